@@ -1,0 +1,1 @@
+"""What the tests share: a scripted model, a sandbox, and drivers for real terminals and harnesses."""

@@ -1,0 +1,120 @@
+"""What a model is asked and what it answers, in no provider's format."""
+
+import json
+import re
+import threading
+import time
+from dataclasses import dataclass, field
+
+PATIENCE_SECONDS = 60  # how long any wait of the rig lasts before it fails the test
+
+
+@dataclass
+class Call:
+    name: str
+    args: dict
+
+
+@dataclass
+class Turn:
+    """One message of a conversation. The role is `user`, `assistant` or `tool`."""
+
+    role: str
+    text: str
+    calls: list[Call] = field(default_factory=list)
+
+
+@dataclass
+class Request:
+    system: str
+    tools: dict[str, dict]  # name -> {"description": ..., "parameters": JSON Schema}
+    messages: list[Turn]
+    model: str = ""
+    # The server fills in the rest.
+    agent: str = ""
+    path: str = ""
+    body: dict = field(default_factory=dict, repr=False)
+    at: float = field(default_factory=time.monotonic)
+
+    @property
+    def aside(self):
+        """A call that the harness makes for itself, such as for a title or a summary."""
+        return not self.tools
+
+    @property
+    def fresh(self):
+        """The messages that came after the model last spoke."""
+        spoke = [index for index, turn in enumerate(self.messages) if turn.role == "assistant"]
+        return self.messages[spoke[-1] + 1 :] if spoke else self.messages
+
+    @property
+    def news(self):
+        return "\n".join(turn.text for turn in self.fresh)
+
+    @property
+    def text(self):
+        """Everything in the conversation that the model did not say itself."""
+        return "\n".join(turn.text for turn in self.messages if turn.role != "assistant")
+
+    @property
+    def last_result(self):
+        return next((turn.text for turn in reversed(self.messages) if turn.role == "tool"), None)
+
+    @property
+    def ids(self):
+        """The ids of the team's messages in the conversation, oldest first, without those in tool results."""
+        read = "\n".join(turn.text for turn in self.messages if turn.role == "user")
+        return re.findall(r"^(?![>|│]).*?\bid=([\w-]+)", read, re.MULTILINE)
+
+    def tool(self, name):
+        """The name under which the harness offers a tool, since some put a prefix on it."""
+        offered = [candidate for candidate in self.tools if candidate.endswith(name)]
+        return name if name in self.tools or not offered else offered[0]
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    calls: list[Call] = field(default_factory=list)
+    input_tokens: int = 100
+    output_tokens: int = 10
+    status: int = 200  # with any other, `text` is the provider's error message
+
+    def __add__(self, other):
+        """Two replies as one: `call(...) + call(...)` makes parallel tool calls."""
+        return Reply(self.text + other.text, self.calls + other.calls)
+
+
+def say(text):
+    return Reply(text)
+
+
+def call(name, /, **args):
+    return Reply(calls=[Call(name, args)])
+
+
+def error(status, text="scripted error"):
+    return Reply(text, status=status)
+
+
+class Hold:
+    """A step that keeps the model thinking until the test calls `release`."""
+
+    def __init__(self, step="done"):
+        self.step = step
+        self.request = None
+        self.arrived = threading.Event()
+        self.released = threading.Event()
+
+    def wait(self):
+        assert self.arrived.wait(PATIENCE_SECONDS), "the model was never called for the held step"
+        return self.request
+
+    def release(self):
+        self.released.set()
+
+
+def sse(events, named=False):
+    """A server-sent event stream. With `named`, each event is named after its `type`."""
+    lines = [(f"event: {event['type']}\n" if named else "") + f"data: {json.dumps(event)}\n\n" for event in events]
+    return "".join(lines)
