@@ -1,0 +1,208 @@
+"""Through a NATS server with JetStream, which keeps sealed packets for machines that are away.
+
+    team.ID.kept.MACHINE.LANE   a work queue; the recipient takes a packet off once it is on its own disk
+    team.ID.card.MACHINE        the newest card of each machine
+    team.ID.live.MACHINE        heartbeats, which are not kept
+
+Nothing rests on the server's word: records stay in the sender's store until the recipient acknowledges them.
+"""
+
+import asyncio
+import contextlib
+import logging
+import ssl
+from typing import Any
+from urllib.parse import urlsplit
+
+import nats.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import api
+from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
+
+from teammates.net import tls
+from teammates.net.frames import LANES, Lane
+from teammates.net.problem import Problem
+from teammates.net.server import SERVER_NAME
+from teammates.net.settings import without_password
+from teammates.net.transport import CONNECT_SECONDS, Setup, Transport, back_off, unreachable, wrong_token
+
+log = logging.getLogger(__name__)
+
+KEEP_SECONDS = 30 * 24 * 3600  # After that, the sender's own copy is sent again.
+KEEP_PACKETS_MAX = 100_000  # For each machine and lane.
+UNSENT_PACKETS_MAX = 64
+UNREAD_PACKETS_MAX = 32  # For each lane, which bounds the link's memory when it comes back to a backlog.
+PING_SECONDS = 5
+
+
+class Broker(Transport):
+    stores = True
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.seed = without_password(setup.settings.url)
+        self._machine = setup.identity.machine
+        self._prefix = f"team.{setup.secrets.team_id}"
+        self._client: Client | None = None
+        self._unsent: asyncio.Queue[tuple[str, bytes]] = asyncio.Queue()
+
+    async def run(self) -> None:
+        self.started.set()
+        urls, failures = self.setup.settings.url.split(","), 0
+        while True:
+            url = urls[failures % len(urls)]
+            what = f"the broker at {without_password(url)}"
+            client, ours = Client(), False
+            try:
+                ours = await _is_ours(url)
+                await self._connect(client, url, ours)
+                await self._subscribe(client)
+                self.problems.clear()
+                failures = 0
+                await self._carry(client)
+            except (OSError, ImportError, nats.errors.Error) as error:
+                self.problems[url] = _explain(what, error, ours)
+                log.info("%s", self.problems[url])
+            finally:
+                self._client = None
+                with contextlib.suppress(OSError, nats.errors.Error):
+                    await asyncio.wait_for(client.close(), 1)
+            failures += 1
+            await back_off(failures // len(urls))
+
+    def ready(self, machine: str) -> bool:
+        return self.online and self._unsent.qsize() < UNSENT_PACKETS_MAX
+
+    def send(self, machine: str, packet: bytes, lane: Lane | None) -> None:
+        subject = f"live.{machine}" if lane is None else f"kept.{machine}.{lane}"
+        self._unsent.put_nowait((f"{self._prefix}.{subject}", packet))
+
+    async def flush(self) -> None:
+        if client := self._client:
+            await self._unsent.join()
+            with contextlib.suppress(nats.errors.Error):
+                await client.flush()
+
+    @property
+    def online(self) -> bool:
+        return self._client is not None
+
+    async def _connect(self, client: Client, url: str, ours: bool) -> None:
+        async def closed() -> None:
+            self._unsent.put_nowait(("", b""))  # Wakes `_carry`.
+
+        async def complain(error: Exception) -> None:
+            log.info("NATS: %r", error)
+
+        options: dict[str, Any] = {}
+        if ours:
+            secrets = self.setup.secrets
+            context = tls.Authority(secrets.broker_authority).context()
+            options = {"tls": context, "tls_hostname": tls.HOSTNAME, "token": secrets.broker_password}
+        await client.connect(
+            url,
+            allow_reconnect=False,  # `run` does it, since a server that comes back may have lost its streams.
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
+            connect_timeout=CONNECT_SECONDS,
+            flush_timeout=3 * PING_SECONDS,
+            closed_cb=closed,
+            error_cb=complain,
+            **options,
+        )
+
+    async def _subscribe(self, client: Client) -> None:
+        async def live(message: Msg) -> None:
+            self.setup.listener.received(message.data)
+
+        async def kept(message: Msg) -> None:
+            self.setup.listener.received(message.data)
+            await message.ack()
+
+        jetstream = client.jetstream(timeout=CONNECT_SECONDS)
+        mail, cards = (f"TEAM_{self.setup.secrets.team_id}_{part}" for part in ("MAIL", "CARDS"))
+        for config in (
+            api.StreamConfig(
+                name=mail,
+                subjects=[f"{self._prefix}.kept.>"],
+                retention=api.RetentionPolicy.WORK_QUEUE,
+                max_age=KEEP_SECONDS,
+                max_msgs_per_subject=KEEP_PACKETS_MAX,
+            ),
+            api.StreamConfig(name=cards, subjects=[f"{self._prefix}.card.*"], max_msgs_per_subject=1),
+        ):
+            try:
+                await jetstream.stream_info(str(config.name))  # Its owner may have changed it, say to add replicas.
+            except NotFoundError:
+                await jetstream.add_stream(config)
+
+        await client.subscribe(f"{self._prefix}.live.{self._machine}", cb=live)
+        await jetstream.publish(f"{self._prefix}.card.{self._machine}", self.setup.hello)
+        # A new consumer starts at the oldest packet left, so those that a crashed run took come first, in order.
+        readers = [(cards, f"{self._prefix}.card.*", self._machine)]
+        readers += [(mail, f"{self._prefix}.kept.{self._machine}.{lane}", f"{self._machine}_{lane}") for lane in LANES]
+        for stream, subject, durable in readers:
+            with contextlib.suppress(NotFoundError):
+                await jetstream.delete_consumer(stream, durable)
+            limits = api.ConsumerConfig(max_ack_pending=UNREAD_PACKETS_MAX, ack_wait=120)
+            await jetstream.subscribe(subject, cb=kept, durable=durable, stream=stream, config=limits, manual_ack=True)
+
+    async def _carry(self, client: Client) -> None:
+        """Publish until the connection fails."""
+        self._unsent = asyncio.Queue()
+        self._client = client
+        self.setup.listener.connected(None)
+        tasks = [asyncio.create_task(job(client)) for job in (self._publish, _ping)]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _publish(self, client: Client) -> None:
+        while client.is_connected:
+            subject, packet = await self._unsent.get()
+            if self._unsent.qsize() == UNSENT_PACKETS_MAX // 2:
+                self.setup.listener.wake()
+            if subject:
+                await client.publish(subject, packet)
+            self._unsent.task_done()
+        raise ConnectionResetError("the connection was closed")
+
+
+async def _ping(client: Client) -> None:
+    """The client's own pings take half a minute to notice a frozen server behind TLS."""
+    while True:
+        await asyncio.sleep(PING_SECONDS)
+        await client.flush(3 * PING_SECONDS)
+
+
+async def _is_ours(url: str) -> bool:
+    """Whether the server greets as `team broker` does. Only one that then proves it gets the derived password."""
+    parts = urlsplit(url)
+    if parts.scheme.startswith("ws") or parts.username:
+        return False
+    async with asyncio.timeout(CONNECT_SECONDS):
+        reader, writer = await asyncio.open_connection(parts.hostname, parts.port or 4222)
+        with contextlib.closing(writer):
+            return f'"server_name":"{SERVER_NAME}"'.encode() in await reader.read(4096)
+
+
+def _explain(what: str, error: Exception, ours: bool) -> Problem:
+    if isinstance(error, ImportError):
+        return Problem("missing_program", f"{what} needs aiohttp: install teammates with its `ws` extra")
+    if isinstance(error, ssl.SSLCertVerificationError):
+        if ours:
+            return wrong_token(what)
+        return Problem("broker_refused", f"{what} is not trusted: {error.verify_message}")
+    if "authorization" in str(error).lower():
+        return Problem("broker_refused", f"{what} wants a login: write it in the URL, as USER:PASSWORD@HOST:PORT")
+    if isinstance(error, nats.errors.SecureConnWantedError):
+        return Problem("broker_refused", f"{what} has no TLS: turn it on there, or write nats:// for tls://")
+    if isinstance(error, ServiceUnavailableError):
+        return Problem("broker_refused", f"{what} has no JetStream: start it with -js")
+    if isinstance(error, APIError):
+        return Problem("broker_refused", f"{what} refuses the team's streams: {error.description}")
+    return unreachable(what, error)

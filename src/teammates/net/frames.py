@@ -1,0 +1,59 @@
+"""What links say to each other. Decoding checks every type and bound, since a peer may send anything."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+VERSION = 1  # Raise it with any change to these types, to the packet or to the records.
+
+PIECE_BYTES_MAX = 128 * 1024  # Well under a NATS server's default 1 MiB, and short enough not to delay a cancel.
+PACKET_BYTES_MAX = PIECE_BYTES_MAX + 1024  # A piece, with its frame, card and seal.
+BATCH_BYTES_MAX = 8 * 1024 * 1024  # One record with the largest body fits several times over.
+
+Lane = Literal[0, 1]
+LANES: tuple[Lane, ...] = (0, 1)  # Mail and control first, then the chunks of attachments.
+
+Number = Annotated[int, Meta(ge=0, le=2**62)]
+Seconds = Annotated[float, Meta(ge=0, le=1e12)]
+MachineId = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
+MachineName = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,40}\Z")]
+StoreId = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
+
+
+class Card(Struct, frozen=True, array_like=True):
+    """Who sent a packet."""
+
+    machine: MachineId
+    name: MachineName
+    store: StoreId
+    run: Number  # Rises each time that the machine's link starts.
+
+
+class Echo(Struct, frozen=True, array_like=True):
+    """The newest stamp heard from the recipient, which thus times the round trip on its own clock alone."""
+
+    run: Number
+    stamp: Seconds
+    held: Seconds  # How long ago it was heard.
+
+
+class Piece(Struct, frozen=True, array_like=True):
+    """All or part of one encoded batch of numbered records."""
+
+    lane: Lane
+    batch: Number
+    offset: Number
+    size: Annotated[int, Meta(ge=1, le=BATCH_BYTES_MAX)]
+    data: Annotated[bytes, Meta(max_length=PIECE_BYTES_MAX)]
+
+
+class Frame(Struct, frozen=True, array_like=True):
+    """Every frame is a heartbeat and an acknowledgement; some also carry records."""
+
+    store: StoreId  # The recipient's: streams belong to a pair of stores.
+    stamp: Seconds  # The sender's clock, which means something only to the sender.
+    echo: Echo | None
+    cursors: tuple[Number, Number]  # For each lane, the last record that the sender has on disk.
+    mail_end: Number  # The last record of mail that the sender has for the recipient.
+    piece: Piece | None = None
+    goodbye: bool = False

@@ -1,0 +1,67 @@
+"""The team's secrets, which come from its token, and this machine's keys, which never leave it."""
+
+import hashlib
+import hmac
+import os
+import time
+from pathlib import Path
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+from teammates.net.folder import save
+
+
+class Secrets:
+    """Each use has its own key. The labels never change, so that any two versions get far enough to say so."""
+
+    def __init__(self, token: str, team: str) -> None:
+        def derive(label: str) -> bytes:
+            return hmac.digest(token.encode(), f"teammates/1/{label}".encode(), "sha256")
+
+        # Two teams that are given one token share a broker and nothing else.
+        self.broker_authority = derive("broker authority")
+        self.broker_password = derive("broker password").hex()
+        team = team.casefold()
+        self.team_id = derive(f"id/{team}")[:16].hex()
+        self.card_key = derive(f"card/{team}")
+        self.mesh_authority = derive(f"mesh authority/{team}")
+        self.gossip_key = derive(f"gossip/{team}")
+
+
+def machine_id(sign_key: bytes) -> str:
+    """A machine is its public key, so holding the token does not let anyone claim another's id."""
+    return hashlib.sha256(sign_key).digest()[:16].hex()
+
+
+class Identity(msgspec.Struct, frozen=True):
+    """This machine's private keys, and the number of the link's current run."""
+
+    sign_seed: bytes
+    box_seed: bytes
+    run: int
+
+    @classmethod
+    def new(cls) -> "Identity":
+        return cls(os.urandom(32), os.urandom(32), 0)
+
+    @classmethod
+    def next_run(cls, path: Path) -> "Identity":
+        """Load or make the keys, and count one more run. The clock keeps the count rising after a restored backup."""
+        last = msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls.new()
+        identity = cls(last.sign_seed, last.box_seed, max(last.run + 1, int(time.time())))
+        save(path, msgspec.json.encode(identity))
+        return identity
+
+    @property
+    def sign_key(self) -> Ed25519PrivateKey:
+        return Ed25519PrivateKey.from_private_bytes(self.sign_seed)
+
+    @property
+    def box_key(self) -> X25519PrivateKey:
+        return X25519PrivateKey.from_private_bytes(self.box_seed)
+
+    @property
+    def machine(self) -> str:
+        return machine_id(self.sign_key.public_key().public_bytes_raw())

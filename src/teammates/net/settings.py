@@ -1,0 +1,145 @@
+"""A team's network settings: how options, variables and invites make them, and how they are saved."""
+
+import base64
+import re
+import secrets
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, get_args
+from urllib.parse import urlsplit
+
+import msgspec
+
+from teammates.net.addresses import Address
+from teammates.net.folder import save
+from teammates.net.frames import VERSION
+from teammates.net.problem import Problem
+
+Mode = Literal["broker", "mesh", "swim"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+VARIABLES = {
+    "mode": "TEAM_MODE",
+    "url": "TEAM_URL",
+    "token": "TEAM_TOKEN",
+    "seeds": "TEAM_SEEDS",
+    "listen": "TEAM_LISTEN",
+}
+SCHEMES = {"nats": "nats", "tls": "tls", "ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}
+INVITE_CHARACTERS_MAX = 8192
+
+
+class Settings(msgspec.Struct, frozen=True):
+    team: str  # The name that the machines agree on; a machine that joins by invite may call it something else.
+    token: str
+    mode: Mode = "mesh"
+    url: str = ""  # A broker, or a cluster's servers with commas between them.
+    seeds: tuple[str, ...] = ()
+    listen: str = ":0"  # With no host, a private one is chosen at each start, as a laptop's address changes.
+
+    @classmethod
+    def load(cls, path: Path) -> "Settings | None":
+        try:
+            return msgspec.json.decode(path.read_text("utf-8-sig"), type=cls)
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            raise Problem("bad_settings", f"{path} is damaged ({error}); delete it and join again") from error
+
+    def save(self, path: Path) -> None:
+        save(path, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
+
+def new_token() -> str:
+    return secrets.token_hex(32)
+
+
+def from_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """The options that the environment gives."""
+    return {option: environ[variable] for option, variable in VARIABLES.items() if environ.get(variable, "").strip()}
+
+
+def configure(saved: Settings | None, team: str, options: Mapping[str, str]) -> Settings:
+    """The saved settings, changed by an `invite` and then by the other options. Every way in comes through here."""
+    given = {option: text.strip() for option, text in options.items()}
+    if "invite" in given:
+        invited = read_invite(given.pop("invite"))
+        team, given = invited.pop("team"), invited | given
+    elif saved:
+        team = saved.team
+    elif "seeds" in given and "token" not in given:
+        raise Problem("bad_option", "to join a seed you need the team's token: use its invite, or give --token")
+    before = saved or Settings(team, new_token())
+
+    # A URL or seeds, given alone, say which mode is meant.
+    mode = given.get("mode", "").lower() or ("broker" if given.get("url") else before.mode)
+    if given.get("seeds") and mode == "broker" and not given.keys() & {"mode", "url"}:
+        mode = "mesh"
+    if mode not in MODES:
+        raise Problem("bad_option", f"there is no mode {mode[:40]!r}; choose broker, mesh or swim")
+
+    settings = Settings(
+        team=team,
+        token=given.get("token", before.token),
+        mode=mode,
+        url=",".join(_broker_url(url) for url in _items(given.get("url", before.url))),
+        seeds=tuple(str(Address.parse(seed)) for seed in _items(given.get("seeds", ",".join(before.seeds)))),
+        listen=str(Address.parse(given.get("listen", before.listen), to_listen=True)),
+    )
+    if not re.fullmatch(r"[\w+/=-]{32,512}", settings.token, re.ASCII):
+        raise Problem("bad_option", "that is not a token: it is 32 or more random characters, never a passphrase")
+    if mode == "broker" and not settings.url:
+        raise Problem("bad_option", "broker mode needs --url; `team broker --listen HOST:PORT` runs a broker")
+    return settings
+
+
+def write_invite(settings: Settings, seeds: list[str]) -> str:
+    """One word that a shell and a chat leave alone: the version, the options, and a checksum that shows a cut."""
+    route = {"url": settings.url} if settings.mode == "broker" else {"seeds": ",".join(seeds)}
+    body = msgspec.msgpack.encode({"team": settings.team, "token": settings.token, "mode": settings.mode} | route)
+    return f"team{VERSION}-" + base64.urlsafe_b64encode(body + zlib.crc32(body).to_bytes(4)).decode().rstrip("=")
+
+
+def read_invite(text: str) -> dict[str, str]:
+    """The options in an invite, which may come quoted, wrapped over lines or with its command in front."""
+    if len(text) > INVITE_CHARACTERS_MAX:
+        raise Problem("bad_invite", f"that is not an invite: it is over {INVITE_CHARACTERS_MAX} characters long")
+    match = re.search(r"team(\d{1,3})-([\w-]*)", "".join(text.split()), re.ASCII)
+    if not match:
+        raise Problem("bad_invite", f"that is not an invite, or its start is cut off: one begins with team{VERSION}-")
+    if int(match[1]) != VERSION:
+        raise Problem("other_version", other_version("the invite", match[1]))
+    try:
+        data = base64.urlsafe_b64decode(match[2] + "==")
+        if zlib.crc32(data[:-4]).to_bytes(4) != data[-4:]:
+            raise ValueError("wrong checksum")
+        options = msgspec.msgpack.decode(data[:-4], type=dict[Literal["team", "token", "mode", "url", "seeds"], str])
+        if not options.keys() >= {"team", "token", "mode"}:
+            raise ValueError("options are missing")
+    except ValueError as error:
+        raise Problem("bad_invite", "the invite is cut short or changed; copy the whole of it again") from error
+    return {str(option): value for option, value in options.items()}
+
+
+def other_version(what: str, version: object = "another") -> str:
+    return f"{what} has protocol version {version}, and this machine has {VERSION}; run one release of teammates on all"
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(?<=://)[^,]*@", "", url)
+
+
+def _items(text: str) -> list[str]:
+    return list(dict.fromkeys(text.replace(",", " ").split()))
+
+
+def _broker_url(text: str) -> str:
+    try:
+        parts = urlsplit(text if "://" in text else f"nats://{text}")
+        Address.parse(str(Address(parts.hostname or "", parts.port or 1)))
+        if text.isprintable():
+            return parts._replace(scheme=SCHEMES[parts.scheme]).geturl()
+    except (ValueError, KeyError, Problem):
+        pass
+    shown = text.rpartition("@")[2][:80]
+    raise Problem("bad_option", f"{shown!r} is not a broker's URL; write tls://HOST:PORT (or nats, ws, wss)")

@@ -1,0 +1,117 @@
+"""The mesh's links, with membership from SWIM: the sidecar alone says whom to dial and who has failed.
+
+The address to listen on, and so the seed, is the gossip port. The delivery port travels in the member table.
+"""
+
+import asyncio
+import contextlib
+import socket
+
+from teammates.net.addresses import Address
+from teammates.net.mesh import Mesh
+from teammates.net.problem import Problem
+from teammates.net.serf import Rpc, Sidecar
+from teammates.net.transport import CONNECT_SECONDS, Setup, back_off, not_a_link, unreachable, wrong_token
+
+
+class Swim(Mesh):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._alive: dict[str, Address] = {}  # Each live machine's gossip address.
+        self._changed = asyncio.Event()
+        self._rpc: Rpc | None = None
+
+    async def run(self) -> None:
+        gossip = await self._gossip_address()
+        try:
+            delivery = gossip._replace(port=gossip.port % 65535 + 1).free()  # Easy to open in a firewall.
+        except Problem:
+            delivery = gossip._replace(port=0).free()
+        self.ports = f"{gossip} (gossip, TCP and UDP) and {delivery} (delivery, TCP)"
+        tags = {"gossip": str(gossip.to_hand_out()), "delivery": str(delivery.to_hand_out())}
+        sidecar = Sidecar(self.setup, gossip, tags)
+        seeds = {*self.seeds, *self.remembered().values()} - {gossip, gossip.to_hand_out()}
+        async with self.serve(delivery), sidecar.running(), sidecar.connect() as self._rpc, self.tasks:
+            self.started.set()
+            self.tasks.create_task(self._follow(sidecar))
+            for seed in seeds:
+                self.tasks.create_task(self._join(sidecar, seed))
+            while True:
+                await self._changed.wait()
+                self._changed.clear()
+                await self._read_members(self._rpc)
+
+    async def flush(self) -> None:
+        if self._rpc:
+            self._rpc.tell("leave", None)
+            await asyncio.sleep(0.3)  # Time for one round of gossip to spread it.
+        await super().flush()
+
+    def introduce(self, machine: str) -> dict[str, str]:
+        return {}
+
+    def learn(self, machine: str, address: Address, others: dict[str, Address], *, first: bool) -> None:
+        self._changed.set()  # Serf holds its events back for seconds, but its table may know the caller already.
+
+    async def _gossip_address(self) -> Address:
+        """Serf takes no host name. After a crash, the last run's sidecar may hold the port for a moment more."""
+        for tries_left in reversed(range(10)):
+            try:
+                self.listen.free()
+                with self.listen.bind(socket.SOCK_DGRAM) as bound:
+                    address = Address(*bound.getsockname()[:2])
+                break
+            except Problem:
+                if not tries_left:
+                    raise
+                await asyncio.sleep(0.1)
+        return address
+
+    async def _follow(self, sidecar: Sidecar) -> None:
+        async with sidecar.connect() as events:
+            events.tell("stream", {"Type": "member-join,member-leave,member-failed,member-update"})
+            while await events.read():
+                self._changed.set()
+
+    async def _read_members(self, rpc: Rpc) -> None:
+        alive = {}
+        for node in sorted(await rpc.nodes(), key=lambda node: node.name):  # A machine's newest run comes last.
+            machine = node.name.partition(".")[0]
+            if node.status == "alive" and machine != self.machine:
+                with contextlib.suppress(KeyError, Problem):  # Tags are hints; TLS decides who answers.
+                    self.dial(machine, Address.parse(node.tags["delivery"]))
+                    alive[machine] = Address.parse(node.tags["gossip"])
+        for machine in self._alive.keys() - alive.keys():
+            self.addresses.pop(machine, None)
+            self.setup.listener.lost(machine)
+        if alive.items() - self._alive.items():
+            self.remember(self.remembered() | alive)
+        self._alive = alive
+
+    async def _join(self, sidecar: Sidecar, seed: Address) -> None:
+        """Join through a seed until that works, and again whenever nobody is left. Serf heals partitions itself."""
+        joined, failures = False, 0
+        while True:
+            if not (self._alive and (joined or seed in self._alive.values())):
+                async with sidecar.connect() as rpc:
+                    joined = await self._join_once(rpc, seed)
+            failures += 1
+            await back_off(failures)
+
+    async def _join_once(self, rpc: Rpc, seed: Address) -> bool:
+        what = str(seed)
+        try:
+            complaint = await asyncio.wait_for(rpc.join(what), CONNECT_SECONDS)
+        except TimeoutError as error:
+            self.problems[what] = unreachable(what, error)
+            return False
+        if not complaint:
+            self.problems.pop(what, None)
+            self._changed.set()
+        elif "decrypt" in complaint:
+            self.problems[what] = wrong_token(what)
+        elif "dial" not in complaint and "resolve" not in complaint:
+            self.problems[what] = not_a_link(what, "swim")
+        else:
+            self.problems[what] = unreachable(what, OSError(complaint.rpartition(": ")[2].strip()))
+        return not complaint

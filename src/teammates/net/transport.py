@@ -1,0 +1,100 @@
+"""What the link needs from a mode. A transport may lose, repeat or reorder packets: the streams put that right."""
+
+import asyncio
+import importlib
+import random
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Protocol
+
+from teammates.net.folder import Folder
+from teammates.net.frames import Lane
+from teammates.net.keys import Identity, Secrets
+from teammates.net.problem import Problem
+from teammates.net.settings import Settings
+
+CONNECT_SECONDS = 4  # Two tries fit in the 10 s within which a fault is named.
+RETRY_SECONDS_MAX = 4
+
+
+class Listener(Protocol):
+    """The link, as a transport sees it. No call blocks on the network or raises."""
+
+    def received(self, packet: bytes) -> None:
+        """When this returns, whatever the packet held is on disk."""
+
+    def connected(self, machine: str | None) -> None:
+        """There is a new connection to a machine (None: to all), so what was sent on the old one may be lost."""
+
+    def lost(self, machine: str) -> None:
+        """A failure detector has given up on the machine."""
+
+    def wake(self) -> None:
+        """There may be room to send again."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    folder: Folder
+    settings: Settings
+    secrets: Secrets
+    identity: Identity
+    hello: bytes  # The packet that introduces this machine; every other machine is to receive it.
+    listener: Listener
+
+
+class Transport(ABC):
+    stores = False
+    """Whether a packet sent on a lane is kept for a machine that is away."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.started = asyncio.Event()  # Set once this machine's own part is up.
+        self.seed = ""  # The address to hand out.
+        self.ports = ""  # What listens, for status.
+        self.problems: dict[str, Problem] = {}  # For each seed or broker, why the last try failed.
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Connect, and stay connected until canceled. Raises a Problem that trying again cannot cure."""
+
+    @abstractmethod
+    def ready(self, machine: str) -> bool:
+        """Whether a packet for this machine can be taken now."""
+
+    @abstractmethod
+    def send(self, machine: str, packet: bytes, lane: Lane | None) -> None:
+        """Never blocks. A packet with no lane is of use only at once."""
+
+    @abstractmethod
+    async def flush(self) -> None:
+        """Wait until what was sent has left this machine."""
+
+    @property
+    @abstractmethod
+    def online(self) -> bool:
+        """Whether there is a connection to the broker, or to any other machine."""
+
+
+def open_transport(setup: Setup) -> Transport:
+    """Each mode is a module and a class of its name, imported only when used."""
+    mode = setup.settings.mode
+    kind: type[Transport] = getattr(importlib.import_module(f"teammates.net.{mode}"), mode.title())
+    return kind(setup)
+
+
+async def back_off(failures: int) -> None:
+    await asyncio.sleep(min(0.1 * 2 ** min(failures, 10), RETRY_SECONDS_MAX) * random.uniform(0.5, 1))
+
+
+def unreachable(what: str, error: BaseException) -> Problem:
+    cause = "nothing listens there" if isinstance(error, ConnectionRefusedError) else str(error) or "no answer"
+    return Problem("unreachable", f"{what} is unreachable: {cause}")
+
+
+def not_a_link(what: str, mode: str) -> Problem:
+    return Problem("unreachable", f"{what} is unreachable: what listens there is not a link in {mode} mode")
+
+
+def wrong_token(what: str) -> Problem:
+    return Problem("wrong_token", f"wrong token: {what} has another token or team name; ask for a new invite")

@@ -1,0 +1,78 @@
+"""A machine with real keys and a real transport but no store, which says whatever a test likes."""
+
+import asyncio
+import contextlib
+import socket
+import threading
+
+from rig.sandbox import until
+
+from teammates.net.folder import Folder
+from teammates.net.frames import Card
+from teammates.net.keys import Identity, Secrets
+from teammates.net.sealing import Sealer
+from teammates.net.transport import Setup, open_transport
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Probe:
+    def __init__(self, root, settings, identity=None):
+        root.mkdir(exist_ok=True)
+        self.identity = identity or Identity.new()
+        self.machine = self.identity.machine
+        self.card = Card(self.machine, "probe", "store", self.identity.run)
+        secrets = Secrets(settings.token, settings.team)
+        self.sealer = Sealer(secrets, self.identity, self.card)
+        self.cards, self.frames, self.losses, self.error = {}, [], [], None
+        self.transport = open_transport(Setup(Folder(root), settings, secrets, self.identity, self.sealer.hello, self))
+        self._loop = asyncio.new_event_loop()
+        self._task = self._loop.create_task(self.transport.run())
+        self._thread = threading.Thread(target=self._run)
+        self._thread.start()
+
+    def _run(self):
+        try:
+            with contextlib.suppress(asyncio.CancelledError):
+                self._loop.run_until_complete(self._task)
+        except Exception as error:
+            self.error = error
+        finally:
+            self._loop.close()
+
+    def received(self, packet):
+        card, frame = self.sealer.open(packet)
+        self.cards[card.machine] = card
+        if frame:
+            self.frames.append(frame)
+
+    def lost(self, machine):
+        self.losses.append(machine)
+
+    def connected(self, machine):
+        pass
+
+    def wake(self):
+        pass
+
+    def meet(self, machine):
+        until(lambda: machine in self.cards and self.transport.ready(machine), lambda: self.transport.problems)
+        return self.cards[machine]
+
+    def send(self, machine, packet, lane=0):
+        self.meet(machine)
+        self._loop.call_soon_threadsafe(self.transport.send, machine, packet, lane)
+
+    def problem(self):
+        return until(lambda: self.error or next(iter(list(self.transport.problems.values())), None), "a problem")
+
+    def flush(self):
+        asyncio.run_coroutine_threadsafe(self.transport.flush(), self._loop).result()
+
+    def close(self):
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._task.cancel)
+        self._thread.join()

@@ -1,0 +1,107 @@
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from teammates.net import sealing
+from teammates.net.frames import PACKET_BYTES_MAX, PIECE_BYTES_MAX, Card, Echo, Frame, Piece
+from teammates.net.keys import Identity, Secrets
+from teammates.net.sealing import BadPacket, OtherVersion, Sealer
+from teammates.net.settings import new_token
+
+SECRETS = Secrets(new_token(), "forex")
+FRAME = Frame("store", 1.5, None, (3, 0), 4, Piece(0, 1, 0, 11, b"secret body"))
+fuzz = settings(derandomize=True, deadline=None, max_examples=300)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats() | st.text(max_size=8) | st.binary(),
+    lambda inner: st.lists(inner, max_size=7),
+)
+
+
+def machine(*met, secrets=SECRETS, identity=None, **card):
+    identity = identity or Identity.new()
+    card = Card(**{"machine": identity.machine, "name": "host", "store": "store", "run": 1} | card)
+    sealer = Sealer(secrets, identity, card)
+    sealer.id, sealer.identity = card.machine, identity
+    for other in met:
+        sealer.open(other.hello)
+    return sealer
+
+
+BO = machine()
+CY = machine(BO)
+ANA = machine(BO, CY)
+PACKET = ANA.seal(BO.id, FRAME)
+
+
+def test_a_frame_opens_for_its_recipient_and_shows_nothing():
+    assert BO.open(PACKET) == (Card(ANA.id, "host", "store", 1), FRAME)
+    assert b"secret" not in PACKET
+    assert b"host" not in PACKET
+
+
+def test_the_largest_frame_fits_a_packet():
+    piece = Piece(1, 2**62, 2**62, 2**23, bytes(PIECE_BYTES_MAX))
+    frame = Frame("s" * 64, 1e9, Echo(2**62, 1e9, 1e9), (2**62, 2**62), 2**62, piece)
+    assert BO.open(machine(BO, name="n" * 40, store="s" * 64, run=2**62).seal(BO.id, frame))[1] == frame
+
+
+@pytest.mark.parametrize(
+    ("reader", "packet"),
+    [
+        pytest.param(CY, PACKET, id="a third member reads"),
+        pytest.param(ANA, PACKET, id="reflected"),
+        pytest.param(BO, CY.hello + PACKET[len(ANA.hello) :], id="under another's card"),
+        pytest.param(BO, ANA.hello + CY.seal(BO.id, FRAME)[len(CY.hello) :], id="a false sender"),
+        pytest.param(
+            BO, machine(identity=ANA.identity, store="new").hello + PACKET[len(ANA.hello) :], id="a newer card"
+        ),
+        pytest.param(BO, machine(machine=ANA.id).hello, id="another's id"),
+        pytest.param(BO, machine(name="\x1b[2J").hello, id="a hostile name"),
+        pytest.param(BO, machine(secrets=Secrets(new_token(), "forex")).hello, id="another token"),
+        pytest.param(BO, PACKET + bytes(PACKET_BYTES_MAX), id="oversized"),
+    ],
+)
+def test_what_is_not_sealed_by_its_sender_for_its_reader_is_refused(reader, packet):
+    with pytest.raises(BadPacket):
+        reader.open(packet)
+
+
+def test_another_version_is_named(monkeypatch):
+    monkeypatch.setattr(sealing, "VERSION", 2)
+    with pytest.raises(OtherVersion, match="1"):
+        BO.open(PACKET)
+
+
+def test_every_cut_and_every_changed_byte_is_refused():
+    changed = [PACKET[:at] + bytes([PACKET[at] ^ 1]) + PACKET[at + 1 :] for at in range(len(PACKET))]
+    for packet in changed + [PACKET[:at] for at in range(len(PACKET)) if at != len(ANA.hello)]:
+        with pytest.raises(BadPacket):
+            BO.open(packet)
+
+
+@fuzz
+@given(st.sampled_from([b"", b"TEAM\x01", ANA.hello]), st.binary(min_size=1))
+def test_noise_is_refused(start, noise):
+    with pytest.raises(BadPacket):
+        BO.open(start + noise)
+
+
+@fuzz
+@given(st.integers(0, 6), values)
+def test_a_members_frame_with_any_value_in_it_is_refused_or_in_bounds(index, value):
+    fields = list(msgspec.structs.astuple(FRAME))
+    fields[index] = value
+    try:
+        _, frame = BO.open(ANA.seal(BO.id, fields))
+    except BadPacket:
+        return
+    assert 0 <= frame.stamp <= 1e12
+    assert all(0 <= number < 2**63 for number in (*frame.cursors, frame.mail_end))
+
+
+def test_a_machine_keeps_its_key_and_counts_its_runs(tmp_path):
+    first, second = (Identity.next_run(tmp_path / "machine.json") for _ in range(2))
+    assert first.machine == second.machine
+    assert first.run < second.run
+    assert (tmp_path / "machine.json").stat().st_mode & 0o777 == 0o600
