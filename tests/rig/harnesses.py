@@ -1,0 +1,65 @@
+"""Claude Code, Codex, OpenCode and Gemini CLI, set up as a user would have them, but on the scripted model.
+
+Each function prepares the sandbox's home for one agent in one folder, and returns the variables to start it with.
+"""
+
+import json
+
+
+def claude(sandbox, model, agent, folder):
+    state = sandbox.home / ".claude.json"
+    projects = json.loads(state.read_text())["projects"] if state.exists() else {}
+    projects[str(folder)] = {"hasTrustDialogAccepted": True}
+    state.write_text(json.dumps({"hasCompletedOnboarding": True, "projects": projects}))
+    settings = {"promptSuggestionEnabled": False}
+    (sandbox.folder("home/.claude") / "settings.json").write_text(json.dumps(settings))
+    return {
+        "ANTHROPIC_BASE_URL": model.url(agent),
+        "ANTHROPIC_AUTH_TOKEN": "dummy",
+        "DISABLE_AUTOUPDATER": "1",
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+    }
+
+
+def codex(sandbox, model, agent, folder):
+    (sandbox.folder("home/.codex") / "config.toml").write_text(f"""
+model = "scripted"
+model_provider = "mock"
+check_for_update_on_startup = false
+projects."{folder}".trust_level = "trusted"
+
+[model_providers.mock]
+name = "mock"
+base_url = "{model.url(agent)}/v1"
+wire_api = "responses"
+env_key = "MOCK_KEY"
+request_max_retries = 0
+stream_max_retries = 0
+""")
+    return {"MOCK_KEY": "dummy"}
+
+
+def opencode(sandbox, model, agent, folder):
+    options = {"baseURL": model.url(agent) + "/v1", "apiKey": "dummy"}
+    models = {"m": {"name": "m", "cost": {"input": 10, "output": 100}}, "m2": {"name": "m2"}}
+    config = {
+        "$schema": "https://opencode.ai/config.json",
+        "model": "mock/m",
+        "autoupdate": False,
+        "permission": {"bash": {"*": "allow", "touch *": "ask"}},
+        "provider": {"mock": {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}},
+    }
+    (sandbox.folder("home/.config/opencode") / "opencode.json").write_text(json.dumps(config))
+    return {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_fetch_retries": "0"}
+
+
+def gemini(sandbox, model, agent, folder):
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "general": {"enableAutoUpdate": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        "model": {"name": "gemini-2.5-flash"},
+    }
+    (sandbox.folder("home/.gemini") / "settings.json").write_text(json.dumps(settings))
+    (sandbox.home / ".gemini/trustedFolders.json").write_text(json.dumps({str(folder): "TRUST_FOLDER"}))
+    return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": model.url(agent)}
