@@ -1,0 +1,3 @@
+from teammates.cli import main
+
+main()

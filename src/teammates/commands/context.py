@@ -1,0 +1,114 @@
+"""What a handler is given, and what it gives back."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from teammates.commands.spec import Surface
+from teammates.member.member import Member
+from teammates.member.team import Team
+from teammates.protocol import limits
+from teammates.protocol.errors import Refused
+from teammates.text.escaping import argument
+
+SHOWN = 50  # items of a list in text, unless --limit says otherwise
+
+
+class Output(NamedTuple):
+    value: Any  # for --json; a value with `to_json`, or a list of them, is converted
+    text: str | Iterable[str]  # lines that are yielded are printed as they come, with or without --json
+    status: int = 0
+    printed: Callable[[], object] | None = None  # called once it is on the screen
+
+
+class Context:
+    """Who runs a command, on which team, from where. Nothing is opened until it is asked for."""
+
+    def __init__(
+        self,
+        surface: Surface,
+        team: str | None = None,
+        name: str | None = None,
+        *,
+        home: str | None = None,
+        member: Member | None = None,
+        json: bool = False,
+    ) -> None:
+        self.surface = surface
+        self.team_name = team
+        self.name = name
+        self.home = home
+        self.json = json
+        self.host: Any = None  # the HostLoop, if the command came from inside an agent
+        self._member = member
+        self._team = member.team if member else None
+        self._borrowed = member is not None
+
+    def open(self, create: bool = False) -> Team:
+        """The team. Only a command that may start one asks to `create` it; to the rest, a missing team is empty."""
+        if self._team is not None and create and not self._team.engine.db.exists:
+            self.close()
+        if self._team is None:
+            self._team = Team(self.team_name, self.home, create=create)
+        return self._team
+
+    @property
+    def team(self) -> Team:
+        return self.open()
+
+    @property
+    def member(self) -> Member:
+        if self._member is None:
+            self._member = Member(self.name, self.team, join=False)
+        return self._member
+
+    @property
+    def run(self) -> str:
+        """How to start the next command, so that it means the same team and member."""
+        if self.surface != "cli":
+            return "/team"
+        given = {"--team": self.team_name, "--as": self.name}
+        return " ".join(["team", *(f"{flag} {argument(value)}" for flag, value in given.items() if value)])
+
+    def limit(self, given: int | None) -> int | None:
+        """How much of a list of open things to show. A program gets all of it."""
+        return given if given is not None or self.json else SHOWN
+
+    def text(self, given: str) -> str:
+        """A TEXT argument. From standard input it is taken byte for byte."""
+        if given != "-" or self.surface != "cli":
+            return given
+        with open(0, "rb", closefd=False) as stdin:
+            data = stdin.read(limits.BODY_BYTES + 1)
+        if len(data) > limits.BODY_BYTES:
+            raise Refused("limit", "The body is over the limit of 1 MiB (1,048,576 bytes). Send it with --attach.")
+        return data.decode(errors="surrogateescape")  # what is not UTF-8 is refused with the rest of the checks
+
+    def paths(self, given: Iterable[str]) -> list[str]:
+        return [os.path.join(self.member.folder, os.path.expanduser(path)) for path in given]
+
+    def close(self) -> None:
+        if self._borrowed:
+            return
+        member, team, self._member, self._team = self._member, self._team, None, None
+        try:
+            if member:
+                member.close(working=True)
+        finally:
+            if team:
+                team.close()
+
+
+def plain(value: Any) -> Any:
+    """An output's value as JSON's own types."""
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return value.to_json() if hasattr(value, "to_json") else value
+
+
+def listed(ctx: Context, items: list[Any], lines: Callable[[], str], empty: str, limit: int | None = None) -> Output:
+    """A list, with a word on it if it is empty or was cut."""
+    if ctx.json:
+        return Output(items, "")
+    cut = f"\nAt most {limit} are shown; --limit shows more." if limit and len(items) >= limit else ""
+    return Output(items, lines() + cut if items else empty)

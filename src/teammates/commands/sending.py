@@ -1,0 +1,92 @@
+"""Handlers that send, and that overrule what was sent."""
+
+from typing import Any
+
+from teammates.commands.context import Context, Output, listed
+from teammates.member import advice
+from teammates.protocol.errors import Refused, Usage
+from teammates.protocol.kinds import NOTES, WORK
+from teammates.protocol.messages import Message, is_id
+from teammates.protocol.names import HUMAN, key_of, split
+from teammates.text import people
+from teammates.text.escaping import line
+
+
+def ask(ctx: Context, to: str, text: str, kind: str | None, wait: float | None, **options: Any) -> Output:
+    if wait is not None and ctx.surface != "cli":
+        raise Usage("usage", "--wait is for the shell. Here, the answer comes as a card.")
+    _prepare(ctx, to, options)
+    message = ctx.member.ask(_address(ctx, to), ctx.text(text), kind or "question", **options)
+    if wait is None:
+        return _sent(ctx, message)
+    from teammates.commands import reading
+
+    return reading.wait(ctx, message.id, wait)
+
+
+def tell(ctx: Context, to: str, text: str, kind: str | None, **options: Any) -> Output:
+    _prepare(ctx, to, options)
+    return _sent(ctx, ctx.member.tell(_address(ctx, to), ctx.text(text), kind or "note", **options))
+
+
+def send(ctx: Context, to: str | None, text: str, kind: str | None, **options: Any) -> Output:
+    if kind is None:
+        raise Refused("kind_needed", "Which kind of message is this? Give --kind.", (*WORK, *NOTES), "kind")
+    _prepare(ctx, to or "", options)
+    return _sent(ctx, ctx.member.send(to, text, kind, **options))
+
+
+def _address(ctx: Context, to: str) -> str | None:
+    return to if to or ctx.surface == "cli" else None
+
+
+def _prepare(ctx: Context, to: str, options: dict[str, Any]) -> None:
+    """A send that could only be refused must not leave a new, empty team behind."""
+    if options.get("any") or {key_of(name) for name in split(to)} & {HUMAN, key_of(ctx.member.name)}:
+        ctx.open(create=True)
+    options["attach"] = ctx.paths(options["attach"])
+
+
+def reply(ctx: Context, id: str | None, text: str, kind: str | None, attach: list[str]) -> Output:
+    if id is None and is_id(text):
+        raise Usage("usage", f"The reply to {text} has no text. Write: {ctx.run} reply {text} TEXT")
+    return _sent(ctx, ctx.member.reply(ctx.text(text), id, kind or "answer", ctx.paths(attach)))
+
+
+def _sent(ctx: Context, message: Message) -> Output:
+    remarks = advice.after_sending(ctx.team, message)
+    if ctx.json:
+        return Output(message.to_json() | {"remarks": remarks}, "")
+    lines = [people.evidence(message), *(line(it, 500) for it in remarks)]
+    return Output(message, "\n".join([*lines, people.next_step(message, ctx.run, message.sender)]))
+
+
+def _changed(ctx: Context, message: Message) -> Output:
+    return Output(message, f"{people.evidence(message)}\nNext: {ctx.run} tasks")
+
+
+def resolve(ctx: Context, id: str, reason: str) -> Output:
+    return _changed(ctx, ctx.member.resolve(id, ctx.text(reason)))
+
+
+def cancel(ctx: Context, id: str) -> Output:
+    return _changed(ctx, ctx.member.cancel(id))
+
+
+def retry(ctx: Context, id: str | None, all: bool) -> Output:
+    return _each(ctx, ctx.member.retry(_one_or_all(id, all)), "There are no dead letters.")
+
+
+def allow(ctx: Context, id: str | None, all: bool) -> Output:
+    return _each(ctx, ctx.member.allow(_one_or_all(id, all)), "No mail is held.")
+
+
+def _one_or_all(id: str | None, all: bool) -> str | None:
+    if (id is None) != all:
+        raise Usage("usage", "Give one id, or --all.")
+    return id
+
+
+def _each(ctx: Context, messages: list[Message], empty: str) -> Output:
+    now = ctx.team.now()
+    return listed(ctx, messages, lambda: "\n".join(people.summary(it, now) for it in messages), empty)

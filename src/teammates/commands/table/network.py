@@ -1,0 +1,4 @@
+from teammates.commands.spec import Arg, Section
+
+JOIN_OPTIONS: tuple[Arg, ...] = ()
+SECTION = Section("Machines", ())

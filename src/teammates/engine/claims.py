@@ -1,0 +1,148 @@
+"""File claims: who has reserved which paths of which repository."""
+
+import json
+import os
+from typing import Literal, NamedTuple
+
+from teammates.engine import members
+from teammates.engine.tx import Tx
+from teammates.guard import globs, recovery
+from teammates.protocol import limits
+from teammates.protocol.errors import Refused
+from teammates.protocol.messages import check_text, new_id
+from teammates.protocol.names import HERE
+from teammates.protocol.profiles import Hold
+from teammates.protocol.records import Claimed, Released
+from teammates.protocol.rows import Claim, Mate, Offer
+from teammates.protocol.times import span
+from teammates.store import repository
+
+
+class Spot(NamedTuple):
+    """A glob or path, relative to its working tree. Outside any repository, the tree is `/`."""
+
+    glob: str
+    repository: str
+    tree: str
+
+
+def locate(text: str, folder: str) -> Spot:
+    check_text(text, "path", limits.GLOB_CHARS)
+    if not text.strip() or "\0" in text:
+        raise Refused("bad_glob", f"{text!r} is not a path. Write it like 'src/api/**'.")
+    path = os.path.realpath(os.path.join(folder, os.path.expanduser(text)))
+    checkout = repository.checkout_of(path)
+    if checkout is None:
+        return Spot(path.lstrip("/"), "/", "/")
+    return Spot(path[len(checkout.tree) :].lstrip("/"), repository.name_of(checkout), checkout.tree)
+
+
+def spots(text: str, folder: str) -> list[Spot]:
+    """All that a typed glob covers. A folder stands for everything in it."""
+    spot = locate(text, folder)
+    path = os.path.join(spot.tree, spot.glob)
+    may_be_folder = not os.path.exists(path) and not any(mark in os.path.basename(path) for mark in ".*?")
+    if text.endswith("/") or os.path.isdir(path) or may_be_folder:
+        spot = spot._replace(glob=os.path.join(spot.glob, "**"))
+    return [spot._replace(glob=form) for form in globs.forms(spot.glob)]
+
+
+def overlapping(tx: Tx, spot: Spot) -> list[Claim]:
+    head, tail = globs.ends(spot.glob)
+    shorter = json.dumps([head[:length] for length in range(len(head) + 1)])
+    near = tx.db.select(Claim, "claims_near", shorter, head, tail)
+    return [claim for claim in near if _same_repository(claim, spot) and globs.overlap(claim.glob, spot.glob)]
+
+
+def _same_repository(claim: Claim, spot: Spot) -> bool:
+    """A repository with no origin is known by its path, which says nothing about another machine."""
+    unknown = claim.machine != HERE and (claim.repository.startswith("/") or spot.repository.startswith("/"))
+    return unknown or claim.repository == spot.repository
+
+
+def explain(tx: Tx, claim: Claim) -> str:
+    task = f" for task {claim.task}" if claim.task else ""
+    return f"{tx.name(claim.holder)} claimed {claim.glob}{task} {span(tx.now - claim.created_at)} ago"
+
+
+def claim(tx: Tx, mate: Mate, wanted: list[Spot], task: str | None) -> list[Claim]:
+    made = []
+    for spot in wanted:
+        found = overlapping(tx, spot)
+        if other := next((it for it in found if it.holder != mate.key), None):
+            holder = tx.name(other.holder)
+            problem = f"{spot.glob} is not free: {explain(tx, other)}. Ask {holder} to release it, or work elsewhere."
+            raise Refused("claimed", problem, [holder])
+        release(tx, [it for it in found if (it.glob, it.tree) == (spot.glob, spot.tree)], "claimed again")
+        record = Claimed(new_id(tx.now), mate.key, spot.glob, spot.repository, task, tx.now)
+        made.append(_add(tx, HERE, record, spot.tree))
+        tx.announce(record)
+    tx.durable = True
+    return made
+
+
+def _add(tx: Tx, machine: str, record: Claimed, tree: str | None) -> Claim:
+    head, tail = globs.ends(record.glob)
+    due = tx.now + limits.CLAIM_SECONDS if machine == HERE else None
+    tx.log("claim", record.holder, record.task, record.glob)
+    return tx.db.insert(Claim(**record._asdict(), machine=machine, tree=tree, head=head, tail=tail, due=due))
+
+
+def release(tx: Tx, held: list[Claim], why: str, announce: bool = True) -> list[Claim]:
+    for claim in held:
+        tx.db.delete(claim)
+        tx.log("release", claim.holder, claim.task, f"{claim.glob}: {why}")
+        if announce:
+            tx.announce(Released(claim.id))
+        tx.durable = True
+    return held
+
+
+def give_up(tx: Tx, me: Mate, spots: list[Spot], by_human: bool) -> list[Claim]:
+    if not spots:
+        return release(tx, tx.db.select(Claim, "claims_of", me.key), "released")
+    found = list(dict.fromkeys(claim for spot in spots for claim in overlapping(tx, spot)))
+    mine = [claim for claim in found if claim.holder == me.key]
+    if found and not mine and not (me.human or by_human):
+        raise Refused("not_yours", f"{explain(tx, found[0])}. Only its holder or the human may release it.")
+    exact = [claim for claim in mine or found if claim.glob in {spot.glob for spot in spots}]
+    return release(tx, exact or mine or found, "released" if mine else "broken by the human")
+
+
+def check(tx: Tx, me: Mate, spot: Spot) -> tuple[Literal["free", "warn", "stop"], str]:
+    members.seen_now(tx, me)
+    found = [claim for claim in overlapping(tx, spot) if claim.holder != me.key]
+    if here := [claim for claim in found if claim.tree == spot.tree]:
+        return "stop", f"Do not edit {spot.glob}: {explain(tx, here[0])}. Ask them to release it, or work elsewhere."
+    if found:
+        where = "on another machine" if found[0].machine else "in another worktree"
+        return "warn", f"Warning: {explain(tx, found[0])}, {where}. Your change to {spot.glob} may clash with theirs."
+    return "free", ""
+
+
+def holds(tx: Tx, found: list[Claim]) -> list[Hold]:
+    return [Hold(it.glob, tx.name(it.holder), it.task, it.repository, it.tree, it.created_at) for it in found]
+
+
+def release_for(tx: Tx, offer: Offer) -> None:
+    release(tx, tx.db.select(Claim, "claims_for", offer.recipient, offer.id), "its request has ended")
+
+
+def expire(tx: Tx) -> None:
+    for claim in tx.db.select(Claim, "claims_due", tx.now):
+        expiry = recovery.claim_expiry(claim, tx.mate(claim.holder), tx.now)
+        if expiry > tx.now:
+            tx.db.update(claim, due=expiry)
+        else:
+            release(tx, [claim], "its holder has done nothing for 30 minutes")
+
+
+def on_claimed(tx: Tx, machine: str, record: Claimed) -> None:
+    if tx.db.value("has_held", record.holder, machine) and tx.db.get(Claim, record.id) is None:
+        _add(tx, machine, record, None)
+
+
+def on_released(tx: Tx, machine: str, record: Released) -> None:
+    if claim := tx.db.get(Claim, record.id):
+        # If a person elsewhere broke our claim, say so in our own streams too, behind the claim itself.
+        release(tx, [claim], "released on another machine", announce=claim.machine == HERE)

@@ -1,0 +1,135 @@
+"""The engine of one team in one process: it opens transactions, and commits, rings and syncs them."""
+
+import _thread
+import os
+import time
+from collections.abc import Callable, Sequence
+from types import TracebackType
+
+from teammates.engine import processes, timers
+from teammates.engine.settling import settle
+from teammates.engine.tx import Tx
+from teammates.protocol import limits
+from teammates.protocol.messages import Attachment
+from teammates.store import bells, files
+from teammates.store.bells import Bell
+from teammates.store.database import FAILURES, Database
+
+EVERYTHING = "*"  # the topic of a bell that is rung for every change
+_LINK_START_SECONDS = 5  # after starting a link, leave it this long to come up
+
+
+class Engine:
+    """`with engine as tx:` is a transaction. Threads may share an engine; they take turns."""
+
+    def __init__(self, root: str, create: bool = True, clock: Callable[[], float] = time.time) -> None:
+        self.root = root
+        self.clock = clock
+        self.db = Database(root, create)
+        self.starts_link = True
+        self._turn = _thread.allocate_lock()
+        self._tx: Tx
+
+    def patient(self, seconds: float) -> "Patient":
+        """A transaction that waits this long for the lock."""
+        return Patient(self, seconds)
+
+    def __enter__(self, patience: float = limits.LOCK_SECONDS) -> Tx:
+        self._turn.acquire()
+        try:
+            self.db.begin(patience)
+        except BaseException as error:
+            self._turn.release()
+            self._explain(error)
+            raise
+        try:
+            tx = self._tx = Tx(self.db, self.clock())
+            if tx.due <= tx.now:
+                timers.apply(tx)
+                settle(tx)
+        except BaseException as error:
+            self.__exit__(None, error, None)
+            raise
+        return tx
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            try:
+                if error is None:
+                    tx = self._tx
+                    self._commit(tx)
+            finally:
+                try:
+                    self.db.release()
+                finally:
+                    self._turn.release()
+            if error is None:
+                if tx.durable and self.db.exists:
+                    self.db.sync()
+                for action in tx.afterwards:
+                    action()
+        except FAILURES as failure:
+            self._explain(failure)
+            raise
+        self._explain(error)
+
+    def _explain(self, error: BaseException | None) -> None:
+        if isinstance(error, FAILURES) and not isinstance(error, TimeoutError | BrokenPipeError):
+            raise self.db.explain(error) from error
+
+    def _commit(self, tx: Tx) -> None:
+        settle(tx)
+        if tx.posted or tx.rung:
+            self.db.check_exists()
+        for mate in tx.restated if tx.settings.machine else ():
+            if not mate.machine:
+                tx.announce(mate.card(), to_absent=False)  # an absent machine gets every card when it is back
+        tx.flush()
+        if tx.events:
+            self.db.run_each("add_event", tx.events)
+        if tx.settings.networked:
+            self._mind_link(tx)
+        if self.db.changed and (tx.events or tx.restated or tx.rung):
+            # Ring first. Whoever wakes must take the lock to look, so a writer that dies here loses no wake-up.
+            for topic in (*tx.rung, EVERYTHING):
+                for token in self.db.column("listeners", topic):
+                    if not bells.ring(self.root, token):
+                        self.db.run("unlisten", token)
+        self.db.commit()
+
+    def _mind_link(self, tx: Tx) -> None:
+        link = tx.settings.link
+        if link and bells.ring(self.root, link, b"." if tx.posted else b""):
+            return
+        if self.starts_link and abs(tx.now - tx.settings.link_started_at) > _LINK_START_SECONDS:
+            self.db.update(tx.settings, link=None, link_started_at=tx.now)
+            tx.afterwards.append(lambda: processes.start_link(self.root))
+
+    def bell(self) -> Bell:
+        self.db.check_exists()
+        try:
+            return Bell(self.root)
+        except OSError as error:
+            raise self.db.explain(error) from error
+
+    def copy_in(self, id: str, paths: Sequence[str | os.PathLike[str]]) -> tuple[Attachment, ...]:
+        self.db.check_exists()
+        try:
+            return files.copy_in(self.root, id, paths)
+        except OSError as error:
+            raise self.db.explain(error) from error
+
+    def close(self) -> None:
+        with self._turn:
+            self.db.close()
+
+
+class Patient:
+    def __init__(self, engine: Engine, seconds: float) -> None:
+        self._engine, self._seconds = engine, seconds
+
+    def __enter__(self) -> Tx:
+        return self._engine.__enter__(self._seconds)
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._engine.__exit__(kind, error, traceback)

@@ -1,0 +1,56 @@
+"""Whether two globs can name the same file, even one that does not exist yet."""
+
+import re
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+
+from teammates.protocol import limits
+from teammates.protocol.errors import Refused
+
+
+def forms(glob: str) -> list[str]:
+    """The glob without `{a,b}` and `[ab]`. Brackets also stand for themselves, as in `app/[id]/page.tsx`."""
+    found = [""]
+    for index, part in enumerate(re.split(r"(\{[^{}]*,[^{}]*\}|\[[^\[\]/]{1,10}\])", glob)):
+        if index % 2 == 0:
+            choices = [part]
+        elif part[0] == "{":
+            choices = part[1:-1].split(",")
+        else:
+            letters = (chr(code) for code in range(32, 127) if chr(code) not in "/*?")
+            choices = [part, *(letter for letter in letters if fnmatchcase(letter, part))]
+        found = [start + choice for start in found for choice in choices]
+        if len(found) > limits.GLOB_FORMS:
+            raise Refused("limit", f"{glob!r} has more than {limits.GLOB_FORMS} alternatives. Use * instead.")
+    return list(dict.fromkeys(found))
+
+
+def ends(glob: str) -> tuple[str, str]:
+    """The text before the first wildcard and after the last. Globs that overlap agree on both."""
+    parts = re.split(r"/?\*\*/?|[*?]", glob)
+    return parts[0], parts[-1]
+
+
+def overlap(one: str, other: str) -> bool:
+    return _meet(one.split("/"), other.split("/"), "**", _names_meet)
+
+
+def _names_meet(one: str, other: str) -> bool:
+    return one == other or _meet(one, other, "*", lambda left, right: left == right or "?" in (left, right))
+
+
+def _meet(one: Sequence[str], other: Sequence[str], star: str, same: Callable[[str, str], bool]) -> bool:
+    """Whether some sequence matches both patterns, where `star` matches any run of items."""
+    seen, todo = {(0, 0)}, [(0, 0)]
+    while todo:
+        i, j = todo.pop()
+        left, right = one[i] if i < len(one) else None, other[j] if j < len(other) else None
+        if left is None and right is None:
+            return True
+        if star in (left, right):  # the star ends, or takes the other side's item
+            steps = [(i + (left is not None), j), (i, j + (right is not None))]
+        else:
+            steps = [(i + 1, j + 1)] if left is not None and right is not None and same(left, right) else []
+        todo += [step for step in steps if step not in seen]
+        seen.update(steps)
+    return False

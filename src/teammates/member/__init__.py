@@ -1,0 +1,1 @@
+"""The public API: each method is one transaction of the engine."""

@@ -1,0 +1,79 @@
+"""Putting together what a model is handed: a message, the notes that ride with it, and news of the team."""
+
+from typing import Any, NamedTuple
+
+from teammates.engine import delivering, reading, runs
+from teammates.engine.tx import Tx
+from teammates.guard import addressing
+from teammates.protocol.messages import Message
+from teammates.protocol.rows import Mate, Offer
+from teammates.protocol.states import ACTIVE, QUEUES, RIDING
+from teammates.store import messages
+from teammates.text import models
+
+_LISTED = 20  # open requests; more than the news has room for
+
+
+class Delivery(NamedTuple):
+    message: Message
+    attempt: int
+    notes: list[Message]
+    text: str  # exactly what a model would read
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.message.id, *(note.id for note in self.notes)]
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"message": self.message.to_json(), "notes": [note.to_json() for note in self.notes]}
+
+
+def take(tx: Tx, me: Mate, proven: bool, notes: bool = False) -> Delivery | None:
+    """Hand over the next message that is worth a model call. That starts a run, if none is under way."""
+    offer = delivering.next_for(tx, me, notes)
+    if offer is None:
+        return None
+    new_run, reminder = not me.run, offer.lane == "remind"
+    alone = offer.lane in RIDING or (offer.lane in QUEUES and me.auto != "on")  # notes that wake come one by one
+    team_news = news(tx, me, offer) if new_run or me.told < 0 else ""
+    runs.start(tx, me, by_human=False)
+    delivering.hand(tx, me, offer, proven)
+    message = reading.view(tx, tx.message(offer.id))
+    riders, block = ([], "") if alone else ride(tx, me, new_run, proven)
+    text = models.frame(message, tx.now, tx.find_message(message.re), offer.attempt, reminder)
+    return Delivery(message, offer.attempt, riders, "\n\n".join(part for part in (text, block, team_news) if part))
+
+
+def ride(tx: Tx, me: Mate, new_run: bool, proven: bool) -> tuple[list[Message], str]:
+    """Hand over the notes that fit in one block."""
+    offers, waiting = delivering.riders(tx, me, new_run)
+    if not offers:
+        return [], ""
+    notes = [tx.message(offer.id) for offer in offers]
+    block, count = models.riding(notes, waiting, tx.now)
+    for offer in offers[:count]:
+        delivering.hand(tx, me, offer, proven)
+    return reading.views(tx, notes[:count]), block
+
+
+def news(tx: Tx, me: Mate, delivered: Offer | None = None) -> str:
+    """What has changed in the team since this member was last told. A script is told only the decisions."""
+    if me.told == tx.settings.roster:
+        return ""
+    mates: list[Mate] = []
+    owed: list[Offer] = []
+    awaited: list[Offer] = []
+    if me.hosted:
+        changed = [mate for mate in tx.db.select(Mate, "members") if mate.changed > me.told]
+        mates = [mate for mate in addressing.peers_of(me, changed) if me.told > 0 or not mate.gone]
+    if me.hosted and me.told < 0:
+        owed = [offer for offer in tx.lanes(me.key, ACTIVE) if offer is not delivered]
+        awaited = tx.db.select(Offer, "asked", me.key, _LISTED)
+    decisions = messages.select(tx.db, "decisions") if me.told < 0 else []
+    tx.change(me, told=tx.settings.roster)
+    return models.news(
+        [reading.profile(tx, mate) for mate in mates],
+        [tx.message(offer.id) for offer in owed],
+        [tx.message(id) for id in dict.fromkeys(offer.id for offer in awaited)],
+        [it for it in decisions if not (delivered and it.id == delivered.id)],
+    )

@@ -1,0 +1,38 @@
+"""Every bound on what can grow or wait, each with its unit."""
+
+BODY_BYTES = 1 << 20
+SUBJECT_CHARS = 500
+THREAD_CHARS = 200  # room for two names of full length; also bounds an --id key
+ABOUT_CHARS = 4_000
+NAME_CHARS = 64
+LABELS = 32
+ATTACHMENTS = 16
+ATTACHMENT_BYTES = 64 << 20  # for all the attachments of one message
+CHUNK_BYTES = 128 << 10  # the most of a file that can be in front of a cancel on the wire
+OPEN_REQUESTS = 10_000  # to one member or one label
+MEMBERS = 1_000
+DEPENDENCIES = 64
+GLOB_CHARS = 1_000
+GLOB_FORMS = 256  # what one glob's {a,b} and [ab] may multiply to
+PERSONA_BYTES = 1 << 20
+
+HOPS = 4
+ATTEMPTS = 3
+WAKES = 100  # of one teammate by one model, in runs that no human started; `team budget` changes it
+WAKES_AT_ONCE = 5  # a send that wakes more members needs --yes
+
+QUIET_SECONDS = 20 * 60  # a request that nobody works on
+ABSENT_SECONDS = 24 * 3600  # a request that nobody is there to take
+CLAIM_SECONDS = 30 * 60  # a claim whose holder does nothing
+PAUSE_SECONDS = (60, 5 * 60, 15 * 60)  # after a provider's rate-limit, quota or login error
+LOCK_SECONDS = 10
+WATCH_SECONDS = 4  # a death rings no bell, so whoever depends on a process looks this often
+SLEPT_SECONDS = 30  # a link that has not ticked for this long was asleep or down...
+CATCH_UP_SECONDS = 15  # ...and gets this long to hear from the other machines before any timer fires
+PRESENCE_SECONDS = 10  # how exact `last_seen` is; keeping it exact would cost every send a page
+
+READ_CHARS = 4_000  # of one body, in a model's context
+RIDE_CHARS = 1_000  # of all the notes that ride along with one model call
+ROSTER_CHARS = 3_000  # of teammates' descriptions
+DECISION_CHARS = 2_000  # of the decisions told to a newcomer
+SEARCH_MATCHES = 1_000  # the newest matches, among which the best are chosen

@@ -1,0 +1,58 @@
+"""Names of members, teams and labels: what is allowed, and when two are the same."""
+
+from teammates.protocol import limits
+from teammates.protocol.errors import Refused
+
+HUMAN = "human"  # the address of this machine's person
+GUARD = "guard"  # the sender of notices
+EVERYONE = "*"
+HERE = ""  # in rows, the id of this machine
+
+
+def key_of(name: str) -> str:
+    """The form in which names are compared."""
+    if name.isascii():
+        return name.lower()
+    from unicodedata import normalize
+
+    return normalize("NFC", name.casefold())
+
+
+def checked(name: str, what: str = "name") -> str:
+    """The name without surrounding spaces, or a refusal that says what is wrong with it."""
+    name = name.strip()
+    if len(name) > limits.NAME_CHARS:
+        raise Refused("limit", f"A {what} may have {limits.NAME_CHARS} characters; this one has {len(name)}.")
+    joined = name.replace("\u200c", "").replace("\u200d", "")  # some scripts need these joiners
+    if not joined or not joined.isprintable() or name[0] in ".@" or name == EVERYONE or "/" in name or "," in name:
+        rule = "it cannot be empty or '*', start with '.' or '@', or hold '/', ',' or control characters"
+        raise Refused("bad_name", f"{name!r} is not a valid {what}: {rule}.")
+    if what == "name" and key_of(name) in (HUMAN, GUARD):
+        raise Refused("bad_name", f"The name {name!r} is reserved. Choose another.")
+    return name
+
+
+def split(joined: str) -> list[str]:
+    """The items of a list written as `a,b`. No name holds a comma, so rows keep lists this way too."""
+    return [item for part in joined.split(",") if (item := part.strip())]
+
+
+def labels_of(labels: list[str]) -> str:
+    """Labels in their stored form, each once."""
+    found = {key_of(label): label for text in labels for label in (_label(part) for part in split(text))}
+    if len(found) > limits.LABELS:
+        raise Refused("limit", f"A member may have {limits.LABELS} labels; these are {len(found)}.")
+    return ",".join(found.values())
+
+
+def _label(text: str) -> str:
+    return checked(text.removeprefix("@"), "label")
+
+
+def numbered(name: str, number: int) -> str:
+    suffix = f"-{number}" if number > 1 else ""
+    return name[: limits.NAME_CHARS - len(suffix)] + suffix
+
+
+def pair_thread(one: str, other: str) -> str:
+    return "p2p/" + "__".join(sorted((one, other), key=key_of))

@@ -1,0 +1,170 @@
+"""The rows that the store keeps and the guard reads. Fields stand in the order of the table's columns."""
+
+from typing import Any, ClassVar, Literal, dataclass_transform
+
+from teammates.protocol.kinds import Kind
+from teammates.protocol.names import HERE, key_of, split
+from teammates.protocol.records import Card
+from teammates.protocol.states import ENDINGS, Ending, Lane, State, Status
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Row:
+    """Like a dataclass. Importing `dataclasses` would take a quarter of a one-shot command's time."""
+
+    table: ClassVar[str]
+    columns: ClassVar[tuple[str, ...]]
+    identity: ClassVar[tuple[str, ...]]  # the first columns, which are the primary key
+    defaults: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls, table: str, keys: int = 1) -> None:
+        cls.table = table
+        cls.columns = tuple(cls.__annotations__)
+        cls.identity = cls.columns[:keys]
+        cls.defaults = {column: getattr(cls, column, None) for column in cls.columns}
+
+    def __init__(self, **fields: Any) -> None:
+        self.__dict__ = self.defaults | fields
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.__dict__})"
+
+
+class Settings(Row, table="settings"):
+    """The one row about the team as a whole."""
+
+    store: str  # random; a new store starts new streams
+    machine: str = ""  # this machine's id, once it has been on a network
+    paused: bool = False
+    wakes: int | None = None  # the loop brake, if not the default
+    roster: int = 0  # rises whenever who is on the team, or what one of them does, changes
+    indexed: int = 0  # the number of the last message in the search index
+    networked: bool = False
+    link: str | None = None  # the link's bell
+    link_started_at: float = 0
+    link_ticked_at: float = 0
+    timers_from: float = 0
+
+
+class Mate(Row, table="member"):
+    """A member, of this machine or another."""
+
+    key: str
+    name: str
+    handle: str  # the name as it is compared; also the key, except for people
+    machine: str = HERE
+    epoch: int = 0  # rises with each move to another machine; -1 for a name that anyone may take
+    about: str = ""
+    labels: str = ""
+    human: bool = False
+    guest: bool = False  # available, but nobody's peer until added
+    gone: bool = False
+    reserved: bool = False  # attached by someone, and not yet joined
+    harness: str | None = None  # none for a script or a person
+    folder: str | None = None
+    wakes: bool = True
+    changed: int = 0  # the roster's version at the last change of the above
+    # What the team is shown. The engine derives these at the end of each transaction.
+    status: Status = "offline"
+    why: str | None = None
+    clear: bool = False  # a request from a label's queue would be next in line
+    status_at: float = 0
+    last_seen: float = 0
+    # The rest is known only on the member's own machine.
+    when_busy: Literal["queue", "reject"] = "queue"
+    auto: Literal["on", "digest", "off"] = "on"
+    open_door: bool = True  # everyone is a peer
+    added: str = ""
+    removed: str = ""
+    primary_peer: str | None = None
+    sharing: bool = False
+    watching: str = ""
+    seat: str | None = None
+    session: str | None = None
+    run: Literal["human", "team"] | None = None  # who started the run under way
+    ran_at: float = 0  # when the last run started or ended
+    serving: str | None = None  # the request that this run is for
+    stopping: bool = False  # that request was called off
+    blocked: str | None = None  # what it needs its human for
+    halted: bool = False  # its human stopped the last run
+    resting_until: float | None = None
+    rests: int = 0  # provider errors in a row
+    trouble: str | None = None  # the last of them
+    cost: float = 0
+    cost_cap: float | None = None
+    told: int = -1  # the roster's version when its model was last told; -1 if it knows nothing
+
+    def card(self) -> Card:
+        return Card(*(getattr(self, field) for field in Card._fields))
+
+    @property
+    def hosted(self) -> bool:
+        """Whether a model, and not a script or a person, is in the seat."""
+        return self.seat is not None and self.harness is not None and not self.guest
+
+    @property
+    def groups(self) -> list[str]:
+        return ["@" + key_of(label) for label in split(self.labels)]
+
+
+class Offer(Row, table="offer", keys=3):
+    """One message to one recipient. On one machine both sides share the row; across two, each has its own."""
+
+    message: int
+    recipient: str  # a member's key, or `@label` while nobody has the request
+    offer: int = 1
+    id: str
+    sender: str
+    kind: Kind
+    request: bool
+    origin: str = HERE  # the asker's machine
+    machine: str = HERE  # the recipient's
+    named: bool = True
+    pool: str | None = None
+    deadline_at: float | None = None
+    lane: Lane
+    rank: int = 0
+    progress: State  # the recipient's machine writes this...
+    outcome: Ending | None = None  # ...and the asker's this
+    replaced: bool = False  # by a later offer
+    attempt: int = 1
+    position: int | None = None  # as another machine last reported it
+    reason: str | None = None
+    reply: str | None = None
+    awaited_by: str | None = None  # the request, and its worker, that cannot go on without this
+    reminded: bool = False
+    updated: bool = False  # since the reminder
+    since: float  # the last time that anything happened to it
+    due: float | None = None  # no timer of its fires before this
+    seen_at: float | None = None
+    ended_at: float | None = None
+
+    @property
+    def state(self) -> State:
+        return self.outcome or self.progress
+
+    @property
+    def ended(self) -> bool:
+        return self.outcome is not None or self.progress in ENDINGS
+
+
+class Claim(Row, table="claim"):
+    id: str
+    holder: str
+    glob: str  # with no wildcards but `*`, `?` and `**`
+    repository: str
+    task: str | None
+    created_at: float
+    machine: str
+    tree: str | None  # the working tree, if it is on this machine
+    head: str  # the glob before its first wildcard...
+    tail: str  # ...and after its last
+    due: float | None
+
+
+class Machine(Row, table="machine"):
+    id: str
+    store: str
+    name: str
+    reachable: bool = False
+    changed_at: float = 0

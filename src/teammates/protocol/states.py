@@ -1,0 +1,66 @@
+"""Where a message stands with one recipient, and the moves that it may make."""
+
+from typing import Literal, get_args
+
+Step = Literal["blocked", "held", "sent", "queued", "delivered", "seen"]
+Ending = Literal[
+    "answered", "rejected", "failed", "resolved", "canceled", "superseded", "timed_out", "unanswered", "dead"
+]
+State = Step | Ending
+Status = Literal["idle", "working", "waiting", "blocked", "offline", "unreachable", "unknown"]
+
+ENDINGS: tuple[Ending, ...] = get_args(Ending)
+STATES: tuple[State, ...] = (*get_args(Step), *ENDINGS)
+ENDING_OF: dict[str, Ending] = {"answer": "answered", "reject": "rejected", "fail": "failed"}
+
+# Any step may also move to any ending. An ending moves nowhere: a retry is a new offer.
+MOVES: dict[State, tuple[Step, ...]] = {
+    "blocked": ("sent", "held", "queued"),
+    "held": ("sent", "queued", "seen"),
+    "sent": ("held", "queued", "seen"),
+    "queued": ("held", "delivered", "seen"),
+    "delivered": ("queued", "seen"),
+    "seen": ("queued",),
+}
+
+
+def may_move(before: State, after: State) -> bool:
+    return before in MOVES and (after == before or after in ENDINGS or after in MOVES[before])
+
+
+# A state is what the sender is told. A lane is where the message waits on this machine.
+Lane = Literal[
+    # For the recipient's model, in the order in which they are served:
+    "next",  # arrives at the next step, whatever is active
+    "remind",  # an active request that is to be delivered again
+    "urgent",
+    "question",
+    "subtask",  # a task or review that has a parent
+    "task",
+    "step",  # rides along with the next model call
+    "run",  # rides along with the first call of the next run
+    # With the recipient:
+    "active",  # a request that the model was handed and has not closed
+    "handed",  # any other message that the model was handed, until there is proof
+    "early",  # an update to a request that is still queued
+    "card",  # for the recipient's human alone
+    "held",  # from someone who is not a peer
+    # With the sender:
+    "braked",  # over the sender's budget of wakes
+    "after",  # waits for other requests
+    "pool",  # waits for any idle member with a label
+    "subpool",  # the same, but has a parent, so a waiting member will do
+    "away",  # a request on another machine
+    "posted",  # any other message on another machine, until it is seen
+    "done",
+]
+
+QUEUES: tuple[Lane, ...] = ("urgent", "question", "subtask", "task")
+POOLS: tuple[Lane, ...] = ("subpool", "pool")
+RIDING: tuple[Lane, ...] = ("step", "run")
+ACTIVE: tuple[Lane, ...] = ("active", "remind")
+HELD: tuple[Lane, ...] = ("held", "braked")
+PENDING: tuple[Lane, ...] = (*ACTIVE, *QUEUES, "next", "card")
+INBOX: tuple[Lane, ...] = (*PENDING, *RIDING, "handed", "early", "held")
+OWED: tuple[Lane, ...] = (*ACTIVE, *QUEUES, *POOLS, *HELD, "after", "away")  # what counts towards the open limit
+OPEN: tuple[Lane, ...] = tuple(lane for lane in get_args(Lane) if lane != "done")

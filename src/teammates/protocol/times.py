@@ -1,0 +1,38 @@
+"""Times and durations as people write them. Inside, a time is seconds since 1970."""
+
+import re
+import time
+
+from teammates.protocol.errors import Usage
+
+_UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhdw]|$)"
+
+
+def moment(text: str | float, now: float, direction: int = 1) -> float:
+    """`90s`, `1h30m` or a number of seconds from now (or ago, with direction -1); or an ISO 8601 time."""
+    if not isinstance(text, str):
+        text = f"{text:f}"
+    text = text.strip()
+    if re.fullmatch(f"(?:{_PART} ?)+", text, re.IGNORECASE):
+        return now + direction * sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text.lower()))
+    from datetime import datetime
+
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        raise Usage("bad_time", f"{text!r} is not a time. Write 90s, 10m, 12h, 30d or 2030-01-31T17:00Z.") from None
+
+
+def iso(at: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at)) + f".{int(at % 1 * 1000):03}Z"
+
+
+def span(seconds: float) -> str:
+    """A duration in at most two units: `45s`, `6m 18s`, `3h 5m`, `2d 4h`."""
+    minutes, seconds = divmod(max(0, int(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s")]
+    first = next((index for index, (count, _) in enumerate(parts) if count), 3)
+    return " ".join(f"{count}{unit}" for count, unit in parts[first : first + 2] if count) or "0s"

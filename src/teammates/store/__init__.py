@@ -1,0 +1,1 @@
+"""A team's folder: its SQLite database, write lock, bells and files. No policy."""

@@ -1,0 +1,77 @@
+"""Messages as rows, and the search index over them."""
+
+import json
+import re
+from typing import Any
+
+from teammates.protocol.messages import Attachment, Message, Place, Result
+from teammates.store import files
+from teammates.store.database import Database
+
+_SAME = slice(Message._fields.index("thread"), Message._fields.index("attachments"))  # stored as they are
+# Scripts that are written without spaces. Each letter is indexed as a word, and a query finds them in a row.
+_UNSPACED = "([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff])"
+
+
+def add(db: Database, message: Message, key: str | None, now: float) -> None:
+    head = message.id, message.sender, ",".join(message.to), message.kind
+    db.run("add_message", *head, *message[_SAME], key, now, _extras(message), message.body)
+
+
+def save_extras(db: Database, message: Message) -> None:
+    db.run("set_extras", _extras(message), message.id)
+
+
+def _extras(message: Message) -> str | None:
+    if not (message.attachments or message.where or message.after):
+        return None
+    attached = [(attachment.name, attachment.size) for attachment in message.attachments]
+    return json.dumps([attached, message.where, message.after, message.results])
+
+
+def select(db: Database, query: str, *values: Any) -> list[Message]:
+    return [_message(db.root, row) for row in db.run(query, *values)]
+
+
+def _message(root: str, row: Any) -> Message:
+    id, sender, to, kind, *same, by_human, late, number, origin, _key, _at, extras, body = row
+    plain: tuple[Any, ...] = (
+        id,
+        sender,
+        tuple(to.split(",")),
+        kind,
+        body,
+        *same,
+        bool(by_human),
+        bool(late),
+        number,
+        origin,
+    )
+    if extras is None:
+        return Message(*plain)
+    attached, where, after, results = json.loads(extras)
+    return Message(*plain)._replace(
+        attachments=tuple(
+            Attachment(name, files.path_of(root, id, i, name), n) for i, (name, n) in enumerate(attached)
+        ),
+        where=where and Place(*where),
+        after=tuple(after),
+        results=tuple(Result(task, by, body, place and Place(*place)) for task, by, body, place in results),
+    )
+
+
+def index(db: Database, after: int) -> int:
+    """Add the messages after this number to the search index, and return the last number."""
+    rows = db.run("unindexed", after)
+    db.run_each("index", ((number, _spaced(text)) for number, text in rows))
+    return rows[-1][0] if rows else after
+
+
+def match_query(words: str) -> str:
+    """Any text as a query for messages that hold all of its words. Nothing in it is syntax but a final `*`."""
+    terms = (word for word in words.replace("\0", " ").split() if any(letter.isalnum() for letter in word))
+    return " ".join('"' + _spaced(term).replace('"', '""') + '"' + "*" * term.endswith("*") for term in terms)
+
+
+def _spaced(text: str) -> str:
+    return text if text.isascii() else re.sub(_UNSPACED, r" \1 ", text)

@@ -1,0 +1,47 @@
+"""Keeping someone else's text as text: it can send no code to a terminal, and cannot pass for our own lines."""
+
+import json
+import re
+
+# Control characters but tab and newline, the marks that reorder text, and lone surrogates.
+_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def visible(text: str) -> str:
+    """The text with its control characters spelled out. Lines and tabs stay."""
+    if text.isprintable() or text.replace("\n", "").isprintable():
+        return text
+    return re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def line(text: str, most: int = 80) -> str:
+    """The start of the text, on one line."""
+    shown = visible(text[:most]).replace("\n", "\\n").replace("\t", " ")
+    return shown + "…" if len(text) > most else shown
+
+
+def quoted(text: str) -> str:
+    """Every line behind a bar, so that none can look like the start or end of a frame."""
+    return "| " + visible(text).replace("\n", "\n| ")
+
+
+def word(text: str) -> str:
+    """A name or thread as one token of a header line."""
+    if text.replace("-", "").replace("_", "").replace("/", "").isalnum():
+        return text
+    return visible(json.dumps(text, ensure_ascii=False)).replace("=", "\\u003d").replace("]", "\\u005d")
+
+
+def argument(text: str) -> str:
+    """A name as one argument of a command that a person may copy."""
+    if text.isalnum():
+        return text
+    from shlex import quote
+
+    return quote(visible(text))
+
+
+def json_text(value: object) -> str:
+    """JSON that is safe to show on a terminal."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)

@@ -1,0 +1,53 @@
+"""What a sender should know beyond the receipts. Models and people are told the same."""
+
+import re
+
+from teammates.protocol.messages import Message
+from teammates.protocol.profiles import Profile
+from teammates.text.escaping import line
+
+_NAMED = 5  # recipients; of a larger group, the rest are counted
+
+
+def on_recipients(message: Message, recipients: list[Profile], wakes: bool) -> list[str]:
+    found = [remark for profile in recipients if (remark := _on_recipient(message, profile))]
+    if len(found) > _NAMED:
+        found[_NAMED:] = [f"The like holds for {len(found) - _NAMED} more recipients."]
+    if message.kind == "fyi":
+        found.append("Nobody was woken: an fyi is only shown to the recipient's human.")
+    elif not wakes:
+        found.append("Nobody was woken: this rides along with the recipient's next model call.")
+    return found
+
+
+def _on_recipient(message: Message, profile: Profile) -> str | None:
+    receipt, name = message.receipts.get(profile.name), profile.name
+    if receipt is None or receipt.state not in ("held", "sent", "queued"):
+        return None
+    if receipt.state == "held":
+        return f"Held: it reaches {name} only when a human runs `team allow {message.id}`."
+    if profile.status in ("offline", "unreachable"):
+        return f"{name} is {profile.status}, so it is queued until {name} is back."
+    if profile.status == "blocked":
+        return f"{name} is blocked ({line(profile.why or '', 200)}), and gets it afterwards."
+    return None if profile.wakes else f"{name} cannot be woken, and gets it when it next asks for mail."
+
+
+def addressee(message: Message) -> str | None:
+    """Whom the body opens by addressing, as in `Hi bo, …` or `@bo …`."""
+    opening = re.match(r"\s*(?:(?:hi|hey|hello|dear) +)?(?:@([\w-]+)|([^,:\n]{1,64})[,:])", message.body[:100], re.I)
+    return opening and (opening[1] or opening[2])
+
+
+def misaddressed(message: Message, name: str) -> list[str]:
+    if name in (*message.to, message.sender):
+        return []
+    return [f"Warning: the text addresses {name}, but it went to {', '.join(message.to)}."]
+
+
+def still_open(owed: list[str]) -> list[str]:
+    return [f"A note closes nothing: the request {id} is still open. Reply to it by id." for id in owed[:_NAMED]]
+
+
+def newer(message: Message, count: int) -> list[str]:
+    return [f"Newer mail from {message.to[0]} is waiting ({count}), and you have not read it yet."] if count else []

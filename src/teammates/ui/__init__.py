@@ -1,0 +1,1 @@
+"""Views of a whole team: the dashboard, the report and exports."""
