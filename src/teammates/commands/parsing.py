@@ -95,7 +95,9 @@ def options_of(args: tuple[Arg, ...]) -> dict[str, Arg]:
 def _sort(argv: list[str], args: tuple[Arg, ...]) -> tuple[list[str], list[str]]:
     """Options apart from the other words, so that they may come in any order and a value may start with a dash."""
     known = options_of(args)
-    options, words, rest = [], [], iter(argv)
+    options: list[str] = []
+    words: list[str] = []
+    rest = iter(argv)
     for word in rest:
         arg = known.get(word.partition("=")[0])
         if word == "--":

@@ -163,7 +163,7 @@ class Database:
 
     def insert(self, row: R) -> R:
         values = tuple(row.__dict__.values())
-        self._execute(_insert(type(row)), values)
+        self._execute(_insert(row.table, len(values)), values)
         self._loaded[type(row), values[: len(row.identity)]] = row
         return row
 
@@ -175,10 +175,10 @@ class Database:
     def write(self, row: Row, changes: dict[str, Any]) -> None:
         if changes:
             row.__dict__.update(changes)
-            self._execute(_update(type(row), tuple(changes)), (*changes.values(), *_identity(row)))
+            self._execute(_update(row.table, row.identity, tuple(changes)), (*changes.values(), *_identity(row)))
 
     def delete(self, row: Row) -> None:
-        self._execute(f"DELETE FROM {row.table} WHERE {_where(type(row))}", _identity(row))
+        self._execute(f"DELETE FROM {row.table} WHERE {_where(row.identity)}", _identity(row))
         self._loaded.pop((type(row), _identity(row)), None)
 
     def explain(self, error: Exception) -> TeamError:
@@ -202,15 +202,15 @@ def _identity(row: Row) -> tuple[Any, ...]:
     return tuple([row.__dict__[column] for column in row.identity])
 
 
-def _where(cls: type[Row]) -> str:
-    return " AND ".join(f"{column} = ?" for column in cls.identity)
+def _where(identity: tuple[str, ...]) -> str:
+    return " AND ".join(f"{column} = ?" for column in identity)
 
 
 @cache
-def _insert(cls: type[Row]) -> str:
-    return f"INSERT INTO {cls.table} VALUES ({', '.join('?' * len(cls.columns))})"
+def _insert(table: str, columns: int) -> str:
+    return f"INSERT INTO {table} VALUES ({', '.join('?' * columns)})"
 
 
 @cache
-def _update(cls: type[Row], columns: tuple[str, ...]) -> str:
-    return f"UPDATE {cls.table} SET {', '.join(f'{column} = ?' for column in columns)} WHERE {_where(cls)}"
+def _update(table: str, identity: tuple[str, ...], columns: tuple[str, ...]) -> str:
+    return f"UPDATE {table} SET {', '.join(f'{column} = ?' for column in columns)} WHERE {_where(identity)}"

@@ -15,7 +15,7 @@ _UNSPACED = "([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff
 
 def add(db: Database, message: Message, key: str | None, now: float) -> None:
     head = message.id, message.sender, ",".join(message.to), message.kind
-    db.run("add_message", *head, *message[_SAME], key, now, _extras(message), message.body)
+    db.run("add_message", *head, *tuple(message)[_SAME], key, now, _extras(message), message.body)
 
 
 def save_extras(db: Database, message: Message) -> None:

@@ -1,0 +1,3 @@
+from teammates.commands.spec import Section
+
+SECTION = Section("AMQ", ())
