@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import socket
 import threading
 
 from rig.sandbox import until
@@ -12,11 +11,6 @@ from teammates.net.frames import Card
 from teammates.net.keys import Identity, Secrets
 from teammates.net.sealing import Sealer
 from teammates.net.transport import Setup, open_transport
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 class Probe:
@@ -59,7 +53,7 @@ class Probe:
         pass
 
     def meet(self, machine):
-        until(lambda: machine in self.cards and self.transport.ready(machine), lambda: self.transport.problems)
+        until(lambda: machine in self.cards and self.transport.ready(machine), lambda: self.transport.tries)
         return self.cards[machine]
 
     def send(self, machine, packet, lane=0):
@@ -67,7 +61,7 @@ class Probe:
         self._loop.call_soon_threadsafe(self.transport.send, machine, packet, lane)
 
     def problem(self):
-        return until(lambda: self.error or next(iter(list(self.transport.problems.values())), None), "a problem")
+        return until(lambda: self.error or next(filter(None, list(self.transport.tries.values())), None), "a problem")
 
     def flush(self):
         asyncio.run_coroutine_threadsafe(self.transport.flush(), self._loop).result()

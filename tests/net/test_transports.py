@@ -9,7 +9,8 @@ import subprocess
 
 import psutil
 import pytest
-from net.probe import Probe, free_port
+from net.probe import Probe
+from rig.hosts import free_port
 from rig.sandbox import alive, until
 
 from teammates.net import server
@@ -75,7 +76,7 @@ def test_one_seed_leads_to_everyone_and_may_then_go(probe, mode):
 @pytest.mark.parametrize("mode", ["mesh", "swim"])
 def test_the_same_token_for_another_team_is_a_wrong_token(probe, mode):
     seed = probe(mode)
-    until(seed.transport.started.is_set)
+    until(lambda: seed.transport.started)
     stranger = probe(mode, team="other", seeds=(seed.transport.seed,))
     assert stranger.problem().code == "wrong_token"
     assert not seed.cards
@@ -84,7 +85,7 @@ def test_the_same_token_for_another_team_is_a_wrong_token(probe, mode):
 @pytest.mark.parametrize(("mode", "other"), [("mesh", "swim"), ("swim", "mesh")])
 def test_a_seed_in_the_other_mode_is_named(probe, mode, other):
     seed = probe(other)
-    until(seed.transport.started.is_set)
+    until(lambda: seed.transport.started)
     assert f"not a link in {mode} mode" in str(probe(mode, seeds=(seed.transport.seed,)).problem())
 
 

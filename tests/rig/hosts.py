@@ -8,6 +8,7 @@ import ctypes
 import itertools
 import json
 import os
+import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,9 @@ import psutil
 
 from rig.model import Handler
 from rig.sandbox import CLONE_NEWNET, PATH, Sandbox, alive, until
+from teammates import Member
+from teammates.member.team import Team
+from teammates.store.bells import process_of
 
 
 class Namespace:
@@ -51,13 +55,30 @@ class Machine(Sandbox):
         super().__init__()
         self.env["TEAM_CHANNEL"] = team
         self.net = self.team_home / team / "net"
+        self._members = contextlib.ExitStack()
+
+    def member(self, name, **options):
+        """A member in the test's own process. It starts no link, which would be on the wrong network."""
+        team = self._members.enter_context(Team(self.env["TEAM_CHANNEL"], self.team_home, create=True))
+        team.engine.starts_link = False
+        return self._members.enter_context(Member(name, team, **options))
+
+    def roster(self):
+        """Each member's status, by name."""
+        with Team(self.env["TEAM_CHANNEL"], self.team_home) as team:
+            team.engine.starts_link = False
+            return {profile.name: profile.status for profile in team.roster()}
+
+    def knows(self, *names):
+        until(lambda: set(names) <= {it for it, status in self.roster().items() if status != "unreachable"}, self.log)
 
     def link(self):
         """The running link as a `psutil.Process`, or None."""
-        with contextlib.suppress(FileNotFoundError, psutil.NoSuchProcess):
-            process = psutil.Process(json.loads((self.net / "status.json").read_text())["pid"])
-            if alive(process) and str(self.net.parent) in process.cmdline():
-                return process
+        for bell in self.net.parent.glob("bells/*"):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process = psutil.Process(int(process_of(bell.name)))
+                if alive(process) and process.cmdline()[-2:] == ["teammates.net", str(self.net.parent)]:
+                    return process
         return None
 
     def kill_link(self):
@@ -69,10 +90,11 @@ class Machine(Sandbox):
         return (self.net / "link.log").read_text()
 
     def close(self):
-        (self.net / "on").unlink(missing_ok=True)  # so that no member starts it again
-        if self.link():
-            self.kill_link()
-        super().close()
+        self._members.close()
+        link = self.link()
+        super().close()  # A link that a member starts after this finds no team, and ends.
+        if link and alive(link):
+            link.kill()
 
 
 class Host(Machine):
@@ -152,3 +174,46 @@ class Network(contextlib.ExitStack):
                 yield
             finally:
                 tcpdump.terminate()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Cluster(contextlib.ExitStack):
+    """Machines that join one team as a user would have them: on loopback, or on the hosts of a `Network`."""
+
+    def __init__(self, mode, network=None):
+        super().__init__()
+        self.mode = mode
+        self.invite = self.broker = None
+        self._network = network
+
+    def machine(self):
+        """One that has not joined."""
+        return self._network.host() if self._network else self.enter_context(contextlib.closing(Machine()))
+
+    def add(self, count):
+        return [self._add(self.machine()) for _ in range(count)]
+
+    def _add(self, machine):
+        if self.invite:
+            machine.team("join", "--invite", self.invite)
+            return machine
+        if self.mode == "broker":
+            self.broker_host, self._broker_port = machine, free_port()
+            self.start_broker()
+        options = ["--url", self.url] if self.broker else ["--listen", f"{machine.address}:0"]
+        self.invite = machine.team("net", "start", "--mode", self.mode, *options)["invite"]
+        return machine
+
+    def start_broker(self):
+        argv = ["team", "broker", "--json", "--listen", f"{self.broker_host.address}:{self._broker_port}"]
+        self.broker = self.broker_host.spawn(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        self.url = json.loads(self.broker.stdout.readline())["url"]
+        assert any("Server is ready" in line for line in self.broker.stderr)
+
+    def kill_broker(self):
+        self.broker.kill()
+        self.broker.wait()

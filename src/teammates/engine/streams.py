@@ -37,7 +37,12 @@ class Stream(NamedTuple):
 
 def attach_link(tx: Tx, machine: str, bell: str) -> None:
     """Make this process the team's link. Until it says otherwise, no other machine is reachable."""
+    detach_link(tx)
     tx.db.update(tx.settings, machine=machine, link=bell, link_started_at=0)
+
+
+def detach_link(tx: Tx) -> None:
+    tx.db.update(tx.settings, link=None)
     for other in machines(tx):
         set_reachable(tx, other.id, False)
 

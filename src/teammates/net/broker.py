@@ -45,10 +45,11 @@ class Broker(Transport):
         self._machine = setup.identity.machine
         self._prefix = f"team.{setup.secrets.team_id}"
         self._client: Client | None = None
+        self._cards = 1
         self._unsent: asyncio.Queue[tuple[str, bytes]] = asyncio.Queue()
 
     async def run(self) -> None:
-        self.started.set()
+        self.started = True
         urls, failures = self.setup.settings.url.split(","), 0
         while True:
             url = urls[failures % len(urls)]
@@ -58,12 +59,14 @@ class Broker(Transport):
                 ours = await _is_ours(url)
                 await self._connect(client, url, ours)
                 await self._subscribe(client)
-                self.problems.clear()
+                self.tries = dict.fromkeys(self.setup.settings.routes)
                 failures = 0
                 await self._carry(client)
             except (OSError, ImportError, nats.errors.Error) as error:
-                self.problems[url] = _explain(what, error, ours)
-                log.info("%s", self.problems[url])
+                problem = _explain(what, error, ours)
+                if str(problem) != str(self.tries.get(without_password(url))):
+                    log.info("%s", problem)
+                self.tries[without_password(url)] = problem
             finally:
                 self._client = None
                 with contextlib.suppress(OSError, nats.errors.Error):
@@ -87,6 +90,10 @@ class Broker(Transport):
     @property
     def online(self) -> bool:
         return self._client is not None
+
+    @property
+    def expected(self) -> int:
+        return self._cards - 1
 
     async def _connect(self, client: Client, url: str, ours: bool) -> None:
         async def closed() -> None:
@@ -139,6 +146,7 @@ class Broker(Transport):
 
         await client.subscribe(f"{self._prefix}.live.{self._machine}", cb=live)
         await jetstream.publish(f"{self._prefix}.card.{self._machine}", self.setup.hello)
+        self._cards = (await jetstream.stream_info(cards)).state.messages
         # A new consumer starts at the oldest packet left, so those that a crashed run took come first, in order.
         readers = [(cards, f"{self._prefix}.card.*", self._machine)]
         readers += [(mail, f"{self._prefix}.kept.{self._machine}.{lane}", f"{self._machine}_{lane}") for lane in LANES]

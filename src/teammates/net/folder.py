@@ -4,17 +4,19 @@ import os
 import tempfile
 from pathlib import Path
 
+from teammates.store import home
+
 
 class Folder:
-    def __init__(self, root: Path) -> None:
-        self.path = root / "net"
-        self.on = self.path / "on"  # exists while the network is on
+    def __init__(self, root: str | Path) -> None:
+        self.path = Path(root, home.NETWORK)
         self.settings = self.path / "settings.json"
         self.keys = self.path / "machine.json"
         self.known = self.path / "known.json"  # the other machines' names and stores
         self.addresses = self.path / "addresses.json"
         self.status = self.path / "status.json"
-        self.control = self.path / "control"
+        self.link_lock = self.path / "link.lock"
+        self.setup_lock = self.path / "setup.lock"
         self.log = self.path / "link.log"
         self.broker = self.path / "broker"
 
@@ -28,14 +30,10 @@ def save(path: Path, data: bytes, *, sync: bool = True) -> None:
             file.write(data)
             file.flush()
             if sync:
-                os.fsync(descriptor)
+                home.sync(descriptor)
         os.replace(draft, path)
     except OSError:
         os.unlink(draft)
         raise
     if sync:
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        home.sync_path(str(path.parent))

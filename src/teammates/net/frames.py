@@ -6,9 +6,9 @@ from msgspec import Meta, Struct
 
 VERSION = 1  # Raise it with any change to these types, to the packet or to the records.
 
-PIECE_BYTES_MAX = 128 * 1024  # Well under a NATS server's default 1 MiB, and short enough not to delay a cancel.
+PIECE_BYTES_MAX = 192 * 1024  # One chunk of a file; well under a NATS server's default limit of 1 MiB.
 PACKET_BYTES_MAX = PIECE_BYTES_MAX + 1024  # A piece, with its frame, card and seal.
-BATCH_BYTES_MAX = 8 * 1024 * 1024  # One record with the largest body fits several times over.
+BATCH_BYTES_MAX = 16 * 1024 * 1024  # The largest record, even if JSON has to escape every character of it.
 
 Lane = Literal[0, 1]
 LANES: tuple[Lane, ...] = (0, 1)  # Mail and control first, then the chunks of attachments.
@@ -18,6 +18,7 @@ Seconds = Annotated[float, Meta(ge=0, le=1e12)]
 MachineId = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 MachineName = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,40}\Z")]
 StoreId = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
+Batch = list[tuple[Number, bytes]]  # Records, which only the engine reads.
 
 
 class Card(Struct, frozen=True, array_like=True):

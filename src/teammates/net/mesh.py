@@ -62,13 +62,14 @@ class Mesh(Transport):
         self.tasks = asyncio.TaskGroup()
         self._dialing: set[str] = set()
         self._port = 0
+        self._answered = False  # Another machine has, though it may not have said who it is yet.
         authority = tls.Authority(setup.secrets.mesh_authority)
         self._as_server = authority.context(server=True, key=setup.identity.sign_key)
         self._as_client = authority.context(key=setup.identity.sign_key)
 
     async def run(self) -> None:
         async with self.serve(self.listen), self.tasks:
-            self.started.set()
+            self.started = True
             for machine, address in self.remembered().items():
                 self.dial(machine, address)
             for seed in self.seeds:
@@ -88,6 +89,10 @@ class Mesh(Transport):
     @property
     def online(self) -> bool:
         return bool(self.connections)
+
+    @property
+    def expected(self) -> int:
+        return len(self.addresses) or int(self._answered)
 
     @contextlib.asynccontextmanager
     async def serve(self, address: Address) -> AsyncIterator[None]:
@@ -168,19 +173,20 @@ class Mesh(Transport):
             async with connect(
                 f"wss://{address}", ssl=self._as_client, server_hostname=tls.HOSTNAME, proxy=None, **SOCKET_OPTIONS
             ) as connection:
-                self.problems.pop(str(address), None)
+                self.tries[str(address)] = None
                 machine = tls.peer_machine(connection.transport.get_extra_info("ssl_object"))
+                self._answered |= machine != self.machine
                 if expected in (None, machine) and machine not in self.connections:
                     await self._talk(connection, address)
                 return machine
         except ssl.SSLCertVerificationError:
-            self.problems[str(address)] = wrong_token(str(address))
+            self.tries[str(address)] = wrong_token(str(address))
         except InvalidStatus:
-            self.problems[str(address)] = Problem("other_version", other_version(str(address)))
+            self.tries[str(address)] = Problem("other_version", other_version(str(address)))
         except (ssl.SSLError, ConnectionResetError, WebSocketException):
-            self.problems[str(address)] = not_a_link(str(address), self.setup.settings.mode)
+            self.tries[str(address)] = not_a_link(str(address), self.setup.settings.mode)
         except OSError as error:
-            self.problems[str(address)] = unreachable(str(address), error)
+            self.tries[str(address)] = unreachable(str(address), error)
         return None
 
     async def _talk(self, connection: Connection, dialed: Address | None = None) -> None:
@@ -198,8 +204,7 @@ class Mesh(Transport):
             if old := self.connections.get(machine):
                 old.transport.abort()  # If both dialed at once both connections may go; the jitter settles it.
             self.connections[machine] = connection
-            if machine in self.addresses:
-                self.problems.pop(str(self.addresses[machine]), None)
+            self.tries[str(address)] = None
             self.learn(machine, address, others, first=True)
             self.send(machine, self.setup.hello, None)
             self.setup.listener.connected(machine)

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from teammates.protocol.errors import TeamError
+
 Code = Literal[
     "bad_option",
     "bad_invite",
@@ -14,11 +16,14 @@ Code = Literal[
     "broker_refused",
     "link_failed",
 ]
+_STATUS = {"bad_option": 2, "bad_invite": 2, "wrong_token": 3, "other_version": 3, "broker_refused": 3}
 
 
-class Problem(Exception):
+class Problem(TeamError):
     """A cause that the user can do something about, in words that say what."""
 
+    code: Code
+
     def __init__(self, code: Code, message: str) -> None:
-        super().__init__(message)
-        self.code = code
+        super().__init__(code, message)
+        self.status = _STATUS.get(code, 1)

@@ -1,6 +1,7 @@
 """A team's network settings: how options, variables and invites make them, and how they are saved."""
 
 import base64
+import hashlib
 import re
 import secrets
 import zlib
@@ -36,6 +37,15 @@ class Settings(msgspec.Struct, frozen=True):
     url: str = ""  # A broker, or a cluster's servers with commas between them.
     seeds: tuple[str, ...] = ()
     listen: str = ":0"  # With no host, a private one is chosen at each start, as a laptop's address changes.
+    retired: tuple[str, ...] = ()  # Digests of earlier tokens, which a stale variable must not bring back.
+
+    @property
+    def routes(self) -> list[str]:
+        """The ways in to the team."""
+        return [without_password(url) for url in _items(self.url)] if self.mode == "broker" else list(self.seeds)
+
+    def has_retired(self, token: str) -> bool:
+        return token.strip() != self.token and _digest(token.strip()) in self.retired
 
     @classmethod
     def load(cls, path: Path) -> "Settings | None":
@@ -78,13 +88,15 @@ def configure(saved: Settings | None, team: str, options: Mapping[str, str]) -> 
     if mode not in MODES:
         raise Problem("bad_option", f"there is no mode {mode[:40]!r}; choose broker, mesh or swim")
 
+    token = given.get("token", before.token)
     settings = Settings(
         team=team,
-        token=given.get("token", before.token),
+        token=token,
         mode=mode,
         url=",".join(_broker_url(url) for url in _items(given.get("url", before.url))),
         seeds=tuple(str(Address.parse(seed)) for seed in _items(given.get("seeds", ",".join(before.seeds)))),
         listen=str(Address.parse(given.get("listen", before.listen), to_listen=True)),
+        retired=(*saved.retired, _digest(saved.token)) if saved and token != saved.token else before.retired,
     )
     if not re.fullmatch(r"[\w+/=-]{32,512}", settings.token, re.ASCII):
         raise Problem("bad_option", "that is not a token: it is 32 or more random characters, never a passphrase")
@@ -127,6 +139,10 @@ def other_version(what: str, version: object = "another") -> str:
 
 def without_password(url: str) -> str:
     return re.sub(r"(?<=://)[^,]*@", "", url)
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()[:16]
 
 
 def _items(text: str) -> list[str]:

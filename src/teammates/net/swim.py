@@ -30,9 +30,11 @@ class Swim(Mesh):
         self.ports = f"{gossip} (gossip, TCP and UDP) and {delivery} (delivery, TCP)"
         tags = {"gossip": str(gossip.to_hand_out()), "delivery": str(delivery.to_hand_out())}
         sidecar = Sidecar(self.setup, gossip, tags)
-        seeds = {*self.seeds, *self.remembered().values()} - {gossip, gossip.to_hand_out()}
+        own = {gossip, gossip.to_hand_out()}
+        self.tries = {str(address): None for address in own}
+        seeds = {*self.seeds, *self.remembered().values()} - own
         async with self.serve(delivery), sidecar.running(), sidecar.connect() as self._rpc, self.tasks:
-            self.started.set()
+            self.started = True
             self.tasks.create_task(self._follow(sidecar))
             for seed in seeds:
                 self.tasks.create_task(self._join(sidecar, seed))
@@ -103,15 +105,15 @@ class Swim(Mesh):
         try:
             complaint = await asyncio.wait_for(rpc.join(what), CONNECT_SECONDS)
         except TimeoutError as error:
-            self.problems[what] = unreachable(what, error)
+            self.tries[what] = unreachable(what, error)
             return False
         if not complaint:
-            self.problems.pop(what, None)
-            self._changed.set()
+            await self._read_members(rpc)
+            self.tries[what] = None
         elif "decrypt" in complaint:
-            self.problems[what] = wrong_token(what)
+            self.tries[what] = wrong_token(what)
         elif "dial" not in complaint and "resolve" not in complaint:
-            self.problems[what] = not_a_link(what, "swim")
+            self.tries[what] = not_a_link(what, "swim")
         else:
-            self.problems[what] = unreachable(what, OSError(complaint.rpartition(": ")[2].strip()))
+            self.tries[what] = unreachable(what, OSError(complaint.rpartition(": ")[2].strip()))
         return not complaint

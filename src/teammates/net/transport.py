@@ -1,4 +1,4 @@
-"""What the link needs from a mode. A transport may lose, repeat or reorder packets: the streams put that right."""
+"""What the link needs from a mode. A transport may lose, repeat or reorder packets: the exchange puts that right."""
 
 import asyncio
 import importlib
@@ -49,10 +49,10 @@ class Transport(ABC):
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.started = asyncio.Event()  # Set once this machine's own part is up.
+        self.started = False  # Whether this machine's own part is up.
         self.seed = ""  # The address to hand out.
         self.ports = ""  # What listens, for status.
-        self.problems: dict[str, Problem] = {}  # For each seed or broker, why the last try failed.
+        self.tries: dict[str, Problem | None] = {}  # How the last try of each address went.
 
     @abstractmethod
     async def run(self) -> None:
@@ -74,6 +74,11 @@ class Transport(ABC):
     @abstractmethod
     def online(self) -> bool:
         """Whether there is a connection to the broker, or to any other machine."""
+
+    @property
+    @abstractmethod
+    def expected(self) -> int:
+        """How many other machines it has heard of."""
 
 
 def open_transport(setup: Setup) -> Transport:

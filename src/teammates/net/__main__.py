@@ -1,0 +1,48 @@
+"""`python -m teammates.net ROOT`: be the team's link, unless it has one or its network is off."""
+
+import asyncio
+import fcntl
+import logging
+import os
+import sys
+from logging.handlers import RotatingFileHandler
+
+from teammates.engine import streams
+from teammates.engine.engine import Engine
+from teammates.net.folder import Folder
+from teammates.net.keys import Identity
+from teammates.net.link import Link
+from teammates.net.settings import Settings
+
+
+async def serve(engine: Engine, folder: Folder) -> None:
+    identity = Identity.next_run(folder.keys)
+    bell = engine.bell()
+    with engine as tx:
+        if not tx.settings.networked:
+            return
+        streams.attach_link(tx, identity.machine, bell.token)
+    settings = Settings.load(folder.settings)  # Only now: whoever changes them first stops the link that is attached.
+    if settings is None:
+        sys.exit(f"{folder.settings} is missing; run `team net start`")
+    await Link(engine, bell, tx.settings.store, identity, settings).run()
+
+
+def main(root: str) -> None:
+    os.umask(0o077)
+    folder = Folder(root)
+    try:
+        fcntl.flock(os.open(folder.link_lock, os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return
+    handler = RotatingFileHandler(folder.log, maxBytes=1 << 20, backupCount=1, encoding="utf-8")
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
+    logging.getLogger("teammates").setLevel(logging.INFO)
+    engine = Engine(root, create=False)
+    engine.starts_link = False
+    asyncio.new_event_loop().run_until_complete(serve(engine, folder))
+    os._exit(0)  # The bell and the lock go together, and no library's clean-up holds them.
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,237 @@
+"""The link's logic: what to send, acknowledge and send again, and who is reachable. It has no socket and no clock.
+
+Records leave in batches, a few at a time. The receiver's cursor, which comes back in every frame, acknowledges
+them. A lane goes back to its first unacknowledged record when there is a new connection, or when the peer shows
+that it has heard later frames and still lacks the batch. So a slow path never causes a repeat; only a loss does.
+
+A machine is reachable while it echoes our recent stamps. A replayed or long-stored frame therefore delivers its
+records, which the cursor makes harmless, but is no sign of life.
+"""
+
+from collections import deque
+from dataclasses import dataclass, field
+from math import inf
+from typing import Protocol
+
+from msgspec import msgpack
+
+from teammates.engine import streams
+from teammates.engine.engine import Engine
+from teammates.engine.tx import Tx
+from teammates.net.frames import LANES, PIECE_BYTES_MAX, Batch, Card, Echo, Frame, Lane, Piece
+
+HEARTBEAT_SECONDS = 3.0
+SILENCE_SECONDS = 10.0  # After this long without an echo, a machine is unreachable.
+RESEND_SECONDS = 2.0  # How far heartbeats may overtake a batch, as they can through a broker.
+BATCH_BYTES = 64 * 1024  # Applying this much holds the receiver's lock for some tens of milliseconds.
+BATCHES_IN_FLIGHT = 4  # For each lane. Few, so that records gather into batches and a file cannot crowd out mail.
+
+
+class Wire(Protocol):
+    """Sealing and a transport, as one."""
+
+    stores: bool
+
+    def ready(self, machine: str) -> bool: ...
+
+    def send(self, machine: str, frame: Frame, lane: Lane | None) -> None: ...
+
+
+@dataclass
+class Flow:
+    """One lane, both ways. The numbers are the store's, as of the last step."""
+
+    received: int = 0
+    written: int = 0
+    acked: int = 0
+    claimed: int = 0  # The highest cursor that the peer has sent.
+    in_flight: deque[int] = field(default_factory=deque)  # The last record of each batch.
+    waiting_since: float = 0.0
+    batch: tuple[int, int] = (0, 0)  # The peer's run, and its number for the batch that `part` is the start of.
+    part: bytearray = field(default_factory=bytearray)
+
+    @property
+    def sent(self) -> int:
+        return self.in_flight[-1] if self.in_flight else self.acked
+
+
+@dataclass
+class Peer:
+    card: Card
+    reachable: bool = False
+    heard_at: float = -inf  # When, by our clock, it last showed that it hears us.
+    round_trip: float | None = None
+    newest: tuple[int, float] = (-1, 0.0)  # The run and stamp of its newest frame,
+    newest_at: float = -inf  # and when that came.
+    mail_end: int = 0
+    frame_due: bool = True
+    ack_due: bool = False
+    flows: tuple[Flow, Flow] = field(default_factory=lambda: (Flow(), Flow()))
+    arrived: list[tuple[Lane, Batch]] = field(default_factory=list)
+
+    @property
+    def in_step(self) -> bool:
+        """Whether we have all that it last said it had for us, apart from files."""
+        return self.reachable and self.flows[0].received >= self.mail_end
+
+
+class Exchange:
+    """Tell it what has happened, then call `step`, which alone touches the store and the wire."""
+
+    def __init__(self, card: Card, engine: Engine, wire: Wire) -> None:
+        self.card = card
+        self.peers: dict[str, Peer] = {}
+        self.on = True  # False once the user has turned the network off.
+        self._engine = engine
+        self._wire = wire
+        self._heartbeat_at = 0.0
+        self._stamp = 0.0
+        self._batches = 0
+
+    def received(self, card: Card, frame: Frame | None, now: float) -> None:
+        """Raises ValueError for a batch that does not decode."""
+        peer = self.peers.get(card.machine)
+        if peer is None or peer.card.store != card.store:
+            peer = self.peers[card.machine] = Peer(card)
+        if frame is None or frame.store != self.card.store:
+            return
+        for flow, cursor in zip(peer.flows, frame.cursors, strict=True):
+            if cursor > flow.claimed:
+                flow.claimed, flow.waiting_since = cursor, now
+        if (card.run, frame.stamp) > peer.newest:
+            peer.newest, peer.newest_at, peer.mail_end = (card.run, frame.stamp), now, frame.mail_end
+            self._heard(peer, frame, now)
+        if frame.piece:
+            self._gather(peer, card.run, frame.piece)
+
+    def connected(self, machine: str | None) -> None:
+        for peer in self.peers.values():
+            if machine in (None, peer.card.machine):
+                peer.frame_due = True
+                for flow in peer.flows:
+                    flow.in_flight.clear()
+
+    def lost(self, machine: str) -> None:
+        if peer := self.peers.get(machine):
+            peer.heard_at = -inf
+
+    def step(self, now: float) -> float:
+        """One transaction, then what it allows to be sent. Returns when to call again if nothing else happens."""
+        heartbeat = now >= self._heartbeat_at
+        with self._engine as tx:
+            self.on = bool(tx.settings.networked)
+            if heartbeat:
+                streams.tick(tx)
+            self._apply(tx, now)
+            batches = [
+                (peer, lane, batch)
+                for lane in LANES
+                for peer in self.peers.values()
+                for batch in self._next_batches(tx, peer, lane, now)
+            ]
+        # Only now are the cursors and the records on disk.
+        for peer, lane, batch in batches:
+            self._send_batch(peer, lane, batch, now)
+        for peer in self.peers.values():
+            if (heartbeat or peer.frame_due or peer.ack_due) and self._wire.ready(peer.card.machine):
+                self._send(peer, now)
+        if any(self._has_room(peer, lane) for peer, lane, _ in batches):
+            return now
+        if heartbeat:
+            self._heartbeat_at = now + HEARTBEAT_SECONDS
+        silences = (peer.heard_at + SILENCE_SECONDS for peer in self.peers.values() if peer.reachable)
+        return min(self._heartbeat_at, now + tx.due - tx.now, *silences)
+
+    def leave(self, now: float) -> bool:
+        """Say goodbye, and hand over what there is room for. Returns whether a wire that stores could take more."""
+        for machine in self.peers:
+            self.lost(machine)
+        self.step(now)
+        for peer in self.peers.values():
+            if self._wire.ready(peer.card.machine):
+                self._send(peer, now, goodbye=True)
+        return self._wire.stores and any(it.sent < it.written for peer in self.peers.values() for it in peer.flows)
+
+    def _heard(self, peer: Peer, frame: Frame, now: float) -> None:
+        echo = frame.echo
+        if frame.goodbye:
+            peer.heard_at = -inf
+        elif echo and echo.run == self.card.run and echo.held < SILENCE_SECONDS:
+            peer.heard_at = min(echo.stamp + echo.held, now)
+            peer.round_trip = now - peer.heard_at
+            peer.frame_due |= not peer.reachable
+            for flow in peer.flows:
+                if echo.stamp > flow.waiting_since + RESEND_SECONDS:
+                    flow.in_flight.clear()
+        else:
+            peer.frame_due = True  # It has not heard from this run lately, so do not keep it waiting.
+
+    def _gather(self, peer: Peer, run: int, piece: Piece) -> None:
+        flow = peer.flows[piece.lane]
+        if piece.offset == 0:
+            flow.batch, flow.part = (run, piece.batch), bytearray()
+        if (flow.batch, len(flow.part)) == ((run, piece.batch), piece.offset):
+            flow.part += piece.data
+            if len(flow.part) >= piece.size:
+                whole, flow.part = flow.part, bytearray()
+                peer.arrived.append((piece.lane, msgpack.decode(whole, type=Batch)))
+                peer.ack_due = True
+
+    def _apply(self, tx: Tx, now: float) -> None:
+        """Bring the store up to date with what was heard. If the transaction fails, only `arrived` is lost."""
+        known = {machine.id: machine for machine in streams.machines(tx)}
+        for id, peer in self.peers.items():
+            arrived, peer.arrived = peer.arrived, []
+            peer.reachable = now < peer.heard_at + SILENCE_SECONDS
+            machine = known.get(id)
+            if machine is None or machine.store != peer.card.store:
+                streams.meet(tx, id, peer.card.store, peer.card.name)
+                machine = None
+            if machine is None or machine.reachable != peer.reachable:
+                streams.set_reachable(tx, id, peer.reachable)
+            for lane, batch in arrived:
+                streams.receive(tx, id, lane, batch)
+            for lane, flow in zip(LANES, peer.flows, strict=True):
+                if flow.claimed > flow.acked:
+                    streams.acked(tx, id, lane, flow.claimed)
+        for stream in streams.streams(tx):
+            if stream.machine in self.peers:
+                flow = self.peers[stream.machine].flows[stream.lane]
+                tx.durable |= stream.received != flow.received  # An earlier run may have died before its sync.
+                flow.received, flow.written, flow.acked = stream.received, stream.written, stream.acked
+                while flow.in_flight and flow.in_flight[0] <= flow.acked:
+                    flow.in_flight.popleft()
+        tx.posted = False  # What was posted so far goes out in this step, and need not ring for another.
+
+    def _has_room(self, peer: Peer, lane: Lane) -> bool:
+        flow = peer.flows[lane]
+        window = inf if self._wire.stores and not peer.reachable else BATCHES_IN_FLIGHT
+        return flow.sent < flow.written and len(flow.in_flight) < window and self._wire.ready(peer.card.machine)
+
+    def _next_batches(self, tx: Tx, peer: Peer, lane: Lane, now: float) -> list[Batch]:
+        flow = peer.flows[lane]
+        batches: list[Batch] = []
+        while len(batches) < BATCHES_IN_FLIGHT and self._has_room(peer, lane):
+            batches.append(streams.outgoing(tx, peer.card.machine, lane, flow.sent, BATCH_BYTES))
+            if not flow.in_flight:
+                flow.waiting_since = now
+            flow.in_flight.append(batches[-1][-1][0])
+        return batches
+
+    def _send_batch(self, peer: Peer, lane: Lane, batch: Batch, now: float) -> None:
+        self._batches += 1
+        data = msgpack.encode(batch)
+        for offset in range(0, len(data), PIECE_BYTES_MAX):
+            self._send(
+                peer, now, Piece(lane, self._batches, offset, len(data), data[offset : offset + PIECE_BYTES_MAX])
+            )
+
+    def _send(self, peer: Peer, now: float, piece: Piece | None = None, *, goodbye: bool = False) -> None:
+        self._stamp = max(now, self._stamp + 1e-6)  # No two frames share a stamp.
+        echo = Echo(*peer.newest, now - peer.newest_at) if peer.newest_at > -inf else None
+        mail, files = peer.flows
+        frame = Frame(peer.card.store, self._stamp, echo, (mail.received, files.received), mail.written, piece, goodbye)
+        # A machine that is away finds its acknowledgement when it comes back.
+        lane = piece.lane if piece else LANES[0] if peer.ack_due and not peer.reachable else None
+        self._wire.send(peer.card.machine, frame, lane)
+        peer.frame_due = peer.ack_due = False
