@@ -4,12 +4,16 @@ import itertools
 import json
 import subprocess
 import threading
+import time
+from pathlib import Path
 
 import psutil
 
-from rig.sandbox import harness
+from rig.sandbox import ROOT, harness
 from rig.script import PATIENCE_SECONDS
 from rig.tmux import Terminal
+from teammates import Member
+from teammates.member.team import Team
 
 SETTINGS = {"retry": {"enabled": False}, "compaction": {"keepRecentTokens": 1}, "quietStartup": True}
 PRICES = {"input": 10, "output": 100, "cacheRead": 0, "cacheWrite": 0}  # dollars for a million tokens
@@ -98,3 +102,76 @@ class PiTui(Terminal):
         """Enter a line. It is pasted, so that no completion menu opens and takes the Enter."""
         self.paste(text)
         self.press("Enter")
+
+
+class Crew:
+    """Pi agents on one team, each in a folder of its own, with the extension set up as a user would."""
+
+    def __init__(self, sandbox, model, team="crew"):
+        self.sandbox, self.model, self.name = sandbox, model, team
+        self.team = Team(team, sandbox.team_home, create=True)
+        self._bell = self.team.listen()
+        self._members = []
+        done = sandbox.run(["team", "setup", "pi"])
+        assert done.returncode == 0, done.stderr
+        # Pi takes a second to compile the extension, and keeps the result in the temporary folder.
+        (ROOT / ".tools/jiti").mkdir(exist_ok=True)
+        Path(sandbox.env["TMPDIR"], "jiti").symlink_to(ROOT / ".tools/jiti")
+
+    def start(self, driver, name, *args, join=True, cwd=None, **options):
+        """Start Pi. With `join` it is given its team and name, and has its seat when this returns."""
+        flags = ["--team-channel", self.name, "--agent-name", name] if join else []
+        argv = command(self.sandbox, self.model, name, *flags, *args)
+        last = self.team.last_event()
+        pi = driver(self.sandbox, argv, cwd=cwd or self.sandbox.folder(name), **options)
+        if join:
+            self.event("online", name, after=last)
+        if driver is PiTui:
+            pi.wait(f"[{name}]" if join else "m1")
+        return pi
+
+    def rpc(self, name, *args, **options):
+        return self.start(PiRpc, name, *args, **options)
+
+    def tui(self, name, *args, **options):
+        return self.start(PiTui, name, *args, **options)
+
+    def member(self, name, **options):
+        """A teammate that the test plays through the Python API."""
+        self._members.append(Member(name, self.name, home=self.sandbox.team_home, **options))
+        return self._members[-1]
+
+    def when(self, check, what="the condition"):
+        """Wait for `check()` to be true, looking whenever anything happens in the team."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            self._bell.drain()
+            if value := check():
+                return value
+            assert not self.model.faults, "\n".join(self.model.faults)
+            assert time.monotonic() < deadline, f"timed out waiting for {what}; the log ends:\n{self._log()}"
+            self._bell.sleep(1)  # a death rings no bell
+
+    def _log(self):
+        return "\n".join(str(event[2:6]) for event in list(self.team.events())[-30:])
+
+    def event(self, event, member, after=0):
+        def found():
+            return [it for it in self.team.events(after) if (it.event, it.member) == (event, member)]
+
+        return self.when(found, f"the event {event} of {member}")[0]
+
+    def state(self, message, name=None):
+        return self.team.show(message.id).receipts[name or message.to[0]].state
+
+    def reaches(self, message, state, name=None):
+        self.when(lambda: self.state(message, name) == state, f"{message.body[:40]!r} to be {state}")
+
+    def becomes(self, name, status):
+        self.when(lambda: self.team.profile(name).status == status, f"{name} to be {status}")
+        return self.team.profile(name)
+
+    def close(self):
+        for member in self._members:
+            member.close()
+        self.team.close()

@@ -1,3 +1,53 @@
-from teammates.commands.spec import Section
+"""Commands for Pi alone."""
 
-SECTION = Section("Pi", ())
+from teammates.commands.spec import CLI, SLASH, Arg, Command, Section
+from teammates.commands.table.network import JOIN_OPTIONS
+
+SECTION = Section(
+    "Pi",
+    (
+        Command(
+            "setup",
+            "Install the extension into Pi, leaving its settings as they are",
+            "teammates.hosts.pi.setup:setup",
+            (Arg("harness", "pi", choices=("pi",)), Arg("--remove", "take it out again", "flag")),
+            "team setup pi",
+            CLI,
+        ),
+        Command(
+            "join",
+            "Join a team; also /team-join",
+            "teammates.hosts.pi.slash:join",
+            (
+                Arg("team", "by default, TEAM_CHANNEL or `default`", optional=True),
+                Arg("name", "by default, the persona's or the folder's", optional=True),
+                Arg("--about", "what you do, for teammates to read", metavar="TEXT"),
+                Arg("--label", "be reached as @LABEL; may repeat", "list", into="labels", metavar="LABEL"),
+                Arg("--new", "archive the team's data, and start afresh", "flag"),
+                *JOIN_OPTIONS,
+            ),
+            "/team join forex designer",
+            SLASH,
+            everyday=True,
+        ),
+        Command(
+            "leave", "Leave the team, which ends your requests", "teammates.hosts.loop:leave", (), "/team leave", SLASH
+        ),
+        Command(
+            "connect",
+            "Pick a peer from those who are available",
+            "teammates.hosts.pi.slash:connect",
+            (Arg("peer", "if you give none, you are asked", optional=True, completes="member"),),
+            "/team connect",
+            SLASH,
+        ),
+        Command(
+            "panel",
+            "Show a live panel; also Ctrl-t and then r, m or t",
+            "teammates.hosts.pi.slash:panel",
+            (Arg("name", "the default is roster", optional=True, choices=("roster", "log", "tasks", "off")),),
+            "/team panel tasks",
+            SLASH,
+        ),
+    ),
+)

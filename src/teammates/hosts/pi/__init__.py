@@ -1,0 +1,1 @@
+"""Pi as a host. `extension/` runs inside Pi and relays to one resident process of this package."""

@@ -1,0 +1,15 @@
+import pytest
+from rig.pi import Crew
+
+
+@pytest.fixture
+def crew(sandbox, model):
+    crew = Crew(sandbox, model)
+    yield crew
+    crew.close()
+
+
+@pytest.fixture
+def ana(crew):
+    """A teammate that the test plays."""
+    return crew.member("ana", about="Plans the work")
