@@ -53,8 +53,14 @@ def _print(output: Output, as_json: bool) -> int:
     if not isinstance(output.text, str):
         for line in output.text:
             print(line, flush=True)
-    elif text := json_text(plain(output.value)) if as_json else output.text:
-        print(text, flush=True)
+    elif as_json:
+        print(json_text(plain(output.value)), flush=True)
+    elif output.text and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        from teammates.ui.colour import paint
+
+        print(paint(output.text), flush=True)
+    elif output.text:
+        print(output.text, flush=True)
     if output.printed:
         output.printed()
     return output.status

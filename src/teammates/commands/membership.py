@@ -9,7 +9,6 @@ from teammates.commands.context import Context, Output, listed
 from teammates.commands.spec import Command
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import HUMAN, checked
-from teammates.protocol.times import span
 from teammates.text import people
 from teammates.text.escaping import line
 
@@ -98,9 +97,7 @@ def status(ctx: Context) -> Output:
 def ping(ctx: Context, name: str) -> Output:
     profile, now = ctx.team.profile(name), ctx.team.now()
     if profile.status in ("offline", "unreachable"):
-        text = (
-            f"{profile.name} is {profile.status}; last seen {span(now - profile.last_seen)} ago. Mail to it is queued."
-        )
+        text = f"{profile.name} is {profile.status}; {people.seen(profile, now)}. Mail to it is queued."
     else:
         text = f"pong: {people.member(profile, now)}"
     return Output(profile, text)

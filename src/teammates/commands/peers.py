@@ -4,7 +4,6 @@ from teammates.commands.context import Context, Output, listed
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import checked, key_of
 from teammates.protocol.profiles import Profile
-from teammates.protocol.times import span
 from teammates.text import people
 from teammates.text.escaping import line
 
@@ -50,7 +49,7 @@ def _lines(ctx: Context, found: list[Profile]) -> str:
             "primary" if it.name == status.primary else "peer" if it.name in status.peers or it.human else "available"
         )
 
-    lines = (f"{it.name} · {role(it)} · {people.status(it, now)} · seen {span(now - it.last_seen)} ago" for it in found)
+    lines = (f"{it.name} · {role(it)} · {people.status(it, now)} · {people.seen(it, now)}" for it in found)
     return "\n".join([*lines, people.fields(("self", status.me.name), ("root", ctx.team.root))])
 
 

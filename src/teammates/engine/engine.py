@@ -34,10 +34,10 @@ class Engine:
         """A transaction that waits this long for the lock."""
         return Patient(self, seconds)
 
-    def __enter__(self, patience: float = limits.LOCK_SECONDS) -> Tx:
+    def __enter__(self, patience: float | None = None) -> Tx:
         self._turn.acquire()
         try:
-            self.db.begin(patience)
+            self.db.begin(patience or limits.LOCK_SECONDS)
         except BaseException as error:
             self._turn.release()
             self._explain(error)

@@ -22,6 +22,13 @@ def enter(tx: Tx, name: str | None, takeover: bool = False, open_door: bool = Tr
     if mate and mate.human and mate.machine != HERE:
         raise Refused("name_taken", f"{mate.name} is a person on {machine_name(tx, mate)}. Use another name.")
     if mate and mate.machine == HERE:
+        if mate.guest and not guest:  # a guest that has never been seen is only a mailbox made in advance
+            if mate.last_seen and not takeover:
+                problem = f"{mate.name} is a guest on {mate.harness}. Use another name, or `team join --takeover`."
+                raise Refused("name_taken", problem)
+            members.describe(tx, mate, guest=False, harness=None, folder=None, about="", wakes=True, last_seen=tx.now)
+            runs.forget(tx, mate, "a member took the guest's name")
+            tx.log("join", mate.key)
         if mate.reserved:
             members.describe(tx, mate, name=name, reserved=False, epoch=max(0, mate.epoch), guest=guest)
             tx.change(mate, open_door=open_door)

@@ -105,11 +105,14 @@ def status_of(tx: Tx, mate: Mate) -> tuple[Status, float]:
     machine = tx.db.get(Machine, mate.machine) if mate.machine else None
     if machine and not (machine.reachable and tx.settings.link):
         return "unreachable", machine.changed_at
+    if mate.guest:
+        there = tx.now - mate.last_seen < limits.GUEST_SECONDS
+        return "unknown" if there else "offline", mate.last_seen or mate.status_at
     return mate.status, mate.status_at
 
 
 def is_online(tx: Tx, mate: Mate) -> bool:
-    if mate.machine == HERE:
+    if mate.machine == HERE and not mate.guest:
         return bool(mate.seat or mate.human or (mate.run and mate.status == "working"))
     return status_of(tx, mate)[0] not in ("offline", "unreachable")
 

@@ -99,7 +99,9 @@ def _parent(tx: Tx, me: Mate, draft: Message) -> Message | None:
 
 def current(tx: Tx, me: Mate) -> Offer | None:
     """The request that a member is working on: the open one that it was handed last."""
-    active = [offer for offer in tx.lanes(me.key, ACTIVE) if offer.kind != "clarify"] if me.run != "human" else []
+    if me.run == "human" or me.guest:  # a guest has all its requests at once
+        return None
+    active = [offer for offer in tx.lanes(me.key, ACTIVE) if offer.kind != "clarify"]
     return max(active, key=lambda offer: (offer.seen_at or offer.since, offer.message), default=None)
 
 
@@ -162,17 +164,18 @@ def _replier(tx: Tx, me: Mate, request: Message, by_human: bool) -> Mate:
     return human if human and tx.offer_to(request, human.key) else me
 
 
-def reply(tx: Tx, me: Mate, draft: Message, id: str | None, asker_name: str | None) -> Message:
+def reply(tx: Tx, me: Mate, draft: Message, id: str | None, asker_name: str | None, key: str | None = None) -> Message:
     request = tx.message(id or only_pending(tx, me, asker_name, draft.by_human))
     me = _replier(tx, me, request, draft.by_human)
     draft = draft._replace(by_human=draft.by_human and not me.human)
     offer = tx.offer_to(request, me.key)
     if offer is None and request.author == me.key and draft.kind == "update":
-        return _update_workers(tx, me, draft, request)
+        return _update_workers(tx, me, draft, request, key)
     offer = mine(tx, me, request, closing=draft.kind in CLOSING)
     asker = tx.mate(request.author)
     late = offer.ended
-    message = outbound.keep(tx, _as_reply(tx, me, draft, request, (asker.name,))._replace(offer=offer.offer, late=late))
+    draft = draft._replace(offer=offer.offer, late=late)
+    message = outbound.keep(tx, _as_reply(tx, me, draft, request, (asker.name,)), key)
     if message.kind not in CLOSING:
         _at_work(tx, offer, **({"updated": True} if message.kind == "update" else {"reminded": False}))
     elif not late:
@@ -210,12 +213,12 @@ def _at_work(tx: Tx, offer: Offer, **changes: bool) -> None:
             tx.move(offer, lane="active", reminded=changes.get("reminded", True))
 
 
-def _update_workers(tx: Tx, me: Mate, draft: Message, request: Message) -> Message:
+def _update_workers(tx: Tx, me: Mate, draft: Message, request: Message, key: str | None) -> Message:
     offers = [offer for offer in tx.offers(request) if offer.request and not offer.ended]
     workers = [offer.recipient for offer in offers if offer.lane not in ("braked", "after", "pool", "subpool")]
     if not workers:
         raise Refused("not_pending", f"Nobody has {request.id} at present. To change a waiting request, supersede it.")
-    message = outbound.keep(tx, _as_reply(tx, me, draft, request, tuple(map(tx.name, workers))))
+    message = outbound.keep(tx, _as_reply(tx, me, draft, request, tuple(map(tx.name, workers))), key)
     _dispatch(tx, me, message, [Target(worker) for worker in workers], from_asker=True)
     return message
 

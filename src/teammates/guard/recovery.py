@@ -58,7 +58,7 @@ def timer(offer: Offer, worker: Mate | None, awaits: bool, paused: bool, now: fl
     deadline = offer.deadline_at if offer.origin == HERE else None
     if deadline and deadline <= now:
         return deadline, "its deadline passed"
-    if offer.lane in ACTIVE and worker is not None and not worker.human:
+    if offer.lane in ACTIVE and worker is not None and not (worker.human or worker.guest):
         busy = awaits or paused or (worker.seat is not None and worker.status in ("working", "blocked"))
         start = now if busy else max(offer.since, worker.ran_at, worker.status_at if worker.seat else 0)
         found = start + limits.QUIET_SECONDS, "nobody worked on it for 20 minutes"

@@ -202,8 +202,12 @@ class HostLoop:
 
     def _record(self) -> None:
         while self._facts:
-            self._facts[0]()
-            del self._facts[0]
+            fact = self._facts.pop(0)
+            try:
+                fact()
+            except TeamError:
+                self._facts.insert(0, fact)
+                raise
 
     def _guarded(self, action: Callable[[], T]) -> T | None:
         """Our trouble must never become the agent's. Losing the seat ends it; anything else is tried again."""

@@ -49,6 +49,7 @@ class Agent(Member):
         """Join and take the seat. A `numbered` name gets `-2` if another folder uses it.
 
         In the same `session` as before, the model still knows its open requests. In any other they come again.
+        An empty one is not known yet, and settles nothing.
         """
         with self._engine as tx:
             if numbered:
@@ -60,6 +61,8 @@ class Agent(Member):
             self._sit(tx, joining.enter(tx, self.name, takeover or (vacant and not numbered), open_door), takeover)
             me = self._join(tx, about, labels, when_busy, takeover=True, guest=False)
             members.describe(tx, me, harness=harness, wakes=wakes)
+            if session == "":
+                return
             if session is None or session != me.session:
                 runs.forget(tx, me, "a new conversation has begun")
             tx.change(me, session=session)

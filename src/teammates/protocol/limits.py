@@ -25,6 +25,7 @@ QUIET_SECONDS = 20 * 60  # a request that nobody works on
 ABSENT_SECONDS = 24 * 3600  # a request that nobody is there to take
 CLAIM_SECONDS = 30 * 60  # a claim whose holder does nothing
 PAUSE_SECONDS = (60, 5 * 60, 15 * 60)  # after a provider's rate-limit, quota or login error
+GUEST_SECONDS = 10 * 60  # a guest holds no seat, and is offline once it has not been seen for this long
 LOCK_SECONDS = 10
 WATCH_SECONDS = 4  # a death rings no bell, so whoever depends on a process looks this often
 SLEPT_SECONDS = 30  # a link that has not ticked for this long was asleep or down...

@@ -48,6 +48,8 @@ SELECT * FROM message WHERE id = ?
 SELECT number FROM message WHERE id = ?
 -- name: message_by_key
 SELECT * FROM message WHERE author = ? AND key = ?
+-- name: key_of_message
+SELECT key FROM message WHERE id = ?
 -- name: set_extras
 UPDATE message SET extras = ? WHERE id = ?
 -- name: mark_late

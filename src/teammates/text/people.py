@@ -151,6 +151,10 @@ def status(profile: Profile, now: float) -> str:
     return f"{profile.status} for {span(now - profile.status_at)}{why}{queued}"
 
 
+def seen(profile: Profile, now: float) -> str:
+    return f"last seen {span(now - profile.last_seen)} ago" if profile.last_seen else "never seen"
+
+
 def member(profile: Profile, now: float) -> str:
     kind = "human" if profile.human else profile.harness or "script"
     head = [profile.name, status(profile, now), kind, *(f"@{label}" for label in profile.labels)]

@@ -1,0 +1,232 @@
+"""The host loop, the model's tools and `/team`, with the pipe that JavaScript uses."""
+
+import json
+import os
+import sys
+from subprocess import PIPE
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from teammates import Member, Refused, TeamError
+from teammates.commands import parsing
+from teammates.commands.table import commands
+from teammates.hosts.loop import HostLoop, Wish
+from teammates.hosts.relay import Relay
+from teammates.protocol.times import moment
+
+SEEDED = settings(
+    max_examples=300, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+
+
+class Recorder:
+    """The far end of an adapter: what the loop asked a harness to do."""
+
+    harness, wakes, steers = "test", True, True
+
+    def __init__(self):
+        self.injected, self.told, self.stops = [], [], 0
+        self.inject, self.tell_human = self.injected.append, self.told.append
+
+    def stop_run(self):
+        self.stops += 1
+
+    def seat_changed(self):
+        pass
+
+
+@pytest.fixture
+def host(tmp_path):
+    loops = []
+
+    def host(name="bo", **env):
+        (folder := tmp_path / "work").mkdir(exist_ok=True)
+        loops.append(HostLoop(Recorder(), str(folder), {**os.environ, **env}))
+        if name:
+            loops[-1].join(Wish("t", name))
+            loops[-1].ready()
+        return loops[-1]
+
+    yield host
+    for loop in loops:
+        loop.close()
+
+
+@pytest.fixture
+def ana():
+    with Member("ana", "t") as ana:
+        yield ana
+
+
+def test_brief_and_tools_fit_their_budget_with_a_large_team(host):
+    for number in range(50):
+        Member(f"teammate-{number}", "t", about="x" * 1000, labels=["web"]).close()
+    loop = host("a-long-name-for-an-agent")
+    wrapped = [{"type": "function", "function": tool} for tool in loop.tools()]
+    assert len(loop.brief()) + len(json.dumps(wrapped, separators=(",", ":"))) < 3700
+    assert "teammate-0 @web" in wrapped[0]["function"]["description"]
+    assert [tool["name"] for tool in host(None).tools()] == ["team_join"]
+
+
+def test_nothing_is_delivered_before_the_tools_are_ready_and_then_in_one_text(host, ana):
+    loop = host()
+    loop.ready(False)
+    sent = [ana.tell("bo", "x", "decision").id for _ in range(2)]
+    loop.pump()
+    assert loop.adapter.injected == []
+    loop.ready()
+    loop.pump()
+    assert [it.ids for it in loop.adapter.injected] == [sent]
+
+
+def test_an_injection_still_on_its_way_at_the_end_of_a_run_is_not_sent_twice(host, ana):
+    loop = host()
+    loop.run_started(by_human=True)
+    ana.ask("bo", "x")
+    loop.pump()
+    loop.run_ended(received=0)
+    loop.pump()
+    assert len(loop.adapter.injected) == 1
+
+
+def test_our_own_stop_is_not_taken_for_the_humans_esc(host, ana):
+    loop = host()
+    task = ana.ask("bo", "x", "task")
+    loop.pump()
+    ana.cancel(task.id)
+    loop.pump(), loop.pump()
+    loop.run_ended("aborted")
+    loop.pump()
+    assert loop.adapter.stops == 1 and "canceled" in loop.adapter.injected[-1].text
+
+
+def test_who_may_take_a_name_over(host):
+    first = host()
+    for env in ({"TEAM_NO_TAKEOVER": "1"}, {name: value for name, value in first.environment().items() if value}):
+        with pytest.raises(Refused):
+            host(**env)
+    assert host(None).call_tool("team_join", {"team": "t", "name": "bo"})[1]
+    host()
+    first.pump()
+    assert first.agent is None and "taken over" in first.adapter.told[0]
+
+
+def test_team_join_connects_nothing_and_never_repeats_a_token(host):
+    loop = host(None)
+    text, failed = loop.call_tool("team_join", {"team": "t", "url": "nats://h:1", "token": "SECRET"})
+    assert failed and loop.agent is None and "SECRET" not in text and "/team join t --url" in loop.adapter.told[0]
+
+
+def test_the_tools(host, ana, tmp_path):
+    loop = host()
+
+    def call(name, failed=False, **arguments):
+        text, error = loop.call_tool(f"team_{name}", arguments)
+        assert error == failed, text
+        return text
+
+    long = ana.ask("bo", "START" + "x" * 4000 + "FINISH")
+    assert long.id in call("inbox") and "FINISH" in call("inbox", id=long.id, offset=4000)
+    assert long.id in call("search", query="START*") and "ana" in call("roster")
+    assert "outside your working folder" in call("reply", True, body="x", attach=["../home/t/team.db"])
+    (tmp_path / "work/link").symlink_to(tmp_path / "home/t/team.db")
+    call("reply", True, body="x", attach=["link"])
+    (tmp_path / "work/mine").write_text("x")
+    call("send", kind="task_done", body="done", attach=["mine"])
+    assert ana.wait(long.id, 0).attachments[0].name == "mine"
+    assert "do not poll" in call("send", to="ana", kind="task", body="x") and "queued" in call("info")
+    assert "ana canceled" in call("send", to="ana", kind="task_cancel", body="")
+    assert "qa" in call("label", add=["qa"]) and "a.py" in call("claim", globs=["a.py"])
+    call("inbox", True, id=ana.tell("human", "private").id)
+    call("leave")
+    assert "not on a team" in call("roster", True)
+
+
+def test_slash_text_needs_no_quotes_and_replies_to_it_wake_nobody(host, ana):
+    loop = host()
+    sent = loop.command("""ask ana --priority high What's "this"  --for?""").value
+    assert (sent.body, sent.priority) == ("""What's "this"  --for?""", "high")
+    assert loop.command("tell it's done").value.body == "it's done"
+    ana.reply("an answer")
+    loop.pump()
+    assert loop.adapter.injected == []
+    first, _ = ana.ask("bo", "1"), ana.ask("bo", "2")
+    with pytest.raises(Refused) as caught:
+        loop.command("reply that's it")
+    assert loop.command("reply that's it", **{caught.value.argument: caught.value.choices[0]}).value.re == first.id
+    with pytest.raises(Refused, match="Did you mean ana"):
+        loop.command("ask anna why?")
+
+
+words = st.one_of(
+    st.text(max_size=12), st.sampled_from(["ana", "*", "@x", "--", "-", '"', "--kind", "--limit", "--id", "9"])
+)
+values = st.recursive(st.one_of(st.none(), st.booleans(), st.integers(), st.floats(), words), st.lists, max_leaves=3)
+LOCAL = [name for name, row in commands("slash").items() if "." not in row.handler and row.handler.split(":")[0] in
+         ("sending", "reading", "work", "peers")]  # fmt: skip
+
+
+def test_any_slash_line_or_tool_call_gives_a_result_or_a_refusal(host, ana):
+    loop, results = host(), []
+
+    @SEEDED
+    @given(command=st.sampled_from(LOCAL), rest=st.lists(words, max_size=5), data=st.data())
+    def fuzz(command, rest, data):
+        try:
+            results.append(loop.command(" ".join([command, *rest])))
+        except Refused as error:
+            assert error.message
+        tool = data.draw(
+            st.sampled_from([it for it in commands("tool").values() if it.name not in ("team_leave", "team_wait")])
+        )
+        fields = st.sampled_from([arg.name.lstrip("-") for arg in tool.args] or ["x"])
+        assert loop.call_tool(tool.name, data.draw(st.dictionaries(fields, values)))[0]
+
+    fuzz()
+    assert results
+
+
+@SEEDED
+@given(
+    argv=st.lists(words, max_size=6),
+    command=st.sampled_from(list(commands("cli"))),
+    time=st.text("0123456789.smhd-T:Z "),
+)
+def test_any_arguments_or_time_parse_or_are_bad_usage(argv, command, time):
+    for parse in (lambda: parsing.parse([*command.split(), *argv]), lambda: moment(time, 0)):
+        try:
+            assert parse() is not None
+        except TeamError as error:
+            assert error.status == 2
+
+
+def test_no_line_on_the_pipe_ends_the_relay(capsys, tmp_path):
+    relay = Relay(str(tmp_path))
+    types = st.sampled_from(["seen", "run_ended", "tool", "usage", "riders", "edit", "blocked", "close", ""])
+    objects = st.builds(lambda type, rest: json.dumps({**rest, "type": type}).encode(), types,
+                        st.dictionaries(st.sampled_from(["ids", "text", "name", "cost", "why", "path"]), values))  # fmt: skip
+    relay.harness = "test"
+    relay.loop.join(Wish("t", "bo"))
+    SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: relay.handle(line)))()
+    relay.after_events()
+    capsys.readouterr()
+    relay.handle(b'{"type": "tool", "call": 7, "name": "team_roster", "arguments": {}}')
+    assert json.loads(capsys.readouterr().out)["value"] == {"text": "You have no teammates yet.", "failed": False}
+    relay.loop.close()
+
+
+def test_a_relay_whose_harness_dies_exits_and_leaves_a_crash(sandbox):
+    script = """
+from teammates.hosts.loop import Wish
+from teammates.hosts.relay import Relay
+relay = Relay("."); relay.harness = "test"; relay.loop.join(Wish("t", "bo")); relay.serve()
+"""
+    relay = sandbox.spawn([sys.executable, "-c", script], stdin=PIPE, stdout=PIPE, bufsize=0)
+    assert json.loads(relay.stdout.readline())["environment"]["TEAM_NAME"] == "bo"
+    relay.stdin.write(b'{"type": "ready"}\n')
+    id = sandbox.team("ask", "bo", "x")["id"]
+    assert json.loads(relay.stdout.readline())["ids"] == [id]
+    relay.stdin.close()
+    assert relay.wait() == 0 and sandbox.team("recv", "--as", "bo")["attempt"] == 2

@@ -1,0 +1,87 @@
+"""The rules across machines, on two real stores joined by hand."""
+
+from pathlib import Path
+
+import pytest
+from core.crew import HOUR, Crew, Wire, deliver, ids
+
+from teammates import Refused
+
+
+@pytest.fixture
+def far(tmp_path, crew):
+    far = Crew(tmp_path / "far", crew.now + HOUR)
+    yield far
+    far.close()
+
+
+@pytest.fixture
+def wire(crew, far):
+    return Wire(crew, far)
+
+
+def test_receipts_cross_and_clocks_an_hour_apart_change_nothing(crew, far, wire, ana):
+    bo = far.agent("bo")
+    wire.flush()
+    question = ana.ask("bo", "x", deadline="10m")
+    assert crew.state(question) == "sent"
+    wire.flush()
+    assert crew.team.show(question.id).receipts["bo"][:2] == ("queued", 1)
+    assert "due_in=10m age=0s" in deliver(bo)[0].text
+    wire.flush()
+    assert (crew.state(question), crew.status("bo")) == ("seen", "working")
+    bo.reply("y")
+    wire.flush()
+    assert ana.wait(question.id, 0).body == "y"
+
+
+def test_the_first_ending_that_the_asker_commits_wins(crew, far, wire, ana):
+    bo = far.member("bo")
+    wire.flush()
+    question = ana.ask("bo", "x")
+    wire.flush()
+    ana.cancel(question.id)
+    answer = bo.reply("crossed")
+    wire.flush()
+    assert crew.state(question) == far.state(question) == "canceled"
+    assert crew.team.show(answer.id).late and far.team.show(answer.id).late
+
+
+def test_a_file_keeps_its_senders_mail_in_order_but_holds_up_no_cancel(crew, far, wire, ana, tmp_path):
+    bo = far.agent("bo")
+    wire.flush()
+    active = ana.ask("bo", "x", "task")
+    wire.flush()
+    deliver(bo)
+    (tmp_path / "big").write_bytes(data := bytes(range(256)) * 4000)
+    first, second = ana.tell("bo", "1", "decision", attach=[tmp_path / "big"]), ana.tell("bo", "2", "decision")
+    ana.cancel(active.id)
+    wire.flush(lanes=[0])
+    assert bo.look(steers=True).stop and crew.state(first) == crew.state(second) == "sent"
+    bo.run_ended()
+    wire.flush()
+    assert ids(deliveries := deliver(bo))[1:] == [first.id, second.id]
+    assert Path(deliveries[1].message.attachments[0].path).read_bytes() == data
+
+
+def test_mail_follows_a_name_and_the_outcome_stays_with_the_machine_that_accepted_it(crew, far, wire, ana):
+    old = crew.agent("bo")
+    to_bo, from_bo = ana.ask("bo", "x"), old.ask("ana", "y")
+    wire.flush()
+    with pytest.raises(Refused, match="member on a"):
+        far.member("bo")
+    new = far.agent("bo", takeover=True)
+    wire.flush()
+    with pytest.raises(Refused, match="taken over"):
+        old.look(steers=True)
+    answer = ana.reply("z", from_bo.id)
+    wire.flush()
+    assert set(ids(deliver(new))) == {to_bo.id, answer.id} and crew.state(from_bo) == "answered"
+
+
+def test_two_people_with_one_login_keep_their_own_mail(crew, far, ana):
+    here, there = crew.human(), far.human()
+    mine = ana.tell("human", "for my own human")
+    Wire(crew, far)
+    assert {it.name for it in crew.team.roster()} == {it.name for it in far.team.roster()} == {"ana", "user", "user-2"}
+    assert ([it.id for it in here.inbox()], there.inbox()) == ([mine.id], [])
