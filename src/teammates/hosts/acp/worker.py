@@ -1,0 +1,126 @@
+"""Drives an agent as its only client. Mail waits for the end of a run, since a second prompt may cancel the first."""
+
+import asyncio
+import os
+from typing import Any, cast
+
+import acp
+import psutil
+from acp import schema
+
+from teammates.hosts import processes
+from teammates.hosts.launch import python
+from teammates.hosts.loop import Injection
+from teammates.hosts.resident import Resident
+from teammates.hosts.seat import Seat, refuse
+from teammates.protocol import limits
+from teammates.protocol.errors import TeamError
+from teammates.text.escaping import visible
+
+_FROM_MODEL = (schema.AgentMessageChunk, schema.AgentThoughtChunk, schema.ToolCallStart)
+
+
+class Worker(Resident):
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        self._briefed = False
+        self._unproven: list[str] = []
+        self._said = ""
+        self._cost = 0.0
+
+    async def work(self, argv: list[str]) -> None:
+        """Until we are stopped or lose the seat. If the agent dies, so do we, and the team sees a crash."""
+        client, transport = cast(acp.Client, self), {"limit": limits.ATTACHMENT_BYTES}
+        async with acp.spawn_agent_process(client, *argv, env=os.environ, transport_kwargs=transport) as (agent, child):
+            self._agent = agent
+            try:
+                stopped = await self.until_first(self._attend(), child.wait())
+            finally:
+                processes.stop(psutil.Process().children())
+        if not stopped and self.loop.agent:
+            raise TeamError("crashed", f"{argv[0]} has ended, with status {child.returncode}.")
+
+    async def _attend(self) -> None:
+        program, *args = python("teammates.hosts.mcp", str(self.seat), "--brief")
+        tools = schema.McpServerStdio(name="team", command=program, args=args, env=[])
+        try:
+            await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+            self._session = (await self._agent.new_session(self.seat.folder, mcp_servers=[tools])).session_id
+        except acp.RequestError as error:
+            advice = "If it is logged out, run it once by itself and log in."
+            raise TeamError("no_session", f"{self.harness} would not start: {_words(error)} {advice}") from None
+        self.loop.session = self._session
+        self.loop.join(self.seat.wish)
+        self.loop.ready()
+        self.tell_human(visible(f"{self.seat.name} is on the team {self.seat.team}."))
+        await self.serve()
+
+    async def deliver(self, injection: Injection) -> None:
+        self._run = asyncio.create_task(self._prompt(injection))
+
+    async def interrupt(self) -> None:
+        await self._agent.cancel(self._session)
+
+    async def _prompt(self, injection: Injection) -> None:
+        # The protocol has no system prompt, and not every agent reads an MCP server's instructions.
+        text = injection.text if self._briefed else f"{self.loop.brief()}\n\n{injection.text}"
+        self._unproven, self._said = injection.ids, ""
+        print(visible(injection.text), flush=True)
+        try:
+            done = await self._agent.prompt(self._session, [schema.TextContentBlock(type="text", text=text)])
+        except acp.RequestError as error:
+            self.tell_human(visible(_words(error)))
+            self.loop.run_ended("failed", _words(error))
+        else:
+            if done.stop_reason == "end_turn":
+                self._prove()
+            if tokens := _tokens(done):
+                self.loop.usage(tokens, None)
+            print(visible(self._said), flush=True)
+            failed = done.stop_reason != "end_turn" and self._unproven
+            self.loop.run_ended("failed" if failed else "ok", done.stop_reason if failed else self._said)
+        self.stir()
+
+    def _prove(self) -> None:
+        if self._unproven:
+            self.loop.seen(self._unproven)
+            self._briefed, self._unproven = True, []
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        if isinstance(update, _FROM_MODEL):
+            self._prove()
+        if isinstance(update, schema.AgentMessageChunk) and isinstance(update.content, schema.TextContentBlock):
+            self._said += update.content.text
+        elif isinstance(update, schema.UsageUpdate) and update.cost and update.cost.amount > self._cost:
+            self.loop.usage(None, update.cost.amount - self._cost)
+            self._cost = update.cost.amount
+
+    async def request_permission(
+        self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
+    ) -> schema.RequestPermissionResponse:
+        """Grants come only from the harness's own flags and settings, so that no agent can approve itself."""
+        wanted = "allow_once" if self._is_ours(tool_call) else "reject_once"
+        if wanted == "reject_once":
+            refuse(self.loop, tool_call.title or tool_call.tool_call_id)
+        choice = next((option.option_id for option in options if option.kind == wanted), None)
+        if choice is None:
+            return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+        return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(outcome="selected", option_id=choice))
+
+    def _is_ours(self, call: schema.ToolCallUpdate) -> bool:
+        """A title alone proves nothing: a shell command's is the command, which the model wrote."""
+        names = [tool["name"] for tool in self.loop.tools()]
+        titles = [f"{prefix}{name}" for prefix in ("team_", "mcp__team__") for name in names]
+        server = (call.field_meta or {}).get("gemini-cli", {}).get("mcp", {}).get("server_name")
+        return call.kind in ("other", None) and (server == "team" or call.title in titles)
+
+
+def _words(error: acp.RequestError) -> str:
+    return f"{error} (code {error.code})." + (f" {error.data}" if error.data else "")
+
+
+def _tokens(done: schema.PromptResponse) -> int:
+    gemini = (done.field_meta or {}).get("quota", {}).get("token_count", {})
+    return (
+        done.usage.total_tokens if done.usage else int(gemini.get("input_tokens", 0) + gemini.get("output_tokens", 0))
+    )

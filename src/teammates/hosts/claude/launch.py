@@ -1,0 +1,33 @@
+import json
+from pathlib import Path
+
+from teammates.hosts.launch import Harness, Launch, options, python, team_mcp, unpack
+from teammates.hosts.seat import Seat
+from teammates.member.persona import Persona
+
+_HERE = Path(__file__).parent
+
+
+def _command(persona: Persona, ours: list[str], args: list[str]) -> list[str]:
+    effort = "low" if persona.thinking_level in ("off", "minimal") else persona.thinking_level
+    return ["claude", *options(model=persona.model, effort=effort), *ours, *args]
+
+
+def with_mod(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    files = {
+        ".claude-plugin/plugin.json": json.dumps({"name": "team", "description": "Makes this agent a teammate."}),
+        "hooks/hooks.json": json.dumps({"modules": ["./mod.js"]}),
+        "hooks/mod.js": (_HERE / "mod.js").read_text("utf-8"),
+        "relay.js": (_HERE.parent / "relay.js").read_text("utf-8"),
+    }
+    host = json.dumps(python("teammates.hosts.plugin", str(seat)))
+    return Launch(_command(persona, [f"--plugin-dir={unpack(seat, files)}"], args), {"TEAM_HOST": host})
+
+
+def with_mcp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    program, *rest = team_mcp(seat)
+    servers = {"mcpServers": {"team": {"command": program, "args": rest, "alwaysLoad": True}}}
+    return Launch(_command(persona, [f"--mcp-config={json.dumps(servers)}", "--allowedTools=mcp__team"], args))
+
+
+HARNESS = Harness("claude", "2.1.358", "npm install -g @anthropic-ai/claude-code", with_mod, fallback=with_mcp)

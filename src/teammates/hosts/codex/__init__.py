@@ -1,0 +1,1 @@
+"""Codex as a host: its terminal UI and our bridge are two clients of one private app-server."""

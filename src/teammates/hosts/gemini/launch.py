@@ -1,0 +1,10 @@
+from teammates.hosts.launch import Harness, Launch, options, python
+from teammates.hosts.seat import Seat
+from teammates.member.persona import Persona
+
+
+def with_acp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    return Launch(python("teammates.hosts.acp", str(seat), "gemini", "--acp", *options(model=persona.model), *args))
+
+
+HARNESS = Harness("gemini", "0.72.0", "npm install -g @google/gemini-cli", headless=with_acp)

@@ -1,0 +1,90 @@
+"""`team run`: join under a name, then become the harness, so that no process of ours stands between it and the user."""
+
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from typing import NoReturn
+
+from teammates.commands.context import Context
+from teammates.commands.spec import Command
+from teammates.hosts.launch import harness_of, inspect, route_of
+from teammates.hosts.loop import INSIDE, HostLoop, Wish
+from teammates.hosts.seat import Onlooker, Seat
+from teammates.member import persona
+from teammates.protocol.errors import TeamError
+from teammates.protocol.names import split
+from teammates.store.home import home_of
+from teammates.text.escaping import visible
+
+_NETWORK = ("TEAM_MODE", "TEAM_URL", "TEAM_TOKEN", "TEAM_SEEDS")
+
+
+def run(ctx: Context, harness: str, args: list[str], headless: bool, new: bool) -> NoReturn:
+    route_of(harness, headless)
+    persona.in_folder(os.getcwd())  # refused before anything is archived
+    prepare(ctx, new)
+    become(reserve(ctx, harness, os.getcwd(), ctx.name, os.environ), headless, args)
+
+
+def prepare(ctx: Context, new: bool = False) -> None:
+    """Settle which team it is, and connect this machine if the environment asks for that."""
+    ctx.team_name = ctx.team_name or os.environ.get("TEAM_CHANNEL") or "default"
+    if new and ctx.team.engine.db.exists:
+        ctx.team.archive()
+    ctx.close()
+    if any(map(os.environ.get, _NETWORK)):
+        Command("", "", "network:join").load()(ctx)
+        ctx.close()
+
+
+def reserve(ctx: Context, harness: str, folder: str, name: str | None, env: Mapping[str, str]) -> Seat:
+    """Take the seat for a moment. That settles the name, refuses early, and lets teammates write at once."""
+    onlooker = Onlooker(harness)
+    loop = HostLoop(onlooker, folder, env)
+    loop.session = ""
+    loop.join(Wish(ctx.team_name, name))
+    assert loop.agent
+    labels = split(env.get("TEAM_LABELS", ""))
+    seat = Seat(home_of(), loop.agent.team.name, loop.agent.name, folder, harness, labels)
+    loop.close()
+    for remark in onlooker.remarks:
+        warn(remark)
+    return seat
+
+
+def become(seat: Seat, headless: bool, args: list[str]) -> NoReturn:
+    route, found, fallback = route_of(seat.harness, headless), inspect(seat.harness), harness_of(seat.harness).fallback
+    if found.problem and found.version is None:
+        raise TeamError("broken_harness", found.problem)
+    if found.problem:
+        warn(found.problem)
+        if fallback and not headless:
+            warn(f"Until then {seat.name} cannot be woken, and gets mail only by calling team_wait. Senders are told.")
+            route = fallback
+    os.chdir(seat.folder)
+    _change({"TEAM_HOME": seat.home, "TEAM_CHANNEL": seat.team, "TEAM_NAME": seat.name, INSIDE: seat.name})
+    _change(dict.fromkeys((*_NETWORK, "TEAM_LABELS")) | {"PWD": seat.folder})
+    launch = route(seat, persona.in_folder(seat.folder), args)
+    _change(launch.env)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited
+    os.execvp(launch.argv[0], launch.argv)
+
+
+def _change(variables: Mapping[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def warn(text: str) -> None:
+    print(f"team: {visible(text)}", file=sys.stderr, flush=True)
+
+
+if __name__ == "__main__":  # as `team up` starts a member whose seat it has reserved
+    try:
+        become(Seat.parse(sys.argv[1]), "--headless" in sys.argv, [])
+    except TeamError as error:
+        sys.exit(f"team: {visible(error.message)}")

@@ -1,0 +1,60 @@
+import json
+import os
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from teammates.hosts.launch import Harness, Launch, options, python, team_mcp
+from teammates.hosts.seat import Seat
+from teammates.member.persona import Persona
+from teammates.protocol.errors import Refused
+
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+
+
+def _config(**ours: Any) -> dict[str, str]:
+    """OpenCode lays this variable over its files. The user may have set it too."""
+    try:
+        config = dict(json.loads(os.environ.get(_CONFIG) or "{}"))
+    except (ValueError, TypeError):
+        raise Refused("bad_config", f"{_CONFIG} must be a plain JSON object, so that we can add to it.") from None
+    for key, value in ours.items():
+        if isinstance(value, list):
+            value = [*(it for it in config.get(key, []) if it not in value), *value]
+        config[key] = config.get(key, {}) | value if isinstance(value, dict) else value
+    return {_CONFIG: json.dumps(config)}
+
+
+def _model(persona: Persona) -> str | None:
+    return f"{persona.provider}/{persona.model}" if persona.provider and persona.model else persona.model
+
+
+def with_plugin(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    # These options reach only the terminal's half of OpenCode, and a run that mail starts must honour them too.
+    parser = ArgumentParser("opencode", add_help=False, allow_abbrev=False)
+    for flags in (["--model", "-m"], ["--session", "-s"], ["--agent"]):
+        parser.add_argument(*flags)
+    parser.add_argument("--continue", "-c", action="store_true", dest="latest")
+    chosen = parser.parse_known_args(args)[0]
+    ours = [] if chosen.model else options(model=_model(persona))
+    host = vars(chosen) | {
+        "model": chosen.model or _model(persona),
+        "argv": python("teammates.hosts.plugin", str(seat)),
+    }
+    plugin = Path(__file__).with_name("plugin.js").as_uri()
+    return Launch(["opencode", *ours, *args], _config(plugin=[plugin]) | {"TEAM_HOST": json.dumps(host)})
+
+
+def with_acp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    model = _model(persona)
+    return Launch(
+        python("teammates.hosts.acp", str(seat), "opencode", "acp", *args), _config(model=model) if model else {}
+    )
+
+
+def with_mcp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    server = {"type": "local", "command": team_mcp(seat)}
+    return Launch(["opencode", *options(model=_model(persona)), *args], _config(mcp={"team": server}))
+
+
+HARNESS = Harness("opencode", "1.19.5", "npm install -g opencode-ai", with_plugin, with_acp, with_mcp)

@@ -1,0 +1,190 @@
+// OpenCode's events, told to the host loop.
+
+import { spawn } from "node:child_process";
+import { dirname } from "node:path";
+import { Relay } from "../relay.js";
+
+const ASIDES = ["title", "compaction", "summary"]; // OpenCode's own model calls
+const PATCHED = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
+
+function open([program, ...args]) {
+  const child = spawn(program, args, { stdio: ["pipe", "pipe", "ignore"], detached: true });
+  const output = child.stdout.setEncoding("utf8")[Symbol.asyncIterator]();
+  child.on("error", () => {});
+  child.stdin.on("error", () => {});
+  return { write: (text) => child.stdin.write(text), read: async () => (await output.next()).value };
+}
+
+export const Team = async ({ client }) => {
+  if (!process.env.TEAM_HOST) return {}; // an OpenCode that a member has started
+  const chosen = JSON.parse(process.env.TEAM_HOST);
+  const [providerID, ...modelID] = chosen.model?.split("/") ?? [];
+  let seat = { tools: [] };
+  let session; // the conversation that has the seat
+  let voice = {}; // its agent and model: a message without them would move a Plan session to Build
+  let run; // the one under way: its outcome and text so far
+  let waking; // mail on its way to start a run
+  const dialogs = new Set();
+  const counted = new Set();
+  const warnings = new Map();
+
+  const data = async (request) => {
+    const { data, error } = await request;
+    if (error) throw new Error(error.data?.message ?? JSON.stringify(error));
+    return data;
+  };
+
+  function follow(id) {
+    if (id !== session) relay.tell("new_session", { session: id, remembers: !session });
+    session = id;
+  }
+
+  /** Until its human types, OpenCode does not say which conversation is on the screen, and may have none. */
+  async function findSession() {
+    const roots = chosen.latest ? (await data(client.session.list())).filter((it) => !it.parentID) : [];
+    const id = chosen.session ?? roots.sort((a, b) => b.time.updated - a.time.updated)[0]?.id;
+    const said = id ? await data(client.session.messages({ path: { id } })) : [];
+    const last = said.findLast(({ info }) => info.role === "user")?.info;
+    voice = { agent: chosen.agent ?? last?.agent, model: providerID ? { providerID, modelID: modelID.join("/") } : last?.model };
+    follow(id ?? (await data(client.session.create({ body: {} }))).id);
+  }
+
+  async function send({ ids, text }, noReply) {
+    const files = (await relay.ask("attachments", { ids })) ?? [];
+    const permission = files.map((file) => ({ permission: "external_directory", pattern: `${dirname(file)}/*`, action: "allow" }));
+    if (files.length) await data(client.session.update({ path: { id: session }, body: { permission } }));
+    const body = { ...voice, noReply, parts: [{ type: "text", text, metadata: { team: true } }] };
+    await data(client.session[noReply ? "prompt" : "promptAsync"]({ path: { id: session }, body }));
+  }
+
+  function fail(text) {
+    if (waking) relay.handed(waking);
+    waking = undefined;
+    relay.ended("failed", text);
+  }
+
+  const show = () => client.tui.publish({ body: { type: "tui.session.select", properties: { sessionID: session } } });
+
+  const relay = new Relay({
+    open: () => open(chosen.argv),
+    after: (ms, action) => setTimeout(action, ms).unref(),
+    async started() {
+      await relay.ask("join", { session: session ?? chosen.session ?? null });
+      if (run) relay.tell("run_started", { by_human: false });
+      relay.tell("ready");
+    },
+    async inject(mail) {
+      waking = mail;
+      try {
+        if (!session) [seat] = [(await relay.ask("seat")) ?? seat, await findSession()];
+        await show();
+        await send(mail, false);
+      } catch (error) {
+        fail(String(error));
+      }
+    },
+    stop: () => client.session.abort({ path: { id: session } }),
+    seat: (taken) => (seat = taken),
+    notify: ({ text }) => client.tui.showToast({ body: { message: text, variant: "warning" } }).catch(() => {}),
+  });
+  await relay.start();
+
+  function observe(type, it) {
+    if (/^(permission|question)\.(asked|replied|rejected)$/.test(type)) {
+      if (type.endsWith("asked")) dialogs.add(it.id);
+      else dialogs.delete(it.requestID);
+      // After a no, OpenCode ends the run and awaits its human's word, unless they gave the model a reason.
+      if (run && it.sessionID === session && (it.reply === "reject" || type.endsWith("rejected"))) run.outcome = "aborted";
+      relay.tell("blocked", { why: dialogs.size ? "waiting for its human: a dialog is open" : null });
+    } else if (type === "message.part.updated" && it.part.type === "step-finish" && !counted.has(it.part.id)) {
+      counted.add(it.part.id);
+      relay.tell("usage", { tokens: it.part.tokens.total ?? null, cost: it.part.cost });
+    } else if (!session || it.sessionID !== session) {
+      return;
+    } else if (type === "session.status" && it.status.type !== "idle" && !run) {
+      run = { outcome: "ok", text: "" };
+      relay.tell("run_started", { by_human: false });
+    } else if (type === "session.error") {
+      const outcome = it.error.name === "MessageAbortedError" ? "aborted" : "failed";
+      const text = [it.error.name, it.error.data?.statusCode, it.error.data?.message].filter(Boolean).join(" ");
+      if (run) run = { outcome, text };
+      else if (waking || relay.unproven.length) fail(text);
+    } else if (type === "session.idle" && run) {
+      dialogs.clear();
+      relay.tell("blocked", { why: null });
+      relay.ended(run.outcome, run.text);
+      run = undefined;
+    } else if (type === "session.compacted") {
+      relay.tell("compacted");
+    } else if (type === "session.deleted") {
+      relay.tell("new_session", { session: null });
+      session = chosen.session = chosen.latest = undefined;
+    }
+  }
+
+  const tool = ({ name, description, parameters }) => ({
+    description,
+    args: parameters.properties,
+    execute: async (args, { sessionID }) => (await relay.callTool(name, args, sessionID !== session)).text,
+  });
+
+  return {
+    tool: Object.fromEntries(seat.tools.map((it) => [it.name, tool(it)])),
+    event: async ({ event }) => observe(event.type, event.properties),
+    dispose: () => relay.quit(),
+
+    async "tool.definition"({ toolID }, output) {
+      const found = seat.tools.find((it) => it.name === toolID);
+      if (found) Object.assign(output, { description: found.description, jsonSchema: found.parameters });
+    },
+
+    async "experimental.chat.system.transform"({ sessionID }, output) {
+      if (sessionID === session && seat.brief) output.system.push(seat.brief);
+    },
+
+    async "shell.env"(_, output) {
+      output.env.TEAM_HOST = "";
+    },
+
+    async "chat.message"({ sessionID }, { message, parts }) {
+      if (waking && parts[0]?.text === waking.text) {
+        relay.handed(waking);
+        waking = undefined;
+      }
+      if (parts.every((part) => part.synthetic || part.metadata?.team)) return;
+      if (sessionID !== session && (await client.session.get({ path: { id: sessionID } })).data?.parentID) return;
+      if (sessionID !== session) [run, seat] = [undefined, (await relay.ask("seat")) ?? seat];
+      follow(sessionID);
+      voice = { agent: message.agent, model: message.model, variant: message.model?.variant };
+      const mail = await relay.step(true);
+      const id = `${parts.at(-1).id}t`;
+      if (mail) parts.push({ id, sessionID, messageID: message.id, type: "text", text: mail.text, synthetic: true });
+    },
+
+    async "chat.params"({ sessionID, agent }) {
+      if (sessionID !== session || ASIDES.includes(agent)) return;
+      run = { outcome: "ok", text: "" };
+      relay.calling();
+    },
+
+    async "experimental.text.complete"({ sessionID }, { text }) {
+      if (sessionID === session && run?.outcome === "ok") run.text = text;
+    },
+
+    async "tool.execute.before"({ tool, callID }, { args }) {
+      const patched = [...String(args.patchText ?? "").matchAll(PATCHED)].map((found) => found[1].trim());
+      for (const path of ["edit", "write"].includes(tool) ? [String(args.filePath)] : patched) {
+        const claim = await relay.ask("edit", { path });
+        if (claim?.verdict === "stop") throw new Error(claim.text);
+        if (claim?.verdict === "warn") warnings.set(callID, claim.text);
+      }
+    },
+
+    async "tool.execute.after"({ sessionID, callID }, output) {
+      if (warnings.has(callID)) output.output += `\n\n${warnings.get(callID)}`;
+      warnings.delete(callID);
+      const mail = sessionID === session && (await relay.step(false));
+      if (mail) await send(mail, true).catch(() => (relay.unproven = []));
+    },
+  };
+};

@@ -1,0 +1,19 @@
+from teammates.hosts.launch import Harness, Launch, python, unpack
+from teammates.hosts.loop import INSIDE
+from teammates.hosts.pi.setup import loader
+from teammates.hosts.seat import Seat
+from teammates.member.persona import Persona
+
+
+def interactive(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    """The extension applies the persona, and marks the agent's shell, by itself."""
+    extension = unpack(seat, {"teammates.ts": loader()}) + "/teammates.ts"
+    return Launch(["pi", "-e", extension, *args], {INSIDE: None, "TEAM_LABELS": ",".join(seat.labels) or None})
+
+
+def headless(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    argv, env = interactive(seat, persona, ["--mode", "rpc", *args])
+    return Launch(python("teammates.hosts.pi.headless", str(seat), *argv), env)
+
+
+HARNESS = Harness("pi", "1.11.0", "npm install -g @earendil-works/pi-coding-agent", interactive, headless)

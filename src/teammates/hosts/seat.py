@@ -1,0 +1,75 @@
+"""Which member a process serves. It travels as one argument, since some harnesses pass no variables to children."""
+
+import json
+from typing import NamedTuple
+
+from teammates.hosts.loop import HostLoop, Injection, Wish
+from teammates.member import persona
+from teammates.member.agent import Agent
+from teammates.member.team import Team
+from teammates.text.escaping import line
+
+
+class Seat(NamedTuple):
+    home: str
+    team: str
+    name: str
+    folder: str
+    harness: str
+    labels: list[str]
+
+    @classmethod
+    def parse(cls, text: str) -> "Seat":
+        return cls(*json.loads(text))
+
+    def __str__(self) -> str:
+        return json.dumps(self)
+
+    @property
+    def env(self) -> dict[str, str]:
+        """For our own loop. The real environment is the agent's, in which the name is already spoken for."""
+        return {"TEAM_HOME": self.home}
+
+    @property
+    def wish(self) -> Wish:
+        """Any takeover was the launcher's, so a process that is restarted cannot take a name back."""
+        return Wish(self.team, self.name, labels=self.labels, may_take_over=False)
+
+    def visit(self) -> HostLoop:
+        """A loop that acts as the member beside its resident process: it has the tools, and gets no mail."""
+        loop = HostLoop(Onlooker(self.harness), self.folder, self.env)
+        loop.agent, loop.persona = (
+            Agent(self.name, Team(self.team, self.home), self.folder),
+            persona.in_folder(self.folder),
+        )
+        return loop
+
+
+class Onlooker:
+    """The adapter of a loop that hands nothing to a model unasked."""
+
+    steers = False
+
+    def __init__(self, harness: str, wakes: bool = True) -> None:
+        self.harness = harness
+        self.wakes = wakes
+        self.remarks: list[str] = []
+
+    def inject(self, injection: Injection) -> None:
+        pass
+
+    def stop_run(self) -> None:
+        pass
+
+    def seat_changed(self) -> None:
+        pass
+
+    def tell_human(self, text: str) -> None:
+        self.remarks.append(text)
+
+
+def refuse(loop: HostLoop, what: str) -> None:
+    """Show the human what an unattended worker was not allowed to do."""
+    text = f"Refused, since nobody is here to ask: {line(what, 500)}"
+    print(f"team: {text}", flush=True)
+    loop.call_tool("team_send", {"to": "human", "kind": "fyi", "body": text})
