@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from rig.sandbox import ROOT, harness
+from rig.sandbox import ROOT, harness, until
 from rig.script import PATIENCE_SECONDS
 from rig.tmux import Terminal
 from teammates import Member
@@ -35,6 +35,16 @@ def command(sandbox, model, agent, *args):
     if not (folder / "settings.json").exists():
         (folder / "settings.json").write_text(json.dumps(SETTINGS))
     return [harness("pi"), "--offline", "--model", f"{agent}/m1", *args]
+
+
+def resident(pi):
+    """The Python process behind a Pi."""
+
+    def found():
+        return [it for it in pi.process.children(recursive=True) if "teammates.hosts.pi" in it.cmdline()]
+
+    (process,) = until(found)
+    return process
 
 
 class PiRpc:
@@ -86,6 +96,17 @@ class PiRpc:
         assert found(), f"Pi printed no event #{count} for {match!r}; it ended with:\n{str(self.events[-8:])[-4000:]}"
         return found()[0]
 
+    def shows(self, text):
+        """Wait for a card, badge or warning that holds `text`, and return all of its words."""
+
+        def words(event):
+            shown = event["entry"].get("data") if event["type"] == "entry_appended" else event
+            fields = ("title", "body", "hint", "message", "statusText")
+            on_screen = event["type"] in ("entry_appended", "extension_ui_request") and shown
+            return "\n".join(shown.get(field) or "" for field in fields) if on_screen else ""
+
+        return words(self.wait(lambda event: text in words(event)))
+
     def settled(self, count=1):
         """Wait for the end of Pi's `count`th run."""
         return self.wait("agent_settled", count=count)
@@ -122,12 +143,11 @@ class Crew:
         """Start Pi. With `join` it is given its team and name, and has its seat when this returns."""
         flags = ["--team-channel", self.name, "--agent-name", name] if join else []
         argv = command(self.sandbox, self.model, name, *flags, *args)
-        last = self.team.last_event()
         pi = driver(self.sandbox, argv, cwd=cwd or self.sandbox.folder(name), **options)
-        if join:
-            self.event("online", name, after=last)
         if driver is PiTui:
             pi.wait(f"[{name}]" if join else "m1")
+        elif join:
+            pi.shows(f"[{name}]")
         return pi
 
     def rpc(self, name, *args, **options):

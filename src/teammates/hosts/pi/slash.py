@@ -39,8 +39,8 @@ def run(loop: HostLoop, room: Room | None, typed: str, chosen: dict[str, str]) -
         return {"card": card, "pick": pick}
     text = output.text if isinstance(output.text, str) else "\n".join(output.text)
     if name == "panel" and output.value:
-        return output.value  # type: ignore[no-any-return]
-    if name == "invite":
+        return dict(output.value)
+    if isinstance(output.value, dict) and "invite" in output.value:  # cards are saved with the conversation
         return {"secret": cards.plain(title, text)["body"]}
     card = cards.plain(title, text)
     if room and name in _SENDS and isinstance(output.value, Message):

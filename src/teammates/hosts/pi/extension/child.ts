@@ -102,10 +102,12 @@ export class Child {
       if (this.stopping) return;
       this.emit((listener) => listener.died(lastWords.trim().split("\n").pop() || String(signal ?? code)));
       if (Date.now() - started > RESTART_MS_MAX) this.restartMs = 0;
-      this.restart = setTimeout(() => {
+      const restart = () => {
         this.start();
         this.emit((listener) => listener.restarted());
-      }, this.restartMs);
+      };
+      if (this.restartMs) this.restart = setTimeout(restart, this.restartMs);
+      else restart(); // at once, so that a run under way finds its tools working
       this.restartMs = Math.min(this.restartMs * 3 + 100, RESTART_MS_MAX);
     });
   }

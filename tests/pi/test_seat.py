@@ -1,0 +1,290 @@
+"""Getting on the team and staying there, whatever happens to Pi."""
+
+import os
+import shlex
+
+import pytest
+from rig.model import Hold, call
+from rig.pi import command, resident
+from rig.sandbox import alive, until
+from rig.stories import reply
+
+ASK_BACK = [reply("Which branch?", kind="clarify"), "I am waiting."]
+
+
+def waiting_on_a_task(crew, model, ana, *args):
+    """A Pi that has seen a task, and has asked back about it."""
+    model.script("bo", *ASK_BACK)
+    bo = crew.rpc("bo", *args)
+    task = ana.ask("bo", "Merge it", "task")
+    bo.settled()
+    crew.becomes("bo", "waiting")
+    return bo, task
+
+
+def test_outside_a_team_the_model_sees_only_team_join_and_can_use_it(crew, model, ana):
+    model.script(
+        "bo",
+        call("team_join", team=crew.name, name="bo"),
+        call("team_send", to="ana", kind="note", body="I am here"),
+        call("team_leave"),
+        "Done.",
+    )
+    bo = crew.rpc("bo", join=False)
+    bo.prompt("Join, say hello, and leave")
+    bo.settled()
+    offered = [[name for name in request.tools if name.startswith("team_")] for request in model.requests("bo")]
+    assert offered[0] == offered[3] == ["team_join"]
+    assert "team_join" not in offered[1]
+    assert "teammate" not in model.requests("bo")[0].system.replace("teammates/", "")
+    assert ana.inbox()[0].body == "I am here"
+    assert [it.name for it in crew.team.roster()] == ["ana"]
+
+
+def test_the_environment_and_the_persona_set_up_the_member(crew, sandbox, model, ana):
+    persona = "name: Bo Brummel\nsystemPrompt: Be dapper.\nprovider: bo\nmodel: m2\nthinkingLevel: high\nmodle: x"
+    (sandbox.folder("bo") / "persona.yaml").write_text(persona)
+    (sandbox.folder("bo") / "json.py").write_text("raise SystemExit('imported from the working folder')")
+    model.script("bo", call("bash", command="env | grep ^TEAM_ | sort"), reply("ok", 0), "Done.")
+    bo = crew.rpc("bo", join=False, env={"TEAM_CHANNEL": crew.name, "TEAM_LABELS": "web, qa", "TEAM_TOKEN": ""})
+    crew.event("online", "Bo Brummel")
+    ana.ask("@qa", "Who are you?")
+    bo.settled()
+    first, second, _ = model.requests("bo")
+    assert (first.model, first.body["reasoning_effort"]) == ("m2", "high")
+    assert "Be dapper." in first.system
+    assert "TEAM_NAME=Bo Brummel" in second.last_result
+    assert "TEAM_TOKEN" not in second.last_result
+    assert "model" in bo.shows("modle")
+
+
+@pytest.mark.parametrize(("persona", "cause"), [("name: bo\ndescription: a: b\n", "line 2"), ("model: gpt-0", "gpt-0")])
+def test_a_bad_persona_is_named_and_pi_carries_on(crew, sandbox, model, persona, cause):
+    (sandbox.folder("bo") / "persona.yaml").write_text(persona)
+    model.script("bo", "Hello.")
+    bo = crew.rpc("bo", "--team-channel", crew.name, join=False)
+    assert "persona.yaml" in bo.shows(cause)
+    bo.prompt("Hello")
+    assert not bo.settled()["aborted"]
+
+
+def test_team_new_archives_once_and_is_refused_while_a_member_is_live(crew, sandbox, model):
+    sandbox.team("tell", "human", "old news", "--team", "fresh")
+    flags = ("--team-channel", "fresh", "--team-new")
+    bo = crew.rpc("bo", *flags, "--agent-name", "bo", join=False)
+    bo.shows("[bo]")
+    assert sandbox.team("history", "--team", "fresh") == []
+    sandbox.team("tell", "bo", "new news", "--team", "fresh")
+    resident(bo).kill()
+    bo.shows("started again")
+    until(lambda: sandbox.team("ping", "bo", "--team", "fresh")["status"] == "idle")
+    assert "bo" in crew.rpc("cy", *flags, join=False).shows("cannot start anew")
+    assert [it["body"] for it in sandbox.team("history", "--team", "fresh")] == ["new news"]
+
+
+def test_mail_is_not_seen_until_it_is_in_a_request_and_outlives_a_crash(crew, model, ana):
+    bo = crew.rpc("bo")
+    python = resident(bo)
+    bo.process.suspend()
+    question = ana.ask("bo", "Are you there?")
+    crew.reaches(question, "delivered")
+    bo.process.kill()
+    until(lambda: not alive(python), "the Python process to follow Pi")
+    crew.becomes("bo", "offline")
+    assert (crew.state(question), model.requests("bo")) == ("queued", [])
+
+    model.script("bo", reply("I am back"), "Done.")
+    again = crew.rpc("bo")
+    assert ana.wait(question.id, 60).body == "I am back"
+    assert f"id={question.id}" in model.requests("bo")[0].news
+    assert "repeat, attempt=2" in model.requests("bo")[0].news
+    assert [it.name for it in crew.team.roster()].count("bo") == 1
+    again.settled()
+
+
+def test_the_python_process_is_restarted_and_the_run_goes_on(crew, model, ana):
+    thinking = Hold(reply("done anyway"))
+    model.script("bo", thinking, "Done.")
+    bo = crew.rpc("bo")
+    task = ana.ask("bo", "Build it", "task")
+    thinking.wait()
+    last = crew.team.last_event()
+    resident(bo).kill()
+    crew.event("online", "bo", after=last)
+    crew.member("cy")
+    thinking.release()
+    bo.settled()
+    assert crew.state(task) == "answered"
+    first, second = model.requests("bo")
+    assert first.tools == second.tools
+
+
+def test_pi_works_when_python_cannot_start(crew, sandbox, model):
+    loader = sandbox.home / ".pi/agent/extensions/teammates.ts"
+    loader.write_text(loader.read_text().replace("/bin/python", "/bin/gone"))
+    model.script("bo", "Hello.")
+    bo = crew.rpc("bo", "--team-channel", crew.name, join=False)
+    bo.shows("ENOENT")
+    bo.prompt("Hello")
+    bo.settled()
+    assert bo.quit() == 0
+
+
+def test_a_resumed_conversation_has_its_name_and_requests_and_needs_no_flags(crew, model, ana):
+    bo, task = waiting_on_a_task(crew, model, ana)
+    assert bo.quit() == 0
+    assert crew.event("offline", "bo").detail == "stopped"
+    ana.reply("main")
+    model.script("bo", reply("merged", 0), "Done.")
+    again = crew.rpc("bo", "--continue", join=False)
+    again.settled()
+    assert model.requests("bo")[-1].ids.count(task.id) == 1
+    assert crew.team.show(task.id).receipts["bo"][:3] == ("answered", None, 1)
+
+
+def test_after_a_new_session_open_requests_come_again(crew, model, ana):
+    bo, task = waiting_on_a_task(crew, model, ana)
+    python = resident(bo)
+    model.script("bo", reply("merged"), "Done.")
+    bo.send("new_session")
+    bo.settled(2)
+    request = model.requests("bo")[2]
+    assert request.ids == [task.id]
+    assert "Plans the work" in request.news
+    assert (crew.state(task), resident(bo)) == ("answered", python)
+
+
+def test_a_fork_keeps_what_its_model_has_read_and_is_given_the_rest_again(crew, model, ana):
+    model.script("bo", "Hello.", *ASK_BACK)
+    bo = crew.rpc("bo")
+    bo.prompt("Hello")
+    bo.settled()
+    task = ana.ask("bo", "Merge it", "task")
+    bo.settled(2)
+    bo.send("clone")
+    bo.prompt("/team status")
+    assert "status: waiting" in bo.shows(f"active: {task.id}")
+    assert len(model.requests("bo")) == 3
+
+    model.script("bo", reply("merged"), "Done.")
+    bo.send("fork", entryId=bo.send("get_fork_messages")["messages"][0]["entryId"])
+    bo.settled(3)
+    assert model.requests("bo")[3].ids == [task.id]
+
+
+def test_after_a_compaction_the_model_is_told_everything_again(crew, model, ana):
+    bo, task = waiting_on_a_task(crew, model, ana)
+    crew.member("cy", about="Tests things")
+    model.aside = summarising = Hold("A summary.")
+    bo.write(type="compact")
+    summarising.wait()
+    answer = ana.reply("main")
+    crew.reaches(answer, "delivered")
+    assert len(model.requests("bo")) == 2
+    model.script("bo", lambda _: call("team_reply", id=task.id, body="merged"), "Done.")
+    summarising.release()
+    bo.settled(2)
+    request = model.requests("bo")[2]
+    assert task.id not in request.ids
+    assert "You are bo" in request.system
+    assert all(part in request.news for part in ("| main", "Plans the work", "Tests things", f"task {task.id}"))
+    assert "cy" in request.tools["team_send"]["description"]
+    assert crew.state(task) == "answered"
+
+
+def test_a_pi_that_a_member_starts_takes_neither_its_seat_nor_its_mail(crew, sandbox, model, ana):
+    nested = shlex.join(command(sandbox, model, "sub", "-p", "Check for mail"))
+    thinking = Hold("No mail.")
+    model.script("sub", thinking)
+    model.script("bo", call("bash", command=f"cd .. && {nested} </dev/null"), "Done.", reply("mine"), "Done.")
+    bo = crew.rpc("bo")
+    bo.prompt("Start a helper")
+    assert [name for name in thinking.wait().tools if name.startswith("team_")] == ["team_join"]
+    task = ana.ask("bo", "For bo alone", "task")
+    thinking.release()
+    bo.settled(2)
+    assert model.requests("bo")[1].last_result.strip() == "No mail."
+    assert ana.wait(task.id, 0).body == "mine"
+
+
+def test_a_second_pi_takes_the_name_over_and_the_first_stops(crew, sandbox, model, ana):
+    first = crew.rpc("bo")
+    second = crew.rpc("bo", cwd=sandbox.folder("elsewhere"))
+    first.shows("taken over")
+    resident(first).kill()
+    first.shows("started again")
+    first.prompt("/team status")
+    first.shows("state: detached")
+    model.script("bo", reply("the second"), "Done.")
+    assert ana.wait(ana.ask("bo", "Which?").id, 60).where.folder.endswith("elsewhere")
+    second.settled()
+    assert "taken over" not in str(second.events)
+    refused = crew.rpc(
+        "bo", "--team-channel", crew.name, "--agent-name", "BO", join=False, env={"TEAM_NO_TAKEOVER": "1"}
+    )
+    refused.shows("Use another name")
+
+
+def test_the_same_name_on_another_team_or_root_gets_none_of_the_mail(crew, sandbox, model, ana):
+    crew.member("bo")
+    question = ana.ask("bo", "For this team's bo")
+    for args, env in ((("other",), {}), ((crew.name,), {"TEAM_HOME": str(sandbox.folder("other"))})):
+        bo = crew.rpc("bo", "--agent-name", "bo", "--team-channel", *args, join=False, env=env)
+        bo.prompt("/team inbox")
+        shown = bo.shows("Inbox empty")
+        assert "roots and names must match" in shown
+        assert f"root: {crew.team.root}\n" not in shown
+    assert crew.state(question) == "queued"
+
+
+def test_without_its_tools_a_member_is_blocked_and_takes_no_mail(crew, model, ana):
+    crew.rpc("bo", "--tools", "read")
+    question = ana.ask("bo", "Hello?")
+    assert "--tools" in crew.becomes("bo", "blocked").why
+    assert crew.state(question) == "queued"
+
+
+def test_a_one_shot_pi_runs_its_prompt_and_leaves_tasks_queued(crew, sandbox, model, ana):
+    crew.member("bo")
+    task = ana.ask("bo", "For later", "task")
+    model.script("bo", call("team_send", to="ana", kind="note", body="Hello"), "Sent it.")
+    argv = command(sandbox, model, "bo", "--team-channel", crew.name, "--agent-name", "bo", "-p", "Greet ana")
+    done = sandbox.run(argv, cwd=sandbox.folder("bo"))
+    assert (done.returncode, done.stdout, done.stderr) == (0, "Sent it.\n", "")
+    assert crew.team.show(task.id).receipts["bo"][:3] == ("queued", 1, 1)
+    assert task.body not in model.requests("bo")[-1].text
+
+
+def test_setup_leaves_the_users_files_alone(sandbox, model):
+    folder = sandbox.folder("dotfiles")
+    (folder / "settings.json").write_text("{ // does not parse")
+    (sandbox.folder("dotfiles/extensions") / "mine.ts").write_text("export default () => {};")
+    (sandbox.root / "agent").symlink_to(folder)
+    env = {"PI_CODING_AGENT_DIR": str(sandbox.root / "agent")}
+
+    def files():
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
+
+    before = files()
+    assert "/reload, then /team-join TEAM NAME" in sandbox.run(["team", "setup", "pi"], env=env).stdout
+    after = files()
+    assert after.keys() - before.keys() == {folder / "extensions/teammates.ts"}
+    sandbox.team("setup", "pi", env=env)
+    assert files() == after
+    sandbox.team("setup", "pi", "--remove", env=env)
+    assert files() == before
+    assert os.listdir(sandbox.home) == []
+
+    (folder / "extensions/teammates.ts").write_text("// someone else's")
+    for options in ((), ("--remove",)):
+        assert sandbox.team("setup", "pi", *options, env=env, status=3)["error"]["code"] == "not_ours"
+    assert (folder / "extensions/teammates.ts").read_text() == "// someone else's"
+
+
+def test_two_copies_of_the_extension_do_not_clash_and_a_stale_one_says_so(crew, sandbox):
+    loader = sandbox.home / ".pi/agent/extensions/teammates.ts"
+    (sandbox.root / "copy.ts").write_text(loader.read_text())
+    bo = crew.rpc("bo", "-e", str(sandbox.root / "copy.ts"))
+    assert [it["name"] for it in bo.send("get_commands")["commands"] if "team" in it["name"]] == ["team", "team-join"]
+    loader.write_text(loader.read_text().replace("index.ts", "gone.ts"))
+    crew.rpc("cy", join=False).shows("no longer installed")
