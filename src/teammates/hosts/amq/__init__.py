@@ -1,0 +1,1 @@
+"""The bridge to AMQ (Agent Message Queue): whoever uses the `amq` command is a teammate."""

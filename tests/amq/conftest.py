@@ -1,0 +1,9 @@
+import pytest
+from amq.scene import Scene
+
+
+@pytest.fixture
+def scene(tmp_path):
+    scene = Scene(tmp_path)
+    yield scene
+    scene.close()
