@@ -1,5 +1,6 @@
 """The `team` command: parse, call the handler, print."""
 
+import gc
 import os
 import sys
 
@@ -13,6 +14,7 @@ _PIPE_CLOSED = 141
 
 
 def main() -> None:
+    gc.freeze()  # what imports made lives to the end, and searching it for garbage at exit takes a tenth of a command
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:

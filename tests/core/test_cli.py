@@ -165,7 +165,7 @@ def test_text_gives_evidence_and_the_next_step(sandbox, team, text):
     assert f"{id} · from=ana · question" in text("reply", "x", "--as", "bo", status=3)
     assert "pending: 2 actionable, 1 unread" in text("status", "--as", "bo")
     assert "Newer mail from ana is waiting (2)" in text("reply", id, "x", "--as", "bo")
-    assert "peer should run: team attach di cy" in text("attach", "di", "cy")
+    assert "peer should run: team attach cy di" in text("attach", "di", "cy")
     assert "the text addresses cy, but it went to bo" in text("tell", "bo", "Hi cy, see this", "--as", "ana")
 
 

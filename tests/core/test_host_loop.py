@@ -164,8 +164,9 @@ words = st.one_of(
     st.text(max_size=12), st.sampled_from(["ana", "*", "@x", "--", "-", '"', "--kind", "--limit", "--id", "9"])
 )
 values = st.recursive(st.one_of(st.none(), st.booleans(), st.integers(), st.floats(), words), st.lists, max_leaves=3)
-LOCAL = [name for name, row in commands("slash").items() if "." not in row.handler and row.handler.split(":")[0] in
-         ("sending", "reading", "work", "peers")]  # fmt: skip
+LOCAL = [
+    name for name, row in commands("slash").items() if row.handler.startswith(("sending", "reading", "work", "peers"))
+]
 
 
 def test_any_slash_line_or_tool_call_gives_a_result_or_a_refusal(host, ana):
@@ -205,8 +206,8 @@ def test_any_arguments_or_time_parse_or_are_bad_usage(argv, command, time):
 def test_no_line_on_the_pipe_ends_the_relay(capsys, tmp_path):
     relay = Relay(str(tmp_path))
     types = st.sampled_from(["seen", "run_ended", "tool", "usage", "riders", "edit", "blocked", "close", ""])
-    objects = st.builds(lambda type, rest: json.dumps({**rest, "type": type}).encode(), types,
-                        st.dictionaries(st.sampled_from(["ids", "text", "name", "cost", "why", "path"]), values))  # fmt: skip
+    fields = st.dictionaries(st.sampled_from(["ids", "text", "name", "cost", "why", "path"]), values)
+    objects = st.builds(lambda type, rest: json.dumps({**rest, "type": type}).encode(), types, fields)
     relay.harness = "test"
     relay.loop.join(Wish("t", "bo"))
     SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: relay.handle(line)))()

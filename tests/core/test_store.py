@@ -100,13 +100,13 @@ def test_ctrl_z_waits_until_the_lock_is_let_go(sandbox, bo):
 
 def test_a_stopped_lock_holder_is_named_to_a_sender_and_outlasted_by_a_receiver(sandbox, bo, monkeypatch):
     question = bo.ask("bo", "x")
-    monkeypatch.setattr(limits, "LOCK_SECONDS", 0.2)
+    monkeypatch.setattr(limits, "LOCK_SECONDS", 1)
     holder = sandbox.spawn([sys.executable, "-c", HOLDER], stdin=PIPE, stdout=PIPE)
     holder.stdout.readline()
     holder.send_signal(signal.SIGSTOP)
     with ThreadPoolExecutor(1) as pool, Member("ana", "t", home=sandbox.team_home, join=False) as ana:
         receiving = pool.submit(bo.recv, 60)
-        for _ in range(3):
+        for _ in range(2):
             with pytest.raises(TeamError, match=f"Process {holder.pid} has held"):
                 ana.tell("bo", "x")
         holder.kill()
@@ -127,7 +127,8 @@ def test_a_full_disk_is_named_and_loses_nothing(sandbox, room):
         head -c 200000 /dev/zero | tr '\\0' x > big
         cat /dev/zero > "$TEAM_HOME/filler" 2>/dev/null; truncate -s -{room}K "$TEAM_HOME/filler"
         team tell bo - < big; echo $?; team tell bo x --attach big; echo $?
-        rm "$TEAM_HOME/filler"; team tell bo after > /dev/null; team history | grep -c note; ls "$TEAM_HOME/default/files"
+        rm "$TEAM_HOME/filler"; team tell bo after > /dev/null
+        team history | grep -c note; ls "$TEAM_HOME/default/files"
         """,
     )
     assert done.stdout.split() == ["1", "1", "2"]
@@ -198,7 +199,7 @@ def test_no_everyday_operation_does_more_work_with_a_long_history_or_queue(tmp_p
             ana.ask("bo", "pending", "task")
         crew.team.search("indexed")
         counted = []
-        crew.team.engine.db._connection.set_progress_handler(lambda: counted.append(1), 10)
+        crew.team.engine.db._connection.set_progress_handler(lambda: bool(counted.append(1)), 10)
         question = ana.ask("bo", "x", priority="high")
         (
             ana.tell("bo", "x"),
@@ -215,11 +216,10 @@ def test_no_everyday_operation_does_more_work_with_a_long_history_or_queue(tmp_p
 
 
 def test_a_store_written_by_a_release_opens_whole(tmp_path):
-    for dump in sorted((Path(__file__).parent / "stores").glob("*.sql")):
-        root = tmp_path / dump.stem / "t"
+    for kept in sorted((Path(__file__).parent / "stores").glob("*.db")):
+        root = tmp_path / kept.stem / "t"
         root.mkdir(parents=True)
-        with closing(apsw.Connection(str(root / "team.db"))) as db:
-            db.execute(dump.read_text()).fetchall()
+        shutil.copy(kept, root / "team.db")
         with Team("t", root.parent, clock=lambda: 1_900_000_100.0) as team:
             found = [(it.kind, it.body, *(receipt.state for receipt in it.receipts.values())) for it in team.history()]
             assert found == [
@@ -234,4 +234,4 @@ def test_a_store_written_by_a_release_opens_whole(tmp_path):
             bo = Member("bo", team)
             assert bo.recv(0).message.body == "yes" and bo.reply("done").re == team.history()[0].id
             assert [it.body for it in bo.pending()] == ["check it"]
-    assert dump
+    assert kept

@@ -1,9 +1,8 @@
 """From typed words to a command and its arguments, by the table."""
 
-import argparse
 import re
-from functools import partial
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from teammates.commands.spec import Arg, Command, Surface
 from teammates.commands.table import commands
@@ -22,56 +21,6 @@ class Call(NamedTuple):
     command: Command | None  # none if only help is wanted
     arguments: dict[str, Any]
     help: bool = False
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise Usage("usage", f"{message[:300]}. See `{self.prog} --help`.")
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or len(text) > 15:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
-    return int(text)
-
-
-def _number(text: str) -> float:
-    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)s?", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
-    return float(text.rstrip("s"))
-
-
-def add_arguments(parser: argparse.ArgumentParser, args: tuple[Arg, ...]) -> dict[Arg, argparse.Action]:
-    actions = {}
-    for arg in args:
-        settings: dict[str, Any] = {"help": arg.help.replace("%", "%%")}
-        if arg.type == "flag":
-            settings["action"] = "store_true"
-        else:
-            shown = "|".join(arg.choices) or arg.name.lstrip("-").upper()
-            settings |= {"metavar": arg.metavar or shown, "choices": arg.choices or None}
-            settings["type"] = {"count": _count, "number": _number}.get(arg.type, str)
-        if arg.is_option:
-            settings |= {"dest": arg.key} | ({"action": "append", "default": []} if arg.type == "list" else {})
-        elif arg.type == "list":
-            settings |= {"nargs": "*", "default": []} if arg.optional else {"nargs": "+"}
-        elif arg.optional:
-            settings["nargs"] = "?"
-        names = arg.name.split("|") if arg.is_option else [arg.key]
-        actions[arg] = parser.add_argument(*names, **settings)
-    return actions
-
-
-def parser_of(command: Command, surface: Surface) -> Parser:
-    # A fixed width spares every command the import with which argparse would measure the terminal.
-    formatter = partial(argparse.RawDescriptionHelpFormatter, width=100)
-    prog = f"{'team' if surface == 'cli' else '/team'} {command.name}"
-    example = command.example if surface == "cli" else re.sub("^team", "/team", command.example)
-    parser = Parser(
-        prog, None, f"{command.summary}.", f"example:\n  {example}", [], formatter, add_help=False, allow_abbrev=False
-    )
-    add_arguments(parser, command.args + (COMMON if surface == "cli" else ()))
-    return parser
 
 
 def find(words: list[str], surface: Surface) -> tuple[Command, int]:
@@ -93,18 +42,18 @@ def options_of(args: tuple[Arg, ...]) -> dict[str, Arg]:
 
 
 def _sort(argv: list[str], args: tuple[Arg, ...]) -> tuple[list[str], list[str]]:
-    """Options apart from the other words, so that they may come in any order and a value may start with a dash."""
+    """Options, as `--name=value`, apart from the other words. They come in any order, and a value may have a dash."""
     known = options_of(args)
     options: list[str] = []
     words: list[str] = []
     rest = iter(argv)
     for word in rest:
-        arg = known.get(word.partition("=")[0])
+        name, equals, _ = word.partition("=")
         if word == "--":
             words += rest
-        elif arg and arg.type != "flag" and "=" not in word:
+        elif name in known and known[name].type != "flag" and not equals:
             options.append(word if (value := next(rest, None)) is None else f"{word}={value}")
-        elif arg or re.fullmatch(r"--?[A-Za-z][\w-]*(=\S*)?", word):
+        elif name.startswith("-") and name.lstrip("-").replace("-", "_").isidentifier():
             options.append(word)
         else:
             words.append(word)
@@ -112,18 +61,55 @@ def _sort(argv: list[str], args: tuple[Arg, ...]) -> tuple[list[str], list[str]]
 
 
 def _call(command: Command, options: list[str], words: list[str], surface: Surface) -> Call:
+    """Bind words to a row's arguments. argparse writes the help, but loading it would cost each command a tenth."""
     if "--help" in options or "-h" in options:
         return Call(command, {}, help=True)
-    # argparse drops a positional that is `--`, so each is passed behind a mark that is then taken off.
-    marked = [f"\0{word}" if word.startswith("-") else word for word in words]
-    arguments = vars(parser_of(command, surface).parse_args([*marked, *options]))
-    return Call(command, {key: _unmarked(value) for key, value in arguments.items()})
+    args = command.args + (COMMON if surface == "cli" else ())
+    known = options_of(args)
+    found: dict[str, Any] = {
+        arg.key: [] if arg.type == "list" else False if arg.type == "flag" else None for arg in args
+    }
+    try:
+        for name, equals, value in (option.partition("=") for option in options):
+            if name not in known:
+                raise ValueError(f"there is no option {name[:50]}; put -- before text that starts with a dash")
+            if bool(equals) == (known[name].type == "flag"):
+                raise ValueError(f"{name} {'takes no' if equals else 'needs a'} value")
+            _bind(found, known[name], value)
+        positionals = [arg for arg in args if not arg.is_option]
+        for index, arg in enumerate(positionals):
+            spare = len(words) - sum(not later.optional for later in positionals[index + 1 :])
+            if not words and not arg.optional:
+                raise ValueError(f"{arg.name.upper()} is missing")
+            count = len(words) if arg.type == "list" else int(spare > 0 or not arg.optional)
+            for word in words[:count]:
+                _bind(found, arg, word)
+            words = words[count:]
+        if words:
+            raise ValueError(f"{words[0][:50]!r} is one argument too many; put quotes around text")
+    except ValueError as problem:
+        run = f"{'team' if surface == 'cli' else '/team'} {command.name}"
+        raise Usage("usage", f"{run}: {problem}. See `{run} --help`.") from None
+    return Call(command, found)
 
 
-def _unmarked(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_unmarked(item) for item in value]
-    return value.removeprefix("\0") if isinstance(value, str) else value
+def _bind(found: dict[str, Any], arg: Arg, word: str) -> None:
+    digits = word.removesuffix("s").replace(".", "", 1) if arg.type == "number" else word
+    if arg.choices and word not in arg.choices:
+        raise ValueError(f"{arg.name} is one of {', '.join(arg.choices)}, not {word[:50]!r}")
+    if arg.type in ("count", "number") and not (digits.isdecimal() and len(digits) < 16):
+        raise ValueError(f"{arg.name} takes a {'whole ' * (arg.type == 'count')}number of 0 or more, not {word[:50]!r}")
+    match arg.type:
+        case "list":
+            found[arg.key].append(word)
+        case "flag":
+            found[arg.key] = True
+        case "count":
+            found[arg.key] = int(word)
+        case "number":
+            found[arg.key] = float(word.removesuffix("s"))
+        case _:
+            found[arg.key] = word
 
 
 def parse(argv: list[str]) -> Call:
@@ -136,7 +122,7 @@ def parse(argv: list[str]) -> Call:
     return _call(command, options, words[length:], "cli")
 
 
-def parse_line(line: str, is_address: Any = None) -> Call:
+def parse_line(line: str, is_address: Callable[[str], bool] | None = None) -> Call:
     """What follows `/team`. A text argument is the rest of the line as typed, so options come before it.
 
     `is_address` says whether a word could be a recipient; where it could not, `to` is left out.

@@ -1,5 +1,8 @@
 """Help and the reference page, made from the table."""
 
+import argparse
+from typing import Any
+
 from teammates.commands import parsing
 from teammates.commands.spec import Arg, Command, Surface
 from teammates.commands.table import SECTIONS, commands
@@ -31,7 +34,38 @@ def _row(command: Command) -> str:
 
 
 def help_of(command: Command, surface: Surface) -> str:
-    return parsing.parser_of(command, surface).format_help().rstrip()
+    run = "team" if surface == "cli" else "/team"
+    example = run + command.example.removeprefix("team") if command.example.startswith("team") else command.example
+    parser = argparse.ArgumentParser(
+        prog=f"{run} {command.name}",
+        description=f"{command.summary}.",
+        epilog=f"example:\n  {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        add_help=False,
+    )
+    add_arguments(parser, command.args + (parsing.COMMON if surface == "cli" else ()))
+    return parser.format_help().rstrip()
+
+
+def add_arguments(parser: argparse.ArgumentParser, args: tuple[Arg, ...]) -> dict[Arg, argparse.Action]:
+    """Describe a row's arguments to argparse, for help and for the shell's completion."""
+    actions = {}
+    for arg in args:
+        settings: dict[str, Any] = {"help": arg.help.replace("%", "%%")}
+        if arg.type == "flag":
+            settings["action"] = "store_true"
+        else:
+            settings |= {"metavar": _value(arg), "choices": arg.choices or None}
+        if arg.is_option:
+            settings |= {"dest": arg.key} | ({"action": "append"} if arg.type == "list" else {})
+        elif arg.type == "list" or arg.optional:
+            settings["nargs"] = "?" if arg.type != "list" else "*" if arg.optional else "+"
+        actions[arg] = parser.add_argument(*(arg.name.split("|") if arg.is_option else [arg.key]), **settings)
+    return actions
+
+
+def _value(arg: Arg) -> str:
+    return "" if arg.type == "flag" else arg.metavar or "|".join(arg.choices) or arg.name.lstrip("-").upper()
 
 
 def page() -> str:
@@ -68,7 +102,7 @@ def _entry(command: Command) -> list[str]:
 def _table(args: tuple[Arg, ...]) -> list[str]:
     rows = []
     for arg in args:
-        value = "" if arg.type == "flag" else arg.metavar or "|".join(arg.choices) or arg.name.lstrip("-").upper()
+        value = _value(arg)
         usage = (
             f"{arg.name.replace('|', ', ')} {value}".strip()
             if arg.is_option

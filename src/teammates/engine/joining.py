@@ -37,10 +37,12 @@ def enter(tx: Tx, name: str | None, takeover: bool = False, open_door: bool = Tr
     if mate and not takeover and mate.epoch >= 0:
         problem = f"{mate.name} is a member on {machine_name(tx, mate)}. Use another name, or `team join --takeover`."
         raise Refused("name_taken", problem)
-    taken = mate is not None
-    mate = members.add(tx, key_of(name), name, open_door=open_door, guest=guest)
-    if taken:
+    if mate:
         tx.log("takeover", mate.key)
+    before = tx.find_mate(key_of(name))
+    moved = before is not None and before.machine != HERE  # even if it had left, mail may be on its way there
+    mate = members.add(tx, key_of(name), name, open_door=open_door, guest=guest)
+    if moved:
         _follow(tx, mate)
     return mate
 

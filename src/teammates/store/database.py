@@ -48,6 +48,7 @@ class Database:
                 self._lock = Lock(f"{root}/lock")
             self._connection = apsw.Connection(f"{root}/{home.DATABASE}" if self.exists else ":memory:")
             self._connection.set_busy_timeout(limits.LOCK_SECONDS * 1000)  # the last close locks outside our lock
+            self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a bound LIMIT is planned anew each time
             self._execute = self._connection.cursor().execute
             self._execute(_PRAGMAS).fetchall()
             if self._version() < len(MIGRATIONS):

@@ -161,7 +161,6 @@ SECTION = Section(
             "reading:tasks",
             (LIMIT, SINCE, Arg("--mine", "only those to or from you", "flag")),
             "team tasks --since 12h",
-            everyday=True,
         ),
         Command(
             "history", "List the team's latest messages", "reading:history", (LIMIT, SINCE), "team history --since 2h"

@@ -30,9 +30,7 @@ SECTION = Section(
         Command(
             "roster", "List the members and what they are doing", "membership:roster", (), "team roster", everyday=True
         ),
-        Command(
-            "status", "Show who you are, and what waits for you", "membership:status", (), "team status", everyday=True
-        ),
+        Command("status", "Show who you are, and what waits for you", "membership:status", (), "team status"),
         Command("ping", "Check that a member is there, waking no model", "membership:ping", (_NAME,), "team ping bo"),
         Command(
             "label",

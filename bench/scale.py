@@ -1,0 +1,121 @@
+"""Every everyday command through each interface: on an empty store, a long history, a long queue and a large team."""
+
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from common import big_store, median, prose, timed
+
+from teammates import Member
+from teammates.hosts.loop import HostLoop, Wish
+
+TEAM = str(Path(sys.executable).with_name("team"))
+ROUNDS = {"API": 100, "tools": 100, "CLI": 9}
+
+
+class Harness:
+    """Tools are timed as a host runs them; Pi's pipe and MCP's add the same to each, and have their own parts."""
+
+    harness, wakes, steers = "bench", True, False
+    inject = stop_run = seat_changed = tell_human = staticmethod(lambda *_: None)
+
+
+class Scene:
+    """One store, in which ana gives bo work that goes ahead of whatever is pending."""
+
+    def __init__(self, home, members=50, pending=0, size=100):
+        self.home, self.body = home, prose(size, random.Random(size))
+        self.ana, self.bo = (Member(name, "big", home=home) for name in ("ana", "bo"))
+        for number in range(members - 2):
+            Member(f"m{number}", self.ana.team)
+        for _ in range(max(pending, 0)):
+            self.ana.ask("bo", prose(100), "task", priority="low")
+        for _ in range(60):  # so that every list has as much to show
+            self.ana.wait(self.bo.reply("old", self.ana.ask("bo", prose(100)).id).re, 0)
+        for _ in range(50 * (not pending)):
+            self.ana.ask("bo", prose(100), "task", priority="low")
+        self.host = HostLoop(Harness(), home, {"TEAM_HOME": home})
+        self.host.join(Wish("big", "cy"))
+
+    def api(self):
+        ana, bo, ids = self.ana, self.bo, []
+        yield "ask", lambda: ids.append(ana.ask("bo", self.body).id)
+        yield "tell", lambda: ana.tell("cy", self.body)
+        yield "recv", lambda: bo.recv(0)
+        yield "reply", lambda: bo.reply(self.body, ids[0])
+        yield "wait", lambda: ana.wait(ids[0], 0)
+        yield "show", lambda: ana.show(ids[0])
+        yield "inbox", lambda: bo.inbox(limit=50)
+        yield "pending", lambda: bo.pending(50)
+        yield "tasks", lambda: ana.team.tasks(limit=50)
+        yield "history", lambda: ana.team.history(50)
+        yield "status", bo.status
+        yield "roster", bo.roster
+
+    def tools(self):
+        def call(name, **arguments):
+            text, failed = self.host.call_tool(f"team_{name}", arguments)
+            assert not failed, text
+
+        id = self.ana.ask("cy", self.body).id
+        yield "send", lambda: call("send", to="ana", kind="note", body=self.body)
+        yield "inbox", lambda: call("inbox")
+        yield "reply", lambda: call("reply", id=id, body=self.body)
+        yield "info", lambda: call("info")
+        yield "roster", lambda: call("roster")
+
+    def cli(self):
+        def team(name, *words):
+            argv, env = [TEAM, "--as", name, *words], {"TEAM_HOME": self.home}
+            return subprocess.run(argv, env=env, input=self.body, capture_output=True, text=True, check=True).stdout
+
+        self.bo.close()
+        ids = []
+        yield "ask", lambda: ids.append(team("ana", "ask", "bo", "-").split()[1])
+        yield "tell", lambda: team("ana", "tell", "cy", "-")
+        yield "recv", lambda: team("bo", "recv")
+        yield "reply", lambda: team("bo", "reply", ids[0], "-")
+        yield "wait", lambda: team("ana", "wait", ids[0])
+        for command in ("inbox", "pending", "tasks", "history", "status", "roster"):
+            yield command, lambda command=command: team("bo", command)
+
+
+def measure(scenes, interface, rounds):
+    """Medians by scene and command. The scenes take turns, so that a slow moment of the machine falls on all."""
+    times = {label: {} for label in scenes}
+    for _ in range(rounds):
+        for label, scene in scenes.items():
+            for command, action in getattr(scene, interface.lower())():
+                times[label].setdefault(command, []).extend(timed(action, 1))
+    return {label: {command: median(found) for command, found in by.items()} for label, by in times.items()}
+
+
+def run(report):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        scenes = {
+            "an empty store": Scene(f"{folder}/empty"),
+            "10,000 pending": Scene(f"{folder}/pending", pending=9_990),
+        }
+        for count in (100_000, 1_000_000):
+            scenes[f"{count:,} messages"] = Scene(shutil.copytree(big_store(count)[0], f"{folder}/{count}"), members=2)
+        os.sync()
+        shapes = {f"{count} members": Scene(f"{folder}/{count}m", members=count) for count in (2, 20, 200)}
+        shapes |= {f"bodies of {size:,} bytes": Scene(f"{folder}/{size}b", size=size) for size in (10_000, 1 << 20)}
+        for interface, rounds in ROUNDS.items():
+            times = measure(scenes, interface, rounds)
+            empty = times.pop("an empty store")
+            for command, value in empty.items():
+                report(f"{interface} {command}", value, "ms")
+            for label, found in times.items():
+                worst = max(found, key=lambda command: found[command] / empty[command])
+                ratio = found[worst] / empty[worst]
+                report(f"{interface}, {label}: the worst, {worst}", ratio, "x", "within 1.3x", ratio <= 1.3)
+            for label, found in measure(shapes, interface, max(3, rounds // 10)).items():
+                first, worst = next(iter(found)), max(found, key=found.get)
+                report(f"{interface}, {label}: {first}", found[first], "ms")
+                report(f"{interface}, {label}: the slowest, {worst}", found[worst], "ms")
