@@ -27,9 +27,9 @@ def export(
     ctx: Context, format: str | None, output: str | None, since: str | None, task: str | None, redact: bool
 ) -> Output:
     team, start = ctx.team, since_of(ctx, since)
-    output = None if output in (None, "-") else os.path.realpath(os.path.expanduser(output or ""))
+    output = None if output in (None, "-") else os.path.abspath(os.path.expanduser(output or ""))
     format = format or _SUFFIXES.get(os.path.splitext(output or "")[1].lower(), "json" if ctx.json else "md")
-    if output and output.startswith(os.path.realpath(team.root) + os.sep):
+    if output and os.path.realpath(output).startswith(os.path.realpath(team.root) + os.sep):
         raise Refused("bad_output", f"{output} is inside the team's store. Write the export somewhere else.")
     messages: Iterable[Message] = team.messages(start)
     total = team.count(start)
@@ -59,14 +59,11 @@ def _private(path: str, flags: int) -> int:
 def _family(team: Team, id: str) -> list[Message]:
     """A task, the requests that were made for it at any depth, and all their replies."""
     root = team.thread(id)[0]
-    ids, until = {root.id}, root.created_at + people.elapsed(root, team.now())
+    ids = {root.id}
     with progress.bar("Finding sub-requests", team.count(root.created_at)) as update:
         for message in progress.counted(team.messages(root.created_at), update):
             if message.parent in ids and message.kind in WORK:
                 ids.add(message.id)
-                until = max(until, message.created_at + people.elapsed(message, team.now()))
-            elif message.created_at > until + 3600:  # all had ended; the hour allows for a clock that was set back
-                break
     return sorted((message for id in ids for message in team.thread(id)), key=lambda message: message.number)
 
 

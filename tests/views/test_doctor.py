@@ -1,0 +1,143 @@
+import fcntl
+import json
+import shlex
+import signal
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import apsw
+import pytest
+from rig.sandbox import until
+
+from teammates import Member
+from teammates.ui.doctor import file_system
+
+NO_HARNESSES = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
+
+
+def doctor(sandbox, *words, status, level="fault", check=None):
+    findings = sandbox.team("doctor", *words, status=status, env=NO_HARNESSES)["findings"]
+    assert all(it["fix"] for it in findings if it["level"] != "ok")
+    return [it for it in findings if it["level"] == level and check in (None, it["check"])]
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.fixture
+def store(sandbox):
+    """The database of a team that nobody has open."""
+    with Member("ana", "t", home=sandbox.team_home) as ana:
+        for n in range(30):
+            ana.tell("ana", f"note {n} " * 50)
+    return sandbox.team_home / "t" / "team.db"
+
+
+def test_with_no_team_and_no_harness_there_are_only_remarks(sandbox):
+    assert {"store", "pi", "claude", "codex"} <= {it["check"] for it in doctor(sandbox, status=0, level="remark")}
+    assert not sandbox.team_home.exists()
+
+
+def test_a_healthy_machine_with_real_harnesses(sandbox, store):
+    sandbox.team("setup", "pi")
+    found = sandbox.team("doctor")
+    assert {it["level"] for it in found["findings"]} == {"ok"}
+    versions = {it["check"] for it in found["findings"] if it["text"][0].isdigit()}
+    assert {"pi", "claude", "codex", "gemini", "opencode"} <= versions
+
+
+def scribble(path):
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size - 3 * 2048)
+        file.write(b"\xff" * 4096)
+
+
+def from_the_future(path):
+    db = apsw.Connection(str(path))
+    db.pragma("user_version", 99)
+    db.close()
+
+
+@pytest.mark.parametrize(
+    ("harm", "problem", "fix"),
+    [
+        (lambda path: path.write_bytes(b"not a database" * 500), "damaged", "backup"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged", "backup"),
+        (lambda path: path.write_bytes(b""), "damaged", "backup"),
+        (scribble, "damaged", "backup"),
+        (from_the_future, "newer", "upgrade"),
+    ],
+)
+def test_a_store_that_cannot_be_used_is_reported_and_left_as_it_is(sandbox, store, harm, problem, fix):
+    harm(store)
+    sandbox.team("join", "--team", "other", "--as", "bo")
+    before = contents(store.parent)
+    (fault,) = doctor(sandbox, status=1)
+    assert fault["team"] == "t" and problem in fault["text"] and fix in fault["fix"]
+    assert [it["name"] for it in sandbox.team("teams")] == ["other", "t"]
+    assert contents(store.parent) == before
+
+
+def test_a_read_only_file_system_is_a_fault_and_its_store_is_still_checked(sandbox, store):
+    script = 'mount --bind -o ro "$TEAM_HOME" "$TEAM_HOME" && team doctor --json'
+    done = sandbox.run(["unshare", "--mount", "sh", "-c", script], env=NO_HARNESSES)
+    assert done.returncode == 1, done.stderr
+    found = {it["check"]: it for it in json.loads(done.stdout)["findings"]}
+    assert "read-only" in found["disk"]["text"] and found["store"]["level"] == "ok"
+
+
+@pytest.mark.parametrize(("name", "mode"), [("", 0o755), ("team.db", 0o400)])
+def test_wrong_permissions_are_a_fault_that_the_named_fix_cures(sandbox, store, name, mode):
+    (store.parent / name).chmod(mode)
+    (fault,) = doctor(sandbox, status=1)
+    sandbox.run(shlex.split(fault["fix"].rpartition(": ")[2]))
+    assert not doctor(sandbox, status=0)
+
+
+def test_a_path_is_on_the_deepest_and_latest_mount_above_it():
+    table = [("/", "ext4"), ("/home", "autofs"), ("/home", "nfs4"), ("/home/a", "xfs")]
+    mounts = [SimpleNamespace(mountpoint=at, fstype=kind) for at, kind in table]
+    assert [file_system(path, mounts) for path in ("/homes", "/home/ab", "/home/a")] == ["ext4", "nfs4", "xfs"]
+
+
+def test_a_suspended_member_is_a_fault_and_a_crashed_one_a_remark(sandbox, scene):
+    scene.script("bo")
+    process = sandbox.spawn(["team", "recv", "--as", "bo"])
+    until(lambda: scene.team.profile("bo").status == "idle")
+    with scene.team.engine:  # so that it is not stopped while it holds the lock
+        process.send_signal(signal.SIGSTOP)
+    assert f"kill -CONT {process.pid}" in doctor(sandbox, status=1)[0]["fix"]
+    process.kill()
+    process.wait()
+    assert doctor(sandbox, status=0, level="remark", check="seats")[0]["text"] == "bo has crashed"
+
+
+def test_a_lock_that_is_never_released_is_a_fault(sandbox, store):
+    with open(store.with_name("lock")) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "kill -CONT" in doctor(sandbox, status=1, check="locked")[0]["fix"]
+
+
+def test_stuck_requests_are_faults_once_they_are_old_or_can_never_move(sandbox, scene):
+    scene.ahead = -3600
+    ana, _ = scene.script("ana"), scene.script("bo")
+    scene.agent("cy", open_door=False)
+    old, held, dead = ana.ask("bo", "old"), ana.ask("cy", "from a stranger"), scene.dead_letter(ana, "di", "poison")
+    scene.ahead = 0
+    ana.ask("bo", "only just asked")
+    fixes = [it["fix"].rpartition("team --team t ")[2] for it in doctor(sandbox, status=1)]
+    assert fixes == [f"allow {held.id}", f"retry {dead.id}", f"cancel {old.id}"]
+
+
+def test_a_link_is_checked_and_one_that_cannot_start_is_a_fault(sandbox, scene):
+    sandbox.team("net", "start", "--mode", "mesh", "--listen", "127.0.0.1:0")
+    try:
+        assert "in touch with 0" in doctor(sandbox, status=0, level="ok", check="link")[0]["text"]
+        (sandbox.team_home / "t" / "net" / "settings.json").write_text("{")
+        assert "settings" in doctor(sandbox, status=1)[0]["text"]
+    finally:
+        from teammates.net.control import Control
+
+        Control(scene.team.engine).stop()

@@ -1,0 +1,57 @@
+import subprocess
+
+import pytest
+from rig.stories import stage
+from views import scenes
+
+
+def test_the_morning_after_the_forex_story(sandbox):
+    with scenes.forex(sandbox.team_home).team:
+        report, recent = sandbox.team("report"), sandbox.team("report", "--since", "7m")
+    assert [(it["kind"], it["who"]) for it in report["needs_human"]] == [("asks", "developer"), ("blocked", "tester")]
+    assert [it["worker"] for it in report["finished"]] == ["tester", "developer", "developer"]
+    assert (len(report["open"]), report["failed"], report["stuck"]) == (4, [], [])
+    developer = next(it for it in report["members"] if it["name"] == "developer")
+    assert (developer["finished"], developer["wakes"], developer["tokens"], developer["cost"]) == (2, 6, 54_000, 0.216)
+    assert developer["queue_seconds"] == pytest.approx(4, abs=3)
+    assert developer["work_seconds"] == pytest.approx(411, abs=10)
+    assert (recent["finished"], len(recent["needs_human"]), len(recent["open"])) == ([], 2, 4)
+    assert [it["wakes"] for it in recent["members"]] == [0, 1, 1]
+
+
+def test_finished_work_says_where_it_is_and_what_is_not_known_says_so(sandbox, scene):
+    stage("review", sandbox.root)
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=sandbox.root / "api", text=True).strip()
+    ana, api = scene.script("ana"), scene.agent("api", folder=sandbox.root / "api")
+    ana.ask("api", scenes.HOSTILE, "task")
+    scene.wake(api, 0, 0, tokens=0)
+    api.spent(1200, None)
+    api.reply(scenes.HOSTILE)
+    assert sandbox.team("report")["finished"][0]["where"]["commit"] == commit
+    text = sandbox.run(["team", "report"]).stdout
+    assert f"branch main, commit {commit[:12]}" in text and "\x1b" not in text
+    rows = [row.split() for row in text.splitlines()[-2:]]
+    assert [row[:2] + row[-3:] for row in rows] == [
+        ["ana", "0", *["unknown"] * 3],
+        ["api", "1", "1", "1,200", "unknown"],
+    ]
+
+
+def test_a_request_counts_once_by_its_last_ending(sandbox, scene):
+    ana = scene.script("ana")
+    revived, dead = (scene.dead_letter(ana, name, "job") for name in ("bo", "cy"))
+    ana.retry(revived.id)
+    assert [it["id"] for it in sandbox.team("report")["stuck"]] == [revived.id]
+    scene.script("bo").reply("done")
+    ana.cancel((dropped := ana.ask("bo", "never mind")).id)
+    pooled = ana.ask("@nobody", "anyone?", any=True)
+    report = sandbox.team("report")
+    found = {name: [it["id"] for it in report[name]] for name in ("finished", "failed", "called_off", "stuck")}
+    assert found == {"finished": [revived.id], "failed": [dead.id], "called_off": [dropped.id], "stuck": [pooled.id]}
+    assert report["needs_human"][0]["fix"] == f"team retry {dead.id}"
+    assert report["failed"][0]["result"] == "cy crashed, on attempt 3"
+
+
+def test_no_team_is_an_empty_report(sandbox):
+    assert "0 finished, 0 failed" in sandbox.run(["team", "report"]).stdout
+    assert not sandbox.team_home.exists()
