@@ -128,4 +128,4 @@ def why_alone(found: Status, settings: Settings) -> Trouble | None:
     troubles = [found.tries.get(route) for route in settings.routes]
     if troubles and all(troubles):
         return min(filter(None, troubles), key=lambda trouble: trouble.code == "unreachable")
-    return found.tries.get("")
+    return next((it for it in found.tries.values() if it and it.code == "other_version"), None)

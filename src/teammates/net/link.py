@@ -45,7 +45,6 @@ class Link:
         self.stores = self._transport.stores
         self._exchange = Exchange(self._card, engine, self)
         self._fault: Problem | None = None
-        self._stranger: Problem | None = None
         self._alarm: asyncio.Handle = self._loop.call_soon(self._step)
         self._stopped = asyncio.Event()
 
@@ -99,7 +98,7 @@ class Link:
         except (BadPacket, ValueError, OSError) as error:
             log.warning("dropped %.200r", str(error))
             if isinstance(error, OtherVersion):
-                self._stranger = Problem("other_version", other_version("another machine"))
+                self._transport.tries["a packet"] = Problem("other_version", other_version("another machine"))
             return
         if frame and frame.piece:
             self._step()
@@ -146,7 +145,6 @@ class Link:
             return status.Trouble(problem.code, str(problem)) if problem else None
 
         transport = self._transport
-        tries = transport.tries | ({"": self._stranger} if self._stranger else {})
         return status.Status(
             at=time.monotonic(),
             pid=os.getpid(),
@@ -157,7 +155,7 @@ class Link:
             seed=transport.seed,
             ports=transport.ports,
             fault=None if transport.started else trouble(self._fault),
-            tries={address: trouble(problem) for address, problem in tries.items()},
+            tries={address: trouble(problem) for address, problem in transport.tries.items()},
             contacts={
                 id: status.Contact(peer.round_trip and round(peer.round_trip * 1000, 1), peer.in_step)
                 for id, peer in self._exchange.peers.items()

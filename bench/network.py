@@ -1,0 +1,92 @@
+"""Each mode on loopback: latency, throughput, how fast 25 hosts agree and a dead one shows, and the link's footprint."""
+
+import multiprocessing
+import subprocess
+import time
+
+from common import median, percentile, prose
+from rig.hosts import Cluster
+from rig.sandbox import leave_network, until
+
+from teammates import Member
+from teammates.net.settings import MODES
+
+BODY = prose(100)
+PINGS = 300
+BURST = 4000
+HOSTS = 25
+
+
+def receive(home, pipe):
+    with Member("bo", "forex", home=home) as bo:
+        for _ in range(PINGS):
+            bo.recv(notes=True)
+            pipe.send(time.perf_counter())
+
+
+def latencies(here, there, ana):
+    spawn = multiprocessing.get_context("spawn")
+    ours, theirs = spawn.Pipe()
+    receiver = spawn.Process(target=receive, args=(there.team_home, theirs))
+    receiver.start()
+    until(lambda: here.roster().get("bo") == "idle")
+    found = []
+    for _ in range(PINGS):
+        time.sleep(0.01)  # The last message's receipts have come back, and everyone is asleep.
+        start = time.perf_counter()
+        ana.tell("bo", BODY)
+        found.append((ours.recv() - start) * 1000)
+    receiver.join()
+    return found
+
+
+def rate(ana):
+    """From the first send until the sender has the receipt that the last is on the other machine's disk."""
+    start = time.perf_counter()
+    for _ in range(BURST):
+        last = ana.tell("bo", BODY)
+    while ana.show(last.id).receipts["bo"].state == "sent":
+        time.sleep(0.005)
+    return BURST / (time.perf_counter() - start)
+
+
+def seconds_until(check):
+    start = time.perf_counter()
+    until(check)
+    return time.perf_counter() - start
+
+
+def run(report):
+    leave_network()
+    for mode in MODES:
+        with Cluster(mode) as cluster:
+            here, there = cluster.add(2)
+            ana = here.member("ana")
+            found = latencies(here, there, ana)
+            report(f"{mode}: send to a receiver on another host, median", median(found), "ms", "< 3", median(found) < 3)
+            report(f"{mode}: the same, p99", percentile(found, 99), "ms")
+            report(f"{mode}: messages a second to another host", (got := rate(ana)), "/s", ">= 2,000", got >= 2000)
+
+            rest, names = [cluster.machine() for _ in range(HOSTS - 2)], {"ana", "bo"}
+            for number, machine in enumerate(rest):
+                names.add(machine.member(f"m{number}").name)
+            for at in range(0, len(rest), 2):  # Two at a time: starting Python is most of the work.
+                argv = ["team", "join", "--invite", cluster.invite]
+                started = time.perf_counter()
+                for process in [it.spawn(argv, stdout=subprocess.DEVNULL) for it in rest[at : at + 2]]:
+                    assert process.wait() == 0
+            for machine in (here, there, *rest):
+                machine.knows(*names)
+            took = time.perf_counter() - started
+            report(f"{mode}: {HOSTS} hosts agree on the roster, from the last `team join`", took, "s", "< 5", took < 5)
+
+            link = here.link()
+            link.cpu_percent()
+            time.sleep(3)
+            report(f"{mode}: an idle link among {HOSTS}", link.cpu_percent(), "% of a core")
+            size = sum(it.memory_info().rss for it in (link, *link.children())) / 2**20
+            report(f"{mode}: its memory, with any sidecar", size, "MiB", "< 80", size < 80)
+
+            rest[0].kill_link()
+            took = seconds_until(lambda: all(it.roster()["m0"] == "unreachable" for it in (here, there, rest[-1])))  # noqa: B023
+            report(f"{mode}: a dead host is shown", took, "s", "< 12", took < 12)

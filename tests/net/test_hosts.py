@@ -1,0 +1,128 @@
+"""Teams whose machines are hosts in network namespaces."""
+
+import time
+
+import pytest
+from rig import stories
+from rig.hosts import Cluster, Network
+from rig.pi import Crew, PiRpc
+from rig.sandbox import until
+from rig.script import PATIENCE_SECONDS as SOON
+
+from teammates.net.settings import MODES, read_invite
+
+FAKE_CLOCK = """
+import os, time
+def fake(real=time.time, path=os.path.dirname(__file__) + "/offset"):
+    return real() + int(os.readlink(path))
+time.time = fake
+"""
+
+
+@pytest.fixture
+def network():
+    with Network() as network:
+        yield network
+
+
+def set_clock(host, hours):
+    """Every Python process that the host starts from now on has a clock this far ahead, and follows later changes."""
+    folder = host.folder("clock")
+    (folder / "new").symlink_to(str(hours * 3600))
+    (folder / "new").replace(folder / "offset")
+    (folder / "sitecustomize.py").write_text(FAKE_CLOCK)
+    host.env["PYTHONPATH"] = str(folder)
+
+
+def listening(host):
+    with open(f"/proc/{host.link().pid}/net/tcp") as table:
+        return sorted(row.split()[1].partition(":")[0] for row in table if row.split()[3] == "0A")
+
+
+def test_three_agents_on_three_hosts_build_the_forex_page(model, network, tmp_path):
+    stories.forex(model)
+    with Cluster("mesh", network) as cluster, network.capture(tmp_path / "capture"):
+        hosts = dict(zip(stories.CAST["forex"], [*cluster.add(1), cluster.machine(), cluster.machine()], strict=True))
+        variables = {f"TEAM_{option.upper()}": text for option, text in read_invite(cluster.invite).items()}
+        cast = {}
+        for name, host in hosts.items():
+            prompt = stories.stage("forex", host.root)
+            host.serve(model)
+            crew = Crew(host, model, "forex")
+            cluster.callback(crew.close)
+            crew.team.engine.starts_link = False
+            cast[name] = crew.start(PiRpc, name, join=False, env=variables if name == "developer" else {})
+        cast["tester"].prompt(f"/team join forex --invite {cluster.invite}")
+        for host in hosts.values():
+            until(lambda host=host: [host.roster().get(name) for name in cast] == ["idle"] * 3, host.roster)
+        cast["designer"].prompt(prompt)
+        for name, runs in {"designer": 4, "developer": 4, "tester": 1}.items():
+            cast[name].settled(runs)
+
+        history = hosts["developer"].team("history")
+        assert len(history) == 9
+        assert "I ran check.py: 4 of 4 checks pass." in [it["body"] for it in history]
+        assert "font-size: 2rem" in (hosts["developer"].root / "developer/index.html").read_text()
+        assert {name: len(model.requests(name)) for name in cast} == {"designer": 9, "developer": 11, "tester": 3}
+        assert len(hosts["tester"].team("history")) == 2
+        assert not any(
+            variables["TEAM_TOKEN"] in str(request.body) or cluster.invite in str(request.body) for request in model.log
+        )
+    captured = (tmp_path / "capture").read_bytes()
+    assert len(captured) > 20_000
+    assert not any(text.encode() in captured for text in ["designer", *(it["body"][:20] for it in history)])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_laptop_behind_nat_sleeps_eight_hours_and_loses_nothing(network, mode, tmp_path):
+    with Cluster(mode, network) as cluster, network.capture(tmp_path / "capture"):
+        (desk,), laptop = cluster.add(1), cluster.machine()
+        bo = desk.member("bo")
+        laptop.refuse_callers()
+        set_clock(laptop, -1)
+        laptop.team("join", "--invite", cluster.invite, "--as", "ana")
+        request = laptop.team("ask", "bo", "a secret question", "--deadline", "30m", "--as", "ana")
+        received = bo.recv(SOON).message
+        assert (received.created_at, received.deadline_at) == pytest.approx((time.time(), time.time() + 1800), abs=SOON)
+
+        sleepers = [laptop.link(), *laptop.link().children()]
+        laptop.cut_off()
+        for process in sleepers:
+            process.suspend()
+        bo.reply("a secret answer")
+        notes = [bo.tell("ana", f"a secret note {number}").id for number in range(50)]
+        until(lambda: desk.roster()["ana"] == "unreachable")
+        assert desk.team("show", notes[0])["receipts"]["ana"]["state"] == "sent"
+        stored = b"".join(path.read_bytes() for path in desk.net.glob("broker/**/*.blk"))
+
+        set_clock(laptop, 7)
+        assert laptop.team("show", request["id"])["receipts"]["bo"]["state"] != "timed_out"
+        laptop.refuse_callers()
+        for process in sleepers:
+            process.resume()
+        answer = laptop.team("wait", request["id"], "--as", "ana", "--timeout", SOON)
+        assert (answer["body"], answer["late"]) == ("a secret answer", False)
+        until(lambda: [it["id"] for it in laptop.team("inbox", "--as", "ana")] == notes)
+    assert (len(stored) > 2000) == (mode == "broker")
+    assert b"secret" not in stored + (tmp_path / "capture").read_bytes()
+
+
+def test_a_link_listens_on_a_private_address_and_on_a_public_one_only_if_told(network):
+    host = network.host()
+    host.namespace.sh("ip address add 11.0.0.1/24 dev eth0")
+    assert host.team("net", "start")["seed"].startswith(f"{host.address}:")
+    assert len(listening(host)) == 1
+    host.team("net", "stop")
+    host.namespace.sh("ip address flush dev eth0; ip address add 11.0.0.1/24 dev eth0")
+    assert "on this machine only" in host.run(["team", "net", "start"]).stdout
+    assert listening(host) == ["0100007F"]
+    assert host.team("net", "start", "--listen", "0.0.0.0:7400")["seed"] == "11.0.0.1:7400"
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_seed_that_never_answers_is_named(network, mode):
+    with Cluster(mode, network) as cluster:
+        (silent,) = cluster.add(1)
+        silent.cut_off()
+        error = cluster.machine().team("join", "--invite", cluster.invite, status=1)["error"]
+        assert (error["code"], silent.address in error["message"]) == ("unreachable", True)
