@@ -120,7 +120,7 @@ def test_a_reply_that_fails(scene, crew, model):
     with open(os.path.join(crew.team.root, "lock")) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         first.release()
-        scene.sees(bo, "team_reply Not done")
+        scene.sees(bo, "team_reply: Not done")
     scene.check("the model was told", second.wait().last_result.startswith("Not done"), True)
     scene.check("the request is still open", conversation(crew), [("ana", "question", "Ready?", "seen")])
     scene.step("refused")
@@ -157,7 +157,7 @@ def test_duplicates_and_an_inbox_read_by_hand(scene, crew, sandbox, model):
     sent = [sandbox.team("ask", "bo", "Same words", "--as", "ana", "--id", key)["id"] for key in ("a", "a", "b")]
     scene.check("a key gives back its first message", sent[0] == sent[1] != sent[2], True)
     thinking.wait()
-    scene.enter(bo, "/team inbox --mark-read")
+    scene.enter(bo, "/team inbox")
     scene.sees(bo, f"Reply: /team reply {sent[2]}")
     scene.step("listed")
     thinking.release()

@@ -1,7 +1,14 @@
 """The examples, played by real Pi processes and judged from the store and from what the model was sent."""
 
+import os
+import sys
+
 from rig import stories
-from rig.pi import PiRpc
+from rig.model import error
+from rig.pi import PiRpc, command
+from rig.sandbox import ROOT
+
+from teammates import Team
 
 
 def test_three_agents_build_the_forex_page(crew, sandbox, model):
@@ -44,3 +51,38 @@ def test_three_agents_build_the_forex_page(crew, sandbox, model):
     assert "Reviews code and runs checks" in first.text
     assert "You are a tester" not in first.system + first.text
     assert "tester @qa" in first.tools["team_send"]["description"]
+
+
+def demo(sandbox, *args, **env):
+    """The demo as scripts/demo starts it, which installs the tools first."""
+    env |= {"PYTHONPATH": str(ROOT / "tests"), "TEAM_ARTIFACTS": str(sandbox.root), "PI_OFFLINE": "1"}
+    return sandbox.run([sys.executable, "-m", "rig.demo", *args], env=env, timeout=150)
+
+
+def test_the_demo_needs_no_key_says_so_and_leaves_the_page(sandbox):
+    done = demo(sandbox)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith("Model: scripted")
+    assert "developer → designer  clarify" in done.stdout
+    assert "pass / good to ship" in done.stdout
+    assert f"The page: {sandbox.root}/demo-forex/developer/index.html" in done.stdout
+    assert os.listdir(sandbox.home) == []
+
+
+def test_the_demo_uses_the_model_that_it_is_given_and_says_why_that_failed(sandbox, model):
+    command(sandbox, model, "mine")
+    before = sorted(sandbox.home.rglob("*"))
+    model.script("mine", error(400, "no credit left"))
+    done = demo(sandbox, "review", "--model", "mine/m1")
+    assert (done.returncode, "no credit left" in done.stderr) == (1, True)
+    assert "check.py` fails" in model.requests("mine")[0].news
+    assert sorted(sandbox.home.rglob("*")) == before
+
+
+def test_a_lead_and_three_reviewers_drain_a_queue(sandbox):
+    done = demo(sandbox, "queue")
+    assert "These need work: faq.txt, usage.txt." in done.stdout, done.stdout + done.stderr
+    with Team("queue", sandbox.root / "demo-queue") as team:
+        answers = [it for it in team.history() if it.kind == "answer"]
+        assert sorted(it.re for it in answers) == sorted(it.id for it in team.tasks())
+        assert (len(answers), {it.sender for it in answers}) == (5, {"ana", "bo", "cy"})

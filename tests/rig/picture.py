@@ -6,11 +6,13 @@ from PIL import Image, ImageDraw, ImageFont
 from rich.cells import cell_len
 from rich.console import Console
 from rich.style import Style
-from rich.terminal_theme import MONOKAI
+from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
 CELL_WIDTH, CELL_HEIGHT, MARGIN, BASELINE = 9, 18, 10, 14
 PAPER, INK = (24, 24, 28), (220, 220, 220)
+HUES = [(224, 108, 117), (152, 195, 121), (229, 192, 123), (97, 175, 239), (186, 154, 245), (86, 182, 194)]
+THEME = TerminalTheme(PAPER, INK, [PAPER, *HUES, INK], [(140, 144, 156), *HUES, (255, 255, 255)])
 
 
 @cache
@@ -29,11 +31,11 @@ def glyph(character, bold):
 
 def colours(style):
     ink, paper = (
-        default if colour is None or colour.is_default else tuple(colour.get_truecolor(MONOKAI))
+        default if colour is None or colour.is_default else tuple(colour.get_truecolor(THEME))
         for colour, default in ((style.color, INK), (style.bgcolor, PAPER))
     )
     if style.dim:
-        ink = tuple((a + b) // 2 for a, b in zip(ink, paper, strict=True))
+        ink = tuple((3 * a + 2 * b) // 5 for a, b in zip(ink, paper, strict=True))
     return (paper, ink) if style.reverse else (ink, paper)
 
 

@@ -6,11 +6,15 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from rig.model import call
+from rig.model import call, say
 from rig.sandbox import ROOT
 
 PAGE = Path(__file__).with_name("data") / "forex.html"
-CAST = {"forex": ["designer", "developer", "tester"], "review": ["shop", "api"]}  # the first gets the prompt
+CAST = {  # the first of each gets the prompt
+    "forex": ["designer", "developer", "tester"],
+    "review": ["shop", "api"],
+    "queue": ["lead", "ana", "bo", "cy"],
+}
 
 
 def stage(story, folder):
@@ -100,3 +104,29 @@ def review(model, shell=bash):
         "I have approved the fix.",
         "Noted.",
     )
+
+
+def queue(model, shell=bash):
+    pages = sorted(path.name for path in (ROOT / "examples/queue/lead/drafts").iterdir())
+    sends = (
+        call("team_send", to="@reviewer", kind="review", any=True, body=f"Is {page} ready?", attach=[f"drafts/{page}"])
+        for page in pages
+    )
+
+    def lead(request):
+        verdicts = dict(re.findall(r"^\| (\S+) (is ready|needs work)", request.text, re.MULTILINE))
+        unready = [page for page in pages if verdicts.get(page) == "needs work"]
+        return f"These need work: {', '.join(unready)}." if len(verdicts) == len(pages) else "I am waiting for reviews."
+
+    def reviewer(request):
+        page = re.findall(r"Is (\S+) ready", request.text)[-1]
+        if "[team review" in request.news:
+            return shell(request.agent, f"grep -o 'TODO.*' {attached(request, page)} || echo nothing")
+        if request.last_result.startswith("Sent"):
+            return "I have reported."
+        return reply(f"{page} needs work: {{}}" if "TODO" in request.last_result else f"{page} is ready.")
+
+    model.script("lead", sum(sends, say("")))
+    model.always("lead", lead)
+    for name in CAST["queue"][1:]:
+        model.always(name, reviewer)

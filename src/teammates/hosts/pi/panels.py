@@ -46,7 +46,7 @@ def roster(agent: Agent) -> dict[str, Any]:
 def log(agent: Agent) -> dict[str, Any]:
     def row(it: Event) -> list[Cell]:
         about = it.kind and f"{it.kind} {it.sender} → {', '.join(it.to)}"
-        facts = [about, it.detail and (f"for its {it.detail}" if it.event == "run" else str(it.detail)), it.id]
+        facts = [it.detail and (f"for its {it.detail}" if it.event == "run" else str(it.detail)), about, it.id]
         return [
             ("dim", time.strftime("%H:%M:%S", time.localtime(it.at))),
             ("text", it.member or ""),

@@ -21,7 +21,7 @@ from teammates.protocol.profiles import Event
 from teammates.text import people
 
 _CARDS = 30  # from one look; the inbox has the rest
-_FOR_YOU = "For you; the model has not seen it."
+_FOR_YOU = "For you, not for the model."
 _ALARMS = {"unanswered": "was left unanswered", "dead": "was given up after three attempts"}
 
 
@@ -78,6 +78,8 @@ class Room:
         me, who = self.agent.name, event.member
         if event.event in ("join", "leave") and who not in (me, human):
             return cards.plain(f"{who} {'joined the team' if event.event == 'join' else event.detail or 'left'}")
+        if (event.event, event.detail) == ("offline", "crashed"):
+            return cards.plain(f"{who} has crashed; its mail is kept", tone="warning")
         if event.event == "shared" and who in watched:
             return cards.plain(f"{who} said", event.detail, folds=True)
         if event.event in _ALARMS and who == me:
@@ -88,6 +90,8 @@ class Room:
             return None
         if event.event in ("send", "reply") and who == me:
             message = self.team.show(event.id)
+            if human in message.receipts and not message.by_human:
+                return self._for_person(message, human)
             step = [people.next_step(message, "/team", None)] * ("held" in cards.receipt(message))
             warnings = [it for it in advice.after_sending(self.team, message) if it.startswith("Warning")]
             return self.card(message, *warnings, *step)

@@ -111,7 +111,7 @@ export class Panel implements Component {
     // A row's last cell takes what room is left, so it has no say in its column's width.
     const widest = (column: number) => Math.max(...shown.map((row) => visibleWidth(row.slice(0, -1)[column]?.[1] ?? "")));
     const fit = (text: string, column: number) =>
-      `${truncateToWidth(text, Math.min(widest(column), Math.floor(width / 4)), "…", true)}  `;
+      `${truncateToWidth(text, Math.min(widest(column), Math.floor(width / 3)), "…", true)}  `;
     const lines = shown.map((row) => row.map(([tone, text], i) => theme.fg(tone, i < row.length - 1 ? fit(text, i) : text)));
     const range = shown.length < rows.length ? `${this.top + 1}-${this.top + shown.length} of ${rows.length}, shift+↑↓ · ` : "";
     const heading = `${theme.bold(theme.fg("accent", title))} ${theme.fg("dim", `· ${range}esc closes`)} `;

@@ -2,6 +2,7 @@
 
 import { homedir } from "node:os";
 import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { replaceControlCharacters, Text, TruncatedText } from "@earendil-works/pi-tui";
 import type { Child, Fields } from "./child.ts";
@@ -35,7 +36,7 @@ function rows(name: string): Pick<ToolDefinition, "renderShell" | "renderCall" |
     renderCall: () => new Text("", 0, 0),
     renderResult(result, { expanded }, theme, { isError }) {
       const lines = result.content.flatMap((part) => (part.type === "text" ? part.text.split("\n") : []));
-      const text = `${theme.bold(name)} ${lines.map(replaceControlCharacters).join(expanded || isError ? "\n" : " ")}`;
+      const text = `${name}: ${lines.map(replaceControlCharacters).join(expanded || isError ? "\n" : " ")}`;
       return new (expanded || isError ? Text : TruncatedText)(theme.fg(isError ? "error" : "dim", text), 1, 0);
     },
   };
@@ -45,9 +46,10 @@ export function guardEdits(pi: ExtensionAPI, child: () => Child | undefined): vo
   const warnings = new Map<string, string>();
   pi.on("tool_call", async ({ toolName, toolCallId, input }, ctx) => {
     if (toolName !== "write" && toolName !== "edit") return;
-    // As Pi's tools read a path: a leading @ is dropped, and ~ is the home folder.
-    const typed = String(input.path).replace(/^@/, "").replace(/^~(?=\/|$)/, homedir);
-    const answer = await child()?.ask("edit", { path: resolve(ctx.cwd, typed) });
+    // Read the path as Pi's own tools will.
+    const typed = String(input.path);
+    const path = typed.startsWith("file://") ? fileURLToPath(typed) : typed.replace(/^~(?=\/|$)/, homedir);
+    const answer = await child()?.ask("edit", { path: resolve(ctx.cwd, path) });
     if (answer?.verdict === "warn") warnings.set(toolCallId, answer.text);
     if (answer?.verdict === "stop") return { block: true, reason: answer.text };
   });

@@ -1,0 +1,82 @@
+"""Real Pi against a model that answers at once: delivery from one agent to another, start-up, and idle cost."""
+
+import time
+from contextlib import closing
+
+from common import median, percentile
+from rig.model import Model, call
+from rig.pi import Crew, PiRpc, command, resident
+from rig.sandbox import Sandbox, leave_network
+from rig.stories import reply
+
+ROUNDS = 40
+STARTS = 9
+IDLE_SECONDS = 5
+
+
+def run(report):
+    leave_network()
+    with closing(Model()) as model, closing(Sandbox()) as sandbox, closing(Crew(sandbox, model)) as crew:
+        exchange(report, crew, model)
+        start_up(report, crew, sandbox, model)
+
+
+def exchange(report, crew, model):
+    ana, bo = crew.rpc("ana"), crew.rpc("bo")
+    asked = []
+
+    def ask(_):
+        asked.append(time.monotonic())
+        return call("team_send", to="bo", kind="question", body="Do the tests pass?")
+
+    def asker(request):
+        return ask(request) if request.news.startswith("Ask bo") else "Noted."
+
+    model.always("ana", asker)
+    for number in range(1, ROUNDS + 1):
+        model.script("bo", reply("Yes"), "Done.")
+        ana.prompt("Ask bo")
+        bo.settled(number)
+        crew.reaches(crew.team.history(1)[0], "seen")
+        crew.becomes("ana", "idle")
+    times = [(request.at - start) * 1000 for start, request in zip(asked, model.requests("bo")[::2], strict=True)]
+    name = "one model calls team_send -> the other's model request"
+    report(f"{name}, median", median(times), "ms", "under 25", median(times) < 25)
+    report(f"{name}, p90", percentile(times, 90), "ms")
+    report("model calls for a question and its answer, both agents", len(model.log) / ROUNDS, "calls")
+
+    python = resident(bo)
+    time.sleep(1)  # for the last redraw
+    before = python.num_ctx_switches().voluntary
+    time.sleep(IDLE_SECONDS)
+    wakes = python.num_ctx_switches().voluntary - before
+    report(f"wake-ups of an idle agent's Python process in {IDLE_SECONDS} s", wakes, "", "0", wakes == 0)
+    size = python.memory_info().rss / 2**20
+    report("its memory", size, "MiB", "under 35", size < 35)
+    for pi in (ana, bo):
+        pi.quit()
+
+
+def start_up(report, crew, sandbox, model):
+    """Pi takes input before it has joined, but its first model call waits for that. So both moments are timed."""
+    model.always("cy", "Hello.")
+    ways = {"bare": [], "member": ["--team-channel", crew.name, "--agent-name", "cy"]}
+    ready, called = {way: [] for way in ways}, {way: [] for way in ways}
+    loader = sandbox.home / ".pi/agent/extensions/teammates.ts"
+    for _ in range(STARTS):
+        for way, args in ways.items():
+            hidden = loader.rename(sandbox.root / "loader") if way == "bare" else None
+            argv, start = command(sandbox, model, "cy", *args), time.monotonic()
+            pi = PiRpc(sandbox, argv, cwd=sandbox.folder("cy"))
+            pi.send("get_state")
+            ready[way].append(time.monotonic() - start)
+            pi.prompt("Hello")
+            pi.settled()
+            called[way].append(model.log[-1].at - start)
+            pi.quit()
+            if hidden:
+                hidden.rename(loader)
+    for moment, times in (("takes input", ready), ("makes its first model call", called)):
+        slower = (median(times["member"]) / median(times["bare"]) - 1) * 100
+        report(f"bare Pi {moment} after", median(times["bare"]) * 1000, "ms")
+        report(f"a member {moment} later by", slower, "%", "under 25", slower < 25)
