@@ -102,3 +102,13 @@ def test_starts_that_race_make_one_bridge_which_ends_with_its_root(sandbox, star
     until(lambda: not alive(bridge["process"]), "the bridge to end")
     assert "The AMQ bridge has stopped" in (sandbox.team_home / "default/log").read_text()
     assert not (sandbox.root / "mail").exists()
+
+
+def test_the_bridge_of_an_archived_team_ends_and_leaves_the_mail_for_the_next(sandbox, start):
+    sandbox.team("join", "--as", "bo")
+    old = start("--root", "mail")
+    sandbox.team("join", "--as", "bo", "--new")
+    User(sandbox.root / "mail", "alice").send("bo", "Hello")
+    until(lambda: not alive(old["process"]), "the bridge to end")
+    start("--root", "mail")
+    assert [it["body"] for it in sandbox.team("inbox", "--as", "bo")] == ["Hello"]

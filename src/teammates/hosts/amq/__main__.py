@@ -18,7 +18,6 @@ from teammates.hosts.amq.directory import REFRESH_SECONDS
 from teammates.member.team import Team
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
-from teammates.store import bells
 from teammates.store.lock import Lock
 
 _PRESENCE_SECONDS = 1  # a busy member's status changes more often than is worth a file
@@ -47,11 +46,15 @@ class Service(events.FileSystemEventHandler):
         path = Path(os.fsdecode(event.dest_path or event.src_path))
         if not path.name.startswith(".") and self._agents in path.parents:
             self._changed.append(path)
-            bells.ring(self._team.root, self._bell.token)
+            self._wake()
 
     def stop(self, *_: object) -> None:
         self._stopping = True
-        bells.ring(self._team.root, self._bell.token)
+        self._wake()
+
+    def _wake(self) -> None:
+        with suppress(BlockingIOError):  # it is ringing already
+            os.write(self._bell.fileno(), b".")  # not by its path, which is gone once the team has been archived
 
     def run(self) -> None:
         nap = 0.0
