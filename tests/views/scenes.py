@@ -4,8 +4,9 @@ import random
 import time
 
 from teammates import Member, Team
-from teammates.engine import streams
+from teammates.engine import joining, streams
 from teammates.member.agent import Agent
+from teammates.protocol.rows import Mate
 
 # Markup of every kind that a view could mistake for its own.
 HOSTILE = (
@@ -145,9 +146,6 @@ def crowd(home, size=50):
 
 def add_machine(scene, name, members):
     """Tell the store of another machine and its members, as the link would."""
-    from teammates.engine import joining
-    from teammates.protocol.rows import Mate
-
     with scene.team.engine as tx:
         streams.meet(tx, name, "store", name)
         for member in members:

@@ -11,6 +11,7 @@ import pytest
 from rig.sandbox import until
 
 from teammates import Member
+from teammates.net.control import Control
 from teammates.ui.doctor import file_system
 
 NO_HARNESSES = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
@@ -96,6 +97,13 @@ def test_wrong_permissions_are_a_fault_that_the_named_fix_cures(sandbox, store, 
     assert not doctor(sandbox, status=0)
 
 
+def test_a_team_that_this_user_cannot_enter_is_a_fault(sandbox, store):
+    store.parent.chmod(0)
+    done = sandbox.run(["setpriv", "--bounding-set=-all", "team", "doctor"], env=NO_HARNESSES)  # not even root can
+    store.parent.chmod(0o700)
+    assert done.returncode == 1 and "Permission denied" in done.stdout, done.stderr
+
+
 def test_a_path_is_on_the_deepest_and_latest_mount_above_it():
     table = [("/", "ext4"), ("/home", "autofs"), ("/home", "nfs4"), ("/home/a", "xfs")]
     mounts = [SimpleNamespace(mountpoint=at, fstype=kind) for at, kind in table]
@@ -138,6 +146,4 @@ def test_a_link_is_checked_and_one_that_cannot_start_is_a_fault(sandbox, scene):
         (sandbox.team_home / "t" / "net" / "settings.json").write_text("{")
         assert "settings" in doctor(sandbox, status=1)[0]["text"]
     finally:
-        from teammates.net.control import Control
-
         Control(scene.team.engine).stop()

@@ -14,7 +14,8 @@ from teammates.ui.colour import TONES
 from teammates.ui.needs import needs
 from teammates.ui.panes import Cell, Row
 
-TASKS, MESSAGES = 200, 100  # the oldest open requests and the newest messages; `team tasks` and search have the rest
+# Each look is bounded, so that a backlog never slows the team. `team report`, `team tasks` and search have the rest.
+NEEDS, TASKS, MESSAGES = 100, 200, 100
 KIND_TONES = dict.fromkeys(WORK, "busy") | {"answer": "good", "reject": "bad", "fail": "bad", "decision": "aside"}
 KIND_TONES |= {"clarify": "warn", "notice": "warn"}
 _NEED_TONES = {"asks": "aside", "dead": "bad", "stuck": "bad", "unread": "quiet"}
@@ -28,7 +29,7 @@ class Board:
         self.roster = sorted(team.roster(), key=lambda it: (it.human, _ORDER.index(it.status)))
         self.tasks = team.tasks(limit=TASKS)
         self.open = [task for task in self.tasks if people.is_open(task)]
-        self.needs = needs(team, self.roster, self.open)
+        self.needs = needs(team, self.roster, self.open, NEEDS)
         self.messages = team.history(MESSAGES)[::-1]
         self.claims = team.claims()
         self._awaited: dict[str, dict[str, None]] = {}
@@ -41,7 +42,13 @@ class Board:
                     self._serving[name] = task
 
     def age(self, since: float, until: float | None = None) -> Cell:
-        return Cell(lambda: span((until or self.team.now()) - since), "quiet", 7)
+        """A running age drops its seconds after a minute, so that a quiet team's screen is seldom redrawn."""
+
+        def text() -> str:
+            seconds = (until or self.team.now()) - since
+            return span(seconds if until or seconds < 60 else seconds // 60 * 60)
+
+        return Cell(text, "quiet", 7)
 
     def statuses(self) -> list[tuple[str, int]]:
         return list(Counter(it.status for it in self.roster if not it.human).items())

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from importlib import metadata
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
@@ -44,12 +45,12 @@ def doctor(ctx: Context) -> Output:
     home, chosen = homes.home_of(ctx.home), ctx.team_name or os.environ.get("TEAM_CHANNEL")
     found = [*_install(), *_harnesses(), *_disk(home)]
     usable = not any(it.level == "fault" and it.check == "disk" for it in found)
-    try:
-        for name in [chosen] if chosen else homes.teams_in(home) or ["default"]:
-            root = homes.root_of(name, home)
+    folders = sorted(it.name for it in Path(home).glob("[!.]*") if it.is_dir())  # also those that cannot be entered
+    for root in [homes.root_of(chosen, home)] if chosen else [f"{home}/{name}" for name in folders or ["default"]]:
+        try:
             found += [it._replace(team=os.path.basename(root)) for it in _team(root, usable)]
-    except OSError as error:
-        found.append(Finding("fault", "permissions", str(error), f"give yourself access to it, or {_LOCAL_DISK}"))
+        except OSError as error:
+            found.append(Finding("fault", "permissions", str(error), f"give yourself access to it, or {_LOCAL_DISK}"))
     faults = sum(it.level == "fault" for it in found)
     lines = [
         f"{it.level:<6}  {f'{it.team}: ' if it.team else ''}{it.check}: {it.text}"

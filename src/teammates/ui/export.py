@@ -38,7 +38,7 @@ def export(
     warning = REDACTED if redact else WARNING
     with (
         open(output, "w", encoding="utf-8", opener=_private) if output else nullcontext(sys.stdout) as file,
-        progress.bar("Exporting", total, wanted=not file.isatty()) as update,
+        progress.bar("Exporting", total, wanted=file.seekable() and not file.isatty()) as update,  # not over a pager
     ):
         messages = progress.counted(map(_redacted, messages) if redact else messages, update)
         if format == "html":

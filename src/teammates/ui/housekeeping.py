@@ -1,6 +1,7 @@
 """`team teams`, `team prune` and `team completion`."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,10 @@ def _team(root: Path) -> dict[str, Any]:
     from teammates.ui import inspection
 
     glance = inspection.glance(str(root))
-    files = [file.stat() for file in (*root.glob(f"{homes.DATABASE}*"), *root.glob("files/*/*/*")) if file.exists()]
+    files = []
+    for file in (root / homes.DATABASE, root / f"{homes.DATABASE}-wal", *root.glob("files/*/*/*")):
+        with suppress(FileNotFoundError):
+            files.append(file.stat())
     return {
         "name": root.name,
         "root": str(root),

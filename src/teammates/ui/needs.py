@@ -14,8 +14,6 @@ from teammates.protocol.times import iso
 from teammates.text import people
 from teammates.text.escaping import line
 
-UNREAD = 200  # the newest of the human's mail
-
 
 class Need(NamedTuple):
     kind: Literal["paused", "asks", "blocked", "held", "dead", "stuck", "unread"]
@@ -33,10 +31,10 @@ class Need(NamedTuple):
         return {"kind": self.kind, "who": self.who, "what": self.what, **about}
 
 
-def needs(team: Team, roster: list[Profile], tasks: list[Message]) -> list[Need]:
-    """The most pressing first. Looking marks nothing as read, and does not make the human a member."""
+def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | None = None) -> list[Need]:
+    """The most pressing first, `most` of a kind. Looking marks nothing as read, and does not make the human join."""
     human = Member(HUMAN, team, join=False) if any(it.human and it.local for it in roster) else None
-    found = [_about("asks", it, "{team} reply {id} TEXT") for it in (human.pending() if human else ())]
+    found = [_about("asks", it, "{team} reply {id} TEXT") for it in (human.pending(most) if human else ())]
     if paused := team.is_paused():
         found.insert(0, Need("paused", "everyone", "nothing is delivered", team.now(), "{team} resume"))
     found += [
@@ -44,13 +42,13 @@ def needs(team: Team, roster: list[Profile], tasks: list[Message]) -> list[Need]
         for it in roster
         if it.status == "blocked" and not (paused and (it.why or "").startswith("the team is paused"))
     ]
-    found += [_about("held", it, "{team} allow {id}") for it in team.held()]
-    found += [_about("dead", it, "{team} retry {id}") for it in team.dead_letters()]
+    found += [_about("held", it, "{team} allow {id}") for it in team.held(most)]
+    found += [_about("dead", it, "{team} retry {id}") for it in team.dead_letters(most)]
     found += _stuck(roster, tasks)
     listed = {need.message.id for need in found if need.message}
     return found + [
         _about("unread", it, "{team} inbox --mark-read")
-        for it in (human.inbox(limit=UNREAD) if human else ())
+        for it in (human.inbox(limit=most) if human else ())
         if it.id not in listed and not (it.sender == GUARD and listed & set(re.findall(r"\w+", it.body)))
     ]
 

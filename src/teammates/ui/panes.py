@@ -48,6 +48,7 @@ class Pane(ScrollView, can_focus=True):
         self.rows: list[Row] = []
         self.cursor = 0
         self._widths: list[int] = []
+        self._ages: list[str] = []
 
     @property
     def item(self) -> Any:
@@ -71,6 +72,14 @@ class Pane(ScrollView, can_focus=True):
         if self.cursor != before:
             self.action_move(0)
         self.refresh()
+
+    def tick(self) -> None:
+        """Redraw if an age in view has moved on."""
+        in_view = self.rows[self.scroll_offset.y :][: self.size.height]
+        ages = [cell.text() for row in in_view for cell in row.cells if callable(cell.text)]
+        if ages != self._ages:
+            self._ages = ages
+            self.refresh()
 
     def action_move(self, step: int) -> None:
         self.cursor = max(0, min(self.cursor + step, len(self.rows) - 1))

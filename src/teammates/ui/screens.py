@@ -1,6 +1,6 @@
 """The dashboard's screens, and what their keys do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import TYPE_CHECKING, ClassVar
 
 from rich.text import Text
@@ -21,7 +21,6 @@ from teammates.text.models import whole_text
 from teammates.ui import board
 from teammates.ui.colour import TONES
 from teammates.ui.export import facts
-from teammates.ui.needs import UNREAD
 from teammates.ui.panes import Pane, colour_of
 
 if TYPE_CHECKING:
@@ -29,6 +28,10 @@ if TYPE_CHECKING:
 
 _FEW = 10  # members; more get a column of their own on a wide screen
 _BODY, _REPLIES = 10_000, 50  # characters of one body and messages of one thread; `team export --task` has them all
+
+
+def _count(items: Sized, most: int) -> str:
+    return f"{len(items)}+" if len(items) >= most else str(len(items))
 
 
 class Prompt(ModalScreen[None]):
@@ -128,7 +131,8 @@ class Overview(View):
 
     def on_mount(self) -> None:
         self.paint()
-        self.set_interval(1, lambda: self.query(Pane).refresh())  # for the ages; it reads nothing
+        for pane in self.query(Pane):
+            self.set_interval(1, pane.tick)
 
     def pane(self, id: str) -> Pane:
         return self.get_widget_by_id(id, Pane)
@@ -144,11 +148,9 @@ class Overview(View):
         if self.app.problem or problem.display:
             problem.update(self.app.problem)
             problem.display = bool(self.app.problem)
-        self.pane("needs").show(f"Needs you · {len(seen.needs):,}", seen.need_rows())
+        self.pane("needs").show(f"Needs you · {_count(seen.needs, board.NEEDS)}", seen.need_rows())
         self.pane("members").show(f"Members · {len(seen.roster):,}", seen.member_rows())
-        self.pane("tasks").show(
-            f"Tasks · {len(seen.open)}{'+' * (len(seen.open) >= board.TASKS)} open", seen.task_rows()
-        )
+        self.pane("tasks").show(f"Tasks · {_count(seen.open, board.TASKS)} open", seen.task_rows())
         if self.words:
             self.pane("messages").show(f"Search · {len(self.found)} found", seen.message_rows(self.found, self.words))
         else:
@@ -174,7 +176,7 @@ class Overview(View):
             self.app.push_screen(Detail(chosen))
 
     def action_mark_read(self) -> None:
-        self.app.command("Your mail is marked as read.", "inbox", "--mark-read", f"--limit={UNREAD}")
+        self.app.command("Your mail is marked as read.", "inbox", "--mark-read", f"--limit={board.NEEDS}")
 
     def action_resume(self) -> None:
         self.app.command("Resumed.", "resume")

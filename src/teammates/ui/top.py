@@ -1,6 +1,7 @@
 """`team top`: the dashboard. It sleeps on the team's bell, and acts as the human through the command table."""
 
 import asyncio
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -32,6 +33,7 @@ def top(ctx: Context, light: bool) -> Output:
     if ctx.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Usage("no_terminal", "`team top` needs a terminal. `team report` gives the same as text or JSON.")
     ctx.team.engine.db.check_exists()
+    os.chdir("/")  # it runs for days, and the folder that it was started in may be deleted meanwhile
     app = Top(ctx.team, light)
     app.run()
     return Output(None, "", app.return_code or 0)
