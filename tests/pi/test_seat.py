@@ -1,6 +1,7 @@
 """Getting on the team and staying there, whatever happens to Pi."""
 
 import os
+import re
 import shlex
 
 import pytest
@@ -8,6 +9,8 @@ from rig.model import Hold, call
 from rig.pi import command, resident
 from rig.sandbox import alive, until
 from rig.stories import reply
+
+from teammates import Team
 
 ASK_BACK = [reply("Which branch?", kind="clarify"), "I am waiting."]
 
@@ -288,3 +291,34 @@ def test_two_copies_of_the_extension_do_not_clash_and_a_stale_one_says_so(crew, 
     assert [it["name"] for it in bo.send("get_commands")["commands"] if "team" in it["name"]] == ["team", "team-join"]
     loader.write_text(loader.read_text().replace("index.ts", "gone.ts"))
     crew.rpc("cy", join=False).shows("no longer installed")
+
+
+def test_a_command_that_is_refused_joins_nothing(crew, sandbox):
+    bo = crew.rpc("bo", join=False)
+    for line, answer in [
+        ("/team attach a/b bo", "not a valid name"),
+        ("/team-join crew human", "a person's name"),
+        ("/team leave", "state: detached"),
+        ("/team --help", "Everyday commands"),
+    ]:
+        bo.prompt(line)
+        bo.shows(answer)
+    assert [it.name for it in Team("default", sandbox.team_home).roster() + crew.team.roster()] == []
+
+
+def test_two_pis_on_two_stores_meet_by_an_invite_that_no_transcript_keeps(crew, sandbox, model):
+    far = {"TEAM_HOME": str(sandbox.folder("far"))}
+    ana, bo = crew.rpc("ana"), crew.rpc("bo", join=False, env=far)
+    try:
+        ana.prompt("/team net start --mode mesh --listen 127.0.0.1:7711")
+        invite = re.search(r"--invite (\S+)", ana.shows("--invite"))[1]
+        bo.prompt(f"/team join --invite {invite} --listen 127.0.0.1:7712")
+        assert "peers: ana" in bo.shows("Joined crew")
+        model.script("ana", reply("Loud and clear"), "Done.")
+        bo.prompt("/team ask ana Can you hear me?")
+        bo.shows("Loud and clear")
+        ana.settled()
+        assert invite not in str([event for event in ana.events + bo.events if event["type"] == "entry_appended"])
+    finally:
+        for env in ({}, far):
+            sandbox.run(["team", "net", "stop"], env=env)

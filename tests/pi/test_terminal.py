@@ -9,6 +9,7 @@ from rig.pi import PiTui, command
 from rig.sandbox import artifact_folder, until
 from rig.stories import reply
 
+SLOW_START = 'export default (pi) => pi.on("session_start", () => new Promise((done) => setTimeout(done, 1500)));'
 GATE = """
 export default (pi) => pi.on("tool_call", async (event, ctx) => {
   if (event.toolName === "bash" && !(await ctx.ui.confirm("Delete the build?", ""))) return { block: true };
@@ -110,7 +111,8 @@ def test_a_running_pi_joins_after_setup_with_reload_and_team_join(crew, sandbox,
     bo.wait("Done.")
 
 
-def test_a_prompt_on_the_command_line_is_not_lost_to_waiting_mail(crew, model, ana):
+def test_a_prompt_on_the_command_line_is_not_lost_to_waiting_mail(crew, sandbox, model, ana):
+    (sandbox.home / ".pi/agent/extensions/zzz.ts").write_text(SLOW_START)
     crew.member("bo")
     ana.tell("bo", "We ship today", "decision")
     model.always("bo", "Noted.")

@@ -3,13 +3,15 @@
 import itertools
 import json
 import subprocess
+import tempfile
 import threading
 import time
+from functools import cache
 from pathlib import Path
 
 import psutil
 
-from rig.sandbox import ROOT, harness, until
+from rig.sandbox import harness, until
 from rig.script import PATIENCE_SECONDS
 from rig.tmux import Terminal
 from teammates import Member
@@ -125,6 +127,12 @@ class PiTui(Terminal):
         self.press("Enter")
 
 
+@cache
+def compiled():
+    """Pi keeps compiled extensions in its temporary folder. One for all of this process's tests saves each a while."""
+    return tempfile.TemporaryDirectory(prefix="team-compiled-")
+
+
 class Crew:
     """Pi agents on one team, each in a folder of its own, with the extension set up as a user would."""
 
@@ -135,9 +143,7 @@ class Crew:
         self._members = []
         done = sandbox.run(["team", "setup", "pi"])
         assert done.returncode == 0, done.stderr
-        # Pi takes a second to compile the extension, and keeps the result in the temporary folder.
-        (ROOT / ".tools/jiti").mkdir(exist_ok=True)
-        Path(sandbox.env["TMPDIR"], "jiti").symlink_to(ROOT / ".tools/jiti")
+        Path(sandbox.env["TMPDIR"], "jiti").symlink_to(compiled().name)
 
     def start(self, driver, name, *args, join=True, cwd=None, **options):
         """Start Pi. With `join` it is given its team and name, and has its seat when this returns."""

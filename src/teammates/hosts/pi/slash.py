@@ -10,11 +10,13 @@ from teammates.hosts.pi import cards
 from teammates.hosts.pi.room import Room
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import Message, is_id
+from teammates.protocol.names import checked
 from teammates.text import people
 from teammates.text.escaping import line
 
 _NOT_JOINED = "This Pi is not on a team. To join one: /team-join TEAM NAME"
 _NEED_A_SEAT = {"status", "leave", "panel", "detach", "peer", "peers", "label", "auto", "share", "watch"}
+_HELP: list[list[str]] = [[], ["help"], ["--help"]]
 _SENDS = {"ask", "tell", "send", "reply"}
 _PICKED = {"ambiguous_reply", "ambiguous_recipient", "ambiguous_peer", "kind_needed", "peer_needed"}
 
@@ -23,10 +25,11 @@ def run(loop: HostLoop, room: Room | None, typed: str, chosen: dict[str, str]) -
     """A `card` for the transcript, a `secret` to show and not keep, a `panel` to open, or a `pick` to make first."""
     title = " ".join(["/team", *typed.split()[:1]])
     try:
-        name = parsing.find(typed.split(), "slash")[0].name if typed.split()[:1] not in ([], ["help"]) else ""
+        name = parsing.find(typed.split(), "slash")[0].name if typed.split()[:1] not in _HELP else ""
         if loop.agent is None and name in _NEED_A_SEAT and "--help" not in typed.split():
             return {"card": cards.plain(title, f"state: detached\n{_NOT_JOINED}")}
         if loop.agent is None and name == "attach" and (given := parsing.parse_line(typed).arguments):
+            checked(given["peer"])
             take_seat(loop, Wish(name=given["me"], open_door=False))
         output = loop.command(typed, **chosen)
     except TeamError as error:

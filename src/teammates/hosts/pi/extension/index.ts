@@ -8,6 +8,7 @@ import { CARD, Screen } from "./screen.ts";
 import { guardEdits, offerTools } from "./tools.ts";
 
 const SEAT = "team-seat"; // a session entry, from which a resumed conversation knows who it was
+const NO_TOOLS = "Pi's --tools option leaves out the team_* tools";
 
 /** Pi runs this module anew at /reload and for each session. The seat and its process must outlast that. */
 interface Lasting extends Live {
@@ -23,6 +24,7 @@ export default function teammates(pi: ExtensionAPI, python: string, loader: stri
   const world = globalThis as { teammates?: Lasting };
   const lasting: Lasting = (world.teammates ??= { loader, env: { ...process.env }, receipts: new Map(), ages: false });
   if (lasting.loader !== loader) return; // a second copy would clash on the flags, and Pi would exit
+  delete process.env.TEAM_TOKEN; // even if Pi never joins; Python has it from `lasting.env`
 
   pi.registerFlag("team-channel", { type: "string", description: "Join this team" });
   pi.registerFlag("agent-name", { type: "string", description: "Your name on the team" });
@@ -31,6 +33,8 @@ export default function teammates(pi: ExtensionAPI, python: string, loader: stri
   let ctx: ExtensionContext;
   let opening: Promise<unknown> = Promise.resolve();
   let modelSet: Promise<unknown> = Promise.resolve();
+  // Once every extension has begun its session. A run that we started sooner would cost Pi its command line's prompt.
+  const started = new Promise((resolve) => pi.on("resources_discover", () => void setTimeout(resolve)));
   const child = () => (lasting.child ??= new Child(python, lasting.env));
   const joined = () => Boolean(lasting.seat?.name);
   const screen = new Screen(pi, () => opening.then(child), lasting);
@@ -73,8 +77,8 @@ export default function teammates(pi: ExtensionAPI, python: string, loader: stri
     if (JSON.stringify(saved) !== JSON.stringify(now)) pi.appendEntry(SEAT, now);
     screen.seated(joined());
     if (!joined()) return;
-    if (pi.getActiveTools().includes("team_reply")) child().tell("ready");
-    else child().tell("blocked", { why: "Pi's --tools option leaves out the team_* tools" });
+    if (!pi.getActiveTools().includes("team_reply")) child().tell("blocked", { why: NO_TOOLS });
+    else if (ctx.hasUI) started.then(() => child().tell("ready")); // a one-shot `pi -p` is never woken
   }
 
   function setModel({ provider, id, thinking }: Fields = {}): void {

@@ -87,9 +87,9 @@ export class Runs {
     this.wake(ctx);
   }
 
-  /** Start a run with what is held, if Pi is free. A one-shot `pi -p` runs only for its prompt. */
+  /** Start a run with what is held, if Pi is free. */
   private wake(ctx: ExtensionContext): void {
-    if (!this.held.length || this.closed || this.by || !ctx.hasUI) return;
+    if (!this.held.length || this.closed || this.by) return;
     // Pi has no event for the end of all that can keep it busy outside a run, such as a compaction.
     if (!ctx.isIdle() || this.dialog) return void setTimeout(() => this.wake(ctx), RETRY_MS);
     this.by = "team";

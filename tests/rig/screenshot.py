@@ -1,0 +1,35 @@
+"""Take the picture for the README, from real Pi in a real terminal."""
+
+import sys
+import time
+from contextlib import closing
+
+from rig import stories
+from rig.model import Hold, Model
+from rig.pi import Crew
+from rig.sandbox import Sandbox, leave_network
+
+
+class Unhurried(Model):
+    """Takes a moment over each step, as a real model does, so that cards and prose stand in their usual order."""
+
+    def answer(self, request):
+        time.sleep(1)
+        return super().answer(request)
+
+
+leave_network()
+with closing(Unhurried()) as model, closing(Sandbox()) as sandbox, closing(Crew(sandbox, model, "forex")) as crew:
+    prompt = stories.stage("forex", sandbox.home)
+    testing = Hold()
+    model.script("tester", testing)
+    stories.forex(model)
+    for name in ("developer", "tester"):
+        crew.rpc(name, cwd=sandbox.home / name)
+    designer = crew.tui("designer", cwd=sandbox.home / "designer", columns=96, rows=32)
+    designer.prompt(prompt)
+    testing.wait()
+    crew.becomes("developer", "waiting")
+    designer.press("C-t", "t")
+    designer.wait("Tasks in")
+    designer.picture(sys.argv[1])
