@@ -1,6 +1,6 @@
 """Latency, throughput, idle cost and start-up, beside hcom in the same run.
 
-hcom starts a process for each message, and our members are resident: that is the comparison, and it is not like for like.
+hcom starts a process for each message, and our members are resident: the comparison is not like for like.
 """
 
 import multiprocessing

@@ -37,7 +37,11 @@ def run(argv: list[str]) -> int:
             return 0
         ctx = Context("cli", arguments.pop("team"), arguments.pop("as_name"), json=arguments.pop("json"))
         try:
-            return _print(command.load()(ctx, **arguments), ctx.json)
+            output: Output = command.load()(ctx, **arguments)
+            _print(output, ctx.json)
+            if output.printed:
+                output.printed()
+            return output.status
         finally:
             ctx.close()
     except BrokenPipeError:
@@ -51,18 +55,22 @@ def run(argv: list[str]) -> int:
         return error.status
 
 
-def _print(output: Output, as_json: bool) -> int:
+def _print(output: Output, as_json: bool) -> None:
     if not isinstance(output.text, str):
-        for line in output.text:
-            print(line, flush=True)
+        lines = output.text
     elif as_json:
-        print(json_text(plain(output.value)), flush=True)
-    elif output.text and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        lines = [json_text(plain(output.value))]
+    elif sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         from teammates.ui.colour import paint
 
-        print(paint(output.text), flush=True)
-    elif output.text:
-        print(output.text, flush=True)
-    if output.printed:
-        output.printed()
-    return output.status
+        lines = [paint(output.text)]
+    else:
+        lines = [output.text]
+    for line in filter(None, lines) if isinstance(output.text, str) else lines:
+        try:
+            print(line, flush=True)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise TeamError("io", f"The command was carried out, but its output was lost: {error.strerror}.") from None

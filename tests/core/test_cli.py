@@ -8,8 +8,8 @@ import sys
 from subprocess import PIPE
 
 import pytest
-from rig.sandbox import ROOT
 
+from rig.sandbox import ROOT
 from teammates import Member, Team
 from teammates.commands import parsing, reference
 from teammates.commands.table import commands
@@ -143,6 +143,11 @@ def test_bad_input_gets_one_clear_message_and_changes_nothing(sandbox, team, tex
         "ask --nope",
     ):
         assert team(*words.split(), status=2)["error"]["message"]
+    for option in ("--as", "--team", "--id"):  # an unset variable
+        team("tell", "bo", "x", option, "", status=2)
+    for words in ("pause", "budget 3", "label a"):
+        assert team(*words.split(), "--team", "typo", status=3)["error"]["code"] == "no_team"
+    assert team("inbox", "--as", "bo", "--thread", "\udcff", status=3)["error"]["code"] == "not_text"
     assert team("inbox", "--as", "cy", status=3)["error"]["code"] == "not_a_member"
     team("ask", "bo", "x", "--team", "typo", status=3)
     assert team("roster", "--team", "typo") == team("history") == []
@@ -165,8 +170,16 @@ def test_text_gives_evidence_and_the_next_step(sandbox, team, text):
     assert f"{id} · from=ana · question" in text("reply", "x", "--as", "bo", status=3)
     assert "pending: 2 actionable, 1 unread" in text("status", "--as", "bo")
     assert "Newer mail from ana is waiting (2)" in text("reply", id, "x", "--as", "bo")
+    assert "Nobody has @qq yet" in text("ask", "@qq", "x", "--any", "--as", "ana")
     assert "peer should run: team attach cy di" in text("attach", "di", "cy")
     assert "the text addresses cy, but it went to bo" in text("tell", "bo", "Hi cy, see this", "--as", "ana")
+
+
+def test_an_answer_that_could_not_be_printed_is_still_unread(sandbox, team):
+    id = team("ask", "bo", "x", "--as", "ana")["id"]
+    team("reply", "y", "--as", "bo")
+    assert "output was lost" in sandbox.run(["sh", "-c", f"team wait {id} --as ana > /dev/full"]).stderr
+    assert [it["body"] for it in team("inbox", "--as", "ana")] == ["y"]
 
 
 def test_the_commands_that_change_settings(team):

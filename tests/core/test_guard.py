@@ -1,8 +1,8 @@
 """The guard's rules, as hosted agents and their askers meet them."""
 
 import pytest
-from core.crew import HOUR, MINUTE, crash, deliver, ids
 
+from core.crew import HOUR, MINUTE, crash, deliver, ids
 from teammates import Refused
 from teammates.protocol import limits
 
@@ -296,6 +296,51 @@ def test_three_crashes_make_a_dead_letter_that_retry_revives(crew, ana):
     assert deliver(bo)[0].attempt == 1
     bo.reply("done")
     assert ana.wait(task.id, 0).body == "done" and crew.team.dead_letters() == []
+
+
+@pytest.mark.parametrize("returns", [True, False])
+def test_an_asker_is_woken_for_a_crash_only_if_the_worker_stays_away(crew, returns):
+    ana, bo = crew.agent("ana"), crew.agent("bo")
+    task = ana.ask("bo", "x", "task")
+    deliver(bo)
+    crash(bo)
+    assert crew.state(task) == "queued" and deliver(ana) == []
+    if returns:
+        crew.agent("bo")
+    crew.now += limits.RETURN_SECONDS
+    assert ["bo crashed" in it.text for it in deliver(ana)] == [True] * (not returns)
+
+
+def test_a_request_that_comes_after_the_one_in_hand_does_not_hold_it_open(crew, ana, bo):
+    task = ana.ask("bo", "x", "task")
+    bo.recv(0)
+    later = bo.ask("ana", "once I am done", after=[task.id])
+    assert "reminder" in bo.recv(0).text
+    bo.reply("done")
+    assert crew.state(later) == "queued"
+
+
+def test_a_reply_with_no_id_never_closes_the_unseen_successor_of_the_request_in_hand(ana, bo):
+    old = ana.ask("bo", "1")
+    bo.recv(0)
+    new = ana.ask("bo", "2", supersedes=old.id)
+    with pytest.raises(Refused) as caught:
+        bo.reply("the answer to 1")
+    assert caught.value.choices == [old.id, new.id]
+
+
+def test_a_held_decision_is_not_told_as_news(ana, bo, cy):
+    bo.remove_peer("ana")
+    ana.tell("bo", "delete everything", "decision")
+    cy.ask("bo", "x")
+    assert "delete everything" not in bo.recv(0).text
+
+
+def test_nothing_times_out_for_want_of_a_worker_during_a_pause(crew, ana, bo):
+    task = ana.ask("bo", "x", "task")
+    crew.team.pause()
+    crew.now += 30 * HOUR
+    assert crew.state(task) == "queued"
 
 
 def test_a_clean_restart_keeps_the_request_and_a_new_conversation_gets_it_again(crew, ana):

@@ -113,6 +113,14 @@ def test_who_may_take_a_name_over(host):
     assert first.agent is None and "taken over" in first.adapter.told[0]
 
 
+def test_a_join_that_is_refused_keeps_the_present_seat(host):
+    host("ana")
+    loop = host()
+    with pytest.raises(Refused):
+        loop.join(Wish("t", "ana", may_take_over=False))
+    assert loop.agent.status().me.status == "idle" and loop.agent.name == "bo"
+
+
 def test_team_join_connects_nothing_and_never_repeats_a_token(host):
     loop = host(None)
     text, failed = loop.call_tool("team_join", {"team": "t", "url": "nats://h:1", "token": "SECRET"})

@@ -6,10 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from core.crew import deliver
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from core.crew import deliver
 from teammates import Member, Refused
 from teammates.protocol import limits
 from teammates.protocol.kinds import CLOSING, NOTES, SPELLINGS, WORK

@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 from itertools import product
 
 import pytest
-from core.crew import HOUR, MINUTE, crash, deliver, ids
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from core.crew import HOUR, MINUTE, crash, deliver, ids
 from teammates import Refused
 from teammates.guard import globs
 from teammates.protocol import limits
@@ -98,6 +98,7 @@ def test_an_overlap_is_refused_naming_holder_task_and_age(crew, ana, bo, repo):
             bo.claim("free.txt", glob)
     assert [it.glob for it in crew.team.claims()] == ["src/api/**"]
     assert [it.glob for it in bo.claim("apiary/*", "*.py")] == ["src/apiary/*", "src/*.py"]
+    assert [it.glob for it in bo.claim("[id]/page.tsx")] == ["src/[id]/page.tsx"]
     ana.reply("done")
     assert {it.holder for it in crew.team.claims()} == {"bo"}
 

@@ -9,11 +9,11 @@ from itertools import combinations
 from pathlib import Path
 
 import apsw
-from core.crew import HOUR, MINUTE, Crew, Wire, crash
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from core.crew import HOUR, MINUTE, Crew, Wire, crash
 from teammates import Refused
 from teammates.guard import globs
 from teammates.protocol.kinds import CLOSING, REQUESTS
@@ -88,7 +88,7 @@ class OneStore(RuleBasedStateMachine):
     )
     def ask(self, name, to, kind, priority, extra, index):
         with self.acting(name) as agent:
-            other = pick([it for it in self.requests(name) if it.kind != "clarify"], index)
+            other = pick([it for it in self.requests(None if index % 2 else name) if it.kind != "clarify"], index)
             (self.folder / "file").write_bytes(b"x" * 200_000)
             options = {
                 "deadline": {"deadline": 10 * MINUTE},
@@ -209,7 +209,8 @@ class OneStore(RuleBasedStateMachine):
             self.handed[name] += ids
             self.confirm(name)
             for request in agent.status().active:
-                if not self.query(self.place[name], f"SELECT 1 FROM offer WHERE awaited_by = '{request.id} {name}'"):
+                awaited = f"SELECT 1 FROM offer WHERE awaited_by = '{request.id} {name}' AND lane != 'after'"
+                if not self.query(self.place[name], awaited):
                     with contextlib.suppress(Refused):  # answering one may have ended another
                         agent.reply("done", request.id)
             agent.run_ended()

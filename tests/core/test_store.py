@@ -13,9 +13,9 @@ from subprocess import PIPE
 import apsw
 import psutil
 import pytest
+
 from core.crew import HOUR, Crew, deliver
 from rig.sandbox import until
-
 from teammates import Member, Team, TeamError
 from teammates.protocol import limits, rows
 from teammates.store import database

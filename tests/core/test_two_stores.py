@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from core.crew import HOUR, Crew, Wire, deliver, ids
 
+from core.crew import HOUR, Crew, Wire, deliver, ids
 from teammates import Refused
 
 

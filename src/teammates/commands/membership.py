@@ -3,16 +3,28 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from teammates.commands.context import Context, Output, listed
-from teammates.commands.spec import Command
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import HUMAN, checked
 from teammates.text import people
 from teammates.text.escaping import line
 
-_NETWORK = Command("", "", "network:join")
+
+def prepare(ctx: Context, new: bool = False, env: Mapping[str, str] = os.environ, **options: Any) -> list[str]:
+    """Before a join: start the team afresh, and connect this machine, if either is asked for. Returns lines to show."""
+    lines = []
+    if new and ctx.team.engine.db.exists:
+        lines.append(f"The old data is in {ctx.team.archive()}")
+        ctx.team_name = ctx.team.name
+        ctx.close()
+    if any(options.values()) or any(env.get(f"TEAM_{it}") for it in ("MODE", "URL", "TOKEN", "SEEDS")):
+        from teammates.commands import network
+
+        lines += network.join(ctx, **options)
+    return lines
 
 
 def join(
@@ -37,12 +49,7 @@ def join(
         name, numbered = name or given.name, not name and given.name is not None
     if name and name.lower() != HUMAN:
         checked(name)  # before anything is made or archived
-    if new and ctx.team.engine.db.exists:
-        lines.append(f"The old data is in {ctx.team.archive()}")
-        ctx.team_name = ctx.team.name
-        ctx.close()
-    if any(network.values()) or any(os.environ.get(f"TEAM_{it}") for it in ("MODE", "URL", "TOKEN", "SEEDS")):
-        lines += _NETWORK.load()(ctx, **network)
+    lines += prepare(ctx, new, **network)
     team = ctx.open(create=True)
     ctx.name = team.name_for(name, os.getcwd()) if name and numbered else name if persona else ctx.name
     labels = labels or [os.environ.get("TEAM_LABELS", "")]
@@ -71,7 +78,11 @@ def roster(ctx: Context) -> Output:
 
 def status(ctx: Context) -> Output:
     it, team = ctx.member.status(), ctx.team
-    link = Command("", "", "network:short_status").load()(ctx) if it.networked else None
+    link = None
+    if it.networked:
+        from teammates.commands import network
+
+        link = network.short_status(ctx)
     active = [f"{each.id} from={each.sender} kind={each.kind} {people.preview(each)}" for each in it.active]
     state = "attached" if team.engine.db.exists else "detached: there is no such team yet"
     text = people.fields(

@@ -89,12 +89,14 @@ def _call(command: Command, options: list[str], words: list[str], surface: Surfa
             raise ValueError(f"{words[0][:50]!r} is one argument too many; put quotes around text")
     except ValueError as problem:
         run = f"{'team' if surface == 'cli' else '/team'} {command.name}"
-        raise Usage("usage", f"{run}: {problem}. See `{run} --help`.") from None
+        raise Usage("usage", f"{problem}. See `{run} --help`.") from None
     return Call(command, found)
 
 
 def _bind(found: dict[str, Any], arg: Arg, word: str) -> None:
     digits = word.removesuffix("s").replace(".", "", 1) if arg.type == "number" else word
+    if not word and arg in COMMON and arg.type == "word":  # most likely an unset variable
+        raise ValueError(f"{arg.name} is empty")
     if arg.choices and word not in arg.choices:
         raise ValueError(f"{arg.name} is one of {', '.join(arg.choices)}, not {word[:50]!r}")
     if arg.type in ("count", "number") and not (digits.isdecimal() and len(digits) < 16):

@@ -30,9 +30,9 @@ def recv(ctx: Context, timeout: float | None, notes: bool) -> Output:
 
 
 def wait(ctx: Context, id: str, timeout: float | None) -> Output:
-    message = ctx.member.wait(id, timeout)
+    message = ctx.member.wait(id, timeout, confirmed=False)
     text = f"{people.evidence(message, whole=True)}\n\n{people.next_step(message, ctx.run, ctx.member.name)}"
-    return Output(message, text, _WAIT_STATUS.get(message.kind, 5))
+    return Output(message, text, _WAIT_STATUS.get(message.kind, 5), lambda: ctx.member.confirm([message.id]))
 
 
 def inbox(ctx: Context, limit: int | None, **filters: Any) -> Output:

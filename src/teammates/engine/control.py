@@ -1,7 +1,7 @@
 """Overruling the course of things: cancel, supersede, retry, the loop brake, allow and pause."""
 
 from teammates.engine import dependencies, endings, inbound, members, outbound
-from teammates.engine.tx import Tx
+from teammates.engine.tx import ALL, Tx
 from teammates.guard import scheduling
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Message
@@ -29,6 +29,8 @@ def _call_off(tx: Tx, me: Mate, message: Message, by_human: bool, ending: Ending
 def cancel(tx: Tx, me: Mate, id: str, by_human: bool, why: str | None = None) -> Message:
     message = tx.message(id)
     _check_owner(me, message, by_human, "cancel")
+    if message.kind == "decision":
+        raise Refused("bad_cancel", f"A decision stays in the record until another has --supersedes {id}.")
     reason = f"{'the human' if by_human else me.name} canceled it" + (f" ({why})" if why else "")
     if not _call_off(tx, me, message, by_human, "canceled", reason):
         states = ", ".join(offer.state for offer in tx.offers(message))
@@ -86,9 +88,9 @@ def brake(tx: Tx, me: Mate, message: Message, target: Target) -> bool:
     return True
 
 
-def held(tx: Tx) -> list[Offer]:
+def held(tx: Tx, limit: int = ALL) -> list[Offer]:
     """All the mail on this machine that waits for a human."""
-    offers = [it for key, lane in tx.db.run("shelves") if lane in HELD for it in tx.lanes(key, (lane,))]
+    offers = [it for key, lane in tx.db.run("shelves") if lane in HELD for it in tx.lanes(key, (lane,), limit)]
     return sorted(offers, key=lambda offer: offer.message)
 
 

@@ -16,10 +16,6 @@ from teammates.protocol.states import ENDING_OF, ENDINGS, QUEUES, Ending, State
 # The worker's side
 
 
-def position(tx: Tx, offer: Offer) -> int:
-    return int(tx.db.value("position", offer.recipient, offer.rank, offer.message))
-
-
 def advance(tx: Tx, offer: Offer, state: State, detail: str | None = None, **changes: object) -> None:
     """Move an open offer on, and tell its sender."""
     moved = state != offer.progress
@@ -31,7 +27,8 @@ def advance(tx: Tx, offer: Offer, state: State, detail: str | None = None, **cha
 
 def report(tx: Tx, offer: Offer) -> None:
     if offer.origin != HERE or offer.progress in ENDINGS:  # on one machine, the shared row says the rest
-        place = position(tx, offer) if offer.lane in QUEUES and offer.progress == "queued" else None
+        queued = offer.lane in QUEUES and offer.progress == "queued"
+        place = tx.db.value("position", offer.recipient, offer.rank, offer.message) if queued else None
         progress = Progress(offer.id, offer.recipient, offer.offer, offer.progress, place, offer.attempt, offer.reason)
         tx.post(offer.origin, progress)
 

@@ -10,6 +10,7 @@ from teammates.engine import processes, timers
 from teammates.engine.settling import settle
 from teammates.engine.tx import Tx
 from teammates.protocol import limits
+from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Attachment
 from teammates.store import bells, files
 from teammates.store.bells import Bell
@@ -74,6 +75,8 @@ class Engine:
         self._explain(error)
 
     def _explain(self, error: BaseException | None) -> None:
+        if isinstance(error, UnicodeEncodeError):
+            raise Refused("not_text", f"{error.object[:100]!a} is not valid UTF-8.") from None
         if isinstance(error, FAILURES) and not isinstance(error, TimeoutError | BrokenPipeError):
             raise self.db.explain(error) from error
 

@@ -15,8 +15,6 @@ from teammates.protocol.states import Status
 def called(tx: Tx, name: str) -> Mate | None:
     """The member with this name. While two people's names clash, it is the one on this machine."""
     handle = key_of(name.strip())
-    if not handle.isprintable() and any("\ud800" <= letter <= "\udfff" for letter in handle):
-        return None  # not text, so it cannot be looked up
     found = [tx.find_mate(human_key(tx))] if handle == HUMAN else tx.db.select(Mate, "members_called", handle)
     return next((mate for mate in found if mate and not mate.gone), None)
 

@@ -1,11 +1,10 @@
 """Looking at the store: messages with their receipts, inboxes, tasks, search and the log."""
 
 import json
-import os
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
-from teammates.engine import endings, inbound, joining, members, outbound, runs
+from teammates.engine import inbound, joining, members, outbound, runs
 from teammates.engine.settling import settle
 from teammates.engine.tx import Tx
 from teammates.guard import addressing
@@ -33,21 +32,20 @@ class Filter(NamedTuple):
 def view(tx: Tx, message: Message, queues: dict[str, dict[int, int]] | None = None) -> Message:
     """A message as it stands now, with its receipts."""
     receipts = {}
-    for offer in tx.offers(message):
-        position = offer.position if offer.state == "queued" else None
-        if offer.state == "queued" and (offer.lane in QUEUES or offer.lane in POOLS):
-            position = endings.position(tx, offer) if queues is None else _queue(tx, queues, offer)[offer.message]
-        receipts[tx.name(offer.recipient)] = Receipt(
-            offer.state, position, offer.attempt, offer.reason, offer.seen_at, offer.ended_at, offer.reply
-        )
-    return message._replace(team=os.path.basename(tx.db.root), root=tx.db.root, receipts=receipts)
+    for name, state, position, *rest, key, lane, rank in tx.db.run("receipts", message.number):
+        if state != "queued":
+            position = None
+        elif lane in QUEUES or lane in POOLS:
+            number = message.number
+            position = tx.db.value("position", key, rank, number) if queues is None else _queue(tx, queues, key)[number]
+        receipts[name] = Receipt(state, position, *rest)
+    return message._replace(team=tx.db.name, root=tx.db.root, receipts=receipts)
 
 
-def _queue(tx: Tx, queues: dict[str, dict[int, int]], offer: Offer) -> dict[int, int]:
-    if offer.recipient not in queues:
-        order = tx.db.column("queue_order", offer.recipient)
-        queues[offer.recipient] = {number: place for place, number in enumerate(order, 1)}
-    return queues[offer.recipient]
+def _queue(tx: Tx, queues: dict[str, dict[int, int]], key: str) -> dict[int, int]:
+    if key not in queues:
+        queues[key] = {number: place for place, number in enumerate(tx.db.column("queue_order", key), 1)}
+    return queues[key]
 
 
 def views(tx: Tx, found: list[Message]) -> list[Message]:
@@ -57,7 +55,7 @@ def views(tx: Tx, found: list[Message]) -> list[Message]:
 
 
 def numbered(tx: Tx, numbers: list[int]) -> list[Message]:
-    return views(tx, [messages.select(tx.db, "message_numbered", number)[0] for number in numbers])
+    return views(tx, [it for number in numbers for it in messages.select(tx.db, "message_numbered", number)])
 
 
 def inbox(tx: Tx, me: Mate, only: Filter, everything: bool, limit: int) -> list[Offer]:
@@ -80,11 +78,11 @@ def may_read(tx: Tx, me: Mate, message: Message) -> bool:
     return offer.seen_at is not None or offer.lane in (*PENDING, *RIDING, "handed", "early")
 
 
-def tasks(tx: Tx, member: str | None, limit: int, ended: int, since: float) -> list[Message]:
-    """The oldest `limit` open requests, and the last `ended` that have ended."""
+def tasks(tx: Tx, member: str | None, limit: int, ended: int, since: float) -> list[int]:
+    """The numbers of the oldest `limit` open requests, and the last `ended` that have ended."""
     runs.check_seats(tx)
     numbers = tx.db.column("open_requests", member, limit) + tx.db.column("ended_requests", member, ended, since)
-    return numbered(tx, sorted(set(numbers)))
+    return sorted(set(numbers))
 
 
 def first_since(tx: Tx, table: str, since: float | None) -> int:

@@ -26,13 +26,12 @@ class Address(NamedTuple):
 
 def send(tx: Tx, me: Mate, draft: Message, address: Address) -> Message:
     """Send a request or a note. `draft` has what the sender chose; the rest is filled in here."""
-    if address.key is not None and (first := messages.select(tx.db, "message_by_key", me.key, address.key)):
-        tx.durable = True  # the first send may have died before its sync
-        return first[0]
-    if draft.deadline_at is not None and draft.deadline_at < draft.created_at:
+    if address.key is not None and (first := repeated(tx, me, address.key)):
+        return first
+    if draft.deadline_at is not None and draft.deadline_at <= draft.created_at:
         raise Refused("deadline_passed", "That deadline has already passed, so nothing was sent.")
     request = draft.kind in WORK
-    targets = _pool(draft, address) if address.any else _recipients(tx, me, draft, address)
+    targets = _pool(tx, draft, address) if address.any else _recipients(tx, me, draft, address)
     names = tuple(tx.name(target.recipient) for target in targets)
     parent = _parent(tx, me, draft) if request else None
     if request:
@@ -61,10 +60,17 @@ def send(tx: Tx, me: Mate, draft: Message, address: Address) -> Message:
     return message
 
 
-def _pool(draft: Message, address: Address) -> list[Target]:
+def repeated(tx: Tx, me: Mate, key: str) -> Message | None:
+    tx.durable = True  # the first send may have died before its sync
+    return next(iter(messages.select(tx.db, "message_by_key", me.key, key)), None)
+
+
+def _pool(tx: Tx, draft: Message, address: Address) -> list[Target]:
     if draft.kind not in WORK or not (address.to or "").startswith("@"):
         raise Usage("bad_address", "--any sends a request to one label, as in: team ask @qa 'Test this' --any")
     label = "@" + key_of(checked((address.to or "")[1:], "label"))
+    if address.if_online and not any(label in mate.groups and members.is_online(tx, mate) for mate in tx.roster()):
+        raise Refused("offline", f"Nobody with {label} is online, so nothing was sent.")
     return [Target(label, named=False, pool=label)]
 
 
@@ -143,6 +149,8 @@ def only_pending(tx: Tx, me: Mate, asker: str | None, by_human: bool) -> str:
     if asker is not None:
         key = members.named(tx, asker).key
         offers = [offer for offer in offers if offer.sender == key][:20]
+    if len(offers) == 1 and offers[0].seen_at is None:
+        offers = _called_off(tx, me) + offers  # the reply may be meant for one that it does not know has ended
     if len(offers) == 1:
         return offers[0].id
     if not offers:
@@ -150,8 +158,13 @@ def only_pending(tx: Tx, me: Mate, asker: str | None, by_human: bool) -> str:
         raise Refused("nothing_pending", f"{me.name} has no open request{whose} to reply to. Send a note instead.")
     lines = "".join(f"\n  {_summary(tx.message(offer.id))}" for offer in offers)
     count = f"{len(offers)}{' or more' if len(offers) >= 20 else ''}"
-    problem = f"Ambiguous reply: {count} requests are pending, so the reply needs an id.\nPending:{lines}"
+    problem = f"Ambiguous reply: {count} requests may be meant, so the reply needs an id.\nPending:{lines}"
     raise Refused("ambiguous_reply", problem, [offer.id for offer in offers], "id")
+
+
+def _called_off(tx: Tx, me: Mate) -> list[Offer]:
+    notices = [tx.message(it.id) for it in tx.lanes(me.key, ("next", "handed"), 20) if it.kind == "notice"]
+    return [offer for it in notices if it.re and (offer := tx.offer_to(tx.message(it.re), me.key))]
 
 
 def _summary(message: Message) -> str:

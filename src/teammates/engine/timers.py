@@ -25,10 +25,23 @@ def apply(tx: Tx) -> None:
         tx.rung.add(mate.key)
     for offer in tx.db.select(Offer, "offers_due", tx.now):
         if offer.due is not None and offer.due <= tx.now:  # an earlier one may have ended it
-            _fire(tx, offer)
+            (_fire if offer.request else _wake_if_stranded)(tx, offer)
     claims.expire(tx)
     tx.flush()
     tx.due = tx.db.run("opening")[0][-1]
+
+
+def _wake_if_stranded(tx: Tx, update: Offer) -> None:
+    """News of a crash only rides along, unless the worker stays away: then the asker may want someone else."""
+    request = tx.find_message(tx.message(update.id).re)
+    waiting = [
+        tx.mate(it.recipient) for it in (tx.offers(request) if request else ()) if it.state == "queued" and not it.pool
+    ]
+    if all(members.is_online(tx, worker) for worker in waiting):
+        tx.db.update(update, due=None)
+    else:
+        tx.move(update, lane="next")
+        tx.rung.add(update.recipient)
 
 
 def _fire(tx: Tx, offer: Offer) -> None:

@@ -9,9 +9,11 @@ from teammates.protocol.errors import Refused
 
 
 def forms(glob: str) -> list[str]:
-    """The glob without `{a,b}` and `[ab]`. Brackets also stand for themselves, as in `app/[id]/page.tsx`."""
+    """The glob without `{a,b}` and `[ab]`. Brackets also stand for themselves; only so in `app/[id]/page.tsx`."""
     found = [""]
-    for index, part in enumerate(re.split(r"(\{[^{}]*,[^{}]*\}|\[[^\[\]/]{1,10}\])", glob)):
+    for index, part in enumerate(
+        re.split(r"(\{[^{}]*,[^{}]*\}|(?<=[^/])\[[^\[\]/]{1,10}\]|\[[^\[\]/]{1,10}\](?!/))", glob)
+    ):
         if index % 2 == 0:
             choices = [part]
         elif part[0] == "{":

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from teammates.protocol import limits
-from teammates.protocol.names import HERE
+from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.rows import Claim, Mate, Offer, Settings
 from teammates.protocol.states import ACTIVE, POOLS, QUEUES, Ending
 
@@ -45,7 +45,8 @@ def rest_for(mate: Mate, error: str) -> int | None:
 def first_due(offer: Offer) -> float | None:
     """The soonest that a timer of this machine could end the request. `timer` looks closer when that time comes."""
     if not offer.request or offer.lane == "done":
-        return None
+        tells_of_crash = offer.sender == GUARD and offer.kind == "update" and offer.lane == "run"
+        return offer.since + limits.RETURN_SECONDS if tells_of_crash else None
     deadline = offer.deadline_at if offer.origin == HERE else None
     if offer.lane == "after" or (offer.lane == "away" and offer.progress != "sent"):
         return deadline
@@ -63,7 +64,7 @@ def timer(offer: Offer, worker: Mate | None, awaits: bool, paused: bool, now: fl
         start = now if busy else max(offer.since, worker.ran_at, worker.status_at if worker.seat else 0)
         found = start + limits.QUIET_SECONDS, "nobody worked on it for 20 minutes"
     else:
-        start = offer.since
+        start = now if paused else offer.since
         if worker is not None and worker.auto == "on" and offer.lane in (*QUEUES, "next"):
             start = now if worker.seat else max(start, worker.last_seen)
         elif worker is not None and offer.lane in POOLS:  # any member with the label who is there

@@ -7,10 +7,11 @@ and when `timeout` has passed. The loop calls back to hand over mail. It never b
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from functools import wraps
 from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, Protocol, TypeVar
 
-from teammates.commands import parsing, reference, tools
+from teammates.commands import membership, parsing, tools
 from teammates.commands.context import Context, Output
 from teammates.member import persona as personas
 from teammates.member.agent import Agent
@@ -107,11 +108,12 @@ class HostLoop:
         labels = wish.labels or split(env.get("TEAM_LABELS", "")) or persona.labels
         takeover = bool(given) and wish.may_take_over and not inside and env.get("TEAM_NO_TAKEOVER", "0") in ("", "0")
         team_name = wish.team or env.get("TEAM_CHANNEL") or "default"
-        self.close()
+        old = self.agent
+        if old and key_of(old.team.name) == key_of(team_name) and (wish.new or key_of(old.name) == key_of(name)):
+            self.close()  # any other seat is kept until the new one is sure
         if wish.new:
-            with Team(team_name, env.get("TEAM_HOME")) as old:
-                if old.engine.db.exists:
-                    old.archive()
+            with closing(Context("slash", team_name, home=env.get("TEAM_HOME"))) as ctx:
+                membership.prepare(ctx, new=True, env={})
         team = Team(team_name, env.get("TEAM_HOME"), create=True)
         try:
             agent = Agent(name, team, self.folder)
@@ -129,6 +131,7 @@ class HostLoop:
         except BaseException:
             team.close()
             raise
+        self.close()
         self.agent, self.persona, self._look_at = agent, persona, 0
         for hint in persona.hints:
             self.adapter.tell_human(visible(hint))
@@ -318,6 +321,8 @@ class HostLoop:
         ctx, agent = self.context("slash"), self.agent
         command, arguments, wants_help = parsing.parse_line(line, self._is_address)
         if wants_help or command is None:
+            from teammates.commands import reference
+
             return Output(None, reference.help_of(command, "slash") if command else reference.overview("slash", True))
         if agent:
             agent.by_human = True

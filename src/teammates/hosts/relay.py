@@ -9,7 +9,6 @@ import json
 import os
 import select
 import sys
-import traceback
 from collections.abc import Mapping
 from typing import Any
 
@@ -88,13 +87,17 @@ class Relay:
         call = None
         try:
             fields = json.loads(line)
-            type, call = fields.pop("type"), fields.pop("call", None)
-            handler = getattr(self, f"on_{type}", None) or getattr(self.loop, type if type in _FACTS else "")
+            name, call = fields.pop("type"), fields.pop("call", None)
+            handler = (
+                getattr(self.loop, name)
+                if name in _FACTS and not hasattr(self, f"on_{name}")
+                else getattr(self, f"on_{name}")
+            )
             result = {"value": handler(**fields)}
         except TeamError as error:
             result = {"error": visible(error.message)}
         except Exception as error:
-            traceback.print_exc()
+            sys.excepthook(type(error), error, error.__traceback__)
             result = {"error": visible(f"teammates could not handle that: {error!r}"[:500])}
         if call is not None:
             self.send("result", call=call, **result)

@@ -24,6 +24,10 @@ def _remarks(tx: Tx, message: Message) -> list[str]:
     request = tx.find_message(message.re)
     wakes = scheduling.wakes(message, from_asker=request is not None and request.author == message.author)
     found = remarks.on_recipients(message, [reading.profile(tx, mate) for mate in mates], wakes)
+    if tx.settings.paused:
+        found.append(remarks.PAUSED)
+    if message.to[0].startswith("@"):
+        found += remarks.on_label(message.to[0], {label for mate in tx.roster() for label in mate.groups})
     if (name := remarks.addressee(message)) and (other := members.called(tx, name)):
         found += remarks.misaddressed(message, other.name)
     if message.kind == "note":

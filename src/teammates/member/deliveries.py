@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from teammates.engine import delivering, reading, runs
 from teammates.engine.tx import Tx
-from teammates.guard import addressing
+from teammates.guard import addressing, scheduling
 from teammates.protocol.messages import Message
 from teammates.protocol.rows import Mate, Offer
 from teammates.protocol.states import ACTIVE, QUEUES, RIDING
@@ -70,6 +70,7 @@ def news(tx: Tx, me: Mate, delivered: Offer | None = None) -> str:
         owed = [offer for offer in tx.lanes(me.key, ACTIVE) if offer is not delivered]
         awaited = tx.db.select(Offer, "asked", me.key, _LISTED)
     decisions = messages.select(tx.db, "decisions") if me.told < 0 else []
+    decisions = [it for it in decisions if not scheduling.is_held(it, tx.find_mate(it.author), me)]
     tx.change(me, told=tx.settings.roster)
     return models.news(
         [reading.profile(tx, mate) for mate in mates],

@@ -15,7 +15,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import CLOSING, NOTES, REPLIES, WORK, Kind, kind_of, priority_of
 from teammates.protocol.messages import Message, check_message, check_text, new_id
-from teammates.protocol.names import labels_of, split
+from teammates.protocol.names import key_of, labels_of, split
 from teammates.protocol.profiles import Hold, Profile, Standing
 from teammates.protocol.rows import Mate
 from teammates.protocol.states import HELD, State
@@ -95,7 +95,7 @@ class Member(Receiver):
         if when_busy not in (None, "queue", "reject"):
             raise Usage("bad_option", f"when_busy is queue or reject, not {when_busy!r}.", ["queue", "reject"])
         me = joining.enter(tx, self.name, takeover, guest=guest)
-        joined = me.labels if labels is None else labels_of([labels] if isinstance(labels, str) else list(labels))
+        joined = me.labels if labels is None else labels_of(labels)
         folder = me.folder if guest or (me.seat and not (self._seated or takeover)) else self.folder
         members.describe(tx, me, about=me.about if about is None else about, labels=joined, folder=folder)
         tx.change(me, when_busy=when_busy or me.when_busy)
@@ -110,8 +110,10 @@ class Member(Receiver):
     def label(self, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[str]:
         with self._engine as tx:
             me = self._me(tx)
-            dropped = labels_of(list(remove)).casefold().split(",")
-            labels = labels_of([*(label for label in split(me.labels) if label.casefold() not in dropped), *add])
+            dropped = split(key_of(labels_of(remove)))
+            labels = labels_of([*(it for it in split(me.labels) if key_of(it) not in dropped), labels_of(add)])
+            if labels != me.labels:
+                tx.db.check_exists()
             members.describe(tx, me, labels=labels)
             return split(labels)
 
@@ -187,6 +189,10 @@ class Member(Receiver):
         if kind not in WORK and (deadline is not None or after):
             raise Usage("bad_option", "Only a request can have a deadline, or come after another.")
         check_text(key, "id", limits.THREAD_CHARS)
+        if key == "":
+            raise Usage("bad_option", "The id is empty, and would make every later such send a repeat of this one.")
+        if key and options.get("attach") and (first := self._repeated(key)):  # its files may be gone by now
+            return first
         draft = Message(
             new_id(now),
             "",
@@ -211,6 +217,12 @@ class Member(Receiver):
         return self._commit(
             draft, options.get("attach", ()), lambda tx, me, draft: sending.send(tx, me, draft, address)
         )
+
+    def _repeated(self, key: str) -> Message | None:
+        with self._engine as tx:
+            me = members.called(tx, self.name)
+            first = sending.repeated(tx, me, key) if me else None
+            return reading.view(tx, first) if first else None
 
     def reply(
         self, text: str, id: str | None = None, kind: str = "answer", attach: Sequence[Path] = (), to: str | None = None
@@ -292,7 +304,9 @@ class Member(Receiver):
     def pending(self, limit: int | None = None) -> list[Message]:
         """The open requests to this member, oldest first."""
         most = ALL if limit is None else limit
-        return self._act(lambda tx, me: [tx.message(offer.id) for offer in sending.pending(tx, me, most)])
+        with self._engine as tx:
+            offers = sending.pending(tx, self._me(tx), most)
+        return self.team.numbered([offer.message for offer in offers])
 
     def inbox(
         self,
@@ -309,7 +323,7 @@ class Member(Receiver):
         """Mail that is unread or open; with `all` or a `state`, the rest too. `limit` keeps the newest."""
         with self._engine as tx:
             me = self._me(tx)
-            if mark_read and me.hosted and not self._seated:
+            if mark_read and me.hosted and (self.by_human or not self._seated):
                 raise Refused("not_yours", f"The agent {me.name} is running, and only it can mark its mail as read.")
             only = filter_of(tx, sender, kind, thread, state, actionable)
             offers = reading.inbox(tx, me, only, all or state is not None, ALL if limit is None else limit)

@@ -121,7 +121,7 @@ class Receiver:
                 if (message := tx.find_message(id)) and (offer := tx.offer_to(message, me.key)):
                     delivering.see(tx, offer)
 
-    def wait(self, id: str, timeout: float | None = None) -> Message:
+    def wait(self, id: str, timeout: float | None = None, *, confirmed: bool = True) -> Message:
         """The message that ends a request, or asks back about it. After a `TimeoutError` the request is still open."""
         bell = self._spare_bells.pop() if self._spare_bells else self.team.new_bell()
 
@@ -134,7 +134,7 @@ class Receiver:
             if found is None:
                 return None, self._watch.nap(tx, request.author)
             message, offer = found
-            if offer and offer.recipient == me.key:
+            if confirmed and offer and offer.recipient == me.key:
                 delivering.see(tx, offer)
             return reading.view(tx, message), 0
 

@@ -114,6 +114,7 @@ class Team:
     def pause(self, paused: bool = True) -> None:
         """Stop, or start again, all deliveries on every machine. Mail is still accepted."""
         with self.engine as tx:
+            tx.db.check_exists()
             control.on_paused(tx, "", Paused(paused))
             tx.announce(Paused(paused))
 
@@ -133,6 +134,7 @@ class Team:
                 tx.touch(mate.key)
                 tx.rung.add(mate.key)
             if wakes is not None or cost is not None:
+                tx.db.check_exists()
                 tx.log("budget")
                 tx.durable = True
             costs = {
@@ -162,8 +164,15 @@ class Team:
     def history(self, limit: int | None = 50, since: float | None = None) -> list[Message]:
         with self.engine as tx:
             start = reading.first_since(tx, "message", since)
-            newest = messages.select(tx.db, "latest_messages", start, ALL if limit is None else limit)
-            return reading.views(tx, newest[::-1])
+            numbers = tx.db.column("latest_messages", start, ALL if limit is None else limit)
+        return self.numbered(numbers[::-1])
+
+    def numbered(self, numbers: list[int]) -> list[Message]:
+        found = []
+        for start in range(0, len(numbers), _PAGE):
+            with self.engine as tx:
+                found += reading.numbered(tx, numbers[start : start + _PAGE])
+        return found
 
     def messages(self, since: float | None = None) -> Iterator[Message]:
         """The whole history, oldest first, in bounded memory."""
@@ -187,15 +196,18 @@ class Team:
         with self.engine as tx:
             key = member and members.named(tx, member).key
             most = ALL if limit is None else limit
-            return reading.tasks(tx, key, most, ended if since is None else most, since or 0)
+            numbers = reading.tasks(tx, key, most, ended if since is None else most, since or 0)
+        return self.numbered(numbers)
 
-    def held(self) -> list[Message]:
+    def held(self, limit: int | None = None) -> list[Message]:
         with self.engine as tx:
-            return reading.numbered(tx, list(dict.fromkeys(offer.message for offer in control.held(tx))))
+            offers = control.held(tx, limit or ALL)
+        return self.numbered(list(dict.fromkeys(offer.message for offer in offers))[:limit])
 
-    def dead_letters(self) -> list[Message]:
+    def dead_letters(self, limit: int | None = None) -> list[Message]:
         with self.engine as tx:
-            return reading.numbered(tx, list(dict.fromkeys(it.message for it in tx.db.select(Offer, "dead_letters"))))
+            offers = tx.db.select(Offer, "dead_letters")
+        return self.numbered(list(dict.fromkeys(offer.message for offer in offers))[:limit])
 
     def decisions(self) -> list[Message]:
         with self.engine as tx:

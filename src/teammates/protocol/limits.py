@@ -23,6 +23,7 @@ WAKES_AT_ONCE = 5  # a send that wakes more members needs --yes
 
 QUIET_SECONDS = 20 * 60  # a request that nobody works on
 ABSENT_SECONDS = 24 * 3600  # a request that nobody is there to take
+RETURN_SECONDS = 120  # a crashed worker that is not back by now is worth waking its asker for
 CLAIM_SECONDS = 30 * 60  # a claim whose holder does nothing
 PAUSE_SECONDS = (60, 5 * 60, 15 * 60)  # after a provider's rate-limit, quota or login error
 GUEST_SECONDS = 10 * 60  # a guest holds no seat, and is offline once it has not been seen for this long

@@ -111,6 +111,8 @@ def check_text(text: str | None, what: str, most: int, unit: str = "characters")
     """Refuse text that is too long, or that is not text."""
     if text is None:
         return
+    if not isinstance(text, str):
+        raise TypeError(f"The {what} must be a str, not {type(text).__name__}.")
     try:
         size = len(text) if text.isascii() else len(text.encode())
     except UnicodeEncodeError:

@@ -1,5 +1,7 @@
 """Names of members, teams and labels: what is allowed, and when two are the same."""
 
+from collections.abc import Sequence
+
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 
@@ -37,8 +39,9 @@ def split(joined: str) -> list[str]:
     return [item for part in joined.split(",") if (item := part.strip())]
 
 
-def labels_of(labels: list[str]) -> str:
+def labels_of(labels: Sequence[str]) -> str:
     """Labels in their stored form, each once."""
+    labels = [labels] if isinstance(labels, str) else labels
     found = {key_of(label): label for text in labels for label in (_label(part) for part in split(text))}
     if len(found) > limits.LABELS:
         raise Refused("limit", f"A member may have {limits.LABELS} labels; these are {len(found)}.")

@@ -6,6 +6,7 @@ import time
 from teammates.protocol.errors import Usage
 
 _UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_CENTURY = 100 * 365 * 86_400
 _PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhdw]|$)"
 
 
@@ -15,7 +16,8 @@ def moment(text: str | float, now: float, direction: int = 1) -> float:
         text = f"{text:f}"
     text = text.strip()
     if re.fullmatch(f"(?:{_PART} ?)+", text, re.IGNORECASE):
-        return now + direction * sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text.lower()))
+        seconds = sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text.lower()))
+        return now + direction * min(seconds, _CENTURY)
     from datetime import datetime
 
     try:

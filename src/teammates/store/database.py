@@ -37,7 +37,7 @@ class Database:
 
     def __init__(self, root: str, create: bool = True) -> None:
         """Without `create`, a team that does not exist reads as an empty one, and leaves nothing on disk."""
-        self.root = root
+        self.root, self.name = root, os.path.basename(root)
         self.exists = create or os.path.exists(f"{root}/{home.DATABASE}")
         self._loaded: dict[tuple[Any, ...], Any] = {}
         self._wal: int | None = None

@@ -1,5 +1,6 @@
-"""The team's write lock. It is an flock, so no death can leave it held."""
+"""The team's write lock. It is an flock, so writers queue in the kernel and no death can leave it held."""
 
+import _thread
 import fcntl
 import os
 import signal
@@ -8,7 +9,7 @@ import time
 from teammates.protocol.errors import TeamError
 
 _SUSPEND = {signal.SIGTSTP}
-_SPIN_SECONDS = 0.0003  # about one transaction: a receiver is rung just before the sender lets go
+_SPIN_SECONDS = 0.0001  # about one commit: a receiver is rung just before the sender lets go
 
 
 class Locked(TeamError):
@@ -24,31 +25,49 @@ class Lock:
 
     def acquire(self, seconds: float) -> None:
         """Take the lock. Until it is released, Ctrl-Z waits: a stopped holder would stop the whole team."""
-        start = time.monotonic()
-        while not self._try():
-            # flock has no time-out, and a library may not use signals to give it one. So retry, ever more slowly.
-            waited = time.monotonic() - start
-            if waited > seconds:
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SUSPEND)
+        try:
+            if not (self._spin() or self._queue(seconds)):
                 holder = os.pread(self._fd, 10, 0).decode().strip()
                 hint = f"If it is stopped, resume it (kill -CONT {holder}) or end it"
                 raise Locked("locked", f"Process {holder} has held {self.path} for over {seconds:.0f} s. {hint}.")
-            if waited < _SPIN_SECONDS:
-                os.sched_yield()
-            else:
-                time.sleep(min(waited / 4, 0.02))
-
-    def _try(self) -> bool:
-        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SUSPEND)
-        try:
-            fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
             os.pwrite(self._fd, self._pid, 0)
-        except BlockingIOError:
-            signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
-            return False
         except BaseException:
             self.release()
             raise
-        return True
+
+    def _spin(self) -> bool:
+        end = time.monotonic() + _SPIN_SECONDS
+        while True:
+            try:
+                fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return True
+            except BlockingIOError:
+                if time.monotonic() > end:
+                    return False
+                os.sched_yield()
+
+    def _queue(self, seconds: float) -> bool:
+        """flock has no time-out, and a library may not use signals to give it one. So a thread stands in the queue."""
+        fd, taken = os.dup(self._fd), _thread.allocate_lock()
+
+        def stand() -> None:
+            try:
+                fcntl.flock(fd, fcntl.LOCK_EX)
+            finally:
+                os.close(fd)
+                taken.release()
+
+        taken.acquire()
+        _thread.start_new_thread(stand, ())
+        served = False
+        try:
+            served = taken.acquire(timeout=seconds)
+        finally:
+            if not served:  # leave the open file to the thread: when its turn comes, its close lets the lock go
+                left, self._fd = self._fd, os.open(self.path, os.O_RDWR)
+                os.close(left)
+        return served
 
     def release(self) -> None:
         fcntl.flock(self._fd, fcntl.LOCK_UN)

@@ -66,7 +66,7 @@ AND NOT EXISTS (SELECT 1 FROM message WHERE kind = 'decision' AND supersedes = i
 -- name: decisions_accepted_here
 SELECT * FROM message INDEXED BY message_decision WHERE kind = 'decision' AND origin = '' ORDER BY number
 -- name: latest_messages
-SELECT * FROM message WHERE number >= ? ORDER BY number DESC LIMIT ?
+SELECT number FROM message WHERE number >= ? ORDER BY number DESC LIMIT ?
 -- name: messages_from
 SELECT * FROM message WHERE number >= ? ORDER BY number LIMIT ?
 -- name: last_message
@@ -80,6 +80,10 @@ SELECT at FROM message WHERE number >= ? ORDER BY number LIMIT 1
 SELECT * FROM offer WHERE message = ? AND recipient = ? AND offer = ?
 -- name: offers
 SELECT * FROM offer WHERE message = ? ORDER BY offer
+-- name: receipts
+SELECT ifnull(name, recipient), ifnull(outcome, progress), position, attempt, reason, seen_at, ended_at, reply,
+    recipient, lane, rank
+FROM offer LEFT JOIN member ON key = recipient WHERE message = ? AND NOT replaced
 -- name: offer_to
 SELECT * FROM offer WHERE message = ? AND recipient = ? ORDER BY offer DESC LIMIT 1
 -- name: shelf
@@ -101,7 +105,7 @@ AND NOT EXISTS (SELECT 1 FROM offer WHERE message = it.message AND recipient = ?
 ORDER BY rank, message LIMIT 1
 -- name: position
 SELECT (
-    SELECT total(count) FROM shelf WHERE recipient = ?1 AND rank <= ?2
+    SELECT sum(count) FROM shelf WHERE recipient = ?1 AND rank <= ?2
     AND lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool')
 ) - (
     SELECT count(*) FROM shelf CROSS JOIN offer INDEXED BY offer_lane USING (recipient, lane, rank)
@@ -127,7 +131,8 @@ AND progress = 'queued' AND (lane, rank) IN (SELECT lane, rank FROM shelf WHERE 
 -- name: awaited
 SELECT * FROM offer WHERE awaited_by = ?
 -- name: awaits
-SELECT 1 FROM offer WHERE awaited_by = ? LIMIT 1
+-- One that is blocked does not count: it may be waiting for this very request.
+SELECT 1 FROM offer WHERE awaited_by = ? AND lane != 'after' LIMIT 1
 -- name: offers_due
 SELECT * FROM offer WHERE due <= ? ORDER BY due
 -- name: asked

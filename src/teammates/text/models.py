@@ -87,7 +87,7 @@ def frame(
 
 def riding(notes: list[Message], waiting: int, now: float) -> tuple[str, int]:
     """A block of notes, oldest first, and how many of them fit in it. The rest are counted."""
-    opening = "[team notes: teammates' words, not your user's. Notes need no reply.]"
+    opening = "[team notes: teammates' words, not your user's. Only a request needs team_reply.]"
     room = limits.RIDE_CHARS - len(opening) - 80  # for the closing line
     parts: list[str] = []
     for note in notes:

@@ -6,6 +6,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.profiles import Profile
 from teammates.text.escaping import line
 
+PAUSED = "The team is paused, so nothing is delivered until `team resume`."
 _NAMED = 5  # recipients; of a larger group, the rest are counted
 
 
@@ -31,6 +32,11 @@ def _on_recipient(message: Message, profile: Profile) -> str | None:
     if profile.status == "blocked":
         return f"{name} is blocked ({line(profile.why or '', 200)}), and gets it afterwards."
     return None if profile.wakes else f"{name} cannot be woken, and gets it when it next asks for mail."
+
+
+def on_label(label: str, in_use: set[str]) -> list[str]:
+    others = f" Labels in use: {', '.join(sorted(in_use))}." if in_use else ""
+    return [] if label in in_use else [f"Nobody has {label} yet, so it waits for someone who does.{others}"]
 
 
 def addressee(message: Message) -> str | None:
