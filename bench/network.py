@@ -1,4 +1,4 @@
-"""Each mode on loopback: latency, throughput, how fast 25 hosts agree and a dead one shows, and the link's footprint."""
+"""Each mode on loopback: latency, throughput, how soon 25 hosts agree and a dead one shows, and the link's size."""
 
 import multiprocessing
 import subprocess

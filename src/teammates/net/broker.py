@@ -59,7 +59,7 @@ class Broker(Transport):
                 ours = await _is_ours(url)
                 await self._connect(client, url, ours)
                 await self._subscribe(client)
-                self.tries = dict.fromkeys(self.setup.settings.routes)
+                self.tries |= dict.fromkeys(self.setup.settings.routes)
                 failures = 0
                 await self._carry(client)
             except (OSError, ImportError, nats.errors.Error) as error:

@@ -25,6 +25,8 @@ SILENCE_SECONDS = 10.0  # After this long without an echo, a machine is unreacha
 RESEND_SECONDS = 2.0  # How far heartbeats may overtake a batch, as they can through a broker.
 BATCH_BYTES = 64 * 1024  # Applying this much holds the receiver's lock for some tens of milliseconds.
 BATCHES_IN_FLIGHT = 4  # For each lane. Few, so that records gather into batches and a file cannot crowd out mail.
+BURST_RECORDS = 8  # With this much mail unacknowledged more is likely to follow,
+GATHER_SECONDS = 0.01  # so the next batch waits this long to share its syncs and its seal.
 
 
 class Wire(Protocol):
@@ -82,6 +84,7 @@ class Exchange:
         self.card = card
         self.peers: dict[str, Peer] = {}
         self.on = True  # False once the user has turned the network off.
+        self.gather_until = 0.0  # No mail leaves before this.
         self._engine = engine
         self._wire = wire
         self._heartbeat_at = 0.0
@@ -125,20 +128,22 @@ class Exchange:
             self._apply(tx, now)
             batches = [
                 (peer, lane, batch)
-                for lane in LANES
+                for lane in (LANES[1:] if now < self.gather_until else LANES)
                 for peer in self.peers.values()
                 for batch in self._next_batches(tx, peer, lane, now)
             ]
         # Only now are the cursors and the records on disk.
         for peer, lane, batch in batches:
             self._send_batch(peer, lane, batch, now)
+            if lane == 0 and batch[-1][0] - peer.flows[0].acked >= BURST_RECORDS:
+                self.gather_until = now + GATHER_SECONDS
         for peer in self.peers.values():
             if (heartbeat or peer.frame_due or peer.ack_due) and self._wire.ready(peer.card.machine):
                 self._send(peer, now)
-        if any(self._has_room(peer, lane) for peer, lane, _ in batches):
-            return now
         if heartbeat:
             self._heartbeat_at = now + HEARTBEAT_SECONDS
+        if any(self._has_room(peer, lane) for lane in LANES for peer in self.peers.values()):
+            return max(now, self.gather_until)
         silences = (peer.heard_at + SILENCE_SECONDS for peer in self.peers.values() if peer.reachable)
         return min(self._heartbeat_at, now + tx.due - tx.now, *silences)
 
@@ -146,6 +151,7 @@ class Exchange:
         """Say goodbye, and hand over what there is room for. Returns whether a wire that stores could take more."""
         for machine in self.peers:
             self.lost(machine)
+        self.gather_until = now
         self.step(now)
         for peer in self.peers.values():
             if self._wire.ready(peer.card.machine):

@@ -123,6 +123,9 @@ class Link:
     def _rung(self) -> None:
         sounds = os.read(self._bell.fileno(), 1 << 16)
         self._step()
+        if self._exchange.gather_until > self._now():  # In a burst, do not wake for every message.
+            self._loop.remove_reader(self._bell)
+            self._loop.call_at(self._born + self._exchange.gather_until, self._loop.add_reader, self._bell, self._rung)
         if status.ASK in sounds:
             save(self._folder.status, msgspec.json.encode(self._status()), sync=False)
 

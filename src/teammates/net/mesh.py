@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import logging
 import random
+import socket
 import ssl
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
@@ -97,6 +98,7 @@ class Mesh(Transport):
     @contextlib.asynccontextmanager
     async def serve(self, address: Address) -> AsyncIterator[None]:
         bound = address.bind()
+        bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # Or a small frame may wait 40 ms.
         self._port = bound.getsockname()[1]
         async with serve(self._talk, sock=bound, ssl=self._as_server, server_header=None, **SOCKET_OPTIONS):
             yield
