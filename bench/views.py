@@ -8,8 +8,8 @@ import time
 from contextlib import contextmanager
 
 import psutil
-from common import big_store, median, percentile
 
+from common import big_store, median, percentile
 from teammates import Member
 from teammates.protocol.times import iso
 

@@ -1,4 +1,5 @@
 import pytest
+
 from views.scenes import Scene
 
 

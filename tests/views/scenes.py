@@ -1,5 +1,6 @@
 """Teams to look at. They are played through the real engine, on a clock that runs fast."""
 
+import itertools
 import random
 import time
 
@@ -18,8 +19,10 @@ HOSTILE = (
 
 class Scene:
     def __init__(self, home, name, ago=0):
+        """A scene that starts `ago` has a clock of its own, so its durations are the same on a slow machine."""
         self.ahead = -ago
-        self.team = Team(name, home, create=True, clock=lambda: time.time() + self.ahead)
+        base = itertools.count(time.time(), 0.0001).__next__ if ago else time.time
+        self.team = Team(name, home, create=True, clock=lambda: base() + self.ahead)
 
     def later(self, seconds):
         self.ahead += seconds

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import apsw
 import pytest
-from rig.sandbox import until
 
+from rig.sandbox import until
 from teammates import Member
 from teammates.net.control import Control
 from teammates.ui.doctor import file_system

@@ -4,10 +4,10 @@ import tracemalloc
 
 import pytest
 from markdown_it import MarkdownIt
-from views import scenes
 
 from teammates import cli
 from teammates.text.escaping import visible
+from views import scenes
 
 
 def export(sandbox, *words, status=0):

@@ -2,8 +2,8 @@ import os
 import sys
 
 import pytest
-from rig.tmux import Terminal
 
+from rig.tmux import Terminal
 from teammates.commands.table import commands
 from teammates.ui.colour import paint
 

@@ -6,11 +6,11 @@ import re
 
 import pytest
 from PIL import Image
-from rig.sandbox import artifact_folder
-from views import scenes
 
+from rig.sandbox import artifact_folder
 from teammates.text.escaping import visible
 from teammates.ui import page, timeline
+from views import scenes
 
 # The page allows no script, so it is measured from a frame around it.
 PROBE = """<body style="margin: 0"><iframe src="page.html" style="border: 0; width: 100vw; height: 100vh" onload="

@@ -1,6 +1,7 @@
 import subprocess
 
 import pytest
+
 from rig.stories import stage
 from views import scenes
 
@@ -13,8 +14,8 @@ def test_the_morning_after_the_forex_story(sandbox):
     assert (len(report["open"]), report["failed"], report["stuck"]) == (4, [], [])
     developer = next(it for it in report["members"] if it["name"] == "developer")
     assert (developer["finished"], developer["wakes"], developer["tokens"], developer["cost"]) == (2, 6, 54_000, 0.216)
-    assert developer["queue_seconds"] == pytest.approx(4, abs=3)
-    assert developer["work_seconds"] == pytest.approx(411, abs=10)
+    assert developer["queue_seconds"] == pytest.approx(4, abs=0.1)
+    assert developer["work_seconds"] == pytest.approx(411, abs=0.1)
     assert (recent["finished"], len(recent["needs_human"]), len(recent["open"])) == ([], 2, 4)
     assert [it["wakes"] for it in recent["members"]] == [0, 1, 1]
 

@@ -8,11 +8,10 @@ import time
 from rig.sandbox import artifact_folder, until
 from rig.script import PATIENCE_SECONDS
 from rig.tmux import Terminal
-from views import scenes
-
 from teammates import Team
 from teammates.protocol import limits
 from teammates.ui.top import Top
+from views import scenes
 
 
 def in_a_loop(test):
@@ -87,7 +86,7 @@ async def test_cancel_asks_first_and_keeps_to_its_request_while_the_list_moves(s
         await shows(app, "Needs you · 2")
         await pilot.press("c")
         await shows(app, 'Cancel the question ana → bo, "job 2"?')
-        await pilot.press("escape")
+        await pilot.press("escape", "c", "n", "enter")
         assert state_of(scene, second) == ["queued"]
         await pilot.press("c", "enter")
         await shows(app, "Needs you · 1")

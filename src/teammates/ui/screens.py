@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sized
 from typing import TYPE_CHECKING, ClassVar
 
+from rich.console import Group
+from rich.panel import Panel
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -98,7 +100,11 @@ class View(Screen[None]):
     def action_cancel(self) -> None:
         it = self._message()
         question = f"Cancel the {it.kind} {board.parties(it)}, {people.preview(it)}?"
-        self.app.push_screen(Prompt(question, lambda _: self.app.command("Canceled.", "cancel", it.id)))
+
+        def confirm(typed: str) -> bool:
+            return typed.strip().lower() not in ("", "y", "yes") or self.app.command("Canceled.", "cancel", it.id)
+
+        self.app.push_screen(Prompt(question, confirm))
 
     def _message(self) -> Message:
         chosen = self.chosen()
@@ -219,6 +225,7 @@ class Detail(View):
 
     def paint(self) -> None:
         team, item = self.app.team, self.item
+        text: Text | Group
         try:
             if self.app.problem:
                 title, text = "Problem", Text(self.app.problem)
@@ -226,24 +233,23 @@ class Detail(View):
                 thread, self.item = team.thread(item.id), team.show(item.id)
                 shown = thread[:1] + thread[1:][-_REPLIES:]
                 title = line(item.thread, 200) + f" · {len(shown)} of {len(thread)}" * (len(shown) < len(thread))
-                text = Text("\n\n").join(map(self._card, shown))
+                text = Group(*map(self._card, shown))
             else:
                 title, tasks = item.name, people.task_tree(team.tasks(item.name, board.TASKS, 0), team.now())
                 text = Text(f"{people.member(team.profile(item.name), team.now())}\n\n{tasks or 'No open requests.'}")
         except TeamError as error:  # it was pruned or removed meanwhile
             title, text = "Problem", Text(visible(error.message))
         self.get_widget_by_id("text").border_title = Content(title)
-        self.get_widget_by_id("detail", Static).update(Content.from_rich_text(text))
+        self.get_widget_by_id("detail", Static).update(text)
         self.refresh_bindings()
 
-    def _card(self, it: Message) -> Text:
-        quiet, body = colour_of(self, "quiet"), whole_text(it)
-        cut = f"\n… `team show {it.id}` has the rest." * (len(body) > _BODY)
-        tone = colour_of(self, board.KIND_TONES.get(it.kind, "quiet"))
-        text = Text.assemble((it.kind, f"bold {tone}"), (f"  {board.parties(it)}", "bold"))
-        text.append(f"  {span(self.app.team.now() - it.created_at)} ago · {it.id}", quiet)
-        for row in visible(f"{it.subject}\n" * bool(it.subject) + body[:_BODY] + cut).split("\n"):
-            text.append("\n│ ", tone).append(row)
+    def _card(self, it: Message) -> Panel:
+        quiet, tone = colour_of(self, "quiet"), colour_of(self, board.KIND_TONES.get(it.kind, "quiet"))
+        title = Text.assemble((it.kind, "bold"), (f"  {board.parties(it)}", f"bold {colour_of(self, '')}"))
+        title.append(f"  {span(self.app.team.now() - it.created_at)} ago · {it.id}", quiet)
+        body = f"{it.subject}\n" * bool(it.subject) + whole_text(it)
+        text = Text(visible(body[:_BODY]) + f"\n… `team show {it.id}` has the rest." * (len(body) > _BODY) + "\n")
         for name, receipt in it.receipts.items():
-            text.append("\n" + line(f"{name} {people.receipt(receipt)}", 300), colour_of(self, TONES[receipt.state]))
-        return text.append("".join(f" · {name} {line(value, 300)}" for name, value in facts(it)), quiet)
+            text.append(f"{name} {line(people.receipt(receipt), 300)}  ", colour_of(self, TONES[receipt.state]))
+        text.append("  ".join(f"{name}: {line(value, 300)}" for name, value in facts(it)), quiet)
+        return Panel(text, title=title, title_align="left", border_style=tone)
