@@ -18,6 +18,7 @@ from teammates.ui.panes import Cell, Row
 NEEDS, TASKS, MESSAGES = 100, 200, 100
 KIND_TONES = dict.fromkeys(WORK, "busy") | {"answer": "good", "reject": "bad", "fail": "bad", "decision": "aside"}
 KIND_TONES |= {"clarify": "warn", "notice": "warn"}
+_PREVIEW = 400  # characters of a body that a row can need
 _NEED_TONES = {"asks": "aside", "dead": "bad", "stuck": "bad", "unread": "quiet"}
 _ORDER = ("blocked", "unreachable", "working", "waiting", "idle", "unknown", "offline")
 _MARKS = dict(zip(_ORDER, "▲▲●◐○○·", strict=True))
@@ -30,7 +31,7 @@ class Board:
         self.tasks = team.tasks(limit=TASKS)
         self.open = [task for task in self.tasks if people.is_open(task)]
         self.needs = needs(team, self.roster, self.open, NEEDS)
-        self.messages = team.history(MESSAGES)[::-1]
+        self.messages = [it._replace(body=it.body[:_PREVIEW]) for it in reversed(team.history(MESSAGES))]
         self.claims = team.claims()
         self._awaited: dict[str, dict[str, None]] = {}
         self._serving: dict[str, Message] = {}
@@ -141,7 +142,7 @@ def parties(message: Message) -> str:
 
 
 def _preview(message: Message) -> str:
-    return line(" ".join((message.subject or message.body)[:400].split()), 200)
+    return line(" ".join((message.subject or message.body)[:_PREVIEW].split()), 200)
 
 
 def _receipts(message: Message) -> Cell:

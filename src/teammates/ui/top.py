@@ -24,6 +24,7 @@ from teammates.text.escaping import visible
 from teammates.ui.board import Board
 from teammates.ui.screens import Overview, View
 
+_REST_SECONDS = 0.04  # at least, between looks, so that in a flood the lock and the CPU are left to the team
 # The positions are primary, secondary, warning, error, success, accent, foreground, background, surface and panel.
 _DARK = "#6cb2ff #8b96a8 #e6b450 #ff7b80 #62c987 #c39bff #dbe1ea #11151c #1a202b #253044"
 _LIGHT = "#1862c6 #626d7e #956200 #c62b35 #177a3d #7d46c9 #1c2330 #ffffff #eef0f4 #dce8fa"
@@ -72,7 +73,7 @@ class Top(App[None]):
         while True:
             start = time.monotonic()
             nap = self._look(rung.is_set() or bool(self.problem))
-            await asyncio.sleep(0 if self.problem else 2 * (time.monotonic() - start))  # leave the lock to the team
+            await asyncio.sleep(max(_REST_SECONDS, 2 * (time.monotonic() - start)))
             rung.clear()
             loop.add_reader(self.news, rung.set)
             try:
