@@ -147,7 +147,7 @@ def test_bad_input_gets_one_clear_message_and_changes_nothing(sandbox, team, tex
         team("tell", "bo", "x", option, "", status=2)
     for words in ("pause", "budget 3", "label a"):
         assert team(*words.split(), "--team", "typo", status=3)["error"]["code"] == "no_team"
-    assert team("inbox", "--as", "bo", "--thread", "\udcff", status=3)["error"]["code"] == "not_text"
+    assert team("inbox", "--all", "--as", "bo", "--thread", "\udcff", status=3)["error"]["code"] == "not_text"
     assert team("inbox", "--as", "cy", status=3)["error"]["code"] == "not_a_member"
     team("ask", "bo", "x", "--team", "typo", status=3)
     assert team("roster", "--team", "typo") == team("history") == []

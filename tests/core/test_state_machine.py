@@ -1,7 +1,6 @@
 """Random histories on the real engine: nothing is lost or closed twice, every request ends, and nobody deadlocks."""
 
 import contextlib
-import os
 import shutil
 import tempfile
 from collections import Counter
@@ -22,7 +21,6 @@ from teammates.protocol.states import ENDINGS
 NAMES = ["ana", "bo", "cy", "di"]
 LABELS = {"ana": [], "bo": ["qa"], "cy": ["qa"], "di": ["qa"]}
 names, picks = st.sampled_from(NAMES), st.integers(0, 50)
-EXAMPLES = int(os.environ.get("STATE_MACHINE_EXAMPLES", 60))
 
 
 def pick(items, index):
@@ -285,7 +283,7 @@ class TwoStores(OneStore):
 
 
 SETTINGS = settings(
-    max_examples=EXAMPLES,
+    max_examples=60,
     stateful_step_count=50,
     derandomize=True,
     database=None,

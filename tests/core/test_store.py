@@ -230,7 +230,7 @@ def test_a_store_written_by_a_release_opens_whole(tmp_path):
                 ("review", "check it", "blocked"),
                 ("question", "anyone?", "queued"),
             ]
-            assert [it.glob for it in team.claims()] == ["work/src/**"] and len(team.search("port")) == 1
+            assert [it.glob for it in team.claims()] == ["project/src/**"] and len(team.search("port")) == 1
             bo = Member("bo", team)
             assert bo.recv(0).message.body == "yes" and bo.reply("done").re == team.history()[0].id
             assert [it.body for it in bo.pending()] == ["check it"]

@@ -23,7 +23,7 @@ def forms(glob: str) -> list[str]:
             choices = [part, *(letter for letter in letters if fnmatchcase(letter, part))]
         found = [start + choice for start in found for choice in choices]
         if len(found) > limits.GLOB_FORMS:
-            raise Refused("limit", f"{glob!r} has more than {limits.GLOB_FORMS} alternatives. Use * instead.")
+            raise Refused("limit", f"{glob[:100]!r} has more than {limits.GLOB_FORMS} alternatives. Use * instead.")
     return list(dict.fromkeys(found))
 
 
