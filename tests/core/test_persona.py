@@ -64,12 +64,14 @@ def test_a_near_miss_gets_a_hint(tmp_path):
         ("name: [a]\n", "line 1: name must be text"),
         ("name: a\nwhen_busy: never\n", "line 2: .*queue, reject"),
         ("- a\n", "key: value"),
+        ("name:\u00a0a\nmodel: b\n", "no-break space"),
+        ("```yaml\nname: a\n```\n", "Take out"),
         ("name: a\n---\nname: b\n", "second document"),
         ("name: a\ndescription: café\n".encode("cp1252"), "line 2: .*UTF-8"),
         ("a: " + "[" * 100_000, "nested"),
         ("#" * (2**20 + 1), "1 MiB"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_broken_one_is_refused_with_its_line(tmp_path, data, problem):
     with pytest.raises(Refused, match=problem):

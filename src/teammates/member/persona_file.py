@@ -21,6 +21,10 @@ _FIELDS = {
     "when_busy": "when_busy",
     "harness": "harness",
 }
+_PASTED = {  # what comes along when text is copied from a page or a chat
+    ":\u00a0".encode(): "A colon is followed by a no-break space; type an ordinary one",
+    b"```": "Take out the ``` lines around the text",
+}
 _CHOICES = {
     "when_busy": ("queue", "reject"),
     "thinkingLevel": ("off", "minimal", "low", "medium", "high", "xhigh", "max"),
@@ -65,6 +69,7 @@ def _compose(path: str) -> yaml.Node | None:
         mark = error.problem_mark or error.context_mark
         start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         cure = ". Put quotes around a value that holds a colon" * ("mapping values" in str(error.problem))
+        cure = next((f". {advice}" for sign, advice in _PASTED.items() if sign in data), cure)
         raise _broken(path, mark.line if mark else 0, f"{error.problem}{start}{cure}") from None
     except yaml.reader.ReaderError as error:
         line = data[: error.position].count(b"\n")
