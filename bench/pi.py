@@ -60,12 +60,12 @@ def exchange(report, crew, model):
 def start_up(report, crew, sandbox, model):
     """Pi takes input before it has joined, but its first model call waits for that. So both moments are timed."""
     model.always("cy", "Hello.")
-    ways = {"bare": [], "member": ["--team-channel", crew.name, "--agent-name", "cy"]}
-    ready, called = {way: [] for way in ways}, {way: [] for way in ways}
     loader = sandbox.home / ".pi/agent/extensions/teammates.ts"
+    ours = loader.rename(sandbox.root / "ours.ts")
+    ways = {"bare": [], "member": ["-e", ours, "--team-channel", crew.name]}
+    ready, called = {way: [] for way in ways}, {way: [] for way in ways}
     for _ in range(STARTS):
         for way, args in ways.items():
-            hidden = loader.rename(sandbox.root / "loader") if way == "bare" else None
             argv, start = command(sandbox, model, "cy", *args), time.monotonic()
             pi = PiRpc(sandbox, argv, cwd=sandbox.folder("cy"))
             pi.send("get_state")
@@ -74,9 +74,7 @@ def start_up(report, crew, sandbox, model):
             pi.settled()
             called[way].append(model.log[-1].at - start)
             pi.quit()
-            if hidden:
-                hidden.rename(loader)
-    for moment, times in (("takes input", ready), ("makes its first model call", called)):
+    for moment, times in (("takes input", ready), ("first calls its model", called)):
         slower = (median(times["member"]) / median(times["bare"]) - 1) * 100
-        report(f"bare Pi {moment} after", median(times["bare"]) * 1000, "ms")
-        report(f"a member {moment} later by", slower, "%", "under 25", slower < 25)
+        report(f"Pi with no extension {moment} after", median(times["bare"]) * 1000, "ms")
+        report("  a Pi that joins a team is later by", slower, "%", "under 25", slower < 25)

@@ -1,4 +1,5 @@
 import pytest
+
 from rig.pi import Crew
 
 

@@ -1,10 +1,13 @@
 """What reaches a real Pi's model, when, and what its sender is told."""
 
 import json
+import time
 
 import pytest
+
 from rig.model import Hold, call, error
 from rig.stories import reply
+from teammates import Team
 
 STEP = call("bash", command="true")
 
@@ -31,7 +34,7 @@ def test_an_idle_agent_is_woken_once_and_knows_its_team(crew, model, ana):
 
 
 def test_housekeeping_wakes_nobody_and_notes_ride_along_within_bounds(crew, sandbox, model, ana):
-    model.script("bo", reply("here"), "Done.")
+    model.script("bo", reply("here", 0), "Done.")
     bo = crew.rpc("bo")
     crew.member("cy").attach("bo")
     sandbox.team("ping", "bo")
@@ -349,3 +352,38 @@ def test_cost_is_counted_and_capped_and_shared_text_is_a_card(crew, model, ana):
     assert crew.event("usage", "bo").detail == {"tokens": 110, "cost": pytest.approx(0.002)}
     assert "bo said" in cy.shows("My conclusion.")
     assert model.requests("cy") == []
+
+
+def test_busy_blocked_and_dead_differ_and_silence_is_not_death(crew, sandbox, model, ana):
+    building = Hold(reply("built"))
+    model.script("bo", building, "Done.")
+    model.script("cy", Hold())
+    bo, cy, di = (crew.rpc(name) for name in ("bo", "cy", "di"))
+    task = ana.ask("bo", "A long build", "task")
+    building.wait()
+    cy.prompt("Think")
+    model.wait("cy")
+    cy.send("abort")
+    di.process.kill()
+    for name, status in (("bo", "working"), ("cy", "blocked"), ("di", "offline")):
+        crew.becomes(name, status)
+    with Team(crew.name, sandbox.team_home, clock=lambda: time.time() + 40 * 60) as later:
+        assert (later.profile("bo").status, later.show(task.id).receipts["bo"].state) == ("working", "seen")
+    building.release()
+    bo.settled()
+    assert crew.state(task) == "answered"
+
+
+def test_a_reply_to_an_asker_who_has_left_goes_to_nobody_else(crew, model, ana):
+    cy, thinking = crew.member("cy"), Hold(call("team_reply", body="For ana alone"))
+    model.script("bo", thinking)
+    model.always("bo", "Done.")
+    bo = crew.rpc("bo")
+    bo.prompt("/team auto off")
+    ana.ask("bo", "A private matter")
+    bo.prompt("Answer ana")
+    thinking.wait()
+    ana.leave()
+    thinking.release()
+    assert model.wait("bo", count=2).last_result.startswith("Not done")
+    assert cy.inbox(all=True) == []

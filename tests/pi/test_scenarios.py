@@ -5,6 +5,7 @@ import os
 import re
 
 import pytest
+
 from rig import stories
 from rig.model import Hold, call
 from rig.pi import Crew, resident

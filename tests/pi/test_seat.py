@@ -5,11 +5,11 @@ import re
 import shlex
 
 import pytest
+
 from rig.model import Hold, call
 from rig.pi import command, resident
 from rig.sandbox import alive, until
 from rig.stories import reply
-
 from teammates import Team
 
 ASK_BACK = [reply("Which branch?", kind="clarify"), "I am waiting."]
@@ -322,3 +322,31 @@ def test_two_pis_on_two_stores_meet_by_an_invite_that_no_transcript_keeps(crew, 
     finally:
         for env in ({}, far):
             sandbox.run(["team", "net", "stop"], env=env)
+
+
+def test_switching_to_a_conversation_of_another_folder_moves_the_member_there(crew, sandbox, model, ana):
+    model.script("other", "Hello.")
+    other = crew.rpc("other", join=False)
+    other.prompt("Hello")
+    other.settled()
+    conversation = other.send("get_state")["sessionFile"]
+    other.quit()
+    bo, task = waiting_on_a_task(crew, model, ana)
+    for provider in ("bo", "other"):
+        model.always(provider, lambda request: "Done." if request.last_result else reply("merged"))
+    bo.send("switch_session", sessionPath=conversation)
+    crew.reaches(task, "answered")
+    assert ana.wait(task.id, 0).where.folder == str(sandbox.folder("other"))
+    assert crew.team.show(task.id).receipts["bo"].attempt == 1
+
+
+def test_a_store_that_cannot_be_made_is_named_and_no_other_is_used(crew, sandbox, model):
+    (sandbox.root / "file").touch()
+    env = {"TEAM_HOME": str(sandbox.root / "file/home"), "TEAM_NAME": "bo", "TEAM_TOKEN": "secret"}
+    model.script("bo", call("bash", command="echo token=$TEAM_TOKEN"), "Done.")
+    bo = crew.rpc("bo", join=False, env=env)
+    bo.shows("Not a directory")
+    bo.prompt("Look around")
+    request = model.wait("bo", count=2)
+    assert (request.last_result.strip(), "team_send" in request.tools) == ("token=", False)
+    assert os.listdir(sandbox.team_home) == [crew.name]

@@ -1,6 +1,7 @@
 """Claims, the work queue and dependencies, between real Pi agents."""
 
 import pytest
+
 from rig.model import Hold, call
 from rig.stories import reply
 

@@ -7,7 +7,6 @@ from rig import stories
 from rig.model import error
 from rig.pi import PiRpc, command
 from rig.sandbox import ROOT
-
 from teammates import Team
 
 
@@ -55,7 +54,7 @@ def test_three_agents_build_the_forex_page(crew, sandbox, model):
 
 def demo(sandbox, *args, **env):
     """The demo as scripts/demo starts it, which installs the tools first."""
-    env |= {"PYTHONPATH": str(ROOT / "tests"), "TEAM_ARTIFACTS": str(sandbox.root), "PI_OFFLINE": "1"}
+    env |= {"PYTHONPATH": str(ROOT / "tests"), "TEAM_ARTIFACTS": str(sandbox.root / "my work"), "PI_OFFLINE": "1"}
     return sandbox.run([sys.executable, "-m", "rig.demo", *args], env=env, timeout=150)
 
 
@@ -65,7 +64,7 @@ def test_the_demo_needs_no_key_says_so_and_leaves_the_page(sandbox):
     assert done.stdout.startswith("Model: scripted")
     assert "developer → designer  clarify" in done.stdout
     assert "pass / good to ship" in done.stdout
-    assert f"The page: {sandbox.root}/demo-forex/developer/index.html" in done.stdout
+    assert f"The page: {sandbox.root}/my work/demo-forex/developer/index.html" in done.stdout
     assert os.listdir(sandbox.home) == []
 
 
@@ -82,7 +81,7 @@ def test_the_demo_uses_the_model_that_it_is_given_and_says_why_that_failed(sandb
 def test_a_lead_and_three_reviewers_drain_a_queue(sandbox):
     done = demo(sandbox, "queue")
     assert "These need work: faq.txt, usage.txt." in done.stdout, done.stdout + done.stderr
-    with Team("queue", sandbox.root / "demo-queue") as team:
+    with Team("queue", sandbox.root / "my work/demo-queue") as team:
         answers = [it for it in team.history() if it.kind == "answer"]
         assert sorted(it.re for it in answers) == sorted(it.id for it in team.tasks())
         assert (len(answers), {it.sender for it in answers}) == (5, {"ana", "bo", "cy"})

@@ -4,6 +4,7 @@ import re
 
 import psutil
 import pytest
+
 from rig.model import Hold, call
 from rig.pi import PiTui, command
 from rig.sandbox import artifact_folder, until

@@ -31,7 +31,7 @@ def main():
     folder = artifact_folder(f"demo-{options.story}")
     with closing(Model()) as model, closing(Sandbox()) as sandbox, Team(options.story, folder, create=True) as team:
         if options.model:
-            print(f"Model: {options.model}")
+            print(f"Model: {options.model}. Its key must be in the environment; your Pi's logins are not used.")
             use_own_keys(sandbox)
         else:
             print("Model: scripted, so no key is needed. Pi and the team are real. For a real model, see --help.")

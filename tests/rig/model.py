@@ -132,7 +132,8 @@ class Handler(BaseHTTPRequestHandler):
         self.refuse(404, "no such endpoint")
 
     def refuse(self, status, text):
-        failure = {"type": "error", "error": {"type": "api_error", "code": status, "message": text}}
+        kind = "invalid_request_error" if status == 400 else "api_error"  # harnesses retry the second
+        failure = {"type": "error", "error": {"type": kind, "code": status, "message": text}}
         self.respond(status, "application/json", json.dumps(failure))
 
     def respond(self, status, content_type, text):

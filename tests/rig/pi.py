@@ -80,7 +80,7 @@ class PiRpc:
         number = str(next(self._numbers))
         self.write(type=type, id=number, **fields)
         response = self.wait(lambda event: event["type"] == "response" and event.get("id") == number)
-        assert response["success"], response
+        assert response["success"], response["error"]
         return response.get("data")
 
     def prompt(self, text):
@@ -95,6 +95,7 @@ class PiRpc:
 
         with self._changed:
             self._changed.wait_for(lambda: found() or self._ended, timeout)
+        assert found() or self.events, "Pi did not start."
         assert found(), f"Pi printed no event #{count} for {match!r}; it ended with:\n{str(self.events[-8:])[-4000:]}"
         return found()[0]
 

@@ -32,7 +32,7 @@ def bash(agent, command):
 
 
 def attached(request, name):
-    return shlex.quote(re.findall(rf"/\S*/{re.escape(name)}", request.text)[-1])
+    return shlex.quote(re.findall(rf"Attached: (/.*?/{re.escape(name)}) \(", request.text)[-1])
 
 
 def reply(body, position=-1, **args):

@@ -1,10 +1,10 @@
 """`/team`: running what the person typed, and the commands that exist only in Pi."""
 
+from contextlib import closing
 from typing import Any
 
-from teammates.commands import parsing
+from teammates.commands import membership, parsing
 from teammates.commands.context import Context, Output
-from teammates.commands.spec import Command
 from teammates.hosts.loop import HostLoop, Wish
 from teammates.hosts.pi import cards
 from teammates.hosts.pi.room import Room
@@ -60,18 +60,11 @@ def _label(loop: HostLoop, choice: str) -> str:
 
 def take_seat(loop: HostLoop, wish: Wish, **network: Any) -> list[str]:
     """Join, after connecting this machine if the options or the environment ask for that. Returns what to show."""
-    lines: list[str] = []
-    if any(network.values()) or any(loop.env.get(f"TEAM_{it}") for it in ("MODE", "URL", "TOKEN", "SEEDS")):
-        ctx = Context("slash", wish.team, home=loop.env.get("TEAM_HOME"))
-        try:
-            if wish.new and ctx.team.engine.db.exists:
-                ctx.team.archive()
-                ctx.close()
-            lines = Command("", "", "network:join").load()(ctx, **network)
-            wish = wish._replace(team=ctx.team_name, new=False)
-        finally:
-            ctx.close()
-    loop.join(wish)
+    with closing(Context("slash", wish.team, home=loop.env.get("TEAM_HOME"))) as ctx:
+        if wish.new and loop.agent and loop.agent.team.root == ctx.team.root:
+            loop.close()  # or our own seat would keep the team from starting anew
+        lines = membership.prepare(ctx, wish.new, loop.env, **network)
+    loop.join(wish._replace(team=ctx.team_name, new=False))
     return lines
 
 

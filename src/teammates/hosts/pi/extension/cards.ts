@@ -16,7 +16,7 @@ export interface Card {
   at?: number;
 }
 
-/** What changes after a card is made. Without `ages`, cards show the time of day, so that old lines stay as they are. */
+/** What changes after a card is made. Without `ages` a card shows the time of day, which needs no redrawing. */
 export interface Live {
   receipts: Map<string, string>;
   ages: boolean;
@@ -39,7 +39,10 @@ export function drawCards(cards: Card[], theme: Theme, live: Live, unfold?: stri
     const head = theme.bold(theme.fg(card.tone, card.title)) + (card.id ? theme.fg("muted", ` · ${facts(card)}`) : "");
     let body = wrap(card.body);
     if (card.folds && unfold && body.length > FOLDED_LINES + 1) {
-      body = [...body.slice(0, FOLDED_LINES), theme.fg("dim", `… ${body.length - FOLDED_LINES} more lines (${unfold})`)];
+      body = [
+        ...body.slice(0, FOLDED_LINES),
+        theme.fg("dim", `… ${body.length - FOLDED_LINES} more lines (${unfold})`),
+      ];
     }
     const hint = wrap(card.hint).map((line) => theme.fg("dim", line));
     // Only a title has the thick bar, so that no body can pass for a card of its own.

@@ -1,6 +1,7 @@
 // The resident Python process: JSON lines both ways. It is started again whenever it dies.
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { Socket } from "node:net";
 
 const ANSWER_MS = 60_000; // then it is taken to be stuck, and is replaced
 const RESTART_MS_MAX = 60_000;
@@ -37,6 +38,7 @@ export class Child {
   /** Between two of Pi's sessions nobody listens, and what happens then is kept for the next listener. */
   listen(listener?: Listener): void {
     this.listener = listener;
+    this.keepPiAlive(true);
     for (const event of this.backlog.splice(0)) this.emit(event);
   }
 
@@ -70,6 +72,12 @@ export class Child {
     this.process?.stdin.end();
   }
 
+  /** Pi also loads extensions for `pi --help`, and must then be free to exit with no word to us. */
+  private keepPiAlive(keep: boolean): void {
+    const handles = (this.process ? [this.process, ...this.process.stdio] : []) as (Socket | undefined)[];
+    for (const handle of handles) handle?.[keep ? "ref" : "unref"]();
+  }
+
   private emit(event: (listener: Listener) => void): void {
     if (!this.listener) this.backlog.push(event);
     else {
@@ -88,6 +96,7 @@ export class Child {
     let partial = "";
     let lastWords = "";
     this.process = process;
+    this.keepPiAlive(this.listener !== undefined);
     process.stdin.on("error", () => {});
     process.on("error", (error) => (lastWords = error.message));
     process.stderr.setEncoding("utf8").on("data", (text) => (lastWords = (lastWords + text).slice(-2000)));
@@ -106,7 +115,7 @@ export class Child {
         this.start();
         this.emit((listener) => listener.restarted());
       };
-      if (this.restartMs) this.restart = setTimeout(restart, this.restartMs);
+      if (this.restartMs) this.restart = setTimeout(restart, this.restartMs).unref();
       else restart(); // at once, so that a run under way finds its tools working
       this.restartMs = Math.min(this.restartMs * 3 + 100, RESTART_MS_MAX);
     });

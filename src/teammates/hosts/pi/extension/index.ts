@@ -39,6 +39,7 @@ export default function teammates(pi: ExtensionAPI, python: string, loader: stri
   const joined = () => Boolean(lasting.seat?.name);
   const screen = new Screen(pi, () => opening.then(child), lasting);
   const runs = new Runs(pi, child, prepare, joined);
+  child(); // Python's start then overlaps the rest of Pi's
   guardEdits(pi, () => (joined() ? child() : undefined));
 
   async function prepare(): Promise<string | undefined> {

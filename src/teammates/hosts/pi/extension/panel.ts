@@ -1,7 +1,14 @@
 // The live panel above the editor, and its keys. It is a widget, not a dialog, so the editor keeps the keyboard.
 
 import type { ExtensionUIContext, Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
-import { type Component, isKeyRelease, matchesKey, truncateToWidth, type TUI, visibleWidth } from "@earendil-works/pi-tui";
+import {
+  type Component,
+  isKeyRelease,
+  matchesKey,
+  truncateToWidth,
+  type TUI,
+  visibleWidth,
+} from "@earendil-works/pi-tui";
 
 const CHORD_MS = 2000;
 const REFRESH_MS = 1000;
@@ -109,14 +116,21 @@ export class Panel implements Component {
     this.top = Math.max(0, Math.min(this.top, rows.length - this.height()));
     const shown = rows.slice(this.top, this.top + this.height());
     // A row's last cell takes what room is left, so it has no say in its column's width.
-    const widest = (column: number) => Math.max(...shown.map((row) => visibleWidth(row.slice(0, -1)[column]?.[1] ?? "")));
+    const widest = (column: number) =>
+      Math.max(...shown.map((row) => visibleWidth(row.slice(0, -1)[column]?.[1] ?? "")));
     const fit = (text: string, column: number) =>
       `${truncateToWidth(text, Math.min(widest(column), Math.floor(width / 3)), "…", true)}  `;
-    const lines = shown.map((row) => row.map(([tone, text], i) => theme.fg(tone, i < row.length - 1 ? fit(text, i) : text)));
-    const range = shown.length < rows.length ? `${this.top + 1}-${this.top + shown.length} of ${rows.length}, shift+↑↓ · ` : "";
+    const lines = shown.map((row) =>
+      row.map(([tone, text], i) => theme.fg(tone, i < row.length - 1 ? fit(text, i) : text)),
+    );
+    const range =
+      shown.length < rows.length ? `${this.top + 1}-${this.top + shown.length} of ${rows.length}, shift+↑↓ · ` : "";
     const heading = `${theme.bold(theme.fg("accent", title))} ${theme.fg("dim", `· ${range}esc closes`)} `;
     const rule = (length: number) => theme.fg("border", "─".repeat(Math.max(0, length)));
-    return [`${rule(2)} ${heading}${rule(width - visibleWidth(heading) - 3)}`, ...lines.map((cells) => ` ${cells.join("")}`)];
+    return [
+      `${rule(2)} ${heading}${rule(width - visibleWidth(heading) - 3)}`,
+      ...lines.map((cells) => ` ${cells.join("")}`),
+    ];
   }
 
   invalidate(): void {}

@@ -78,7 +78,9 @@ export class Runs {
       this.spent.cost += message.usage.cost.total;
     });
     pi.on("agent_settled", (event) => this.end(event.aborted));
-    pi.on("ui_prompt_start", (event) => this.block(`waits for its human: ${event.title?.split("\n")[0] ?? "a dialog"}`));
+    pi.on("ui_prompt_start", (event) =>
+      this.block(`waits for its human: ${event.title?.split("\n")[0] ?? "a dialog"}`),
+    );
     pi.on("ui_prompt_end", () => this.block(undefined));
   }
 

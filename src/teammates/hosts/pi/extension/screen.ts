@@ -32,7 +32,11 @@ export class Screen {
         handler: (line, ctx) => this.command(start + line, ctx),
         getArgumentCompletions: async (prefix) => {
           const items: Fields[] = (await (await child()).ask("complete", { prefix: start + prefix })) ?? [];
-          const cut = items.map(({ value, label, description }) => ({ value: value.slice(start.length), label, description }));
+          const cut = items.map(({ value, label, description }) => ({
+            value: value.slice(start.length),
+            label,
+            description,
+          }));
           return cut.length ? cut : null;
         },
       });

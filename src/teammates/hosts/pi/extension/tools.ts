@@ -7,7 +7,8 @@ import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-age
 import { replaceControlCharacters, Text, TruncatedText } from "@earendil-works/pi-tui";
 import type { Child, Fields } from "./child.ts";
 
-const NO_ANSWER = "The team's process failed, so this may or may not be done. Check with team_info before you repeat it.";
+const NO_ANSWER =
+  "The team's process failed, so this may or may not be done. Check with team_info before you repeat it.";
 
 /** Make these the team's tools. Pi cannot drop a tool, so those of an earlier seat are switched off. */
 export function offerTools(pi: ExtensionAPI, child: Child, tools: Fields[], earlier: Fields[]): void {
@@ -18,7 +19,10 @@ export function offerTools(pi: ExtensionAPI, child: Child, tools: Fields[], earl
       description,
       parameters,
       async execute(_, args) {
-        const { text, failed } = (await child.ask("tool", { name, arguments: args })) ?? { text: NO_ANSWER, failed: true };
+        const { text, failed } = (await child.ask("tool", { name, arguments: args })) ?? {
+          text: NO_ANSWER,
+          failed: true,
+        };
         return { content: [{ type: "text", text }], details: undefined, isError: failed };
       },
       ...rows(name),
