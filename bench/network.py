@@ -7,7 +7,6 @@ import time
 from common import median, percentile, prose
 from rig.hosts import Cluster
 from rig.sandbox import leave_network, until
-
 from teammates import Member
 from teammates.net.settings import MODES
 

@@ -5,9 +5,9 @@ import subprocess
 import time
 
 import pytest
+
 from rig.hosts import Cluster, Network
 from rig.sandbox import until
-
 from teammates.net.settings import MODES
 
 HOSTS = 5

@@ -1,6 +1,6 @@
 import pytest
-from rig.hosts import Cluster
 
+from rig.hosts import Cluster
 from teammates.net.settings import MODES
 
 

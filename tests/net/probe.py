@@ -5,7 +5,6 @@ import contextlib
 import threading
 
 from rig.sandbox import until
-
 from teammates.net.folder import Folder
 from teammates.net.frames import Card
 from teammates.net.keys import Identity, Secrets
@@ -14,6 +13,8 @@ from teammates.net.transport import Setup, open_transport
 
 
 class Probe:
+    leaving = False
+
     def __init__(self, root, settings, identity=None):
         root.mkdir(exist_ok=True)
         self.identity = identity or Identity.new()

@@ -118,6 +118,8 @@ class World:
         self.loss = self.random.choice([0, 0.1, 0.4])
         self.in_transit, self.serial = [], itertools.count()
         self.sent, self.read = [], set()
+        self.file = folder / "file"
+        self.file.write_bytes(self.random.randbytes(10_000))
         self.machines = []
         for number in range(3):
             self.machines.append(Machine(self, number))
@@ -163,7 +165,7 @@ class World:
         member.status()  # Refused unless the name is on this machine.
         to = pick([it.name for it in self.machines if it is not machine] + [ROVER])
         text = f"{len(self.sent)} " + "x" * pick([0, 10, 3000])
-        attach = [__file__] * (self.random.random() < 0.1)
+        attach = [self.file] * (self.random.random() < 0.1)
         mine = [message for sender, message in self.sent if sender is machine and message.kind == "task"]
         match pick(["tell", "tell", "ask", "ask", "any", "cancel", "work", "work", "work", "work"]):
             case "tell":
@@ -199,6 +201,17 @@ class World:
                 assert before in (None, receipt.state), f"{sent.body[:5]} closed as {before}, then {receipt.state}"
                 if receipt.state in ENDINGS and sent.to != ("@pool",):
                     sender.outcomes[sent.id, name] = receipt.state
+
+    def play(self, turns):
+        for _ in range(turns):
+            self.pass_time(self.random.choice([0, 0.1, 1]))
+            machine = self.random.choice(self.machines)
+            if self.random.random() < 0.08:
+                self.fault(machine)
+            elif self.now >= machine.asleep_until:
+                with contextlib.suppress(Refused):
+                    self.act(machine)
+            self.check_safety(self.sent[-3:])
 
     def settle(self):
         """No more faults. Everyone answers all that comes, until a minute has passed with nothing to do."""
@@ -236,7 +249,7 @@ class World:
                     f"notes to {machine.name} are lost or out of order"
                 )
             for attachment in (attachment for message in history for attachment in message.attachments):
-                assert Path(attachment.path).read_bytes() == Path(__file__).read_bytes()
+                assert Path(attachment.path).read_bytes() == self.file.read_bytes()
         for sender, sent in self.sent:
             assert all(it.state != "sent" for it in sender.team.show(sent.id).receipts.values()), (
                 f"{sent} never arrives"
@@ -250,7 +263,8 @@ class World:
         assert len(holders) <= 1, f"the machines disagree on who holds a name: {holders}"
 
 
-def simulate(seed, actions=120):
+@contextlib.contextmanager
+def small_world(seed):
     with (
         tempfile.TemporaryDirectory(dir="/dev/shm") as folder,
         patch.multiple(exchange, PIECE_BYTES_MAX=2000, BATCH_BYTES=1000),  # so that small mail splits and queues
@@ -259,24 +273,17 @@ def simulate(seed, actions=120):
     ):
         world = World(seed, Path(folder))
         try:
-            world.pass_time(0)
-            for _ in range(actions):
-                machine = world.random.choice(world.machines)
-                if world.random.random() < 0.08:
-                    world.fault(machine)
-                elif world.now >= machine.asleep_until:
-                    with contextlib.suppress(Refused):
-                        world.act(machine)
-                world.pass_time(world.random.choice([0, 0.1, 1]))
-                world.check_safety(world.sent[-3:])
-            world.check_safety(world.sent)
-            world.settle()
-            world.check_safety(world.sent)
-            world.check_progress()
-        except Exception as error:
-            error.add_note(f"seed {seed}")
-            raise
+            yield world
         finally:
             for machine in world.machines:
                 machine.team.close()
+
+
+def simulate(seed):
+    with small_world(seed) as world:
+        world.play(120)
+        world.check_safety(world.sent)
+        world.settle()
+        world.check_safety(world.sent)
+        world.check_progress()
     return world

@@ -8,11 +8,11 @@ import time
 
 import msgspec
 import pytest
+
 from net.probe import Probe
 from rig.hosts import Cluster, free_port
 from rig.sandbox import until
 from rig.script import PATIENCE_SECONDS as SOON
-
 from teammates import Refused
 from teammates.member.agent import Agent
 from teammates.net.frames import Frame, Piece

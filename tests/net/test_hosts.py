@@ -3,12 +3,12 @@
 import time
 
 import pytest
+
 from rig import stories
 from rig.hosts import Cluster, Network
 from rig.pi import Crew, PiRpc
 from rig.sandbox import until
 from rig.script import PATIENCE_SECONDS as SOON
-
 from teammates.net.settings import MODES, read_invite
 
 FAKE_CLOCK = """

@@ -4,10 +4,10 @@ import re
 import socket
 
 import pytest
+
 from rig.hosts import Cluster, free_port
 from rig.sandbox import alive, until
 from rig.script import PATIENCE_SECONDS as SOON
-
 from teammates.net.settings import Settings, new_token, read_invite, write_invite
 
 

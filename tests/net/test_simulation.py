@@ -3,8 +3,8 @@
 import os
 
 import pytest
-from net.simulation import simulate
 
+from net.simulation import simulate
 from teammates.engine import endings, streams
 from teammates.net.exchange import Exchange
 

@@ -133,7 +133,7 @@ class Host(Machine):
 
     def refuse_callers(self):
         """As behind NAT: this host can dial, but not be dialed."""
-        self.filter("tcp flags & (syn | ack) == syn drop")
+        self.filter("ct state new drop")
 
     def heal(self):
         self.filter()

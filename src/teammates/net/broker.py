@@ -124,8 +124,9 @@ class Broker(Transport):
             self.setup.listener.received(message.data)
 
         async def kept(message: Msg) -> None:
-            self.setup.listener.received(message.data)
-            await message.ack()
+            if not self.setup.listener.leaving:
+                self.setup.listener.received(message.data)
+                await message.ack()
 
         jetstream = client.jetstream(timeout=CONNECT_SECONDS)
         mail, cards = (f"TEAM_{self.setup.secrets.team_id}_{part}" for part in ("MAIL", "CARDS"))

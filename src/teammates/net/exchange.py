@@ -114,8 +114,9 @@ class Exchange:
                 for flow in peer.flows:
                     flow.in_flight.clear()
 
-    def lost(self, machine: str) -> None:
-        if peer := self.peers.get(machine):
+    def lost(self, machine: str, now: float) -> None:
+        """A failure detector's word counts once a heartbeat is overdue: it also gives up on a machine behind NAT."""
+        if (peer := self.peers.get(machine)) and now - peer.heard_at > HEARTBEAT_SECONDS + 1:
             peer.heard_at = -inf
 
     def step(self, now: float) -> float:
@@ -149,8 +150,8 @@ class Exchange:
 
     def leave(self, now: float) -> bool:
         """Say goodbye, and hand over what there is room for. Returns whether a wire that stores could take more."""
-        for machine in self.peers:
-            self.lost(machine)
+        for peer in self.peers.values():
+            peer.heard_at = -inf
         self.gather_until = now
         self.step(now)
         for peer in self.peers.values():

@@ -86,15 +86,15 @@ class Link:
 
     # The listener, for the transport
 
+    @property
+    def leaving(self) -> bool:
+        return self._stopped.is_set()
+
     def received(self, packet: bytes) -> None:
         try:
             sent, frame = self._sealer.open(packet)
-            if sent.machine == self._card.machine:
-                return
-            card = self._known.admit(sent, self._card.name)
-            if card is None:
-                return
-            self._exchange.received(card, frame, self._now())
+            if sent.machine != self._card.machine and (card := self._known.admit(sent, self._card.name)):
+                self._exchange.received(card, frame, self._now())
         except (BadPacket, ValueError, OSError) as error:
             log.warning("dropped %.200r", str(error))
             if isinstance(error, OtherVersion):
@@ -110,7 +110,7 @@ class Link:
         self.wake()
 
     def lost(self, machine: str) -> None:
-        self._exchange.lost(machine)
+        self._exchange.lost(machine, self._now())
         self.wake()
 
     def wake(self) -> None:
@@ -130,7 +130,7 @@ class Link:
             save(self._folder.status, msgspec.json.encode(self._status()), sync=False)
 
     def _step(self) -> None:
-        if self._stopped.is_set():
+        if self.leaving:
             return
         try:
             again = self._exchange.step(self._now())

@@ -20,8 +20,12 @@ RETRY_SECONDS_MAX = 4
 class Listener(Protocol):
     """The link, as a transport sees it. No call blocks on the network or raises."""
 
+    @property
+    def leaving(self) -> bool:
+        """Whether the link is stopping, and so takes in nothing more."""
+
     def received(self, packet: bytes) -> None:
-        """When this returns, whatever the packet held is on disk."""
+        """When this returns, the batch that the packet completes is on disk."""
 
     def connected(self, machine: str | None) -> None:
         """There is a new connection to a machine (None: to all), so what was sent on the old one may be lost."""

@@ -1,0 +1,69 @@
+"""A member machine may send any record at all. None may stop the stream, or leave the store unreadable."""
+
+import json
+import os
+import random
+
+import pytest
+
+from net.simulation import small_world
+from teammates import Refused
+from teammates.engine import streams
+
+JUNK = [None, True, -1, 0, 1, 2**39, 2**70, 1e308, "", " ", "\x00", "\ud800", "../x", "@pool", "*", "x" * 300, [], {}]
+JUNK += [
+    "human",
+    "guard",
+    "note",
+    "decision",
+    "clarify",
+    "answer",
+    "notice",
+    "held",
+    "dead",
+    "delivered",
+    "unreachable",
+]
+
+
+def places(value):
+    """Each (list, index) in a tree of lists."""
+    for index, item in enumerate(value):
+        yield value, index
+        if isinstance(item, list):
+            yield from places(item)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 6))))
+def test_real_records_with_changed_fields_are_applied_or_dropped(seed, monkeypatch):
+    rng, receive, seen = random.Random(seed), streams.receive, []
+
+    def note(tx, machine, lane, records):
+        seen.extend((tx.settings.machine, machine, data) for _, data in records)
+        return receive(tx, machine, lane, records)
+
+    with small_world(seed) as world:
+        monkeypatch.setattr(streams, "receive", note)
+        world.play(60)
+        values = [item[index] for *_, data in seen for item, index in places(json.loads(data))]
+        for recipient, sender, data in rng.choices(seen, k=400):
+            record = json.loads(data)
+            if record[1][0] == "Mail" and rng.random() < 0.8:
+                message = record[1][1][0]
+                fresh = rng.randbytes(8).hex()
+                message[:] = [fresh if it == message[0] else it for it in message]
+            for item, index in rng.sample(list(places(record)), rng.choice([1, 1, 2])):
+                alike = [it for it in values if type(it) is type(item[index])]
+                item[index] = json.loads(json.dumps(rng.choice(rng.choice([JUNK, alike or JUNK]))))
+            machine = world.by_id[recipient]
+            with machine.engine as tx:
+                number = tx.db.value("received", sender, 0)
+                if number is not None:
+                    assert receive(tx, sender, 0, [(number + 1, json.dumps(record).encode())]) == number + 1
+            try:
+                world.work(machine.members[machine.name], rng.choice(["answer", "clarify", None]))
+            except Refused:
+                machine.restart(machine.name)
+        assert 50 < sum(it.event == "dropped" for machine in world.machines for it in machine.team.events()) < 350
+        for machine in world.machines:
+            assert json.dumps([it.to_json() for it in (*machine.team.messages(), *machine.team.roster())])
