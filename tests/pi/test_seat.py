@@ -350,3 +350,16 @@ def test_a_store_that_cannot_be_made_is_named_and_no_other_is_used(crew, sandbox
     request = model.wait("bo", count=2)
     assert (request.last_result.strip(), "team_send" in request.tools) == ("token=", False)
     assert os.listdir(sandbox.team_home) == [crew.name]
+
+
+def test_going_back_in_the_tree_brings_an_open_request_again(crew, sandbox, model, ana):
+    (sandbox.root / "back.ts").write_text(
+        """export default (pi) => pi.registerCommand("back", {
+          handler: (_, ctx) => ctx.navigateTree(ctx.sessionManager.getBranch()[0].id),
+        });"""
+    )
+    bo, task = waiting_on_a_task(crew, model, ana, "-e", str(sandbox.root / "back.ts"))
+    model.script("bo", reply("merged"), "Done.")
+    bo.prompt("/back")
+    bo.settled(2)
+    assert (model.requests("bo")[2].ids, crew.state(task)) == ([task.id], "answered")
