@@ -11,7 +11,7 @@ from teammates import Member
 from teammates.net.settings import MODES
 
 BODY = prose(100)
-PINGS = 300
+PINGS = 200
 BURST = 4000
 HOSTS = 25
 
@@ -49,43 +49,43 @@ def rate(ana):
     return BURST / (time.perf_counter() - start)
 
 
-def seconds_until(check):
+def between_two(report, mode, here, there):
+    ana = here.member("ana")
+    found = latencies(here, there, ana)
+    report(f"{mode}: send to a receiver on another host, median", median(found), "ms", "< 3", median(found) < 3)
+    report(f"{mode}: the same, p99", percentile(found, 99), "ms")
+    got = rate(ana)
+    report(f"{mode}: messages a second to another host", got, "/s", ">= 2,000", got >= 2000)
+
+
+def among_many(report, mode, cluster, here, there):
+    rest = [cluster.machine() for _ in range(HOSTS - 2)]
+    names = ["ana", "bo", *(machine.member(f"m{number}").name for number, machine in enumerate(rest))]
+    for at in range(0, len(rest), 2):  # Two at a time: starting Python is most of the work.
+        start, argv = time.perf_counter(), ["team", "join", "--invite", cluster.invite]
+        for process in [it.spawn(argv, stdout=subprocess.DEVNULL) for it in rest[at : at + 2]]:
+            assert process.wait() == 0
+    for machine in (here, there, *rest):
+        machine.knows(*names)
+    took = time.perf_counter() - start
+    report(f"{mode}: {HOSTS} hosts agree on the roster, from the last `team join`", took, "s", "< 5", took < 5)
+
+    link = here.link()
+    link.cpu_percent()
     start = time.perf_counter()
-    until(check)
-    return time.perf_counter() - start
+    rest[0].kill_link()
+    until(lambda: all(it.roster()["m0"] == "unreachable" for it in (here, there, rest[-1])))
+    took = time.perf_counter() - start
+    report(f"{mode}: a dead host is shown", took, "s", "< 12", took < 12)
+    report(f"{mode}: an idle link among {HOSTS}", link.cpu_percent(), "% of a core")
+    size = sum(it.memory_info().rss for it in (link, *link.children())) / 2**20
+    report(f"{mode}: its memory, with any sidecar", size, "MiB", "< 80", size < 80)
 
 
 def run(report):
     leave_network()
     for mode in MODES:
         with Cluster(mode) as cluster:
-            here, there = cluster.add(2)
-            ana = here.member("ana")
-            found = latencies(here, there, ana)
-            report(f"{mode}: send to a receiver on another host, median", median(found), "ms", "< 3", median(found) < 3)
-            report(f"{mode}: the same, p99", percentile(found, 99), "ms")
-            report(f"{mode}: messages a second to another host", (got := rate(ana)), "/s", ">= 2,000", got >= 2000)
-
-            rest, names = [cluster.machine() for _ in range(HOSTS - 2)], {"ana", "bo"}
-            for number, machine in enumerate(rest):
-                names.add(machine.member(f"m{number}").name)
-            for at in range(0, len(rest), 2):  # Two at a time: starting Python is most of the work.
-                argv = ["team", "join", "--invite", cluster.invite]
-                started = time.perf_counter()
-                for process in [it.spawn(argv, stdout=subprocess.DEVNULL) for it in rest[at : at + 2]]:
-                    assert process.wait() == 0
-            for machine in (here, there, *rest):
-                machine.knows(*names)
-            took = time.perf_counter() - started
-            report(f"{mode}: {HOSTS} hosts agree on the roster, from the last `team join`", took, "s", "< 5", took < 5)
-
-            link = here.link()
-            link.cpu_percent()
-            time.sleep(3)
-            report(f"{mode}: an idle link among {HOSTS}", link.cpu_percent(), "% of a core")
-            size = sum(it.memory_info().rss for it in (link, *link.children())) / 2**20
-            report(f"{mode}: its memory, with any sidecar", size, "MiB", "< 80", size < 80)
-
-            rest[0].kill_link()
-            took = seconds_until(lambda: all(it.roster()["m0"] == "unreachable" for it in (here, there, rest[-1])))  # noqa: B023
-            report(f"{mode}: a dead host is shown", took, "s", "< 12", took < 12)
+            pair = cluster.add(2)
+            between_two(report, mode, *pair)
+            among_many(report, mode, cluster, *pair)

@@ -180,6 +180,17 @@ def test_a_machine_that_starts_anew_gets_new_streams():
         assert bodies(there.member("bo"), 1) == ["for the new"]
 
 
+def test_the_link_starts_a_killed_sidecar_again():
+    with Cluster("swim") as cluster:
+        here, _, ana, bo = pair(cluster)
+        link = here.link()
+        (serf,) = link.children()
+        serf.kill()
+        until(lambda: link.children() not in ([], [serf]))
+        ana.tell("bo", "after serf")
+        assert (bodies(bo, 1), here.link()) == (["after serf"], link)
+
+
 def test_the_link_ends_when_its_team_is_deleted():
     with Cluster("swim") as cluster:
         (here,) = cluster.add(1)

@@ -25,8 +25,8 @@ SILENCE_SECONDS = 10.0  # After this long without an echo, a machine is unreacha
 RESEND_SECONDS = 2.0  # How far heartbeats may overtake a batch, as they can through a broker.
 BATCH_BYTES = 64 * 1024  # Applying this much holds the receiver's lock for some tens of milliseconds.
 BATCHES_IN_FLIGHT = 4  # For each lane. Few, so that records gather into batches and a file cannot crowd out mail.
-BURST_RECORDS = 8  # With this much mail unacknowledged more is likely to follow,
-GATHER_SECONDS = 0.01  # so the next batch waits this long to share its syncs and its seal.
+BURST_RECORDS = 12  # More than a request and its answer take. After this many without a pause more will follow,
+GATHER_SECONDS = 0.02  # so the next batch waits this long to share its syncs and its seal.
 
 
 class Wire(Protocol):
@@ -49,6 +49,7 @@ class Flow:
     claimed: int = 0  # The highest cursor that the peer has sent.
     in_flight: deque[int] = field(default_factory=deque)  # The last record of each batch.
     waiting_since: float = 0.0
+    paused_at: int = 0  # The last record after which nothing was in flight.
     batch: tuple[int, int] = (0, 0)  # The peer's run, and its number for the batch that `part` is the start of.
     part: bytearray = field(default_factory=bytearray)
 
@@ -136,7 +137,7 @@ class Exchange:
         # Only now are the cursors and the records on disk.
         for peer, lane, batch in batches:
             self._send_batch(peer, lane, batch, now)
-            if lane == 0 and batch[-1][0] - peer.flows[0].acked >= BURST_RECORDS:
+            if lane == 0 and batch[-1][0] - peer.flows[0].paused_at >= BURST_RECORDS:
                 self.gather_until = now + GATHER_SECONDS
         for peer in self.peers.values():
             if (heartbeat or peer.frame_due or peer.ack_due) and self._wire.ready(peer.card.machine):
@@ -221,7 +222,7 @@ class Exchange:
         while len(batches) < BATCHES_IN_FLIGHT and self._has_room(peer, lane):
             batches.append(streams.outgoing(tx, peer.card.machine, lane, flow.sent, BATCH_BYTES))
             if not flow.in_flight:
-                flow.waiting_since = now
+                flow.waiting_since, flow.paused_at = now, flow.acked
             flow.in_flight.append(batches[-1][-1][0])
         return batches
 
