@@ -1,6 +1,11 @@
-"""OpenAI's responses, which Codex speaks. A tool in a namespace is named `namespace.tool` here."""
+"""OpenAI's responses, which Codex speaks.
+
+A tool in a namespace is named `namespace.tool` here. Codex's models reach most tools from a script, given to `exec`;
+those are listed like any other, and a call of one is rendered as such a script.
+"""
 
 import json
+import re
 import uuid
 
 from rig.script import Call, Request, Turn, sse
@@ -37,10 +42,16 @@ def parse(body):
             tools |= {f"{tool['name']}.{inner['name']}": inner for inner in tool["tools"]}
         else:
             tools[tool.get("name", tool["type"])] = tool
+    described = tools.get("functions.exec", {}).get("description", "")
+    for name, description in re.findall(r"^### `(\w+)`\n(.*?)exec tool declaration", described, re.M | re.S):
+        tools[name] = {"type": "scripted", "description": description}
     return Request("\n".join(system), tools, turns, body["model"])
 
 
 def item_of(call, request):
+    if request.tools.get(call.name, {}).get("type") == "scripted":
+        script = f"const r = await tools.{call.name}({json.dumps(call.args.get('input', call.args))});"
+        call = Call("functions.exec", {"input": script + "text(r.content?.[0].text ?? r.output ?? r)"})
     namespace, _, name = call.name.rpartition(".")
     item = {"call_id": f"call_{uuid.uuid4().hex}", "name": name, "namespace": namespace or None}
     if request.tools.get(call.name, {}).get("type") == "custom":

@@ -23,9 +23,9 @@ def claude(sandbox, model, agent, folder):
 
 def codex(sandbox, model, agent, folder):
     (sandbox.folder("home/.codex") / "config.toml").write_text(f"""
-model = "scripted"
 model_provider = "mock"
 check_for_update_on_startup = false
+sandbox_workspace_write.exclude_slash_tmp = true  # the scratch home is there, and a real one is not
 projects."{folder}".trust_level = "trusted"
 
 [model_providers.mock]
@@ -61,5 +61,12 @@ def gemini(sandbox, model, agent, folder):
         "model": {"name": "gemini-2.5-flash"},
     }
     (sandbox.folder("home/.gemini") / "settings.json").write_text(json.dumps(settings))
+    (sandbox.folder("home/.gemini/policies") / "ours.toml").write_text("""
+[[rule]]
+toolName = "run_shell_command"
+commandPrefix = ["sh", "sleep"]
+decision = "allow"
+priority = 100
+""")
     (sandbox.home / ".gemini/trustedFolders.json").write_text(json.dumps({str(folder): "TRUST_FOLDER"}))
     return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": model.url(agent)}

@@ -121,8 +121,6 @@ def _harness_in(folder: str, headless: bool) -> str:
     name = persona.in_folder(folder).harness or "pi"
     try:
         route_of(name, headless or not harness_of(name).interactive)
-        if not harness_of(name).program:
-            raise Refused("no_route", f"Start it with `team run {name} --headless -- COMMAND`.")
     except TeamError as error:
         raise type(error)(error.code, f"{folder}: {error.message}", error.choices) from None
     return name

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -56,7 +56,7 @@ def harness_of(name: str) -> Harness:
     return harness
 
 
-def route_of(name: str, headless: bool) -> Route:
+def route_of(name: str, headless: bool, args: Sequence[str] = ()) -> Route:
     """The way to start a harness, or a refusal that says what is lacking."""
     harness = harness_of(name)
     route = harness.headless if headless else harness.interactive
@@ -64,6 +64,10 @@ def route_of(name: str, headless: bool) -> Route:
         raise Usage("no_route", f"{name} can be a member only {'without' if headless else 'with'} --headless.")
     if harness.program and not shutil.which(harness.program):
         raise TeamError("missing_harness", str(inspect(name).problem))
+    if not harness.program and not args:
+        raise Usage("usage", f"Give the agent's own command: team run {name} --headless -- COMMAND ARGS")
+    if not harness.program and not shutil.which(args[0]):
+        raise TeamError("missing_harness", f"{line(args[0])} is not installed, or not on the PATH.")
     return route
 
 

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Mapping
 from typing import NoReturn
 
+from teammates.commands import membership
 from teammates.commands.context import Context
-from teammates.commands.spec import Command
 from teammates.hosts.launch import harness_of, inspect, route_of
 from teammates.hosts.loop import INSIDE, HostLoop, Wish
 from teammates.hosts.seat import Onlooker, Seat
@@ -21,21 +21,18 @@ _NETWORK = ("TEAM_MODE", "TEAM_URL", "TEAM_TOKEN", "TEAM_SEEDS")
 
 
 def run(ctx: Context, harness: str, args: list[str], headless: bool, new: bool) -> NoReturn:
-    route_of(harness, headless)
+    route_of(harness, headless, args)
     persona.in_folder(os.getcwd())  # refused before anything is archived
     prepare(ctx, new)
     become(reserve(ctx, harness, os.getcwd(), ctx.name, os.environ), headless, args)
 
 
 def prepare(ctx: Context, new: bool = False) -> None:
-    """Settle which team it is, and connect this machine if the environment asks for that."""
+    """Settle which team it is. Start it afresh, and connect this machine, if either is asked for."""
     ctx.team_name = ctx.team_name or os.environ.get("TEAM_CHANNEL") or "default"
-    if new and ctx.team.engine.db.exists:
-        ctx.team.archive()
+    for line in membership.prepare(ctx, new):
+        warn(line)
     ctx.close()
-    if any(map(os.environ.get, _NETWORK)):
-        Command("", "", "network:join").load()(ctx)
-        ctx.close()
 
 
 def reserve(ctx: Context, harness: str, folder: str, name: str | None, env: Mapping[str, str]) -> Seat:
@@ -54,7 +51,8 @@ def reserve(ctx: Context, harness: str, folder: str, name: str | None, env: Mapp
 
 
 def become(seat: Seat, headless: bool, args: list[str]) -> NoReturn:
-    route, found, fallback = route_of(seat.harness, headless), inspect(seat.harness), harness_of(seat.harness).fallback
+    route = route_of(seat.harness, headless, args)
+    found, fallback = inspect(seat.harness), harness_of(seat.harness).fallback
     if found.problem and found.version is None:
         raise TeamError("broken_harness", found.problem)
     if found.problem:

@@ -1,7 +1,10 @@
-"""Ending processes for good."""
+"""Watching for the end of processes, and ending them for good."""
 
+import asyncio
 import contextlib
 import os
+import select
+import sys
 import time
 from collections.abc import Iterable
 
@@ -15,6 +18,22 @@ def is_running(process: psutil.Process) -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+async def end_of(pid: int) -> None:
+    """Wait, without polling, for a process that need not be our child."""
+    try:
+        if sys.platform == "linux":
+            watch = os.pidfd_open(pid)
+        else:
+            watch = select.kqueue()
+            watch.control([select.kevent(pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)], 0)
+    except ProcessLookupError:
+        return
+    events, ended = asyncio.get_running_loop(), asyncio.Event()
+    events.add_reader(watch, ended.set)
+    await ended.wait()
+    events.remove_reader(watch)
 
 
 def stop(processes: Iterable[psutil.Process]) -> None:

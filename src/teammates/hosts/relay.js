@@ -50,6 +50,7 @@ export class Relay {
     if (!line.startsWith("{")) return; // printed by something in the user's Python set-up
     const message = JSON.parse(line);
     if (message.type !== "result") return this.host[message.type](message);
+    this.received = Math.max(this.received, message.value?.number ?? 0); // even if its caller has given up
     this.waiting.get(message.call)?.(message.value);
     if (message.error) await this.host.notify({ text: message.error });
   }

@@ -23,6 +23,7 @@ class Resident:
         self.loop = HostLoop(self, seat.folder, seat.env)
         self._jobs: list[Job] = []
         self._stirred = asyncio.Event()
+        self._lost = False
 
     async def deliver(self, injection: Injection) -> None:
         raise NotImplementedError
@@ -37,6 +38,7 @@ class Resident:
         self.later(self.interrupt)
 
     def seat_changed(self) -> None:
+        self._lost = self.loop.agent is None
         self.stir()
 
     def tell_human(self, text: str) -> None:
@@ -52,18 +54,16 @@ class Resident:
 
     async def serve(self) -> None:
         """Returns when a seat that was held is lost."""
-        events, seated = asyncio.get_running_loop(), False
-        while True:
+        events = asyncio.get_running_loop()
+        while not self._lost:
             while self._jobs:
                 await self._jobs.pop(0)()
-            self._stirred.clear()
-            seated = seated or self.loop.agent is not None
+            if not self._lost:
+                self._stirred.clear()
             self.loop.pump()
             bell = self.loop.fileno()
             if bell is not None:
                 events.add_reader(bell, self.stir)
-            elif seated:
-                return
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(self.loop.timeout()):
                     await self._stirred.wait()
@@ -85,3 +85,8 @@ class Resident:
         elif errors:
             raise errors[0]
         return asked.is_set()
+
+    def abandon(self) -> None:
+        """Let go of the seat without giving it back, so that the team sees the harness's crash at once."""
+        if self.loop.agent:
+            self.loop.agent.team.close()

@@ -1,5 +1,6 @@
 """Which member a process serves. It travels as one argument, since some harnesses pass no variables to children."""
 
+import hashlib
 import json
 from typing import NamedTuple
 
@@ -34,6 +35,11 @@ class Seat(NamedTuple):
     def wish(self) -> Wish:
         """Any takeover was the launcher's, so a process that is restarted cannot take a name back."""
         return Wish(self.team, self.name, labels=self.labels, may_take_over=False)
+
+    @property
+    def tray(self) -> str:
+        """A folder for copies of the member's own attachments, where a harness can grant only a whole folder."""
+        return f"{self.home}/{self.team}/trays/{hashlib.sha256(self.name.encode()).hexdigest()[:12]}"
 
     def visit(self) -> HostLoop:
         """A loop that acts as the member beside its resident process: it has the tools, and gets no mail."""
@@ -72,4 +78,4 @@ def refuse(loop: HostLoop, what: str) -> None:
     """Show the human what an unattended worker was not allowed to do."""
     text = f"Refused, since nobody is here to ask: {line(what, 500)}"
     print(f"team: {text}", flush=True)
-    loop.call_tool("team_send", {"to": "human", "kind": "fyi", "body": text})
+    loop.call_tool("team_send", {"to": "human", "kind": "note", "body": text})

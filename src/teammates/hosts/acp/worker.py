@@ -1,7 +1,9 @@
 """Drives an agent as its only client. Mail waits for the end of a run, since a second prompt may cancel the first."""
 
 import asyncio
+import contextlib
 import os
+import shutil
 from typing import Any, cast
 
 import acp
@@ -25,18 +27,23 @@ class Worker(Resident):
         super().__init__(seat)
         self._briefed = False
         self._unproven: list[str] = []
+        self._readable: set[str] = set()  # OpenCode asks for a folder, with its path as the title
         self._said = ""
         self._cost = 0.0
+        self._family: list[psutil.Process] = []  # a crash would orphan them, and they would work on
 
     async def work(self, argv: list[str]) -> None:
         """Until we are stopped or lose the seat. If the agent dies, so do we, and the team sees a crash."""
+        shutil.rmtree(self.seat.tray, ignore_errors=True)
+        os.makedirs(self.seat.tray)
         client, transport = cast(acp.Client, self), {"limit": limits.ATTACHMENT_BYTES}
         async with acp.spawn_agent_process(client, *argv, env=os.environ, transport_kwargs=transport) as (agent, child):
             self._agent = agent
             try:
-                stopped = await self.until_first(self._attend(), child.wait())
+                stopped = await self.until_first(self._attend(), processes.end_of(child.pid))
             finally:
-                processes.stop(psutil.Process().children())
+                self.abandon()
+                processes.stop(self._family + psutil.Process().children())
         if not stopped and self.loop.agent:
             raise TeamError("crashed", f"{argv[0]} has ended, with status {child.returncode}.")
 
@@ -49,6 +56,7 @@ class Worker(Resident):
         except acp.RequestError as error:
             advice = "If it is logged out, run it once by itself and log in."
             raise TeamError("no_session", f"{self.harness} would not start: {_words(error)} {advice}") from None
+        self._family = psutil.Process().children(recursive=True)
         self.loop.session = self._session
         self.loop.join(self.seat.wish)
         self.loop.ready()
@@ -57,13 +65,15 @@ class Worker(Resident):
 
     async def deliver(self, injection: Injection) -> None:
         self._run = asyncio.create_task(self._prompt(injection))
+        self._run.add_done_callback(lambda run: self.later(lambda: run))  # so that what it raises is not lost
 
     async def interrupt(self) -> None:
         await self._agent.cancel(self._session)
 
     async def _prompt(self, injection: Injection) -> None:
         # The protocol has no system prompt, and not every agent reads an MCP server's instructions.
-        text = injection.text if self._briefed else f"{self.loop.brief()}\n\n{injection.text}"
+        text = self._with_copies(injection)
+        text = text if self._briefed else f"{self.loop.brief()}\n\n{text}"
         self._unproven, self._said = injection.ids, ""
         print(visible(injection.text), flush=True)
         try:
@@ -79,7 +89,17 @@ class Worker(Resident):
             print(visible(self._said), flush=True)
             failed = done.stop_reason != "end_turn" and self._unproven
             self.loop.run_ended("failed" if failed else "ok", done.stop_reason if failed else self._said)
-        self.stir()
+
+    def _with_copies(self, injection: Injection) -> str:
+        """The text, with each attachment's path changed to that of a copy which the agent may read."""
+        text, agent = injection.text, self.loop.agent
+        for file in (it for id in injection.ids if agent for it in agent.show(id).attachments):
+            copy = os.path.join(self.seat.tray, *file.path.split("/")[-3:])
+            with contextlib.suppress(OSError):
+                os.makedirs(os.path.dirname(copy), exist_ok=True)
+                text = text.replace(file.path, shutil.copyfile(file.path, copy))
+                self._readable.add(os.path.dirname(copy))
+        return text
 
     def _prove(self) -> None:
         if self._unproven:
@@ -112,7 +132,7 @@ class Worker(Resident):
         names = [tool["name"] for tool in self.loop.tools()]
         titles = [f"{prefix}{name}" for prefix in ("team_", "mcp__team__") for name in names]
         server = (call.field_meta or {}).get("gemini-cli", {}).get("mcp", {}).get("server_name")
-        return call.kind in ("other", None) and (server == "team" or call.title in titles)
+        return call.kind in ("other", None) and (server == "team" or call.title in (*titles, *self._readable))
 
 
 def _words(error: acp.RequestError) -> str:
@@ -120,7 +140,6 @@ def _words(error: acp.RequestError) -> str:
 
 
 def _tokens(done: schema.PromptResponse) -> int:
-    gemini = (done.field_meta or {}).get("quota", {}).get("token_count", {})
-    return (
-        done.usage.total_tokens if done.usage else int(gemini.get("input_tokens", 0) + gemini.get("output_tokens", 0))
-    )
+    """As Gemini CLI reports them."""
+    counts = (done.field_meta or {}).get("quota", {}).get("token_count", {})
+    return int(counts.get("input_tokens", 0) + counts.get("output_tokens", 0))

@@ -6,7 +6,9 @@ const OURS = "mcp__team__";
 const HUMAN = ["composer", "bridge", "sdk", "auto-continuation"];
 const EDITORS = ["Edit", "Write", "NotebookEdit"];
 
+const descriptions = new Map();
 let relay;
+let offered; // settles once the tools are registered
 let brief = "";
 let fresh = true; // the conversation has made no model call yet
 let turn; // the id of the main loop's turn under way
@@ -19,9 +21,12 @@ async function offer($, seat) {
   brief = seat.brief;
   $.ui.status(seat.name ? `[${seat.name}]` : undefined);
   for (const { name, description, parameters } of seat.name ? seat.tools : []) {
-    await $.tool.register({ name, description, inputSchema: parameters, isDeferred: false });
+    // Registering a tool again would take them all away for a moment, so later descriptions go by `tool.describe`.
+    const known = descriptions.get(OURS + name);
+    descriptions.set(OURS + name, description);
+    if (!known) await $.tool.register({ name, description, inputSchema: parameters, isDeferred: false });
+    else if (known !== description) await $.ui.invalidate("tool.describe");
   }
-  relay.tell("ready");
 }
 
 /** The tools name today's teammates, and can be changed for free only before the first model call. */
@@ -54,11 +59,12 @@ async function start($) {
     started: async () => {
       await relay.ask("join", { session: await $.session.id() });
       if (turn) relay.tell("run_started", { by_human: false });
-      await refresh($);
+      await offered;
+      relay.tell("ready");
     },
     inject: (mail) => wake($, mail),
     stop: () => turn && $.turn.abort({ turnId: turn }).catch(() => {}),
-    seat: (seat) => offer($, seat),
+    seat: (seat) => (offered = offer($, seat)),
     notify: ({ text }) => $.ui.log(text),
   });
   await relay.start();
@@ -90,6 +96,10 @@ export function register(on) {
   on("prompt.compose", async ($, e, next) => {
     const { sections } = await next(e);
     return { sections: brief ? [...sections, { id: "team:brief", text: brief, scope: "session" }] : sections };
+  });
+
+  on("tool.describe", { tool: "mcp__team__team_send" }, async ($, e, next) => {
+    return { ...(await next(e)), description: descriptions.get(e.tool) };
   });
 
   on("prompt.submit", async ($, e, next) => {
@@ -125,15 +135,16 @@ export function register(on) {
   on("tool.call", async ($, e, next) => {
     const result = await use(e, next);
     // After a refusal or an interruption, no model call need follow.
-    const mail = e.agentId === undefined && !result.deny && !next.signal.aborted && (await relay.step(false));
+    const goesOn = !result.deny && !next.signal.aborted && !(asked && result.isError);
+    const mail = e.agentId === undefined && goesOn && (await relay.step(false));
     if (mail) $.ui.log(mail.text);
     return mail ? withContext(result, mail.text) : result;
   });
 
   on("tool.check", { tool: "Read" }, async ($, e, next) => {
     const verdict = await next(e);
-    const own = verdict.decision === "ask" && !verdict.rule && (await relay.ask("is_attachment", { path: e.input.file_path }));
-    return own ? { decision: "allow" } : verdict;
+    if (verdict.decision !== "ask" || verdict.rule) return verdict;
+    return (await relay.ask("is_attachment", { path: e.input.file_path })) ? { decision: "allow" } : verdict;
   });
 
   on("classic.StopFailure", ($, e, next) => {
@@ -145,7 +156,7 @@ export function register(on) {
     tokens += Object.entries(e.usage ?? {}).reduce((sum, [kind, n]) => sum + (/^(in|out|cache)/.test(kind) ? n : 0), 0);
     if (e.agentId === undefined) {
       // When the human says no at a dialog, the turn ends as if with an answer, and Claude Code awaits their word.
-      if (e.isAborted || asked) relay.ended("aborted");
+      if (e.isAborted || (asked && e.reason === "answer" && !e.answer)) relay.ended("aborted");
       else if (e.reason === "error") relay.ended("failed", error);
       else relay.ended("ok", e.answer);
       [turn, error] = [undefined, ""];

@@ -44,6 +44,7 @@ class Bridge(Resident):
         self._numbers = itertools.count()
         self._calls: dict[int, asyncio.Future[Json]] = {}
         self._unproven: dict[str, list[str]] = {}  # ids, by the output that ends their text
+        self._stored: list[str] = []  # ids that wait in the conversation for its first turn
         self._joined: dict[str, int] = {}  # the last injection that each turn has taken
         self._received = 0
         self._said = ""
@@ -100,7 +101,9 @@ class Bridge(Resident):
             return
         if thread["ephemeral"] or thread["parentThreadId"]:
             return
+        self.loop.ready(False)
         old, self.thread, self.turn = self.thread, id, None
+        self._stored, self._joined, self._unproven = [], {}, {}
         if old:
             self.loop.new_session(id)
             self.loop.blocked(None)
@@ -113,20 +116,28 @@ class Bridge(Resident):
         if found["thread"]["status"]["type"] == "active":
             self.turn = (await self.call("thread/turns/list", threadId=id, limit=1))["data"][0]["id"]
             self.loop.run_started(by_human=True)
-        self.loop.ready()
+        try:  # Codex starts a turn without the tools of a server that is still starting, but this call waits for it
+            await self.call("mcpServer/tool/call", threadId=id, server="team", tool="team_roster", arguments={})
+        except Declined as error:
+            self.loop.blocked(f"its team tools did not start: {error}")
+        else:
+            self.loop.ready()
 
     async def _brief(self) -> None:
+        """With news of the team, since the next run may be one that its human starts."""
         content = [{"type": "input_text", "text": self.loop.brief()}]
-        item = {"type": "message", "role": "developer", "content": content}
-        await self.call("thread/inject_items", threadId=self.thread, items=[item])
+        items = [{"type": "message", "role": "developer", "content": content}]
+        if riders := self.loop.riders(new_run=True):
+            items += map(_output, pieces(riders.text))
+            self._stored += riders.ids
+        await self.call("thread/inject_items", threadId=self.thread, items=items)
 
     async def deliver(self, injection: Injection) -> None:
         """As a tool's output, and not as the user's words. It joins the turn under way, or starts one."""
         *first, last = pieces(injection.text)
         try:
             if first:
-                items = [{"type": "function_call_output", "name": _MAIL, "output": it} for it in first]
-                await self.call("thread/inject_items", threadId=self.thread, items=items)
+                await self.call("thread/inject_items", threadId=self.thread, items=[*map(_output, first)])
             output = {"name": _MAIL, "output": last}
             turn = (await self.call("turn/start", threadId=self.thread, input=[], toolOutput=output))["turn"]["id"]
         except Declined as error:
@@ -173,6 +184,9 @@ class Bridge(Resident):
                 await self.deliver(riders)
 
     async def _item_completed(self, item: Json) -> None:
+        if self._stored:
+            self.loop.seen(self._stored)
+            self._stored = []
         if item["type"] == "functionCallOutput" and item["name"] == _MAIL:
             self.loop.seen(self._unproven.pop(str(item["output"]), []))
         elif item["type"] == "agentMessage":
@@ -194,6 +208,10 @@ class Bridge(Resident):
             self.loop.run_ended("aborted" if turn["status"] == "interrupted" else "ok", self._said, self._received)
 
 
+def _output(text: str) -> Json:
+    return {"type": "function_call_output", "name": _MAIL, "output": text}
+
+
 def pieces(text: str) -> list[str]:
     """Parts that Codex keeps whole. Only a teammate's line can be long enough to be cut, and its rest is quoted too."""
     found = [""]
@@ -206,20 +224,18 @@ def pieces(text: str) -> list[str]:
     return found
 
 
-async def main(seat: Seat, folder: Path, server: int) -> None:
+async def main(seat: Seat, folder: Path, server: int, screen: int) -> None:
     """Runs until the terminal UI or the server ends. Any other failure is ours, and this is started again."""
-    bridge, gone = Bridge(seat, folder), asyncio.Event()
+    bridge = Bridge(seat, folder)
     servers = [it for it in psutil.process_iter() if it.pid == server]
-    asyncio.get_running_loop().add_reader(sys.stdin, gone.set)
     with contextlib.suppress(ConnectionClosed, ConnectionRefusedError):
-        await bridge.until_first(bridge.attend(), gone.wait())
+        await bridge.until_first(bridge.attend(), processes.end_of(screen))
     if bridge.turn is None:  # to vanish in the middle of a run is a crash
         bridge.loop.close()
-    elif bridge.loop.agent:
-        bridge.loop.agent.team.close()
+    bridge.abandon()
     processes.stop(servers)
     shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
-    asyncio.run(main(Seat.parse(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])))
+    asyncio.run(main(Seat.parse(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])))

@@ -67,15 +67,11 @@ def with_server(seat: Seat, persona: Persona, args: list[str]) -> Launch:
     settings += _set("mcp_servers.team.omit_tools_from", ["deferred"]) + hook + given
     remote, log = f"unix://{folder}/socket", Path(seat.home, seat.team, "log")
     with log.open("ab") as file:
-        apart: dict[str, Any] = {"stdout": file, "stderr": file, "start_new_session": True}
-        server = subprocess.Popen(
-            ["codex", "app-server", "--listen", remote, *settings], stdin=subprocess.DEVNULL, **apart
-        )
-        # The terminal UI inherits one end of this pipe. However it ends, the bridge sees that, and ends the server.
-        watched, held = os.pipe()
-        os.set_inheritable(held, True)
-        bridge = python("teammates.hosts.codex.bridge", str(seat), str(folder), str(server.pid))
-        subprocess.Popen(["/bin/sh", "-c", _RESTARTING, "sh", *bridge], stdin=watched, **apart)
+        apart: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file, "start_new_session": True}
+        server = subprocess.Popen(["codex", "app-server", "--listen", remote, *settings], **apart)
+        # This process becomes the terminal UI. However that ends, the bridge sees it, and ends the server.
+        bridge = python("teammates.hosts.codex.bridge", str(seat), str(folder), str(server.pid), str(os.getpid()))
+        subprocess.Popen(["/bin/sh", "-c", _RESTARTING, "sh", *bridge], **apart)
     deadline = time.monotonic() + _START_SECONDS
     while not (folder / "socket").exists():
         if server.poll() is not None or time.monotonic() > deadline:

@@ -5,6 +5,7 @@ import { dirname } from "node:path";
 import { Relay } from "../relay.js";
 
 const ASIDES = ["title", "compaction", "summary"]; // OpenCode's own model calls
+const START_SECONDS = 30;
 const PATCHED = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
 
 function open([program, ...args]) {
@@ -39,31 +40,53 @@ export const Team = async ({ client }) => {
     session = id;
   }
 
+  const show = () => client.tui.publish({ body: { type: "tui.session.select", properties: { sessionID: session } } });
+
   /** Until its human types, OpenCode does not say which conversation is on the screen, and may have none. */
   async function findSession() {
     const roots = chosen.latest ? (await data(client.session.list())).filter((it) => !it.parentID) : [];
     const id = chosen.session ?? roots.sort((a, b) => b.time.updated - a.time.updated)[0]?.id;
     const said = id ? await data(client.session.messages({ path: { id } })) : [];
     const last = said.findLast(({ info }) => info.role === "user")?.info;
-    voice = { agent: chosen.agent ?? last?.agent, model: providerID ? { providerID, modelID: modelID.join("/") } : last?.model };
+    const model = providerID ? { providerID, modelID: modelID.join("/") } : last?.model;
+    voice = { agent: chosen.agent ?? last?.agent, model };
+    seat = (await relay.ask("seat")) ?? seat; // with today's teammates
     follow(id ?? (await data(client.session.create({ body: {} }))).id);
+    // The terminal UI starts listening some seconds after we do, and does not say when.
+    const starting = process.uptime() < START_SECONDS;
+    for (let s = 1; starting && s < START_SECONDS; s *= 2) setTimeout(() => show().catch(() => {}), s * 1000).unref();
+  }
+
+  /** Resolves when the run is over, or with `noReply` as soon as the message is stored. */
+  function prompt(parts, noReply) {
+    return data(client.session.prompt({ path: { id: session }, body: { ...voice, parts, noReply } }));
   }
 
   async function send({ ids, text }, noReply) {
     const files = (await relay.ask("attachments", { ids })) ?? [];
-    const permission = files.map((file) => ({ permission: "external_directory", pattern: `${dirname(file)}/*`, action: "allow" }));
+    const allow = { permission: "external_directory", action: "allow" };
+    const permission = files.map((file) => ({ ...allow, pattern: `${dirname(file)}/*` }));
     if (files.length) await data(client.session.update({ path: { id: session }, body: { permission } }));
-    const body = { ...voice, noReply, parts: [{ type: "text", text, metadata: { team: true } }] };
-    await data(client.session[noReply ? "prompt" : "promptAsync"]({ path: { id: session }, body }));
+    await prompt([{ type: "text", text, metadata: { team: true } }], noReply);
   }
 
-  function fail(text) {
-    if (waking) relay.handed(waking);
+  async function wake(mail) {
+    const unread = () => waking === mail || (relay.received === mail.number && relay.unproven.length && !run);
+    let problem = "OpenCode started no run";
+    waking = mail;
+    try {
+      if (!session) await findSession();
+      await show();
+      await send(mail, false);
+      if (unread()) await prompt([], false); // it joined a run that was just ending
+    } catch (error) {
+      problem = String(error);
+    }
+    if (!unread()) return;
     waking = undefined;
-    relay.ended("failed", text);
+    relay.handed(mail);
+    relay.ended("failed", problem);
   }
-
-  const show = () => client.tui.publish({ body: { type: "tui.session.select", properties: { sessionID: session } } });
 
   const relay = new Relay({
     open: () => open(chosen.argv),
@@ -73,16 +96,7 @@ export const Team = async ({ client }) => {
       if (run) relay.tell("run_started", { by_human: false });
       relay.tell("ready");
     },
-    async inject(mail) {
-      waking = mail;
-      try {
-        if (!session) [seat] = [(await relay.ask("seat")) ?? seat, await findSession()];
-        await show();
-        await send(mail, false);
-      } catch (error) {
-        fail(String(error));
-      }
-    },
+    inject: wake,
     stop: () => client.session.abort({ path: { id: session } }),
     seat: (taken) => (seat = taken),
     notify: ({ text }) => client.tui.showToast({ body: { message: text, variant: "warning" } }).catch(() => {}),
@@ -94,7 +108,8 @@ export const Team = async ({ client }) => {
       if (type.endsWith("asked")) dialogs.add(it.id);
       else dialogs.delete(it.requestID);
       // After a no, OpenCode ends the run and awaits its human's word, unless they gave the model a reason.
-      if (run && it.sessionID === session && (it.reply === "reject" || type.endsWith("rejected"))) run.outcome = "aborted";
+      const refused = it.reply === "reject" || type.endsWith("rejected");
+      if (refused && run && it.sessionID === session) run.outcome = "aborted";
       relay.tell("blocked", { why: dialogs.size ? "waiting for its human: a dialog is open" : null });
     } else if (type === "message.part.updated" && it.part.type === "step-finish" && !counted.has(it.part.id)) {
       counted.add(it.part.id);
@@ -107,10 +122,10 @@ export const Team = async ({ client }) => {
     } else if (type === "session.error") {
       const outcome = it.error.name === "MessageAbortedError" ? "aborted" : "failed";
       const text = [it.error.name, it.error.data?.statusCode, it.error.data?.message].filter(Boolean).join(" ");
-      if (run) run = { outcome, text };
-      else if (waking || relay.unproven.length) fail(text);
+      run &&= { outcome, text };
     } else if (type === "session.idle" && run) {
       dialogs.clear();
+      counted.clear();
       relay.tell("blocked", { why: null });
       relay.ended(run.outcome, run.text);
       run = undefined;

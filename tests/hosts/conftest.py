@@ -1,0 +1,10 @@
+import pytest
+
+from rig.pi import Crew
+
+
+@pytest.fixture
+def crew(sandbox, model):
+    crew = Crew(sandbox, model)
+    yield crew
+    crew.close()

@@ -1,0 +1,78 @@
+"""`team mcp`, driven by the official client."""
+
+import asyncio
+import contextlib
+import sys
+
+from mcp import ClientSession, StdioServerParameters, stdio_client
+
+from teammates.commands import tools
+
+
+@contextlib.asynccontextmanager
+async def client(sandbox, *words):
+    """As from a client that passes no variables, so that the arguments must say it all."""
+    args = ["-m", "teammates", "mcp", "--home", str(sandbox.team_home), *words]
+    server = StdioServerParameters(
+        command=sys.executable, args=args, cwd=sandbox.folder("editor"), env={"HOME": "/none"}
+    )
+    async with stdio_client(server) as streams, ClientSession(*streams) as session:
+        session.greeting = await session.initialize()
+        yield session
+
+
+async def use(session, name, failing=False, **arguments):
+    result = await session.call_tool(name, arguments)
+    assert result.is_error == failing, result
+    return result.content[0].text
+
+
+def test_a_client_that_cannot_be_woken_asks_for_its_mail(crew, sandbox):
+    ana = crew.member("ana")
+
+    async def talk():
+        async with client(sandbox, "--team", "crew", "--as", "bo") as bo:
+            assert "You are bo on crew" in bo.greeting.instructions
+            offered = {tool.name: tool.input_schema for tool in (await bo.list_tools()).tools}
+            assert offered == {it["name"]: it["parameters"] for it in tools.definitions(True, False, [])}
+            assert "Nothing has come yet." in await use(bo, "team_wait", timeout=0)
+
+            assert "bo cannot be woken" in sandbox.run(["team", "--as", "ana", "ask", "bo", "Which port?"]).stdout
+            [asked], note = crew.team.history(), ana.tell("bo", "The build is slow.")
+            roster = await use(bo, "team_roster")
+            assert "Mail is waiting (1)" in roster
+            assert (note.body in roster, crew.state(note), crew.state(asked)) == (True, "seen", "queued")
+            mail = await use(bo, "team_wait")
+            assert ("| Which port?" in mail, "Mail is waiting" in mail, crew.state(asked)) == (True, False, "seen")
+            assert "reminder" in await use(bo, "team_wait")
+            await use(bo, "team_reply", body="8080")
+            assert ana.wait(asked.id, 60).body == "8080"
+
+            waiting = asyncio.ensure_future(use(bo, "team_wait"))
+            await use(bo, "team_info")  # other tools are served meanwhile
+            assert "under way" in await use(bo, "team_wait", failing=True)
+            ana.ask("bo", "And the host?")
+            assert "And the host?" in await waiting
+
+            assert "ana" in await use(bo, "team_send", failing=True, to="anna", kind="note", body="x")
+            assert "timeout must be" in await use(bo, "team_wait", failing=True, timeout="soon")
+            assert "no tool" in await use(bo, "team_fly", failing=True)
+
+    asyncio.run(talk())
+    assert crew.team.profile("bo").status == "offline"
+
+
+def test_a_wait_that_the_client_gave_up_on_takes_no_mail(crew, sandbox):
+    async def talk():
+        async with client(sandbox, "--team", "crew") as editor:  # never the human: it is named after its folder
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(use(editor, "team_wait"), 0.3)
+            await use(editor, "team_info")
+            asked = crew.member("ana").ask("editor", "Still there?")
+            await use(editor, "team_info")
+            assert crew.state(asked) == "queued"
+            assert "Still there?" in await use(editor, "team_wait")
+            await use(editor, "team_leave")
+            assert "no longer on the team" in await use(editor, "team_info", failing=True)
+
+    asyncio.run(talk())

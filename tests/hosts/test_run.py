@@ -1,0 +1,192 @@
+"""`team run`: what it passes to a harness, what it leaves alone, and what it says when it cannot start one."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from rig import harnesses, stories
+from rig.agents import Agent, reply, shell
+from rig.model import Hold, call
+from rig.sandbox import alive, harness, until
+
+OTHERS = ["claude", "codex", "opencode"]
+CONFIG = {
+    "claude": ".claude/settings.json",
+    "codex": ".codex/config.toml",
+    "opencode": ".config/opencode/opencode.json",
+}
+MODELS = {"claude": "claude-haiku-4-5", "codex": "scripted", "opencode": "m2"}
+RESUME = {"claude": ["--continue"], "codex": ["resume", "--last"], "opencode": ["--continue"]}
+
+
+def shadow(sandbox, name, script):
+    """Put a shell script on the PATH in front of a harness."""
+    path = sandbox.folder("bin") / name
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return {"PATH": f"{path.parent}:{sandbox.env['PATH']}"}
+
+
+def test_a_pi_designer_a_claude_code_developer_and_a_codex_tester_build_the_forex_page(crew, sandbox, model):
+    cast = {"designer": "pi", "developer": "claude", "tester": "codex"}
+    prompt = stories.stage("forex", sandbox.root)
+    stories.forex(model, lambda name, command: shell(cast[name], command))
+    designer = Agent(crew, "pi", "designer")
+    Agent(crew, "claude", "developer", ["--allowedTools=Bash"])
+    Agent(crew, "codex", "tester")
+    designer.prompt(prompt)
+    designer.terminal.wait("pass / good to ship")
+    for name in cast:
+        crew.becomes(name, "idle")
+
+    history = crew.team.history()
+    assert [it.kind for it in history] == [
+        "task",
+        "clarify",
+        "answer",
+        "update",
+        "review",
+        "answer",
+        "answer",
+        "task",
+        "answer",
+    ]
+    assert {receipt.state for it in history for receipt in it.receipts.values()} == {"answered", "seen"}
+    assert "4 of 4 checks pass." in history[5].body
+    assert "font-size: 2rem" in (sandbox.root / "developer/index.html").read_text()
+    assert {name: len(model.requests(name)) for name in cast} == {"designer": 9, "developer": 11, "tester": 3}
+    assert {it.name: it.harness for it in crew.team.roster() if not it.human} == cast
+    first = model.requests("developer")[0]  # the tester joined after it
+    assert "tester @qa" in first.tools["mcp__team__team_send"]["description"]
+    # Codex reads its mail as a tool's output, and not as the user's words.
+    items = model.requests("tester")[0].body["input"]
+    assert [item["type"] for item in items if history[4].body in json.dumps(item)] == ["function_call_output"]
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_that_waited(crew, sandbox, model, name):
+    provider = "provider: mock\n" * (name == "opencode")
+    (sandbox.folder("bo") / "persona.yaml").write_text(f"{provider}model: {MODELS[name]}\n")
+    ana, bo = crew.member("ana", about="Knows her fruit"), Agent(crew, name, start=False)
+    config = (sandbox.home / CONFIG[name]).read_bytes()
+    bo.start(*["--agent", "plan"] * (name == "opencode"))
+    model.script("bo", "I will remember.")
+    bo.prompt("The word is tangerine.")
+    bo.terminal.wait("I will remember.")
+    crew.becomes("bo", "idle")
+    bo.quit()
+    assert crew.team.profile("bo").status == "offline"
+
+    model.script("bo", reply("tangerine"), "I have said the word.")
+    asked = ana.ask("bo", "What is the word?")
+    bo.start(*RESUME[name])
+    crew.reaches(asked, "answered")
+    bo.terminal.wait("I have said the word.")
+    first, woken, _ = model.requests("bo")
+    assert "Knows her fruit" in first.text
+    assert "The word is tangerine." in woken.text
+    assert "attempt=" not in woken.news
+    assert first.model == woken.model == MODELS[name]
+    assert name != "opencode" or "Plan mode" in woken.news
+    now = (sandbox.home / CONFIG[name]).read_bytes()
+    assert now.partition(b"\n[tui")[0] == config  # Codex notes there which tips it has shown
+    assert [path.name for path in bo.folder.iterdir()] == ["persona.yaml"]
+    assert not list(Path(sandbox.env["TMPDIR"]).glob("team-*"))[1:]  # the first run's socket is gone
+
+
+def test_mail_that_waited_is_shown_by_an_opencode_that_has_no_conversation_yet(crew, model):
+    crew.member("bo").close()
+    asked = crew.member("ana").ask("bo", "Early bird?")
+    model.script("bo", reply(), "I was up early.")
+    bo = Agent(crew, "opencode")
+    crew.reaches(asked, "answered")
+    bo.terminal.wait("I was up early.")
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_an_old_harness_gets_the_tools_and_everyone_is_told_that_it_cannot_be_woken(crew, sandbox, model, name):
+    old = shadow(sandbox, name, f'[ "$1" = --version ] && echo 0.1.0 || exec {harness(name)} "$@"')
+    bo = Agent(crew, name, env=old, start=False)
+    bo.start(*["--no-daemon", "-m", "scripted"] * (name == "codex"), joins=name != "opencode")
+    assert f"{name} 0.1.0 is older than" in bo.terminal.raw_log.read_text(errors="replace")
+    hold = Hold(call("team_wait"))
+    model.script("bo", hold, call("team_reply", body="yes"), "Done.")
+    bo.prompt("Check the mail.")
+    hold.wait()
+    assert "bo cannot be woken" in sandbox.run(["team", "ask", "bo", "Anybody there?"]).stdout
+    hold.release()
+    crew.reaches(crew.team.history()[0], "answered")
+    assert "Anybody there?" in model.requests("bo")[1].last_result
+
+
+def test_a_codex_whose_name_was_taken_over_can_no_longer_speak_for_it(crew, sandbox, model):
+    old = Agent(crew, "codex", args=["-c", 'model="scripted"'])
+    crew.member("ana")
+    new = Agent(crew, "pi-headless")
+    until(lambda: "was taken over" in old.output(), "the old holder to be told")
+    model.script("bo", call("team_send", to="ana", kind="note", body="From a ghost."), "I could not.")
+    old.prompt("Write to ana.")
+    request = model.wait("bo", "no longer on the team")
+    assert (request.model, crew.team.history()) == ("scripted", [])
+    crew.team.remove("bo")
+    until(lambda: not alive(new.process), "a worker with no seat to stop")
+
+
+def test_any_agent_that_speaks_the_protocol_can_be_a_worker_and_stops_when_it_leaves(crew, sandbox, model):
+    env = harnesses.gemini(sandbox, model, "bo", sandbox.folder("bo"))
+    argv = ["team", "run", "acp", "--headless", "--team", "crew", "--", "gemini", "--acp"]
+    worker = sandbox.spawn(argv, cwd=sandbox.root / "bo", env=env)
+    crew.event("online", "bo")  # named after its folder
+    model.script("bo", reply("here"), call("team_leave"))
+    model.always("bo", "Goodbye.")
+    ana = crew.member("ana")
+    assert ana.wait(ana.ask("bo", "Answer, then leave.").id, 60).body == "here"
+    assert worker.wait(60) == 0
+    assert [it.name for it in crew.team.roster()] == ["ana"]
+
+
+def test_a_logged_out_worker_says_so(sandbox):
+    done = sandbox.run(["team", "run", "gemini", "--headless"], cwd=sandbox.folder("bo"))
+    assert done.returncode == 1
+    assert "gemini would not start" in done.stderr
+    assert "log in" in done.stderr
+
+
+def test_a_logged_out_claude_code_is_paused_and_the_roster_says_why(crew, model):
+    Agent(crew, "claude", env={"ANTHROPIC_AUTH_TOKEN": ""})
+    asked = crew.member("ana").ask("bo", "Anybody there?")
+    assert "/login" in crew.becomes("bo", "blocked").why
+    assert (crew.state(asked), model.log) == ("queued", [])
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "said"),
+    [
+        (["claude"], 1, "claude is not installed, or not on the PATH. Run: npm install"),
+        (["cloud"], 2, "There are: acp, claude, codex, gemini, opencode, pi."),
+        (["../pi"], 2, "is not a harness"),
+        (["gemini"], 2, "only with --headless"),
+        (["codex", "--headless"], 2, "only without --headless"),
+        (["acp", "--headless"], 2, "-- COMMAND"),
+        (["acp", "--headless", "--", "nothing-here"], 1, "nothing-here is not installed"),
+    ],
+)
+def test_what_cannot_be_started_is_named_with_the_fix_and_changes_nothing(sandbox, words, status, said):
+    done = sandbox.run([sys.executable, "-m", "teammates", "run", *words], env={"PATH": str(sandbox.folder("empty"))})
+    assert (done.returncode, said in done.stderr) == (status, True), done.stderr
+    assert not sandbox.team_home.exists()
+
+
+def test_a_broken_harness_persona_or_name_is_refused_before_anything_starts(sandbox):
+    def refusal(*words, env=None):
+        return sandbox.team("run", "claude", *words, status=1 if env and "PATH" in env else 3, env=env)["error"][
+            "message"
+        ]
+
+    assert "cannot load" in refusal(env=shadow(sandbox, "claude", "echo cannot load >&2; exit 1"))
+    assert "started by bo" in refusal(env={"TEAM_NAME": "bo", "TEAM_INSIDE": "bo"})
+    assert "a person's name" in refusal("--as", "human")
+    (sandbox.root / "persona.yaml").write_text("name: bo\nlabels: [qa\n")
+    assert "persona.yaml, line" in refusal()

@@ -1,0 +1,96 @@
+"""`team up` and `team down`."""
+
+import os
+import sys
+
+import psutil
+import pytest
+
+from rig import harnesses, pi
+from rig.agents import reply
+from rig.model import call
+from rig.sandbox import alive, until
+from teammates import Member
+
+
+@pytest.fixture
+def team(sandbox):
+    """Runs `team …`, and at the end `team down`, since what `up` starts is nobody's child."""
+    sandbox.env["TMUX_TMPDIR"] = sandbox.env["TMPDIR"]
+    yield sandbox.team
+    sandbox.team("down")
+
+
+def folder(sandbox, name, persona):
+    (sandbox.folder(name) / "persona.yaml").write_text(persona)
+    return name
+
+
+def pi_folder(sandbox, model, name, called):
+    pi.command(sandbox, model, called)
+    return folder(sandbox, name, f"name: {called}\nprovider: {called}\nmodel: m1\n")
+
+
+def states(done):
+    return {member["name"]: member["state"] for member in done["members"]}
+
+
+def running(sandbox):
+    found = psutil.process_iter(["environ"])
+    return [it for it in found if alive(it) and (it.info["environ"] or {}).get("HOME") == str(sandbox.home)]
+
+
+def answer(sandbox, name):
+    with Member("lead", "default", home=sandbox.team_home) as lead:
+        return lead.wait(lead.ask(name, "Are you there?").id, 60).body
+
+
+def test_up_opens_a_pane_for_each_folder_and_again_only_for_what_is_missing(sandbox, model, team):
+    odd = "it's #1; $HOME"
+    folders = [pi_folder(sandbox, model, "one", "ana"), folder(sandbox, odd, f'name: "{odd};"\nharness: Codex\n')]
+    sandbox.env |= harnesses.codex(sandbox, model, "bo", sandbox.root / odd)
+    done = team("up", *folders, "./one/")
+    assert states(done) == {"ana": "started", f"{odd};": "started"}
+    model.script("ana", reply("ana here"), "Done.")
+    model.script("bo", reply("bo here"), "Done.")
+    assert (answer(sandbox, "ana"), answer(sandbox, f"{odd};")) == ("ana here", "bo here")
+
+    def panes():
+        return sandbox.run([*done["tmux"], "list-panes", "-a", "-F", "#{pane_pid}"]).stdout.split()
+
+    before = panes()
+    os.kill(int(before[0]), 9)
+    until(lambda: team("roster")[0]["status"] == "offline", "ana to be offline")
+    assert states(team("up", *folders)) == {"ana": "started", f"{odd};": "already running"}
+    assert (len(panes()), panes()[1]) == (2, before[1])
+    assert sorted(team("down")["stopped"]) == ["ana", f"{odd};"]
+    assert running(sandbox) == []
+    assert team("down") == {"stopped": []}
+
+
+def test_headless_members_of_one_name_are_numbered_and_down_ends_what_they_left_running(sandbox, model, team):
+    folders = [pi_folder(sandbox, model, name, "ana") for name in ("one", "two")]
+    assert states(team("up", "--headless", *folders)) == {"ana": "started", "ana-2": "started"}
+    assert set(states(team("up", "--headless", *folders)).values()) == {"already running"}
+    model.script("ana", call("bash", command="setsid sleep 600 >/dev/null 2>&1 &"), reply("serving"), "Done.")
+    assert answer(sandbox, "ana-2") == "serving"
+    assert "sleep" in [it.name() for it in running(sandbox)]
+    bystander = sandbox.spawn(["sleep", "600"])
+    team("down")
+    assert [it.pid for it in running(sandbox)] == [bystander.pid]
+
+
+def test_a_member_that_cannot_start_is_reported_with_its_last_words(sandbox, team):
+    done = team("up", folder(sandbox, "bo", "harness: gemini\n"), status=1)
+    assert states(done)["bo"].startswith("failed")
+    assert "log in" in states(done)["bo"]
+
+
+def test_every_folder_is_checked_before_any_is_started(sandbox):
+    good, unknown = folder(sandbox, "good", "name: ana\n"), folder(sandbox, "unknown", "harness: cloud\n")
+    assert "no persona.yaml in nowhere" in sandbox.team("up", good, "nowhere", status=3)["error"]["message"]
+    assert "unknown: 'cloud' is not a harness" in sandbox.team("up", good, unknown, status=2)["error"]["message"]
+    (sandbox.folder("bin") / "pi").symlink_to("/bin/true")
+    done = sandbox.run([sys.executable, "-m", "teammates", "up", good], env={"PATH": str(sandbox.root / "bin")})
+    assert (done.returncode, "tmux is not installed" in done.stderr) == (1, True)
+    assert not sandbox.team_home.exists()

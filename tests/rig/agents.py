@@ -1,0 +1,129 @@
+"""Any real harness as a member, started by `team run`, behind one face."""
+
+import re
+import signal
+import subprocess
+
+import psutil
+
+from rig import harnesses, pi
+from rig.model import call
+from rig.sandbox import alive, until
+from rig.tmux import Terminal
+
+INTERACTIVE = ["pi", "claude", "codex", "opencode"]
+HEADLESS = ["pi-headless", "opencode-headless", "gemini-headless"]
+PROMPTS = {"pi": "m1", "claude": "❯", "codex": "›", "opencode": "ctrl+p"}  # on the screen once it takes keys
+
+# Pi has no permission dialogs of its own. People add them like this.
+PI_GUARD = """
+export default (pi) => pi.on("tool_call", async ({ input }, ctx) => {
+  if (input.command?.startsWith("touch") && !(await ctx.ui.confirm("Allow?", input.command))) return { block: true };
+});
+"""
+
+
+def set_up(sandbox, model, harness, name, folder):
+    """The arguments and the variables with which a harness talks to the scripted model."""
+    if harness == "pi":
+        (sandbox.root / "guard.ts").write_text(PI_GUARD)
+        return [*pi.command(sandbox, model, name)[1:], "-e", sandbox.root / "guard.ts"], {}
+    args = ["--permission-mode", "default", "--allowedTools=Write,Bash(sh:*)"] if harness == "claude" else []
+    return args, getattr(harnesses, harness)(sandbox, model, name, folder)
+
+
+def shell(harness, command):
+    """The tool call with which a harness runs a command. Each is set up to ask before `touch`."""
+    if harness == "codex":
+        asks = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
+        return call("exec_command", cmd=command, **asks if command.startswith("touch") else {})
+    tool = {"claude": "Bash", "gemini": "run_shell_command"}.get(harness, "bash")
+    return call(tool, command=command, **{} if harness == "pi" else {"description": "Run it"})
+
+
+class Agent:
+    def __init__(self, crew, route, name="bo", args=(), env=None, start=True):
+        self.crew, self.route, self.name = crew, route, name
+        self.harness, _, headless = route.partition("-")
+        self.folder = crew.sandbox.folder(name)
+        self.args, self.env = set_up(crew.sandbox, crew.model, self.harness, name, self.folder)
+        self.env |= env or {}
+        self._options = ["--team", crew.name, "--as", name, *["--headless"] * bool(headless)]
+        self.terminal = None
+        if start:
+            self.start(*args)
+
+    def start(self, *args, joins=True):
+        argv = ["team", "run", self.harness, *self._options, "--", *self.args, *args]
+        sandbox, last = self.crew.sandbox, self.crew.team.last_event()
+        if "--headless" in self._options:
+            with (sandbox.root / f"{self.name}.log").open("a") as log:
+                popen = sandbox.spawn(argv, cwd=self.folder, env=self.env, stdout=log, stderr=subprocess.STDOUT)
+            self.process = psutil.Process(popen.pid)
+        else:
+            self.terminal = Terminal(sandbox, argv, cwd=self.folder, env=self.env)
+            self.process = self.terminal.process
+
+        def online():
+            return any((it.event, it.member) == ("online", self.name) for it in self.crew.team.events(last))
+
+        if joins:
+            until(online, lambda: f"{self.name} to join:\n{self.output()}")
+        if self.terminal:
+            self.terminal.wait(PROMPTS[self.harness])
+
+    def quit(self):
+        """As closing its window does. Returns when it has ended, with all that it started."""
+        family = [self.process, *self.process.children(recursive=True)]
+        self.process.send_signal(signal.SIGHUP)
+        until(lambda: not any(map(alive, family)), lambda: f"{[it.cmdline() for it in family if alive(it)]} to end")
+
+    def output(self):
+        """What it has shown, and what our own processes have logged."""
+        root, log = self.crew.sandbox.root, self.crew.sandbox.team_home / self.crew.name / "log"
+        shown = (
+            self.terminal.tmux("capture-pane", "-p", "-S-20")
+            if self.terminal
+            else (root / f"{self.name}.log").read_text()
+        )
+        return shown.rstrip() + (log.read_text()[-3000:] if log.exists() else "")
+
+    def type(self, text):
+        self.terminal.paste(text)
+        self.terminal.wait(text)
+
+    def prompt(self, text):
+        self.type(text)
+        self.terminal.press("Enter")
+
+    def command(self, name):
+        """Run a slash command, once its menu has come up."""
+        self.terminal.type(name)
+        self.terminal.wait(re.compile(rf"{name}\b.*{name}  |{name}  .*{name}\b", re.DOTALL))
+        self.terminal.press("Enter")
+
+    def interrupt(self):
+        self.terminal.press("Escape")
+        if self.harness == "opencode":
+            self.terminal.wait("again to interrupt")
+            self.terminal.press("Escape")
+
+    def shell(self, command):
+        return shell(self.harness, command)
+
+    def write(self, path):
+        if self.harness == "codex":
+            return call("apply_patch", input=f"*** Begin Patch\n*** Add File: {path}\n+ours\n*** End Patch")
+        field = {"pi": "path", "opencode": "filePath"}.get(self.harness, "file_path")
+        return call("Write" if self.harness == "claude" else "write", **{field: str(path)}, content="ours\n")
+
+    def read(self, path):
+        if self.harness == "codex":
+            return self.shell(f"cat {path}")
+        field = {"pi": "path", "opencode": "filePath"}.get(self.harness, "file_path")
+        return call({"claude": "Read", "gemini": "read_file"}.get(self.harness, "read"), **{field: str(path)})
+
+
+def reply(body="done"):
+    """The model's step that answers the latest message."""
+    return lambda request: call("team_reply", id=request.ids[-1], body=body)
