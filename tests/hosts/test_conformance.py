@@ -395,9 +395,17 @@ def test_the_agent_outlives_our_process_which_comes_back(stage):
     markers = ("teammates.hosts.plugin", "teammates.hosts.codex.bridge", "teammates.hosts.pi")
     children = [it for it in stage.bo.process.children(recursive=True) if alive(it)]
     [ours] = [it for it in children if it.cmdline()[1:3] == ["-P", "-m"] and it.cmdline()[3] in markers]
+    hold = Hold("Noted.")
+    stage.script(hold)
+    decision = stage.ana.tell("bo", "We ship on Friday.", "decision")
+    hold.wait()
+    stage.crew.reaches(decision, "seen")
     last = stage.crew.team.last_event()
     ours.kill()
     stage.crew.event("online", "bo", after=last)
+    stage.crew.becomes("bo", "working")
+    hold.release()
+    stage.settle()
     stage.script(reply(), "I have replied.")
     stage.crew.reaches(stage.ana.ask("bo", "Still there?"), "answered")
     stage.settle()

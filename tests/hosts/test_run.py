@@ -78,6 +78,7 @@ def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_tha
     crew.becomes("bo", "idle")
     bo.quit()
     assert crew.team.profile("bo").status == "offline"
+    assert "crashed" not in [event.detail for event in crew.team.events()]
 
     model.script("bo", reply("tangerine"), "I have said the word.")
     asked = ana.ask("bo", "What is the word?")
@@ -134,6 +135,23 @@ def test_a_codex_whose_name_was_taken_over_can_no_longer_speak_for_it(crew, sand
     until(lambda: not alive(new.process), "a worker with no seat to stop")
 
 
+@pytest.mark.parametrize(
+    ("route", "persona", "args", "wanted"),
+    [
+        ("claude", "claude-opus-5-6", ["--model", "claude-haiku-4-5"], "claude-haiku-4-5"),
+        ("codex", "other", ["-m", "scripted"], "scripted"),
+        ("gemini-headless", "gemini-2.5-pro", [], "gemini-2.5-pro"),
+    ],
+)
+def test_a_run_that_mail_starts_uses_the_chosen_model(crew, sandbox, model, route, persona, args, wanted):
+    (sandbox.folder("bo") / "persona.yaml").write_text(f"model: {persona}\n")
+    Agent(crew, route, args=args)
+    model.script("bo", "Noted.")
+    crew.member("ana").tell("bo", "We will use tabs.", "decision")
+    request = model.wait("bo")
+    assert wanted in request.model + request.path
+
+
 def test_any_agent_that_speaks_the_protocol_can_be_a_worker_and_stops_when_it_leaves(crew, sandbox, model):
     env = harnesses.gemini(sandbox, model, "bo", sandbox.folder("bo"))
     argv = ["team", "run", "acp", "--headless", "--team", "crew", "--", "gemini", "--acp"]
@@ -145,6 +163,18 @@ def test_any_agent_that_speaks_the_protocol_can_be_a_worker_and_stops_when_it_le
     assert ana.wait(ana.ask("bo", "Answer, then leave.").id, 60).body == "here"
     assert worker.wait(60) == 0
     assert [it.name for it in crew.team.roster()] == ["ana"]
+
+
+@pytest.mark.parametrize("route", ["pi-headless", "gemini-headless"])
+def test_a_worker_that_is_killed_outright_takes_its_agent_with_it(crew, model, route):
+    bo, hold = Agent(crew, route), Hold()
+    model.script("bo", hold)
+    crew.member("ana").ask("bo", "Think hard.")
+    hold.wait()
+    family = bo.process.children(recursive=True)
+    bo.process.kill()
+    until(lambda: not any(map(alive, family)), lambda: f"{[it.cmdline() for it in family if alive(it)]} to end")
+    assert crew.team.profile("bo").status == "offline"
 
 
 def test_a_logged_out_worker_says_so(sandbox):

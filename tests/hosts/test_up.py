@@ -8,7 +8,7 @@ import pytest
 
 from rig import harnesses, pi
 from rig.agents import reply
-from rig.model import call
+from rig.model import Hold, call
 from rig.sandbox import alive, until
 from teammates import Member
 
@@ -78,6 +78,18 @@ def test_headless_members_of_one_name_are_numbered_and_down_ends_what_they_left_
     bystander = sandbox.spawn(["sleep", "600"])
     team("down")
     assert [it.pid for it in running(sandbox)] == [bystander.pid]
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode", "gemini"])
+def test_down_in_the_middle_of_a_request_is_no_crash(sandbox, model, team, name):
+    sandbox.env |= getattr(harnesses, name)(sandbox, model, "bo", sandbox.folder("bo"))
+    team("up", folder(sandbox, "bo", f"harness: {name}\n"))
+    model.script("bo", hold := Hold())
+    team("ask", "bo", "Think hard.")
+    hold.wait()
+    assert team("down") == {"stopped": ["bo"]}
+    assert running(sandbox) == []
+    assert "crashed" not in sandbox.run(["team", "events"]).stdout
 
 
 def test_a_member_that_cannot_start_is_reported_with_its_last_words(sandbox, team):

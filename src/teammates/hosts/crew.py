@@ -83,14 +83,15 @@ def up(ctx: Context, folders: list[str], headless: bool, new: bool) -> Output:
         raise TeamError("missing_tmux", "tmux is not installed. Install it (`apt install tmux`), or use --headless.")
     prepare(ctx, new)
     team = ctx.open(create=True)
-    panes, bell = Panes(team.root), team.listen()
+    root = os.path.realpath(team.root)
+    panes, bell = Panes(root), team.listen()
     opened = panes.names() if shutil.which("tmux") else {}
     present = [it for it in team.roster() if it.local and it.harness and (it.status != "offline" or it.name in opened)]
     states = {it.name: "already running" for it in present if it.folder in harnesses}
     env = {name: value for name, value in os.environ.items() if name not in ("TEAM_NAME", "TEAM_LABELS")}
     missing = [folder for folder in harnesses if folder not in (it.folder for it in present)]
     seats = [reserve(ctx, harnesses[folder], folder, None, env) for folder in missing]
-    os.environ[_MARK] = team.root
+    os.environ[_MARK] = root
     ended = {seat.name: _start(seat, team, None if headless else panes) for seat in seats}
     deadline = time.monotonic() + _START_SECONDS
     while (waiting := [name for name in ended if name not in states]) and time.monotonic() < deadline:
@@ -140,13 +141,18 @@ def _start(seat: Seat, team: Team, panes: Panes | None) -> Callable[[], str | No
 
 
 def down(ctx: Context) -> Output:
-    team = ctx.team
+    team, root = ctx.team, os.path.realpath(ctx.team.root)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # this may be run from one of the panes
     online = [it.name for it in team.roster() if it.local and it.status != "offline"]
-    marked = [it for it in psutil.process_iter(["environ"]) if (it.info["environ"] or {}).get(_MARK) == team.root]
+    marked = _marked(root)
     processes.stop(marked)
+    processes.stop(_marked(root))  # what they started as they ended
     stopped = [it.name for it in team.roster() if it.name in online and it.status == "offline"]
     text = (
         f"Stopped {', '.join(stopped) or 'what was left'}." if marked else "Nothing that `team up` started is running."
     )
     return Output({"stopped": stopped}, visible(text))
+
+
+def _marked(root: str) -> list[psutil.Process]:
+    return [it for it in psutil.process_iter(["environ"]) if (it.info["environ"] or {}).get(_MARK) == root]

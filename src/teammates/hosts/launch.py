@@ -103,10 +103,6 @@ def team_mcp(seat: Seat) -> list[str]:
     return python("teammates", "mcp", f"--home={seat.home}", f"--team={seat.team}", f"--as={seat.name}")
 
 
-def options(**given: str | None) -> list[str]:
-    return [f"--{name}={value}" for name, value in given.items() if value]
-
-
 def unpack(seat: Seat, files: Mapping[str, str]) -> str:
     """A folder with these files in it, for a harness to load. It never changes, so that no running agent reloads."""
     folder = Path(seat.home, ".plugins", hashlib.sha256(repr(files).encode()).hexdigest()[:16])

@@ -5,13 +5,17 @@ queue, where Esc would drop it and a cancel could not reach it.
 """
 
 import os
+import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
 from teammates.hosts.relay import Relay
 from teammates.hosts.seat import Seat
 from teammates.protocol.errors import TeamError
+
+_SIGNAL_SECONDS = 1
 
 
 class Plugin(Relay):
@@ -47,7 +51,16 @@ class Plugin(Relay):
             return False
 
 
+def main(seat: Seat) -> None:
+    # On a clean exit Claude Code closes our input before its plugin can say so, and then signals. A crash sends none.
+    asked = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: asked.set())
+    plugin = Plugin(seat)
+    with open(f"{seat.home}/{seat.team}/log", "a", buffering=1) as sys.stderr:
+        plugin.serve()
+        if plugin.loop.agent and asked.wait(_SIGNAL_SECONDS):
+            plugin.loop.close()
+
+
 if __name__ == "__main__":
-    given = Seat.parse(sys.argv[1])
-    with open(f"{given.home}/{given.team}/log", "a", buffering=1) as sys.stderr:
-        Plugin(given).serve()
+    main(Seat.parse(sys.argv[1]))

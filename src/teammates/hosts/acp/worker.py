@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import shutil
+import subprocess
 from typing import Any, cast
 
 import acp
@@ -57,6 +58,9 @@ class Worker(Resident):
             advice = "If it is logged out, run it once by itself and log in."
             raise TeamError("no_session", f"{self.harness} would not start: {_words(error)} {advice}") from None
         self._family = psutil.Process().children(recursive=True)
+        # Some agents outlive the end of their input. Should we be killed outright, this ends them.
+        undertaker = ["/bin/sh", "-c", 'read _; kill -9 "$@"', "sh", *(str(it.pid) for it in self._family)]
+        self._undertaker = subprocess.Popen(undertaker, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
         self.loop.session = self._session
         self.loop.join(self.seat.wish)
         self.loop.ready()

@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from teammates.hosts.launch import Harness, Launch, options, python, team_mcp, unpack
+from teammates.hosts.launch import Harness, Launch, python, team_mcp, unpack
 from teammates.hosts.seat import Seat
 from teammates.member.persona import Persona
 
@@ -10,7 +10,8 @@ _HERE = Path(__file__).parent
 
 def _command(persona: Persona, ours: list[str], args: list[str]) -> list[str]:
     effort = "low" if persona.thinking_level in ("off", "minimal") else persona.thinking_level
-    return ["claude", *options(model=persona.model, effort=effort), *ours, *args]
+    chosen = [f"--{name}={value}" for name, value in {"model": persona.model, "effort": effort}.items() if value]
+    return ["claude", *chosen, *ours, *args]
 
 
 def with_mod(seat: Seat, persona: Persona, args: list[str]) -> Launch:

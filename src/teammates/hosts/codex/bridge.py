@@ -111,7 +111,9 @@ class Bridge(Resident):
         else:
             self.loop.session = id
             self.loop.join(self.seat.wish)
-        await self._brief()  # also gives a new thread the history without which it cannot be subscribed to
+        if not (briefed := self.folder / id).exists():  # the mark outlasts this process
+            await self._brief()  # also gives a new thread the history without which it cannot be subscribed to
+            briefed.touch()
         found = await self.call("thread/resume", threadId=id, excludeTurns=True)
         if found["thread"]["status"]["type"] == "active":
             self.turn = (await self.call("thread/turns/list", threadId=id, limit=1))["data"][0]["id"]

@@ -29,12 +29,14 @@ def _set(key: str, value: Any) -> list[str]:
     return ["-c", f"{key}={_toml(value)}"]
 
 
-def _settings(persona: Persona, tools: list[str]) -> list[str]:
-    server = {"command": tools[0], "args": tools[1:], "default_tools_approval_mode": "approve"}
+def _model(persona: Persona) -> list[str]:
     effort = "none" if persona.thinking_level == "off" else persona.thinking_level
     chosen = {"model": persona.model, "model_reasoning_effort": effort}
-    settings = [word for key, value in chosen.items() if value for word in _set(key, value)]
-    return settings + _set("mcp_servers.team", server)
+    return [word for key, value in chosen.items() if value for word in _set(key, value)]
+
+
+def _tools(argv: list[str]) -> list[str]:
+    return _set("mcp_servers.team", {"command": argv[0], "args": argv[1:], "default_tools_approval_mode": "approve"})
 
 
 def _edit_hook(seat: Seat) -> list[str]:
@@ -55,7 +57,7 @@ def _edit_hook(seat: Seat) -> list[str]:
 
 
 def with_server(seat: Seat, persona: Persona, args: list[str]) -> Launch:
-    # A terminal UI that is attached to a server ignores these, so the server gets them.
+    # A terminal UI that is attached to a server passes on only some of these, so the server gets them too.
     parser = ArgumentParser("codex", add_help=False, allow_abbrev=False)
     for flags in (["--config", "-c"], ["--enable"], ["--disable"]):
         parser.add_argument(*flags, action="append", default=[])
@@ -63,7 +65,7 @@ def with_server(seat: Seat, persona: Persona, args: list[str]) -> Launch:
     hook = _edit_hook(seat)
     folder = Path(tempfile.mkdtemp(prefix="team-"))  # private, and short enough for a socket's path
     (folder / "seated").touch()
-    settings = _settings(persona, python("teammates.hosts.mcp", str(seat), f"--while={folder}/seated"))
+    settings = _model(persona) + _tools(python("teammates.hosts.mcp", str(seat), f"--while={folder}/seated"))
     settings += _set("mcp_servers.team.omit_tools_from", ["deferred"]) + hook + given
     remote, log = f"unix://{folder}/socket", Path(seat.home, seat.team, "log")
     with log.open("ab") as file:
@@ -79,11 +81,11 @@ def with_server(seat: Seat, persona: Persona, args: list[str]) -> Launch:
                 "no_server", f"`codex app-server` did not start: {log.read_text('utf-8', 'replace')[-500:]}"
             )
         time.sleep(0.02)
-    return Launch(["codex", "--remote", remote, *args])
+    return Launch(["codex", "--remote", remote, *_model(persona), *args])
 
 
 def with_mcp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
-    return Launch(["codex", *_settings(persona, team_mcp(seat)), *args])
+    return Launch(["codex", *_model(persona), *_tools(team_mcp(seat)), *args])
 
 
 HARNESS = Harness("codex", "0.177.4", "npm install -g @openai/codex", with_server, fallback=with_mcp)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from teammates.hosts.launch import Harness, Launch, options, python, team_mcp
+from teammates.hosts.launch import Harness, Launch, python, team_mcp
 from teammates.hosts.seat import Seat
 from teammates.member.persona import Persona
 from teammates.protocol.errors import Refused
@@ -12,21 +12,17 @@ from teammates.protocol.errors import Refused
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 
 
-def _config(**ours: Any) -> dict[str, str]:
+def _config(persona: Persona, **ours: Any) -> dict[str, str]:
     """OpenCode lays this variable over its files. The user may have set it too."""
     try:
         config = dict(json.loads(os.environ.get(_CONFIG) or "{}"))
     except (ValueError, TypeError):
         raise Refused("bad_config", f"{_CONFIG} must be a plain JSON object, so that we can add to it.") from None
+    if persona.model:
+        config["model"] = f"{persona.provider}/{persona.model}" if persona.provider else persona.model
     for key, value in ours.items():
-        if isinstance(value, list):
-            value = [*(it for it in config.get(key, []) if it not in value), *value]
-        config[key] = config.get(key, {}) | value if isinstance(value, dict) else value
+        config[key] = config.get(key, {}) | value if isinstance(value, dict) else config.get(key, []) + value
     return {_CONFIG: json.dumps(config)}
-
-
-def _model(persona: Persona) -> str | None:
-    return f"{persona.provider}/{persona.model}" if persona.provider and persona.model else persona.model
 
 
 def with_plugin(seat: Seat, persona: Persona, args: list[str]) -> Launch:
@@ -35,26 +31,17 @@ def with_plugin(seat: Seat, persona: Persona, args: list[str]) -> Launch:
     for flags in (["--model", "-m"], ["--session", "-s"], ["--agent"]):
         parser.add_argument(*flags)
     parser.add_argument("--continue", "-c", action="store_true", dest="latest")
-    chosen = parser.parse_known_args(args)[0]
-    ours = [] if chosen.model else options(model=_model(persona))
-    host = vars(chosen) | {
-        "model": chosen.model or _model(persona),
-        "argv": python("teammates.hosts.plugin", str(seat)),
-    }
+    host = vars(parser.parse_known_args(args)[0]) | {"argv": python("teammates.hosts.plugin", str(seat))}
     plugin = Path(__file__).with_name("plugin.js").as_uri()
-    return Launch(["opencode", *ours, *args], _config(plugin=[plugin]) | {"TEAM_HOST": json.dumps(host)})
+    return Launch(["opencode", *args], _config(persona, plugin=[plugin]) | {"TEAM_HOST": json.dumps(host)})
 
 
 def with_acp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
-    model = _model(persona)
-    return Launch(
-        python("teammates.hosts.acp", str(seat), "opencode", "acp", *args), _config(model=model) if model else {}
-    )
+    return Launch(python("teammates.hosts.acp", str(seat), "opencode", "acp", *args), _config(persona))
 
 
 def with_mcp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
-    server = {"type": "local", "command": team_mcp(seat)}
-    return Launch(["opencode", *options(model=_model(persona)), *args], _config(mcp={"team": server}))
+    return Launch(["opencode", *args], _config(persona, mcp={"team": {"type": "local", "command": team_mcp(seat)}}))
 
 
 HARNESS = Harness("opencode", "1.19.5", "npm install -g opencode-ai", with_plugin, with_acp, with_mcp)
