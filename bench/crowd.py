@@ -7,8 +7,8 @@ import tempfile
 import time
 
 import psutil
-from common import median, percentile, prose
 
+from common import median, percentile, prose
 from teammates import Member
 
 FORK = multiprocessing.get_context("fork")  # before this process opens the store, so no connection is inherited

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import apsw
 import psutil
-from common import median, percentile, prose, timed
 
+from common import median, percentile, prose, timed
 from rig.sandbox import harness, leave_network, until
 from teammates import Member
 

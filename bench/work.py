@@ -8,7 +8,6 @@ import tempfile
 import time
 
 from common import big_store, median, prose, timed
-
 from teammates import Member, Team
 
 SPAWN = multiprocessing.get_context("spawn")

@@ -1,4 +1,5 @@
 import pytest
+
 from amq.scene import Scene
 
 

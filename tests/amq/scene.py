@@ -3,7 +3,6 @@
 import time
 
 from amq.user import User
-
 from teammates import Member
 from teammates.hosts.amq.bridge import Bridge
 from teammates.member.team import Team

@@ -6,8 +6,8 @@ import os
 import random
 
 import pytest
-from amq.user import User, letter
 
+from amq.user import User, letter
 from teammates import Refused
 from teammates.hosts.amq import letters
 

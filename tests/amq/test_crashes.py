@@ -6,6 +6,7 @@ import signal
 import sys
 
 import pytest
+
 from amq.scene import Scene
 from amq.user import User
 

@@ -4,8 +4,8 @@ import json
 import stat
 
 import pytest
-from amq.user import FOLDERS, User
 
+from amq.user import FOLDERS, User
 from teammates import Refused
 
 

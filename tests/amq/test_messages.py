@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from amq.user import User
 
+from amq.user import User
 from teammates import Refused
 
 

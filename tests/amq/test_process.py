@@ -7,9 +7,9 @@ import subprocess
 
 import psutil
 import pytest
+
 from amq.user import User
 from rig.sandbox import alive, until
-
 from teammates import Member
 
 

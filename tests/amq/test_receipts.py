@@ -1,6 +1,7 @@
 """Receipts say what has happened on the other side, and no more."""
 
 import pytest
+
 from amq.user import User
 
 HOUR = 3600

@@ -142,6 +142,18 @@ def test_positions_follow_priority_and_then_arrival(crew, ana, bo):
         bo.reply("done", sent[index].id)
 
 
+def test_positions_and_task_lists_hold_in_a_long_queue(crew, ana, bo, cy):
+    group = ana.ask("bo,cy", "x", priority="low")
+    sent = [
+        ana.ask("bo", "x", ("task", "question")[n % 2], priority=("normal", "high")[n % 3 == 0]) for n in range(400)
+    ]
+    order = [it.id for it in sorted(sent, key=lambda it: it.priority != "high")] + [group.id]
+    assert {it.id: it.receipts["bo"].position for it in bo.pending()} == {id: n for n, id in enumerate(order, 1)}
+    assert [crew.team.show(order[n]).receipts["bo"].position for n in (0, 140, 399)] == [1, 141, 400]
+    for member in (None, "ana"):
+        assert [it.id for it in crew.team.tasks(member, limit=3)] == [group.id, sent[0].id, sent[1].id]
+
+
 @settings(max_examples=60, derandomize=True, suppress_health_check=list(HealthCheck), deadline=None, database=None)
 @given(body=st.text(min_size=1))
 def test_bodies_survive_and_stay_inside_their_frame(ana, bo, body):

@@ -28,7 +28,7 @@ def advance(tx: Tx, offer: Offer, state: State, detail: str | None = None, **cha
 def report(tx: Tx, offer: Offer) -> None:
     if offer.origin != HERE or offer.progress in ENDINGS:  # on one machine, the shared row says the rest
         queued = offer.lane in QUEUES and offer.progress == "queued"
-        place = tx.db.value("position", offer.recipient, offer.rank, offer.message) if queued else None
+        place = tx.position(offer.recipient, offer.rank, offer.message) if queued else None
         progress = Progress(offer.id, offer.recipient, offer.offer, offer.progress, place, offer.attempt, offer.reason)
         tx.post(offer.origin, progress)
 

@@ -67,6 +67,8 @@ class Engine:
             if error is None:
                 if tx.durable and self.db.exists:
                     self.db.sync()
+                    with self._turn:
+                        self.db.checkpoint()
                 for action in tx.afterwards:
                     action()
         except FAILURES as failure:

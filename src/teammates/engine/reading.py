@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from teammates.engine import inbound, joining, members, outbound, runs
 from teammates.engine.settling import settle
-from teammates.engine.tx import Tx
+from teammates.engine.tx import ALL, Tx
 from teammates.guard import addressing
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
@@ -15,10 +15,10 @@ from teammates.protocol.messages import Message, Receipt
 from teammates.protocol.names import HERE, split
 from teammates.protocol.profiles import Event, Profile, Standing
 from teammates.protocol.rows import Mate, Offer
-from teammates.protocol.states import ACTIVE, INBOX, PENDING, POOLS, QUEUES, RIDING, State
+from teammates.protocol.states import ACTIVE, INBOX, OWED, PENDING, POOLS, QUEUES, RIDING, State
 from teammates.store import messages
 
-_FEW = 4  # messages; for more, reading a queue once beats counting it for each
+_RECENT = 1_000  # of the team's ended requests, among which one member's last few are looked for
 
 
 class Filter(NamedTuple):
@@ -29,29 +29,19 @@ class Filter(NamedTuple):
     actionable: bool = False
 
 
-def view(tx: Tx, message: Message, queues: dict[str, dict[int, int]] | None = None) -> Message:
+def view(tx: Tx, message: Message) -> Message:
     """A message as it stands now, with its receipts."""
     receipts = {}
     for name, state, position, *rest, key, lane, rank in tx.db.run("receipts", message.number):
-        if state != "queued":
-            position = None
-        elif lane in QUEUES or lane in POOLS:
-            number = message.number
-            position = tx.db.value("position", key, rank, number) if queues is None else _queue(tx, queues, key)[number]
-        receipts[name] = Receipt(state, position, *rest)
+        if lane in QUEUES or lane in POOLS:
+            position = tx.position(key, rank, message.number)
+        receipts[name] = Receipt(state, position if state == "queued" else None, *rest)
     return message._replace(team=tx.db.name, root=tx.db.root, receipts=receipts)
-
-
-def _queue(tx: Tx, queues: dict[str, dict[int, int]], key: str) -> dict[int, int]:
-    if key not in queues:
-        queues[key] = {number: place for place, number in enumerate(tx.db.column("queue_order", key), 1)}
-    return queues[key]
 
 
 def views(tx: Tx, found: list[Message]) -> list[Message]:
     settle(tx)
-    queues: dict[str, dict[int, int]] | None = {} if len(found) > _FEW else None
-    return [view(tx, message, queues) for message in found]
+    return [view(tx, message) for message in found]
 
 
 def numbered(tx: Tx, numbers: list[int]) -> list[Message]:
@@ -81,8 +71,18 @@ def may_read(tx: Tx, me: Mate, message: Message) -> bool:
 def tasks(tx: Tx, member: str | None, limit: int, ended: int, since: float) -> list[int]:
     """The numbers of the oldest `limit` open requests, and the last `ended` that have ended."""
     runs.check_seats(tx)
-    numbers = tx.db.column("open_requests", member, limit) + tx.db.column("ended_requests", member, ended, since)
-    return sorted(set(numbers))
+    found = (
+        {offer.message for offer in tx.lanes(member, (*OWED, "next", "card"), limit, "lane_requests")}
+        if member
+        else set()
+    )
+    asked: dict[int, None] = {}
+    while not 0 <= limit <= len(asked):  # a request to a group has many offers, so this may take several pages
+        if not (page := tx.db.column("open_requests", member, max(asked, default=0), limit)):
+            break
+        asked |= dict.fromkeys(page)
+    found = set(sorted(found | asked.keys())[: None if limit < 0 else limit])
+    return sorted(found.union(tx.db.column("ended_requests", member, ended, since, ALL if since else _RECENT)))
 
 
 def first_since(tx: Tx, table: str, since: float | None) -> int:

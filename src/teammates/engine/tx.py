@@ -16,6 +16,7 @@ from teammates.store import messages
 from teammates.store.database import Database
 
 ALL = -1  # as a query's limit
+_WINDOW = 101  # of a queue: a page of a listing, and one more
 
 
 class Tx:
@@ -38,6 +39,7 @@ class Tx:
         self.afterwards: list[Callable[[], object]] = []
         self._before: dict[Mate, dict[str, Any]] = {}
         self._shelves: dict[str, dict[Lane, int]] = {}
+        self._positions: dict[tuple[str, int], int] = {}
         self._messages: dict[str, Message] = {}
 
     def log(self, event: str, member: str | None = None, id: str | None = None, detail: str | None = None) -> None:
@@ -134,6 +136,19 @@ class Tx:
         shelf = self.shelf(key)
         return [it for lane in lanes if lane in shelf for it in self.db.select(Offer, query, key, lane, limit)]
 
+    def position(self, key: str, rank: int, message: int) -> int:
+        """A queued request's place in line. It is counted from the nearer end, along with those just behind it."""
+        if (key, message) not in self._positions:
+            run = self.db.column("queued_from", key, rank, message, _WINDOW)
+            if len(run) < _WINDOW:
+                ahead = self.db.value("queued_up_to_rank", key, rank) - len(run)
+            else:
+                ahead = self.db.value("queued_up_to_rank", key, rank - 1) + self.db.value(
+                    "queued_before", key, rank, message
+                )
+            self._positions |= {(key, number): place for place, number in enumerate(run, ahead + 1)}
+        return self._positions[key, message]
+
     def place(self, offer: Offer) -> Offer:
         offer.due = recovery.first_due(offer)
         self.db.insert(offer)
@@ -165,6 +180,7 @@ class Tx:
         if left == entered:
             return
         if offer.request and offer.machine == HERE:
+            self._positions.clear()
             self.touch(offer.recipient)
         if (shelf := self._shelves.get(offer.recipient)) is not None:
             if entered != "done":

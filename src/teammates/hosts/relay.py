@@ -96,6 +96,8 @@ class Relay:
             result = {"value": handler(**fields)}
         except TeamError as error:
             result = {"error": visible(error.message)}
+        except OSError as error:
+            result = {"error": visible(str(error))}
         except Exception as error:
             sys.excepthook(type(error), error, error.__traceback__)
             result = {"error": visible(f"teammates could not handle that: {error!r}"[:500])}

@@ -152,10 +152,10 @@ class Agent(Member):
         with self._engine as tx:
             tx.log("error", self._me(tx).key, None, error[:500].encode(errors="replace").decode())
 
-    def take_cards(self) -> list[str]:
+    def take_cards(self, read: bool = True) -> list[str]:
         """The ids of mail for this member's human alone, which the caller is about to show."""
         with self._engine as tx:
             offers = tx.lanes(self._me(tx).key, ("card",), query="lane_unseen")
-            for offer in offers:
+            for offer in offers if read else ():
                 delivering.see(tx, offer)
             return [offer.id for offer in offers]

@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from teammates.store.lock import Lock
 
 R = TypeVar("R", bound=Row)
 FAILURES = (apsw.Error, OSError)
+_LOG_PAGES = 1000
 _HERE = os.path.dirname(__file__)
 _PRAGMAS = "PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY; PRAGMA journal_size_limit=16777216"
 
@@ -41,6 +43,7 @@ class Database:
         self.exists = create or os.path.exists(f"{root}/{home.DATABASE}")
         self._loaded: dict[tuple[Any, ...], Any] = {}
         self._wal: int | None = None
+        self._log_pages = 0
         self._lock: Lock | None = None
         try:
             if self.exists:
@@ -49,6 +52,7 @@ class Database:
             self._connection = apsw.Connection(f"{root}/{home.DATABASE}" if self.exists else ":memory:")
             self._connection.set_busy_timeout(limits.LOCK_SECONDS * 1000)  # the last close locks outside our lock
             self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a bound LIMIT is planned anew each time
+            self._connection.set_wal_hook(self._note_log)  # in place of SQLite's own checkpoints
             self._execute = self._connection.cursor().execute
             self._execute(_PRAGMAS).fetchall()
             if self._version() < len(MIGRATIONS):
@@ -97,6 +101,18 @@ class Database:
 
     def commit(self) -> None:
         self._execute("COMMIT")
+        self.checkpoint(4 * _LOG_PAGES)  # with writers never pausing, only one under the lock lets the log start over
+
+    def _note_log(self, _connection: object, _name: str, pages: int) -> int:
+        self._log_pages = pages
+        return apsw.SQLITE_OK
+
+    def checkpoint(self, over: int = _LOG_PAGES) -> None:
+        """Move a long log into the database. A sender does so after its sync, when no receiver waits for it."""
+        if self._log_pages > over:
+            self._log_pages = 0
+            with suppress(apsw.Error):  # all is safe in the log, and the next one tries again
+                self._connection.wal_checkpoint()
 
     def release(self) -> None:
         try:

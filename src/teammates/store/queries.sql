@@ -103,18 +103,15 @@ SELECT * FROM offer INDEXED BY offer_pooled WHERE recipient = ? AND lane = ? AND
 SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ?1 AND lane = ?2 AND sender != ?3
 AND NOT EXISTS (SELECT 1 FROM offer WHERE message = it.message AND recipient = ?3 AND outcome = 'rejected')
 ORDER BY rank, message LIMIT 1
--- name: position
-SELECT (
-    SELECT sum(count) FROM shelf WHERE recipient = ?1 AND rank <= ?2
-    AND lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool')
-) - (
-    SELECT count(*) FROM shelf CROSS JOIN offer INDEXED BY offer_lane USING (recipient, lane, rank)
-    WHERE recipient = ?1 AND rank = ?2 AND message > ?3
-    AND +shelf.lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool')
-)
--- name: queue_order
-SELECT message FROM offer INDEXED BY offer_lane WHERE recipient = ?
-AND lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool') ORDER BY rank, message
+-- name: queued_from
+SELECT message FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND rank = ?2 AND message >= ?3
+AND lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool') ORDER BY message LIMIT ?4
+-- name: queued_before
+SELECT count(*) FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND rank = ?2 AND message < ?3
+AND lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool')
+-- name: queued_up_to_rank
+SELECT ifnull(sum(count), 0) FROM shelf WHERE recipient = ? AND rank <= ?
+AND +lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool')
 -- name: previous_update
 SELECT offer.* FROM message INDEXED BY message_reply CROSS JOIN offer ON offer.message = number
 WHERE task = ? AND re IS NOT NULL AND message.kind = 'update' AND author = ? AND number < ? AND recipient = ?
@@ -140,11 +137,13 @@ SELECT * FROM offer INDEXED BY offer_open WHERE sender = ? AND request AND outco
 -- name: has_asked
 SELECT 1 FROM offer INDEXED BY offer_open WHERE sender = ? AND request AND outcome IS NULL LIMIT 1
 -- name: open_requests
-SELECT DISTINCT message FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL
-AND (?1 IS NULL OR ?1 IN (sender, recipient)) ORDER BY message LIMIT ?2
+SELECT message FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL
+AND sender IN (SELECT key FROM member WHERE ?1 IS NULL OR key = ?1) AND message > ?2 ORDER BY message LIMIT ?3
 -- name: ended_requests
-SELECT message FROM offer INDEXED BY offer_ended WHERE request AND outcome IS NOT NULL AND ended_at >= ?3
-AND (?1 IS NULL OR ?1 IN (sender, recipient)) ORDER BY ended_at DESC LIMIT ?2
+SELECT message FROM (
+    SELECT message, sender, recipient FROM offer INDEXED BY offer_ended
+    WHERE request AND outcome IS NOT NULL AND ended_at >= ?3 ORDER BY ended_at DESC LIMIT ?4
+) WHERE ?1 IS NULL OR ?1 IN (sender, recipient) LIMIT ?2
 -- name: message_numbered
 SELECT * FROM message WHERE number = ?
 -- name: dead_letters

@@ -179,8 +179,10 @@ def attached(me: str, peer: str, root: str, run: str) -> str:
 
 def snippet(message: Message, words: str, most: int = 160) -> str:
     """The part of a message around the first of the words that it holds."""
-    text = " ".join(f"{message.subject or ''} {message.body}".split())
-    lower = text.lower()
-    stems = (stem for word in words.lower().split() for stem in (word.strip("\"'*()"), word.strip("\"'*()")[:4]))
-    start = max(0, next((at for stem in stems if stem and (at := lower.find(stem)) >= 0), 0) - most // 3)
-    return ("…" if start else "") + line(text[start:], most)
+    text = f"{message.subject} {message.body}" if message.subject else message.body
+    stems = [
+        stem for word in words.lower().split() for stem in (word.strip("\"'*()"), word.strip("\"'*()")[:4]) if stem
+    ]
+    lower = text.lower() if stems else ""
+    start = max(0, next((at for stem in stems if (at := lower.find(stem)) >= 0), 0) - most // 3)
+    return ("…" if start else "") + line(" ".join(text[start : start + 20 * most].split()), most)

@@ -24,14 +24,14 @@ class PiHost(Relay):
         super().__init__(folder)
         self.room: Room | None = None
         self._agent: Agent | None = None  # as Pi was last told
-        self._has_screen = False
+        self._has_screen = self._attended = False
         self._shown: list[str] = []  # the ids of the cards in Pi's transcript when its session began
 
     # The seat
 
-    def on_open(self, folder: str, session: str, screen: bool, shown: list[str]) -> None:
+    def on_open(self, folder: str, session: str, screen: bool, attended: bool, shown: list[str]) -> None:
         self.loop.folder, self.loop.session = folder, session
-        self._has_screen, self._shown = screen, shown
+        self._has_screen, self._attended, self._shown = screen, attended, shown
 
     def on_join(self, team: str | None, name: str | None, new: bool, saved: Fields) -> None:
         """Join as Pi's flags or the environment say, else as this conversation did before, else not at all."""
@@ -51,7 +51,7 @@ class PiHost(Relay):
     def on_switch(self, session: str, folder: str, known: list[str], shown: list[str]) -> None:
         """Pi has moved to another conversation, whose model has read the messages that are `known`."""
         loop, moved = self.loop, folder != self.loop.folder
-        self.on_open(folder, session, self._has_screen, shown)
+        self.on_open(folder, session, self._has_screen, self._attended, shown)
         if agent := loop.agent:
             remembers = bool(known) and all(request.id in known for request in agent.status().active)
             loop.new_session(session, remembers)
@@ -67,7 +67,7 @@ class PiHost(Relay):
         agent = self.loop.agent
         changed, self._agent = agent is not self._agent, agent
         if changed:
-            self.room = Room(agent, self._shown) if agent and self._has_screen else None
+            self.room = Room(agent, self._shown, self._attended) if agent and self._has_screen else None
         self.send("seat", **self.on_seat(), taken=changed)
 
     # Mail

@@ -13,7 +13,7 @@ def interactive(seat: Seat, persona: Persona, args: list[str]) -> Launch:
 
 def headless(seat: Seat, persona: Persona, args: list[str]) -> Launch:
     argv, env = interactive(seat, persona, ["--mode", "rpc", *args])
-    return Launch(python("teammates.hosts.pi.headless", str(seat), *argv), {**env, "TEAM_HEADLESS": "1"})
+    return Launch(python("teammates.hosts.pi.headless", str(seat), *argv), env)
 
 
 HARNESS = Harness("pi", "1.11.0", "npm install -g @earendil-works/pi-coding-agent", interactive, headless)

@@ -26,8 +26,9 @@ _ALARMS = {"unanswered": "was left unanswered", "dead": "was given up after thre
 
 
 class Room:
-    def __init__(self, agent: Agent, shown: list[str]) -> None:
-        self.agent, self.team = agent, agent.team
+    def __init__(self, agent: Agent, shown: list[str], attended: bool) -> None:
+        """Only if a person is there, as in the terminal UI, does a card count as read."""
+        self.agent, self.team, self._attended = agent, agent.team, attended
         self.bell = self.team.listen()
         self.stirred = False
         self.shown = set(shown)
@@ -58,7 +59,8 @@ class Room:
         events = list(self.team.events(self._last))
         self._last = events[-1].number if events else self._last
         human = next((it.name for it in self.team.roster() if it.human and it.local), None)
-        drawn = [self._for_person(self.team.show(id)) for id in self.agent.take_cards()]
+        fresh = self.agent.take_cards(read=self._attended)
+        drawn = [self._for_person(self.team.show(id)) for id in fresh if self._attended or id not in self.shown]
         if is_new:
             drawn += self._waiting(human)
         watched = self.agent.watch() if any(event.event == "shared" for event in events) else []
@@ -103,7 +105,7 @@ class Room:
         held = any(receipt.state == "held" for receipt in message.receipts.values())
         if held:
             return self.card(message, f"Held; the model has not seen it. To let it through: /team allow {message.id}")
-        if human in message.receipts:
+        if self._attended and human in message.receipts:
             Member(HUMAN, self.team, join=False).confirm([message.id])
         reply = f" Reply: /team reply {message.id} TEXT" if people.is_open(message) else ""
         return self.card(message, _FOR_YOU + reply)

@@ -112,7 +112,7 @@ export default function teammates(pi: ExtensionAPI, python: string, loader: stri
 
   /** Tell a new process where it is, and let it take its seat. */
   async function open(how: string, fields: Fields): Promise<void> {
-    child().tell("open", { ...place(), screen: ctx.hasUI });
+    child().tell("open", { ...place(), screen: ctx.hasUI, attended: ctx.mode === "tui" });
     await child().ask(how, fields);
     const seat = await child().ask("seat");
     if (!lasting.seat) offer(seat);
