@@ -60,9 +60,8 @@ def run(report):
         check = median(claim_checks(f"{folder}/repo"))
         report("a claim check among 1,000 claims", check, "ms", "under 1 ms", check < 1)
     home, name = big_store(1_000_000)
-    with Team(name, home) as team:
+    with Team(name, home) as team, Member("new", team):
         for words in ("w15000x", "w300x w20x", "parser", "the", "the test", "pars*", "absent"):
-            for reader in (None, "m7"):
+            for who, reader in (("the human", None), ("a model", "m7"), ("a newcomer", "new")):
                 took = median(timed(lambda words=words, reader=reader: team.search(words, reader=reader), 5))
-                who = "a model" if reader else "the human"
                 report(f"{who} searches a million messages for {words!r}", took, "ms", "under 50 ms", took < 50)

@@ -210,6 +210,12 @@ def test_teams_are_apart_and_found_from_any_folder(sandbox, team):
     assert (sandbox.team_home / "other").stat().st_mode & 0o777 == 0o700
 
 
+def test_a_worker_whose_folder_is_gone_can_still_reply(sandbox, team):
+    id = team("ask", "bo", "x", "--as", "ana")["id"]
+    sandbox.run(["sh", "-c", 'rmdir "$PWD"; team reply done --as bo'], cwd=sandbox.folder("worktree"))
+    assert team("wait", id, "--as", "ana", "--timeout", "0")["body"] == "done"
+
+
 def test_new_archives_the_team_unless_a_member_is_live(sandbox, team):
     team("tell", "bo", "old")
     with Member("bo", home=sandbox.team_home) as bo:

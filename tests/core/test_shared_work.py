@@ -183,7 +183,11 @@ def test_search_ranks_filters_and_shows_a_model_only_its_own(crew, ana, bo, cy):
     assert found("parser") == [strong.id, decision.id, weak.id] == found("pars*", reader="bo")
     assert found("parser", reader="cy") == found("解析") == found("small PARSER") == [decision.id]
     assert found("parser", actionable=True) == found("parser", kind="question") == [strong.id]
-    assert found("parser", sender="bo") == []
+    assert found("parser", sender="bo") == found(b"bo".hex() + "0") == []
+    pooled = ana.ask("@qa", "lexer", any=True, thread="T 1")
+    assert found("lexer", reader="cy") == []
+    cy.label("qa"), cy.recv(0)
+    assert found("lexer", reader="cy", thread="T 1", sender="ANA") == [pooled.id]
 
 
 @SEEDED

@@ -82,8 +82,11 @@ def test_headless_members_of_one_name_are_numbered_and_down_ends_what_they_left_
 
 @pytest.mark.parametrize("name", ["pi", "claude", "codex", "opencode", "gemini"])
 def test_down_in_the_middle_of_a_request_is_no_crash(sandbox, model, team, name):
-    sandbox.env |= getattr(harnesses, name)(sandbox, model, "bo", sandbox.folder("bo"))
-    team("up", folder(sandbox, "bo", f"harness: {name}\n"))
+    if name == "pi":
+        team("up", pi_folder(sandbox, model, "bo", "bo"))
+    else:
+        sandbox.env |= getattr(harnesses, name)(sandbox, model, "bo", sandbox.folder("bo"))
+        team("up", folder(sandbox, "bo", f"harness: {name}\n"))
     model.script("bo", hold := Hold())
     team("ask", "bo", "Think hard.")
     hold.wait()

@@ -95,8 +95,14 @@ def first_since(tx: Tx, table: str, since: float | None) -> int:
 
 def search(tx: Tx, words: str, only: Filter, reader: str | None, limit: int) -> list[Message]:
     outbound.index(tx)
-    query = messages.match_query(words)
-    values = {**only._asdict(), "query": query, "reader": reader, "matches": limits.SEARCH_MATCHES, "limit": limit}
+    query = messages.match_query(words, reader, only.author, only.kind, only.thread)
+    values = {
+        **only._asdict(),
+        "query": query,
+        "reader": reader,
+        "matches": max(limit, limits.SEARCH_MATCHES),
+        "limit": limit,
+    }
     found = numbered(tx, [number for (number,) in tx.db.run_with("search", values)]) if query else []
     return [message for message in found if reader is None or may_read(tx, tx.mate(reader), message)]
 

@@ -25,6 +25,8 @@ from teammates.protocol.errors import Refused, TeamError
 from teammates.text.escaping import argument, line, visible
 
 _MARK = "TEAM_UP"
+_SERVER = "start-server ; set -g remain-on-exit on ; set -g pane-border-status top ; "
+_SERVER += "set -g pane-border-format #{@label} ;"
 _START_SECONDS = 30  # after that a member is reported as starting: it may be asking its human to log in
 
 
@@ -52,24 +54,11 @@ class Panes:
             pane = corpse
             self.run("respawn-pane", "-t", pane, *argv)
         else:
-            server = ["start-server", ";", "set", "-g", "remain-on-exit", "on", ";"]
-            server += [
-                "set",
-                "-g",
-                "pane-border-status",
-                "top",
-                ";",
-                "set",
-                "-g",
-                "pane-border-format",
-                "#{@label}",
-                ";",
-            ]
             count = len(self.names()) + len(self.names(dead=True))
             where = (
                 ["split-window"] if count % 4 else ["new-window"] if count else ["new-session", "-d", "-x200", "-y50"]
             )
-            pane = self.run(*server, *where, "-P", "-F", "#{pane_id}", *argv)
+            pane = self.run(*_SERVER.split(), *where, "-P", "-F", "#{pane_id}", *argv)
             label = ["set", "-p", "-t", pane, "@label", f" {name} ".replace("#", "##")]
             self.run(
                 "set", "-p", "-t", pane, "@member", name.encode().hex(), ";", *label, ";", "select-layout", "tiled"

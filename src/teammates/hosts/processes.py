@@ -36,13 +36,20 @@ async def end_of(pid: int) -> None:
     events.remove_reader(watch)
 
 
+def _is_ours(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return any(word.startswith("teammates.") for word in process.cmdline()[:4])
+    return False
+
+
 def stop(processes: Iterable[psutil.Process]) -> None:
     """Ask these and their descendants to end, and kill those that do not. The caller is spared."""
     family = set(processes)
     for process in list(family):
         with contextlib.suppress(psutil.NoSuchProcess):
             family.update(process.children(recursive=True))
-    left = [process for process in family if process.pid != os.getpid()]
+    # Ours first: one that saw its harness go before it was asked to stop would take that for a crash.
+    left = sorted((it for it in family if it.pid != os.getpid()), key=lambda it: not _is_ours(it))
     for end in (psutil.Process.terminate, psutil.Process.kill):
         for process in left:
             with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):

@@ -148,10 +148,6 @@ class Agent(Member):
             tx.touch(me.key)
             tx.log("usage", me.key, me.serving, json.dumps({"tokens": tokens, "cost": cost}))
 
-    def log_error(self, error: str) -> None:
-        with self._engine as tx:
-            tx.log("error", self._me(tx).key, None, error[:500].encode(errors="replace").decode())
-
     def take_cards(self, read: bool = True) -> list[str]:
         """The ids of mail for this member's human alone, which the caller is about to show."""
         with self._engine as tx:

@@ -59,7 +59,6 @@ class Member(Receiver):
         clock: Callable[[], float] = time.time,
     ) -> None:
         super().__init__(name, team, home, clock)
-        self.folder = os.getcwd()
         try:
             if join:
                 self.join(about=about, labels=labels, when_busy=when_busy)

@@ -28,6 +28,10 @@ class Receiver:
         name = name or os.environ.get("TEAM_NAME") or HUMAN
         self.name = HUMAN if key_of(name) == HUMAN else checked(name)  # as the roster spells it, once it has joined
         self.team = team if isinstance(team, Team) else Team(team, home, create=True, clock=clock)
+        try:
+            self.folder = os.getcwd()
+        except FileNotFoundError:  # a worker may well remove its worktree, and then report
+            self.folder = ""
         self._owns_team = self.team is not team
         self._engine = self.team.engine
         self._key: str | None = None
@@ -72,7 +76,7 @@ class Receiver:
                 raise Refused("not_a_member", f"{problem}, or run `team join`.", [it.name for it in tx.roster()][:50])
             mate = joining.enter(tx, self.name)
         if join and mate.folder is None and not mate.guest:
-            tx.change(mate, folder=os.getcwd())
+            tx.change(mate, folder=self.folder)
         if self._key != mate.key or self.name != mate.name:
             tx.afterwards.append(lambda: self._known_as(mate))
         return mate

@@ -37,4 +37,4 @@ READ_CHARS = 4_000  # of one body, in a model's context
 RIDE_CHARS = 1_000  # of all the notes that ride along with one model call
 ROSTER_CHARS = 3_000  # of teammates' descriptions
 DECISION_CHARS = 2_000  # of the decisions told to a newcomer
-SEARCH_MATCHES = 1_000  # the newest matches, among which the best are chosen
+SEARCH_MATCHES = 500  # the newest matches, among which the best are chosen

@@ -2,13 +2,16 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from teammates.protocol.messages import Attachment, Message, Place, Result
+from teammates.protocol.names import key_of
 from teammates.store import files
 from teammates.store.database import Database
 
 _SAME = slice(Message._fields.index("thread"), Message._fields.index("attachments"))  # stored as they are
+_ANYONE = "*"  # the party to a decision, or to a request whose worker is not known when it is indexed
 # Scripts that are written without spaces. Each letter is indexed as a word, and a query finds them in a row.
 _UNSPACED = "([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff])"
 
@@ -63,14 +66,26 @@ def _message(root: str, row: Any) -> Message:
 def index(db: Database, after: int) -> int:
     """Add the messages after this number to the search index, and return the last number."""
     rows = db.run("unindexed", after)
-    db.run_each("index", ((number, _spaced(text)) for number, text in rows))
+    db.run_each("index", ((number, _spaced(text), _tags(*about)) for number, text, *about in rows))
     return rows[-1][0] if rows else after
 
 
-def match_query(words: str) -> str:
+@lru_cache(1000)
+def _tags(author: str, recipients: str, kind: str, thread: str) -> str:
+    parties = [_ANYONE] if kind == "decision" or recipients.startswith("@") else key_of(recipients).split(",")
+    return " ".join(map(_tag, (author, *parties, kind, thread)))
+
+
+def _tag(text: str) -> str:
+    return f"{text.encode().hex()}0"  # one word, whatever the text, and with no ending to take off
+
+
+def match_query(words: str, reader: str | None, *filters: str | None) -> str:
     """Any text as a query for messages that hold all of its words. Nothing in it is syntax but a final `*`."""
-    terms = (word for word in words.replace("\0", " ").split() if any(letter.isalnum() for letter in word))
-    return " ".join('"' + _spaced(term).replace('"', '""') + '"' + "*" * term.endswith("*") for term in terms)
+    terms = [word for word in words.replace("\0", " ").split() if any(letter.isalnum() for letter in word)]
+    phrases = " ".join('"' + _spaced(term).replace('"', '""') + '"' + "*" * term.endswith("*") for term in terms)
+    tags = [_tag(it) for it in filters if it] + ([f"({_tag(reader)} OR {_tag(_ANYONE)})"] if reader else [])
+    return " AND ".join([f"text: ({phrases})", *(f"tags: {tag}" for tag in tags)]) if terms else ""
 
 
 def _spaced(text: str) -> str:

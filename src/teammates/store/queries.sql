@@ -167,12 +167,13 @@ DELETE FROM dependency WHERE needs = ? AND message = ?
 -- Search
 
 -- name: unindexed
-SELECT number, ifnull(subject || char(10), '') || body FROM message WHERE number > ? ORDER BY number
+SELECT number, ifnull(subject || char(10), '') || body, author, recipients, kind, thread FROM message
+WHERE number > ? ORDER BY number
 -- name: index
-INSERT INTO search (rowid, text) VALUES (?, ?)
+INSERT INTO search (rowid, text, tags) VALUES (?, ?, ?)
 -- name: search
 SELECT number FROM (
-    SELECT number, bm25(search) AS score FROM search CROSS JOIN message ON number = search.rowid
+    SELECT number, bm25(search, 1, 0) AS score FROM search CROSS JOIN message ON number = search.rowid
     WHERE search MATCH :query
     AND (:author IS NULL OR author = :author) AND (:kind IS NULL OR kind = :kind)
     AND (:thread IS NULL OR thread = :thread)

@@ -35,7 +35,8 @@ CREATE TABLE message (
 CREATE UNIQUE INDEX message_key ON message (author, key) WHERE key IS NOT NULL;
 CREATE INDEX message_reply ON message (task) WHERE re IS NOT NULL;
 CREATE INDEX message_decision ON message (supersedes) WHERE kind = 'decision';
-CREATE VIRTUAL TABLE search USING fts5 (text, content='', contentless_delete=1, tokenize='porter unicode61');
+-- `tags` has a word for each party, the kind and the thread, so that a filter need not read every match of a common word.
+CREATE VIRTUAL TABLE search USING fts5 (text, tags, content='', contentless_delete=1, tokenize='porter unicode61');
 
 CREATE TABLE thread (author TEXT, thread TEXT, seq INTEGER, PRIMARY KEY (author, thread)) WITHOUT ROWID;
 
