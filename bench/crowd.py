@@ -11,7 +11,7 @@ import psutil
 from common import median, percentile, prose
 from teammates import Member
 
-FORK = multiprocessing.get_context("fork")  # before this process opens the store, so no connection is inherited
+FORK = multiprocessing.get_context("fork")
 MEMBERS, PAIRS, ASKS_A_SECOND = 200, 20, 10
 SECONDS = float(os.environ.get("BENCH_MINUTES", 0.5)) * 60
 

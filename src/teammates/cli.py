@@ -1,6 +1,5 @@
 """The `team` command: parse, call the handler, print."""
 
-import gc
 import os
 import sys
 
@@ -14,7 +13,6 @@ _PIPE_CLOSED = 141
 
 
 def main() -> None:
-    gc.freeze()  # what imports made lives to the end, and searching it for garbage at exit takes a tenth of a command
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -28,6 +26,11 @@ def main() -> None:
 
 def run(argv: list[str]) -> int:
     as_json = "--json" in (argv[: argv.index("--")] if "--" in argv else argv)
+    if argv == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"teammates {version('teammates')}")
+        return 0
     try:
         command, arguments, wants_help = parsing.parse(argv)
         if wants_help or command is None:

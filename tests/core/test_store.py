@@ -70,6 +70,29 @@ def test_threads_may_share_a_member(crew, ana):
     assert [answer.result() for answer in answers] == ["0", "1", "2", "3"]
 
 
+def test_a_program_may_fork_with_a_member_open(sandbox):
+    script = """
+import multiprocessing, os, teammates
+bo, ana = teammates.Member("bo", "t"), teammates.Member("ana", "t")
+started, closed = multiprocessing.Barrier(5), multiprocessing.Event()
+def send(name):
+    me = ana if name == "ana" else teammates.Member(name, "t")
+    for number in range(100):
+        me.tell("bo", "x")
+        if number == 50:
+            started.wait(), closed.wait()
+senders = [multiprocessing.get_context("fork").Process(target=send, args=[it]) for it in ("ana", "ana", "cy", "di")]
+[sender.start() for sender in senders]
+started.wait(), ana.tell("bo", "x"), ana.close(), bo.close()
+log_was_kept = os.path.exists(bo.team.root + "/team.db-wal")  # the children are still writing to it
+closed.set()
+[sender.join() for sender in senders]
+assert log_was_kept
+"""
+    assert sandbox.run([sys.executable, "-c", script]).stderr == ""
+    assert len(sandbox.team("inbox", "--as", "bo")) == 401
+
+
 def test_a_send_returns_only_after_the_log_is_synced(sandbox, bo):
     trace = sandbox.root / "trace"
     calls = "trace=pwrite64,fdatasync,fsync,write"
@@ -230,7 +253,7 @@ def test_a_store_written_by_a_release_opens_whole(tmp_path):
                 ("review", "check it", "blocked"),
                 ("question", "anyone?", "queued"),
             ]
-            assert [it.glob for it in team.claims()] == ["project/src/**"] and len(team.search("port")) == 1
+            assert [it.glob for it in team.claims()] == ["/project/src/**"] and len(team.search("port")) == 1
             bo = Member("bo", team)
             assert bo.recv(0).message.body == "yes" and bo.reply("done").re == team.history()[0].id
             assert [it.body for it in bo.pending()] == ["check it"]

@@ -33,7 +33,7 @@ def find(words: list[str], surface: Surface) -> tuple[Command, int]:
 
     group = [name for name in table if name.startswith(f"{words[0]} ")]
     near = group or get_close_matches(words[0][:50], table)
-    hint = f"Did you mean {' or '.join(near)}?" if near else "`help` lists them."
+    hint = f"Did you mean: {', '.join(near)}?" if near else "`help` lists them."
     raise Usage("usage", f"{' '.join(words[: 2 if group else 1])[:100]!r} is not a command. {hint}", near)
 
 
@@ -117,8 +117,12 @@ def _bind(found: dict[str, Any], arg: Arg, word: str) -> None:
 def parse(argv: list[str]) -> Call:
     """A shell's arguments."""
     words = _sort(argv, COMMON)[1]
+    if not words and (unknown := set(_sort(argv, COMMON)[0]) - {"--json", "--help", "-h"}):
+        raise Usage("usage", f"{min(unknown).partition('=')[0][:50]} needs a command. `team help` lists them.")
     if words[:1] == ["help"] or not words:
         return Call(find(words[1:], "cli")[0] if words[1:] else None, {}, help=True)
+    if len(words) == 1 and {"--help", "-h"} & {*argv} and any(it.startswith(f"{words[0]} ") for it in commands("cli")):
+        return Call(None, {}, help=True)  # of a group, such as `net`
     command, length = find(words, "cli")
     options, words = _sort(argv, command.args + COMMON)
     return _call(command, options, words[length:], "cli")

@@ -19,7 +19,7 @@ from teammates.store import repository
 
 
 class Spot(NamedTuple):
-    """A glob or path, relative to its working tree. Outside any repository, the tree is `/`."""
+    """A glob or path, relative to its working tree. Outside any repository it is absolute."""
 
     glob: str
     repository: str
@@ -33,7 +33,7 @@ def locate(text: str, folder: str) -> Spot:
     path = os.path.realpath(os.path.join(folder, os.path.expanduser(text)))
     checkout = repository.checkout_of(path)
     if checkout is None:
-        return Spot(path.lstrip("/"), "/", "/")
+        return Spot(path, "/", "/")
     return Spot(path[len(checkout.tree) :].lstrip("/"), repository.name_of(checkout), checkout.tree)
 
 

@@ -30,6 +30,7 @@ class Engine:
         self.starts_link = True
         self._turn = _thread.allocate_lock()
         self._tx: Tx
+        _ENGINES.add(self)
 
     def patient(self, seconds: float) -> "Patient":
         """A transaction that waits this long for the lock."""
@@ -54,23 +55,21 @@ class Engine:
         return tx
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        tx = self._tx if error is None else None
         try:
             try:
-                if error is None:
-                    tx = self._tx
-                    self._commit(tx)
-            finally:
                 try:
-                    self.db.release()
+                    if tx:
+                        self._commit(tx)
                 finally:
-                    self._turn.release()
-            if error is None:
-                if tx.durable and self.db.exists:
+                    self.db.release()
+                if tx and tx.durable and self.db.exists:
                     self.db.sync()
-                    with self._turn:
-                        self.db.checkpoint()
-                for action in tx.afterwards:
-                    action()
+                    self.db.checkpoint()
+            finally:
+                self._turn.release()
+            for action in tx.afterwards if tx else ():
+                action()
         except FAILURES as failure:
             self._explain(failure)
             raise
@@ -125,6 +124,7 @@ class Engine:
             raise self.db.explain(error) from error
 
     def close(self) -> None:
+        _ENGINES.discard(self)
         with self._turn:
             self.db.close()
 
@@ -138,3 +138,22 @@ class Patient:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._engine.__exit__(kind, error, traceback)
+
+
+_ENGINES: set[Engine] = set()  # those that are open
+_forking: list[Engine] = []
+
+
+def _before_fork() -> None:
+    for engine in list(_ENGINES):
+        engine._turn.acquire()
+        _forking.append(engine)
+        engine.db.rest()
+
+
+def _after_fork() -> None:
+    while _forking:
+        _forking.pop()._turn.release()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

@@ -49,16 +49,32 @@ class Database:
             if self.exists:
                 home.make(root)
                 self._lock = Lock(f"{root}/lock")
-            self._connection = apsw.Connection(f"{root}/{home.DATABASE}" if self.exists else ":memory:")
-            self._connection.set_busy_timeout(limits.LOCK_SECONDS * 1000)  # the last close locks outside our lock
-            self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a bound LIMIT is planned anew each time
-            self._connection.set_wal_hook(self._note_log)  # in place of SQLite's own checkpoints
-            self._execute = self._connection.cursor().execute
-            self._execute(_PRAGMAS).fetchall()
+            self._connect()
             if self._version() < len(MIGRATIONS):
                 self._migrate()
         except FAILURES as error:
             raise self.explain(error) from error
+
+    def _connect(self) -> None:
+        self._connection = apsw.Connection(f"{self.root}/{home.DATABASE}" if self.exists else ":memory:")
+        self._connection.set_busy_timeout(limits.LOCK_SECONDS * 1000)  # the last close locks outside our lock
+        self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a bound LIMIT is planned anew each time
+        self._connection.set_wal_hook(self._note_log)  # in place of SQLite's own checkpoints
+        self._execute = self._connection.cursor().execute
+        self._execute(_PRAGMAS).fetchall()
+        self._resting = False
+
+    def rest(self) -> None:
+        """Close until the next transaction. A connection that is open at a fork can corrupt the database."""
+        if self._lock:
+            self._disconnect()
+            self._resting = True
+
+    def _disconnect(self) -> None:
+        self._connection.close()
+        if self._wal is not None:
+            os.close(self._wal)
+        self._wal = None
 
     def _version(self) -> int:
         version: int = self._execute("PRAGMA user_version").get
@@ -85,15 +101,21 @@ class Database:
 
     def begin(self, seconds: float) -> None:
         """Take the write lock and begin. The caller must `release`, whether or not it has committed."""
+        if self._resting:
+            self._check_in_place()
+            self._connect()
         self._acquire(seconds)
         try:
-            if self._lock and not self._lock.is_in_place():
-                raise TeamError("team_gone", f"The team's folder {self.root} was deleted or archived. Join again.")
+            self._check_in_place()
             self._execute("BEGIN IMMEDIATE")
         except BaseException:
             self.release()
             raise
         self._changes = self._connection.total_changes()
+
+    def _check_in_place(self) -> None:
+        if self._lock and not self._lock.is_in_place():
+            raise TeamError("team_gone", f"The team's folder {self.root} was deleted or archived. Join again.")
 
     @property
     def changed(self) -> bool:
@@ -134,12 +156,10 @@ class Database:
             raise Refused("no_team", f"There is no team at {self.root}. Start it with `team join`.")
 
     def close(self) -> None:
-        self._connection.close()
-        if self._wal is not None:
-            os.close(self._wal)
+        self._disconnect()
         if self._lock:
             self._lock.close()
-        self._wal = self._lock = None
+        self._lock, self._resting = None, False
 
     def run(self, query: str, *values: Any) -> list[Any]:
         return self._execute(QUERIES[query], values).fetchall()

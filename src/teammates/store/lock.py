@@ -19,19 +19,24 @@ class Locked(TeamError):
 class Lock:
     def __init__(self, path: str) -> None:
         self.path = path
-        self._fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        self._fd, self._pid = os.open(path, os.O_RDWR | os.O_CREAT, 0o600), os.getpid()
         self._inode = os.fstat(self._fd).st_ino
-        self._pid = b"%-10d" % os.getpid()
+
+    def _reopen(self) -> None:
+        left, self._fd, self._pid = self._fd, os.open(self.path, os.O_RDWR), os.getpid()
+        os.close(left)
 
     def acquire(self, seconds: float) -> None:
         """Take the lock. Until it is released, Ctrl-Z waits: a stopped holder would stop the whole team."""
+        if self._pid != os.getpid():  # after a fork, the open file and its lock would be shared with the parent
+            self._reopen()
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SUSPEND)
         try:
             if not (self._spin() or self._queue(seconds)):
                 holder = os.pread(self._fd, 10, 0).decode().strip()
                 hint = f"If it is stopped, resume it (kill -CONT {holder}) or end it"
                 raise Locked("locked", f"Process {holder} has held {self.path} for over {seconds:.0f} s. {hint}.")
-            os.pwrite(self._fd, self._pid, 0)
+            os.pwrite(self._fd, b"%-10d" % self._pid, 0)
         except BaseException:
             self.release()
             raise
@@ -65,8 +70,7 @@ class Lock:
             served = taken.acquire(timeout=seconds)
         finally:
             if not served:  # leave the open file to the thread: when its turn comes, its close lets the lock go
-                left, self._fd = self._fd, os.open(self.path, os.O_RDWR)
-                os.close(left)
+                self._reopen()
         return served
 
     def release(self) -> None:
