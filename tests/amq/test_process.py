@@ -112,3 +112,11 @@ def test_the_bridge_of_an_archived_team_ends_and_leaves_the_mail_for_the_next(sa
     until(lambda: not alive(old["process"]), "the bridge to end")
     start("--root", "mail")
     assert [it["body"] for it in sandbox.team("inbox", "--as", "bo")] == ["Hello"]
+
+
+def test_the_doctor_says_when_guests_have_no_bridge(sandbox, start):
+    User(sandbox.home / ".amq-bridge/mail", "alice").present()
+    start()
+    assert "bridge is not running" not in sandbox.run(["team", "doctor"]).stdout
+    sandbox.team("amq", "stop")
+    assert "bridge is not running" in sandbox.run(["team", "doctor"]).stdout

@@ -262,7 +262,7 @@ def test_agents_that_always_answer_are_stopped_and_their_human_is_told(crew, mod
     crew.team.budget(3)
     for name, other in (("ana", "bo"), ("bo", "ana")):
         thanks = call("team_send", to=other, kind="decision", body="Thank you!")
-        model.always(name, lambda request, thanks=thanks: "Done." if request.fresh[0].role == "tool" else thanks)
+        model.always(name, lambda request, thanks=thanks: "Done." if request.fresh[-1].role == "tool" else thanks)
     ana, bo = crew.rpc("ana"), crew.rpc("bo")
     ana.prompt("Thank bo")
     crew.when(crew.team.held)

@@ -5,7 +5,7 @@ import fcntl
 import functools
 import time
 
-from rig.sandbox import artifact_folder, until
+from rig.sandbox import artifact_folder
 from rig.script import PATIENCE_SECONDS
 from rig.tmux import Terminal
 from teammates import Team
@@ -160,7 +160,7 @@ def test_a_teammates_text_stays_text_in_a_real_terminal(sandbox, scene):
     bad = scene.agent("[b]x[@click=app.quit]", about=scenes.HOSTILE)
     bad.ask("human", scenes.HOSTILE, thread="[/nope] \x1b[2J")
     bad.set_blocked(scenes.HOSTILE)
-    terminal = Terminal(sandbox, ["team", "top"], columns=160, rows=40)
+    terminal = Terminal(sandbox, ["sh", "-c", "team top; echo ended with $?; read _"], columns=160, rows=40)
     terminal.wait(r"[bold red]x[/] [/nope] [@click=app.quit]go[/] \x1b[2J\x1b]0;owned\x07")
     for keys, text in (
         (["Enter"], r"[/nope] \x1b[2J ─"),
@@ -174,7 +174,7 @@ def test_a_teammates_text_stays_text_in_a_real_terminal(sandbox, scene):
     terminal.press("Enter")
     terminal.wait("user answered")
     terminal.press("C-c")
-    until(lambda: terminal.tmux("display-message", "-p", "#{pane_dead_status}").strip() == "0", terminal.screen)
+    terminal.wait("ended with 0")
     assert b"\x1b]0;owned" not in terminal.raw_log.read_bytes()
 
 

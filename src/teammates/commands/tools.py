@@ -19,7 +19,6 @@ _TYPES = {"count": "integer", "number": "number", "flag": "boolean", "list": "ar
 _PYTHON_TYPES: dict[str, Any] = {"integer": int, "number": int | float, "boolean": bool, "array": list, "string": str}
 _NAMES_CHARS = 200  # of teammates' names in team_send's description
 _LISTED = 20
-WAIT_SECONDS = 50  # under the minute after which many clients give up on a call
 
 
 def definitions(joined: bool, wakes: bool, teammates: list[Profile]) -> list[dict[str, Any]]:
@@ -200,5 +199,5 @@ def search(ctx: Context, query: str, limit: int | None, **filters: Any) -> Outpu
 
 
 def wait(ctx: Context, timeout: float | None) -> Output:
-    delivery = ctx.member.recv(WAIT_SECONDS if timeout is None else timeout)
-    return Output(delivery, delivery.text if delivery else "Nothing has come yet.")
+    """Only `team mcp` offers this tool, and it answers it by itself, since it must not block meanwhile."""
+    raise Refused("woken", "Mail wakes you here, so there is no need to wait. End your turn.")

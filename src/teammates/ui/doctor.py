@@ -29,6 +29,7 @@ from teammates.ui.needs import needs
 _SAFE_SQLITE = (3, 51, 3)
 _LOW_BYTES = 100 << 20  # about one message with the largest attachments
 _REMOTE = ("nfs", "cifs", "smb", "afp", "afs", "9p", "ceph", "lustre", "gluster", "sshfs", "davfs", "webdav", "rclone")
+_BRIDGE = "teammates.hosts.amq.commands:bridge_of"
 _EACH = 5  # stuck requests of one kind
 _LOCAL_DISK = "set TEAM_HOME to a writable folder on a local disk"
 
@@ -131,6 +132,10 @@ def _team(root: str, usable: bool) -> Iterator[Finding]:
             with team.engine.patient(3) as tx:
                 networked = tx.settings.networked
             yield from _link(team, run) if networked else [Finding("ok", "link", "off: the team is on this machine")]
+            if any(it.guest and not it.machine for it in members) and not resolve_name(_BRIDGE)(root):
+                yield Finding(
+                    "remark", "amq", "the bridge is not running, so its guests' mail waits", f"{run} amq start"
+                )
             yield from _requests(team, run)
     except TeamError as error:
         cause, _, cure = error.message.partition(". ")

@@ -29,7 +29,7 @@ def start(ctx: Context, root: str | None) -> Output:
     team = ctx.open(create=True)
     with open(f"{team.root}/amq.starting", "w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        if not _bridge_of(team.root):
+        if not bridge_of(team.root):
             _launch(team.root, root)
     if (bridged := json.loads(Path(team.root, STATE).read_bytes())["root"]) != root:
         raise Refused("amq_running", f"{team.name} is bridged to {bridged}, not {root}. First: {ctx.run} amq stop")
@@ -37,14 +37,14 @@ def start(ctx: Context, root: str | None) -> Output:
     guests = {it.name: os.path.basename(it.folder or "") for it in team.roster() if it.guest and it.local}
     details = fields(("root", root), ("root from", source), ("members", _listed(members)), ("guests", _listed(guests)))
     hint = f"A guest's mail is held until you add it.\nNext: {ctx.run} {'peer add NAME' if guests else 'discover'}"
-    value = {"root": root, "root_from": source, "pid": _bridge_of(team.root), "members": members, "guests": guests}
+    value = {"root": root, "root_from": source, "pid": bridge_of(team.root), "members": members, "guests": guests}
     return Output(value, f"The AMQ bridge of {team.name} is running.\n{details}\n{hint}")
 
 
 def stop(ctx: Context) -> Output:
-    if pid := _bridge_of(ctx.team.root):
+    if pid := bridge_of(ctx.team.root):
         os.kill(pid, signal.SIGTERM)
-        if _bridge_of(ctx.team.root, patience=limits.LOCK_SECONDS):
+        if bridge_of(ctx.team.root, patience=limits.LOCK_SECONDS):
             raise TeamError("amq_stuck", f"The AMQ bridge, process {pid}, has not stopped. `kill -9` loses no mail.")
     return Output({"stopped": bool(pid)}, f"The AMQ bridge {'has stopped' if pid else 'was not running'}.")
 
@@ -66,7 +66,7 @@ def _choose_root(given: str | None, folder: Path) -> tuple[str, str]:
     return (root.strip(), str(path)) if root.strip() else ("~/.amq-bridge/mail", "the default")
 
 
-def _bridge_of(team: str, patience: float = 0) -> int | None:
+def bridge_of(team: str, patience: float = 0) -> int | None:
     """The pid of the team's bridge, if it is still running after `patience` seconds."""
     path = Path(team, LOCK)
     if not path.exists():

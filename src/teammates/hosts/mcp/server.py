@@ -10,13 +10,14 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from teammates.commands.context import Context, Output
-from teammates.commands.tools import WAIT_SECONDS
 from teammates.hosts.launcher import prepare, warn
 from teammates.hosts.loop import INSIDE, HostLoop, Wish
 from teammates.hosts.seat import Onlooker
 from teammates.member.agent import Agent
 from teammates.protocol.errors import TeamError
 from teammates.text.escaping import visible
+
+WAIT_SECONDS = 50  # under the minute after which many clients give up on a call
 
 
 def serve(ctx: Context, home: str | None) -> Output:
