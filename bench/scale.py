@@ -1,26 +1,60 @@
 """Every everyday command through each interface: on an empty store, a long history, a long queue and a large team."""
 
+import json
 import os
 import random
 import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from common import big_store, median, prose, timed
 from teammates import Member
-from teammates.hosts.loop import HostLoop, Wish
 
 TEAM = str(Path(sys.executable).with_name("team"))
-ROUNDS = {"API": 100, "tools": 100, "CLI": 9}
+ROUNDS = {"API": 100, "Pi": 100, "MCP": 100, "CLI": 9}
 
 
-class Harness:
-    """Tools are timed as a host runs them; Pi's pipe and MCP's add the same to each, and have their own parts."""
+class Pipe:
+    """One of our processes that a harness calls tools through, in JSON lines."""
 
-    harness, wakes, steers = "bench", True, False
-    inject = stop_run = seat_changed = tell_human = staticmethod(lambda *_: None)
+    def __init__(self, home, *argv):
+        self.process = subprocess.Popen(argv, env={"TEAM_HOME": home}, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def tell(self, **fields):
+        self.process.stdin.write(json.dumps(fields).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def ask(self, answer, **fields):
+        self.tell(**fields)
+        return next(found for line in self.process.stdout if answer in (found := json.loads(line)))[answer]
+
+
+class PiPipe(Pipe):
+    name = "cy"
+
+    def __init__(self, home):
+        super().__init__(home, sys.executable, "-m", "teammates.hosts.pi")
+        self.ask("value", type="join", call=1, team="big", name=self.name, new=False, saved={})
+
+    def call(self, name, **arguments):
+        assert not self.ask("value", type="tool", call=1, name=f"team_{name}", arguments=arguments)["failed"]
+
+
+class McpPipe(Pipe):
+    name = "di"
+
+    def __init__(self, home):
+        super().__init__(home, TEAM, "mcp", "--team", "big", "--as", self.name)
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+        self.ask("result", jsonrpc="2.0", id=1, method="initialize", params=hello)
+        self.tell(jsonrpc="2.0", method="notifications/initialized")
+
+    def call(self, name, **arguments):
+        params = {"name": f"team_{name}", "arguments": arguments}
+        assert not self.ask("result", jsonrpc="2.0", id=1, method="tools/call", params=params).get("isError")
 
 
 class Scene:
@@ -37,8 +71,7 @@ class Scene:
             self.ana.wait(self.bo.reply("old", self.ana.ask("bo", prose(100)).id).re, 0)
         for _ in range(50 * (not pending)):
             self.ana.ask("bo", prose(100), "task", priority="low")
-        self.host = HostLoop(Harness(), home, {"TEAM_HOME": home})
-        self.host.join(Wish("big", "cy"))
+        self.pi, self.mcp = (partial(self.tools, pipe(home)) for pipe in (PiPipe, McpPipe))
 
     def api(self):
         ana, bo, ids = self.ana, self.bo, []
@@ -55,17 +88,14 @@ class Scene:
         yield "status", bo.status
         yield "roster", bo.roster
 
-    def tools(self):
-        def call(name, **arguments):
-            text, failed = self.host.call_tool(f"team_{name}", arguments)
-            assert not failed, text
-
-        id = self.ana.ask("cy", self.body).id
+    def tools(self, pipe):
+        call, id = pipe.call, self.ana.ask(pipe.name, self.body).id
         yield "send", lambda: call("send", to="ana", kind="note", body=self.body)
         yield "inbox", lambda: call("inbox")
         yield "reply", lambda: call("reply", id=id, body=self.body)
         yield "info", lambda: call("info")
         yield "roster", lambda: call("roster")
+        yield "claim", lambda: call("claim", globs=[f"{pipe.name}.py"])
 
     def cli(self):
         def team(name, *words):

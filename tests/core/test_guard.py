@@ -84,7 +84,12 @@ def test_a_reply_closes_only_the_request_that_it_names(crew, ana, bo, cy):
     assert [crew.state(it) for it in (first, second, third)] == ["queued", "answered", "queued"]
     assert bo.send("cy", "A3", "task_done").re == third.id
     assert bo.reply("A1").re == first.id
-    for id, code in ((first.id, "already_closed"), (None, "nothing_pending"), ("0" * 16, "unknown_id")):
+    for id, code in (
+        (first.id, "already_closed"),
+        (None, "nothing_pending"),
+        ("0" * 16, "unknown_id"),
+        ("", "unknown_id"),
+    ):
         with pytest.raises(Refused) as caught:
             bo.reply("again", id)
         assert caught.value.code == code

@@ -178,7 +178,7 @@ def _replier(tx: Tx, me: Mate, request: Message, by_human: bool) -> Mate:
 
 
 def reply(tx: Tx, me: Mate, draft: Message, id: str | None, asker_name: str | None, key: str | None = None) -> Message:
-    request = tx.message(id or only_pending(tx, me, asker_name, draft.by_human))
+    request = tx.message(only_pending(tx, me, asker_name, draft.by_human) if id is None else id)
     me = _replier(tx, me, request, draft.by_human)
     draft = draft._replace(by_human=draft.by_human and not me.human)
     offer = tx.offer_to(request, me.key)

@@ -30,9 +30,7 @@ class Tx:
         self.posted = False  # the link has something to send
         self.local: deque[Record] = deque()  # records from this machine to itself
         self.ended: list[str] = []  # requests that others may be waiting for
-        self.touched: dict[
-            str, bool
-        ] = {}  # members whose status may have changed; true if their card must go out anyway
+        self.touched: dict[str, bool] = {}  # members whose status may have changed; true to announce it anyway
         self.restated: dict[Mate, None] = {}  # members whose card goes out at the end
         self.rung: set[str] = set()
         self.events: list[tuple[float, str, str | None, str | None, str | None]] = []
@@ -143,9 +141,8 @@ class Tx:
             if len(run) < _WINDOW:
                 ahead = self.db.value("queued_up_to_rank", key, rank) - len(run)
             else:
-                ahead = self.db.value("queued_up_to_rank", key, rank - 1) + self.db.value(
-                    "queued_before", key, rank, message
-                )
+                ahead = self.db.value("queued_up_to_rank", key, rank - 1)
+                ahead += self.db.value("queued_before", key, rank, message)
             self._positions |= {(key, number): place for place, number in enumerate(run, ahead + 1)}
         return self._positions[key, message]
 
