@@ -1,11 +1,17 @@
 """The core's state machine, on many more histories."""
 
-from hypothesis import settings
+import os
+
+import pytest
+from hypothesis import Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from core import test_state_machine as machines
 
 
-def test_many_histories():
-    for machine in (machines.OneStore, machines.TwoStores):
-        run_state_machine_as_test(machine, settings=settings(machines.SETTINGS, max_examples=1000))
+@pytest.mark.parametrize("number", range(2))
+@pytest.mark.parametrize("machine", ["OneStore", "TwoStores"])
+def test_many_histories(machine, number):
+    histories = int(os.environ.get("HISTORIES", 500))
+    many = settings(machines.SETTINGS, max_examples=histories, derandomize=False, phases=[Phase.generate])
+    run_state_machine_as_test(seed(number)(lambda: getattr(machines, machine)()), settings=many)

@@ -79,6 +79,31 @@ def test_mail_follows_a_name_and_the_outcome_stays_with_the_machine_that_accepte
     assert set(ids(deliver(new))) == {to_bo.id, answer.id} and crew.state(from_bo) == "answered"
 
 
+@pytest.mark.parametrize("bo_starts_far", [False, True])
+def test_an_update_to_a_queued_request_follows_the_name_with_it(crew, far, wire, ana, bo_starts_far):
+    old, new = (far, crew) if bo_starts_far else (crew, far)
+    old.member("bo")
+    wire.flush()
+    task = ana.ask("bo", "x", "task")
+    update = ana.reply("and this", task.id, "update")
+    wire.flush()
+    bo = new.agent("bo", takeover=True)
+    wire.flush()
+    assert ids(deliver(bo)) == [task.id, update.id]
+
+
+def test_a_busy_workers_refusal_follows_its_asker(crew, far, wire, ana):
+    bo = far.agent("bo", when_busy="reject")
+    wire.flush()
+    _, refused = ana.ask("bo", "1", "task"), ana.ask("bo", "2", "task")
+    wire.flush()
+    moved = far.agent("ana", takeover=True)
+    wire.flush()
+    assert [(it.message.kind, it.message.re) for it in deliver(moved)] == [("reject", refused.id)] and len(
+        deliver(bo)
+    ) == 1
+
+
 def test_two_people_with_one_login_keep_their_own_mail(crew, far, ana):
     here, there = crew.human(), far.human()
     mine = ana.tell("human", "for my own human")

@@ -35,12 +35,15 @@ def report(tx: Tx, offer: Offer) -> None:
 
 def give_up(tx: Tx, offer: Offer, ending: Ending, reason: str) -> None:
     """End the worker's share with no reply, and tell the asker why."""
-    finish(tx, offer, ending, reason=reason)
-    report(tx, offer)
+    if offer.lane != "done":
+        finish(tx, offer, ending, reason=reason)
+        report(tx, offer)
 
 
 def finish(tx: Tx, offer: Offer, ending: Ending, **changes: object) -> None:
     """Free the worker's slot, and let go of all that it began for the request."""
+    if offer.lane == "done":  # ending one offer of a list may end later ones
+        return
     tx.move(offer, progress=ending, lane="done", **changes)
     if offer.origin != HERE:
         tx.log(ending, offer.recipient, offer.id, offer.reason)
@@ -145,8 +148,8 @@ def end(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | 
         asker, request = tx.mate(offer.sender), tx.message(offer.id)
         tx.db.update(offer, reason=reason)
         text = _what(tx, offer, outcome)
-        if outcome == "rejected" and asker.machine == HERE:  # by the worker's guard, in its name
-            notice = outbound.notice(tx, asker, text, request, "reject", offer.recipient)
+        if outcome == "rejected":  # by the worker's guard, which signs with the worker's name
+            notice = outbound.notice(tx, asker, text, request, "reject", tx.name(offer.recipient))
         else:
             notice = outbound.notice(tx, asker, text, request)
         reply = notice.id

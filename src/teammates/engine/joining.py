@@ -12,6 +12,8 @@ from teammates.protocol.records import Card
 from teammates.protocol.rows import Claim, Machine, Mate, Offer
 from teammates.protocol.states import OPEN
 
+_MOVED = "the name moved to another machine"
+
 
 def enter(tx: Tx, name: str | None, takeover: bool = False, open_door: bool = True, guest: bool = False) -> Mate:
     """The member of this machine with this name (none: the human), who joins if need be."""
@@ -173,18 +175,22 @@ def _yield_name(tx: Tx, mate: Mate) -> None:
     tx.rung.add(mate.key)
     claims.release(tx, tx.db.select(Claim, "claims_of", mate.key), "its holder moved to another machine")
     tx.change(mate, seat=None, run=None, stopping=False, resting_until=None, reserved=False)
-    for offer in tx.lanes(mate.key, OPEN):
-        if offer.origin != HERE:
-            endings.finish(tx, offer, "superseded", reason="the name moved to another machine")
+    _let_go(tx, [offer for offer in tx.lanes(mate.key, OPEN) if offer.origin != HERE])
+
+
+def _let_go(tx: Tx, offers: list[Offer]) -> None:
+    """End this machine's share quietly. Requests go last, since their end cancels the updates that wait for them."""
+    for offer in sorted(offers, key=lambda offer: offer.request):
+        endings.finish(tx, offer, "superseded", reason=_MOVED)
 
 
 def _follow(tx: Tx, mate: Mate) -> None:
-    """Offer a member's open mail again where it is now."""
-    for offer in tx.lanes(mate.key, OPEN):
-        if offer.origin == HERE and offer.lane not in ("done", "braked", "after"):
-            if offer.machine == HERE:
-                endings.finish(tx, offer, "superseded")  # first, so that nobody is told to stop
-            endings.offer_again(tx, offer, "superseded", "the name moved to another machine", offer.attempt)
+    """Offer a member's open mail again where it is now, in the order in which it was sent."""
+    offers = [it for it in tx.lanes(mate.key, OPEN) if it.origin == HERE and it.lane not in ("braked", "after")]
+    _let_go(tx, [offer for offer in offers if offer.machine == HERE])
+    for offer in sorted(offers, key=lambda offer: offer.message):
+        if not offer.outcome:
+            endings.offer_again(tx, offer, "superseded", _MOVED, offer.attempt)
 
 
 def _keep_humans_apart(tx: Tx, other: Mate) -> None:

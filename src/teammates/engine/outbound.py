@@ -130,7 +130,7 @@ def serve(tx: Tx, mate: Mate) -> bool:
 
 def notice(tx: Tx, to: Mate, text: str, about: Message | None, kind: Kind = "notice", by: str = GUARD) -> Message:
     """Keep a message from the guard. `about` makes it a reply to that request."""
-    message = Message(new_id(tx.now), tx.name(by), (to.name,), kind, text, pair_thread(GUARD, to.name), tx.now, by)
+    message = Message(new_id(tx.now), by, (to.name,), kind, text, pair_thread(GUARD, to.name), tx.now, GUARD)
     if about is not None:
         message = message._replace(thread=about.thread, task=about.task, re=about.id, hops=about.hops)
     return keep(tx, message)

@@ -206,7 +206,7 @@ def _admit(tx: Tx, machine: str, record: Record, shift: float, data: bytes) -> N
 def _check_sender(tx: Tx, machine: str, mail: Mail) -> None:
     message = mail.message
     known = tx.find_message(message.id)
-    from_guard = message.author == GUARD and message.kind in ("notice", "update")
+    from_guard = message.author == GUARD and message.kind in ("notice", "update", "reject")
     if not (from_guard or tx.db.value("has_held", message.author, machine)):
         problem = f"{message.author!r} is not a name that its machine has held"
     elif not all(files.is_safe(message.id, attachment.name) for attachment in message.attachments):
