@@ -12,6 +12,8 @@ from teammates.protocol.names import HUMAN, checked
 from teammates.text import people
 from teammates.text.escaping import line
 
+NETWORK_VARIABLES = ("TEAM_MODE", "TEAM_URL", "TEAM_TOKEN", "TEAM_SEEDS")  # any of these asks for a connection
+
 
 def prepare(ctx: Context, new: bool = False, env: Mapping[str, str] = os.environ, **options: Any) -> list[str]:
     """Before a join: start the team afresh, and connect this machine, if either is asked for. Returns lines to show."""
@@ -20,7 +22,7 @@ def prepare(ctx: Context, new: bool = False, env: Mapping[str, str] = os.environ
         lines.append(f"The old data is in {ctx.team.archive()}")
         ctx.team_name = ctx.team.name
         ctx.close()
-    if any(options.values()) or any(env.get(f"TEAM_{it}") for it in ("MODE", "URL", "TOKEN", "SEEDS")):
+    if any(options.values()) or any(map(env.get, NETWORK_VARIABLES)):
         from teammates.commands import network
 
         lines += network.join(ctx, **options)
@@ -158,7 +160,7 @@ def persona(ctx: Context, name: str | None) -> Output:
     if os.path.lexists(path):
         hints = "".join(f"\n{hint}" for hint in persona.load(path).hints)
         raise Refused("exists", f"{path} already exists and is valid, so it was left as it is.{hints}")
-    name = checked(name or ctx.name or os.path.basename(folder).lstrip(".@").replace(",", " ")[:64] or "agent")
+    name = checked(name or ctx.name or persona.name_of(folder)[:64])
     with open(path, "x", encoding="utf-8") as file:
         file.write(persona.TEMPLATE.format(name=json.dumps(name, ensure_ascii=False)))
     return Output(

@@ -8,7 +8,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
 from teammates.protocol.records import Paused, Target
 from teammates.protocol.rows import Mate, Offer
-from teammates.protocol.states import HELD, Ending
+from teammates.protocol.states import HELD, RETRYABLE, Ending
 
 
 def _check_owner(me: Mate, message: Message, by_human: bool, verb: str) -> None:
@@ -54,7 +54,7 @@ def retry(tx: Tx, me: Mate, id: str | None, by_human: bool) -> list[Message]:
         offers = [it for it in tx.db.select(Offer, "dead_letters") if me.human or by_human or it.sender == me.key]
     else:
         _check_owner(me, tx.message(id), by_human, "retry")
-        offers = [it for it in tx.offers(tx.message(id)) if it.outcome in ("dead", "unanswered", "timed_out")]
+        offers = [it for it in tx.offers(tx.message(id)) if it.outcome in RETRYABLE]
         if not offers:
             raise Refused("not_dead", f"{id} is not dead, unanswered or timed out, so there is nothing to retry.")
     for offer in offers:

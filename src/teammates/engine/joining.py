@@ -3,7 +3,7 @@
 import os
 
 from teammates.engine import claims, control, endings, members, outbound, runs
-from teammates.engine.tx import Tx
+from teammates.engine.tx import ALL, Tx
 from teammates.guard import addressing, scheduling
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
@@ -82,7 +82,7 @@ def leave(tx: Tx, mate: Mate, how: str = "left the team") -> None:
     members.describe(tx, mate, gone=True)
     tx.log("leave", mate.key, None, how)
     tx.rung.add(mate.key)
-    for offer in tx.db.select(Offer, "asked", mate.key, -1):
+    for offer in tx.db.select(Offer, "asked", mate.key, ALL):
         if offer.origin == HERE:
             endings.end(tx, offer, "canceled", f"{mate.name} {how}", tell=False)
     for offer in tx.lanes(mate.key, OPEN):

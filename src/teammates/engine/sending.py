@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from teammates.engine import control, delivering, dependencies, endings, members, outbound, runs
-from teammates.engine.tx import Tx
+from teammates.engine.tx import ALL, Tx
 from teammates.guard import scheduling
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
@@ -62,7 +62,7 @@ def send(tx: Tx, me: Mate, draft: Message, address: Address) -> Message:
 
 def repeated(tx: Tx, me: Mate, key: str) -> Message | None:
     tx.durable = True  # the first send may have died before its sync
-    return next(iter(messages.select(tx.db, "message_by_key", me.key, key)), None)
+    return messages.by_key(tx.db, me.key, key)
 
 
 def _pool(tx: Tx, draft: Message, address: Address) -> list[Target]:
@@ -136,7 +136,7 @@ def _dispatch(tx: Tx, me: Mate, message: Message, targets: list[Target], from_as
     dependencies.launch(tx, message, targets)
 
 
-def pending(tx: Tx, me: Mate, limit: int = -1) -> list[Offer]:
+def pending(tx: Tx, me: Mate, limit: int = ALL) -> list[Offer]:
     """The open requests to a member, oldest first."""
     offers = sorted(tx.lanes(me.key, PENDING, limit, "lane_requests"), key=lambda offer: offer.message)
     return offers if limit < 0 else offers[:limit]
@@ -145,7 +145,7 @@ def pending(tx: Tx, me: Mate, limit: int = -1) -> list[Offer]:
 def only_pending(tx: Tx, me: Mate, asker: str | None, by_human: bool) -> str:
     """The id of the one request that a reply without an id can mean."""
     human = tx.find_mate(members.human_key(tx)) if by_human else None
-    offers = [offer for mate in (me, human) if mate for offer in pending(tx, mate, 20 if asker is None else -1)]
+    offers = [offer for mate in (me, human) if mate for offer in pending(tx, mate, 20 if asker is None else ALL)]
     if asker is not None:
         key = members.named(tx, asker).key
         offers = [offer for offer in offers if offer.sender == key][:20]

@@ -17,8 +17,6 @@ from teammates.protocol.names import split
 from teammates.store.home import home_of
 from teammates.text.escaping import visible
 
-_NETWORK = ("TEAM_MODE", "TEAM_URL", "TEAM_TOKEN", "TEAM_SEEDS")
-
 
 def run(ctx: Context, harness: str, args: list[str], headless: bool, new: bool) -> NoReturn:
     route_of(harness, headless, args)
@@ -62,7 +60,7 @@ def become(seat: Seat, headless: bool, args: list[str]) -> NoReturn:
             route = fallback
     os.chdir(seat.folder)
     _change({"TEAM_HOME": seat.home, "TEAM_CHANNEL": seat.team, "TEAM_NAME": seat.name, INSIDE: seat.name})
-    _change(dict.fromkeys((*_NETWORK, "TEAM_LABELS")) | {"PWD": seat.folder})
+    _change(dict.fromkeys((*membership.NETWORK_VARIABLES, "TEAM_LABELS")) | {"PWD": seat.folder})
     launch = route(seat, persona.in_folder(seat.folder), args)
     _change(launch.env)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited

@@ -104,7 +104,7 @@ class HostLoop:
         given, inside = wish.name or env.get("TEAM_NAME"), env.get(INSIDE)
         if inside and given and key_of(given) == key_of(inside):
             raise Refused("name_taken", f"This agent was started by {inside}. To join, give it a name of its own.")
-        name = given or persona.name or os.path.basename(self.folder).lstrip(".@").replace(",", " ")[:60] or "agent"
+        name = given or persona.name or personas.name_of(self.folder)[:60]
         labels = wish.labels or split(env.get("TEAM_LABELS", "")) or persona.labels
         takeover = bool(given) and wish.may_take_over and not inside and env.get("TEAM_NO_TAKEOVER", "0") in ("", "0")
         team_name = wish.team or env.get("TEAM_CHANNEL") or "default"

@@ -59,14 +59,6 @@ class Relay:
         text, failed = self.loop.call_tool(name, arguments)
         return {"text": text, "failed": failed}
 
-    def on_riders(self, new_run: bool) -> dict[str, Any] | None:
-        riders = self.loop.riders(new_run)
-        return riders._asdict() if riders else None
-
-    def on_pull(self) -> dict[str, Any] | None:
-        injection = self.loop.pull()
-        return injection._asdict() if injection else None
-
     def on_edit(self, path: str) -> dict[str, str]:
         verdict, text = self.loop.check_edit(path)
         return {"verdict": verdict, "text": text}

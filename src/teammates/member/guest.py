@@ -81,7 +81,7 @@ class Guests:
         """A message by its id, or else by the key under which this guest sent it."""
         with self._engine as tx:
             me = tx.mate(key_of(name))
-            message = tx.find_message(id) or next(iter(messages.select(tx.db, "message_by_key", me.key, key)), None)
+            message = tx.find_message(id) or messages.by_key(tx.db, me.key, key)
             if message is None:
                 return None
             offer = tx.offer_to(message, me.key) if me.guest else None

@@ -41,6 +41,11 @@ def in_folder(folder: str) -> Persona:
     return load(path) if os.path.exists(path) else Persona()
 
 
+def name_of(folder: str) -> str:
+    """What an agent is called if nothing names it. The caller cuts it to length."""
+    return os.path.basename(folder).lstrip(".@").replace(",", " ") or "agent"
+
+
 def load(path: str) -> Persona:
     from teammates.member.persona_file import read  # YAML takes longer to import than all of this package
 

@@ -11,6 +11,7 @@ Status = Literal["idle", "working", "waiting", "blocked", "offline", "unreachabl
 
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
 STATES: tuple[State, ...] = (*get_args(Step), *ENDINGS)
+RETRYABLE: tuple[Ending, ...] = ("dead", "unanswered", "timed_out")
 ENDING_OF: dict[str, Ending] = {"answer": "answered", "reject": "rejected", "fail": "failed"}
 
 # Any step may also move to any ending. An ending moves nowhere: a retry is a new offer.

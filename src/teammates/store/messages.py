@@ -36,6 +36,10 @@ def select(db: Database, query: str, *values: Any) -> list[Message]:
     return [_message(db.root, row) for row in db.run(query, *values)]
 
 
+def by_key(db: Database, author: str, key: str | None) -> Message | None:
+    return next(iter(select(db, "message_by_key", author, key)), None)
+
+
 def _message(root: str, row: Any) -> Message:
     id, sender, to, kind, *same, by_human, late, number, origin, _key, _at, extras, body = row
     plain: tuple[Any, ...] = (

@@ -16,6 +16,7 @@ from textual.widgets import Footer, Input, Static
 from teammates.protocol.errors import TeamError
 from teammates.protocol.messages import Message
 from teammates.protocol.profiles import Profile
+from teammates.protocol.states import RETRYABLE
 from teammates.protocol.times import span
 from teammates.text import people
 from teammates.text.escaping import line, visible
@@ -82,7 +83,7 @@ class View(Screen[None]):
         return {
             "reply": any(it.human and it.local and people.is_open(chosen, it.name) for it in self.app.board.roster),
             "allow": "held" in states,
-            "retry": bool(states & {"dead", "unanswered", "timed_out"}),
+            "retry": not states.isdisjoint(RETRYABLE),
             "cancel": people.is_open(chosen) or "held" in states,
         }[action]
 
