@@ -21,7 +21,10 @@ _LINK_START_SECONDS = 5  # after starting a link, leave it this long to come up
 
 
 class Engine:
-    """`with engine as tx:` is a transaction. Threads may share an engine; they take turns."""
+    """`with engine as tx:` is a transaction. Threads may share an engine; they take turns.
+
+    A transaction that is opened inside another, by the same thread, is a part of it: they commit or fail together.
+    """
 
     def __init__(self, root: str, create: bool = True, clock: Callable[[], float] = time.time) -> None:
         self.root = root
@@ -30,6 +33,8 @@ class Engine:
         self.starts_link = True
         self._turn = _thread.allocate_lock()
         self._tx: Tx
+        self._thread: int | None = None  # whose turn it is
+        self._depth = 0  # of transactions inside the outermost
         _ENGINES.add(self)
 
     def patient(self, seconds: float) -> "Patient":
@@ -37,6 +42,9 @@ class Engine:
         return Patient(self, seconds)
 
     def __enter__(self, patience: float | None = None) -> Tx:
+        if self._thread == _thread.get_ident():
+            self._depth += 1
+            return self._tx
         self._turn.acquire()
         try:
             self.db.begin(patience or limits.LOCK_SECONDS)
@@ -52,9 +60,16 @@ class Engine:
         except BaseException as error:
             self.__exit__(None, error, None)
             raise
+        self._thread = _thread.get_ident()
         return tx
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if self._depth:
+            self._depth -= 1
+            if error is None:
+                settle(self._tx)
+            return
+        self._thread = None
         tx = self._tx if error is None else None
         try:
             try:

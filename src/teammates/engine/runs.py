@@ -6,7 +6,7 @@ from teammates.guard import recovery
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import Mate, Offer
-from teammates.protocol.states import ACTIVE, QUEUES
+from teammates.protocol.states import ACTIVE, QUEUES, Failure
 from teammates.store import bells
 
 
@@ -28,14 +28,14 @@ def _stop(tx: Tx, mate: Mate) -> None:
         members.seen_now(tx, mate)
 
 
-def end(tx: Tx, mate: Mate, in_flight: frozenset[str] = frozenset()) -> None:
+def end(tx: Tx, mate: Mate, in_flight: frozenset[str] = frozenset(), background: bool = False) -> None:
     """A run has ended well. `in_flight` were handed over too late for it, and start the next."""
     _stop(tx, mate)
     if mate.rests:
         tx.change(mate, rests=0, trouble=None)
     delivering.take_back(tx, mate, in_flight)
     for offer in tx.lanes(mate.key, ("active",)):
-        if offer.id in in_flight or mate.human:  # people take their time
+        if offer.id in in_flight or background or mate.human:  # people take their time
             continue
         match recovery.after_run(offer, awaits(tx, offer)):
             case "reset":
@@ -58,7 +58,7 @@ def abort(tx: Tx, mate: Mate) -> None:
     tx.log("halt", mate.key, None, "its human stopped the run")
 
 
-def fail(tx: Tx, mate: Mate, error: str, woken_by: list[Offer]) -> None:
+def fail(tx: Tx, mate: Mate, error: str, woken_by: list[Offer], failure: Failure, starts_over: bool) -> None:
     """The model could not finish the run. Whatever it had not dealt with comes again."""
     _stop(tx, mate)
     error = " ".join(error.split())[:200]
@@ -68,7 +68,11 @@ def fail(tx: Tx, mate: Mate, error: str, woken_by: list[Offer]) -> None:
         if not offer.request and offer.progress == "seen" and not offer.outcome:
             tx.move(offer, lane="handed")
             unfinished.append(offer)
-    if rest := recovery.rest_for(mate, error):
+    if failure == "overflow" and not starts_over:
+        tx.change(mate, halted=True)
+        for offer in unfinished:
+            inbound.requeue(tx, offer, "its context is full")
+    elif rest := recovery.rest_for(mate, "429" if failure in ("outage", "limit", "login") else error):
         tx.change(mate, resting_until=tx.now + rest, rests=mate.rests + 1, trouble=error)
         tx.due = min(tx.due, tx.now + rest)
         tx.touch(mate.key)

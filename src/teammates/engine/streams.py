@@ -35,6 +35,13 @@ class Stream(NamedTuple):
     acked: int  # the last that it has confirmed
 
 
+def switch(tx: Tx, on: bool) -> None:
+    """Turn the network on or off. While it is on, the next transaction starts a link if there is none."""
+    if on != tx.settings.networked:
+        tx.db.update(tx.settings, networked=on, link_started_at=0)
+        tx.durable = True
+
+
 def attach_link(tx: Tx, machine: str, bell: str) -> None:
     """Make this process the team's link. Until it says otherwise, no other machine is reachable."""
     detach_link(tx)

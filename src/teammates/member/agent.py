@@ -15,6 +15,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import HUMAN
 from teammates.protocol.records import Shared
+from teammates.protocol.states import Failure
 from teammates.store.bells import Bell
 
 
@@ -100,10 +101,11 @@ class Agent(Member):
             if by_human:
                 control.prompted(tx, me)
 
-    def run_ended(self, in_flight: Iterable[str] = (), text: str | None = None) -> None:
+    def run_ended(self, in_flight: Iterable[str] = (), text: str | None = None, background: bool = False) -> None:
+        """`background` says that the harness still runs a job for the model, and will wake it with the result."""
         with self._engine as tx:
             me = self._me(tx)
-            runs.end(tx, me, frozenset(in_flight))
+            runs.end(tx, me, frozenset(in_flight), background)
             if text and me.sharing:
                 shared = Shared(me.key, text[: limits.READ_CHARS].encode(errors="replace").decode())
                 tx.log("shared", me.key, None, shared.text)
@@ -113,11 +115,15 @@ class Agent(Member):
         with self._engine as tx:
             runs.abort(tx, self._me(tx))
 
-    def run_failed(self, error: str, woken_by: Iterable[str] = ()) -> None:
+    def run_failed(
+        self, error: str, woken_by: Iterable[str] = (), failure: Failure = "other", starts_over: bool = False
+    ) -> None:
+        """`starts_over` says that the harness meets an overflow by beginning a new conversation."""
         with self._engine as tx:
             me = self._me(tx)
             offers = (tx.offer_to(message, me.key) for id in woken_by if (message := tx.find_message(id)))
-            runs.fail(tx, me, error.encode(errors="replace").decode(), [offer for offer in offers if offer])
+            error = error.encode(errors="replace").decode()
+            runs.fail(tx, me, error, [offer for offer in offers if offer], failure, starts_over)
 
     def set_blocked(self, why: str | None) -> None:
         with self._engine as tx:

@@ -99,9 +99,7 @@ class Control:
 
     def _switch(self, on: bool) -> str | None:
         with self.engine as tx:
-            if on != tx.settings.networked:
-                tx.db.update(tx.settings, networked=on, link_started_at=0)
-                tx.durable = True
+            streams.switch(tx, on)
             return tx.settings.link
 
     def _settled(self, settings: Settings) -> Status:

@@ -8,6 +8,8 @@ Ending = Literal[
 ]
 State = Step | Ending
 Status = Literal["idle", "working", "waiting", "blocked", "offline", "unreachable", "unknown"]
+# Why a model call failed, as its adapter reports it. Only `other` is the request's own fault for sure.
+Failure = Literal["outage", "limit", "login", "overflow", "other"]
 
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
 STATES: tuple[State, ...] = (*get_args(Step), *ENDINGS)
