@@ -7,45 +7,78 @@ proof of life, and a *seat* is just a bell whose token stands in the member's ro
 import errno
 import os
 import select
+import stat
+import time
 from contextlib import suppress
 
+from teammates.store.descriptors import Descriptor
+from teammates.store.home import give_to_owner
+
 _LONGEST_SLEEP = 86_400.0
+_INHERITED_SLEEP = 0.1
+_ANYONE_RINGS = 0o622  # whoever may enter the folder of bells, which is what keeps strangers out
+_DEAD = (errno.ENXIO, errno.ENOENT)
 
 
 class Bell:
     def __init__(self, root: str) -> None:
-        self.token = f"{os.getpid()}-{os.urandom(4).hex()}"
+        self._pid = os.getpid()
+        self.token = f"{self._pid}-{os.urandom(4).hex()}"
         self._path = _path(root, self.token)
         os.mkfifo(self._path, 0o600)
-        self._fd = os.open(self._path, os.O_RDWR | os.O_NONBLOCK)  # writable too, or it would report end of file
+        try:
+            self._fifo = Descriptor(self._path, os.O_RDWR | os.O_NONBLOCK)  # writable, or it would report end of file
+        except OSError:
+            discard(self._path)
+            raise
+        with suppress(OSError):  # not every file system keeps modes
+            os.fchmod(self._fifo.number, _ANYONE_RINGS)
+        give_to_owner(self._path)
         self._poll = select.poll()
-        self._poll.register(self._fd, select.POLLIN)
+        self._poll.register(self._fifo.number, select.POLLIN)
+
+    @property
+    def inherited(self) -> bool:
+        """True in a forked child. The bell is still the parent's, and this copy hears nothing."""
+        return self._pid != os.getpid()
 
     def fileno(self) -> int:
-        return self._fd
+        return self._fifo.number
 
     def sleep(self, seconds: float) -> None:
-        self._poll.poll(max(0.0, min(seconds, _LONGEST_SLEEP)) * 1000)
+        if self.inherited:
+            time.sleep(max(0.0, min(seconds, _INHERITED_SLEEP)))
+        elif not self._fifo.closed:
+            self._poll.poll(max(0.0, min(seconds, _LONGEST_SLEEP)) * 1000)
 
     def drain(self) -> None:
         """Call this before looking at the store. A ring that comes later then wakes the next sleep."""
-        if self._poll.poll(0):
-            os.read(self._fd, 1 << 16)
+        if not self._fifo.closed and self._poll.poll(0):
+            os.read(self._fifo.number, 1 << 16)
 
     def close(self) -> None:
-        discard(self._path)
-        os.close(self._fd)
+        if not self.inherited:
+            discard(self._path)
+        self._fifo.close()
 
 
 def ring(root: str, token: str, sound: bytes = b".") -> bool:
     """Wake the bell's owner. False if it is dead, in which case the bell is cleared away."""
     path = _path(root, token)
+    alive = _ring(path, sound)
+    if not alive:
+        discard(path)
+    return alive
+
+
+def _ring(path: str, sound: bytes) -> bool:
     try:
         fd = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+    except PermissionError:
+        return True  # nothing shows that it is dead: its process id may be one of another container
     except OSError as error:
-        if error.errno not in (errno.ENXIO, errno.ENOENT):
+        if error.errno not in _DEAD:
             raise
-        discard(path)
         return False
     try:
         if sound:
@@ -61,12 +94,25 @@ def is_alive(root: str, token: str) -> bool:
     return ring(root, token, b"")
 
 
+def living(root: str) -> list[str]:
+    """The tokens of all the bells that are alive. This needs no store, and clears nothing away."""
+    tokens = os.listdir(f"{root}/bells") if os.path.isdir(f"{root}/bells") else []
+    return [token for token in sorted(tokens) if _is_fifo(_path(root, token)) and _ring(_path(root, token), b"")]
+
+
+def _is_fifo(path: str) -> bool:
+    try:
+        return stat.S_ISFIFO(os.lstat(path).st_mode)
+    except FileNotFoundError:
+        return False
+
+
 def process_of(token: str) -> str:
     return token.partition("-")[0]
 
 
 def discard(path: str) -> None:
-    with suppress(FileNotFoundError):
+    with suppress(OSError):  # one that is left behind is still dead
         os.unlink(path)
 
 

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import time
+from contextlib import suppress
 
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import checked, key_of
@@ -10,22 +11,44 @@ from teammates.protocol.names import checked, key_of
 DATABASE = "team.db"
 ARCHIVE = ".archive"
 NETWORK = "net"  # the folder of the machine's key and the network's settings, which outlast `--new`
+_FILE_NAME_BYTES = 255
+_TEAM_BYTES = _FILE_NAME_BYTES - len("-20300131-235959-abcd")  # an archive's name must fit too
 
 
 def home_of(home: str | os.PathLike[str] | None = None) -> str:
-    return os.path.abspath(os.path.expanduser(home or os.environ.get("TEAM_HOME") or "~/.teammates"))
+    path = os.path.abspath(os.path.expanduser(home or os.environ.get("TEAM_HOME") or "~/.teammates"))
+    if not _is_utf8(path):
+        raise Refused(
+            "bad_home", f"Teams cannot be kept in {path!a}: that path is not UTF-8. Set TEAM_HOME to another."
+        )
+    return path
+
+
+def _is_utf8(path: str) -> bool:
+    """SQLite opens a path by its UTF-8 form, whatever the locale."""
+    try:
+        return os.fsencode(path) == path.encode()
+    except UnicodeEncodeError:
+        return False
 
 
 def teams_in(folder: str) -> list[str]:
     names = os.listdir(folder) if os.path.isdir(folder) else []
-    return sorted(name for name in names if os.path.exists(f"{folder}/{name}/{DATABASE}"))
+    return sorted(name for name in names if name[0] != "." and os.path.exists(f"{folder}/{name}/{DATABASE}"))
 
 
 def root_of(team: str, home: str) -> str:
     """The team's folder, which need not exist."""
+    if os.path.basename(home) == ARCHIVE and team in teams_in(home) and _is_utf8(team):
+        return f"{home}/{team}"  # an archive's name may be longer than a team's
     team = checked(team, "team")
+    if not _is_utf8(team):
+        raise Refused("bad_name", f"The team's name {team!a} needs a UTF-8 locale. Set LANG=C.UTF-8.")
     if not os.path.isdir(f"{home}/{team}"):
         team = next((name for name in teams_in(home) if key_of(name) == key_of(team)), team)
+    if (size := len(team.encode())) > _TEAM_BYTES and not os.path.isdir(f"{home}/{team}"):
+        problem = f"A team's name is a folder's, so it may have {_TEAM_BYTES} bytes in UTF-8; this one has {size}."
+        raise Refused("limit", problem)
     return f"{home}/{team}"
 
 
@@ -39,22 +62,65 @@ def only_team(home: str) -> str:
 
 
 def make(root: str) -> None:
-    for folder in (os.path.dirname(root), root, f"{root}/bells", f"{root}/files"):
-        if not os.path.isdir(folder):
-            os.makedirs(folder, 0o700, exist_ok=True)
-            sync_path(os.path.dirname(folder))
+    home = os.path.dirname(root)
+    if not os.path.isdir(home):
+        os.makedirs(home, 0o700, exist_ok=True)
+        sync_path(os.path.dirname(home))
+    for folder in (root, f"{root}/bells", f"{root}/files"):
+        make_folder(folder)
+
+
+def make_folder(folder: str) -> None:
+    if not os.path.isdir(folder):
+        os.makedirs(folder, 0o700, exist_ok=True)
+        give_to_owner(folder)
+        sync_path(os.path.dirname(folder))
+
+
+def give_to_owner(path: str) -> None:
+    """Let what root has made belong to the owner of the folder that it is in. For new folders, go from the top down."""
+    if os.geteuid() == 0:
+        with suppress(OSError):  # a container's root may not be able to
+            folder = os.stat(os.path.dirname(path))
+            if folder.st_uid != 0:
+                os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
 
 
 def archive(root: str) -> str:
     """Move a team's data aside, and return where it is now."""
-    home, team = os.path.split(root)
-    os.makedirs(f"{home}/{ARCHIVE}", 0o700, exist_ok=True)
-    target = f"{home}/{ARCHIVE}/{team}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-    os.rename(root, target)
+    target = set_aside(root)
     make(root)
     if os.path.isdir(f"{target}/{NETWORK}"):
-        os.rename(f"{target}/{NETWORK}", f"{root}/{NETWORK}")
+        move(f"{target}/{NETWORK}", f"{root}/{NETWORK}")
     return target
+
+
+def set_aside(root: str) -> str:
+    """Make an archive of a team's whole folder."""
+    target = new_archive(root)
+    move(root, target)
+    return target
+
+
+def new_archive(root: str) -> str:
+    """A free path for an archive of this team."""
+    home, team = os.path.split(root)
+    make_folder(f"{home}/{ARCHIVE}")
+    while True:
+        path = f"{home}/{ARCHIVE}/{stem_of(team)}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        if not os.path.lexists(path):
+            return path
+
+
+def stem_of(team: str) -> str:
+    """How the names of a team's archives begin. Only a team from before the limit on bytes has its name cut."""
+    return team.encode()[:_TEAM_BYTES].decode(errors="ignore")
+
+
+def move(source: str, target: str) -> None:
+    os.rename(source, target)
+    for path in (target, source):
+        sync_path(os.path.dirname(path))
 
 
 def sync_path(path: str) -> None:
