@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import tracemalloc
 
@@ -119,3 +120,43 @@ def test_a_reader_that_leaves_ends_the_export_quietly(sandbox, scene):
     process.stdout.read(10)
     process.stdout.close()
     assert (process.wait(), process.stderr.read()) == (141, b"")
+
+
+def test_an_export_over_an_old_file_is_private_too_and_follows_a_link(sandbox, scene):
+    scene.script("ana").tell("human", "secret")
+    old = sandbox.root / "old.md"
+    old.write_text("old")
+    old.chmod(0o644)
+    (sandbox.root / "link.md").symlink_to(old)
+    with old.open() as reader:
+        export(sandbox, "-o", "link.md")
+        assert reader.read() == "old"
+    assert "secret" in old.read_text() and old.stat().st_mode & 0o777 == 0o600
+    assert (sandbox.root / "link.md").is_symlink()
+
+
+def test_an_export_that_fails_midway_leaves_the_old_file(sandbox, scene):
+    scene.script("ana").tell("ana", "x" * 500_000)
+    script = """
+    mount -t tmpfs -o size=64k none out; echo old > out/a.md
+    team export -o out/a.md; echo $?; ls -A out; cat out/a.md
+    """
+    sandbox.folder("out")
+    done = sandbox.run(["unshare", "--mount", "sh", "-c", script])
+    assert done.stdout.split() == ["1", "a.md", "old"] and "No space" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["caf\udce9.md", "n" * 255])
+def test_an_export_may_have_any_name_that_a_file_may(sandbox, scene, name):
+    scene.script("ana").tell("human", "hello")
+    export(sandbox, "-o", name)
+    assert sandbox.team("export", "-o", name)["path"] == str(sandbox.root / name)
+    assert "hello" in (sandbox.root / name).read_text()
+
+
+def test_an_export_to_a_pipe_is_written_into_it(sandbox, scene):
+    scene.script("ana").tell("human", "hello")
+    os.mkfifo(sandbox.root / "pipe")
+    reader = sandbox.spawn(["cat", "pipe"], stdout=subprocess.PIPE)
+    export(sandbox, "-o", "pipe")
+    assert b"hello" in reader.communicate()[0] and (sandbox.root / "pipe").is_fifo()

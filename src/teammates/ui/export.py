@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from teammates.commands.context import Context, Output
 from teammates.commands.reading import since_of
@@ -13,6 +13,7 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.times import iso
+from teammates.store import private
 from teammates.text import people
 from teammates.text.escaping import json_text, line, visible
 from teammates.text.models import place, whole_text
@@ -37,7 +38,7 @@ def export(
         messages = [message for message in _family(team, task) if message.created_at >= (start or 0)]
     warning = REDACTED if redact else WARNING
     with (
-        open(output, "w", encoding="utf-8", opener=_private) if output else nullcontext(sys.stdout) as file,
+        private.writing(output) if output else nullcontext(sys.stdout) as file,
         progress.bar("Exporting", total, wanted=file.seekable() and not file.isatty()) as update,  # not over a pager
     ):
         messages = progress.counted(map(_redacted, messages) if redact else messages, update)
@@ -48,12 +49,9 @@ def export(
         else:
             file.writelines(_json(messages) if format == "json" else _markdown(team, messages, warning))
         file.flush()
-    print(f"team: {warning}", file=sys.stderr)
+    with suppress(OSError):
+        print(f"team: {warning}", file=sys.stderr)
     return Output({"path": output, "format": format}, f"Wrote {visible(output)}") if output else Output(None, ())
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def _family(team: Team, id: str) -> list[Message]:
