@@ -190,7 +190,8 @@ def test_the_commands_that_change_settings(team):
         "wakes": 7,
         "members": {"bo": {"cost": 0, "cap": 2.5}},
     }
-    assert team("pause") == {"paused": True} and team("status")["paused"] and team("resume") == {"paused": False}
+    assert team("pause") == {"paused": True, "unreachable": []} and team("status")["paused"]
+    assert team("resume") == {"paused": False, "unreachable": []}
     assert team("watch", "add", "bo", "--as", "ana") == {"watching": ["bo"]}
     assert team("detach", "bo", "--as", "ana") == [] and team("ping", "bo")["status"] == "offline"
     held = team("tell", "ana", "x", "--as", "bo")

@@ -1,32 +1,31 @@
 """Handlers for joining, leaving, and how a member or the whole team takes its mail."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
 from teammates.commands.context import Context, Output, listed
+from teammates.commands.preparing import NETWORK_VARIABLES as NETWORK_VARIABLES
+from teammates.commands.preparing import preparing
+from teammates.member.member import Member
+from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
-from teammates.protocol.names import HUMAN, checked
+from teammates.protocol.messages import check_text
+from teammates.protocol.names import HUMAN, checked, labels_of
+from teammates.store import bells
 from teammates.text import people
 from teammates.text.escaping import line
 
-NETWORK_VARIABLES = ("TEAM_MODE", "TEAM_URL", "TEAM_TOKEN", "TEAM_SEEDS")  # any of these asks for a connection
+_HIGHEST_CAP = 1e12
 
 
 def prepare(ctx: Context, new: bool = False, env: Mapping[str, str] = os.environ, **options: Any) -> list[str]:
     """Before a join: start the team afresh, and connect this machine, if either is asked for. Returns lines to show."""
-    lines = []
-    if new and ctx.team.engine.db.exists:
-        lines.append(f"The old data is in {ctx.team.archive()}")
-        ctx.team_name = ctx.team.name
-        ctx.close()
-    if any(options.values()) or any(map(env.get, NETWORK_VARIABLES)):
-        from teammates.commands import network
-
-        lines += network.join(ctx, **options)
-    return lines
+    with preparing(ctx, new, env, **options) as lines:
+        return lines
 
 
 def join(
@@ -41,6 +40,7 @@ def join(
 ) -> Output:
     lines: list[str] = []
     name = ctx.name or os.environ.get("TEAM_NAME")
+    about = about and ctx.text(about)
     numbered = False
     if persona:
         from teammates.member.persona import load
@@ -49,16 +49,27 @@ def join(
         about, when_busy = given.description if about is None else about, when_busy or given.when_busy
         labels, lines = labels or given.labels or [], [*given.hints]
         name, numbered = name or given.name, not name and given.name is not None
-    if name and name.lower() != HUMAN:
-        checked(name)  # before anything is made or archived
-    lines += prepare(ctx, new, **network)
-    team = ctx.open(create=True)
-    ctx.name = team.name_for(name, os.getcwd()) if name and numbered else name if persona else ctx.name
     labels = labels or [os.environ.get("TEAM_LABELS", "")]
-    me = ctx.member.join(about and ctx.text(about), labels if any(labels) else None, when_busy, takeover=takeover)
+    _check(name, about, labels)
+    with preparing(ctx, new, **network) as remarks:
+        team = ctx.open(create=True)
+        if name and numbered:
+            name = team.name_for(name, Member(name, team, join=False).folder)
+        if persona:
+            ctx.name = name
+        me = ctx.member.join(about, labels if any(labels) else None, when_busy, takeover=takeover)
+    lines += remarks
     details = people.fields(("self", me.name), ("labels", ", ".join(me.labels)), ("root", team.root))
     text = "\n".join([f"Joined {team.name}.", details, *(line(it, 500) for it in lines), f"Next: {ctx.run} roster"])
     return Output(me.to_json() | {"team": team.name, "root": team.root, "remarks": lines}, text)
+
+
+def _check(name: str | None, about: str | None, labels: list[str]) -> None:
+    """Refuse what the join would refuse, before anything is made or archived."""
+    if name and name.lower() != HUMAN:
+        checked(name)
+    check_text(about, "description", limits.ABOUT_CHARS)
+    labels_of(labels)
 
 
 def leave(ctx: Context) -> Output:
@@ -131,14 +142,29 @@ def auto(ctx: Context, mode: Literal["on", "digest", "off"] | None) -> Output:
 
 def pause(ctx: Context) -> Output:
     ctx.team.pause()
-    return Output(
-        {"paused": True}, f"{ctx.team.name} is paused: mail is kept, and wakes nobody.\nNext: {ctx.run} resume"
-    )
+    lines = [f"{ctx.team.name} is paused: mail is kept, and wakes nobody."]
+    if away := _unreachable(ctx):
+        lines.append(f"Cannot reach {line(', '.join(away), 2000)} right now. Members there go on until they hear.")
+    return Output({"paused": True, "unreachable": away}, "\n".join([*lines, f"Next: {ctx.run} resume"]))
 
 
 def resume(ctx: Context) -> Output:
     ctx.team.pause(False)
-    return Output({"paused": False}, f"{ctx.team.name} is running.\nNext: {ctx.run} tasks")
+    lines = [f"{ctx.team.name} is running."]
+    if away := _unreachable(ctx):
+        names = line(", ".join(away), 2000)
+        lines.append(
+            f"Cannot reach {names} right now. Members there go on as they were, paused or not, until they hear."
+        )
+    return Output({"paused": False, "unreachable": away}, "\n".join([*lines, f"Next: {ctx.run} tasks"]))
+
+
+def _unreachable(ctx: Context) -> list[str]:
+    from teammates.engine import streams
+
+    with ctx.team.engine as tx:
+        linked = tx.settings.link and bells.is_alive(ctx.team.root, tx.settings.link)  # a dead link's word is stale
+        return sorted(it.name for it in streams.machines(tx) if not (linked and it.reachable))
 
 
 def budget(ctx: Context, wakes: int | None, member: str | None, cost: str | None) -> Output:
@@ -147,7 +173,12 @@ def budget(ctx: Context, wakes: int | None, member: str | None, cost: str | None
     if cost is not None and member is None and ctx.member.name == HUMAN:
         raise Usage("usage", "Say whose cost to cap, with --member NAME.")
     cap = None if cost is None else -1.0 if cost == "none" else float(cost.lstrip("$"))
+    if cap is not None and cap > _HIGHEST_CAP:
+        raise Usage("usage", f"--cost may be {_HIGHEST_CAP:,.0f} at most. For no cap, write none.")
     found = ctx.team.budget(wakes, member or ctx.member.name, cap)
+    for it in found["members"].values():
+        if it["cap"] == math.inf:  # JSON has no such number, and it caps nothing
+            it["cap"] = None
     costs = (f"{name}: spent {it['cost']:.2f}, cap {it['cap']}" for name, it in found["members"].items())
     return Output(found, "\n".join([f"wakes: {found['wakes']} of one teammate, with no word from a human", *costs]))
 

@@ -1,0 +1,136 @@
+"""What comes before a join: starting the team afresh, and connecting this machine. A refusal undoes both."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from teammates.commands.context import Context
+from teammates.member.team import Team
+from teammates.protocol.errors import TeamError
+from teammates.store import home as homes
+from teammates.text.escaping import argument
+
+NETWORK_VARIABLES = ("TEAM_MODE", "TEAM_URL", "TEAM_TOKEN", "TEAM_SEEDS")  # any of these asks for a connection
+
+
+@contextmanager
+def preparing(
+    ctx: Context, new: bool = False, env: Mapping[str, str] = os.environ, **options: Any
+) -> Iterator[list[str]]:
+    """Join inside this. It gives lines to show; if the join fails, the team is put back as it was."""
+    if options.get("invite") is not None:
+        options["invite"] = _read_invite(ctx, options["invite"])
+    typed = any(value is not None for value in options.values())
+    connects = any(options.values()) or any(map(env.get, NETWORK_VARIABLES))
+    with _afresh(ctx) if new else _keeping(ctx, tidy=typed) as lines:
+        if connects:
+            from teammates.commands import network
+
+            lines += network.join(ctx, **options)
+        elif new:
+            lines += network_is_off(ctx.team.root)
+        yield lines
+
+
+def network_is_off(root: str) -> list[str]:
+    """A line for a team that has a network's settings, and whose store does not use them yet."""
+    from teammates.net.folder import Folder
+
+    if not Folder(root).settings.exists():
+        return []
+    return [f"The network is off. To turn it on: team --team {argument(os.path.basename(root))} net start"]
+
+
+def _read_invite(ctx: Context, given: str) -> str:
+    """An invite names its team, so it is read before any team is chosen."""
+    from teammates.net.settings import read_invite
+
+    invite = ctx.text(given)
+    team = read_invite(invite)["team"]
+    ctx.team_name = ctx.team_name or os.environ.get("TEAM_CHANNEL") or team
+    ctx.close()
+    return invite
+
+
+@contextmanager
+def _keeping(ctx: Context, tidy: bool) -> Iterator[list[str]]:
+    """With `tidy`, a failure does not leave behind an empty team that was made only for the try."""
+    made = tidy and not ctx.team.engine.db.exists
+    try:
+        yield []
+    except BaseException as error:
+        if made and getattr(error, "code", None) != "link_failed":  # that one's message points at the team's log
+            with suppress(TeamError, OSError):
+                _delete_if_unused(ctx)
+        raise
+
+
+def _delete_if_unused(ctx: Context) -> None:
+    from teammates.store import archives
+
+    team = ctx.team
+    with team.engine as tx:
+        if not team.engine.db.exists or tx.settings.networked or team.roster() or team.history(1):
+            return
+        doomed = archives.doom(team.root)
+    ctx.close()
+    archives.erase(doomed)
+
+
+@contextmanager
+def _afresh(ctx: Context) -> Iterator[list[str]]:
+    from teammates.net.folder import Folder
+
+    team = ctx.team
+    if not team.engine.db.exists:
+        with _keeping(ctx, tidy=True) as lines:
+            yield lines
+        return
+    path = Folder(team.root).settings
+    settings = path.read_bytes() if path.exists() else None
+    team.engine.starts_link = False
+    archive = team.archive()
+    try:
+        ctx.team_name = team.name
+        ctx.close()
+        yield [f"The old data is in {archive}"]
+    except BaseException as error:
+        try:
+            _put_back(ctx, archive, settings)
+        except (TeamError, OSError) as failure:
+            cure = f"The old data is in {archive}. To bring it back: team restore {argument(os.path.basename(archive))}"
+            raise TeamError(
+                "not_put_back", f"The join failed: {error}\nSo did undoing it: {failure}\n{cure}"
+            ) from error
+        raise
+
+
+def _put_back(ctx: Context, archive: str, settings: bytes | None) -> None:
+    from teammates.commands import network
+    from teammates.net.folder import Folder, save
+    from teammates.store import archives
+
+    ctx.close()
+    root = ctx.team.root
+    fresh = None
+    if os.path.exists(f"{root}/{homes.DATABASE}"):
+        with suppress(TeamError):  # if the link runs on, archiving is refused and says so
+            network.stop(ctx)
+        fresh = ctx.team.archive()
+    ctx.close()
+    path = Folder(root).settings
+    if settings is None:
+        path.unlink(missing_ok=True)
+    elif not path.exists() or path.read_bytes() != settings:
+        save(path, settings)
+    archives.bring_back(archive, root)
+    with suppress(TeamError, OSError):
+        if fresh and not _has_mail(fresh):  # what someone sent meanwhile was accepted, so it stays, as an archive
+            archives.erase(archives.doom(fresh))
+
+
+def _has_mail(archive: str) -> bool:
+    with Team(os.path.basename(archive), os.path.dirname(archive)) as team:
+        team.engine.starts_link = False
+        return bool(team.history(1))
