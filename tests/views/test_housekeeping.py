@@ -93,6 +93,10 @@ def test_prune_refuses_an_age_that_it_could_misread(sandbox, age):
 
 
 def test_bash_completes_commands_options_and_choices(sandbox):
+    sandbox.team("join", "--team", "forex")
+    sandbox.team("join", "--new")
+    sandbox.team("join", "--team", "other")
+    (archive,) = os.listdir(sandbox.team_home / ".archive")
     (sandbox.root / "rc").write_text('eval "$(team completion bash)"; PS1="ready> "')
     terminal = Terminal(sandbox, ["bash", "--rcfile", sandbox.root / "rc"])
     terminal.wait("ready>")
@@ -100,6 +104,8 @@ def test_bash_completes_commands_options_and_choices(sandbox):
         ("team expo\t--form\th\t", "team export --format html"),
         ("team net rot\t", "team net rotate"),
         ("team ask bo hi --kind rev\t", "--kind review"),
+        ("team restore fo\t", f"team restore {archive}"),
+        ("team delete ot\t", "team delete other"),
     ):
         terminal.type(typed)
         terminal.wait(whole)

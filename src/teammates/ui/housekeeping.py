@@ -17,12 +17,26 @@ from teammates.text.escaping import argument, visible
 from teammates.ui import progress
 from teammates.ui.report import columns
 
+_NAMES = {"restore": "_team_archives", "delete": "_team_names"}  # the shell function that completes a command's name
+_FUNCTIONS = {
+    "bash": """
+_team_folders() { (cd "${TEAM_HOME:-$HOME/.teammates}/$1" 2>/dev/null && compgen -d -X '.*' -- "$2"); }
+_team_archives() { _team_folders .archive "$1"; }
+_team_names() { _team_folders . "$1"; _team_archives "$1"; }
+""",
+    "zsh": """
+_team_folders() { compadd -- "${TEAM_HOME:-$HOME/.teammates}/$1"/*(N/:t) }
+_team_archives() { _team_folders .archive }
+_team_names() { _team_folders .; _team_archives }
+""",
+}
+
 
 def teams(ctx: Context) -> Output:
     from rich.filesize import decimal
 
     home = homes.home_of(ctx.home)
-    found = [_team(Path(it, name)) for it in (home, f"{home}/{homes.ARCHIVE}") for name in homes.teams_in(it)]
+    found = [summary(Path(it, name)) for it in (home, f"{home}/{homes.ARCHIVE}") for name in homes.teams_in(it)]
 
     def lines() -> str:
         rows: list[tuple[str, ...]] = [("team", "", "members", "live", "size", "last change", "root")]
@@ -36,7 +50,8 @@ def teams(ctx: Context) -> Output:
     return listed(ctx, found, lines, f"There are no teams in {visible(home)}.\nNext: team join")
 
 
-def _team(root: Path) -> dict[str, Any]:
+def summary(root: Path) -> dict[str, Any]:
+    """A team or an archive, as `team teams` lists it."""
     from teammates.ui import inspection
 
     glance = inspection.glance(str(root))
@@ -90,7 +105,9 @@ def completion(ctx: Context, shell: str) -> Output:
         for arg, action in add_arguments(leaf, command.args + parsing.COMMON).items():
             if arg.completes == "file":
                 action.complete = shtab.FILE  # type: ignore[attr-defined]
+            elif name in _NAMES and not arg.is_option:
+                action.complete = {shell: _NAMES[name]}  # type: ignore[attr-defined]
             elif arg.completes == "kind":
                 action.choices = [kind for kind in KINDS if kind in arg.help] or KINDS
-    script = shtab.complete(parser, shell)
+    script = shtab.complete(parser, shell, preamble=_FUNCTIONS[shell])
     return Output({"script": script}, script)

@@ -47,6 +47,25 @@ SECTION = Section(
         ),
         Command("teams", "List this machine's teams and archives", "teammates.ui.housekeeping:teams", (), "team teams"),
         Command(
+            "restore",
+            "Bring an archive back as its team; what the team holds now is archived first",
+            "teammates.ui.archives:restore",
+            (Arg("archive", "its name in `team teams`, or its path"),),
+            "team restore forex-20300131-093000-4f2a",
+            CLI,
+        ),
+        Command(
+            "delete",
+            "Delete a team or an archive from this machine, for good",
+            "teammates.ui.archives:delete",
+            (
+                Arg("name", "a team's or an archive's name in `team teams`", metavar="TEAM"),
+                Arg("--yes", "really delete; without it, only say what would go", "flag"),
+            ),
+            "team delete forex --yes",
+            CLI,
+        ),
+        Command(
             "prune",
             "Delete old history, keeping all that is open",
             "teammates.ui.housekeeping:prune",
