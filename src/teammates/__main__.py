@@ -1,15 +1,33 @@
 """The process behind `team` and `python -m teammates`."""
 
 import gc
+import os
+
+_INTERRUPTED = 130
 
 
 def main() -> None:
+    try:
+        _start()
+    except KeyboardInterrupt:
+        os._exit(_INTERRUPTED)
+
+
+def _start() -> None:
+    import signal
+
+    # Inside an import, KeyboardInterrupt may be swallowed or turned into another error. Nothing needs undoing yet.
+    usual = signal.getsignal(signal.SIGINT)
+    if usual is signal.default_int_handler:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(_INTERRUPTED))
+
     # What the imports make lives to the end. Searching it for garbage, now and at exit, takes a sixth of a command.
     gc.disable()
     from teammates import cli
 
     gc.freeze()
     gc.enable()
+    signal.signal(signal.SIGINT, usual)
     cli.main()
 
 

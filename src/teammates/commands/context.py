@@ -1,21 +1,22 @@
 """What a handler is given, and what it gives back."""
 
 import os
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from teammates.commands.spec import Surface
 from teammates.member.member import Member
 from teammates.member.team import Team
 from teammates.protocol import limits
-from teammates.protocol.errors import Refused
+from teammates.protocol.errors import Refused, Usage
 from teammates.text.escaping import argument
 
 SHOWN = 50  # items of a list in text, unless --limit says otherwise
 
 
 class Output(NamedTuple):
-    value: Any  # for --json; a value with `to_json`, or a list of them, is converted
+    value: Any  # for --json; a value with `to_json`, or a list of them, is converted; an iterator is streamed
     text: str | Iterable[str]  # lines that are yielded are printed as they come, with or without --json
     status: int = 0
     printed: Callable[[], object] | None = None  # called once it is on the screen
@@ -78,14 +79,14 @@ class Context:
         """A TEXT argument. From standard input it is taken byte for byte."""
         if given != "-" or self.surface != "cli":
             return given
-        with open(0, "rb", closefd=False) as stdin:
-            data = stdin.read(limits.BODY_BYTES + 1)
+        data = _standard_input(limits.BODY_BYTES + 1)
         if len(data) > limits.BODY_BYTES:
             raise Refused("limit", "The body is over the limit of 1 MiB (1,048,576 bytes). Send it with --attach.")
         return data.decode(errors="surrogateescape")  # what is not UTF-8 is refused with the rest of the checks
 
     def paths(self, given: Iterable[str]) -> list[str]:
-        return [os.path.join(self.member.folder, os.path.expanduser(path)) for path in given]
+        folder = "" if self.surface == "cli" else self.member.folder  # a command's own is its working directory
+        return [os.path.join(folder, os.path.expanduser(path)) for path in given]
 
     def close(self) -> None:
         if self._borrowed:
@@ -99,9 +100,19 @@ class Context:
                 team.close()
 
 
+def _standard_input(most: int) -> bytes:
+    if sys.__stdin__ is None:
+        raise Usage("no_input", "`-` stands for standard input, which is closed.")
+    try:
+        with open(0, "rb", closefd=False) as stdin:
+            return stdin.read(most)
+    except OSError as error:
+        raise Usage("no_input", f"`-` stands for standard input, which cannot be read: {error.strerror}.") from None
+
+
 def plain(value: Any) -> Any:
     """An output's value as JSON's own types."""
-    if isinstance(value, list):
+    if isinstance(value, list | Iterator):
         return [plain(item) for item in value]
     return value.to_json() if hasattr(value, "to_json") else value
 

@@ -24,7 +24,17 @@ def checkout_of(folder: str) -> Checkout | None:
     return Checkout(folder, git, os.path.realpath(os.path.join(git, _read(f"{git}/commondir"))))
 
 
+def storable(path: str) -> str:
+    """A path as text that the store and JSON can hold: each byte that is not UTF-8 is spelled out, as in `caf\\xe9`."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def place_of(folder: str) -> Place:
+    found = _place_of(folder)
+    return Place(storable(folder), found.branch and storable(found.branch), found.commit and storable(found.commit))
+
+
+def _place_of(folder: str) -> Place:
     checkout = checkout_of(folder)
     if checkout is None:
         return Place(folder)
@@ -45,12 +55,12 @@ def name_of(checkout: Checkout) -> str:
     """What clones of one repository have in common: `host/path` of the origin, else the main tree's own path."""
     origin = re.search(r'\[remote "origin"\][^\[]*?url\s*=\s*(.+)', _read(f"{checkout.common}/config"))
     name = re.sub(r"^(\w+://)?([^/]*@)?", "", origin[1].strip()).replace(":", "/") if origin else checkout.common
-    return os.path.normpath(name.rstrip("/").removesuffix(".git"))
+    return storable(os.path.normpath(name.rstrip("/").removesuffix(".git")))
 
 
 def _read(path: str) -> str:
     try:
         with open(path, "rb", buffering=0) as file:
-            return file.read().decode(errors="replace").strip()
+            return os.fsdecode(file.read()).replace("\0", "").strip()
     except OSError:
         return ""
