@@ -61,6 +61,7 @@ class Context:
     def member(self) -> Member:
         if self._member is None:
             self._member = Member(self.name, self.team, join=False)
+            self._member.advises = True
         return self._member
 
     @property

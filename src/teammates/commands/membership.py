@@ -15,7 +15,6 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.messages import check_text
 from teammates.protocol.names import HUMAN, checked, labels_of
-from teammates.store import bells
 from teammates.text import people
 from teammates.text.escaping import line
 
@@ -160,11 +159,8 @@ def resume(ctx: Context) -> Output:
 
 
 def _unreachable(ctx: Context) -> list[str]:
-    from teammates.engine import streams
 
-    with ctx.team.engine as tx:
-        linked = tx.settings.link and bells.is_alive(ctx.team.root, tx.settings.link)  # a dead link's word is stale
-        return sorted(it.name for it in streams.machines(tx) if not (linked and it.reachable))
+    return ctx.team.engine.read(machines.out_of_reach)
 
 
 def budget(ctx: Context, wakes: int | None, member: str | None, cost: str | None) -> Output:

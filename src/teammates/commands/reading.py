@@ -38,9 +38,10 @@ def wait(ctx: Context, id: str, timeout: float | None) -> Output:
 def inbox(ctx: Context, limit: int | None, **filters: Any) -> Output:
     limit = SHOWN if limit is None and (filters["all"] or filters["state"]) else ctx.limit(limit)
     me = ctx.member
-    found = me.inbox(limit=limit, **filters)
+    found = me.inbox(limit=limit, confirmed=False, **filters)
     empty = "" if found or ctx.json else people.empty_inbox(me.name, me.team.root, me.status().peers, ctx.run)
-    return listed(ctx, found, lambda: people.inbox(found, me.name, ctx.run, me.team.now()), empty, limit)
+    output = listed(ctx, found, lambda: people.inbox(found, me.name, ctx.run, me.team.now()), empty, limit)
+    return output._replace(printed=lambda: me.confirm(it.id for it in found)) if filters["mark_read"] else output
 
 
 def summaries(
@@ -73,6 +74,8 @@ def tasks(ctx: Context, limit: int | None, since: str | None, mine: bool) -> Out
 
 
 def history(ctx: Context, limit: int | None, since: str | None) -> Output:
+    if since and limit is None and ctx.json:
+        return Output(ctx.team.messages(since_of(ctx, since)), "")
     limit = ctx.limit(limit) if since or limit is not None else SHOWN
     return summaries(ctx, ctx.team.history(limit, since_of(ctx, since)), "There are no messages.", limit)
 

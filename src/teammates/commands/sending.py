@@ -3,7 +3,6 @@
 from typing import Any
 
 from teammates.commands.context import Context, Output, listed
-from teammates.member import advice
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import NOTES, WORK
 from teammates.protocol.messages import Message, is_id
@@ -47,14 +46,14 @@ def _prepare(ctx: Context, to: str, options: dict[str, Any]) -> None:
     options["attach"] = ctx.paths(options["attach"])
 
 
-def reply(ctx: Context, id: str | None, text: str, kind: str | None, attach: list[str]) -> Output:
+def reply(ctx: Context, id: str | None, text: str, kind: str | None, attach: list[str], key: str | None) -> Output:
     if id is None and is_id(text):
         raise Usage("usage", f"The reply to {text} has no text. Write: {ctx.run} reply {text} TEXT")
-    return _sent(ctx, ctx.member.reply(ctx.text(text), id, kind or "answer", ctx.paths(attach)))
+    return _sent(ctx, ctx.member.reply(ctx.text(text), id, kind or "answer", ctx.paths(attach), key=key))
 
 
 def _sent(ctx: Context, message: Message) -> Output:
-    remarks = advice.after_sending(ctx.team, message)
+    remarks = list(message.remarks)
     if ctx.json:
         return Output(message.to_json() | {"remarks": remarks}, "")
     lines = [people.evidence(message), *(line(it, 500) for it in remarks)]

@@ -6,7 +6,6 @@ from typing import Any
 from teammates.commands.context import Context, Output
 from teammates.commands.spec import Arg, Command
 from teammates.commands.table import commands
-from teammates.member import advice
 from teammates.protocol.errors import Refused, TeamError, Usage
 from teammates.protocol.kinds import REPLIES, SPELLINGS
 from teammates.protocol.messages import Message
@@ -98,8 +97,8 @@ def _own_files(ctx: Context, paths: list[str]) -> list[str]:
 
 def _sent(ctx: Context, message: Message) -> Output:
     fields = f"kind={message.kind} from={word(message.sender)} thread={word(message.thread)} root={word(message.root)}"
-    lines = [f"Sent {message.id}: {fields}", f"Receipts: {people.receipts(message)}"]
-    lines += advice.after_sending(ctx.team, message)
+    lines = [f"Sent {message.id}: {fields}", f"Receipts: {people.states(message)}"]
+    lines += message.remarks
     if people.is_open(message):
         woken = ctx.member.status().me.wakes
         lines.append("The reply will wake you: do not poll." if woken else "Call team_wait for the reply.")
@@ -110,10 +109,10 @@ def send(ctx: Context, to: str | None, kind: str, body: str, id: str | None, **o
     me = ctx.member
     if kind.lower() in ("task_cancel", "cancel"):
         message = me.cancel(id or options["supersedes"] or _only_asked(ctx, to), body or None)
-        return Output(message, f"Canceled {message.id}. Receipts: {people.receipts(message)}")
+        return Output(message, f"Canceled {message.id}. Receipts: {people.states(message)}")
     options["attach"] = _own_files(ctx, options["attach"])
     if id and SPELLINGS.get(kind.lower()) in REPLIES:
-        return _sent(ctx, me.reply(body, id, kind, options["attach"]))
+        return _sent(ctx, me.send(to, body, kind, re=id, **options))
     return _sent(ctx, me.send(to, body, kind, **options))
 
 
@@ -137,12 +136,12 @@ def reply(ctx: Context, id: str | None, body: str, kind: str | None, attach: lis
 
 def resolve(ctx: Context, id: str, reason: str) -> Output:
     message = ctx.member.resolve(id, reason or "no reason given")
-    return Output(message, f"Resolved {message.id}. Receipts: {people.receipts(message)}")
+    return Output(message, f"Resolved {message.id}. Receipts: {people.states(message)}")
 
 
 def _listing(ctx: Context, found: list[Message], empty: str, query: str = "") -> str:
     now = ctx.team.now()
-    items = (f"{models.header(it, now)} {people.receipts(it)}\n{quoted(people.snippet(it, query))}" for it in found)
+    items = (f"{models.header(it, now)} {people.states(it)}\n{quoted(people.snippet(it, query))}" for it in found)
     return "\n".join(items) or empty
 
 

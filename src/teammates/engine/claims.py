@@ -2,11 +2,13 @@
 
 import json
 import os
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from teammates.engine import members
 from teammates.engine.tx import Tx
-from teammates.guard import globs, recovery
+from teammates.guard import alarms, globs, permissions
+from teammates.guard.permissions import Actor
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import check_text, new_id
@@ -27,7 +29,11 @@ class Spot(NamedTuple):
 
 
 def locate(text: str, folder: str) -> Spot:
-    check_text(text, "path", limits.GLOB_CHARS)
+    return _storable(_locate(text, folder))
+
+
+def _locate(text: str, folder: str) -> Spot:
+    check_text(repository.storable(text), "path", limits.GLOB_CHARS)
     if not text.strip() or "\0" in text:
         raise Refused("bad_glob", f"{text!r} is not a path. Write it like 'src/api/**'.")
     path = os.path.realpath(os.path.join(folder, os.path.expanduser(text)))
@@ -37,21 +43,42 @@ def locate(text: str, folder: str) -> Spot:
     return Spot(path[len(checkout.tree) :].lstrip("/"), repository.name_of(checkout), checkout.tree)
 
 
-def spots(text: str, folder: str) -> list[Spot]:
-    """All that a typed glob covers. A folder stands for everything in it."""
-    spot = locate(text, folder)
-    path = os.path.join(spot.tree, spot.glob)
-    may_be_folder = not os.path.exists(path) and not any(mark in os.path.basename(path) for mark in ".*?")
-    if text.endswith("/") or os.path.isdir(path) or may_be_folder:
-        spot = spot._replace(glob=os.path.join(spot.glob, "**"))
-    return [spot._replace(glob=form) for form in globs.forms(spot.glob)]
+def _storable(spot: Spot) -> Spot:
+    return Spot(*map(repository.storable, spot))
 
 
-def overlapping(tx: Tx, spot: Spot) -> list[Claim]:
+def spots(texts: Sequence[str], folder: str) -> list[Spot]:
+    """All that typed globs cover. A folder stands for everything in it."""
+    found: list[Spot] = []
+    for text in texts:
+        spot = _locate(text, folder)
+        path = os.path.join(spot.tree, spot.glob)
+        may_be_folder = not os.path.exists(path) and not any(mark in os.path.basename(path) for mark in ".*?")
+        if text.endswith("/") or os.path.isdir(path) or may_be_folder:
+            spot = spot._replace(glob=os.path.join(spot.glob, "**"))
+        found += [_storable(spot._replace(glob=form)) for form in globs.forms(spot.glob)]
+        if len(found) > limits.CLAIMS_AT_ONCE:
+            raise Refused("limit", f"At most {limits.CLAIMS_AT_ONCE:,} paths can be given at once. Use a folder, or *.")
+    return found
+
+
+def standing(tx: Tx) -> list[Claim]:
+    return [claim for claim in tx.db.select(Claim, "claims") if not _has_lapsed(tx, claim)]
+
+
+def _has_lapsed(tx: Tx, claim: Claim) -> bool:
+    """The claims of a machine that stays unreachable do not count, until it is back and says how they stand."""
+    since = members.unreachable_since(tx, claim.machine)
+    return since is not None and tx.clock().after(since, limits.CLAIM_SECONDS) <= tx.now
+
+
+def _overlapping(tx: Tx, spot: Spot, comparer: globs.Comparer, apart_from: str = "") -> list[Claim]:
     head, tail = globs.ends(spot.glob)
     shorter = json.dumps([head[:length] for length in range(len(head) + 1)])
-    near = tx.db.select(Claim, "claims_near", shorter, head, tail)
-    return [claim for claim in near if _same_repository(claim, spot) and globs.overlap(claim.glob, spot.glob)]
+    near = tx.db.select(Claim, "claims_near", shorter, head, tail, apart_from)
+    comparer.spend(len(shorter) // 20 + 5 * len(near))
+    near = [claim for claim in near if _same_repository(claim, spot)]
+    return [claim for claim in near if comparer.overlap(claim.glob, spot.glob) and not _has_lapsed(tx, claim)]
 
 
 def _same_repository(claim: Claim, spot: Spot) -> bool:
@@ -62,21 +89,26 @@ def _same_repository(claim: Claim, spot: Spot) -> bool:
 
 def explain(tx: Tx, claim: Claim) -> str:
     task = f" for task {claim.task}" if claim.task else ""
-    return f"{tx.name(claim.holder)} claimed {claim.glob}{task} {span(tx.now - claim.created_at)} ago"
+    return f"{tx.name(claim.holder)} claimed {claim.glob[:200]}{task} {span(tx.now - claim.created_at)} ago"
 
 
 def claim(tx: Tx, mate: Mate, wanted: list[Spot], task: str | None) -> list[Claim]:
+    comparer, wanted = globs.Comparer(), list(dict.fromkeys(wanted))
+    for spot in wanted:
+        if found := _overlapping(tx, spot, comparer, apart_from=mate.key):
+            holder = tx.name(found[0].holder)
+            problem = f"{spot.glob} is not free: {explain(tx, found[0])}."
+            raise Refused("claimed", f"{problem} Ask {holder} to release it, or work elsewhere.", [holder])
     made = []
     for spot in wanted:
-        found = overlapping(tx, spot)
-        if other := next((it for it in found if it.holder != mate.key), None):
-            holder = tx.name(other.holder)
-            problem = f"{spot.glob} is not free: {explain(tx, other)}. Ask {holder} to release it, or work elsewhere."
-            raise Refused("claimed", problem, [holder])
-        release(tx, [it for it in found if (it.glob, it.tree) == (spot.glob, spot.tree)], "claimed again")
+        same = tx.db.select(Claim, "claims_same", *globs.ends(spot.glob), spot.glob, spot.tree, mate.key)
+        release(tx, same, "claimed again")
         record = Claimed(new_id(tx.now), mate.key, spot.glob, spot.repository, task, tx.now)
         made.append(_add(tx, HERE, record, spot.tree))
         tx.announce(record)
+    if tx.db.value("claim_count") > limits.CLAIMS:
+        raise Refused("limit", f"A team may have {limits.CLAIMS:,} claims. Release some, or claim folders.")
+    members.seen_now(tx, mate)
     tx.durable = True
     return made
 
@@ -98,20 +130,22 @@ def release(tx: Tx, held: list[Claim], why: str, announce: bool = True) -> list[
     return held
 
 
-def give_up(tx: Tx, me: Mate, spots: list[Spot], by_human: bool) -> list[Claim]:
+def give_up(tx: Tx, actor: Actor, spots: list[Spot]) -> list[Claim]:
     if not spots:
-        return release(tx, tx.db.select(Claim, "claims_of", me.key), "released")
-    found = list(dict.fromkeys(claim for spot in spots for claim in overlapping(tx, spot)))
-    mine = [claim for claim in found if claim.holder == me.key]
-    if found and not mine and not (me.human or by_human):
+        return release(tx, tx.db.select(Claim, "claims_of", actor.key), "released")
+    comparer = globs.Comparer()
+    found = list(dict.fromkeys(claim for spot in spots for claim in _overlapping(tx, spot, comparer)))
+    mine = [claim for claim in found if claim.holder == actor.key]
+    if found and not permissions.may_release(actor, (mine or found)[0]):
         raise Refused("not_yours", f"{explain(tx, found[0])}. Only its holder or the human may release it.")
-    exact = [claim for claim in mine or found if claim.glob in {spot.glob for spot in spots}]
+    typed = {spot.glob for spot in spots}
+    exact = [claim for claim in mine or found if claim.glob in typed]
     return release(tx, exact or mine or found, "released" if mine else "broken by the human")
 
 
 def check(tx: Tx, me: Mate, spot: Spot) -> tuple[Literal["free", "warn", "stop"], str]:
     members.seen_now(tx, me)
-    found = [claim for claim in overlapping(tx, spot) if claim.holder != me.key]
+    found = _overlapping(tx, spot, globs.Comparer(), apart_from=me.key)
     if here := [claim for claim in found if claim.tree == spot.tree]:
         return "stop", f"Do not edit {spot.glob}: {explain(tx, here[0])}. Ask them to release it, or work elsewhere."
     if found:
@@ -128,9 +162,9 @@ def release_for(tx: Tx, offer: Offer) -> None:
     release(tx, tx.db.select(Claim, "claims_for", offer.recipient, offer.id), "its request has ended")
 
 
-def expire(tx: Tx) -> None:
-    for claim in tx.db.select(Claim, "claims_due", tx.now):
-        expiry = recovery.claim_expiry(claim, tx.mate(claim.holder), tx.now)
+def expire(tx: Tx, id: str) -> None:
+    if claim := tx.db.get(Claim, id):
+        expiry = alarms.claim_expiry(claim, tx.mate(claim.holder), tx.clock())
         if expiry > tx.now:
             tx.db.update(claim, due=expiry)
         else:
@@ -138,8 +172,13 @@ def expire(tx: Tx) -> None:
 
 
 def on_claimed(tx: Tx, machine: str, record: Claimed) -> None:
-    if tx.db.value("has_held", record.holder, machine) and tx.db.get(Claim, record.id) is None:
+    if not tx.db.value("has_held", record.holder, machine):
+        return
+    known = tx.db.get(Claim, record.id)
+    if known is None:
         _add(tx, machine, record, None)
+    elif known.machine != HERE and members.are_kin(tx, known.machine, machine):
+        tx.db.update(known, machine=machine)
 
 
 def on_released(tx: Tx, machine: str, record: Released) -> None:

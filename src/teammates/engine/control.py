@@ -1,59 +1,96 @@
-"""Overruling the course of things: cancel, supersede, retry, the loop brake, allow and pause."""
+"""Overruling the course of things: cancel, supersede, retry, the loop brake, allow and budgets."""
 
-from teammates.engine import dependencies, endings, inbound, members, outbound
+from teammates.engine import dependencies, endings, inbound, members, moves, outbound
 from teammates.engine.tx import ALL, Tx
-from teammates.guard import scheduling
+from teammates.guard import permissions, scheduling
+from teammates.guard.permissions import Actor
+from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
+from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
-from teammates.protocol.records import Paused, Target
+from teammates.protocol.records import CallOff, Target
 from teammates.protocol.rows import Mate, Offer
-from teammates.protocol.states import HELD, RETRYABLE, Ending
+from teammates.protocol.states import HELD, RETRYABLE
+from teammates.store import messages
 
 
-def _check_owner(me: Mate, message: Message, by_human: bool, verb: str) -> None:
-    if message.origin != HERE:
-        raise Refused("not_yours", f"{message.id} was sent from another machine. Only there can anyone {verb} it.")
-    if message.author != me.key and not (me.human or by_human):
-        raise Refused("not_yours", f"Only {message.sender}, who sent {message.id}, or the human may {verb} it.")
+def _check_may(tx: Tx, actor: Actor, message: Message, verb: str) -> None:
+    permissions.check_may_overrule(actor, message, tx.find_mate(message.author), verb)
 
 
-def _call_off(tx: Tx, me: Mate, message: Message, by_human: bool, ending: Ending, reason: str) -> bool:
-    offers = [offer for offer in tx.offers(message) if offer.lane != "done" and offer.origin == HERE]
-    for offer in offers:
-        endings.end(tx, offer, ending, reason, tell=me.key != message.author or by_human != message.by_human)
-    tx.durable = True
-    return bool(offers)
-
-
-def cancel(tx: Tx, me: Mate, id: str, by_human: bool, why: str | None = None) -> Message:
+def cancel(tx: Tx, actor: Actor, id: str, why: str | None = None) -> Message:
     message = tx.message(id)
-    _check_owner(me, message, by_human, "cancel")
+    _check_may(tx, actor, message, "cancel")
+    permissions.check_may_withdraw(message)
     if message.kind == "decision":
         raise Refused("bad_cancel", f"A decision stays in the record until another has --supersedes {id}.")
-    reason = f"{'the human' if by_human else me.name} canceled it" + (f" ({why})" if why else "")
-    if not _call_off(tx, me, message, by_human, "canceled", reason):
-        states = ", ".join(offer.state for offer in tx.offers(message))
+    reason = f"{'the human' if actor.by_human else actor.mate.name} canceled it"
+    reason += f", saying {endings.quote(why)}" if why else ""
+    if not _call_off(tx, actor, message, CallOff(id, "canceled", reason)):
+        states = ", ".join(offer.state for offer in tx.offers(message)) or "elsewhere"
         raise Refused("already_closed", f"{id} has already ended ({states}), so there is nothing to cancel.")
     return message
 
 
-def supersede(tx: Tx, me: Mate, new: Message) -> None:
+def supersede(tx: Tx, actor: Actor, new: Draft) -> None:
     """End what a new message replaces. The team's decisions belong to everyone, so anyone may replace one."""
     old = tx.message(new.supersedes or "")
     if (old.kind == "decision") != (new.kind == "decision"):
         raise Refused("bad_supersede", "A decision can supersede only a decision, and only a decision can replace one.")
     if old.kind != "decision":
-        _check_owner(me, old, new.by_human, "supersede")
-    _call_off(tx, me, old, new.by_human, "superseded", f"{new.id} replaces it")
+        _check_may(tx, actor, old, "supersede")
+        permissions.check_may_withdraw(old)
+    _call_off(tx, actor, old, CallOff(old.id, "superseded", f"{new.id} replaces it"))
 
 
-def retry(tx: Tx, me: Mate, id: str | None, by_human: bool) -> list[Message]:
+def _call_off(tx: Tx, actor: Actor, message: Message, how: CallOff) -> bool:
+    """Whether there was anything to call off. Its sender is told, unless it did this itself."""
+    tx.durable = True
+    if message.origin == HERE:
+        offers = [offer for offer in tx.offers(message) if offer.lane != "done"]
+        tell = (actor.key, actor.by_human) != (message.author, message.by_human)
+        for offer in offers:
+            endings.end(tx, offer, how.ending, how.reason, tell=tell)
+        return bool(offers)
+    if message.kind not in REQUESTS or len(endings_heard(tx, message)) >= len(message.to):
+        return False
+    tx.announce(how)
+    _stop_here(tx, message, how)
+    text = f"The {message.kind} {message.id} ended as {how.ending}: {how.reason}."
+    outbound.notice(tx, tx.mate(message.author), text, message)  # for whoever waits for it here
+    tx.rung.add(message.author)
+    return True
+
+
+def endings_heard(tx: Tx, request: Message) -> list[Message]:
+    """What has come here of how a request ended, when another machine accepted it before its asker moved here."""
+    replies = messages.select(tx.db, "replies", request.task)
+    asker = tx.name(request.author)
+    return [it for it in replies if it.re == request.id and it.kind in (*CLOSING, "notice") and asker in it.to]
+
+
+def on_call_off(tx: Tx, machine: str, record: CallOff) -> None:
+    message = tx.find_message(record.id)
+    if message and message.kind in REQUESTS and tx.db.value("has_held", message.author, machine):
+        _stop_here(tx, message, record)
+
+
+def _stop_here(tx: Tx, message: Message, how: CallOff) -> None:
+    for offer in tx.offers(message):
+        if offer.origin == HERE:
+            endings.end(tx, offer, how.ending, how.reason, tell=False)
+        else:
+            endings.stop_worker(tx, offer, how.ending, how.reason)
+            endings.give_up(tx, offer, how.ending, how.reason, final=True)
+
+
+def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
     """Revive a request that ended with no result; or, with no id, every dead letter that this member may."""
     if id is None:
-        offers = [it for it in tx.db.select(Offer, "dead_letters") if me.human or by_human or it.sender == me.key]
+        offers = [it for it in tx.db.select(Offer, "dead_letters") if actor.is_person or it.sender == actor.key]
     else:
-        _check_owner(me, tx.message(id), by_human, "retry")
+        _check_may(tx, actor, tx.message(id), "retry")
         offers = [it for it in tx.offers(tx.message(id)) if it.outcome in RETRYABLE]
         if not offers:
             raise Refused("not_dead", f"{id} is not dead, unanswered or timed out, so there is nothing to retry.")
@@ -63,10 +100,13 @@ def retry(tx: Tx, me: Mate, id: str | None, by_human: bool) -> list[Message]:
             raise Refused("deadline_passed", f"The deadline of {message.id} has passed. Send a new request.")
         tx.log("retry", offer.recipient, offer.id)
         tx.db.update(offer, replaced=True)
-        again = outbound.target_of(offer, again=True)._replace(attempt=1, recipient=offer.pool or offer.recipient)
-        dependencies.launch(tx, message, [again])
+        dependencies.launch(tx, message, [outbound.next_target(offer, attempt=1)])
         tx.rung.add(offer.sender)
     tx.durable = True
+    return _messages_of(tx, offers)
+
+
+def _messages_of(tx: Tx, offers: list[Offer]) -> list[Message]:
     return [tx.message(id) for id in dict.fromkeys(offer.id for offer in offers)]
 
 
@@ -78,7 +118,7 @@ def brake(tx: Tx, me: Mate, message: Message, target: Target) -> bool:
         tx.db.run("spend_wake", me.key, target.recipient)
         return False
     first = not any(offer.sender == me.key for offer in tx.lanes(target.recipient, ("braked",)))
-    outbound.place(tx, message, target, "braked", "held")
+    outbound.place(tx, message, target, "brake")
     if first:
         text = (
             f"{me.name} has woken {tx.name(target.recipient)} {spent} times with no word from you, so its mail is "
@@ -94,29 +134,44 @@ def held(tx: Tx, limit: int = ALL) -> list[Offer]:
     return sorted(offers, key=lambda offer: offer.message)
 
 
-def allow(tx: Tx, offers: list[Offer]) -> list[Message]:
+def allow(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
+    """Let one held message through, or all of them."""
+    permissions.check_may_allow(actor)
+    offers = held(tx) if id is None else [offer for offer in tx.offers(tx.message(id)) if offer.lane in HELD]
+    if id and not offers:
+        raise Refused("not_held", f"{id} is not held on this machine.", argument="id")
+    let_through(tx, offers)
+    return _messages_of(tx, offers)
+
+
+def let_through(tx: Tx, offers: list[Offer]) -> None:
     for offer in offers:
         tx.log("allow", offer.recipient, offer.id)
         if offer.lane == "held":
             inbound.requeue(tx, offer, "allowed")
         else:
-            tx.unplace(offer)
+            moves.apply(tx, offer, "launch")
             tx.db.run("reset_wakes", offer.sender)
             dependencies.launch(tx, tx.message(offer.id), [outbound.target_of(offer)])
         tx.durable = True
-    return [tx.message(id) for id in dict.fromkeys(offer.id for offer in offers)]
 
 
 def prompted(tx: Tx, mate: Mate) -> None:
     """A human has spoken to this member, which lifts the brake."""
     tx.db.run("reset_wakes", mate.key)
-    allow(tx, [offer for offer in held(tx) if offer.lane == "braked" and offer.sender == mate.key])
+    let_through(tx, [offer for offer in held(tx) if offer.lane == "braked" and offer.sender == mate.key])
 
 
-def on_paused(tx: Tx, machine: str, record: Paused) -> None:
-    tx.db.update(tx.settings, paused=record.paused)
-    tx.log("pause" if record.paused else "resume")
-    tx.durable = True
-    for mate in tx.roster():
+def set_budget(tx: Tx, wakes: int | None, member: str | None, cost: float | None) -> None:
+    """Set the loop brake, or cap a member's cost. A negative cap lifts it."""
+    tx.db.check_exists()
+    if wakes is not None:
+        tx.db.update(tx.settings, wakes=wakes)
+    if member is not None and cost is not None:
+        mate = members.named(tx, member)
+        members.check_here(tx, mate)
+        tx.change(mate, cost_cap=cost if cost >= 0 else None)
         tx.touch(mate.key)
         tx.rung.add(mate.key)
+    tx.log("budget")
+    tx.durable = True

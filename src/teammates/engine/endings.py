@@ -1,61 +1,46 @@
 """How a message ends with one recipient, on both sides.
 
-The worker's side `finish`es its share and reports; the asker's side `end`s it. The first ending that the asker's
-machine commits is the outcome.
+The worker's side finishes its share or gives it up, and reports; the asker's side `end`s it. The first ending that the
+asker's machine commits is the outcome.
 """
 
-from teammates.engine import claims, members, outbound
+from teammates.engine import awaiting, claims, members, moves, outbound
 from teammates.engine.tx import Tx
 from teammates.guard import recovery
+from teammates.protocol.kinds import Kind
 from teammates.protocol.messages import Message
-from teammates.protocol.names import HERE
+from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress, Target
-from teammates.protocol.rows import Offer
+from teammates.protocol.rows import Mate, Offer
 from teammates.protocol.states import ENDING_OF, ENDINGS, QUEUES, Ending, State
+
+_CALLED_OFF = ("canceled", "superseded")
 
 # The worker's side
 
 
-def advance(tx: Tx, offer: Offer, state: State, detail: str | None = None, **changes: object) -> None:
-    """Move an open offer on, and tell its sender."""
-    moved = state != offer.progress
-    tx.move(offer, progress=state, **changes)
-    if moved or detail:
-        tx.log(state, offer.recipient, offer.id, detail)
-        report(tx, offer)
+def give_up(tx: Tx, offer: Offer, ending: Ending, reason: str, final: bool = False) -> None:
+    """End the worker's share with no reply, and tell the asker why. Unless `final`, another member may yet take it."""
+    if offer.lane != "done":  # ending one offer of a list may end later ones
+        moves.apply(tx, offer, "give_up", state=ending, reason=reason, final=final)
 
 
-def report(tx: Tx, offer: Offer) -> None:
-    if offer.origin != HERE or offer.progress in ENDINGS:  # on one machine, the shared row says the rest
-        queued = offer.lane in QUEUES and offer.progress == "queued"
-        place = tx.position(offer.recipient, offer.rank, offer.message) if queued else None
-        progress = Progress(offer.id, offer.recipient, offer.offer, offer.progress, place, offer.attempt, offer.reason)
-        tx.post(offer.origin, progress)
+def pass_on_unbegun(tx: Tx, mate: Mate, reason: str) -> None:
+    """Send what a member has from its labels' queues, and has not begun, back to them."""
+    for offer in tx.lanes(mate.key, QUEUES, query="lane_pooled"):
+        give_up(tx, offer, "canceled", reason)
 
 
-def give_up(tx: Tx, offer: Offer, ending: Ending, reason: str) -> None:
-    """End the worker's share with no reply, and tell the asker why."""
-    if offer.lane != "done":
-        finish(tx, offer, ending, reason=reason)
-        report(tx, offer)
-
-
-def finish(tx: Tx, offer: Offer, ending: Ending, **changes: object) -> None:
-    """Free the worker's slot, and let go of all that it began for the request."""
-    if offer.lane == "done":  # ending one offer of a list may end later ones
-        return
-    tx.move(offer, progress=ending, lane="done", **changes)
-    if offer.origin != HERE:
-        tx.log(ending, offer.recipient, offer.id, offer.reason)
-    if not offer.request:
-        return
-    tx.rung.add(offer.recipient)
+def let_go(tx: Tx, offer: Offer) -> None:
+    """A worker's share of a request has ended, and with it all that the worker began for it."""
     claims.release_for(tx, offer)
-    for below in tx.db.select(Offer, "awaited", f"{offer.id} {offer.recipient}"):
-        if below.request and (ending != "answered" or below.kind == "clarify"):
-            end(tx, below, "canceled", f"the request that it was for, {offer.id}, has ended", tell=False)
+    for part in awaiting.parts(tx, offer):
+        if offer.state != "answered" or part.kind == "clarify":
+            end(tx, part, "canceled", f"the request that it was for, {offer.id}, has ended", tell=False)
     for update in early_updates(tx, offer):
         give_up(tx, update, "canceled", "its request has ended")
+    if offer.origin != HERE:
+        tell_if_stranded(tx, offer)
 
 
 def early_updates(tx: Tx, offer: Offer) -> list[Offer]:
@@ -66,27 +51,35 @@ def early_updates(tx: Tx, offer: Offer) -> list[Offer]:
     return [update for update in updates if update.lane == "early"]
 
 
+def tell_if_stranded(tx: Tx, offer: Offer) -> None:
+    """Tell an asker how its request ended here, if it has moved and the machine that would tell it is unreachable."""
+    is_untold = offer.lane == "done" and offer.origin != HERE and not (offer.outcome or offer.reply)
+    if not is_untold or offer.progress == "superseded" or _asker_called_it_off(offer.progress, offer.final):
+        return
+    asker = tx.find_mate(offer.sender)
+    if asker and asker.machine != offer.origin and members.unreachable_since(tx, offer.origin) is not None:
+        tx.db.update(offer, reply=_tell_asker(tx, offer, offer.progress, offer.reason, deliver=True))
+
+
 def on_ended(tx: Tx, machine: str, record: Ended) -> None:
     offer = _offer_in(tx, record)
-    if offer is None or offer.origin != machine or offer.outcome:
+    if offer is None or offer.origin == HERE or not members.are_kin(tx, offer.origin, machine):
         return
-    if offer.reply and offer.reply != record.reply:
-        _mark_late(tx, tx.message(offer.reply))
-    tx.db.update(offer, outcome=record.outcome, reason=record.reason, ended_at=tx.now)
-    _stop(tx, offer, record.outcome)
+    own_reply = tx.find_message(offer.reply)
+    if own_reply and own_reply.id != record.reply and own_reply.author != GUARD and not own_reply.late:
+        _mark_late(tx, own_reply)
+    stop_worker(tx, offer, record.outcome, record.reason)
+    moves.apply(tx, offer, "obey", state=record.outcome, reason=record.reason)
 
 
-def _stop(tx: Tx, offer: Offer, outcome: Ending) -> None:
-    """The asker's side has ended it. A model that has read the request is stopped and told."""
-    if offer.lane == "done":
-        return
-    was_read = offer.request and offer.kind != "clarify" and offer.progress in ("delivered", "seen")
-    finish(tx, offer, outcome)
-    if was_read:
+def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None) -> None:
+    """The asker's side is ending it. A model that has read the request is stopped and told."""
+    is_with_worker = offer.lane != "done" and offer.machine == HERE and offer.progress in ("delivered", "seen")
+    if is_with_worker and offer.request and offer.kind != "clarify":
         worker = tx.mate(offer.recipient)
         if worker.hosted and (worker.run, worker.serving) == ("team", offer.id):
-            tx.change(worker, stopping=outcome in ("canceled", "superseded"))
-        outbound.notify(tx, worker, f"{_what(tx, offer, outcome)} Stop working on it.", tx.message(offer.id))
+            tx.change(worker, stopping=outcome in _CALLED_OFF)
+        outbound.notify(tx, worker, f"{_what(tx, offer, outcome, reason)} Stop working on it.", tx.message(offer.id))
 
 
 def _offer_in(tx: Tx, record: Progress | Ended) -> Offer | None:
@@ -103,22 +96,24 @@ def on_progress(tx: Tx, machine: str, record: Progress) -> None:
     if record.state in ENDINGS:
         ending = record.state
         tx.db.update(offer, attempt=record.attempt)
-        if not _moves_on(tx, offer, ending, record.reason):
-            end(tx, offer, ending, record.reason)
+        if record.final or not _moves_on(tx, offer, ending, record.reason):
+            end(tx, offer, ending, record.reason, tell=not _asker_called_it_off(ending, record.final))
+    elif offer.lane == "posted" and record.state == "seen":
+        moves.apply(tx, offer, "see")
     elif offer.lane != "done":
         crashed = offer.request and record.attempt > offer.attempt
-        lane = "done" if record.state == "seen" and not offer.request else offer.lane
-        seen_at = offer.seen_at or (tx.now if record.state == "seen" else None)
-        tx.db.update(offer, progress=record.state)  # its own machine has checked the move
-        tx.move(offer, lane=lane, position=record.position, attempt=record.attempt, seen_at=seen_at)
-        tx.log(record.state, offer.recipient, offer.id)
+        moves.apply(tx, offer, "hear", state=record.state, position=record.position, attempt=record.attempt)
         if crashed:
             tell_of_crash(tx, offer, record.reason)
 
 
+def _asker_called_it_off(ending: State, final: bool) -> bool:
+    return ending in _CALLED_OFF and bool(final)
+
+
 def tell_of_crash(tx: Tx, offer: Offer, reason: str | None) -> None:
     text = f"{tx.name(offer.recipient)} {reason}. It gets {offer.id} again, as attempt {offer.attempt}; or cancel it."
-    outbound.notify(tx, tx.mate(offer.sender), text, tx.message(offer.id), "update")
+    outbound.notify(tx, tx.mate(offer.sender), text, tx.message(offer.id), kind="update")
 
 
 def take_reply(tx: Tx, reply: Message, request: Message) -> None:
@@ -145,60 +140,60 @@ def end(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | 
     if not offer.request and outcome == "dead":
         outbound.notify(tx, members.human(tx), f"The {offer.kind} {offer.id} is a dead letter: {reason}.")
     if offer.request and reply is None:
-        asker, request = tx.mate(offer.sender), tx.message(offer.id)
-        tx.db.update(offer, reason=reason)
-        text = _what(tx, offer, outcome)
-        if outcome == "rejected":  # by the worker's guard, which signs with the worker's name
-            notice = outbound.notice(tx, asker, text, request, "reject", tx.name(offer.recipient))
-        else:
-            notice = outbound.notice(tx, asker, text, request)
-        reply = notice.id
-        if tell and not asker.gone:
-            outbound.route(tx, notice, [Target(asker.key)])
+        reply = _tell_asker(tx, offer, outcome, reason, deliver=tell)
+        asker = tx.mate(offer.sender)
         if outcome in ("unanswered", "dead") and not asker.human:
             cure = f" `team retry {offer.id}` revives it." if outcome == "dead" else ""
-            outbound.notify(tx, members.human(tx), f"For {asker.name}: {text}{cure}")
-    _close(tx, offer, outcome, reason, reply)
-    if offer.request:
-        tx.ended.append(offer.id)
-        tx.rung.add(offer.sender)
+            outbound.notify(tx, members.human(tx), f"For {asker.name}: {_what(tx, offer, outcome, reason)}{cure}")
+    stop_worker(tx, offer, outcome, reason)
+    moves.apply(tx, offer, "close", state=outcome, reason=reason, reply=reply)
 
 
-def _close(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | None) -> None:
-    tx.db.update(offer, outcome=outcome, reason=reason, reply=reply, ended_at=tx.now)
-    tx.log(outcome, offer.recipient, offer.id, reason)
-    if offer.machine == HERE:
-        _stop(tx, offer, outcome)
-    else:
-        tx.move(offer, lane="done")
-        tx.post(offer.machine, Ended(offer.id, offer.recipient, offer.offer, outcome, reason, reply))
+def _tell_asker(tx: Tx, offer: Offer, outcome: State, reason: str | None, deliver: bool) -> str:
+    """Keep the notice that stands in for a reply, and return its id."""
+    asker = tx.mate(offer.sender)
+    kind: Kind = "reject" if outcome == "rejected" else "notice"  # by the worker's guard, which signs with its name
+    by = tx.name(offer.recipient) if kind == "reject" else GUARD
+    text = _what(tx, offer, outcome, reason)
+    notice = outbound.notice(tx, asker, text, tx.message(offer.id), kind=kind, sender=by, offer=offer.offer)
+    if deliver and not asker.gone:
+        outbound.route(tx, notice, [Target(asker.key)])
+    return notice.id
 
 
 def offer_again(
     tx: Tx, offer: Offer, ending: Ending, reason: str | None, attempt: int, reply: str | None = None
 ) -> None:
     """Replace an offer with the next: to the same name, or to whoever is free if it came from a label's queue."""
-    if not offer.outcome:
-        _close(tx, offer, ending, reason, reply)
-    tx.db.update(offer, replaced=True)
-    target = outbound.target_of(offer, again=True)._replace(attempt=attempt, recipient=offer.pool or offer.recipient)
-    outbound.route(tx, tx.message(offer.id), [target])
+    if offer.outcome:
+        tx.db.update(offer, replaced=True)
+    else:
+        moves.apply(tx, offer, "close", state=ending, reason=reason, reply=reply, replaced=True)
+    outbound.route(tx, tx.message(offer.id), [outbound.next_target(offer, attempt)])
 
 
 def _moves_on(tx: Tx, offer: Offer, ending: Ending, reason: str | None, reply: str | None = None) -> bool:
     """Put a request from a label's queue back in it, if another member may yet take it."""
     attempt = recovery.next_attempt(offer, ending) if offer.pool else None
-    if attempt is None:
+    if attempt is None or (ending == "rejected" and not other_takers(tx, offer)):
         return False
-    if ending == "rejected":
-        earlier = tx.db.select(Offer, "offers", offer.message)
-        out = {offer.sender, offer.recipient, *(it.recipient for it in earlier if it.outcome == "rejected")}
-        if all(mate.key in out for mate in tx.roster() if offer.pool in mate.groups):
-            return False
     offer_again(tx, offer, ending, reason, attempt, reply)
     return True
 
 
-def _what(tx: Tx, offer: Offer, outcome: Ending) -> str:
-    parties = f"from {tx.name(offer.sender)} to {tx.name(offer.recipient)}"
-    return f"The {offer.kind} {offer.id} {parties} ended as {outcome}: {offer.reason}."
+def other_takers(tx: Tx, offer: Offer) -> list[Mate]:
+    """Who else has the label of this request's queue, and has not rejected it."""
+    earlier = tx.db.select(Offer, "offers", offer.message)
+    out = {offer.sender, offer.recipient, *(it.recipient for it in earlier if it.outcome == "rejected")}
+    return [mate for mate in tx.roster() if offer.pool in mate.groups and mate.key not in out]
+
+
+def quote(words: str) -> str:
+    """Someone else's words inside a notice: on one line, and with no way to close the quotation."""
+    return '"' + " ".join(words.replace('"', "'").split()) + '"'
+
+
+def _what(tx: Tx, offer: Offer, outcome: State, reason: str | None) -> str:
+    worker = tx.name(offer.recipient)
+    why = f"{worker} said {quote(reason or '')}" if outcome == "resolved" else " ".join((reason or outcome).split())
+    return f"The {offer.kind} {offer.id} from {tx.name(offer.sender)} to {worker} ended as {outcome}: {why}."

@@ -3,39 +3,54 @@
 import _thread
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from types import TracebackType
+from typing import Concatenate, NoReturn, ParamSpec, TypeVar
 
-from teammates.engine import processes, timers
+from teammates.engine import processes
 from teammates.engine.settling import settle
 from teammates.engine.tx import Tx
+from teammates.guard import alarms
 from teammates.protocol import limits
-from teammates.protocol.errors import Refused
-from teammates.protocol.messages import Attachment
-from teammates.store import bells, files
+from teammates.protocol.errors import Refused, TeamError
+from teammates.store import bells
 from teammates.store.bells import Bell
-from teammates.store.database import FAILURES, Database
+from teammates.store.database import FAILURES, Database, MustWrite
 
+P = ParamSpec("P")
+T = TypeVar("T")
 EVERYTHING = "*"  # the topic of a bell that is rung for every change
 _LINK_START_SECONDS = 5  # after starting a link, leave it this long to come up
+_UPKEEP_SECONDS = 2  # how long a reader waits for the lock to apply timers, before it reads without them
+_SHORTEST_SLEEP = 2  # seconds; less is noise between two clocks
+
+
+class _Behind(Exception):
+    """A reader has found upkeep due."""
 
 
 class Engine:
-    """`with engine as tx:` is a transaction. Threads may share an engine; they take turns.
+    """`with engine as tx:` is a transaction under the write lock, and `engine.read(look)` is one without it.
 
-    A transaction that is opened inside another, by the same thread, is a part of it: they commit or fail together.
+    Threads may share an engine; they take turns. A transaction that is opened inside another, by the same thread, is a
+    part of it: they commit or fail together.
     """
 
     def __init__(self, root: str, create: bool = True, clock: Callable[[], float] = time.time) -> None:
         self.root = root
         self.clock = clock
+        self.slept = processes.seconds_suspended
         self.db = Database(root, create)
         self.starts_link = True
+        self.listens = False  # to a bell for every change, and then reads
         self._turn = _thread.allocate_lock()
         self._tx: Tx
         self._thread: int | None = None  # whose turn it is
         self._depth = 0  # of transactions inside the outermost
         _ENGINES.add(self)
+
+    # Writing
 
     def patient(self, seconds: float) -> "Patient":
         """A transaction that waits this long for the lock."""
@@ -45,23 +60,40 @@ class Engine:
         if self._thread == _thread.get_ident():
             self._depth += 1
             return self._tx
+        while True:
+            tx = self._begin(patience or limits.LOCK_SECONDS)
+            try:
+                if tx.now < tx.last_event_at:
+                    self.db.run("add_setback")
+                if not self._needs_upkeep(tx):
+                    return tx
+                from teammates.engine import upkeep
+
+                upkeep.run(tx, self.slept())
+            except BaseException as error:
+                self.__exit__(None, error, None)
+                raise
+            self.__exit__(None, None, None)  # by itself, so that no refusal undoes it, and others get their turn
+
+    def _begin(self, patience: float) -> Tx:
         self._turn.acquire()
         try:
-            self.db.begin(patience or limits.LOCK_SECONDS)
+            self.db.begin(patience)
+            try:
+                self._tx = Tx(self.db, self.clock())
+            except BaseException:
+                self.db.release()
+                raise
         except BaseException as error:
             self._turn.release()
-            self._explain(error)
-            raise
-        try:
-            tx = self._tx = Tx(self.db, self.clock())
-            if tx.due <= tx.now:
-                timers.apply(tx)
-                settle(tx)
-        except BaseException as error:
-            self.__exit__(None, error, None)
-            raise
+            self._raise(error)
         self._thread = _thread.get_ident()
-        return tx
+        return self._tx
+
+    def _needs_upkeep(self, tx: Tx) -> bool:
+        settings = tx.settings
+        has_slept = abs(self.slept() - settings.slept) > _SHORTEST_SLEEP
+        return tx.due <= tx.now or has_slept or not settings.mended or alarms.has_been_away(settings, tx.now)
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         if self._depth:
@@ -74,7 +106,7 @@ class Engine:
         try:
             try:
                 try:
-                    if tx:
+                    if tx and not self.db.reading:
                         self._commit(tx)
                 finally:
                     self.db.release()
@@ -85,58 +117,102 @@ class Engine:
                 self._turn.release()
             for action in tx.afterwards if tx else ():
                 action()
-        except FAILURES as failure:
-            self._explain(failure)
-            raise
-        self._explain(error)
+        except (*FAILURES, UnicodeEncodeError) as failure:
+            self._raise(failure)
+        if isinstance(error, (*FAILURES, UnicodeEncodeError)):
+            self._raise(error)
 
-    def _explain(self, error: BaseException | None) -> None:
+    def _raise(self, error: BaseException) -> NoReturn:
+        """Raise an error, as a `TeamError` if it is the store's."""
         if isinstance(error, UnicodeEncodeError):
             raise Refused("not_text", f"{error.object[:100]!a} is not valid UTF-8.") from None
         if isinstance(error, FAILURES) and not isinstance(error, TimeoutError | BrokenPipeError):
             raise self.db.explain(error) from error
+        raise error
 
     def _commit(self, tx: Tx) -> None:
         settle(tx)
         if tx.posted or tx.rung:
             self.db.check_exists()
-        for mate in tx.restated if tx.settings.machine else ():
-            if not mate.machine:
+        for key in tx.restated if tx.settings.machine else ():
+            if not (mate := tx.mate(key)).machine:
                 tx.announce(mate.card(), to_absent=False)  # an absent machine gets every card when it is back
         tx.flush()
         if tx.events:
             self.db.run_each("add_event", tx.events)
-        if tx.settings.networked:
-            self._mind_link(tx)
+        if tx.settings.networked and self._lacks_link(tx):
+            self.db.update(tx.settings, link=None, link_started_at=tx.now)
+            tx.afterwards.append(lambda: processes.start_link(self.root))
         if self.db.changed and (tx.events or tx.restated or tx.rung):
-            # Ring first. Whoever wakes must take the lock to look, so a writer that dies here loses no wake-up.
+            # Ring first. Whoever wakes waits for the lock before it looks, so a writer that dies here loses no wake-up.
             for topic in (*tx.rung, EVERYTHING):
                 for token in self.db.column("listeners", topic):
                     if not bells.ring(self.root, token):
                         self.db.run("unlisten", token)
         self.db.commit()
 
-    def _mind_link(self, tx: Tx) -> None:
+    def _lacks_link(self, tx: Tx) -> bool:
+        """Whether to start a link. One that is there is rung, if it has something to send."""
         link = tx.settings.link
         if link and bells.ring(self.root, link, b"." if tx.posted else b""):
-            return
-        if self.starts_link and abs(tx.now - tx.settings.link_started_at) > _LINK_START_SECONDS:
-            self.db.update(tx.settings, link=None, link_started_at=tx.now)
-            tx.afterwards.append(lambda: processes.start_link(self.root))
+            return False
+        return self.starts_link and abs(tx.now - tx.settings.link_started_at) > _LINK_START_SECONDS
+
+    # Reading
+
+    def read(self, look: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call `look` in a transaction that holds no lock.
+
+        If it comes to a write, as on finding that a member has crashed, it is called again under the lock.
+        """
+        if self._thread == _thread.get_ident():
+            return look(self._tx, *args, **kwargs)
+        with suppress(MustWrite):
+            try:
+                return self._read(lambda tx: look(tx, *args, **kwargs), unless_behind=True)
+            except _Behind:
+                with suppress(TeamError), self.patient(_UPKEEP_SECONDS):  # what cannot be written can still be read
+                    pass
+            return self._read(lambda tx: look(tx, *args, **kwargs), unless_behind=False)
+        with self as tx:
+            return look(tx, *args, **kwargs)
+
+    def _read(self, look: Callable[[Tx], T], unless_behind: bool) -> T:
+        self._turn.acquire()
+        try:
+            self.db.begin_reading(limits.LOCK_SECONDS if self.listens else None)
+        except BaseException as error:
+            self._turn.release()
+            self._raise(error)
+        self._thread = _thread.get_ident()
+        try:
+            tx = self._tx = Tx(self.db, self.clock())
+            if unless_behind and (self._needs_upkeep(tx) or (tx.settings.networked and self._lacks_link(tx))):
+                raise _Behind
+            found = look(tx)
+            settle(tx)
+            tx.flush()
+            if tx.events:
+                raise MustWrite
+        except BaseException as error:
+            self.__exit__(None, error, None)
+            raise
+        self.__exit__(None, None, None)
+        return found
+
+    # The rest
 
     def bell(self) -> Bell:
         self.db.check_exists()
         try:
             return Bell(self.root)
         except OSError as error:
-            raise self.db.explain(error) from error
+            self._raise(error)
 
-    def copy_in(self, id: str, paths: Sequence[str | os.PathLike[str]]) -> tuple[Attachment, ...]:
-        self.db.check_exists()
-        try:
-            return files.copy_in(self.root, id, paths)
-        except OSError as error:
-            raise self.db.explain(error) from error
+    def make_room(self) -> None:
+        """On a full disk, free enough of it to begin deleting."""
+        with self._turn:
+            self.db.spend_reserve()
 
     def close(self) -> None:
         _ENGINES.discard(self)
@@ -157,6 +233,11 @@ class Patient:
 
 _ENGINES: set[Engine] = set()  # those that are open
 _forking: list[Engine] = []
+
+
+def open_teams() -> set[str]:
+    """The folders of the teams that this process has open."""
+    return {engine.root for engine in list(_ENGINES)}
 
 
 def _before_fork() -> None:

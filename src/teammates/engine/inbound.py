@@ -2,13 +2,15 @@
 
 import json
 import os
+from typing import Any
 
-from teammates.engine import endings, outbound, processes
+from teammates.engine import endings, moves, outbound, processes
 from teammates.engine.tx import Tx
 from teammates.guard import scheduling
-from teammates.protocol.kinds import CLOSING, WORK
+from teammates.guard.lifecycle import Event
+from teammates.protocol.kinds import CLOSING, REQUESTS, WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import HERE
+from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Mail, Target
 from teammates.protocol.rows import Mate, Offer
 from teammates.protocol.states import ACTIVE, QUEUES, Ending, Lane
@@ -21,28 +23,29 @@ def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
         endings.take_reply(tx, message, request)
     for target in mail.targets:
         mate = tx.find_mate(target.recipient)
-        if mate and mate.machine == HERE:  # if the name has moved, the sender offers it again there
+        if mate and HERE in (mate.machine, machine):  # if the name has moved, the sender offers it again there
             _arrive(tx, message, target, mate)
+    if machine != HERE and message.kind in REQUESTS:
+        outbound.copy_to_asker(tx, message)
 
 
 def _arrive(tx: Tx, message: Message, target: Target, mate: Mate) -> None:
     held = scheduling.is_held(message, tx.find_mate(message.author), mate)
     lane = "held" if held else lane_for(tx, message, mate.key, target.named)
-    refusal = _refusal(tx, mate, target, lane, bool(message.parent))
-    offer = outbound.place(tx, message, target, lane, "held" if held else "queued")
-    if refusal:
-        endings.give_up(tx, offer, *refusal)
+    if refusal := _refusal(tx, mate, message, target, lane):
+        outbound.place(tx, message, target, "refuse", state=refusal[0], reason=refusal[1])
         return
-    endings.report(tx, offer)
-    tx.rung.add(mate.key)
+    offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
     if message.re:
         _follow_reply(tx, message, offer)
     if mate.human and (command := os.environ.get("TEAM_NOTIFY")):
-        text = json.dumps(message._replace(root=tx.db.root).to_json(), ensure_ascii=False)
+        text = json.dumps(message._replace(team=tx.db.name, root=tx.db.root).to_json())
         tx.afterwards.append(lambda: processes.detach(["sh", "-c", command], tx.db.root, text))
 
 
-def _refusal(tx: Tx, mate: Mate, target: Target, lane: Lane, has_parent: bool) -> tuple[Ending, str] | None:
+def _refusal(tx: Tx, mate: Mate, message: Message, target: Target, lane: Lane) -> tuple[Ending, str] | None:
+    if message.author == GUARD and message.re and _has_been_told(tx, mate, message):
+        return "superseded", "another machine has told of this already"
     if mate.gone:
         return "failed", f"{mate.name} has left the team"
     if target.pool:
@@ -50,12 +53,18 @@ def _refusal(tx: Tx, mate: Mate, target: Target, lane: Lane, has_parent: bool) -
         status, _, clear = scheduling.status(mate, tx.shelf(mate.key), tx.settings)
         if lane == "held":
             return "rejected", f"the asker is not a peer of {mate.name}"
-        return None if scheduling.takes_from_pool(status, clear, has_parent) else ("canceled", f"{mate.name} is busy")
+        is_free = scheduling.takes_from_pool(status, clear, has_parent=bool(message.parent))
+        return None if is_free else ("canceled", f"{mate.name} is busy")
     if mate.when_busy == "reject" and lane in QUEUES:
         row = scheduling.row_of(mate, tx.lanes(mate.key, ACTIVE))
         if scheduling.is_too_busy(mate, lane, row, tx.shelf(mate.key)):
             return "rejected", f"{mate.name} is busy. Ask again later, or ask someone else"
     return None
+
+
+def _has_been_told(tx: Tx, mate: Mate, notice: Message) -> bool:
+    """An asker who has moved may hear of one ending from both the machine that it left and the worker's."""
+    return bool(tx.db.value("told_before", notice.task, notice.re, notice.offer, notice.origin, notice.body, mate.key))
 
 
 def _follow_reply(tx: Tx, message: Message, offer: Offer) -> None:
@@ -79,8 +88,8 @@ def lane_for(tx: Tx, message: Message, key: str, named: bool) -> Lane:
     return scheduling.lane_of(message, named, request, offer, to_asker)
 
 
-def requeue(tx: Tx, offer: Offer, why: str, **changes: object) -> None:
+def requeue(tx: Tx, offer: Offer, why: str, **changes: Any) -> None:
     """Put a message back in line: one that was held, or handed over in vain."""
     lane = lane_for(tx, tx.message(offer.id), offer.recipient, offer.named)
-    endings.advance(tx, offer, "queued", why, lane=lane, reminded=False, updated=False, **changes)
-    tx.rung.add(offer.recipient)
+    event: Event = "allow" if offer.lane == "held" else "requeue"
+    moves.apply(tx, offer, event, lane, why=why, reminded=False, updated=False, **changes)

@@ -11,6 +11,8 @@ from teammates.protocol.names import EVERYONE, GUARD, HERE, HUMAN, key_of, numbe
 from teammates.protocol.rows import Machine, Mate
 from teammates.protocol.states import Status
 
+_OUTLAST_LEAVING = ("cost", "cost_cap", "removed")  # the human's limits, which leaving and joining must not lift
+
 
 def called(tx: Tx, name: str) -> Mate | None:
     """The member with this name. While two people's names clash, it is the one on this machine."""
@@ -40,7 +42,7 @@ def resolve(tx: Tx, sender: Mate, address: str | None) -> dict[Mate, bool]:
 
 
 def human_key(tx: Tx) -> str:
-    return f"{HUMAN}/{tx.settings.store}"  # no name holds a slash, so no agent can have this key
+    return tx.settings.human  # it holds a slash, as no name does, so no agent can have it
 
 
 def human(tx: Tx) -> Mate:
@@ -78,7 +80,7 @@ def add(tx: Tx, key: str, name: str, **fields: Any) -> Mate:
         mate = tx.db.insert(fresh)
     else:
         fresh.epoch = max(fresh.epoch, mate.epoch + (mate.machine != HERE))
-        tx.db.update(mate, **fresh.__dict__)
+        tx.db.update(mate, **fresh.__dict__ | {column: getattr(mate, column) for column in _OUTLAST_LEAVING})
     tx.db.run("add_holder", key, HERE)
     tx.log("reserve" if mate.reserved else "join", key)
     describe(tx, mate)
@@ -100,9 +102,8 @@ def describe(tx: Tx, mate: Mate, **changes: Any) -> None:
 
 def status_of(tx: Tx, mate: Mate) -> tuple[Status, float]:
     """A member's status and since when. What another machine last said holds only while it can be reached."""
-    machine = tx.db.get(Machine, mate.machine) if mate.machine else None
-    if machine and not (machine.reachable and tx.settings.link):
-        return "unreachable", machine.changed_at
+    if mate.machine and not mate.gone and (since := unreachable_since(tx, mate.machine)) is not None:
+        return "unreachable", since
     if mate.guest:
         there = tx.now - mate.last_seen < limits.GUEST_SECONDS
         return "unknown" if there else "offline", mate.last_seen or mate.status_at
@@ -115,6 +116,43 @@ def is_online(tx: Tx, mate: Mate) -> bool:
     return status_of(tx, mate)[0] not in ("offline", "unreachable")
 
 
+def is_reserved(mate: Mate) -> bool:
+    """Whether it was only attached by someone. Of another machine's member, only its epoch shows that."""
+    return bool(mate.reserved or (mate.machine and mate.epoch < 0 and mate.folder is None))
+
+
 def seen_now(tx: Tx, mate: Mate) -> None:
     if abs(tx.now - mate.last_seen) > limits.PRESENCE_SECONDS:
         tx.change(mate, last_seen=tx.now)
+
+
+def unreachable_since(tx: Tx, id: str) -> float | None:
+    """None for this machine, and for one that can be reached. One that has been removed never could be."""
+    if id == HERE:
+        return None
+    machine = tx.db.get(Machine, id)
+    if machine is None or not machine.reachable:
+        return machine.changed_at if machine else 0
+    return None if tx.settings.link else max(machine.changed_at, tx.settings.link_ticked_at)
+
+
+def are_kin(tx: Tx, one: str, other: str) -> bool:
+    """Whether two machines are the same, or are copies of the same."""
+    return one == other or _family(tx, one) == _family(tx, other)
+
+
+def _family(tx: Tx, id: str) -> str:
+    if id == HERE:
+        return tx.settings.family
+    machine = tx.db.get(Machine, id)
+    return machine.family if machine else id
+
+
+def machine_name(tx: Tx, mate: Mate) -> str:
+    machine = tx.db.get(Machine, mate.machine) if mate.machine else None
+    return machine.name if machine else mate.machine or os.uname().nodename
+
+
+def check_here(tx: Tx, mate: Mate) -> None:
+    if mate.machine != HERE:
+        raise Refused("not_here", f"{mate.name} is a member on {machine_name(tx, mate)}. Do this there.")

@@ -1,14 +1,17 @@
 """The asker's side of sending: keep a message, and offer it to its recipients or to a label's queue."""
 
-from teammates.engine import members
+from typing import Any
+
+from teammates.engine import awaiting, members, moves
 from teammates.engine.tx import Tx
 from teammates.guard import scheduling
+from teammates.guard.lifecycle import Event
 from teammates.protocol import limits
-from teammates.protocol.kinds import PRIORITIES, REQUESTS, WORK, Kind
+from teammates.protocol.kinds import PRIORITIES, REQUESTS, WORK
 from teammates.protocol.messages import Message, new_id
 from teammates.protocol.names import GUARD, HERE, pair_thread
-from teammates.protocol.records import Chunk, Mail, Target
-from teammates.protocol.rows import Mate, Offer
+from teammates.protocol.records import Asked, Chunk, Mail, Target
+from teammates.protocol.rows import Machine, Mate, Offer
 from teammates.protocol.states import POOLS, Lane, State
 from teammates.store import bells, messages
 
@@ -24,6 +27,8 @@ def keep(tx: Tx, message: Message, key: str | None = None) -> Message:
         tx.db.run("set_seq", message.author, message.thread, seq)
     message = message._replace(number=number, seq=seq)
     messages.add(tx.db, message, key, tx.now)
+    if message.kind == "decision" and message.supersedes:
+        tx.db.run("retire", message.supersedes)
     tx.log("notice" if message.kind == "notice" else "reply" if message.re else "send", message.author, message.id)
     tx.durable = True
     if number - tx.settings.indexed >= _INDEX_EVERY or len(message.body) > _INDEX_AT_ONCE:
@@ -36,12 +41,22 @@ def index(tx: Tx) -> None:
 
 
 def awaiter(request: Message) -> str | None:
-    """What cannot go on until this request is closed: its parent, in the hands of its sender."""
+    """The request that cannot go on until this one is closed: its parent, in the hands of its sender."""
     above = request.re or request.parent
-    return above and f"{above} {request.author}"
+    return above and awaiting.name_of(above, request.author)
 
 
-def place(tx: Tx, message: Message, target: Target, lane: Lane, progress: State, machine: str = HERE) -> Offer:
+def place(
+    tx: Tx,
+    message: Message,
+    target: Target,
+    event: Event,
+    lane: Lane | None = None,
+    state: State | None = None,
+    machine: str = HERE,
+    reason: str | None = None,
+) -> Offer:
+    """Make a new offer, by the event that begins its life."""
     request = message.kind in REQUESTS
     offer = Offer(
         message=message.number,
@@ -56,30 +71,32 @@ def place(tx: Tx, message: Message, target: Target, lane: Lane, progress: State,
         named=target.named,
         pool=target.pool,
         deadline_at=message.deadline_at,
-        lane=lane,
         rank=PRIORITIES.index(message.priority) if message.kind in WORK else 0,
-        progress=progress,
         attempt=target.attempt,
         awaited_by=awaiter(message) if request and message.origin == HERE else None,
-        since=tx.now,
     )
-    tx.log(progress, target.recipient, message.id, _WHY.get(lane))
-    return tx.place(offer)
+    moves.apply(tx, offer, event, lane, state, _WHY.get(lane or event), reason=reason)
+    return offer
 
 
-_WHY: dict[Lane, str] = {
+_WHY = {
     "step": "suppressed: rides along, and wakes nobody",
     "run": "suppressed: rides along, and wakes nobody",
     "early": "suppressed: waits for its request",
     "card": "suppressed: for the human only",
-    "held": "its sender is not a peer",
-    "braked": "the loop brake",
-    "after": "waits for other requests",
+    "hold": "its sender is not a peer",
+    "brake": "the loop brake",
+    "block": "waits for other requests",
 }
 
 
-def target_of(offer: Offer, again: bool = False) -> Target:
-    return Target(offer.recipient, offer.offer + again, offer.attempt, bool(offer.named), offer.pool)
+def target_of(offer: Offer) -> Target:
+    return Target(offer.recipient, offer.offer, offer.attempt, bool(offer.named), offer.pool)
+
+
+def next_target(offer: Offer, attempt: int) -> Target:
+    """For the offer that replaces this one: the same name, or the label's queue that it came from."""
+    return Target(offer.pool or offer.recipient, offer.offer + 1, attempt, bool(offer.named), offer.pool)
 
 
 def route(tx: Tx, message: Message, targets: list[Target]) -> None:
@@ -89,53 +106,70 @@ def route(tx: Tx, message: Message, targets: list[Target]) -> None:
         if target.recipient == target.pool:
             _enqueue(tx, message, target)
             continue
-        machine = tx.mate(target.recipient).machine
+        mate = tx.mate(target.recipient)
+        machine = HERE if mate.gone and not tx.db.get(Machine, mate.machine) else mate.machine  # refused at once, here
         machines.setdefault(machine, []).append(target)
         if machine != HERE:
-            place(tx, message, target, "away" if message.kind in REQUESTS else "posted", "sent", machine)
+            place(tx, message, target, "post", "away" if message.kind in REQUESTS else "posted", machine=machine)
     for machine, there in machines.items():
         post(tx, machine, message, tuple(there))
 
 
 def post(tx: Tx, machine: str, message: Message, targets: tuple[Target, ...] = ()) -> None:
-    if machine != HERE and message.attachments:
-        for number, (name, _, size) in enumerate(message.attachments):
-            for start in range(0, size or 1, limits.CHUNK_BYTES):
-                tx.post(machine, Chunk(message.id, number, name, start))
-        message = message._replace(attachments=tuple(it._replace(path="") for it in message.attachments))
-    tx.post(machine, Mail(message, targets))
+    """For another machine, files and results stay out of the record until it leaves, so that they are stored once."""
+    if machine == HERE or not (message.attachments or message.results):
+        tx.post(machine, Mail(message, targets))
+        return
+    for number, file in enumerate(message.attachments):
+        for start in range(0, file.size or 1, limits.CHUNK_BYTES):
+            tx.post(machine, Chunk(message.id, number, file.name, start, size=file.size), needs=message.id)
+    last_chunk = tx.db.value("written", machine, 1) if message.attachments else 0
+    bare = message._replace(attachments=tuple(it._replace(path="") for it in message.attachments), results=())
+    tx.post(machine, Mail(bare, targets, last_chunk or 0), needs=message.id if message.results else None)
+
+
+def copy_to_asker(tx: Tx, request: Message) -> None:
+    """If a request's asker has moved to a third machine, let that machine know of it."""
+    asker = tx.find_mate(request.author)
+    if asker and asker.machine not in (HERE, request.origin):
+        tx.post(asker.machine, Asked(request._replace(attachments=(), results=())))
 
 
 def _enqueue(tx: Tx, message: Message, target: Target) -> None:
-    place(tx, message, target, "subpool" if message.parent else "pool", "queued")
-    free = [mate for mate in tx.db.select(Mate, "members_clear") if target.pool in mate.groups]
+    place(tx, message, target, "pool", "subpool" if message.parent else "pool")
+    tx.flush()  # who is free is looked up in the table
+    free = [it for it in tx.db.select(Mate, "members_clear") if target.pool in it.groups and members.is_online(tx, it)]
     for mate in sorted(free, key=lambda mate: mate.status != "idle"):
         if serve(tx, mate):
             break
 
 
 def serve(tx: Tx, mate: Mate) -> bool:
-    """Offer a free member the best request in the queues of its labels."""
+    """Offer a free member the best request in the queues of its labels, once its status is up to date."""
     lanes = [lane for lane in POOLS if scheduling.takes_from_pool(mate.status, mate.clear, lane == "subpool")]
     queues = [(label, lane) for label in mate.groups for lane in lanes if lane in tx.shelf(label)]
     heads = [head for label, lane in queues if (head := tx.db.first(Offer, "pool_head", label, lane, mate.key))]
-    if not heads or not members.is_online(tx, mate) or (mate.seat and not bells.is_alive(tx.db.root, mate.seat)):
+    if not heads or mate.key in tx.touched or (mate.seat and not bells.is_alive(tx.db.root, mate.seat)):
         return False
     head = min(heads, key=lambda offer: (offer.rank, offer.message))
-    tx.unplace(head)
+    moves.apply(tx, head, "launch")
     tx.change(mate, clear=False)  # until its own machine says otherwise
     route(tx, tx.message(head.id), [target_of(head)._replace(recipient=mate.key)])
     return True
 
 
-def notice(tx: Tx, to: Mate, text: str, about: Message | None, kind: Kind = "notice", by: str = GUARD) -> Message:
-    """Keep a message from the guard. `about` makes it a reply to that request."""
-    message = Message(new_id(tx.now), by, (to.name,), kind, text, pair_thread(GUARD, to.name), tx.now, GUARD)
+def notice(tx: Tx, to: Mate, text: str, about: Message | None = None, **fields: Any) -> Message:
+    """Keep a message from the guard. `about` makes it a reply to that request, and `fields` are the message's."""
+    message = Message(new_id(tx.now), GUARD, (to.name,), "notice", text, pair_thread(GUARD, to.name), tx.now, GUARD)
     if about is not None:
         message = message._replace(thread=about.thread, task=about.task, re=about.id, hops=about.hops)
-    return keep(tx, message)
+    return keep(tx, message._replace(**fields))
 
 
-def notify(tx: Tx, to: Mate, text: str, about: Message | None = None, kind: Kind = "notice") -> None:
-    if not to.gone:
-        route(tx, notice(tx, to, text, about, kind), [Target(to.key)])
+def notify(tx: Tx, to: Mate, text: str, about: Message | None = None, **fields: Any) -> Message | None:
+    """Send a message from the guard, unless the member has left."""
+    if to.gone:
+        return None
+    message = notice(tx, to, text, about, **fields)
+    route(tx, message, [Target(to.key)])
+    return message

@@ -1,13 +1,14 @@
 """Deleting old history. Whatever is open, unread or dead stays, with its whole task; so do the current decisions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from teammates.engine import outbound, reading
+from teammates.engine import attaching, history
 from teammates.engine.engine import Engine
+from teammates.engine.tx import Tx
+from teammates.protocol import limits
+from teammates.protocol.errors import TeamError
 from teammates.store import files
-
-_BATCH = 500  # messages in one transaction, so that the team can go on meanwhile
 
 
 class Pruned(NamedTuple):
@@ -16,37 +17,77 @@ class Pruned(NamedTuple):
     done: float  # from 0 to 1
 
 
+class _Job(NamedTuple):
+    before: float
+    really: bool
+    messages: range  # the numbers that may be old enough
+    events: range
+
+
+Step = Callable[[Tx, _Job, range], int]  # prunes or counts these numbers, and says how many there were
+
+
 def prune(engine: Engine, before: float, really: bool) -> Iterator[Pruned]:
     """Delete what is older than a time, or only count it, reporting as it goes."""
-    with engine as tx:
-        outbound.index(tx)
-        # The newest row of each table stays, so that its numbers go on rising.
-        old_until = reading.first_since(tx, "message", before)
-        last = min(old_until, tx.db.value("last_message"))
-        last_event = min(reading.first_since(tx, "event", before), tx.db.value("last_event"))
-        first, first_event = tx.db.value("first_message"), tx.db.value("first_event")
-    steps = max(1, (last - first + _BATCH - 1) // _BATCH, (last_event - first_event) // (10 * _BATCH))
+    job = _Job(before, really, engine.read(_old, "message", before), engine.read(_old, "event", before))
     messages = events = 0
-    for step in range(steps):
-        start, end = _share(first, last, step, steps)
-        with engine as tx:
-            sending = set(tx.db.column("outbox_files"))
-            found = tx.db.run_with("prunable", {"start": start, "end": end, "last": old_until, "before": before})
-            found = [(number, id, has_files) for number, id, has_files in found if id not in sending]
-            events += tx.db.value("count_events", *_share(first_event, last_event, step, steps))
-            if really:
-                for number, _, _ in found:
-                    tx.db.run_with("prune_message", {"number": number})
-                tx.db.run("prune_events", *_share(first_event, last_event, step, steps))
-                tx.db.pragma("incremental_vacuum")
-                tx.durable = True
-        for _, id, has_files in found:
-            if really and has_files:
-                files.remove(engine.root, id)
-        messages += len(found)
-        yield Pruned(messages, events, (step + 1) / steps)
+    for count, done in _in_batches(engine, job, _messages, job.messages, limits.BATCH):
+        messages += count
+        yield Pruned(messages, events, done / 2)
+    for count, done in _in_batches(engine, job, _events, job.events, 10 * limits.BATCH):
+        events += count
+        yield Pruned(messages, events, (1 + done) / 2)
+    if really:
+        attaching.sweep(engine)
+        engine.db.keep_reserve()
+    yield Pruned(messages, events, 1)
 
 
-def _share(first: int, last: int, step: int, steps: int) -> tuple[int, int]:
-    size = max(0, last - first)
-    return first + size * step // steps, first + size * (step + 1) // steps
+def _old(tx: Tx, table: str, before: float) -> range:
+    """What follows a row that is too young is too young, whatever the clock said when it was written.
+
+    The newest row of each table stays, so that its numbers go on rising.
+    """
+    end = history.first_since(tx, table, before, until=tx.now)
+    return range(tx.db.value(f"first_{table}"), min(end, tx.db.value(f"last_{table}")))
+
+
+def _in_batches(engine: Engine, job: _Job, step: Step, numbers: range, most: int) -> Iterator[tuple[int, float]]:
+    """One transaction each, so that the team can go on meanwhile. On a full disk, even deleting needs room."""
+    start, size, stuck = 0, most, False
+    while batch := numbers[start : start + size]:
+        try:
+            count = engine.read(step, job, batch)
+        except TeamError as error:
+            if error.code != "disk_full" or stuck:
+                raise
+            stuck, size = size == 1, max(1, size // 8)
+            engine.make_room()
+            continue
+        start, size, stuck = start + len(batch), min(most, size * 2), False
+        yield count, start / len(numbers)
+
+
+def _messages(tx: Tx, job: _Job, batch: range) -> int:
+    bounds = {"start": batch.start, "end": batch.stop, "last": job.messages.stop, "before": job.before}
+    parts = [part for _, id in tx.db.run_with("prunable", bounds) for part in tx.db.run("parts_of", id)]
+    for number, id, has_extras in parts if job.really else ():
+        tx.db.run_with("prune_message", {"number": number})
+        if has_extras:
+            tx.afterwards.append(lambda id=id: files.remove(tx.db.root, id))  # type: ignore[misc]
+    if parts and job.really:
+        _give_space_back(tx)
+    return len(parts)
+
+
+def _events(tx: Tx, job: _Job, batch: range) -> int:
+    count: int = tx.db.value("count_events", batch.start, batch.stop, job.before)
+    if count and job.really:
+        tx.db.run("prune_events", batch.start, batch.stop, job.before)
+        _give_space_back(tx)
+    return count
+
+
+def _give_space_back(tx: Tx) -> None:
+    tx.db.pragma("incremental_vacuum")
+    tx.durable = True

@@ -1,21 +1,17 @@
-"""Looking at the store: messages with their receipts, inboxes, tasks, search and the log."""
+"""Looking at how things stand: messages with their receipts, inboxes, tasks and members."""
 
-import json
-from bisect import bisect_left
 from typing import Any, NamedTuple
 
-from teammates.engine import inbound, joining, members, outbound, runs
+from teammates.engine import control, inbound, members, runs
 from teammates.engine.settling import settle
 from teammates.engine.tx import ALL, Tx
-from teammates.guard import addressing
-from teammates.protocol import limits
-from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import REQUESTS, Kind
+from teammates.guard import addressing, permissions, scheduling
+from teammates.protocol.kinds import Kind, kind_of
 from teammates.protocol.messages import Message, Receipt
-from teammates.protocol.names import HERE, split
-from teammates.protocol.profiles import Event, Profile, Standing
+from teammates.protocol.names import GUARD, HERE, key_of, split
+from teammates.protocol.profiles import Profile, Standing
 from teammates.protocol.rows import Mate, Offer
-from teammates.protocol.states import ACTIVE, INBOX, OWED, PENDING, POOLS, QUEUES, RIDING, State
+from teammates.protocol.states import ACTIVE, INBOX, OWED, POOLS, QUEUES, State
 from teammates.store import messages
 
 _RECENT = 1_000  # of the team's ended requests, among which one member's last few are looked for
@@ -27,6 +23,15 @@ class Filter(NamedTuple):
     thread: str | None = None
     state: State | None = None
     actionable: bool = False
+
+
+def filter_of(
+    tx: Tx, sender: str | None, kind: str | None, thread: str | None, state: State | None, actionable: bool
+) -> Filter:
+    author = sender and key_of(sender)
+    if sender is not None and author != GUARD and not tx.find_mate(key_of(sender)):  # one who has left can be found
+        author = members.named(tx, sender).key
+    return Filter(author, None if kind is None else kind_of(kind), thread, state, actionable)
 
 
 def view(tx: Tx, message: Message) -> Message:
@@ -48,6 +53,28 @@ def numbered(tx: Tx, numbers: list[int]) -> list[Message]:
     return views(tx, [it for number in numbers for it in messages.select(tx.db, "message_numbered", number)])
 
 
+def show(tx: Tx, id: str) -> Message:
+    message = tx.message(id)
+    for offer in tx.offers(message):
+        if offer.lane != "done" and (mate := tx.find_mate(offer.recipient)):
+            runs.check_seat(tx, mate)
+    return views(tx, [message])[0]
+
+
+def thread(tx: Tx, id: str) -> list[Message]:
+    message = tx.message(id)
+    request = tx.find_message(message.task) or message
+    return views(tx, [request, *messages.select(tx.db, "replies", request.id)])
+
+
+def decisions(tx: Tx) -> list[Message]:
+    return views(tx, messages.select(tx.db, "decisions"))
+
+
+def dead_letters(tx: Tx) -> list[Offer]:
+    return tx.db.select(Offer, "dead_letters")
+
+
 def inbox(tx: Tx, me: Mate, only: Filter, everything: bool, limit: int) -> list[Offer]:
     """The newest of a member's mail that is unread or open; with `everything`, of all its mail."""
     places = [(lane, rank) for lane, rank in tx.db.run("shelf_ranks", me.key) if lane in INBOX]
@@ -60,12 +87,18 @@ def inbox(tx: Tx, me: Mate, only: Filter, everything: bool, limit: int) -> list[
 
 
 def may_read(tx: Tx, me: Mate, message: Message) -> bool:
-    if message.author == me.key or message.kind == "decision":
-        return True
     offer = tx.offer_to(message, me.key)
-    if offer is None or inbound.lane_for(tx, message, me.key, offer.named) == "card":
-        return False
-    return offer.seen_at is not None or offer.lane in (*PENDING, *RIDING, "handed", "early")
+    is_card = offer is not None and inbound.lane_for(tx, message, me.key, offer.named) == "card"
+    return permissions.may_read(me, message, offer, for_its_human=is_card)
+
+
+def count_newer(tx: Tx, reader: str, request: Message) -> int:
+    """How much unread mail a member has from a request's asker, sent since that request."""
+    return int(tx.db.value("newer_from", reader, request.author, request.number))
+
+
+def note_inbox(tx: Tx, me: Mate, count: int, was_read: bool) -> None:
+    tx.log("inbox", me.key, None, f"{'read' if was_read else 'listed'} {count}")
 
 
 def tasks(tx: Tx, member: str | None, limit: int, ended: int, since: float) -> list[int]:
@@ -85,38 +118,19 @@ def tasks(tx: Tx, member: str | None, limit: int, ended: int, since: float) -> l
     return sorted(found.union(tx.db.column("ended_requests", member, ended, since, ALL if since else _RECENT)))
 
 
-def first_since(tx: Tx, table: str, since: float | None) -> int:
-    """The number of the first message or event at or after a time. Rows are in order of time, so no index is needed."""
-    if since is None:
-        return 0
-    numbers = range(tx.db.value(f"last_{table}") + 1)
-    return bisect_left(numbers, since, key=lambda number: float(tx.db.value(f"{table}_time", number) or 0))
-
-
-def search(tx: Tx, words: str, only: Filter, reader: str | None, limit: int) -> list[Message]:
-    outbound.index(tx)
-    query = messages.match_query(words, reader, only.author, only.kind, only.thread)
-    values = {
-        **only._asdict(),
-        "query": query,
-        "reader": reader,
-        "matches": max(limit, limits.SEARCH_MATCHES),
-        "limit": limit,
-    }
-    found = numbered(tx, [number for (number,) in tx.db.run_with("search", values)]) if query else []
-    return [message for message in found if reader is None or may_read(tx, tx.mate(reader), message)]
-
-
 def ending_of(tx: Tx, request: Message) -> tuple[Message, Offer | None] | None:
     """What ends a wait on a request: an ending not yet read, else an open clarify, else the last ending of all."""
-    if request.kind not in REQUESTS or request.origin != HERE:
-        raise Refused("not_a_request", f"{request.id} is not a request sent from here, so no answer to it will come.")
-    offers = tx.offers(request)
-    ended = sorted((offer for offer in offers if offer.outcome and offer.reply), key=lambda it: it.ended_at or 0)
-    replies = [(reply, tx.offer_to(reply, request.author)) for reply in (tx.message(it.reply or "") for it in ended)]
+    if request.origin == HERE:
+        offers = tx.offers(request)
+        ended = sorted((offer for offer in offers if offer.outcome and offer.reply), key=lambda it: it.ended_at or 0)
+        endings, has_ended = [tx.message(it.reply or "") for it in ended], len(ended) == len(offers)
+    else:
+        endings = control.endings_heard(tx, request)
+        has_ended = len(endings) >= len(request.to)
+    replies = [(reply, tx.offer_to(reply, request.author)) for reply in endings]
     if unread := [(reply, offer) for reply, offer in replies if offer and offer.lane not in ("done", "held")]:
         return unread[0]
-    if len(ended) == len(offers):
+    if has_ended:
         return replies[-1]
     clarify = tx.db.first(Offer, "open_replies", request.task, request.id, "clarify", request.author)
     return (tx.message(clarify.id), clarify) if clarify else None
@@ -131,11 +145,11 @@ def profile(tx: Tx, mate: Mate) -> Profile:
         about=mate.about,
         labels=split(mate.labels),
         status=status,
-        machine=joining.machine_name(tx, mate),
+        machine=members.machine_name(tx, mate),
         harness=mate.harness,
         folder=mate.folder,
         last_seen=tx.now if present else mate.last_seen,
-        why="reserved; has not joined yet" if mate.epoch < 0 else mate.why,
+        why="reserved; has not joined yet" if members.is_reserved(mate) else mate.why,
         status_at=since,
         human=bool(mate.human),
         guest=bool(mate.guest),
@@ -149,6 +163,27 @@ def profile(tx: Tx, mate: Mate) -> Profile:
 def profiles(tx: Tx, mates: list[Mate]) -> list[Profile]:
     settle(tx)
     return [profile(tx, mate) for mate in mates]
+
+
+def roster(tx: Tx) -> list[Profile]:
+    runs.check_seats(tx)
+    return profiles(tx, tx.roster())
+
+
+def member_named(tx: Tx, name: str) -> Profile:
+    mate = members.named(tx, name)
+    runs.check_seat(tx, mate)
+    return profiles(tx, [mate])[0]
+
+
+def peers(tx: Tx, me: Mate) -> list[Profile]:
+    return profiles(tx, addressing.peers_of(me, tx.roster()))
+
+
+def budgets(tx: Tx) -> dict[str, Any]:
+    spenders = [mate for mate in tx.roster() if mate.cost or mate.cost_cap is not None]
+    costs = {mate.name: {"cost": mate.cost, "cap": mate.cost_cap} for mate in spenders}
+    return {"wakes": scheduling.wake_budget(tx.settings), "members": costs}
 
 
 def standing(tx: Tx, me: Mate) -> Standing:
@@ -172,13 +207,3 @@ def standing(tx: Tx, me: Mate) -> Standing:
         sharing=bool(me.sharing),
         networked=bool(tx.settings.networked),
     )
-
-
-def events(tx: Tx, start: int, limit: int) -> list[Event]:
-    return [_event(tx, *row) for row in tx.db.run("events_from", start, limit)]
-
-
-def _event(tx: Tx, number: int, at: float, name: str, key: str | None, id: str | None, *rest: Any) -> Event:
-    detail, sender, to, kind, thread = rest
-    detail = json.loads(detail) if name == "usage" else detail
-    return Event(number, at, name, key and tx.name(key), id, detail, sender, split(to or ""), kind, thread, tx.db.root)

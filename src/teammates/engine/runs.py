@@ -1,8 +1,9 @@
 """A member's runs and its seat: what follows when a run starts, ends, fails or is lost with its process."""
 
-from teammates.engine import delivering, endings, inbound, members
+from teammates.engine import awaiting, delivering, endings, inbound, members, moves
 from teammates.engine.tx import Tx
 from teammates.guard import recovery
+from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import Mate, Offer
@@ -12,7 +13,7 @@ from teammates.store import bells
 
 def start(tx: Tx, mate: Mate, by_human: bool) -> None:
     if by_human:
-        tx.change(mate, halted=False, resting_until=None)
+        tx.change(mate, halted=False, full=False, resting_until=None)
     if by_human or not mate.run:
         tx.change(mate, run="human" if by_human else "team", ran_at=tx.now)
         tx.touch(mate.key)
@@ -29,20 +30,24 @@ def _stop(tx: Tx, mate: Mate) -> None:
 
 
 def end(tx: Tx, mate: Mate, in_flight: frozenset[str] = frozenset(), background: bool = False) -> None:
-    """A run has ended well. `in_flight` were handed over too late for it, and start the next."""
+    """A run has ended well.
+
+    `in_flight` were handed over too late for it, and start the next. `background` says that a job of its goes on.
+    """
+    if mate.run and (mate.rests or mate.overflowed):
+        tx.change(mate, rests=0, trouble=None, overflowed=False)
     _stop(tx, mate)
-    if mate.rests:
-        tx.change(mate, rests=0, trouble=None)
     delivering.take_back(tx, mate, in_flight)
     for offer in tx.lanes(mate.key, ("active",)):
-        if offer.id in in_flight or background or mate.human:  # people take their time
+        if offer.id in in_flight or mate.human:  # people take their time
             continue
-        match recovery.after_run(offer, awaits(tx, offer)):
+        if background:
+            tx.db.update(offer, updated=True)
+        match recovery.after_run(offer, awaiting.awaits(tx, offer)):
             case "reset":
-                tx.db.update(offer, reminded=False)
+                tx.db.update(offer, reminded=False, updated=False)
             case "remind":
-                tx.move(offer, lane="remind")
-                tx.log("remind", mate.key, offer.id, "the run ended with no reply")
+                moves.apply(tx, offer, "remind", why="the run ended with no reply")
             case "unanswered":
                 endings.give_up(tx, offer, "unanswered", f"{mate.name} stopped twice without answering")
     if in_flight:
@@ -59,29 +64,38 @@ def abort(tx: Tx, mate: Mate) -> None:
 
 
 def fail(tx: Tx, mate: Mate, error: str, woken_by: list[Offer], failure: Failure, starts_over: bool) -> None:
-    """The model could not finish the run. Whatever it had not dealt with comes again."""
+    """The model could not finish the run. Whatever it had not dealt with comes again, here or to another member."""
     _stop(tx, mate)
-    error = " ".join(error.split())[:200]
+    error = " ".join(error.split())[:200] or failure
     tx.log("error", mate.key, None, error)
-    unfinished = [offer for offer in tx.lanes(mate.key, ("handed", *ACTIVE)) if not awaits(tx, offer)]
+    setback = recovery.after_failure(mate, failure, starts_over)
+    tx.change(mate, overflowed=failure == "overflow", full=setback.blocks)
+    tx.touch(mate.key)
+    if setback.pause:
+        tx.change(mate, resting_until=tx.now + setback.pause, rests=mate.rests + 1, trouble=error)
+        tx.due = min(tx.due, tx.now + setback.pause)
+        _end_if_held_too_long(tx, mate, setback.pause)
     for offer in woken_by:  # an answer that the model never got to act on
-        if not offer.request and offer.progress == "seen" and not offer.outcome:
-            tx.move(offer, lane="handed")
-            unfinished.append(offer)
-    if failure == "overflow" and not starts_over:
-        tx.change(mate, halted=True)
-        for offer in unfinished:
-            inbound.requeue(tx, offer, "its context is full")
-    elif rest := recovery.rest_for(mate, "429" if failure in ("outage", "limit", "login") else error):
-        tx.change(mate, resting_until=tx.now + rest, rests=mate.rests + 1, trouble=error)
-        tx.due = min(tx.due, tx.now + rest)
-        tx.touch(mate.key)
-        for offer in unfinished:
-            inbound.requeue(tx, offer, "paused after a provider error")
-    else:
-        for offer in unfinished:
-            _count_attempt(tx, offer, f"had a model error ({error})")
+        if not offer.request and offer.state == "seen" and offer.machine == HERE:
+            moves.apply(tx, offer, "reopen")
+    unfinished = [offer for offer in tx.lanes(mate.key, ("handed", *ACTIVE)) if not awaiting.awaits(tx, offer)]
+    for offer in unfinished:
+        if setback.costs_attempt:
+            _count_attempt(tx, offer, f"had a model error ({endings.quote(error)})")
+        else:  # one from a label's queue moves on from there, as its worker is now blocked
+            inbound.requeue(tx, offer, f"its model call failed ({failure})")
     delivering.take_back(tx, mate)
+
+
+def _end_if_held_too_long(tx: Tx, mate: Mate, pause: int) -> None:
+    """Failures that cost no attempt cannot hold a request past 24 hours. Each is the last chance to see to that."""
+    clock, next_try = tx.clock(), tx.now + pause
+    if mate.stalled_at is None or clock.after(mate.stalled_at, limits.ABSENT_SECONDS) > next_try:
+        return
+    reason = f"the model of {mate.name} failed for 24 hours ({endings.quote(mate.trouble or '')})"
+    for offer in tx.lanes(mate.key, (*ACTIVE, *QUEUES, "next"), query="lane_requests"):
+        if clock.after(tx.message(offer.id).created_at, limits.ABSENT_SECONDS) <= next_try:
+            endings.give_up(tx, offer, "timed_out", reason, final=True)
 
 
 def _count_attempt(tx: Tx, offer: Offer, reason: str) -> None:
@@ -95,14 +109,10 @@ def _count_attempt(tx: Tx, offer: Offer, reason: str) -> None:
         endings.tell_of_crash(tx, offer, reason)
 
 
-def awaits(tx: Tx, offer: Offer) -> bool:
-    return bool(tx.db.value("awaits", f"{offer.id} {offer.recipient}"))
-
-
 def forget(tx: Tx, mate: Mate, why: str) -> None:
     """The model's context is gone, through no fault: its open requests come again."""
     _stop(tx, mate)
-    tx.change(mate, told=-1, halted=False)
+    tx.change(mate, told=-1, halted=False, full=False)
     tx.touch(mate.key)
     for offer in tx.lanes(mate.key, ("handed", *ACTIVE)):
         inbound.requeue(tx, offer, why)
@@ -155,7 +165,28 @@ def check_seats(tx: Tx, asker: str | None = None) -> None:
 
 def _vacate(tx: Tx, mate: Mate) -> None:
     tx.db.run("unlisten", mate.seat)
-    tx.change(mate, seat=None, blocked=None, halted=False, last_seen=tx.now)
+    tx.change(mate, seat=None, blocked=None, halted=False, full=False, last_seen=tx.now)
     tx.touch(mate.key)
-    for offer in tx.lanes(mate.key, QUEUES, query="lane_pooled") if mate.labels else ():
-        endings.give_up(tx, offer, "canceled", f"{mate.name} went offline")
+    endings.pass_on_unbegun(tx, mate, f"{mate.name} went offline")
+
+
+def listen(tx: Tx, topic: str, bell: str) -> None:
+    """Have a bell rung for a member's news, or for every change."""
+    tx.db.run("listen", topic, bell)
+
+
+def is_awaiting(tx: Tx, asker: str) -> bool:
+    """Whether a member depends on other processes, whose death would ring no bell."""
+    return bool(tx.settings.networked or tx.db.value("has_asked", asker))
+
+
+def close_for_archive(tx: Tx) -> None:
+    """Refuse while a member or the link is live. Whoever only watches is woken, and will find the team gone."""
+    check_seats(tx)
+    live = [mate.name for mate in tx.roster() if mate.seat]
+    if tx.settings.link and bells.is_alive(tx.db.root, tx.settings.link):
+        live.append("the link (`team net stop`)")
+    if live:
+        raise Refused("team_live", f"{tx.db.name} cannot start anew while these are live: {', '.join(live)}.")
+    for token in tx.db.column("bells"):
+        bells.ring(tx.db.root, token)

@@ -1,62 +1,132 @@
-"""Timers. Nothing ticks: each transaction first applies those that are due, and waiters sleep until the next."""
+"""Timers. Nothing ticks: a transaction first applies those that are due, and waiters sleep until the next."""
 
-from teammates.engine import claims, endings, members, runs
+from collections.abc import Callable
+from typing import Any
+
+from teammates.engine import awaiting, claims, endings, faults, machines, members, moves, runs, stalls
 from teammates.engine.tx import Tx
-from teammates.guard import recovery
+from teammates.guard import alarms
+from teammates.protocol import limits
 from teammates.protocol.names import HERE
-from teammates.protocol.rows import Mate, Offer
+from teammates.protocol.rows import Claim, Mate, Offer
+from teammates.protocol.states import ACTIVE, POOLS
 
-
-def tick(tx: Tx) -> None:
-    """Note that the link is awake, and whether it has just been asleep."""
-    tx.db.update(tx.settings, timers_from=recovery.timers_from(tx.settings, tx.now), link_ticked_at=tx.now)
+_TRY_AGAIN_SECONDS = 3600  # a timer that has failed, and whose message could not even be ended
+Identity = tuple[int, str, int]
 
 
 def apply(tx: Tx) -> None:
-    if tx.settings.networked:
-        if recovery.timers_from(tx.settings, tx.now) != tx.settings.timers_from:
-            tick(tx)
-        if tx.settings.timers_from > tx.now:
-            tx.due = tx.settings.timers_from
-            return
+    """Apply the timers that are due, or a batch of them."""
+    machines.end_holds(tx)
+    if tx.timers_are_held():
+        return
     for mate in tx.db.select(Mate, "members_rested", tx.now):
         tx.change(mate, resting_until=None)
         tx.touch(mate.key)
         tx.rung.add(mate.key)
-    for offer in tx.db.select(Offer, "offers_due", tx.now):
-        if offer.due is not None and offer.due <= tx.now:  # an earlier one may have ended it
-            (_fire if offer.request else _wake_if_stranded)(tx, offer)
-    claims.expire(tx)
-    tx.flush()
-    tx.due = tx.db.run("opening")[0][-1]
+    stalled = tx.db.select(Mate, "members_to_warn_of", tx.now)
+    for mate in stalled:
+        tx.change(mate, warn_at=None)
+    _each(tx, [mate.key for mate in stalled], lambda key: stalls.warn_askers(tx, tx.mate(key)))
+    _each(tx, tx.db.column("claims_due", tx.now, limits.BATCH), lambda id: claims.expire(tx, id), _drop_claim)
+    _each(tx, tx.db.run("offers_due", tx.now, limits.BATCH), lambda it: _fire(tx, it), _bury)
 
 
-def _wake_if_stranded(tx: Tx, update: Offer) -> None:
-    """News of a crash only rides along, unless the worker stays away: then the asker may want someone else."""
-    request = tx.find_message(tx.message(update.id).re)
-    waiting = [
-        tx.mate(it.recipient) for it in (tx.offers(request) if request else ()) if it.state == "queued" and not it.pool
-    ]
-    if all(members.is_online(tx, worker) for worker in waiting):
-        tx.db.update(update, due=None)
-    else:
-        tx.move(update, lane="next")
-        tx.rung.add(update.recipient)
+def _each(tx: Tx, items: list[Any], act: Callable[[Any], None], cure: Callable[[Tx, Any], None] | None = None) -> None:
+    def blame(item: Any, error: Exception) -> None:
+        tx.log("fault", None, None, f"the timer of {item!a} failed: {faults.describe(error)}")
+        if cure:
+            cure(tx, item)
+        faults.tell_human(tx, f"A timer failed, and was passed over: {faults.describe(error)}.")
+
+    faults.each(tx, items, act, blame)
 
 
-def _fire(tx: Tx, offer: Offer) -> None:
-    worker = tx.find_mate(offer.recipient)
+def _drop_claim(tx: Tx, id: str) -> None:
+    if claim := tx.db.get(Claim, id):
+        claims.release(tx, [claim], "its timer failed")
+
+
+def _bury(tx: Tx, identity: Identity) -> None:
+    """End a message whose timer has failed, as a dead letter, or failing that put its timer off."""
+
+    def end() -> None:
+        if (offer := tx.db.get(Offer, *identity)) and offer.origin == HERE:
+            endings.end(tx, offer, "dead", "its timer failed")
+        elif offer:
+            endings.give_up(tx, offer, "dead", "its timer failed")
+
+    faults.attempt(tx, end)
+    if (offer := tx.db.get(Offer, *identity)) and offer.due is not None:
+        tx.db.update(offer, due=tx.now + _TRY_AGAIN_SECONDS)
+
+
+def _fire(tx: Tx, identity: Identity) -> None:
+    offer = tx.db.get(Offer, *identity)
+    worker = tx.find_mate(offer.recipient) if offer and offer.machine == HERE else None
     if worker:
         runs.check_seat(tx, worker)
-    else:
-        there = (mate for mate in tx.roster() if members.is_online(tx, mate))
-        worker = next((mate for mate in there if offer.pool in mate.groups and mate.key != offer.sender), None)
-    if offer.due is None:
+    if offer is None or offer.due is None or offer.due > tx.now:  # an earlier one has moved it
         return
-    at, why = recovery.timer(offer, worker, runs.awaits(tx, offer), tx.settings.paused, tx.now)
-    if at > tx.now:
-        tx.db.update(offer, due=at)
-    elif offer.origin == HERE and (at == offer.deadline_at or offer.machine or offer.recipient == offer.pool):
-        endings.end(tx, offer, "timed_out", why)
+    if offer.request:
+        _fire_request(tx, offer, alarms.alarm(offer, _situation(tx, offer, worker), tx.clock()))
+    elif worker and worker.gone:
+        endings.give_up(tx, offer, "failed", f"{worker.name} has left the team")
+    elif offer.lane == "run" and _worker_stays_away(tx, offer):
+        moves.apply(tx, offer, "hasten")
     else:
-        endings.give_up(tx, offer, "timed_out", why)
+        tx.db.update(offer, due=None)
+
+
+def _worker_stays_away(tx: Tx, update: Offer) -> bool:
+    """News of a crash only rides along, unless the worker is not back: then the asker may want someone else."""
+    request = tx.find_message(tx.message(update.id).re)
+    if request is None or request.origin != HERE:  # its asker has moved here, where nothing more is known of it
+        return False
+    waiting = [offer for offer in tx.offers(request) if offer.state == "queued" and not offer.pool]
+    return not all(members.is_online(tx, tx.mate(offer.recipient)) for offer in waiting)
+
+
+def _situation(tx: Tx, offer: Offer, worker: Mate | None) -> alarms.Situation:
+    if offer.lane in ACTIVE:
+        return alarms.Situation(worker, awaiting.has_open_parts(tx, offer), awaiting.replied_at(tx, offer))
+    if offer.lane in (*POOLS, "away"):
+        since = members.unreachable_since(tx, offer.machine)
+        return alarms.Situation(unreachable_since=since, staffed_at=_staffed_at(tx, offer) if offer.pool else 0)
+    return alarms.Situation(worker)
+
+
+def _staffed_at(tx: Tx, offer: Offer) -> float:
+    times = [0.0]
+    for mate in endings.other_takers(tx, offer):
+        runs.check_seat(tx, mate)
+        status, since = members.status_of(tx, mate)
+        will_get_to_it = status in ("working", "waiting") or (status == "idle" and mate.clear)
+        times.append(tx.now if will_get_to_it else min(since, tx.now - 1))
+    return max(times)
+
+
+def _fire_request(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
+    if alarm.at > tx.now:
+        tx.db.update(offer, due=alarm.at)
+        return
+    match alarm.action:
+        case "expire" | "time_out" if offer.origin == HERE and (alarm.action == "expire" or offer.lane in _NOT_HERE):
+            endings.end(tx, offer, "timed_out", alarm.why)
+        case "expire" | "time_out":
+            endings.give_up(tx, offer, "timed_out", alarm.why, final=alarm.action == "expire")
+        case "unanswered":
+            endings.give_up(tx, offer, "unanswered", alarm.why)
+        case "remind":
+            moves.apply(tx, offer, "remind", why=alarm.why)
+        case "warn":
+            stalls.warn_asker(tx, offer, "cannot be reached")  # it stays due, and so gets its next time at once
+        case "move_on":
+            endings.offer_again(tx, offer, "timed_out", alarm.why, offer.attempt)
+        case "settle":
+            if members.unreachable_since(tx, offer.origin) is None:  # the first report may have been dropped
+                moves.report(tx, offer)
+            moves.apply(tx, offer, "obey", state=offer.progress)
+
+
+_NOT_HERE = (*POOLS, "away")  # no worker of this machine has it

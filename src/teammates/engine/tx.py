@@ -1,17 +1,19 @@
 """One transaction: the rows that it has read, and all that must follow from what it has changed."""
 
 import json
+from binascii import crc32
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from teammates.guard import recovery
+from teammates.guard.alarms import Clock
+from teammates.protocol import limits
 from teammates.protocol.errors import Refused
-from teammates.protocol.messages import Message, is_id
+from teammates.protocol.messages import Message, Result, is_id
 from teammates.protocol.names import HERE
-from teammates.protocol.records import Chunk, Record
+from teammates.protocol.records import Chunk, Mail, Progress, Record
 from teammates.protocol.rows import Machine, Mate, Offer, Settings
-from teammates.protocol.states import Lane, may_move
+from teammates.protocol.states import Lane
 from teammates.store import messages
 from teammates.store.database import Database
 
@@ -23,33 +25,84 @@ class Tx:
     def __init__(self, db: Database, now: float) -> None:
         self.db = db
         self.now = now
-        (opening,) = db.run("opening")
-        self.settings = db.load(Settings, opening)
-        self.due: float = opening[-1]  # no timer fires before this
         self.durable = False  # sync before returning
         self.posted = False  # the link has something to send
-        self.local: deque[Record] = deque()  # records from this machine to itself
-        self.ended: list[str] = []  # requests that others may be waiting for
-        self.touched: dict[str, bool] = {}  # members whose status may have changed; true to announce it anyway
-        self.restated: dict[Mate, None] = {}  # members whose card goes out at the end
+        self.restated: dict[str, None] = {}  # members whose card goes out at the end
         self.rung: set[str] = set()
         self.events: list[tuple[float, str, str | None, str | None, str | None]] = []
         self.afterwards: list[Callable[[], object]] = []
+        self._open()
+
+    def _open(self) -> None:
+        (opening,) = self.db.run("opening")
+        last_event_at, held_until, due = opening[-3:]
+        self.settings = self.db.load(Settings, opening)
+        self.last_event_at: float = last_event_at or 0
+        self.catching_up = held_until is not None  # with some machine, whose mail must wait
+        self.due: float = max(due, self.settings.timers_from) if self.timers_are_held() else due  # the next timer
+        if held_until is not None:
+            self.due = min(self.due, held_until if self.is_soon(held_until) else self.now)
+        # What `settling` has yet to follow up:
+        self.freed: deque[Offer] = deque()  # requests whose worker's share has ended
+        self.local: deque[Mail | Progress] = deque()  # records from this machine to itself
+        self.ended: deque[str] = deque()  # requests that others may be waiting for
+        self.blocked: deque[str] = deque()  # requests that may no longer have to wait
+        self.touched: dict[str, bool] = {}  # members whose status may have changed; true to announce it anyway
+        # What has been read or worked out:
+        self.results: dict[tuple[str, int], Result] = {}
         self._before: dict[Mate, dict[str, Any]] = {}
         self._shelves: dict[str, dict[Lane, int]] = {}
         self._positions: dict[tuple[str, int], int] = {}
         self._messages: dict[str, Message] = {}
+        self._lulls: tuple[tuple[float, float], ...] | None = None
+
+    def is_soon(self, end_of_hold: float) -> bool:
+        """Whether a hold still stands. One that would last too long is from before the clock was set back."""
+        return self.now < end_of_hold <= self.now + limits.CATCH_UP_SECONDS
+
+    def timers_are_held(self) -> bool:
+        return bool(self.settings.networked) and self.is_soon(self.settings.timers_from)
+
+    def clock(self) -> Clock:
+        if self._lulls is None:
+            self._lulls = tuple(self.db.run("lulls"))
+        return Clock(self.now, bool(self.settings.paused), self._lulls)
 
     def log(self, event: str, member: str | None = None, id: str | None = None, detail: str | None = None) -> None:
         self.events.append((self.now, event, member, id, detail))
 
-    def post(self, machine: str, record: Record) -> None:
+    # Save points
+
+    def mark(self) -> tuple[int, int, int]:
+        """Begin a part that can be undone. All before it must have been settled."""
+        self.flush()
+        self.db.save_point()
+        return len(self.events), len(self.afterwards), len(self.restated)
+
+    def keep(self, mark: tuple[int, int, int]) -> None:
+        self.flush()
+        for event in self.events[mark[0] :]:
+            (event[4] or "").encode()  # what cannot be stored must fail this part, not the commit
+        self.db.end_point(undo=False)
+
+    def undo(self, mark: tuple[int, int, int]) -> None:
+        events, actions, restated = mark
+        self.db.end_point(undo=True)
+        del self.events[events:], self.afterwards[actions:]
+        self.restated = dict.fromkeys(list(self.restated)[:restated])
+        self._open()
+
+    # Records
+
+    def post(self, machine: str, record: Record, needs: str | None = None) -> None:
+        """`needs` is a message whose file or results are put into the record only as it leaves."""
         if machine == HERE:
+            assert isinstance(record, Mail | Progress), record
             self.local.append(record)
             return
-        lane = int(isinstance(record, Chunk))
-        self.db.run("count_record", machine, lane)
-        self.db.run("add_record", machine, lane, json.dumps([type(record).__name__, record], ensure_ascii=False))
+        lane, text = int(isinstance(record, Chunk)), json.dumps([type(record).__name__, record], ensure_ascii=False)
+        self.db.run("count_record", machine, lane, crc32(text.encode()))
+        self.db.run("add_record", machine, lane, text, needs)
         self.posted = True
 
     def announce(self, record: Record, to_absent: bool = True) -> None:
@@ -74,7 +127,7 @@ class Tx:
         return mate.name if mate else key
 
     def roster(self) -> list[Mate]:
-        return [mate for mate in self.db.select(Mate, "members") if not mate.gone]
+        return self.db.select(Mate, "members_present")
 
     def change(self, mate: Mate, **changes: Any) -> None:
         """Change a member. Only the net change is written, at the end: most runs end and start in one transaction."""
@@ -146,32 +199,8 @@ class Tx:
             self._positions |= {(key, number): place for place, number in enumerate(run, ahead + 1)}
         return self._positions[key, message]
 
-    def place(self, offer: Offer) -> Offer:
-        offer.due = recovery.first_due(offer)
-        self.db.insert(offer)
-        self._count(offer, None, offer.lane)
-        return offer
-
-    def unplace(self, offer: Offer) -> None:
-        self.db.delete(offer)
-        self._count(offer, offer.lane, "done")
-
-    def move(self, offer: Offer, **changes: Any) -> None:
-        """Change an offer, and restart its timer."""
-        lane = offer.lane
-        assert "progress" not in changes or may_move(offer.progress, changes["progress"]), (offer, changes)
-        if changes.get("lane") == "done":
-            changes.update(rank=0, awaited_by=None)
-        changes["since"] = self.now
-        fields = offer.__dict__
-        changes = {column: value for column, value in changes.items() if fields[column] != value}
-        fields.update(changes)
-        if (due := recovery.first_due(offer)) != offer.due:
-            changes["due"] = due
-        self.db.write(offer, changes)
-        self._count(offer, lane, offer.lane)
-
-    def _count(self, offer: Offer, left: Lane | None, entered: Lane) -> None:
+    def count(self, offer: Offer, left: Lane | None, entered: Lane) -> None:
+        """Keep what this transaction has worked out in step with an offer's move."""
         if offer.due is not None and offer.due < self.due:
             self.due = offer.due
         if left == entered:

@@ -10,6 +10,8 @@ from teammates.protocol.errors import Refused
 
 def forms(glob: str) -> list[str]:
     """The glob without `{a,b}` and `[ab]`. Brackets also stand for themselves; only so in `app/[id]/page.tsx`."""
+    if len(re.findall(r"\*+|\?", glob)) > limits.GLOB_WILDCARDS:
+        raise Refused("limit", f"{glob[:100]!r} has more than {limits.GLOB_WILDCARDS} wildcards. Claim a folder.")
     found = [""]
     for index, part in enumerate(
         re.split(r"(\{[^{}]*,[^{}]*\}|(?<=[^/])\[[^\[\]/]{1,10}\]|\[[^\[\]/]{1,10}\](?!/))", glob)
@@ -33,26 +35,40 @@ def ends(glob: str) -> tuple[str, str]:
     return parts[0], parts[-1]
 
 
+class Comparer:
+    """Compares globs, and refuses to go on once that has cost more than one claim or check may."""
+
+    def __init__(self) -> None:
+        self._steps_left = limits.GLOB_STEPS
+
+    def spend(self, steps: int) -> None:
+        self._steps_left -= steps
+        if self._steps_left < 0:
+            raise Refused("limit", "These globs take too long to compare with the team's claims. Use simpler ones.")
+
+    def overlap(self, one: str, other: str) -> bool:
+        return self._meet(one.split("/"), other.split("/"), "**", self._names_meet)
+
+    def _names_meet(self, one: str, other: str) -> bool:
+        return one == other or self._meet(one, other, "*", lambda left, right: left == right or "?" in (left, right))
+
+    def _meet(self, one: Sequence[str], other: Sequence[str], star: str, same: Callable[[str, str], bool]) -> bool:
+        """Whether some sequence matches both patterns, where `star` matches any run of items."""
+        seen, todo = {(0, 0)}, [(0, 0)]
+        while todo:
+            self.spend(1)
+            i, j = todo.pop()
+            left, right = one[i] if i < len(one) else None, other[j] if j < len(other) else None
+            if left is None and right is None:
+                return True
+            if star in (left, right):  # the star ends, or takes the other side's item
+                steps = [(i + (left is not None), j), (i, j + (right is not None))]
+            else:
+                steps = [(i + 1, j + 1)] if left is not None and right is not None and same(left, right) else []
+            todo += [step for step in steps if step not in seen]
+            seen.update(steps)
+        return False
+
+
 def overlap(one: str, other: str) -> bool:
-    return _meet(one.split("/"), other.split("/"), "**", _names_meet)
-
-
-def _names_meet(one: str, other: str) -> bool:
-    return one == other or _meet(one, other, "*", lambda left, right: left == right or "?" in (left, right))
-
-
-def _meet(one: Sequence[str], other: Sequence[str], star: str, same: Callable[[str, str], bool]) -> bool:
-    """Whether some sequence matches both patterns, where `star` matches any run of items."""
-    seen, todo = {(0, 0)}, [(0, 0)]
-    while todo:
-        i, j = todo.pop()
-        left, right = one[i] if i < len(one) else None, other[j] if j < len(other) else None
-        if left is None and right is None:
-            return True
-        if star in (left, right):  # the star ends, or takes the other side's item
-            steps = [(i + (left is not None), j), (i, j + (right is not None))]
-        else:
-            steps = [(i + 1, j + 1)] if left is not None and right is not None and same(left, right) else []
-        todo += [step for step in steps if step not in seen]
-        seen.update(steps)
-    return False
+    return Comparer().overlap(one, other)

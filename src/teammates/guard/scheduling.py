@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from teammates.guard.addressing import is_peer
 from teammates.protocol import limits
+from teammates.protocol.drafts import Draft
 from teammates.protocol.kinds import CLOSING, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import split
@@ -22,15 +23,23 @@ ADMITS: dict[str, tuple[Lane, ...]] = {
 
 def obstacle(mate: Mate, settings: Settings) -> str | None:
     """Why nothing at all may be delivered to this member."""
+    paused = "the team is paused; `team resume` starts it" if settings.paused and not mate.human else None
+    return own_obstacle(mate) or paused
+
+
+def own_obstacle(mate: Mate) -> str | None:
+    """The same, apart from what stops the whole team."""
     if mate.blocked:
         return mate.blocked
     if mate.halted:
         return "stopped by its human, until they type again"
+    if mate.full:
+        return "its context is full; compact it, or begin a new conversation"
     if mate.resting_until:
-        return f"paused after a provider error: {mate.trouble}"
+        return f"paused after a model error: {mate.trouble}"
     if mate.cost_cap is not None and mate.cost >= mate.cost_cap:
         return f"has spent its budget of {mate.cost_cap:g}; `team budget` raises it"
-    return "the team is paused; `team resume` starts it" if settings.paused and not mate.human else None
+    return None
 
 
 def status(mate: Mate, shelf: Shelf, settings: Settings) -> tuple[Status, str | None, bool]:
@@ -113,7 +122,7 @@ def takes_from_pool(status: Status, clear: bool, has_parent: bool) -> bool:
     return clear and (status == "idle" or has_parent)
 
 
-def wakes(message: Message, from_asker: bool = False) -> bool:
+def wakes(message: Message | Draft, from_asker: bool = False) -> bool:
     """Whether this message is worth a model call of its own."""
     if message.kind in ("note", "update"):
         return message.priority == "urgent" or from_asker

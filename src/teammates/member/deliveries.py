@@ -4,14 +4,10 @@ from typing import Any, NamedTuple
 
 from teammates.engine import delivering, reading, runs
 from teammates.engine.tx import Tx
-from teammates.guard import addressing, scheduling
 from teammates.protocol.messages import Message
 from teammates.protocol.rows import Mate, Offer
-from teammates.protocol.states import ACTIVE, QUEUES, RIDING
-from teammates.store import messages
+from teammates.protocol.states import QUEUES, RIDING
 from teammates.text import models
-
-_LISTED = 20  # open requests; more than the news has room for
 
 
 class Delivery(NamedTuple):
@@ -57,24 +53,7 @@ def ride(tx: Tx, me: Mate, new_run: bool, proven: bool) -> tuple[list[Message], 
 
 
 def news(tx: Tx, me: Mate, delivered: Offer | None = None) -> str:
-    """What has changed in the team since this member was last told. A script is told only the decisions."""
-    if me.told == tx.settings.roster:
+    found = delivering.news(tx, me, delivered)
+    if found is None:
         return ""
-    mates: list[Mate] = []
-    owed: list[Offer] = []
-    awaited: list[Offer] = []
-    if me.hosted:
-        changed = [mate for mate in tx.db.select(Mate, "members") if mate.changed > me.told]
-        mates = [mate for mate in addressing.peers_of(me, changed) if me.told > 0 or not mate.gone]
-    if me.hosted and me.told < 0:
-        owed = [offer for offer in tx.lanes(me.key, ACTIVE) if offer is not delivered]
-        awaited = tx.db.select(Offer, "asked", me.key, _LISTED)
-    decisions = messages.select(tx.db, "decisions") if me.told < 0 else []
-    decisions = [it for it in decisions if not scheduling.is_held(it, tx.find_mate(it.author), me)]
-    tx.change(me, told=tx.settings.roster)
-    return models.news(
-        [reading.profile(tx, mate) for mate in mates],
-        [tx.message(offer.id) for offer in owed],
-        [tx.message(id) for id in dict.fromkeys(offer.id for offer in awaited)],
-        [it for it in decisions if not (delivered and it.id == delivered.id)],
-    )
+    return models.news([reading.profile(tx, mate) for mate in found.mates], found.owed, found.awaited, found.decisions)

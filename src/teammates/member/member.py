@@ -3,24 +3,30 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Literal, TypedDict, Unpack
 
-from teammates.engine import claims, control, delivering, joining, members, reading, sending
+from teammates.engine import claims, control, joining, members, peers, reading, repeats, replying, sending
 from teammates.engine.settling import settle
 from teammates.engine.tx import ALL, Tx
-from teammates.guard import addressing
+from teammates.guard import permissions
+from teammates.guard.permissions import Actor
+from teammates.member import advice
 from teammates.member.receiver import Receiver
-from teammates.member.team import Path, Team, filter_of
+from teammates.member.team import Path, Team
 from teammates.protocol import limits
-from teammates.protocol.errors import Refused, Usage
+from teammates.protocol.drafts import Draft, check_draft, check_options
+from teammates.protocol.errors import Refused, TeamError, Usage
 from teammates.protocol.kinds import CLOSING, NOTES, REPLIES, WORK, Kind, kind_of, priority_of
-from teammates.protocol.messages import Message, check_message, check_text, new_id
-from teammates.protocol.names import key_of, labels_of, split
+from teammates.protocol.messages import Attachment, Message, check_text, new_id
+from teammates.protocol.names import labels_of
 from teammates.protocol.profiles import Hold, Profile, Standing
 from teammates.protocol.rows import Mate
-from teammates.protocol.states import HELD, State
+from teammates.protocol.states import State
 from teammates.protocol.times import moment
-from teammates.store import files, repository
+from teammates.store import repository
+
+_LOG_SECONDS = 0.1  # how long a mere look waits for the lock to be noted in the log
 
 
 class Options(TypedDict, total=False):
@@ -44,7 +50,7 @@ class Member(Receiver):
     With no name it is `TEAM_NAME`, else the human. `home` overrides `TEAM_HOME`.
     """
 
-    by_human = False  # set while a person speaks through an agent's name
+    advises = False  # a send's `remarks` then say what its sender should know beyond the receipts
 
     def __init__(
         self,
@@ -94,76 +100,54 @@ class Member(Receiver):
         if when_busy not in (None, "queue", "reject"):
             raise Usage("bad_option", f"when_busy is queue or reject, not {when_busy!r}.", ["queue", "reject"])
         me = joining.enter(tx, self.name, takeover, guest=guest)
-        joined = me.labels if labels is None else labels_of(labels)
-        folder = me.folder if guest or (me.seat and not (self._seated or takeover)) else self.folder
-        members.describe(tx, me, about=me.about if about is None else about, labels=joined, folder=folder)
-        tx.change(me, when_busy=when_busy or me.when_busy)
+        keeps_folder = guest or (me.seat and not (self._seated or takeover))
+        folder = None if keeps_folder else repository.storable(self.folder)
+        joining.introduce(tx, me, about, None if labels is None else labels_of(labels), folder, when_busy)
         return self._me(tx)
 
     def leave(self) -> None:
-        """Leave the team. Open requests to and from this member end."""
-        with self._engine as tx:
-            joining.leave(tx, self._me(tx))
+        """Leave the team. Open requests to and from this member end, and so does its unread mail."""
+        self._write(joining.leave)
         self._seated = False
 
     def label(self, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[str]:
-        with self._engine as tx:
-            me = self._me(tx)
-            dropped = split(key_of(labels_of(remove)))
-            labels = labels_of([*(it for it in split(me.labels) if key_of(it) not in dropped), labels_of(add)])
-            if labels != me.labels:
-                tx.db.check_exists()
-            members.describe(tx, me, labels=labels)
-            return split(labels)
+        return self._read(peers.label, add, remove)
 
     def auto(self, mode: Literal["on", "digest", "off"] | None = None) -> str:
         """Whether requests wake the model, only ride along, or stay in the inbox."""
         if mode not in (None, "on", "digest", "off"):
             raise Usage("bad_option", f"auto is on, digest or off, not {mode!r}.", ["on", "digest", "off"])
-        with self._engine as tx:
-            me = self._me(tx)
-            if mode:
-                joining.configure(tx, me, "auto", auto=mode)
-            return me.auto
+        if mode:
+            self._write(peers.configure, "auto", auto=mode)
+        return mode or self._read(lambda tx, me: me.auto)
 
     def share(self, on: bool) -> None:
         """Whether this member's end-of-turn text is published to the team."""
-        with self._engine as tx:
-            joining.configure(tx, self._me(tx), "share", sharing=on)
+        self._write(peers.configure, "share", sharing=on)
 
     def watch(self, add: str | None = None, remove: str | None = None) -> list[str]:
         """Whose shared text this member's human is shown. Nobody is told."""
-        with self._engine as tx:
-            me = self._me(tx)
-            keys = dict.fromkeys(split(me.watching) + ([members.named(tx, add).key] if add else []))
-            keys.pop(members.named(tx, remove).key if remove else "", None)
-            if add or remove:
-                joining.configure(tx, me, None, watching=",".join(keys))
-            return [tx.name(key) for key in keys]
+        return (self._write if add or remove else self._read)(peers.watch, add, remove)
 
     def attach(self, peer: str, primary: bool = True) -> Profile:
         """Add a peer, reserving its name if need be. Who comes in this way has no other peers."""
         with self._engine as tx:
             joining.enter(tx, self.name, open_door=False)
-            return reading.profile(tx, joining.add_peer(tx, self._me(tx, join=True), peer, primary, reserve=True))
+            return reading.profile(tx, peers.add_peer(tx, self._me(tx, join=True), peer, primary, reserve=True))
 
     def add_peer(self, peer: str, primary: bool = False) -> None:
-        with self._engine as tx:
-            joining.add_peer(tx, self._me(tx), peer, primary)
+        self._write(peers.add_peer, peer, primary)
 
     def remove_peer(self, peer: str | None = None) -> None:
         """Hold a peer's mail from now on; with no name, everyone's but the human's."""
-        with self._engine as tx:
-            joining.remove_peer(tx, self._me(tx), peer)
+        self._write(peers.remove_peer, peer)
 
     def peers(self) -> list[Profile]:
         """The primary peer comes first."""
-        with self._engine as tx:
-            return reading.profiles(tx, addressing.peers_of(self._me(tx), tx.roster()))
+        return self._read(reading.peers)
 
     def status(self) -> Standing:
-        with self._engine as tx:
-            return reading.standing(tx, self._me(tx))
+        return self._read(reading.standing)
 
     # Sending
 
@@ -173,112 +157,103 @@ class Member(Receiver):
     def tell(self, to: str | None, text: str, kind: str = "note", **options: Unpack[Options]) -> Message:
         return self._send(to, text, kind_of(kind, NOTES), options)
 
-    def send(self, to: str | None, text: str, kind: str, **options: Unpack[Options]) -> Message:
-        """Send any kind. A reply's kind binds to the recipient's one open request."""
-        known = kind_of(kind, (*WORK, *NOTES, *REPLIES))
-        if known in REPLIES:
-            return self.reply(text, kind=known, attach=options.get("attach", ()), to=to)
-        return self._send(to, text, known, options)
+    def send(
+        self, to: str | None, text: str, kind: str, *, re: str | None = None, **options: Unpack[Options]
+    ) -> Message:
+        """Send any kind. A reply's kind binds to the request `re`, or else to the recipient's one open request."""
+        return self._send(to, text, kind_of(kind, (*WORK, *NOTES, *REPLIES) if re is None else REPLIES), options, re)
 
-    def _send(self, to: str | None, text: str, kind: Kind, options: Options) -> Message:
+    def reply(
+        self,
+        text: str,
+        id: str | None = None,
+        kind: str = "answer",
+        attach: Sequence[Path] = (),
+        to: str | None = None,
+        *,
+        key: str | None = None,
+    ) -> Message:
+        """Reply to a request. Without an id there must be just one pending (from `to`, if that is given).
+
+        A `key` of your own makes the reply safe to repeat.
+        """
+        return self._send(to, text, kind_of(kind, REPLIES), {"attach": attach, "id": key}, re=id)
+
+    def _send(self, to: str | None, text: str, kind: Kind, options: Options, re: str | None = None) -> Message:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unexpected option: {', '.join(unknown)}")
         now = self.team.now()
-        deadline, after, key = options.get("deadline"), options.get("after", ()), options.get("id")
-        if kind not in WORK and (deadline is not None or after):
-            raise Usage("bad_option", "Only a request can have a deadline, or come after another.")
-        check_text(key, "id", limits.THREAD_CHARS)
-        if key == "":
-            raise Usage("bad_option", "The id is empty, and would make every later such send a repeat of this one.")
-        if key and options.get("attach") and (first := self._repeated(key)):  # its files may be gone by now
-            return first
-        draft = Message(
-            new_id(now),
-            "",
-            (),
-            kind,
-            text,
-            options.get("thread") or "",
-            now,
-            "",
+        deadline, after, attach = options.get("deadline"), options.get("after", ()), options.get("attach")
+        draft = Draft(
+            id=new_id(now),
+            kind=kind,
+            body=text,
+            to=to if to is None or isinstance(to, str) else ",".join(to),
+            re=re,
+            key=options.get("id"),
             subject=options.get("subject") or None,
-            parent=options.get("parent"),
+            thread=options.get("thread"),
             priority=priority_of(options.get("priority") or "normal"),
+            parent=options.get("parent"),
             deadline_at=None if deadline is None else moment(deadline, now),
             supersedes=options.get("supersedes"),
-            by_human=self.by_human,
             after=(after,) if isinstance(after, str) else tuple(dict.fromkeys(after)),
+            any=options.get("any", False),
+            if_online=options.get("if_online", False),
+            yes=options.get("yes", False),
+            where=repository.place_of(self.folder) if kind in CLOSING and self.folder else None,
         )
-        to = to if to is None or isinstance(to, str) else ",".join(to)
-        address = sending.Address(
-            to, options.get("any", False), options.get("if_online", False), options.get("yes", False), key
-        )
-        return self._commit(
-            draft, options.get("attach", ()), lambda tx, me, draft: sending.send(tx, me, draft, address)
-        )
+        check_options(draft)
+        if attach:
+            return self._send_with_files(draft, [attach] if isinstance(attach, str | os.PathLike) else attach)
+        return self._submit(draft)
 
-    def _repeated(self, key: str) -> Message | None:
+    def _send_with_files(self, draft: Draft, paths: Sequence[Path]) -> Message:
+        from teammates.engine import attaching
+        from teammates.store import files
+
+        named = draft._replace(attachments=tuple(Attachment(files.name_of(path), "", 0) for path in paths))
+        if draft.key and (first := self._engine.read(self._repeated, named)):  # its files may be gone by now
+            attaching.check_same_files(self._engine, draft, first, paths)
+            return first
+        with attaching.attached(self._engine, draft, attaching.read_in(self._engine, paths)) as whole:
+            return self._submit(whole)
+
+    def _repeated(self, tx: Tx, draft: Draft) -> Message | None:
+        me = members.called(tx, self.name)
+        first = repeats.first_of(tx, me, draft) if me else None
+        return self._result(tx, draft, first) if first else None
+
+    def _submit(self, draft: Draft) -> Message:
+        check_draft(draft)
         with self._engine as tx:
-            me = members.called(tx, self.name)
-            first = sending.repeated(tx, me, key) if me else None
-            return reading.view(tx, first) if first else None
+            return self._result(tx, draft, replying.submit(tx, self._actor(tx, join=True), draft))
 
-    def reply(
-        self, text: str, id: str | None = None, kind: str = "answer", attach: Sequence[Path] = (), to: str | None = None
-    ) -> Message:
-        """Reply to a request. Without an id there must be just one pending (from `to`, if that is given)."""
-        known, now = kind_of(kind, REPLIES), self.team.now()
-        where = repository.place_of(self.folder) if known in CLOSING and self.folder else None
-        draft = Message(new_id(now), "", (), known, text, "", now, "", by_human=self.by_human, where=where)
-        return self._commit(draft, attach, lambda tx, me, draft: sending.reply(tx, me, draft, id, to))
+    def _result(self, tx: Tx, draft: Draft, message: Message) -> Message:
+        settle(tx)
+        sent = reading.view(tx, tx.message(message.id))
+        return sent._replace(remarks=advice.on_sending(tx, sent, sent.id != draft.id)) if self.advises else sent
 
-    def _commit(self, draft: Message, attach: Sequence[Path], send: Callable[[Tx, Mate, Message], Message]) -> Message:
-        """Copy the attachments, outside the lock, and send. If this draft is not kept, neither are they."""
-        kept = False
-        try:
-            if attach:
-                paths = [attach] if isinstance(attach, str | os.PathLike) else attach
-                draft = draft._replace(attachments=self._engine.copy_in(draft.id, paths))
-            check_message(draft)
-            with self._engine as tx:
-                message = send(tx, self._me(tx, join=True), draft)
-                settle(tx)
-                sent = reading.view(tx, tx.message(message.id))
-                kept = message.id == draft.id
-            return sent
-        finally:
-            if attach and not kept:
-                files.remove(self.team.root, draft.id)
-
-    def _act(self, act: Callable[[Tx, Mate], list[Message]]) -> list[Message]:
+    def _act(self, act: Callable[[Tx, Actor], list[Message]]) -> list[Message]:
         with self._engine as tx:
-            return reading.views(tx, act(tx, self._me(tx)))
+            return reading.views(tx, act(tx, self._actor(tx)))
 
     def resolve(self, id: str, reason: str) -> Message:
         """Close a request without answering it."""
         check_text(reason, "reason", limits.ABOUT_CHARS)
-        return self._act(lambda tx, me: [sending.resolve(tx, me, id, reason, self.by_human)])[0]
+        return self._act(lambda tx, actor: [replying.resolve(tx, actor, id, reason)])[0]
 
     def cancel(self, id: str, reason: str | None = None) -> Message:
         check_text(reason, "reason", limits.ABOUT_CHARS)
-        return self._act(lambda tx, me: [control.cancel(tx, me, id, self.by_human, reason)])[0]
+        return self._act(lambda tx, actor: [control.cancel(tx, actor, id, reason)])[0]
 
     def retry(self, id: str | None = None) -> list[Message]:
         """Revive one request, or every dead letter."""
-        return self._act(lambda tx, me: control.retry(tx, me, id, self.by_human))
+        return self._act(lambda tx, actor: control.retry(tx, actor, id))
 
     def allow(self, id: str | None = None) -> list[Message]:
         """Let one held message through, or all of them."""
-
-        def allow(tx: Tx, me: Mate) -> list[Message]:
-            if me.hosted and not self.by_human:
-                raise Refused("not_yours", "Only a human may allow held mail: with /team allow, or in their own shell.")
-            offers = control.held(tx) if id is None else [it for it in tx.offers(tx.message(id)) if it.lane in HELD]
-            if id and not offers:
-                raise Refused("not_held", f"{id} is not held on this machine.", argument="id")
-            return control.allow(tx, offers)
-
-        return self._act(allow)
+        return self._act(lambda tx, actor: control.allow(tx, actor, id))
 
     # Reading
 
@@ -287,8 +262,7 @@ class Member(Receiver):
 
     def may_read(self, id: str) -> bool:
         """Whether this member's model may see a message: what it sent or was let through to it, and decisions."""
-        with self._engine as tx:
-            return reading.may_read(tx, self._me(tx), tx.message(id))
+        return self._read(lambda tx, me: reading.may_read(tx, me, tx.message(id)))
 
     def read(self, id: str) -> Message:
         """A message that `may_read` allows, which counts as seen from now on."""
@@ -302,9 +276,7 @@ class Member(Receiver):
 
     def pending(self, limit: int | None = None) -> list[Message]:
         """The open requests to this member, oldest first."""
-        most = ALL if limit is None else limit
-        with self._engine as tx:
-            offers = sending.pending(tx, self._me(tx), most)
+        offers = self._read(replying.pending, ALL if limit is None else limit)
         return self.team.numbered([offer.message for offer in offers])
 
     def inbox(
@@ -318,40 +290,44 @@ class Member(Receiver):
         all: bool = False,
         limit: int | None = None,
         mark_read: bool = False,
+        confirmed: bool = True,
     ) -> list[Message]:
-        """Mail that is unread or open; with `all` or a `state`, the rest too. `limit` keeps the newest."""
-        with self._engine as tx:
-            me = self._me(tx)
-            if mark_read and me.hosted and (self.by_human or not self._seated):
-                raise Refused("not_yours", f"The agent {me.name} is running, and only it can mark its mail as read.")
-            only = filter_of(tx, sender, kind, thread, state, actionable)
+        """Mail that is unread or open; with `all` or a `state`, the rest too. `limit` keeps the newest.
+
+        With `mark_read` it counts as seen: at once, or unless `confirmed`, only when `confirm` is called.
+        """
+
+        def look(tx: Tx, me: Mate) -> tuple[list[Message], bool]:
+            if mark_read:
+                permissions.check_may_mark_read(Actor(me, self.by_human), self._seated)
+            only = reading.filter_of(tx, sender, kind, thread, state, actionable)
             offers = reading.inbox(tx, me, only, all or state is not None, ALL if limit is None else limit)
-            found = reading.numbered(tx, [offer.message for offer in offers])
-            for offer in offers if mark_read else ():
-                delivering.see(tx, offer)
-            if offers and not me.human:
-                tx.log("inbox", me.key, None, f"{'read' if mark_read else 'listed'} {len(offers)}")
-            return found
+            return reading.numbered(tx, [offer.message for offer in offers]), me.human
+
+        found, is_person = self._read(look)
+        if mark_read and confirmed:
+            self.confirm(message.id for message in found)
+        if found and not is_person:
+            with suppress(TeamError), self._engine.patient(_LOG_SECONDS) as tx:
+                reading.note_inbox(tx, self._me(tx), len(found), mark_read)
+        return found
 
     # Claims
 
     def claim(self, *globs: str) -> list[Hold]:
         """Reserve paths, relative to the working folder, for the request in hand if there is one."""
-        wanted = [spot for glob in globs for spot in claims.spots(glob, self.folder)]
+        wanted = claims.spots(globs, self.folder)
         with self._engine as tx:
-            me = self._me(tx, join=True)
-            task = None if self.by_human else sending.current(tx, me)
-            members.seen_now(tx, me)
-            return claims.holds(tx, claims.claim(tx, me, wanted, task.id if task else None))
+            actor = self._actor(tx, join=True)
+            task = sending.current(tx, actor)
+            return claims.holds(tx, claims.claim(tx, actor.mate, wanted, task.id if task else None))
 
     def release(self, *globs: str) -> list[Hold]:
         """Give up the claims that these overlap, or all. Given globs, the human breaks anyone's."""
-        wanted = [spot for glob in globs for spot in claims.spots(glob, self.folder)]
+        wanted = claims.spots(globs, self.folder)
         with self._engine as tx:
-            return claims.holds(tx, claims.give_up(tx, self._me(tx), wanted, self.by_human))
+            return claims.holds(tx, claims.give_up(tx, self._actor(tx), wanted))
 
     def check_edit(self, path: str) -> tuple[Literal["free", "warn", "stop"], str]:
         """Whether a teammate holds a file: in this working tree (`stop`), or in another (`warn`); and who."""
-        spot = claims.locate(path, self.folder)
-        with self._engine as tx:
-            return claims.check(tx, self._me(tx), spot)
+        return self._read(claims.check, claims.locate(path, self.folder))

@@ -5,28 +5,24 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from teammates.engine import claims, control, joining, members, reading, runs
+from teammates.engine import claims, control, history, joining, members, pausing, reading, runs
 from teammates.engine.engine import EVERYTHING, Engine
-from teammates.engine.reading import Filter
 from teammates.engine.tx import ALL, Tx
-from teammates.guard import scheduling
-from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import kind_of
+from teammates.protocol.errors import Usage
 from teammates.protocol.messages import Message
-from teammates.protocol.names import GUARD, key_of
 from teammates.protocol.profiles import Event, Hold, Profile
-from teammates.protocol.records import Paused
-from teammates.protocol.rows import Claim, Offer
+from teammates.protocol.rows import Offer
 from teammates.protocol.states import State
-from teammates.store import bells, messages
 from teammates.store import home as homes
+from teammates.store import repository
 from teammates.store.bells import Bell
 
 if TYPE_CHECKING:
     from teammates.engine.pruning import Pruned
 
 Path = str | os.PathLike[str]
-_PAGE = 100  # rows read in one transaction, so that a long listing never holds the lock for long
+_PAGE = 100  # rows read in one transaction, so that a long listing never keeps the log from being emptied
+_RETRY_SECONDS = 1.0  # of a timer that is due, but could not be applied
 
 
 class Team:
@@ -68,23 +64,18 @@ class Team:
         """A bell that rings whenever anything happens in the team. Drain it, then look."""
         bell = self.new_bell()
         with self.engine as tx:
-            tx.db.run("listen", EVERYTHING, bell.token)
+            runs.listen(tx, EVERYTHING, bell.token)
+        self.engine.listens = True
         return bell
 
     def until_due(self) -> float:
         """Seconds until the next timer. A listener that sleeps longer sees time-outs late."""
-        with self.engine as tx:
-            return tx.due - tx.now
+        return self.engine.read(lambda tx: tx.due - tx.now if tx.due > tx.now else _RETRY_SECONDS)
 
     def archive(self) -> str:
         """Move the team's data aside, and close this. Refused while a member or the link is live."""
         with self.engine as tx:
-            runs.check_seats(tx)
-            live = [mate.name for mate in tx.roster() if mate.seat]
-            if tx.settings.link and bells.is_alive(self.root, tx.settings.link):
-                live.append("the link (`team net stop`)")
-            if live:
-                raise Refused("team_live", f"{self.name} cannot start anew while these are live: {', '.join(live)}.")
+            runs.close_for_archive(tx)
             target = homes.archive(self.root)
         self.close()
         return target
@@ -92,20 +83,14 @@ class Team:
     # Members
 
     def roster(self) -> list[Profile]:
-        with self.engine as tx:
-            runs.check_seats(tx)
-            return reading.profiles(tx, tx.roster())
+        return self.engine.read(reading.roster)
 
     def profile(self, name: str) -> Profile:
-        with self.engine as tx:
-            mate = members.named(tx, name)
-            runs.check_seat(tx, mate)
-            return reading.profiles(tx, [mate])[0]
+        return self.engine.read(reading.member_named, name)
 
     def name_for(self, name: str, folder: str) -> str:
         """A persona's name, with a number if another folder uses it."""
-        with self.engine as tx:
-            return joining.name_for(tx, name, folder)
+        return self.engine.read(joining.name_for, name, repository.storable(folder))
 
     def remove(self, name: str) -> None:
         with self.engine as tx:
@@ -114,104 +99,71 @@ class Team:
     def pause(self, paused: bool = True) -> None:
         """Stop, or start again, all deliveries on every machine. Mail is still accepted."""
         with self.engine as tx:
-            tx.db.check_exists()
-            control.on_paused(tx, "", Paused(paused))
-            tx.announce(Paused(paused))
+            pausing.pause(tx, paused)
 
     def is_paused(self) -> bool:
-        with self.engine as tx:
-            return bool(tx.settings.paused)
+        return self.engine.read(pausing.current).paused
 
     def budget(self, wakes: int | None = None, member: str | None = None, cost: float | None = None) -> dict[str, Any]:
         """Set the loop brake, or cap a member's cost (a negative cap lifts it). Returns the budgets as they stand."""
-        with self.engine as tx:
-            if wakes is not None:
-                tx.db.update(tx.settings, wakes=wakes)
-            if member is not None and cost is not None:
-                mate = members.named(tx, member)
-                joining.check_here(tx, mate)
-                tx.change(mate, cost_cap=cost if cost >= 0 else None)
-                tx.touch(mate.key)
-                tx.rung.add(mate.key)
-            if wakes is not None or cost is not None:
-                tx.db.check_exists()
-                tx.log("budget")
-                tx.durable = True
-            costs = {
-                it.name: {"cost": it.cost, "cap": it.cost_cap}
-                for it in tx.roster()
-                if it.cost or it.cost_cap is not None
-            }
-            return {"wakes": scheduling.wake_budget(tx.settings), "members": costs}
+        if cost is not None and not abs(cost) < float("inf"):
+            raise Usage("bad_option", f"A cap on cost is a finite number, not {cost}.")
+        if wakes is not None or cost is not None:
+            with self.engine as tx:
+                control.set_budget(tx, wakes, member, cost)
+        return self.engine.read(reading.budgets)
 
     # Messages
 
     def show(self, id: str) -> Message:
-        with self.engine as tx:
-            message = tx.message(id)
-            for offer in tx.offers(message):
-                if offer.lane != "done" and (mate := tx.find_mate(offer.recipient)):
-                    runs.check_seat(tx, mate)
-            return reading.views(tx, [message])[0]
+        return self.engine.read(reading.show, id)
 
     def thread(self, id: str) -> list[Message]:
         """The request that a message belongs to, with every reply."""
-        with self.engine as tx:
-            message = tx.message(id)
-            request = tx.find_message(message.task) or message
-            return reading.views(tx, [request, *messages.select(tx.db, "replies", request.id)])
+        return self.engine.read(reading.thread, id)
 
     def history(self, limit: int | None = 50, since: float | None = None) -> list[Message]:
-        with self.engine as tx:
-            start = reading.first_since(tx, "message", since)
-            numbers = tx.db.column("latest_messages", start, ALL if limit is None else limit)
-        return self.numbered(numbers[::-1])
+        return self.numbered(self.engine.read(history.latest, ALL if limit is None else limit, since))
 
     def numbered(self, numbers: list[int]) -> list[Message]:
-        found = []
-        for start in range(0, len(numbers), _PAGE):
-            with self.engine as tx:
-                found += reading.numbered(tx, numbers[start : start + _PAGE])
-        return found
+        pages = (numbers[start : start + _PAGE] for start in range(0, len(numbers), _PAGE))
+        return [message for page in pages for message in self.engine.read(reading.numbered, page)]
+
+    def _messages_of(self, offers: list[Offer], limit: int | None) -> list[Message]:
+        return self.numbered(list(dict.fromkeys(offer.message for offer in offers))[:limit])
 
     def messages(self, since: float | None = None) -> Iterator[Message]:
         """The whole history, oldest first, in bounded memory."""
-        with self.engine as tx:
-            start, last = reading.first_since(tx, "message", since), tx.db.value("last_message")
-        while start <= last:
-            with self.engine as tx:
-                page = reading.views(tx, messages.select(tx.db, "messages_from", start, _PAGE))
+        numbers = self.engine.read(history.numbers_since, since)
+        start = numbers.start
+        while start < numbers.stop and (page := self.engine.read(history.page, start, since, _PAGE)):
             yield from page
-            start = page[-1].number + 1 if page else last + 1
+            start = page[-1].number + 1
 
     def count(self, since: float | None = None) -> int:
         """How many messages `messages` gives, at most."""
-        with self.engine as tx:
-            return int(tx.db.value("last_message") + 1 - max(1, reading.first_since(tx, "message", since)))
+        return len(self.engine.read(history.numbers_since, since))
 
     def tasks(
         self, member: str | None = None, limit: int | None = None, ended: int = 20, since: float | None = None
     ) -> list[Message]:
         """The open requests (the oldest `limit`), and the last few that have ended, or all that have since a time."""
-        with self.engine as tx:
+
+        def numbers(tx: Tx) -> list[int]:
             key = member and members.named(tx, member).key
             most = ALL if limit is None else limit
-            numbers = reading.tasks(tx, key, most, ended if since is None else most, since or 0)
-        return self.numbered(numbers)
+            return reading.tasks(tx, key, most, ended if since is None else most, since or 0)
+
+        return self.numbered(self.engine.read(numbers))
 
     def held(self, limit: int | None = None) -> list[Message]:
-        with self.engine as tx:
-            offers = control.held(tx, limit or ALL)
-        return self.numbered(list(dict.fromkeys(offer.message for offer in offers))[:limit])
+        return self._messages_of(self.engine.read(control.held, limit or ALL), limit)
 
     def dead_letters(self, limit: int | None = None) -> list[Message]:
-        with self.engine as tx:
-            offers = tx.db.select(Offer, "dead_letters")
-        return self.numbered(list(dict.fromkeys(offer.message for offer in offers))[:limit])
+        return self._messages_of(self.engine.read(reading.dead_letters), limit)
 
     def decisions(self) -> list[Message]:
-        with self.engine as tx:
-            return reading.views(tx, messages.select(tx.db, "decisions"))
+        return self.engine.read(reading.decisions)
 
     def search(
         self,
@@ -226,13 +178,16 @@ class Team:
         limit: int = 20,
     ) -> list[Message]:
         """The best matches first. A `reader` finds only what it sent or received, and decisions."""
-        with self.engine as tx:
-            only = filter_of(tx, sender, kind, thread, state, actionable)
-            return reading.search(tx, words, only, reader and members.named(tx, reader).key, limit)
+
+        def matches(tx: Tx) -> list[Message]:
+            only = reading.filter_of(tx, sender, kind, thread, state, actionable)
+            return history.search(tx, words, only, reader and members.named(tx, reader).key, limit)
+
+        self.engine.read(history.bring_index_up)
+        return self.engine.read(matches)
 
     def claims(self) -> list[Hold]:
-        with self.engine as tx:
-            return claims.holds(tx, tx.db.select(Claim, "claims"))
+        return self.engine.read(lambda tx: claims.holds(tx, claims.standing(tx)))
 
     def prune(self, before: float, really: bool = False) -> Iterator["Pruned"]:
         """Count, or `really` delete, closed history from before a time. Nothing happens unless this is iterated."""
@@ -244,25 +199,11 @@ class Team:
 
     def events(self, after: int = 0, since: float | None = None) -> Iterator[Event]:
         """The events behind a number, oldest first, in bounded memory."""
-        while True:
-            with self.engine as tx:
-                page = reading.events(tx, max(after + 1, reading.first_since(tx, "event", since)), _PAGE * 10)
+        while page := self.engine.read(history.events, after, since, _PAGE * 10):
             yield from page
             if len(page) < _PAGE * 10:
                 return
-            after, since = page[-1].number, None
+            after = page[-1].number
 
     def last_event(self) -> int:
-        with self.engine as tx:
-            return int(tx.db.value("last_event"))
-
-
-def filter_of(
-    tx: Tx, sender: str | None, kind: str | None, thread: str | None, state: State | None, actionable: bool
-) -> Filter:
-    author = None
-    if sender is not None:  # mail from a member who has left can still be looked for
-        author = (
-            key_of(sender) if key_of(sender) == GUARD or tx.find_mate(key_of(sender)) else members.named(tx, sender).key
-        )
-    return Filter(author, None if kind is None else kind_of(kind), thread, state, actionable)
+        return self.engine.read(history.last_event)

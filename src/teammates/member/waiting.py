@@ -28,7 +28,7 @@ class Watch:
 
     def nap(self, tx: Tx, asker: str) -> float:
         nap = tx.due - tx.now
-        if tx.settings.networked or tx.db.value("has_asked", asker):
+        if runs.is_awaiting(tx, asker):
             return min(nap, self._looked_at + limits.WATCH_SECONDS - time.monotonic())
         return nap
 
@@ -36,14 +36,23 @@ class Watch:
 class Wait(Generic[T]):
     """One wait. `look` returns what is awaited, if it is there, and how long to sleep if it is not."""
 
-    def __init__(self, engine: Engine, bell: Bell, timeout: float | None, look: Callable[[Tx], tuple[T | None, float]]):
-        self._engine, self._bell, self._look = engine, bell, look
+    def __init__(
+        self,
+        engine: Engine,
+        bell: Bell,
+        timeout: float | None,
+        look: Callable[[Tx], tuple[T | None, float]],
+        is_over: Callable[[], bool],
+    ) -> None:
+        self._engine, self._bell, self._look, self._is_over = engine, bell, look, is_over
         self._end = FOREVER if timeout is None else time.monotonic() + timeout
         self._found: T | None = None
 
     def _naps(self) -> Iterator[float]:
         while True:
             self._bell.drain()
+            if self._is_over():
+                return
             try:
                 with self._engine.patient(min(max(self._end - time.monotonic(), 1), limits.LOCK_SECONDS)) as tx:
                     self._found, nap = self._look(tx)

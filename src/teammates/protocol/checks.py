@@ -2,10 +2,22 @@
 
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import REPLIES, WORK
-from teammates.protocol.messages import check_message, check_text, is_id
+from teammates.protocol.kinds import REPLIES, REQUESTS, WORK
+from teammates.protocol.messages import Message, check_message, check_text, is_id
 from teammates.protocol.names import HUMAN, checked, key_of, labels_of
-from teammates.protocol.records import Card, Chunk, Claimed, Ended, Mail, Progress, Record, Shared
+from teammates.protocol.records import (
+    Asked,
+    CallOff,
+    Card,
+    Chunk,
+    Claimed,
+    Ended,
+    Mail,
+    Progress,
+    Record,
+    Retired,
+    Shared,
+)
 
 _NUMBER = 1 << 40  # more than any count or time; SQLite holds it
 
@@ -14,30 +26,39 @@ def check_record(record: Record, sent_at: float) -> None:
     _check_numbers((sent_at, record))
     match record:
         case Mail(message, targets):
-            check_message(message)
-            ids = (message.id, message.task, message.re, message.parent, message.supersedes, *message.after)
-            _require(all(id is None or is_id(id) for id in ids), "an id is malformed")
-            _require(message.hops <= limits.HOPS, "it is too many hops deep")
-            _require(all(it.size >= 0 for it in message.attachments), "an attachment's size is negative")
-            _require(message.kind not in WORK or (message.task == message.id and not message.re), "it is no request")
-            _require(message.kind not in REPLIES or message.re is not None, "a reply names no request")
+            _check_message(message)
             _require(len({target.recipient for target in targets}) == len(targets), "a recipient is named twice")
             _require(all(target.pool is None or message.kind in WORK for target in targets), "a note is in a queue")
+        case Asked(message):
+            _check_message(message)
+            _require(message.kind in REQUESTS and not message.attachments, "it is no copy of a request")
         case Card():
             named = record.key == key_of(checked(record.name)) and not record.human
             _require(named or (record.human and record.key.startswith(f"{HUMAN}/")), "its key is not its name")
             _require(record.name == checked(record.name) and record.labels == labels_of([record.labels]), "bad names")
             for text in (record.about, record.harness, record.folder, record.why):
                 check_text(text, "description", limits.ABOUT_CHARS)
-        case Progress() | Ended():
+        case Progress() | Ended() | CallOff():
             check_text(record.reason, "reason", 2 * limits.ABOUT_CHARS)
         case Claimed():
             check_text(record.glob, "glob", 4 * limits.GLOB_CHARS)
+        case Retired():
+            _require(all(map(is_id, record.ids)), "an id is malformed")
         case Shared():
             check_text(record.text, "text", limits.BODY_BYTES)
         case Chunk():
             _require(0 <= record.place < limits.ATTACHMENTS and record.start < limits.ATTACHMENT_BYTES, "out of range")
             _require(len(record.data) <= 2 * limits.CHUNK_BYTES, "the chunk is too large")
+
+
+def _check_message(message: Message) -> None:
+    check_message(message.body, message.subject, message.thread, message.attachments)
+    ids = (message.id, message.task, message.re, message.parent, message.supersedes, *message.after)
+    _require(all(id is None or is_id(id) for id in ids), "an id is malformed")
+    _require(message.hops <= limits.HOPS, "it is too many hops deep")
+    _require(all(it.size >= 0 for it in message.attachments), "an attachment's size is negative")
+    _require(message.kind not in WORK or (message.task == message.id and not message.re), "it is no request")
+    _require(message.kind not in REPLIES or message.re is not None, "a reply names no request")
 
 
 def _check_numbers(values: tuple[object, ...]) -> None:

@@ -12,9 +12,16 @@ CHUNK_BYTES = 128 << 10  # the most of a file that can be in front of a cancel o
 OPEN_REQUESTS = 10_000  # to one member or one label
 MEMBERS = 1_000
 DEPENDENCIES = 64
+DEPENDENTS = 1_000  # requests that may wait for one
+CLAIMS = 10_000  # of a team
+CLAIMS_AT_ONCE = 1_000
+GLOB_WILDCARDS = 20
+GLOB_STEPS = 1_000_000  # of comparing, for one claim or check: under a second
 GLOB_CHARS = 1_000
 GLOB_FORMS = 256  # what one glob's {a,b} and [ab] may multiply to
 PERSONA_BYTES = 1 << 20
+SPARE_BYTES = 4 << 20  # a file from another machine must leave this much of the disk free, for mail
+BATCH = 500  # timers, or messages to prune or mark, in one transaction
 
 HOPS = 4
 ATTEMPTS = 3
@@ -23,14 +30,17 @@ WAKES_AT_ONCE = 5  # a send that wakes more members needs --yes
 
 QUIET_SECONDS = 20 * 60  # a request that nobody works on
 ABSENT_SECONDS = 24 * 3600  # a request that nobody is there to take
-RETURN_SECONDS = 120  # a crashed worker that is not back by now is worth waking its asker for
-CLAIM_SECONDS = 30 * 60  # a claim whose holder does nothing
-PAUSE_SECONDS = (60, 5 * 60, 15 * 60)  # after a provider's rate-limit, quota or login error
+STALLED_SECONDS = 7 * 24 * 3600  # a request whose worker is there, but stays blocked or never ends its run
+RETURN_SECONDS = 120  # a worker that is crashed, blocked or unreachable for this long is worth waking its asker for
+MOVE_ON_SECONDS = 10 * 60  # a request from a label's queue whose worker's machine is unreachable
+CLAIM_SECONDS = 30 * 60  # a claim whose holder does nothing, or cannot be reached
+PAUSE_SECONDS = (15, 60, 5 * 60, 15 * 60)  # after a model call has failed once, twice, three times and more
 GUEST_SECONDS = 10 * 60  # a guest holds no seat, and is offline once it has not been seen for this long
 LOCK_SECONDS = 10
 WATCH_SECONDS = 4  # a death rings no bell, so whoever depends on a process looks this often
 SLEPT_SECONDS = 30  # a link that has not ticked for this long was asleep or down...
 CATCH_UP_SECONDS = 15  # ...and gets this long to hear from the other machines before any timer fires
+BACKLOG_SECONDS = 3  # a backlog is taken to be over when nothing more of it has come for this long
 PRESENCE_SECONDS = 10  # how exact `last_seen` is; keeping it exact would cost every send a page
 
 READ_CHARS = 4_000  # of one body, in a model's context

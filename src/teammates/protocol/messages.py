@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import Kind, Priority
+from teammates.protocol.names import ELSEWHERE
 from teammates.protocol.states import State
 from teammates.protocol.times import iso
 
@@ -14,6 +15,12 @@ class Attachment(NamedTuple):
     name: str
     path: str  # of the team's own copy on this machine
     size: int
+    checksum: int | None = None  # CRC-32, by which another machine knows that it has the file as it was sent
+    missing: str | None = None  # why the file is not on this machine
+
+    def to_json(self) -> dict[str, Any]:
+        shown = {"name": self.name, "path": self.path, "size": self.size}
+        return shown | {"missing": self.missing} if self.missing else shown
 
 
 class Place(NamedTuple):
@@ -66,7 +73,7 @@ class Message(NamedTuple):
     late: bool = False
     # These two differ from machine to machine.
     number: int = 0  # the order of arrival
-    origin: str = ""  # the machine that accepted it
+    origin: str = ""  # the machine that accepted it; `ELSEWHERE` in a copy for an asker who has moved here
     # These are rare, and stored together.
     attachments: tuple[Attachment, ...] = ()
     where: Place | None = None
@@ -76,6 +83,11 @@ class Message(NamedTuple):
     team: str = ""
     root: str = ""
     receipts: dict[str, Receipt] = {}  # noqa: RUF012 (never changed in place)
+    remarks: tuple[str, ...] = ()  # for its sender, if it asked for advice
+
+    @property
+    def is_copy(self) -> bool:
+        return self.origin == ELSEWHERE
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -88,7 +100,7 @@ class Message(NamedTuple):
             "late": bool(self.late),
             "created_at": iso(self.created_at),
             "deadline_at": self.deadline_at and iso(self.deadline_at),
-            "attachments": [attachment._asdict() for attachment in self.attachments],
+            "attachments": [attachment.to_json() for attachment in self.attachments],
             "receipts": {name: {"state": it.state, "position": it.position} for name, it in self.receipts.items()},
             "where": self.where and self.where._asdict(),
             "after": list(self.after),
@@ -122,14 +134,14 @@ def check_text(text: str | None, what: str, most: int, unit: str = "characters")
         raise Refused("limit", f"The {what} is over the limit of {shown}. Shorten it, or attach a file.")
 
 
-def check_message(message: Message) -> None:
-    check_text(message.body, "body", limits.BODY_BYTES, "bytes")
-    check_text(message.subject, "subject", limits.SUBJECT_CHARS)
-    check_text(message.thread, "thread", limits.THREAD_CHARS)
-    if not message.body and not message.attachments:
+def check_message(body: str, subject: str | None, thread: str | None, attachments: tuple[Attachment, ...]) -> None:
+    check_text(body, "body", limits.BODY_BYTES, "bytes")
+    check_text(subject, "subject", limits.SUBJECT_CHARS)
+    check_text(thread, "thread", limits.THREAD_CHARS)
+    if not body and not attachments:
         raise Refused("empty", "The message is empty. Give it some text.")
-    if message.attachments:
-        check_attachments(len(message.attachments), sum(attachment.size for attachment in message.attachments))
+    if attachments:
+        check_attachments(len(attachments), sum(attachment.size for attachment in attachments))
 
 
 def check_attachments(count: int, size: int) -> None:

@@ -9,6 +9,8 @@ HUMAN = "human"  # the address of this machine's person
 GUARD = "guard"  # the sender of notices
 EVERYONE = "*"
 HERE = ""  # in rows, the id of this machine
+ELSEWHERE = "?"  # in rows, some other machine
+BLOCKED_THREAD = "guard/blocked"  # of the notices that tell the human of a blocked member
 
 
 def key_of(name: str) -> str:

@@ -75,7 +75,7 @@ class Event(NamedTuple):
     root: str
 
     def to_json(self) -> dict[str, Any]:
-        fields = self._asdict() | {"at": iso(self.at), "ok": self.event not in ("error", "dead", "dropped")}
+        fields = self._asdict() | {"at": iso(self.at), "ok": self.event not in ("error", "dead", "dropped", "fault")}
         return {
             "from" if name == "sender" else name: value for name, value in fields.items() if value not in (None, [])
         }

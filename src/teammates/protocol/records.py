@@ -1,10 +1,12 @@
 """What the asker's side and the worker's side tell each other, on one machine as between two.
 
 Each fact has one writer. `Mail` and `Ended` come from the machine that accepted the message, `Progress` from the
-recipient's. The rest go to every machine.
+recipient's. `Asked` and `Inherited` go to one machine that needs them, and the rest to every machine.
+
+Records wait in stores through an upgrade, so a new field goes last, and has a default.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from teammates.protocol.messages import Message
 from teammates.protocol.states import Ending, State, Status
@@ -21,6 +23,7 @@ class Target(NamedTuple):
 class Mail(NamedTuple):
     message: Message
     targets: tuple[Target, ...]  # none, if it is only for the record
+    last_chunk: int = 0  # the number, in the stream of files, of the last chunk of its attachments
 
 
 class Progress(NamedTuple):
@@ -31,6 +34,7 @@ class Progress(NamedTuple):
     position: int | None
     attempt: int
     reason: str | None
+    final: bool = False  # the ending holds even for a request from a label's queue
 
 
 class Ended(NamedTuple):
@@ -40,6 +44,33 @@ class Ended(NamedTuple):
     outcome: Ending
     reason: str | None
     reply: str | None
+
+
+class Asked(NamedTuple):
+    """A copy of an open request, for the machine that its asker has moved to."""
+
+    message: Message
+
+
+class CallOff(NamedTuple):
+    """From an asker who has moved: it cancels or supersedes a request that another machine accepted."""
+
+    id: str
+    ending: Literal["canceled", "superseded"]
+    reason: str
+
+
+class Inherited(NamedTuple):
+    """For a machine that is a restored or cloned copy: which names it may keep."""
+
+    vacant: tuple[tuple[str, int], ...]  # held by its original, which cannot be reached; each with its epoch
+    taken: tuple[str, ...]  # held by any other machine
+
+
+class Retired(NamedTuple):
+    """Decisions that have been replaced, even if those that replaced them have been pruned."""
+
+    ids: tuple[str, ...]
 
 
 class Card(NamedTuple):
@@ -77,7 +108,11 @@ class Released(NamedTuple):
 
 
 class Paused(NamedTuple):
+    """Of two, the one with the higher (counter, machine) holds, in whichever order they come."""
+
     paused: bool
+    counter: int = 0
+    machine: str = ""
 
 
 class Shared(NamedTuple):
@@ -95,6 +130,21 @@ class Chunk(NamedTuple):
     name: str
     start: int
     data: str = ""  # base64
+    size: int = 0  # of the whole file
 
 
-Record = Mail | Progress | Ended | Card | Claimed | Released | Paused | Shared | Chunk
+Record = (
+    Mail
+    | Progress
+    | Ended
+    | Asked
+    | CallOff
+    | Inherited
+    | Retired
+    | Card
+    | Claimed
+    | Released
+    | Paused
+    | Shared
+    | Chunk
+)

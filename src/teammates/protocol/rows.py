@@ -43,7 +43,14 @@ class Settings(Row, table="settings"):
     link: str | None = None  # the link's bell
     link_started_at: float = 0
     link_ticked_at: float = 0
-    timers_from: float = 0
+    timers_from: float = 0  # no timer fires before this, while the link catches up
+    human: str = ""  # the key of this machine's person
+    family: str = ""  # the machine that this one is a copy of, through any number of copies; else its own id
+    pause_counter: int = 0  # with `pause_machine`, what orders pauses and resumes across machines
+    pause_machine: str = ""
+    paused_at: float = 0
+    slept: float = 0  # how long the machine had been suspended since its boot, at the last look
+    mended: bool = True  # false from a migration until the engine has repaired what an older version left
 
 
 class Mate(Row, table="member"):
@@ -88,11 +95,16 @@ class Mate(Row, table="member"):
     blocked: str | None = None  # what it needs its human for
     halted: bool = False  # its human stopped the last run
     resting_until: float | None = None
-    rests: int = 0  # provider errors in a row
+    rests: int = 0  # failed model calls in a row
     trouble: str | None = None  # the last of them
     cost: float = 0
     cost_cap: float | None = None
     told: int = -1  # the roster's version when its model was last told; -1 if it knows nothing
+    overflowed: bool = False  # its last run ended with a full context...
+    full: bool = False  # ...and it cannot begin a new conversation by itself
+    stalled_at: float | None = None  # since when it has been blocked, or its model has been failing
+    warn_at: float | None = None  # when those who wait for it are to be told so
+    alert: str | None = None  # the notice that told the human
 
     def card(self) -> Card:
         return Card(*(getattr(self, field) for field in Card._fields))
@@ -122,9 +134,9 @@ class Offer(Row, table="offer", keys=3):
     named: bool = True
     pool: str | None = None
     deadline_at: float | None = None
-    lane: Lane
+    lane: Lane = None  # type: ignore[assignment]  # it and `progress` are none only until the first move
     rank: int = 0
-    progress: State  # the recipient's machine writes this...
+    progress: State = None  # type: ignore[assignment]  # the recipient's machine writes this...
     outcome: Ending | None = None  # ...and the asker's this
     replaced: bool = False  # by a later offer
     attempt: int = 1
@@ -133,19 +145,25 @@ class Offer(Row, table="offer", keys=3):
     reply: str | None = None
     awaited_by: str | None = None  # the request, and its worker, that cannot go on without this
     reminded: bool = False
-    updated: bool = False  # since the reminder
-    since: float  # the last time that anything happened to it
+    updated: bool = False  # its worker has said that work goes on, so the end of a run brings no reminder
+    since: float = 0  # the last time that anything happened to it
     due: float | None = None  # no timer of its fires before this
     seen_at: float | None = None
     ended_at: float | None = None
+    warned: bool = False  # the asker has been told that its worker is blocked or unreachable
+    final: bool = False  # its ending holds even if it came from a label's queue
 
     @property
     def state(self) -> State:
         return self.outcome or self.progress
 
     @property
+    def ending(self) -> Ending | None:
+        return self.outcome or (self.progress if self.progress in ENDINGS else None)
+
+    @property
     def ended(self) -> bool:
-        return self.outcome is not None or self.progress in ENDINGS
+        return self.ending is not None
 
 
 class Claim(Row, table="claim"):
@@ -168,3 +186,5 @@ class Machine(Row, table="machine"):
     name: str
     reachable: bool = False
     changed_at: float = 0
+    family: str = ""  # as in `Settings`
+    held_until: float | None = None  # its mail is not delivered until we have caught up with it, or until then

@@ -1,4 +1,4 @@
-"""Where a message stands with one recipient, and the moves that it may make."""
+"""Where a message stands with one recipient: its state and its lane. `guard/lifecycle.py` moves it."""
 
 from typing import Literal, get_args
 
@@ -8,28 +8,13 @@ Ending = Literal[
 ]
 State = Step | Ending
 Status = Literal["idle", "working", "waiting", "blocked", "offline", "unreachable", "unknown"]
-# Why a model call failed, as its adapter reports it. Only `other` is the request's own fault for sure.
+# Why a model call failed, as its adapter reports it. The first three are never the request's fault.
 Failure = Literal["outage", "limit", "login", "overflow", "other"]
 
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
 STATES: tuple[State, ...] = (*get_args(Step), *ENDINGS)
 RETRYABLE: tuple[Ending, ...] = ("dead", "unanswered", "timed_out")
 ENDING_OF: dict[str, Ending] = {"answer": "answered", "reject": "rejected", "fail": "failed"}
-
-# Any step may also move to any ending. An ending moves nowhere: a retry is a new offer.
-MOVES: dict[State, tuple[Step, ...]] = {
-    "blocked": ("sent", "held", "queued"),
-    "held": ("sent", "queued", "seen"),
-    "sent": ("held", "queued", "seen"),
-    "queued": ("held", "delivered", "seen"),
-    "delivered": ("queued", "seen"),
-    "seen": ("queued",),
-}
-
-
-def may_move(before: State, after: State) -> bool:
-    return before in MOVES and (after == before or after in ENDINGS or after in MOVES[before])
-
 
 # A state is what the sender is told. A lane is where the message waits on this machine.
 Lane = Literal[

@@ -2,8 +2,9 @@
 
 import errno
 import os
+from array import array
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -11,15 +12,20 @@ import apsw
 
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
+from teammates.protocol.messages import Result
 from teammates.protocol.rows import Row
-from teammates.store import home
+from teammates.store import bells, home
 from teammates.store.lock import Lock
 
 R = TypeVar("R", bound=Row)
 FAILURES = (apsw.Error, OSError)
+BROKEN_RULE = apsw.ConstraintError  # the one failure that says nothing about the disk
 _LOG_PAGES = 1000
+_ON = array("i", [1])
+_RESERVE_BYTES = 256 << 10  # kept aside, so that there is room to prune on a full disk
 _HERE = os.path.dirname(__file__)
 _PRAGMAS = "PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY; PRAGMA journal_size_limit=16777216"
+_PRAGMAS += "; PRAGMA foreign_keys=ON"
 
 
 def _read(name: str) -> str:
@@ -28,10 +34,20 @@ def _read(name: str) -> str:
 
 
 MIGRATIONS = sorted(os.listdir(f"{_HERE}/migrations"))
-QUERIES = {
-    name: statement.partition("\n\n")[0].strip()
-    for name, _, statement in (part.partition("\n") for part in _read("queries.sql").split("-- name: ")[1:])
-}
+
+
+def statements(name: str) -> dict[str, str]:
+    """The statements of a file in this folder, by name."""
+    parts = (part.partition("\n") for part in _read(name).split("-- name: ")[1:])
+    return {name: statement.partition("\n\n")[0].strip() for name, _, statement in parts}
+
+
+QUERIES = statements("queries.sql")
+_WRITES = frozenset(name for name, text in QUERIES.items() if text[:6] in ("INSERT", "UPDATE", "DELETE"))
+
+
+class MustWrite(Exception):
+    """A transaction that holds no lock has come to a write. It can be run again under the lock."""
 
 
 class Database:
@@ -42,9 +58,12 @@ class Database:
         self.root, self.name = root, os.path.basename(root)
         self.exists = create or os.path.exists(f"{root}/{home.DATABASE}")
         self._loaded: dict[tuple[Any, ...], Any] = {}
+        self.results: dict[str, Result] = {}  # by digest, so that a transaction holds each once
+        self.digests: dict[Result, str] = {}
         self._wal: int | None = None
         self._log_pages = 0
         self._lock: Lock | None = None
+        self.reading = False  # in a transaction that holds no lock
         try:
             if self.exists:
                 home.make(root)
@@ -52,6 +71,9 @@ class Database:
             self._connect()
             if self._version() < len(MIGRATIONS):
                 self._migrate()
+            if self._lock and not self._lock.is_in_place():  # a migration has replaced it
+                self._lock.close()
+                self._lock = Lock(f"{root}/lock")
         except FAILURES as error:
             raise self.explain(error) from error
 
@@ -60,9 +82,14 @@ class Database:
         self._connection.set_busy_timeout(limits.LOCK_SECONDS * 1000)  # the last close locks outside our lock
         self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a bound LIMIT is planned anew each time
         self._connection.set_wal_hook(self._note_log)  # in place of SQLite's own checkpoints
+        self._keep_log_files()
         self._execute = self._connection.cursor().execute
         self._execute(_PRAGMAS).fetchall()
         self._resting = False
+
+    def _keep_log_files(self) -> None:
+        """SQLite would delete them at the last close. A reader needs them, and on a full disk cannot make them."""
+        self._connection.file_control("main", apsw.SQLITE_FCNTL_PERSIST_WAL, _ON.buffer_info()[0])
 
     def rest(self) -> None:
         """Close until the next transaction. A connection that is open at a fork can corrupt the database."""
@@ -84,16 +111,46 @@ class Database:
         return version
 
     def _migrate(self) -> None:
-        self._acquire(limits.LOCK_SECONDS)
+        try:
+            self._acquire(limits.LOCK_SECONDS)
+        except TeamError as error:
+            if error.code != "team_gone":  # else another process is migrating it, and has replaced the lock
+                raise
         try:
             if self.exists:
                 os.chmod(f"{self.root}/{home.DATABASE}", 0o600)
+                home.give_to_owner(f"{self.root}/{home.DATABASE}")
             self._execute("PRAGMA page_size=2048; PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL").fetchall()
+            self._execute("BEGIN IMMEDIATE")
+            if 0 < self._version() < len(MIGRATIONS):
+                self._stop_older_processes()
             for version in range(self._version(), len(MIGRATIONS)):
-                with self._connection:
-                    self._execute(f"{_read('migrations/' + MIGRATIONS[version])}; PRAGMA user_version={version + 1}")
+                self._execute(f"{_read('migrations/' + MIGRATIONS[version])}; PRAGMA user_version={version + 1}")
+            self._execute("COMMIT")
+            self.keep_reserve()
         finally:
             self.release()
+
+    def _stop_older_processes(self) -> None:
+        """They would go on with the old schema. With a new lock file in place, each stops at its next transaction."""
+        Lock(f"{self.root}/lock.new").close()
+        os.replace(f"{self.root}/lock.new", f"{self.root}/lock")
+        for (token,) in self._execute("SELECT bell FROM listener UNION SELECT link FROM settings WHERE link NOT NULL"):
+            bells.ring(self.root, token)
+
+    def keep_reserve(self) -> None:
+        with suppress(OSError):
+            if self.exists and not os.path.exists(f"{self.root}/reserve"):
+                with open(f"{self.root}/reserve", "wb") as file:
+                    file.write(bytes(_RESERVE_BYTES))
+                home.give_to_owner(file.name)
+
+    def spend_reserve(self) -> None:
+        """Make room on a full disk: give up the reserve, and empty the log."""
+        with suppress(FileNotFoundError):
+            os.unlink(f"{self.root}/reserve")
+        with suppress(apsw.Error):
+            self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
     def _acquire(self, seconds: float) -> None:
         if self._lock:
@@ -112,6 +169,32 @@ class Database:
             self.release()
             raise
         self._changes = self._connection.total_changes()
+
+    def begin_reading(self, after_writer: float | None) -> None:
+        """Begin with no lock. With `after_writer`, first wait that long for a writer under way to commit."""
+        self._check_in_place()
+        if self._resting:
+            self._connect()
+        if after_writer and self._lock:
+            self._lock.acquire(after_writer)
+            self._lock.release()
+            self._check_in_place()
+        self._execute("BEGIN")
+        self.reading = True
+
+    def check_writing(self) -> None:
+        if self.reading:
+            raise MustWrite
+
+    def save_point(self) -> None:
+        self._execute("SAVEPOINT step")
+
+    def end_point(self, undo: bool) -> None:
+        """Keep or undo all since `save_point`. After undoing, no row that was loaded before may be used."""
+        if undo:
+            self._loaded.clear()
+            self._execute("ROLLBACK TO step")
+        self._execute("RELEASE step")
 
     def _check_in_place(self) -> None:
         if self._lock and not self._lock.is_in_place():
@@ -139,11 +222,14 @@ class Database:
     def release(self) -> None:
         try:
             self._loaded.clear()
+            if self.results or self.digests:
+                self.results, self.digests = {}, {}
             if self._connection.in_transaction:
                 self._execute("ROLLBACK")
         finally:
-            if self._lock:
+            if self._lock and not self.reading:
                 self._lock.release()
+            self.reading = False
 
     def sync(self) -> None:
         """Put all that is committed on the disk. It needs no lock, so the syncs of several senders overlap."""
@@ -162,12 +248,21 @@ class Database:
         self._lock, self._resting = None, False
 
     def run(self, query: str, *values: Any) -> list[Any]:
+        if self.reading and query in _WRITES:
+            raise MustWrite
         return self._execute(QUERIES[query], values).fetchall()
 
     def run_with(self, query: str, values: dict[str, Any]) -> list[Any]:
+        if query in _WRITES:
+            self.check_writing()
         return self._execute(QUERIES[query], values).fetchall()
 
+    def run_text(self, statement: str, *values: Any) -> list[Any]:
+        """For a query that is too rarely needed to be in `queries.sql`, which every command reads."""
+        return self._execute(statement, values).fetchall()
+
     def run_each(self, query: str, values: Iterable[tuple[Any, ...]]) -> None:
+        self.check_writing()
         self._connection.executemany(QUERIES[query], values)
 
     def value(self, query: str, *values: Any) -> Any:
@@ -199,6 +294,7 @@ class Database:
         return row
 
     def insert(self, row: R) -> R:
+        self.check_writing()
         values = tuple(row.__dict__.values())
         self._execute(_insert(row.table, len(values)), values)
         self._loaded[type(row), values[: len(row.identity)]] = row
@@ -211,18 +307,25 @@ class Database:
 
     def write(self, row: Row, changes: dict[str, Any]) -> None:
         if changes:
+            self.check_writing()
             row.__dict__.update(changes)
             self._execute(_update(row.table, row.identity, tuple(changes)), (*changes.values(), *_identity(row)))
 
     def delete(self, row: Row) -> None:
+        self.check_writing()
         self._execute(f"DELETE FROM {row.table} WHERE {_where(row.identity)}", _identity(row))
         self._loaded.pop((type(row), _identity(row)), None)
 
     def explain(self, error: Exception) -> TeamError:
         """A failure of SQLite or the file system, as a message that names the cause and the cure."""
         number = getattr(error, "errno", None)
+        if isinstance(error, apsw.CantOpenError | apsw.IOError):
+            number = self._cause()
         if isinstance(error, apsw.FullError) or number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return TeamError("disk_full", f"The disk that holds {self.root} is full. Free some space and try again.")
+            cure = "Free some space, perhaps with `team prune`, and try again"
+            return TeamError("disk_full", f"The disk that holds {self.root} is full. {cure}.")
+        if number in (errno.EMFILE, errno.ENFILE):
+            return TeamError("io", f"Cannot use {self.root}: too many files are open. `ulimit -n` raises the limit.")
         if isinstance(error, apsw.ReadOnlyError | apsw.CantOpenError | PermissionError) or number == errno.EROFS:
             cure = "Make it writable (in a sandbox, allow that folder), or use the team_* tools"
             return TeamError("read_only", f"Cannot write to {self.root}: it is read-only here. {cure}.")
@@ -233,6 +336,16 @@ class Database:
         if isinstance(error, apsw.IOError):
             return TeamError("io", f"Cannot write to {self.root}: {error}. Its disk may be full or failing.")
         return TeamError("io", f"Cannot use {self.root}: {error}.")
+
+    def _cause(self) -> int | None:
+        """SQLite does not say why it could not open or write a file. So try for what it needs: descriptors and room."""
+        try:
+            with ExitStack() as opened:
+                for _ in range(4):
+                    opened.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+            return errno.ENOSPC if os.statvfs(self.root).f_bavail == 0 else None
+        except OSError as error:
+            return error.errno
 
 
 def _identity(row: Row) -> tuple[Any, ...]:

@@ -19,28 +19,61 @@ _UNSPACED = "([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff
 def add(db: Database, message: Message, key: str | None, now: float) -> None:
     head = message.id, message.sender, ",".join(message.to), message.kind
     db.run("add_message", *head, *tuple(message)[_SAME], key, now, _extras(message), message.body)
+    if message.results:
+        save_results(db, message)
 
 
 def save_extras(db: Database, message: Message) -> None:
     db.run("set_extras", _extras(message), message.id)
 
 
+def complete(db: Database, message: Message) -> None:
+    """Make a copy of a request into the request itself."""
+    db.run("set_origin", message.origin, message.id)
+    save_extras(db, message)
+    save_results(db, message)
+
+
 def _extras(message: Message) -> str | None:
     if not (message.attachments or message.where or message.after):
         return None
-    attached = [(attachment.name, attachment.size) for attachment in message.attachments]
-    return json.dumps([attached, message.where, message.after, message.results])
+    attached = [(it.name, it.size, it.checksum, it.missing) for it in message.attachments]
+    return json.dumps([attached, message.where, message.after])
+
+
+def save_results(db: Database, message: Message) -> None:
+    for place, result in enumerate(message.results):
+        digest = _digest(db, result)
+        if not db.value("has_result", digest):
+            db.run("add_result", digest, result.task, result.sender, json.dumps(result.where), result.body)
+        db.run("hand_on", message.number, place, digest)
+
+
+def _digest(db: Database, result: Result) -> str:
+    from hashlib import sha256
+
+    if result not in db.digests:
+        db.digests[result] = sha256(json.dumps(result).encode()).hexdigest()
+    return db.digests[result]
+
+
+def _result(db: Database, digest: str) -> Result:
+    if digest not in db.results:
+        task, sender, body, place = db.run("result", digest)[0]
+        where = json.loads(place)
+        db.results[digest] = Result(task, sender, body, where and Place(*where))
+    return db.results[digest]
 
 
 def select(db: Database, query: str, *values: Any) -> list[Message]:
-    return [_message(db.root, row) for row in db.run(query, *values)]
+    return [_message(db, row) for row in db.run(query, *values)]
 
 
 def by_key(db: Database, author: str, key: str | None) -> Message | None:
     return next(iter(select(db, "message_by_key", author, key)), None)
 
 
-def _message(root: str, row: Any) -> Message:
+def _message(db: Database, row: Any) -> Message:
     id, sender, to, kind, *same, by_human, late, number, origin, _key, _at, extras, body = row
     plain: tuple[Any, ...] = (
         id,
@@ -56,14 +89,15 @@ def _message(root: str, row: Any) -> Message:
     )
     if extras is None:
         return Message(*plain)
-    attached, where, after, results = json.loads(extras)
+    attached, where, after = json.loads(extras)
     return Message(*plain)._replace(
         attachments=tuple(
-            Attachment(name, files.path_of(root, id, i, name), n) for i, (name, n) in enumerate(attached)
+            Attachment(name, files.path_of(db.root, id, place, name), *rest)
+            for place, (name, *rest) in enumerate(attached)
         ),
         where=where and Place(*where),
         after=tuple(after),
-        results=tuple(Result(task, by, body, place and Place(*place)) for task, by, body, place in results),
+        results=tuple(_result(db, digest) for digest in db.column("results_of", number)) if after else (),
     )
 
 

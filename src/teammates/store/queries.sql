@@ -1,11 +1,22 @@
--- Every statement that the engine runs, by name. A list is bound as JSON.
+-- Every statement that the engine runs, by name. A list is bound as JSON. One that writes begins with its verb,
+-- by which it is kept to transactions that hold the lock.
 
 -- name: opening
-SELECT *, min(
+SELECT *, (SELECT at FROM event ORDER BY number DESC LIMIT 1), (SELECT min(held_until) FROM machine), min(
     ifnull((SELECT min(due) FROM offer WHERE due IS NOT NULL), 1e18),
     ifnull((SELECT min(due) FROM claim WHERE due IS NOT NULL), 1e18),
-    ifnull((SELECT min(resting_until) FROM member WHERE resting_until IS NOT NULL), 1e18)
+    ifnull((SELECT min(resting_until) FROM member WHERE resting_until IS NOT NULL), 1e18),
+    ifnull((SELECT min(warn_at) FROM member WHERE warn_at IS NOT NULL), 1e18)
 ) FROM settings
+-- name: lulls
+SELECT * FROM lull
+-- name: add_lull
+INSERT INTO lull VALUES (?, ?); DELETE FROM lull WHERE rowid <= last_insert_rowid() - 200
+-- name: add_setback
+INSERT OR IGNORE INTO setback SELECT 'message', ifnull(max(number), 0) + 1 FROM message
+UNION ALL SELECT 'event', ifnull(max(number), 0) + 1 FROM event
+-- name: setbacks
+SELECT number FROM setback WHERE name = ? ORDER BY number
 
 -- Members
 
@@ -15,14 +26,22 @@ SELECT * FROM member WHERE key = ?
 SELECT * FROM member WHERE handle = ? ORDER BY machine
 -- name: members
 SELECT * FROM member ORDER BY rowid
+-- name: members_present
+SELECT * FROM member INDEXED BY member_present WHERE NOT gone ORDER BY rowid
+-- name: members_changed
+SELECT * FROM member INDEXED BY member_changed WHERE changed > ? ORDER BY rowid
+-- name: members_to_warn_of
+SELECT * FROM member WHERE warn_at <= ?
 -- name: member_count
-SELECT count(*) FROM member WHERE NOT gone
+SELECT count(*) FROM member INDEXED BY member_present WHERE NOT gone
+-- name: guests_here
+SELECT * FROM member WHERE guest AND machine = '' ORDER BY rowid
 -- name: members_clear
 SELECT * FROM member INDEXED BY member_clear WHERE clear ORDER BY status_at
 -- name: members_rested
 SELECT * FROM member WHERE resting_until <= ?
 -- name: seats
-SELECT key, seat FROM member WHERE seat IS NOT NULL
+SELECT key, seat FROM member INDEXED BY member_seated WHERE seat IS NOT NULL
 -- name: seats_awaited
 SELECT key, seat FROM member WHERE seat IS NOT NULL AND key IN (
     SELECT recipient FROM offer INDEXED BY offer_open WHERE sender = ? AND request AND outcome IS NULL
@@ -47,7 +66,29 @@ SELECT * FROM message WHERE id = ?
 -- name: message_number
 SELECT number FROM message WHERE id = ?
 -- name: message_by_key
-SELECT * FROM message WHERE author = ? AND key = ?
+SELECT * FROM message WHERE id = (SELECT id FROM sent WHERE author = ? AND key = ?)
+-- name: sent
+SELECT id, digest, created_at FROM sent WHERE author = ? AND key = ?
+-- name: add_sent
+INSERT INTO sent VALUES (?, ?, ?, ?, ?)
+-- name: set_origin
+UPDATE message SET origin = ? WHERE id = ?
+-- name: results_of
+SELECT digest FROM handed_on WHERE message = ? ORDER BY place
+-- name: result
+SELECT task, sender, body, place FROM result WHERE digest = ?
+-- name: has_result
+SELECT 1 FROM result WHERE digest = ?
+-- name: add_result
+INSERT INTO result VALUES (?, ?, ?, ?, ?)
+-- name: hand_on
+INSERT OR IGNORE INTO handed_on VALUES (?, ?, ?)
+-- name: retire
+INSERT OR IGNORE INTO retired VALUES (?)
+-- name: retired
+SELECT id FROM retired
+-- name: is_retired
+SELECT 1 FROM retired WHERE id = ?
 -- name: key_of_message
 SELECT key FROM message WHERE id = ?
 -- name: set_extras
@@ -61,18 +102,15 @@ INSERT INTO thread VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET seq = ?3
 -- name: replies
 SELECT * FROM message WHERE task = ? AND re IS NOT NULL ORDER BY number
 -- name: decisions
-SELECT * FROM message AS it INDEXED BY message_decision WHERE kind = 'decision'
-AND NOT EXISTS (SELECT 1 FROM message WHERE kind = 'decision' AND supersedes = it.id) ORDER BY number
--- name: decisions_accepted_here
-SELECT * FROM message INDEXED BY message_decision WHERE kind = 'decision' AND origin = '' ORDER BY number
+SELECT * FROM message INDEXED BY message_decision WHERE kind = 'decision' AND id NOT IN retired ORDER BY number
 -- name: latest_messages
-SELECT number FROM message WHERE number >= ? ORDER BY number DESC LIMIT ?
+SELECT number FROM message WHERE number >= ? AND at >= ? ORDER BY number DESC LIMIT ?
 -- name: messages_from
-SELECT * FROM message WHERE number >= ? ORDER BY number LIMIT ?
+SELECT * FROM message WHERE number >= ? AND at >= ? ORDER BY number LIMIT ?
 -- name: last_message
 SELECT ifnull(max(number), 0) FROM message
 -- name: message_time
-SELECT at FROM message WHERE number >= ? ORDER BY number LIMIT 1
+SELECT at FROM message WHERE number >= ? AND number < ? ORDER BY number LIMIT 1
 
 -- Offers
 
@@ -90,6 +128,8 @@ SELECT * FROM offer WHERE message = ? AND recipient = ? ORDER BY offer DESC LIMI
 SELECT lane, sum(count) FROM shelf WHERE recipient = ? AND count > 0 GROUP BY lane
 -- name: shelves
 SELECT DISTINCT recipient, lane FROM shelf WHERE count > 0
+-- name: clear_shelf
+DELETE FROM shelf WHERE recipient = ? AND count = 0
 -- name: lane
 SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? ORDER BY rank, message LIMIT ?
 -- name: lane_unseen
@@ -99,6 +139,22 @@ ORDER BY rank, message LIMIT ?
 SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND request ORDER BY rank, message LIMIT ?
 -- name: lane_pooled
 SELECT * FROM offer INDEXED BY offer_pooled WHERE recipient = ? AND lane = ? AND pool IS NOT NULL LIMIT ?
+-- name: lane_caught_up
+SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ?
+AND origin NOT IN (SELECT id FROM machine WHERE held_until IS NOT NULL) ORDER BY rank, message LIMIT ?
+-- name: lane_unwarned
+SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND request AND NOT warned
+ORDER BY rank, message LIMIT ?
+-- name: warned
+SELECT * FROM offer INDEXED BY offer_warned WHERE recipient = ? AND warned
+-- name: notes_from
+-- Among the newest thousand, so that a flood costs no more than that.
+SELECT * FROM (
+    SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND lane = ?2 AND rank = 0 AND message > ?4
+    ORDER BY message DESC LIMIT 1000
+) WHERE sender = ?3 ORDER BY message LIMIT ?5
+-- name: expire_notes
+UPDATE offer SET due = ?3 WHERE recipient = ?1 AND lane = ?2 AND NOT request
 -- name: pool_head
 SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ?1 AND lane = ?2 AND sender != ?3
 AND NOT EXISTS (SELECT 1 FROM offer WHERE message = it.message AND recipient = ?3 AND outcome = 'rejected')
@@ -128,17 +184,19 @@ AND progress = 'queued' AND (lane, rank) IN (SELECT lane, rank FROM shelf WHERE 
 -- name: awaited
 SELECT * FROM offer WHERE awaited_by = ?
 -- name: awaits
--- One that is blocked does not count: it may be waiting for this very request.
-SELECT 1 FROM offer WHERE awaited_by = ? AND lane != 'after' LIMIT 1
+SELECT 1 FROM offer WHERE awaited_by = ? AND request AND lane != 'after' LIMIT 1
+-- name: awaited_reply_at
+SELECT max(since) FROM offer WHERE awaited_by = ? AND NOT request
 -- name: offers_due
-SELECT * FROM offer WHERE due <= ? ORDER BY due
+SELECT message, recipient, offer FROM offer WHERE due <= ? ORDER BY due LIMIT ?
 -- name: asked
 SELECT * FROM offer INDEXED BY offer_open WHERE sender = ? AND request AND outcome IS NULL ORDER BY message LIMIT ?
 -- name: has_asked
 SELECT 1 FROM offer INDEXED BY offer_open WHERE sender = ? AND request AND outcome IS NULL LIMIT 1
 -- name: open_requests
 SELECT message FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL
-AND sender IN (SELECT key FROM member WHERE ?1 IS NULL OR key = ?1) AND message > ?2 ORDER BY message LIMIT ?3
+AND sender IN (SELECT key FROM member INDEXED BY member_present WHERE NOT gone AND (?1 IS NULL OR key = ?1))
+AND message > ?2 ORDER BY message LIMIT ?3
 -- name: ended_requests
 SELECT message FROM (
     SELECT message, sender, recipient FROM offer INDEXED BY offer_ended
@@ -147,7 +205,15 @@ SELECT message FROM (
 -- name: message_numbered
 SELECT * FROM message WHERE number = ?
 -- name: dead_letters
-SELECT * FROM offer INDEXED BY offer_dead WHERE outcome = 'dead' AND NOT replaced AND origin = ''
+SELECT * FROM offer INDEXED BY offer_unanswered
+WHERE outcome != 'answered' AND outcome = 'dead' AND replaced = 0 AND origin = ''
+-- name: told_before
+SELECT 1 FROM message INDEXED BY message_reply CROSS JOIN offer ON offer.message = number
+WHERE task = ? AND re = ? AND message.offer = ? AND message.origin != ? AND body = ? AND author = 'guard'
+AND recipient = ? AND outcome IS NULL
+-- name: unread_in_thread
+SELECT count(*) FROM offer INDEXED BY offer_lane CROSS JOIN message ON number = offer.message
+WHERE recipient = ? AND lane = 'next' AND thread = ?
 -- name: inbox
 SELECT it.* FROM offer AS it INDEXED BY offer_lane CROSS JOIN message ON number = it.message
 WHERE recipient = :me AND lane = :lane AND rank = :rank AND NOT replaced
@@ -161,8 +227,12 @@ SELECT lane, rank FROM shelf WHERE recipient = ? AND count > 0
 INSERT OR IGNORE INTO dependency VALUES (?, ?)
 -- name: dependents
 SELECT message FROM dependency WHERE needs = ?
--- name: drop_dependency
-DELETE FROM dependency WHERE needs = ? AND message = ?
+-- name: count_dependents
+SELECT count(*) FROM dependency WHERE needs = ?
+-- name: needed_by
+SELECT needs FROM dependency WHERE message = ?
+-- name: drop_dependencies
+DELETE FROM dependency WHERE message = ?
 
 -- Search
 
@@ -174,7 +244,8 @@ INSERT INTO search (rowid, text, tags) VALUES (?, ?, ?)
 -- name: search
 SELECT number FROM (
     SELECT number, bm25(search, 1, 0) AS score FROM search CROSS JOIN message ON number = search.rowid
-    WHERE search MATCH :query
+    WHERE search MATCH :query AND search.rowid BETWEEN :first AND :last
+    AND (:among IS NULL OR +search.rowid IN (SELECT value FROM json_each(:among)))
     AND (:author IS NULL OR author = :author) AND (:kind IS NULL OR kind = :kind)
     AND (:thread IS NULL OR thread = :thread)
     AND (:reader IS NULL OR author = :reader OR kind = 'decision' OR EXISTS (
@@ -186,6 +257,15 @@ SELECT number FROM (
     ))
     ORDER BY search.rowid DESC LIMIT :matches
 ) ORDER BY score, number DESC LIMIT :limit
+-- name: actionable_messages
+SELECT message FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND lane != 'done' LIMIT ?
+-- name: messages_in_state
+SELECT * FROM (
+    SELECT message FROM offer INDEXED BY offer_unanswered WHERE outcome != 'answered' AND outcome = ?1 AND replaced = 0
+    UNION ALL SELECT message FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND progress = ?1
+    UNION ALL SELECT message FROM shelf CROSS JOIN offer INDEXED BY offer_lane USING (recipient, lane, rank)
+    WHERE count > 0 AND lane IN (SELECT value FROM json_each(?2)) AND progress = ?1
+) LIMIT ?3
 
 -- Events and bells
 
@@ -193,11 +273,11 @@ SELECT number FROM (
 INSERT INTO event VALUES (NULL, ?, ?, ?, ?, ?)
 -- name: events_from
 SELECT event.*, sender, recipients, kind, thread FROM event LEFT JOIN message USING (id)
-WHERE event.number >= ? ORDER BY event.number LIMIT ?
+WHERE event.number >= ? AND event.at >= ? ORDER BY event.number LIMIT ?
 -- name: last_event
 SELECT ifnull(max(number), 0) FROM event
 -- name: event_time
-SELECT at FROM event WHERE number >= ? ORDER BY number LIMIT 1
+SELECT at FROM event WHERE number >= ? AND number < ? ORDER BY number LIMIT 1
 -- name: listen
 INSERT OR IGNORE INTO listener VALUES (?, ?)
 -- name: unlisten
@@ -218,14 +298,18 @@ SELECT * FROM claim WHERE holder = ?
 -- name: claims_for
 SELECT * FROM claim WHERE holder = ? AND task = ?
 -- name: claims_due
-SELECT * FROM claim WHERE due <= ?
+SELECT id FROM claim WHERE due <= ? LIMIT ?
+-- name: claim_count
+SELECT count(*) FROM claim
 -- name: claims_near
 SELECT * FROM claim WHERE rowid IN (
     SELECT rowid FROM (
         SELECT rowid, tail FROM claim WHERE head IN (SELECT value FROM json_each(?1))
         UNION ALL SELECT rowid, tail FROM claim WHERE head > ?2 AND head < ?2 || char(1114111)
     ) WHERE substr(?3, -length(tail), length(tail)) = tail OR substr(tail, -length(?3), length(?3)) = ?3
-) ORDER BY rowid
+) AND holder != ?4 ORDER BY rowid
+-- name: claims_same
+SELECT * FROM claim INDEXED BY claim_head WHERE (head, tail, glob, tree, holder) = (?, ?, ?, ?, ?)
 
 -- Streams
 
@@ -233,34 +317,68 @@ SELECT * FROM claim WHERE rowid IN (
 SELECT * FROM machine ORDER BY rowid
 -- name: machine
 SELECT * FROM machine WHERE id = ?
+-- name: hasten_offers_with
+UPDATE offer SET due = min(due, ?2) WHERE (message, recipient, offer) IN (
+    SELECT message, recipient, offer FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND machine = ?1
+)
 -- name: open_streams
 INSERT INTO stream (machine, lane) VALUES (?1, 0), (?1, 1)
 -- name: drop_streams
 DELETE FROM stream WHERE machine = :id; DELETE FROM outbox WHERE machine = :id; DELETE FROM parked WHERE machine = :id
 -- name: count_record
-UPDATE stream SET written = written + 1 WHERE machine = ? AND lane = ?
+UPDATE stream SET written = written + 1, previous_tag = written_tag, written_tag = (written_tag * 31 + ?3) % 4294967291
+WHERE machine = ?1 AND lane = ?2
 -- name: add_record
-INSERT INTO outbox SELECT machine, lane, written, ?3 FROM stream WHERE machine = ?1 AND lane = ?2
+INSERT INTO outbox SELECT machine, lane, written, ?3, previous_tag, written_tag, ?4 FROM stream
+WHERE machine = ?1 AND lane = ?2
+-- name: written
+SELECT written FROM stream WHERE machine = ? AND lane = ?
+-- name: tag_of
+SELECT tag FROM outbox WHERE machine = ? AND lane = ? AND number = ?
+-- name: unsent_endings
+SELECT record FROM outbox WHERE machine = ? AND lane = 0 AND record ->> '$[0]' IN ('Ended', 'CallOff') ORDER BY number
 -- name: outgoing
-SELECT number, length(record) FROM outbox WHERE machine = ? AND lane = ? AND number > ? ORDER BY number LIMIT ?
+SELECT number, length(record), needs FROM outbox WHERE machine = ? AND lane = ? AND number > ? ORDER BY number LIMIT ?
 -- name: records
-SELECT number, record FROM outbox WHERE machine = ? AND lane = ? AND number BETWEEN ? AND ? ORDER BY number
+SELECT number, previous_tag, tag, record, needs FROM outbox WHERE machine = ? AND lane = ? AND number BETWEEN ? AND ?
+ORDER BY number
 -- name: acked
 DELETE FROM outbox WHERE machine = ? AND lane = ? AND number <= ?
 -- name: streams
-SELECT machine, lane, received, written,
+SELECT machine, lane, received, received_tag, written,
     ifnull((SELECT min(number) - 1 FROM outbox WHERE (machine, lane) = (it.machine, it.lane)), written)
 FROM stream AS it
 -- name: received
 SELECT received FROM stream WHERE machine = ? AND lane = ?
+-- name: cursor
+SELECT received, received_tag FROM stream WHERE machine = ? AND lane = ?
 -- name: set_received
-UPDATE stream SET received = ?3 WHERE machine = ?1 AND lane = ?2
+UPDATE stream SET received = ?3, received_tag = ?4 WHERE machine = ?1 AND lane = ?2
 -- name: park
-INSERT INTO parked VALUES (NULL, ?, ?, ?, ?, ?)
+INSERT INTO parked VALUES (NULL, ?, ?, ?, ?, ?, ?)
 -- name: parked_author
 SELECT author FROM parked WHERE machine = ? AND id = ? LIMIT 1
 -- name: parked_head
-SELECT number, shift, record FROM parked WHERE machine = ? AND author = ? ORDER BY number LIMIT 1
+SELECT number, id, last_chunk, shift, record FROM parked WHERE machine = ? AND author = ? ORDER BY number LIMIT 1
+-- name: parked_authors
+SELECT DISTINCT author FROM parked WHERE machine = ?
+-- name: parked_about
+SELECT number, id, last_chunk, shift, record FROM parked WHERE machine = ? AND id = ? ORDER BY number
+-- name: release_parked
+UPDATE parked SET last_chunk = 0 WHERE machine = ? AND last_chunk IS NULL
+-- name: incoming
+SELECT machine, problem FROM incoming WHERE id = ?
+-- name: incoming_from
+SELECT id FROM incoming WHERE machine = ?
+-- name: set_incoming
+INSERT OR REPLACE INTO incoming VALUES (?, ?, ?)
+-- name: drop_incoming
+DELETE FROM incoming WHERE id = ?
+-- name: owns_files
+SELECT 1 FROM message WHERE id = ?1 UNION ALL SELECT 1 FROM incoming WHERE id = ?1 LIMIT 1
+-- name: with_extras
+SELECT * FROM message WHERE number > ? AND extras IS NOT NULL AND json_array_length(extras, '$[0]') > 0
+ORDER BY number LIMIT ?
 -- name: unpark
 DELETE FROM parked WHERE number = ?
 -- name: open_offers_with
@@ -268,32 +386,41 @@ SELECT it.* FROM shelf CROSS JOIN offer AS it INDEXED BY offer_lane USING (recip
 WHERE count > 0 AND machine = ?
 -- name: asked_from
 SELECT * FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND origin = ?
+-- name: open_offers_from
+SELECT it.* FROM shelf CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
+WHERE count > 0 AND origin = ?
 
 -- Pruning
 
 -- name: prunable
-SELECT number, id, extras IS NOT NULL FROM message AS it WHERE number >= :start AND number < :end
-AND NOT (kind = 'decision' AND NOT EXISTS (SELECT 1 FROM message WHERE kind = 'decision' AND supersedes = it.id))
+-- A task goes as one: these are the messages that begin one, or belong to none.
+SELECT number, id FROM message AS it WHERE number >= :start AND number < :end AND at < :before
+AND (re IS NULL OR NOT EXISTS (SELECT 1 FROM message WHERE id = it.task AND re IS NULL))
+AND (kind != 'decision' OR id IN retired)
 AND NOT EXISTS (
-    SELECT 1 FROM offer WHERE message IN (it.number, (SELECT number FROM message WHERE id = it.task))
-    AND (lane != 'done' OR (request AND outcome IS NULL) OR (outcome = 'dead' AND NOT replaced) OR ended_at >= :before)
+    SELECT 1 FROM (
+        SELECT it.number, it.id, it.at
+        UNION ALL SELECT number, id, at FROM message WHERE task = it.id AND re IS NOT NULL
+    ) AS part
+    WHERE part.number >= :last OR part.at >= :before
+    OR EXISTS (SELECT 1 FROM dependency WHERE needs = part.id) OR EXISTS (SELECT 1 FROM outbox WHERE needs = part.id)
+    OR EXISTS (
+        SELECT 1 FROM offer WHERE message = part.number AND (
+            lane != 'done' OR (request AND outcome IS NULL) OR ended_at >= :before
+            OR (outcome = 'dead' AND NOT replaced AND origin = '')
+        )
+    )
 )
-AND NOT EXISTS (SELECT 1 FROM message WHERE task = it.task AND re IS NOT NULL AND number >= :last)
-AND NOT EXISTS (
-    SELECT 1 FROM message CROSS JOIN offer ON offer.message = number WHERE task = it.task AND re IS NOT NULL
-    AND lane != 'done'
-)
-AND NOT EXISTS (SELECT 1 FROM dependency WHERE needs = it.task)
+-- name: parts_of
+SELECT number, id, extras IS NOT NULL FROM message WHERE id = ?1
+UNION ALL SELECT number, id, extras IS NOT NULL FROM message WHERE task = ?1 AND re IS NOT NULL
 -- name: prune_message
-DELETE FROM offer WHERE message = :number; DELETE FROM search WHERE rowid = :number;
-DELETE FROM message WHERE number = :number
+DELETE FROM search WHERE rowid = :number; DELETE FROM message WHERE number = :number
 -- name: prune_events
-DELETE FROM event WHERE number >= ? AND number < ?
+DELETE FROM event WHERE number >= ? AND number < ? AND at < ?
 -- name: count_events
-SELECT count(*) FROM event WHERE number >= ? AND number < ?
+SELECT count(*) FROM event WHERE number >= ? AND number < ? AND at < ?
 -- name: first_message
 SELECT ifnull(min(number), 0) FROM message
 -- name: first_event
 SELECT ifnull(min(number), 0) FROM event
--- name: outbox_files
-SELECT DISTINCT record ->> '$[1][0]' FROM outbox WHERE lane = 1

@@ -10,8 +10,8 @@ from teammates.protocol.messages import Message, Receipt
 from teammates.protocol.profiles import Hold, Profile
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import span
-from teammates.text.escaping import argument, line, visible
-from teammates.text.models import place, whole_text
+from teammates.text.escaping import argument, line, visible, word
+from teammates.text.models import attachment, place, whole_text
 
 
 def fields(*pairs: tuple[str, object]) -> str:
@@ -27,6 +27,12 @@ def receipt(it: Receipt) -> str:
 
 def receipts(message: Message) -> str:
     return line(", ".join(f"{name} {receipt(it)}" for name, it in message.receipts.items()), 300)
+
+
+def states(message: Message) -> str:
+    """The receipts as a model is told them: without the reasons, which may be a teammate's words."""
+    plain = {word(name): it._replace(reason=None) for name, it in message.receipts.items()}
+    return receipts(message._replace(receipts=plain))
 
 
 def preview(message: Message, most: int = 60) -> str:
@@ -52,7 +58,7 @@ def evidence(message: Message, whole: bool = False) -> str:
         ("thread", message.thread),
         ("root", message.root),
         *(("receipt", f"{name} {receipt(it)}") for name, it in message.receipts.items()),
-        *(("attached", f"{it.path} ({it.size:,} bytes)") for it in message.attachments),
+        *(("attached", attachment(it)) for it in message.attachments),
         ("work", place(message.where).strip()),
     )
     return f"{head}\n\n{_indented(whole_text(message))}" if whole else f'{head}\nbody: "{line(message.body, 200)}"'
@@ -181,7 +187,7 @@ def snippet(message: Message, words: str, most: int = 160) -> str:
     """The part of a message around the first of the words that it holds."""
     text = f"{message.subject} {message.body}" if message.subject else message.body
     stems = [
-        stem for word in words.lower().split() for stem in (word.strip("\"'*()"), word.strip("\"'*()")[:4]) if stem
+        stem for term in words.lower().split() for stem in (term.strip("\"'*()"), term.strip("\"'*()")[:4]) if stem
     ]
     lower = text.lower() if stems else ""
     start = max(0, next((at for stem in stems if (at := lower.find(stem)) >= 0), 0) - most // 3)

@@ -4,9 +4,10 @@ import re
 
 from teammates.protocol.messages import Message
 from teammates.protocol.profiles import Profile
-from teammates.text.escaping import line
+from teammates.text.escaping import line, word
 
 PAUSED = "The team is paused, so nothing is delivered until `team resume`."
+REPEAT = "This is a repeat of a send with the same id, so nothing new was sent."
 _NAMED = 5  # recipients; of a larger group, the rest are counted
 
 
@@ -30,7 +31,7 @@ def _on_recipient(message: Message, profile: Profile) -> str | None:
     if profile.status in ("offline", "unreachable"):
         return f"{name} is {profile.status}, so it is queued until {name} is back."
     if profile.status == "blocked":
-        return f"{name} is blocked ({line(profile.why or '', 200)}), and gets it afterwards."
+        return f"{name} is blocked ({word(line(profile.why or '', 200))}), and gets it afterwards."
     return None if profile.wakes else f"{name} cannot be woken, and gets it when it next asks for mail."
 
 

@@ -18,13 +18,14 @@ FILTERS = (
     Arg("--actionable", "only requests that are open", "flag"),
     LIMIT,
 )
+_KEY = Arg("--id", "make it safe to repeat: the same message with the same key is sent only once", metavar="KEY")
 _SENDING = (
     Arg("--subject", "a title"),
     Arg("--thread", "a thread other than the pair's own"),
     Arg("--priority", "urgent reaches a busy model at its next step", choices=PRIORITIES),
     Arg("--supersedes", "end an earlier message, and replace it with this", metavar="ID", completes="asked"),
     ATTACH,
-    Arg("--id", "make the send safe to repeat: the same key gives back the first message", metavar="KEY"),
+    _KEY,
     Arg("--if-online", "refuse, rather than queue, if a recipient is offline", "flag"),
     Arg("--yes", "confirm waking more than five members", "flag"),
 )
@@ -87,6 +88,7 @@ SECTION = Section(
                 TEXT,
                 Arg("--kind", "answer (the default), update, clarify, reject or fail", completes="kind"),
                 ATTACH,
+                _KEY._replace(into="key"),
             ),
             "team reply 3f2a9c0d1e4b5a67 - < result.md",
             everyday=True,

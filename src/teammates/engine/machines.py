@@ -1,0 +1,191 @@
+"""The other machines: meeting one, reaching it, catching up with it, and removing it."""
+
+from teammates.engine import claims, endings, members, outbound, pausing, stalls, transfers
+from teammates.engine.settling import settle
+from teammates.engine.tx import Tx
+from teammates.protocol import limits
+from teammates.protocol.names import HERE
+from teammates.protocol.records import Claimed, Ended, Inherited, Progress, Retired
+from teammates.protocol.rows import Claim, Machine, Mate, Offer
+from teammates.store import bells, messages
+
+
+def known(tx: Tx) -> list[Machine]:
+    return tx.db.select(Machine, "machines")
+
+
+def out_of_reach(tx: Tx) -> list[str]:
+    """The names of the machines that cannot be reached now. What a dead link last said does not count."""
+    is_linked = tx.settings.link and bells.is_alive(tx.db.root, tx.settings.link)
+    return sorted(machine.name for machine in known(tx) if not (is_linked and machine.reachable))
+
+
+def meet(tx: Tx, id: str, store: str, name: str, family: str = "") -> None:
+    """Learn of a machine. One with a new store has lost its streams, so it starts over."""
+    machine = tx.db.get(Machine, id)
+    if machine and machine.store == store:
+        tx.db.update(machine, name=name)
+        return
+    if machine:
+        forget(tx, id, "started a new team")
+    machine = tx.db.insert(Machine(id=id, store=store, name=name, changed_at=tx.now, family=family or id))
+    tx.db.run("open_streams", id)
+    tx.log("machine", None, None, f"met {name}")
+    tx.durable = True
+    greet(tx, id)
+    _tell_copy(tx, machine)
+
+
+def greet(tx: Tx, id: str) -> None:
+    """Begin a stream with all that machines share."""
+    _send_cards(tx, id, tx.db.select(Mate, "members"))
+    for claim in tx.db.select(Claim, "claims"):
+        if claim.machine == HERE:
+            tx.post(id, Claimed(*(getattr(claim, field) for field in Claimed._fields)))
+    send_settled(tx, id)
+    for decision in messages.select(tx.db, "decisions"):
+        if decision.origin == HERE:
+            outbound.post(tx, id, decision)
+
+
+def send_settled(tx: Tx, id: str) -> None:
+    """Tell a machine whether the team is paused, and which decisions no longer hold."""
+    if tx.settings.pause_counter:
+        tx.post(id, pausing.current(tx))
+    if retired := tx.db.column("retired"):
+        tx.post(id, Retired(tuple(retired)))
+
+
+def on_retired(tx: Tx, machine: str, record: Retired) -> None:
+    fresh = tuple(id for id in record.ids if not tx.db.value("is_retired", id))
+    if fresh:
+        tx.db.run_each("retire", ((id,) for id in fresh))
+        tx.announce(Retired(fresh))
+
+
+def _send_cards(tx: Tx, id: str, mates: list[Mate]) -> None:
+    for mate in mates:
+        if mate.machine == HERE:
+            tx.post(id, mate.card())
+
+
+def _tell_copy(tx: Tx, copy: Machine) -> None:
+    """A restored machine takes its original's place. A clone does not, which shows in that its original is there."""
+    if copy.family == copy.id:
+        return
+    vacant, taken = [], []
+    for mate in tx.db.select(Mate, "members"):
+        is_away = members.unreachable_since(tx, mate.machine) is not None
+        if mate.machine == copy.id:
+            continue
+        if mate.gone or (is_away and members.are_kin(tx, mate.machine, copy.id)):
+            vacant.append((mate.key, mate.epoch))
+        else:
+            taken.append(mate.key)
+    tx.post(copy.id, Inherited(tuple(vacant), tuple(taken)))
+
+
+def set_reachable(tx: Tx, id: str, reachable: bool) -> None:
+    machine = tx.db.get(Machine, id)
+    if machine is None or machine.reachable == reachable:
+        return
+    tx.db.update(machine, reachable=reachable, changed_at=tx.now)
+    tx.log("machine", None, None, f"{machine.name} is {'reachable' if reachable else 'unreachable'}")
+    if reachable:
+        hold(tx, machine, limits.CATCH_UP_SECONDS)
+        _send_cards(tx, id, tx.roster())
+        for mate in tx.roster():
+            if mate.machine == id:
+                tx.touch(mate.key)  # one that is free may now be given work
+                stalls.forget_warnings(tx, mate)
+        return
+    tx.db.run("hasten_offers_with", id, tx.now + limits.RETURN_SECONDS)
+    tx.due = min(tx.due, tx.now + limits.RETURN_SECONDS)
+    for offer in tx.db.select(Offer, "asked_from", id):
+        endings.tell_if_stranded(tx, offer)
+    for other in known(tx):
+        if other is not machine and other.family == machine.family:
+            _tell_copy(tx, other)
+
+
+# Catching up. A cancel may be on its way behind the request that it is for, so a machine's mail waits until we have all
+# that it had for us, or it has failed to answer.
+
+
+def catch_up(tx: Tx) -> None:
+    """This machine has been asleep, or its link down. Its timers wait too, since answers may be on their way."""
+    if tx.settings.networked:
+        tx.db.update(tx.settings, timers_from=tx.now + limits.CATCH_UP_SECONDS)
+        for machine in known(tx):
+            hold(tx, machine, limits.CATCH_UP_SECONDS)
+
+
+def hold(tx: Tx, machine: Machine, seconds: float) -> None:
+    """Let no mail from a machine be delivered for at least this long, unless we catch up with it."""
+    standing = machine.held_until if machine.held_until and tx.is_soon(machine.held_until) else 0
+    until = max(standing, tx.now + seconds)
+    tx.db.update(machine, held_until=until)
+    tx.catching_up, tx.due = True, min(tx.due, until)
+
+
+def caught_up(tx: Tx, id: str) -> None:
+    machine = tx.db.get(Machine, id)
+    if machine and machine.held_until is not None:
+        tx.db.update(machine, held_until=None)
+        tx.log("caught_up", None, None, machine.name)
+        tx.rung.update(mate.key for mate in tx.roster() if mate.machine == HERE)
+
+
+def end_holds(tx: Tx) -> None:
+    for machine in known(tx) if tx.catching_up else ():
+        if machine.held_until is not None and not tx.is_soon(machine.held_until):
+            caught_up(tx, machine.id)
+
+
+def forget(tx: Tx, id: str, why: str = "was removed") -> None:
+    """Remove a machine. What waits on it fails, and its names are free. What it asked for ends with its askers."""
+    machine = tx.db.get(Machine, id)
+    if machine is None:
+        return
+    reason = f"the machine {machine.name} {why}"
+    for mate in tx.db.select(Mate, "members"):
+        if mate.machine == id:
+            members.describe(tx, mate, gone=True, epoch=-1, clear=False, status="offline")
+    for offer in tx.db.select(Offer, "open_offers_with", id):
+        endings.on_progress(tx, id, Progress(offer.id, offer.recipient, offer.offer, "failed", None, 1, reason))
+    for offer in tx.db.select(Offer, "asked_from", id)[::-1]:
+        asker = tx.find_mate(offer.sender)
+        if asker and not asker.gone and offer.progress != "superseded" and not _has_own_offer(tx, offer):
+            _adopt(tx, offer)
+        else:
+            ending = offer.ending or "canceled"
+            endings.on_ended(tx, id, Ended(offer.id, offer.recipient, offer.offer, ending, reason, offer.reply))
+    claims.release(tx, [it for it in tx.db.select(Claim, "claims") if it.machine == id], reason, announce=False)
+    settle(tx)
+    drop_streams(tx, id)
+    tx.db.delete(machine)
+    tx.log("machine", None, None, reason)
+    tx.durable = True
+
+
+def _has_own_offer(tx: Tx, offer: Offer) -> bool:
+    """Whether a request from a label's queue has been adopted in another of its offers."""
+    return bool(offer.pool) and any(it.origin == HERE for it in tx.offers(tx.message(offer.id)))
+
+
+def _adopt(tx: Tx, offer: Offer) -> None:
+    """The asker lives on elsewhere, so the work goes on, and the worker's machine decides how it ends."""
+    tx.db.run("set_origin", HERE, offer.id)
+    message = tx.cache(tx.message(offer.id)._replace(origin=HERE))
+    for earlier in tx.offers(message):
+        if earlier.lane == "done" and earlier is not offer and (offer.pool or earlier.recipient == offer.recipient):
+            tx.db.update(earlier, replaced=True)
+    tx.db.update(offer, origin=HERE)
+    if offer.ending:
+        endings.end(tx, offer, offer.ending, offer.reason, offer.reply)
+
+
+def drop_streams(tx: Tx, id: str) -> None:
+    tx.db.run_with("drop_streams", {"id": id})
+    for message in tx.db.column("incoming_from", id):
+        transfers.discard(tx, message)

@@ -1,0 +1,62 @@
+"""Repairing what format 1 could be left with, as the second half of its migration. It deletes nothing."""
+
+import os
+
+from teammates.engine import copies, endings, faults, joining, machines, outbound
+from teammates.engine.tx import Tx
+from teammates.protocol.records import Chunk
+from teammates.protocol.rows import Mate, Offer
+from teammates.store import messages
+from teammates.store.database import statements
+
+_QUERIES = statements("mending.sql")
+
+
+def mend(tx: Tx) -> None:
+    def blame(_: object, error: Exception) -> None:
+        tx.log("fault", None, None, f"mending the store failed in part: {faults.describe(error)}")
+
+    steps = (_review_blocked, _end_mail_of_the_gone, _tell_untold_askers, _note_lost_files, _mend_streams)
+    faults.each(tx, steps, lambda step: step(tx), blame)
+    tx.db.update(tx.settings, mended=True)
+    tx.durable = True
+
+
+def _review_blocked(tx: Tx) -> None:
+    tx.blocked += [id for (id,) in tx.db.run_text(_QUERIES["blocked"])]
+
+
+def _end_mail_of_the_gone(tx: Tx) -> None:
+    for mate in tx.db.select(Mate, "members"):
+        if mate.gone and not mate.machine:
+            joining.end_mail(tx, mate, "left the team")
+
+
+def _tell_untold_askers(tx: Tx) -> None:
+    """A reply or notice could be canceled or superseded before it had woken its asker."""
+    for row in tx.db.run_text(_QUERIES["withdrawn"]):
+        offer = tx.db.load(Offer, row)
+        endings.offer_again(tx, offer, "superseded", offer.reason, 1)
+
+
+def _note_lost_files(tx: Tx) -> None:
+    for message in messages.select(tx.db, "with_extras", 0, -1):
+        gone = "it was deleted, or never came from its sender"
+        files = tuple(it if os.path.exists(it.path) else it._replace(missing=gone) for it in message.attachments)
+        if files != message.attachments:
+            messages.save_extras(tx.db, tx.cache(message._replace(attachments=files)))
+
+
+def _mend_streams(tx: Tx) -> None:
+    tx.db.update(tx.settings, link=None, link_started_at=0)  # the migration has stopped the old link
+    for machine in machines.known(tx):
+        machines.set_reachable(tx, machine.id, False)
+        machines.send_settled(tx, machine.id)
+        # Mail that is parked there does not know which chunk it waits for. This one says that all have been sent.
+        tx.post(machine.id, Chunk("0" * 16, 0, "-", -1))
+        # A store that was restored from a backup dropped records unsent.
+        unsent = [tx.db.load(Offer, row) for row in tx.db.run_text(_QUERIES["unsent"], machine.id)]
+        copies.send_again(tx, machine, unsent)
+        for offer in tx.db.select(Offer, "asked_from", machine.id):
+            outbound.copy_to_asker(tx, tx.message(offer.id))
+            endings.tell_if_stranded(tx, offer)

@@ -1,0 +1,94 @@
+"""Applying a row of the life cycle's table: the one place where an offer changes its lane or its state."""
+
+from typing import Any
+
+from teammates.engine.tx import Tx
+from teammates.guard import alarms, lifecycle
+from teammates.guard.lifecycle import Effect, Event
+from teammates.protocol.names import HERE
+from teammates.protocol.records import Ended, Progress
+from teammates.protocol.rows import Offer
+from teammates.protocol.states import ENDINGS, QUEUES, Lane, State
+
+
+def apply(
+    tx: Tx,
+    offer: Offer,
+    event: Event,
+    lane: Lane | None = None,
+    state: State | None = None,
+    why: str | None = None,
+    **changes: Any,
+) -> None:
+    """Let an event happen to an offer, which restarts its timer.
+
+    `lane` and `state` are needed where the row has several. `why` is for the log, and `changes` are other columns.
+    """
+    left, before = offer.lane, offer.state
+    move = lifecycle.move(left, event)
+    lane = lifecycle.choose(move.lanes, lane, left)
+    state = lifecycle.choose(move.states, state, before)
+    if lane is None:
+        tx.db.delete(offer)
+        tx.count(offer, left, "done")
+        return
+
+    effects = move.effects
+    if "outcome" in effects:
+        changes.update(outcome=state, ended_at=tx.now)
+    else:
+        changes["progress"] = state
+    if state == "seen" and offer.seen_at is None:
+        changes["seen_at"] = tx.now
+    if lane == "done":
+        changes.update(rank=0, awaited_by=None)
+    _write(tx, offer, lane, changes)
+
+    if state != before or why or "outcome" in effects:
+        _tell(tx, offer, effects, state if move.states else event, why or changes.get("reason"))
+    if "ring" in effects:
+        tx.rung.add(offer.recipient)
+    if "free" in effects and offer.request and offer.machine == HERE and left != "done":
+        tx.rung.add(offer.recipient)
+        tx.freed.append(offer)
+    if "sync" in effects:
+        tx.durable = True
+
+
+def _write(tx: Tx, offer: Offer, lane: Lane, changes: dict[str, Any]) -> None:
+    """Only what differs is written, which spares the other columns' indexes."""
+    left, fields = offer.lane, offer.__dict__
+    changes["lane"], changes["since"] = lane, tx.now
+    changes = {column: value for column, value in changes.items() if fields[column] != value}
+    fields.update(changes)
+    if (due := alarms.first_due(offer)) != offer.due:
+        changes["due"] = offer.due = due
+    if left is None:
+        tx.db.insert(offer)
+    else:
+        tx.db.write(offer, changes)
+    tx.count(offer, left, lane)
+
+
+def _tell(tx: Tx, offer: Offer, effects: frozenset[Effect], entry: str, why: str | None) -> None:
+    is_provisional = offer.origin == HERE and offer.progress in ENDINGS and offer.outcome is None
+    if "log" in effects and not is_provisional:  # the outcome follows in this transaction, and is logged then
+        tx.log(entry, offer.recipient, offer.id, why)
+    if "report" in effects and (offer.origin != HERE or is_provisional):  # on one machine, the shared row says the rest
+        report(tx, offer)
+    if "announce" in effects and offer.outcome:
+        if offer.machine != HERE:
+            ended = Ended(offer.id, offer.recipient, offer.offer, offer.outcome, offer.reason, offer.reply)
+            tx.post(offer.machine, ended)
+        if offer.request:
+            tx.ended.append(offer.id)
+            tx.rung.add(offer.sender)
+
+
+def report(tx: Tx, offer: Offer) -> None:
+    """Tell the asker's side how the recipient's share stands."""
+    queued = offer.lane in QUEUES and offer.progress == "queued"
+    place = tx.position(offer.recipient, offer.rank, offer.message) if queued else None
+    final = bool(offer.final or offer.outcome)
+    progress = Progress(offer.id, offer.recipient, offer.offer, offer.state, place, offer.attempt, offer.reason, final)
+    tx.post(offer.origin, progress)

@@ -1,0 +1,35 @@
+"""Pausing the whole team: the one setting that all machines share."""
+
+from teammates.engine.tx import Tx
+from teammates.protocol.names import HERE
+from teammates.protocol.records import Paused
+
+_LAST_TIME = 1 << 39  # a clock that is wildly wrong must not take the counter out of a record's range
+
+
+def pause(tx: Tx, paused: bool) -> None:
+    """The counter is at least the time, so that of two words given during a partition the later one holds."""
+    tx.db.check_exists()
+    counter = max(tx.settings.pause_counter + 1, min(int(tx.now * 100), _LAST_TIME))
+    on_paused(tx, HERE, Paused(paused, counter, tx.settings.machine))
+
+
+def current(tx: Tx) -> Paused:
+    return Paused(bool(tx.settings.paused), tx.settings.pause_counter, tx.settings.pause_machine)
+
+
+def on_paused(tx: Tx, machine: str, record: Paused) -> None:
+    settings = tx.settings
+    if (record.counter, record.machine) <= (settings.pause_counter, settings.pause_machine):
+        return
+    if record.paused and not settings.paused:
+        tx.db.update(settings, paused_at=tx.now)
+    elif settings.paused and not record.paused:
+        tx.db.run("add_lull", tx.now, max(0, tx.now - settings.paused_at))
+    tx.db.update(settings, paused=record.paused, pause_counter=record.counter, pause_machine=record.machine)
+    tx.log("pause" if record.paused else "resume")
+    tx.announce(record)  # each machine passes it on, since the first may not reach them all
+    tx.durable = True
+    for mate in tx.roster():
+        tx.touch(mate.key)
+        tx.rung.add(mate.key)

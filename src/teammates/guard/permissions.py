@@ -1,0 +1,78 @@
+"""Who may read what, and who may overrule whom. Every route, be it a command, a tool or the API, asks here."""
+
+from typing import NamedTuple
+
+from teammates.protocol.errors import Refused
+from teammates.protocol.kinds import CLOSING, REQUESTS
+from teammates.protocol.messages import Message
+from teammates.protocol.names import GUARD, HERE
+from teammates.protocol.rows import Claim, Mate, Offer
+from teammates.protocol.states import PENDING, RIDING
+
+
+class Actor(NamedTuple):
+    """Who does something."""
+
+    mate: Mate
+    by_human: bool = False  # a person speaks through this agent's name
+
+    @property
+    def key(self) -> str:
+        return self.mate.key
+
+    @property
+    def is_person(self) -> bool:
+        return self.by_human or bool(self.mate.human)
+
+
+def may_read(reader: Mate, message: Message, offer: Offer | None, for_its_human: bool) -> bool:
+    """A member may read what it sent, what was let through to it, and decisions. `offer` is the message's to it."""
+    if message.author == reader.key or message.kind == "decision":
+        return True
+    if offer is None or for_its_human:
+        return False
+    return offer.seen_at is not None or offer.lane in (*PENDING, *RIDING, "handed", "early")
+
+
+def may_pass_on(sender: Actor, request: Message, answer: Message) -> bool:
+    """Whether a request that comes after another may carry its answer. Anyone may wait; only a party reads."""
+    if sender.is_person or answer.author == sender.key:
+        return True
+    return request.author == sender.key and not request.by_human
+
+
+def check_may_wait(actor: Actor, request: Message) -> None:
+    if request.kind not in REQUESTS or not (request.origin == HERE or request.author == actor.key):
+        raise Refused("not_a_request", f"{request.id} is not a request sent from here, so no answer to it will come.")
+    if request.author != actor.key and not actor.is_person:
+        raise Refused("not_yours", f"Only {request.sender}, who sent {request.id}, or the human may wait for it.")
+
+
+def check_may_overrule(actor: Actor, message: Message, author: Mate | None, verb: str) -> None:
+    """A message is its sender's to cancel, supersede or retry, and the human's. The sender may have moved here."""
+    asker_is_here = author is not None and author.machine == HERE and message.kind in REQUESTS and verb != "retry"
+    if message.origin != HERE and not asker_is_here:
+        raise Refused("not_yours", f"{message.id} was sent from another machine. Only there can anyone {verb} it.")
+    if message.author != actor.key and not actor.is_person:
+        raise Refused("not_yours", f"Only {message.sender}, who sent {message.id}, or the human may {verb} it.")
+
+
+def check_may_withdraw(message: Message) -> None:
+    """How a request ended is a fact that its asker must learn."""
+    if message.kind in CLOSING or (message.author == GUARD and message.kind == "notice" and message.re):
+        problem = f"{message.id} tells how {message.re} ended, and cannot be taken back."
+        raise Refused("bad_cancel", f"{problem} To correct it, send a note: with priority urgent, it wakes its reader.")
+
+
+def check_may_allow(actor: Actor) -> None:
+    if actor.mate.hosted and not actor.by_human:
+        raise Refused("not_yours", "Only a human may allow held mail: with /team allow, or in their own shell.")
+
+
+def check_may_mark_read(actor: Actor, has_seat: bool) -> None:
+    if actor.mate.hosted and (actor.by_human or not has_seat):
+        raise Refused("not_yours", f"The agent {actor.mate.name} is running, and only it can mark its mail as read.")
+
+
+def may_release(actor: Actor, claim: Claim) -> bool:
+    return claim.holder == actor.key or actor.is_person

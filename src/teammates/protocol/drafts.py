@@ -1,0 +1,47 @@
+"""What a member asks to send. The engine makes a message of it, or refuses."""
+
+from typing import NamedTuple
+
+from teammates.protocol import limits
+from teammates.protocol.errors import Usage
+from teammates.protocol.kinds import REPLIES, WORK, Kind, Priority
+from teammates.protocol.messages import Attachment, Place, check_message, check_text
+
+_NOT_FOR_A_REPLY = ("thread", "parent", "supersedes", "any", "if_online")
+
+
+class Draft(NamedTuple):
+    id: str  # of the message to be
+    kind: Kind
+    body: str
+    to: str | None = None  # as it was typed; of a reply with no `re`, whose request is meant
+    re: str | None = None  # of a reply: the request
+    key: str | None = None  # the sender's own id, which makes the send safe to repeat
+    subject: str | None = None
+    thread: str | None = None
+    priority: Priority = "normal"
+    parent: str | None = None
+    deadline_at: float | None = None
+    supersedes: str | None = None
+    after: tuple[str, ...] = ()
+    any: bool = False  # for one free member of a label
+    if_online: bool = False
+    yes: bool = False  # wake any number of members
+    attachments: tuple[Attachment, ...] = ()
+    where: Place | None = None
+
+
+def check_options(draft: Draft) -> None:
+    """Refuse options that do not fit the draft's kind, since dropping one in silence would mislead its sender."""
+    if draft.kind not in WORK and (draft.deadline_at is not None or draft.after):
+        raise Usage("bad_option", "Only a request can have a deadline, or come after another.")
+    if draft.kind in REPLIES and (given := [name for name in _NOT_FOR_A_REPLY if getattr(draft, name)]):
+        raise Usage("bad_option", f"A reply belongs to its request, so it takes no {' or '.join(given)}.")
+    if draft.key is not None:
+        check_text(draft.key, "id", limits.THREAD_CHARS)
+    if draft.key == "":
+        raise Usage("bad_option", "The id is empty, and would make every later such send a repeat of this one.")
+
+
+def check_draft(draft: Draft) -> None:
+    check_message(draft.body, draft.subject, draft.thread, draft.attachments)
