@@ -1,15 +1,20 @@
 """A member machine may send any record at all. None may stop the stream, or leave the store unreadable."""
 
+import contextlib
 import json
 import os
 import random
 
 import pytest
 
-from net.simulation import small_world
+from core.histories.catalog import CATALOG, NothingToDo, Turn
+from core.histories.world import small_world
+from net.simulation import history
 from teammates import Refused
 from teammates.engine import streams
 
+TRAFFIC = ["ask", "tell", "ask_anyone", "ask_with_a_deadline", "attach_a_file", "deliver", "deliver", "answer"]
+TRAFFIC += ["turn_down", "report_progress", "ask_back", "cancel_a_request", "end_a_run", "take_a_name_over", "claim"]
 JUNK = [None, True, -1, 0, 1, 2**39, 2**70, 1e308, "", " ", "\x00", "\ud800", "../x", "@pool", "*", "x" * 300, [], {}]
 JUNK += [
     "human",
@@ -42,9 +47,10 @@ def test_real_records_with_changed_fields_are_applied_or_dropped(seed, monkeypat
         seen.extend((tx.settings.machine, machine, data) for _, data in records)
         return receive(tx, machine, lane, records)
 
-    with small_world(seed) as world:
+    with small_world(seed, strict=False) as world:
         monkeypatch.setattr(streams, "receive", note)
-        world.play(60)
+        for name, choices in history(seed, TRAFFIC, steps=60):
+            world.step(name, choices)
         values = [item[index] for *_, data in seen for item, index in places(json.loads(data))]
         for recipient, sender, data in rng.choices(seen, k=400):
             record = json.loads(data)
@@ -55,15 +61,13 @@ def test_real_records_with_changed_fields_are_applied_or_dropped(seed, monkeypat
             for item, index in rng.sample(list(places(record)), rng.choice([1, 1, 2])):
                 alike = [it for it in values if type(it) is type(item[index])]
                 item[index] = json.loads(json.dumps(rng.choice(rng.choice([JUNK, alike or JUNK]))))
-            machine = world.by_id[recipient]
-            with machine.engine as tx:
+            machine = next(it for it in world.machines if it.id == recipient)
+            with machine.team.engine as tx:
                 number = tx.db.value("received", sender, 0)
                 if number is not None:
                     assert receive(tx, sender, 0, [(number + 1, json.dumps(record).encode())]) == number + 1
-            try:
-                world.work(machine.members[machine.name], rng.choice(["answer", "clarify", None]))
-            except Refused:
-                machine.restart(machine.name)
+            with contextlib.suppress(Refused, NothingToDo):
+                CATALOG[rng.choice(["deliver", "answer", "ask_back", "end_a_run"])].play(Turn(world, machine, rng))
         assert 50 < sum(it.event == "dropped" for machine in world.machines for it in machine.team.events()) < 350
         for machine in world.machines:
             assert json.dumps([it.to_json() for it in (*machine.team.messages(), *machine.team.roster())])

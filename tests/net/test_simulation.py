@@ -1,19 +1,28 @@
-"""`SEEDS=10000 scripts/test tests/net/test_simulation.py -n 2` runs more seeds; `simulate(seed)` repeats one."""
-
-import os
+"""A few seeds of the simulation, and proof that it can fail. `soak/test_simulation.py` runs many more."""
 
 import pytest
 
+from core.histories import story
 from net.simulation import simulate
 from teammates.engine import endings, streams
 from teammates.net.exchange import Exchange
 
-SEEDS = range(int(os.environ.get("SEEDS", 30)))
+PLAIN = ["ask", "ask", "tell", "deliver", "answer", "answer", "cancel_a_request", "cut_the_power"]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_nothing_is_lost_doubled_or_left_open(seed):
-    assert simulate(seed).sent
+@pytest.mark.parametrize("seed", range(30))
+def test_every_promise_is_kept(seed):
+    world = simulate(seed)
+    assert world.witness.sent
+    assert not world.witness.breaches
+
+
+def test_a_seed_decides_all_that_happens():
+    def told():
+        world = simulate(1, strict=False)
+        return story.text(world.story).replace(str(world.folder), ""), list(world.witness.outcomes.values())
+
+    assert told() == told()
 
 
 def acknowledge_before_syncing(monkeypatch):
@@ -47,9 +56,20 @@ def let_the_last_ending_win(monkeypatch):
     monkeypatch.setattr(endings, "_mark_late", overwrite)
 
 
-@pytest.mark.parametrize("break_a_rule", [acknowledge_before_syncing, step_over_gaps, let_the_last_ending_win])
-def test_the_simulation_notices_a_broken_rule(monkeypatch, break_a_rule):
-    break_a_rule(monkeypatch)
-    with pytest.raises(AssertionError, match=r"not on the machine|closed as|stuck|lost|never|open|dropped"):
-        for seed in range(30):
-            simulate(seed)
+@pytest.mark.parametrize(
+    ("break_a_rule", "signs"),
+    [
+        (acknowledge_before_syncing, {"lost"}),
+        (step_over_gaps, {"never_arrives", "deadlock", "never_delivered"}),
+        (let_the_last_ending_win, {"closed_again"}),
+    ],
+)
+def test_the_simulation_notices_a_broken_rule(monkeypatch, break_a_rule, signs):
+    def shows(seed):
+        return any(rule in signs for rule, _ in simulate(seed, PLAIN, strict=False).witness.breaches)
+
+    with monkeypatch.context() as patch:
+        break_a_rule(patch)
+        seed = next((seed for seed in range(30) if shows(seed)), None)
+    assert seed is not None
+    assert not shows(seed)

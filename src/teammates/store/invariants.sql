@@ -1,0 +1,125 @@
+-- What must hold in a store whenever no transaction is open. Each statement finds the breaches of one rule, and gives
+-- a sentence for a person and the id of the message concerned. No statement holds an empty line.
+
+-- Every request ends
+
+-- name: no_due_time
+-- A request on a machine that can be reached has its timer there. One that comes after others ends when they do.
+SELECT format('The %s %s to %s is open, and no timer will ever end it.', kind, id, recipient), id
+FROM offer AS it INDEXED BY offer_open WHERE request AND outcome IS NULL AND (lane != 'done' OR origin = '')
+AND ifnull(due, 1e18) >= 1e18
+AND NOT (lane = 'away' AND machine IN (SELECT id FROM machine WHERE reachable))
+AND NOT (lane = 'after' AND EXISTS (
+    SELECT 1 FROM dependency CROSS JOIN message ON message.id = needs CROSS JOIN offer ON offer.message = number
+    WHERE dependency.message = it.id AND outcome IS NULL
+))
+-- name: due_after_deadline
+SELECT format('The timer of the %s %s is set for after its deadline.', kind, id), id
+FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND origin = '' AND lane != 'done'
+AND ifnull(due, 1e18) > deadline_at
+-- name: awaits_what_is_over
+SELECT format('%s is over, yet a request still waits for it.', id), id
+FROM offer WHERE awaited_by IS NOT NULL AND lane = 'done'
+-- name: claim_never_ends
+SELECT format('The claim of %s on %s will never lapse.', holder, glob), task FROM claim
+WHERE due IS NULL AND machine NOT IN (SELECT id FROM machine WHERE reachable)
+
+-- It ends once, and its asker learns how
+
+-- name: ended_but_waiting
+SELECT format('The %s %s has ended as %s, yet it still waits for %s.', kind, id, outcome, recipient), id
+FROM offer WHERE (outcome IS NOT NULL OR replaced) AND lane != 'done'
+-- name: offered_twice
+SELECT format('The %s %s has %d current offers to %s.', kind, id, count(*), ifnull(pool, recipient)), id
+FROM offer WHERE NOT replaced AND (origin = '' OR lane != 'done')
+GROUP BY message, ifnull(pool, recipient) HAVING count(*) > 1
+-- name: closed_twice
+SELECT format('%s has closed %s more than once.', it.sender, it.re), it.re
+FROM message AS it CROSS JOIN message AS request ON request.id = it.re AND request.origin = ''
+WHERE it.kind IN ('answer', 'fail') AND NOT it.late GROUP BY it.re, it.author HAVING count(*) > 1
+-- name: asker_not_told
+-- Nobody is told of what they called off themselves, and a row does not say who did. So those only need their notice.
+SELECT format('The %s %s ended as %s, and nothing has told %s.', it.kind, it.id, outcome, it.sender), it.id
+FROM offer AS it CROSS JOIN member ON key = it.sender AND NOT gone
+WHERE request AND outcome IS NOT NULL AND origin = '' AND NOT replaced AND NOT EXISTS (
+    SELECT 1 FROM message WHERE id = it.reply AND (
+        it.outcome IN ('canceled', 'superseded')
+        OR message.origin != ''  -- a worker's machine sends its reply to wherever the asker's name lives
+        OR EXISTS (SELECT 1 FROM offer WHERE offer.message = number AND recipient = it.sender)
+    )
+)
+
+-- No row points at one that is gone
+
+-- name: offer_without_message
+SELECT format('%s is offered to %s, but the message is gone.', id, recipient), id FROM offer AS it
+WHERE NOT EXISTS (SELECT 1 FROM message WHERE number = it.message AND id = it.id)
+-- name: offer_without_member
+SELECT format('%s is offered to %s, who was never a member.', id, recipient), id FROM offer
+WHERE recipient IS NOT pool AND recipient NOT IN (SELECT key FROM member)
+-- name: request_without_offer
+SELECT format('The %s %s is offered to nobody.', kind, id), id FROM message AS it
+WHERE origin = '' AND kind IN ('question', 'task', 'review', 'clarify')
+AND NOT EXISTS (SELECT 1 FROM offer WHERE message = it.number AND NOT replaced)
+-- name: dependency_without_message
+SELECT format('%s is to come after %s, but one of them is gone.', message, needs), message FROM dependency
+WHERE needs NOT IN (SELECT id FROM message) OR message NOT IN (SELECT id FROM message)
+-- name: dependency_left_over
+SELECT format('%s no longer waits, but is still listed as coming after %s.', message, needs), message
+FROM dependency AS it WHERE NOT EXISTS (
+    SELECT 1 FROM message CROSS JOIN offer ON offer.message = number WHERE message.id = it.message AND lane = 'after'
+)
+-- name: result_is_gone
+SELECT format('%s waits to be sent with the result of %s, which is gone.', offer.id, needed.value), offer.id
+FROM offer CROSS JOIN message ON number = offer.message CROSS JOIN json_each(extras, '$[2]') AS needed
+WHERE lane IN ('after', 'braked') AND needed.value NOT IN (SELECT id FROM message)
+-- name: machine_is_gone
+SELECT format('%s waits on a machine that was removed.', id), id FROM offer
+WHERE lane != 'done' AND machine != '' AND machine NOT IN (SELECT id FROM machine)
+UNION ALL SELECT format('%s is a member on a machine that was removed.', name), NULL FROM member
+WHERE NOT gone AND machine != '' AND machine NOT IN (SELECT id FROM machine)
+UNION ALL SELECT format('%s is claimed on a machine that was removed.', glob), NULL FROM claim
+WHERE machine != '' AND machine NOT IN (SELECT id FROM machine)
+UNION ALL SELECT 'There is a stream to a machine that was removed.', NULL FROM stream
+WHERE machine NOT IN (SELECT id FROM machine)
+-- name: record_without_stream
+SELECT format('Record %d for the machine %s is in no stream.', number, machine), NULL FROM outbox AS it
+WHERE NOT EXISTS (SELECT 1 FROM stream WHERE (machine, lane) = (it.machine, it.lane) AND written >= it.number)
+
+-- Members
+
+-- name: mail_for_one_who_left
+SELECT format('The %s %s still waits for %s, who has left.', kind, id, name), id
+FROM member CROSS JOIN offer ON recipient = key WHERE gone AND lane != 'done' AND offer.machine = ''
+-- name: mail_left_behind
+SELECT format('The %s %s waits here for %s, who is now on another machine.', kind, id, name), id
+FROM member CROSS JOIN offer ON recipient = key
+WHERE member.machine != '' AND offer.machine = '' AND lane NOT IN ('done', 'braked', 'after')
+-- name: seat_without_member
+SELECT format('%s has a seat here, but has left or moved.', name), NULL FROM member
+WHERE seat IS NOT NULL AND (gone OR machine != '')
+-- name: claim_without_holder
+SELECT format('%s is claimed by %s, who is no member here.', glob, holder), task FROM claim
+WHERE machine = '' AND holder NOT IN (SELECT key FROM member WHERE NOT gone AND machine = '')
+-- name: claim_outlives_request
+SELECT format('%s is still claimed for %s, which has ended.', glob, task), task FROM claim
+WHERE machine = '' AND task IS NOT NULL AND NOT EXISTS (
+    SELECT 1 FROM message CROSS JOIN offer ON offer.message = number
+    WHERE message.id = claim.task AND recipient = holder AND lane != 'done'
+)
+
+-- Counts
+
+-- name: shelf_is_wrong
+SELECT format('The count of the mail of %s in the lane %s is off by %d.', recipient, lane, sum(count)), NULL FROM (
+    SELECT recipient, lane, rank, count FROM shelf WHERE count != 0
+    UNION ALL SELECT recipient, lane, rank, -1 FROM offer WHERE lane != 'done'
+) GROUP BY recipient, lane, rank HAVING sum(count) != 0
+
+-- For the rules about files, which are checked against the folder
+
+-- name: attached_files
+SELECT message.id, file.key, file.value ->> 0, file.value ->> 1
+FROM message CROSS JOIN json_each(extras, '$[0]') AS file WHERE extras IS NOT NULL
+-- name: parked_messages
+SELECT id FROM parked

@@ -1,0 +1,93 @@
+"""The random histories leave nothing out: each public method is played by them, or is shown to be a mere read."""
+
+import inspect
+from collections import Counter
+
+import pytest
+
+from core.histories import inside
+from core.histories.catalog import CATALOG
+from core.histories.machine import GUEST
+from core.histories.world import small_world
+from net.simulation import history
+from teammates import Member, Team
+from teammates.member.agent import Agent
+from teammates.member.guest import Guests
+
+ID = object()  # stands for the id of a request to bo
+READS = {
+    Member.peers: (),
+    Member.status: (),
+    Member.show: (ID,),
+    Member.may_read: (ID,),
+    Member.roster: (),
+    Member.pending: (),
+    Team.now: (),
+    Team.new_bell: (),
+    Team.until_due: (),
+    Team.roster: (),
+    Team.profile: ("bo",),
+    Team.name_for: ("bo", "/elsewhere"),
+    Team.is_paused: (),
+    Team.show: (ID,),
+    Team.thread: (ID,),
+    Team.history: (),
+    Team.numbered: ([1, 2],),
+    Team.messages: (),
+    Team.count: (),
+    Team.tasks: (),
+    Team.held: (),
+    Team.dead_letters: (),
+    Team.decisions: (),
+    Team.search: ("work",),
+    Team.claims: (),
+    Team.events: (),
+    Team.last_event: (),
+    Team.close: (),
+    Guests.hosts: (),
+    Guests.untaken: (GUEST,),
+    Guests.owes: (GUEST, "ana"),
+    Guests.parcel: (GUEST, ID),
+}
+
+
+def methods_of(*classes):
+    members = (pair for cls in classes for pair in inspect.getmembers(cls, inspect.isfunction))
+    return {method for name, method in members if not name.startswith("_")}
+
+
+def test_every_entry_and_every_public_method_is_drawn_and_sometimes_succeeds():
+    wanted = set(CATALOG) | methods_of(Member, Agent, Team, Guests) - set(READS)
+    succeeded = Counter()
+    for seed in range(300):
+        machines = 3 if seed % 4 == 0 else 1  # One store is quicker.
+        with small_world(seed, machines, strict=False) as world:
+            for name, choices in history(seed, machines=machines):
+                world.step(name, choices)
+        succeeded += world.succeeded
+        if wanted <= set(succeeded):
+            break
+    missing = sorted(getattr(it, "__qualname__", it) for it in wanted - set(succeeded))
+    assert not missing, "Give each an entry of the catalog that can succeed, or list it among the reads."
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_reads_change_nothing(seed):
+    busy = ["ask", "tell", "ask_anyone", "decide", "claim", "deliver", "answer", "write_to_the_guest", "shut_the_door"]
+    with small_world(seed, 1, strict=False) as world:
+        for name, choices in history(seed, busy, steps=50):
+            world.step(name, choices)
+        (machine,) = world.machines
+        machine.guests.admit(f"/mail/{GUEST}", machine.clock())
+        request = machine.human.ask("bo", "work")
+        machine.team.roster()  # Timers that are due fire, and crashes are noticed.
+        before = inside.contents(machine.team)
+        for method, values in READS.items():
+            with Team(machine.team.name, machine.home, clock=machine.clock) as team:
+                inside.prepare(team, lambda: 0)
+                owners = Member("bo", team, join=False), team, Guests(team, "amq")
+                owner = next(it for it in owners if method in methods_of(type(it)))
+                result = method(owner, *(request.id if it is ID else it for it in values))
+                if inspect.isgenerator(result):
+                    list(result)
+            assert inside.contents(machine.team) == before, method.__qualname__

@@ -1,0 +1,87 @@
+"""Each rule of `engine/invariants.py` notices the damage that it is for, and a sound store breaks none."""
+
+import os
+import shutil
+
+import pytest
+
+from core.crew import HOUR, deliver
+from core.histories import inside
+from teammates.engine import invariants
+
+DAMAGE = {
+    "no_due_time": "UPDATE offer SET due = NULL",
+    "due_after_deadline": "UPDATE offer SET deadline_at = due - 1",
+    "awaits_what_is_over": "UPDATE offer SET awaited_by = 'someone' WHERE lane = 'done'",
+    "claim_never_ends": "UPDATE claim SET due = NULL",
+    "ended_but_waiting": "UPDATE offer SET outcome = 'failed' WHERE lane = 'active'",
+    "offered_twice": "UPDATE offer SET pool = '@qa' WHERE kind = 'note'",
+    "closed_twice": "UPDATE message SET (kind, re, author) = (SELECT kind, re, author FROM message WHERE re NOT NULL)"
+    " WHERE kind = 'note'",
+    "asker_not_told": "DELETE FROM offer WHERE kind = 'answer'",
+    "offer_without_message": "DELETE FROM message WHERE kind = 'note'",
+    "offer_without_member": "DELETE FROM member WHERE key = 'cy'",
+    "request_without_offer": "DELETE FROM offer WHERE lane = 'active'",
+    "dependency_without_message": "DELETE FROM message WHERE kind = 'review'",
+    "dependency_left_over": "UPDATE offer SET lane = 'done' WHERE lane = 'after'",
+    "result_is_gone": "DELETE FROM message WHERE kind = 'task'",
+    "machine_is_gone": "UPDATE claim SET machine = 'elsewhere'",
+    "record_without_stream": "INSERT INTO outbox (machine, lane, number, record) VALUES ('elsewhere', 0, 1, '[]')",
+    "mail_for_one_who_left": "UPDATE member SET gone = 1 WHERE key = 'cy'",
+    "mail_left_behind": "UPDATE member SET machine = 'elsewhere' WHERE key = 'cy'",
+    "seat_without_member": "UPDATE member SET gone = 1 WHERE key = 'bo'",
+    "claim_without_holder": "UPDATE claim SET holder = 'nobody'",
+    "claim_outlives_request": "UPDATE offer SET lane = 'done' WHERE lane = 'active'",
+    "shelf_is_wrong": "UPDATE shelf SET count = count + 1",
+}
+
+
+@pytest.fixture
+def note(crew, ana, cy, tmp_path):
+    """A note with a file, in a store that has a little of everything."""
+    bo = crew.agent("bo")
+    bo.reply("yes", ana.ask("bo", "Ready?").id)
+    task = ana.ask("bo", "Build it", "task")
+    ana.ask("cy", "Check it", "review", after=[task.id])
+    deliver(bo)
+    bo.claim("src/**")
+    (tmp_path / "plan").write_text("the plan")
+    return ana.tell("bo,cy", "See this", attach=[tmp_path / "plan"])
+
+
+def rules(crew):
+    return [breach.rule for breach in inside.breaches(crew.team)]
+
+
+def test_a_sound_store_breaks_no_rule_and_is_left_as_it_is(crew, note):
+    before = inside.contents(crew.team)
+    assert rules(crew) == []
+    assert inside.contents(crew.team) == before
+
+
+@pytest.mark.parametrize("rule", DAMAGE)
+def test_a_rule_notices_its_damage(crew, note, rule):
+    inside.sql(crew.team, DAMAGE[rule])
+    assert rule in rules(crew)
+
+
+@pytest.mark.parametrize("damage", [os.unlink, lambda path: os.truncate(path, 1)])
+def test_a_file_that_is_gone_or_shorter_is_a_breach(crew, note, damage):
+    os.chmod(note.attachments[0].path, 0o600)
+    damage(note.attachments[0].path)
+    assert [(it.rule, it.id) for it in inside.breaches(crew.team)] == [("missing_file", note.id)]
+
+
+def test_a_file_with_no_message_is_a_breach_once_no_send_can_still_be_copying_it(crew, note):
+    inside.leave_copy(crew.team, note.attachments[0].path)
+    assert rules(crew) == []
+    crew.now += 2 * HOUR
+    assert rules(crew) == ["stray_file"]
+
+
+def test_the_report_is_bounded(crew, ana, bo, note):
+    for _ in range(invariants.MOST + 5):
+        sent = ana.ask("bo", "More", attach=[note.attachments[0].path])
+        shutil.rmtree(os.path.dirname(sent.attachments[0].path))
+    inside.sql(crew.team, DAMAGE["no_due_time"])
+    assert rules(crew) == ["no_due_time"] * invariants.MOST + ["missing_file"] * invariants.MOST
