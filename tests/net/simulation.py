@@ -5,7 +5,7 @@ import random
 from core.histories import catalog, endings
 from core.histories.world import small_world
 
-MACHINES, STEPS = 3, 110
+MACHINES, STEPS = 3, 120
 
 
 def history(seed, entries=None, steps=STEPS, machines=MACHINES):

@@ -48,6 +48,10 @@ WHERE request AND outcome IS NOT NULL AND origin = '' AND NOT replaced AND NOT E
         OR EXISTS (SELECT 1 FROM offer WHERE offer.message = number AND recipient = it.sender)
     )
 )
+AND (  -- One who has joined since then had left. The log says so, unless that part of it was pruned.
+    SELECT max(number) FILTER (WHERE id = it.id) > ifnull(max(number) FILTER (WHERE event IN ('join', 'reserve')), 0)
+    FROM event WHERE id = it.id OR member = it.sender
+)
 
 -- No row points at one that is gone
 

@@ -1,4 +1,4 @@
-"""The list of all that may happen in a step. `operations` and `faults` fill it."""
+"""The list of all that may happen in a step. The modules that `__init__` imports fill it."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,6 +7,7 @@ from core.histories import inside
 from core.histories.machine import AGENTS, GUEST, NAMES, SCRIPT
 from teammates.protocol.kinds import REQUESTS
 
+MINUTE, HOUR, DAY = 60, 3600, 86400
 CATALOG = {}
 
 

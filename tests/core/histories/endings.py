@@ -1,12 +1,11 @@
 """The end of a history: the faults stop, and everything must come right."""
 
-import random
 from pathlib import Path
 
-from core.histories import faults, inside, operations
-from core.histories.catalog import Turn
+from core.histories import faults, inside, receiving
+from core.histories.catalog import HOUR, Turn
+from core.histories.good_work import work, work_as_the_guest
 from core.histories.machine import AGENTS, GUEST, LABELS, NAMES, SCRIPT
-from core.histories.operations import HOUR
 from core.histories.world import HEARTBEAT
 from teammates.protocol.kinds import REQUESTS
 
@@ -81,7 +80,7 @@ def still(world, question):
 def leave_it_to_the_timers(world, ending):
     """Every process crashes or stops; or the agents stay, and every call of their models fails."""
     for machine in world.live:
-        inside.kill(machine.human)
+        machine.kill(machine.human.name)
         for name, member in list(machine.processes.items()):
             if ending == "outage" and name in AGENTS:
                 with world.trying(machine):
@@ -107,7 +106,7 @@ def leave_it_to_the_timers(world, ending):
 
 def fail_again(turn, agent):
     if deliveries := turn.call(agent.look, steers=True).deliveries:
-        operations.hand(turn, agent, deliveries, confirm=True)
+        receiving.hand(turn, agent, deliveries, confirm=True)
         turn.call(agent.run_failed, "no route to the provider", failure="outage")
 
 
@@ -126,6 +125,9 @@ def cooperate(world):
     """Everyone answers all that comes. No timer helps here, so a deadlock shows."""
     part_for_good(world)
     for machine in world.live:
+        for name in ("human", GUEST):
+            with world.trying(machine):
+                world.call(machine.team.budget, member=name, cost=-1)
         for name in NAMES:
             with world.trying(machine):
                 return_to_work(world, machine, name)
@@ -133,9 +135,14 @@ def cooperate(world):
     for _ in range(300):
         if not left or idle == PATIENCE:
             break
+        for machine in world.live:
+            with world.trying(machine):
+                if any(lane in ("held", "braked") for there, *_, lane in left if there is machine):
+                    world.call(machine.human.allow)
+                work_as_the_guest(Turn(world, machine, world.random))
         for machine, name in dict.fromkeys((machine, recipient) for machine, _, _, recipient, _ in left):
             with world.trying(machine):
-                work(Turn(world, machine, random.Random(0)), name)
+                work(Turn(world, machine, world.random), name)
         world.tick(HEARTBEAT if idle else 0)
         before, left = left, still(world, "open_mail")
         idle = idle + 1 if left == before else 0
@@ -148,8 +155,7 @@ def part_for_good(world):
     """The human removes each machine that can no longer be reached."""
     for machine in world.live:
         for other in world.machines:
-            known = machine.link and other.link and faults.is_known(other, machine.link.peers)
-            if known and not machine.talks_to(other):
+            if machine.knows(other) and not machine.talks_to(other):
                 with world.trying(machine):
                     faults.remove(world, machine, other)
     come_to_rest(world)
@@ -171,50 +177,6 @@ def return_to_work(world, machine, name):
         work(Turn(world, machine, world.random), name)
     else:
         wake_up(world, member)
-
-
-def work(turn, name):
-    """One run of a good member: it answers each request that it has seen, unless that waits for another."""
-    machine = turn.machine
-    if turn.team.held(1):
-        turn.call(machine.human.allow)
-    if name not in inside.column(turn.team, "members"):
-        return
-    if name == GUEST:
-        work_as_the_guest(turn)
-        return
-    member = machine.member(name) if name in NAMES else machine.human
-    if name in AGENTS:
-        operations.hand(turn, member, turn.call(member.look, steers=True).deliveries, confirm=True)
-        ids, text = turn.call(member.ride, new_run=True)
-        ids += turn.call(member.take_cards)
-        turn.witness.handed(machine, member, ids, text)
-        turn.call(member.confirm, ids)
-    else:
-        delivery = turn.call(member.recv, 0, notes=True)
-        operations.hand(turn, member, [delivery] if delivery else [], confirm=False)
-    for id, kind, recipient, lane in inside.rows(turn.team, "open_mail"):
-        if recipient == name and lane in ("active", "remind", "card"):
-            with turn.world.trying(machine):  # Answering one may have ended another.
-                if kind not in REQUESTS:
-                    turn.witness.acts_on(member, id)
-                    turn.call(member.resolve, id, "read")
-                elif not inside.rows(turn.team, "awaits", id, name):
-                    operations.reply(turn, member, id, "answer")
-    if name in AGENTS:
-        turn.call(member.run_ended)
-
-
-def work_as_the_guest(turn):
-    guests = turn.machine.guests
-    for id, kind, recipient, _ in inside.rows(turn.team, "open_mail"):
-        if recipient == GUEST:
-            turn.witness.read.add((id, GUEST))
-            turn.call(guests.taken, GUEST, id, proven=True)
-            if kind in REQUESTS:
-                answer = inside.draft(turn.team.now(), "", "answer", "done", re=id)
-                with turn.world.trying(turn.machine):
-                    turn.call(guests.say, GUEST, answer, answer.id)
 
 
 # What must hold at last
@@ -247,18 +209,21 @@ def check_order(world, machine):
 
 
 def check_that_askers_know(world):
-    """Wherever an asker's name now lives, it was handed a reply or notice that closes its request, or one is waiting."""
+    """Wherever an asker's name now lives, it was handed a closing reply or notice, or one is waiting."""
     witness = world.witness
     knows = witness.learned | {(request, asker) for _, request, asker in still(world, "endings_waiting")}
     homes = still(world, "members")
     still_open = {id for _, id, *_ in still(world, "open_requests")}
+    ended = {id for _, id, *_ in witness.outcomes}
     canceled = {id for (_, id, *_), (outcome, _) in witness.outcomes.items() if outcome == "canceled"}
     for id, (origin, request, _) in witness.sent.items():
         if request.kind not in REQUESTS or id in witness.excused | still_open or (id, request.author) in knows:
             continue
         if id in canceled and (request.parent or request.re):  # It ended with the asker's own work.
             continue
-        for home in (machine for machine, key in homes if key == request.author):
-            workers = [it for it in world.live if id in witness.taken_on[it] and home.talks_to(it)]
-            if home.talks_to(origin) or (origin.dead and workers):
-                witness.breach("asker_never_knows", f"{request.sender}, on {home}, never learns how {id} ended.")
+        home, *rivals = [machine for machine, key in homes if key == request.author] or [None]
+        if home is None or rivals:  # Machines that have parted may each have a member of that name.
+            continue
+        worker_can_tell = any(id in witness.taken_on[it] and home.talks_to(it) for it in world.live)
+        if home.talks_to(origin) or (origin.dead and id not in ended and worker_can_tell):
+            witness.breach("asker_never_knows", f"{request.sender}, on {home}, never learns how {id} ended.")

@@ -3,9 +3,8 @@
 import os
 
 from core.histories import inside
-from core.histories.catalog import CATALOG, NothingToDo, entry
+from core.histories.catalog import CATALOG, DAY, HOUR, MINUTE, NothingToDo, entry
 from core.histories.machine import Machine
-from core.histories.operations import DAY, HOUR, MINUTE
 
 
 def others(turn):
@@ -39,10 +38,10 @@ def sleep(turn):
     turn.machine.asleep_until = turn.world.now + seconds
 
 
-@entry()
+@entry(2)
 def act_with_a_wrong_clock(turn):
     machine, name = turn.machine, turn.pick("tell", "tell", "ask", "answer", "deliver", "end_a_run", "claim")
-    machine.clock_error = turn.pick(1000 - machine.clock(), -HOUR, HOUR, 2 * DAY)
+    machine.clock_error = turn.pick(1000 - machine.clock(), -40 * DAY, -HOUR, HOUR, 2 * DAY)
     befalls(turn, f"has its clock off by {machine.clock_error:.0f} s, for one operation")
     turn.witness.clocks_were_right = False
     try:
@@ -129,30 +128,20 @@ def come_back(turn):
         turn.witness.came_back(machine, knows=False)
 
 
-def die(turn):
-    turn.witness.look(turn.machine)
-    turn.machine.dead = True
-    turn.team.close()
-
-
 @entry(machines=2)
 def never_return(turn):
     if len(turn.world.live) < len(turn.world.machines) or turn.chance(0.5):
         raise NothingToDo
     befalls(turn, "is gone for good")
-    die(turn)
+    turn.machine.dead = True
+    turn.team.close()
 
 
 @entry(machines=2)
 def remove_a_machine(turn):
     """Mostly one that is gone. One that is not goes on running, unheard."""
     gone = [it for it in others(turn) if it.dead or turn.chance(0.15)]
-    known = turn.machine.link.peers if turn.machine.link else {}
-    remove(turn.world, turn.machine, turn.pick(*(it for it in gone if it.link and is_known(it, known))))
-
-
-def is_known(machine, peers):
-    return machine.id in peers and peers[machine.id].card.store == machine.link.card.store
+    remove(turn.world, turn.machine, turn.pick(*filter(turn.machine.knows, gone)))
 
 
 def remove(world, machine, other):
@@ -160,6 +149,7 @@ def remove(world, machine, other):
     world.witness.troubled(machine)
     inside.forget(machine.team, other.id)
     machine.removed.add(other)
+    world.witness.look(machine)
     machine.start_link()
 
 
@@ -173,7 +163,10 @@ def start_anew(turn):
         old.kill(name)
     inside.kill(old.human)
     inside.silence(old.team, old.bell)
+    keys = inside.column(old.team, "members")
     turn.call(old.team.archive)
+    for key in keys:
+        turn.witness.left(key)
     old.dead = True
     new = Machine(world, old.number, old.names, old.runs)
     world.machines.append(new)

@@ -1,6 +1,7 @@
 """All that the histories know of the engine's insides and of the store's tables and folder."""
 
 import os
+import select
 import shutil
 from pathlib import Path
 from unittest.mock import patch
@@ -19,6 +20,8 @@ QUESTIONS = {
     "seen": "SELECT id, recipient FROM offer WHERE progress = 'seen' OR seen_at IS NOT NULL",
     "dropped": "SELECT detail FROM event WHERE event = 'dropped'",
     "members": "SELECT key FROM member WHERE machine = '' AND NOT gone AND NOT reserved",
+    "gone": "SELECT key FROM member WHERE gone",
+    "machines": "SELECT id, store FROM machine",
     "shared": """SELECT 'pause', paused FROM settings
         UNION ALL SELECT 'roster', json_array(name, labels, about, iif(member.machine = '', it.machine, member.machine))
             FROM member, settings AS it WHERE NOT gone
@@ -30,6 +33,8 @@ QUESTIONS = {
     "open_requests": """SELECT id, kind, recipient, lane FROM offer
         WHERE request AND (lane != 'done' OR (origin = '' AND outcome IS NULL))""",
     "open_mail": "SELECT id, kind, recipient, lane FROM offer WHERE lane != 'done'",
+    "unproven": """SELECT id, kind FROM offer
+        WHERE recipient = ? AND machine = '' AND (lane != 'done' OR ifnull(outcome, progress) = 'delivered')""",
     "taken_on": "SELECT id FROM offer WHERE request AND machine = '' AND origin != ''",
     "first_notes": """SELECT id, recipient FROM offer JOIN message USING (id)
         WHERE message.kind = 'note' AND priority != 'urgent' AND offer.offer = 1 AND machine = '' ORDER BY number""",
@@ -106,6 +111,10 @@ def kill(member):
     """A member's process dies, as its bell shows."""
     if member._bell:
         silence(member.team, member._bell)
+
+
+def is_rung(bell):
+    return bool(select.select([bell], [], [], 0)[0])
 
 
 def silence(team, bell):

@@ -1,7 +1,6 @@
 """One machine: its clock, disk, store, link and the processes of its members."""
 
 import itertools
-import select
 
 from msgspec import msgpack
 
@@ -60,8 +59,7 @@ class Machine:
         self.team = Team("forex", self.home, create=True, clock=self.clock)
         inside.prepare(self.team, lambda: self.slept)
         self.guests = Guests(self.team, "amq")
-        self.human = Member("human", self.team, join=False)
-        self.human.folder = str(self.world.folder)
+        self.start_the_human()
         self.processes = {}
         self.unconfirmed = {}  # what each process was handed, and has not confirmed
         self.bell = self.team.new_bell()
@@ -69,6 +67,10 @@ class Machine:
             self.start_link()
 
     # Members
+
+    def start_the_human(self):
+        self.human = Member("human", self.team, join=False)
+        self.human.folder = str(self.world.folder)
 
     def start(self, name, takeover=False, session=None):
         call, folder = self.world.call, str(self.world.folder)
@@ -89,7 +91,10 @@ class Machine:
         return self.processes.get(name) or self.start(name)
 
     def kill(self, name):
-        if member := self.processes.pop(name, None):
+        if name == self.human.name:
+            inside.kill(self.human)
+            self.start_the_human()
+        elif member := self.processes.pop(name, None):
             inside.kill(member)
 
     # The link
@@ -109,6 +114,9 @@ class Machine:
         peer = self.link and self.link.peers.get(other.id)
         return bool(peer and peer.reachable)
 
+    def knows(self, other):
+        return other.link is not None and (other.id, other.link.card.store) in inside.rows(self.team, "machines")
+
     def ready(self, machine):
         return True
 
@@ -122,7 +130,7 @@ class Machine:
 
     def step_link(self):
         """As the link does, it looks only when something has come, its bell has rung or its time is up."""
-        if not (self.link and self.running and (self.uptime >= self.due or select.select([self.bell], [], [], 0)[0])):
+        if not (self.link and self.running and (self.uptime >= self.due or inside.is_rung(self.bell))):
             return
         self.bell.drain()
         self.due = self.uptime + 1  # if the step fails

@@ -99,8 +99,11 @@ class Witness:
         for id in ids:
             self.off.pop(id, None)
 
-    def left(self, key):
+    def excuse(self, key):
         self.excused.update(id for id, sent in self.sent.items() if sent.message.author == key)
+
+    def left(self, key):
+        self.excuse(key)
         self.first_sends = {place: it for place, it in self.first_sends.items() if it[0][0].author != key}
 
     def prune(self, machine, before, really):
@@ -135,6 +138,8 @@ class Witness:
         if message.kind in REQUESTS:
             self._check_not_called_off(machine, message.id)
             self.begun.add((message.id, machine))
+        if message.kind in REQUESTS and message.deadline_at and self.clocks_were_right:
+            self.expect(message.deadline_at > machine.clock(), "past_deadline", f"{message.id} is delivered too late.")
         self.last_handed[member.name] = [message.id]
         self.handed(machine, member, delivery.ids, delivery.text, message)
 
@@ -165,7 +170,7 @@ class Witness:
         for frame in re.findall(r"(?ms).*?(?:^\[end.*?$|\Z)", text) if "words-of-" in text else ():
             for line in frame.splitlines():
                 for words in re.findall(r"words-of-[\w-]+", line):
-                    if words.startswith(f"words-of-{member.name}-") or words.startswith("words-of-human"):
+                    if words.startswith((f"words-of-{member.name}-", "words-of-human-")):
                         continue
                     self.expect(line.startswith("| "), "words_outside_bars", f"{member.name} reads {words} unbarred.")
                     self.expect(LABELLED.search(frame), "words_unlabelled", f"{member.name} reads {words} as ours.")
@@ -183,17 +188,19 @@ class Witness:
         if machine.online:
             self.returns[machine] = Return(next(self.moments), self.world.now, missed)
 
+    def is_catching_up(self, machine):
+        return machine in self.returns and self.world.now - self.returns[machine].at < CATCH_UP_SECONDS
+
     def _check_not_called_off(self, machine, id):
         if id not in self.off or (id, machine) in self.begun:
             return
         origin, back = self.sent[id].machine, self.returns.get(machine)
         could_know = (
-            back is not None
+            self.is_catching_up(machine)
             and max(self.off[id], self.troubles[origin]) < back.moment
             and origin in back.missed
             and machine.reaches(origin)
             and not (self.world.loss or machine.full)
-            and self.world.now - back.at < CATCH_UP_SECONDS
         )
         if origin is machine or could_know:
             self.breach("called_off_work_runs", f"{id} was called off on {origin}, and then delivered on {machine}.")
@@ -240,6 +247,8 @@ class Witness:
                 self.breach("closed_again", f"{id} closed as {before}, and then as {outcome}.")
         for detail in inside.column(team, "dropped"):
             self.breach("dropped", f"{machine} has dropped {detail}.")
+        for key in inside.column(team, "gone"):
+            self.excuse(key)
         self.taken_on[machine].update(inside.column(team, "taken_on"))
 
     def _check_time_out(self, id, outcome):

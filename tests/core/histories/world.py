@@ -11,9 +11,9 @@ from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
 
-from core.histories import inside
+from core.histories import inside, receiving
 from core.histories.catalog import CATALOG, NothingToDo, Turn
-from core.histories.machine import NAMES, Machine
+from core.histories.machine import AGENTS, NAMES, Machine
 from core.histories.witness import Broken, Witness
 from teammates import Refused, TeamError
 
@@ -162,6 +162,16 @@ class World:
             sender, recipient, card, frame = heapq.heappop(self.in_transit)[-1]
             if recipient.online and not sender.dead:
                 recipient.arrive(sender, card, frame)
+                if frame.piece and self.witness.is_catching_up(recipient):
+                    self._wake_agents(recipient)
+
+    def _wake_agents(self, machine):
+        """Real agents look as soon as their bell rings, and so between one batch of mail and the next."""
+        machine.step_link()
+        for name, agent in list(machine.processes.items()):
+            if name in AGENTS and inside.is_rung(agent.bell):
+                with self.trying(machine):
+                    receiving.look(Turn(self, machine, self.random), agent)
 
     # The disks
 
