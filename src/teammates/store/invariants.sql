@@ -49,8 +49,9 @@ WHERE request AND outcome IS NOT NULL AND origin = '' AND NOT replaced AND NOT E
     )
 )
 AND (  -- One who has joined since then had left. The log says so, unless that part of it was pruned.
-    SELECT max(number) FILTER (WHERE id = it.id) > ifnull(max(number) FILTER (WHERE event IN ('join', 'reserve')), 0)
-    FROM event WHERE id = it.id OR member = it.sender
+    SELECT max(number) FILTER (WHERE (id, member, event) = (it.id, it.recipient, it.outcome))
+        > ifnull(max(number) FILTER (WHERE member = it.sender AND event IN ('join', 'reserve')), 0)
+    FROM event
 )
 
 -- No row points at one that is gone

@@ -80,7 +80,7 @@ def still(world, question):
 def leave_it_to_the_timers(world, ending):
     """Every process crashes or stops; or the agents stay, and every call of their models fails."""
     for machine in world.live:
-        machine.kill(machine.human.name)
+        machine.kill("human")
         for name, member in list(machine.processes.items()):
             if ending == "outage" and name in AGENTS:
                 with world.trying(machine):
@@ -140,7 +140,8 @@ def cooperate(world):
                 if any(lane in ("held", "braked") for there, *_, lane in left if there is machine):
                     world.call(machine.human.allow)
                 work_as_the_guest(Turn(world, machine, world.random))
-        for machine, name in dict.fromkeys((machine, recipient) for machine, _, _, recipient, _ in left):
+        addressed = [(machine, recipient) for machine, _, _, recipient, _ in left]
+        for machine, name in dict.fromkeys(still(world, "members") if idle else addressed):
             with world.trying(machine):
                 work(Turn(world, machine, world.random), name)
         world.tick(HEARTBEAT if idle else 0)
@@ -152,10 +153,11 @@ def cooperate(world):
 
 
 def part_for_good(world):
-    """The human removes each machine that can no longer be reached."""
+    """The humans remove each machine that is gone, and one that was removed anywhere is removed everywhere."""
+    outcasts = {other for machine in world.live for other in machine.removed}
     for machine in world.live:
         for other in world.machines:
-            if machine.knows(other) and not machine.talks_to(other):
+            if machine.knows(other) and (other.dead or outcasts & {machine, other}):
                 with world.trying(machine):
                     faults.remove(world, machine, other)
     come_to_rest(world)

@@ -32,7 +32,9 @@ QUESTIONS = {
     "not_arrived": "SELECT id, machine FROM offer WHERE progress = 'sent' AND lane != 'done'",
     "open_requests": """SELECT id, kind, recipient, lane FROM offer
         WHERE request AND (lane != 'done' OR (origin = '' AND outcome IS NULL))""",
-    "open_mail": "SELECT id, kind, recipient, lane FROM offer WHERE lane != 'done'",
+    # A guest on another machine need never prove that it has read what it fetched.
+    "open_mail": """SELECT id, kind, recipient, lane FROM offer
+        WHERE lane != 'done' AND (lane, progress) != ('posted', 'delivered')""",
     "unproven": """SELECT id, kind FROM offer
         WHERE recipient = ? AND machine = '' AND (lane != 'done' OR ifnull(outcome, progress) = 'delivered')""",
     "taken_on": "SELECT id FROM offer WHERE request AND machine = '' AND origin != ''",

@@ -69,8 +69,13 @@ class Machine:
     # Members
 
     def start_the_human(self):
-        self.human = Member("human", self.team, join=False)
-        self.human.folder = str(self.world.folder)
+        self._human = Member("human", self.team, join=False)
+        self._human.folder = str(self.world.folder)
+
+    @property
+    def human(self):
+        self._human.name = "human"  # As each command does, whatever the roster has called this person since.
+        return self._human
 
     def start(self, name, takeover=False, session=None):
         call, folder = self.world.call, str(self.world.folder)
@@ -91,7 +96,7 @@ class Machine:
         return self.processes.get(name) or self.start(name)
 
     def kill(self, name):
-        if name == self.human.name:
+        if name in ("human", self._human.name):
             inside.kill(self.human)
             self.start_the_human()
         elif member := self.processes.pop(name, None):
