@@ -105,7 +105,7 @@ def abort_a_run(turn):
 @entry(3)
 def fail_a_run(turn):
     agent, failure = turn.agent(), turn.pick(*get_args(Failure))
-    woken_by = turn.witness.last_handed.get(agent.name, [])
+    woken_by = turn.witness.last_handed.get(agent, [])
     turn.call(agent.run_failed, turn.pick("it broke", "messages.401.content"), woken_by, failure, turn.chance(0.5))
     turn.machine.unconfirmed[agent.name] = []
     if failure != "overflow":

@@ -44,7 +44,7 @@ class Witness:
         self.read = set()  # (id, reader)
         self.learned = set()  # (request, one who was handed its ending)
         self.excused = set()  # requests whose askers need no telling
-        self.last_handed = {}
+        self.last_handed = {}  # to each process
         self.parties = {}  # to each secret
         self.updated = set()  # (request, worker), in the run under way
         self.off = {}  # when each request was called off
@@ -140,7 +140,7 @@ class Witness:
             self.begun.add((message.id, machine))
         if message.kind in REQUESTS and message.deadline_at and self.clocks_were_right:
             self.expect(message.deadline_at > machine.clock(), "past_deadline", f"{message.id} is delivered too late.")
-        self.last_handed[member.name] = [message.id]
+        self.last_handed[member] = [message.id]
         self.handed(machine, member, delivery.ids, delivery.text, message)
 
     def shown(self, machine, member, messages):
