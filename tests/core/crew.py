@@ -3,7 +3,7 @@
 import os
 
 from teammates import Member, Team
-from teammates.engine import streams
+from teammates.engine import machines, streams
 from teammates.member.agent import Agent
 
 MINUTE, HOUR = 60, 3600
@@ -77,8 +77,9 @@ class Wire:
                 stores[id] = tx.settings.store
         for here, there in ("ab", "ba"):
             with self.crews[here].team.engine as tx:
-                streams.meet(tx, there, stores[there], there)
-                streams.set_reachable(tx, there, True)
+                machines.meet(tx, there, stores[there], there)
+                machines.set_reachable(tx, there, True)
+                machines.caught_up(tx, there)
         self.flush()
 
     def pick_up(self, source, lane=0, most_bytes=1 << 22):
@@ -93,9 +94,10 @@ class Wire:
         source, target, lane, records = self.in_flight[index]
         with self.crews[target].team.engine as tx:
             cursor = streams.receive(tx, source, lane, records)
-        if ack:
+        tags = {number: tag for number, _, tag, _ in records}
+        if ack and cursor in tags:
             with self.crews[source].team.engine as tx:
-                streams.acked(tx, target, lane, cursor)
+                streams.acked(tx, target, lane, cursor, tags[cursor])
 
     def flush(self, lanes=(0, 1)):
         for _ in range(1000):

@@ -159,6 +159,7 @@ def resume(ctx: Context) -> Output:
 
 
 def _unreachable(ctx: Context) -> list[str]:
+    from teammates.engine import machines
 
     return ctx.team.engine.read(machines.out_of_reach)
 

@@ -6,12 +6,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from teammates.engine.tx import Tx
-from teammates.protocol.messages import Attachment
-from teammates.store import database, files
+from teammates.store import files, messages
+from teammates.store.database import statements
 
 MOST = 20  # breaches of one rule that are reported
-ARRIVING_SECONDS = 3600  # a file is written before its message, so one this fresh may still get its row
-_FILE_QUERIES = ("attached_files", "parked_messages")
+_PAGE = 100  # messages with files
+# All the rules as one statement, which is cheaper to run.
+_RULES = " UNION ALL ".join(
+    f"SELECT '{name}', * FROM ({statement} LIMIT {MOST})" for name, statement in statements("invariants.sql").items()
+)
 
 
 class Breach(NamedTuple):
@@ -23,43 +26,25 @@ class Breach(NamedTuple):
 def check(tx: Tx) -> list[Breach]:
     """The rules that the store breaks, with at most `MOST` breaches of each. Nothing is changed."""
     tx.flush()
-    attached = tx.db.run("attached_files")
     return [
-        *(Breach(*row) for row in tx.db.run("breaches")),
-        *islice(_missing_files(tx, attached), MOST),
-        *islice(_stray_files(tx, {id for id, *_ in attached}), MOST),
+        *(Breach(*row) for row in tx.db.run_text(_RULES)),
+        *islice(_missing_files(tx), MOST),
+        *islice(_stray_files(tx), MOST),
     ]
 
 
-def _missing_files(tx: Tx, attached: list[tuple[str, int, str, int]]) -> Iterator[Breach]:
-    for id, place, name, size in attached:
-        path = files.path_of(tx.db.root, id, place, name)
-        if not files.is_whole(Attachment(name, path, size)):
-            yield Breach("missing_file", f"The attachment {path} is gone, or shorter than when it was sent.", id)
+def _missing_files(tx: Tx) -> Iterator[Breach]:
+    last = 0
+    while page := messages.select(tx.db, "with_files", last, _PAGE):
+        last = page[-1].number
+        for message in page:
+            for file in message.attachments:
+                if not (file.missing or (os.path.isfile(file.path) and os.path.getsize(file.path) == file.size)):
+                    yield Breach("missing_file", f"The attachment {file.path} was deleted or changed.", message.id)
 
 
-def _stray_files(tx: Tx, owners: set[str]) -> Iterator[Breach]:
-    folder = f"{tx.db.root}/files"
-    unowned = set(os.listdir(folder)) - owners if os.path.isdir(folder) else set()
-    if unowned:
-        unowned -= set(tx.db.column("parked_messages"))
-    for id in sorted(unowned):
-        try:
-            age = tx.now - os.lstat(f"{folder}/{id}").st_mtime
-        except FileNotFoundError:  # a refused sender clears its copy away without the lock
-            continue
-        if age > ARRIVING_SECONDS:
-            yield Breach("stray_file", f"{folder}/{id} belongs to no message.", id)
-
-
-def _load() -> dict[str, str]:
-    """The statements of `invariants.sql`, with all the rules joined into one, which is cheaper to run."""
-    with open(f"{os.path.dirname(database.__file__)}/invariants.sql", encoding="utf-8") as file:
-        parts = [part.partition("\n") for part in file.read().split("-- name: ")[1:]]
-    rules = {name: statement.partition("\n\n")[0].strip() for name, _, statement in parts}
-    queries = {name: rules.pop(name) for name in _FILE_QUERIES}
-    each = (f"SELECT '{name}', * FROM ({statement} LIMIT {MOST})" for name, statement in rules.items())
-    return queries | {"breaches": " UNION ALL ".join(each)}
-
-
-database.QUERIES.update(_load())
+def _stray_files(tx: Tx) -> Iterator[Breach]:
+    if tx.db.exists:
+        with files.sweeping(tx.db.root) as ids:
+            stray = [id for id in ids if not tx.db.value("owns_files", id)]
+        yield from (Breach("stray_file", f"{tx.db.root}/files/{id} belongs to no message.", id) for id in stray)

@@ -9,6 +9,8 @@ from teammates.protocol.records import Claimed, Ended, Inherited, Progress, Reti
 from teammates.protocol.rows import Claim, Machine, Mate, Offer
 from teammates.store import bells, messages
 
+_NEVER = -2  # an epoch that outranks none
+
 
 def known(tx: Tx) -> list[Machine]:
     return tx.db.select(Machine, "machines")
@@ -38,7 +40,11 @@ def meet(tx: Tx, id: str, store: str, name: str, family: str = "") -> None:
 
 def greet(tx: Tx, id: str) -> None:
     """Begin a stream with all that machines share."""
-    _send_cards(tx, id, tx.db.select(Mate, "members"))
+    for mate in tx.db.select(Mate, "members"):
+        if mate.machine == HERE:
+            tx.post(id, mate.card())
+        elif tx.db.value("has_held", mate.key, HERE):  # mail that it sent from here is still good
+            tx.post(id, mate.card()._replace(epoch=_NEVER, gone=True, clear=False))
     for claim in tx.db.select(Claim, "claims"):
         if claim.machine == HERE:
             tx.post(id, Claimed(*(getattr(claim, field) for field in Claimed._fields)))
@@ -61,12 +67,6 @@ def on_retired(tx: Tx, machine: str, record: Retired) -> None:
     if fresh:
         tx.db.run_each("retire", ((id,) for id in fresh))
         tx.announce(Retired(fresh))
-
-
-def _send_cards(tx: Tx, id: str, mates: list[Mate]) -> None:
-    for mate in mates:
-        if mate.machine == HERE:
-            tx.post(id, mate.card())
 
 
 def _tell_copy(tx: Tx, copy: Machine) -> None:
@@ -93,9 +93,10 @@ def set_reachable(tx: Tx, id: str, reachable: bool) -> None:
     tx.log("machine", None, None, f"{machine.name} is {'reachable' if reachable else 'unreachable'}")
     if reachable:
         hold(tx, machine, limits.CATCH_UP_SECONDS)
-        _send_cards(tx, id, tx.roster())
         for mate in tx.roster():
-            if mate.machine == id:
+            if mate.machine == HERE:
+                tx.post(id, mate.card())
+            elif mate.machine == id:
                 tx.touch(mate.key)  # one that is free may now be given work
                 stalls.forget_warnings(tx, mate)
         return

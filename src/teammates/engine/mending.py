@@ -40,7 +40,7 @@ def _tell_untold_askers(tx: Tx) -> None:
 
 
 def _note_lost_files(tx: Tx) -> None:
-    for message in messages.select(tx.db, "with_extras", 0, -1):
+    for message in messages.select(tx.db, "with_files", 0, -1):
         gone = "it was deleted, or never came from its sender"
         files = tuple(it if os.path.exists(it.path) else it._replace(missing=gone) for it in message.attachments)
         if files != message.attachments:

@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from teammates.engine import control, inbound, members, runs
+from teammates.engine import control, delivering, inbound, members, runs
 from teammates.engine.settling import settle
 from teammates.engine.tx import ALL, Tx
 from teammates.guard import addressing, permissions, scheduling
+from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import Kind, kind_of
 from teammates.protocol.messages import Message, Receipt
 from teammates.protocol.names import GUARD, HERE, key_of, split
@@ -90,6 +91,13 @@ def may_read(tx: Tx, me: Mate, message: Message) -> bool:
     offer = tx.offer_to(message, me.key)
     is_card = offer is not None and inbound.lane_for(tx, message, me.key, offer.named) == "card"
     return permissions.may_read(me, message, offer, for_its_human=is_card)
+
+
+def read(tx: Tx, me: Mate, id: str) -> Message:
+    if not may_read(tx, me, tx.message(id)):
+        raise Refused("not_yours", f"{id} is not among the mail of {me.name}.")
+    delivering.confirm(tx, me, [id])
+    return show(tx, id)
 
 
 def count_newer(tx: Tx, reader: str, request: Message) -> int:

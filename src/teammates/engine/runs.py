@@ -182,8 +182,7 @@ def is_awaiting(tx: Tx, asker: str) -> bool:
 
 def close_for_archive(tx: Tx) -> None:
     """Refuse while a member or the link is live. Whoever only watches is woken, and will find the team gone."""
-    check_seats(tx)
-    live = [mate.name for mate in tx.roster() if mate.seat]
+    live = [mate.name for mate in tx.roster() if mate.seat and bells.is_alive(tx.db.root, mate.seat)]
     if tx.settings.link and bells.is_alive(tx.db.root, tx.settings.link):
         live.append("the link (`team net stop`)")
     if live:

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 from teammates.engine import awaiting, claims, endings, faults, machines, members, moves, runs, stalls
+from teammates.engine.settling import settle
 from teammates.engine.tx import Tx
 from teammates.guard import alarms
 from teammates.protocol import limits
 from teammates.protocol.names import HERE
-from teammates.protocol.rows import Claim, Mate, Offer
+from teammates.protocol.rows import Claim, Machine, Mate, Offer
 from teammates.protocol.states import ACTIVE, POOLS
 
 _TRY_AGAIN_SECONDS = 3600  # a timer that has failed, and whose message could not even be ended
+_NOT_HERE = (*POOLS, "away", "posted")  # no member of this machine has it
 Identity = tuple[int, str, int]
 
 
@@ -64,12 +66,14 @@ def _bury(tx: Tx, identity: Identity) -> None:
 def _fire(tx: Tx, identity: Identity) -> None:
     offer = tx.db.get(Offer, *identity)
     worker = tx.find_mate(offer.recipient) if offer and offer.machine == HERE else None
-    if worker:
-        runs.check_seat(tx, worker)
-    if offer is None or offer.due is None or offer.due > tx.now:  # an earlier one has moved it
+    for mate in [worker] if worker else endings.other_takers(tx, offer) if offer and offer.pool else ():
+        runs.check_seat(tx, mate)
+    settle(tx)
+    offer = tx.db.get(Offer, *identity)
+    if offer is None or offer.due is None or offer.due > tx.now:  # a crash that has just been noticed has moved it
         return
-    if offer.request:
-        _fire_request(tx, offer, alarms.alarm(offer, _situation(tx, offer, worker), tx.clock()))
+    if offer.request or offer.lane in ("posted", "done"):
+        _ring(tx, offer, alarms.alarm(offer, _situation(tx, offer, worker), tx.clock()))
     elif worker and worker.gone:
         endings.give_up(tx, offer, "failed", f"{worker.name} has left the team")
     elif offer.lane == "run" and _worker_stays_away(tx, offer):
@@ -90,23 +94,26 @@ def _worker_stays_away(tx: Tx, update: Offer) -> bool:
 def _situation(tx: Tx, offer: Offer, worker: Mate | None) -> alarms.Situation:
     if offer.lane in ACTIVE:
         return alarms.Situation(worker, awaiting.has_open_parts(tx, offer), awaiting.replied_at(tx, offer))
-    if offer.lane in (*POOLS, "away"):
-        since = members.unreachable_since(tx, offer.machine)
-        return alarms.Situation(unreachable_since=since, staffed_at=_staffed_at(tx, offer) if offer.pool else 0)
+    if offer.lane in _NOT_HERE:
+        machine = tx.db.get(Machine, offer.machine)
+        return alarms.Situation(
+            unreachable_since=members.unreachable_since(tx, offer.machine),
+            reachable_since=machine.changed_at if machine else 0,
+            staffed_at=_staffed_at(tx, offer) if offer.pool else 0,
+        )
     return alarms.Situation(worker)
 
 
 def _staffed_at(tx: Tx, offer: Offer) -> float:
     times = [0.0]
     for mate in endings.other_takers(tx, offer):
-        runs.check_seat(tx, mate)
         status, since = members.status_of(tx, mate)
         will_get_to_it = status in ("working", "waiting") or (status == "idle" and mate.clear)
         times.append(tx.now if will_get_to_it else min(since, tx.now - 1))
     return max(times)
 
 
-def _fire_request(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
+def _ring(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
     if alarm.at > tx.now:
         tx.db.update(offer, due=alarm.at)
         return
@@ -117,6 +124,8 @@ def _fire_request(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
             endings.give_up(tx, offer, "timed_out", alarm.why, final=alarm.action == "expire")
         case "unanswered":
             endings.give_up(tx, offer, "unanswered", alarm.why)
+        case "bury":
+            endings.end(tx, offer, "dead", alarm.why)
         case "remind":
             moves.apply(tx, offer, "remind", why=alarm.why)
         case "warn":
@@ -127,6 +136,3 @@ def _fire_request(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
             if members.unreachable_since(tx, offer.origin) is None:  # the first report may have been dropped
                 moves.report(tx, offer)
             moves.apply(tx, offer, "obey", state=offer.progress)
-
-
-_NOT_HERE = (*POOLS, "away")  # no worker of this machine has it

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from teammates.protocol import limits
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.rows import Claim, Mate, Offer, Settings
-from teammates.protocol.states import ACTIVE, POOLS, QUEUES
+from teammates.protocol.states import ACTIVE, ENDINGS, POOLS, QUEUES
 
 
 class Clock(NamedTuple):
@@ -32,12 +32,13 @@ class Situation(NamedTuple):
     awaits: bool = False  # an open sub-request or clarify
     replied_at: float = 0  # when the last unread reply to one of those came
     unreachable_since: float | None = None  # of the worker's machine
+    reachable_since: float = 0
     staffed_at: float = 0  # when someone else could last have taken it from its label's queue
 
 
 class Alarm(NamedTuple):
     at: float
-    action: Literal["expire", "time_out", "remind", "unanswered", "warn", "move_on", "settle"]
+    action: Literal["expire", "time_out", "remind", "unanswered", "warn", "move_on", "settle", "bury"]
     why: str = ""
 
 
@@ -46,11 +47,14 @@ _QUIET = "nobody worked on it for 20 minutes"
 
 
 def first_due(offer: Offer) -> float | None:
+    if offer.lane == "done":
+        awaits_outcome = offer.origin != HERE and offer.outcome is None and offer.progress in ENDINGS
+        return offer.since + limits.ABSENT_SECONDS if awaits_outcome else None
     if not offer.request:
+        if offer.progress == "sent":
+            return offer.since + limits.ABSENT_SECONDS
         tells_of_crash = offer.sender == GUARD and offer.kind == "update" and offer.lane == "run"
         return offer.since + limits.RETURN_SECONDS if tells_of_crash else None
-    if offer.lane == "done":
-        return None if offer.outcome or offer.origin == HERE else offer.since + limits.ABSENT_SECONDS
     if offer.lane == "after":
         return offer.deadline_at
     if offer.lane == "away":
@@ -61,9 +65,12 @@ def first_due(offer: Offer) -> float | None:
 
 
 def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
-    """What happens next to a request, if nothing else does."""
+    """What happens next to an offer, if nothing else does."""
     if offer.lane == "done":  # the asker's machine has not said how it ended, and may never
         return Alarm(clock.after(offer.since, limits.ABSENT_SECONDS), "settle")
+    if offer.lane == "posted":  # it waits for an absent machine for ever, but one that is there must take it in
+        start = max(offer.since, situation.reachable_since) if situation.unreachable_since is None else clock.now
+        return Alarm(clock.after(start, limits.ABSENT_SECONDS), "bury", "its recipient's machine did not take it in")
     if offer.lane == "away":
         found = _away(offer, situation, clock)
     elif offer.lane in POOLS:
@@ -78,7 +85,7 @@ def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
 
 def _away(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     if situation.unreachable_since is None:  # once it has arrived, the worker's machine keeps the time
-        start = offer.since if offer.progress == "sent" else clock.now
+        start = max(offer.since, situation.reachable_since) if offer.progress == "sent" else clock.now
         return Alarm(clock.after(start, limits.ABSENT_SECONDS), "time_out", _ABSENT)
     start = max(offer.since, situation.unreachable_since)
     end = Alarm(clock.after(start, limits.ABSENT_SECONDS), "time_out", "its worker was unreachable for 24 hours")

@@ -16,7 +16,7 @@ from teammates.member.receiver import Receiver
 from teammates.member.team import Path, Team
 from teammates.protocol import limits
 from teammates.protocol.drafts import Draft, check_draft, check_options
-from teammates.protocol.errors import Refused, TeamError, Usage
+from teammates.protocol.errors import TeamError, Usage
 from teammates.protocol.kinds import CLOSING, NOTES, REPLIES, WORK, Kind, kind_of, priority_of
 from teammates.protocol.messages import Attachment, Message, check_text, new_id
 from teammates.protocol.names import labels_of
@@ -99,7 +99,7 @@ class Member(Receiver):
         check_text(about, "description", limits.ABOUT_CHARS)
         if when_busy not in (None, "queue", "reject"):
             raise Usage("bad_option", f"when_busy is queue or reject, not {when_busy!r}.", ["queue", "reject"])
-        me = joining.enter(tx, self.name, takeover, guest=guest)
+        me = joining.enter(tx, self._address, takeover, guest=guest)
         keeps_folder = guest or (me.seat and not (self._seated or takeover))
         folder = None if keeps_folder else repository.storable(self.folder)
         joining.introduce(tx, me, about, None if labels is None else labels_of(labels), folder, when_busy)
@@ -132,7 +132,7 @@ class Member(Receiver):
     def attach(self, peer: str, primary: bool = True) -> Profile:
         """Add a peer, reserving its name if need be. Who comes in this way has no other peers."""
         with self._engine as tx:
-            joining.enter(tx, self.name, open_door=False)
+            joining.enter(tx, self._address, open_door=False)
             return reading.profile(tx, peers.add_peer(tx, self._me(tx, join=True), peer, primary, reserve=True))
 
     def add_peer(self, peer: str, primary: bool = False) -> None:
@@ -220,7 +220,7 @@ class Member(Receiver):
             return self._submit(whole)
 
     def _repeated(self, tx: Tx, draft: Draft) -> Message | None:
-        me = members.called(tx, self.name)
+        me = members.called(tx, self._address)
         first = repeats.first_of(tx, me, draft) if me else None
         return self._result(tx, draft, first) if first else None
 
@@ -266,10 +266,7 @@ class Member(Receiver):
 
     def read(self, id: str) -> Message:
         """A message that `may_read` allows, which counts as seen from now on."""
-        if not self.may_read(id):
-            raise Refused("not_yours", f"{id} is not among the mail of {self.name}.")
-        self.confirm([id])
-        return self.show(id)
+        return self._read(reading.read, id)
 
     def roster(self) -> list[Profile]:
         return self.team.roster()

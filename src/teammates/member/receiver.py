@@ -46,6 +46,7 @@ class Receiver:
         self._owns_team = self.team is not team
         self._engine = self.team.engine
         self._key: str | None = None
+        self._is_person = False
         self._bell: Bell | None = None  # the seat, once `_seated`
         self._seated = False
         self._spare_bells: list[Bell] = []
@@ -110,17 +111,23 @@ class Receiver:
     def _actor(self, tx: Tx, join: bool = False) -> Actor:
         return Actor(self._me(tx, join), self.by_human)
 
+    @property
+    def _address(self) -> str:
+        """The name to join under. The roster may have come to call a person something else."""
+        return HUMAN if self._is_person else self.name
+
     def _me(self, tx: Tx, join: bool = False) -> Mate:
         """This member's row. Sending joins; reading does not, unless the reader is the human."""
-        mate = tx.find_mate(self._key) if self._key else members.called(tx, self.name)
+        name = self._address
+        mate = tx.find_mate(self._key) if self._key else members.called(tx, name)
         if self._seated and self._bell and (mate is None or mate.seat != self._bell.token):
             how = "was removed from the team" if mate is None or mate.gone else "was taken over by another process"
             raise Evicted("taken_over", f"The name {self.name} {how}, so this one has stopped.")
         if mate is None or mate.gone or mate.reserved or mate.machine != HERE:
-            if not (join or self.name == HUMAN or (mate and mate.machine and not mate.gone)):
+            if not (join or name == HUMAN or (mate and mate.machine and not mate.gone)):
                 problem = f"{self.name} is not a member of the team at {self.team.root}. Check the name and the team"
                 raise Refused("not_a_member", f"{problem}, or run `team join`.", [it.name for it in tx.roster()][:50])
-            mate = joining.enter(tx, self.name)
+            mate = joining.enter(tx, name)
         if join and mate.folder is None:
             joining.note_folder(tx, mate, repository.storable(self.folder))
         if self._key != mate.key or self.name != mate.name:
@@ -128,7 +135,7 @@ class Receiver:
         return mate
 
     def _known_as(self, mate: Mate) -> None:
-        self._key, self.name = mate.key, mate.name
+        self._key, self.name, self._is_person = mate.key, mate.name, bool(mate.human)
 
     def _seat(self) -> Bell:
         self._bell = self._bell or self.team.new_bell()

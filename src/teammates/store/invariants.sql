@@ -4,25 +4,22 @@
 -- Every request ends
 
 -- name: no_due_time
--- A request on a machine that can be reached has its timer there. One that comes after others ends when they do.
+-- One that comes after others ends when they do.
 SELECT format('The %s %s to %s is open, and no timer will ever end it.', kind, id, recipient), id
-FROM offer AS it INDEXED BY offer_open WHERE request AND outcome IS NULL AND (lane != 'done' OR origin = '')
-AND ifnull(due, 1e18) >= 1e18
-AND NOT (lane = 'away' AND machine IN (SELECT id FROM machine WHERE reachable))
+FROM offer AS it INDEXED BY offer_open WHERE request AND outcome IS NULL AND ifnull(due, 1e18) >= 1e18
 AND NOT (lane = 'after' AND EXISTS (
     SELECT 1 FROM dependency CROSS JOIN message ON message.id = needs CROSS JOIN offer ON offer.message = number
     WHERE dependency.message = it.id AND outcome IS NULL
 ))
 -- name: due_after_deadline
 SELECT format('The timer of the %s %s is set for after its deadline.', kind, id), id
-FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND origin = '' AND lane != 'done'
+FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND lane != 'done'
 AND ifnull(due, 1e18) > deadline_at
 -- name: awaits_what_is_over
 SELECT format('%s is over, yet a request still waits for it.', id), id
 FROM offer WHERE awaited_by IS NOT NULL AND lane = 'done'
 -- name: claim_never_ends
-SELECT format('The claim of %s on %s will never lapse.', holder, glob), task FROM claim
-WHERE due IS NULL AND machine NOT IN (SELECT id FROM machine WHERE reachable)
+SELECT format('The claim of %s on %s will never lapse.', holder, glob), task FROM claim WHERE due IS NULL AND machine = ''
 
 -- It ends once, and its asker learns how
 
@@ -45,7 +42,10 @@ WHERE request AND outcome IS NOT NULL AND origin = '' AND NOT replaced AND NOT E
     SELECT 1 FROM message WHERE id = it.reply AND (
         it.outcome IN ('canceled', 'superseded')
         OR message.origin != ''  -- a worker's machine sends its reply to wherever the asker's name lives
-        OR EXISTS (SELECT 1 FROM offer WHERE offer.message = number AND recipient = it.sender)
+        OR EXISTS (
+            SELECT 1 FROM offer WHERE offer.message = number AND recipient = it.sender AND NOT replaced
+            AND outcome IS NOT 'canceled'
+        )
     )
 )
 AND (  -- One who has joined since then had left. The log says so, unless that part of it was pruned.
@@ -74,10 +74,9 @@ SELECT format('%s no longer waits, but is still listed as coming after %s.', mes
 FROM dependency AS it WHERE NOT EXISTS (
     SELECT 1 FROM message CROSS JOIN offer ON offer.message = number WHERE message.id = it.message AND lane = 'after'
 )
--- name: result_is_gone
-SELECT format('%s waits to be sent with the result of %s, which is gone.', offer.id, needed.value), offer.id
-FROM offer CROSS JOIN message ON number = offer.message CROSS JOIN json_each(extras, '$[2]') AS needed
-WHERE lane IN ('after', 'braked') AND needed.value NOT IN (SELECT id FROM message)
+-- name: reply_is_gone
+SELECT format('The %s %s was ended by %s, which is gone.', kind, id, reply), id FROM offer
+WHERE origin = '' AND reply IS NOT NULL AND reply NOT IN (SELECT id FROM message)
 -- name: machine_is_gone
 SELECT format('%s waits on a machine that was removed.', id), id FROM offer
 WHERE lane != 'done' AND machine != '' AND machine NOT IN (SELECT id FROM machine)
@@ -96,6 +95,7 @@ WHERE NOT EXISTS (SELECT 1 FROM stream WHERE (machine, lane) = (it.machine, it.l
 -- name: mail_for_one_who_left
 SELECT format('The %s %s still waits for %s, who has left.', kind, id, name), id
 FROM member CROSS JOIN offer ON recipient = key WHERE gone AND lane != 'done' AND offer.machine = ''
+AND lane NOT IN ('braked', 'after') AND (request OR due IS NULL)
 -- name: mail_left_behind
 SELECT format('The %s %s waits here for %s, who is now on another machine.', kind, id, name), id
 FROM member CROSS JOIN offer ON recipient = key
@@ -120,11 +120,3 @@ SELECT format('The count of the mail of %s in the lane %s is off by %d.', recipi
     SELECT recipient, lane, rank, count FROM shelf WHERE count != 0
     UNION ALL SELECT recipient, lane, rank, -1 FROM offer WHERE lane != 'done'
 ) GROUP BY recipient, lane, rank HAVING sum(count) != 0
-
--- For the rules about files, which are checked against the folder
-
--- name: attached_files
-SELECT message.id, file.key, file.value ->> 0, file.value ->> 1
-FROM message CROSS JOIN json_each(extras, '$[0]') AS file WHERE extras IS NOT NULL
--- name: parked_messages
-SELECT id FROM parked

@@ -376,7 +376,7 @@ INSERT OR REPLACE INTO incoming VALUES (?, ?, ?)
 DELETE FROM incoming WHERE id = ?
 -- name: owns_files
 SELECT 1 FROM message WHERE id = ?1 UNION ALL SELECT 1 FROM incoming WHERE id = ?1 LIMIT 1
--- name: with_extras
+-- name: with_files
 SELECT * FROM message WHERE number > ? AND extras IS NOT NULL AND json_array_length(extras, '$[0]') > 0
 ORDER BY number LIMIT ?
 -- name: unpark
