@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from teammates.net import sealing
-from teammates.net.frames import PACKET_BYTES_MAX, PIECE_BYTES_MAX, Card, Echo, Frame, Piece
+from teammates.net.frames import PACKET_BYTES_MAX, PIECE_BYTES_MAX, VERSION, Card, Echo, Frame, Piece
 from teammates.net.keys import Identity, Secrets
 from teammates.net.sealing import BadPacket, OtherVersion, Sealer
 from teammates.net.settings import new_token
@@ -43,7 +43,8 @@ def test_a_frame_opens_for_its_recipient_and_shows_nothing():
 def test_the_largest_frame_fits_a_packet():
     piece = Piece(1, 2**62, 2**62, 2**23, bytes(PIECE_BYTES_MAX))
     frame = Frame("s" * 64, 1e9, Echo(2**62, 1e9, 1e9), (2**62, 2**62), 2**62, piece)
-    assert BO.open(machine(BO, name="n" * 40, store="s" * 64, run=2**62).seal(BO.id, frame))[1] == frame
+    sender = machine(BO, identity=CY.identity.descendant(), family=CY.id, name="n" * 40, store="s" * 64, run=2**62)
+    assert BO.open(sender.seal(BO.id, frame))[1] == frame
 
 
 @pytest.mark.parametrize(
@@ -68,9 +69,25 @@ def test_what_is_not_sealed_by_its_sender_for_its_reader_is_refused(reader, pack
 
 
 def test_another_version_is_named(monkeypatch):
-    monkeypatch.setattr(sealing, "VERSION", 2)
-    with pytest.raises(OtherVersion, match="1"):
+    monkeypatch.setattr(sealing, "VERSION", VERSION + 1)
+    with pytest.raises(OtherVersion, match=str(VERSION)) as caught:
         BO.open(PACKET)
+    assert (caught.value.card.machine, caught.value.card.name) == (ANA.id, "host")
+
+
+def test_a_copy_of_a_copy_proves_the_first_machine_as_its_family():
+    copy = ANA.identity.descendant().descendant()
+    card, _ = BO.open(machine(identity=copy, family=copy.family).hello)
+    assert (card.machine, card.family) == (copy.machine, ANA.id)
+    assert BO.open(PACKET)[0].family == ANA.id != copy.machine
+
+
+def test_a_family_without_its_proof_is_refused(monkeypatch):
+    packets = [machine(family=ANA.id).hello, machine(identity=CY.identity.descendant(), family=ANA.id).hello]
+    monkeypatch.setattr(Identity, "family_proof", ANA.identity.descendant().family_proof)  # Another machine's.
+    for packet in (*packets, machine(family=ANA.id).hello):
+        with pytest.raises(BadPacket):
+            BO.open(packet)
 
 
 def test_every_cut_and_every_changed_byte_is_refused():
@@ -81,7 +98,7 @@ def test_every_cut_and_every_changed_byte_is_refused():
 
 
 @fuzz
-@given(st.sampled_from([b"", b"TEAM\x01", ANA.hello]), st.binary(min_size=1))
+@given(st.sampled_from([b"", b"TEAM\x01", ANA.hello[:5], ANA.hello]), st.binary(min_size=1))
 def test_noise_is_refused(start, noise):
     with pytest.raises(BadPacket):
         BO.open(start + noise)

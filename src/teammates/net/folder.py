@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from teammates.store import home
@@ -16,18 +17,21 @@ class Folder:
         self.addresses = self.path / "addresses.json"
         self.status = self.path / "status.json"
         self.link_lock = self.path / "link.lock"
+        self.queue_lock = self.path / "queue.lock"  # held by the one process that waits to be the link
+        self.place = self.path / "place.json"  # the network in which the link belongs
+        self.declines = self.path / "declines.json"  # when links were last started in a sandbox
         self.setup_lock = self.path / "setup.lock"
         self.log = self.path / "link.log"
         self.broker = self.path / "broker"
 
 
-def save(path: Path, data: bytes, *, sync: bool = True) -> None:
-    """Replace a file whole, readable by its owner alone."""
+def save(path: Path, data: bytes | Callable[[Path], bytes], *, sync: bool = True) -> None:
+    """Replace a file whole, readable by its owner alone. A function for `data` is given the new, empty file."""
     path.parent.mkdir(mode=0o700, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     try:
         with open(descriptor, "wb") as file:
-            file.write(data)
+            file.write(data(Path(draft)) if callable(data) else data)
             file.flush()
             if sync:
                 home.sync(descriptor)

@@ -3,8 +3,9 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
-VERSION = 1  # Raise it with any change to these types, to the packet or to the records.
+VERSION = 2  # Raise it with any change to these types, to the packet or to the records.
 
 PIECE_BYTES_MAX = 192 * 1024  # One chunk of a file; well under a NATS server's default limit of 1 MiB.
 PACKET_BYTES_MAX = PIECE_BYTES_MAX + 1024  # A piece, with its frame, card and seal.
@@ -22,12 +23,17 @@ Batch = list[tuple[Number, bytes]]  # Records, which only the engine reads.
 
 
 class Card(Struct, frozen=True, array_like=True):
-    """Who sent a packet."""
+    """Who sent a packet. Every version begins with the same four fields, so that any two can name each other."""
 
     machine: MachineId
     name: MachineName
     store: StoreId
     run: Number  # Rises each time that the machine's link starts.
+    family: Annotated[str, Meta(pattern=r"\A([0-9a-f]{32})?\Z")] = ""  # The machine that it was first copied from.
+
+    def __post_init__(self) -> None:
+        if not self.family:
+            force_setattr(self, "family", self.machine)
 
 
 class Echo(Struct, frozen=True, array_like=True):

@@ -9,7 +9,9 @@ from pathlib import Path
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from msgspec.structs import replace
 
+from teammates.net.copies import Mark, marks_of
 from teammates.net.folder import save
 
 
@@ -35,12 +37,19 @@ def machine_id(sign_key: bytes) -> str:
     return hashlib.sha256(sign_key).digest()[:16].hex()
 
 
+def kinship(machine: str) -> bytes:
+    """What an ancestor signs for a machine that was copied from it."""
+    return f"teammates family {machine}".encode()
+
+
 class Identity(msgspec.Struct, frozen=True):
     """This machine's private keys, and the number of the link's current run."""
 
     sign_seed: bytes
     box_seed: bytes
     run: int
+    ancestor_seed: bytes = b""  # The signing key of the first machine, if this one began as a copy.
+    marks: tuple[Mark, ...] = ()  # Of the files in which it last ran.
 
     @classmethod
     def new(cls) -> "Identity":
@@ -49,10 +58,38 @@ class Identity(msgspec.Struct, frozen=True):
     @classmethod
     def next_run(cls, path: Path) -> "Identity":
         """Load or make the keys, and count one more run. The clock keeps the count rising after a restored backup."""
-        last = msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls.new()
-        identity = cls(last.sign_seed, last.box_seed, max(last.run + 1, int(time.time())))
-        save(path, msgspec.json.encode(identity))
-        return identity
+        last = cls._load(path)
+        return replace(last, run=max(last.run + 1, int(time.time())))._save(path)
+
+    @classmethod
+    def become_new(cls, path: Path) -> "Identity":
+        """Replace the saved keys with those of a new machine in the same family. No link may be running on them."""
+        return cls._load(path).descendant()._save(path)
+
+    def descendant(self) -> "Identity":
+        return replace(self.new(), run=self.run, ancestor_seed=self.ancestor_seed or self.sign_seed)
+
+    @classmethod
+    def _load(cls, path: Path) -> "Identity":
+        return msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls.new()
+
+    def _save(self, path: Path) -> "Identity":
+        save(path, lambda file: msgspec.json.encode(replace(self, marks=marks_of(file))))
+        return self._load(path)
+
+    @property
+    def family(self) -> str:
+        """The id of the first machine, of which this may be a copy, or a copy of a copy."""
+        first = Ed25519PrivateKey.from_private_bytes(self.ancestor_seed or self.sign_seed)
+        return machine_id(first.public_key().public_bytes_raw())
+
+    @property
+    def family_proof(self) -> tuple[bytes, bytes] | None:
+        """The ancestor's public key, and its signature of this machine's id."""
+        if not self.ancestor_seed:
+            return None
+        ancestor = Ed25519PrivateKey.from_private_bytes(self.ancestor_seed)
+        return ancestor.public_key().public_bytes_raw(), ancestor.sign(kinship(self.machine))
 
     @property
     def sign_key(self) -> Ed25519PrivateKey:

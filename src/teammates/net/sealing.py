@@ -2,6 +2,7 @@
 
 A card is signed by its machine and encrypted with a key from the token, so it proves membership. It comes in
 every packet, so no packet depends on another. A frame is signed, then encrypted to its one recipient.
+The card of a machine that began as a copy also holds its ancestor's signature.
 """
 
 import os
@@ -14,10 +15,10 @@ from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 
-from teammates.net.frames import PACKET_BYTES_MAX, VERSION, Card, Frame
-from teammates.net.keys import Identity, Secrets, machine_id
+from teammates.net.frames import PACKET_BYTES_MAX, VERSION, Card, Frame, MachineId, MachineName, Number, StoreId
+from teammates.net.keys import Identity, Secrets, kinship, machine_id
 
 HEADER = struct.Struct("!4sBH")
 MAGIC = b"TEAM"
@@ -32,6 +33,32 @@ class BadPacket(Exception):
 
 class OtherVersion(BadPacket):
     """From a link that speaks another version of the protocol."""
+
+    def __init__(self, version: int, card: Card | None) -> None:
+        super().__init__(f"protocol version {version}")
+        self.version = version
+        self.card = card  # None if it cannot be read, or does not prove membership.
+
+
+class _AnyCard(Struct, array_like=True):
+    """How a card begins in every version."""
+
+    machine: MachineId
+    name: MachineName
+    store: StoreId
+    run: Number
+
+
+class _AnyBody(Struct, array_like=True):
+    card: _AnyCard
+    sign_key: bytes
+
+
+class _Body(Struct, array_like=True):
+    card: Card
+    sign_key: bytes
+    box_key: bytes
+    family_proof: tuple[bytes, bytes] | None
 
 
 class _Sender(NamedTuple):
@@ -52,7 +79,7 @@ class Sealer:
         self._frames = msgpack.Decoder(Frame)
 
         keys = self._sign_key.public_key().public_bytes_raw(), self._box_key.public_key().public_bytes_raw()
-        body = msgpack.encode((card, *keys))
+        body = msgpack.encode(_Body(card, *keys, identity.family_proof))
         nonce = os.urandom(NONCE_BYTES)
         sealed = nonce + self._card_cipher.encrypt(nonce, self._sign_key.sign(self._context("card") + body) + body, b"")
         self.hello = HEADER.pack(MAGIC, VERSION, len(sealed)) + sealed
@@ -69,9 +96,9 @@ class Sealer:
         if not HEADER.size < len(packet) <= PACKET_BYTES_MAX or not packet.startswith(MAGIC):
             raise BadPacket(f"{len(packet)} bytes that are not a packet")
         _, version, card_bytes = HEADER.unpack_from(packet)
-        if version != VERSION:
-            raise OtherVersion(f"protocol version {version}")
         end = HEADER.size + card_bytes
+        if version != VERSION:
+            raise OtherVersion(version, self._card_of_any_version(packet[HEADER.size : end]))
         try:
             sender = self._read_card(packet[HEADER.size : end])
             return sender.card, self._open_frame(sender, packet[end:]) if packet[end:] else None
@@ -80,14 +107,29 @@ class Sealer:
         except (ValueError, RecursionError) as error:
             raise BadPacket(f"a malformed packet: {error}") from error
 
-    def _check_card(self, sealed: bytes) -> _Sender:
+    def _signed_body(self, sealed: bytes) -> bytes:
+        """What a sealed card holds, once it is shown to come from the machine that it names."""
         signed = self._card_cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], b"")
         signature, body = signed[:SIGNATURE_BYTES], signed[SIGNATURE_BYTES:]
-        card, sign_key, box_key = msgpack.decode(body, type=tuple[Card, bytes, bytes])
-        sender = _Sender(card, Ed25519PublicKey.from_public_bytes(sign_key), X25519PublicKey.from_public_bytes(box_key))
-        sender.sign_key.verify(signature, self._context("card") + body)
-        if card.machine != machine_id(sign_key):
+        start = msgpack.decode(body, type=_AnyBody)
+        Ed25519PublicKey.from_public_bytes(start.sign_key).verify(signature, self._context("card") + body)
+        if start.card.machine != machine_id(start.sign_key):
             raise InvalidSignature
+        return body
+
+    def _card_of_any_version(self, sealed: bytes) -> Card | None:
+        try:
+            card = msgpack.decode(self._signed_body(sealed), type=_AnyBody).card
+        except (InvalidTag, InvalidSignature, ValueError, RecursionError):
+            return None
+        return Card(card.machine, card.name, card.store, card.run)
+
+    def _check_card(self, sealed: bytes) -> _Sender:
+        body = msgpack.decode(self._signed_body(sealed), type=_Body)
+        card = body.card
+        _check_family(card, body.family_proof)
+        sign_key = Ed25519PublicKey.from_public_bytes(body.sign_key)
+        sender = _Sender(card, sign_key, X25519PublicKey.from_public_bytes(body.box_key))
         self._box_key.exchange(sender.box_key)  # Raises for a key that nothing could be sealed to.
         self._box_keys[card.machine] = sender.box_key
         return sender
@@ -105,3 +147,12 @@ class Sealer:
 
     def _context(self, *words: str) -> bytes:
         return " ".join(("teammates", self._team_id, *words, "")).encode()
+
+
+def _check_family(card: Card, proof: tuple[bytes, bytes] | None) -> None:
+    if card.family == card.machine:
+        return
+    if proof is None or machine_id(proof[0]) != card.family:
+        raise InvalidSignature
+    ancestor, signature = proof
+    Ed25519PublicKey.from_public_bytes(ancestor).verify(signature, kinship(card.machine))

@@ -1,0 +1,58 @@
+"""Telling a folder from its copies, by what no copy keeps: its files' inode numbers and times of birth.
+
+Both outlast a reboot, a rename, `chmod` and `chown`. Device numbers and change times do not, so they are left out.
+"""
+
+import ctypes
+import os
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from teammates.net.folder import Folder
+
+_AT_FDCWD = -100
+_STATX_BTIME = 0x800
+_STATX = struct.Struct("=I76xqI164x")  # Of Linux's `struct statx`: which fields are filled, and the time of birth.
+
+
+class Mark(NamedTuple):
+    inode: int
+    born: int  # In nanoseconds; 0 if the file system does not say.
+
+    @classmethod
+    def of(cls, path: Path) -> "Mark":
+        found = os.stat(path)
+        return cls(found.st_ino, int(getattr(found, "st_birthtime", 0) * 1e9) or _born_on_linux(path))
+
+    def matches(self, other: "Mark") -> bool:
+        return self.inode == other.inode and (self.born == other.born or not (self.born and other.born))
+
+
+class _Marked(msgspec.Struct):
+    marks: tuple[Mark, ...] = ()
+
+
+def marks_of(keys: Path) -> tuple[Mark, ...]:
+    """The marks of a file of keys and of its folder. The file's own also shows a backup that was put back in place."""
+    return Mark.of(keys), Mark.of(keys.parent)
+
+
+def is_copy(folder: Folder) -> bool:
+    """Whether this is not the folder in which its key last ran. Ask before `Identity.next_run`, which marks it anew."""
+    try:
+        kept = msgspec.json.decode(folder.keys.read_bytes(), type=_Marked).marks
+    except FileNotFoundError:
+        return False
+    return not all(map(Mark.matches, kept, marks_of(folder.keys)))
+
+
+def _born_on_linux(path: Path) -> int:
+    statx = getattr(ctypes.CDLL(None), "statx", None)
+    found = ctypes.create_string_buffer(_STATX.size)
+    if statx is None or statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, found):
+        return 0
+    filled, seconds, nanoseconds = _STATX.unpack(found.raw)
+    return int(seconds * 10**9 + nanoseconds) if filled & _STATX_BTIME else 0
