@@ -1,10 +1,11 @@
 """Through a NATS server with JetStream, which keeps sealed packets for machines that are away.
 
-    team.ID.kept.MACHINE.LANE   a work queue; the recipient takes a packet off once it is on its own disk
-    team.ID.card.MACHINE        the newest card of each machine
-    team.ID.live.MACHINE        heartbeats, which are not kept
+    team.ID.kept.MACHINE.LANE.SENDER   a work queue; the recipient takes a packet off once it is on its own disk
+    team.ID.card.MACHINE               the newest card of each machine
+    team.ID.live.MACHINE               heartbeats, which are not kept
 
 Nothing rests on the server's word: records stay in the sender's store until the recipient acknowledges them.
+A sender that connects sends all of those again, so it first clears what it left before.
 """
 
 import asyncio
@@ -22,6 +23,7 @@ from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
 from teammates.net import tls
 from teammates.net.frames import LANES, Lane
+from teammates.net.jetstream import Streams
 from teammates.net.problem import Problem
 from teammates.net.server import SERVER_NAME
 from teammates.net.settings import without_password
@@ -29,11 +31,10 @@ from teammates.net.transport import CONNECT_SECONDS, Setup, Transport, back_off,
 
 log = logging.getLogger(__name__)
 
-KEEP_SECONDS = 30 * 24 * 3600  # After that, the sender's own copy is sent again.
-KEEP_PACKETS_MAX = 100_000  # For each machine and lane.
 UNSENT_PACKETS_MAX = 64
 UNREAD_PACKETS_MAX = 32  # For each lane, which bounds the link's memory when it comes back to a backlog.
 PING_SECONDS = 5
+NO_LEADER = 10008  # The server's code for a cluster that cannot answer for now.
 
 
 class Broker(Transport):
@@ -46,7 +47,8 @@ class Broker(Transport):
         self._prefix = f"team.{setup.secrets.team_id}"
         self._client: Client | None = None
         self._cards = 1
-        self._unsent: asyncio.Queue[tuple[str, bytes]] = asyncio.Queue()
+        self._unsent: asyncio.Queue[tuple[str, bytes | None]] = asyncio.Queue()  # With no packet, clear the subject.
+        self._consumers = [f"{self._machine}_{lane}" for lane in LANES]
 
     async def run(self) -> None:
         self.started = True
@@ -58,12 +60,12 @@ class Broker(Transport):
             try:
                 ours = await _is_ours(url)
                 await self._connect(client, url, ours)
-                await self._subscribe(client)
+                streams = await self._subscribe(client)
                 self.tries |= dict.fromkeys(self.setup.settings.routes)
                 failures = 0
-                await self._carry(client)
+                await self._carry(client, streams)
             except (OSError, ImportError, nats.errors.Error) as error:
-                problem = _explain(what, error, ours)
+                problem = _explain(what, error, ours, client.is_connected)
                 if str(problem) != str(self.tries.get(without_password(url))):
                     log.info("%s", problem)
                 self.tries[without_password(url)] = problem
@@ -78,8 +80,11 @@ class Broker(Transport):
         return self.online and self._unsent.qsize() < UNSENT_PACKETS_MAX
 
     def send(self, machine: str, packet: bytes, lane: Lane | None) -> None:
-        subject = f"live.{machine}" if lane is None else f"kept.{machine}.{lane}"
+        subject = f"live.{machine}" if lane is None else f"kept.{machine}.{lane}.{self._machine}"
         self._unsent.put_nowait((f"{self._prefix}.{subject}", packet))
+
+    def discard(self, machine: str) -> None:
+        self._unsent.put_nowait((f"{self._prefix}.kept.{machine}.*.{self._machine}", None))
 
     async def flush(self) -> None:
         if client := self._client:
@@ -119,7 +124,7 @@ class Broker(Transport):
             **options,
         )
 
-    async def _subscribe(self, client: Client) -> None:
+    async def _subscribe(self, client: Client) -> Streams:
         async def live(message: Msg) -> None:
             self.setup.listener.received(message.data)
 
@@ -129,40 +134,34 @@ class Broker(Transport):
                 await message.ack()
 
         jetstream = client.jetstream(timeout=CONNECT_SECONDS)
-        mail, cards = (f"TEAM_{self.setup.secrets.team_id}_{part}" for part in ("MAIL", "CARDS"))
-        for config in (
-            api.StreamConfig(
-                name=mail,
-                subjects=[f"{self._prefix}.kept.>"],
-                retention=api.RetentionPolicy.WORK_QUEUE,
-                max_age=KEEP_SECONDS,
-                max_msgs_per_subject=KEEP_PACKETS_MAX,
-            ),
-            api.StreamConfig(name=cards, subjects=[f"{self._prefix}.card.*"], max_msgs_per_subject=1),
-        ):
-            try:
-                await jetstream.stream_info(str(config.name))  # Its owner may have changed it, say to add replicas.
-            except NotFoundError:
-                await jetstream.add_stream(config)
+        streams = Streams(jetstream, self.setup.secrets.team_id)
+        await streams.make()
+        await streams.clear(f"{self._prefix}.kept.*.*.{self._machine}")
+        for machine in (self._machine, *self.setup.removed):
+            await streams.clear(f"{self._prefix}.kept.{machine}.*")  # Version 1 did not name the sender.
 
         await client.subscribe(f"{self._prefix}.live.{self._machine}", cb=live)
         await jetstream.publish(f"{self._prefix}.card.{self._machine}", self.setup.hello)
-        self._cards = (await jetstream.stream_info(cards)).state.messages
+        self._cards = (await jetstream.stream_info(streams.cards)).state.messages
         # A new consumer starts at the oldest packet left, so those that a crashed run took come first, in order.
-        readers = [(cards, f"{self._prefix}.card.*", self._machine)]
-        readers += [(mail, f"{self._prefix}.kept.{self._machine}.{lane}", f"{self._machine}_{lane}") for lane in LANES]
+        readers = [(streams.cards, f"{self._prefix}.card.*", self._machine)]
+        for lane, consumer in zip(LANES, self._consumers, strict=True):
+            readers.append((streams.mail, f"{self._prefix}.kept.{self._machine}.{lane}.*", consumer))
         for stream, subject, durable in readers:
             with contextlib.suppress(NotFoundError):
                 await jetstream.delete_consumer(stream, durable)
             limits = api.ConsumerConfig(max_ack_pending=UNREAD_PACKETS_MAX, ack_wait=120)
             await jetstream.subscribe(subject, cb=kept, durable=durable, stream=stream, config=limits, manual_ack=True)
+        return streams
 
-    async def _carry(self, client: Client) -> None:
+    async def _carry(self, client: Client, streams: Streams) -> None:
         """Publish until the connection fails."""
         self._unsent = asyncio.Queue()
         self._client = client
         self.setup.listener.connected(None)
-        tasks = [asyncio.create_task(job(client)) for job in (self._publish, _ping)]
+        tasks = [asyncio.create_task(self._publish(client, streams)), asyncio.create_task(_ping(client))]
+        if streams.clustered:
+            tasks.append(asyncio.create_task(self._watch_leaders(streams)))
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
@@ -170,15 +169,26 @@ class Broker(Transport):
             for task in tasks:
                 task.cancel()
 
-    async def _publish(self, client: Client) -> None:
+    async def _publish(self, client: Client, streams: Streams) -> None:
         while client.is_connected:
             subject, packet = await self._unsent.get()
             if self._unsent.qsize() == UNSENT_PACKETS_MAX // 2:
                 self.setup.listener.wake()
-            if subject:
+            if packet is None:
+                await streams.clear(subject)
+            elif subject:
                 await client.publish(subject, packet)
             self._unsent.task_done()
         raise ConnectionResetError("the connection was closed")
+
+    async def _watch_leaders(self, streams: Streams) -> None:
+        """Packets and their receipts are lost while a cluster elects a leader. Connecting anew makes up for both."""
+        first = await streams.leaders(self._consumers)
+        while True:
+            await asyncio.sleep(PING_SECONDS)
+            with contextlib.suppress(TimeoutError):  # An election is under way, or the answer is behind a file.
+                if await streams.leaders(self._consumers) != first:
+                    raise ConnectionResetError("the cluster has elected a new leader")
 
 
 async def _ping(client: Client) -> None:
@@ -199,7 +209,7 @@ async def _is_ours(url: str) -> bool:
             return f'"server_name":"{SERVER_NAME}"'.encode() in await reader.read(4096)
 
 
-def _explain(what: str, error: Exception, ours: bool) -> Problem:
+def _explain(what: str, error: Exception, ours: bool, connected: bool) -> Problem:
     if isinstance(error, ImportError):
         return Problem("missing_program", f"{what} needs aiohttp: install teammates with its `ws` extra")
     if isinstance(error, ssl.SSLCertVerificationError):
@@ -210,6 +220,8 @@ def _explain(what: str, error: Exception, ours: bool) -> Problem:
         return Problem("broker_refused", f"{what} wants a login: write it in the URL, as USER:PASSWORD@HOST:PORT")
     if isinstance(error, nats.errors.SecureConnWantedError):
         return Problem("broker_refused", f"{what} has no TLS: turn it on there, or write nats:// for tls://")
+    if getattr(error, "err_code", None) == NO_LEADER or (connected and isinstance(error, TimeoutError)):
+        return Problem("unreachable", f"{what} is up, but the team's streams there do not answer")
     if isinstance(error, ServiceUnavailableError):
         return Problem("broker_refused", f"{what} has no JetStream: start it with -js")
     if isinstance(error, APIError):

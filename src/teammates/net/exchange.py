@@ -49,6 +49,7 @@ class Flow:
     claimed: int = 0  # The highest cursor that the peer has sent.
     in_flight: deque[int] = field(default_factory=deque)  # The last record of each batch.
     waiting_since: float = 0.0
+    moved_at: float = 0.0  # When it last had an acknowledgement, no backlog, or nobody to send to.
     paused_at: int = 0  # The last record after which nothing was in flight.
     batch: tuple[int, int] = (0, 0)  # The peer's run, and its number for the batch that `part` is the start of.
     part: bytearray = field(default_factory=bytearray)
@@ -69,6 +70,7 @@ class Peer:
     mail_end: int = 0
     frame_due: bool = True
     ack_due: bool = False
+    repeated: bool = False  # Whether a wire that stores may hold some records for it twice.
     flows: tuple[Flow, Flow] = field(default_factory=lambda: (Flow(), Flow()))
     arrived: list[tuple[Lane, Batch]] = field(default_factory=list)
 
@@ -76,6 +78,12 @@ class Peer:
     def in_step(self) -> bool:
         """Whether we have all that it last said it had for us, apart from files."""
         return self.reachable and self.flows[0].received >= self.mail_end
+
+    def stalled_seconds(self, now: float) -> float:
+        """How long it has been reachable with a backlog, and acknowledged none of it."""
+        if now >= self.heard_at + SILENCE_SECONDS:
+            return 0
+        return max((now - flow.moved_at for flow in self.flows if flow.acked < flow.written), default=0)
 
 
 class Exchange:
@@ -96,7 +104,7 @@ class Exchange:
         """Raises ValueError for a batch that does not decode."""
         peer = self.peers.get(card.machine)
         if peer is None or peer.card.store != card.store:
-            peer = self.peers[card.machine] = Peer(card)
+            peer = self.peers[card.machine] = Peer(card, ack_due=self._wire.stores)
         if frame is None or frame.store != self.card.store:
             return
         for flow, cursor in zip(peer.flows, frame.cursors, strict=True):
@@ -111,9 +119,14 @@ class Exchange:
     def connected(self, machine: str | None) -> None:
         for peer in self.peers.values():
             if machine in (None, peer.card.machine):
-                peer.frame_due = True
+                peer.frame_due, peer.repeated = True, False
+                peer.ack_due |= self._wire.stores  # What it held from us is gone, with our last acknowledgement.
                 for flow in peer.flows:
                     flow.in_flight.clear()
+
+    def left_with_repeats(self, now: float) -> list[str]:
+        """The machines that went away while their backlog was being sent a second time."""
+        return [id for id, peer in self.peers.items() if peer.repeated and now >= peer.heard_at + SILENCE_SECONDS]
 
     def lost(self, machine: str, now: float) -> None:
         """A failure detector's word counts once a heartbeat is overdue: it also gives up on a machine behind NAT."""
@@ -170,6 +183,7 @@ class Exchange:
             peer.frame_due |= not peer.reachable
             for flow in peer.flows:
                 if echo.stamp > flow.waiting_since + RESEND_SECONDS:
+                    peer.repeated |= self._wire.stores and bool(flow.in_flight)
                     flow.in_flight.clear()
         else:
             peer.frame_due = True  # It has not heard from this run lately, so do not keep it waiting.
@@ -204,7 +218,10 @@ class Exchange:
                     streams.acked(tx, id, lane, flow.claimed)
         for stream in streams.streams(tx):
             if stream.machine in self.peers:
-                flow = self.peers[stream.machine].flows[stream.lane]
+                peer = self.peers[stream.machine]
+                flow = peer.flows[stream.lane]
+                if stream.acked != flow.acked or flow.acked >= flow.written or not peer.reachable:
+                    flow.moved_at = now
                 tx.durable |= stream.received != flow.received  # An earlier run may have died before its sync.
                 flow.received, flow.written, flow.acked = stream.received, stream.written, stream.acked
                 while flow.in_flight and flow.in_flight[0] <= flow.acked:
