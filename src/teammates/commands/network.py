@@ -10,9 +10,11 @@ from msgspec.structs import replace
 
 from teammates.commands.context import Context, Output
 from teammates.engine import streams
+from teammates.net import health
 from teammates.net import settings as options
 from teammates.net.addresses import Address, own_host
 from teammates.net.control import Control, why_alone
+from teammates.net.known import Known
 from teammates.net.problem import Code, Problem
 from teammates.net.programs import find_program
 from teammates.net.settings import Settings
@@ -21,6 +23,7 @@ from teammates.protocol.errors import Refused
 from teammates.text import people
 from teammates.text.escaping import line
 
+_PROBLEMS_SHOWN = 5
 _POWER = (
     "Whoever holds this invite can join, give work to every agent and read the team's decisions. "
     "Send it as you would a password."
@@ -33,12 +36,19 @@ def join(ctx: Context, invite: str | None = None, **given: str | None) -> list[s
         given["invite"] = invite = ctx.text(invite)
         team = options.read_invite(invite)["team"]
         ctx.team_name = ctx.team_name or os.environ.get("TEAM_CHANNEL") or team
-    settings, found, remarks = _connect(ctx, given)
-    return [f"network: {_summary(ctx, settings, found)}", *remarks]
+    try:
+        settings, found, remarks = _connect(ctx, given)
+    except Problem as problem:
+        if problem.code != "no_network" or _given(given) or not Control(ctx.team.engine).is_on():
+            raise
+        return [f"network: {problem.message}; the next command outside starts it"]  # An agent can join all the same.
+    summary = _summary(ctx, settings, found)
+    problems = _problem_lines(_findings(ctx, settings, found), summary)
+    return [f"network: {summary}", *(f"{label}: {text}" for label, text in problems), *remarks]
 
 
 def start(ctx: Context, **given: str | None) -> Output:
-    settings, found, remarks = _connect(ctx, given)
+    settings, found, remarks = _connect(ctx, given, anew=True)
     return _with_invite(ctx, settings, found, remarks)
 
 
@@ -86,7 +96,10 @@ def stop(ctx: Context) -> Output:
 
 
 def remove(ctx: Context, machine: str) -> Output:
-    machines = _machines(ctx, None)
+    with ctx.team.engine as tx:
+        heard = Known(Control(ctx.team.engine).folder.known, tx.settings.store).names()  # Those of other versions too.
+        met = {it.id: it.name for it in streams.machines(tx)}
+    machines = [{"id": id, "name": name} for id, name in (heard | met).items()]
     found = [it for it in machines if machine.casefold() in (it["name"].casefold(), it["id"], it["id"][:8])]
     if not found:
         names = [it["name"] for it in machines]
@@ -158,7 +171,7 @@ def _given(given: dict[str, str | None]) -> dict[str, str]:
 
 
 def _connect(
-    ctx: Context, given: dict[str, str | None], environ: Any = os.environ
+    ctx: Context, given: dict[str, str | None], environ: Any = os.environ, *, anew: bool = False
 ) -> tuple[Settings, Status, list[str]]:
     typed, remarks = _given(given), []
     inherited = options.from_variables(environ)
@@ -173,14 +186,15 @@ def _connect(
         settings = options.configure(saved, ctx.team.name, inherited | typed)
         listen = Address.parse(settings.listen, to_listen=True)
         if not listen.port and settings.mode != "broker":  # The port is kept, so that an invite outlasts a restart.
-            was = Address.parse(saved.listen, to_listen=True) if saved else listen
-            port = was.port or listen._replace(host=listen.host or "127.0.0.1").free().port
-            settings = replace(settings, listen=str(listen._replace(port=port)))
+            if saved and (port := Address.parse(saved.listen, to_listen=True).port):
+                settings = replace(settings, listen=str(listen._replace(port=port)), port_chosen=saved.port_chosen)
+            else:
+                settings = settings.with_free_port()
         # Who has just typed a way in expects it to work. An agent that starts may be early, and its link keeps trying.
         fatal = set(get_args(Code)) if typed.keys() & {"invite", "token", "url", "seeds"} else set()
         if inherited and settings != saved:
             fatal |= set(get_args(Code)) - {"unreachable"}
-        return settings, control.start(settings, fatal), remarks
+        return settings, control.start(settings, fatal, anew=anew), remarks
 
 
 def _invitation(settings: Settings, found: Status) -> tuple[str, list[str]]:
@@ -191,7 +205,9 @@ def _invitation(settings: Settings, found: Status) -> tuple[str, list[str]]:
             f"They must be able to reach {found.seed}. One side of a pair is enough: "
             "if only the other machine can be reached, make the invite there."
         )
-        if Address.parse(found.seed).is_loopback:
+        if found.lost_address:
+            lines.append(f"{found.lost_address.message}; `team net start --listen :0` makes an invite that works.")
+        elif Address.parse(found.seed).is_loopback:
             lines.append("That address works on this machine only; --listen HOST:PORT chooses another.")
     return text, lines
 
@@ -221,7 +237,9 @@ def _state(ctx: Context, settings: Settings | None, found: Status | None, machin
     if settings is None or found is None:
         return "starting, or not answering" if settings and Control(ctx.team.engine).is_on() else "off"
     if reachable := sum(it["reachable"] for it in machines):
-        return f"connected to {reachable} of {len(machines)} other machine{'s' * (len(machines) > 1)}"
+        heard_of = [id for id, it in found.unconnected.items() if it.reached_by_others]
+        count = len({*(it["id"] for it in machines), *heard_of, *found.mismatches})
+        return f"connected to {reachable} of {count} other machine{'s' * (count > 1)}"
     if trouble := found.fault or why_alone(found, settings):
         return f"{trouble.message}; still trying"
     return "waiting for someone to connect" if found.online or settings.mode != "broker" else "connecting"
@@ -235,7 +253,8 @@ def _summary(ctx: Context, settings: Settings | None, found: Status | None) -> s
 def _report(ctx: Context, settings: Settings | None, found: Status | None) -> Output:
     machines = _machines(ctx, found)
     state = _state(ctx, settings, found, machines)
-    problems = [it.message for it in found.tries.values() if it and it.message not in state] if found else []
+    findings = _findings(ctx, settings, found)
+    problems = [it.text for it in findings]
     value = {"mode": settings and settings.mode, "state": state, "machines": machines, "problems": problems} | {
         field: found and getattr(found, field) for field in ("machine", "name", "seed", "ports", "pid")
     }
@@ -246,10 +265,27 @@ def _report(ctx: Context, settings: Settings | None, found: Status | None) -> Ou
         ("listening on", value["ports"]),
         ("broker" if value["mode"] == "broker" else "seed to hand out", value["seed"]),
         *(("machine", _machine_line(it)) for it in machines),
-        *(("problem", it) for it in problems[:5]),
+        *_problem_lines(findings, state),
         ("Next", f"{ctx.run} net start" if state == "off" else None),
     )
     return Output(value, text)
+
+
+def _findings(ctx: Context, settings: Settings | None, found: Status | None) -> list[health.Finding]:
+    return health.findings_in(found, settings, ctx.team.engine, ctx.run) if settings and found else []
+
+
+def _problem_lines(findings: list[health.Finding], state: str) -> list[tuple[str, str]]:
+    """Those that the link's state does not tell already."""
+    fresh = [it for it in findings if it.text not in state]
+    lines = []
+    for it in fresh[:_PROBLEMS_SHOWN]:
+        lines.append(("problem", line(it.text, 1000)))
+        if it.level == "fault":
+            lines.append(("fix", line(it.fix, 1000)))
+    if len(fresh) > _PROBLEMS_SHOWN:
+        lines.append(("problem", f"{len(fresh) - _PROBLEMS_SHOWN} more; `team doctor` lists them all"))
+    return lines
 
 
 def _machine_line(it: dict[str, Any]) -> str:

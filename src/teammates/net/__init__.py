@@ -7,5 +7,6 @@ engine outwards:
     sealing    frames to signed, encrypted packets and back; the same bytes in every mode
     transport  moves packets, and may lose them: `broker`, `mesh` or `swim`
 
-`link` joins these to the clock and the bell. `control` starts, asks and stops the link from another process.
+`link` joins these to the clock and the bell. `control` starts, asks and stops the link from another process,
+and `health` says what is wrong with it.
 """

@@ -1,7 +1,6 @@
-"""`python -m teammates.net ROOT`: be the team's link, unless it has one or its network is off."""
+"""`python -m teammates.net ROOT`: be the team's link, unless it has one, is off the network, or this is a sandbox."""
 
 import asyncio
-import fcntl
 import logging
 import os
 import sys
@@ -9,9 +8,11 @@ from logging.handlers import RotatingFileHandler
 
 from teammates.engine import streams
 from teammates.engine.engine import Engine
+from teammates.net import starting
 from teammates.net.folder import Folder
 from teammates.net.keys import Identity
 from teammates.net.link import Link
+from teammates.net.place import Place, why_not_here
 from teammates.net.settings import Settings
 
 
@@ -31,15 +32,17 @@ async def serve(engine: Engine, folder: Folder) -> None:
 def main(root: str) -> None:
     os.umask(0o077)
     folder = Folder(root)
-    try:
-        fcntl.flock(os.open(folder.link_lock, os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    engine = Engine(root, create=False)
+    engine.starts_link = False
+    if why_not_here(folder, Settings.load(folder.settings)):
+        starting.decline(engine, folder)
         return
+    if not starting.take_lock(engine, folder):
+        return
+    Place.here().keep(folder)
     handler = RotatingFileHandler(folder.log, maxBytes=1 << 20, backupCount=1, encoding="utf-8")
     logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
     logging.getLogger("teammates").setLevel(logging.INFO)
-    engine = Engine(root, create=False)
-    engine.starts_link = False
     asyncio.new_event_loop().run_until_complete(serve(engine, folder))
     os._exit(0)  # The bell and the lock go together, and no library's clean-up holds them.
 

@@ -7,13 +7,19 @@ import socket
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import msgspec
 import psutil
 
+from teammates.net.folder import Folder
 from teammates.net.problem import Problem
 
 EVERYWHERE = ("0.0.0.0", "::")
 TAILNET = ipaddress.ip_network("100.64.0.0/10")
 VIRTUAL = ("docker", "br-", "virbr", "veth", "cni", "podman")  # Interfaces that lead only to this machine's guests.
+
+
+class PortInUse(Problem):
+    """Something else listens there."""
 
 
 class Address(NamedTuple):
@@ -42,14 +48,17 @@ class Address(NamedTuple):
         return self._replace(host=own_host(public=True)) if self.host in EVERYWHERE else self
 
     def bind(self, kind: socket.SocketKind = socket.SOCK_STREAM) -> socket.socket:
-        bound = socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET, kind)
+        bound = None
         try:
+            bound = socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET, kind)
             bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, kind == socket.SOCK_STREAM)
             bound.bind(self)
         except OSError as error:
-            bound.close()
-            cause = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
-            raise Problem("cannot_listen", f"cannot listen on {self}: {cause}; choose another with --listen") from error
+            if bound:
+                bound.close()
+            in_use = error.errno == errno.EADDRINUSE
+            kind_of, cause = (PortInUse, "the port is in use") if in_use else (Problem, error.strerror)
+            raise kind_of("cannot_listen", f"cannot listen on {self}: {cause}; choose another with --listen") from error
         return bound
 
     def free(self) -> "Address":
@@ -75,6 +84,23 @@ def own_host(near: Iterable[Address] = (), *, public: bool = False) -> str:
                 if (public or not ip.is_global) and (with_seed or not (name.startswith(VIRTUAL) or ip.is_link_local)):
                     ranked.append(((with_seed, ip in TAILNET, not ip.is_loopback, not ip.is_global), str(ip)))
     return max(ranked, key=lambda entry: entry[0])[1] if ranked else "127.0.0.1"
+
+
+def is_own(host: str) -> bool:
+    """Whether this machine has the address now. A name is taken on trust."""
+    if not _is_ip(host) or host in EVERYWHERE or Address(host, 0).is_loopback:
+        return True
+    up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
+    found = (it.address.partition("%")[0] for name, own in psutil.net_if_addrs().items() if name in up for it in own)
+    return ipaddress.ip_address(host) in map(ipaddress.ip_address, filter(_is_ip, found))
+
+
+def remembered(folder: Folder) -> dict[str, Address]:
+    """The other machines' addresses as of the last run, so that no machine depends on its seed for long."""
+    try:
+        return msgspec.json.decode(folder.addresses.read_bytes(), type=dict[str, Address])
+    except (FileNotFoundError, ValueError):
+        return {}
 
 
 def _is_ip(host: str) -> bool:

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 
 from teammates.engine import streams
 from teammates.engine.engine import Engine
-from teammates.net import status
+from teammates.net import starting, status
 from teammates.net.folder import Folder
 from teammates.net.known import Known
+from teammates.net.place import Place, why_not_here
 from teammates.net.problem import Code, Problem
 from teammates.net.settings import Settings
 from teammates.net.status import Status, Trouble
@@ -51,6 +52,8 @@ class Control:
         """The status, once the link's own part is up or has failed."""
         deadline = time.monotonic() + START_SECONDS
         while not ((found := self.status()) and (found.started or found.fault)):
+            if not self._is_attached() and (problem := why_not_here(self.folder, self.saved())):
+                raise problem
             if time.monotonic() > deadline:
                 raise Problem(
                     "link_failed", f"the link does not answer; see {self.folder.log} and {self.engine.root}/log"
@@ -58,12 +61,25 @@ class Control:
             time.sleep(0.05)
         return found
 
-    def start(self, settings: Settings, fatal: Collection[Code] = ()) -> Status:
-        """Run the link with these settings, and wait for the roster. Raises if it is alone for a `fatal` cause."""
-        before, was_on = self.saved(), self.is_on()
-        if settings != before:
+    def start(self, settings: Settings, fatal: Collection[Code] = (), *, anew: bool = False) -> Status:
+        """Run the link with these settings, and wait for the roster. Raises if it is alone for a `fatal` cause.
+
+        A link that has no connection is replaced if it runs in another network than this process, or with `anew`.
+        """
+        with self._starting_nothing():
+            before, was_on = self.saved(), self.is_on()
+            running = self.status() if was_on else None
+            problem = self._why_not_from_here(settings, was_on)
+        if problem and not (running and settings == before):
+            raise problem
+        here = Place.here()
+        cut_off = running and not running.online and (anew or running.place != here) and not problem
+        if settings != before or cut_off:
             self.stop()
             settings.save(self.folder.settings)
+        if settings != before or cut_off or not running:
+            here.keep(self.folder)
+            starting.allow_start(self.engine)
         self._switch(True)
         try:
             found = self._settled(settings)
@@ -97,6 +113,23 @@ class Control:
             streams.forget(tx, machine)
         self._switch(was_on)
 
+    @contextmanager
+    def _starting_nothing(self) -> Iterator[None]:
+        before, self.engine.starts_link = self.engine.starts_link, False
+        try:
+            yield
+        finally:
+            self.engine.starts_link = before
+
+    def _why_not_from_here(self, settings: Settings, was_on: bool) -> Problem | None:
+        """A link that belongs in a real network is not drawn into a bare one while the team's network is on."""
+        usual = Place.usual(self.folder)
+        return why_not_here(self.folder, settings, moving=not was_on or usual is None or usual.bare)
+
+    def _is_attached(self) -> bool:
+        with self.engine as tx:
+            return bool(tx.settings.link and bells.is_alive(self.engine.root, tx.settings.link))
+
     def _switch(self, on: bool) -> str | None:
         with self.engine as tx:
             streams.switch(tx, on)
@@ -112,7 +145,9 @@ class Control:
             tried = all(route in found.tries for route in settings.routes)
             if (tried or in_step) and in_step >= max(found.expected, len(found.contacts)):
                 break
-            if in_step or (tried and found.online == (settings.mode == "broker")) or why_alone(found, settings):
+            dialing = any(it.reached_by_others and not it.trouble for it in found.unconnected.values())
+            answered = in_step or (tried and found.online == (settings.mode == "broker"))
+            if (answered and not dialing) or why_alone(found, settings):
                 deadline = min(deadline, time.monotonic() + GATHER_SECONDS)
             time.sleep(0.05)
             found = self.status() or found
@@ -123,7 +158,9 @@ def why_alone(found: Status, settings: Settings) -> Trouble | None:
     """What keeps this machine from its team, if it has met nobody and every way in has failed."""
     if any(contact.in_step for contact in found.contacts.values()):
         return None
+    if upgrades := found.upgrades():
+        return next(iter(upgrades.values()))
     troubles = [found.tries.get(route) for route in settings.routes]
-    if troubles and all(troubles):
+    if troubles and all(troubles) and not found.online:
         return min(filter(None, troubles), key=lambda trouble: trouble.code == "unreachable")
     return next((it for it in found.tries.values() if it and it.code == "other_version"), None)

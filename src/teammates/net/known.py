@@ -5,12 +5,13 @@ from pathlib import Path
 import msgspec
 
 from teammates.net.folder import save
-from teammates.net.frames import Card
+from teammates.net.frames import VERSION, Card
 
 
 class Entry(msgspec.Struct):
     card: Card  # The first with its present store.
     removed_from: str = ""  # Our store, if it was removed. Its streams are gone, so it can return only with new ones.
+    version: int = 1  # Of the protocol, when it was last heard.
 
 
 class Known:
@@ -24,7 +25,7 @@ class Known:
         if entry is None or (entry.card.store != card.store and entry.card.run < card.run):
             taken = {own_name, *(it.card.name for id, it in self._entries.items() if id != card.machine)}
             name = f"{card.name[:33]}-{card.machine[:6]}" if card.name in taken else card.name
-            entry = Entry(msgspec.structs.replace(card, name=name))
+            entry = Entry(msgspec.structs.replace(card, name=name), version=VERSION)
             self._keep(entry)
         if entry.card.store != card.store or entry.removed_from == self._store:
             return None
@@ -32,7 +33,22 @@ class Known:
 
     def remove(self, machine: str) -> None:
         if entry := self._entries.get(machine):
-            self._keep(Entry(entry.card, self._store))
+            self._keep(msgspec.structs.replace(entry, removed_from=self._store))
+
+    def removed(self) -> frozenset[str]:
+        return frozenset(machine for machine, entry in self._entries.items() if entry.removed_from == self._store)
+
+    def names(self) -> dict[str, str]:
+        """Of the machines that have been heard and not removed, by id."""
+        removed = self.removed()
+        return {machine: entry.card.name for machine, entry in self._entries.items() if machine not in removed}
+
+    def version_of(self, machine: str) -> int:
+        return self._entries[machine].version if machine in self._entries else VERSION
+
+    def note_version(self, machine: str, version: int) -> None:
+        if self.version_of(machine) != version:
+            self._keep(msgspec.structs.replace(self._entries[machine], version=version))
 
     def _keep(self, entry: Entry) -> None:
         entries = self._entries | {entry.card.machine: entry}

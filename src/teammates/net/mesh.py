@@ -2,7 +2,7 @@
 
 A machine's address is the source of its connection, with the port that it says it listens on. Machines tell each
 other the addresses of those they are connected to, so one seed leads to everyone. Packets are binary messages
-and addresses are text.
+and addresses are text. Machines of different versions connect only to show each other their cards.
 """
 
 import asyncio
@@ -22,19 +22,30 @@ from websockets.asyncio.server import serve
 from websockets.exceptions import InvalidStatus, WebSocketException
 
 from teammates.net import tls
-from teammates.net.addresses import Address, own_host
+from teammates.net.addresses import Address, is_own, own_host, remembered
 from teammates.net.folder import save
-from teammates.net.frames import PACKET_BYTES_MAX, VERSION, Lane, MachineId
+from teammates.net.frames import PACKET_BYTES_MAX, VERSION, Lane, MachineId, MachineName
 from teammates.net.problem import Problem
-from teammates.net.settings import other_version
-from teammates.net.transport import CONNECT_SECONDS, Setup, Transport, back_off, not_a_link, unreachable, wrong_token
+from teammates.net.status import Trouble, Unconnected
+from teammates.net.transport import (
+    CONNECT_SECONDS,
+    Moved,
+    Setup,
+    Transport,
+    back_off,
+    not_a_link,
+    unreachable,
+    wrong_token,
+)
 
 log = logging.getLogger(__name__)
 
 MACHINES_MAX = 1000
 UNSENT_BYTES_MAX = 4 * 1024 * 1024  # For one connection; more than this means that the other end is not reading.
+WATCH_SECONDS = 1  # Between looks at this machine's own address.
+PROTOCOLS = [Subprotocol(f"teammates.{version}") for version in range(VERSION, 0, -1)]
 SOCKET_OPTIONS: dict[str, Any] = {
-    "subprotocols": [Subprotocol(f"teammates.{VERSION}")],
+    "subprotocols": PROTOCOLS,
     "compression": None,
     "max_size": PACKET_BYTES_MAX,
     "open_timeout": CONNECT_SECONDS,
@@ -47,6 +58,8 @@ SOCKET_OPTIONS: dict[str, Any] = {
 class Gossip(msgspec.Struct):
     port: Annotated[int, msgspec.Meta(ge=1, le=65535)]  # Where the sender listens.
     addresses: Annotated[dict[MachineId, str], msgspec.Meta(max_length=MACHINES_MAX)]
+    names: Annotated[dict[MachineId, MachineName], msgspec.Meta(max_length=MACHINES_MAX + 1)] = {}  # Its own too.
+    left: MachineId | None = None  # A machine that it is no longer connected to.
 
 
 class Mesh(Transport):
@@ -54,12 +67,16 @@ class Mesh(Transport):
         super().__init__(setup)
         self.machine = setup.identity.machine
         self.seeds = [Address.parse(seed) for seed in setup.settings.seeds]
-        listen = Address.parse(setup.settings.listen, to_listen=True)
-        self.listen = listen._replace(host=listen.host or own_host(self.seeds))
+        self._wanted = Address.parse(setup.settings.listen, to_listen=True)
+        self.listen = self._where_to_listen()
+        if not self.listen.is_loopback and self.listen.host not in setup.hosts:
+            setup.hosts.append(self.listen.host)
         self.seed = str(self.listen.to_hand_out())
         self.ports = str(self.listen)
         self.connections: dict[str, Connection] = {}
         self.addresses: dict[str, Address] = {}  # Where to dial each machine.
+        self.names: dict[str, str] = {}  # By hearsay, for machines that never show their cards here.
+        self._reaches: dict[str, set[str]] = {}  # For each connected machine, those that it is connected to.
         self.tasks = asyncio.TaskGroup()
         self._dialing: set[str] = set()
         self._port = 0
@@ -75,7 +92,7 @@ class Mesh(Transport):
                 self.dial(machine, address)
             for seed in self.seeds:
                 self.tasks.create_task(self._dial_seed(seed))
-            await asyncio.Future()
+            await self.watch_address()
 
     def ready(self, machine: str) -> bool:
         connection = self.connections.get(machine)
@@ -95,6 +112,34 @@ class Mesh(Transport):
     def expected(self) -> int:
         return len(self.addresses) or int(self._answered)
 
+    def has_moved(self) -> bool:
+        return str(self._where_to_listen().to_hand_out()) != self.seed
+
+    def lost_address(self) -> Problem | None:
+        if self._wanted.host and not is_own(self._wanted.host):
+            return Problem("cannot_listen", f"{self._wanted.host}, given with --listen, is no longer this machine's")
+        return None
+
+    def unconnected(self) -> dict[str, Unconnected]:
+        reached = set().union(*self._reaches.values())
+        return {
+            machine: Unconnected(
+                self.names.get(machine, ""), str(address), Trouble.of(self.tries.get(str(address))), machine in reached
+            )
+            for machine, address in self.addresses.items()
+            if machine not in self.connections and machine not in self.setup.removed
+        }
+
+    async def watch_address(self) -> None:
+        while not self.has_moved():
+            await asyncio.sleep(WATCH_SECONDS)
+        raise Moved
+
+    def _where_to_listen(self) -> Address:
+        """An address that was handed out is kept while it lasts, and taken again when it comes back."""
+        host = self._wanted.host or next(filter(is_own, self.setup.hosts), None) or own_host(self.seeds)
+        return self._wanted._replace(host=host)
+
     @contextlib.asynccontextmanager
     async def serve(self, address: Address) -> AsyncIterator[None]:
         bound = address.bind()
@@ -104,12 +149,7 @@ class Mesh(Transport):
             yield
 
     def remembered(self) -> dict[str, Address]:
-        """The addresses of the last run, so that no machine depends on its seed for long."""
-        path = self.setup.folder.addresses
-        try:
-            return msgspec.json.decode(path.read_bytes(), type=dict[str, Address])
-        except (FileNotFoundError, ValueError):
-            return {}
+        return remembered(self.setup.folder)
 
     def remember(self, addresses: dict[str, Address]) -> None:
         try:
@@ -138,9 +178,6 @@ class Mesh(Transport):
                 # Its "this machine" is not ours. And a newcomer dials everyone, so give it time to.
                 heard = said._replace(host=address.host) if said.is_loopback and not address.is_loopback else said
                 self.dial(other, heard, 0 if first else random.uniform(1, 2))
-        if before.get(machine) != address:
-            news = msgspec.json.encode(Gossip(self._port, {machine: str(address)})).decode()
-            broadcast(self.connections.values(), news)
         if before != self.addresses:
             self.remember(self.addresses)
 
@@ -184,7 +221,9 @@ class Mesh(Transport):
         except ssl.SSLCertVerificationError:
             self.tries[str(address)] = wrong_token(str(address))
         except InvalidStatus:
-            self.tries[str(address)] = Problem("other_version", other_version(str(address)))
+            self.tries[str(address)] = Problem(
+                "other_version", f"{address} has a newer release: upgrade teammates on this machine, {self.setup.name}"
+            )
         except (ssl.SSLError, ConnectionResetError, WebSocketException):
             self.tries[str(address)] = not_a_link(str(address), self.setup.settings.mode)
         except OSError as error:
@@ -198,30 +237,57 @@ class Mesh(Transport):
             if machine == self.machine:
                 return
             source = connection.remote_address[0]
-            await connection.send(msgspec.json.encode(Gossip(self._port, self.introduce(machine))), text=True)
+            if connection.subprotocol != PROTOCOLS[0]:
+                await self._show_cards(connection)
+                return
+            await connection.send(self._gossip(self.introduce(machine)))
             # A caller that does not need the connection hangs up without a greeting, and so replaces nothing.
-            greeting = await asyncio.wait_for(connection.recv(), CONNECT_SECONDS)
-            port, others = _read_gossip(greeting)
-            address = dialed or Address(source, port)
+            greeting = msgspec.json.decode(await asyncio.wait_for(connection.recv(), CONNECT_SECONDS), type=Gossip)
+            address = dialed or Address(source, greeting.port)
             if old := self.connections.get(machine):
                 old.transport.abort()  # If both dialed at once both connections may go; the jitter settles it.
             self.connections[machine] = connection
             self.tries[str(address)] = None
-            self.learn(machine, address, others, first=True)
+            self._reaches[machine] = set()
+            self._hear(machine, address, greeting, first=True)
             self.send(machine, self.setup.hello, None)
             self.setup.listener.connected(machine)
             async for message in connection:
                 if isinstance(message, bytes):
                     self.setup.listener.received(message)
                 else:
-                    self.learn(machine, address, _read_gossip(message)[1], first=False)
+                    self._hear(machine, address, msgspec.json.decode(message, type=Gossip), first=False)
         except (OSError, ValueError, RecursionError, Problem, WebSocketException) as error:
             log.info("the connection to %s ended: %s", machine, error)
         finally:
             if self.connections.get(machine) is connection:
-                del self.connections[machine]
+                del self.connections[machine], self._reaches[machine]
+                broadcast(self.connections.values(), self._gossip({}, left=machine))
 
+    async def _show_cards(self, connection: Connection) -> None:
+        """With a machine of an older version. Its card says which machine is to be upgraded."""
+        await connection.send(self._gossip({}))
+        await connection.send(self.setup.hello)
+        async with asyncio.timeout(CONNECT_SECONDS):
+            async for message in connection:
+                if isinstance(message, bytes):
+                    self.setup.listener.received(message)
+                    return
 
-def _read_gossip(message: str | bytes) -> tuple[int, dict[str, Address]]:
-    gossip = msgspec.json.decode(message, type=Gossip)
-    return gossip.port, {machine: Address.parse(text) for machine, text in gossip.addresses.items()}
+    def _gossip(self, addresses: dict[str, str], left: str | None = None) -> str:
+        names = {machine: self.names[machine] for machine in addresses if machine in self.names}
+        return msgspec.json.encode(
+            Gossip(self._port, addresses, names | {self.machine: self.setup.name}, left)
+        ).decode()
+
+    def _hear(self, machine: str, address: Address, gossip: Gossip, *, first: bool) -> None:
+        others = {other: Address.parse(text) for other, text in gossip.addresses.items()}
+        if len(self.names) <= MACHINES_MAX:
+            self.names |= gossip.names
+        self.learn(machine, address, others, first=first)
+        if first:
+            broadcast(self.connections.values(), self._gossip({machine: str(address)}))
+        reaches = self._reaches.get(machine, set())
+        if len(reaches) <= MACHINES_MAX:
+            reaches.update(others)
+        reaches.discard(gossip.left)

@@ -12,6 +12,7 @@ Code = Literal[
     "other_version",
     "unreachable",
     "cannot_listen",
+    "no_network",
     "missing_program",
     "broker_refused",
     "link_failed",

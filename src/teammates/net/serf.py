@@ -71,8 +71,8 @@ class Sidecar:
         self._rpc = Address("127.0.0.1", 0).free()
         self._password = secrets.token_hex(16)
         config = {
-            # Serf ignores a crashed node that returns under its old name on another port.
-            "node_name": f"{setup.identity.machine}.{setup.identity.run}",
+            # Serf ignores a crashed node that returns under its old name at another address.
+            "node_name": f"{setup.identity.machine}.{setup.identity.run}.{time.monotonic_ns():020}",
             "bind": str(gossip),
             "advertise": str(gossip.to_hand_out()),
             "encrypt_key": base64.b64encode(setup.secrets.gossip_key).decode(),

@@ -14,7 +14,6 @@ import msgspec
 
 from teammates.net.addresses import Address
 from teammates.net.folder import save
-from teammates.net.frames import VERSION
 from teammates.net.problem import Problem
 
 Mode = Literal["broker", "mesh", "swim"]
@@ -27,7 +26,9 @@ VARIABLES = {
     "listen": "TEAM_LISTEN",
 }
 SCHEMES = {"nats": "nats", "tls": "tls", "ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}
+INVITE_VERSION = 1  # Of the invite's own form, which outlasts versions of the protocol.
 INVITE_CHARACTERS_MAX = 8192
+FIRST_CHOSEN_PORT = 32768  # No system hands out a lower one.
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -36,8 +37,21 @@ class Settings(msgspec.Struct, frozen=True):
     mode: Mode = "mesh"
     url: str = ""  # A broker, or a cluster's servers with commas between them.
     seeds: tuple[str, ...] = ()
-    listen: str = ":0"  # With no host, a private one is chosen at each start, as a laptop's address changes.
+    listen: str = ":0"  # With no host, a private one is chosen, and chosen again as a laptop's address changes.
     retired: tuple[str, ...] = ()  # Digests of earlier tokens, which a stale variable must not bring back.
+    port_chosen: bool | None = None  # Whether we chose the port, and not the user. Older files do not say.
+
+    @property
+    def may_change_port(self) -> bool:
+        if self.port_chosen is None:
+            listen = Address.parse(self.listen, to_listen=True)
+            return not listen.host and listen.port >= FIRST_CHOSEN_PORT
+        return self.port_chosen
+
+    def with_free_port(self) -> "Settings":
+        listen = Address.parse(self.listen, to_listen=True)
+        port = Address(listen.host or "127.0.0.1", 0).free().port
+        return msgspec.structs.replace(self, listen=str(listen._replace(port=port)), port_chosen=True)
 
     @property
     def routes(self) -> list[str]:
@@ -97,6 +111,7 @@ def configure(saved: Settings | None, team: str, options: Mapping[str, str]) -> 
         seeds=tuple(str(Address.parse(seed)) for seed in _items(given.get("seeds", ",".join(before.seeds)))),
         listen=str(Address.parse(given.get("listen", before.listen), to_listen=True)),
         retired=(*saved.retired, _digest(saved.token)) if saved and token != saved.token else before.retired,
+        port_chosen=False if "listen" in given else before.port_chosen,
     )
     if not re.fullmatch(r"[\w+/=-]{32,512}", settings.token, re.ASCII):
         raise Problem("bad_option", "that is not a token: it is 32 or more random characters, never a passphrase")
@@ -109,7 +124,8 @@ def write_invite(settings: Settings, seeds: list[str]) -> str:
     """One word that a shell and a chat leave alone: the version, the options, and a checksum that shows a cut."""
     route = {"url": settings.url} if settings.mode == "broker" else {"seeds": ",".join(seeds)}
     body = msgspec.msgpack.encode({"team": settings.team, "token": settings.token, "mode": settings.mode} | route)
-    return f"team{VERSION}-" + base64.urlsafe_b64encode(body + zlib.crc32(body).to_bytes(4)).decode().rstrip("=")
+    text = base64.urlsafe_b64encode(body + zlib.crc32(body).to_bytes(4)).decode().rstrip("=")
+    return f"team{INVITE_VERSION}-{text}"
 
 
 def read_invite(text: str) -> dict[str, str]:
@@ -118,9 +134,10 @@ def read_invite(text: str) -> dict[str, str]:
         raise Problem("bad_invite", f"that is not an invite: it is over {INVITE_CHARACTERS_MAX} characters long")
     match = re.search(r"team(\d{1,3})-([\w-]*)", "".join(text.split()), re.ASCII)
     if not match:
-        raise Problem("bad_invite", f"that is not an invite, or its start is cut off: one begins with team{VERSION}-")
-    if int(match[1]) != VERSION:
-        raise Problem("other_version", other_version("the invite", match[1]))
+        start = f"team{INVITE_VERSION}-"
+        raise Problem("bad_invite", f"that is not an invite, or its start is cut off: one begins with {start}")
+    if int(match[1]) != INVITE_VERSION:
+        raise Problem("other_version", "the invite comes from a newer release; upgrade teammates on this machine")
     try:
         data = base64.urlsafe_b64decode(match[2] + "==")
         if zlib.crc32(data[:-4]).to_bytes(4) != data[-4:]:
@@ -131,10 +148,6 @@ def read_invite(text: str) -> dict[str, str]:
     except ValueError as error:
         raise Problem("bad_invite", "the invite is cut short or changed; copy the whole of it again") from error
     return {str(option): value for option, value in options.items()}
-
-
-def other_version(what: str, version: object = "another") -> str:
-    return f"{what} has protocol version {version}, and this machine has {VERSION}; run one release of teammates on all"
 
 
 def without_password(url: str) -> str:

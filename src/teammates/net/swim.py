@@ -36,6 +36,7 @@ class Swim(Mesh):
         async with self.serve(delivery), sidecar.running(), sidecar.connect() as self._rpc, self.tasks:
             self.started = True
             self.tasks.create_task(self._follow(sidecar))
+            self.tasks.create_task(self.watch_address())
             for seed in seeds:
                 self.tasks.create_task(self._join(sidecar, seed))
             while True:
@@ -48,9 +49,6 @@ class Swim(Mesh):
             self._rpc.tell("leave", None)
             await asyncio.sleep(0.3)  # Time for one round of gossip to spread it.
         await super().flush()
-
-    def introduce(self, machine: str) -> dict[str, str]:
-        return {}
 
     def learn(self, machine: str, address: Address, others: dict[str, Address], *, first: bool) -> None:
         self._changed.set()  # Serf holds its events back for seconds, but its table may know the caller already.

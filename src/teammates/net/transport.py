@@ -4,7 +4,7 @@ import asyncio
 import importlib
 import random
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from teammates.net.folder import Folder
@@ -12,6 +12,7 @@ from teammates.net.frames import Lane
 from teammates.net.keys import Identity, Secrets
 from teammates.net.problem import Problem
 from teammates.net.settings import Settings
+from teammates.net.status import Unconnected
 
 CONNECT_SECONDS = 4  # Two tries fit in the 10 s within which a fault is named.
 RETRY_SECONDS_MAX = 4
@@ -45,6 +46,13 @@ class Setup:
     identity: Identity
     hello: bytes  # The packet that introduces this machine; every other machine is to receive it.
     listener: Listener
+    name: str = "machine"
+    removed: frozenset[str] = frozenset()  # The machines that the user has removed.
+    hosts: list[str] = field(default_factory=list)  # Those that this run has chosen to listen on, oldest first.
+
+
+class Moved(Exception):
+    """This machine's address has changed, so the transport must be made anew."""
 
 
 class Transport(ABC):
@@ -83,6 +91,21 @@ class Transport(ABC):
     @abstractmethod
     def expected(self) -> int:
         """How many other machines it has heard of."""
+
+    def discard(self, machine: str) -> None:  # noqa: B027
+        """Drop what is kept from this machine for another, ahead of whatever is sent next."""
+
+    def has_moved(self) -> bool:
+        """Whether `seed` is out of date, in which case `run` is about to raise `Moved`."""
+        return False
+
+    def lost_address(self) -> Problem | None:
+        """Says so if the user chose an address that this machine no longer has."""
+        return None
+
+    def unconnected(self) -> dict[str, Unconnected]:
+        """The machines that should have a connection of their own to this one, and have none."""
+        return {}
 
 
 def open_transport(setup: Setup) -> Transport:

@@ -1,0 +1,72 @@
+"""Which of the processes that are started as a team's link becomes it."""
+
+import fcntl
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from teammates.engine import streams
+from teammates.engine.engine import Engine
+from teammates.net.folder import Folder, save
+from teammates.store import bells
+
+LOCK_SECONDS = 15  # For a link that is on its way out.
+DECLINES_MAX = 4  # After this many,
+DECLINES_SECONDS = 30  # in this long, the engine's own pause between starts applies.
+
+
+def take_lock(engine: Engine, folder: Folder) -> bool:
+    """Take the link's lock until this process ends. One process at most waits, and only while no link is attached."""
+    lock = _open(folder.link_lock)
+    if _try(lock):
+        return True
+    queue = _open(folder.queue_lock)
+    try:
+        deadline = time.monotonic() + LOCK_SECONDS
+        while _try(queue) and time.monotonic() < deadline and _is_wanted(engine):
+            time.sleep(0.1)
+            if _try(lock):
+                return True
+        return False
+    finally:
+        os.close(queue)
+
+
+def decline(engine: Engine, folder: Folder) -> None:
+    """Let the very next transaction start another link, unless that has been of no use several times over."""
+    now, earlier = time.time(), []
+    with suppress(OSError, ValueError):
+        earlier = msgspec.json.decode(folder.declines.read_bytes(), type=list[float])
+    recent = [at for at in earlier if abs(now - at) < DECLINES_SECONDS]
+    if len(recent) < DECLINES_MAX:
+        save(folder.declines, msgspec.json.encode([*recent, now]), sync=False)
+        allow_start(engine)
+
+
+def allow_start(engine: Engine) -> None:
+    """End the pause that follows each start of a link. Switching the network on does that."""
+    with engine as tx:
+        if _is_wanted(engine):
+            streams.switch(tx, False)
+            streams.switch(tx, True)
+
+
+def _is_wanted(engine: Engine) -> bool:
+    with engine as tx:
+        bell = tx.settings.link
+        return bool(tx.settings.networked) and not (bell and bells.is_alive(engine.root, bell))
+
+
+def _open(path: Path) -> int:
+    return os.open(path, os.O_CREAT | os.O_RDWR)
+
+
+def _try(lock: int) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
