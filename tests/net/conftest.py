@@ -1,6 +1,7 @@
 import pytest
 
-from rig.hosts import Cluster
+from rig.hosts import Cluster, Network
+from rig.released import released  # noqa: F401
 from teammates.net.settings import MODES
 
 
@@ -8,3 +9,9 @@ from teammates.net.settings import MODES
 def cluster(request):
     with Cluster(request.param) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def network():
+    with Network() as network:
+        yield network

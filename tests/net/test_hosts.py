@@ -5,7 +5,7 @@ import time
 import pytest
 
 from rig import stories
-from rig.hosts import Cluster, Network
+from rig.hosts import Cluster
 from rig.pi import Crew, PiRpc
 from rig.sandbox import until
 from rig.script import PATIENCE_SECONDS as SOON
@@ -17,12 +17,6 @@ def fake(real=time.time, path=os.path.dirname(__file__) + "/offset"):
     return real() + int(os.readlink(path))
 time.time = fake
 """
-
-
-@pytest.fixture
-def network():
-    with Network() as network:
-        yield network
 
 
 def set_clock(host, hours):

@@ -20,6 +20,7 @@ from rig.model import Handler
 from rig.sandbox import CLONE_NEWNET, PATH, Sandbox, alive, until
 from teammates import Member
 from teammates.member.team import Team
+from teammates.net import health
 from teammates.store.bells import process_of
 
 
@@ -68,6 +69,21 @@ class Machine(Sandbox):
         with Team(self.env["TEAM_CHANNEL"], self.team_home) as team:
             team.engine.starts_link = False
             return {profile.name: profile.status for profile in team.roster()}
+
+    def problems(self):
+        return self.team("net", "status")["problems"]
+
+    def findings(self):
+        """What the doctor is told of the link."""
+        with Team(self.env["TEAM_CHANNEL"], self.team_home) as team:
+            team.engine.starts_link = False
+            return health.findings(team.engine)
+
+    def customize(self, code):
+        """Run this code first in every Python process that the machine starts from now on."""
+        folder = self.folder("custom")
+        (folder / "sitecustomize.py").write_text(code)
+        self.env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), self.env.get("PYTHONPATH")]))
 
     def knows(self, *names):
         until(lambda: set(names) <= {it for it, status in self.roster().items() if status != "unreachable"}, self.log)
@@ -124,6 +140,10 @@ class Host(Machine):
         """Replace the nftables rules for packets that come in from other hosts."""
         chain = "type filter hook input priority 0; " + "".join(f'iifname "eth0" {rule}; ' for rule in rules)
         self.namespace.sh(f"nft 'flush ruleset; table ip test {{ chain input {{ {chain}}}; }}'")
+
+    def move_to(self, address):
+        self.address = address
+        self.namespace.sh(f"ip address flush dev eth0; ip address add {address}/24 dev eth0")
 
     def cut_off(self):
         self.filter("drop")
@@ -195,9 +215,9 @@ class Cluster(contextlib.ExitStack):
         return self._network.host() if self._network else self.enter_context(contextlib.closing(Machine()))
 
     def add(self, count):
-        return [self._add(self.machine()) for _ in range(count)]
+        return [self.join(self.machine()) for _ in range(count)]
 
-    def _add(self, machine):
+    def join(self, machine):
         if self.invite:
             machine.team("join", "--invite", self.invite)
             return machine

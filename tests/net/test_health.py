@@ -1,0 +1,96 @@
+"""What the status and the doctor say of a link, and that they stop saying it."""
+
+import pytest
+
+from rig.hosts import Cluster
+from rig.sandbox import until
+from rig.script import PATIENCE_SECONDS as SOON
+from teammates.net import health
+from teammates.net.settings import read_invite
+
+DIRECT = ["mesh", "swim"]
+LOSES_MAIL = """
+import os, teammates.engine.streams as streams
+def receive(*arguments, real=streams.receive):
+    if os.path.exists(os.environ["HOME"] + "/broken"):
+        raise RuntimeError("out of order")
+    return real(*arguments)
+streams.receive = receive
+"""
+
+
+@pytest.mark.parametrize("mode", DIRECT)
+def test_the_link_follows_its_machine_to_another_address(network, mode):
+    with Cluster(mode, network) as cluster:
+        here, there = cluster.machine(), cluster.machine()
+        there.team("join", "--invite", here.team("net", "start", "--mode", mode)["invite"])
+        ana, bo = here.member("ana"), there.member("bo")
+        here.knows("bo")
+        link = here.link()
+        here.move_to("10.77.0.99")
+        assert read_invite(here.team("invite")["invite"])["seeds"].startswith("10.77.0.99:")
+        ana.tell("bo", "from the new address")
+        assert bo.recv(SOON, notes=True)
+        until(lambda: here.problems() == there.problems() == [], there.problems)
+        assert here.link() == link
+
+
+def test_an_address_that_the_user_chose_and_lost_is_a_fault(network):
+    with Cluster("mesh", network) as cluster:
+        (here,) = cluster.add(1)
+        here.move_to("10.77.0.99")
+        assert "no longer this machine's" in here.findings()[0].text
+        assert "no longer this machine's" in here.run(["team", "invite"]).stdout
+        assert here.team("net", "start", "--listen", ":0")["seed"].startswith("10.77.0.99:")
+
+
+@pytest.mark.parametrize("mode", DIRECT)
+def test_a_machine_that_only_others_reach_is_named(network, mode):
+    with Cluster(mode, network) as cluster:
+        server, first = cluster.add(2)
+        second = cluster.machine()
+        second.filter(f"ip saddr {first.address} reject")
+        first.filter(f"ip saddr {second.address} reject")
+        name, id = (first.team("net", "status")[field] for field in ("name", "machine"))
+        joined = second.run(["team", "join", "--invite", cluster.invite]).stdout
+        assert all(words in joined for words in ("1 of 2", f"{name} ({id[:8]})", first.address))
+        until(lambda: [it.level for it in first.findings()] == ["fault"], first.findings)
+        assert second.address in first.problems()[0]
+        assert server.problems() == []
+
+        first.team("net", "stop")
+        until(lambda: second.findings() == [], second.findings)
+        until(lambda: [it.level for it in server.findings()] == ["remark"], server.findings)
+        assert f"({id[:8]}) is unreachable" in server.problems()[0]
+
+
+def test_mail_that_is_not_moving_is_a_fault_on_both_machines(monkeypatch):
+    monkeypatch.setattr(health, "STALLED_SECONDS", 2)
+    with Cluster("mesh") as cluster:
+        (here,), there = cluster.add(1), cluster.machine()
+        there.customize(LOSES_MAIL + "import teammates.net.link as it; it.FAILURES_TO_REPORT = 2")
+        cluster.join(there)
+        ana, bo = here.member("ana"), there.member("bo")
+        here.knows("bo")
+        assert here.findings() == []
+        (there.home / "broken").touch()
+        ana.tell("bo", "stuck")
+        until(lambda: "acknowledged nothing" in str(here.findings()), here.findings)
+        until(lambda: "out of order" in str(there.problems()), there.problems)
+        (there.home / "broken").unlink()
+        assert bo.recv(SOON, notes=True)
+        until(lambda: here.findings() == [], here.findings)
+
+
+def test_a_link_answers_on_a_full_disk():
+    with Cluster("mesh") as cluster:
+        here = cluster.machine()
+        script = """
+            mkdir -p "$TEAM_HOME"; mount -t tmpfs -o size=4m small "$TEAM_HOME"
+            team net start --listen 127.0.0.1:0 >/dev/null
+            cat /dev/zero >"$TEAM_HOME/filler" || true
+            team net status
+            rm "$TEAM_HOME/filler"; team net stop
+        """
+        done = here.run(["unshare", "-m", "sh", "-ec", script])
+        assert (done.returncode, "waiting for someone" in done.stdout) == (0, True), done.stderr

@@ -1,0 +1,26 @@
+"""The last release, run from this repository's history: `machine.env |= released`, and `upgrade(machine)` later."""
+
+import io
+import subprocess
+import tarfile
+
+import pytest
+
+from rig.sandbox import ROOT
+
+COMMIT = "ea27960"
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The variables with which a process, and the link that it starts, run the release."""
+    folder = tmp_path_factory.mktemp("released")
+    archive = subprocess.run(["git", "-C", ROOT, "archive", COMMIT, "src"], capture_output=True, check=True).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return {"PYTHONPATH": str(folder / "src")}
+
+
+def upgrade(machine):
+    """What the machine starts from now on is this version."""
+    del machine.env["PYTHONPATH"]
