@@ -32,7 +32,8 @@ def test_the_machine_to_upgrade_is_named_until_it_is_upgraded_and_then_the_mail_
         assert (error["code"], old["id"][:8] in error["message"]) == ("other_version", True)
     else:
         joined = newcomer.run(["team", "join", "--invite", invite])
-        assert f"({old['id'][:8]}) has an older release" in joined.stdout + joined.stderr
+        named = f"({old['id'][:8]}) has an older release"
+        until(lambda: named in joined.stderr or named in str(newcomer.problems()))
 
     second.team("net", "stop")
     upgrade(second)

@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.js import api
+from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
 from teammates.net import tls
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 UNSENT_PACKETS_MAX = 64
 UNREAD_PACKETS_MAX = 32  # For each lane, which bounds the link's memory when it comes back to a backlog.
 PING_SECONDS = 5
+ELECTION_SECONDS = 12
 NO_LEADER = 10008  # The server's code for a cluster that cannot answer for now.
 
 
@@ -133,6 +134,10 @@ class Broker(Transport):
                 self.setup.listener.received(message.data)
                 await message.ack()
 
+        async def read(through: JetStreamContext, stream: str, subject: str, durable: str) -> None:
+            limits = api.ConsumerConfig(max_ack_pending=UNREAD_PACKETS_MAX, ack_wait=120)
+            await through.subscribe(subject, cb=kept, durable=durable, stream=stream, config=limits, manual_ack=True)
+
         jetstream = client.jetstream(timeout=CONNECT_SECONDS)
         streams = Streams(jetstream, self.setup.secrets.team_id)
         await streams.make()
@@ -147,11 +152,12 @@ class Broker(Transport):
         readers = [(streams.cards, f"{self._prefix}.card.*", self._machine)]
         for lane, consumer in zip(LANES, self._consumers, strict=True):
             readers.append((streams.mail, f"{self._prefix}.kept.{self._machine}.{lane}.*", consumer))
-        for stream, subject, durable in readers:
+        # With a node down, a new consumer may have to elect its leader, so all are made at once and given time.
+        patient = client.jetstream(timeout=ELECTION_SECONDS) if streams.clustered else jetstream
+        for stream, _, durable in readers:
             with contextlib.suppress(NotFoundError):
                 await jetstream.delete_consumer(stream, durable)
-            limits = api.ConsumerConfig(max_ack_pending=UNREAD_PACKETS_MAX, ack_wait=120)
-            await jetstream.subscribe(subject, cb=kept, durable=durable, stream=stream, config=limits, manual_ack=True)
+        await asyncio.gather(*(read(patient, *reader) for reader in readers))
         return streams
 
     async def _carry(self, client: Client, streams: Streams) -> None:

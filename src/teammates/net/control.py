@@ -159,7 +159,7 @@ def why_alone(found: Status, settings: Settings) -> Trouble | None:
     if any(contact.in_step for contact in found.contacts.values()):
         return None
     if upgrades := found.upgrades():
-        return next(iter(upgrades.values()))
+        return Trouble("other_version", "; ".join(it.message for it in upgrades.values()))
     troubles = [found.tries.get(route) for route in settings.routes]
     if troubles and all(troubles) and not found.online:
         return min(filter(None, troubles), key=lambda trouble: trouble.code == "unreachable")

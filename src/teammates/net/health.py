@@ -52,7 +52,7 @@ def findings_in(found: Status, settings: Settings, engine: Engine, run: str) -> 
 
 def _own_part(found: Status, settings: Settings, folder: Folder, run: str) -> Iterator[Finding]:
     trouble = found.fault or why_alone(found, settings)
-    if trouble and trouble not in found.upgrades().values():
+    if trouble and not (trouble.code == "other_version" and found.mismatches):
         yield Finding("fault", trouble.message, f"`{run} net start` tries anew; `{run} net stop` works without it")
     if found.lost_address:
         yield Finding("fault", found.lost_address.message, f"`{run} net start --listen :0` follows the address")
@@ -95,7 +95,7 @@ def _absent(found: Status, engine: Engine, run: str) -> Iterator[Finding]:
             continue
         text = f"{machine.name} ({machine.id[:8]}) is unreachable{_cause(route.trouble if route else None)}"
         if known.version_of(machine.id) < VERSION:
-            text += f"; it had an older release when last heard, so upgrade teammates on {machine.name} if it still has"
+            text += f"; when last heard it had an older release: upgrade teammates on {machine.name}"
         yield Finding("remark", text, f"wait for it; {_if_gone(machine.id, run)}")
 
 
