@@ -71,6 +71,7 @@ def test_net_start_replaces_a_link_in_a_sandbox_that_looks_like_a_network():
         script = 'ip link set lo up; ip link add nowhere type bridge; exec "$@"'
         caught = start_link(here, "unshare", "-n", "sh", "-ec", script, "sh")
         until(here.link)
+        assert here.team("net", "status")["pid"] == caught.pid
         here.team("net", "start")
         assert caught.wait(SOON) == 0
         until(lambda: here.team("net", "status")["state"].startswith("connected"))

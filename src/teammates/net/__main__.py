@@ -39,7 +39,8 @@ def main(root: str) -> None:
         return
     if not starting.take_lock(engine, folder):
         return
-    Place.here().keep(folder)
+    if Place.usual(folder) is None:
+        Place.here().keep(folder)
     handler = RotatingFileHandler(folder.log, maxBytes=1 << 20, backupCount=1, encoding="utf-8")
     logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
     logging.getLogger("teammates").setLevel(logging.INFO)
