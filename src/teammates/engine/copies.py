@@ -14,12 +14,13 @@ from teammates.protocol.records import CallOff, Ended, Inherited, Mail, Progress
 from teammates.protocol.rows import Claim, Machine, Offer
 
 
-def start_over(tx: Tx) -> None:
+def start_over(tx: Tx, is_kin: bool) -> None:
+    """Unless `is_kin`, the old key is lost and nobody can tell whose copy this is. Then it simply takes its names."""
     tx.log("machine", None, None, "this folder is a copy, and goes on as a new machine")
     tx.durable = True
     for mate in tx.roster():
         if mate.machine == HERE:
-            tx.change(mate, epoch=-1)
+            tx.change(mate, epoch=-1 if is_kin or mate.reserved else mate.epoch + 1)
     theirs = [claim for claim in tx.db.select(Claim, "claims") if claim.machine != HERE]
     claims.release(tx, theirs, "its machine will tell of it again", announce=False)
     for machine in machines.known(tx):

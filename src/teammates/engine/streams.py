@@ -12,7 +12,7 @@ from teammates.engine.tx import Tx
 from teammates.protocol import limits
 from teammates.protocol.messages import Message
 from teammates.protocol.records import Chunk
-from teammates.protocol.rows import Machine
+from teammates.protocol.rows import Machine, Settings
 
 _BATCH = 512  # records
 _RESULTS = Message._fields.index("results")
@@ -21,6 +21,7 @@ Numbered = tuple[int, int, int, bytes]  # a record's number, the tag of the one 
 
 class Stream(NamedTuple):
     machine: str
+    store: str
     lane: int
     received: int  # the last record that we have from it...
     received_tag: int  # ...and its tag
@@ -36,13 +37,22 @@ def switch(tx: Tx, on: bool) -> None:
         machines.catch_up(tx)
 
 
+def allow_start(tx: Tx) -> None:
+    """End the pause that follows each start of a link."""
+    tx.db.update(tx.settings, link_started_at=0)
+
+
+def settings(tx: Tx) -> Settings:
+    return tx.settings
+
+
 def attach_link(tx: Tx, machine: str, bell: str, family: str = "") -> None:
     """Make this process the team's link. Until it says otherwise, no other machine is reachable."""
     detach_link(tx)
-    is_copy = tx.settings.machine not in ("", machine)
+    is_copy, is_kin = tx.settings.machine not in ("", machine), tx.settings.family == family
     tx.db.update(tx.settings, machine=machine, family=family or machine, link=bell, link_started_at=0)
     if is_copy:
-        copies.start_over(tx)
+        copies.start_over(tx, is_kin)
     for other in machines.known(tx):
         machines.hold(tx, other, limits.CATCH_UP_SECONDS)
 

@@ -9,6 +9,7 @@ from logging.handlers import RotatingFileHandler
 from teammates.engine import streams
 from teammates.engine.engine import Engine
 from teammates.net import starting
+from teammates.net.copies import is_copy
 from teammates.net.folder import Folder
 from teammates.net.keys import Identity
 from teammates.net.link import Link
@@ -17,16 +18,24 @@ from teammates.net.settings import Settings
 
 
 async def serve(engine: Engine, folder: Folder) -> None:
-    identity = Identity.next_run(folder.keys)
+    before = engine.read(streams.settings)
+    if is_copy(folder, before.store if before.machine else ""):  # A new store has no streams to be behind in.
+        Identity.become_new(folder.keys)
+    identity = Identity.next_run(folder.keys, before.store)
     bell = engine.bell()
     with engine as tx:
         if not tx.settings.networked:
             return
-        streams.attach_link(tx, identity.machine, bell.token)
+        streams.attach_link(tx, identity.machine, bell.token, identity.family)
     settings = Settings.load(folder.settings)  # Only now: whoever changes them first stops the link that is attached.
     if settings is None:
         sys.exit(f"{folder.settings} is missing; run `team net start`")
-    await Link(engine, bell, tx.settings.store, identity, settings).run()
+    link = Link(engine, bell, before.store, identity, settings)
+    await link.run()
+    if link.is_copy:
+        logging.getLogger("teammates").warning("the store is behind what other machines know of it; starting anew")
+        Identity.become_new(folder.keys)
+        os.execv(sys.executable, sys.orig_argv)
 
 
 def main(root: str) -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from teammates.engine import streams
+from teammates.engine import machines, streams
 from teammates.engine.engine import Engine
 from teammates.net import starting, status
 from teammates.net.folder import Folder
@@ -14,7 +14,7 @@ from teammates.net.place import Place, why_not_here
 from teammates.net.problem import Code, Problem
 from teammates.net.settings import Settings
 from teammates.net.status import Status, Trouble
-from teammates.store import bells
+from teammates.store import bells, home
 
 START_SECONDS = 30  # For the link's own part, on a machine under load.
 ANSWER_SECONDS = 7  # For the first other machine or the broker, so that a fault is named within 10 s.
@@ -30,8 +30,9 @@ class Control:
     @contextmanager
     def alone(self) -> Iterator[None]:
         """Agents that start together take turns to set up the network."""
-        self.folder.path.mkdir(mode=0o700, exist_ok=True)
+        home.make_folder(str(self.folder.path))
         with self.folder.setup_lock.open("w") as lock:
+            home.give_to_owner(lock.name)
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
@@ -39,14 +40,11 @@ class Control:
         return Settings.load(self.folder.settings)
 
     def is_on(self) -> bool:
-        with self.engine as tx:
-            return bool(tx.settings.networked)
+        return bool(self.engine.read(streams.settings).networked)
 
     def status(self, seconds: float = 3) -> Status | None:
         """Like any transaction, this starts a link that has died."""
-        with self.engine as tx:
-            bell = tx.settings.link
-        return status.ask(self.engine.root, bell, seconds)
+        return status.ask(self.engine.root, self.engine.read(streams.settings).link, seconds)
 
     def started(self) -> Status:
         """The status, once the link's own part is up or has failed."""
@@ -110,7 +108,7 @@ class Control:
         self.stop()
         with self.engine as tx:
             Known(self.folder.known, tx.settings.store).remove(machine)
-            streams.forget(tx, machine)
+            machines.forget(tx, machine)
         self._switch(was_on)
 
     @contextmanager
@@ -127,8 +125,8 @@ class Control:
         return why_not_here(self.folder, settings, moving=not was_on or usual is None or usual.bare)
 
     def _is_attached(self) -> bool:
-        with self.engine as tx:
-            return bool(tx.settings.link and bells.is_alive(self.engine.root, tx.settings.link))
+        bell = self.engine.read(streams.settings).link
+        return bool(bell and bells.is_alive(self.engine.root, bell))
 
     def _switch(self, on: bool) -> str | None:
         with self.engine as tx:

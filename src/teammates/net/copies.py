@@ -33,6 +33,7 @@ class Mark(NamedTuple):
 
 class _Marked(msgspec.Struct):
     marks: tuple[Mark, ...] = ()
+    store: str = ""
 
 
 def marks_of(keys: Path) -> tuple[Mark, ...]:
@@ -40,13 +41,17 @@ def marks_of(keys: Path) -> tuple[Mark, ...]:
     return Mark.of(keys), Mark.of(keys.parent)
 
 
-def is_copy(folder: Folder) -> bool:
-    """Whether this is not the folder in which its key last ran. Ask before `Identity.next_run`, which marks it anew."""
+def is_copy(folder: Folder, store: str = "") -> bool:
+    """Whether this is not the folder in which its key last ran, or, if one is given, not the store.
+
+    Ask before `Identity.next_run`, which marks it anew.
+    """
     try:
-        kept = msgspec.json.decode(folder.keys.read_bytes(), type=_Marked).marks
+        kept = msgspec.json.decode(folder.keys.read_bytes(), type=_Marked)
     except FileNotFoundError:
         return False
-    return not all(map(Mark.matches, kept, marks_of(folder.keys)))
+    is_other_store = bool(store and kept.store) and store != kept.store
+    return is_other_store or not all(map(Mark.matches, kept.marks, marks_of(folder.keys)))
 
 
 def _born_on_linux(path: Path) -> int:

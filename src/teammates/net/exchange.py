@@ -6,6 +6,9 @@ that it has heard later frames and still lacks the batch. So a slow path never c
 
 A machine is reachable while it echoes our recent stamps. A replayed or long-stored frame therefore delivers its
 records, which the cursor makes harmless, but is no sign of life.
+
+If a machine has a record from us that we never wrote, or says that we have acknowledged one that we lack, our store
+has been put back to an earlier time. Nothing more is taken from it, and the link goes on as a new machine.
 """
 
 from collections import deque
@@ -15,7 +18,7 @@ from typing import Protocol
 
 from msgspec import msgpack
 
-from teammates.engine import streams
+from teammates.engine import machines, streams
 from teammates.engine.engine import Engine
 from teammates.engine.tx import Tx
 from teammates.net.frames import LANES, PIECE_BYTES_MAX, Batch, Card, Echo, Frame, Lane, Piece
@@ -44,9 +47,12 @@ class Flow:
     """One lane, both ways. The numbers are the store's, as of the last step."""
 
     received: int = 0
+    received_tag: int = 0
     written: int = 0
     acked: int = 0
-    claimed: int = 0  # The highest cursor that the peer has sent.
+    claimed: int = 0  # The highest cursor that the peer has sent,
+    claimed_tag: int = 0  # and the tag that it has there.
+    confirmed: int = 0  # The highest cursor that it says we have sent.
     in_flight: deque[int] = field(default_factory=deque)  # The last record of each batch.
     waiting_since: float = 0.0
     moved_at: float = 0.0  # When it last had an acknowledgement, no backlog, or nobody to send to.
@@ -68,6 +74,7 @@ class Peer:
     newest: tuple[int, float] = (-1, 0.0)  # The run and stamp of its newest frame,
     newest_at: float = -inf  # and when that came.
     mail_end: int = 0
+    catch_up_to: int | None = None  # Its `mail_end`, when it first answered after either of us was away.
     frame_due: bool = True
     ack_due: bool = False
     repeated: bool = False  # Whether a wire that stores may hold some records for it twice.
@@ -94,7 +101,11 @@ class Exchange:
         self.peers: dict[str, Peer] = {}
         self.on = True  # False once the user has turned the network off.
         self.gather_until = 0.0  # No mail leaves before this.
+        self.is_copy = False  # True once another machine has shown that the store is behind what it once was.
         self._engine = engine
+        self._is_current = False  # Whether the flows have the numbers that the store has committed.
+        self._woke: float | None = None  # Changes in the store whenever this machine has been away.
+        self._stamp_before_waking = -inf
         self._wire = wire
         self._heartbeat_at = 0.0
         self._stamp = 0.0
@@ -105,11 +116,13 @@ class Exchange:
         peer = self.peers.get(card.machine)
         if peer is None or peer.card.store != card.store:
             peer = self.peers[card.machine] = Peer(card, ack_due=self._wire.stores)
+            self._is_current = False
         if frame is None or frame.store != self.card.store:
             return
-        for flow, cursor in zip(peer.flows, frame.cursors, strict=True):
+        for flow, cursor, tag, acked in zip(peer.flows, frame.cursors, frame.tags, frame.acked, strict=True):
             if cursor > flow.claimed:
-                flow.claimed, flow.waiting_since = cursor, now
+                flow.claimed, flow.claimed_tag, flow.waiting_since = cursor, tag, now
+            flow.confirmed = max(flow.confirmed, acked)
         if (card.run, frame.stamp) > peer.newest:
             peer.newest, peer.newest_at, peer.mail_end = (card.run, frame.stamp), now, frame.mail_end
             self._heard(peer, frame, now)
@@ -147,6 +160,7 @@ class Exchange:
                 for peer in self.peers.values()
                 for batch in self._next_batches(tx, peer, lane, now)
             ]
+        self._is_current = True
         # Only now are the cursors and the records on disk.
         for peer, lane, batch in batches:
             self._send_batch(peer, lane, batch, now)
@@ -180,7 +194,9 @@ class Exchange:
         elif echo and echo.run == self.card.run and echo.held < SILENCE_SECONDS:
             peer.heard_at = min(echo.stamp + echo.held, now)
             peer.round_trip = now - peer.heard_at
-            peer.frame_due |= not peer.reachable
+            peer.frame_due |= frame.hurry or not peer.reachable
+            if peer.catch_up_to is None and echo.stamp > self._stamp_before_waking:
+                peer.catch_up_to = frame.mail_end
             for flow in peer.flows:
                 if echo.stamp > flow.waiting_since + RESEND_SECONDS:
                     peer.repeated |= self._wire.stores and bool(flow.in_flight)
@@ -201,32 +217,48 @@ class Exchange:
 
     def _apply(self, tx: Tx, now: float) -> None:
         """Bring the store up to date with what was heard. If the transaction fails, only `arrived` is lost."""
-        known = {machine.id: machine for machine in streams.machines(tx)}
+        if self._woke != tx.settings.timers_from:  # What was heard before a sleep says nothing of how things are now.
+            self._woke, self._stamp_before_waking = tx.settings.timers_from, self._stamp
+            for peer in self.peers.values():
+                peer.catch_up_to, peer.frame_due = None, True
+        if not self._is_current:
+            self._read_streams(tx, now)
+        self._is_current = False
+        known = {machine.id: (machine.store, bool(machine.reachable)) for machine in machines.known(tx)}
         for id, peer in self.peers.items():
-            arrived, peer.arrived = peer.arrived, []
             peer.reachable = now < peer.heard_at + SILENCE_SECONDS
-            machine = known.get(id)
-            if machine is None or machine.store != peer.card.store:
-                streams.meet(tx, id, peer.card.store, peer.card.name)
-                machine = None
-            if machine is None or machine.reachable != peer.reachable:
-                streams.set_reachable(tx, id, peer.reachable)
-            for lane, batch in arrived:
-                streams.receive(tx, id, lane, batch)
-            for lane, flow in zip(LANES, peer.flows, strict=True):
-                if flow.claimed > flow.acked:
-                    streams.acked(tx, id, lane, flow.claimed)
+            if not peer.reachable:
+                peer.catch_up_to = None
+            if known.get(id) != (peer.card.store, peer.reachable):
+                machines.meet(tx, id, peer.card.store, peer.card.name, peer.card.family)
+                machines.set_reachable(tx, id, peer.reachable)
+            self._take_from(tx, peer)
+        self._read_streams(tx, now)
+        for id, peer in self.peers.items() if tx.catching_up else ():
+            if peer.catch_up_to is not None and peer.flows[0].received >= peer.catch_up_to:
+                machines.caught_up(tx, id)
+        tx.posted = False  # What was posted so far goes out in this step, and need not ring for another.
+
+    def _take_from(self, tx: Tx, peer: Peer) -> None:
+        id, arrived, peer.arrived = peer.card.machine, peer.arrived, []
+        for lane, flow in zip(LANES, peer.flows, strict=True):
+            knows_it = flow.claimed <= flow.acked or streams.acked(tx, id, lane, flow.claimed, flow.claimed_tag)
+            self.is_copy |= flow.confirmed > flow.received or not knows_it
+        for lane, batch in () if self.is_copy else arrived:
+            streams.receive(tx, id, lane, batch)
+
+    def _read_streams(self, tx: Tx, now: float) -> None:
         for stream in streams.streams(tx):
-            if stream.machine in self.peers:
-                peer = self.peers[stream.machine]
+            peer = self.peers.get(stream.machine)
+            if peer and peer.card.store == stream.store:
                 flow = peer.flows[stream.lane]
                 if stream.acked != flow.acked or flow.acked >= flow.written or not peer.reachable:
                     flow.moved_at = now
                 tx.durable |= stream.received != flow.received  # An earlier run may have died before its sync.
-                flow.received, flow.written, flow.acked = stream.received, stream.written, stream.acked
+                flow.received, flow.received_tag = stream.received, stream.received_tag
+                flow.written, flow.acked = stream.written, stream.acked
                 while flow.in_flight and flow.in_flight[0] <= flow.acked:
                     flow.in_flight.popleft()
-        tx.posted = False  # What was posted so far goes out in this step, and need not ring for another.
 
     def _has_room(self, peer: Peer, lane: Lane) -> bool:
         flow = peer.flows[lane]
@@ -255,7 +287,18 @@ class Exchange:
         self._stamp = max(now, self._stamp + 1e-6)  # No two frames share a stamp.
         echo = Echo(*peer.newest, now - peer.newest_at) if peer.newest_at > -inf else None
         mail, files = peer.flows
-        frame = Frame(peer.card.store, self._stamp, echo, (mail.received, files.received), mail.written, piece, goodbye)
+        frame = Frame(
+            store=peer.card.store,
+            stamp=self._stamp,
+            echo=echo,
+            cursors=(mail.received, files.received),
+            mail_end=mail.written,
+            piece=piece,
+            goodbye=goodbye,
+            tags=(mail.received_tag, files.received_tag),
+            acked=(mail.acked, files.acked),
+            hurry=peer.catch_up_to is None,
+        )
         # A machine that is away finds its acknowledgement when it comes back.
         lane = piece.lane if piece else LANES[0] if peer.ack_due and not peer.reachable else None
         self._wire.send(peer.card.machine, frame, lane)

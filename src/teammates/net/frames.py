@@ -19,7 +19,7 @@ Seconds = Annotated[float, Meta(ge=0, le=1e12)]
 MachineId = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 MachineName = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,40}\Z")]
 StoreId = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
-Batch = list[tuple[Number, bytes]]  # Records, which only the engine reads.
+Batch = list[tuple[Number, Number, Number, bytes]]  # Records with their numbers and tags, which only the engine reads.
 
 
 class Card(Struct, frozen=True, array_like=True):
@@ -64,3 +64,6 @@ class Frame(Struct, frozen=True, array_like=True):
     mail_end: Number  # The last record of mail that the sender has for the recipient.
     piece: Piece | None = None
     goodbye: bool = False
+    tags: tuple[Number, Number] = (0, 0)  # Of the records at the cursors.
+    acked: tuple[Number, Number] = (0, 0)  # The last records that the recipient has ever said it has.
+    hurry: bool = False  # The sender holds mail until it hears from the recipient.

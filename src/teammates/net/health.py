@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from teammates.engine import streams
+from teammates.engine import machines, streams
 from teammates.engine.engine import Engine
 from teammates.net.control import Control, why_alone
 from teammates.net.folder import Folder
@@ -86,10 +86,8 @@ def _strangers(found: Status, run: str) -> Iterator[Finding]:
 
 
 def _absent(found: Status, engine: Engine, run: str) -> Iterator[Finding]:
-    with engine as tx:
-        machines, store = streams.machines(tx), tx.settings.store
-    known = Known(Folder(engine.root).known, store)
-    for machine in machines:
+    known = Known(Folder(engine.root).known, engine.read(streams.settings).store)
+    for machine in engine.read(machines.known):
         route = found.unconnected.get(machine.id)
         if machine.reachable or machine.id in found.mismatches or (route and route.reached_by_others):
             continue

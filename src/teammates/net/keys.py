@@ -50,16 +50,17 @@ class Identity(msgspec.Struct, frozen=True):
     run: int
     ancestor_seed: bytes = b""  # The signing key of the first machine, if this one began as a copy.
     marks: tuple[Mark, ...] = ()  # Of the files in which it last ran.
+    store: str = ""  # With which it last ran.
 
     @classmethod
     def new(cls) -> "Identity":
         return cls(os.urandom(32), os.urandom(32), 0)
 
     @classmethod
-    def next_run(cls, path: Path) -> "Identity":
+    def next_run(cls, path: Path, store: str = "") -> "Identity":
         """Load or make the keys, and count one more run. The clock keeps the count rising after a restored backup."""
         last = cls._load(path)
-        return replace(last, run=max(last.run + 1, int(time.time())))._save(path)
+        return replace(last, run=max(last.run + 1, int(time.time())), store=store)._save(path)
 
     @classmethod
     def become_new(cls, path: Path) -> "Identity":

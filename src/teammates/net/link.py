@@ -58,6 +58,10 @@ class Link:
         self._alarm: asyncio.Handle = self._loop.call_soon(self._step)
         self._stopped = asyncio.Event()
 
+    @property
+    def is_copy(self) -> bool:
+        return self._exchange.is_copy
+
     async def run(self) -> None:
         self._loop.add_reader(self._bell, self._rung)
         self._loop.add_signal_handler(signal.SIGTERM, self._stopped.set)
@@ -198,7 +202,7 @@ class Link:
             self._exchange.on = not (isinstance(error, TeamError) and error.code == "team_gone")
         self._alarm.cancel()
         self._alarm = self._loop.call_at(self._born + again, self._step)
-        if not self._exchange.on:
+        if self.is_copy or not self._exchange.on:
             self._stopped.set()
 
     def _count_failure(self, error: Exception) -> None:

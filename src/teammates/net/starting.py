@@ -47,17 +47,15 @@ def decline(engine: Engine, folder: Folder) -> None:
 
 
 def allow_start(engine: Engine) -> None:
-    """End the pause that follows each start of a link. Switching the network on does that."""
+    """End the pause that follows each start of a link."""
     with engine as tx:
         if _is_wanted(engine):
-            streams.switch(tx, False)
-            streams.switch(tx, True)
+            streams.allow_start(tx)
 
 
 def _is_wanted(engine: Engine) -> bool:
-    with engine as tx:
-        bell = tx.settings.link
-        return bool(tx.settings.networked) and not (bell and bells.is_alive(engine.root, bell))
+    settings = engine.read(streams.settings)
+    return bool(settings.networked) and not (settings.link and bells.is_alive(engine.root, settings.link))
 
 
 def _open(path: Path) -> int:

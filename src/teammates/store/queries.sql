@@ -345,9 +345,9 @@ ORDER BY number
 -- name: acked
 DELETE FROM outbox WHERE machine = ? AND lane = ? AND number <= ?
 -- name: streams
-SELECT machine, lane, received, received_tag, written,
+SELECT machine, store, lane, received, received_tag, written,
     ifnull((SELECT min(number) - 1 FROM outbox WHERE (machine, lane) = (it.machine, it.lane)), written)
-FROM stream AS it
+FROM stream AS it CROSS JOIN machine ON id = it.machine
 -- name: received
 SELECT received FROM stream WHERE machine = ? AND lane = ?
 -- name: cursor

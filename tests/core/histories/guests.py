@@ -54,6 +54,6 @@ def guest_speaks(turn):
     if turn.chance(0.5):
         draft = inside.draft(now, turn.pick(*NAMES), turn.pick("question", "note"), f"words-of-{GUEST}-body")
     else:
-        draft = inside.draft(now, "", turn.pick(*REPLIES), f"words-of-{GUEST}-body", re=mail(turn))
+        draft = inside.draft(now, None, turn.pick(*REPLIES), f"words-of-{GUEST}-body", re=mail(turn))
         turn.witness.read.add((draft.re, GUEST))
-    turn.call(guests.say, GUEST, draft, draft.id, turn.pick(None, None, ("context.json", b"{}")))
+    turn.call(guests.say, GUEST, draft, turn.pick(None, None, ("context.json", b"{}")))

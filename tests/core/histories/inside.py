@@ -6,10 +6,11 @@ import shutil
 from pathlib import Path
 from unittest.mock import patch
 
-from teammates.engine import invariants, streams
+from teammates.engine import invariants, machines, streams
 from teammates.net import exchange
 from teammates.protocol import limits
-from teammates.protocol.messages import Message, new_id
+from teammates.protocol.drafts import Draft
+from teammates.protocol.messages import new_id
 
 # Each of these reads the store as it lies, with no transaction, so that looking fires no timer.
 QUESTIONS = {
@@ -26,8 +27,7 @@ QUESTIONS = {
         UNION ALL SELECT 'roster', json_array(name, labels, about, iif(member.machine = '', it.machine, member.machine))
             FROM member, settings AS it WHERE NOT gone
         UNION ALL SELECT 'claims', json_array(holder, glob) FROM claim
-        UNION ALL SELECT 'decisions', id FROM message WHERE kind = 'decision'
-            AND id NOT IN (SELECT supersedes FROM message WHERE kind = 'decision' AND supersedes IS NOT NULL)""",
+        UNION ALL SELECT 'decisions', id FROM message WHERE kind = 'decision' AND id NOT IN retired""",
     "busy_with": "SELECT machine FROM outbox UNION SELECT machine FROM parked",
     "not_arrived": "SELECT id, machine FROM offer WHERE progress = 'sent' AND lane != 'done'",
     "open_requests": """SELECT id, kind, recipient, lane FROM offer
@@ -76,20 +76,20 @@ def contents(team):
 
 
 def breaches(team):
-    with team.engine as tx:
-        return invariants.check(tx)
+    return team.engine.read(invariants.check)
 
 
 def key_of(member):
     """What the store calls a member. Only a person's key is not their name."""
     if member.name.startswith(("user", "human")):
-        return f"human/{sql(member.team, 'SELECT store FROM settings')[0][0]}"
+        return sql(member.team, "SELECT human FROM settings")[0][0]
     return member.name
 
 
 def draft(now, to, kind, body, re=None):
     """What a bridge hands to `Guests.say`."""
-    return Message(new_id(now), "", (to,), kind, body, "", now, "", re=re)
+    id = new_id(now)
+    return Draft(id, kind, body, to, re, key=id)
 
 
 # Processes and links
@@ -123,11 +123,11 @@ def silence(team, bell):
     Path(team.root, "bells", bell.token).unlink(missing_ok=True)
 
 
-def attach_link(team, machine, bell):
+def attach_link(team, machine, bell, family):
     """What a link does as it starts. Returns the store's id."""
     with team.engine as tx:
         streams.switch(tx, True)
-        streams.attach_link(tx, machine, bell.token)
+        streams.attach_link(tx, machine, bell.token, family)
         tx.durable = True
         return tx.settings.store
 
@@ -135,7 +135,7 @@ def attach_link(team, machine, bell):
 def forget(team, machine):
     """What `team net remove` does to the store."""
     with team.engine as tx:
-        streams.forget(tx, machine)
+        machines.forget(tx, machine)
 
 
 # The disk
@@ -176,4 +176,3 @@ def leave_copy(team, file):
     folder = Path(team.root, "files", new_id(team.now()))
     (folder / "0").mkdir(parents=True)
     shutil.copy(file, folder / "0")
-    os.utime(folder, (team.now(), team.now()))

@@ -24,6 +24,7 @@ class Machine:
     def __init__(self, world, number, names, runs=None):
         self.world, self.number, self.names = world, number, list(names)
         self.id, self.name = f"{number:032x}", f"m{number}"
+        self.family = self.id
         self.home = world.folder / self.name
         self.stores = world.stores
         self.runs = runs or itertools.count(1)
@@ -74,7 +75,6 @@ class Machine:
 
     @property
     def human(self):
-        self._human.name = "human"  # As each command does, whatever the roster has called this person since.
         return self._human
 
     def start(self, name, takeover=False, session=None):
@@ -105,9 +105,9 @@ class Machine:
     # The link
 
     def start_link(self):
-        store = inside.attach_link(self.team, self.id, self.bell)
+        store = inside.attach_link(self.team, self.id, self.bell, self.family)
         self.uptime = self.due = 0.0  # The link's clock, which stands still in sleep.
-        self.link = Exchange(Card(self.id, self.name, store, next(self.runs)), self.team.engine, self)
+        self.link = Exchange(Card(self.id, self.name, store, next(self.runs), self.family), self.team.engine, self)
         for other in self.world.live:
             if other is not self and other.link:
                 self.arrive(other, other.link.card, None)

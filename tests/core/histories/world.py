@@ -184,7 +184,6 @@ class World:
         if inside.is_log(path):
             machine.synced = os.fstat(fd).st_size
             return
-        os.utime(fd, (machine.clock(), machine.clock()))
         if machine.full:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
