@@ -1,7 +1,7 @@
 """From typed words to a command and its arguments, by the table."""
 
 import re
-from collections.abc import Callable
+import string
 from typing import Any, NamedTuple
 
 from teammates.commands.spec import Arg, Command, Surface
@@ -128,10 +128,18 @@ def parse(argv: list[str]) -> Call:
     return _call(command, options, words[length:], "cli")
 
 
-def parse_line(line: str, is_address: Callable[[str], bool] | None = None) -> Call:
+def _is_like_id(word: str) -> bool:
+    """Whether this is likely an id that was cut short, mistyped or pasted with what stood around it."""
+    core = word.lower().removeprefix("id=").strip(string.punctuation)
+    strays = sum(char not in string.hexdigits for char in core)
+    shortest = 12 if core.isalpha() else 8 if core.isdecimal() else 4  # so that words and numbers are text
+    return shortest <= len(core) <= 32 and strays <= len(core) // 8 and core.isalnum()
+
+
+def parse_line(line: str) -> Call:
     """What follows `/team`. A text argument is the rest of the line as typed, so options come before it.
 
-    `is_address` says whether a word could be a recipient; where it could not, `to` is left out.
+    Text that starts like an option or an id is refused as a slip of the hand, unless `--` stands before it.
     """
     tokens = list(re.finditer(r'"([^"]*)"(?!\S)|\S+', line))
     words = [token[0] if token[1] is None else token[1] for token in tokens]
@@ -150,13 +158,17 @@ def parse_line(line: str, is_address: Callable[[str], bool] | None = None) -> Ca
             takes = arg.type != "flag" and "=" not in word and at + 1 < len(words)
             options.append(f"{word}={words[at + 1]}" if takes else word)
             at += takes
-        elif word != "--" and len(given) < len(before) and (is_id(word) or not before[len(given)].optional):
-            if before[len(given)].key == "to" and is_address and not is_address(word):
-                given.append("")
-                break
-            given.append(word)
-        else:
+        elif re.fullmatch(r"--[a-z][\w-]*(=.*)?", tokens[at][0]):
+            options.append(word)  # for `_call` to refuse
+        elif word == "--" or len(given) == len(before):
             at += word == "--"
+            break
+        elif is_id(word) or not before[len(given)].optional:
+            given.append(word)
+        elif _is_like_id(word):
+            problem = f"{word!r} is not an id, which is 16 of 0-9 and a-f. `/team pending` lists them"
+            raise Usage("usage", f"{problem}; put -- before text that starts so.")
+        else:
             break
         at += 1
     if at < len(words):
