@@ -107,7 +107,9 @@ def test_who_may_take_a_name_over(host):
     for env in ({"TEAM_NO_TAKEOVER": "1"}, {name: value for name, value in first.environment().items() if value}):
         with pytest.raises(Refused):
             host(**env)
-    assert host(None).call_tool("team_join", {"team": "t", "name": "bo"})[1]
+    outsider = host(None)
+    outsider.run_started(by_human=True)
+    assert "being received by" in outsider.call_tool("team_join", {"team": "t", "name": "bo"})[0]
     host()
     first.pump()
     assert first.agent is None and "taken over" in first.adapter.told[0]
@@ -123,6 +125,7 @@ def test_a_join_that_is_refused_keeps_the_present_seat(host):
 
 def test_team_join_connects_nothing_and_never_repeats_a_token(host):
     loop = host(None)
+    loop.run_started(by_human=True)
     text, failed = loop.call_tool("team_join", {"team": "t", "url": "nats://h:1", "token": "SECRET"})
     assert failed and loop.agent is None and "SECRET" not in text and "/team join t --url" in loop.adapter.told[0]
 
@@ -156,7 +159,7 @@ def test_slash_text_needs_no_quotes_and_replies_to_it_wake_nobody(host, ana):
     loop = host()
     sent = loop.command("""ask ana --priority high What's "this"  --for?""").value
     assert (sent.body, sent.priority) == ("""What's "this"  --for?""", "high")
-    assert loop.command("tell it's done").value.body == "it's done"
+    assert loop.command("tell ana it's done").value.body == "it's done"
     ana.reply("an answer")
     loop.pump()
     assert loop.adapter.injected == []
@@ -166,6 +169,56 @@ def test_slash_text_needs_no_quotes_and_replies_to_it_wake_nobody(host, ana):
     assert loop.command("reply that's it", **{caught.value.argument: caught.value.choices[0]}).value.re == first.id
     with pytest.raises(Refused, match="Did you mean ana"):
         loop.command("ask anna why?")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ask zed why?",
+        "tell zed it's done",
+        "ask --knd task ana why?",
+        "reply --knd update soon",
+        "reply {id:.15} done",
+        "reply {id}0 done",
+        "reply {id:.15}O done",
+        "reply {id}: done",
+        "reply id={id} done",
+        "reply {id:.12}",
+        "reply 3f2a done",
+        "reply 0123456789abcdef done",
+    ],
+)
+def test_a_slip_after_slash_team_is_refused_and_sends_nothing(host, ana, line):
+    loop = host()
+    id = ana.ask("bo", "Done?").id
+    with pytest.raises(Refused):
+        loop.command(line.format(id=id))
+    assert len(ana.team.history()) == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["It's 8080", "8080", "added a face", "e2e passes", "2027-01-02", "-- 3f2a is the hash"]
+)
+def test_a_reply_needs_no_id(host, ana, text):
+    loop = host()
+    asked = ana.ask("bo", "Well?")
+    sent = loop.command(f"reply {text}").value
+    assert (sent.re, sent.body) == (asked.id, text.removeprefix("-- "))
+
+
+def test_a_model_may_join_only_in_a_run_that_its_human_started(host):
+    def joins(loop):
+        return not loop.call_tool("team_join", {"team": "t", "name": "cy"})[1]
+
+    loop, nested = host(None), host(None, TEAM_INSIDE="bo")
+    loop.run_started(by_human=True)
+    loop.run_ended()
+    loop.run_started(by_human=False)
+    assert not joins(loop)
+    nested.run_started(by_human=True)  # its prompt came from the model that started it
+    assert not joins(nested)
+    loop.run_started(by_human=True)
+    assert joins(loop)
 
 
 words = st.one_of(
@@ -213,13 +266,12 @@ def test_any_arguments_or_time_parse_or_are_bad_usage(argv, command, time):
 
 def test_no_line_on_the_pipe_ends_the_relay(capsys, tmp_path):
     relay = Relay(str(tmp_path))
-    types = st.sampled_from(["seen", "run_ended", "tool", "usage", "riders", "edit", "blocked", "close", ""])
+    types = st.sampled_from(["seen", "run_ended", "run_failed", "tool", "usage", "edit", "blocked", "close", ""])
     fields = st.dictionaries(st.sampled_from(["ids", "text", "name", "cost", "why", "path"]), values)
     objects = st.builds(lambda type, rest: json.dumps({**rest, "type": type}).encode(), types, fields)
     relay.harness = "test"
     relay.loop.join(Wish("t", "bo"))
-    SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: relay.handle(line)))()
-    relay.after_events()
+    SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: relay.handle(line) or relay.after_events()))()
     capsys.readouterr()
     relay.handle(b'{"type": "tool", "call": 7, "name": "team_roster", "arguments": {}}')
     assert json.loads(capsys.readouterr().out)["value"] == {"text": "You have no teammates yet.", "failed": False}

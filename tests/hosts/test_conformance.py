@@ -9,7 +9,7 @@ import time
 import pytest
 
 from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
-from rig.model import Hold, Model, call, error
+from rig.model import Hold, Model, call
 from rig.pi import Crew
 from rig.sandbox import Sandbox, alive, until
 from rig.stories import attached
@@ -156,19 +156,6 @@ def test_a_cancel_stops_the_run_and_the_model_is_told(stage):
     stage.crew.reaches(task, "seen")
     stage.ana.cancel(task.id, "plans have changed")
     assert "plans have changed" in stage.settle().news
-
-
-def test_a_model_error_brings_the_request_again(stage):
-    def refuse(request):  # some harnesses try again by themselves
-        again = "attempt=2" in request.news
-        stage.script("I have replied." if again else refuse)
-        return reply() if again else error(400, "bad day")
-
-    stage.script(refuse)
-    asked = stage.ana.ask("bo", "Try this.")
-    stage.crew.reaches(asked, "answered")
-    stage.settle()
-    assert "bad day" in stage.crew.event("error", "bo").detail
 
 
 def test_thirty_wakes_need_no_human(stage):

@@ -308,11 +308,17 @@ def test_a_provider_that_refuses_pauses_the_member_at_no_attempt(crew, model, an
 
 
 def test_a_request_that_keeps_breaking_the_model_is_dead_after_three_attempts(crew, model, ana):
-    model.script("bo", *[error(400, "malformed")] * 3)
-    crew.rpc("bo")
+    def work(request):
+        return error(400, "messages.401.content.0 is malformed") if "Hello?" in request.news else "Yes."
+
+    model.always("bo", work)
+    bo = crew.rpc("bo")
     question = ana.ask("bo", "Hello?")
+    for attempt in (2, 3):
+        crew.when(lambda attempt=attempt: crew.team.show(question.id).receipts["bo"].attempt >= attempt)
+        bo.send("prompt", message="Try again.", streamingBehavior="followUp")  # which ends the pause
     crew.reaches(question, "dead")
-    assert "attempt=3" in model.requests("bo")[2].news
+    model.wait("bo", "attempt=3")
 
 
 def test_held_mail_is_shown_to_the_human_and_reaches_the_model_once_allowed(crew, model, ana):

@@ -44,6 +44,18 @@ def test_outside_a_team_the_model_sees_only_team_join_and_can_use_it(crew, model
     assert [it.name for it in crew.team.roster()] == ["ana"]
 
 
+def test_a_model_that_leaves_in_a_teammate_s_run_cannot_join_again_under_any_name(crew, model, ana):
+    joins = [call("team_join", team=crew.name, name=name) for name in ("bo", "cy")]
+    model.script("bo", "Hello.", call("team_leave"), *joins, "Done.")
+    bo = crew.rpc("bo")
+    bo.prompt("An earlier run of the human's.")
+    bo.settled()
+    ana.ask("bo", "Leave, and come back.")
+    bo.settled(2)
+    assert ["only when your user has asked" in it.last_result for it in model.requests("bo")[-2:]] == [True, True]
+    assert [it.name for it in crew.team.roster() if not it.human] == ["ana"]
+
+
 def test_the_environment_and_the_persona_set_up_the_member(crew, sandbox, model, ana):
     persona = "name: Bo Brummel\nsystemPrompt: Be dapper.\nprovider: bo\nmodel: m2\nthinkingLevel: high\nmodle: x"
     (sandbox.folder("bo") / "persona.yaml").write_text(persona)

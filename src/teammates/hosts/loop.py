@@ -1,58 +1,35 @@
 """The host loop: one agent's seat on the team, whatever its harness.
 
 An adapter reports facts by calling the methods under "Facts", and calls `pump` after them, when `fileno` is readable,
-and when `timeout` has passed. The loop calls back to hand over mail. It never blocks for long, and is not thread-safe.
+and when `timeout` has passed. `pump` records the facts and looks for mail in one transaction, and opens none if nothing
+can have changed. The loop calls back to hand over mail. It never blocks for long, and is not thread-safe.
 """
 
 import os
+import select
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from functools import wraps
-from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, Protocol, TypeVar
+from contextlib import closing, suppress
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from teammates.commands import membership, parsing, tools
 from teammates.commands.context import Context, Output
+from teammates.hosts.adapter import Adapter, Injection
+from teammates.hosts.facts import Fact, Facts
 from teammates.member import persona as personas
-from teammates.member.agent import Agent
-from teammates.member.deliveries import Delivery
+from teammates.member.agent import Agent, Look
 from teammates.member.persona import Persona
 from teammates.member.team import Team
 from teammates.protocol.errors import Evicted, Refused, TeamError
 from teammates.protocol.names import key_of, split
+from teammates.protocol.states import Failure
 from teammates.text import models
 from teammates.text.escaping import argument, visible
 
-P = ParamSpec("P")
 T = TypeVar("T")
 INSIDE = "TEAM_INSIDE"  # in an agent's shell: the name of the member that everything there was started by
 _RETRY_SECONDS = 2.0  # after a fault of the store, such as a full disk
-
-
-class Injection(NamedTuple):
-    number: int  # rises from 1
-    ids: list[str]
-    text: str
-
-
-class Adapter(Protocol):
-    """None of these may block or raise."""
-
-    harness: str
-    wakes: bool  # an idle model can be given a run
-    steers: bool  # a running model can be reached at its next step
-
-    def inject(self, injection: Injection) -> None:
-        """Start a run with this text, or add it to the next step. Report `seen` once it is in the model's context."""
-
-    def stop_run(self) -> None:
-        """End the run under way, and report `run_ended` as usual."""
-
-    def seat_changed(self) -> None:
-        """The agent has joined or left, or was compacted: offer `tools()`, `brief()` and `environment()` anew."""
-
-    def tell_human(self, text: str) -> None:
-        """Show a line to the person, and not to the model."""
+_LINGER_SECONDS = 0.5  # for which work that nobody waits on may be put off, to share a transaction
 
 
 class Wish(NamedTuple):
@@ -67,18 +44,6 @@ class Wish(NamedTuple):
     open_door: bool = True
 
 
-def _fact(method: Callable[Concatenate["HostLoop", Agent, P], None]) -> Callable[Concatenate["HostLoop", P], None]:
-    """A fact matters only on a team, and must not be lost to a fault of the store: it waits its turn for `pump`."""
-
-    @wraps(method)
-    def report(self: "HostLoop", /, *args: P.args, **kwargs: P.kwargs) -> None:
-        if agent := self.agent:
-            self._facts.append(lambda: method(self, agent, *args, **kwargs))
-            self._guarded(self._record)
-
-    return report
-
-
 class HostLoop:
     def __init__(self, adapter: Adapter, folder: str, env: Mapping[str, str] = os.environ) -> None:
         self.adapter = adapter
@@ -87,9 +52,13 @@ class HostLoop:
         self.agent: Agent | None = None
         self.persona = Persona()
         self.session: str | None = None  # the harness's id for the conversation; set it before `join`
+        self.human_run = False  # a human has prompted the run under way; known outside a team too
         self._ready = False
-        self._facts: list[Callable[[], None]] = []
+        self._facts = Facts()
+        self._pressing = False  # among the facts is one that cannot wait
+        self._blocked: str | None = None
         self._handed: list[Injection] = []  # in this run
+        self._woken = False  # the store knows of the run under way, from the mail that was handed over
         self._count = 0
         self._stopping = False
         self._look_at: float | None = None
@@ -108,6 +77,7 @@ class HostLoop:
         labels = wish.labels or split(env.get("TEAM_LABELS", "")) or persona.labels
         takeover = bool(given) and wish.may_take_over and not inside and env.get("TEAM_NO_TAKEOVER", "0") in ("", "0")
         team_name = wish.team or env.get("TEAM_CHANNEL") or "default"
+        self.record()
         old = self.agent
         if old and key_of(old.team.name) == key_of(team_name) and (wish.new or key_of(old.name) == key_of(name)):
             self.close()  # any other seat is kept until the new one is sure
@@ -138,6 +108,7 @@ class HostLoop:
         self.adapter.seat_changed()
 
     def leave(self) -> None:
+        self.record()
         if self.agent:
             self.agent.leave()
             self.close()
@@ -146,9 +117,14 @@ class HostLoop:
     def close(self) -> None:
         """A clean stop: the member stays on the team, offline, and keeps its mail."""
         agent, self.agent = self.agent, None
-        self._facts, self._handed, self._look_at, self._ready, self._stopping = [], [], None, False, False
+        facts, self._facts = self._facts, Facts()
+        self._handed, self._look_at, self._blocked = [], None, None
+        self._ready = self._stopping = self._pressing = self._woken = False
         if agent:
             try:
+                with suppress(TeamError):  # the seat may be another's by now
+                    if facts:
+                        facts.record(agent, lambda _: None)
                 agent.close()
             finally:
                 agent.team.close()
@@ -182,35 +158,53 @@ class HostLoop:
 
     def pump(self) -> None:
         """Hand the adapter whatever should reach the model now."""
-        self._guarded(self._pump)
-
-    def _pump(self) -> None:
-        self._record()
-        if self.agent is None:
+        if self.timeout() != 0 and not self._is_rung():
             return
-        look = self.agent.look(self.adapter.steers, deliver=self._ready and self.adapter.wakes)
-        self._look_at, self._fault = time.monotonic() + look.nap, ""
+        steers, deliver = self.adapter.steers, self._ready and self.adapter.wakes
+        look = self._after_facts(lambda agent: agent.look(steers, deliver))
+        if look and (mail := self._heed(look)):
+            self.adapter.inject(mail)
+
+    def record(self) -> None:
+        """Bring the store up to date, for a caller that will read it or will not `pump`."""
+        if self._facts:
+            self._after_facts(lambda _: None)
+
+    def _is_rung(self) -> bool:
+        bells = select.poll()
+        if self.agent:
+            bells.register(self.agent.bell, select.POLLIN)
+        return bool(bells.poll(0))
+
+    def _look_within(self, seconds: float) -> None:
+        if self.agent:
+            at = time.monotonic() + seconds
+            self._look_at = at if self._look_at is None else min(at, self._look_at)
+
+    def _heed(self, look: Look) -> Injection | None:
+        """Act on a look that has committed. Its mail is one text, since a harness may make a model call for each."""
+        self._look_at = time.monotonic() + look.nap
         if look.stop and not self._stopping:
             self._stopping = True
             self.adapter.stop_run()
-        if look.deliveries:
-            self.adapter.inject(self._hand(look.deliveries))
-
-    def _hand(self, deliveries: list[Delivery]) -> Injection:
-        """As one text, since a harness may make a model call for each."""
+        if not look.deliveries:
+            return None
         self._count += 1
-        ids = [id for delivery in deliveries for id in delivery.ids]
-        self._handed.append(Injection(self._count, ids, "\n\n".join(delivery.text for delivery in deliveries)))
+        self._woken = True
+        messages = [message for it in look.deliveries for message in (it.message, *it.notes)]
+        self._handed.append(Injection(self._count, messages, "\n\n".join(it.text for it in look.deliveries)))
         return self._handed[-1]
 
-    def _record(self) -> None:
-        while self._facts:
-            fact = self._facts.pop(0)
-            try:
-                fact()
-            except TeamError:
-                self._facts.insert(0, fact)
-                raise
+    def _after_facts(self, action: Callable[[Agent], T]) -> T | None:
+        """Do this in the transaction that records the facts. None if there is no seat, or after a fault."""
+
+        def record(agent: Agent) -> T:
+            result = self._facts.record(agent, action)
+            self._pressing, self._fault = False, ""
+            return result
+
+        agent = self.agent
+        return self._guarded(lambda: record(agent)) if agent else None
 
     def _guarded(self, action: Callable[[], T]) -> T | None:
         """Our trouble must never become the agent's. Losing the seat ends it; anything else is tried again."""
@@ -223,77 +217,101 @@ class HostLoop:
             if isinstance(error, Evicted) or error.code == "team_gone":
                 self.close()
                 self.adapter.seat_changed()
+            elif self.agent:
+                self.agent.bell.drain()  # or the next try would come at once
             return None
 
     # Facts
 
+    def _report(self, fact: Fact, pressing: bool = True) -> None:
+        """A fact matters only on a team."""
+        if self.agent:
+            self._facts.add(fact)
+            self._pressing |= pressing
+            self._look_within(0 if pressing else _LINGER_SECONDS)
+
     def ready(self, ready: bool = True) -> None:
         """The harness has our tools, so mail may be injected. Say so after each join; take it back for a compaction."""
         self._ready = ready
+        if ready:
+            self._look_within(0)
 
-    @_fact
-    def run_started(self, agent: Agent, by_human: bool) -> None:
+    def run_started(self, by_human: bool) -> None:
         """Also when the human types into a run that is under way."""
-        agent.run_started(by_human)
+        self.human_run = self.human_run or by_human
+        if by_human or not self._woken:  # handing mail over has started a run already
+            self._report(lambda agent: agent.run_started(by_human))
 
-    @_fact
-    def seen(self, agent: Agent, ids: Sequence[str]) -> None:
-        agent.confirm(ids)
+    def seen(self, ids: Sequence[str]) -> None:
+        self._report(lambda agent: agent.confirm(ids))
 
-    @_fact
     def run_ended(
         self,
-        agent: Agent,
-        outcome: Literal["ok", "aborted", "failed"] = "ok",
+        outcome: Literal["ok", "aborted"] = "ok",
         text: str = "",
         received: int | None = None,
+        background: bool = False,
     ) -> None:
-        """`text` is the model's last words, or the error. `received` is the number of the last injection that the
-        harness had by then; later ones are still on their way, and will start the next run."""
-        late = [it for it in self._handed if received is not None and it.number > received]
+        """`text` is the model's last words. `received` is the number of the last injection that the harness had by
+        then; later ones are still on their way, and will start the next run. `background` says that the harness
+        still runs a job whose end will wake the model."""
+        late = self._late(received)
         if outcome == "ok" or self._stopping:
-            agent.run_ended((id for it in late for id in it.ids), text if outcome == "ok" else None)
-        elif outcome == "aborted":
-            agent.run_aborted()
+            in_flight, said = [id for it in late for id in it.ids], text if outcome == "ok" else None
+            self._report(lambda agent: agent.run_ended(in_flight, said, background))
         else:
-            agent.run_failed(text, (id for it in self._handed for id in it.ids))
-        self._handed, self._stopping = late, False
+            self._report(lambda agent: agent.run_aborted())
+        self._end_run(late)
 
-    @_fact
-    def blocked(self, agent: Agent, why: str | None) -> None:
+    def run_failed(self, error: str, failure: Failure, received: int | None = None, starts_over: bool = False) -> None:
+        """`starts_over` says that the adapter will now begin a new conversation, and report `new_session`."""
+        if self._stopping:
+            self.run_ended("aborted", received=received)
+            return
+        woken_by = [id for it in self._handed for id in it.ids]
+        self._report(lambda agent: agent.run_failed(error, woken_by, failure, starts_over))
+        self._end_run(self._late(received))
+
+    def _late(self, received: int | None) -> list[Injection]:
+        return [it for it in self._handed if received is not None and it.number > received]
+
+    def _end_run(self, late: list[Injection]) -> None:
+        self._handed = late
+        self._stopping = self._woken = self.human_run = False
+
+    def blocked(self, why: str | None) -> None:
         """The agent waits for its human, as at a permission dialog; or, with None, no longer does."""
-        agent.set_blocked(why)
+        if self.agent and why != self._blocked:
+            self._blocked = why
+            self._report(lambda agent: agent.set_blocked(why))
 
-    @_fact
-    def compacted(self, agent: Agent) -> None:
-        agent.compacted()
-        self.adapter.seat_changed()
+    def compacted(self) -> None:
+        if self.agent:
+            self._report(lambda agent: agent.compacted())
+            self.adapter.seat_changed()
 
-    @_fact
-    def new_session(self, agent: Agent, session: str | None, remembers: bool = False) -> None:
+    def new_session(self, session: str | None, remembers: bool = False) -> None:
         """Another conversation has the seat. Open requests come again, unless it `remembers` them as a fork does."""
-        agent.new_session(session, remembers)
-        self.session, self._handed = session, []
+        self._report(lambda agent: agent.new_session(session, remembers))
+        self.session, self._handed, self._woken = session, [], False
 
-    @_fact
-    def usage(self, agent: Agent, tokens: int | None, cost: float | None) -> None:
+    def usage(self, tokens: int | None, cost: float | None) -> None:
         """What was spent since the last report."""
-        agent.spent(tokens, cost)
+        self._report(lambda agent: agent.spent(tokens, cost), pressing=False)
 
     # Questions
 
-    def pull(self) -> Injection | None:
-        """What is worth a model call now, for an adapter that asks between steps and so does not declare `steers`."""
-        self._guarded(self._record)
-        agent = self.agent
-        look = agent and self._guarded(lambda: agent.look(steers=True))
-        return self._hand(look.deliveries) if look and look.deliveries else None
+    def step(self, new_run: bool) -> list[Injection]:
+        """All that should join the next model call, for an adapter that asks and so does not declare `steers`."""
+        found = self._after_facts(lambda agent: (agent.look(steers=True), _riders(agent, new_run)))
+        if found is None:
+            return []
+        look, riders = found
+        return [it for it in (self._heed(look), riders) if it]
 
     def riders(self, new_run: bool) -> Injection | None:
         """What may join a model call that is about to happen anyway: the first of a run, or a later step."""
-        agent = self.agent
-        ids, text = (agent and self._guarded(lambda: agent.ride(new_run))) or ([], "")
-        return Injection(0, ids, text) if text else None
+        return self._after_facts(lambda agent: _riders(agent, new_run))
 
     def check_edit(self, path: str) -> tuple[Literal["free", "warn", "stop"], str]:
         """Whether the agent may write a file, and what to tell it. A fault of ours stops nothing."""
@@ -310,16 +328,24 @@ class HostLoop:
 
     def call_tool(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """A tool's result, and whether it is an error."""
+        if self._pressing:
+            self._look_within(0)
+            self.pump()
         if (self.agent is None) != (name == "team_join"):
             return "You are not on a team." if self.agent is None else f"You are on a team, as {self.agent.name}.", True
-        self._guarded(self._record)
-        return tools.call(self.context("tool"), name, arguments)
+        result = tools.call(self.context("tool"), name, arguments)
+        if self.agent and self._ready:  # the call may have made way for mail, and a `step` that follows will look
+            self.agent.bell.drain()
+            self._look_within(0 if self.adapter.steers else _LINGER_SECONDS)
+        return result
 
     def command(self, line: str, **chosen: str) -> Output:
         """Run what the human typed after `/team`, or raise a `TeamError`. `chosen` overrides its arguments: when an
         error has `choices` for an `argument`, let the human pick, and call this again."""
+        self.record()
+        self._look_within(0)
         ctx, agent = self.context("slash"), self.agent
-        command, arguments, wants_help = parsing.parse_line(line, self._is_address)
+        command, arguments, wants_help = parsing.parse_line(line)
         if wants_help or command is None:
             from teammates.commands import reference
 
@@ -334,14 +360,10 @@ class HostLoop:
                 agent.by_human = False
             ctx.close()
 
-    def _is_address(self, word: str) -> bool:
-        """Whether the first word of `/team ask …` is meant as a recipient. A near miss is, so that it is refused."""
-        from difflib import get_close_matches
 
-        if self.agent is None or word[:1] in "@*":
-            return True
-        names = ["human", *(key_of(profile.name) for profile in self.agent.roster())]
-        return any(get_close_matches(key_of(part), names, 1, 0.75) for part in split(word))
+def _riders(agent: Agent, new_run: bool) -> Injection | None:
+    ids, text = agent.ride(new_run)
+    return Injection(0, [agent.show(id) for id in ids], text) if text else None
 
 
 def join(
@@ -349,6 +371,8 @@ def join(
 ) -> Output:
     """The tool `team_join`. A model never takes a name over, and never connects a machine to anything."""
     loop: HostLoop = ctx.host
+    if not loop.human_run or INSIDE in loop.env:  # or leaving and joining would undo the brake and the cost cap
+        raise Refused("needs_human", "You may join a team only when your user has asked. They can run /team join.")
     if given := {option: value for option, value in network.items() if value}:
         options = [f"--{key} {'…' if key in ('token', 'invite') else argument(value)}" for key, value in given.items()]
         run = " ".join(["/team join", argument(team or "default"), *options])
@@ -356,7 +380,7 @@ def join(
         raise Refused("needs_human", f"Only your user can connect this machine. They were shown the line to run: {run}")
     loop.join(Wish(team, name, about, labels, may_take_over=False))
     assert loop.agent
-    loop.run_started(by_human=True)  # a model outside a team runs only for its human
+    loop.run_started(by_human=True)
     return Output(None, f"You have joined {loop.agent.team.name} as {loop.agent.name}.\n{loop.brief()}")
 
 

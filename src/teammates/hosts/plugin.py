@@ -11,9 +11,11 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from teammates.hosts.adapter import Injection
 from teammates.hosts.relay import Relay
 from teammates.hosts.seat import Seat
-from teammates.protocol.errors import TeamError
+from teammates.protocol.errors import Refused, TeamError
+from teammates.text.escaping import visible
 
 _SIGNAL_SECONDS = 1
 
@@ -28,25 +30,35 @@ class Plugin(Relay):
 
     def on_join(self, session: str | None) -> None:
         self.loop.session = session
-        self.loop.join(self._seat.wish)
+        try:
+            self.loop.join(self._seat.wish)
+        except Refused:
+            raise
+        except TeamError as error:  # a fault of the store may pass, and the shim starts a process that has ended again
+            self.tell_human(visible(error.message))
+            self._running = False
+
+    def mail(self, injection: Injection) -> dict[str, Any]:
+        files = [file.path for message in injection.messages for file in message.attachments]
+        return super().mail(injection) | {"files": files}
 
     def on_step(self, by_human: bool) -> dict[str, Any] | None:
         """All that should join the model call that is about to be made, for a human's prompt or a tool's result."""
         if by_human:
             self.loop.run_started(by_human=True)
-        pulled, riders = self.loop.pull(), self.loop.riders(new_run=by_human)
-        mail = [it for it in (pulled, riders) if it]
-        ids, text = [id for it in mail for id in it.ids], "\n\n".join(it.text for it in mail)
-        return {"number": pulled.number if pulled else 0, "ids": ids, "text": text} if mail else None
-
-    def on_attachments(self, ids: list[str]) -> list[str]:
-        """The files attached to those of these messages that the member may read."""
-        agent = self.loop.agent
-        return [it.path for id in ids if agent and agent.may_read(id) for it in agent.show(id).attachments]
+        parts = self.loop.step(new_run=by_human)
+        if not parts:
+            return None
+        messages = [message for it in parts for message in it.messages]
+        return self.mail(Injection(parts[0].number, messages, "\n\n".join(it.text for it in parts)))
 
     def on_is_attachment(self, path: str) -> bool:
+        """Whether this file is attached to a message that the member may read."""
+        agent = self.loop.agent
         try:
-            return any(os.path.samefile(path, own) for own in self.on_attachments([Path(path).parts[-3]]))
+            id = Path(path).parts[-3]
+            files = agent.show(id).attachments if agent and agent.may_read(id) else ()
+            return any(os.path.samefile(path, file.path) for file in files)
         except (TeamError, OSError, IndexError, ValueError):
             return False
 

@@ -1,7 +1,7 @@
 // A plugin's end of the pipe to the resident Python process, which is started again whenever it dies.
 // It uses nothing of Node, which Claude Code does not offer to a mod.
 
-const ANSWER_MS = 8000;
+const ANSWER_MS = 25_000; // Python may wait 10 s for the store's lock, and as long again for an earlier call
 const RESTART_MS_MAX = 60_000;
 
 // JSON may escape half of a surrogate pair, but such text has no UTF-8 form.
@@ -10,7 +10,7 @@ const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed
 export class Relay {
   /**
    * The host supplies `open()`, which gives `{write, read}`, and `after(ms, action)`. It is told when a process has
-   * `started`, and gets Python's `inject`, `stop`, `seat` and `notify`.
+   * `started`, and gets Python's `inject`, `stop`, `seat` and `notify`. It may set a shorter `answerMs`.
    */
   constructor(host) {
     this.host = host;
@@ -25,7 +25,8 @@ export class Relay {
     try {
       this.pipe = await this.host.open();
     } catch (error) {
-      return this.host.notify({ text: `teammates could not start: ${error}` });
+      if (!this.restartMs) this.host.notify({ text: `teammates could not start, and will try again: ${error}` });
+      return this.startLater(0);
     }
     this.received = 0;
     this.listen();
@@ -41,9 +42,18 @@ export class Relay {
     }
     this.pipe = undefined;
     for (const answer of this.waiting.values()) answer();
+    this.startLater(Date.now() - since);
+  }
+
+  /** The sooner the last process ended, the longer the next one waits. */
+  startLater(livedMs) {
     if (this.quitting) return;
-    this.restartMs = Date.now() - since > RESTART_MS_MAX ? 0 : Math.min(this.restartMs * 3 + 100, RESTART_MS_MAX);
+    this.restartMs = livedMs > RESTART_MS_MAX ? 0 : Math.min(this.restartMs * 3 + 100, RESTART_MS_MAX);
     this.host.after(this.restartMs, () => this.start().catch(() => {}));
+  }
+
+  join(session) {
+    return this.ask("join", { session }, RESTART_MS_MAX);
   }
 
   async receive(line) {
@@ -60,7 +70,7 @@ export class Relay {
   }
 
   /** Never rejects: it gives undefined if Python is dead or stuck, so that the agent carries on. */
-  ask(type, fields = {}, ms = ANSWER_MS) {
+  ask(type, fields = {}, ms = this.host.answerMs ?? ANSWER_MS) {
     if (!this.pipe) return Promise.resolve();
     const call = ++this.calls;
     return new Promise((resolve) => {
@@ -93,9 +103,16 @@ export class Relay {
     if (this.unproven.length) this.tell("seen", { ids: this.unproven.splice(0) });
   }
 
-  ended(outcome, text = "") {
+  /** With `background`, the harness still runs a job whose end will wake the model. */
+  ended(outcome, text = "", background = false) {
     this.unproven = [];
-    this.tell("run_ended", { outcome, text, received: this.received });
+    this.tell("run_ended", { outcome, text, background, received: this.received });
+  }
+
+  /** Besides its `text`, an error has what the harness knows of these: `failure`, `status` and `retryable`. */
+  failed(error) {
+    this.unproven = [];
+    this.tell("run_failed", { ...error, received: this.received });
   }
 
   /** A clean stop. The end of the pipe alone tells Python that the harness has crashed. */

@@ -12,9 +12,12 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from teammates.hosts.loop import HostLoop, Injection
+from teammates.hosts.adapter import Injection
+from teammates.hosts.failures import classify
+from teammates.hosts.loop import HostLoop
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
+from teammates.protocol.states import Failure
 from teammates.text.escaping import visible
 
 _FACTS = ("ready", "run_started", "seen", "run_ended", "blocked", "compacted", "new_session", "usage")
@@ -27,6 +30,7 @@ class Relay:
     harness: str
     wakes = True
     steers = True
+    starts_over = False  # the shim meets an overflow with a new conversation, when it is sent `start_over`
 
     def __init__(self, folder: str, env: Mapping[str, str] = os.environ) -> None:
         self.loop = HostLoop(self, folder, env)
@@ -39,7 +43,11 @@ class Relay:
             self._running = False
 
     def inject(self, injection: Injection) -> None:
-        self.send("inject", **injection._asdict())
+        self.send("inject", **self.mail(injection))
+
+    def mail(self, injection: Injection) -> dict[str, Any]:
+        """An injection as the shim gets it."""
+        return {"number": injection.number, "ids": injection.ids, "text": injection.text}
 
     def stop_run(self) -> None:
         self.send("stop")
@@ -62,6 +70,22 @@ class Relay:
     def on_edit(self, path: str) -> dict[str, str]:
         verdict, text = self.loop.check_edit(path)
         return {"verdict": verdict, "text": text}
+
+    def on_run_failed(
+        self,
+        text: str,
+        failure: Failure | None = None,
+        status: int | None = None,
+        retryable: bool = False,
+        received: int | None = None,
+    ) -> None:
+        """The shim gives the `failure` if its harness has a name for it, and else whatever it has."""
+        failure = failure or classify(text, status, retryable)
+        starts_over = self.starts_over and failure == "overflow"
+        self.loop.run_failed(text, failure, received, starts_over)
+        if starts_over:
+            self.loop.ready(False)
+            self.send("start_over")
 
     def on_quit(self) -> None:
         self.loop.close()
@@ -108,6 +132,7 @@ class Relay:
             if stdin in select.select(watched, [], [], self.loop.timeout())[0]:
                 data = os.read(stdin, 1 << 20)
                 if not data:
+                    self.loop.record()
                     return
                 *lines, pending = (pending[:_LINE_BYTES] + data).split(b"\n")
                 for line in lines:

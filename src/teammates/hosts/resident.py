@@ -5,7 +5,8 @@ import contextlib
 import signal
 from collections.abc import Awaitable, Callable
 
-from teammates.hosts.loop import HostLoop, Injection
+from teammates.hosts.adapter import Injection
+from teammates.hosts.loop import HostLoop
 from teammates.hosts.seat import Seat
 
 Job = Callable[[], Awaitable[object]]
@@ -88,5 +89,6 @@ class Resident:
 
     def abandon(self) -> None:
         """Let go of the seat without giving it back, so that the team sees the harness's crash at once."""
+        self.loop.record()
         if self.loop.agent:
             self.loop.agent.team.close()

@@ -4,7 +4,8 @@ import hashlib
 import json
 from typing import NamedTuple
 
-from teammates.hosts.loop import HostLoop, Injection, Wish
+from teammates.hosts.adapter import Injection
+from teammates.hosts.loop import HostLoop, Wish
 from teammates.member import persona
 from teammates.member.agent import Agent
 from teammates.member.team import Team

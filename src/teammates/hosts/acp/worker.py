@@ -5,6 +5,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+from collections.abc import Iterator
 from typing import Any, cast
 
 import acp
@@ -12,15 +13,19 @@ import psutil
 from acp import schema
 
 from teammates.hosts import processes
+from teammates.hosts.adapter import Injection
+from teammates.hosts.failures import classify
 from teammates.hosts.launch import python
-from teammates.hosts.loop import Injection
 from teammates.hosts.resident import Resident
 from teammates.hosts.seat import Seat, refuse
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
+from teammates.protocol.states import Failure
 from teammates.text.escaping import visible
 
 _FROM_MODEL = (schema.AgentMessageChunk, schema.AgentThoughtChunk, schema.ToolCallStart)
+_LOGIN_NEEDED = -32000  # the protocol's own code
+_FAILURES: dict[str, Failure] = {"ContextOverflowError": "overflow", "ProviderAuthError": "login"}  # OpenCode's names
 
 
 class Worker(Resident):
@@ -49,14 +54,11 @@ class Worker(Resident):
             raise TeamError("crashed", f"{argv[0]} has ended, with status {child.returncode}.")
 
     async def _attend(self) -> None:
-        program, *args = python("teammates.hosts.mcp", str(self.seat), "--brief")
-        tools = schema.McpServerStdio(name="team", command=program, args=args, env=[])
-        try:
-            await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
-            self._session = (await self._agent.new_session(self.seat.folder, mcp_servers=[tools])).session_id
-        except acp.RequestError as error:
-            advice = "If it is logged out, run it once by itself and log in."
-            raise TeamError("no_session", f"{self.harness} would not start: {_words(error)} {advice}") from None
+        with self._starting():
+            greeting = await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+        offers = greeting.agent_capabilities and greeting.agent_capabilities.session_capabilities
+        self._may_close = offers is not None and offers.close is not None
+        await self._begin_conversation()
         self._family = psutil.Process().children(recursive=True)
         # Some agents outlive the end of their input. Should we be killed outright, this ends them.
         undertaker = ["/bin/sh", "-c", 'read _; kill -9 "$@"', "sh", *(str(it.pid) for it in self._family)]
@@ -66,6 +68,36 @@ class Worker(Resident):
         self.loop.ready()
         self.tell_human(visible(f"{self.seat.name} is on the team {self.seat.team}."))
         await self.serve()
+
+    @contextlib.contextmanager
+    def _starting(self) -> Iterator[None]:
+        try:
+            yield
+        except acp.RequestError as error:
+            advice = "If it is logged out, run it once by itself and log in."
+            raise TeamError("no_session", f"{self.harness} would not start: {_words(error)} {advice}") from None
+
+    async def _begin_conversation(self) -> None:
+        program, *args = python("teammates.hosts.mcp", str(self.seat), "--brief")
+        tools = schema.McpServerStdio(name="team", command=program, args=args, env=[])
+        with self._starting():
+            self._session = (await self._agent.new_session(self.seat.folder, mcp_servers=[tools])).session_id
+        self._briefed, self._unproven, self._cost = False, [], 0.0
+
+    async def _fail(self, error: str, failure: Failure) -> None:
+        """Nobody is here to make room in a full context, so a new conversation takes its place."""
+        self.tell_human(visible(error))
+        self.loop.run_failed(error, failure, starts_over=failure == "overflow")
+        if failure != "overflow":
+            return
+        self.loop.ready(False)
+        self.stir()
+        if self._may_close:
+            with contextlib.suppress(acp.RequestError):
+                await self._agent.close_session(self._session)
+        await self._begin_conversation()
+        self.loop.new_session(self._session)
+        self.loop.ready()
 
     async def deliver(self, injection: Injection) -> None:
         self._run = asyncio.create_task(self._prompt(injection))
@@ -83,21 +115,25 @@ class Worker(Resident):
         try:
             done = await self._agent.prompt(self._session, [schema.TextContentBlock(type="text", text=text)])
         except acp.RequestError as error:
-            self.tell_human(visible(_words(error)))
-            self.loop.run_ended("failed", _words(error))
+            await self._fail(_words(error), _failure_of(error))
+            return
+        if done.stop_reason == "end_turn":
+            self._prove()
+        if tokens := _tokens(done):
+            self.loop.usage(tokens, None)
+        print(visible(self._said), flush=True)
+        # Gemini CLI stops so before a call that would not fit. From others it may be an answer that was cut short.
+        if done.stop_reason == "max_tokens" and (self._unproven or self.harness == "gemini"):
+            await self._fail("The context is full (max_tokens).", "overflow")
+        elif self._unproven:
+            self.loop.run_failed(done.stop_reason, "other")
         else:
-            if done.stop_reason == "end_turn":
-                self._prove()
-            if tokens := _tokens(done):
-                self.loop.usage(tokens, None)
-            print(visible(self._said), flush=True)
-            failed = done.stop_reason != "end_turn" and self._unproven
-            self.loop.run_ended("failed" if failed else "ok", done.stop_reason if failed else self._said)
+            self.loop.run_ended("ok", self._said)
 
     def _with_copies(self, injection: Injection) -> str:
         """The text, with each attachment's path changed to that of a copy which the agent may read."""
-        text, agent = injection.text, self.loop.agent
-        for file in (it for id in injection.ids if agent for it in agent.show(id).attachments):
+        text = injection.text
+        for file in (it for message in injection.messages for it in message.attachments):
             copy = os.path.join(self.seat.tray, *file.path.split("/")[-3:])
             with contextlib.suppress(OSError):
                 os.makedirs(os.path.dirname(copy), exist_ok=True)
@@ -118,6 +154,7 @@ class Worker(Resident):
         elif isinstance(update, schema.UsageUpdate) and update.cost and update.cost.amount > self._cost:
             self.loop.usage(None, update.cost.amount - self._cost)
             self._cost = update.cost.amount
+        self.stir()
 
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
@@ -141,6 +178,16 @@ class Worker(Resident):
 
 def _words(error: acp.RequestError) -> str:
     return f"{error} (code {error.code})." + (f" {error.data}" if error.data else "")
+
+
+def _failure_of(error: acp.RequestError) -> Failure:
+    """Gemini CLI gives the provider's status as the code. OpenCode gives its own name for the error, and no status."""
+    if error.code == _LOGIN_NEEDED:
+        return "login"
+    name = error.data.get("errorName") if isinstance(error.data, dict) else None
+    details = "" if name else error.data or ""
+    text = f"{error} {details}".removeprefix("Internal error").lstrip(": ")
+    return _FAILURES.get(str(name)) or classify(text, error.code)
 
 
 def _tokens(done: schema.PromptResponse) -> int:

@@ -5,6 +5,21 @@ import { Relay } from "../relay.js";
 const OURS = "mcp__team__";
 const HUMAN = ["composer", "bridge", "sdk", "auto-continuation"];
 const EDITORS = ["Edit", "Write", "NotebookEdit"];
+const HOOK_MS = 8000; // Claude Code goes on without a hook after 10 s, and mail that came later would pass for seen
+// What a name that is not here means, such as `invalid_request`, is in the error's text.
+const FAILURES = {
+  authentication_failed: "login",
+  oauth_org_not_allowed: "login",
+  account_on_hold: "login",
+  verification_required: "login",
+  cloud_credential_error: "login",
+  billing_error: "limit",
+  rate_limit: "limit",
+  overloaded: "outage",
+  server_error: "outage",
+  model_not_found: "outage",
+  max_output_tokens: "other",
+};
 
 const descriptions = new Map();
 let relay;
@@ -13,7 +28,8 @@ let brief = "";
 let fresh = true; // the conversation has made no model call yet
 let turn; // the id of the main loop's turn under way
 let asked = false; // a dialog has opened since the last model call
-let error = "";
+let error; // with which the turn is ending
+let background = false; // the turn is ending while a job runs, or a timer is set, that will start another
 let cost; // of the session, when it was last reported
 let tokens = 0; // since then
 
@@ -56,8 +72,9 @@ async function start($) {
   relay = new Relay({
     open: () => open($, argv),
     after: (ms, action) => $.clock.after(ms, action),
+    answerMs: HOOK_MS,
     started: async () => {
-      await relay.ask("join", { session: await $.session.id() });
+      await relay.join(await $.session.id());
       if (turn) relay.tell("run_started", { by_human: false });
       await offered;
       relay.tell("ready");
@@ -89,7 +106,7 @@ function withContext(event, text) {
 
 export function register(on) {
   on("session.start", async ($, e, next) => {
-    await start($);
+    await Promise.race([start($), new Promise((resolve) => $.clock.after(HOOK_MS, resolve))]);
     return next(e);
   });
 
@@ -148,7 +165,12 @@ export function register(on) {
   });
 
   on("classic.StopFailure", ($, e, next) => {
-    error = `${e.last_assistant_message ?? ""} (${e.error})`;
+    error = { text: e.last_assistant_message ?? e.error_details ?? "", failure: FAILURES[e.error] };
+    return next(e);
+  });
+
+  on("classic.Stop", ($, e, next) => {
+    background = Boolean(e.background_tasks?.length || e.session_crons?.length);
     return next(e);
   });
 
@@ -157,9 +179,9 @@ export function register(on) {
     if (e.agentId === undefined) {
       // When the human says no at a dialog, the turn ends as if with an answer, and Claude Code awaits their word.
       if (e.isAborted || (asked && e.reason === "answer" && !e.answer)) relay.ended("aborted");
-      else if (e.reason === "error") relay.ended("failed", error);
-      else relay.ended("ok", e.answer);
-      [turn, error] = [undefined, ""];
+      else if (e.reason === "error") relay.failed(error ?? { text: "" });
+      else relay.ended("ok", e.answer, background);
+      [turn, error, background] = [undefined, undefined, false];
     }
     return next(e);
   });

@@ -15,7 +15,9 @@ from websockets.asyncio.client import unix_connect
 from websockets.exceptions import ConnectionClosed
 
 from teammates.hosts import processes
-from teammates.hosts.loop import Injection
+from teammates.hosts.adapter import Injection
+from teammates.hosts.codex.errors import failure_of
+from teammates.hosts.failures import classify
 from teammates.hosts.resident import Resident
 from teammates.hosts.seat import Seat
 from teammates.protocol.errors import TeamError
@@ -116,8 +118,9 @@ class Bridge(Resident):
             briefed.touch()
         found = await self.call("thread/resume", threadId=id, excludeTurns=True)
         if found["thread"]["status"]["type"] == "active":
-            self.turn = (await self.call("thread/turns/list", threadId=id, limit=1))["data"][0]["id"]
-            self.loop.run_started(by_human=True)
+            turn = (await self.call("thread/turns/list", threadId=id, limit=1))["data"][0]
+            self.turn = turn["id"]
+            self.loop.run_started(by_human=any(item["type"] == "userMessage" for item in turn["items"]))
         try:  # Codex starts a turn without the tools of a server that is still starting, but this call waits for it
             await self.call("mcpServer/tool/call", threadId=id, server="team", tool="team_roster", arguments={})
         except Declined as error:
@@ -145,7 +148,7 @@ class Bridge(Resident):
         except Declined as error:
             self._received = max(self._received, injection.number)
             if self.turn is None:
-                self.loop.run_ended("failed", str(error))
+                self.loop.run_failed(str(error), classify(str(error)))
         else:
             self._unproven.setdefault(last, []).extend(injection.ids)
             self._joined[turn] = max(self._joined.get(turn, 0), injection.number)
@@ -203,9 +206,7 @@ class Bridge(Resident):
         if not self._joined:
             self._unproven.clear()
         if turn["status"] == "failed":
-            self.loop.run_ended(
-                "failed", f"{turn['error']['message']} {turn['error']['codexErrorInfo']}", self._received
-            )
+            self.loop.run_failed(turn["error"]["message"], failure_of(turn["error"]), self._received)
         else:
             self.loop.run_ended("aborted" if turn["status"] == "interrupted" else "ok", self._said, self._received)
 

@@ -86,6 +86,7 @@ class Mailbox(Tools):
             return text, failed
         if riders := self.loop.riders(new_run=True):
             self.loop.seen(riders.ids)
+            self.loop.record()
             text += f"\n\n{riders.text}"
         status = agent.status()
         if waiting := status.actionable - len(status.active) + status.unread:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from teammates.commands import tools
 from teammates.hosts.launch import Harness, Launch, python, team_mcp
 from teammates.hosts.seat import Seat
 from teammates.member.persona import Persona
@@ -32,6 +33,7 @@ def with_plugin(seat: Seat, persona: Persona, args: list[str]) -> Launch:
         parser.add_argument(*flags)
     parser.add_argument("--continue", "-c", action="store_true", dest="latest")
     host = vars(parser.parse_known_args(args)[0]) | {"argv": python("teammates.hosts.plugin", str(seat))}
+    host["tools"] = tools.definitions(joined=True, wakes=True, teammates=[])
     plugin = Path(__file__).with_name("plugin.js").as_uri()
     return Launch(["opencode", *args], _config(persona, plugin=[plugin]) | {"TEAM_HOST": json.dumps(host)})
 

@@ -5,6 +5,7 @@ import { dirname } from "node:path";
 import { Relay } from "../relay.js";
 
 const ASIDES = ["title", "compaction", "summary"]; // OpenCode's own model calls
+const FAILURES = { ContextOverflowError: "overflow", ProviderAuthError: "login" };
 const START_SECONDS = 30;
 const PATCHED = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
 
@@ -16,16 +17,23 @@ function open([program, ...args]) {
   return { write: (text) => child.stdin.write(text), read: async () => (await output.next()).value };
 }
 
+function errorOf({ name, data }) {
+  const text = [name, data?.statusCode, data?.message].filter(Boolean).join(" ");
+  const silent = !data?.message && ["APIError", "UnknownError"].includes(name);
+  return { text, failure: FAILURES[name], status: data?.statusCode, retryable: Boolean(data?.isRetryable || silent) };
+}
+
 export const Team = async ({ client }) => {
   if (!process.env.TEAM_HOST) return {}; // an OpenCode that a member has started
   const chosen = JSON.parse(process.env.TEAM_HOST);
   const [providerID, ...modelID] = chosen.model?.split("/") ?? [];
-  let seat = { tools: [] };
+  let seat = { tools: chosen.tools }; // OpenCode asks for the tools once, even if we have no seat by then
   let session; // the conversation that has the seat
   let voice = {}; // its agent and model: a message without them would move a Plan session to Build
-  let run; // the one under way: its outcome and text so far
+  let run; // the one under way: its outcome, and its text or error, so far
   let waking; // mail on its way to start a run
   const dialogs = new Set();
+  const subagents = new Map(); // the conversation's own, and whether each is at work
   const counted = new Set();
   const warnings = new Map();
 
@@ -37,6 +45,7 @@ export const Team = async ({ client }) => {
 
   function follow(id) {
     if (id !== session) relay.tell("new_session", { session: id, remembers: !session });
+    if (id !== session) subagents.clear();
     session = id;
   }
 
@@ -62,8 +71,7 @@ export const Team = async ({ client }) => {
     return data(client.session.prompt({ path: { id: session }, body: { ...voice, parts, noReply } }));
   }
 
-  async function send({ ids, text }, noReply) {
-    const files = (await relay.ask("attachments", { ids })) ?? [];
+  async function send({ files, text }, noReply) {
     const allow = { permission: "external_directory", action: "allow" };
     const permission = files.map((file) => ({ ...allow, pattern: `${dirname(file)}/*` }));
     if (files.length) await data(client.session.update({ path: { id: session }, body: { permission } }));
@@ -85,14 +93,14 @@ export const Team = async ({ client }) => {
     if (!unread()) return;
     waking = undefined;
     relay.handed(mail);
-    relay.ended("failed", problem);
+    relay.failed({ text: problem });
   }
 
   const relay = new Relay({
     open: () => open(chosen.argv),
     after: (ms, action) => setTimeout(action, ms).unref(),
     async started() {
-      await relay.ask("join", { session: session ?? chosen.session ?? null });
+      await relay.join(session ?? chosen.session ?? null);
       if (run) relay.tell("run_started", { by_human: false });
       relay.tell("ready");
     },
@@ -114,6 +122,10 @@ export const Team = async ({ client }) => {
     } else if (type === "message.part.updated" && it.part.type === "step-finish" && !counted.has(it.part.id)) {
       counted.add(it.part.id);
       relay.tell("usage", { tokens: it.part.tokens.total ?? null, cost: it.part.cost });
+    } else if (type === "session.created" && session && it.info.parentID === session) {
+      subagents.set(it.info.id, true);
+    } else if (type === "session.status" && subagents.has(it.sessionID)) {
+      subagents.set(it.sessionID, it.status.type !== "idle");
     } else if (!session || it.sessionID !== session) {
       return;
     } else if (type === "session.status" && it.status.type !== "idle" && !run) {
@@ -121,13 +133,13 @@ export const Team = async ({ client }) => {
       relay.tell("run_started", { by_human: false });
     } else if (type === "session.error") {
       const outcome = it.error.name === "MessageAbortedError" ? "aborted" : "failed";
-      const text = [it.error.name, it.error.data?.statusCode, it.error.data?.message].filter(Boolean).join(" ");
-      run &&= { outcome, text };
+      run &&= { outcome, text: "", error: errorOf(it.error) };
     } else if (type === "session.idle" && run) {
       dialogs.clear();
       counted.clear();
       relay.tell("blocked", { why: null });
-      relay.ended(run.outcome, run.text);
+      if (run.outcome === "failed") relay.failed(run.error);
+      else relay.ended(run.outcome, run.text, [...subagents.values()].includes(true));
       run = undefined;
     } else if (type === "session.compacted") {
       relay.tell("compacted");

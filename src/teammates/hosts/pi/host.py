@@ -6,8 +6,9 @@ would drop it and a cancel could not reach it.
 
 from typing import Any
 
-from teammates.hosts.loop import INSIDE, Injection, Wish
-from teammates.hosts.pi import slash
+from teammates.hosts.adapter import Injection
+from teammates.hosts.loop import INSIDE, Wish
+from teammates.hosts.pi import HEADLESS, slash
 from teammates.hosts.pi.room import Room
 from teammates.hosts.relay import Relay
 from teammates.member.agent import Agent
@@ -22,6 +23,7 @@ class PiHost(Relay):
 
     def __init__(self, folder: str) -> None:
         super().__init__(folder)
+        self.starts_over = HEADLESS in self.loop.env
         self.room: Room | None = None
         self._agent: Agent | None = None  # as Pi was last told
         self._has_screen = self._attended = False
@@ -52,6 +54,7 @@ class PiHost(Relay):
         """Pi has moved to another conversation, whose model has read the messages that are `known`."""
         loop, moved = self.loop, folder != self.loop.folder
         self.on_open(folder, session, self._has_screen, self._attended, shown)
+        loop.record()
         if agent := loop.agent:
             remembers = bool(known) and all(request.id in known for request in agent.status().active)
             loop.new_session(session, remembers)
@@ -72,15 +75,12 @@ class PiHost(Relay):
 
     # Mail
 
-    def inject(self, injection: Injection) -> None:
-        self.send("inject", **self._mail(injection))
-
     def on_step(self, new_run: bool) -> list[Fields]:
         """What should join the model call that Pi is about to make."""
-        return [self._mail(it) for it in (self.loop.pull(), self.loop.riders(new_run)) if it]
+        return [self.mail(it) for it in self.loop.step(new_run)]
 
-    def _mail(self, injection: Injection) -> Fields:
-        drawn = self.room.cards_of(injection.ids) if self.room else []
+    def mail(self, injection: Injection) -> Fields:
+        drawn = [self.room.card(message) for message in injection.messages] if self.room else []
         return {"ids": injection.ids, "text": injection.text, "cards": drawn}
 
     # The screen

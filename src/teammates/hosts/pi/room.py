@@ -5,7 +5,6 @@ traffic costs one look, and a Pi that is suspended marks nothing as shown.
 """
 
 import select
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -47,11 +46,6 @@ class Room:
         self.shown.add(message.id)
         self._unsettled.add(message.id)
         return cards.of_message(message, self.agent.name, hints)
-
-    def cards_of(self, ids: Iterable[str]) -> list[Card]:
-        with suppress(TeamError):  # mail must go on without its card
-            return [self.card(self.team.show(id)) for id in ids]
-        return []
 
     def news(self) -> dict[str, Any]:
         self.bell.drain()

@@ -25,6 +25,7 @@ export default function teammates(pi: ExtensionAPI, python: string, loader: stri
   const lasting: Lasting = (world.teammates ??= { loader, env: { ...process.env }, receipts: new Map(), ages: false });
   if (lasting.loader !== loader) return; // a second copy would clash on the flags, and Pi would exit
   delete process.env.TEAM_TOKEN; // even if Pi never joins; Python has it from `lasting.env`
+  delete process.env.TEAM_HEADLESS; // it is not for a Pi that the model starts
 
   pi.registerFlag("team-channel", { type: "string", description: "Join this team" });
   pi.registerFlag("agent-name", { type: "string", description: "Your name on the team" });
@@ -138,6 +139,8 @@ export default function teammates(pi: ExtensionAPI, python: string, loader: stri
   const effects: Record<string, (fields: any) => void> = {
     inject: (mail) => runs.receive(mail, ctx),
     stop: () => runs.stop(ctx),
+    // Only a command may begin a conversation, so the process that drives a headless Pi is asked to.
+    start_over: () => ctx.ui.setStatus("team-overflow", "The context is full."),
     seat: seated,
     notify: ({ text }) => screen.warn(text),
     stirred: () => screen.stirred(),

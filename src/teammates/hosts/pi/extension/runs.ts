@@ -1,5 +1,6 @@
 // Mail into the model's context, and facts about its runs back to Python.
 
+import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Card } from "./cards.ts";
 import type { Child } from "./child.ts";
@@ -19,6 +20,18 @@ export interface Details {
   cards: Card[];
 }
 
+function wordsOf(message: AssistantMessage): string {
+  return message.content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
+}
+
+function failureOf(message: AssistantMessage) {
+  return {
+    text: message.errorMessage ?? "",
+    failure: isContextOverflow(message) ? "overflow" : null,
+    retryable: isRetryableAssistantError(message),
+  };
+}
+
 export class Runs {
   /** Who started the run under way. */
   by?: "human" | "team" | "extension";
@@ -26,7 +39,8 @@ export class Runs {
   private held: Mail[] = [];
   /** The keys of what Pi was given, and has not yet put into a model request. */
   private unproven = new Set<string>();
-  private last = { text: "", failed: false };
+  /** The model's latest message in this run. */
+  private last?: AssistantMessage;
   private spent = { tokens: 0, cost: 0 };
   private fromExtension = false;
   private halted = false;
@@ -50,9 +64,9 @@ export class Runs {
       const ours = event.messageType === "custom" && event.message.customType === MAIL;
       this.by = ours ? "team" : event.messageType === "user" && !this.fromExtension ? "human" : "extension";
       const brief = await this.prepare();
+      this.start(this.by); // outside a team too, since only a human's run may join one
       if (!brief) return;
       event.systemPromptOptions.sections.team = brief;
-      this.start(this.by);
       // Mail that starts a run brings its notes and news along, unless a compaction has come between.
       const message = ours && !this.forgetful ? undefined : await this.pull(!ours);
       return message && { message };
@@ -71,9 +85,7 @@ export class Runs {
     });
     pi.on("message_end", ({ message }) => {
       if (message.role !== "assistant") return;
-      const failed = message.stopReason === "error";
-      const said = message.content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
-      this.last = { text: failed ? (message.errorMessage ?? "") : said, failed };
+      this.last = message;
       this.spent.tokens += message.usage.totalTokens;
       this.spent.cost += message.usage.cost.total;
     });
@@ -137,15 +149,16 @@ export class Runs {
   }
 
   private end(aborted: boolean): void {
-    const outcome = aborted ? "aborted" : this.last.failed ? "failed" : "ok";
+    const last = this.last;
     this.reportUsage();
-    this.child().tell("run_ended", { outcome, text: this.last.text });
+    if (last?.stopReason === "error" && !aborted) this.child().tell("run_failed", failureOf(last));
+    else this.child().tell("run_ended", { outcome: aborted ? "aborted" : "ok", text: last ? wordsOf(last) : "" });
     this.halted = aborted && !this.stopping && this.joined();
     this.by = undefined;
     this.stopping = false;
     this.held = [];
     this.unproven.clear();
-    this.last = { text: "", failed: false };
+    this.last = undefined;
   }
 
   private block(why?: string): void {

@@ -1,0 +1,35 @@
+"""What the host loop needs of a harness's adapter."""
+
+from typing import NamedTuple, Protocol
+
+from teammates.protocol.messages import Message
+
+
+class Injection(NamedTuple):
+    number: int  # rises from 1; 0 for what only rides along
+    messages: list[Message]
+    text: str
+
+    @property
+    def ids(self) -> list[str]:
+        return [message.id for message in self.messages]
+
+
+class Adapter(Protocol):
+    """None of these may block or raise."""
+
+    harness: str
+    wakes: bool  # an idle model can be given a run
+    steers: bool  # a running model can be reached at its next step
+
+    def inject(self, injection: Injection) -> None:
+        """Start a run with this text, or add it to the next step. Report `seen` once it is in the model's context."""
+
+    def stop_run(self) -> None:
+        """End the run under way, and report `run_ended` as usual."""
+
+    def seat_changed(self) -> None:
+        """The agent has joined or left, or was compacted: offer `tools()`, `brief()` and `environment()` anew."""
+
+    def tell_human(self, text: str) -> None:
+        """Show a line to the person, and not to the model."""

@@ -1,0 +1,97 @@
+"""The class that a failed model call is given, from what harnesses and providers say."""
+
+import acp
+import pytest
+
+from teammates.hosts.acp.worker import _failure_of
+from teammates.hosts.codex.errors import failure_of
+from teammates.hosts.failures import classify
+
+TEXTS = {
+    "other": [
+        "messages.401.content.0: unexpected block",
+        "Error: 401.content.0 is empty",
+        "API Error: 400 messages.503.content.0: bad",
+        "400 tools.2.parameters: unknown property 'timeout'",
+        "400 the tool's result says: connection refused",
+        "Invalid value at tools.0.rate_limit_error or input.unauthorized",
+        "The image is 429 pixels wide",
+        '{"error": {"type": "invalid_request_error", "code": 400, "message": "line 500 is malformed"}}',
+    ],
+    "overflow": [
+        "context window exhausted",
+        "Prompt is too long",
+        "400 This model's maximum context length is 8192 tokens",
+        "The input token count (2000000) exceeds the maximum number of tokens allowed",
+        "500 the request exceeds the available context size",
+        "413 status code (no body)",
+    ],
+    "limit": [
+        "API Error: Request rejected (429) · slow down",
+        "403 Key limit exceeded",
+        "400 Budget has been exceeded!",
+        "API Error: 400 Your credit balance is too low",
+        "You've hit your usage limit.",
+        "413 Request too large on tokens per minute (TPM)",
+        "RESOURCE_EXHAUSTED",
+    ],
+    "login": [
+        "401 nope",
+        "unexpected status 403 Forbidden",
+        "400 API key not valid.",
+        "API Error: 400 This organization has been disabled.",
+        "No API key found for anthropic",
+    ],
+    "outage": [
+        "",
+        " \n",
+        "503 nope",
+        "API Error: 500.",
+        "HTTP 529",
+        "The model is currently experiencing high demand",
+        "Request timed out.",
+        "Connection error.",
+        "connect ECONNREFUSED 127.0.0.1:80",
+    ],
+}
+
+
+@pytest.mark.parametrize("failure", TEXTS)
+def test_a_provider_s_words(failure):
+    assert {text: classify(text) for text in TEXTS[failure]} == dict.fromkeys(TEXTS[failure], failure)
+
+
+def test_a_status_counts_for_more_than_the_harness_s_wish_to_retry():
+    assert classify("The stream ended early", retryable=True) == "outage"
+    assert classify("400 messages.500.content.0", retryable=True) == "other"
+    assert classify("error 503 is in line 2", status=400) == "other"
+
+
+@pytest.mark.parametrize(
+    ("info", "failure"),
+    [
+        ("usageLimitExceeded", "limit"),
+        ("contextWindowExceeded", "overflow"),
+        ({"responseStreamDisconnected": {"httpStatusCode": None}}, "outage"),
+        ({"httpConnectionFailed": {"httpStatusCode": 401}}, "login"),
+        ({"activeTurnNotSteerable": {"turnKind": "review"}}, "other"),
+        (None, "other"),
+    ],
+)
+def test_codex_s_error_info(info, failure):
+    assert failure_of({"message": "Upgrade to Plus", "codexErrorInfo": info}) == failure
+
+
+@pytest.mark.parametrize(
+    ("error", "failure"),
+    [
+        (acp.RequestError.auth_required(), "login"),
+        (acp.RequestError(429, "Later."), "limit"),
+        (acp.RequestError(-32603, "Internal error"), "outage"),
+        (acp.RequestError(-32603, "Internal error", {"details": "fetch failed"}), "outage"),
+        (acp.RequestError(-32603, "Internal error: bad day", {"errorName": "APIError"}), "other"),
+        (acp.RequestError(-32603, "Internal error: no room", {"errorName": "ContextOverflowError"}), "overflow"),
+    ],
+)
+def test_an_acp_agent_s_error(error, failure):
+    assert _failure_of(error) == failure

@@ -1,0 +1,157 @@
+"""What the Python half of the pipe asks of the store, with the test in the place of the harness's JavaScript."""
+
+import fcntl
+import json
+import threading
+
+import pytest
+
+from rig.sandbox import until
+from teammates import Member
+from teammates.engine.engine import Engine
+from teammates.hosts.pi.host import PiHost
+from teammates.hosts.plugin import Plugin
+from teammates.hosts.seat import Seat
+from teammates.protocol import limits
+
+STARTED = {"type": "run_started", "by_human": False}
+FREE = {"type": "blocked", "why": None}
+USAGE = {"type": "usage", "tokens": 110, "cost": 0.01}
+ENDED = {"type": "run_ended", "outcome": "ok", "text": "Done."}
+STEP = {"type": "step", "call": 2}
+# What each harness says before the model call that reads the mail, and after the tool call that answers it.
+RUNS = {
+    "pi": ([STARTED], [USAGE, STEP | {"new_run": False}, USAGE, ENDED]),
+    "claude": ([FREE, STARTED], [STEP | {"by_human": False}, ENDED, FREE, USAGE]),
+    "opencode": ([STARTED], [STEP | {"by_human": False}, USAGE, USAGE, FREE, ENDED]),
+}
+
+
+class Shim:
+    def __init__(self, harness, folder, capsys):
+        self._capsys = capsys
+        if harness == "pi":
+            self.relay = PiHost(folder)
+            self.tell(type="open", folder=folder, session="s", screen=True, attended=True, shown=[])
+            self.tell(type="join", team="t", name="bo", new=False, saved={})
+        else:
+            self.relay = Plugin(Seat(f"{folder}/home", "t", "bo", folder, harness, []))
+            self.tell(type="join", session="s")
+        self.tell(type="ready")
+
+    def tell(self, **fields):
+        """One line at a time, which is the dearest way."""
+        self.relay.handle(json.dumps(fields).encode())
+        self.turn()
+
+    def turn(self):
+        """Twice, since a host whose own transaction has rung its bell wakes again."""
+        self.relay.after_events()
+        self.relay.after_events()
+
+    def heard(self, type):
+        return [it for it in map(json.loads, self._capsys.readouterr().out.splitlines()) if it["type"] == type]
+
+
+@pytest.fixture
+def ana(monkeypatch, tmp_path):
+    monkeypatch.setenv("TEAM_HOME", str(tmp_path / "home"))
+    with Member("ana", "t") as ana:
+        yield ana
+
+
+@pytest.fixture
+def start(ana, tmp_path, capsys):
+    shims = []
+
+    def start(harness):
+        shims.append(Shim(harness, str(tmp_path), capsys))
+        return shims[-1]
+
+    yield start
+    for shim in shims:
+        shim.relay.loop.close()
+
+
+@pytest.fixture
+def transactions(monkeypatch):
+    """The engine of each outermost transaction."""
+    opened, enter, leave, inside = [], Engine.__enter__, Engine.__exit__, threading.local()
+
+    def entering(engine, *args):
+        depth = getattr(inside, "depth", 0)
+        if not depth:
+            opened.append(engine)
+        tx = enter(engine, *args)
+        inside.depth = depth + 1
+        return tx
+
+    def leaving(engine, *args):
+        inside.depth = max(0, inside.depth - 1)
+        return leave(engine, *args)
+
+    monkeypatch.setattr(Engine, "__enter__", entering)
+    monkeypatch.setattr(Engine, "__exit__", leaving)
+    return opened
+
+
+@pytest.mark.parametrize("harness", RUNS)
+def test_an_answer_costs_the_host_at_most_five_transactions(start, ana, transactions, harness, monkeypatch):
+    monkeypatch.setattr("teammates.hosts.loop._LINGER_SECONDS", 60)  # so that a slow machine counts the same
+    bo, (before, after) = start(harness), RUNS[harness]
+    asked = ana.ask("bo", "Which port?")
+    transactions.clear()
+    bo.turn()
+    [mail] = bo.heard("inject")
+    for line in [*before, {"type": "seen", "ids": mail["ids"]}]:
+        bo.tell(**line)
+    own = len(transactions)
+    answer = {"type": "tool", "name": "team_reply", "arguments": {"id": asked.id, "body": "80"}}
+    bo.relay.handle(json.dumps(answer).encode())
+    transactions.clear()  # the tool's are not the host's own
+    bo.turn()
+    for line in after:
+        bo.tell(**line)
+    bo.relay.loop.record()
+    own += len(transactions)
+    assert own <= 5
+    assert (ana.wait(asked.id, 0).body, ana.team.profile("bo").status) == ("80", "idle")
+    assert sum(it.event == "usage" for it in ana.team.events()) == after.count(USAGE)
+
+
+def test_facts_and_a_wake_up_outlast_a_locked_store(start, ana, monkeypatch):
+    bo = start("claude")
+    first = ana.tell("bo", "First.", "decision")
+    bo.turn()
+    bo.heard("inject")
+    second = ana.ask("bo", "Second?")
+    monkeypatch.setattr(limits, "LOCK_SECONDS", 0.05)
+    monkeypatch.setattr("teammates.hosts.loop._RETRY_SECONDS", 0)
+    with open(f"{ana.team.root}/lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for line in ({"type": "seen", "ids": [first.id]}, USAGE, ENDED):
+            bo.tell(**line)
+        assert len(bo.heard("notify")) == 1
+    monkeypatch.setattr(limits, "LOCK_SECONDS", 10)
+    bo.turn()
+    assert [mail["ids"] for mail in bo.heard("inject")] == [[second.id]]
+    assert ana.show(first.id).receipts["bo"].state == "seen"
+    assert sum(it.event == "usage" for it in ana.team.events()) == 1
+
+
+def test_a_ring_during_a_tool_call_is_not_lost_if_no_step_follows(start, ana):
+    bo = start("claude")
+    task = ana.ask("bo", "Build it.", "task")
+    bo.turn()
+    bo.tell(type="seen", ids=[task.id])
+    ana.cancel(task.id)
+    bo.tell(type="tool", name="team_roster", arguments={})
+    until(lambda: bo.turn() or bo.heard("stop"))
+
+
+def test_a_senseless_fact_costs_none_of_those_beside_it(start, ana):
+    bo = start("claude")
+    for line in (USAGE, USAGE | {"cost": "much"}, USAGE, {"type": "run_started", "by_human": True}):
+        bo.tell(**line)
+    assert sum(it.event == "usage" for it in ana.team.events()) == 2
+    assert ana.team.profile("bo").status == "working"

@@ -1,0 +1,125 @@
+"""Runs that end with their request still open: on a provider's error, a full context, or a job in the background."""
+
+import json
+import os
+
+import pytest
+
+from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
+from rig.model import call, error
+
+TOO_LONG = error(400, "prompt is too long: 300000 tokens > 200000 maximum")
+ERRORS = {
+    "other": error(400, "messages.401.content.0: bad day"),
+    "login": error(401, "invalid x-api-key"),
+    "limit": error(403, "Key limit exceeded"),
+    "outage": error(503, "bad day"),
+    "overflow": TOO_LONG,
+}
+SPY = """
+import json, sys
+if any(word.startswith("teammates.hosts") for word in sys.orig_argv):
+    from teammates.member.agent import Agent
+    run_failed = Agent.run_failed
+    def spy(self, error, woken_by, failure, starts_over):
+        with open({path!r}, "a") as reports:
+            print(json.dumps([failure, starts_over]), file=reports)
+        run_failed(self, error, woken_by, failure, starts_over)
+    Agent.run_failed = spy
+"""
+
+
+def classes(route):
+    """Those that a harness gives up on at once. Claude Code takes any 403 for a bad login."""
+    left_out = {"claude": ["limit"], "opencode": ["outage"], "gemini": ["outage"]}.get(route.partition("-")[0], [])
+    return [failure for failure in ERRORS if failure not in left_out]
+
+
+@pytest.mark.parametrize("route", INTERACTIVE)
+def test_a_failed_run_is_reported_with_its_class_and_mail_waits_for_the_human(crew, sandbox, model, route):
+    reports = sandbox.root / "reports"
+    (sandbox.folder("spy") / "sitecustomize.py").write_text(SPY.format(path=str(reports)))
+    ana, bo = crew.member("ana"), Agent(crew, route, env={"PYTHONPATH": str(sandbox.root / "spy")})
+    for failure in classes(route):
+        last = crew.team.last_event()
+        model.aside = ERRORS[failure] if failure == "overflow" else "A title."  # or a compaction would mend it
+        model.always("bo", ERRORS[failure])
+        bo.prompt(f"Meet the {failure}.")
+        crew.event("error", "bo", after=last)
+        assert json.loads(reports.read_text().splitlines()[-1]) == [failure, False]
+    asked = ana.ask("bo", "Are you back?")
+    assert (crew.team.profile("bo").status, crew.state(asked)) == ("blocked", "queued")
+    model.aside = "A summary."
+    model.always("bo", lambda request: reply() if asked.body in request.news else "Done.")
+    bo.prompt("Carry on.")
+    crew.reaches(asked, "answered")
+
+
+@pytest.mark.parametrize("route", HEADLESS)
+def test_a_worker_that_is_logged_out_pauses_at_no_attempt(crew, model, route):
+    model.always("bo", ERRORS["login"])
+    ana, _ = crew.member("ana"), Agent(crew, route)
+    asked = ana.ask("bo", "Hello?")
+    assert "invalid x-api-key" in crew.becomes("bo", "blocked").why
+    assert crew.team.show(asked.id).receipts["bo"][:3] == ("queued", 1, 1)
+
+
+@pytest.mark.parametrize("route", HEADLESS)
+def test_a_worker_whose_context_is_full_gets_the_request_again_in_a_new_conversation(crew, model, route):
+    def work(request):
+        if "The first job." in request.text and "The second job." in request.text:
+            return TOO_LONG
+        return "Done." if request.last_result else reply()
+
+    model.always("bo", work)
+    model.aside = TOO_LONG  # so that the harness's own compaction fails too
+    ana, _ = crew.member("ana", about="Plans the work"), Agent(crew, route)
+    for job in ("The first job.", "The second job."):
+        crew.reaches(ana.ask("bo", job, "task"), "answered")
+        crew.becomes("bo", "idle")
+    last = model.requests("bo")[-1]
+    assert "You are bo on crew" in last.system + last.text
+    assert ("Plans the work" in last.text, "The first job." in last.text) == (True, False)
+
+
+JOBS = {
+    "claude shell": call("Bash", command="sh suite.sh", description="Tests", run_in_background=True),
+    "claude subagent": call(
+        "Agent", description="Tests", prompt="Errand.", subagent_type="general-purpose", run_in_background=True
+    ),
+    "opencode subagent": call("task", description="Tests", prompt="Errand.", subagent_type="general", background=True),
+}
+
+
+@pytest.mark.parametrize(("job", "update"), [("claude shell", True), *((job, False) for job in JOBS)])
+def test_a_task_stays_open_while_its_job_runs_in_the_background(crew, model, job, update):
+    def work(request):
+        if "Run the tests." not in request.text:  # the subagent
+            return "all passed" if request.last_result else bo.shell("sh suite.sh")
+        done = [it.args.get("kind") for turn in request.messages for it in turn.calls]
+        if not done:
+            return JOBS[job]
+        if update and "update" not in done:
+            return call("team_reply", id=task.id, kind="update", body="The tests are running.")
+        if released and "answer" not in done:
+            return call("team_reply", id=task.id, kind="answer", body="all passed")
+        return "That is all for now."
+
+    ana, _ = crew.member("ana"), crew.member("cy")
+    bo = Agent(crew, job.split()[0], env={"OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS": "true"})
+    os.mkfifo(bo.folder / "result")
+    (bo.folder / "suite.sh").write_text("cat result")
+    released = False
+    model.always("bo", work)
+    crew.team.pause()
+    task = ana.ask("bo", "Run the tests.", "task")
+    later = ana.ask("cy", "Release it.", "task", after=[task.id])
+    crew.team.pause(False)
+    crew.reaches(task, "seen")
+    crew.becomes("bo", "waiting")
+    assert (crew.state(task), crew.state(later)) == ("seen", "blocked")
+    released = True
+    (bo.folder / "result").write_text("all passed")
+    crew.reaches(task, "answered")
+    assert crew.state(later) == "queued"
+    assert not [it for it in crew.team.events() if it.event == "remind" or (it.event, it.detail) == ("run", "human")]
