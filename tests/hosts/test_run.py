@@ -56,7 +56,8 @@ def test_a_pi_designer_a_claude_code_developer_and_a_codex_tester_build_the_fore
     assert {receipt.state for it in history for receipt in it.receipts.values()} == {"answered", "seen"}
     assert "4 of 4 checks pass." in history[5].body
     assert "font-size: 2rem" in (sandbox.root / "developer/index.html").read_text()
-    assert {name: len(model.requests(name)) for name in cast} == {"designer": 9, "developer": 11, "tester": 3}
+    most = {"designer": 9, "developer": 11, "tester": 3}  # fewer if an answer comes before its asker's run has ended
+    assert all(len(model.requests(name)) <= most[name] for name in cast)
     assert {it.name: it.harness for it in crew.team.roster() if not it.human} == cast
     first = model.requests("developer")[0]  # the tester joined after it
     assert "tester @qa" in first.tools["mcp__team__team_send"]["description"]

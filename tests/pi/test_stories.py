@@ -4,7 +4,7 @@ import os
 import sys
 
 from rig import stories
-from rig.model import error
+from rig.model import Call, Request, Turn, error
 from rig.pi import PiRpc, command
 from rig.sandbox import ROOT
 from teammates import Team
@@ -17,8 +17,8 @@ def test_three_agents_build_the_forex_page(crew, sandbox, model):
     for name in cast:
         crew.event("online", name)
     cast["designer"].prompt(prompt)
-    for name, runs in {"designer": 4, "developer": 4, "tester": 1}.items():
-        cast[name].settled(runs)
+    cast["designer"].says(stories.LAST_WORDS["forex"])
+    for name in cast:
         crew.becomes(name, "idle")
 
     history = crew.team.history()
@@ -40,8 +40,10 @@ def test_three_agents_build_the_forex_page(crew, sandbox, model):
     assert (page.where.folder, page.where.branch) == (str(sandbox.root / "developer"), "main")
     assert "font-size: 2rem" in (sandbox.root / "developer/index.html").read_text()
 
-    # Joins, receipts and the update woke nobody: every call is a step of the story.
-    assert {name: len(model.requests(name)) for name in cast} == {"designer": 9, "developer": 11, "tester": 3}
+    # Joins, receipts and the update woke nobody: every call follows the prompt, a tool's result, or work.
+    causes = [prompt, *(f"id={it.id}" for it in history if it is not update)]
+    for request in (request for name in cast for request in model.requests(name)):
+        assert request.fresh[0].role == "tool" or any(cause in request.news for cause in causes), request.news
     assert update.body in model.wait("designer", page.body).news
     for message in history:
         assert model.requests(message.to[0])[-1].text.count(f"id={message.id}") == 1
@@ -50,6 +52,15 @@ def test_three_agents_build_the_forex_page(crew, sandbox, model):
     assert "Reviews code and runs checks" in first.text
     assert "You are a tester" not in first.system + first.text
     assert "tester @qa" in first.tools["team_send"]["description"]
+
+
+def test_a_part_goes_on_at_once_if_the_answer_has_come_before_the_run_could_end(model):
+    stories.forex(model)
+    task = Turn("user", f"[team task id=1 from=designer]\n| {stories.SPECIFICATION}")
+    asked = [task, Turn("assistant", "", [Call("team_reply", {})]), Turn("tool", "Sent")]
+    answer = Turn("user", "[team answer id=2 from=designer]\n| Yes, make it responsive, and mobile first.")
+    early, late = (Request("", {"bash": {}}, turns, agent="developer") for turns in ([*asked, answer], asked))
+    assert (model.answer(early).calls[0].name, model.answer(late).text) == ("bash", "I am waiting for the designer.")
 
 
 def demo(sandbox, *args, **env):

@@ -8,7 +8,6 @@ import os
 import shutil
 import sys
 import textwrap
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from rig.sandbox import PATH, Sandbox, artifact_folder, harness
 from teammates import Team
 from teammates.text.escaping import visible
 
-QUIET_SECONDS = 1  # with everyone idle, after which the story is over
 REAL = "play it with a real model, whose key comes from the environment. It can run any command as you"
 
 
@@ -65,19 +63,27 @@ def say(title, text):
     print(f"\n{title}\n{textwrap.indent(body, '    ')}", flush=True)
 
 
+def is_at_rest(team, cast):
+    """Whether all are idle, with nothing on its way that would wake one."""
+    last = team.last_event()
+    mail = [it for it in team.history() if it.kind not in ("note", "update", "fyi")]
+    coming = any(it.receipts[name].state == "queued" for it in mail for name in cast if name in it.receipts)
+    return not coming and all(team.profile(name).status == "idle" for name in cast) and team.last_event() == last
+
+
 def play(team, cast, prompt):
     bell, last, first = team.listen(), 0, next(iter(cast))
     for name, pi in cast.items():
         pi.shows(f"[{name}]")
     say(f"you → {first}", prompt)
     cast[first].prompt(prompt)
-    cast[first].wait("agent_start")
-    heard = time.monotonic()
-    while time.monotonic() - heard < QUIET_SECONDS or any(team.profile(name).status != "idle" for name in cast):
-        bell.sleep(QUIET_SECONDS)
+    over = False
+    while not over:
+        bell.sleep(1)  # a death rings no bell
         bell.drain()
+        over = any(event["type"] == "agent_settled" for event in cast[first].events) and is_at_rest(team, cast)
         for event in team.events(last):
-            last, heard = event.number, time.monotonic()
+            last = event.number
             if event.event in ("send", "reply", "notice"):
                 say(f"{event.sender} → {', '.join(event.to)}  {event.kind}  {event.id}", team.show(event.id).body)
             elif event.event in ("error", "offline", "held"):

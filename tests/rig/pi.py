@@ -110,6 +110,15 @@ class PiRpc:
 
         return words(self.wait(lambda event: text in words(event)))
 
+    def says(self, text):
+        """Wait for the model to say this."""
+
+        def said(event):
+            message = event["message"] if event["type"] == "message_end" else {}
+            return message.get("role") == "assistant" and any(text in it.get("text", "") for it in message["content"])
+
+        return self.wait(said)
+
     def settled(self, count=1):
         """Wait for the end of Pi's `count`th run."""
         return self.wait("agent_settled", count=count)
