@@ -21,7 +21,7 @@ ENDED = {"type": "run_ended", "outcome": "ok", "text": "Done."}
 STEP = {"type": "step", "call": 2}
 # What each harness says before the model call that reads the mail, and after the tool call that answers it.
 RUNS = {
-    "pi": ([STARTED], [USAGE, STEP | {"new_run": False}, USAGE, ENDED]),
+    "pi": ([STARTED], [USAGE, STEP | {"new_run": False}, USAGE, ENDED, {"type": "room", "call": 3}]),
     "claude": ([FREE, STARTED], [STEP | {"by_human": False}, ENDED, FREE, USAGE]),
     "opencode": ([STARTED], [STEP | {"by_human": False}, USAGE, USAGE, FREE, ENDED]),
 }
@@ -96,7 +96,7 @@ def transactions(monkeypatch):
 
 
 @pytest.mark.parametrize("harness", RUNS)
-def test_an_answer_costs_the_host_at_most_five_transactions(start, ana, transactions, harness, monkeypatch):
+def test_an_answer_costs_the_host_at_most_six_transactions(start, ana, transactions, harness, monkeypatch):
     monkeypatch.setattr("teammates.hosts.loop._LINGER_SECONDS", 60)  # so that a slow machine counts the same
     bo, (before, after) = start(harness), RUNS[harness]
     asked = ana.ask("bo", "Which port?")
@@ -114,7 +114,7 @@ def test_an_answer_costs_the_host_at_most_five_transactions(start, ana, transact
         bo.tell(**line)
     bo.relay.loop.record()
     own += len(transactions)
-    assert own <= 5
+    assert own <= (6 if harness == "pi" else 5)  # two of Pi's draw its screen
     assert (ana.wait(asked.id, 0).body, ana.team.profile("bo").status) == ("80", "idle")
     assert sum(it.event == "usage" for it in ana.team.events()) == after.count(USAGE)
 
@@ -155,3 +155,14 @@ def test_a_senseless_fact_costs_none_of_those_beside_it(start, ana):
         bo.tell(**line)
     assert sum(it.event == "usage" for it in ana.team.events()) == 2
     assert ana.team.profile("bo").status == "working"
+
+
+def test_a_plugin_that_finds_the_store_locked_says_so_and_ends_to_be_started_again(ana, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(limits, "LOCK_SECONDS", 0.05)
+    plugin = Plugin(Seat(str(tmp_path / "home"), "t", "bo", str(tmp_path), "claude", []))
+    with open(f"{ana.team.root}/lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        plugin.on_join(None)
+    monkeypatch.undo()
+    assert json.loads(capsys.readouterr().out)["type"] == "notify"
+    assert not plugin._running

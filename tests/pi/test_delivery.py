@@ -309,7 +309,7 @@ def test_a_provider_that_refuses_pauses_the_member_at_no_attempt(crew, model, an
 
 def test_a_request_that_keeps_breaking_the_model_is_dead_after_three_attempts(crew, model, ana):
     def work(request):
-        return error(400, "messages.401.content.0 is malformed") if "Hello?" in request.news else "Yes."
+        return error(400, "malformed") if "Hello?" in request.news else "Yes."
 
     model.always("bo", work)
     bo = crew.rpc("bo")

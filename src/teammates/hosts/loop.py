@@ -161,14 +161,14 @@ class HostLoop:
         if self.timeout() != 0 and not self._is_rung():
             return
         steers, deliver = self.adapter.steers, self._ready and self.adapter.wakes
-        look = self._after_facts(lambda agent: agent.look(steers, deliver))
+        look = self.after_facts(lambda agent: agent.look(steers, deliver))
         if look and (mail := self._heed(look)):
             self.adapter.inject(mail)
 
     def record(self) -> None:
         """Bring the store up to date, for a caller that will read it or will not `pump`."""
         if self._facts:
-            self._after_facts(lambda _: None)
+            self.after_facts(lambda _: None)
 
     def _is_rung(self) -> bool:
         bells = select.poll()
@@ -195,7 +195,7 @@ class HostLoop:
         self._handed.append(Injection(self._count, messages, "\n\n".join(it.text for it in look.deliveries)))
         return self._handed[-1]
 
-    def _after_facts(self, action: Callable[[Agent], T]) -> T | None:
+    def after_facts(self, action: Callable[[Agent], T]) -> T | None:
         """Do this in the transaction that records the facts. None if there is no seat, or after a fault."""
 
         def record(agent: Agent) -> T:
@@ -303,7 +303,7 @@ class HostLoop:
 
     def step(self, new_run: bool) -> list[Injection]:
         """All that should join the next model call, for an adapter that asks and so does not declare `steers`."""
-        found = self._after_facts(lambda agent: (agent.look(steers=True), _riders(agent, new_run)))
+        found = self.after_facts(lambda agent: (agent.look(steers=True), _riders(agent, new_run)))
         if found is None:
             return []
         look, riders = found
@@ -311,7 +311,7 @@ class HostLoop:
 
     def riders(self, new_run: bool) -> Injection | None:
         """What may join a model call that is about to happen anyway: the first of a run, or a later step."""
-        return self._after_facts(lambda agent: _riders(agent, new_run))
+        return self.after_facts(lambda agent: _riders(agent, new_run))
 
     def check_edit(self, path: str) -> tuple[Literal["free", "warn", "stop"], str]:
         """Whether the agent may write a file, and what to tell it. A fault of ours stops nothing."""

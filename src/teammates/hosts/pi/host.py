@@ -96,7 +96,11 @@ class PiHost(Relay):
             self.send("stirred")
 
     def on_room(self) -> Fields | None:
-        return self.room.news() if self.room else None
+        room = self.room
+        if room is None:
+            return None
+        events = room.events()
+        return self.loop.after_facts(lambda _: room.news(events))
 
     def on_panel(self, name: str) -> Fields | None:
         from teammates.hosts.pi import panels

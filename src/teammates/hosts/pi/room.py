@@ -47,10 +47,14 @@ class Room:
         self._unsettled.add(message.id)
         return cards.of_message(message, self.agent.name, hints)
 
-    def news(self) -> dict[str, Any]:
+    def events(self) -> list[Event]:
+        """What has happened since the last news. There may be much, so it is read apart from the rest."""
         self.bell.drain()
-        is_new, self._is_new, self.stirred = self._is_new, False, False
-        events = list(self.team.events(self._last))
+        self.stirred = False
+        return list(self.team.events(self._last))
+
+    def news(self, events: list[Event]) -> dict[str, Any]:
+        is_new, self._is_new = self._is_new, False
         self._last = events[-1].number if events else self._last
         human = next((it.name for it in self.team.roster() if it.human and it.local), None)
         fresh = self.agent.take_cards(read=self._attended)
