@@ -158,11 +158,10 @@ def test_a_senseless_fact_costs_none_of_those_beside_it(start, ana):
 
 
 def test_a_plugin_that_finds_the_store_locked_says_so_and_ends_to_be_started_again(ana, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(limits, "LOCK_SECONDS", 0.05)
+    monkeypatch.setattr(limits, "LOCK_SECONDS", 1)
     plugin = Plugin(Seat(str(tmp_path / "home"), "t", "bo", str(tmp_path), "claude", []))
     with open(f"{ana.team.root}/lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         plugin.on_join(None)
-    monkeypatch.undo()
     assert json.loads(capsys.readouterr().out)["type"] == "notify"
     assert not plugin._running
