@@ -5,7 +5,6 @@ traffic costs one look, and a Pi that is suspended marks nothing as shown.
 """
 
 import select
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -48,15 +47,14 @@ class Room:
         self._unsettled.add(message.id)
         return cards.of_message(message, self.agent.name, hints)
 
-    def cards_of(self, ids: Iterable[str]) -> list[Card]:
-        with suppress(TeamError):  # mail must go on without its card
-            return [self.card(self.team.show(id)) for id in ids]
-        return []
-
-    def news(self) -> dict[str, Any]:
+    def events(self) -> list[Event]:
+        """What has happened since the last news. There may be much, so it is read apart from the rest."""
         self.bell.drain()
-        is_new, self._is_new, self.stirred = self._is_new, False, False
-        events = list(self.team.events(self._last))
+        self.stirred = False
+        return list(self.team.events(self._last))
+
+    def news(self, events: list[Event]) -> dict[str, Any]:
+        is_new, self._is_new = self._is_new, False
         self._last = events[-1].number if events else self._last
         human = next((it.name for it in self.team.roster() if it.human and it.local), None)
         fresh = self.agent.take_cards(read=self._attended)
