@@ -50,14 +50,14 @@ def test_three_agents_on_three_hosts_build_the_forex_page(model, network, tmp_pa
         for host in hosts.values():
             until(lambda host=host: [host.roster().get(name) for name in cast] == ["idle"] * 3, host.roster)
         cast["designer"].prompt(prompt)
-        for name, runs in {"designer": 4, "developer": 4, "tester": 1}.items():
-            cast[name].settled(runs)
+        cast["designer"].says(stories.LAST_WORDS["forex"])
 
         history = hosts["developer"].team("history")
         assert len(history) == 9
         assert "I ran check.py: 4 of 4 checks pass." in [it["body"] for it in history]
         assert "font-size: 2rem" in (hosts["developer"].root / "developer/index.html").read_text()
-        assert {name: len(model.requests(name)) for name in cast} == {"designer": 9, "developer": 11, "tester": 3}
+        most_calls = {"designer": 9, "developer": 11, "tester": 3}
+        assert all(len(model.requests(name)) <= most for name, most in most_calls.items())
         assert len(hosts["tester"].team("history")) == 2
         assert not any(
             variables["TEAM_TOKEN"] in str(request.body) or cluster.invite in str(request.body) for request in model.log

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping
 from typing import Any, Literal
 
 from teammates.commands.context import Context, Output, listed
@@ -19,12 +18,6 @@ from teammates.text import people
 from teammates.text.escaping import line
 
 _HIGHEST_CAP = 1e12
-
-
-def prepare(ctx: Context, new: bool = False, env: Mapping[str, str] = os.environ, **options: Any) -> list[str]:
-    """Before a join: start the team afresh, and connect this machine, if either is asked for. Returns lines to show."""
-    with preparing(ctx, new, env, **options) as lines:
-        return lines
 
 
 def join(

@@ -20,7 +20,7 @@ def preparing(
 ) -> Iterator[list[str]]:
     """Join inside this. It gives lines to show; if the join fails, the team is put back as it was."""
     if options.get("invite") is not None:
-        options["invite"] = _read_invite(ctx, options["invite"])
+        options["invite"] = read_invite(ctx, options["invite"])
     typed = any(value is not None for value in options.values())
     connects = any(options.values()) or any(map(env.get, NETWORK_VARIABLES))
     with _afresh(ctx) if new else _keeping(ctx, tidy=typed) as lines:
@@ -42,12 +42,12 @@ def network_is_off(root: str) -> list[str]:
     return [f"The network is off. To turn it on: team --team {argument(os.path.basename(root))} net start"]
 
 
-def _read_invite(ctx: Context, given: str) -> str:
+def read_invite(ctx: Context, given: str) -> str:
     """An invite names its team, so it is read before any team is chosen."""
-    from teammates.net.settings import read_invite
+    from teammates.net import settings
 
     invite = ctx.text(given)
-    team = read_invite(invite)["team"]
+    team = settings.read_invite(invite)["team"]
     ctx.team_name = ctx.team_name or os.environ.get("TEAM_CHANNEL") or team
     ctx.close()
     return invite

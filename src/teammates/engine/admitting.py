@@ -28,7 +28,7 @@ from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD
 from teammates.protocol.records import Asked, Card, Chunk, Claimed, Ended, Mail, Progress, Record
-from teammates.protocol.rows import Machine, Offer
+from teammates.protocol.rows import Machine
 from teammates.protocol.states import Ending
 from teammates.store import files, messages
 
@@ -137,8 +137,16 @@ def _check_sender(tx: Tx, machine: str, message: Message) -> None:
         raise Refused("bad_record", f"{message.author!r} is not a name that its machine has held")
     if not all(files.is_safe(message.id, attachment.name) for attachment in message.attachments):
         raise Refused("bad_record", "an attachment's name is not a plain file name")
-    if known and not (known.author == message.author if known.is_copy else members.are_kin(tx, known.origin, machine)):
-        raise Refused("bad_record", "its id belongs to another message")
+    if known and not _may_be_the_same(tx, machine, message, known):
+        raise Refused("bad_record", f"the id {message.id} belongs to another message")
+
+
+def _may_be_the_same(tx: Tx, machine: str, message: Message, known: Message) -> bool:
+    """Whether a machine can have come by a message that we have: as its sender, or as a copy of that."""
+    if members.are_kin(tx, known.origin, machine):
+        return True
+    is_from_unknown = tx.db.get(Machine, known.origin) is None  # this machine, one since removed, or `ELSEWHERE`
+    return is_from_unknown and (known.author, known.kind, known.body) == (message.author, message.kind, message.body)
 
 
 def _apply(tx: Tx, machine: str, record: Record, shift: float) -> None:
@@ -161,14 +169,13 @@ def _shifted(message: Message, shift: float) -> Message:
 
 
 def _take_mail(tx: Tx, machine: str, mail: Mail) -> None:
-    message = tx.find_message(mail.message.id)
-    if message is None or message.is_copy:
-        message = _keep(tx, machine, mail, copy=message)
-    elif message.origin != machine and not (mail.targets and copies.take_over_message(tx, machine, mail, message)):
-        return
-    if message:
-        fresh = [it for it in mail.targets if tx.db.get(Offer, message.number, it.recipient, it.offer) is None]
-        inbound.on_mail(tx, machine, Mail(tx.message(message.id), tuple(fresh)))
+    known = tx.find_message(mail.message.id)
+    if known is None or known.is_copy:
+        if message := _keep(tx, machine, mail, copy=known):
+            inbound.on_mail(tx, machine, Mail(message, mail.targets))
+    elif known.origin == machine or (mail.targets and copies.on_sent_again(tx, machine, mail, known)):
+        fresh = tuple(target for target in mail.targets if copies.is_new_offer(tx, machine, known, target))
+        inbound.on_mail(tx, machine, Mail(tx.message(known.id), fresh))
 
 
 def _keep(tx: Tx, machine: str, mail: Mail, copy: Message | None) -> Message | None:

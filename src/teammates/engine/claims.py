@@ -171,14 +171,16 @@ def expire(tx: Tx, id: str) -> None:
             release(tx, [claim], "its holder has done nothing for 30 minutes")
 
 
+def start_over(tx: Tx) -> None:
+    """In a copy of a store: its claims are no longer its original's, and other machines will tell of theirs again."""
+    for old in release(tx, tx.db.select(Claim, "claims"), "this folder is a copy", announce=False):
+        if old.machine == HERE:
+            _add(tx, HERE, Claimed(new_id(tx.now), old.holder, old.glob, old.repository, old.task, tx.now), old.tree)
+
+
 def on_claimed(tx: Tx, machine: str, record: Claimed) -> None:
-    if not tx.db.value("has_held", record.holder, machine):
-        return
-    known = tx.db.get(Claim, record.id)
-    if known is None:
+    if tx.db.value("has_held", record.holder, machine) and tx.db.get(Claim, record.id) is None:
         _add(tx, machine, record, None)
-    elif known.machine != HERE and members.are_kin(tx, known.machine, machine):
-        tx.db.update(known, machine=machine)
 
 
 def on_released(tx: Tx, machine: str, record: Released) -> None:

@@ -10,8 +10,10 @@ from teammates.engine import claims, endings, machines, members, moves, moving, 
 from teammates.engine.tx import Tx
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
-from teammates.protocol.records import CallOff, Ended, Inherited, Mail, Progress
-from teammates.protocol.rows import Claim, Machine, Offer
+from teammates.protocol.records import CallOff, Ended, Inherited, Mail, Progress, Target
+from teammates.protocol.rows import Machine, Offer
+
+_TWICE = "its recipient has it from another copy of the same machine"
 
 
 def start_over(tx: Tx, is_kin: bool) -> None:
@@ -21,8 +23,7 @@ def start_over(tx: Tx, is_kin: bool) -> None:
     for mate in tx.roster():
         if mate.machine == HERE:
             tx.change(mate, epoch=-1 if is_kin or mate.reserved else mate.epoch + 1)
-    theirs = [claim for claim in tx.db.select(Claim, "claims") if claim.machine != HERE]
-    claims.release(tx, theirs, "its machine will tell of it again", announce=False)
+    claims.start_over(tx)
     for machine in machines.known(tx):
         unsent = [json.loads(text) for text in tx.db.column("unsent_endings", machine.id)]
         machines.drop_streams(tx, machine.id)
@@ -44,35 +45,56 @@ def send_again(tx: Tx, machine: Machine, offers: list[Offer]) -> None:
 
 
 def on_inherited(tx: Tx, machine: str, record: Inherited) -> None:
-    vacant, taken = dict(record.vacant), set(record.taken)
+    vacant, taken = dict(record.vacant), set(record.taken or ())
     for mate in tx.roster():
-        if mate.machine == HERE and not mate.reserved and mate.key not in taken:
+        is_free = mate.key in vacant or (record.taken is not None and mate.key not in taken)
+        if mate.machine == HERE and not mate.reserved and is_free:
             members.describe(tx, mate, epoch=max(mate.epoch, vacant.get(mate.key, -1) + 1))
 
 
-def take_over_message(tx: Tx, machine: str, mail: Mail, message: Message) -> bool:
-    """A copy sends again what we have from its original. It owns that from now on, unless the original is there."""
-    if members.unreachable_since(tx, message.origin) is None:
-        reason = "the machine that this one is a copy of has it"
-        for it in mail.targets:
-            tx.post(machine, Progress(message.id, it.recipient, it.offer, "superseded", None, it.attempt, reason, True))
+def on_sent_again(tx: Tx, machine: str, mail: Mail, message: Message) -> bool:
+    """A message that we have from one machine comes from a copy of it too. False if it is our own."""
+    if message.origin == HERE:
+        for target in mail.targets:
+            _keep_own(tx, machine, message, target)
         return False
-    tx.db.run("set_origin", machine, message.id)
-    tx.cache(message._replace(origin=machine))
-    for offer in tx.db.select(Offer, "offers", message.number):
-        tx.db.update(offer, origin=machine)
-    for target in mail.targets:
-        if offer_before := tx.db.get(Offer, message.number, target.recipient, target.offer):
-            _report_again(tx, offer_before)
+    if tx.db.get(Machine, message.origin):
+        tx.db.run("add_heir", message.number, machine)
+    else:
+        machines.hand_over(tx, message, machine)
     return True
 
 
-def _report_again(tx: Tx, offer: Offer) -> None:
+def _keep_own(tx: Tx, machine: str, message: Message, target: Target) -> None:
+    """Both machines accepted it, so the one that has its recipient goes on with it, and the other lets it go."""
+    own = tx.offer_to(message, target.recipient)
+    if own and not own.replaced and (own.outcome, own.reason) == ("superseded", _TWICE):
+        endings.offer_again(tx, own, "superseded", _TWICE, own.attempt)
+    _send_back(tx, machine, message, target)
+
+
+def _send_back(tx: Tx, machine: str, message: Message, target: Target) -> None:
+    tx.post(machine, Progress(message.id, target.recipient, target.offer, "superseded", None, 1, _TWICE, final=True))
+
+
+def is_new_offer(tx: Tx, machine: str, message: Message, target: Target) -> bool:
+    """Whether an offer of a message that we had before is to be made. If not, its machine is told how it stands."""
+    if same := tx.db.get(Offer, message.number, target.recipient, target.offer):
+        _report_again(tx, machine, same)
+        return False
+    if any(it.recipient == target.recipient and it.lane != "done" for it in tx.offers(message)):
+        _send_back(tx, machine, message, target)
+        return False
+    return True
+
+
+def _report_again(tx: Tx, machine: str, offer: Offer) -> None:
+    """To a machine that has sent an offer which we have already."""
     reply = tx.find_message(offer.reply)
     if reply is None or reply.author != offer.recipient or offer.state != offer.progress:
-        moves.report(tx, offer)
+        moves.report(tx, offer, [machine])
         return
-    outbound.post(tx, offer.origin, reply)
+    outbound.post(tx, machine, reply)
     to_asker = tx.offer_to(reply, offer.sender)
-    if to_asker and to_asker.lane == "done":  # it was read after the copy was made
+    if to_asker and to_asker.lane == "done" and members.unreachable_since(tx, to_asker.machine) is not None:
         endings.offer_again(tx, to_asker, "superseded", "its reader was restored from a copy", 1)

@@ -7,13 +7,14 @@ asker's machine commits is the outcome.
 from teammates.engine import awaiting, claims, members, moves, outbound
 from teammates.engine.tx import Tx
 from teammates.guard import recovery
-from teammates.protocol.kinds import Kind
+from teammates.protocol.kinds import CLOSING, Kind
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress, Target
 from teammates.protocol.rows import Mate, Offer
 from teammates.protocol.states import ENDING_OF, ENDINGS, QUEUES, Ending, State
 
+_QUOTED_CHARS = 200_000  # as many as are sure to fit in a body
 _CALLED_OFF = ("canceled", "superseded")
 
 # The worker's side
@@ -51,14 +52,32 @@ def early_updates(tx: Tx, offer: Offer) -> list[Offer]:
     return [update for update in updates if update.lane == "early"]
 
 
-def tell_if_stranded(tx: Tx, offer: Offer) -> None:
-    """Tell an asker how its request ended here, if it has moved and the machine that would tell it is unreachable."""
-    is_untold = offer.lane == "done" and offer.origin != HERE and not (offer.outcome or offer.reply)
-    if not is_untold or offer.progress == "superseded" or _asker_called_it_off(offer.progress, offer.final):
+def tell_if_stranded(tx: Tx, offer: Offer, at_last: bool = False) -> None:
+    """Tell an asker who has moved how its request ended, if the machine that would do so is unreachable.
+
+    The offer is a worker's share of that request; or else its closing reply or notice, unread when the asker left here.
+    `at_last`, that machine has had a day, and it no longer matters whether it can be reached.
+    """
+    awaits_outcome = offer.lane == "done" and offer.origin != HERE and (offer.untold or not offer.outcome)
+    if not awaits_outcome or offer.reply or _asker_called_it_off(offer.progress, offer.final):
         return
-    asker = tx.find_mate(offer.sender)
-    if asker and asker.machine != offer.origin and members.unreachable_since(tx, offer.origin) is not None:
-        tx.db.update(offer, reply=_tell_asker(tx, offer, offer.progress, offer.reason, deliver=True))
+    if members.unreachable_since(tx, offer.origin) is None and (offer.request or not at_last):
+        return
+    if not offer.request:
+        _pass_on(tx, offer)
+    elif (asker := tx.find_mate(offer.sender)) and asker.machine != offer.origin:
+        tx.db.update(offer, reply=_tell_asker(tx, offer, offer.progress, offer.reason, deliver=True), untold=False)
+
+
+def _pass_on(tx: Tx, offer: Offer) -> None:
+    """No machine may send in another's name, so the guard quotes it."""
+    unread = tx.message(offer.id)
+    request = tx.find_message(unread.re)
+    is_ending = unread.kind in (*CLOSING, "notice") and request and request.author == offer.recipient
+    if is_ending and offer.progress == "superseded":
+        text = f"Before you moved, this {unread.kind} came from {unread.sender}:\n\n{unread.body[:_QUOTED_CHARS]}"
+        notice = outbound.notify(tx, tx.mate(offer.recipient), text, request)
+        tx.db.update(offer, reply=notice and notice.id)
 
 
 def on_ended(tx: Tx, machine: str, record: Ended) -> None:
@@ -69,7 +88,10 @@ def on_ended(tx: Tx, machine: str, record: Ended) -> None:
     if own_reply and own_reply.id != record.reply and own_reply.author != GUARD and not own_reply.late:
         _mark_late(tx, own_reply)
     stop_worker(tx, offer, record.outcome, record.reason)
-    moves.apply(tx, offer, "obey", state=record.outcome, reason=record.reason)
+    others = [] if offer.outcome else [it for it in moves.owners(tx, offer) if it != machine]
+    moves.apply(tx, offer, "obey", state=record.outcome, reason=record.reason, untold=False)
+    if others and not (own_reply and own_reply.id == record.reply):
+        moves.report(tx, offer, others)
 
 
 def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None) -> None:

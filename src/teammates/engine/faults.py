@@ -6,11 +6,10 @@ from typing import TypeVar
 from teammates.engine import members, outbound
 from teammates.engine.settling import settle
 from teammates.engine.tx import Tx
-from teammates.protocol.names import GUARD
+from teammates.protocol.names import FAULT_THREAD
 from teammates.store.database import BROKEN_RULE, FAILURES
 
 T = TypeVar("T")
-_THREAD = f"{GUARD}/fault"
 _UNREAD = 5  # notices of faults; the log has the rest
 
 
@@ -51,7 +50,7 @@ def describe(error: Exception) -> str:
 def tell_human(tx: Tx, text: str) -> None:
     def tell() -> None:
         human = members.human(tx)
-        if tx.db.value("unread_in_thread", human.key, _THREAD) < _UNREAD:
-            outbound.notify(tx, human, f"{text} `team doctor` checks the store.", thread=_THREAD)
+        if tx.db.value("unread_in_thread", human.key, FAULT_THREAD) < _UNREAD:
+            outbound.notify(tx, human, f"{text} `team doctor` checks the store.", thread=FAULT_THREAD)
 
     attempt(tx, tell)  # even this must not stop the team

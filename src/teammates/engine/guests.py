@@ -18,7 +18,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD, HERE, HUMAN, key_of
 from teammates.protocol.profiles import Profile
 from teammates.protocol.rows import Machine, Mate, Offer
-from teammates.protocol.states import OPEN, PENDING
+from teammates.protocol.states import OPEN, QUEUES
 from teammates.store import messages
 
 
@@ -84,8 +84,9 @@ def taken(tx: Tx, name: str, id: str, proven: bool) -> None:
     offer = _open_offer(tx, name, id)
     if offer is None or not (proven or offer.progress == "queued"):
         return
-    if offer.request and offer.lane in PENDING:
-        moves.apply(tx, offer, "start", state="seen" if proven else "delivered")
+    if offer.request and offer.lane in ("next", "active", *QUEUES):
+        event: lifecycle.Event = "read" if offer.lane == "active" else "start"
+        moves.apply(tx, offer, event, state="seen" if proven else "delivered")
     elif not offer.request and offer.lane in (*lifecycle.UNREAD, "done"):
         moves.apply(tx, offer, "see" if proven else "fetch")
 

@@ -8,6 +8,7 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.names import HERE, HUMAN, checked, key_of, numbered
 from teammates.protocol.rows import Claim, Mate, Offer
 from teammates.protocol.states import OPEN
+from teammates.store import bells
 
 
 def enter(tx: Tx, name: str | None, takeover: bool = False, open_door: bool = True, guest: bool = False) -> Mate:
@@ -72,6 +73,8 @@ def leave(tx: Tx, mate: Mate, how: str = "left the team") -> None:
     members.describe(tx, mate, gone=True)
     tx.log("leave", mate.key, None, how)
     tx.rung.add(mate.key)
+    if mate.seat:  # now, since it will no longer be listening at the commit
+        bells.ring(tx.db.root, mate.seat)
     end_mail(tx, mate, how)
     claims.release(tx, tx.db.select(Claim, "claims_of", mate.key), f"its holder {how}")
     runs.give_back(tx, mate)

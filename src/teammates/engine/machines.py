@@ -4,6 +4,7 @@ from teammates.engine import claims, endings, members, outbound, pausing, stalls
 from teammates.engine.settling import settle
 from teammates.engine.tx import Tx
 from teammates.protocol import limits
+from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
 from teammates.protocol.records import Claimed, Ended, Inherited, Progress, Retired
 from teammates.protocol.rows import Claim, Machine, Mate, Offer
@@ -102,7 +103,7 @@ def set_reachable(tx: Tx, id: str, reachable: bool) -> None:
         return
     tx.db.run("hasten_offers_with", id, tx.now + limits.RETURN_SECONDS)
     tx.due = min(tx.due, tx.now + limits.RETURN_SECONDS)
-    for offer in tx.db.select(Offer, "asked_from", id):
+    for offer in tx.db.select(Offer, "unsettled_from", id):
         endings.tell_if_stranded(tx, offer)
     for other in known(tx):
         if other is not machine and other.family == machine.family:
@@ -149,11 +150,16 @@ def forget(tx: Tx, id: str, why: str = "was removed") -> None:
     if machine is None:
         return
     reason = f"the machine {machine.name} {why}"
+    set_reachable(tx, id, False)
     for mate in tx.db.select(Mate, "members"):
         if mate.machine == id:
+            tx.change(mate, last_epoch=max(mate.last_epoch, mate.epoch))  # other machines may still remember it
             members.describe(tx, mate, gone=True, epoch=-1, clear=False, status="offline")
     for offer in tx.db.select(Offer, "open_offers_with", id):
         endings.on_progress(tx, id, Progress(offer.id, offer.recipient, offer.offer, "failed", None, 1, reason))
+    for offer in tx.db.select(Offer, "open_offers_from", id) + tx.db.select(Offer, "asked_from", id):
+        if offer.origin == id and (heirs := tx.db.column("heirs", offer.message)):
+            hand_over(tx, tx.message(offer.id), heirs[0])
     for offer in tx.db.select(Offer, "asked_from", id)[::-1]:
         asker = tx.find_mate(offer.sender)
         if asker and not asker.gone and offer.progress != "superseded" and not _has_own_offer(tx, offer):
@@ -167,6 +173,15 @@ def forget(tx: Tx, id: str, why: str = "was removed") -> None:
     tx.db.delete(machine)
     tx.log("machine", None, None, reason)
     tx.durable = True
+
+
+def hand_over(tx: Tx, message: Message, heir: str) -> None:
+    """A message's machine has been removed, and a copy of it takes its place."""
+    tx.db.run("set_origin", heir, message.id)
+    tx.db.run("drop_heir", message.number, heir)
+    tx.cache(message._replace(origin=heir))
+    for offer in tx.db.select(Offer, "offers", message.number):
+        tx.db.update(offer, origin=heir)
 
 
 def _has_own_offer(tx: Tx, offer: Offer) -> bool:

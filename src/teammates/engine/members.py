@@ -79,7 +79,8 @@ def add(tx: Tx, key: str, name: str, **fields: Any) -> Mate:
     if mate is None:
         mate = tx.db.insert(fresh)
     else:
-        fresh.epoch = max(fresh.epoch, mate.epoch + (mate.machine != HERE))
+        at_least = mate.epoch if mate.machine == HERE else max(mate.epoch, mate.last_epoch) + 1
+        fresh.epoch = max(fresh.epoch, at_least)
         tx.db.update(mate, **fresh.__dict__ | {column: getattr(mate, column) for column in _OUTLAST_LEAVING})
     tx.db.run("add_holder", key, HERE)
     tx.log("reserve" if mate.reserved else "join", key)

@@ -85,10 +85,16 @@ def _tell(tx: Tx, offer: Offer, effects: frozenset[Effect], entry: str, why: str
             tx.rung.add(offer.sender)
 
 
-def report(tx: Tx, offer: Offer) -> None:
+def owners(tx: Tx, offer: Offer) -> list[str]:
+    """The machines of the asker's side: the one that accepted the message, and any copies of it that sent it too."""
+    return [HERE] if offer.origin == HERE else [offer.origin, *tx.db.column("heirs", offer.message)]
+
+
+def report(tx: Tx, offer: Offer, to: list[str] | None = None) -> None:
     """Tell the asker's side how the recipient's share stands."""
     queued = offer.lane in QUEUES and offer.progress == "queued"
     place = tx.position(offer.recipient, offer.rank, offer.message) if queued else None
     final = bool(offer.final or offer.outcome)
     progress = Progress(offer.id, offer.recipient, offer.offer, offer.state, place, offer.attempt, offer.reason, final)
-    tx.post(offer.origin, progress)
+    for machine in owners(tx, offer) if to is None else to:
+        tx.post(machine, progress)

@@ -10,7 +10,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Message
 from teammates.protocol.names import ELSEWHERE, HERE, HUMAN, key_of
-from teammates.protocol.records import Asked, Card
+from teammates.protocol.records import Asked, Card, Inherited
 from teammates.protocol.rows import Claim, Mate, Offer
 from teammates.protocol.states import OPEN
 
@@ -30,10 +30,11 @@ def on_card(tx: Tx, machine: str, card: Card) -> None:
     tx.db.run("add_holder", key, machine)  # even if it has lost the name, what it sent before it heard so is good
     holder = mate.machine or tx.settings.machine
     if mate.machine != machine and not addressing.outranks(card.epoch, machine, mate.epoch, holder):
+        if card.epoch >= 0 and not card.gone:
+            _free_if_abandoned(tx, machine, mate)
         return
     moved = mate.machine != machine or (mate.epoch != card.epoch and mate.epoch >= 0)
-    if mate.machine == HERE:
-        _yield_name(tx, mate)
+    dropped = _yield_name(tx, mate) if mate.machine == HERE else []
     if card.gone != bool(mate.gone):
         tx.log("leave" if card.gone else "join", key)
     state = {field: value for field, value in card._asdict().items() if field not in (*_WHO, "key")}
@@ -42,18 +43,30 @@ def on_card(tx: Tx, machine: str, card: Card) -> None:
     tx.touch(key)
     if moved:
         follow(tx, mate)
+    for offer in dropped:
+        endings.tell_if_stranded(tx, offer)
     _keep_humans_apart(tx, mate)
 
 
-def _yield_name(tx: Tx, mate: Mate) -> None:
+def _yield_name(tx: Tx, mate: Mate) -> list[Offer]:
     """Another machine has taken the name. Its holder here is told, and the senders offer its mail again there."""
     tx.log("takeover", mate.key, None, "by another machine")
     tx.rung.add(mate.key)
     claims.release(tx, tx.db.select(Claim, "claims_of", mate.key), "its holder moved to another machine")
     tx.change(mate, seat=None, run=None, stopping=False, resting_until=None, warn_at=None, reserved=False)
-    drop_shares(tx, [offer for offer in tx.lanes(mate.key, OPEN) if offer.origin != HERE])
+    tx.change(mate, last_epoch=mate.epoch)  # some machine may never hear that it was gone, and must see it return
+    dropped = [offer for offer in tx.lanes(mate.key, OPEN) if offer.origin != HERE]
+    drop_shares(tx, dropped)
     if mate.key == members.human_key(tx):  # whoever sits here is from now on another person
         tx.db.update(tx.settings, human=f"{HUMAN}/{os.urandom(8).hex()}")
+    return dropped
+
+
+def _free_if_abandoned(tx: Tx, machine: str, mate: Mate) -> None:
+    """A machine holds a name that it never heard it had lost. If the winner has long been away, let it win again."""
+    since = members.unreachable_since(tx, mate.machine)
+    if mate.gone or (since is not None and tx.now - since >= limits.MOVE_ON_SECONDS):
+        tx.post(machine, Inherited(((mate.key, mate.epoch),)))
 
 
 def drop_shares(tx: Tx, offers: list[Offer]) -> None:
@@ -71,7 +84,7 @@ def follow(tx: Tx, mate: Mate) -> None:
     asked = tx.db.select(Offer, "asked", mate.key, ALL)
     for id in dict.fromkeys(offer.id for offer in asked):
         outbound.copy_to_asker(tx, tx.message(id))
-    for offer in asked:
+    for offer in asked + tx.db.select(Offer, "untold", mate.key):
         endings.tell_if_stranded(tx, offer)
 
 

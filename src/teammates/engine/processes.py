@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from teammates.store.home import give_to_owner
 
-_RUNS_IN_SLEEP = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # the second is macOS's
+# On Linux it is the time of day, which also shows the sleep of a virtual machine's host, or a clock put forward.
+_RUNS_IN_SLEEP = time.CLOCK_REALTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
 
 
 def detach(argv: list[str], root: str, stdin: str = "", folder: str | None = None) -> None:
@@ -28,5 +29,12 @@ def start_link(root: str) -> None:
 
 
 def seconds_suspended() -> float:
-    """How long this machine has slept since its boot: one clock runs meanwhile, and the other stops."""
+    """A number that rises by as much as this machine sleeps: the gap between a clock that runs and one that stops."""
     return time.clock_gettime(_RUNS_IN_SLEEP) - time.monotonic()
+
+
+def boot() -> str:
+    """Which boot this is, since that number means nothing across two. macOS's begins anew from 0, and needs none."""
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
+        return file.read().strip()
+    return ""

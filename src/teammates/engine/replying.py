@@ -39,8 +39,9 @@ def _reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
     elif not message.late:
         ending = ENDING_OF[message.kind]
         moves.apply(tx, offer, "finish", state=ending, reply=message.id, seen_at=offer.seen_at or tx.now)
-    if message.kind in CLOSING and asker.machine != request.origin:  # the name has moved; the outcome has not
-        outbound.post(tx, request.origin, message)
+    for machine in moves.owners(tx, offer) if message.kind in CLOSING else ():
+        if machine != asker.machine:  # the name has moved; the outcome has not
+            outbound.post(tx, machine, message)
     sending.dispatch(tx, actor.mate, message, [Target(asker.key)])
     return message
 

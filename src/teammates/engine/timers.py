@@ -96,9 +96,10 @@ def _situation(tx: Tx, offer: Offer, worker: Mate | None) -> alarms.Situation:
         return alarms.Situation(worker, awaiting.has_open_parts(tx, offer), awaiting.replied_at(tx, offer))
     if offer.lane in _NOT_HERE:
         machine = tx.db.get(Machine, offer.machine)
+        is_on_its_way = offer.lane == "posted" and tx.db.value("has_backlog", offer.machine)
         return alarms.Situation(
             unreachable_since=members.unreachable_since(tx, offer.machine),
-            reachable_since=machine.changed_at if machine else 0,
+            acknowledged_since=tx.now if is_on_its_way else machine.changed_at if machine else 0,
             staffed_at=_staffed_at(tx, offer) if offer.pool else 0,
         )
     return alarms.Situation(worker)
@@ -133,6 +134,7 @@ def _ring(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
         case "move_on":
             endings.offer_again(tx, offer, "timed_out", alarm.why, offer.attempt)
         case "settle":
-            if members.unreachable_since(tx, offer.origin) is None:  # the first report may have been dropped
-                moves.report(tx, offer)
-            moves.apply(tx, offer, "obey", state=offer.progress)
+            endings.tell_if_stranded(tx, offer, at_last=True)
+            there = [it for it in moves.owners(tx, offer) if members.unreachable_since(tx, it) is None]
+            moves.report(tx, offer, there)  # the first report may have been dropped
+            moves.apply(tx, offer, "obey", state=offer.progress, untold=offer.request and not offer.reply)

@@ -1,22 +1,24 @@
 """What the first transaction does for everyone, after an upgrade or a sleep, or when timers are due."""
 
-from teammates.engine import machines, timers
+from teammates.engine import machines, processes, timers
 from teammates.engine.tx import Tx
 from teammates.guard import alarms
 
 
 def run(tx: Tx, slept: float) -> None:
-    """Do one bounded part of it. `slept` is how long the machine has been suspended since its boot."""
+    """Do one bounded part of it. `slept` rises by as much as the machine sleeps."""
     settings = tx.settings
     if not settings.mended:
         from teammates.engine.mending import mend
 
         mend(tx)
     elif abs(slept - settings.slept) > 1:
-        if slept > settings.slept:  # else it has been booted again
+        boot = processes.boot()
+        if boot == settings.boot and slept > settings.slept:
             tx.db.run("add_lull", tx.now, slept - settings.slept)
             machines.catch_up(tx)
-        tx.db.update(settings, slept=slept)
+        tx.db.update(settings, slept=slept, boot=boot)
+        tx.durable = True
     elif alarms.has_been_away(settings, tx.now):
         machines.catch_up(tx)
     else:

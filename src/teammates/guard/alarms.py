@@ -32,7 +32,7 @@ class Situation(NamedTuple):
     awaits: bool = False  # an open sub-request or clarify
     replied_at: float = 0  # when the last unread reply to one of those came
     unreachable_since: float | None = None  # of the worker's machine
-    reachable_since: float = 0
+    acknowledged_since: float = 0  # from when that machine can be expected to have taken it in
     staffed_at: float = 0  # when someone else could last have taken it from its label's queue
 
 
@@ -69,7 +69,7 @@ def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     if offer.lane == "done":  # the asker's machine has not said how it ended, and may never
         return Alarm(clock.after(offer.since, limits.ABSENT_SECONDS), "settle")
     if offer.lane == "posted":  # it waits for an absent machine for ever, but one that is there must take it in
-        start = max(offer.since, situation.reachable_since) if situation.unreachable_since is None else clock.now
+        start = max(offer.since, situation.acknowledged_since) if situation.unreachable_since is None else clock.now
         return Alarm(clock.after(start, limits.ABSENT_SECONDS), "bury", "its recipient's machine did not take it in")
     if offer.lane == "away":
         found = _away(offer, situation, clock)
@@ -85,7 +85,7 @@ def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
 
 def _away(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     if situation.unreachable_since is None:  # once it has arrived, the worker's machine keeps the time
-        start = max(offer.since, situation.reachable_since) if offer.progress == "sent" else clock.now
+        start = max(offer.since, situation.acknowledged_since) if offer.progress == "sent" else clock.now
         return Alarm(clock.after(start, limits.ABSENT_SECONDS), "time_out", _ABSENT)
     start = max(offer.since, situation.unreachable_since)
     end = Alarm(clock.after(start, limits.ABSENT_SECONDS), "time_out", "its worker was unreachable for 24 hours")

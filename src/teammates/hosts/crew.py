@@ -17,7 +17,7 @@ import psutil
 from teammates.commands.context import Context, Output
 from teammates.hosts import processes
 from teammates.hosts.launch import harness_of, python, route_of
-from teammates.hosts.launcher import prepare, reserve
+from teammates.hosts.launcher import prepared, reserve
 from teammates.hosts.seat import Seat
 from teammates.member import persona
 from teammates.member.team import Team
@@ -70,16 +70,17 @@ def up(ctx: Context, folders: list[str], headless: bool, new: bool) -> Output:
     harnesses = {os.path.realpath(folder): _harness_in(folder, headless) for folder in folders}
     if not headless and not shutil.which("tmux"):
         raise TeamError("missing_tmux", "tmux is not installed. Install it (`apt install tmux`), or use --headless.")
-    prepare(ctx, new)
+    with prepared(ctx, new):
+        for folder in harnesses if new else ():  # a name that is refused must leave the team as it was
+            reserve(ctx, harnesses[folder], folder, None, _without_name())
     team = ctx.open(create=True)
     root = os.path.realpath(team.root)
     panes, bell = Panes(root), team.listen()
     opened = panes.names() if shutil.which("tmux") else {}
     present = [it for it in team.roster() if it.local and it.harness and (it.status != "offline" or it.name in opened)]
     states = {it.name: "already running" for it in present if it.folder in harnesses}
-    env = {name: value for name, value in os.environ.items() if name not in ("TEAM_NAME", "TEAM_LABELS")}
     missing = [folder for folder in harnesses if folder not in (it.folder for it in present)]
-    seats = [reserve(ctx, harnesses[folder], folder, None, env) for folder in missing]
+    seats = [reserve(ctx, harnesses[folder], folder, None, _without_name()) for folder in missing]
     os.environ[_MARK] = root
     ended = {seat.name: _start(seat, team, None if headless else panes) for seat in seats}
     deadline = time.monotonic() + _START_SECONDS
@@ -103,6 +104,10 @@ def up(ctx: Context, folders: list[str], headless: bool, new: bool) -> Output:
     return Output(
         {"members": members, "tmux": None if headless else panes.command}, visible("\n".join(lines)), int(failed)
     )
+
+
+def _without_name() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in ("TEAM_NAME", "TEAM_LABELS")}
 
 
 def _harness_in(folder: str, headless: bool) -> str:

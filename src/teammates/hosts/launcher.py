@@ -3,11 +3,13 @@
 import os
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NoReturn
 
 from teammates.commands import membership
 from teammates.commands.context import Context
+from teammates.commands.preparing import preparing
 from teammates.hosts.launch import harness_of, inspect, route_of
 from teammates.hosts.loop import INSIDE, HostLoop, Wish
 from teammates.hosts.seat import Onlooker, Seat
@@ -21,16 +23,20 @@ from teammates.text.escaping import visible
 def run(ctx: Context, harness: str, args: list[str], headless: bool, new: bool) -> NoReturn:
     route_of(harness, headless, args)
     persona.in_folder(os.getcwd())  # refused before anything is archived
-    prepare(ctx, new)
-    become(reserve(ctx, harness, os.getcwd(), ctx.name, os.environ), headless, args)
+    with prepared(ctx, new):
+        seat = reserve(ctx, harness, os.getcwd(), ctx.name, os.environ)
+    become(seat, headless, args)
 
 
-def prepare(ctx: Context, new: bool = False) -> None:
-    """Settle which team it is. Start it afresh, and connect this machine, if either is asked for."""
+@contextmanager
+def prepared(ctx: Context, new: bool = False) -> Iterator[None]:
+    """Join inside this. It settles which team it is, and starts it afresh or connects this machine if asked to."""
     ctx.team_name = ctx.team_name or os.environ.get("TEAM_CHANNEL") or "default"
-    for line in membership.prepare(ctx, new):
+    with preparing(ctx, new) as lines:
+        ctx.close()
+        yield
+    for line in lines:
         warn(line)
-    ctx.close()
 
 
 def reserve(ctx: Context, harness: str, folder: str, name: str | None, env: Mapping[str, str]) -> Seat:

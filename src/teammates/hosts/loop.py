@@ -9,11 +9,12 @@ import os
 import select
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from teammates.commands import membership, parsing, tools
+from teammates.commands import parsing, tools
 from teammates.commands.context import Context, Output
+from teammates.commands.preparing import preparing
 from teammates.hosts.adapter import Adapter, Injection
 from teammates.hosts.facts import Fact, Facts
 from teammates.member import persona as personas
@@ -81,26 +82,25 @@ class HostLoop:
         old = self.agent
         if old and key_of(old.team.name) == key_of(team_name) and (wish.new or key_of(old.name) == key_of(name)):
             self.close()  # any other seat is kept until the new one is sure
-        if wish.new:
-            with closing(Context("slash", team_name, home=env.get("TEAM_HOME"))) as ctx:
-                membership.prepare(ctx, new=True, env={})
-        team = Team(team_name, env.get("TEAM_HOME"), create=True)
-        try:
-            agent = Agent(name, team, self.folder)
-            agent.sit(
-                self.adapter.harness,
-                wakes=self.adapter.wakes,
-                session=self.session,
-                about=wish.about or persona.description,
-                labels=labels,
-                when_busy=persona.when_busy,
-                takeover=takeover,
-                numbered=not given,
-                open_door=wish.open_door,
-            )
-        except BaseException:
-            team.close()
-            raise
+        ctx = Context("slash", team_name, home=env.get("TEAM_HOME"))
+        with closing(ctx), preparing(ctx, new=True, env={}) if wish.new else nullcontext():
+            team = Team(team_name, env.get("TEAM_HOME"), create=True)
+            try:
+                agent = Agent(name, team, self.folder)
+                agent.sit(
+                    self.adapter.harness,
+                    wakes=self.adapter.wakes,
+                    session=self.session,
+                    about=wish.about or persona.description,
+                    labels=labels,
+                    when_busy=persona.when_busy,
+                    takeover=takeover,
+                    numbered=not given,
+                    open_door=wish.open_door,
+                )
+            except BaseException:
+                team.close()
+                raise
         self.close()
         self.agent, self.persona, self._look_at = agent, persona, 0
         for hint in persona.hints:

@@ -27,7 +27,7 @@ class Folder:
 
 def save(path: Path, data: bytes | Callable[[Path], bytes], *, sync: bool = True) -> None:
     """Replace a file whole, readable by its owner alone. A function for `data` is given the new, empty file."""
-    path.parent.mkdir(mode=0o700, exist_ok=True)
+    home.make_folder(str(path.parent))
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     try:
         with open(descriptor, "wb") as file:
@@ -35,6 +35,7 @@ def save(path: Path, data: bytes | Callable[[Path], bytes], *, sync: bool = True
             file.flush()
             if sync:
                 home.sync(descriptor)
+        home.give_to_owner(draft)
         os.replace(draft, path)
     except OSError:
         os.unlink(draft)

@@ -10,6 +10,7 @@ GUARD = "guard"  # the sender of notices
 EVERYONE = "*"
 HERE = ""  # in rows, the id of this machine
 ELSEWHERE = "?"  # in rows, some other machine
+FAULT_THREAD = "guard/fault"  # of the notices that tell the human of a timer or record that failed
 BLOCKED_THREAD = "guard/blocked"  # of the notices that tell the human of a blocked member
 
 

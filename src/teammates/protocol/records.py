@@ -61,10 +61,10 @@ class CallOff(NamedTuple):
 
 
 class Inherited(NamedTuple):
-    """For a machine that is a restored or cloned copy: which names it may keep."""
+    """Which names a machine may take for good: one that is a restored or cloned copy, or one that missed a move."""
 
-    vacant: tuple[tuple[str, int], ...]  # held by its original, which cannot be reached; each with its epoch
-    taken: tuple[str, ...]  # held by any other machine
+    vacant: tuple[tuple[str, int], ...]  # held by a machine that cannot be reached; each with its epoch
+    taken: tuple[str, ...] | None = None  # held by any other; if given, every name that is not listed is free
 
 
 class Retired(NamedTuple):

@@ -49,7 +49,8 @@ class Settings(Row, table="settings"):
     pause_counter: int = 0  # with `pause_machine`, what orders pauses and resumes across machines
     pause_machine: str = ""
     paused_at: float = 0
-    slept: float = 0  # how long the machine had been suspended since its boot, at the last look
+    slept: float = 0  # a number that rises by as much as the machine sleeps, as it last stood...
+    boot: str = ""  # ...and in which boot
     mended: bool = True  # false from a migration until the engine has repaired what an older version left
 
 
@@ -105,6 +106,7 @@ class Mate(Row, table="member"):
     stalled_at: float | None = None  # since when it has been blocked, or its model has been failing
     warn_at: float | None = None  # when those who wait for it are to be told so
     alert: str | None = None  # the notice that told the human
+    last_epoch: int = -1  # which other machines may remember, and so must be outranked to take the name
 
     def card(self) -> Card:
         return Card(*(getattr(self, field) for field in Card._fields))
@@ -152,6 +154,7 @@ class Offer(Row, table="offer", keys=3):
     ended_at: float | None = None
     warned: bool = False  # the asker has been told that its worker is blocked or unreachable
     final: bool = False  # its ending holds even if it came from a label's queue
+    untold: bool = False  # we have given up on hearing from the asker's machine, which may never have told the asker
 
     @property
     def state(self) -> State:

@@ -146,7 +146,15 @@ AND origin NOT IN (SELECT id FROM machine WHERE held_until IS NOT NULL) ORDER BY
 SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND request AND NOT warned
 ORDER BY rank, message LIMIT ?
 -- name: warned
-SELECT * FROM offer INDEXED BY offer_warned WHERE recipient = ? AND warned
+SELECT * FROM offer INDEXED BY offer_warned WHERE recipient = ? AND warned AND lane != 'done'
+-- name: untold
+SELECT * FROM offer INDEXED BY offer_untold WHERE sender = ? AND untold
+-- name: heirs
+SELECT machine FROM heir WHERE message = ?
+-- name: add_heir
+INSERT OR IGNORE INTO heir VALUES (?, ?)
+-- name: drop_heir
+DELETE FROM heir WHERE message = ? AND machine = ?
 -- name: notes_from
 -- Among the newest thousand, so that a flood costs no more than that.
 SELECT * FROM (
@@ -384,8 +392,15 @@ DELETE FROM parked WHERE number = ?
 -- name: open_offers_with
 SELECT it.* FROM shelf CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
 WHERE count > 0 AND machine = ?
+-- name: not_arrived
+SELECT count(*), min(since), id FROM shelf CROSS JOIN offer INDEXED BY offer_lane USING (recipient, lane, rank)
+WHERE count > 0 AND lane IN ('away', 'posted') AND machine = ? AND progress = 'sent'
+-- name: has_backlog
+SELECT 1 FROM outbox WHERE machine = ? AND (needs IS NOT NULL OR record ->> '$[0]' = 'Mail') LIMIT 1
 -- name: asked_from
 SELECT * FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND origin = ?
+-- name: unsettled_from
+SELECT * FROM offer INDEXED BY offer_due WHERE due IS NOT NULL AND lane = 'done' AND origin = ?
 -- name: open_offers_from
 SELECT it.* FROM shelf CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
 WHERE count > 0 AND origin = ?

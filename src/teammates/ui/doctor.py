@@ -15,10 +15,12 @@ import apsw
 import psutil
 
 from teammates.commands.context import Context, Output
+from teammates.engine import invariants, standstills
 from teammates.member.team import Team
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
 from teammates.protocol.rows import Mate
+from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import span
 from teammates.store import bells
 from teammates.store import home as homes
@@ -129,13 +131,16 @@ def _team(root: str, usable: bool) -> Iterator[Finding]:
         return
     try:
         with Team(os.path.basename(root), os.path.dirname(root)) as team:
-            with team.engine.patient(3) as tx:
-                networked = tx.settings.networked
-            yield from _link(team, run) if networked else [Finding("ok", "link", "off: the team is on this machine")]
+            with team.engine.patient(3):  # a stopped holder of the lock is a fault, though reading would not show it
+                pass
+            yield from _invariants(team, run)
+            yield from _link(team, run)
             if any(it.guest and not it.machine for it in members) and not resolve_name(_BRIDGE)(root):
                 yield Finding(
                     "remark", "amq", "the bridge is not running, so its guests' mail waits", f"{run} amq start"
                 )
+            for it in team.engine.read(standstills.find):
+                yield Finding("fault" if it.is_fault else "remark", "mail", it.text, it.fix.replace("{team}", run))
             yield from _requests(team, run)
     except TeamError as error:
         cause, _, cure = error.message.partition(". ")
@@ -168,18 +173,36 @@ def _seats(root: str, members: list[Mate]) -> Iterator[Finding]:
             )
 
 
+def _invariants(team: Team, run: str) -> Iterator[Finding]:
+    breaches = team.engine.read(invariants.check)
+    if not breaches:
+        yield Finding("ok", "invariants", "every request will end, and every row and file belongs")
+    for rule, problem, id in breaches:
+        if rule == "stray_file":
+            yield Finding("fault", "invariants", problem, f"{run} prune --older-than 9999d --yes")
+        elif rule == "missing_file":
+            receipts = team.show(id or "").receipts.values()
+            is_unread = any(it.seen_at is None and it.state not in ENDINGS for it in receipts)
+            fix = f"send the file again, with --supersedes {id}"
+            yield Finding("fault" if is_unread else "remark", "invariants", problem, fix)
+        else:
+            fix = f"`{run} cancel {id}` may clear it. " if id else ""
+            yield Finding("fault", "invariants", problem, f"{fix}Please report it as a bug in teammates ({rule})")
+
+
 def _link(team: Team, run: str) -> Iterator[Finding]:
-    from teammates.net.control import Control, why_alone
+    from teammates.net import health
+    from teammates.net.control import Control
 
     control = Control(team.engine)
-    settings, status = control.saved(), control.started()
-    if trouble := status.fault or (settings and why_alone(status, settings)):
-        yield Finding("fault", "link", trouble.message, f"see `{run} net status`; `{run} net stop` works without it")
-    else:
-        yield Finding("ok", "link", f"process {status.pid}, in touch with {len(status.contacts)} other machines")
-    for machine in sorted({it.machine for it in team.roster() if it.status == "unreachable"}):
-        fix = f"wait for it; if it is gone for good, `{run} net remove {argument(machine)}`"
-        yield Finding("remark", "link", f"{machine} is unreachable", fix)
+    if not control.is_on():
+        yield Finding("ok", "link", "off: the team is on this machine")
+        return
+    found = health.findings(team.engine, run)
+    yield from (Finding(it.level, "link", it.text, it.fix) for it in found)
+    if not any(it.level == "fault" for it in found) and (status := control.status()):
+        in_touch = sum(contact.in_step for contact in status.contacts.values())
+        yield Finding("ok", "link", f"process {status.pid}, in touch with {in_touch} other machines")
 
 
 def _requests(team: Team, run: str) -> Iterator[Finding]:

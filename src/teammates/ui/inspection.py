@@ -10,6 +10,7 @@ import apsw
 
 from teammates.protocol.errors import TeamError
 from teammates.protocol.rows import Mate
+from teammates.store import bells
 from teammates.store.database import MIGRATIONS, QUERIES
 from teammates.store.home import DATABASE
 
@@ -55,10 +56,4 @@ def _read(db: apsw.Connection, verify: Callable[[], None] | None) -> Glance:
 
 def is_live(root: str, seat: str | None) -> bool:
     """Whether a process holds this seat. Unlike the engine's own check, it clears nothing away."""
-    if seat is None:
-        return False
-    try:
-        os.close(os.open(f"{root}/bells/{seat}", os.O_WRONLY | os.O_NONBLOCK))
-    except OSError:
-        return False
-    return True
+    return seat is not None and seat in bells.living(root)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from teammates.member.member import Member
 from teammates.member.team import Team
 from teammates.protocol.messages import Message
-from teammates.protocol.names import GUARD, HUMAN
+from teammates.protocol.names import BLOCKED_THREAD, GUARD, HUMAN
 from teammates.protocol.profiles import Profile
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import iso
@@ -49,7 +49,9 @@ def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | N
     return found + [
         _about("unread", it, "{team} inbox --mark-read")
         for it in (human.inbox(limit=most) if human else ())
-        if it.id not in listed and not (it.sender == GUARD and listed & set(re.findall(r"\w+", it.body)))
+        if it.id not in listed
+        and it.thread != BLOCKED_THREAD  # the member itself is listed
+        and not (it.sender == GUARD and listed & set(re.findall(r"\w+", it.body)))
     ]
 
 

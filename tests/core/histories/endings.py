@@ -192,11 +192,10 @@ def check_that_mail_has_arrived(world):
         if any(it.id == there and machine.talks_to(it) for it in world.live):
             witness.breach("never_arrives", f"{id} from {machine} stays `sent`.")
     for machine in world.live:
-        here = [witness.sent[id].message for id in witness.stored[machine] if id in witness.sent]
-        for message in here:
-            if message.attachments and message.id not in witness.damaged:
-                path = Path(inside.path_on(machine.team, message))
-                witness.expect(path.exists() and path.read_bytes() == whole, "file_differs", f"{path} is not as sent.")
+        for id in (witness.stored[machine].keys() & witness.sent.keys()) - witness.damaged:
+            for file in machine.team.show(id).attachments if witness.sent[id].message.attachments else ():
+                is_whole = not file.missing and Path(file.path).read_bytes() == whole
+                witness.expect(is_whole or (file.missing and machine.was_full), "file_differs", f"{file} is not whole.")
         check_order(world, machine)
 
 
@@ -216,6 +215,9 @@ def check_that_askers_know(world):
     knows = witness.learned | {(request, asker) for _, request, asker in still(world, "endings_waiting")}
     homes = still(world, "members")
     still_open = {id for _, id, *_ in still(world, "open_requests")}
+    there = {machine.id for machine in world.live}
+    unsent = [(machine, id) for machine, id, to in still(world, "not_arrived") if to not in there]
+    on_its_way = {request for machine, id in unsent for request in inside.column(machine.team, "closes", id)}
     ended = {id for _, id, *_ in witness.outcomes}
     canceled = {id for (_, id, *_), (outcome, _) in witness.outcomes.items() if outcome == "canceled"}
     for id, (origin, request, _) in witness.sent.items():
@@ -225,6 +227,8 @@ def check_that_askers_know(world):
             continue
         home, *rivals = [machine for machine, key in homes if key == request.author] or [None]
         if home is None or rivals:  # Machines that have parted may each have a member of that name.
+            continue
+        if id in on_its_way and witness.disputes(request.author, home):
             continue
         worker_can_tell = any(id in witness.taken_on[it] and home.talks_to(it) for it in world.live)
         if home.talks_to(origin) or (origin.dead and id not in ended and worker_can_tell):

@@ -1,6 +1,7 @@
 """What befalls machines, and the passing of time, as entries of the catalog."""
 
 import os
+import shutil
 
 from core.histories import inside
 from core.histories.catalog import CATALOG, DAY, HOUR, MINUTE, NothingToDo, entry
@@ -89,6 +90,7 @@ def cut_the_power(turn):
 @entry()
 def fill_or_free_the_disk(turn):
     turn.machine.full = not turn.machine.full
+    turn.machine.was_full = True
     befalls(turn, "has a full disk" if turn.machine.full else "has room again")
     inside.limit_disk(turn.team, turn.machine.full)
 
@@ -149,6 +151,7 @@ def remove(world, machine, other):
     world.witness.troubled(machine)
     inside.forget(machine.team, other.id)
     machine.removed.add(other)
+    machine.removed_cards.add((other.id, other.link.card.store))
     world.witness.look(machine)
     machine.start_link()
 
@@ -169,7 +172,57 @@ def start_anew(turn):
         turn.witness.left(key)
     old.dead = True
     new = Machine(world, old.number, old.names, old.runs)
+    new.id, new.family = old.id, old.family
     world.machines.append(new)
     new.boot()
     if old.link:
         new.start_link()
+
+
+# Copies of a team's folder
+
+
+@entry(2, machines=2)
+def back_up(turn):
+    machine = turn.machine
+    if machine.full or not machine.link:
+        raise NothingToDo
+    turn.world.tell(f"{machine} is backed up")
+    inside.back_up(turn.team, machine.home / "backup")
+
+
+def copy_of(turn):
+    old, world = turn.machine, turn.world
+    if len(world.machines) > len(world.live) or len(world.machines) > 3 or not (old.home / "backup").exists():
+        raise NothingToDo
+    new = Machine(world, len(world.machines), old.names)
+    new.family, new.removed = old.family, set(old.removed)
+    shutil.copytree(old.home / "backup", new.home / "forex")
+    world.machines.append(new)
+    for machine in world.machines:
+        if old in machine.removed:
+            machine.removed.add(new)
+    return new
+
+
+@entry(2, machines=2)
+def restore_a_backup(turn):
+    """Its link knows a copy by its files. It cannot know a snapshot of the disk, and starts under the old key."""
+    old, new = turn.machine, copy_of(turn)
+    befalls(turn, f"is restored, as {new}")
+    old.dead = True
+    old.team.close()
+    if turn.chance(0.5):
+        new.id, new.runs, new.original = old.id, old.runs, old
+        old.id = "none"
+    new.boot()
+    new.start_link()
+
+
+@entry(machines=2)
+def clone_a_backup(turn):
+    new = copy_of(turn)
+    turn.world.tell(f"{turn.machine} is cloned, as {new}")
+    new.names = []
+    new.boot()
+    new.start_link()

@@ -46,6 +46,6 @@ def work_as_the_guest(turn):
         turn.witness.read.add((id, GUEST))
         turn.call(guests.taken, GUEST, id, proven=True)
         if kind in REQUESTS:
-            answer = inside.draft(turn.team.now(), "", "answer", "done", re=id)
+            answer = inside.draft(turn.team.now(), None, "answer", "done", re=id)
             with turn.world.trying(turn.machine):
-                turn.call(guests.say, GUEST, answer, answer.id)
+                turn.call(guests.say, GUEST, answer)

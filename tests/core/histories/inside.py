@@ -3,8 +3,11 @@
 import os
 import select
 import shutil
+from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
+
+import apsw
 
 from teammates.engine import invariants, machines, streams
 from teammates.net import exchange
@@ -22,6 +25,8 @@ QUESTIONS = {
     "dropped": "SELECT detail FROM event WHERE event = 'dropped'",
     "members": "SELECT key FROM member WHERE machine = '' AND NOT gone AND NOT reserved",
     "gone": "SELECT key FROM member WHERE gone",
+    "epoch": "SELECT epoch, iif(member.machine = '', it.machine, member.machine) FROM member, settings AS it"
+    " WHERE key = ?",
     "machines": "SELECT id, store FROM machine",
     "shared": """SELECT 'pause', paused FROM settings
         UNION ALL SELECT 'roster', json_array(name, labels, about, iif(member.machine = '', it.machine, member.machine))
@@ -153,11 +158,6 @@ def folders(team):
     return sorted(os.listdir(f"{team.root}/files"))
 
 
-def path_on(team, message):
-    """Where a machine keeps the first attachment of a message."""
-    return f"{team.root}/files/{message.id}/0/{message.attachments[0].name}"
-
-
 def cut_power(team, synced):
     """Close the store, and leave on its disk only what had been synced."""
     database, log = Path(team.root, "team.db"), Path(team.root, "team.db-wal")
@@ -165,6 +165,15 @@ def cut_power(team, synced):
     team.close()
     database.write_bytes(kept[0])
     log.write_bytes(kept[1])
+
+
+def back_up(team, folder):
+    """Copy the store and its files as they are now."""
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(f"{team.root}/files", folder / "files")
+    sql(team, "VACUUM INTO ?", str(folder / "team.db"))
+    with closing(apsw.Connection(str(folder / "team.db"))) as copy:
+        copy.pragma("journal_mode", "WAL")
 
 
 def limit_disk(team, full):

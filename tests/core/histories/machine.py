@@ -25,6 +25,7 @@ class Machine:
         self.world, self.number, self.names = world, number, list(names)
         self.id, self.name = f"{number:032x}", f"m{number}"
         self.family = self.id
+        self.original = None  # whose key it still uses, if it was restored from a snapshot
         self.home = world.folder / self.name
         self.stores = world.stores
         self.runs = runs or itertools.count(1)
@@ -32,8 +33,9 @@ class Machine:
         self.clock_error = 0
         self.awake = 0.0  # seconds in all
         self.asleep_until = self.cut_until = 0
-        self.dead = self.full = False
+        self.dead = self.full = self.was_full = False
         self.removed = set()  # the machines that it no longer listens to
+        self.removed_cards = set()  # what those were called at the time
         self.link = None
 
     def __repr__(self):
@@ -58,7 +60,7 @@ class Machine:
     def boot(self):
         self.slept, self.synced, self.full = 0.0, 0, False
         self.team = Team("forex", self.home, create=True, clock=self.clock)
-        inside.prepare(self.team, lambda: self.slept)
+        inside.prepare(self.team, lambda: EPOCH + self.slept)
         self.guests = Guests(self.team, "amq")
         self.start_the_human()
         self.processes = {}
@@ -129,7 +131,7 @@ class Machine:
         self.world.carry(self, machine, msgpack.decode(msgpack.encode(frame), type=Frame))
 
     def arrive(self, sender, card, frame):
-        if sender not in self.removed:
+        if sender not in self.removed and (card.machine, card.store) not in self.removed_cards:
             self.link.received(card, frame, self.uptime)
             self.due = 0
 
@@ -144,3 +146,8 @@ class Machine:
         except Exception as error:
             if not (self.full and isinstance(error, TeamError)):
                 self.world.witness.breach("link_fails", f"The link of {self} fails with {error!r}.", error)
+        if self.link.is_copy:
+            self.world.witness.expect(self.original, "taken_for_a_copy", f"{self} takes itself for a copy.")
+            self.world.tell(f"{self} finds that it is a copy")
+            self.original.id, self.id, self.original = self.id, f"{self.number:032x}", None
+            self.start_link()

@@ -74,7 +74,8 @@ class Witness:
     def accepted(self, machine, member, message, text):
         self.expect(message.body == text, "not_sent", f"A send gave back {message.id}, which is another message.")
         self.sent.setdefault(message.id, Sent(machine, message, {it: it.awake for it in self.world.machines}))
-        self.stored[machine].setdefault(message.id, message.created_at)
+        if message.receipts:  # else it repeats one that has been pruned
+            self.stored[machine].setdefault(message.id, message.created_at)
         if message.re:
             self.acts_on(member, message.re)
         if message.kind == "update":
@@ -257,6 +258,11 @@ class Witness:
         if outcome == "timed_out" and sent and not sent.message.deadline_at and self.clocks_were_right:
             awake = max(machine.awake - sent.awake.get(machine, 0) for machine in self.world.machines)
             self.expect(awake >= QUIET_SECONDS, "timed_out_early", f"{id} timed out after {awake:.0f} s awake.")
+
+    def disputes(self, key, home):
+        """Whether the name was taken from its home by a machine that was gone before its home heard of that."""
+        ours = inside.rows(home.team, "epoch", key)
+        return any(inside.rows(other.team, "epoch", key) > ours for other in self.world.live)
 
     def in_step(self):
         machines = self.world.machines

@@ -154,13 +154,13 @@ class World:
         if recipient and sender.online and self.random.random() >= self.loss:
             for _ in range(1 + (self.random.random() < self.loss)):
                 delay = self.random.expovariate(0.25) if self.random.random() < self.loss else self.latency
-                packet = sender, recipient, sender.link.card, frame
+                packet = sender, recipient, id, sender.link.card, frame
                 heapq.heappush(self.in_transit, (self.wire_time + delay, next(self.serial), packet))
 
     def _land(self):
         while self.in_transit and self.in_transit[0][0] <= self.wire_time:
-            sender, recipient, card, frame = heapq.heappop(self.in_transit)[-1]
-            if recipient.online and not sender.dead:
+            sender, recipient, id, card, frame = heapq.heappop(self.in_transit)[-1]
+            if recipient.online and recipient.id == id and not sender.dead:
                 recipient.arrive(sender, card, frame)
                 if frame.piece and self.witness.is_catching_up(recipient):
                     self._wake_agents(recipient)

@@ -67,7 +67,7 @@ class Bridge:
             self.plan(self._visit, handle)
 
     def _on_event(self, event: Event) -> None:
-        if event.event in ("join", "resume"):
+        if event.event in ("join", "resume", "caught_up"):
             self.sweep()
         elif event.id and event.member in self.directory.guests:
             self.plan(self._carry, event.member, event.id)

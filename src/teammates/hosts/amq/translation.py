@@ -8,6 +8,7 @@ import msgspec
 
 from teammates.hosts.amq.letters import AmqKind, Header, Letter
 from teammates.member.guest import Guests, Parcel
+from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import NOTES, REPLIES, SPELLINGS, WORK, Kind, Priority
 from teammates.protocol.messages import Message, new_id
@@ -98,14 +99,14 @@ def post(guests: Guests, guest: str, letter: Letter, to: list[str], now: float) 
     rest = {name: value for name, value in (("labels", header.labels), ("context", context)) if value}
     extra = ("context.json", msgspec.json.encode(rest)) if rest else None
     parent = _find(guests, guest, header.refs[-1], to[0]) if header.refs else None
-    draft = Message(new_id(now), "", tuple(to), "note", letter.body or header.subject or "", header.thread, now, "")
+    draft = Draft(new_id(now), "note", letter.body or header.subject or "", ",".join(to), key=key, yes=True)
     subject = None if parent and (header.subject or "").startswith("Re: ") else header.subject  # it would say nothing
     draft = draft._replace(subject=subject or None, priority=wishes.priority or header.priority or "normal")
     if parent and parent.offer:
         guests.taken(guest, parent.message.id, proven=True)
     if parent and (kind := _reply_kind(header, wishes, parent, to[0])):
         with suppress(Refused):  # the request has ended, so this is mail like any other
-            guests.say(guest, draft._replace(kind=kind, re=parent.message.id), key, extra)
+            guests.say(guest, draft._replace(kind=kind, re=parent.message.id), extra)
             return
     kind = _new_kind(header, wishes, parent)
     if kind not in (*WORK, *NOTES):
@@ -113,8 +114,8 @@ def post(guests: Guests, guest: str, letter: Letter, to: list[str], now: float) 
         awaited = kind != "update" and (parent is None or guests.owes(guest, to[0]))
         kind, draft = "note", draft._replace(priority="urgent" if awaited else draft.priority)
     old = _find(guests, guest, wishes.supersedes, to[0]) if wishes.supersedes else None
-    draft = draft._replace(kind=kind, to=draft.to[:1] if header.refs else draft.to, supersedes=old and old.message.id)
-    guests.say(guest, draft, key, extra)
+    draft = draft._replace(kind=kind, to=to[0] if header.refs else draft.to, thread=header.thread)
+    guests.say(guest, draft._replace(supersedes=old.message.id if old else None), extra)
 
 
 def _went_to(parcel: Parcel, name: str) -> bool:

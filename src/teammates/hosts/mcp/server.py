@@ -10,7 +10,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from teammates.commands.context import Context, Output
-from teammates.hosts.launcher import prepare, warn
+from teammates.hosts.launcher import prepared, warn
 from teammates.hosts.loop import INSIDE, HostLoop, Wish
 from teammates.hosts.seat import Onlooker
 from teammates.member.agent import Agent
@@ -25,10 +25,10 @@ def serve(ctx: Context, home: str | None) -> Output:
         os.environ["TEAM_HOME"] = home
     if home and ctx.name:  # as `team run` starts it, inside the agent that the name is for
         os.environ.pop(INSIDE, None)
-    prepare(ctx)
     onlooker = Onlooker("mcp", wakes=False)
     loop = HostLoop(onlooker, os.getcwd())
-    loop.join(Wish(ctx.team_name, ctx.name))
+    with prepared(ctx):
+        loop.join(Wish(ctx.team_name, ctx.name))
     for remark in onlooker.remarks:
         warn(remark)
     asyncio.run(Mailbox(loop).serve(brief=True))

@@ -93,7 +93,7 @@ class Room:
             if human in message.receipts and not message.by_human:
                 return self._for_person(message, human)
             step = [people.next_step(message, "/team", None)] * ("held" in cards.receipt(message))
-            warnings = [it for it in advice.after_sending(self.team, message) if it.startswith("Warning")]
+            warnings = [it for it in self.team.engine.read(advice.on_sending, message) if it.startswith("Warning")]
             return self.card(message, *warnings, *step)
         if (event.event, who) in (("held", me), ("queued", human)):
             return self._for_person(self.team.show(event.id), human)

@@ -3,8 +3,9 @@
 from contextlib import closing
 from typing import Any
 
-from teammates.commands import membership, parsing
+from teammates.commands import parsing
 from teammates.commands.context import Context, Output
+from teammates.commands.preparing import preparing, read_invite
 from teammates.hosts.loop import HostLoop, Wish
 from teammates.hosts.pi import cards
 from teammates.hosts.pi.room import Room
@@ -61,10 +62,12 @@ def _label(loop: HostLoop, choice: str) -> str:
 def take_seat(loop: HostLoop, wish: Wish, **network: Any) -> list[str]:
     """Join, after connecting this machine if the options or the environment ask for that. Returns what to show."""
     with closing(Context("slash", wish.team, home=loop.env.get("TEAM_HOME"))) as ctx:
+        if network.get("invite") is not None:
+            network["invite"] = read_invite(ctx, network["invite"])
         if wish.new and loop.agent and loop.agent.team.root == ctx.team.root:
             loop.close()  # or our own seat would keep the team from starting anew
-        lines = membership.prepare(ctx, wish.new, loop.env, **network)
-    loop.join(wish._replace(team=ctx.team_name, new=False))
+        with preparing(ctx, wish.new, loop.env, **network) as lines:
+            loop.join(wish._replace(team=ctx.team_name, new=False))
     return lines
 
 

@@ -7,6 +7,7 @@ ALTER TABLE settings ADD pause_counter INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE settings ADD pause_machine TEXT NOT NULL DEFAULT '';
 ALTER TABLE settings ADD paused_at REAL NOT NULL DEFAULT 0;
 ALTER TABLE settings ADD slept REAL NOT NULL DEFAULT 0;
+ALTER TABLE settings ADD boot TEXT NOT NULL DEFAULT '';
 ALTER TABLE settings ADD mended INTEGER NOT NULL DEFAULT 1;
 -- If machines disagree on a pause, the one that is paused wins.
 UPDATE settings SET human = 'human/' || store, family = machine, pause_counter = paused, pause_machine = machine,
@@ -18,6 +19,7 @@ ALTER TABLE member ADD full INTEGER DEFAULT 0;
 ALTER TABLE member ADD stalled_at REAL;
 ALTER TABLE member ADD warn_at REAL;
 ALTER TABLE member ADD alert TEXT;
+ALTER TABLE member ADD last_epoch INTEGER DEFAULT -1;
 -- Those who have left keep their rows, for their names in the history. No everyday query walks through them.
 CREATE INDEX member_present ON member (gone) WHERE NOT gone;
 CREATE INDEX member_changed ON member (changed);
@@ -35,7 +37,7 @@ CREATE TABLE new_offer (
     lane TEXT NOT NULL, rank INTEGER NOT NULL, progress TEXT NOT NULL, outcome TEXT, replaced INTEGER NOT NULL,
     attempt INTEGER NOT NULL, position INTEGER, reason TEXT, reply TEXT, awaited_by TEXT, reminded INTEGER NOT NULL,
     updated INTEGER NOT NULL, since REAL NOT NULL, due REAL, seen_at REAL, ended_at REAL, warned INTEGER NOT NULL,
-    final INTEGER NOT NULL,
+    final INTEGER NOT NULL, untold INTEGER NOT NULL,
     PRIMARY KEY (message, recipient, offer),
     CONSTRAINT "what has an outcome is done" CHECK (outcome IS NULL OR lane = 'done'),
     CONSTRAINT "what is done keeps nobody waiting" CHECK (awaited_by IS NULL OR lane != 'done'),
@@ -48,7 +50,7 @@ CREATE TABLE new_offer (
 INSERT INTO new_offer SELECT
     message, recipient, offer, id, sender, kind, request, origin, machine, named, pool, deadline_at, lane, rank, progress,
     outcome, replaced, attempt, position, reason, reply, awaited_by, reminded, updated, since,
-    iif(request AND outcome IS NULL AND lane != 'after', min(since, ifnull(due, since)), due), seen_at, ended_at, 0, 0
+    iif(request AND outcome IS NULL AND lane != 'after', min(since, ifnull(due, since)), due), seen_at, ended_at, 0, 0, 0
 FROM offer WHERE message IN (SELECT number FROM message);
 DROP TABLE offer;
 ALTER TABLE new_offer RENAME TO offer;
@@ -59,7 +61,8 @@ CREATE INDEX offer_awaited ON offer (awaited_by) WHERE awaited_by IS NOT NULL;
 CREATE INDEX offer_open ON offer (sender) WHERE request AND outcome IS NULL;
 CREATE INDEX offer_ended ON offer (ended_at) WHERE request AND outcome IS NOT NULL;
 CREATE INDEX offer_unanswered ON offer (outcome, replaced, message) WHERE outcome != 'answered';
-CREATE INDEX offer_warned ON offer (recipient) WHERE warned;
+CREATE INDEX offer_warned ON offer (recipient) WHERE warned AND lane != 'done';
+CREATE INDEX offer_untold ON offer (sender) WHERE untold;
 -- A request from a label's queue has one worker at a time.
 CREATE UNIQUE INDEX offer_one_worker ON offer (message) WHERE pool IS NOT NULL AND origin = '' AND NOT replaced;
 
@@ -106,6 +109,12 @@ FROM message, json_each(extras, '$[3]') AS it WHERE extras IS NOT NULL;
 INSERT INTO handed_on SELECT number, it.key, message.id || '/' || it.key
 FROM message, json_each(extras, '$[3]') AS it WHERE extras IS NOT NULL;
 UPDATE message SET extras = json_remove(extras, '$[3]') WHERE extras IS NOT NULL;
+
+-- The restored or cloned copies of a message's machine that have sent it too, and so hear all that it does.
+CREATE TABLE heir (
+    message INTEGER NOT NULL REFERENCES message (number) ON DELETE CASCADE,
+    machine TEXT NOT NULL REFERENCES machine (id) ON DELETE CASCADE, PRIMARY KEY (message, machine)
+) WITHOUT ROWID;
 
 -- Each key that a sender has given, with a digest of what it sent. A row outlives its message, so that a repeat never
 -- doubles it. Format 1 kept no digest.
