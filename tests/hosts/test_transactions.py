@@ -2,17 +2,16 @@
 
 import fcntl
 import json
-import threading
 
 import pytest
 
 from rig.sandbox import until
-from teammates import Member
-from teammates.engine.engine import Engine
+from teammates import Member, cli
 from teammates.hosts.pi.host import PiHost
 from teammates.hosts.plugin import Plugin
 from teammates.hosts.seat import Seat
 from teammates.protocol import limits
+from teammates.store.database import Database
 
 STARTED = {"type": "run_started", "by_human": False}
 FREE = {"type": "blocked", "why": None}
@@ -50,7 +49,7 @@ class Shim:
         self.relay.after_events()
 
     def heard(self, type):
-        return [it for it in map(json.loads, self._capsys.readouterr().out.splitlines()) if it["type"] == type]
+        return [it for it in map(json.loads, self._capsys.readouterr().out.splitlines()) if it.get("type") == type]
 
 
 @pytest.fixture
@@ -75,47 +74,30 @@ def start(ana, tmp_path, capsys):
 
 @pytest.fixture
 def transactions(monkeypatch):
-    """The engine of each outermost transaction."""
-    opened, enter, leave, inside = [], Engine.__enter__, Engine.__exit__, threading.local()
-
-    def entering(engine, *args):
-        depth = getattr(inside, "depth", 0)
-        if not depth:
-            opened.append(engine)
-        tx = enter(engine, *args)
-        inside.depth = depth + 1
-        return tx
-
-    def leaving(engine, *args):
-        inside.depth = max(0, inside.depth - 1)
-        return leave(engine, *args)
-
-    monkeypatch.setattr(Engine, "__enter__", entering)
-    monkeypatch.setattr(Engine, "__exit__", leaving)
-    return opened
+    """Each transaction that is begun, whether to write or only to read."""
+    begun = []
+    for name in ("begin", "begin_reading"):
+        real = getattr(Database, name)
+        monkeypatch.setattr(Database, name, lambda *args, name=name, real=real: begun.append(name) or real(*args))
+    return begun
 
 
 @pytest.mark.parametrize("harness", RUNS)
-def test_an_answer_costs_the_host_at_most_six_transactions(start, ana, transactions, harness, monkeypatch):
+def test_an_ask_and_its_answer_take_at_most_ten_transactions(start, ana, transactions, harness, monkeypatch):
     monkeypatch.setattr("teammates.hosts.loop._LINGER_SECONDS", 60)  # so that a slow machine counts the same
     bo, (before, after) = start(harness), RUNS[harness]
-    asked = ana.ask("bo", "Which port?")
     transactions.clear()
+    assert cli.run(["ask", "bo", "Which port?", "--as", "ana", "--json"]) == 0
     bo.turn()
     [mail] = bo.heard("inject")
-    for line in [*before, {"type": "seen", "ids": mail["ids"]}]:
-        bo.tell(**line)
-    own = len(transactions)
-    answer = {"type": "tool", "name": "team_reply", "arguments": {"id": asked.id, "body": "80"}}
-    bo.relay.handle(json.dumps(answer).encode())
-    transactions.clear()  # the tool's are not the host's own
-    bo.turn()
-    for line in after:
+    [id] = mail["ids"]
+    answer = {"type": "tool", "name": "team_reply", "arguments": {"id": id, "body": "80"}}
+    for line in [*before, {"type": "seen", "ids": [id]}, answer, *after]:
         bo.tell(**line)
     bo.relay.loop.record()
-    own += len(transactions)
-    assert own <= (6 if harness == "pi" else 5)  # two of Pi's draw its screen
-    assert (ana.wait(asked.id, 0).body, ana.team.profile("bo").status) == ("80", "idle")
+    assert cli.run(["wait", id, "--as", "ana"]) == 0
+    assert len(transactions) <= 10, transactions
+    assert (ana.wait(id, 0).body, ana.team.profile("bo").status) == ("80", "idle")
     assert sum(it.event == "usage" for it in ana.team.events()) == after.count(USAGE)
 
 

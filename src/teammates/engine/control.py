@@ -47,9 +47,9 @@ def supersede(tx: Tx, actor: Actor, new: Draft) -> None:
 def _call_off(tx: Tx, actor: Actor, message: Message, how: CallOff) -> bool:
     """Whether there was anything to call off. Its sender is told, unless it did this itself."""
     tx.durable = True
+    tell = (actor.key, actor.by_human) != (message.author, message.by_human)
     if message.origin == HERE:
         offers = [offer for offer in tx.offers(message) if offer.lane != "done"]
-        tell = (actor.key, actor.by_human) != (message.author, message.by_human)
         for offer in offers:
             endings.end(tx, offer, how.ending, how.reason, tell=tell)
         return bool(offers)
@@ -58,7 +58,7 @@ def _call_off(tx: Tx, actor: Actor, message: Message, how: CallOff) -> bool:
     tx.announce(how)
     _stop_here(tx, message, how)
     text = f"The {message.kind} {message.id} ended as {how.ending}: {how.reason}."
-    outbound.notice(tx, tx.mate(message.author), text, message)  # for whoever waits for it here
+    (outbound.notify if tell else outbound.notice)(tx, tx.mate(message.author), text, message)
     tx.rung.add(message.author)
     return True
 

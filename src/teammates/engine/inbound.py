@@ -11,7 +11,7 @@ from teammates.guard.lifecycle import Event
 from teammates.protocol.kinds import CLOSING, REQUESTS, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD, HERE
-from teammates.protocol.records import Mail, Target
+from teammates.protocol.records import Mail, Progress, Target
 from teammates.protocol.rows import Mate, Offer
 from teammates.protocol.states import ACTIVE, QUEUES, Ending, Lane
 
@@ -23,7 +23,10 @@ def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
         endings.take_reply(tx, message, request)
     for target in mail.targets:
         mate = tx.find_mate(target.recipient)
-        if mate and HERE in (mate.machine, machine):  # if the name has moved, the sender offers it again there
+        if mate is None:  # it was a member before this machine started anew
+            reason = "there is no such member on its machine"
+            tx.post(machine, Progress(message.id, target.recipient, target.offer, "failed", None, 1, reason))
+        elif HERE in (mate.machine, machine):  # if the name has moved, the sender offers it again there
             _arrive(tx, message, target, mate)
     if machine != HERE and message.kind in REQUESTS:
         outbound.copy_to_asker(tx, message)

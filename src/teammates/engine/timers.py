@@ -125,6 +125,8 @@ def _ring(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
             endings.give_up(tx, offer, "timed_out", alarm.why, final=alarm.action == "expire")
         case "unanswered":
             endings.give_up(tx, offer, "unanswered", alarm.why)
+        case "doubt":  # its receipt may be just about to come
+            tx.db.update(offer, warned=True, due=tx.now + limits.RETURN_SECONDS)
         case "bury":
             endings.end(tx, offer, "dead", alarm.why)
         case "remind":

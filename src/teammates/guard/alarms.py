@@ -38,7 +38,7 @@ class Situation(NamedTuple):
 
 class Alarm(NamedTuple):
     at: float
-    action: Literal["expire", "time_out", "remind", "unanswered", "warn", "move_on", "settle", "bury"]
+    action: Literal["expire", "time_out", "remind", "unanswered", "warn", "move_on", "settle", "doubt", "bury"]
     why: str = ""
 
 
@@ -70,7 +70,8 @@ def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
         return Alarm(clock.after(offer.since, limits.ABSENT_SECONDS), "settle")
     if offer.lane == "posted":  # it waits for an absent machine for ever, but one that is there must take it in
         start = max(offer.since, situation.acknowledged_since) if situation.unreachable_since is None else clock.now
-        return Alarm(clock.after(start, limits.ABSENT_SECONDS), "bury", "its recipient's machine did not take it in")
+        at = clock.after(start, limits.ABSENT_SECONDS)
+        return Alarm(at, "bury", "its recipient's machine did not take it in") if offer.warned else Alarm(at, "doubt")
     if offer.lane == "away":
         found = _away(offer, situation, clock)
     elif offer.lane in POOLS:

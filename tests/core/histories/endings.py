@@ -189,7 +189,8 @@ def check_that_mail_has_arrived(world):
     for machine, other in on_the_way(world):
         witness.breach("stuck", f"Mail between {machine} and {other} does not move.")
     for machine, id, there in still(world, "not_arrived"):
-        if any(it.id == there and machine.talks_to(it) for it in world.live):
+        hears_all = all(machine.talks_to(it) for it in world.machines)  # Else it may not know where a name has gone.
+        if hears_all and any(it.id == there for it in world.live):
             witness.breach("never_arrives", f"{id} from {machine} stays `sent`.")
     for machine in world.live:
         for id in (witness.stored[machine].keys() & witness.sent.keys()) - witness.damaged:

@@ -151,6 +151,7 @@ def remove(world, machine, other):
     world.witness.troubled(machine)
     inside.forget(machine.team, other.id)
     machine.removed.add(other)
+    machine.link.peers.pop(other.id, None)  # In case its link cannot start again.
     machine.removed_cards.add((other.id, other.link.card.store))
     world.witness.look(machine)
     machine.start_link()

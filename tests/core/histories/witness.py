@@ -92,7 +92,8 @@ class Witness:
 
     def called_off(self, member, id):
         if sent := self.sent.get(id):
-            self.off.setdefault(id, next(self.moments))
+            if sent.machine.team is member.team:  # An asker who has moved can only ask that machine to.
+                self.off.setdefault(id, next(self.moments))
             if sent.message.author == inside.key_of(member):
                 self.excused.add(id)
 
