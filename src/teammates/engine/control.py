@@ -52,7 +52,12 @@ def _call_off(tx: Tx, actor: Actor, message: Message, how: CallOff) -> bool:
         offers = [offer for offer in tx.offers(message) if offer.lane != "done"]
         for offer in offers:
             endings.end(tx, offer, how.ending, how.reason, tell=tell)
-        return bool(offers)
+        dead = [offer for offer in tx.offers(message) if offer.outcome == "dead"]
+        for offer in dead:  # a dead letter waits for `retry`, and this says that none will come
+            tx.db.update(offer, replaced=True)
+            last = outbound.next_target(offer, offer.attempt)
+            outbound.place(tx, message, last, "refuse", state=how.ending, reason=how.reason, final=True)
+        return bool(offers or dead)
     if message.kind not in REQUESTS or len(endings_heard(tx, message)) >= len(message.to):
         return False
     tx.announce(how)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from itertools import pairwise
 from typing import Any
 
-from teammates.engine import outbound, reading
+from teammates.engine import reading
 from teammates.engine.reading import Filter
 from teammates.engine.tx import Tx
 from teammates.protocol import limits
@@ -67,9 +67,8 @@ def _event(tx: Tx, number: int, at: float, name: str, key: str | None, id: str |
     return Event(number, at, name, key and tx.name(key), id, detail, sender, split(to or ""), kind, thread, tx.db.root)
 
 
-def bring_index_up(tx: Tx) -> None:
-    if tx.settings.indexed < tx.db.value("last_message"):
-        outbound.index(tx)
+def is_indexed(tx: Tx) -> bool:
+    return bool(tx.settings.indexed >= tx.db.value("last_message"))
 
 
 def search(tx: Tx, words: str, only: Filter, reader: str | None, limit: int) -> list[Message]:

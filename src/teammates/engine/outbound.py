@@ -54,7 +54,7 @@ def place(
     lane: Lane | None = None,
     state: State | None = None,
     machine: str = HERE,
-    reason: str | None = None,
+    **columns: Any,
 ) -> Offer:
     """Make a new offer, by the event that begins its life."""
     request = message.kind in REQUESTS
@@ -75,7 +75,7 @@ def place(
         attempt=target.attempt,
         awaited_by=awaiter(message) if request and message.origin == HERE else None,
     )
-    moves.apply(tx, offer, event, lane, state, _WHY.get(lane or event), reason=reason)
+    moves.apply(tx, offer, event, lane, state, _WHY.get(lane or event), **columns)
     return offer
 
 

@@ -28,7 +28,7 @@ Event = Literal[
     "arrive",
     "hold",  # from someone who is not a peer
     "allow",
-    "refuse",  # the recipient has left, or is too busy
+    "refuse",  # it ends at once, as when the recipient has left or is too busy
     # The recipient gets a request:
     "start",  # it is handed over, to be worked on
     "read",  # there is proof that it was seen, perhaps out of turn

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from teammates.engine import claims, control, history, joining, members, pausing, reading, runs
+from teammates.engine import claims, control, history, joining, members, outbound, pausing, reading, runs
 from teammates.engine.engine import EVERYTHING, Engine
 from teammates.engine.tx import ALL, Tx
 from teammates.protocol.errors import Usage
@@ -179,12 +179,18 @@ class Team:
     ) -> list[Message]:
         """The best matches first. A `reader` finds only what it sent or received, and decisions."""
 
-        def matches(tx: Tx) -> list[Message]:
+        def matches(tx: Tx, only_if_indexed: bool) -> list[Message] | None:
+            if only_if_indexed and not history.is_indexed(tx):
+                return None
             only = reading.filter_of(tx, sender, kind, thread, state, actionable)
             return history.search(tx, words, only, reader and members.named(tx, reader).key, limit)
 
-        self.engine.read(history.bring_index_up)
-        return self.engine.read(matches)
+        found = self.engine.read(matches, only_if_indexed=True)
+        if found is None:  # messages are indexed in batches, and the last has yet to be
+            with self.engine as tx:
+                outbound.index(tx)
+            found = self.engine.read(matches, only_if_indexed=False)
+        return found or []
 
     def claims(self) -> list[Hold]:
         return self.engine.read(lambda tx: claims.holds(tx, claims.standing(tx)))
