@@ -1,7 +1,7 @@
 """The life cycle of an offer: one message to one recipient.
 
 An offer waits in a *lane*, and its sender is told a *state*. Both change only when an *event* happens, and only as a
-row of `TABLE` says. `engine/moves.py` applies a row and carries out its effects, so no other code has to remember to
+row of the table says. `engine/moves.py` applies a row and carries out its effects, so no other code has to remember to
 ring a bell, write the log, tell the other machine or sync. An event with no row for the offer's lane is refused.
 
 An offer has two sides. The recipient's machine owns its *progress*, and may finish its share or give it up. The asker's
