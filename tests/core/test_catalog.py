@@ -84,7 +84,7 @@ def test_reads_change_nothing(seed):
         before = inside.contents(machine.team)
         for method, values in READS.items():
             with Team(machine.team.name, machine.home, clock=machine.clock) as team:
-                inside.prepare(team, lambda: 0)
+                inside.prepare(team, machine.team.engine.slept)
                 owners = Member("bo", team, join=False), team, Guests(team, "amq")
                 owner = next(it for it in owners if method in methods_of(type(it)))
                 result = method(owner, *(request.id if it is ID else it for it in values))

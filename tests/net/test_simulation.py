@@ -40,8 +40,9 @@ def step_over_gaps(monkeypatch):
     receive = streams.receive
 
     def trusting(tx, machine, lane, records):
-        if records[0][0] > tx.db.value("received", machine, lane):
-            tx.db.run("set_received", machine, lane, records[0][0] - 1)
+        number, previous_tag, *_ = records[0]
+        if number > tx.db.value("received", machine, lane):
+            tx.db.run("set_received", machine, lane, number - 1, previous_tag)
         return receive(tx, machine, lane, records)
 
     monkeypatch.setattr(streams, "receive", trusting)
@@ -51,6 +52,7 @@ def let_the_last_ending_win(monkeypatch):
     def overwrite(tx, reply):
         request = tx.message(reply.re)
         if request.origin == "":
+            tx.db.run_text("DROP TRIGGER IF EXISTS offer_closes_once")
             tx.db.update(tx.offer_to(request, reply.author) or tx.offers(request)[0], outcome="answered")
 
     monkeypatch.setattr(endings, "_mark_late", overwrite)

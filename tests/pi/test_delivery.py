@@ -235,7 +235,7 @@ def test_two_questions_at_once_and_no_call_while_waiting(crew, model, ana):
     cy.reply("c")
     bo.settled(3)
     assert len(model.requests("bo")) == 4
-    assert '"A?"' in model.requests("bo")[2].news
+    assert "(about this question: A?)" in model.requests("bo")[2].news
 
 
 def test_agents_that_ask_each_other_do_not_deadlock(crew, model):

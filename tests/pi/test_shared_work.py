@@ -95,7 +95,7 @@ def test_an_asker_is_told_when_its_worker_dies(crew, model):
     assert "bo crashed" in model.wait("ana", count=3).news
 
 
-@pytest.mark.parametrize(("kind", "state"), [("update", "unanswered"), ("reject", "rejected"), ("fail", "failed")])
+@pytest.mark.parametrize(("kind", "state"), [("reject", "rejected"), ("fail", "failed")])
 def test_only_an_answer_finishes_a_task(crew, model, ana, kind, state):
     model.script("bo", reply("On it, or not", kind=kind))
     model.always("bo", "That is done.")
@@ -105,3 +105,12 @@ def test_only_an_answer_finishes_a_task(crew, model, ana, kind, state):
     dependant = ana.ask("cy", "Ship it", "task", after=[task.id])
     crew.reaches(task, state)
     assert ana.wait(dependant.id, 60).kind == "notice"
+
+
+def test_an_update_keeps_a_task_open_and_brings_no_reminder(crew, model, ana):
+    model.script("bo", reply("On it", kind="update"), "That is done.")
+    bo = crew.rpc("bo")
+    task = ana.ask("bo", "Build it", "task")
+    bo.settled()
+    crew.becomes("bo", "waiting")
+    assert (crew.state(task), len(model.requests("bo"))) == ("seen", 2)

@@ -6,9 +6,12 @@ from teammates.guard import scheduling
 from teammates.protocol import limits
 from teammates.protocol.names import BLOCKED_THREAD
 from teammates.protocol.rows import Mate, Offer
-from teammates.protocol.states import ACTIVE, QUEUES
+from teammates.protocol.states import ACTIVE, QUEUES, Lane
 
-_WORK = (*ACTIVE, *QUEUES)
+
+def _work_of(mate: Mate) -> tuple[Lane, ...]:
+    """The lanes of the requests that being blocked holds up."""
+    return (*ACTIVE, *QUEUES) if mate.auto == "on" else ACTIVE
 
 
 def review(tx: Tx, mate: Mate) -> None:
@@ -20,7 +23,7 @@ def review(tx: Tx, mate: Mate) -> None:
 
 
 def _on_stall(tx: Tx, mate: Mate, why: str) -> None:
-    has_work = any(lane in tx.shelf(mate.key) for lane in _WORK)
+    has_work = any(lane in tx.shelf(mate.key) for lane in _work_of(mate))
     if mate.stalled_at is None:
         tx.change(mate, stalled_at=tx.now)
     if has_work and mate.warn_at is None:
@@ -51,7 +54,7 @@ def warn_askers(tx: Tx, mate: Mate) -> None:
     """Tell those who wait for a member that it is still blocked. The human of this machine knows."""
     why = scheduling.own_obstacle(mate) if mate.seat else None
     told = (mate.key, members.human_key(tx))
-    for offer in tx.lanes(mate.key, _WORK, query="lane_unwarned") if why else ():
+    for offer in tx.lanes(mate.key, _work_of(mate), query="lane_unwarned") if why else ():
         if offer.sender not in told:
             warn_asker(tx, offer, f"is blocked ({endings.quote(why or '')})")
 

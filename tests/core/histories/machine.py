@@ -146,8 +146,9 @@ class Machine:
         except Exception as error:
             if not (self.full and isinstance(error, TeamError)):
                 self.world.witness.breach("link_fails", f"The link of {self} fails with {error!r}.", error)
-        if self.link.is_copy:
-            self.world.witness.expect(self.original, "taken_for_a_copy", f"{self} takes itself for a copy.")
+        if self.link.is_copy and not self.original:
+            self.world.witness.breach("taken_for_a_copy", f"{self} takes itself for a copy.")
+        elif self.link.is_copy:
             self.world.tell(f"{self} finds that it is a copy")
             self.original.id, self.id, self.original = self.id, f"{self.number:032x}", None
             self.start_link()
