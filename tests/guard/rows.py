@@ -1,0 +1,21 @@
+"""Rows for the guard to judge, with no store behind them."""
+
+from teammates.protocol.messages import Message
+from teammates.protocol.rows import Mate, Offer
+
+
+def mate(key="bo", **fields):
+    return Mate(**{"key": key, "name": key, "handle": key} | fields)
+
+
+def agent(key="bo", **fields):
+    return mate(key, **{"seat": "1-a", "harness": "test"} | fields)
+
+
+def message(kind="task", author="ana", **fields):
+    return Message("m", author, ("bo",), kind, "text", "thread", 0, author, **fields)
+
+
+def offer(lane, **fields):
+    usual = {"sender": "ana", "recipient": "bo", "kind": "task", "request": True, "progress": "queued", "since": 1000}
+    return Offer(lane=lane, **usual | fields)
