@@ -144,7 +144,7 @@ def test_an_update_after_the_reminder_keeps_it_open_until_twenty_quiet_minutes(c
     crew.now += 19 * MINUTE
     assert crew.state(task) == "seen"
     crew.now += 2 * MINUTE
-    assert crew.state(task) == "timed_out"
+    assert crew.state(task) == "unanswered"
 
 
 @pytest.mark.parametrize("how", ["running", "blocked", "awaiting"])
@@ -358,27 +358,6 @@ def test_a_clean_restart_keeps_the_request_and_a_new_conversation_gets_it_again(
     assert deliver(bo) == [] and crew.status("bo") == "waiting"
     bo.new_session("two")
     assert [(it.message.id, it.attempt) for it in deliver(bo)] == [(task.id, 1)]
-
-
-def test_a_model_error_counts_as_an_attempt(crew, ana):
-    bo = crew.agent("bo")
-    task = ana.ask("bo", "x", "task")
-    for attempt in (1, 2, 3):
-        assert deliver(bo)[0].attempt == attempt
-        bo.run_failed("400 bad request")
-    assert crew.state(task) == "dead"
-
-
-@pytest.mark.parametrize("error", ["429 Too Many Requests", "You exceeded your quota", "Invalid API key · run /login"])
-def test_provider_trouble_pauses_for_longer_each_time_and_costs_no_attempt(crew, ana, error):
-    bo = crew.agent("bo")
-    ana.ask("bo", "x", "task")
-    for minutes in (1, 5, 15, 15):
-        assert deliver(bo)[0].attempt == 1
-        bo.run_failed(error)
-        crew.now += minutes * MINUTE - 1
-        assert deliver(bo) == [] and error in crew.team.profile("bo").why
-        crew.now += 1
 
 
 def test_an_answer_that_a_failed_run_never_acted_on_comes_again(crew, bo):

@@ -273,8 +273,8 @@ def test_no_line_on_the_pipe_ends_the_relay(capsys, tmp_path):
     relay.loop.join(Wish("t", "bo"))
     SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: relay.handle(line) or relay.after_events()))()
     capsys.readouterr()
-    relay.handle(b'{"type": "tool", "call": 7, "name": "team_roster", "arguments": {}}')
-    assert json.loads(capsys.readouterr().out)["value"] == {"text": "You have no teammates yet.", "failed": False}
+    relay.handle(b'{"type": "tool", "call": 7, "name": "team_label", "arguments": {}}')
+    assert json.loads(capsys.readouterr().out)["value"] == {"text": "Your labels: none", "failed": False}
     relay.loop.close()
 
 

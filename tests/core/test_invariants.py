@@ -3,11 +3,14 @@
 import os
 import shutil
 
+import apsw
 import pytest
 
-from core.crew import HOUR, deliver
+from core.crew import deliver
 from core.histories import inside
 from teammates.engine import invariants
+from teammates.store import files
+from teammates.store.database import statements
 
 DAMAGE = {
     "no_due_time": "UPDATE offer SET due = NULL",
@@ -24,7 +27,7 @@ DAMAGE = {
     "request_without_offer": "DELETE FROM offer WHERE lane = 'active'",
     "dependency_without_message": "DELETE FROM message WHERE kind = 'review'",
     "dependency_left_over": "UPDATE offer SET lane = 'done' WHERE lane = 'after'",
-    "result_is_gone": "DELETE FROM message WHERE kind = 'task'",
+    "reply_is_gone": "DELETE FROM message WHERE kind = 'answer'",
     "machine_is_gone": "UPDATE claim SET machine = 'elsewhere'",
     "record_without_stream": "INSERT INTO outbox (machine, lane, number, record) VALUES ('elsewhere', 0, 1, '[]')",
     "mail_for_one_who_left": "UPDATE member SET gone = 1 WHERE key = 'cy'",
@@ -33,6 +36,13 @@ DAMAGE = {
     "claim_without_holder": "UPDATE claim SET holder = 'nobody'",
     "claim_outlives_request": "UPDATE offer SET lane = 'done' WHERE lane = 'active'",
     "shelf_is_wrong": "UPDATE shelf SET count = count + 1",
+}
+REFUSED = {
+    **{rule: DAMAGE[rule] for rule in ("no_due_time", "awaits_what_is_over", "ended_but_waiting", "offered_twice")},
+    "a needed request goes": "DELETE FROM message WHERE kind = 'task'",
+    "an outcome changes": "UPDATE offer SET outcome = 'failed' WHERE outcome = 'answered'",
+    "an open offer is replaced": "UPDATE offer SET replaced = 1 WHERE lane = 'active'",
+    "an ending has no reply": "UPDATE offer SET outcome = 'failed', lane = 'done' WHERE lane = 'active'",
 }
 
 
@@ -53,6 +63,29 @@ def rules(crew):
     return [breach.rule for breach in inside.breaches(crew.team)]
 
 
+def damage_unchecked(crew, rule):
+    inside.sql(crew.team, "PRAGMA ignore_check_constraints=ON; PRAGMA foreign_keys=OFF; DROP INDEX offer_one_worker")
+    inside.sql(crew.team, DAMAGE[rule])
+
+
+def test_every_rule_has_its_damage():
+    assert DAMAGE.keys() == statements("invariants.sql").keys()
+
+
+@pytest.mark.parametrize("damage", REFUSED)
+def test_the_schema_refuses_what_it_can(crew, note, damage):
+    before = inside.contents(crew.team)
+    with pytest.raises(apsw.ConstraintError):
+        inside.sql(crew.team, REFUSED[damage])
+    assert inside.contents(crew.team) == before
+
+
+@pytest.mark.parametrize("rule", ["offer_without_message", "dependency_without_message"])
+def test_the_rows_that_point_at_a_message_go_with_it(crew, note, rule):
+    inside.sql(crew.team, DAMAGE[rule])
+    assert rule not in rules(crew)
+
+
 def test_a_sound_store_breaks_no_rule_and_is_left_as_it_is(crew, note):
     before = inside.contents(crew.team)
     assert rules(crew) == []
@@ -61,7 +94,7 @@ def test_a_sound_store_breaks_no_rule_and_is_left_as_it_is(crew, note):
 
 @pytest.mark.parametrize("rule", DAMAGE)
 def test_a_rule_notices_its_damage(crew, note, rule):
-    inside.sql(crew.team, DAMAGE[rule])
+    damage_unchecked(crew, rule)
     assert rule in rules(crew)
 
 
@@ -74,8 +107,8 @@ def test_a_file_that_is_gone_or_shorter_is_a_breach(crew, note, damage):
 
 def test_a_file_with_no_message_is_a_breach_once_no_send_can_still_be_copying_it(crew, note):
     inside.leave_copy(crew.team, note.attachments[0].path)
-    assert rules(crew) == []
-    crew.now += 2 * HOUR
+    with files.sending(crew.team.root):
+        assert rules(crew) == []
     assert rules(crew) == ["stray_file"]
 
 
@@ -83,5 +116,5 @@ def test_the_report_is_bounded(crew, ana, bo, note):
     for _ in range(invariants.MOST + 5):
         sent = ana.ask("bo", "More", attach=[note.attachments[0].path])
         shutil.rmtree(os.path.dirname(sent.attachments[0].path))
-    inside.sql(crew.team, DAMAGE["no_due_time"])
+    damage_unchecked(crew, "no_due_time")
     assert rules(crew) == ["no_due_time"] * invariants.MOST + ["missing_file"] * invariants.MOST

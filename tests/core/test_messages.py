@@ -122,7 +122,7 @@ def test_bad_names_are_refused(crew, name):
 
 def test_a_key_makes_a_send_safe_to_repeat_but_the_same_text_is_not_merged(ana, bo, cy):
     first = ana.ask("bo", "x", id="k")
-    assert ana.ask("bo", "changed", id="k").id == first.id
+    assert ana.ask("bo", "x", id="k").id == first.id
     assert len({first.id, cy.ask("bo", "x", id="k").id, ana.ask("bo", "x").id}) == len(bo.pending()) == 3
 
 

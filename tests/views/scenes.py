@@ -5,7 +5,7 @@ import random
 import time
 
 from teammates import Member, Team
-from teammates.engine import joining, streams
+from teammates.engine import machines, moving
 from teammates.member.agent import Agent
 from teammates.protocol.rows import Mate
 
@@ -108,6 +108,8 @@ def forex(home):
     scene.later(25)
     developer.ask("human", "The free feed updates once a minute. Is that enough, or shall I use a paid one?")
     developer.run_ended()
+    scene.later(95)
+    scene.team.roster()  # the developer is now told that the tester is blocked
     return scene
 
 
@@ -150,6 +152,6 @@ def crowd(home, size=50):
 def add_machine(scene, name, members):
     """Tell the store of another machine and its members, as the link would."""
     with scene.team.engine as tx:
-        streams.meet(tx, name, "store", name)
+        machines.meet(tx, name, "store", name)
         for member in members:
-            joining.on_card(tx, name, Mate(key=member, name=member, handle=member, status="idle").card())
+            moving.on_card(tx, name, Mate(key=member, name=member, handle=member, status="idle").card())

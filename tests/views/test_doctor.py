@@ -9,8 +9,10 @@ from types import SimpleNamespace
 import apsw
 import pytest
 
+from core.histories import inside
 from rig.sandbox import until
 from teammates import Member
+from teammates.guard import alarms
 from teammates.net.control import Control
 from teammates.ui.doctor import file_system
 
@@ -24,7 +26,8 @@ def doctor(sandbox, *words, status, level="fault", check=None):
 
 
 def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    """SQLite's shared memory holds no data, and any reader rebuilds it."""
+    return {path: path.is_file() and path.suffix != ".db-shm" and path.read_bytes() for path in folder.rglob("*")}
 
 
 @pytest.fixture
@@ -147,3 +150,53 @@ def test_a_link_is_checked_and_one_that_cannot_start_is_a_fault(sandbox, scene):
         assert "settings" in doctor(sandbox, status=1)[0]["text"]
     finally:
         Control(scene.team.engine).stop()
+
+
+def test_a_broken_invariant_is_a_fault_that_names_its_rule_and_message(sandbox, scene):
+    task = scene.script("ana").ask("ana", "x", "task")
+    inside.sql(scene.team, "UPDATE offer SET deadline_at = due - 1")
+    (fault,) = doctor(sandbox, status=1, check="invariants")
+    assert fault["text"] == f"The timer of the task {task.id} is set for after its deadline."
+    assert f"cancel {task.id}" in fault["fix"] and "(due_after_deadline)" in fault["fix"]
+
+
+def test_a_stray_file_is_a_fault_that_the_named_fix_cures(sandbox, scene):
+    scene.script("ana").tell("ana", "kept")
+    inside.leave_copy(scene.team, __file__)
+    (fault,) = doctor(sandbox, status=1)
+    assert fault["text"].endswith("belongs to no message.")
+    sandbox.run(shlex.split(fault["fix"]))
+    assert not doctor(sandbox, status=0) and len(scene.team.history()) == 1
+
+
+def test_a_missing_attachment_is_a_fault_only_while_its_message_is_unread(sandbox, scene):
+    ana = scene.script("ana")
+    note = ana.tell("ana", "x", attach=[__file__])
+    Path(note.attachments[0].path).unlink()
+    (fault,) = doctor(sandbox, status=1)
+    assert fault["fix"] == f"send the file again, with --supersedes {note.id}"
+    ana.confirm([note.id])
+    assert [it["text"] for it in doctor(sandbox, status=0, level="remark", check="invariants")] == [fault["text"]]
+
+
+def test_an_idle_agent_that_does_not_take_its_mail_is_a_fault(sandbox, scene):
+    scene.ahead = -300
+    bo = scene.agent("bo")
+    task = scene.script("ana").ask("bo", "x")
+    (fault,) = doctor(sandbox, status=1, check="mail")
+    assert fault["text"].startswith(f"bo is idle, yet has not taken {task.id} for ")
+    scene.wake(bo, 0, 0, 0)
+    assert not doctor(sandbox, status=0)
+
+
+def test_a_timer_that_failed_is_a_fault_until_the_human_has_read_of_it(sandbox, scene, monkeypatch):
+    scene.ahead = -300
+    ana = scene.script("ana")
+    task = ana.ask("ana", "x", deadline="1m")
+    scene.later(60)
+    monkeypatch.setattr(alarms, "alarm", None)
+    scene.team.roster()
+    timer, dead = doctor(sandbox, status=1)
+    assert (timer["check"], dead["fix"]) == ("mail", f"team --team t retry {task.id}")
+    sandbox.run(shlex.split(timer["fix"].partition(": ")[2]))
+    assert not doctor(sandbox, status=1, check="mail")

@@ -21,7 +21,7 @@ def test_json_is_the_history_and_the_warning_stays_out_of_it(sandbox):
     with scenes.forex(sandbox.team_home).team:
         done = export(sandbox, "--format", "json")
         assert json.loads(done.stdout) == sandbox.team("history") == sandbox.team("export")
-        assert len(json.loads(done.stdout)) == 14
+        assert len(json.loads(done.stdout)) == 16
         assert "before sharing" in done.stderr
 
 

@@ -50,7 +50,7 @@ def test_the_forex_story_in_light(sandbox):
         found, background = browse(sandbox, "forex")
         history = team.history()
     assert background > 230
-    assert found["lanes"] == ["designer", "developer", "tester", "user"]
+    assert found["lanes"] == ["designer", "developer", "tester", "guard", "user"]
     assert found["bars"] == [it.to[0] for it in history if it.kind in ("task", "review", "question")]
     assert found["arrows"] == [it.sender for it in history]
     assert found["threads"][:2] == ["p2p/designer__developer · 9", "p2p/developer__tester · 3"]
