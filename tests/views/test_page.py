@@ -53,7 +53,7 @@ def test_the_forex_story_in_light(sandbox):
     assert found["lanes"] == ["designer", "developer", "tester", "guard", "user"]
     assert found["bars"] == [it.to[0] for it in history if it.kind in ("task", "review", "question")]
     assert found["arrows"] == [it.sender for it in history]
-    assert found["threads"][:2] == ["p2p/designer__developer · 9", "p2p/developer__tester · 3"]
+    assert found["threads"][:2] == ["p2p/designer__developer · 9", "p2p/developer__tester · 4"]
     assert sorted(found["bodies"]) == sorted(it.body for it in history)
 
 
