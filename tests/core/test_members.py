@@ -232,3 +232,25 @@ def test_a_guest_is_told_once_of_a_request_that_was_called_off(crew, ana, bridge
     assert [crew.team.show(id).body for id in bridge(guests.untaken)] == [
         f"The task {task.id} ended as canceled: ana canceled it. Stop working on it."
     ]
+
+
+def test_what_was_handed_over_too_late_for_a_run_starts_the_next(crew, ana):
+    bo = crew.agent("bo")
+    bo.run_started(by_human=True)
+    question = ana.ask("bo", "x")
+    bo.look(steers=True)
+    with effects(crew) as seen:
+        bo.run_ended(in_flight=[question.id])
+    assert (seen.log, crew.status("bo"), crew.state(question)) == (
+        [("run", "bo", None, "team")],
+        "working",
+        "delivered",
+    )
+
+
+@pytest.mark.parametrize("limit", [0, 1, 2, None])
+def test_a_limit_keeps_the_oldest_requests_and_the_newest_mail(crew, ana, bo, limit):
+    sent = [ana.ask("bo", "x").id for _ in range(3)]
+    for found in (crew.team.tasks(limit=limit), crew.team.tasks("bo", limit), bo.pending(limit)):
+        assert [it.id for it in found] == sent[:limit]
+    assert [it.id for it in bo.inbox(limit=limit)] == sent[::-1][:limit][::-1]
