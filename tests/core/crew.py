@@ -1,23 +1,36 @@
 """One machine's team in this process, on a clock that a test turns."""
 
+import json
 import os
+import select
+import subprocess
+from contextlib import contextmanager
+from itertools import permutations
+from unittest.mock import patch
 
 from teammates import Member, Team
-from teammates.engine import machines, streams
+from teammates.engine import invariants, machines, streams
 from teammates.member.agent import Agent
 
-MINUTE, HOUR = 60, 3600
+MINUTE, HOUR, DAY = 60, 3600, 86_400
 
 
 class Crew:
     def __init__(self, home, now=1_900_000_000.0):
         self.home, self.now = home, now
-        self._teams = []
+        self._teams, self._engine_settings = [], {}
         self.team = self.open()
 
     def open(self):
         self._teams.append(Team("t", self.home, create=True, clock=lambda: self.now))
+        self.set_engines()
         return self._teams[-1]
+
+    def set_engines(self, **settings):
+        """Set attributes of every engine of this machine, now and to come."""
+        self._engine_settings |= settings
+        for team in self._teams:
+            vars(team.engine).update(self._engine_settings)
 
     def member(self, name, **options):
         return Member(name, self.open(), **options)
@@ -64,26 +77,146 @@ def ids(deliveries):
     return [delivery.message.id for delivery in deliveries]
 
 
-class Wire:
-    """Two machines, joined by nothing but the records that a test chooses to carry."""
+def woken_with(script):
+    """The bodies of all that wakes a script now."""
+    return [delivery.message.body for delivery in iter(lambda: script.recv(0), None)]
 
-    def __init__(self, one, other):
-        self.crews = {"a": one, "b": other}
+
+def unread(member):
+    return [message.body for message in member.inbox()]
+
+
+def was_rung(agent):
+    """Whether its bell has rung since this was last asked."""
+    rung = bool(select.select([agent.bell], [], [], 0)[0])
+    agent.bell.drain()
+    return rung
+
+
+def logged(crew, event):
+    return [it.detail for it in crew.team.events() if it.event == event]
+
+
+def breaches(crew):
+    return [breach.problem for breach in crew.team.engine.read(invariants.check)]
+
+
+@contextmanager
+def synced(crew):
+    """A transaction that must be on the disk when it ends."""
+    with crew.team.engine:
+        pass  # upkeep has a transaction of its own
+    with patch.object(crew.team.engine.db, "sync", wraps=crew.team.engine.db.sync) as sync:
+        with crew.team.engine as tx:
+            yield tx
+        assert sync.call_count == 1
+
+
+class Wire:
+    """Machines joined by nothing but the records that a test chooses to carry. They are `a`, `b` and so on."""
+
+    def __init__(self, *crews):
+        self.crews = {}
         self.in_flight = []  # (from, to, lane, records)
-        stores = {}
-        for id, crew in self.crews.items():
-            with crew.team.engine as tx:
-                streams.attach_link(tx, id, f"{os.getpid()}-none")
-                stores[id] = tx.settings.store
-        for here, there in ("ab", "ba"):
+        self._joined = set()  # (from, to)
+        for crew in crews:
+            self.attach(crew)
+        self.join(*self.crews)
+
+    @classmethod
+    @contextmanager
+    def of(cls, folder, count):
+        """New machines. Each store must be sound when the test has done with it."""
+        wire = cls(*(Crew(folder / f"machine-{number}") for number in range(count)))
+        try:
+            yield wire
+            assert [problem for crew in wire.crews.values() for problem in breaches(crew)] == []
+        finally:
+            for crew in wire.crews.values():
+                crew.close()
+
+    def __getattr__(self, id):
+        return self.crews[id]
+
+    def attach(self, crew, family="", id=None):
+        """Start a machine's link, which reaches nobody yet. Returns its id."""
+        id = id or chr(ord("a") + len(self.crews))
+        self.crews[id] = crew
+        self._joined = {pair for pair in self._joined if id not in pair}
+        crew.set_engines(starts_link=False)
+        with crew.team.engine as tx:
+            streams.attach_link(tx, id, f"{os.getpid()}-none", family)
+        return id
+
+    def add(self):
+        """A newcomer, which meets nobody yet."""
+        return self.attach(Crew(self.a.home.with_name(f"machine-{len(self.crews)}"), self.a.now))
+
+    def back_up(self, id):
+        """A copy of a machine's folder as it is now, for `start_copy`."""
+        home = self.crews[id].home
+        copy = home.with_name(f"{home.name}-{os.urandom(4).hex()}")
+        subprocess.run(["cp", "-a", home, copy], check=True)
+        return copy
+
+    def start_copy(self, home, family):
+        return self.crews[self.attach(Crew(home, self.a.now), family)]
+
+    def reach(self, here, there):
+        """One machine hears from another, and has yet to catch up with it."""
+        other = self.crews[there].team.engine.read(streams.settings)
+        with self.crews[here].team.engine as tx:
+            machines.meet(tx, there, other.store, there, other.family)
+            machines.set_reachable(tx, there, True)
+        self._joined.add((there, here))
+
+    def join(self, *ids, lanes=(0, 1)):
+        """These machines reach each other, and catch up."""
+        pairs = list(permutations(ids, 2))
+        for here, there in pairs:
+            self.reach(here, there)
+        self.flush(lanes)
+        for here, there in pairs:
             with self.crews[here].team.engine as tx:
-                machines.meet(tx, there, stores[there], there)
-                machines.set_reachable(tx, there, True)
                 machines.caught_up(tx, there)
+        self.flush(lanes)
+
+    def part(self, id, *others):
+        """A machine loses these others, or all."""
+        for other in others or self.crews.keys() - {id}:
+            for here, there in ((id, other), (other, id)):
+                self._joined.discard((here, there))
+                with self.crews[here].team.engine as tx:
+                    machines.set_reachable(tx, there, False)
+
+    def remove(self, id, *on):
+        for here in on:
+            self._joined -= {(here, id), (id, here)}
+            with synced(self.crews[here]) as tx:
+                machines.forget(tx, id)
+
+    def later(self, seconds, lanes=(0, 1)):
+        """Turn every clock, let the timers fire, and carry what follows."""
+        for crew in self.crews.values():
+            crew.now += seconds
+            with crew.team.engine:
+                pass
+        self.flush(lanes)
+
+    def waiting(self, source, target, lane=0):
+        """The records that one machine has for another, each as its type's name and its fields."""
+        with self.crews[source].team.engine as tx:
+            return [tuple(json.loads(it[3])[1]) for it in streams.outgoing(tx, target, lane, 0, 1 << 30)]
+
+    def post(self, source, target, *records):
+        """Carry records that the test has made."""
+        with self.crews[source].team.engine as tx:
+            for record in records:
+                tx.post(target, record)
         self.flush()
 
-    def pick_up(self, source, lane=0, most_bytes=1 << 22):
-        target = "b" if source == "a" else "a"
+    def pick_up(self, source, lane=0, most_bytes=1 << 22, target=None):
+        target = target or ("b" if source == "a" else "a")
         with self.crews[source].team.engine as tx:
             records = streams.outgoing(tx, target, lane, 0, most_bytes)
         if records:
@@ -99,9 +232,14 @@ class Wire:
             with self.crews[source].team.engine as tx:
                 streams.acked(tx, target, lane, cursor, tags[cursor])
 
+    def carry(self, source, target, lane=0, most_bytes=1 << 22):
+        """One batch, even between machines that are apart, as a broker does. False if there was none."""
+        if found := self.pick_up(source, lane, most_bytes, target):
+            self.drop_off()
+        return found
+
     def flush(self, lanes=(0, 1)):
-        for _ in range(1000):
-            carried = [self.drop_off() for source in "ab" for lane in lanes if self.pick_up(source, lane)]
-            if not carried:
+        for _ in range(100):
+            if not any([self.carry(*pair, lane) for pair in sorted(self._joined) for lane in lanes]):
                 return
         raise AssertionError("the machines never stop talking")

@@ -44,7 +44,7 @@ def test_real_records_with_changed_fields_are_applied_or_dropped(seed, monkeypat
     rng, receive, seen = random.Random(seed), streams.receive, []
 
     def note(tx, machine, lane, records):
-        seen.extend((tx.settings.machine, machine, data) for _, data in records)
+        seen.extend((tx.settings.machine, machine, data) for *_, data in records)
         return receive(tx, machine, lane, records)
 
     with small_world(seed, strict=False) as world:
@@ -63,9 +63,8 @@ def test_real_records_with_changed_fields_are_applied_or_dropped(seed, monkeypat
                 item[index] = json.loads(json.dumps(rng.choice(rng.choice([JUNK, alike or JUNK]))))
             machine = next(it for it in world.machines if it.id == recipient)
             with machine.team.engine as tx:
-                number = tx.db.value("received", sender, 0)
-                if number is not None:
-                    assert receive(tx, sender, 0, [(number + 1, json.dumps(record).encode())]) == number + 1
+                for number, tag in tx.db.run("cursor", sender, 0):
+                    assert receive(tx, sender, 0, [(number + 1, tag, tag, json.dumps(record).encode())]) == number + 1
             with contextlib.suppress(Refused, NothingToDo):
                 CATALOG[rng.choice(["deliver", "answer", "ask_back", "end_a_run"])].play(Turn(world, machine, rng))
         assert 50 < sum(it.event == "dropped" for machine in world.machines for it in machine.team.events()) < 350

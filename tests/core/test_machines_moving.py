@@ -1,0 +1,311 @@
+"""A name that moves to another machine: its mail follows, and it hears how its requests end."""
+
+import pytest
+
+from core.crew import DAY, MINUTE, Wire, deliver, ids, logged, unread, was_rung, woken_with
+from teammates import Refused
+from teammates.protocol import limits
+
+
+@pytest.fixture
+def wire(tmp_path):
+    with Wire.of(tmp_path, 3) as wire:
+        yield wire
+
+
+@pytest.fixture
+def ana(wire):
+    return wire.a.member("ana")
+
+
+@pytest.fixture
+def bo(wire, ana):
+    bo = wire.b.member("bo")
+    wire.flush()
+    return bo
+
+
+@pytest.fixture
+def asked(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    wire.flush()
+    assert bo.recv(0).message.id == request.id
+    wire.flush()
+    return request
+
+
+def take_over(wire, name, id):
+    member = wire.crews[id].member(name, join=False)
+    member.join(takeover=True)
+    wire.flush()
+    return member
+
+
+def homes(wire, name):
+    """Where each machine thinks that a name is."""
+    profiles = {id: crew.team.profile(name) for id, crew in wire.crews.items()}
+    return "".join(id if it.local else it.machine for id, it in profiles.items())
+
+
+def resolved(request):
+    return f'The question {request.id} from ana to bo ended as resolved: bo said "cannot".'
+
+
+@pytest.mark.parametrize("new_home", "bc")
+@pytest.mark.parametrize("order", ["die move end", "die end move", "end die move", "move end die", "move end"])
+def test_an_asker_that_moves_is_told_once_of_an_ending_with_no_reply(wire, bo, asked, order, new_home):
+    for step in order.split():
+        if step == "die":
+            wire.part("a")
+        elif step == "move":
+            moved = take_over(wire, "ana", new_home)
+        else:
+            bo.resolve(asked.id, "cannot")
+    wire.flush()
+    assert woken_with(moved) == [resolved(asked)]
+    assert moved.wait(asked.id, 0).body == resolved(asked)
+    wire.later(2 * DAY)
+    assert woken_with(moved) == []
+
+
+def test_an_askers_machine_that_returns_does_not_tell_it_again(wire, bo, asked):
+    wire.part("a")
+    moved = take_over(wire, "ana", "c")
+    bo.resolve(asked.id, "cannot")
+    wire.flush()
+    assert woken_with(moved) == [resolved(asked)]
+    wire.join(*"abc")
+    assert (woken_with(moved), wire.a.state(asked), homes(wire, "ana")) == ([], "resolved", "ccc")
+
+
+@pytest.mark.parametrize("absence", [0, 2 * DAY])
+def test_an_ending_waits_for_an_asker_whose_machine_is_away_to_turn_up_elsewhere(wire, bo, asked, absence):
+    wire.part("a")
+    bo.resolve(asked.id, "cannot")
+    wire.later(absence)
+    assert [it.kind for it in wire.b.team.thread(asked.id)] == ["question"]
+    assert woken_with(take_over(wire, "ana", "c")) == [resolved(asked)]
+
+
+def test_a_moved_asker_waits_for_the_answer_at_its_new_machine(wire, bo, asked):
+    wire.part("a")
+    moved = take_over(wire, "ana", "c")
+    with pytest.raises(TimeoutError):
+        moved.wait(asked.id, 0)
+    answer = bo.reply("y")
+    wire.flush()
+    assert (moved.wait(asked.id, 0).id, woken_with(moved)) == (answer.id, [])
+    with pytest.raises(Refused, match="has already ended"):
+        moved.cancel(asked.id)
+
+
+@pytest.mark.parametrize("old_machine", ["dead", "alive"])
+@pytest.mark.parametrize("new_home", "bc")
+def test_a_moved_asker_cancels_at_its_new_machine(wire, bo, asked, new_home, old_machine):
+    if old_machine == "dead":
+        wire.part("a")
+    moved = take_over(wire, "ana", new_home)
+    moved.cancel(asked.id)
+    wire.flush()
+    stop = f"The question {asked.id} from ana to bo ended as canceled: ana canceled it. Stop working on it."
+    assert (woken_with(bo), woken_with(moved)) == ([stop], [])
+    assert moved.wait(asked.id, 0).body.endswith("ended as canceled: ana canceled it.")
+    wire.join(*"abc")
+    assert (wire.a.state(asked), wire.b.state(asked), woken_with(moved)) == ("canceled", "canceled", [])
+
+
+@pytest.mark.parametrize("ends", ["before", "after"])
+def test_the_workers_machine_adopts_a_moved_askers_request_when_its_machine_is_removed(wire, bo, asked, ends):
+    wire.part("a")
+    moved = take_over(wire, "ana", "c")
+    if ends == "before":
+        bo.resolve(asked.id, "cannot")
+    wire.remove("a", "b", "c")
+    if ends == "after":
+        assert (wire.b.state(asked), unread(bo), unread(moved)) == ("seen", ["x"], [])
+        bo.resolve(asked.id, "cannot")
+    wire.flush()
+    assert (woken_with(moved), wire.b.state(asked)) == ([resolved(asked)], "resolved")
+
+
+def test_an_adopted_request_still_times_out(wire, bo, asked):
+    wire.part("a")
+    moved = take_over(wire, "ana", "c")
+    wire.remove("a", "b")
+    bo.close()
+    wire.later(20 * MINUTE)
+    why = "timed_out: nobody worked on it for 20 minutes"
+    assert woken_with(moved) == [f"The question {asked.id} from ana to bo ended as {why}."]
+
+
+def test_adopted_work_for_anyone_goes_to_another_when_its_worker_leaves(wire, ana):
+    bo = wire.b.agent("bo", labels=["qa"])
+    wire.flush()
+    request = ana.ask("@qa", "x", any=True)
+    wire.flush()
+    wire.part("a")
+    take_over(wire, "ana", "c")
+    wire.remove("a", "b", "c")
+    cy = wire.b.agent("cy", labels=["qa"])
+    bo.leave()
+    assert ids(deliver(cy)) == [request.id]
+
+
+def test_an_unread_answer_follows_its_asker_from_the_workers_machine(wire, bo, asked):
+    answer = bo.reply("y")
+    wire.flush()
+    wire.part("a")
+    moved = take_over(wire, "ana", "c")
+    assert (moved.recv(0).message.id, moved.recv(0)) == (answer.id, None)
+
+
+@pytest.mark.parametrize("order", ["die move", "move die"])
+def test_an_unread_answer_whose_machine_died_is_quoted_to_its_moved_asker(wire, ana, bo, asked, order):
+    bo.reply("y")
+    bo.tell("ana", "a mere note")
+    wire.flush()
+    wire.part("b", *("ac" if order == "die move" else "c"))
+    moved = wire.c.member("ana", join=False)
+    moved.join(takeover=True)
+    wire.carry("c", "a")
+    wire.part("b")
+    wire.flush()
+    assert [(it.sender, it.re, it.body) for it in moved.inbox()] == [
+        ("guard", asked.id, "Before you moved, this answer came from bo:\n\ny")
+    ]
+    wire.later(2 * DAY)
+    assert len(moved.inbox()) == 1
+
+
+def test_an_unread_answer_is_quoted_after_a_day_if_its_machine_never_hears_of_the_move(wire, ana, bo, asked):
+    bo.reply("y")
+    wire.flush()
+    wire.part("b", "c")
+    moved = take_over(wire, "ana", "c")
+    wire.later(DAY - 1)
+    assert unread(moved) == []
+    wire.later(1)
+    assert woken_with(moved) == ["Before you moved, this answer came from bo:\n\ny"]
+
+
+def test_a_request_that_arrives_after_its_asker_has_moved_is_copied_to_it(wire, ana, bo):
+    wire.part("a")
+    request = ana.ask("bo", "x", deadline=100)
+    moved = take_over(wire, "ana", "c")
+    wire.c.now += 1000
+    wire.carry("a", "b")
+    wire.flush()
+    assert (moved.show(request.id).body, moved.show(request.id).deadline_at) == ("x", wire.c.now + 100)
+
+
+def test_a_request_is_taken_by_the_machine_that_had_only_its_askers_copy(wire, ana, bo, tmp_path):
+    (tmp_path / "plan").write_text("the plan")
+    request = ana.ask("bo", "x", attach=["plan"])
+    wire.flush()
+    moved = take_over(wire, "ana", "c")
+    assert moved.show(request.id).attachments == ()
+    worker = take_over(wire, "bo", "c")
+    with open(worker.recv(0).message.attachments[0].path) as file:
+        assert file.read() == "the plan"
+    worker.reply("y")
+    wire.flush()
+    assert (woken_with(moved), wire.a.state(request)) == (["y"], "answered")
+
+
+@pytest.mark.parametrize(("old", "new"), ["ab", "ba", "bc"])
+def test_open_mail_follows_a_name_in_its_order_at_no_attempt(wire, ana, old, new):
+    wire.crews[old].member("bo")
+    wire.flush()
+    sent = [ana.tell("bo", "1"), ana.ask("bo", "2", "task"), ana.tell("bo", "3"), ana.ask("bo", "4")]
+    wire.flush()
+    moved = take_over(wire, "bo", new)
+    assert (unread(moved), unread(ana), homes(wire, "bo")) == (["1", "2", "3", "4"], [], new * 3)
+    assert [(it.state, it.attempt) for one in sent for it in ana.show(one.id).receipts.values()] == [("queued", 1)] * 4
+
+
+def test_a_request_that_waits_for_another_goes_on_waiting_when_its_worker_moves(wire, ana, bo):
+    first = ana.ask("bo", "1")
+    second = ana.ask("bo", "2", after=[first.id])
+    assert (unread(take_over(wire, "bo", "c")), wire.a.state(second)) == (["1"], "blocked")
+
+
+def test_the_old_holder_of_a_name_is_woken_and_its_claims_are_released(wire):
+    old = wire.b.agent("bo")
+    old.claim("/src/**")
+    wire.flush()
+    was_rung(old)
+    take_over(wire, "bo", "c")
+    assert (was_rung(old), [crew.team.claims() for crew in wire.crews.values()]) == (True, [[]] * 3)
+    assert logged(wire.b, "takeover") == ["by another machine"]
+    assert logged(wire.b, "release") == ["/src/**: its holder moved to another machine"]
+
+
+def test_other_machines_log_a_member_joining_and_leaving_once(wire, ana, bo):
+    bo.join(about="builds")
+    bo.leave()
+    wire.flush()
+    assert [it.event for it in wire.c.team.events() if it.member == "bo"] == ["join", "leave"]
+
+
+def test_mail_from_a_member_that_has_left_is_good_on_a_machine_that_meets_its_own_later(wire, ana, bo):
+    ana.tell("bo", "MySQL", "decision")
+    ana.leave()
+    wire.join("a", "b", wire.add())
+    assert ([it.body for it in wire.d.team.decisions()], [it.name for it in wire.d.team.roster()]) == (
+        ["MySQL"],
+        ["bo"],
+    )
+
+
+def test_two_machines_that_took_one_name_apart_agree_and_keep_the_losers_mail(wire, bo):
+    wire.part("a")
+    for id in "ac":
+        wire.crews[id].member("cy").tell("bo", f"from {id}")
+    wire.join(*"abc")
+    assert (len(set(homes(wire, "cy"))), sorted(unread(bo))) == (1, ["from a", "from c"])
+
+
+@pytest.mark.parametrize(("absence", "home"), [(10 * MINUTE - 1, "c"), (10 * MINUTE, "b")])
+def test_a_machine_that_never_heard_it_had_lost_a_name_gets_it_back_from_an_absent_winner(wire, ana, bo, absence, home):
+    wire.part("b")
+    take_over(wire, "bo", "c")
+    wire.part("c")
+    ana.tell("bo", "x")
+    wire.later(absence)
+    wire.join("a", "b")
+    assert (homes(wire, "bo")[:2], unread(bo)) == (home + "b", ["x"] * (home == "b"))
+
+
+def test_a_machine_that_never_heard_it_had_lost_a_name_gets_it_back_from_a_winner_that_left(wire, ana, bo):
+    wire.part("b")
+    take_over(wire, "bo", "c").leave()
+    wire.flush()
+    wire.join("a", "b")
+    assert wire.a.team.profile("bo").machine == "b"
+
+
+def test_the_name_of_a_removed_machine_is_taken_even_where_that_is_still_remembered(wire, ana, bo):
+    for id in "cb":
+        take_over(wire, "bo", id)
+    wire.part("b")
+    wire.remove("b", "a")
+    wire.a.member("bo")
+    wire.flush()
+    assert wire.c.team.profile("bo").machine == "a"
+
+
+def test_people_with_one_login_are_numbered_and_an_agent_keeps_its_name(wire):
+    wire.part("a")
+    wire.a.member("user")
+    wire.b.human(), wire.c.human()
+    wire.join(*"abc")
+    rosters = [sorted((it.name, bool(it.human)) for it in crew.team.roster()) for crew in wire.crews.values()]
+    assert rosters == [[("user", False), ("user-2", True), ("user-3", True)]] * 3
+
+
+def test_another_machine_cannot_fill_the_roster_past_its_limit(wire, ana, bo, monkeypatch):
+    wire.c.member("cy")
+    monkeypatch.setattr(limits, "MEMBERS", 2)
+    wire.carry("c", "a")
+    assert [it.name for it in wire.a.team.roster()] == ["ana", "bo"]
+    assert set(logged(wire.a, "dropped")) == {"a record from c: A team may have 2 members."}

@@ -1,0 +1,329 @@
+"""Stores that the last release has damaged: this version opens each whole, and mends it."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+from core.crew import DAY, Crew, Wire, breaches, logged, unread, woken_with
+from rig.released import released  # noqa: F401
+
+# The release runs this, with a scene in the middle. Machines are joined by hand, as `Wire` joins them.
+SCRIPT = """
+import itertools, json, os, subprocess, sys, time
+from teammates import Member, Refused, Team
+from teammates.engine import streams
+
+now, teams, kept = float(sys.argv[1]), {}, {}
+
+def team(id):
+    if id not in teams:
+        teams[id] = Team("t", id, create=True, clock=lambda: now)
+    return teams[id]
+
+def member(name, id="a", **options):
+    team(id)
+    return Member(name, "t", home=id, clock=lambda: now, **options)
+
+def link(ids):
+    stores = {}
+    for id in ids:
+        with team(id).engine as tx:
+            streams.attach_link(tx, id, "1-none")
+            stores[id] = tx.settings.store
+    for here, there in itertools.permutations(ids, 2):
+        with team(here).engine as tx:
+            streams.meet(tx, there, stores[there], there)
+            streams.set_reachable(tx, there, True)
+    carry(ids)
+
+def carry(ids, lanes=(0, 1)):
+    for _, (source, target), lane in itertools.product(range(4), itertools.permutations(ids, 2), lanes):
+        with team(source).engine as tx:
+            records = streams.outgoing(tx, target, lane, 0, 1 << 22)
+        with team(target).engine as tx:
+            cursor = streams.receive(tx, source, lane, records)
+        with team(source).engine as tx:
+            streams.acked(tx, target, lane, cursor)
+
+%s
+
+def whole(it):
+    files = [open(file.path).read() for file in it.attachments if os.path.exists(file.path)]
+    return [it.id, it.sender, it.to, it.kind, it.body, it.thread, it.re, it.created_at, it.results, files]
+
+print(json.dumps([kept, {id: [whole(it) for it in teams[id].messages()] for id in teams}]))
+"""
+
+
+def whole(it):
+    files = [Path(file.path).read_text() for file in it.attachments if not file.missing]
+    return [it.id, it.sender, it.to, it.kind, it.body, it.thread, it.re, it.created_at, it.results, files]
+
+
+class Upgrade:
+    """Plays a scene with the release, and opens its stores `later`. The scene keeps ids in `kept`."""
+
+    def __init__(self, folder, released):  # noqa: F811
+        self.folder, self.released, self.crews = folder, released, {}
+
+    def __call__(self, scene, later=0, joined=True):
+        now = int(time.time()) - later
+        argv = [sys.executable, "-c", SCRIPT % textwrap.dedent(scene), str(now)]
+        done = subprocess.run(argv, env=os.environ | self.released, cwd=self.folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        self.kept, histories = json.loads(done.stdout)
+        for id, history in sorted(histories.items()):
+            crew = self.crews[id] = Crew(self.folder / id, now + later)
+            found = json.loads(json.dumps([whole(it) for it in crew.team.messages()]))
+            assert (found[: len(history)], logged(crew, "fault")) == (history, [])
+        return self.crews["a"] if len(self.crews) == 1 or not joined else Wire(*self.crews.values())
+
+    def state(self, name, id="a"):
+        (receipt,) = self.crews[id].team.show(self.kept[name]).receipts.values()
+        return receipt.state
+
+    def faults(self):
+        """What the doctor finds on each machine."""
+        found = []
+        for crew in self.crews.values():
+            argv = [Path(sys.executable).with_name("team"), "doctor", "--json"]
+            env = {"TEAM_HOME": str(crew.home), "HOME": str(self.folder), "PATH": "/usr/bin:/bin"}
+            report = json.loads(subprocess.run(argv, env=env, capture_output=True).stdout)
+            found += breaches(crew) + logged(crew, "dropped")
+            found += [it["text"] for it in report["findings"] if it["level"] == "fault"]
+        return found
+
+
+@pytest.fixture
+def upgrade(tmp_path, released):  # noqa: F811
+    upgrade = Upgrade(tmp_path, released)
+    yield upgrade
+    for crew in upgrade.crews.values():
+        crew.close()
+
+
+@pytest.mark.parametrize("later", [0, 2 * DAY], ids=["its timer is not due", "it is"])
+def test_a_request_whose_canceled_dependent_was_pruned_can_end(upgrade, later):
+    scene = """
+        ana, bo, cy = map(member, ("ana", "bo", "cy"))
+        kept["first"] = ana.ask("bo", "build").id
+        ana.cancel(ana.ask("cy", "test", after=[kept["first"]]).id)
+        now += 2
+        ana.tell("bo", "hello")
+        assert list(ana.team.prune(now - 1, really=True))[-1].messages
+        try:
+            bo.reply("done", kept["first"])
+            sys.exit("it can end")
+        except Refused:
+            pass
+    """
+    crew = upgrade(scene, later)
+    if not later:
+        crew.member("bo").reply("done", upgrade.kept["first"])
+    assert (upgrade.state("first"), len(woken_with(crew.member("ana")))) == ("timed_out" if later else "answered", 1)
+    assert upgrade.faults() == []
+
+
+def test_a_request_whose_worker_delegated_and_quit_times_out(upgrade):
+    scene = """
+        now -= 90 * 86400
+        ana, bo, cy = map(member, ("ana", "bo", "cy"))
+        kept["task"] = ana.ask("bo", "build", "task").id
+        bo.recv(0)
+        part = bo.ask("cy", "which port?")
+        bo.close()
+        cy.reply("8080", part.id)
+        now += 90 * 86400
+        assert ana.show(kept["task"]).receipts["bo"].state == "seen"
+    """
+    (told,) = woken_with(upgrade(scene).member("ana"))
+    assert told.endswith("ended as timed_out: nobody worked on it for 20 minutes.")
+    assert (upgrade.state("task"), upgrade.faults()) == ("timed_out", [])
+
+
+@pytest.mark.parametrize("how", ['bo.tell("ana", "sorry: 8081", supersedes=answer.id)', "bo.cancel(answer.id)"])
+def test_an_asker_whose_answer_was_withdrawn_is_woken_with_it(upgrade, how):
+    scene = f"""
+        ana, bo = map(member, ("ana", "bo"))
+        answer = bo.reply("8080", ana.ask("bo", "which port?").id)
+        {how}
+        assert ana.recv(0) is None
+        ana.close()
+    """
+    assert (woken_with(upgrade(scene).member("ana")), upgrade.faults()) == (["8080"], [])
+
+
+def test_requests_to_a_machine_that_never_came_back_end_and_its_claims_lapse(upgrade):
+    scene = """
+        now -= 90 * 86400
+        ana, bo = member("ana"), member("bo", "b", labels=["qa"])
+        member("cy", "b"), bo.recv(0), link("ab")
+        kept.update(any=ana.ask("@qa", "1", any=True).id, named=ana.ask("cy", "2").id)
+        carry("ab"), bo.recv(0), bo.claim("/src/**"), carry("ab")
+        with team("a").engine as tx:
+            streams.detach_link(tx)
+        now += 90 * 86400
+        assert ana.recv(0) is None and ana.team.claims()
+        ana.close(), teams.pop("b")
+    """
+    crew = upgrade(scene)
+    assert (upgrade.state("any"), upgrade.state("named"), crew.team.claims()) == ("timed_out", "timed_out", [])
+    assert (len(woken_with(crew.member("ana"))), upgrade.faults()) == (2, [])
+
+
+RESTORED = """
+    ana, bo = member("ana"), member("bo", "b")
+    link("ab")
+    subprocess.run(["cp", "-a", "a", "backup"], check=True)
+    for number in range(5):
+        ana.tell("bo", "old")
+    carry("ab"), bo.inbox(mark_read=True), carry("ab")
+    ana.close(), teams.pop("a").close()
+    subprocess.run("rm -r a; mv backup a", shell=True, check=True)
+    kept["note"] = member("ana").tell("bo", "new").id
+    bo.tell("ana", "hello")
+    carry("ab")
+    assert bo.inbox() == member("ana").inbox() == []
+"""
+
+
+def test_mail_that_a_restored_store_dropped_unsent_is_sent_again(upgrade):
+    wire = Wire()
+    wire.attach(upgrade(RESTORED, joined=False), family="a", id="c")  # as its link does, on finding it behind
+    wire.attach(upgrade.crews["b"], id="b")
+    wire.join("b", "c")
+    assert (unread(wire.b.member("bo")), unread(wire.c.member("ana"))) == (["new"], ["hello"])
+    assert (upgrade.state("note"), upgrade.faults()) == ("queued", [])
+
+
+def test_the_mail_of_a_member_that_left_can_be_pruned_and_wakes_no_namesake(upgrade):
+    scene = """
+        ana, bo = map(member, ("ana", "bo"))
+        open("log", "w").write("lines")
+        ana.reply("a secret", bo.ask("ana", "password?").id)
+        for number in range(3):
+            ana.tell("bo", "log", attach=["log"])
+        bo.leave()
+    """
+    crew = upgrade(scene, later=90 * DAY)
+    crew.member("ana").tell("ana", "newest")
+    assert crew.member("bo").recv(0, notes=True) is None
+    assert list(crew.team.prune(crew.now - DAY, really=True))[-1].messages == 5
+    assert (os.listdir(f"{crew.team.root}/files"), upgrade.faults()) == ([], [])
+
+
+def test_machines_that_disagreed_on_a_pause_are_all_paused_until_one_resumes(upgrade):
+    scene = """
+        member("ana"), member("bo", "b"), link("ab")
+        team("b").pause(), team("b").pause(False), team("a").pause()
+        carry("ab")
+        assert team("a").is_paused() != team("b").is_paused()
+    """
+    wire = upgrade(scene)
+    assert (wire.a.team.is_paused(), wire.b.team.is_paused()) == (True, True)
+    wire.a.team.pause(False)
+    wire.flush()
+    assert (wire.b.team.is_paused(), upgrade.faults()) == (False, [])
+
+
+def test_a_replaced_decision_that_had_returned_on_a_newcomer_goes_again(upgrade):
+    scene = """
+        ana, bo, last = member("ana"), member("bo", "b"), None
+        link("ab")
+        for author, reader, text in ((ana, bo, "MySQL"), (bo, ana, "SQLite"), (bo, ana, "Postgres")):
+            last = author.tell("*", text, "decision", supersedes=last).id
+            carry("ab"), reader.inbox(mark_read=True), carry("ab")
+        now += 2
+        list(team("b").prune(now - 1, really=True))
+        link("abc")
+        assert len(team("c").decisions()) == 2
+    """
+    wire = upgrade(scene)
+    assert [[it.body for it in crew.team.decisions()] for crew in wire.crews.values()] == [["Postgres"]] * 3
+    assert upgrade.faults() == []
+
+
+def test_results_that_were_copied_into_each_dependent_are_kept_once_and_handed_over(upgrade):
+    scene = """
+        ana, bo, cy = map(member, ("ana", "bo", "cy"))
+        first, second = ana.ask("bo", "spec"), ana.ask("bo", "plan")
+        for number in range(5):
+            ana.ask("cy", "part", after=[first.id, second.id])
+        bo.reply('the "spec"\\n' * 1000, first.id), bo.reply("the plan", second.id)
+    """
+    crew = upgrade(scene)
+    assert [it.body for it in crew.member("cy").recv(0).message.results] == ['the "spec"\n' * 1000, "the plan"]
+    assert upgrade.faults() == []
+    assert crew.team.engine.read(lambda tx: tx.db.run_text("SELECT count(*) FROM result")) == [(2,)]
+
+
+def test_mail_that_was_parked_behind_a_shortened_file_flows(upgrade):
+    scene = """
+        ana, bo = member("ana"), member("bo", "b")
+        link("ab")
+        open("plan", "w").write("the whole plan")
+        request = ana.ask("bo", "review", attach=["plan"])
+        open(request.attachments[0].path, "w").write("short")
+        kept.update(request=request.id, later=ana.ask("bo", "later").id)
+        carry("ab")
+        assert bo.inbox() == []
+    """
+    wire = upgrade(scene)
+    assert (upgrade.state("request"), unread(wire.b.member("bo"))) == ("dead", ["later"])
+    assert (os.listdir(f"{wire.b.team.root}/files"), upgrade.faults()) == ([], [])
+
+
+@pytest.mark.parametrize("had_come", [(), (0,), (1,)], ids=["nothing", "the message", "the file"])
+def test_a_file_that_was_on_its_way_arrives_whole(upgrade, had_come):
+    scene = f"""
+        ana, bo = member("ana"), member("bo", "b")
+        link("ab")
+        open("plan", "w").write("plan " * 60_000)
+        ana.ask("bo", "review", attach=["plan"])
+        carry("ab", {had_come})
+    """
+    (request,) = upgrade(scene).b.member("bo").inbox()
+    assert (Path(request.attachments[0].path).read_text(), upgrade.faults()) == ("plan " * 60_000, [])
+
+
+def test_a_file_that_was_deleted_is_marked_missing(upgrade):
+    scene = """
+        open("plan", "w").write("plan")
+        os.unlink(member("ana").tell("ana", "x", attach=["plan", "plan"]).attachments[0].path)
+    """
+    crew = upgrade(scene)
+    (message,) = crew.team.history()
+    assert [it.missing for it in message.attachments] == ["it was deleted, or never came from its sender", None]
+    assert upgrade.faults() == []
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_moved_asker_that_was_never_told_of_an_ending_is_told(upgrade, removed):
+    scene = f"""
+        ana, bo = member("ana", "c"), member("bo", "b")
+        link("abc")
+        kept.update(ended=ana.ask("bo", "1").id, open=ana.ask("bo", "2").id)
+        carry("abc"), teams.pop("c")
+        moved = member("ana", join=False)
+        moved.join(takeover=True)
+        bo.resolve(kept["ended"], "cannot")
+        carry("ab")
+        for id in "ab" * {removed}:
+            with team(id).engine as tx:
+                streams.forget(tx, "c")
+        carry("ab")
+        assert moved.inbox() == []
+    """
+    wire = upgrade(scene)
+    ana = wire.a.member("ana")
+    if not removed:
+        ana.cancel(upgrade.kept["open"])
+    wire.flush()
+    assert upgrade.kept["ended"] in [it.re for it in ana.inbox()]
+    assert (upgrade.state("open", "b"), upgrade.faults()) == ("canceled", [])
