@@ -240,6 +240,6 @@ class Wire:
 
     def flush(self, lanes=(0, 1)):
         for _ in range(100):
-            if not any([self.carry(*pair, lane) for pair in sorted(self._joined) for lane in lanes]):
+            if not sum(self.carry(*pair, lane) for pair in sorted(self._joined) for lane in lanes):
                 return
         raise AssertionError("the machines never stop talking")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from core.crew import DAY, HOUR, MINUTE, Wire, deliver, ids, logged, synced, was_rung, woken_with
-from teammates.engine import machines, pausing, streams
+from teammates.engine import machines, pausing, processes, streams
 from teammates.net.exchange import Exchange
 from teammates.net.frames import Card, Echo, Frame
 from teammates.protocol import limits
@@ -306,3 +306,20 @@ def test_a_newcomer_is_told_by_each_machine_only_what_is_its_own(wire, ana, bo):
     wire.join("a", wire.add())
     assert ([it.holder for it in wire.d.team.claims()], decisions(wire.d)) == (["ana"], ["by ana"])
     assert [it.name for it in wire.d.team.roster()] == ["ana"]
+
+
+# Starting a link
+
+
+def test_a_link_is_started_at_most_every_five_seconds_unless_that_is_allowed(wire, monkeypatch):
+    started = []
+    monkeypatch.setattr(processes, "start_link", lambda root: started.append(wire.a.now - then))
+    then = wire.a.now
+    wire.a.set_engines(starts_link=True)
+    for seconds in (0, 5, 1, 1):
+        wire.a.now += seconds
+        with wire.a.team.engine as tx:
+            streams.switch(tx, True)
+    with wire.a.team.engine as tx:
+        streams.allow_start(tx)
+    assert started == [0, 6, 7]

@@ -2,8 +2,9 @@
 
 import pytest
 
-from core.crew import Wire, deliver, ids, logged, synced, unread, woken_with
-from teammates.engine import streams
+from core.crew import DAY, Wire, deliver, ids, logged, synced, unread, woken_with
+from teammates.engine import outbound, streams
+from teammates.protocol.records import Target
 
 
 @pytest.fixture
@@ -258,7 +259,7 @@ def test_mail_within_the_original_reaches_its_recipient_once_whichever_copy_has_
     assert ids(deliver(cy)) == [request.id]
     cy.reply("y")
     wire.flush()
-    assert (deliver(cy), woken_with(ana), wire.a.state(request)) == ([], ["y"], "answered")
+    assert (deliver(cy), woken_with(ana), wire.crews[home].state(request)) == ([], ["y"], "answered")
 
 
 def test_a_name_that_was_only_reserved_stays_free_to_take_in_a_copy(wire, ana, bo):
@@ -267,3 +268,30 @@ def test_a_name_that_was_only_reserved_stays_free_to_take_in_a_copy(wire, ana, b
     wire.b.member("cy")
     wire.flush()
     assert homes(wire.c)["cy"] == "b"
+
+
+def test_a_request_that_a_copy_has_timed_out_and_retried_runs_once(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    backup = wire.back_up("a")
+    wire.flush()
+    wire.part("a")
+    copy = wire.start_copy(backup, "a")
+    copy.now += DAY
+    assert copy.state(request) == "timed_out"
+    copy.member("ana").retry(request.id)
+    wire.join("b", "c")
+    assert unread(bo) == ["x"]
+    bo.reply("y", request.id)
+    wire.flush()
+    assert copy.state(request) == "answered"
+
+
+def test_a_request_that_a_clone_offers_under_another_number_runs_once(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    copy = clone(wire, wire.back_up("a"))
+    with copy.team.engine as tx:
+        outbound.post(tx, "b", tx.message(request.id), (Target("bo", 2),))
+    wire.carry("c", "b")
+    why = "its recipient has it from another copy of the same machine"
+    assert wire.waiting("b", "c") == [("Progress", [request.id, "bo", 2, "superseded", None, 1, why, True])]
+    assert [it.id for it in bo.pending()] == [request.id]

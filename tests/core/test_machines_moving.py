@@ -4,6 +4,7 @@ import pytest
 
 from core.crew import DAY, MINUTE, Wire, deliver, ids, logged, unread, was_rung, woken_with
 from teammates import Refused
+from teammates.engine import members
 from teammates.protocol import limits
 
 
@@ -309,3 +310,23 @@ def test_another_machine_cannot_fill_the_roster_past_its_limit(wire, ana, bo, mo
     wire.carry("c", "a")
     assert [it.name for it in wire.a.team.roster()] == ["ana", "bo"]
     assert set(logged(wire.a, "dropped")) == {"a record from c: A team may have 2 members."}
+
+
+def test_a_person_never_moves_to_a_machine_that_is_no_copy_of_theirs(wire):
+    wire.a.human()
+    wire.flush()
+    card = wire.a.team.engine.read(lambda tx: members.human(tx).card())._replace(epoch=9)
+    for target in "ab":
+        wire.post("c", target, card)
+    assert homes(wire, "user") == "aaa"
+
+
+def test_a_request_that_was_offered_twice_is_adopted_once(wire, ana, bo, asked):
+    for id in "cb":
+        bo = take_over(wire, "bo", id)
+    wire.part("a")
+    moved = take_over(wire, "ana", "c")
+    wire.remove("a", "b", "c")
+    bo.resolve(asked.id, "cannot")
+    wire.flush()
+    assert (woken_with(moved), wire.b.state(asked)) == ([resolved(asked)], "resolved")

@@ -12,6 +12,7 @@ import pytest
 
 from core.crew import DAY, Crew, Wire, breaches, logged, unread, woken_with
 from rig.released import released  # noqa: F401
+from teammates.engine import mending
 
 # The release runs this, with a scene in the middle. Machines are joined by hand, as `Wire` joins them.
 SCRIPT = """
@@ -72,7 +73,7 @@ class Upgrade:
     def __init__(self, folder, released):  # noqa: F811
         self.folder, self.released, self.crews = folder, released, {}
 
-    def __call__(self, scene, later=0, joined=True):
+    def __call__(self, scene, later=0, joined=True, logs=()):
         now = int(time.time()) - later
         argv = [sys.executable, "-c", SCRIPT % textwrap.dedent(scene), str(now)]
         done = subprocess.run(argv, env=os.environ | self.released, cwd=self.folder, capture_output=True, text=True)
@@ -81,7 +82,7 @@ class Upgrade:
         for id, history in sorted(histories.items()):
             crew = self.crews[id] = Crew(self.folder / id, now + later)
             found = json.loads(json.dumps([whole(it) for it in crew.team.messages()]))
-            assert (found[: len(history)], logged(crew, "fault")) == (history, [])
+            assert (found[: len(history)], logged(crew, "fault")) == (history, list(logs))
         return self.crews["a"] if len(self.crews) == 1 or not joined else Wire(*self.crews.values())
 
     def state(self, name, id="a"):
@@ -212,6 +213,7 @@ def test_the_mail_of_a_member_that_left_can_be_pruned_and_wakes_no_namesake(upgr
         bo.leave()
     """
     crew = upgrade(scene, later=90 * DAY)
+    crew.now += 2 * DAY
     crew.member("ana").tell("ana", "newest")
     assert crew.member("bo").recv(0, notes=True) is None
     assert list(crew.team.prune(crew.now - DAY, really=True))[-1].messages == 5
@@ -249,18 +251,23 @@ def test_a_replaced_decision_that_had_returned_on_a_newcomer_goes_again(upgrade)
     assert upgrade.faults() == []
 
 
-def test_results_that_were_copied_into_each_dependent_are_kept_once_and_handed_over(upgrade):
-    scene = """
-        ana, bo, cy = map(member, ("ana", "bo", "cy"))
-        first, second = ana.ask("bo", "spec"), ana.ask("bo", "plan")
-        for number in range(5):
-            ana.ask("cy", "part", after=[first.id, second.id])
-        bo.reply('the "spec"\\n' * 1000, first.id), bo.reply("the plan", second.id)
-    """
-    crew = upgrade(scene)
+COPIED = """
+    ana, bo, cy = map(member, ("ana", "bo", "cy"))
+    first, second = ana.ask("bo", "spec"), ana.ask("bo", "plan")
+    for number in range(5):
+        ana.ask("cy", "part", after=[first.id, second.id])
+    bo.reply('the "spec"\\n' * 1000, first.id), bo.reply("the plan", second.id)
+"""
+
+
+def test_results_that_were_copied_into_each_dependent_are_handed_over(upgrade):
+    crew = upgrade(COPIED)
     assert [it.body for it in crew.member("cy").recv(0).message.results] == ['the "spec"\n' * 1000, "the plan"]
     assert upgrade.faults() == []
-    assert crew.team.engine.read(lambda tx: tx.db.run_text("SELECT count(*) FROM result")) == [(2,)]
+
+
+def test_results_that_were_copied_into_each_dependent_are_kept_once(upgrade):
+    assert upgrade(COPIED).team.engine.read(lambda tx: tx.db.run_text("SELECT count(*) FROM result")) == [(2,)]
 
 
 def test_mail_that_was_parked_behind_a_shortened_file_flows(upgrade):
@@ -276,7 +283,8 @@ def test_mail_that_was_parked_behind_a_shortened_file_flows(upgrade):
     """
     wire = upgrade(scene)
     assert (upgrade.state("request"), unread(wire.b.member("bo"))) == ("dead", ["later"])
-    assert (os.listdir(f"{wire.b.team.root}/files"), upgrade.faults()) == ([], [])
+    assert os.listdir(f"{wire.b.team.root}/files") == []
+    assert [it.partition(" · ")[0] for it in upgrade.faults()] == ["dead"]  # which `retry` cures
 
 
 @pytest.mark.parametrize("had_come", [(), (0,), (1,)], ids=["nothing", "the message", "the file"])
@@ -327,3 +335,25 @@ def test_a_moved_asker_that_was_never_told_of_an_ending_is_told(upgrade, removed
     wire.flush()
     assert upgrade.kept["ended"] in [it.re for it in ana.inbox()]
     assert (upgrade.state("open", "b"), upgrade.faults()) == ("canceled", [])
+
+
+def test_a_request_that_waits_for_another_starts_when_that_is_answered(upgrade):
+    scene = """
+        ana, bo, cy = map(member, ("ana", "bo", "cy"))
+        kept["first"] = ana.ask("bo", "build").id
+        kept["second"] = ana.ask("cy", "test", after=[kept["first"]]).id
+    """
+    crew = upgrade(scene)
+    assert upgrade.state("second") == "blocked"
+    crew.member("bo").reply("done", upgrade.kept["first"])
+    assert (upgrade.state("second"), upgrade.faults()) == ("queued", [])
+
+
+def test_a_part_of_the_mending_that_fails_is_logged_and_stops_no_other(upgrade, monkeypatch):
+    monkeypatch.setattr(mending, "_review_blocked", lambda tx: 1 / 0)
+    scene = """
+        ana, bo = map(member, ("ana", "bo"))
+        bo.cancel(bo.reply("8080", ana.ask("bo", "which port?").id).id)
+    """
+    crew = upgrade(scene, logs=["mending the store failed in part: division by zero"])
+    assert woken_with(crew.member("ana")) == ["8080"]
