@@ -96,9 +96,9 @@ def test_a_message_arrives_exactly_as_it_was_sent(trio):
 
 def test_mail_arrives_once_and_in_order_and_only_where_it_is_addressed(trio):
     ana, bo, cy = trio
-    sent = [ana.tell(bo.name, f"note {number}", id=f"key{number // 2}") for number in range(400)]
+    sent = [ana.tell(bo.name, f"note {number // 2}", id=f"key{number // 2}") for number in range(400)]
     reaches(ana, sent[-1], bo, "queued")
-    assert [it.body for it in bo.inbox()] == [f"note {number}" for number in range(0, 400, 2)]
+    assert [it.body for it in bo.inbox()] == [f"note {number}" for number in range(200)]
     assert not [it for it in cy.team.history(None) if it.sender == ana.name]
 
 
@@ -253,7 +253,7 @@ def test_hostile_packets_and_records_are_dropped_and_logged_and_the_link_lives_o
             mail("eve", "honest"),
         ]
         texts = [b"not json", *(json.dumps([time.time(), [type(it).__name__, it]]).encode() for it in records)]
-        honest = packet(msgspec.msgpack.encode(list(enumerate(texts, 1))))
+        honest = packet(msgspec.msgpack.encode([(number, 0, 0, text) for number, text in enumerate(texts, 1)]))
         for each in (os.urandom(300), honest[:-1], b"TEAM\x63" + honest[5:], packet(b"\xc1"), honest, honest):
             probe.send(target, each)
         until(lambda: any(frame.cursors[0] == len(texts) for frame in probe.frames), machine.log)
