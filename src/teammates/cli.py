@@ -87,8 +87,7 @@ def _run(argv: list[str]) -> int:
     try:
         output: Output = command.load()(ctx, **arguments)
         _print(output, ctx.json)
-        if output.printed:
-            output.printed()
+        output.printed()
         return output.status
     finally:
         ctx.close()

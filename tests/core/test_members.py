@@ -86,7 +86,7 @@ def test_a_reply_to_a_name_means_that_askers_request(crew, ana, bo, cy):
     assert caught.value.message.splitlines()[:3] == [
         "Ambiguous reply: 20 or more requests may be meant, so the reply needs an id.",
         "Pending:",
-        f"  {questions[0].id} · from=ana · question · {'x' * 60!r}",
+        f'  {questions[0].id} · from=ana · question · "{"x" * 60}"',
     ]
     assert cy.ask("bo", "mine").id == bo.reply("y", to="cy").re
 

@@ -19,7 +19,7 @@ class Output(NamedTuple):
     value: Any  # for --json; a value with `to_json`, or a list of them, is converted; an iterator is streamed
     text: str | Iterable[str]  # lines that are yielded are printed as they come, with or without --json
     status: int = 0
-    printed: Callable[[], object] | None = None  # called once it is on the screen
+    printed: Callable[[], object] = lambda: None  # called once it is on the screen
 
 
 class Context:

@@ -25,7 +25,7 @@ from teammates.protocol import records
 from teammates.protocol.checks import check_record
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD
 from teammates.protocol.records import Asked, Card, Chunk, Claimed, Ended, Mail, Progress, Record
 from teammates.protocol.rows import Machine
@@ -185,7 +185,7 @@ def _keep(tx: Tx, machine: str, mail: Mail, copy: Message | None) -> Message | N
         message = message._replace(attachments=transfers.arrived(tx, message))
     lost = next((it for it in message.attachments if it.missing), None)
     if lost and message.kind not in (*CLOSING, "decision"):
-        _send_back(tx, machine, mail, "dead", f"its file {endings.quote(lost.name)} did not arrive: {lost.missing}")
+        _send_back(tx, machine, mail, "dead", f"its file {quote(lost.name)} did not arrive: {lost.missing}")
         return None
     if copy is None:
         return outbound.keep(tx, message)

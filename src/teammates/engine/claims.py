@@ -11,7 +11,7 @@ from teammates.guard import alarms, globs, permissions
 from teammates.guard.permissions import Actor
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
-from teammates.protocol.messages import check_text, new_id
+from teammates.protocol.messages import check_text, new_id, quote
 from teammates.protocol.names import HERE
 from teammates.protocol.profiles import Hold
 from teammates.protocol.records import Claimed, Released
@@ -89,7 +89,9 @@ def _same_repository(claim: Claim, spot: Spot) -> bool:
 
 def explain(tx: Tx, claim: Claim) -> str:
     task = f" for task {claim.task}" if claim.task else ""
-    return f"{tx.name(claim.holder)} claimed {claim.glob[:200]}{task} {span(tx.now - claim.created_at)} ago"
+    glob = claim.glob[:200]
+    shown = glob if glob.split() == [glob] else quote(glob)  # or it could pass for words of ours
+    return f"{tx.name(claim.holder)} claimed {shown}{task} {span(tx.now - claim.created_at)} ago"
 
 
 def claim(tx: Tx, mate: Mate, wanted: list[Spot], task: str | None) -> list[Claim]:

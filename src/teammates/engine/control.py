@@ -7,7 +7,7 @@ from teammates.guard.permissions import Actor
 from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REQUESTS
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import HERE
 from teammates.protocol.records import CallOff, Target
 from teammates.protocol.rows import Mate, Offer
@@ -26,7 +26,7 @@ def cancel(tx: Tx, actor: Actor, id: str, why: str | None = None) -> Message:
     if message.kind == "decision":
         raise Refused("bad_cancel", f"A decision stays in the record until another has --supersedes {id}.")
     reason = f"{'the human' if actor.by_human else actor.mate.name} canceled it"
-    reason += f", saying {endings.quote(why)}" if why else ""
+    reason += f", saying {quote(why)}" if why else ""
     if not _call_off(tx, actor, message, CallOff(id, "canceled", reason)):
         states = ", ".join(offer.state for offer in tx.offers(message)) or "elsewhere"
         raise Refused("already_closed", f"{id} has already ended ({states}), so there is nothing to cancel.")

@@ -8,7 +8,7 @@ from teammates.engine.tx import Tx
 from teammates.guard import addressing, lifecycle, scheduling
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
-from teammates.protocol.rows import Mate, Offer
+from teammates.protocol.rows import Machine, Mate, Offer
 from teammates.protocol.states import ACTIVE, PENDING, QUEUES, RIDING, Lane, State
 from teammates.store import messages
 
@@ -36,7 +36,7 @@ def next_for(tx: Tx, mate: Mate, notes: bool = False) -> Offer | None:
     lanes = scheduling.open_lanes(mate, scheduling.row_of(mate, tx.lanes(mate.key, ACTIVE)), shelf)
     heads = tx.lanes(mate.key, tuple(lanes), 1, "lane_caught_up" if tx.catching_up else "lane")
     if not heads and notes:
-        heads = tx.lanes(mate.key, RIDING, 1) + _digest(tx, mate, 1)
+        heads = _caught_up(tx, tx.lanes(mate.key, RIDING, 1) + _digest(tx, mate, 1))
     heads = [offer for offer in heads if (offer.deadline_at or tx.now + 1) > tx.now]  # its timer is about to end it
     return min(heads, key=lambda offer: (offer.rank, offer.message)) if heads else None
 
@@ -55,7 +55,13 @@ def riders(tx: Tx, mate: Mate, new_run: bool) -> Riders:
     ]
     others = tx.lanes(mate.key, lanes, _RIDERS) + digest
     in_order = dict.fromkeys(it for part in (from_askers, others) for it in sorted(part, key=lambda it: it.message))
-    return Riders(list(in_order)[:_RIDERS], waiting + len(digest))
+    return Riders(_caught_up(tx, list(in_order))[:_RIDERS], waiting + len(digest))
+
+
+def _caught_up(tx: Tx, offers: list[Offer]) -> list[Offer]:
+    """Without those whose machine may still have a cancel for them."""
+    held = [it.id for it in tx.db.select(Machine, "machines") if it.held_until] if tx.catching_up else []
+    return [offer for offer in offers if offer.origin not in held]
 
 
 def _digest(tx: Tx, mate: Mate, limit: int) -> list[Offer]:

@@ -8,7 +8,7 @@ from teammates.engine import awaiting, claims, members, moves, outbound
 from teammates.engine.tx import Tx
 from teammates.guard import recovery
 from teammates.protocol.kinds import CLOSING, Kind
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress, Target
 from teammates.protocol.rows import Mate, Offer
@@ -208,11 +208,6 @@ def other_takers(tx: Tx, offer: Offer) -> list[Mate]:
     earlier = tx.db.select(Offer, "offers", offer.message)
     out = {offer.sender, offer.recipient, *(it.recipient for it in earlier if it.outcome == "rejected")}
     return [mate for mate in tx.roster() if offer.pool in mate.groups and mate.key not in out]
-
-
-def quote(words: str) -> str:
-    """Someone else's words inside a notice: on one line, and with no way to close the quotation."""
-    return '"' + " ".join(words.replace('"', "'").split()) + '"'
 
 
 def _what(tx: Tx, offer: Offer, outcome: State, reason: str | None) -> str:

@@ -1,6 +1,5 @@
 """What must hold in one store. The random tests check it after every step, and `team doctor` on request."""
 
-import os
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -39,7 +38,7 @@ def _missing_files(tx: Tx) -> Iterator[Breach]:
         last = page[-1].number
         for message in page:
             for file in message.attachments:
-                if not (file.missing or (os.path.isfile(file.path) and os.path.getsize(file.path) == file.size)):
+                if not (file.missing or files.is_whole(file)):
                     yield Breach("missing_file", f"The attachment {file.path} was deleted or changed.", message.id)
 
 

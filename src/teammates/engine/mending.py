@@ -1,12 +1,10 @@
 """Repairing what format 1 could be left with, as the second half of its migration. It deletes nothing."""
 
-import os
-
 from teammates.engine import copies, endings, faults, joining, machines, outbound
 from teammates.engine.tx import Tx
 from teammates.protocol.records import Chunk
 from teammates.protocol.rows import Mate, Offer
-from teammates.store import messages
+from teammates.store import files, messages
 from teammates.store.database import statements
 
 _QUERIES = statements("mending.sql")
@@ -33,18 +31,22 @@ def _end_mail_of_the_gone(tx: Tx) -> None:
 
 
 def _tell_untold_askers(tx: Tx) -> None:
-    """A reply or notice could be canceled or superseded before it had woken its asker."""
+    """A reply or notice could be canceled or superseded before it had woken its asker, or go with a machine."""
     for row in tx.db.run_text(_QUERIES["withdrawn"]):
         offer = tx.db.load(Offer, row)
         endings.offer_again(tx, offer, "superseded", offer.reason, 1)
+    for row in tx.db.run_text(_QUERIES["orphaned"]):
+        offer = tx.db.load(Offer, row)
+        tx.db.update(offer, untold=True)
+        endings.tell_if_stranded(tx, offer)
 
 
 def _note_lost_files(tx: Tx) -> None:
     for message in messages.select(tx.db, "with_files", 0, -1):
-        gone = "it was deleted, or never came from its sender"
-        files = tuple(it if os.path.exists(it.path) else it._replace(missing=gone) for it in message.attachments)
-        if files != message.attachments:
-            messages.save_extras(tx.db, tx.cache(message._replace(attachments=files)))
+        gone = "it was deleted or changed, or never came from its sender"
+        checked = tuple(it if files.is_whole(it) else it._replace(missing=gone) for it in message.attachments)
+        if checked != message.attachments:
+            messages.save_extras(tx.db, tx.cache(message._replace(attachments=checked)))
 
 
 def _mend_streams(tx: Tx) -> None:

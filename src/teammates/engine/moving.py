@@ -1,6 +1,7 @@
 """Names across machines: hearing of other machines' members, and what follows when a name moves."""
 
 import os
+import re
 
 from teammates.engine import claims, endings, members, moves, outbound
 from teammates.engine.tx import ALL, Tx
@@ -100,5 +101,5 @@ def _keep_humans_apart(tx: Tx, other: Mate) -> None:
     me = tx.find_mate(members.human_key(tx))
     clash = me is not None and me.handle == other.handle and not (me.gone or other.gone)
     if me and clash and (not other.human or other.machine > tx.settings.machine):
-        name = members.free_name(tx, me.name)
+        name = members.free_name(tx, re.sub(r"-\d{1,2}$", "", me.name))
         members.describe(tx, me, name=name, handle=key_of(name))

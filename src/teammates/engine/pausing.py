@@ -26,6 +26,10 @@ def on_paused(tx: Tx, machine: str, record: Paused) -> None:
         tx.db.update(settings, paused_at=tx.now)
     elif settings.paused and not record.paused:
         tx.db.run("add_lull", tx.now, max(0, tx.now - settings.paused_at))
+        tx.db.run_with(
+            "rewind_timers", {"now": tx.now}
+        )  # one that came due in the pause was put off by its whole length
+        tx.due = tx.now
     tx.db.update(settings, paused=record.paused, pause_counter=record.counter, pause_machine=record.machine)
     tx.log("pause" if record.paused else "resume")
     tx.announce(record)  # each machine passes it on, since the first may not reach them all

@@ -7,7 +7,7 @@ from teammates.guard.permissions import Actor
 from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REPLIES
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Message, quote
 from teammates.protocol.records import Target
 from teammates.protocol.rows import Mate, Offer
 from teammates.protocol.states import ENDING_OF, PENDING
@@ -130,4 +130,4 @@ def _called_off(tx: Tx, me: Mate) -> list[Offer]:
 
 
 def _summary(message: Message) -> str:
-    return f"{message.id} · from={message.sender} · {message.kind} · {(message.subject or message.body)[:60]!r}"
+    return f"{message.id} · from={message.sender} · {message.kind} · {quote((message.subject or message.body)[:60])}"

@@ -5,6 +5,7 @@ from teammates.engine.tx import Tx
 from teammates.guard import recovery
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
+from teammates.protocol.messages import quote
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import Mate, Offer
 from teammates.protocol.states import ACTIVE, QUEUES, Failure
@@ -81,7 +82,7 @@ def fail(tx: Tx, mate: Mate, error: str, woken_by: list[Offer], failure: Failure
     unfinished = [offer for offer in tx.lanes(mate.key, ("handed", *ACTIVE)) if not awaiting.awaits(tx, offer)]
     for offer in unfinished:
         if setback.costs_attempt:
-            _count_attempt(tx, offer, f"had a model error ({endings.quote(error)})")
+            _count_attempt(tx, offer, f"had a model error ({quote(error)})")
         else:  # one from a label's queue moves on from there, as its worker is now blocked
             inbound.requeue(tx, offer, f"its model call failed ({failure})")
     delivering.take_back(tx, mate)
@@ -92,7 +93,7 @@ def _end_if_held_too_long(tx: Tx, mate: Mate, pause: int) -> None:
     clock, next_try = tx.clock(), tx.now + pause
     if mate.stalled_at is None or clock.after(mate.stalled_at, limits.ABSENT_SECONDS) > next_try:
         return
-    reason = f"the model of {mate.name} failed for 24 hours ({endings.quote(mate.trouble or '')})"
+    reason = f"the model of {mate.name} failed for 24 hours ({quote(mate.trouble or '')})"
     for offer in tx.lanes(mate.key, (*ACTIVE, *QUEUES, "next"), query="lane_requests"):
         if clock.after(tx.message(offer.id).created_at, limits.ABSENT_SECONDS) <= next_try:
             endings.give_up(tx, offer, "timed_out", reason, final=True)

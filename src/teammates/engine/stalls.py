@@ -4,6 +4,7 @@ from teammates.engine import endings, members, outbound
 from teammates.engine.tx import Tx
 from teammates.guard import scheduling
 from teammates.protocol import limits
+from teammates.protocol.messages import quote
 from teammates.protocol.names import BLOCKED_THREAD
 from teammates.protocol.rows import Mate, Offer
 from teammates.protocol.states import ACTIVE, QUEUES, Lane
@@ -30,7 +31,7 @@ def _on_stall(tx: Tx, mate: Mate, why: str) -> None:
         tx.change(mate, warn_at=tx.now + limits.RETURN_SECONDS)
         tx.due = min(tx.due, tx.now + limits.RETURN_SECONDS)
     if (has_work or mate.rests) and not (mate.alert or mate.halted):  # who pressed Esc knows it
-        text = f"{mate.name} is blocked: {endings.quote(why)}."
+        text = f"{mate.name} is blocked: {quote(why)}."
         notice = outbound.notify(tx, members.human(tx), text, thread=BLOCKED_THREAD)
         tx.change(mate, alert=notice and notice.id)
     endings.pass_on_unbegun(tx, mate, f"{mate.name} is blocked")
@@ -56,7 +57,7 @@ def warn_askers(tx: Tx, mate: Mate) -> None:
     told = (mate.key, members.human_key(tx))
     for offer in tx.lanes(mate.key, _work_of(mate), query="lane_unwarned") if why else ():
         if offer.sender not in told:
-            warn_asker(tx, offer, f"is blocked ({endings.quote(why or '')})")
+            warn_asker(tx, offer, f"is blocked ({quote(why or '')})")
 
 
 def warn_asker(tx: Tx, offer: Offer, trouble: str) -> None:

@@ -354,6 +354,7 @@ class HostLoop:
             agent.by_human = True
         try:
             output: Output = command.load()(ctx, **arguments | chosen)
+            output.printed()
             return output
         finally:
             if agent:

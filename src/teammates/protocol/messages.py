@@ -119,6 +119,11 @@ def is_id(text: str) -> bool:
     return len(text) == 16 and not text.strip("0123456789abcdef")
 
 
+def quote(words: str) -> str:
+    """Someone else's words inside a sentence of ours: on one line, and with no way to close the quotation."""
+    return '"' + " ".join(words.replace('"', "'").split()) + '"'
+
+
 def check_text(text: str | None, what: str, most: int, unit: str = "characters") -> None:
     """Refuse text that is too long, or that is not text."""
     if text is None:

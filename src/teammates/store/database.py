@@ -64,18 +64,25 @@ class Database:
         self._log_pages = 0
         self._lock: Lock | None = None
         self.reading = False  # in a transaction that holds no lock
-        try:
-            if self.exists:
-                home.make(root)
-                self._lock = Lock(f"{root}/lock")
-            self._connect()
-            if self._version() < len(MIGRATIONS):
-                self._migrate()
-            if self._lock and not self._lock.is_in_place():  # a migration has replaced it
-                self._lock.close()
-                self._lock = Lock(f"{root}/lock")
-        except FAILURES as error:
-            raise self.explain(error) from error
+        self._connection = apsw.Connection(":memory:")  # so that there is always one to close
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            try:
+                self._open()
+            except FAILURES as error:
+                raise self.explain(error) from error
+            on_failure.pop_all()
+
+    def _open(self) -> None:
+        if self.exists:
+            home.make(self.root)
+            self._lock = Lock(f"{self.root}/lock")
+        self._connect()
+        if self._version() < len(MIGRATIONS):
+            self._migrate()
+        if self._lock and not self._lock.is_in_place():  # a migration has replaced it
+            stale, self._lock = self._lock, Lock(f"{self.root}/lock")
+            stale.close()
 
     def _connect(self) -> None:
         self._connection = apsw.Connection(f"{self.root}/{home.DATABASE}" if self.exists else ":memory:")

@@ -9,6 +9,10 @@ JOIN offer AS told ON told.message = message.number AND told.recipient = ended.s
 JOIN member ON member.key = told.recipient
 WHERE ended.request AND NOT ended.replaced AND NOT member.gone AND told.origin = '' AND NOT told.replaced
 AND told.outcome IN ('canceled', 'superseded') AND told.seen_at IS NULL
+-- name: orphaned
+SELECT offer.* FROM offer JOIN member ON member.key = offer.sender
+WHERE request AND lane = 'done' AND reply IS NULL AND NOT replaced AND NOT member.gone
+AND origin != '' AND origin NOT IN (SELECT id FROM machine)
 -- name: unsent
 SELECT * FROM offer WHERE machine = ?1 AND lane != 'done' AND progress = 'sent' AND id NOT IN (
     SELECT record ->> '$[1][0][0]' FROM outbox WHERE machine = ?1 AND lane = 0 AND record ->> '$[0]' = 'Mail'

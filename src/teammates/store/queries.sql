@@ -325,6 +325,10 @@ SELECT * FROM claim INDEXED BY claim_head WHERE (head, tail, glob, tree, holder)
 SELECT * FROM machine ORDER BY rowid
 -- name: machine
 SELECT * FROM machine WHERE id = ?
+-- name: rewind_timers
+UPDATE offer INDEXED BY offer_due SET due = :now
+WHERE due > :now AND (request OR lane = 'done' OR (lane = 'posted' AND NOT warned));
+UPDATE claim SET due = :now WHERE due > :now
 -- name: hasten_offers_with
 UPDATE offer SET due = min(due, ?2) WHERE (message, recipient, offer) IN (
     SELECT message, recipient, offer FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND machine = ?1

@@ -123,7 +123,7 @@ class Top(App[None]):
             human.folder = ""  # where the dashboard runs is not where any work is
             for common in parsing.COMMON:
                 del arguments[common.key]
-            command.load()(Context("slash", member=human), **arguments)
+            command.load()(Context("slash", member=human), **arguments).printed()
             self.notify(done, markup=False, timeout=2)
 
         return self.attempt(run)

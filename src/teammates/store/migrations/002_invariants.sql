@@ -104,10 +104,12 @@ CREATE INDEX handed_on_digest ON handed_on (digest);
 CREATE TRIGGER result_unused AFTER DELETE ON handed_on BEGIN
     DELETE FROM result WHERE digest = old.digest AND NOT EXISTS (SELECT 1 FROM handed_on WHERE digest = old.digest);
 END;
-INSERT INTO result SELECT message.id || '/' || it.key, it.value ->> 0, it.value ->> 1, it.value -> 3, it.value ->> 2
+CREATE TEMP TABLE copied AS
+SELECT number, it.key AS place, it.value, min(message.id || '/' || it.key) OVER (PARTITION BY it.value) AS digest
 FROM message, json_each(extras, '$[3]') AS it WHERE extras IS NOT NULL;
-INSERT INTO handed_on SELECT number, it.key, message.id || '/' || it.key
-FROM message, json_each(extras, '$[3]') AS it WHERE extras IS NOT NULL;
+INSERT OR IGNORE INTO result SELECT digest, value ->> 0, value ->> 1, value -> 3, value ->> 2 FROM copied;
+INSERT INTO handed_on SELECT number, place, digest FROM copied;
+DROP TABLE copied;
 UPDATE message SET extras = json_remove(extras, '$[3]') WHERE extras IS NOT NULL;
 
 -- The restored or cloned copies of a message's machine that have sent it too, and so hear all that it does.
