@@ -97,7 +97,7 @@ def is_whole(attachment: Attachment) -> bool:
     try:
         with open(attachment.path, "rb") as file:
             data = file.read(attachment.size + 1)
-    except FileNotFoundError:
+    except OSError:
         return False
     return len(data) == attachment.size and attachment.checksum in (None, crc32(data))
 
