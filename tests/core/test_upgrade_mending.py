@@ -284,7 +284,8 @@ def test_mail_that_was_parked_behind_a_shortened_file_flows(upgrade):
     wire = upgrade(scene)
     assert (upgrade.state("request"), unread(wire.b.member("bo"))) == ("dead", ["later"])
     assert os.listdir(f"{wire.b.team.root}/files") == []
-    assert [it.partition(" · ")[0] for it in upgrade.faults()] == ["dead"]  # which `retry` cures
+    dead, changed = sorted(upgrade.faults(), key=lambda it: not it.startswith("dead"))
+    assert dead.startswith("dead · ") and "deleted or changed" in changed
 
 
 @pytest.mark.parametrize("had_come", [(), (0,), (1,)], ids=["nothing", "the message", "the file"])

@@ -139,7 +139,9 @@ def test_a_share_that_has_ended_waits_a_day_for_its_outcome():
     ("situation", "start"), [({}, 1000), ({"acknowledged_since": 2000}, 2000), ({"unreachable_since": 0}, NOW)]
 )
 def test_mail_is_buried_only_by_a_machine_that_is_there_and_does_not_take_it(situation, start):
-    assert ring(offer("posted"), **situation) == (start + DAY, "bury", "its recipient's machine did not take it in")
+    assert ring(offer("posted"), **situation) == (start + DAY, "doubt", "")
+    why = "its recipient's machine did not take it in"
+    assert ring(offer("posted", warned=True), **situation) == (start + DAY, "bury", why)
 
 
 @pytest.mark.parametrize(("progress", "since", "start"), [("sent", 0, 1000), ("sent", 2000, 2000), ("seen", 2000, NOW)])

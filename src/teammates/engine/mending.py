@@ -1,10 +1,12 @@
 """Repairing what format 1 could be left with, as the second half of its migration. It deletes nothing."""
 
+import os
+
 from teammates.engine import copies, endings, faults, joining, machines, outbound
 from teammates.engine.tx import Tx
 from teammates.protocol.records import Chunk
 from teammates.protocol.rows import Mate, Offer
-from teammates.store import files, messages
+from teammates.store import messages
 from teammates.store.database import statements
 
 _QUERIES = statements("mending.sql")
@@ -43,8 +45,8 @@ def _tell_untold_askers(tx: Tx) -> None:
 
 def _note_lost_files(tx: Tx) -> None:
     for message in messages.select(tx.db, "with_files", 0, -1):
-        gone = "it was deleted or changed, or never came from its sender"
-        checked = tuple(it if files.is_whole(it) else it._replace(missing=gone) for it in message.attachments)
+        gone = "it was deleted, or never came from its sender"
+        checked = tuple(it if os.path.exists(it.path) else it._replace(missing=gone) for it in message.attachments)
         if checked != message.attachments:
             messages.save_extras(tx.db, tx.cache(message._replace(attachments=checked)))
 

@@ -29,13 +29,6 @@ def ana(wire, tmp_path):
     return wire.a.member("ana")
 
 
-@pytest.fixture
-def bo(wire, ana):
-    bo = wire.b.member("bo")
-    wire.flush()
-    return bo
-
-
 def kept(crew):
     """The files in a store, by name."""
     return {it.name: it.read_bytes() for it in Path(crew.team.root, "files").rglob("*") if it.is_file()}

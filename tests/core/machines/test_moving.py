@@ -2,28 +2,10 @@
 
 import pytest
 
-from core.crew import DAY, MINUTE, Wire, deliver, ids, logged, unread, was_rung, woken_with
+from core.crew import DAY, MINUTE, deliver, ids, logged, unread, was_rung, woken_with
 from teammates import Refused
 from teammates.engine import members
 from teammates.protocol import limits
-
-
-@pytest.fixture
-def wire(tmp_path):
-    with Wire.of(tmp_path, 3) as wire:
-        yield wire
-
-
-@pytest.fixture
-def ana(wire):
-    return wire.a.member("ana")
-
-
-@pytest.fixture
-def bo(wire, ana):
-    bo = wire.b.member("bo")
-    wire.flush()
-    return bo
 
 
 @pytest.fixture

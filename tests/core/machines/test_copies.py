@@ -13,18 +13,6 @@ def wire(tmp_path):
         yield wire
 
 
-@pytest.fixture
-def ana(wire):
-    return wire.a.member("ana")
-
-
-@pytest.fixture
-def bo(wire, ana):
-    bo = wire.b.member("bo")
-    wire.flush()
-    return bo
-
-
 def restore(wire, backup, family="a"):
     """The original is gone. Returns its asker, in the copy."""
     wire.part("a")

@@ -2,20 +2,9 @@
 
 import pytest
 
-from core.crew import DAY, HOUR, MINUTE, Wire, crash, deliver, ids, logged, unread, woken_with
+from core.crew import DAY, HOUR, MINUTE, crash, deliver, ids, logged, unread, woken_with
 from teammates.engine import claims, endings
 from teammates.guard import alarms
-
-
-@pytest.fixture
-def wire(tmp_path):
-    with Wire.of(tmp_path, 3) as wire:
-        yield wire
-
-
-@pytest.fixture
-def ana(wire):
-    return wire.a.member("ana")
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from core.crew import HOUR, Crew, Wire, logged, synced, unread, woken_with
+from core.crew import HOUR, Crew, logged, synced, unread, woken_with
 from teammates.engine import inbound, standstills, streams
 from teammates.engine.standstills import Standstill
 from teammates.protocol.messages import Attachment
@@ -12,24 +12,6 @@ from teammates.protocol.names import FAULT_THREAD
 from teammates.protocol.records import CallOff, Ended, Mail, Progress, Shared, Target
 
 ID = "1" * 16
-
-
-@pytest.fixture
-def wire(tmp_path):
-    with Wire.of(tmp_path, 3) as wire:
-        yield wire
-
-
-@pytest.fixture
-def ana(wire):
-    return wire.a.member("ana")
-
-
-@pytest.fixture
-def bo(wire, ana):
-    bo = wire.b.member("bo")
-    wire.flush()
-    return bo
 
 
 @pytest.fixture

@@ -4,23 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.crew import DAY, HOUR, MINUTE, Wire, deliver, ids, logged, synced, was_rung, woken_with
+from core.crew import DAY, HOUR, MINUTE, deliver, ids, logged, synced, was_rung, woken_with
 from teammates.engine import machines, pausing, processes, streams
 from teammates.net.exchange import Exchange
 from teammates.net.frames import Card, Echo, Frame
 from teammates.protocol import limits
 from teammates.protocol.records import Paused, Retired
-
-
-@pytest.fixture
-def wire(tmp_path):
-    with Wire.of(tmp_path, 3) as wire:
-        yield wire
-
-
-@pytest.fixture
-def ana(wire):
-    return wire.a.member("ana")
 
 
 @pytest.fixture

@@ -14,11 +14,6 @@ def wire(tmp_path):
 
 
 @pytest.fixture
-def ana(wire):
-    return wire.a.member("ana")
-
-
-@pytest.fixture
 def bo(wire):
     bo = wire.b.agent("bo", labels=["qa"])
     wire.flush()
@@ -185,6 +180,8 @@ def test_a_note_that_left_and_was_never_taken_in_is_a_dead_letter_after_a_day(wi
     wire.later(DAY - 1, lanes=())
     assert wire.a.state(note) == "sent"
     wire.later(1, lanes=())
+    assert wire.a.state(note) == "sent"  # its receipt may be about to come
+    wire.later(120, lanes=())
     why = "its recipient's machine did not take it in"
     assert unread(wire.a.human()) == [f"The note {note.id} is a dead letter: {why}."]
 
