@@ -241,12 +241,10 @@ def test_a_flood_of_notes_cannot_keep_out_the_askers(crew, ana, cy, worker, task
     assert text.endswith(f"[end of notes; {31 - len(shown)} more in team_inbox]")
 
 
-def test_mail_stands_still_only_if_an_idle_agent_has_left_it_for_over_thirty_seconds(crew, ana, cy, worker):
+def test_mail_stands_still_only_if_an_idle_agent_has_left_it_for_over_thirty_seconds(crew, ana, worker):
     def found():
         return crew.team.engine.read(standstills.find)
 
-    cy.recv(0), ana.ask("cy", "a script takes its mail when it likes")
-    crew.now += HOUR
     task = ana.ask("bo", "x")
     crew.now += 30
     assert found() == []
@@ -255,7 +253,9 @@ def test_mail_stands_still_only_if_an_idle_agent_has_left_it_for_over_thirty_sec
         (f"bo is idle, yet has not taken {task.id} for 31s", "look at the terminal of bo, or start it again", True)
     ]
     worker.run_started(by_human=True)
-    crew.now += HOUR
+    crew.now += 2 * HOUR
     assert found() == []
+    crew.now += 1
+    assert [(it.text, it.is_fault) for it in found()] == [("bo has been in one run for 2h", False)]
     worker.run_ended()
     assert found() == []

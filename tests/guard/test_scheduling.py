@@ -44,7 +44,7 @@ def test_neither_a_pause_stops_a_person_nor_a_cap_one_who_is_under_it():
         (agent(), "", ("idle", None, False)),
         (agent(labels="qa"), "step", ("idle", None, True)),
         (agent(labels="qa"), "task", ("idle", None, False)),
-        (agent(labels="qa", auto="digest"), "", ("idle", None, False)),
+        (agent(labels="qa", auto="digest"), "", ("unknown", "auto is digest, so requests do not wake it", False)),
         (agent(labels="qa"), "active task", ("waiting", None, True)),
         (agent(labels="qa"), "active question", ("waiting", None, False)),
         (agent(labels="qa"), "remind", ("waiting", None, False)),

@@ -62,6 +62,20 @@ def test_a_client_that_cannot_be_woken_asks_for_its_mail(crew, sandbox):
     assert crew.team.profile("bo").status == "offline"
 
 
+def test_a_client_takes_work_from_its_label_while_it_waits(crew, sandbox):
+    ana, _ = crew.member("ana"), crew.member("bo", labels=["qa"])
+
+    async def talk():
+        async with client(sandbox, "--team", "crew", "--as", "bo") as bo:
+            ana.ask("@qa", "Test it.", any=True)
+            await use(bo, "team_info")
+            assert (crew.team.profile("bo").status, crew.team.profile("bo").queued) == ("unknown", 0)
+            assert "| Test it." in await use(bo, "team_wait")
+            assert not crew.team.profile("bo").wakes
+
+    asyncio.run(talk())
+
+
 def test_a_wait_that_the_client_gave_up_on_takes_no_mail(crew, sandbox):
     async def talk():
         async with client(sandbox, "--team", "crew") as editor:  # never the human: it is named after its folder

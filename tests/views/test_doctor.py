@@ -197,6 +197,6 @@ def test_a_timer_that_failed_is_a_fault_until_the_human_has_read_of_it(sandbox, 
     monkeypatch.setattr(alarms, "alarm", None)
     scene.team.roster()
     timer, dead = doctor(sandbox, status=1)
-    assert (timer["check"], dead["fix"]) == ("mail", f"team --team t retry {task.id}")
+    assert (timer["check"], dead["fix"]) == ("mail", f"team --team t cancel {task.id}")  # its deadline has passed
     sandbox.run(shlex.split(timer["fix"].partition(": ")[2]))
     assert not doctor(sandbox, status=1, check="mail")

@@ -105,7 +105,8 @@ def claim(tx: Tx, mate: Mate, wanted: list[Spot], task: str | None) -> list[Clai
     for spot in wanted:
         same = tx.db.select(Claim, "claims_same", *globs.ends(spot.glob), spot.glob, spot.tree, mate.key)
         release(tx, same, "claimed again")
-        record = Claimed(new_id(tx.now), mate.key, spot.glob, spot.repository, task, tx.now)
+        first_task = (same[0].task if same else None) or task  # an interruption must not take the claim with it
+        record = Claimed(new_id(tx.now), mate.key, spot.glob, spot.repository, first_task, tx.now)
         made.append(_add(tx, HERE, record, spot.tree))
         tx.announce(record)
     if tx.db.value("claim_count") > limits.CLAIMS:

@@ -1,6 +1,7 @@
 """Overruling the course of things: cancel, supersede, retry, the loop brake, allow and budgets."""
 
 from teammates.engine import dependencies, endings, inbound, members, moves, outbound
+from teammates.engine.settling import settle
 from teammates.engine.tx import ALL, Tx
 from teammates.guard import permissions, scheduling
 from teammates.guard.permissions import Actor
@@ -11,7 +12,7 @@ from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import HERE
 from teammates.protocol.records import CallOff, Target
 from teammates.protocol.rows import Mate, Offer
-from teammates.protocol.states import HELD, RETRYABLE
+from teammates.protocol.states import HELD, RETRYABLE, Ending
 from teammates.store import messages
 
 
@@ -53,10 +54,8 @@ def _call_off(tx: Tx, actor: Actor, message: Message, how: CallOff) -> bool:
         for offer in offers:
             endings.end(tx, offer, how.ending, how.reason, tell=tell)
         dead = [offer for offer in tx.offers(message) if offer.outcome == "dead"]
-        for offer in dead:  # a dead letter waits for `retry`, and this says that none will come
-            tx.db.update(offer, replaced=True)
-            last = outbound.next_target(offer, offer.attempt)
-            outbound.place(tx, message, last, "refuse", state=how.ending, reason=how.reason, final=True)
+        for offer in dead:
+            _put_away(tx, offer, how.ending, how.reason)
         return bool(offers or dead)
     if message.kind not in REQUESTS or len(endings_heard(tx, message)) >= len(message.to):
         return False
@@ -66,6 +65,13 @@ def _call_off(tx: Tx, actor: Actor, message: Message, how: CallOff) -> bool:
     (outbound.notify if tell else outbound.notice)(tx, tx.mate(message.author), text, message)
     tx.rung.add(message.author)
     return True
+
+
+def _put_away(tx: Tx, offer: Offer, ending: Ending, reason: str) -> None:
+    """A dead letter waits for `retry`, and this says that none will come."""
+    tx.db.update(offer, replaced=True)
+    last = outbound.next_target(offer, offer.attempt)
+    outbound.place(tx, tx.message(offer.id), last, "refuse", state=ending, reason=reason, final=True)
 
 
 def endings_heard(tx: Tx, request: Message) -> list[Message]:
@@ -91,7 +97,10 @@ def _stop_here(tx: Tx, message: Message, how: CallOff) -> None:
 
 
 def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
-    """Revive a request that ended with no result; or, with no id, every dead letter that this member may."""
+    """Revive a request that ended with no result; or, with no id, every dead letter that this member may.
+
+    Of those, any that nobody can want any more are put away.
+    """
     if id is None:
         offers = [it for it in tx.db.select(Offer, "dead_letters") if actor.is_person or it.sender == actor.key]
     else:
@@ -99,16 +108,34 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
         offers = [it for it in tx.offers(tx.message(id)) if it.outcome in RETRYABLE]
         if not offers:
             raise Refused("not_dead", f"{id} is not dead, unanswered or timed out, so there is nothing to retry.")
-    for offer in offers:
-        message = tx.message(offer.id)
-        if message.deadline_at and message.deadline_at <= tx.now and id is not None:
-            raise Refused("deadline_passed", f"The deadline of {message.id} has passed. Send a new request.")
+    for offer in sorted(offers, key=lambda offer: offer.message):  # a request before its parts
+        if refusal := _objection(tx, offer):
+            if id is not None:
+                raise refusal
+            _put_away(tx, offer, "canceled", "it was no longer wanted when it was retried")
+            continue
         tx.log("retry", offer.recipient, offer.id)
         tx.db.update(offer, replaced=True)
-        dependencies.launch(tx, message, [outbound.next_target(offer, attempt=1)])
+        dependencies.launch(tx, tx.message(offer.id), [outbound.next_target(offer, attempt=1)])
+        settle(tx)
         tx.rung.add(offer.sender)
     tx.durable = True
     return _messages_of(tx, offers)
+
+
+def _objection(tx: Tx, offer: Offer) -> Refused | None:
+    """Why working on this again would be wasted."""
+    message, asker = tx.message(offer.id), tx.find_mate(offer.sender)
+    parent = tx.find_message(message.parent)
+    above = parent and tx.offer_to(parent, offer.sender)
+    then = "Send a new request." + f" `team cancel {offer.id}` puts this one away." * (offer.outcome == "dead")
+    if message.deadline_at and message.deadline_at <= tx.now:
+        return Refused("deadline_passed", f"The deadline of {offer.id} has passed. {then}")
+    if offer.request and asker and asker.gone:
+        return Refused("not_wanted", f"{asker.name}, who asked for {offer.id}, has left the team. {then}")
+    if offer.request and above and above.ended and above.state != "answered":
+        return Refused("not_wanted", f"{offer.id} was for {above.id}, which has ended as {above.state}. {then}")
+    return None
 
 
 def _messages_of(tx: Tx, offers: list[Offer]) -> list[Message]:

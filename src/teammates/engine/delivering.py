@@ -28,12 +28,12 @@ class News(NamedTuple):
     decisions: list[Message]
 
 
-def next_for(tx: Tx, mate: Mate, notes: bool = False) -> Offer | None:
+def next_for(tx: Tx, mate: Mate, notes: bool = False, at_rest: bool = False) -> Offer | None:
     """What should wake this member, or reach it at its next step, now."""
     shelf = tx.shelf(mate.key)
     if not shelf or mate.stopping or scheduling.obstacle(mate, tx.settings):
         return None
-    lanes = scheduling.open_lanes(mate, scheduling.row_of(mate, tx.lanes(mate.key, ACTIVE)), shelf)
+    lanes = scheduling.open_lanes(mate, scheduling.row_of(mate, tx.lanes(mate.key, ACTIVE), at_rest), shelf)
     heads = tx.lanes(mate.key, tuple(lanes), 1, "lane_caught_up" if tx.catching_up else "lane")
     if not heads and notes:
         heads = _caught_up(tx, tx.lanes(mate.key, RIDING, 1) + _digest(tx, mate, 1))

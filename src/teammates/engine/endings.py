@@ -6,7 +6,7 @@ asker's machine commits is the outcome.
 
 from teammates.engine import awaiting, claims, members, moves, outbound
 from teammates.engine.tx import Tx
-from teammates.guard import recovery
+from teammates.guard import recovery, scheduling
 from teammates.protocol.kinds import CLOSING, Kind
 from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD, HERE
@@ -174,7 +174,8 @@ def end(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | 
 def _tell_asker(tx: Tx, offer: Offer, outcome: State, reason: str | None, deliver: bool) -> str:
     """Keep the notice that stands in for a reply, and return its id."""
     asker = tx.mate(offer.sender)
-    kind: Kind = "reject" if outcome == "rejected" else "notice"  # by the worker's guard, which signs with its name
+    by_worker = outcome == "rejected" and offer.recipient != offer.pool  # its guard signs with its name
+    kind: Kind = "reject" if by_worker else "notice"
     by = tx.name(offer.recipient) if kind == "reject" else GUARD
     text = _what(tx, offer, outcome, reason)
     notice = outbound.notice(tx, asker, text, tx.message(offer.id), kind=kind, sender=by, offer=offer.offer)
@@ -208,6 +209,19 @@ def other_takers(tx: Tx, offer: Offer) -> list[Mate]:
     earlier = tx.db.select(Offer, "offers", offer.message)
     out = {offer.sender, offer.recipient, *(it.recipient for it in earlier if it.outcome == "rejected")}
     return [mate for mate in tx.roster() if offer.pool in mate.groups and mate.key not in out]
+
+
+def takes_work(tx: Tx, mate: Mate) -> bool:
+    """Whether a member will get to the queues of its labels by itself."""
+    status, _ = members.status_of(tx, mate)
+    return status in ("working", "waiting", "idle") and not scheduling.stall_of(mate)
+
+
+def end_rejected(tx: Tx, label: str) -> None:
+    """End what waits in a label's queue for a member who has not rejected it, if there is no longer any."""
+    for offer in tx.db.select(Offer, "pool_rejected", label):
+        if offer.lane != "done" and not other_takers(tx, offer):
+            end(tx, offer, "rejected", "all who still have the label have rejected it")
 
 
 def _what(tx: Tx, offer: Offer, outcome: State, reason: str | None) -> str:

@@ -93,6 +93,8 @@ def describe(tx: Tx, mate: Mate, **changes: Any) -> None:
     if changes and all(getattr(mate, column) == value for column, value in changes.items()):
         return
     tx.db.update(tx.settings, roster=tx.settings.roster + 1)
+    if changes.get("gone") or changes.get("labels", mate.labels) != mate.labels:
+        tx.unstaffed += mate.groups
     tx.change(mate, changed=tx.settings.roster, **changes)
     tx.flush()  # names are looked up in the table
     tx.durable = True

@@ -141,7 +141,10 @@ def _enqueue(tx: Tx, message: Message, target: Target) -> None:
     free = [it for it in tx.db.select(Mate, "members_clear") if target.pool in it.groups and members.is_online(tx, it)]
     for mate in sorted(free, key=lambda mate: mate.status != "idle"):
         if serve(tx, mate):
-            break
+            return
+    for mate in tx.db.select(Mate, "members_stalled"):  # it may now be holding work up
+        if target.pool in mate.groups:
+            tx.touch(mate.key)
 
 
 def serve(tx: Tx, mate: Mate) -> bool:

@@ -7,7 +7,7 @@ from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import key_of, split
+from teammates.protocol.names import HUMAN, key_of, split
 from teammates.protocol.rows import Mate
 
 
@@ -22,7 +22,7 @@ def first_of(tx: Tx, sender: Mate, draft: Draft) -> Message | None:
         return None
     id, digest, created_at = rows[0]
     first = tx.find_message(id)
-    if digest != _digest(draft) if digest else first and (first.kind, first.body) != (draft.kind, draft.body):
+    if digest != _digest(draft) if digest else first and _differs(first, draft):
         raise reused(draft, id)
     tx.durable = True  # the first send may have died before its sync
     if first:
@@ -30,6 +30,13 @@ def first_of(tx: Tx, sender: Mate, draft: Draft) -> Message | None:
     made = Message(id, sender.name, tuple(split(draft.to or "")), draft.kind, draft.body, "", created_at, sender.key)
     task = id if draft.kind in WORK else None
     return tx.cache(made._replace(subject=draft.subject, thread=draft.thread or "", re=draft.re, task=task))
+
+
+def _differs(first: Message, draft: Draft) -> bool:
+    """For a key of format 1, which kept no digest. What a group stood for at the time is not known."""
+    named = {key_of(name) for name in split(draft.to or "") if name[0] not in "@*"} - {HUMAN}
+    is_same = (first.kind, first.body) == (draft.kind, draft.body) and draft.re in (None, first.re)
+    return not (is_same and named <= set(map(key_of, first.to)))
 
 
 def reused(draft: Draft, first: str) -> Refused:

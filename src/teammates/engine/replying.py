@@ -18,10 +18,20 @@ _LISTED = 20  # requests that a reply with no id might mean
 def submit(tx: Tx, actor: Actor, draft: Draft) -> Message:
     """Send a draft of any kind, unless its key shows that it has been sent."""
     if draft.key is not None:
-        if first := repeats.first_of(tx, actor.mate, draft):
+        first = repeats.first_of(tx, actor.mate, draft)
+        if first and not _is_asked_again(tx, first):
             return first
         repeats.remember(tx, actor.mate, draft)
+        if first:
+            tx.db.run("free_key", first.id)
     return _reply(tx, actor, draft) if draft.kind in REPLIES else sending.send(tx, actor, draft)
+
+
+def _is_asked_again(tx: Tx, reply: Message) -> bool:
+    """Whether the request has come back to this reply's author since. Then the same words are a new reply."""
+    request = tx.find_message(reply.re)
+    offer = request and tx.offer_to(request, reply.author)
+    return bool(offer and offer.offer > reply.offer and offer.lane in PENDING)
 
 
 def _reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
@@ -87,7 +97,9 @@ def _own_share(tx: Tx, me: Mate, request: Message, closing: bool) -> Offer:
     offer = tx.offer_to(request, me.key)
     if offer is None or not offer.request or offer.lane in ("held", "away", *UNSENT):
         problem = f"{request.id} is a {request.kind} from {request.sender}, not an open request to {me.name}."
-        raise Refused("not_pending", f"{problem} It needs no reply from you.", argument="id")
+        clarifies = tx.db.select(Offer, "open_replies", request.task, request.id, "clarify", me.key)
+        advice = f"Reply to its clarify, {clarifies[0].id}." if clarifies else "It needs no reply from you."
+        raise Refused("not_pending", f"{problem} {advice}", argument="id")
     if offer.ended:
         closed = offer.state == "resolved" or tx.db.value("has_closed", request.task, request.id, me.key, offer.offer)
         if closed or not closing:

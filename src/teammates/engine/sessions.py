@@ -35,6 +35,11 @@ def begin(tx: Tx, me: Mate, harness: str, wakes: bool, session: str | None) -> N
     tx.log("online", me.key, None, harness)
 
 
+def set_listening(tx: Tx, me: Mate, listening: bool) -> None:
+    tx.change(me, wakes=listening)
+    tx.touch(me.key)
+
+
 def change_session(tx: Tx, me: Mate, session: str | None, remembers: bool) -> None:
     if not remembers:
         runs.forget(tx, me, "a new conversation has begun")

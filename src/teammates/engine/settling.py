@@ -23,6 +23,8 @@ def settle(tx: Tx) -> None:
             dependencies.follow(tx, tx.ended.popleft())
         elif tx.blocked:
             dependencies.review(tx, tx.blocked.popleft())
+        elif tx.unstaffed:
+            endings.end_rejected(tx, tx.unstaffed.popleft())
         elif tx.touched:
             key, announce = tx.touched.popitem()
             if mate := tx.find_mate(key):
@@ -33,8 +35,8 @@ def settle(tx: Tx) -> None:
 
 def _refresh(tx: Tx, mate: Mate, announce: bool) -> None:
     """Bring a member's status up to date, and give it work from its labels' queues if it is free."""
+    stalls.review(tx, mate)
     if mate.machine == HERE:
-        stalls.review(tx, mate)
         status, why, clear = scheduling.status(mate, tx.shelf(mate.key), tx.settings)
         if (status, why, clear) != (mate.status, mate.why, mate.clear):
             since = tx.before(mate, "status_at") if status == tx.before(mate, "status") else tx.now

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from teammates.engine import delivering, machines, members
 from teammates.engine.tx import Tx
+from teammates.protocol import limits
 from teammates.protocol.names import FAULT_THREAD, HERE
 from teammates.protocol.times import span
 
 _PATIENCE_SECONDS = 30
+_LONG_RUN_SECONDS = 2 * 3600
 
 
 class Standstill(NamedTuple):
@@ -23,12 +25,16 @@ def find(tx: Tx) -> list[Standstill]:
 
 def _untaken(tx: Tx) -> Iterator[Standstill]:
     for mate in tx.roster():
-        if mate.machine == HERE and mate.hosted and mate.wakes and not mate.run:
-            offer = delivering.next_for(tx, mate)
-            waited = offer and tx.now - max(offer.since, mate.status_at, mate.ran_at)
-            if offer and waited and waited > _PATIENCE_SECONDS:
-                text = f"{mate.name} is {mate.status}, yet has not taken {offer.id} for {span(waited)}"
-                yield Standstill(text, f"look at the terminal of {mate.name}, or start it again")
+        if mate.machine != HERE or not mate.seat or mate.human:
+            continue
+        fix = f"look at the terminal of {mate.name}, or start it again"
+        if mate.run:
+            if mate.status == "working" and tx.now - mate.ran_at > _LONG_RUN_SECONDS:
+                yield Standstill(f"{mate.name} has been in one run for {span(tx.now - mate.ran_at)}", fix, False)
+        elif mate.wakes and (offer := delivering.next_for(tx, mate)):
+            waited = tx.now - max(offer.since, mate.status_at, mate.ran_at)
+            if waited > (_PATIENCE_SECONDS if mate.hosted else limits.QUIET_SECONDS):  # a script may look now and then
+                yield Standstill(f"{mate.name} is {mate.status}, yet has not taken {offer.id} for {span(waited)}", fix)
 
 
 def _unsent(tx: Tx) -> Iterator[Standstill]:

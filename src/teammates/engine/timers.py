@@ -76,6 +76,8 @@ def _fire(tx: Tx, identity: Identity) -> None:
         _ring(tx, offer, alarms.alarm(offer, _situation(tx, offer, worker), tx.clock()))
     elif worker and worker.gone:
         endings.give_up(tx, offer, "failed", f"{worker.name} has left the team")
+    elif offer.lane == "run" and tx.settings.paused:
+        tx.db.update(offer, due=tx.now + limits.RETURN_SECONDS)
     elif offer.lane == "run" and _worker_stays_away(tx, offer):
         moves.apply(tx, offer, "hasten")
     else:

@@ -47,6 +47,7 @@ class Tx:
         self.local: deque[Mail | Progress] = deque()  # records from this machine to itself
         self.ended: deque[str] = deque()  # requests that others may be waiting for
         self.blocked: deque[str] = deque()  # requests that may no longer have to wait
+        self.unstaffed: deque[str] = deque()  # labels that may have lost a member
         self.touched: dict[str, bool] = {}  # members whose status may have changed; true to announce it anyway
         # What has been read or worked out:
         self.results: dict[tuple[str, int], Result] = {}

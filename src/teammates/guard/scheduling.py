@@ -7,12 +7,13 @@ from teammates.protocol import limits
 from teammates.protocol.drafts import Draft
 from teammates.protocol.kinds import CLOSING, WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import split
+from teammates.protocol.names import HERE, split
 from teammates.protocol.rows import Mate, Offer, Settings
 from teammates.protocol.states import ACTIVE, QUEUES, Lane, Status
 
 Shelf = Mapping[Lane, int]  # how many messages a member has in each lane that is not empty
 
+_PAUSED = "the team is paused; `team resume` starts it"
 ADMITS: dict[str, tuple[Lane, ...]] = {
     "idle": QUEUES,
     "working": ("urgent", "question"),  # for its human, or on nothing that is still open
@@ -23,7 +24,7 @@ ADMITS: dict[str, tuple[Lane, ...]] = {
 
 def obstacle(mate: Mate, settings: Settings) -> str | None:
     """Why nothing at all may be delivered to this member."""
-    paused = "the team is paused; `team resume` starts it" if settings.paused and not mate.human else None
+    paused = _PAUSED if settings.paused and not mate.human else None
     return own_obstacle(mate) or paused
 
 
@@ -42,6 +43,13 @@ def own_obstacle(mate: Mate) -> str | None:
     return None
 
 
+def stall_of(mate: Mate) -> str | None:
+    """Why a member that is there does no work, apart from a pause. Of another machine's, only its card tells."""
+    if mate.machine == HERE:
+        return own_obstacle(mate) if mate.seat else None
+    return mate.why if mate.status == "blocked" and mate.why != _PAUSED and not mate.gone else None
+
+
 def status(mate: Mate, shelf: Shelf, settings: Settings) -> tuple[Status, str | None, bool]:
     """A member's status, the reason for it, and whether a new request would be next in line."""
     active = "active" in shelf or "remind" in shelf
@@ -55,6 +63,8 @@ def status(mate: Mate, shelf: Shelf, settings: Settings) -> tuple[Status, str | 
     clear = mate.auto == "on" and "remind" not in shelf and not any(lane in shelf for lane in ADMITS[_rest(active)])
     if not mate.wakes and not active:
         return "unknown", "cannot be woken; it reads its mail when it asks for it", False
+    if mate.auto != "on" and not active:
+        return "unknown", f"auto is {mate.auto}, so requests do not wake it", False
     return _rest(active), None, clear and bool(mate.labels)
 
 
@@ -62,9 +72,9 @@ def _rest(active: bool) -> Status:
     return "waiting" if active else "idle"
 
 
-def row_of(mate: Mate, active: list[Offer]) -> str:
-    """The member's row in `ADMITS`, given its active requests."""
-    if not mate.run:
+def row_of(mate: Mate, active: list[Offer], at_rest: bool = False) -> str:
+    """The member's row in `ADMITS`, given its active requests. `at_rest` disregards its run."""
+    if at_rest or not mate.run:
         return _rest(bool(active))
     if mate.run == "human":
         active = [offer for offer in active if offer.since >= mate.ran_at]

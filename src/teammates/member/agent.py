@@ -62,12 +62,13 @@ class Agent(Member):
             self._watch.check(tx, me.key)
             settle(tx)
             taken: list[Delivery] = []
-            size, may_add = 0, steers or not me.run
+            size, may_add, at_rest = 0, steers or not me.run, not me.run
             while deliver and may_add and size < 4 * limits.READ_CHARS:
-                if (delivery := deliveries.take(tx, me, proven=False)) is None:
+                if (delivery := deliveries.take(tx, me, proven=False, at_rest=at_rest)) is None:
                     break
                 taken.append(delivery)
                 size += len(delivery.text)
+                at_rest = at_rest and deliveries.only_stops(tx, me, delivery)  # then the next task shares its call
             return Look(taken, bool(me.stopping), self._watch.nap(tx, me.key))
 
     def ride(self, new_run: bool) -> tuple[list[str], str]:
@@ -96,6 +97,10 @@ class Agent(Member):
 
     def set_blocked(self, why: str | None) -> None:
         self._write(sessions.set_blocked, why)
+
+    def set_listening(self, listening: bool) -> None:
+        """For a harness that cannot be woken. While it waits for mail it can, and so takes work from its labels."""
+        self._write(sessions.set_listening, listening)
 
     def compacted(self) -> None:
         self._write(sessions.compacted)

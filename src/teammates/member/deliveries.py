@@ -24,9 +24,9 @@ class Delivery(NamedTuple):
         return self._asdict() | {"message": self.message.to_json(), "notes": [note.to_json() for note in self.notes]}
 
 
-def take(tx: Tx, me: Mate, proven: bool, notes: bool = False) -> Delivery | None:
+def take(tx: Tx, me: Mate, proven: bool, notes: bool = False, at_rest: bool = False) -> Delivery | None:
     """Hand over the next message that is worth a model call. That starts a run, if none is under way."""
-    offer = delivering.next_for(tx, me, notes)
+    offer = delivering.next_for(tx, me, notes, at_rest)
     if offer is None:
         return None
     new_run, reminder = not me.run, offer.lane == "remind"
@@ -38,6 +38,12 @@ def take(tx: Tx, me: Mate, proven: bool, notes: bool = False) -> Delivery | None
     riders, block = ([], "") if alone else ride(tx, me, new_run, proven)
     text = models.frame(message, tx.now, tx.find_message(message.re), offer.attempt, reminder)
     return Delivery(message, offer.attempt, riders, "\n\n".join(part for part in (text, block, team_news) if part))
+
+
+def only_stops(tx: Tx, me: Mate, delivery: Delivery) -> bool:
+    """Whether it just says that a request to this member has ended, which gives the model nothing to do."""
+    request = tx.find_message(delivery.message.re) if delivery.message.kind == "notice" else None
+    return request is not None and request.author != me.key
 
 
 def ride(tx: Tx, me: Mate, new_run: bool, proven: bool) -> tuple[list[Message], str]:

@@ -38,6 +38,8 @@ SELECT count(*) FROM member INDEXED BY member_present WHERE NOT gone
 SELECT * FROM member WHERE guest AND machine = '' ORDER BY rowid
 -- name: members_clear
 SELECT * FROM member INDEXED BY member_clear WHERE clear ORDER BY status_at
+-- name: members_stalled
+SELECT * FROM member WHERE stalled_at IS NOT NULL
 -- name: members_rested
 SELECT * FROM member WHERE resting_until <= ?
 -- name: seats
@@ -70,7 +72,9 @@ SELECT * FROM message WHERE id = (SELECT id FROM sent WHERE author = ? AND key =
 -- name: sent
 SELECT id, digest, created_at FROM sent WHERE author = ? AND key = ?
 -- name: add_sent
-INSERT INTO sent VALUES (?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?)
+-- name: free_key
+UPDATE message SET key = NULL WHERE id = ?
 -- name: set_origin
 UPDATE message SET origin = ? WHERE id = ?
 -- name: results_of
@@ -167,6 +171,9 @@ UPDATE offer SET due = ?3 WHERE recipient = ?1 AND lane = ?2 AND NOT request
 SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ?1 AND lane = ?2 AND sender != ?3
 AND NOT EXISTS (SELECT 1 FROM offer WHERE message = it.message AND recipient = ?3 AND outcome = 'rejected')
 ORDER BY rank, message LIMIT 1
+-- name: pool_rejected
+SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ? AND lane IN ('pool', 'subpool') AND offer > 0
+AND EXISTS (SELECT 1 FROM offer WHERE message = it.message AND outcome = 'rejected')
 -- name: queued_from
 SELECT message FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND rank = ?2 AND message >= ?3
 AND lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool') ORDER BY message LIMIT ?4

@@ -148,6 +148,8 @@ def _at_rest(root: str, refusal: str) -> Iterator[None]:
                 raise Refused("team_gone", f"{root} has just been moved or deleted by another process.")
             if live := _live(root):
                 raise Refused("team_live", f"{refusal} while these are live: {'; '.join(live)}.")
+            for token in bells.living(root):  # whoever only watches will find the team gone
+                bells.ring(root, token)
             yield
         finally:
             lock.release()

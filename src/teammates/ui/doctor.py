@@ -181,9 +181,10 @@ def _invariants(team: Team, run: str) -> Iterator[Finding]:
         if rule == "stray_file":
             yield Finding("fault", "invariants", problem, f"{run} prune --older-than 9999d --yes")
         elif rule == "missing_file":
-            receipts = team.show(id or "").receipts.values()
+            message = team.show(id or "")
+            receipts = message.receipts.values()
             is_unread = any(it.seen_at is None and it.state not in ENDINGS for it in receipts)
-            fix = f"send the file again, with --supersedes {id}"
+            fix = f"send the file again, {'in a note' if message.re else f'with --supersedes {id}'}"
             yield Finding("fault" if is_unread else "remark", "invariants", problem, fix)
         else:
             fix = f"`{run} cancel {id}` may clear it. " if id else ""

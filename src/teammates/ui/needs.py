@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from teammates.member.member import Member
 from teammates.member.team import Team
+from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import BLOCKED_THREAD, GUARD, HUMAN
 from teammates.protocol.profiles import Profile
@@ -43,7 +44,7 @@ def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | N
         if it.status == "blocked" and not (paused and (it.why or "").startswith("the team is paused"))
     ]
     found += [_about("held", it, "{team} allow {id}") for it in team.held(most)]
-    found += [_about("dead", it, "{team} retry {id}") for it in team.dead_letters(most)]
+    found += [_about("dead", it, _cure_of_dead(it, roster, team.now())) for it in team.dead_letters(most)]
     found += _stuck(roster, tasks)
     listed = {need.message.id for need in found if need.message}
     return found + [
@@ -61,18 +62,27 @@ def _about(kind: Literal["asks", "held", "dead", "unread"], message: Message, fi
     return Need(kind, line(who, 140), people.preview(message, 200), message.created_at, fix, message)
 
 
+def _cure_of_dead(message: Message, roster: list[Profile], now: float) -> str:
+    is_overdue = message.deadline_at is not None and message.deadline_at <= now
+    is_orphan = message.kind in REQUESTS and message.sender not in [it.name for it in roster]
+    return "{team} cancel {id}" if is_overdue or is_orphan else "{team} retry {id}"
+
+
 def _stuck(roster: list[Profile], tasks: list[Message]) -> Iterator[Need]:
     """Open requests that nobody is there to work on."""
     away = {it.name: it for it in roster if it.status in ("offline", "unreachable")}
-    staffed = {f"@{label}".casefold() for it in roster if it.name not in away for label in it.labels}
+    takers: dict[str, set[str]] = {}
+    for member in roster:
+        for label in member.labels if member.status not in ("offline", "unreachable", "unknown") else ():
+            takers.setdefault(f"@{label}".casefold(), set()).add(member.name)
     for task in tasks:
         for name, receipt in task.receipts.items():
             if receipt.state in (*ENDINGS, "held", "blocked"):
                 continue
             if worker := away.get(name):
                 why, since = f"is {worker.status}", max(task.created_at, worker.status_at)
-            elif name.startswith("@") and name.casefold() not in staffed:
-                why, since = "has nobody online", task.created_at
+            elif name.startswith("@") and not takers.get(name.casefold(), set()) - {task.sender}:
+                why, since = "has nobody to take it", task.created_at
             else:
                 continue
             fix = "bring a worker back, or run: {team} cancel {id}"

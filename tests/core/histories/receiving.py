@@ -119,6 +119,13 @@ def block_or_unblock(turn):
 
 
 @entry()
+def wait_for_mail_or_stop(turn):
+    agent = turn.agent()
+    turn.call(agent.set_listening, False)
+    turn.call(agent.set_listening, True)
+
+
+@entry()
 def compact(turn):
     turn.call(turn.agent().compacted)
 

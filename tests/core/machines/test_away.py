@@ -64,9 +64,9 @@ def test_each_absence_is_told_but_not_a_short_one(wire, ana, bo):
     for seconds in (2 * MINUTE, 2 * MINUTE - 1, 2 * MINUTE):
         wire.part("b")
         wire.later(seconds)
+        told.append(woken_with(ana))
         wire.join("a", "b")
         wire.later(MINUTE)
-        told.append(woken_with(ana))
     assert told == [[unreachable(request)], [], [unreachable(request)]]
 
 
@@ -338,8 +338,19 @@ def test_an_idle_agent_that_does_not_take_its_mail_is_a_fault_on_its_own_machine
     assert found(wire.b) == []
 
 
-def test_a_script_takes_its_mail_when_it_likes(wire, ana):
+def test_a_warning_that_was_not_read_goes_when_the_machine_is_back(wire, ana, bo):
+    ana.ask("bo", "x")
+    wire.flush()
+    wire.part("b")
+    wire.later(2 * MINUTE)
+    wire.join("a", "b")
+    assert woken_with(ana) == []
+
+
+def test_a_script_may_leave_its_mail_for_twenty_minutes(wire, ana):
     assert wire.a.member("cy").recv(0) is None
-    ana.ask("cy", "x")
-    wire.later(HOUR)
+    request = ana.ask("cy", "x")
+    wire.later(20 * MINUTE)
     assert found(wire.a) == []
+    wire.later(1)
+    assert [it[0] for it in found(wire.a)] == [f"cy is idle, yet has not taken {request.id} for 20m 1s"]

@@ -71,9 +71,10 @@ def test_each_long_block_is_told_and_the_humans_notice_goes_when_it_is_over(wire
         bo.set_blocked("may I?")
         assert unread(wire.b.human()) == ['bo is blocked: "may I?".']
         wire.later(seconds)
+        warnings = woken_with(ana)
         bo.set_blocked(None)
         wire.later(MINUTE)
-        told.append((len(woken_with(ana)), unread(wire.b.human())))
+        told.append((len(warnings), unread(wire.b.human())))
     assert told == [(1, []), (0, []), (1, [])]
 
 

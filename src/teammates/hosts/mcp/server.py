@@ -100,5 +100,9 @@ class Mailbox(Tools):
         if self._waiting.locked():
             return "Not done. Another team_wait is under way.", True
         async with self._waiting:
-            delivery = await agent.arecv(timeout)
+            agent.set_listening(True)
+            try:
+                delivery = await agent.arecv(timeout)
+            finally:
+                agent.set_listening(self.loop.adapter.wakes)
         return delivery.text if delivery else "Nothing has come yet.", False
