@@ -1,6 +1,7 @@
 """Starting a team afresh, bringing an archive back, and deleting either: a refusal changes nothing."""
 
 import os
+import select
 import shutil
 import sys
 from contextlib import closing, contextmanager
@@ -282,3 +283,12 @@ def test_both_work_on_a_store_that_cannot_be_read_unless_a_process_waits_there(h
     assert mail(here.net.parent) == ["old"]
     assert fault in text(here, "restore", spoiled) and (here.net.parent / "team.db").read_bytes() == before
     assert here.team("delete", "t", "--yes")["problem"] and stores(here) == [("archive", ["old"])]
+
+
+@pytest.mark.parametrize("command", ["delete", "restore"])
+def test_whoever_watches_a_team_is_woken_when_it_goes(here, archive, command):
+    with Team("t", here.team_home) as team:
+        bell = team.listen()
+        bell.drain()
+        here.team(*(["delete", "t", "--yes"] if command == "delete" else ["restore", archive]))
+        assert select.select([bell], [], [], 0)[0]

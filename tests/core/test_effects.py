@@ -5,6 +5,8 @@ import pytest
 from core.crew import deliver, ids
 from core.histories import inside
 from core.probes import effects, receipt, refused, unread
+from teammates.engine import faults, outbound, runs
+from teammates.engine.settling import settle
 from teammates.protocol import limits
 from teammates.protocol.errors import Evicted
 
@@ -307,3 +309,31 @@ def test_the_counts_in_a_members_standing(crew, ana, cy, worker, task):
     standing = worker.status()
     assert (standing.actionable, standing.unread, standing.held, standing.me.queued) == (4, 1, 1, 2)
     assert [it.id for it in standing.active] == [task.id]
+
+
+def test_a_transaction_keeps_its_count_of_each_lane_right(crew, ana, bo):
+    for _ in range(4):
+        ana.tell("bo", "x")
+    with crew.team.engine as tx:
+        for count in (1, 2, 3):
+            tx.shelf("bo"), outbound.notify(tx, tx.mate("bo"), "y"), settle(tx)
+            assert tx.shelf("bo") == {"step": 4, "next": count}
+
+
+def test_a_failed_run_makes_nothing_due_before_its_pause_is_over(crew):
+    bo = crew.agent("bo")
+    with crew.team.engine as tx:
+        runs.fail(tx, tx.mate(bo.name), "overloaded", [], "other", starts_over=False)
+        assert tx.due == tx.now + 15
+
+
+def test_a_path_is_checked_against_many_claims_that_begin_alike(crew, ana, bo):
+    ana.claim(*(f"src/*{number}*/*.py" for number in range(100)))
+    assert [it.glob.rpartition("/")[2] for it in bo.claim("src/a/b.py")] == ["b.py"]
+
+
+def test_a_part_that_logs_what_cannot_be_stored_fails_alone(crew):
+    failures = []
+    with crew.team.engine as tx:
+        faults.each(tx, ["\ud800", "fine"], lambda it: tx.log("fault", None, None, it), lambda *it: failures.append(it))
+    assert (len(failures), [it.detail for it in crew.team.events() if it.event == "fault"]) == (1, ["fine"])

@@ -4,6 +4,7 @@ import pytest
 
 from core.crew import MINUTE, breaches, crash, deliver, ids, unread, woken_with
 from core.probes import refused
+from teammates.engine import timers
 from teammates.ui.needs import needs
 
 
@@ -156,3 +157,19 @@ def test_an_asker_who_answers_its_own_request_is_pointed_to_the_clarify(crew, an
     with refused(crew, "not_pending") as caught:
         ana.reply("red", id=request.id)
     assert caught.value.message.endswith(f"Reply to its clarify, {clarify.id}.")
+
+
+def test_an_urgent_update_brings_the_one_before_along(crew, ana, bo):
+    task = ana.ask("bo", "x", "task")
+    bo.reply("half", kind="update"), bo.send("ana", "stuck", kind="update", re=task.id, priority="urgent")
+    delivery = ana.recv(0)
+    assert [it.body for it in (delivery.message, *delivery.notes)] == ["stuck", "half"]
+
+
+def test_a_taker_that_has_just_been_blocked_does_not_count_as_free(crew, ana):
+    bo, cy = crew.agent("bo", labels=["qa"]), crew.agent("cy", labels=["qa"])
+    request = ana.ask("@qa", "x", any=True)
+    cy.set_blocked("may I?")
+    with crew.team.engine as tx:
+        (offer,) = tx.offers(tx.message(request.id))
+        assert (offer.recipient, timers._staffed_at(tx, offer) < tx.now) == (bo.name, True)

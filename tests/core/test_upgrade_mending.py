@@ -12,6 +12,7 @@ import pytest
 
 from core.crew import DAY, Crew, Wire, breaches, logged, unread, woken_with
 from rig.released import released  # noqa: F401
+from teammates import Refused
 from teammates.engine import mending
 
 # The release runs this, with a scene in the middle. Machines are joined by hand, as `Wire` joins them.
@@ -358,3 +359,11 @@ def test_a_part_of_the_mending_that_fails_is_logged_and_stops_no_other(upgrade, 
     """
     crew = upgrade(scene, logs=["mending the store failed in part: division by zero"])
     assert woken_with(crew.member("ana")) == ["8080"]
+
+
+def test_an_old_key_repeats_only_its_own_message(upgrade):
+    crew = upgrade('member("bo"), member("cy"); kept["first"] = member("ana").tell("bo", "x", id="k").id')
+    ana = crew.member("ana")
+    assert ana.tell("Bo", "x", id="k").id == upgrade.kept["first"]
+    with pytest.raises(Refused, match="was used for a different message"):
+        ana.tell("cy", "x", id="k")

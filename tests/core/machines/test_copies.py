@@ -3,7 +3,7 @@
 import pytest
 
 from core.crew import DAY, Wire, deliver, ids, logged, synced, unread, woken_with
-from teammates.engine import outbound, streams
+from teammates.engine import copies, outbound, streams
 from teammates.protocol.records import Target
 
 
@@ -283,3 +283,10 @@ def test_a_request_that_a_clone_offers_under_another_number_runs_once(wire, ana,
     why = "its recipient has it from another copy of the same machine"
     assert wire.waiting("b", "c") == [("Progress", [request.id, "bo", 2, "superseded", None, 1, why, True])]
     assert [it.id for it in bo.pending()] == [request.id]
+
+
+def test_a_copy_that_has_lost_its_key_outranks_its_original(wire, ana, bo):
+    with wire.a.team.engine as tx:
+        before = tx.mate("ana").epoch
+        copies.start_over(tx, is_kin=False)
+        assert tx.mate("ana").epoch == before + 1

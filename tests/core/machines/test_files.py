@@ -219,3 +219,23 @@ def test_a_result_is_stored_once_on_each_machine_and_survives_a_prune_on_its_way
     assert [[it[:3] for it in bo.show(part.id).results] for part in parts] == [[(first.id, "cy", body)]] * 3
     for crew in wire.crews.values():
         assert crew.team.engine.read(lambda tx: tx.db.run_text("SELECT count(*) FROM result")) == [(1,)]
+
+
+def test_a_file_whose_message_has_gone_leaves_with_nothing_to_write(wire, ana, bo):
+    with wire.a.team.engine as tx:
+        chunk = transfers.filled(tx, "b", Chunk("0" * 16, 0, "plan", 0, size=4))
+    with wire.b.team.engine as tx:
+        transfers.take(tx, "a", chunk)
+    assert kept(wire.b) == {}
+
+
+def test_a_file_that_found_no_room_is_taken_when_it_begins_again(wire, ana, bo, monkeypatch):
+    note = ana.tell("bo", "x", attach=["plan"])
+    with monkeypatch.context() as full:
+        full.setattr(files, "free_bytes", lambda root: 0)
+        wire.flush(lanes=[1])
+    for start in range(0, len(DATA), CHUNK_BYTES):
+        with wire.a.team.engine as here, wire.b.team.engine as there:
+            transfers.take(there, "a", transfers.filled(here, "b", Chunk(note.id, 0, "plan", start, size=len(DATA))))
+    wire.flush()
+    assert kept(wire.b) == {"plan": DATA}

@@ -312,3 +312,4 @@ def test_a_request_that_was_offered_twice_is_adopted_once(wire, ana, bo, asked):
     bo.resolve(asked.id, "cannot")
     wire.flush()
     assert (woken_with(moved), wire.b.state(asked)) == ([resolved(asked)], "resolved")
+    assert len(wire.b.team.engine.read(lambda tx: tx.offers(tx.message(asked.id)))) == 1

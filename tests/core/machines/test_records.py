@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from core.crew import HOUR, Crew, logged, synced, unread, woken_with
+from core.crew import HOUR, MINUTE, Crew, logged, synced, unread, woken_with
 from teammates.engine import inbound, standstills, streams
 from teammates.engine.standstills import Standstill
+from teammates.guard import alarms
 from teammates.protocol.messages import Attachment
 from teammates.protocol.names import FAULT_THREAD
 from teammates.protocol.records import CallOff, Ended, Mail, Progress, Shared, Target
@@ -161,3 +162,20 @@ def test_every_time_in_a_record_is_moved_to_the_receivers_clock(wire, bo):
     got, profile = bo.show(request.id), wire.b.team.profile("cy")
     assert (got.created_at, got.deadline_at, profile.status_at, profile.last_seen) == (then, then + 100, then, then)
     assert [it[-1] for it in wire.b.team.claims()] == [then]
+
+
+def test_a_message_keeps_its_senders_number_on_every_machine(wire, ana, bo):
+    wire.a.member("cy"), ana.tell("cy", "first", thread="plan")
+    second = ana.tell("bo", "second", thread="plan")
+    wire.flush()
+    assert bo.show(second.id).seq == second.seq == 2
+
+
+def test_a_timer_that_fails_on_the_workers_machine_ends_the_request_for_its_asker(wire, ana, bo, monkeypatch):
+    request = ana.ask("bo", "x")
+    wire.flush()
+    bo.recv(0), wire.flush()
+    monkeypatch.setattr(alarms, "alarm", None)
+    wire.b.now += 20 * MINUTE
+    wire.b.team.roster(), wire.flush()
+    assert woken_with(ana) == [f"The question {request.id} from ana to bo ended as dead: its timer failed."]
