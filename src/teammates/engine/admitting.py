@@ -12,6 +12,7 @@ from teammates.engine import (
     copies,
     endings,
     faults,
+    hearsay,
     inbound,
     machines,
     members,
@@ -24,10 +25,10 @@ from teammates.engine.tx import Tx
 from teammates.protocol import records
 from teammates.protocol.checks import check_record
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import CLOSING
+from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD
-from teammates.protocol.records import Asked, Card, Chunk, Claimed, Ended, Mail, Progress, Record
+from teammates.protocol.records import Absent, Asked, Card, Chunk, Claimed, Decided, Ended, Mail, Progress, Record
 from teammates.protocol.rows import Machine
 from teammates.protocol.states import Ending
 from teammates.store import files, messages
@@ -53,6 +54,8 @@ HANDLERS: dict[type, Callable[[Tx, str, Any], None]] = {
     records.Retired: machines.on_retired,
     records.Card: moving.on_card,
     records.Claimed: claims.on_claimed,
+    records.Absent: hearsay.on_absent,
+    records.Decided: hearsay.on_decided,
     records.Released: claims.on_released,
     records.Paused: pausing.on_paused,
     records.Shared: _on_shared,
@@ -84,7 +87,7 @@ def _admit(tx: Tx, machine: str, data: bytes) -> None:
             tx.db.run("release_parked", machine)
     elif isinstance(record, Mail):
         message = record.message
-        _check_sender(tx, machine, message)
+        _check_sender(tx, machine, record)
         if not _has_files(tx, machine, record.last_chunk) or tx.db.run("parked_head", machine, message.author):
             tx.db.run("park", machine, message.author, message.id, shift, data, record.last_chunk)
         else:
@@ -130,15 +133,23 @@ def _send_back(tx: Tx, machine: str, mail: Mail, ending: Ending, reason: str) ->
     transfers.discard(tx, mail.message.id)
 
 
-def _check_sender(tx: Tx, machine: str, message: Message) -> None:
+def _check_sender(tx: Tx, machine: str, mail: Mail) -> None:
+    message = mail.message
     known = tx.find_message(message.id)
     from_guard = message.author == GUARD and message.kind in ("notice", "update", "reject")
-    if not (from_guard or tx.db.value("has_held", message.author, machine)):
+    if not (from_guard or tx.db.value("has_held", message.author, machine) or _may_be_adopted(tx, mail)):
         raise Refused("bad_record", f"{message.author!r} is not a name that its machine has held")
     if not all(files.is_safe(message.id, attachment.name) for attachment in message.attachments):
         raise Refused("bad_record", "an attachment's name is not a plain file name")
     if known and not _may_be_the_same(tx, machine, message, known):
         raise Refused("bad_record", f"the id {message.id} belongs to another message")
+
+
+def _may_be_adopted(tx: Tx, mail: Mail) -> bool:
+    """A worker's machine takes on the requests of one that it has removed, and may have to offer them again."""
+    is_offered_again = mail.message.kind in REQUESTS and any(target.offer > 1 for target in mail.targets)
+    holders = tx.db.column("holders", mail.message.author)
+    return is_offered_again and any(members.unreachable_since(tx, it) is not None for it in holders)
 
 
 def _may_be_the_same(tx: Tx, machine: str, message: Message, known: Message) -> bool:
@@ -150,17 +161,26 @@ def _may_be_the_same(tx: Tx, machine: str, message: Message, known: Message) -> 
 
 
 def _apply(tx: Tx, machine: str, record: Record, shift: float) -> None:
-    """Hand a record to the engine, with its times moved from the sender's clock to ours."""
+    record = _on_our_clock(record, shift)
     if isinstance(record, Mail):
-        _take_mail(tx, machine, record._replace(message=_shifted(record.message, shift)))
-        return
-    if isinstance(record, Asked):
-        record = Asked(_shifted(record.message, shift))
-    elif isinstance(record, Card):
-        record = record._replace(status_at=record.status_at + shift, last_seen=record.last_seen + shift)
-    elif isinstance(record, Claimed):
-        record = record._replace(created_at=record.created_at + shift)
-    HANDLERS[type(record)](tx, machine, record)
+        _take_mail(tx, machine, record)
+    else:
+        HANDLERS[type(record)](tx, machine, record)
+
+
+def _on_our_clock(record: Any, shift: float) -> Any:
+    """A record with its times moved from the sender's clock."""
+    match record:
+        case Mail() | Asked() | Decided():
+            return record._replace(message=_shifted(record.message, shift))
+        case Card():
+            return record._replace(status_at=record.status_at + shift, last_seen=record.last_seen + shift)
+        case Claimed():
+            return record._replace(created_at=record.created_at + shift)
+        case Absent():
+            cards, held = (tuple(_on_our_clock(it, shift) for it in part) for part in (record.cards, record.claims))
+            return record._replace(cards=cards, claims=held)
+    return record
 
 
 def _shifted(message: Message, shift: float) -> Message:

@@ -181,6 +181,10 @@ def start_over(tx: Tx) -> None:
             _add(tx, HERE, Claimed(new_id(tx.now), old.holder, old.glob, old.repository, old.task, tx.now), old.tree)
 
 
+def forget(tx: Tx, machine: str, why: str) -> None:
+    release(tx, [claim for claim in tx.db.select(Claim, "claims") if claim.machine == machine], why, announce=False)
+
+
 def on_claimed(tx: Tx, machine: str, record: Claimed) -> None:
     if tx.db.value("has_held", record.holder, machine) and tx.db.get(Claim, record.id) is None:
         _add(tx, machine, record, None)

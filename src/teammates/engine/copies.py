@@ -6,12 +6,13 @@ until another machine tells it which of them its original no longer stands for.
 
 import json
 
-from teammates.engine import claims, endings, machines, members, moves, moving, outbound
+from teammates.engine import claims, endings, machines, members, moves, outbound
 from teammates.engine.tx import Tx
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
 from teammates.protocol.records import CallOff, Ended, Inherited, Mail, Progress, Target
 from teammates.protocol.rows import Machine, Offer
+from teammates.protocol.states import COPIED
 
 _TWICE = "its recipient has it from another copy of the same machine"
 
@@ -32,7 +33,8 @@ def start_over(tx: Tx, is_kin: bool) -> None:
         for name, fields in unsent:
             tx.post(machine.id, Ended(*fields) if name == "Ended" else CallOff(*fields))
         send_again(tx, machine, tx.db.select(Offer, "open_offers_with", machine.id))
-        moving.drop_shares(tx, tx.db.select(Offer, "open_offers_from", machine.id))  # some have ended since
+        for offer in tx.db.select(Offer, "open_offers_from", machine.id):  # some have ended since, as it will say
+            moves.apply(tx, offer, "finish", state="superseded", reason=COPIED)
 
 
 def send_again(tx: Tx, machine: Machine, offers: list[Offer]) -> None:

@@ -55,7 +55,7 @@ def early_updates(tx: Tx, offer: Offer) -> list[Offer]:
 def tell_if_stranded(tx: Tx, offer: Offer, at_last: bool = False) -> None:
     """Tell an asker who has moved how its request ended, if the machine that would do so is unreachable.
 
-    The offer is a worker's share of that request; or else its closing reply or notice, unread when the asker left here.
+    The offer is a worker's share of that request; or else any other mail, unread when its recipient left here.
     `at_last`, that machine has had a day, and it no longer matters whether it can be reached.
     """
     awaits_outcome = offer.lane == "done" and offer.origin != HERE and (offer.untold or not offer.outcome)
@@ -65,19 +65,26 @@ def tell_if_stranded(tx: Tx, offer: Offer, at_last: bool = False) -> None:
         return
     if not offer.request:
         _pass_on(tx, offer)
+    elif offer.progress == "superseded" and not (at_last or offer.untold):
+        return  # only its worker has moved, and that machine offers it again if it returns
     elif (asker := tx.find_mate(offer.sender)) and asker.machine != offer.origin:
         tx.db.update(offer, reply=_tell_asker(tx, offer, offer.progress, offer.reason, deliver=True), untold=False)
 
 
 def _pass_on(tx: Tx, offer: Offer) -> None:
     """No machine may send in another's name, so the guard quotes it."""
-    unread = tx.message(offer.id)
+    unread, reader = tx.message(offer.id), tx.mate(offer.recipient)
+    if offer.progress != "superseded" or reader.machine == HERE or tx.offer_to(unread, reader.key) is not offer:
+        return
     request = tx.find_message(unread.re)
-    is_ending = unread.kind in (*CLOSING, "notice") and request and request.author == offer.recipient
-    if is_ending and offer.progress == "superseded":
-        text = f"Before you moved, this {unread.kind} came from {unread.sender}:\n\n{unread.body[:_QUOTED_CHARS]}"
-        notice = outbound.notify(tx, tx.mate(offer.recipient), text, request)
-        tx.db.update(offer, reply=notice and notice.id)
+    text = f"Before you moved, this {unread.kind} came from {unread.sender}:\n\n{unread.body[:_QUOTED_CHARS]}"
+    if unread.kind in (*CLOSING, "notice") and request and request.author == reader.key:
+        notice = outbound.notify(tx, reader, text, request)
+    elif unread.kind == "note" and not scheduling.is_held(unread, tx.find_mate(unread.author), reader):
+        notice = outbound.notify(tx, reader, text, unread, kind="update", priority=unread.priority)
+    else:
+        return
+    tx.db.update(offer, reply=notice and notice.id)
 
 
 def on_ended(tx: Tx, machine: str, record: Ended) -> None:

@@ -93,7 +93,8 @@ class Engine:
     def _needs_upkeep(self, tx: Tx) -> bool:
         settings = tx.settings
         has_slept = abs(self.slept() - settings.slept) > _SHORTEST_SLEEP
-        return tx.due <= tx.now or has_slept or not settings.mended or alarms.has_been_away(settings, tx.now)
+        was_away = has_slept or alarms.has_been_away(settings, tx.now) or bool(tx.unheard_machines())
+        return tx.due <= tx.now or was_away or not settings.mended
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         if self._depth:

@@ -13,7 +13,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Mail, Progress, Target
 from teammates.protocol.rows import Mate, Offer
-from teammates.protocol.states import ACTIVE, QUEUES, Ending, Lane
+from teammates.protocol.states import ACTIVE, MOVED, QUEUES, Ending, Lane
 
 
 def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
@@ -28,8 +28,17 @@ def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
             tx.post(machine, Progress(message.id, target.recipient, target.offer, "failed", None, 1, reason))
         elif HERE in (mate.machine, machine):  # if the name has moved, the sender offers it again there
             _arrive(tx, message, target, mate)
+        elif request and request.author == mate.key and message.kind in CLOSING:
+            _keep_for_moved_asker(tx, message, target)
     if machine != HERE and message.kind in REQUESTS:
         outbound.copy_to_asker(tx, message)
+
+
+def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
+    """Its sender may never hear where the asker is now. So it counts as mail that was unread when the asker left."""
+    offer = outbound.place(tx, reply, target, "arrive", "next")
+    moves.apply(tx, offer, "finish", state="superseded", reason=MOVED)
+    endings.tell_if_stranded(tx, offer)
 
 
 def _arrive(tx: Tx, message: Message, target: Target, mate: Mate) -> None:

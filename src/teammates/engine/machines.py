@@ -1,13 +1,14 @@
 """The other machines: meeting one, reaching it, catching up with it, and removing it."""
 
-from teammates.engine import claims, endings, members, outbound, pausing, stalls, transfers
+from teammates.engine import claims, endings, inbound, members, moves, outbound, pausing, stalls, transfers
 from teammates.engine.settling import settle
 from teammates.engine.tx import Tx
 from teammates.protocol import limits
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
-from teammates.protocol.records import Claimed, Ended, Inherited, Progress, Retired
+from teammates.protocol.records import Absent, Claimed, Decided, Ended, Inherited, Mail, Progress, Retired
 from teammates.protocol.rows import Claim, Machine, Mate, Offer
+from teammates.protocol.states import COPIED
 from teammates.store import bells, messages
 
 _NEVER = -2  # an epoch that outranks none
@@ -31,12 +32,16 @@ def meet(tx: Tx, id: str, store: str, name: str, family: str = "") -> None:
         return
     if machine:
         forget(tx, id, "started a new team")
+    _tell_copy(tx, add(tx, id, store, name, family))
+
+
+def add(tx: Tx, id: str, store: str, name: str, family: str) -> Machine:
     machine = tx.db.insert(Machine(id=id, store=store, name=name, changed_at=tx.now, family=family or id))
     tx.db.run("open_streams", id)
     tx.log("machine", None, None, f"met {name}")
     tx.durable = True
     greet(tx, id)
-    _tell_copy(tx, machine)
+    return machine
 
 
 def greet(tx: Tx, id: str) -> None:
@@ -46,13 +51,23 @@ def greet(tx: Tx, id: str) -> None:
             tx.post(id, mate.card())
         elif tx.db.value("has_held", mate.key, HERE):  # mail that it sent from here is still good
             tx.post(id, mate.card()._replace(epoch=_NEVER, gone=True, clear=False))
-    for claim in tx.db.select(Claim, "claims"):
-        if claim.machine == HERE:
-            tx.post(id, Claimed(*(getattr(claim, field) for field in Claimed._fields)))
+    for claim in _claims_of(tx, HERE):
+        tx.post(id, claim)
+    for other in known(tx):
+        cards = tuple(mate.card() for mate in tx.roster() if mate.machine == other.id)
+        if cards and other.id != id and not other.reachable and not members.are_kin(tx, other.id, id):
+            tx.post(id, Absent(other.id, other.store, other.name, other.family, cards, _claims_of(tx, other.id)))
     send_settled(tx, id)
     for decision in messages.select(tx.db, "decisions"):
         if decision.origin == HERE:
             outbound.post(tx, id, decision)
+        else:
+            tx.post(id, Decided(decision._replace(attachments=())))
+
+
+def _claims_of(tx: Tx, id: str) -> tuple[Claimed, ...]:
+    held = [claim for claim in tx.db.select(Claim, "claims") if claim.machine == id]
+    return tuple(Claimed(*(getattr(claim, field) for field in Claimed._fields)) for claim in held)
 
 
 def send_settled(tx: Tx, id: str) -> None:
@@ -135,7 +150,22 @@ def caught_up(tx: Tx, id: str) -> None:
     if machine and machine.held_until is not None:
         tx.db.update(machine, held_until=None)
         tx.log("caught_up", None, None, machine.name)
+        _restore_unread(tx, machine)
         tx.rung.update(mate.key for mate in tx.roster() if mate.machine == HERE)
+
+
+def _restore_unread(tx: Tx, machine: Machine) -> None:
+    """A copy waits for each machine to offer its mail again. If one does not answer, the copy goes by what it has.
+
+    The new offer has the number that its machine would give it, so it does not come twice if that machine returns.
+    """
+    for offer in tx.db.select(Offer, "unsettled_from", machine.id)[::-1]:
+        if offer.reason != COPIED or offer.request:
+            continue
+        moves.apply(tx, offer, "obey", state="superseded")
+        message, mate = tx.message(offer.id), tx.mate(offer.recipient)
+        if not machine.reachable and mate.machine == HERE and tx.offer_to(message, mate.key) is offer:
+            inbound.on_mail(tx, machine.id, Mail(message, (outbound.next_target(offer, offer.attempt),)))
 
 
 def end_holds(tx: Tx) -> None:
@@ -151,6 +181,9 @@ def forget(tx: Tx, id: str, why: str = "was removed") -> None:
         return
     reason = f"the machine {machine.name} {why}"
     set_reachable(tx, id, False)
+    _restore_unread(tx, machine)
+    for offer in tx.db.select(Offer, "unsettled_from", id):
+        endings.tell_if_stranded(tx, offer, at_last=True)
     for mate in tx.db.select(Mate, "members"):
         if mate.machine == id:
             tx.change(mate, last_epoch=max(mate.last_epoch, mate.epoch))  # other machines may still remember it
@@ -167,7 +200,7 @@ def forget(tx: Tx, id: str, why: str = "was removed") -> None:
         else:
             ending = offer.ending or "canceled"
             endings.on_ended(tx, id, Ended(offer.id, offer.recipient, offer.offer, ending, reason, offer.reply))
-    claims.release(tx, [it for it in tx.db.select(Claim, "claims") if it.machine == id], reason, announce=False)
+    claims.forget(tx, id, reason)
     settle(tx)
     drop_streams(tx, id)
     tx.db.delete(machine)

@@ -13,9 +13,8 @@ from teammates.protocol.messages import Message
 from teammates.protocol.names import ELSEWHERE, HERE, HUMAN, key_of
 from teammates.protocol.records import Asked, Card, Inherited
 from teammates.protocol.rows import Claim, Mate, Offer
-from teammates.protocol.states import OPEN
+from teammates.protocol.states import MOVED, OPEN
 
-_MOVED = "the name moved to another machine"
 _WHO = ("name", "about", "labels", "human", "guest", "gone")  # what of a card teammates' models are told
 
 
@@ -73,7 +72,7 @@ def _free_if_abandoned(tx: Tx, machine: str, mate: Mate) -> None:
 def drop_shares(tx: Tx, offers: list[Offer]) -> None:
     """End this machine's shares quietly, as their senders will offer them again elsewhere."""
     for offer in offers:
-        moves.apply(tx, offer, "finish", state="superseded", reason=_MOVED)
+        moves.apply(tx, offer, "finish", state="superseded", reason=MOVED)
 
 
 def follow(tx: Tx, mate: Mate) -> None:
@@ -81,7 +80,7 @@ def follow(tx: Tx, mate: Mate) -> None:
     offers = [it for it in tx.lanes(mate.key, OPEN) if it.origin == HERE and it.lane not in UNSENT]
     drop_shares(tx, [offer for offer in offers if offer.machine == HERE])
     for offer in sorted(offers, key=lambda offer: offer.message):
-        endings.offer_again(tx, offer, "superseded", _MOVED, offer.attempt)
+        endings.offer_again(tx, offer, "superseded", MOVED, offer.attempt)
     asked = tx.db.select(Offer, "asked", mate.key, ALL)
     for id in dict.fromkeys(offer.id for offer in asked):
         outbound.copy_to_asker(tx, tx.message(id))

@@ -7,7 +7,7 @@ turn every time in it into an age and need not trust that clock.
 import json
 from typing import NamedTuple
 
-from teammates.engine import admitting, copies, machines, runs, transfers
+from teammates.engine import admitting, claims, copies, machines, runs, transfers
 from teammates.engine.tx import Tx
 from teammates.protocol import limits
 from teammates.protocol.messages import Message
@@ -134,6 +134,8 @@ def receive(tx: Tx, machine: str, lane: int, records: list[Numbered]) -> int:
             fresh.append(data)
     if fresh and lane == 0 and (known.held_until is not None or not known.reachable):
         machines.hold(tx, known, limits.BACKLOG_SECONDS)
+    if lane == 0 and 0 < len(fresh) == cursor:  # its first words
+        claims.forget(tx, machine, "its machine now speaks for itself")
     tx.db.run("set_received", machine, lane, cursor, last_tag)
     admitting.admit(tx, machine, fresh)
     tx.durable = True

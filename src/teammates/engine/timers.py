@@ -111,6 +111,8 @@ def _staffed_at(tx: Tx, offer: Offer) -> float:
     times = [0.0]
     for mate in endings.other_takers(tx, offer):
         status, since = members.status_of(tx, mate)
+        if status == "unreachable" and mate.status in ("offline", "blocked", "unknown"):
+            since = mate.status_at  # or a machine that comes and goes would keep the request waiting for ever
         will_get_to_it = status in ("working", "waiting") or (status == "idle" and mate.clear)
         times.append(tx.now if will_get_to_it else min(since, tx.now - 1))
     return max(times)

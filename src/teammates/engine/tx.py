@@ -61,6 +61,11 @@ class Tx:
         """Whether a hold still stands. One that would last too long is from before the clock was set back."""
         return self.now < end_of_hold <= self.now + limits.CATCH_UP_SECONDS
 
+    def unheard_machines(self) -> list[Machine]:
+        """Those that still count as reachable, although our link has died or hangs, and so could not say otherwise."""
+        is_silent = self.settings.networked and self.now - self.settings.link_ticked_at > limits.SILENCE_SECONDS
+        return [it for it in self.db.select(Machine, "machines") if it.reachable] if is_silent else []
+
     def timers_are_held(self) -> bool:
         return bool(self.settings.networked) and self.is_soon(self.settings.timers_from)
 

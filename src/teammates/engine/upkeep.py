@@ -3,6 +3,7 @@
 from teammates.engine import machines, processes, timers
 from teammates.engine.tx import Tx
 from teammates.guard import alarms
+from teammates.protocol import limits
 
 
 def run(tx: Tx, slept: float) -> None:
@@ -21,5 +22,11 @@ def run(tx: Tx, slept: float) -> None:
         tx.durable = True
     elif alarms.has_been_away(settings, tx.now):
         machines.catch_up(tx)
+    elif unheard := tx.unheard_machines():
+        for machine in unheard:
+            machines.set_reachable(tx, machine.id, False)
+            tx.db.update(machine, changed_at=settings.link_ticked_at)
+            if machine.held_until is None:
+                machines.hold(tx, machine, limits.CATCH_UP_SECONDS)
     else:
         timers.apply(tx)

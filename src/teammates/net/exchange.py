@@ -22,9 +22,9 @@ from teammates.engine import machines, streams
 from teammates.engine.engine import Engine
 from teammates.engine.tx import Tx
 from teammates.net.frames import LANES, PIECE_BYTES_MAX, Batch, Card, Echo, Frame, Lane, Piece
+from teammates.protocol.limits import SILENCE_SECONDS
 
 HEARTBEAT_SECONDS = 3.0
-SILENCE_SECONDS = 10.0  # After this long without an echo, a machine is unreachable.
 RESEND_SECONDS = 2.0  # How far heartbeats may overtake a batch, as they can through a broker.
 BATCH_BYTES = 64 * 1024  # Applying this much holds the receiver's lock for some tens of milliseconds.
 BATCHES_IN_FLIGHT = 4  # For each lane. Few, so that records gather into batches and a file cannot crowd out mail.
@@ -151,7 +151,7 @@ class Exchange:
         heartbeat = now >= self._heartbeat_at
         with self._engine as tx:
             self.on = bool(tx.settings.networked)
-            if heartbeat:
+            if heartbeat or tx.now - tx.settings.link_ticked_at > SILENCE_SECONDS:  # The wall clock can jump.
                 streams.tick(tx)
             self._apply(tx, now)
             batches = [
@@ -217,7 +217,8 @@ class Exchange:
 
     def _apply(self, tx: Tx, now: float) -> None:
         """Bring the store up to date with what was heard. If the transaction fails, only `arrived` is lost."""
-        if self._woke != tx.settings.timers_from:  # What was heard before a sleep says nothing of how things are now.
+        has_slept = self._woke != tx.settings.timers_from or now - self._stamp > SILENCE_SECONDS
+        if has_slept:  # What was heard before says nothing of how things are now.
             self._woke, self._stamp_before_waking = tx.settings.timers_from, self._stamp
             for peer in self.peers.values():
                 peer.catch_up_to, peer.frame_due = None, True

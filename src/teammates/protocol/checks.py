@@ -6,11 +6,13 @@ from teammates.protocol.kinds import REPLIES, REQUESTS, WORK
 from teammates.protocol.messages import Message, check_message, check_text, is_id
 from teammates.protocol.names import HUMAN, checked, key_of, labels_of
 from teammates.protocol.records import (
+    Absent,
     Asked,
     CallOff,
     Card,
     Chunk,
     Claimed,
+    Decided,
     Ended,
     Mail,
     Progress,
@@ -32,6 +34,17 @@ def check_record(record: Record, sent_at: float) -> None:
         case Asked(message):
             _check_message(message)
             _require(message.kind in REQUESTS and not message.attachments, "it is no copy of a request")
+        case Decided(message):
+            _check_message(message)
+            _require(message.kind == "decision" and not message.attachments, "it is no copy of a decision")
+            check_text(message.sender, "name", limits.NAME_CHARS)
+        case Absent():
+            _require(record.machine.isalnum() and record.family.isalnum(), "a machine's id is malformed")
+            for name in (record.machine, record.store, record.name, record.family):
+                check_text(name, "name", limits.ABOUT_CHARS)
+            parts: tuple[Record, ...] = (*record.cards, *record.claims)
+            for part in parts:
+                check_record(part, sent_at)
         case Card():
             named = record.key == key_of(checked(record.name)) and not record.human
             _require(named or (record.human and record.key.startswith(f"{HUMAN}/")), "its key is not its name")

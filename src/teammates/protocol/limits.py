@@ -38,6 +38,7 @@ PAUSE_SECONDS = (15, 60, 5 * 60, 15 * 60)  # after a model call has failed once,
 GUEST_SECONDS = 10 * 60  # a guest holds no seat, and is offline once it has not been seen for this long
 LOCK_SECONDS = 10
 WATCH_SECONDS = 4  # a death rings no bell, so whoever depends on a process looks this often
+SILENCE_SECONDS = 10  # a machine that has not been heard for this long is unreachable
 SLEPT_SECONDS = 30  # a link that has not ticked for this long was asleep or down...
 CATCH_UP_SECONDS = 15  # ...and gets this long to hear from the other machines before any timer fires
 BACKLOG_SECONDS = 3  # a backlog is taken to be over when nothing more of it has come for this long

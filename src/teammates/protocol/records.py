@@ -1,7 +1,7 @@
 """What the asker's side and the worker's side tell each other, on one machine as between two.
 
 Each fact has one writer. `Mail` and `Ended` come from the machine that accepted the message, `Progress` from the
-recipient's. `Asked` and `Inherited` go to one machine that needs them, and the rest to every machine.
+recipient's. `Asked`, `Inherited`, `Absent` and `Decided` go to one machine that needs them, and the rest to all.
 
 Records wait in stores through an upgrade, so a new field goes last, and has a default.
 """
@@ -103,6 +103,23 @@ class Claimed(NamedTuple):
     created_at: float
 
 
+class Absent(NamedTuple):
+    """For a newcomer: another machine that cannot be reached, as it was last known."""
+
+    machine: str
+    store: str
+    name: str
+    family: str
+    cards: tuple[Card, ...]
+    claims: tuple[Claimed, ...]
+
+
+class Decided(NamedTuple):
+    """For a newcomer: a decision that another machine accepted, without its files."""
+
+    message: Message
+
+
 class Released(NamedTuple):
     id: str
 
@@ -143,6 +160,8 @@ Record = (
     | Retired
     | Card
     | Claimed
+    | Absent
+    | Decided
     | Released
     | Paused
     | Shared

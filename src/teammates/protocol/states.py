@@ -52,3 +52,7 @@ PENDING: tuple[Lane, ...] = (*ACTIVE, *QUEUES, "next", "card")
 INBOX: tuple[Lane, ...] = (*PENDING, *RIDING, "handed", "early", "held")
 OWED: tuple[Lane, ...] = (*ACTIVE, *QUEUES, *POOLS, *HELD, "after", "away")  # what counts towards the open limit
 OPEN: tuple[Lane, ...] = tuple(lane for lane in get_args(Lane) if lane != "done")
+
+# Why a machine's share of a message is `superseded`, although the message goes on:
+MOVED = "the name moved to another machine"
+COPIED = "this folder is a copy"

@@ -52,6 +52,8 @@ SELECT key, seat FROM member WHERE seat IS NOT NULL AND key IN (
 INSERT OR IGNORE INTO holder VALUES (?, ?)
 -- name: has_held
 SELECT 1 FROM holder WHERE key = ? AND machine = ?
+-- name: holders
+SELECT machine FROM holder WHERE key = ?
 -- name: wakes_spent
 SELECT count FROM wake WHERE sender = ? AND recipient = ?
 -- name: spend_wake

@@ -8,7 +8,7 @@ from teammates.member.member import Member
 from teammates.member.team import Team
 from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.messages import Message
-from teammates.protocol.names import BLOCKED_THREAD, GUARD, HUMAN
+from teammates.protocol.names import BLOCKED_THREAD, GUARD, HERE, HUMAN
 from teammates.protocol.profiles import Profile
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import iso
@@ -85,7 +85,8 @@ def _stuck(roster: list[Profile], tasks: list[Message]) -> Iterator[Need]:
                 why, since = "has nobody to take it", task.created_at
             else:
                 continue
-            fix = "bring a worker back, or run: {team} cancel {id}"
+            cancel = "run: {team} cancel {id}" if task.origin == HERE else f"have {task.sender} cancel it"
+            fix = f"bring a worker back, or {cancel}"
             yield Need(
                 "stuck", f"{task.sender} → {name}", f"{name} {why}: {people.preview(task, 200)}", since, fix, task
             )

@@ -312,7 +312,10 @@ def test_mail_that_left_half_a_minute_ago_and_reached_nobody_is_a_fault(wire, an
         wire.carry("a", "b")
     if state == "away":
         wire.part("b")
-    wire.a.now += 30
+    for _ in range(3):
+        wire.a.now += 10
+        with wire.a.team.engine as tx:
+            streams.tick(tx)
     assert found(wire.a) == []
     wire.a.now += 1
     text = f"1 message for b left 31s ago, but reached no member there; the first is {note.id}"

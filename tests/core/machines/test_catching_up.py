@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from core.crew import DAY, HOUR, MINUTE, deliver, ids, logged, synced, was_rung, woken_with
+from teammates import Refused
 from teammates.engine import machines, pausing, processes, streams
 from teammates.net.exchange import Exchange
 from teammates.net.frames import Card, Echo, Frame
@@ -25,7 +26,10 @@ def go_on_the_network(wire, id):
     crew.set_engines(slept=lambda: 1000)
     with synced(crew) as tx:
         streams.switch(tx, True)
-    wire.later(limits.CATCH_UP_SECONDS)
+    for _ in range(limits.CATCH_UP_SECONDS // 5):
+        wire.later(5)
+        with crew.team.engine as tx:
+            streams.tick(tx)
 
     def sleep(seconds):
         crew.now += seconds
@@ -75,7 +79,7 @@ def test_mail_waits_fifteen_seconds_for_a_machine_that_does_not_answer(wire, ana
         go_on_the_network(wire, "b")(5)
     else:
         go_on_the_network(wire, "b")
-        wire.b.now += 16
+        wire.b.now += 31
     assert (deliver(bo), wire.b.team.until_due()) == ([], 15)
     wire.b.now += 14
     assert deliver(bo) == []
@@ -83,17 +87,13 @@ def test_mail_waits_fifteen_seconds_for_a_machine_that_does_not_answer(wire, ana
     assert ids(deliver(bo)) == [request.id]
 
 
-@pytest.mark.parametrize("ticks", [False, True])
-def test_a_link_that_has_ticked_within_half_a_minute_has_not_been_away(wire, ana, bo, ticks):
+@pytest.mark.parametrize("silence", [10, 11])
+def test_mail_waits_once_the_link_has_been_silent_for_as_long_as_makes_a_machine_unreachable(wire, ana, bo, silence):
     go_on_the_network(wire, "b")
     request = ana.ask("bo", "x")
     wire.flush()
-    wire.b.now += 15
-    if ticks:
-        with wire.b.team.engine as tx:
-            streams.tick(tx)
-        wire.b.now += 30
-    assert ids(deliver(bo)) == [request.id]
+    wire.b.now += silence
+    assert (ids(deliver(bo)), wire.b.status("ana") == "unreachable") == ([request.id] * (silence == 10), silence == 11)
 
 
 def test_a_stored_backlog_is_over_when_nothing_has_come_for_three_seconds(wire, ana, bo):
@@ -284,17 +284,42 @@ def test_word_of_a_replaced_decision_is_passed_on_once(wire, ana, bo):
     assert [decisions(crew) for crew in wire.crews.values()] == [["MySQL"], [], []]
 
 
-def test_a_newcomer_is_told_by_each_machine_only_what_is_its_own(wire, ana, bo):
+def test_a_newcomer_is_told_of_every_decision_and_by_each_machine_of_its_own_members(wire, ana, bo):
     for member in (ana, bo):
         member.claim(f"/{member.name}/**")
         member.tell("*", f"by {member.name}", "decision")
     wire.flush()
     with synced(wire.a) as tx:
         machines.meet(tx, "z", "store", "z")
-    assert [name for name, _ in wire.waiting("a", "z")] == ["Card", "Claimed", "Mail"]
+    assert [name for name, _ in wire.waiting("a", "z")] == ["Card", "Claimed", "Mail", "Decided"]
     wire.join("a", wire.add())
-    assert ([it.holder for it in wire.d.team.claims()], decisions(wire.d)) == (["ana"], ["by ana"])
+    assert ([it.holder for it in wire.d.team.claims()], decisions(wire.d)) == (["ana"], ["by ana", "by bo"])
     assert [it.name for it in wire.d.team.roster()] == ["ana"]
+    wire.join("b", "d")
+    assert (decisions(wire.d), logged(wire.d, "dropped")) == (["by ana", "by bo"], [])
+
+
+def test_a_newcomer_hears_of_a_machine_that_is_away_until_that_speaks_for_itself(wire, ana, bo):
+    bo.claim("/kept/**", "/released/**")
+    wire.flush()
+    wire.part("b")
+    bo.release("/released/**")
+    wire.join("a", wire.add())
+    di = wire.d.member("di")
+    assert (wire.d.status("bo"), len(wire.d.team.claims())) == ("unreachable", 2)
+    with pytest.raises(Refused, match="bo is a member on b"):
+        wire.d.member("bo")
+    request = di.ask("bo", "x")
+    wire.join("b", "d")
+    assert (ids(deliver(bo)), [it.glob for it in wire.d.team.claims()]) == ([request.id], ["/kept/**"])
+
+
+def test_hearsay_brings_back_no_machine_that_was_removed_here(wire, ana, bo):
+    wire.part("b")
+    wire.remove("b", "c")
+    wire.join("a", wire.add())
+    wire.join("c", "d")
+    assert [it.id for it in wire.c.team.engine.read(machines.known)] == ["a", "d"]
 
 
 # Starting a link

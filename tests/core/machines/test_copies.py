@@ -290,3 +290,20 @@ def test_a_copy_that_has_lost_its_key_outranks_its_original(wire, ana, bo):
         before = tx.mate("ana").epoch
         copies.start_over(tx, is_kin=False)
         assert tx.mate("ana").epoch == before + 1
+
+
+@pytest.mark.parametrize("then", ["stays away", "is removed", "returns"])
+def test_a_copy_keeps_its_unread_mail_from_a_machine_that_is_away(wire, ana, bo, then):
+    request = ana.ask("bo", "x")
+    wire.flush()
+    bo.reply("y", id=request.id), bo.tell("ana", "mind this", priority="urgent"), wire.flush()
+    home = wire.back_up("a")
+    wire.part("a")
+    copy = wire.start_copy(home, "a")
+    wire.remove("b", "c") if then == "is removed" else wire.later(15)
+    ana = copy.member("ana")
+    assert woken_with(ana) == ["y", "mind this"]
+    if then == "returns":
+        wire.join("b", "c")
+    wire.later(2 * DAY)
+    assert woken_with(ana) == []

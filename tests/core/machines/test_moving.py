@@ -145,7 +145,7 @@ def test_an_unread_answer_follows_its_asker_from_the_workers_machine(wire, bo, a
 @pytest.mark.parametrize("order", ["die move", "move die"])
 def test_an_unread_answer_whose_machine_died_is_quoted_to_its_moved_asker(wire, ana, bo, asked, order):
     bo.reply("y")
-    bo.tell("ana", "a mere note")
+    note = bo.tell("ana", "a note")
     wire.flush()
     wire.part("b", *("ac" if order == "die move" else "c"))
     moved = wire.c.member("ana", join=False)
@@ -153,11 +153,27 @@ def test_an_unread_answer_whose_machine_died_is_quoted_to_its_moved_asker(wire, 
     wire.carry("c", "a")
     wire.part("b")
     wire.flush()
-    assert [(it.sender, it.re, it.body) for it in moved.inbox()] == [
-        ("guard", asked.id, "Before you moved, this answer came from bo:\n\ny")
-    ]
+    assert {(it.sender, it.kind, it.re, it.body) for it in moved.inbox()} == {
+        ("guard", "notice", asked.id, "Before you moved, this answer came from bo:\n\ny"),
+        ("guard", "update", note.id, "Before you moved, this note came from bo:\n\na note"),
+    }
     wire.later(2 * DAY)
-    assert len(moved.inbox()) == 1
+    assert (len(moved.inbox()), len(woken_with(moved))) == (2, 1)
+
+
+@pytest.mark.parametrize("then", ["returns", "is removed", "stays away"])
+def test_a_moved_asker_is_not_told_of_an_ending_just_because_its_worker_has_moved_too(wire, asked, then):
+    wire.part("a")
+    ana, bo = take_over(wire, "ana", "c"), take_over(wire, "bo", "c")
+    assert woken_with(ana) == []
+    if then == "returns":
+        wire.join("a", "b", "c")
+        bo.recv(0), bo.reply("y"), wire.flush()
+    else:
+        wire.remove("a", "b", "c") if then == "is removed" else wire.later(DAY)
+        wire.flush()
+    (told,) = woken_with(ana)
+    assert told == "y" if then == "returns" else "ended as superseded" in told
 
 
 def test_an_unread_answer_is_quoted_after_a_day_if_its_machine_never_hears_of_the_move(wire, ana, bo, asked):
