@@ -5,7 +5,7 @@ from teammates.engine.settling import settle
 from teammates.engine.tx import Tx
 from teammates.protocol import limits
 from teammates.protocol.messages import Message
-from teammates.protocol.names import HERE
+from teammates.protocol.names import ELSEWHERE, HERE
 from teammates.protocol.records import Absent, Claimed, Decided, Ended, Inherited, Mail, Progress, Retired
 from teammates.protocol.rows import Claim, Machine, Mate, Offer
 from teammates.protocol.states import COPIED
@@ -193,6 +193,8 @@ def forget(tx: Tx, id: str, why: str = "was removed") -> None:
     for offer in tx.db.select(Offer, "open_offers_from", id) + tx.db.select(Offer, "asked_from", id):
         if offer.origin == id and (heirs := tx.db.column("heirs", offer.message)):
             hand_over(tx, tx.message(offer.id), heirs[0])
+        elif offer.origin == id and not offer.request:  # its id may come back with a new store, which knows none of it
+            tx.db.update(offer, origin=ELSEWHERE)
     for offer in tx.db.select(Offer, "asked_from", id)[::-1]:
         asker = tx.find_mate(offer.sender)
         if asker and not asker.gone and offer.progress != "superseded" and not _has_own_offer(tx, offer):

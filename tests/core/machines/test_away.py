@@ -357,3 +357,18 @@ def test_a_script_may_leave_its_mail_for_twenty_minutes(wire, ana):
     assert found(wire.a) == []
     wire.later(1)
     assert [it[0] for it in found(wire.a)] == [f"cy is idle, yet has not taken {request.id} for 20m 1s"]
+
+
+def test_a_machine_that_comes_and_goes_with_no_worker_keeps_no_queue_waiting(wire, ana):
+    wire.b.member("cy", labels=["qa"]), wire.flush()
+    request = ana.ask("@qa", "x", any=True)
+    wire.later(DAY - MINUTE), wire.part("b"), wire.later(MINUTE)
+    assert wire.a.state(request) == "timed_out"
+
+
+def test_the_deadline_of_a_request_that_its_worker_never_began_is_kept_there(wire, ana, bo):
+    request = ana.ask("bo", "x", deadline=60)
+    wire.flush()
+    wire.b.now += 60
+    wire.b.team.roster(), wire.flush()
+    assert wire.a.state(request) == "timed_out"

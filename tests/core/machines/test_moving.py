@@ -4,7 +4,7 @@ import pytest
 
 from core.crew import DAY, MINUTE, deliver, ids, logged, unread, was_rung, woken_with
 from teammates import Refused
-from teammates.engine import members
+from teammates.engine import machines, members
 from teammates.protocol import limits
 
 
@@ -329,3 +329,27 @@ def test_a_request_that_was_offered_twice_is_adopted_once(wire, ana, bo, asked):
     wire.flush()
     assert (woken_with(moved), wire.b.state(asked)) == ([resolved(asked)], "resolved")
     assert len(wire.b.team.engine.read(lambda tx: tx.offers(tx.message(asked.id)))) == 1
+
+
+def test_an_unread_answer_follows_its_asker_although_its_machine_has_started_anew(wire, bo, asked):
+    bo.reply("y"), wire.flush(), wire.part("b")
+    with wire.a.team.engine as tx:
+        machines.meet(tx, "b", "another store", "b")
+        machines.set_reachable(tx, "b", True)
+    assert woken_with(take_over(wire, "ana", "c")) == ["Before you moved, this answer came from bo:\n\ny"]
+
+
+def test_an_answer_that_went_to_where_its_asker_was_is_passed_on_if_its_machine_dies(wire, bo, asked):
+    wire.part("b", "c")
+    moved = take_over(wire, "ana", "c")
+    bo.reply("y"), wire.flush()
+    assert woken_with(moved) == []
+    wire.part("b"), wire.flush()
+    assert woken_with(moved) == ["Before you moved, this answer came from bo:\n\ny"]
+
+
+def test_an_adopted_request_follows_its_worker(wire, bo, asked):
+    wire.part("a")
+    take_over(wire, "ana", "c")
+    wire.remove("a", "b")
+    assert take_over(wire, "bo", "c").recv(0).message.id == asked.id
