@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE
 from unittest.mock import Mock
 
+import psutil
 import pytest
 
 from core.crew import crash
@@ -212,3 +213,12 @@ def test_a_send_whose_files_cannot_be_written_leaves_nothing(crew, ana, monkeypa
     with pytest.raises(TeamError) as caught:
         ana.tell("ana", "x", attach=[__file__])
     assert (caught.value.code, crew.team.history(), inside.folders(crew.team)) == ("disk_full", [], [])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_no_connection_to_the_store_is_open_across_a_fork(crew, ana):
+    ana.tell("ana", "x")
+    if (child := os.fork()) == 0:
+        os._exit(any(it.path.endswith("team.db") for it in psutil.Process().open_files()))
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
+    assert [it.body for it in ana.inbox()] == ["x"]
