@@ -179,3 +179,4 @@ def test_a_timer_that_fails_on_the_workers_machine_ends_the_request_for_its_aske
     wire.b.now += 20 * MINUTE
     wire.b.team.roster(), wire.flush()
     assert woken_with(ana) == [f"The question {request.id} from ana to bo ended as dead: its timer failed."]
+    assert wire.a.state(request) == "dead"
