@@ -189,7 +189,7 @@ def test_ambiguity_opens_a_picker(scene, crew, model):
     ana, cy = crew.member("ana"), crew.member("cy")
     bo = scene.start("bo")
     scene.enter(bo, "/team auto off")
-    scene.sees(bo, "auto off · idle")
+    scene.sees(bo, "auto off · unknown")
     first, second = ana.ask("bo", "From ana"), cy.ask("bo", "From cy")
     scene.enter(bo, "/team reply it's fine")
     scene.sees(bo, f'{second.id} · cy · question · "From cy"')

@@ -141,6 +141,9 @@ def _ring(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
             endings.offer_again(tx, offer, "timed_out", alarm.why, offer.attempt)
         case "settle":
             endings.tell_if_stranded(tx, offer, at_last=True)
-            there = [it for it in moves.owners(tx, offer) if members.unreachable_since(tx, it) is None]
-            moves.report(tx, offer, there)  # the first report may have been dropped
+            # It may never hear where the name went. One that is away gets another chance to offer other mail again.
+            owners = [
+                it for it in moves.owners(tx, offer) if offer.request or members.unreachable_since(tx, it) is None
+            ]
+            moves.report(tx, offer, owners)
             moves.apply(tx, offer, "obey", state=offer.progress, untold=offer.request and not offer.reply)

@@ -353,3 +353,12 @@ def test_an_adopted_request_follows_its_worker(wire, bo, asked):
     take_over(wire, "ana", "c")
     wire.remove("a", "b")
     assert take_over(wire, "bo", "c").recv(0).message.id == asked.id
+
+
+def test_a_request_ends_although_its_machine_was_away_and_never_hears_where_its_worker_went(wire, ana, asked):
+    wire.part("a")
+    take_over(wire, "bo", "c")
+    wire.b.now += DAY
+    wire.b.team.roster()
+    wire.join("a", "b")
+    assert wire.a.state(asked) == "superseded"
