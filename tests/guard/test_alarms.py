@@ -146,6 +146,7 @@ def test_mail_is_buried_only_by_a_machine_that_is_there_and_does_not_take_it(sit
 
 @pytest.mark.parametrize(("progress", "since", "start"), [("sent", 0, 1000), ("sent", 2000, 2000), ("seen", 2000, NOW)])
 def test_a_reachable_machine_keeps_the_time_of_what_has_arrived_there(progress, since, start):
+    assert ring(offer("away", progress="sent"), acknowledged_since=WEEK).at == 1000 + 2 * DAY
     assert ring(offer("away", progress=progress), acknowledged_since=since) == (start + DAY, "time_out", ABSENT)
 
 

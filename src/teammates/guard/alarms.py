@@ -86,7 +86,8 @@ def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
 
 def _away(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     if situation.unreachable_since is None:  # once it has arrived, the worker's machine keeps the time
-        start = max(offer.since, situation.acknowledged_since) if offer.progress == "sent" else clock.now
+        back_since = min(situation.acknowledged_since, offer.since + limits.ABSENT_SECONDS)  # it may sleep each night
+        start = max(offer.since, back_since) if offer.progress == "sent" else clock.now
         return Alarm(clock.after(start, limits.ABSENT_SECONDS), "time_out", _ABSENT)
     start = max(offer.since, situation.unreachable_since)
     end = Alarm(clock.after(start, limits.ABSENT_SECONDS), "time_out", "its worker was unreachable for 24 hours")
