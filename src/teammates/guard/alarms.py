@@ -85,11 +85,12 @@ def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
 
 
 def _away(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
+    has_arrived = offer.progress != "sent"
+    latest = clock.now if has_arrived else offer.since + limits.ABSENT_SECONDS  # its machine may come and go for ever
     if situation.unreachable_since is None:  # once it has arrived, the worker's machine keeps the time
-        back_since = min(situation.acknowledged_since, offer.since + limits.ABSENT_SECONDS)  # it may sleep each night
-        start = max(offer.since, back_since) if offer.progress == "sent" else clock.now
+        start = clock.now if has_arrived else max(offer.since, min(situation.acknowledged_since, latest))
         return Alarm(clock.after(start, limits.ABSENT_SECONDS), "time_out", _ABSENT)
-    start = max(offer.since, situation.unreachable_since)
+    start = max(offer.since, min(situation.unreachable_since, latest))
     end = Alarm(clock.after(start, limits.ABSENT_SECONDS), "time_out", "its worker was unreachable for 24 hours")
     if offer.pool and situation.staffed_at >= clock.now:
         end = Alarm(clock.after(start, limits.MOVE_ON_SECONDS), "move_on", "its worker was unreachable for 10 minutes")
