@@ -1,7 +1,6 @@
 """From typed words to a command and its arguments, by the table."""
 
 import re
-import string
 from typing import Any, NamedTuple
 
 from teammates.commands.spec import Arg, Command, Surface
@@ -130,6 +129,8 @@ def parse(argv: list[str]) -> Call:
 
 def _is_like_id(word: str) -> bool:
     """Whether this is likely an id that was cut short, mistyped or pasted with what stood around it."""
+    import string
+
     core = word.lower().removeprefix("id=").strip(string.punctuation)
     strays = sum(char not in string.hexdigits for char in core)
     shortest = 12 if core.isalpha() else 8 if core.isdecimal() else 4  # so that words and numbers are text
