@@ -93,7 +93,7 @@ def _follow_reply(tx: Tx, message: Message, offer: Offer) -> None:
 
 def lane_for(tx: Tx, message: Message, key: str, named: bool) -> Lane:
     request = None if message.kind in WORK else tx.find_message(message.re)
-    if request is None:
+    if request is None or request.kind not in REQUESTS:
         return scheduling.lane_of(message, named, None, None, False)
     to_asker = request.author == key
     offer = tx.db.get(Offer, request.number, message.author, message.offer) if to_asker else tx.offer_to(request, key)

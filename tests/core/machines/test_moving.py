@@ -362,3 +362,10 @@ def test_a_request_ends_although_its_machine_was_away_and_never_hears_where_its_
     wire.b.team.roster()
     wire.join("a", "b")
     assert wire.a.state(asked) == "superseded"
+
+
+def test_a_quoted_note_rides_along_on_a_machine_that_has_the_note_for_another(wire, ana, bo):
+    wire.c.member("cy"), wire.flush()
+    bo.tell("ana,cy", "x"), wire.flush(), wire.part("b")
+    moved = take_over(wire, "ana", "c")
+    assert moved.recv(0, notes=True).message.body == "Before you moved, this note came from bo:\n\nx"
