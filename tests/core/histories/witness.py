@@ -277,6 +277,8 @@ class Witness:
         """No machine passes on another's records, so this holds only while all of them are there."""
         if len(self.world.machines) < 2 or not self.in_step():
             return
+        if len({frozenset(self._view(machine)) for machine in self.world.machines}) > 1:
+            self._shared.clear()  # a write that failed has made the log as long as the next one leaves it
         first, *others = (self._view(machine) for machine in self.world.machines)
         for other in others:
             for what, value in sorted(first ^ other, key=str):
