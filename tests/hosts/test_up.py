@@ -109,3 +109,12 @@ def test_every_folder_is_checked_before_any_is_started(sandbox):
     done = sandbox.run([sys.executable, "-m", "teammates", "up", good], env={"PATH": str(sandbox.root / "bin")})
     assert (done.returncode, "tmux is not installed" in done.stderr) == (1, True)
     assert not sandbox.team_home.exists()
+
+
+def test_down_is_no_crash_for_a_harness_that_has_to_be_killed(sandbox, model, team):
+    sandbox.env |= harnesses.opencode(sandbox, model, "bo", sandbox.folder("bo"))
+    team("up", folder(sandbox, "bo", "harness: opencode\n"))
+    (host,) = [it for it in running(sandbox) if "teammates.hosts.plugin" in it.cmdline()]
+    host.parent().suspend()
+    assert team("down") == {"stopped": ["bo"]}
+    assert "crashed" not in sandbox.run(["team", "events"]).stdout

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import select
+import signal
 import sys
 import time
 from collections.abc import Iterable
@@ -50,10 +51,11 @@ def stop(processes: Iterable[psutil.Process]) -> None:
             family.update(process.children(recursive=True))
     # Ours first: one that saw its harness go before it was asked to stop would take that for a crash.
     left = sorted((it for it in family if it.pid != os.getpid()), key=lambda it: not _is_ours(it))
-    for end in (psutil.Process.terminate, psutil.Process.kill):
-        for process in left:
+    # They are also killed last, as they give the seat back only once their harness has gone.
+    for number, spares_ours in ((signal.SIGTERM, False), (signal.SIGKILL, True), (signal.SIGKILL, False)):
+        for process in [it for it in left if not (spares_ours and _is_ours(it))]:
             with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
-                end(process)
+                process.send_signal(number)
         deadline = time.monotonic() + _GRACE_SECONDS
         while (left := [*filter(is_running, left)]) and time.monotonic() < deadline:
             time.sleep(0.02)  # they are not our children, so nothing tells us
