@@ -1,6 +1,7 @@
 """`team up` and `team down`."""
 
 import os
+import subprocess
 import sys
 
 import psutil
@@ -11,6 +12,7 @@ from rig.agents import reply
 from rig.model import Hold, call
 from rig.sandbox import alive, until
 from teammates import Member
+from teammates.hosts import processes
 
 
 @pytest.fixture
@@ -111,10 +113,12 @@ def test_every_folder_is_checked_before_any_is_started(sandbox):
     assert not sandbox.team_home.exists()
 
 
-def test_down_is_no_crash_for_a_harness_that_has_to_be_killed(sandbox, model, team):
-    sandbox.env |= harnesses.opencode(sandbox, model, "bo", sandbox.folder("bo"))
-    team("up", folder(sandbox, "bo", "harness: opencode\n"))
-    (host,) = [it for it in running(sandbox) if "teammates.hosts.plugin" in it.cmdline()]
-    host.parent().suspend()
-    assert team("down") == {"stopped": ["bo"]}
-    assert "crashed" not in sandbox.run(["team", "events"]).stdout
+def test_a_host_outlives_a_harness_that_has_to_be_killed(tmp_path):
+    deaf = "import signal, subprocess, sys; signal.signal(signal.SIGTERM, signal.SIG_IGN); "
+    host = deaf + "print(flush=True); sys.stdin.read(); open('gave back', 'w')"
+    start = "host = subprocess.Popen([sys.executable, '-c', sys.argv[1], 'teammates.host'], stdin=subprocess.PIPE)"
+    harness = f"{deaf}{start}; signal.pause()"
+    with subprocess.Popen([sys.executable, "-c", harness, host], cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        processes.stop([psutil.Process(process.pid)])
+    assert (tmp_path / "gave back").exists()
