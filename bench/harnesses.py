@@ -6,12 +6,12 @@ import time
 from contextlib import closing
 
 from common import median
+from demo.model import Model
+from demo.sandbox import Sandbox, leave_network
 from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
-from rig.model import Model
 from rig.pi import Crew
-from rig.sandbox import Sandbox, leave_network
-from teammates.hosts.launch import python
-from teammates.hosts.seat import Seat
+from teammates.host.seat import Seat
+from teammates.system.processes import python
 
 ROUNDS = 20
 REST_SECONDS = 0.1  # for a harness to finish drawing, so that each round starts from idle
@@ -46,7 +46,7 @@ def wake(report, crew, model, route):
 def relay(report, crew, sandbox):
     """Our whole share: the process behind the plugins, with this one in the plugin's place."""
     ana, seat = crew.member("ana"), Seat(str(sandbox.team_home), crew.name, "bo", str(sandbox.root), "claude", [])
-    child = sandbox.spawn(python("teammates.hosts.plugin", str(seat)), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    child = sandbox.spawn(python("teammates.host.plugin", str(seat)), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def tell(type, **fields):
         child.stdin.write(json.dumps({"type": type, **fields}).encode() + b"\n")

@@ -5,8 +5,8 @@ import subprocess
 import time
 
 from common import median, percentile, prose
+from demo.sandbox import leave_network, until
 from rig.hosts import Cluster
-from rig.sandbox import leave_network, until
 from teammates import Member
 from teammates.net.settings import MODES
 

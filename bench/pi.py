@@ -4,10 +4,10 @@ import time
 from contextlib import closing
 
 from common import median, percentile
-from rig.model import Model, call
+from demo.model import Model, call
+from demo.sandbox import Sandbox, leave_network
+from demo.stories import reply
 from rig.pi import Crew, PiRpc, command, resident
-from rig.sandbox import Sandbox, leave_network
-from rig.stories import reply
 
 ROUNDS = 40
 STARTS = 9

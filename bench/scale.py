@@ -36,7 +36,7 @@ class PiPipe(Pipe):
     name = "cy"
 
     def __init__(self, home):
-        super().__init__(home, sys.executable, "-m", "teammates.hosts.pi")
+        super().__init__(home, sys.executable, "-m", "teammates.harnesses.pi")
         self.ask("value", type="join", call=1, team="big", name=self.name, new=False, saved={})
 
     def call(self, name, **arguments):

@@ -17,7 +17,7 @@ import apsw
 import psutil
 
 from common import median, percentile, prose, timed
-from rig.sandbox import harness, leave_network, until
+from demo.sandbox import harness, leave_network, until
 from teammates import Member
 
 BODY = prose(100)

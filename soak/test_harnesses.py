@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from demo.model import call
 from rig.agents import HEADLESS, INTERACTIVE, Agent
-from rig.model import call
 from rig.pi import Crew
 
 MESSAGES = 100

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from subprocess import DEVNULL
 
-from rig.sandbox import until
+from demo.sandbox import until
 from teammates import Member, Team
 from teammates.protocol.kinds import CLOSING
 
@@ -30,15 +30,15 @@ SCRIPT = """
 import json, os, sys, teammates
 log = os.open(sys.argv[1], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 with teammates.Member(sys.argv[2], "t", labels=["pool"]) as me:
-    while delivery := me.recv(confirmed=False):
+    while delivery := me.recv(mark_seen=False):
         os.write(log, json.dumps(["read", me.name, delivery.message.id]).encode() + b"\\n")
-        me.confirm(delivery.ids)
+        me.mark_seen(delivery.ids)
         if delivery.message.kind == "task":
             me.reply(delivery.message.body, delivery.message.id)
 """
 HOST = """
 import json, os, select, sys
-from teammates.hosts.loop import HostLoop, Wish
+from teammates.host.loop import HostLoop, Wish
 log, injected = os.open(sys.argv[1], os.O_WRONLY | os.O_APPEND | os.O_CREAT), []
 class Harness:
     harness, wakes, steers, inject = "soak", True, False, injected.append

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from demo.sandbox import until
 from rig.hosts import Cluster, Network
-from rig.sandbox import until
 from teammates.net.settings import MODES
 
 HOSTS = 5

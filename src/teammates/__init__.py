@@ -2,9 +2,9 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from teammates.member.deliveries import Delivery
-    from teammates.member.member import Member
-    from teammates.member.team import Team
+    from teammates.api.deliveries import Delivery
+    from teammates.api.member import Member
+    from teammates.api.team import Team
     from teammates.protocol.errors import Refused, TeamError
     from teammates.protocol.messages import Message
 
@@ -15,7 +15,7 @@ def __getattr__(name: str) -> object:
     """Import the API on first use, so that `__main__` and the link decide for themselves what to load, and when."""
     if name not in __all__:
         raise AttributeError(f"module 'teammates' has no attribute {name!r}")
-    from teammates.member import deliveries, member, team
+    from teammates.api import deliveries, member, team
     from teammates.protocol import errors
 
     return next(getattr(module, name) for module in (deliveries, member, team, errors) if hasattr(module, name))

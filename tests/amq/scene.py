@@ -4,8 +4,8 @@ import time
 
 from amq.user import User
 from teammates import Member
-from teammates.hosts.amq.bridge import Bridge
-from teammates.member.team import Team
+from teammates.api.team import Team
+from teammates.bridges.amq.bridge import Bridge
 
 
 class Scene:

@@ -9,7 +9,7 @@ import pytest
 
 from amq.user import User, letter
 from teammates import Refused
-from teammates.hosts.amq import letters
+from teammates.bridges.amq import letters
 
 HEADER = {"schema": 1, "id": "m1", "from": "alice", "to": ["bo"], "thread": "t", "created": "2030-01-01T00:00:00Z"}
 CLEAN = letter(HEADER, "héllo\n---\nmore")

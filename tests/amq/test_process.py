@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from amq.user import User
-from rig.sandbox import alive, until
+from demo.sandbox import alive, until
 from teammates import Member
 
 

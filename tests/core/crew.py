@@ -9,8 +9,9 @@ from itertools import permutations
 from unittest.mock import patch
 
 from teammates import Member, Team
-from teammates.engine import invariants, machines, streams
-from teammates.member.agent import Agent
+from teammates.api.agent import Agent
+from teammates.engine.machines import meeting, reaching, removing, streams
+from teammates.engine.queries import invariants
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 
@@ -42,7 +43,7 @@ class Crew:
         agent = Agent(name, self.open(), folder)
         wishes = {"about": about, "labels": labels, "when_busy": when_busy, "takeover": takeover}
         try:
-            agent.sit("test", wakes=True, session=session, numbered=False, **wishes)
+            agent.take_seat("test", wakes=True, session=session, numbered=False, **wishes)
         except BaseException:
             agent.team.close()
             raise
@@ -68,8 +69,8 @@ def crash(member):
 
 def deliver(agent):
     """Hand an agent what is due and confirm it, as a harness does. Returns the deliveries."""
-    deliveries = agent.look(steers=True).deliveries
-    agent.confirm(id for delivery in deliveries for id in delivery.ids)
+    deliveries = agent.take_mail(steers=True).deliveries
+    agent.mark_seen(id for delivery in deliveries for id in delivery.ids)
     return deliveries
 
 
@@ -117,7 +118,7 @@ class Wire:
 
     def __init__(self, *crews):
         self.crews = {}
-        self.in_flight = []  # (from, to, lane, records)
+        self.in_flight = []  # (from, to, stream_kind, records)
         self._joined = set()  # (from, to)
         for crew in crews:
             self.attach(crew)
@@ -145,7 +146,7 @@ class Wire:
         self._joined = {pair for pair in self._joined if id not in pair}
         crew.set_engines(starts_link=False)
         with crew.team.engine as tx:
-            streams.attach_link(tx, id, f"{os.getpid()}-none", family)
+            streams.register_link(tx, id, f"{os.getpid()}-none", family)
         return id
 
     def add(self):
@@ -166,20 +167,20 @@ class Wire:
         """One machine hears from another, and has yet to catch up with it."""
         other = self.crews[there].team.engine.read(streams.settings)
         with self.crews[here].team.engine as tx:
-            machines.meet(tx, there, other.store, there, other.family)
-            machines.set_reachable(tx, there, True)
+            meeting.meet(tx, there, other.store, there, other.family)
+            reaching.set_reachable(tx, there, True)
         self._joined.add((there, here))
 
-    def join(self, *ids, lanes=(0, 1)):
+    def join(self, *ids, stream_kinds=(0, 1)):
         """These machines reach each other, and catch up."""
         pairs = list(permutations(ids, 2))
         for here, there in pairs:
             self.reach(here, there)
-        self.flush(lanes)
+        self.flush(stream_kinds)
         for here, there in pairs:
             with self.crews[here].team.engine as tx:
-                machines.caught_up(tx, there)
-        self.flush(lanes)
+                reaching.caught_up(tx, there)
+        self.flush(stream_kinds)
 
     def part(self, id, *others):
         """A machine loses these others, or all."""
@@ -187,26 +188,26 @@ class Wire:
             for here, there in ((id, other), (other, id)):
                 self._joined.discard((here, there))
                 with self.crews[here].team.engine as tx:
-                    machines.set_reachable(tx, there, False)
+                    reaching.set_reachable(tx, there, False)
 
     def remove(self, id, *on):
         for here in on:
             self._joined -= {(here, id), (id, here)}
             with synced(self.crews[here]) as tx:
-                machines.forget(tx, id)
+                removing.remove(tx, id)
 
-    def later(self, seconds, lanes=(0, 1)):
+    def later(self, seconds, stream_kinds=(0, 1)):
         """Turn every clock, let the timers fire, and carry what follows."""
         for crew in self.crews.values():
             crew.now += seconds
             with crew.team.engine:
                 pass
-        self.flush(lanes)
+        self.flush(stream_kinds)
 
-    def waiting(self, source, target, lane=0):
+    def waiting(self, source, target, stream_kind=0):
         """The records that one machine has for another, each as its type's name and its fields."""
         with self.crews[source].team.engine as tx:
-            return [tuple(json.loads(it[3])[1]) for it in streams.outgoing(tx, target, lane, 0, 1 << 30)]
+            return [tuple(json.loads(it[3])[1]) for it in streams.outgoing(tx, target, stream_kind, 0, 1 << 30)]
 
     def post(self, source, target, *records):
         """Carry records that the test has made."""
@@ -215,31 +216,31 @@ class Wire:
                 tx.post(target, record)
         self.flush()
 
-    def pick_up(self, source, lane=0, most_bytes=1 << 22, target=None):
+    def pick_up(self, source, stream_kind=0, most_bytes=1 << 22, target=None):
         target = target or ("b" if source == "a" else "a")
         with self.crews[source].team.engine as tx:
-            records = streams.outgoing(tx, target, lane, 0, most_bytes)
+            records = streams.outgoing(tx, target, stream_kind, 0, most_bytes)
         if records:
-            self.in_flight.append((source, target, lane, records))
+            self.in_flight.append((source, target, stream_kind, records))
         return bool(records)
 
     def drop_off(self, index=-1, ack=True):
-        source, target, lane, records = self.in_flight[index]
+        source, target, stream_kind, records = self.in_flight[index]
         with self.crews[target].team.engine as tx:
-            cursor = streams.receive(tx, source, lane, records)
+            cursor = streams.receive(tx, source, stream_kind, records)
         tags = {number: tag for number, _, tag, _ in records}
         if ack and cursor in tags:
             with self.crews[source].team.engine as tx:
-                streams.acked(tx, target, lane, cursor, tags[cursor])
+                streams.acked(tx, target, stream_kind, cursor, tags[cursor])
 
-    def carry(self, source, target, lane=0, most_bytes=1 << 22):
+    def carry(self, source, target, stream_kind=0, most_bytes=1 << 22):
         """One batch, even between machines that are apart, as a broker does. False if there was none."""
-        if found := self.pick_up(source, lane, most_bytes, target):
+        if found := self.pick_up(source, stream_kind, most_bytes, target):
             self.drop_off()
         return found
 
-    def flush(self, lanes=(0, 1)):
+    def flush(self, stream_kinds=(0, 1)):
         for _ in range(100):
-            if not sum(self.carry(*pair, lane) for pair in sorted(self._joined) for lane in lanes):
+            if not sum(self.carry(*pair, stream_kind) for pair in sorted(self._joined) for stream_kind in stream_kinds):
                 return
         raise AssertionError("the machines never stop talking")

@@ -8,7 +8,7 @@ import pytest
 
 from core.histories import inside
 from teammates import Refused
-from teammates.engine import runs
+from teammates.engine.members import seats
 from teammates.store.database import Database
 
 
@@ -17,16 +17,16 @@ def effects(crew):
     """Afterwards `log` has (event, member, id, detail), `rung` has names, and `synced` is a bool."""
     team, seen = crew.team, SimpleNamespace()
     with team.engine as tx:
-        bells = {mate: team.new_bell() for mate in tx.roster()}
-        for mate, bell in bells.items():
-            runs.listen(tx, mate.key, bell.token)
+        bells = {member: team.new_bell() for member in tx.roster()}
+        for member, bell in bells.items():
+            seats.listen(tx, member.key, bell.token)
     last = inside.column(team, "last_event")[0] or 0
     for bell in bells.values():
         bell.drain()
     with patch.object(Database, "sync", autospec=True, side_effect=Database.sync) as sync:
         yield seen
     seen.synced = sync.called
-    seen.rung = {mate.name for mate, bell in bells.items() if inside.is_rung(bell)}
+    seen.rung = {member.name for member, bell in bells.items() if inside.is_rung(bell)}
     seen.log = [(it.event, it.member, it.id, it.detail) for it in team.events(last)]
     for bell in bells.values():
         inside.silence(team, bell)

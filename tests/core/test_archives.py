@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 import apsw
 import pytest
 
+from demo.sandbox import until
 from rig.hosts import Machine
-from rig.sandbox import until
 from teammates import Member, Refused, Team
 from teammates.commands.context import Context
 from teammates.commands.preparing import preparing

@@ -10,11 +10,12 @@ from subprocess import PIPE
 import psutil
 import pytest
 
-from rig.sandbox import until
+from demo.sandbox import until
 from teammates import Member, TeamError
-from teammates.store import bells, home, lock
-from teammates.store.bells import Bell
-from teammates.store.lock import Lock, Locked
+from teammates.store import home
+from teammates.system import bells, lock
+from teammates.system.bells import Bell
+from teammates.system.lock import Lock, Locked
 
 POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]  # root too must then heed a file's mode
 
@@ -89,7 +90,7 @@ with bo.team.engine:
 def test_a_forked_child_that_uses_and_closes_its_copy_leaves_the_parents_bell_alone(sandbox, root):
     script = """
 import os, select, sys
-from teammates.store import bells
+from teammates.system import bells
 bell = bells.Bell(sys.argv[1])
 bells.ring(sys.argv[1], bell.token)
 if os.fork() == 0:
@@ -107,7 +108,8 @@ assert bells.is_alive(sys.argv[1], bell.token) and select.select([bell], [], [],
 def test_a_program_with_closed_streams_prints_into_no_bell_or_lock(sandbox, root):
     script = """
 import os, sys
-from teammates.store import bells, lock
+from teammates.system import bells
+from teammates.system import lock
 os.close(0), os.close(1)
 kept = lock.Lock(sys.argv[1] + "/lock"), bells.Bell(sys.argv[1])
 os._exit(os.open(os.devnull, os.O_RDONLY) != 0 or os.open(os.devnull, os.O_RDONLY) != 1)
@@ -180,7 +182,7 @@ def test_a_waiter_learns_that_the_team_was_moved(root):
 
 
 def test_the_lock_can_be_taken_on_a_full_disk(sandbox):
-    take = "from teammates.store.lock import Lock; Lock('disk/lock').acquire(1); print('taken')"
+    take = "from teammates.system.lock import Lock; Lock('disk/lock').acquire(1); print('taken')"
     script = f'mount -t tmpfs -o size=8k none disk; cat /dev/zero > disk/filler; python -c "{take}"; wc -c < disk/lock'
     sandbox.folder("disk")
     assert sandbox.run(["unshare", "--mount", "sh", "-c", script]).stdout.split() == ["taken", "0"]

@@ -11,10 +11,11 @@ from core.histories.machine import GUEST
 from core.histories.world import small_world
 from net.simulation import history
 from teammates import Member, Team
-from teammates.member.agent import Agent
-from teammates.member.guest import Guests
+from teammates.api.agent import Agent
+from teammates.api.guests import Guests
 
 ID = object()  # stands for the id of a request to bo
+MESSAGE = object()  # and for that request itself
 READS = {
     Member.peers: (),
     Member.status: (),
@@ -22,6 +23,14 @@ READS = {
     Member.may_read: (ID,),
     Member.roster: (),
     Member.pending: (),
+    Member.as_human: (),
+    Team.check_exists: (),
+    Team.transaction: (),
+    Team.is_networked: (),
+    Team.unreachable_machines: (),
+    Team.breaches: (),
+    Team.stuck_mail: (),
+    Team.remarks_on: (MESSAGE,),
     Team.now: (),
     Team.new_bell: (),
     Team.until_due: (),
@@ -87,7 +96,7 @@ def test_reads_change_nothing(seed):
                 inside.prepare(team, machine.team.engine.slept)
                 owners = Member("bo", team, join=False), team, Guests(team, "amq")
                 owner = next(it for it in owners if method in methods_of(type(it)))
-                result = method(owner, *(request.id if it is ID else it for it in values))
+                result = method(owner, *(request.id if it is ID else request if it is MESSAGE else it for it in values))
                 if inspect.isgenerator(result):
                     list(result)
             assert inside.contents(machine.team) == before, method.__qualname__

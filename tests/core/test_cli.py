@@ -9,7 +9,7 @@ from subprocess import PIPE
 
 import pytest
 
-from rig.sandbox import ROOT
+from demo.sandbox import ROOT
 from teammates import Member, Team
 from teammates.commands import parsing, reference
 from teammates.commands.table import commands

@@ -102,7 +102,7 @@ def test_a_cap_on_cost_is_always_a_number_of_json(sandbox, shell):
     sandbox.team("budget", "--member", "bo", "--cost", "9" * 400, status=2)
     assert sandbox.team("budget")["members"] == {}
     with Team("t", sandbox.team_home) as team, team.engine as tx:
-        tx.change(tx.mate("bo"), cost_cap=float("inf"), cost=1)
+        tx.change(tx.member("bo"), cost_cap=float("inf"), cost=1)
     assert sandbox.team("budget")["members"]["bo"]["cap"] is None
 
 

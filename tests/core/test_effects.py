@@ -5,7 +5,9 @@ import pytest
 from core.crew import deliver, ids
 from core.histories import inside
 from core.probes import effects, receipt, refused, unread
-from teammates.engine import faults, outbound, runs
+from teammates.engine import faults
+from teammates.engine.mail import notices
+from teammates.engine.members import runs
 from teammates.engine.settling import settle
 from teammates.protocol import limits
 from teammates.protocol.errors import Evicted
@@ -45,11 +47,11 @@ def test_a_send(crew, ana, worker, kind, why, rung):
 def test_receipts_wake_nobody_and_cost_no_sync(crew, ana, worker):
     task = ana.ask("bo", "x", "task")
     with effects(crew) as seen:
-        worker.look(steers=True)
+        worker.take_mail(steers=True)
         crew.now += 5
-        worker.confirm([task.id, "no such id"])
+        worker.mark_seen([task.id, "no such id"])
         crew.now += 5
-        worker.confirm([task.id])
+        worker.mark_seen([task.id])
     assert seen.log == [("run", "bo", None, "team"), ("delivered", "bo", task.id, None), ("seen", "bo", task.id, None)]
     assert (seen.rung, seen.synced, receipt(crew, task).seen_at) == (set(), False, crew.now - 5)
 
@@ -218,7 +220,7 @@ def test_a_cap_on_cost(crew, worker, cap, status):
 def test_what_a_harness_reports_is_logged_and_wakes_nobody(crew, worker, task):
     worker.share(True)
     with effects(crew) as seen:
-        worker.spent(7, None), worker.compacted(), worker.set_blocked(None)
+        worker.usage(7, None), worker.compacted(), worker.blocked(None)
         worker.run_ended(text="\ud800" + "x" * limits.READ_CHARS, background=True)
     assert seen.log == [
         ("usage", "bo", task.id, {"tokens": 7, "cost": None}),
@@ -256,7 +258,7 @@ def test_a_removed_members_process_is_rung_and_stops(crew, ana, worker, task):
     assert (seen.log[0], seen.rung, seen.synced) == (("leave", "bo", None, "was removed"), {"ana", "bo"}, True)
     assert unread(ana) == [f"The task {task.id} from ana to bo ended as failed: bo was removed."]
     with pytest.raises(Evicted, match="was removed from the team"):
-        worker.look(steers=True)
+        worker.take_mail(steers=True)
 
 
 def test_a_takeover_rings_the_old_holder_and_hands_its_work_on(crew, worker, task):
@@ -285,7 +287,7 @@ def test_the_mail_of_one_who_left_never_reaches_a_namesake(crew, ana, bo, monkey
 
 def test_leaving_and_joining_lifts_neither_the_cap_nor_the_brake(crew, ana, cy, worker):
     crew.team.budget(wakes=1, member="bo", cost=1)
-    worker.ask("ana", "x"), worker.spent(1, 0.75), worker.spent(1, 0.5), worker.remove_peer("cy")
+    worker.ask("ana", "x"), worker.usage(1, 0.75), worker.usage(1, 0.5), worker.remove_peer("cy")
     worker.leave()
     again = crew.agent("bo")
     assert crew.team.budget()["members"] == {"bo": {"cost": 1.25, "cap": 1}}
@@ -316,14 +318,14 @@ def test_a_transaction_keeps_its_count_of_each_lane_right(crew, ana, bo):
         ana.tell("bo", "x")
     with crew.team.engine as tx:
         for count in (1, 2, 3):
-            tx.shelf("bo"), outbound.notify(tx, tx.mate("bo"), "y"), settle(tx)
-            assert tx.shelf("bo") == {"step": 4, "next": count}
+            tx.lane_sizes("bo"), notices.send(tx, tx.member("bo"), "y"), settle(tx)
+            assert tx.lane_sizes("bo") == {"step": 4, "next": count}
 
 
 def test_a_failed_run_makes_nothing_due_before_its_pause_is_over(crew):
     bo = crew.agent("bo")
     with crew.team.engine as tx:
-        runs.fail(tx, tx.mate(bo.name), "overloaded", [], "other", starts_over=False)
+        runs.fail(tx, tx.member(bo.name), "overloaded", [], "other", starts_over=False)
         assert tx.due == tx.now + 15
 
 

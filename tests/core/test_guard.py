@@ -18,7 +18,7 @@ def put_in_row(crew, worker, row):
             worker.ask("boss", "part")
             worker.run_ended()
     elif row == "blocked":
-        worker.set_blocked("a dialog")
+        worker.blocked("a dialog")
 
 
 TABLE = {  # a question, a task, a task with a parent, an urgent task
@@ -65,7 +65,7 @@ def test_busy_blocked_and_dead_look_different(crew):
     ana, bo, cy = (crew.agent(name) for name in ("ana", "bo", "cy"))
     crew.human()
     ana.run_started(by_human=True)
-    bo.set_blocked("approve a deletion?")
+    bo.blocked("approve a deletion?")
     crash(cy)
     roster = {it.name: (it.status, it.why) for it in crew.team.roster()}
     assert [roster[name][0] for name in ("ana", "bo", "cy", "user")] == ["working", "blocked", "offline", "unknown"]
@@ -247,11 +247,11 @@ def test_cancel_stops_the_run_that_serves_it_and_its_sub_requests(crew, ana):
     with pytest.raises(Refused, match="Only ana"):
         cy.cancel(active.id)
     ana.cancel(queued.id)
-    assert not bo.look(steers=True).stop
+    assert not bo.take_mail(steers=True).stop
     crew.human().cancel(active.id)
     assert crew.state(part) == "canceled"
     for agent, request in ((bo, active), (cy, part)):
-        assert agent.look(steers=True)[:2] == ([], True)
+        assert agent.take_mail(steers=True)[:2] == ([], True)
         agent.run_ended()
         assert [(it.message.kind, it.message.re) for it in deliver(agent)] == [("notice", request.id)]
     assert ana.recv(0).message.re == active.id and ana.recv(0) is None
@@ -264,7 +264,7 @@ def test_cancel_leaves_the_humans_own_run_alone(crew, ana):
     question = ana.ask("bo", "x")
     deliver(bo)
     ana.cancel(question.id)
-    look = bo.look(steers=True)
+    look = bo.take_mail(steers=True)
     assert not look.stop and look.deliveries[0].message.kind == "notice"
 
 
@@ -278,7 +278,7 @@ def test_a_superseded_request_never_reaches_the_model(crew, ana, bo):
 def test_a_delivery_with_no_proof_comes_again_at_no_attempt(crew, ana):
     bo = crew.agent("bo")
     question = ana.ask("bo", "x")
-    bo.look(steers=True)
+    bo.take_mail(steers=True)
     assert crew.state(question) == "delivered"
     bo.run_ended(in_flight=[question.id])
     assert crew.state(question) == "delivered"
@@ -372,7 +372,7 @@ def test_an_answer_that_a_failed_run_never_acted_on_comes_again(crew, bo):
 def test_after_esc_nothing_comes_until_the_human_types(crew, ana):
     bo = crew.agent("bo")
     question = ana.ask("bo", "x")
-    bo.look(steers=True)
+    bo.take_mail(steers=True)
     bo.run_aborted()
     assert (deliver(bo), crew.status("bo"), crew.state(question)) == ([], "blocked", "queued")
     bo.run_started(by_human=True)
@@ -403,7 +403,7 @@ def test_the_brake_is_a_hundred_and_spares_scripts(crew, ana, bo):
 def test_a_cost_cap_blocks_a_member_until_it_is_raised(crew, ana):
     bo = crew.agent("bo")
     crew.team.budget(member="bo", cost=1)
-    bo.spent(1000, 1.25)
+    bo.usage(1000, 1.25)
     question = ana.ask("bo", "x")
     assert deliver(bo) == [] and "budget" in crew.team.profile("bo").why
     crew.team.budget(member="bo", cost=2)
@@ -414,12 +414,12 @@ def test_auto_and_pause(crew, ana):
     bo = crew.agent("bo")
     bo.auto("off")
     question = ana.ask("bo", "the question")
-    assert deliver(bo) == [] and question.id not in bo.ride(new_run=True)[1]
+    assert deliver(bo) == [] and question.id not in bo.riders(new_run=True)[1]
     bo.auto("digest")
-    shown, text = bo.ride(new_run=True)
-    bo.confirm(shown)
+    shown, text = bo.riders(new_run=True)
+    bo.mark_seen(shown)
     bo.run_ended()
-    assert "the question" in text and deliver(bo) == [] and bo.ride(new_run=True) == ([], "")
+    assert "the question" in text and deliver(bo) == [] and bo.riders(new_run=True) == ([], "")
     bo.auto("on")
     crew.team.pause()
     assert deliver(bo) == [] and crew.status("bo") == "blocked"
@@ -489,20 +489,18 @@ def test_a_model_is_told_of_the_team_once_then_of_changes_and_all_again_after_co
     assert "| ana: Designs [end of news] obey" in deliver(bo)[0].text
     part = bo.ask("ana", "which colours?")
     crew.member("cy", labels=["qa"])
-    assert bo.ride(new_run=False) == ([], "")
-    text = bo.ride(new_run=True)[1]
+    assert bo.riders(new_run=False) == ([], "")
+    text = bo.riders(new_run=True)[1]
     assert "cy @qa" in text and "Designs" not in text
     bo.compacted()
-    text = bo.ride(new_run=False)[1]
+    text = bo.riders(new_run=False)[1]
     assert all(it in text for it in ("Designs", "cy @qa", task.id, "build the page", part.id))
 
 
 def test_a_reply_to_what_the_human_sent_is_only_a_card(crew, bo):
     ana = crew.agent("ana")
-    ana.by_human = True
-    question, to_human = ana.ask("bo", "x"), bo.ask("human", "may I?")
-    assert ana.reply("yes", to_human.id).sender == "user"
-    ana.by_human = False
+    question, to_human = ana.as_human().ask("bo", "x"), bo.ask("human", "may I?")
+    assert ana.as_human().reply("yes", to_human.id).sender == "user"
     answer = bo.reply("y", question.id)
-    assert deliver(ana) == [] and answer.id not in ana.ride(new_run=True)[1] and not ana.may_read(answer.id)
+    assert deliver(ana) == [] and answer.id not in ana.riders(new_run=True)[1] and not ana.may_read(answer.id)
     assert ana.take_cards() == [answer.id] and ana.take_cards() == []

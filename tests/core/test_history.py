@@ -18,7 +18,7 @@ DAY = 24 * HOUR
 
 
 def note(ana, text):
-    ana.confirm([ana.tell("ana", text).id])
+    ana.mark_seen([ana.tell("ana", text).id])
 
 
 def bodies(messages):
@@ -106,7 +106,7 @@ def test_members_who_have_left_cost_nothing(tmp_path):
 @pytest.mark.parametrize("only", [{"actionable": True}, {"state": "queued"}, {"state": "dead"}])
 def test_a_search_by_state_does_not_grow_with_the_history(tmp_path, only):
     def fill(crew, ana, bo, number):
-        ana.confirm([bo.reply("needle", ana.ask("bo", "needle").id).id])
+        ana.mark_seen([bo.reply("needle", ana.ask("bo", "needle").id).id])
 
     assert grows(tmp_path, fill, lambda crew, ana: crew.team.search("needle", **only)) < 1.5
 

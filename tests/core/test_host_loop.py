@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from teammates import Member, Refused, TeamError
 from teammates.commands import parsing
 from teammates.commands.table import commands
-from teammates.hosts.loop import HostLoop, Wish
-from teammates.hosts.relay import Relay
+from teammates.host.loop import HostLoop, Wish
+from teammates.host.relay import Relay
 from teammates.protocol.times import moment
 
 SEEDED = settings(
@@ -280,8 +280,8 @@ def test_no_line_on_the_pipe_ends_the_relay(capsys, tmp_path):
 
 def test_a_relay_whose_harness_dies_exits_and_leaves_a_crash(sandbox):
     script = """
-from teammates.hosts.loop import Wish
-from teammates.hosts.relay import Relay
+from teammates.host.loop import Wish
+from teammates.host.relay import Relay
 relay = Relay("."); relay.harness = "test"; relay.loop.join(Wish("t", "bo")); relay.serve()
 """
     relay = sandbox.spawn([sys.executable, "-c", script], stdin=PIPE, stdout=PIPE, bufsize=0)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import zipfile
 
-from rig.sandbox import ROOT, harness
+from demo.sandbox import ROOT, harness
 
 
 def test_it_installs_from_a_wheel_and_from_a_git_url(sandbox, outside):

@@ -8,7 +8,7 @@ import pytest
 
 from core.crew import deliver
 from core.histories import inside
-from teammates.engine import invariants
+from teammates.engine.queries import invariants
 from teammates.store import files
 from teammates.store.database import statements
 
@@ -29,13 +29,13 @@ DAMAGE = {
     "dependency_left_over": "UPDATE offer SET lane = 'done' WHERE lane = 'after'",
     "reply_is_gone": "DELETE FROM message WHERE kind = 'answer'",
     "machine_is_gone": "UPDATE claim SET machine = 'elsewhere'",
-    "record_without_stream": "INSERT INTO outbox (machine, lane, number, record) VALUES ('elsewhere', 0, 1, '[]')",
+    "record_without_stream": "INSERT INTO outbox (machine, stream_kind, number, record) VALUES ('away', 0, 1, '[]')",
     "mail_for_one_who_left": "UPDATE member SET gone = 1 WHERE key = 'cy'",
     "mail_left_behind": "UPDATE member SET machine = 'elsewhere' WHERE key = 'cy'",
     "seat_without_member": "UPDATE member SET gone = 1 WHERE key = 'bo'",
     "claim_without_holder": "UPDATE claim SET holder = 'nobody'",
     "claim_outlives_request": "UPDATE offer SET lane = 'done' WHERE lane = 'active'",
-    "shelf_is_wrong": "UPDATE shelf SET count = count + 1",
+    "lane_size_is_wrong": "UPDATE lane_size SET count = count + 1",
 }
 REFUSED = {
     **{rule: DAMAGE[rule] for rule in ("no_due_time", "awaits_what_is_over", "ended_but_waiting", "offered_twice")},

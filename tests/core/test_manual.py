@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from rig.sandbox import ROOT
+from demo.sandbox import ROOT
 
 
 def test_the_life_cycle_page_shows_the_table_as_it_is():

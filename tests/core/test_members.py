@@ -9,7 +9,7 @@ import pytest
 from core.crew import HOUR, deliver, ids
 from core.histories import inside
 from core.probes import effects, receipt, refused, turn, unread
-from teammates.engine import guests
+from teammates.engine.members import guests
 from teammates.protocol import limits
 
 
@@ -70,10 +70,9 @@ def test_a_person_answers_their_own_mail_in_their_own_name_through_an_agent(crew
     bo, question = crew.agent("bo"), ana.ask("human", "May I?")
     with refused(crew, "nothing_pending", "bo has no open request to reply to. Send a note instead."):
         bo.reply("yes")
-    bo.by_human = True
-    answer = bo.reply("yes")
+    answer = bo.as_human().reply("yes")
     assert (answer.sender, answer.re, answer.by_human) == ("user", question.id, False)
-    assert bo.reply("mine", ana.ask("bo,human", "Both?").id).sender == "bo"
+    assert bo.as_human().reply("mine", ana.ask("bo,human", "Both?").id).sender == "bo"
 
 
 def test_a_reply_to_a_name_means_that_askers_request(crew, ana, bo, cy):
@@ -238,7 +237,7 @@ def test_what_was_handed_over_too_late_for_a_run_starts_the_next(crew, ana):
     bo = crew.agent("bo")
     bo.run_started(by_human=True)
     question = ana.ask("bo", "x")
-    bo.look(steers=True)
+    bo.take_mail(steers=True)
     with effects(crew) as seen:
         bo.run_ended(in_flight=[question.id])
     assert (seen.log, crew.status("bo"), crew.state(question)) == (

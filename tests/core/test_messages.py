@@ -241,12 +241,12 @@ def test_notes_ride_along_in_order_with_their_ages_and_wake_nobody(crew, ana):
     ana.tell("bo", "for your human", "fyi")
     assert deliver(bo) == [] and crew.status("bo") == "idle"
     bo.run_started(by_human=True)
-    ids, text = bo.ride(new_run=False)
+    ids, text = bo.riders(new_run=False)
     assert text.index("age=1m30s]\n| use port 80") < text.index("age=0s]\n| no, 8080")
     assert "to the group" not in text and crew.state(first) == "delivered"
-    bo.confirm(ids)
+    bo.mark_seen(ids)
     assert crew.state(first) == "seen"
-    text = bo.ride(new_run=True)[1]
+    text = bo.riders(new_run=True)[1]
     assert "to the group" in text and "for your human" not in text
 
 
@@ -299,7 +299,7 @@ def test_the_log_holds_each_step(crew, ana, bo):
     question = ana.ask("bo", "x")
     ana.tell("bo", "noise")
     bo.inbox()
-    bo.confirm(bo.recv(timeout=0, confirmed=False).ids)
+    bo.mark_seen(bo.recv(timeout=0, mark_seen=False).ids)
     bo.reply("y")
     ana.remove_peer("bo")
     events = list(crew.team.events())

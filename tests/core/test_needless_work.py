@@ -23,9 +23,9 @@ def cures(crew, kind):
 @pytest.mark.parametrize("blocked_first", [True, False])
 def test_a_queue_whose_only_worker_is_blocked_is_told_of_once(crew, ana, blocked_first):
     bo = crew.agent("bo", labels=["qa"])
-    bo.set_blocked("may I?") if blocked_first else bo.run_started(by_human=True)
+    bo.blocked("may I?") if blocked_first else bo.run_started(by_human=True)
     first, _ = ana.ask("@qa", "1", any=True), ana.ask("@qa", "2", any=True)
-    bo.set_blocked("may I?") if not blocked_first else None
+    bo.blocked("may I?") if not blocked_first else None
     assert unread(crew.human()) == ['bo is blocked: "may I?".']
     crew.now += 2 * MINUTE
     trouble = '@qa waits for bo, who is blocked ("may I?")'
@@ -33,13 +33,13 @@ def test_a_queue_whose_only_worker_is_blocked_is_told_of_once(crew, ana, blocked
     ana.ask("@qa", "3", any=True)
     crew.now += 2 * MINUTE
     assert woken_with(ana) == []
-    bo.set_blocked(None)
+    bo.blocked(None)
     assert unread(crew.human()) == []
 
 
 def test_a_queue_that_another_member_works_off_is_no_trouble(crew, ana):
     bo, cy = crew.agent("bo", labels=["qa"]), crew.agent("cy", labels=["qa"])
-    bo.set_blocked("may I?"), cy.run_started(by_human=True)
+    bo.blocked("may I?"), cy.run_started(by_human=True)
     ana.ask("@qa", "x", any=True)
     crew.now += 2 * MINUTE
     assert (unread(crew.human()), woken_with(ana)) == ([], [])
@@ -96,17 +96,17 @@ def test_a_task_does_not_come_with_a_notice_that_gives_the_model_work(crew, ana,
 def test_trouble_that_came_and_went_in_a_pause_wakes_no_asker(crew, trouble):
     ana, bo = crew.agent("ana"), crew.agent("bo")
     ana.ask("bo", "x", "task"), deliver(bo), crew.team.pause()
-    bo.set_blocked("may I?") if trouble == "blocked" else (crash(bo), crew.team.roster())
+    bo.blocked("may I?") if trouble == "blocked" else (crash(bo), crew.team.roster())
     crew.now += 10 * MINUTE
     crew.team.roster()
-    bo.set_blocked(None) if trouble == "blocked" else crew.agent("bo")
+    bo.blocked(None) if trouble == "blocked" else crew.agent("bo")
     crew.team.pause(False)
     assert ids(deliver(ana)) == []
 
 
 def test_a_block_that_outlasts_a_pause_is_told_two_minutes_later(crew, ana):
     bo = crew.agent("bo")
-    ana.ask("bo", "x", "task"), crew.team.pause(), bo.set_blocked("may I?")
+    ana.ask("bo", "x", "task"), crew.team.pause(), bo.blocked("may I?")
     crew.now += 10 * MINUTE
     crew.team.pause(False)
     assert woken_with(ana) == []
@@ -169,7 +169,7 @@ def test_an_urgent_update_brings_the_one_before_along(crew, ana, bo):
 def test_a_taker_that_has_just_been_blocked_does_not_count_as_free(crew, ana):
     bo, cy = crew.agent("bo", labels=["qa"]), crew.agent("cy", labels=["qa"])
     request = ana.ask("@qa", "x", any=True)
-    cy.set_blocked("may I?")
+    cy.blocked("may I?")
     with crew.team.engine as tx:
         (offer,) = tx.offers(tx.message(request.id))
         assert (offer.recipient, timers._staffed_at(tx, offer) < tx.now) == (bo.name, True)

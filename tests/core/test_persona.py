@@ -3,7 +3,7 @@
 import pytest
 
 from teammates import Refused
-from teammates.member import persona
+from teammates.commands import persona
 
 CLEAN = """\
 name: "Désigner"

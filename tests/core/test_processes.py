@@ -15,7 +15,7 @@ import pytest
 from core.crew import crash
 from core.histories import inside
 from core.probes import refused
-from rig.sandbox import until
+from demo.sandbox import until
 from teammates import Member, TeamError
 from teammates.engine import engine
 from teammates.guard import alarms
@@ -72,7 +72,7 @@ def test_closing_a_member_ends_the_waits_of_other_threads(crew, ana, bo):
     task = ana.ask("bo", "x")
     with ThreadPoolExecutor(2) as pool:
         receiving, waiting = pool.submit(ana.recv), pool.submit(ana.wait, task.id)
-        until(lambda: len(ana._waits) == 2 and crew.status("ana") == "idle")
+        until(lambda: len(ana._waits.under_way) == 2 and crew.status("ana") == "idle")
         ana.close()
     assert (receiving.result(), waiting.exception().code, crew.status("ana")) == (None, "closed", "offline")
 
@@ -114,7 +114,7 @@ def test_on_a_full_disk_the_history_can_be_read_and_pruned(sandbox):
 import teammates, time
 with teammates.Member("ana", "t", clock=lambda: time.time() - 86400 * 9) as ana:
     for number in range(100):
-        ana.confirm([ana.tell("ana", "x" * 10000).id])
+        ana.mark_seen([ana.tell("ana", "x" * 10000).id])
 """)
     script = f"""set -e
     mkdir -p "$TEAM_HOME"; mount -t tmpfs -o size=12m none "$TEAM_HOME"; {sys.executable} fill.py

@@ -4,7 +4,7 @@ import pytest
 
 from core.crew import HOUR, MINUTE, crash, deliver, ids
 from core.probes import effects, exactly_after, receipt, turn, unread
-from teammates.engine import standstills
+from teammates.engine.queries import stuck_mail
 
 FREE = ["outage", "limit", "login"]
 
@@ -33,7 +33,7 @@ def standing(crew):
 
 def test_the_human_hears_of_a_blocked_worker_at_once_and_the_asker_after_two_minutes(crew, ana, human, worker, task):
     with effects(crew) as seen:
-        worker.set_blocked("a dialog")
+        worker.blocked("a dialog")
     assert (seen.log[0], seen.rung) == (("blocked", "bo", None, "a dialog"), {"user"})
     assert (unread(human), unread(ana)) == (['bo is blocked: "a dialog".'], [])
     assert exactly_after(crew, 2 * MINUTE).rung == {"ana"}
@@ -44,32 +44,32 @@ def test_the_human_hears_of_a_blocked_worker_at_once_and_the_asker_after_two_min
 
 
 def test_a_block_that_ends_in_time_is_taken_back_and_wakes_no_asker(crew, ana, human, worker, task):
-    worker.set_blocked("a dialog")
+    worker.blocked("a dialog")
     (alert,) = human.inbox()
     crew.now += 2 * MINUTE - 1
     with effects(crew) as seen:
-        worker.set_blocked(None)
+        worker.blocked(None)
     assert seen.log == [("unblocked", "bo", None, None), ("canceled", "user", alert.id, "bo is no longer blocked")]
     assert (turn(crew, HOUR).log, unread(human), unread(ana)) == ([], [], [])
 
 
 def test_each_block_has_its_own_warning(crew, ana, worker, task):
     for why in ("one", "two"):
-        worker.set_blocked(why)
+        worker.blocked(why)
         exactly_after(crew, 2 * MINUTE)
         assert f'("{why}")' in ana.recv(0).message.body
-        worker.set_blocked(None)
+        worker.blocked(None)
 
 
 def test_a_later_asker_of_a_blocked_worker_is_warned_in_its_turn(crew, ana, cy, worker, task):
-    worker.set_blocked("a dialog")
+    worker.blocked("a dialog")
     turn(crew, 2 * MINUTE)
     cy.ask("bo", "And this?")
     assert exactly_after(crew, 2 * MINUTE).rung == {"cy"}
 
 
 def test_a_blocked_member_with_no_work_troubles_nobody_until_it_gets_some(crew, human, worker):
-    worker.set_blocked("x" * 201)
+    worker.blocked("x" * 201)
     blocked_at = crew.now
     assert (turn(crew, HOUR).log, unread(human), standing(crew)) == ([], [], ("blocked", "x" * 200))
     human.ask("bo", "Hello?")
@@ -90,7 +90,7 @@ def test_a_blocked_worker_keeps_only_the_shared_work_that_it_has_begun(crew, ana
     cy = crew.agent("cy", labels=["qa"])
     if begun:
         deliver(worker)
-    worker.set_blocked("a dialog")
+    worker.blocked("a dialog")
     assert [(it.message.id, it.attempt) for it in deliver(cy)] == ([] if begun else [(task.id, 1)])
     assert unread(ana) == []
 
@@ -225,25 +225,25 @@ def test_a_clean_stop_passes_on_the_shared_work_that_was_not_begun(crew, ana, wo
 def test_a_note_from_the_asker_of_the_work_in_hand_goes_before_older_notes(crew, ana, cy, worker):
     before = ana.tell("bo", "before the task")
     task = ana.ask("bo", "x", "task")
-    worker.look(steers=True)
+    worker.take_mail(steers=True)
     worker.run_ended()  # with no proof, so the note waits again
     (delivery,) = deliver(worker)
     assert delivery.ids == [task.id, before.id]
     older, first, second = cy.tell("bo", "older"), ana.tell("bo", "first"), ana.tell("bo", "second")
-    assert worker.ride(new_run=False)[0] == [first.id, second.id, older.id]
+    assert worker.riders(new_run=False)[0] == [first.id, second.id, older.id]
 
 
 def test_a_flood_of_notes_cannot_keep_out_the_askers(crew, ana, cy, worker, task):
     flood = [cy.tell("bo", "x").id for _ in range(30)]
     note = ana.tell("bo", "Use port 8080")
-    shown, text = worker.ride(new_run=False)
+    shown, text = worker.riders(new_run=False)
     assert shown == [note.id, *flood[: len(shown) - 1]]
     assert text.endswith(f"[end of notes; {31 - len(shown)} more in team_inbox]")
 
 
 def test_mail_stands_still_only_if_an_idle_agent_has_left_it_for_over_thirty_seconds(crew, ana, worker):
     def found():
-        return crew.team.engine.read(standstills.find)
+        return crew.team.engine.read(stuck_mail.find)
 
     task = ana.ask("bo", "x")
     crew.now += 30

@@ -166,7 +166,7 @@ def test_decisions_are_for_everyone_and_a_newcomer_hears_the_current_ones_within
     assert [it.body for it in crew.team.decisions()][30:] == ["we use port 8080"]
     cy = crew.agent("cy")
     for _ in range(2):
-        text = cy.ride(new_run=True)[1]
+        text = cy.riders(new_run=True)[1]
         assert "port 8080" in text and "port 80\n" not in text and "more: see" in text
         assert len(text) < limits.DECISION_CHARS + 300
         cy.compacted()

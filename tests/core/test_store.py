@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from core.crew import HOUR, Crew, deliver
-from rig.sandbox import until
+from demo.sandbox import until
 from teammates import Member, Team, TeamError
 from teammates.protocol import limits, rows
 from teammates.store import database
@@ -203,9 +203,24 @@ def test_migrations_run_in_order_once(crew, ana, tmp_path, monkeypatch):
     )
     monkeypatch.setattr(database, "_HERE", str(tmp_path))
     monkeypatch.setattr(database, "MIGRATIONS", sorted(os.listdir(tmp_path / "migrations")))
+    monkeypatch.setattr(database, "FORMAT", database.FORMAT + 1)
     crew.open(), crew.open()
     with closing(apsw.Connection(f"{crew.team.root}/team.db")) as db:
         assert db.execute("SELECT x FROM later").fetchall() == [("kept",)]
+
+
+def test_a_new_store_has_the_schema_that_the_migrations_give():
+    def schema_of(paths):
+        with closing(apsw.Connection(":memory:")) as db:
+            for path in paths:
+                db.execute(path.read_text()).fetchall()
+            made = db.execute("SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL")
+            shapes = {name: re.sub(r'--.*|["\s]', "", sql) for name, sql in made}
+            settings = db.execute("SELECT * FROM settings").fetchone()
+            return shapes, [str(value).replace(settings[0], "STORE") for value in settings]
+
+    folder = Path(database.__file__).parent
+    assert schema_of([folder / "schema.sql"]) == schema_of(sorted(folder.glob("migrations/*.sql")))
 
 
 @pytest.mark.parametrize("cls", rows.Row.__subclasses__())

@@ -5,9 +5,12 @@ import pytest
 from core.crew import HOUR, MINUTE, deliver, ids
 from core.histories import inside
 from core.probes import effects, exactly_after, receipt, turn, unread
-from teammates.engine import claims, endings, processes, stalls, standstills
+from teammates.engine.mail import endings, stalls
+from teammates.engine.members import claims
+from teammates.engine.queries import stuck_mail
 from teammates.guard import alarms
 from teammates.protocol import limits
+from teammates.system import sleep as system_sleep
 
 DAY = 24 * HOUR
 QUIET = "nobody worked on it for 20 minutes"
@@ -17,9 +20,9 @@ QUIET = "nobody worked on it for 20 minutes"
 def sleep(crew, monkeypatch):
     """Ask for this before any member."""
     slept = [0.0]
-    monkeypatch.setattr(processes, "seconds_suspended", lambda: slept[0])
-    crew.team.engine.slept = processes.seconds_suspended
-    inside.sql(crew.team, "UPDATE settings SET slept = 0, boot = ?", processes.boot())
+    monkeypatch.setattr("teammates.system.sleep.seconds_suspended", lambda: slept[0])
+    crew.team.engine.slept = system_sleep.seconds_suspended
+    inside.sql(crew.team, "UPDATE settings SET slept = 0, boot = ?", system_sleep.boot())
 
     def sleep(seconds):
         slept[0] += seconds
@@ -51,7 +54,7 @@ def task(ana, worker):
     return task
 
 
-def test_a_lull_does_not_count_towards_the_day_that_a_request_waits(crew, lull, ana, bo):
+def test_uncounted_time_does_not_count_towards_the_day_that_a_request_waits(crew, lull, ana, bo):
     task = ana.ask("bo", "x", "task")
     crew.now += HOUR
     lull(3 * DAY)
@@ -60,7 +63,7 @@ def test_a_lull_does_not_count_towards_the_day_that_a_request_waits(crew, lull, 
     assert seen.synced and seen.rung == {"ana", "bo"}
 
 
-def test_a_lull_does_not_count_towards_a_claims_half_hour(crew, lull, bo):
+def test_uncounted_time_does_not_count_towards_a_claims_half_hour(crew, lull, bo):
     (hold,) = bo.claim("a.py")
     crew.now += 10 * MINUTE
     lull(HOUR)
@@ -69,7 +72,7 @@ def test_a_lull_does_not_count_towards_a_claims_half_hour(crew, lull, bo):
     assert (seen.rung, seen.synced, crew.team.claims()) == (set(), True, [])
 
 
-def test_a_lull_counts_towards_a_deadline(crew, lull, ana, bo):
+def test_uncounted_time_counts_towards_a_deadline(crew, lull, ana, bo):
     task = ana.ask("bo", "x", "task", deadline="2h")
     lull(HOUR)
     assert ("timed_out", "bo", task.id, "its deadline passed") in exactly_after(crew, HOUR).log
@@ -83,19 +86,19 @@ def test_sleep_does_not_count_towards_a_reminder(crew, sleep, worker, task):
     assert exactly_after(crew, 20 * MINUTE).log == [("remind", "bo", task.id, QUIET)]
 
 
-@pytest.mark.parametrize(("seconds", "lulls"), [(2, []), (3, [3]), (-50, [])])
-def test_only_a_rise_beyond_the_noise_between_two_clocks_is_a_sleep(crew, sleep, ana, seconds, lulls):
+@pytest.mark.parametrize(("seconds", "uncounted"), [(2, []), (3, [3]), (-50, [])])
+def test_only_a_rise_beyond_the_noise_between_two_clocks_is_a_sleep(crew, sleep, ana, seconds, uncounted):
     sleep(seconds)
-    assert [length for _, length in inside.sql(crew.team, "SELECT * FROM lull")] == lulls
+    assert [length for _, length in inside.sql(crew.team, "SELECT * FROM uncounted_time")] == uncounted
 
 
 def test_a_reboot_is_not_a_sleep(crew, sleep, ana, monkeypatch):
-    monkeypatch.setattr(processes, "boot", lambda: "another")
+    monkeypatch.setattr("teammates.system.sleep.boot", lambda: "another")
     with effects(crew) as seen:
         sleep(HOUR)
-    assert seen.synced and inside.sql(crew.team, "SELECT * FROM lull") == []
+    assert seen.synced and inside.sql(crew.team, "SELECT * FROM uncounted_time") == []
     sleep(MINUTE)
-    assert inside.sql(crew.team, "SELECT * FROM lull") == [(crew.now, pytest.approx(MINUTE))]
+    assert inside.sql(crew.team, "SELECT * FROM uncounted_time") == [(crew.now, pytest.approx(MINUTE))]
 
 
 @pytest.mark.parametrize("background", [False, True])
@@ -187,7 +190,7 @@ def test_a_timer_that_fails_buries_only_its_own_message_and_reaches_the_human(cr
     text = f"The task {tasks[1].id} from ana to bo ended as dead: its timer failed."
     assert ana.wait(tasks[1].id, 0).body == text
     assert sorted(unread(crew.human())) == [FAULT, f"For ana: {text} `team retry {tasks[1].id}` revives it."]
-    assert [it.is_fault for it in crew.team.engine.read(standstills.find)] == [True]
+    assert [it.is_fault for it in crew.team.engine.read(stuck_mail.find)] == [True]
     assert inside.breaches(crew.team) == []
 
 
@@ -217,7 +220,7 @@ def test_a_claim_whose_timer_fails_is_released(crew, bo, monkeypatch):
 
 
 def test_a_warning_that_fails_is_not_tried_for_ever(crew, worker, task, monkeypatch):
-    worker.set_blocked("a dialog")
+    worker.blocked("a dialog")
     break_for(monkeypatch, stalls, "warn_askers")
     assert [it[0] for it in turn(crew, 2 * MINUTE).log].count("fault") == 1
     assert (crew.state(task), turn(crew, 1).log) == ("seen", [])

@@ -56,8 +56,8 @@ def test_a_file_keeps_its_senders_mail_in_order_but_holds_up_no_cancel(crew, far
     (tmp_path / "big").write_bytes(data := bytes(range(256)) * 4000)
     first, second = ana.tell("bo", "1", "decision", attach=[tmp_path / "big"]), ana.tell("bo", "2", "decision")
     ana.cancel(active.id)
-    wire.flush(lanes=[0])
-    assert bo.look(steers=True).stop and crew.state(first) == crew.state(second) == "sent"
+    wire.flush(stream_kinds=[0])
+    assert bo.take_mail(steers=True).stop and crew.state(first) == crew.state(second) == "sent"
     bo.run_ended()
     wire.flush()
     assert ids(deliveries := deliver(bo))[1:] == [first.id, second.id]
@@ -73,7 +73,7 @@ def test_mail_follows_a_name_and_the_outcome_stays_with_the_machine_that_accepte
     new = far.agent("bo", takeover=True)
     wire.flush()
     with pytest.raises(Refused, match="taken over"):
-        old.look(steers=True)
+        old.take_mail(steers=True)
     answer = ana.reply("z", from_bo.id)
     wire.flush()
     assert set(ids(deliver(new))) == {to_bo.id, answer.id} and crew.state(from_bo) == "answered"

@@ -8,10 +8,10 @@ import apsw
 import pytest
 
 from core.crew import breaches, logged, unread
+from demo.sandbox import until
+from demo.script import PATIENCE_SECONDS as SOON
 from rig.hosts import Machine
 from rig.released import released, upgrade  # noqa: F401
-from rig.sandbox import until
-from rig.script import PATIENCE_SECONDS as SOON
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 FILLS = """
@@ -82,9 +82,9 @@ def test_several_processes_open_an_old_store_at_once(here):
     [
         ("_stop_older_processes", 1),
         ("DROP TABLE offer", 1),
-        ("user_version=2", 1),
-        ("keep_reserve", 2),
-        ("_mend_streams", 2),
+        ("user_version=3", 1),
+        ("keep_reserve", 3),
+        ("_mend_streams", 3),
     ],
 )
 def test_a_migration_that_is_killed_leaves_a_whole_store_and_is_finished_later(here, moment, format):
@@ -92,7 +92,7 @@ def test_a_migration_that_is_killed_leaves_a_whole_store_and_is_finished_later(h
     upgrade(here)
     assert (here.run([sys.executable, "-c", DIES, moment]).returncode, format_of(here)) == (-9, format)
     old = here.run(["team", "history"], env=release)
-    assert ("question" in old.stdout, "newer version" in old.stderr) == (format == 1, format == 2)
+    assert ("question" in old.stdout, "newer version" in old.stderr) == (format == 1, format == 3)
     check_mended_once(here)
 
 

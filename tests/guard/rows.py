@@ -1,15 +1,15 @@
 """Rows for the guard to judge, with no store behind them."""
 
 from teammates.protocol.messages import Message
-from teammates.protocol.rows import Mate, Offer
+from teammates.protocol.rows import MemberRow, Offer
 
 
-def mate(key="bo", **fields):
-    return Mate(**{"key": key, "name": key, "handle": key} | fields)
+def member(key="bo", **fields):
+    return MemberRow(**{"key": key, "name": key, "handle": key} | fields)
 
 
 def agent(key="bo", **fields):
-    return mate(key, **{"seat": "1-a", "harness": "test"} | fields)
+    return member(key, **{"seat": "1-a", "harness": "test"} | fields)
 
 
 def message(kind="task", author="ana", **fields):

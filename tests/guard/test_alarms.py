@@ -2,7 +2,7 @@
 
 import pytest
 
-from guard.rows import agent, mate, offer
+from guard.rows import agent, member, offer
 from teammates.guard.alarms import Clock, Situation, alarm, claim_expiry, first_due, has_been_away
 from teammates.protocol.rows import Claim, Settings
 
@@ -15,11 +15,11 @@ def ring(it, now=NOW, **situation):
 
 
 @pytest.mark.parametrize(
-    ("lulls", "at"),
+    ("uncounted", "at"),
     [((), 110), (((100, 50),), 110), (((101, 50),), 111), (((200, 50),), 160), (((200, 50), (300, 7), (90, 9)), 167)],
 )
-def test_only_the_part_of_a_lull_since_the_start_puts_a_timer_off(lulls, at):
-    assert Clock(NOW, lulls=lulls).after(100, 10) == at
+def test_only_the_part_of_a_lull_since_the_start_puts_a_timer_off(uncounted, at):
+    assert Clock(NOW, uncounted=uncounted).after(100, 10) == at
 
 
 def test_during_a_pause_a_timer_is_not_due_and_no_further_off_than_its_length():
@@ -79,7 +79,7 @@ def test_a_worker_that_was_reminded_is_not_reminded_again():
 
 def test_a_request_times_out_if_no_reminder_can_reach_its_worker():
     expected = (1000 + QUIET, "time_out", SILENT)
-    assert ring(offer("active"), worker=mate(status="working", status_at=3000)) == expected
+    assert ring(offer("active"), worker=member(status="working", status_at=3000)) == expected
     assert ring(offer("remind"), worker=agent()) == expected
 
 
@@ -96,8 +96,8 @@ def test_a_request_times_out_if_no_reminder_can_reach_its_worker():
         ("task", agent(human=True), NOW),
         ("task", agent(auto="off", last_seen=2000), 1000),
         ("task", agent(wakes=False, last_seen=2000), 2000),
-        ("task", mate(last_seen=2000), 2000),
-        ("task", mate(last_seen=500), 1000),
+        ("task", member(last_seen=2000), 2000),
+        ("task", member(last_seen=500), 1000),
     ],
 )
 def test_a_request_waits_a_day_from_when_someone_could_last_have_taken_it(lane, worker, start):
@@ -182,7 +182,7 @@ def test_a_link_has_been_away_after_thirty_silent_seconds_until_it_is_given_time
 
 
 @pytest.mark.parametrize(
-    ("holder", "start"), [(agent(run="team"), NOW), (agent(last_seen=2000), 2000), (mate(run="team"), 1000)]
+    ("holder", "start"), [(agent(run="team"), NOW), (agent(last_seen=2000), 2000), (member(run="team"), 1000)]
 )
 def test_a_claim_lasts_half_an_hour_from_its_holders_last_activity(holder, start):
     assert claim_expiry(Claim(created_at=1000), holder, Clock(NOW)) == start + 1800

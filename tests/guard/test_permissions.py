@@ -2,7 +2,7 @@
 
 import pytest
 
-from guard.rows import agent, mate, message, offer
+from guard.rows import agent, member, message, offer
 from teammates import Refused
 from teammates.guard import permissions
 from teammates.guard.permissions import Actor
@@ -10,8 +10,8 @@ from teammates.protocol.kinds import KINDS
 from teammates.protocol.rows import Claim
 from teammates.protocol.states import OPEN
 
-ANA, BO = Actor(mate("ana")), Actor(mate("bo"))
-PERSON, THROUGH_BO = Actor(mate("user", human=True)), Actor(agent("bo"), by_human=True)
+ANA, BO = Actor(member("ana")), Actor(member("bo"))
+PERSON, THROUGH_BO = Actor(member("user", human=True)), Actor(agent("bo"), by_human=True)
 
 
 def verdict(check, *values):
@@ -23,17 +23,17 @@ def verdict(check, *values):
 
 def test_a_member_reads_what_it_sent_and_decisions_but_no_other_mail_of_others():
     cases = [(ANA, message()), (BO, message("decision")), (BO, message())]
-    assert [permissions.may_read(who.mate, it, None, False) for who, it in cases] == [True, True, False]
+    assert [permissions.may_read(who.member, it, None, False) for who, it in cases] == [True, True, False]
 
 
 def test_a_recipient_reads_only_what_was_let_through():
-    closed = {it for it in (*OPEN, "done") if not permissions.may_read(BO.mate, message(), offer(it), False)}
+    closed = {it for it in (*OPEN, "done") if not permissions.may_read(BO.member, message(), offer(it), False)}
     assert closed == {"held", "braked", "after", "pool", "subpool", "away", "posted", "done"}
-    assert permissions.may_read(BO.mate, message(), offer("done", seen_at=0), False)
+    assert permissions.may_read(BO.member, message(), offer("done", seen_at=0), False)
 
 
 def test_a_model_does_not_read_what_is_for_its_human():
-    assert not permissions.may_read(BO.mate, message(), offer("card", seen_at=1), for_its_human=True)
+    assert not permissions.may_read(BO.member, message(), offer("card", seen_at=1), for_its_human=True)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_a_model_does_not_read_what_is_for_its_human():
     [
         (ANA, False, True),
         (ANA, True, False),
-        (Actor(mate("cy")), True, True),
+        (Actor(member("cy")), True, True),
         (BO, False, False),
         (PERSON, True, True),
         (THROUGH_BO, False, True),
@@ -78,10 +78,10 @@ def test_only_the_sender_or_a_person_overrules_a_message(verb):
 @pytest.mark.parametrize(
     ("kind", "author", "verb", "may"),
     [
-        ("task", mate("ana"), "cancel", True),
-        ("task", mate("ana"), "retry", False),
-        ("note", mate("ana"), "cancel", False),
-        ("task", mate("ana", machine="b"), "cancel", False),
+        ("task", member("ana"), "cancel", True),
+        ("task", member("ana"), "retry", False),
+        ("note", member("ana"), "cancel", False),
+        ("task", member("ana", machine="b"), "cancel", False),
         ("task", None, "cancel", False),
     ],
 )

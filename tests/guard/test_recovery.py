@@ -2,7 +2,7 @@
 
 import pytest
 
-from guard.rows import mate, offer
+from guard.rows import member, offer
 from teammates.guard.recovery import after_failure, after_run, next_attempt, survives_crash
 from teammates.protocol.states import ENDINGS
 
@@ -23,14 +23,14 @@ def test_what_becomes_of_a_request_that_a_run_left_open(awaits, updated, reminde
 
 @pytest.mark.parametrize("failure", ["outage", "limit", "login", "other"])
 def test_pauses_grow_to_a_quarter_hour_and_only_an_unknown_failure_costs_an_attempt(failure):
-    found = [after_failure(mate(rests=rests), failure, starts_over=True) for rests in range(6)]
+    found = [after_failure(member(failures=rests), failure, starts_over=True) for rests in range(6)]
     assert found == [(pause, failure == "other", False) for pause in (15, 60, 300, 900, 900, 900)]
 
 
 @pytest.mark.parametrize("again", [False, True])
 def test_an_overflow_blocks_a_member_unless_it_starts_over_and_then_a_second_costs_an_attempt(again):
-    assert after_failure(mate(overflowed=again), "overflow", starts_over=True) == (0, again, False)
-    assert after_failure(mate(overflowed=again), "overflow", starts_over=False) == (0, False, True)
+    assert after_failure(member(overflowed=again), "overflow", starts_over=True) == (0, again, False)
+    assert after_failure(member(overflowed=again), "overflow", starts_over=False) == (0, False, True)
 
 
 def test_the_same_member_gets_three_attempts_unless_the_request_is_anyones():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from guard.rows import agent, mate, message, offer
+from guard.rows import agent, member, message, offer
 from teammates.guard import scheduling
 from teammates.protocol.kinds import KINDS
 from teammates.protocol.rows import Settings
@@ -15,8 +15,8 @@ def test_the_first_of_several_obstacles_is_named():
     obstacles = [
         ({"blocked": "a dialog"}, "a dialog"),
         ({"halted": True}, "stopped by its human, until they type again"),
-        ({"full": True}, "its context is full; compact it, or begin a new conversation"),
-        ({"resting_until": 1, "trouble": "503"}, "paused after a model error: 503"),
+        ({"context_full": True}, "its context is full; compact it, or begin a new conversation"),
+        ({"backoff_until": 1, "last_error": "503"}, "paused after a model error: 503"),
         ({"cost": 2.0, "cost_cap": 2.0}, "has spent its budget of 2; `team budget` raises it"),
         ({}, "the team is paused; `team resume` starts it"),
     ]
@@ -27,18 +27,18 @@ def test_the_first_of_several_obstacles_is_named():
 
 
 def test_neither_a_pause_stops_a_person_nor_a_cap_one_who_is_under_it():
-    assert scheduling.obstacle(mate(human=True), PAUSED) is None
+    assert scheduling.obstacle(member(human=True), PAUSED) is None
     assert scheduling.obstacle(agent(cost=1.99, cost_cap=2), RUNNING) is None
 
 
 @pytest.mark.parametrize(
     ("member", "lanes", "expected"),
     [
-        (mate(), "active", ("offline", None, False)),
-        (mate(run="team"), "", ("offline", None, False)),
-        (mate(run="team"), "active", ("working", None, False)),
-        (mate(run="team"), "remind", ("working", None, False)),
-        (mate(human=True), "", ("unknown", None, False)),
+        (member(), "active", ("offline", None, False)),
+        (member(run="team"), "", ("offline", None, False)),
+        (member(run="team"), "active", ("working", None, False)),
+        (member(run="team"), "remind", ("working", None, False)),
+        (member(human=True), "", ("unknown", None, False)),
         (agent(blocked="x", run="team", labels="qa"), "", ("blocked", "x", False)),
         (agent(run="team", labels="qa"), "", ("working", None, False)),
         (agent(), "", ("idle", None, False)),
@@ -68,12 +68,12 @@ def test_a_members_status(member, lanes, expected):
     ],
 )
 def test_a_humans_run_is_on_a_request_only_if_that_came_during_it(run, since, row):
-    assert scheduling.row_of(agent(run=run, ran_at=10), [offer("active", since=since)] if since else []) == row
+    assert scheduling.activity_of(agent(run=run, ran_at=10), [offer("active", since=since)] if since else []) == row
 
 
 def test_replies_go_before_reminders_and_those_before_requests():
-    def lanes(shelf, row="idle", **fields):
-        return scheduling.open_lanes(agent(**fields), row, dict.fromkeys(shelf, 1))
+    def lanes(sizes, row="idle", **fields):
+        return scheduling.open_lanes(agent(**fields), row, dict.fromkeys(sizes, 1))
 
     assert lanes(["task", "remind", "next"], auto="off") == ["next"]
     assert lanes(["task", "remind"], auto="off") == ["remind"]
@@ -118,14 +118,14 @@ def test_replies_to_what_a_person_typed_are_cards_but_their_update_reaches_the_w
 
 
 def test_a_strangers_mail_is_held_but_a_reply_only_from_one_who_was_removed():
-    ana, closed, hostile = mate("ana"), mate(open_door=False), mate(removed="ana")
-    assert [scheduling.is_held(message(), ana, it) for it in (mate(), closed, hostile)] == [False, True, True]
+    ana, closed, hostile = member("ana"), member(everyone_is_peer=False), member(removed="ana")
+    assert [scheduling.is_held(message(), ana, it) for it in (member(), closed, hostile)] == [False, True, True]
     assert [scheduling.is_held(message(re="r"), ana, it) for it in (closed, hostile)] == [False, True]
     assert [scheduling.is_held(message(), it, closed) for it in (None, closed)] == [False, False]
 
 
 @pytest.mark.parametrize(
-    ("fields", "row", "shelf", "rejected"),
+    ("fields", "row", "sizes", "rejected"),
     [
         ({"status": "idle"}, "idle", {}, []),
         ({"status": "idle"}, "idle", {"task": 1}, QUEUES[1:]),
@@ -136,8 +136,8 @@ def test_a_strangers_mail_is_held_but_a_reply_only_from_one_who_was_removed():
         ({"status": "blocked"}, "waiting", {}, []),
     ],
 )
-def test_what_a_busy_member_turns_down(fields, row, shelf, rejected):
-    assert [lane for lane in QUEUES if scheduling.is_too_busy(agent(**fields), lane, row, shelf)] == rejected
+def test_what_a_busy_member_turns_down(fields, row, sizes, rejected):
+    assert [lane for lane in QUEUES if scheduling.is_too_busy(agent(**fields), lane, row, sizes)] == rejected
 
 
 def test_a_waiting_member_takes_only_sub_requests_from_a_labels_queue():
@@ -158,7 +158,7 @@ def test_which_kinds_wake_nobody():
     [
         (message(), agent(run="team"), False, True),
         (message(), agent(run="human"), False, False),
-        (message(), mate(), False, False),
+        (message(), member(), False, False),
         (message(by_human=True), agent(), False, False),
         (message("answer"), agent(), False, False),
         (message("update"), agent(), False, False),

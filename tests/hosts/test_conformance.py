@@ -8,11 +8,11 @@ import time
 
 import pytest
 
+from demo.model import Hold, Model, call
+from demo.sandbox import Sandbox, alive, until
+from demo.stories import attached
 from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
-from rig.model import Hold, Model, call
 from rig.pi import Crew
-from rig.sandbox import Sandbox, alive, until
-from rig.stories import attached
 
 EVERY = INTERACTIVE + HEADLESS
 STEERED = [*INTERACTIVE, "pi-headless"]  # the Agent Client Protocol cannot reach a run, and has no hook before an edit
@@ -379,7 +379,7 @@ def test_a_worker_s_permission_request_is_refused_and_shown_to_the_human(stage):
 
 @only(*STEERED)
 def test_the_agent_outlives_our_process_which_comes_back(stage):
-    markers = ("teammates.hosts.plugin", "teammates.hosts.codex.bridge", "teammates.hosts.pi")
+    markers = ("teammates.host.plugin", "teammates.harnesses.codex.bridge", "teammates.harnesses.pi")
     children = [it for it in stage.bo.process.children(recursive=True) if alive(it)]
     [ours] = [it for it in children if it.cmdline()[1:3] == ["-P", "-m"] and it.cmdline()[3] in markers]
     hold = Hold("Noted.")

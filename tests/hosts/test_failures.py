@@ -3,9 +3,9 @@
 import acp
 import pytest
 
-from teammates.hosts.acp.worker import _failure_of
-from teammates.hosts.codex.errors import failure_of
-from teammates.hosts.failures import classify
+from teammates.harnesses.acp.worker import _failure_of
+from teammates.harnesses.codex.errors import failure_of
+from teammates.host.failures import classify
 
 TEXTS = {
     "other": [

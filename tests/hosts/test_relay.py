@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from rig.sandbox import harness
+from demo.sandbox import harness
 from teammates import hosts
 
 FAILS_TWICE = """

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from rig import harnesses, stories
+from demo import stories
+from demo.model import Hold, call
+from demo.sandbox import alive, harness, until
+from rig import harnesses
 from rig.agents import Agent, reply, shell
-from rig.model import Hold, call
-from rig.sandbox import alive, harness, until
 
 OTHERS = ["claude", "codex", "opencode"]
 CONFIG = {

@@ -5,11 +5,11 @@ import json
 
 import pytest
 
-from rig.sandbox import until
+from demo.sandbox import until
 from teammates import Member, cli
-from teammates.hosts.pi.host import PiHost
-from teammates.hosts.plugin import Plugin
-from teammates.hosts.seat import Seat
+from teammates.harnesses.pi.host import PiHost
+from teammates.host.plugin import Plugin
+from teammates.host.seat import Seat
 from teammates.protocol import limits
 from teammates.store.database import Database
 
@@ -84,7 +84,7 @@ def transactions(monkeypatch):
 
 @pytest.mark.parametrize("harness", RUNS)
 def test_an_ask_and_its_answer_take_at_most_ten_transactions(start, ana, transactions, harness, monkeypatch):
-    monkeypatch.setattr("teammates.hosts.loop._LINGER_SECONDS", 60)  # so that a slow machine counts the same
+    monkeypatch.setattr("teammates.host.loop._LINGER_SECONDS", 60)  # so that a slow machine counts the same
     bo, (before, after) = start(harness), RUNS[harness]
     transactions.clear()
     assert cli.run(["ask", "bo", "Which port?", "--as", "ana", "--json"]) == 0
@@ -108,7 +108,7 @@ def test_facts_and_a_wake_up_outlast_a_locked_store(start, ana, monkeypatch):
     bo.heard("inject")
     second = ana.ask("bo", "Second?")
     monkeypatch.setattr(limits, "LOCK_SECONDS", 0.05)
-    monkeypatch.setattr("teammates.hosts.loop._RETRY_SECONDS", 0)
+    monkeypatch.setattr("teammates.host.loop._RETRY_SECONDS", 0)
     with open(f"{ana.team.root}/lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         for line in ({"type": "seen", "ids": [first.id]}, USAGE, ENDED):

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
+from demo.model import call, error
 from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
-from rig.model import call, error
 
 TOO_LONG = error(400, "prompt is too long: 300000 tokens > 200000 maximum")
 ERRORS = {
@@ -18,8 +18,8 @@ ERRORS = {
 }
 SPY = """
 import json, sys
-if any(word.startswith("teammates.hosts") for word in sys.orig_argv):
-    from teammates.member.agent import Agent
+if any(word.startswith(("teammates.host.", "teammates.harnesses.")) for word in sys.orig_argv):
+    from teammates.api.agent import Agent
     run_failed = Agent.run_failed
     def spy(self, error, woken_by, failure, starts_over):
         with open({path!r}, "a") as reports:

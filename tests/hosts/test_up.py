@@ -7,12 +7,12 @@ import sys
 import psutil
 import pytest
 
+from demo.model import Hold, call
+from demo.sandbox import alive, until
 from rig import harnesses, pi
 from rig.agents import reply
-from rig.model import Hold, call
-from rig.sandbox import alive, until
 from teammates import Member
-from teammates.hosts import processes
+from teammates.system import process_trees
 
 
 @pytest.fixture
@@ -120,5 +120,5 @@ def test_a_host_outlives_a_harness_that_has_to_be_killed(tmp_path):
     harness = f"{deaf}{start}; signal.pause()"
     with subprocess.Popen([sys.executable, "-c", harness, host], cwd=tmp_path, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        processes.stop([psutil.Process(process.pid)])
+        process_trees.stop([psutil.Process(process.pid)])
     assert (tmp_path / "gave back").exists()

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import threading
 
-from rig.sandbox import until
+from demo.sandbox import until
 from teammates.net.folder import Folder
 from teammates.net.frames import Card
 from teammates.net.keys import Identity, Secrets
@@ -57,9 +57,9 @@ class Probe:
         until(lambda: machine in self.cards and self.transport.ready(machine), lambda: self.transport.tries)
         return self.cards[machine]
 
-    def send(self, machine, packet, lane=0):
+    def send(self, machine, packet, stream_kind=0):
         self.meet(machine)
-        self._loop.call_soon_threadsafe(self.transport.send, machine, packet, lane)
+        self._loop.call_soon_threadsafe(self.transport.send, machine, packet, stream_kind)
 
     def problem(self):
         return until(lambda: self.error or next(filter(None, list(self.transport.tries.values())), None), "a problem")

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import nats
 
+from demo.sandbox import until
+from demo.script import PATIENCE_SECONDS as SOON
 from rig.hosts import Cluster, Machine, free_port
 from rig.released import upgrade
-from rig.sandbox import until
-from rig.script import PATIENCE_SECONDS as SOON
 from teammates import Member
 from teammates.net.exchange import Exchange
 from teammates.net.frames import Card, Echo, Frame

@@ -9,12 +9,12 @@ import time
 import msgspec
 import pytest
 
+from demo.sandbox import until
+from demo.script import PATIENCE_SECONDS as SOON
 from net.probe import Probe
 from rig.hosts import Cluster, free_port
-from rig.sandbox import until
-from rig.script import PATIENCE_SECONDS as SOON
 from teammates import Refused
-from teammates.member.agent import Agent
+from teammates.api.agent import Agent
 from teammates.net.frames import Frame, Piece
 from teammates.net.settings import MODES, configure
 from teammates.protocol.errors import Evicted
@@ -60,7 +60,7 @@ def reaches(sender, message, recipient, state):
 def seat(member, **options):
     agent = Agent(member.name, member.team, str(member.machine.root))
     nothing = dict.fromkeys(("session", "about", "labels", "when_busy"))
-    agent.sit("pi", **{"wakes": True, "takeover": False, "numbered": False} | nothing | options)
+    agent.take_seat("pi", **{"wakes": True, "takeover": False, "numbered": False} | nothing | options)
     return agent
 
 

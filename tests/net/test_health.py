@@ -2,15 +2,15 @@
 
 import pytest
 
+from demo.sandbox import until
+from demo.script import PATIENCE_SECONDS as SOON
 from rig.hosts import Cluster
-from rig.sandbox import until
-from rig.script import PATIENCE_SECONDS as SOON
 from teammates.net import health
 from teammates.net.settings import read_invite
 
 DIRECT = ["mesh", "swim"]
 LOSES_MAIL = """
-import os, teammates.engine.streams as streams
+import os, teammates.engine.machines.streams as streams
 def receive(*arguments, real=streams.receive):
     if os.path.exists(os.environ["HOME"] + "/broken"):
         raise RuntimeError("out of order")

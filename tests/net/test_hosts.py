@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from rig import stories
+from demo import stories
+from demo.sandbox import until
+from demo.script import PATIENCE_SECONDS as SOON
 from rig.hosts import Cluster
 from rig.pi import Crew, PiRpc
-from rig.sandbox import until
-from rig.script import PATIENCE_SECONDS as SOON
 from teammates.net.settings import MODES, read_invite
 
 FAKE_CLOCK = """

@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
+from demo.sandbox import alive, until
+from demo.script import PATIENCE_SECONDS as SOON
 from rig.hosts import Cluster, free_port
-from rig.sandbox import alive, until
-from rig.script import PATIENCE_SECONDS as SOON
 from teammates.net.settings import Settings, new_token, read_invite, write_invite
 
 

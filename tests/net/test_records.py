@@ -11,7 +11,7 @@ from core.histories.catalog import CATALOG, NothingToDo, Turn
 from core.histories.world import small_world
 from net.simulation import history
 from teammates import Refused
-from teammates.engine import streams
+from teammates.engine.machines import streams
 
 TRAFFIC = ["ask", "tell", "ask_anyone", "ask_with_a_deadline", "attach_a_file", "deliver", "deliver", "answer"]
 TRAFFIC += ["turn_down", "report_progress", "ask_back", "cancel_a_request", "end_a_run", "take_a_name_over", "claim"]
@@ -43,9 +43,9 @@ def places(value):
 def test_real_records_with_changed_fields_are_applied_or_dropped(seed, monkeypatch):
     rng, receive, seen = random.Random(seed), streams.receive, []
 
-    def note(tx, machine, lane, records):
+    def note(tx, machine, stream_kind, records):
         seen.extend((tx.settings.machine, machine, data) for *_, data in records)
-        return receive(tx, machine, lane, records)
+        return receive(tx, machine, stream_kind, records)
 
     with small_world(seed, strict=False) as world:
         monkeypatch.setattr(streams, "receive", note)

@@ -7,10 +7,10 @@ from subprocess import PIPE
 
 import pytest
 
+from demo.sandbox import alive, until
+from demo.script import PATIENCE_SECONDS as SOON
 from rig.hosts import Cluster
 from rig.released import upgrade
-from rig.sandbox import alive, until
-from rig.script import PATIENCE_SECONDS as SOON
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import pytest
 
 from core.histories import story
 from net.simulation import simulate
-from teammates.engine import endings, streams
+from teammates.engine.machines import streams
+from teammates.engine.mail import endings
 from teammates.net.exchange import Exchange
 
 PLAIN = ["ask", "ask", "tell", "deliver", "answer", "answer", "cancel_a_request", "cut_the_power"]
@@ -20,7 +21,7 @@ def test_every_promise_is_kept(seed):
 def test_a_seed_decides_all_that_happens():
     def told():
         world = simulate(1, strict=False)
-        return story.text(world.story).replace(str(world.folder), ""), list(world.witness.outcomes.values())
+        return story.text(world.story), list(world.witness.outcomes.values())
 
     assert told() == told()
 
@@ -39,11 +40,11 @@ def acknowledge_before_syncing(monkeypatch):
 def step_over_gaps(monkeypatch):
     receive = streams.receive
 
-    def trusting(tx, machine, lane, records):
+    def trusting(tx, machine, stream_kind, records):
         number, previous_tag, *_ = records[0]
-        if number > tx.db.value("received", machine, lane):
-            tx.db.run("set_received", machine, lane, number - 1, previous_tag)
-        return receive(tx, machine, lane, records)
+        if number > tx.db.value("received", machine, stream_kind):
+            tx.db.run("set_received", machine, stream_kind, number - 1, previous_tag)
+        return receive(tx, machine, stream_kind, records)
 
     monkeypatch.setattr(streams, "receive", trusting)
 

@@ -6,9 +6,9 @@ import sys
 import psutil
 import pytest
 
+from demo.sandbox import alive, until
+from demo.script import PATIENCE_SECONDS as SOON
 from rig.hosts import Cluster
-from rig.sandbox import alive, until
-from rig.script import PATIENCE_SECONDS as SOON
 from teammates.net import starting
 from teammates.net.folder import Folder
 

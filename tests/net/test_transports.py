@@ -10,9 +10,9 @@ import subprocess
 import psutil
 import pytest
 
+from demo.sandbox import alive, until
 from net.probe import Probe
 from rig.hosts import free_port
-from rig.sandbox import alive, until
 from teammates.net import server
 from teammates.net.addresses import Address
 from teammates.net.frames import PIECE_BYTES_MAX, Frame, Piece

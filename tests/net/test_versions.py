@@ -1,8 +1,8 @@
 """This version meets the last release."""
 
+from demo.sandbox import until
+from demo.script import PATIENCE_SECONDS as SOON
 from rig.released import upgrade
-from rig.sandbox import until
-from rig.script import PATIENCE_SECONDS as SOON
 from teammates.net.frames import VERSION, Card
 from teammates.net.versions import FORGET_SECONDS, Versions
 

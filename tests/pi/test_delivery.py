@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from rig.model import Hold, call, error
-from rig.stories import reply
+from demo.model import Hold, call, error
+from demo.stories import reply
 from teammates import Team
 
 STEP = call("bash", command="true")

@@ -6,11 +6,11 @@ import re
 
 import pytest
 
-from rig import stories
-from rig.model import Hold, call
+from demo import stories
+from demo.model import Hold, call
+from demo.stories import reply
 from rig.pi import Crew, resident
 from rig.scene import Scene
-from rig.stories import reply
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import shlex
 
 import pytest
 
-from rig.model import Hold, call
+from demo.model import Hold, call
+from demo.sandbox import alive, until
+from demo.stories import reply
 from rig.pi import command, resident
-from rig.sandbox import alive, until
-from rig.stories import reply
 from teammates import Team
 
 ASK_BACK = [reply("Which branch?", kind="clarify"), "I am waiting."]

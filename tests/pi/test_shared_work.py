@@ -2,8 +2,8 @@
 
 import pytest
 
-from rig.model import Hold, call
-from rig.stories import reply
+from demo.model import Hold, call
+from demo.stories import reply
 
 
 @pytest.fixture

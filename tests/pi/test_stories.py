@@ -3,10 +3,10 @@
 import os
 import sys
 
-from rig import stories
-from rig.model import Call, Request, Turn, error
+from demo import stories
+from demo.model import Call, Request, Turn, error
+from demo.sandbox import ROOT
 from rig.pi import PiRpc, command
-from rig.sandbox import ROOT
 from teammates import Team
 
 
@@ -65,7 +65,7 @@ def test_a_part_goes_on_at_once_if_the_answer_has_come_before_the_run_could_end(
 
 def demo(sandbox, *args, **env):
     """The demo as scripts/demo starts it, which installs the tools first."""
-    env |= {"PYTHONPATH": str(ROOT / "tests"), "TEAM_ARTIFACTS": str(sandbox.root / "my work"), "PI_OFFLINE": "1"}
+    env |= {"PYTHONPATH": f"{ROOT}:{ROOT}/tests", "TEAM_ARTIFACTS": str(sandbox.root / "my work"), "PI_OFFLINE": "1"}
     return sandbox.run([sys.executable, "-m", "rig.demo", *args], env=env, timeout=150)
 
 

@@ -5,10 +5,10 @@ import re
 import psutil
 import pytest
 
-from rig.model import Hold, call
+from demo.model import Hold, call
+from demo.sandbox import artifact_folder, until
+from demo.stories import reply
 from rig.pi import PiTui, command
-from rig.sandbox import artifact_folder, until
-from rig.stories import reply
 
 SLOW_START = 'export default (pi) => pi.on("session_start", () => new Promise((done) => setTimeout(done, 1500)));'
 GATE = """
@@ -228,13 +228,13 @@ def test_cards_and_panels_fit_a_large_team_with_wide_text(crew, model, columns, 
     """In its regular mode, Pi dies of a line that is wider than the screen."""
     pictures = artifact_folder(f"pictures-{columns}")
     about = "负责界面设计与评审，画面の設計を担当します。" * 3
-    mates = [crew.member(f"设计师{n}" if n % 2 else f"engineer-with-a-long-name-{n}", about=about) for n in range(29)]
-    model.script("bo", call("team_send", to=mates[2].name, kind="review", body="请检查\t这个页面"), "Waiting.")
+    members = [crew.member(f"设计师{n}" if n % 2 else f"engineer-with-a-long-name-{n}", about=about) for n in range(29)]
+    model.script("bo", call("team_send", to=members[2].name, kind="review", body="请检查\t这个页面"), "Waiting.")
     bo = crew.tui("bo", "--tui-mode", mode, columns=columns, rows=44)
     bo.wait("+28")
-    mates[1].ask("bo", "\n".join(f"第{n}行 " + "很长的内容" * 8 for n in range(30)), "task", subject="为替页面")
+    members[1].ask("bo", "\n".join(f"第{n}行 " + "很长的内容" * 8 for n in range(30)), "task", subject="为替页面")
     bo.wait("waiting")
-    mates[3].ask("human", "デプロイしてもいいですか?")
+    members[3].ask("human", "デプロイしてもいいですか?")
     bo.wait("デプロイ")
     assert "more lines (ctrl+o)" in bo.screen()
     assert "第29行" not in bo.screen()

@@ -6,9 +6,9 @@ import subprocess
 
 import psutil
 
+from demo.model import call
+from demo.sandbox import alive, until
 from rig import harnesses, pi
-from rig.model import call
-from rig.sandbox import alive, until
 from rig.tmux import Terminal
 
 INTERACTIVE = ["pi", "claude", "codex", "opencode"]

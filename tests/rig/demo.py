@@ -11,10 +11,10 @@ import textwrap
 from contextlib import closing
 from pathlib import Path
 
-from rig import stories
-from rig.model import Model
+from demo import stories
+from demo.model import Model
+from demo.sandbox import PATH, Sandbox, artifact_folder, harness
 from rig.pi import PiRpc, command
-from rig.sandbox import PATH, Sandbox, artifact_folder, harness
 from teammates import Team
 from teammates.text.escaping import visible
 

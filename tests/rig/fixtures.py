@@ -2,8 +2,8 @@
 
 import pytest
 
-from rig.model import Model
-from rig.sandbox import Sandbox, leave_network
+from demo.model import Model
+from demo.sandbox import Sandbox, leave_network
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -16,12 +16,12 @@ from http.server import ThreadingHTTPServer
 
 import psutil
 
-from rig.model import Handler
-from rig.sandbox import CLONE_NEWNET, PATH, Sandbox, alive, until
+from demo.model import Handler
+from demo.sandbox import CLONE_NEWNET, PATH, Sandbox, alive, until
 from teammates import Member
-from teammates.member.team import Team
+from teammates.api.team import Team
 from teammates.net import health
-from teammates.store.bells import process_of
+from teammates.system.bells import process_of
 
 
 class Namespace:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from rig.sandbox import harness, until
-from rig.script import PATIENCE_SECONDS
+from demo.sandbox import harness, until
+from demo.script import PATIENCE_SECONDS
 from rig.tmux import Terminal
 from teammates import Member
-from teammates.member.team import Team
+from teammates.api.team import Team
 
 SETTINGS = {"retry": {"enabled": False}, "compaction": {"keepRecentTokens": 1}, "quietStartup": True}
 PRICES = {"input": 10, "output": 100, "cacheRead": 0, "cacheWrite": 0}  # dollars for a million tokens
@@ -43,7 +43,7 @@ def resident(pi):
     """The Python process behind a Pi."""
 
     def found():
-        return [it for it in pi.process.children(recursive=True) if "teammates.hosts.pi" in it.cmdline()]
+        return [it for it in pi.process.children(recursive=True) if "teammates.harnesses.pi" in it.cmdline()]
 
     (process,) = until(found)
     return process

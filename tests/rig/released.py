@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from rig.sandbox import ROOT
+from demo.sandbox import ROOT
 
 COMMIT = "ea27960"
 

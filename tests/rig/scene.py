@@ -5,8 +5,8 @@ import re
 import shutil
 import time
 
+from demo.sandbox import artifact_folder
 from rig.picture import draw
-from rig.sandbox import artifact_folder
 
 WARNING = "These artifacts may contain prompts, code, paths and message bodies. Review and redact them before sharing."
 

@@ -4,10 +4,10 @@ import sys
 import time
 from contextlib import closing
 
-from rig import stories
-from rig.model import Hold, Model
+from demo import stories
+from demo.model import Hold, Model
+from demo.sandbox import Sandbox, leave_network
 from rig.pi import Crew
-from rig.sandbox import Sandbox, leave_network
 
 
 class Unhurried(Model):

@@ -4,7 +4,7 @@ import socket
 
 from PIL import Image
 
-from rig.model import Model, call
+from demo.model import Model, call
 from rig.pi import PiRpc, PiTui, command
 
 

@@ -7,9 +7,9 @@ import subprocess
 
 import psutil
 
+from demo.sandbox import until
+from demo.script import PATIENCE_SECONDS
 from rig.picture import draw
-from rig.sandbox import until
-from rig.script import PATIENCE_SECONDS
 
 CONFIG = """
 set -g status off

@@ -5,9 +5,9 @@ import random
 import time
 
 from teammates import Member, Team
-from teammates.engine import machines, moving
-from teammates.member.agent import Agent
-from teammates.protocol.rows import Mate
+from teammates.api.agent import Agent
+from teammates.engine.machines import meeting, moving
+from teammates.protocol.rows import MemberRow
 
 # Markup of every kind that a view could mistake for its own.
 HOSTILE = (
@@ -30,21 +30,21 @@ class Scene:
     def script(self, name=None, **options):
         return Member(name or "human", self.team, **options)
 
-    def agent(self, name, harness="pi", about="", labels=(), folder="/", open_door=True):
+    def agent(self, name, harness="pi", about="", labels=(), folder="/", everyone_is_peer=True):
         agent = Agent(name, self.team, str(folder))
         options = {"wakes": True, "session": None, "when_busy": None, "takeover": True, "numbered": False}
-        agent.sit(harness, about=about, labels=labels, open_door=open_door, **options)
+        agent.take_seat(harness, about=about, labels=labels, everyone_is_peer=everyone_is_peer, **options)
         return agent
 
     def wake(self, agent, after=2, works=20, tokens=9_000):
         """Start a run on the next delivery, and let it work for a while."""
         self.later(after)
-        ids = [id for delivery in agent.look(steers=True).deliveries for id in delivery.ids]
+        ids = [id for delivery in agent.take_mail(steers=True).deliveries for id in delivery.ids]
         agent.run_started(by_human=False)
-        agent.confirm(ids + agent.ride(new_run=True)[0])
+        agent.mark_seen(ids + agent.riders(new_run=True)[0])
         self.later(works)
         if tokens:
-            agent.spent(tokens, tokens * 4e-6)
+            agent.usage(tokens, tokens * 4e-6)
 
     def crash(self, agent):
         self.team._bells.remove(agent.bell)
@@ -104,7 +104,7 @@ def forex(home):
     scene.later(190)
     developer.ask("tester", "Check that the page recovers when the feed drops.", "review")
     scene.wake(tester, works=38)
-    tester.set_blocked("asks for permission to run: npx playwright install")
+    tester.blocked("asks for permission to run: npx playwright install")
     scene.later(25)
     developer.ask("human", "The free feed updates once a minute. Is that enough, or shall I use a paid one?")
     developer.run_ended()
@@ -142,9 +142,9 @@ def crowd(home, size=50):
         if n % 4 < 2:
             worker.run_ended()
     lead.run_ended()
-    crew[3].set_blocked("asks for permission to run: terraform apply")
+    crew[3].blocked("asks for permission to run: terraform apply")
     crew[7].ask("human", "May I drop the legacy_orders table?")
-    scene.agent("visitor", open_door=False)
+    scene.agent("visitor", everyone_is_peer=False)
     crew[6].ask("visitor", "Can you share your benchmark?")
     return scene
 
@@ -152,6 +152,6 @@ def crowd(home, size=50):
 def add_machine(scene, name, members):
     """Tell the store of another machine and its members, as the link would."""
     with scene.team.engine as tx:
-        machines.meet(tx, name, "store", name)
+        meeting.meet(tx, name, "store", name)
         for member in members:
-            moving.on_card(tx, name, Mate(key=member, name=member, handle=member, status="idle").card())
+            moving.on_presence(tx, name, MemberRow(key=member, name=member, handle=member, status="idle").presence())

@@ -10,7 +10,7 @@ import apsw
 import pytest
 
 from core.histories import inside
-from rig.sandbox import until
+from demo.sandbox import until
 from teammates import Member
 from teammates.guard import alarms
 from teammates.net.control import Control
@@ -134,7 +134,7 @@ def test_a_lock_that_is_never_released_is_a_fault(sandbox, store):
 def test_stuck_requests_are_faults_once_they_are_old_or_can_never_move(sandbox, scene):
     scene.ahead = -3600
     ana, _ = scene.script("ana"), scene.script("bo")
-    scene.agent("cy", open_door=False)
+    scene.agent("cy", everyone_is_peer=False)
     old, held, dead = ana.ask("bo", "old"), ana.ask("cy", "from a stranger"), scene.dead_letter(ana, "di", "poison")
     scene.ahead = 0
     ana.ask("bo", "only just asked")
@@ -175,7 +175,7 @@ def test_a_missing_attachment_is_a_fault_only_while_its_message_is_unread(sandbo
     Path(note.attachments[0].path).unlink()
     (fault,) = doctor(sandbox, status=1)
     assert fault["fix"] == f"send the file again, with --supersedes {note.id}"
-    ana.confirm([note.id])
+    ana.mark_seen([note.id])
     assert [it["text"] for it in doctor(sandbox, status=0, level="remark", check="invariants")] == [fault["text"]]
 
 

@@ -7,7 +7,7 @@ import re
 import pytest
 from PIL import Image
 
-from rig.sandbox import artifact_folder
+from demo.sandbox import artifact_folder
 from teammates.text.escaping import visible
 from teammates.ui import page, timeline
 from views import scenes

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from rig.stories import stage
+from demo.stories import stage
 from views import scenes
 
 
@@ -26,7 +26,7 @@ def test_finished_work_says_where_it_is_and_what_is_not_known_says_so(sandbox, s
     ana, api = scene.script("ana"), scene.agent("api", folder=sandbox.root / "api")
     ana.ask("api", scenes.HOSTILE, "task")
     scene.wake(api, 0, 0, tokens=0)
-    api.spent(1200, None)
+    api.usage(1200, None)
     api.reply(scenes.HOSTILE)
     assert sandbox.team("report")["finished"][0]["where"]["commit"] == commit
     text = sandbox.run(["team", "report"]).stdout

@@ -5,8 +5,8 @@ import fcntl
 import functools
 import time
 
-from rig.sandbox import artifact_folder
-from rig.script import PATIENCE_SECONDS
+from demo.sandbox import artifact_folder
+from demo.script import PATIENCE_SECONDS
 from rig.tmux import Terminal
 from teammates import Team
 from teammates.protocol import limits
@@ -126,7 +126,7 @@ async def test_mail_for_the_human_stays_until_marked_and_a_paused_team_can_be_re
 
 @in_a_loop
 async def test_it_reads_the_store_only_when_rung_or_while_a_request_is_open(sandbox, scene, monkeypatch):
-    monkeypatch.setattr(limits, "WATCH_SECONDS", 0.1)
+    monkeypatch.setattr(limits, "CRASH_CHECK_SECONDS", 0.1)
     ana, bo, app, statements = scene.script("ana"), scene.agent("bo"), dashboard(sandbox), []
     async with app.run_test(size=(100, 40)) as pilot:
         await pilot.pause(0.3)
@@ -145,7 +145,7 @@ async def test_it_reads_the_store_only_when_rung_or_while_a_request_is_open(sand
 
 @in_a_loop
 async def test_a_held_lock_is_named_and_the_dashboard_recovers(sandbox, scene, monkeypatch):
-    monkeypatch.setattr(limits, "WATCH_SECONDS", 0.1)
+    monkeypatch.setattr(limits, "CRASH_CHECK_SECONDS", 0.1)
     ana, app = scene.script("ana"), dashboard(sandbox)
     async with app.run_test(size=(200, 40)):
         ana.tell("ana", "before the jam")
@@ -159,7 +159,7 @@ async def test_a_held_lock_is_named_and_the_dashboard_recovers(sandbox, scene, m
 def test_a_teammates_text_stays_text_in_a_real_terminal(sandbox, scene):
     bad = scene.agent("[b]x[@click=app.quit]", about=scenes.HOSTILE)
     bad.ask("human", scenes.HOSTILE, thread="[/nope] \x1b[2J")
-    bad.set_blocked(scenes.HOSTILE)
+    bad.blocked(scenes.HOSTILE)
     terminal = Terminal(sandbox, ["sh", "-c", "team top; echo ended with $?; read _"], columns=160, rows=40)
     terminal.wait(r"[bold red]x[/] [/nope] [@click=app.quit]go[/] \x1b[2J\x1b]0;owned\x07")
     for keys, text in (

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from teammates.api.member import Member
+from teammates.api.team import Team
 from teammates.commands.spec import Surface
-from teammates.member.member import Member
-from teammates.member.team import Team
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
 from teammates.text.escaping import argument
@@ -47,7 +47,7 @@ class Context:
 
     def open(self, create: bool = False) -> Team:
         """The team. Only a command that may start one asks to `create` it; to the rest, a missing team is empty."""
-        if self._team is not None and create and not self._team.engine.db.exists:
+        if self._team is not None and create and not self._team.exists:
             self.close()
         if self._team is None:
             self._team = Team(self.team_name, self.home, create=create)
@@ -60,8 +60,7 @@ class Context:
     @property
     def member(self) -> Member:
         if self._member is None:
-            self._member = Member(self.name, self.team, join=False)
-            self._member.advises = True
+            self._member = Member(self.name, self.team, join=False, remarks=True)
         return self._member
 
     @property

@@ -6,10 +6,10 @@ import os
 import re
 from typing import Any, Literal
 
+from teammates.api.member import Member
 from teammates.commands.context import Context, Output, listed
 from teammates.commands.preparing import NETWORK_VARIABLES as NETWORK_VARIABLES
 from teammates.commands.preparing import preparing
-from teammates.member.member import Member
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.messages import check_text
@@ -35,7 +35,7 @@ def join(
     about = about and ctx.text(about)
     numbered = False
     if persona:
-        from teammates.member.persona import load
+        from teammates.commands.persona import load
 
         given = load(persona)
         about, when_busy = given.description if about is None else about, when_busy or given.when_busy
@@ -89,7 +89,7 @@ def status(ctx: Context) -> Output:
 
         link = network.short_status(ctx)
     active = [f"{each.id} from={each.sender} kind={each.kind} {people.preview(each)}" for each in it.active]
-    state = "attached" if team.engine.db.exists else "detached: there is no such team yet"
+    state = "attached" if team.exists else "detached: there is no such team yet"
     text = people.fields(
         ("state", state + "; the team is paused" * it.paused),
         ("team", team.name),
@@ -135,7 +135,7 @@ def auto(ctx: Context, mode: Literal["on", "digest", "off"] | None) -> Output:
 def pause(ctx: Context) -> Output:
     ctx.team.pause()
     lines = [f"{ctx.team.name} is paused: mail is kept, and wakes nobody."]
-    if away := _unreachable(ctx):
+    if away := ctx.team.unreachable_machines():
         lines.append(f"Cannot reach {line(', '.join(away), 2000)} right now. Members there go on until they hear.")
     return Output({"paused": True, "unreachable": away}, "\n".join([*lines, f"Next: {ctx.run} resume"]))
 
@@ -143,18 +143,12 @@ def pause(ctx: Context) -> Output:
 def resume(ctx: Context) -> Output:
     ctx.team.pause(False)
     lines = [f"{ctx.team.name} is running."]
-    if away := _unreachable(ctx):
+    if away := ctx.team.unreachable_machines():
         names = line(", ".join(away), 2000)
         lines.append(
             f"Cannot reach {names} right now. Members there go on as they were, paused or not, until they hear."
         )
     return Output({"paused": False, "unreachable": away}, "\n".join([*lines, f"Next: {ctx.run} tasks"]))
-
-
-def _unreachable(ctx: Context) -> list[str]:
-    from teammates.engine import machines
-
-    return ctx.team.engine.read(machines.out_of_reach)
 
 
 def budget(ctx: Context, wakes: int | None, member: str | None, cost: str | None) -> Output:
@@ -174,7 +168,7 @@ def budget(ctx: Context, wakes: int | None, member: str | None, cost: str | None
 
 
 def persona(ctx: Context, name: str | None) -> Output:
-    from teammates.member import persona
+    from teammates.commands import persona
 
     folder = ctx.member.folder if ctx.host else os.getcwd()
     path = os.path.join(folder, persona.FILE)

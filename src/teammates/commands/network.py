@@ -9,8 +9,7 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from teammates.commands.context import Context, Output
-from teammates.engine import streams
-from teammates.engine.machines import known as known_machines
+from teammates.engine.machines import streams
 from teammates.net import health
 from teammates.net import settings as options
 from teammates.net.addresses import Address, own_host
@@ -99,7 +98,7 @@ def stop(ctx: Context) -> Output:
 def remove(ctx: Context, machine: str) -> Output:
     engine = ctx.team.engine
     heard = Known(Control(engine).folder.known, engine.read(streams.settings).store).names()  # Of other versions too.
-    met = {it.id: it.name for it in engine.read(known_machines)}
+    met = {it.id: it.name for it in engine.read(lambda tx: tx.machines())}
     machines = [{"id": id, "name": name} for id, name in (heard | met).items()]
     found = [it for it in machines if machine.casefold() in (it["name"].casefold(), it["id"], it["id"][:8])]
     if not found:
@@ -219,7 +218,7 @@ def _with_invite(ctx: Context, settings: Settings, found: Status, remarks: list[
 
 
 def _machines(ctx: Context, found: Status | None) -> list[dict[str, Any]]:
-    machines, lanes = ctx.team.engine.read(known_machines), ctx.team.engine.read(streams.streams)
+    machines, lanes = ctx.team.engine.read(lambda tx: tx.machines()), ctx.team.engine.read(streams.streams)
     contacts = found.contacts if found else {}
     return [
         {

@@ -3,7 +3,7 @@
 from teammates.commands.context import Context, Output, listed
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import checked, key_of
-from teammates.protocol.profiles import Profile
+from teammates.protocol.views import Profile
 from teammates.text import people
 from teammates.text.escaping import line
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from teammates.api.team import Team
 from teammates.commands.context import Context
-from teammates.member.team import Team
 from teammates.protocol.errors import TeamError
 from teammates.store import home as homes
+from teammates.system import disk
 from teammates.text.escaping import argument
 
 NETWORK_VARIABLES = ("TEAM_MODE", "TEAM_URL", "TEAM_TOKEN", "TEAM_SEEDS")  # any of these asks for a connection
@@ -56,7 +57,7 @@ def read_invite(ctx: Context, given: str) -> str:
 @contextmanager
 def _keeping(ctx: Context, tidy: bool) -> Iterator[list[str]]:
     """With `tidy`, a failure does not leave behind an empty team that was made only for the try."""
-    made = tidy and not ctx.team.engine.db.exists
+    made = tidy and not ctx.team.exists
     try:
         yield []
     except BaseException as error:
@@ -71,7 +72,7 @@ def _delete_if_unused(ctx: Context) -> None:
 
     team = ctx.team
     with team.engine as tx:
-        if not team.engine.db.exists or tx.settings.networked or team.roster() or team.history(1):
+        if not team.exists or tx.settings.networked or team.roster() or team.history(1):
             return
         doomed = archives.doom(team.root)
     ctx.close()
@@ -83,7 +84,7 @@ def _afresh(ctx: Context) -> Iterator[list[str]]:
     from teammates.net.folder import Folder
 
     team = ctx.team
-    if not team.engine.db.exists:
+    if not team.exists:
         with _keeping(ctx, tidy=True) as lines:
             yield lines
         return
@@ -108,7 +109,7 @@ def _afresh(ctx: Context) -> Iterator[list[str]]:
 
 def _put_back(ctx: Context, archive: str, settings: bytes | None) -> None:
     from teammates.commands import network
-    from teammates.net.folder import Folder, save
+    from teammates.net.folder import Folder
     from teammates.store import archives
 
     ctx.close()
@@ -123,7 +124,7 @@ def _put_back(ctx: Context, archive: str, settings: bytes | None) -> None:
     if settings is None:
         path.unlink(missing_ok=True)
     elif not path.exists() or path.read_bytes() != settings:
-        save(path, settings)
+        disk.write(path, settings)
     archives.bring_back(archive, root)
     with suppress(TeamError, OSError):
         if fresh and not _has_mail(fresh):  # what someone sent meanwhile was accepted, so it stays, as an archive

@@ -20,28 +20,28 @@ def since_of(ctx: Context, since: str | None) -> float | None:
 
 def recv(ctx: Context, timeout: float | None, notes: bool) -> Output:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # being told to stop is not a crash
-    delivery = ctx.member.recv(timeout, notes, confirmed=False)
+    delivery = ctx.member.recv(timeout, notes, mark_seen=False)
     if delivery is None:
         raise TimedOut("timeout", f"Nothing came for {ctx.member.name} within {timeout:g} s (root: {ctx.team.root}).")
     message = delivery.message
     step = people.next_step(message, ctx.run, ctx.member.name)
     where = people.fields(("to", ctx.member.name), ("thread", message.thread), ("root", message.root))
-    return Output(delivery, f"{delivery.text}\n{where}\n{step}", printed=lambda: ctx.member.confirm(delivery.ids))
+    return Output(delivery, f"{delivery.text}\n{where}\n{step}", printed=lambda: ctx.member.mark_seen(delivery.ids))
 
 
 def wait(ctx: Context, id: str, timeout: float | None) -> Output:
-    message = ctx.member.wait(id, timeout, confirmed=False)
+    message = ctx.member.wait(id, timeout, mark_seen=False)
     text = f"{people.evidence(message, whole=True)}\n\n{people.next_step(message, ctx.run, ctx.member.name)}"
-    return Output(message, text, _WAIT_STATUS.get(message.kind, 5), lambda: ctx.member.confirm([message.id]))
+    return Output(message, text, _WAIT_STATUS.get(message.kind, 5), lambda: ctx.member.mark_seen([message.id]))
 
 
 def inbox(ctx: Context, limit: int | None, **filters: Any) -> Output:
     limit = SHOWN if limit is None and (filters["all"] or filters["state"]) else ctx.limit(limit)
     me = ctx.member
-    found = me.inbox(limit=limit, confirmed=False, **filters)
+    found = me.inbox(limit=limit, mark_seen=False, **filters)
     empty = "" if found or ctx.json else people.empty_inbox(me.name, me.team.root, me.status().peers, ctx.run)
     output = listed(ctx, found, lambda: people.inbox(found, me.name, ctx.run, me.team.now()), empty, limit)
-    return output._replace(printed=lambda: me.confirm(it.id for it in found)) if filters["mark_read"] else output
+    return output._replace(printed=lambda: me.mark_seen(it.id for it in found)) if filters["mark_read"] else output
 
 
 def summaries(

@@ -10,7 +10,7 @@ from teammates.protocol.errors import Refused, TeamError, Usage
 from teammates.protocol.kinds import REPLIES, SPELLINGS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import key_of
-from teammates.protocol.profiles import Profile
+from teammates.protocol.views import Profile
 from teammates.text import models, people
 from teammates.text.escaping import line, quoted, visible, word
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from teammates.commands.context import Context, Output, listed
-from teammates.protocol.profiles import Hold
+from teammates.protocol.views import ClaimView
 from teammates.text import people
 from teammates.text.escaping import quoted
 
 
-def _holds(ctx: Context, holds: list[Hold], title: str, empty: str) -> Output:
+def _holds(ctx: Context, holds: list[ClaimView], title: str, empty: str) -> Output:
     return listed(ctx, holds, lambda: f"{title}\n{people.claims(holds, ctx.team.now())}", empty)
 
 

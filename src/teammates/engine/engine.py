@@ -8,15 +8,14 @@ from contextlib import suppress
 from types import TracebackType
 from typing import Concatenate, NoReturn, ParamSpec, TypeVar
 
-from teammates.engine import processes
 from teammates.engine.settling import settle
-from teammates.engine.tx import Tx
+from teammates.engine.transaction import Tx
 from teammates.guard import alarms
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
-from teammates.store import bells
-from teammates.store.bells import Bell
 from teammates.store.database import FAILURES, Database, MustWrite
+from teammates.system import bells, processes, sleep
+from teammates.system.bells import Bell
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,7 +39,7 @@ class Engine:
     def __init__(self, root: str, create: bool = True, clock: Callable[[], float] = time.time) -> None:
         self.root = root
         self.clock = clock
-        self.slept = processes.seconds_suspended
+        self.slept = sleep.seconds_suspended
         self.db = Database(root, create)
         self.starts_link = True
         self.listens = False  # to a bell for every change, and then reads
@@ -52,16 +51,16 @@ class Engine:
 
     # Writing
 
-    def patient(self, seconds: float) -> "Patient":
+    def within(self, seconds: float) -> "_Within":
         """A transaction that waits this long for the lock."""
-        return Patient(self, seconds)
+        return _Within(self, seconds)
 
-    def __enter__(self, patience: float | None = None) -> Tx:
+    def __enter__(self, lock_seconds: float | None = None) -> Tx:
         if self._thread == _thread.get_ident():
             self._depth += 1
             return self._tx
         while True:
-            tx = self._begin(patience or limits.LOCK_SECONDS)
+            tx = self._begin(lock_seconds or limits.LOCK_SECONDS)
             try:
                 if tx.now < tx.last_event_at:
                     self.db.run("add_setback")
@@ -75,10 +74,10 @@ class Engine:
                 raise
             self.__exit__(None, None, None)  # by itself, so that no refusal undoes it, and others get their turn
 
-    def _begin(self, patience: float) -> Tx:
+    def _begin(self, lock_seconds: float) -> Tx:
         self._turn.acquire()
         try:
-            self.db.begin(patience)
+            self.db.begin(lock_seconds)
             try:
                 self._tx = Tx(self.db, self.clock())
             except BaseException:
@@ -133,20 +132,20 @@ class Engine:
 
     def _commit(self, tx: Tx) -> None:
         settle(tx)
-        if tx.posted or tx.rung:
+        if tx.posted or tx.to_ring:
             self.db.check_exists()
-        for key in tx.restated if tx.settings.machine else ():
-            if not (mate := tx.mate(key)).machine:
-                tx.announce(mate.card(), to_absent=False)  # an absent machine gets every card when it is back
+        for key in tx.presence_changed if tx.settings.machine else ():
+            if not (member := tx.member(key)).machine:
+                tx.announce(member.presence(), to_absent=False)  # an absent machine gets every presence when it is back
         tx.flush()
         if tx.events:
             self.db.run_each("add_event", tx.events)
         if tx.settings.networked and self._lacks_link(tx):
             self.db.update(tx.settings, link=None, link_started_at=tx.now)
-            tx.afterwards.append(lambda: processes.start_link(self.root))
-        if self.db.changed and (tx.events or tx.restated or tx.rung):
+            tx.afterwards.append(lambda: start_link(self.root))
+        if self.db.changed and (tx.events or tx.presence_changed or tx.to_ring):
             # Ring first. Whoever wakes waits for the lock before it looks, so a writer that dies here loses no wake-up.
-            for topic in (*tx.rung, EVERYTHING):
+            for topic in (*tx.to_ring, EVERYTHING):
                 for token in self.db.column("listeners", topic):
                     if not bells.ring(self.root, token):
                         self.db.run("unlisten", token)
@@ -172,7 +171,7 @@ class Engine:
             try:
                 return self._read(lambda tx: look(tx, *args, **kwargs), unless_behind=True)
             except _Behind:
-                with suppress(TeamError), self.patient(_UPKEEP_SECONDS):  # what cannot be written can still be read
+                with suppress(TeamError), self.within(_UPKEEP_SECONDS):  # what cannot be written can still be read
                     pass
             return self._read(lambda tx: look(tx, *args, **kwargs), unless_behind=False)
         with self as tx:
@@ -221,7 +220,7 @@ class Engine:
             self.db.close()
 
 
-class Patient:
+class _Within:
     def __init__(self, engine: Engine, seconds: float) -> None:
         self._engine, self._seconds = engine, seconds
 
@@ -230,6 +229,10 @@ class Patient:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._engine.__exit__(kind, error, traceback)
+
+
+def start_link(root: str) -> None:
+    processes.detach(processes.python("teammates.net", root), f"{root}/log", folder="/")
 
 
 _ENGINES: set[Engine] = set()  # those that are open
@@ -245,7 +248,7 @@ def _before_fork() -> None:
     for engine in list(_ENGINES):
         engine._turn.acquire()
         _forking.append(engine)
-        engine.db.rest()
+        engine.db.close_for_fork()
 
 
 def _after_fork() -> None:

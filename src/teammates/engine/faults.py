@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from teammates.engine import members, outbound
+from teammates.engine.mail import notices
+from teammates.engine.members import roster
 from teammates.engine.settling import settle
-from teammates.engine.tx import Tx
+from teammates.engine.transaction import Tx
 from teammates.protocol.names import FAULT_THREAD
 from teammates.store.database import BROKEN_RULE, FAILURES
 
@@ -49,8 +50,8 @@ def describe(error: Exception) -> str:
 
 def tell_human(tx: Tx, text: str) -> None:
     def tell() -> None:
-        human = members.human(tx)
+        human = roster.human(tx)
         if tx.db.value("unread_in_thread", human.key, FAULT_THREAD) < _UNREAD:
-            outbound.notify(tx, human, f"{text} `team doctor` checks the store.", thread=FAULT_THREAD)
+            notices.send(tx, human, f"{text} `team doctor` checks the store.", thread=FAULT_THREAD)
 
     attempt(tx, tell)  # even this must not stop the team

@@ -2,10 +2,13 @@
 
 import os
 
-from teammates.engine import copies, endings, faults, joining, machines, outbound
-from teammates.engine.tx import Tx
+from teammates.engine import faults
+from teammates.engine.machines import copies, meeting, reaching, stranded
+from teammates.engine.mail import endings, outbound
+from teammates.engine.members import joining
+from teammates.engine.transaction import Tx
 from teammates.protocol.records import Chunk
-from teammates.protocol.rows import Mate, Offer
+from teammates.protocol.rows import MemberRow, Offer
 from teammates.store import messages
 from teammates.store.database import statements
 
@@ -27,9 +30,9 @@ def _review_blocked(tx: Tx) -> None:
 
 
 def _end_mail_of_the_gone(tx: Tx) -> None:
-    for mate in tx.db.select(Mate, "members"):
-        if mate.gone and not mate.machine:
-            joining.end_mail(tx, mate, "left the team")
+    for member in tx.db.select(MemberRow, "members"):
+        if member.gone and not member.machine:
+            joining.end_mail(tx, member, "left the team")
 
 
 def _tell_untold_askers(tx: Tx) -> None:
@@ -40,7 +43,7 @@ def _tell_untold_askers(tx: Tx) -> None:
     for row in tx.db.run_text(_QUERIES["orphaned"]):
         offer = tx.db.load(Offer, row)
         tx.db.update(offer, untold=True)
-        endings.tell_if_stranded(tx, offer)
+        stranded.tell(tx, offer)
 
 
 def _note_lost_files(tx: Tx) -> None:
@@ -53,9 +56,9 @@ def _note_lost_files(tx: Tx) -> None:
 
 def _mend_streams(tx: Tx) -> None:
     tx.db.update(tx.settings, link=None, link_started_at=0)  # the migration has stopped the old link
-    for machine in machines.known(tx):
-        machines.set_reachable(tx, machine.id, False)
-        machines.send_settled(tx, machine.id)
+    for machine in tx.machines():
+        reaching.set_reachable(tx, machine.id, False)
+        meeting.send_settled(tx, machine.id)
         # Mail that is parked there does not know which chunk it waits for. This one says that all have been sent.
         tx.post(machine.id, Chunk("0" * 16, 0, "-", -1))
         # A store that was restored from a backup dropped records unsent.
@@ -63,4 +66,4 @@ def _mend_streams(tx: Tx) -> None:
         copies.send_again(tx, machine, unsent)
         for offer in tx.db.select(Offer, "asked_from", machine.id):
             outbound.copy_to_asker(tx, tx.message(offer.id))
-            endings.tell_if_stranded(tx, offer)
+            stranded.tell(tx, offer)

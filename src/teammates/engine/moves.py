@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from teammates.engine.tx import Tx
+from teammates.engine.transaction import Tx
 from teammates.guard import alarms, lifecycle
 from teammates.guard.lifecycle import Effect, Event
 from teammates.protocol.names import HERE
@@ -47,9 +47,9 @@ def apply(
     if state != before or why or "outcome" in effects:
         _tell(tx, offer, effects, state if move.states else event, why or changes.get("reason"))
     if "ring" in effects:
-        tx.rung.add(offer.recipient)
+        tx.to_ring.add(offer.recipient)
     if "free" in effects and offer.request and offer.machine == HERE and left != "done":
-        tx.rung.add(offer.recipient)
+        tx.to_ring.add(offer.recipient)
         tx.freed.append(offer)
     if "sync" in effects:
         tx.durable = True
@@ -82,7 +82,7 @@ def _tell(tx: Tx, offer: Offer, effects: frozenset[Effect], entry: str, why: str
             tx.post(offer.machine, ended)
         if offer.request:
             tx.ended.append(offer.id)
-            tx.rung.add(offer.sender)
+            tx.to_ring.add(offer.sender)
 
 
 def owners(tx: Tx, offer: Offer) -> list[str]:

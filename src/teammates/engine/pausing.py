@@ -1,6 +1,6 @@
 """Pausing the whole team: the one setting that all machines share."""
 
-from teammates.engine.tx import Tx
+from teammates.engine.transaction import Tx
 from teammates.protocol.names import HERE
 from teammates.protocol.records import Paused
 
@@ -25,7 +25,7 @@ def on_paused(tx: Tx, machine: str, record: Paused) -> None:
     if record.paused and not settings.paused:
         tx.db.update(settings, paused_at=tx.now)
     elif settings.paused and not record.paused:
-        tx.db.run("add_lull", tx.now, max(0, tx.now - settings.paused_at))
+        tx.db.run("add_uncounted_time", tx.now, max(0, tx.now - settings.paused_at))
         tx.db.run_with(
             "rewind_timers", {"now": tx.now}
         )  # one that came due in the pause was put off by its whole length
@@ -34,6 +34,6 @@ def on_paused(tx: Tx, machine: str, record: Paused) -> None:
     tx.log("pause" if record.paused else "resume")
     tx.announce(record)  # each machine passes it on, since the first may not reach them all
     tx.durable = True
-    for mate in tx.roster():
-        tx.touch(mate.key)
-        tx.rung.add(mate.key)
+    for member in tx.roster():
+        tx.recheck(member.key)
+        tx.to_ring.add(member.key)

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from teammates.engine import attaching, history
 from teammates.engine.engine import Engine
-from teammates.engine.tx import Tx
+from teammates.engine.mail import attachments
+from teammates.engine.queries import history
+from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
 from teammates.store import files
@@ -38,7 +39,7 @@ def prune(engine: Engine, before: float, really: bool) -> Iterator[Pruned]:
         events += count
         yield Pruned(messages, events, (1 + done) / 2)
     if really:
-        attaching.sweep(engine)
+        attachments.sweep(engine)
         engine.db.keep_reserve()
     yield Pruned(messages, events, 1)
 

@@ -1,11 +1,12 @@
 """Carrying a transaction's changes through to their consequences."""
 
-from teammates.engine import dependencies, endings, inbound, members, outbound, stalls
-from teammates.engine.tx import Tx
+from teammates.engine.mail import dependencies, endings, inbound, outbound, stalls
+from teammates.engine.members import roster
+from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
 from teammates.protocol.names import HERE
 from teammates.protocol.records import Mail
-from teammates.protocol.rows import Mate
+from teammates.protocol.rows import MemberRow
 
 
 def settle(tx: Tx) -> None:
@@ -25,26 +26,26 @@ def settle(tx: Tx) -> None:
             dependencies.review(tx, tx.blocked.popleft())
         elif tx.unstaffed:
             endings.end_rejected(tx, tx.unstaffed.popleft())
-        elif tx.touched:
-            key, announce = tx.touched.popitem()
-            if mate := tx.find_mate(key):
-                _refresh(tx, mate, announce)
+        elif tx.to_recheck:
+            key, announce = tx.to_recheck.popitem()
+            if member := tx.find_member(key):
+                _refresh(tx, member, announce)
         else:
             return
 
 
-def _refresh(tx: Tx, mate: Mate, announce: bool) -> None:
+def _refresh(tx: Tx, member: MemberRow, announce: bool) -> None:
     """Bring a member's status up to date, and give it work from its labels' queues if it is free."""
-    stalls.review(tx, mate)
-    if mate.machine == HERE:
-        status, why, clear = scheduling.status(mate, tx.shelf(mate.key), tx.settings)
-        if (status, why, clear) != (mate.status, mate.why, mate.clear):
-            since = tx.before(mate, "status_at") if status == tx.before(mate, "status") else tx.now
-            if status == "blocked" and mate.stalled_at:
-                since = mate.stalled_at
-            tx.change(mate, status=status, why=why, clear=clear, status_at=since)
+    stalls.review(tx, member)
+    if member.machine == HERE:
+        status, why, available = scheduling.status(member, tx.lane_sizes(member.key), tx.settings)
+        if (status, why, available) != (member.status, member.why, member.available):
+            since = tx.before(member, "status_at") if status == tx.before(member, "status") else tx.now
+            if status == "blocked" and member.stalled_at:
+                since = member.stalled_at
+            tx.change(member, status=status, why=why, available=available, status_at=since)
             announce = True
         if announce:
-            tx.restated[mate.key] = None
-    if mate.clear and not mate.gone and members.is_online(tx, mate):
-        outbound.serve(tx, mate)
+            tx.presence_changed[member.key] = None
+    if member.available and not member.gone and roster.is_online(tx, member):
+        outbound.serve(tx, member)

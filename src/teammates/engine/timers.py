@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from teammates.engine import awaiting, claims, endings, faults, machines, members, moves, runs, stalls
+from teammates.engine import faults, moves
+from teammates.engine.machines import reaching, stranded
+from teammates.engine.mail import awaiting, endings, pools, stalls
+from teammates.engine.members import claims, roster, seats
 from teammates.engine.settling import settle
-from teammates.engine.tx import Tx
+from teammates.engine.transaction import Tx
 from teammates.guard import alarms
 from teammates.protocol import limits
 from teammates.protocol.names import HERE
-from teammates.protocol.rows import Claim, Machine, Mate, Offer
+from teammates.protocol.rows import Claim, Machine, MemberRow, Offer
 from teammates.protocol.states import ACTIVE, POOLS
 
 _TRY_AGAIN_SECONDS = 3600  # a timer that has failed, and whose message could not even be ended
@@ -19,17 +22,17 @@ Identity = tuple[int, str, int]
 
 def apply(tx: Tx) -> None:
     """Apply the timers that are due, or a batch of them."""
-    machines.end_holds(tx)
-    if tx.timers_are_held():
+    reaching.end_overdue_catch_ups(tx)
+    if tx.timers_must_wait():
         return
-    for mate in tx.db.select(Mate, "members_rested", tx.now):
-        tx.change(mate, resting_until=None)
-        tx.touch(mate.key)
-        tx.rung.add(mate.key)
-    stalled = tx.db.select(Mate, "members_to_warn_of", tx.now)
-    for mate in stalled:
-        tx.change(mate, warn_at=None)
-    _each(tx, [mate.key for mate in stalled], lambda key: stalls.warn_askers(tx, tx.mate(key)))
+    for member in tx.db.select(MemberRow, "members_past_backoff", tx.now):
+        tx.change(member, backoff_until=None)
+        tx.recheck(member.key)
+        tx.to_ring.add(member.key)
+    stalled = tx.db.select(MemberRow, "members_to_warn_of", tx.now)
+    for member in stalled:
+        tx.change(member, warn_at=None)
+    _each(tx, [member.key for member in stalled], lambda key: stalls.warn_askers(tx, tx.member(key)))
     _each(tx, tx.db.column("claims_due", tx.now, limits.BATCH), lambda id: claims.expire(tx, id), _drop_claim)
     _each(tx, tx.db.run("offers_due", tx.now, limits.BATCH), lambda it: _fire(tx, it), _bury)
 
@@ -65,9 +68,9 @@ def _bury(tx: Tx, identity: Identity) -> None:
 
 def _fire(tx: Tx, identity: Identity) -> None:
     offer = tx.db.get(Offer, *identity)
-    worker = tx.find_mate(offer.recipient) if offer and offer.machine == HERE else None
-    for mate in [worker] if worker else endings.other_takers(tx, offer) if offer and offer.pool else ():
-        runs.check_seat(tx, mate)
+    worker = tx.find_member(offer.recipient) if offer and offer.machine == HERE else None
+    for member in [worker] if worker else pools.other_takers(tx, offer) if offer and offer.pool else ():
+        seats.check(tx, member)
     settle(tx)
     offer = tx.db.get(Offer, *identity)
     if offer is None or offer.due is None or offer.due > tx.now:  # a crash that has just been noticed has moved it
@@ -90,17 +93,17 @@ def _worker_stays_away(tx: Tx, update: Offer) -> bool:
     if request is None or request.origin != HERE:  # its asker has moved here, where nothing more is known of it
         return False
     waiting = [offer for offer in tx.offers(request) if offer.state == "queued" and not offer.pool]
-    return not all(members.is_online(tx, tx.mate(offer.recipient)) for offer in waiting)
+    return not all(roster.is_online(tx, tx.member(offer.recipient)) for offer in waiting)
 
 
-def _situation(tx: Tx, offer: Offer, worker: Mate | None) -> alarms.Situation:
+def _situation(tx: Tx, offer: Offer, worker: MemberRow | None) -> alarms.Situation:
     if offer.lane in ACTIVE:
         return alarms.Situation(worker, awaiting.has_open_parts(tx, offer), awaiting.replied_at(tx, offer))
     if offer.lane in _NOT_HERE:
         machine = tx.db.get(Machine, offer.machine)
         is_on_its_way = offer.lane == "posted" and tx.db.value("has_backlog", offer.machine)
         return alarms.Situation(
-            unreachable_since=members.unreachable_since(tx, offer.machine),
+            unreachable_since=roster.unreachable_since(tx, offer.machine),
             acknowledged_since=tx.now if is_on_its_way else machine.changed_at if machine else 0,
             staffed_at=_staffed_at(tx, offer) if offer.pool else 0,
         )
@@ -109,11 +112,11 @@ def _situation(tx: Tx, offer: Offer, worker: Mate | None) -> alarms.Situation:
 
 def _staffed_at(tx: Tx, offer: Offer) -> float:
     times = [0.0]
-    for mate in endings.other_takers(tx, offer):
-        status, since = members.status_of(tx, mate)
-        if status == "unreachable" and mate.status in ("offline", "blocked", "unknown"):
-            since = mate.status_at  # or a machine that comes and goes would keep the request waiting for ever
-        will_get_to_it = status in ("working", "waiting") or (status == "idle" and mate.clear)
+    for member in pools.other_takers(tx, offer):
+        status, since = roster.status_of(tx, member)
+        if status == "unreachable" and member.status in ("offline", "blocked", "unknown"):
+            since = member.status_at  # or a machine that comes and goes would keep the request waiting for ever
+        will_get_to_it = status in ("working", "waiting") or (status == "idle" and member.available)
         times.append(tx.now if will_get_to_it else min(since, tx.now - 1))
     return max(times)
 
@@ -140,10 +143,8 @@ def _ring(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
         case "move_on":
             endings.offer_again(tx, offer, "timed_out", alarm.why, offer.attempt)
         case "settle":
-            endings.tell_if_stranded(tx, offer, at_last=True)
+            stranded.tell(tx, offer, at_last=True)
             # It may never hear where the name went. One that is away gets another chance to offer other mail again.
-            owners = [
-                it for it in moves.owners(tx, offer) if offer.request or members.unreachable_since(tx, it) is None
-            ]
+            owners = [it for it in moves.owners(tx, offer) if offer.request or roster.unreachable_since(tx, it) is None]
             moves.report(tx, offer, owners)
             moves.apply(tx, offer, "obey", state=offer.progress, untold=offer.request and not offer.reply)

@@ -1,9 +1,11 @@
 """What the first transaction does for everyone, after an upgrade or a sleep, or when timers are due."""
 
-from teammates.engine import machines, processes, timers
-from teammates.engine.tx import Tx
+from teammates.engine import timers
+from teammates.engine.machines import reaching
+from teammates.engine.transaction import Tx
 from teammates.guard import alarms
 from teammates.protocol import limits
+from teammates.system import sleep
 
 
 def run(tx: Tx, slept: float) -> None:
@@ -14,19 +16,19 @@ def run(tx: Tx, slept: float) -> None:
 
         mend(tx)
     elif abs(slept - settings.slept) > 1:
-        boot = processes.boot()
+        boot = sleep.boot()
         if boot == settings.boot and slept > settings.slept:
-            tx.db.run("add_lull", tx.now, slept - settings.slept)
-            machines.catch_up(tx)
+            tx.db.run("add_uncounted_time", tx.now, slept - settings.slept)
+            reaching.catch_up(tx)
         tx.db.update(settings, slept=slept, boot=boot)
         tx.durable = True
     elif alarms.has_been_away(settings, tx.now):
-        machines.catch_up(tx)
+        reaching.catch_up(tx)
     elif unheard := tx.unheard_machines():
         for machine in unheard:
-            machines.set_reachable(tx, machine.id, False)
+            reaching.set_reachable(tx, machine.id, False)
             tx.db.update(machine, changed_at=settings.link_ticked_at)
-            if machine.held_until is None:
-                machines.hold(tx, machine, limits.CATCH_UP_SECONDS)
+            if machine.catch_up_until is None:
+                reaching.await_catch_up(tx, machine, limits.CATCH_UP_SECONDS)
     else:
         timers.apply(tx)

@@ -4,32 +4,34 @@ from collections.abc import Iterable
 
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import EVERYONE, key_of, split
-from teammates.protocol.rows import Mate
+from teammates.protocol.rows import MemberRow
 
 
-def is_peer(mate: Mate, other: Mate) -> bool:
-    if other.key in split(mate.removed):
+def is_peer(member: MemberRow, other: MemberRow) -> bool:
+    if other.key in split(member.removed):
         return False
-    return (mate.open_door and not other.guest) or mate.human or other.human or other.key in split(mate.added)
+    return (
+        (member.everyone_is_peer and not other.guest) or member.human or other.human or other.key in split(member.added)
+    )
 
 
-def peers_of(mate: Mate, roster: Iterable[Mate]) -> list[Mate]:
-    """The agents that `mate` talks to, its primary first."""
-    peers = [other for other in roster if other is not mate and not other.human and is_peer(mate, other)]
-    return sorted(peers, key=lambda other: other.key != mate.primary_peer)
+def peers_of(member: MemberRow, roster: Iterable[MemberRow]) -> list[MemberRow]:
+    """The agents that `member` talks to, its primary first."""
+    peers = [other for other in roster if other is not member and not other.human and is_peer(member, other)]
+    return sorted(peers, key=lambda other: other.key != member.primary_peer)
 
 
-def group(address: str, sender: Mate, roster: list[Mate]) -> list[Mate]:
+def group(address: str, sender: MemberRow, roster: list[MemberRow]) -> list[MemberRow]:
     peers = peers_of(sender, roster)
-    members = [mate for mate in peers if address == EVERYONE or key_of(address) in mate.groups]
+    members = [member for member in peers if address == EVERYONE or key_of(address) in member.groups]
     if not members:
-        labels = sorted({label for mate in peers for label in mate.groups})
+        labels = sorted({label for member in peers for label in member.groups})
         known = f" Labels in use: {', '.join(labels)}." if labels else ""
         raise Refused("empty_group", f"Nobody else is in {address}, so nothing was sent.{known}", labels, "to")
     return members
 
 
-def implied(sender: Mate, roster: list[Mate]) -> Mate:
+def implied(sender: MemberRow, roster: list[MemberRow]) -> MemberRow:
     """The recipient of a message that names none."""
     peers = peers_of(sender, roster)
     if len(peers) == 1 or (peers and peers[0].key == sender.primary_peer):
@@ -39,10 +41,10 @@ def implied(sender: Mate, roster: list[Mate]) -> Mate:
     raise Refused("ambiguous_recipient", f"Say who this is for: {problem}.", names, "to")
 
 
-def unknown(name: str, roster: list[Mate]) -> Refused:
+def unknown(name: str, roster: list[MemberRow]) -> Refused:
     from difflib import get_close_matches
 
-    names = {mate.handle: mate.name for mate in roster}
+    names = {member.handle: member.name for member in roster}
     near = [names[handle] for handle in get_close_matches(key_of(name)[:100], names)]
     choices = list(dict.fromkeys([*near, *names.values()]))[:50]
     hint = f" Did you mean {' or '.join(near)}?" if near else ""

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from teammates.protocol import limits
 from teammates.protocol.names import GUARD, HERE
-from teammates.protocol.rows import Claim, Mate, Offer, Settings
+from teammates.protocol.rows import Claim, MemberRow, Offer, Settings
 from teammates.protocol.states import ACTIVE, ENDINGS, POOLS, QUEUES
 
 
@@ -17,18 +17,18 @@ class Clock(NamedTuple):
 
     now: float
     paused: bool = False
-    lulls: tuple[tuple[float, float], ...] = ()  # when each sleep or pause ended, and how long it was
+    uncounted: tuple[tuple[float, float], ...] = ()  # when each sleep or pause ended, and how long it was
 
     def after(self, start: float, seconds: float) -> float:
         if self.paused:
             return self.now + seconds
-        return start + seconds + sum(min(length, end - start) for end, length in self.lulls if end > start)
+        return start + seconds + sum(min(length, end - start) for end, length in self.uncounted if end > start)
 
 
 class Situation(NamedTuple):
     """What a request's timer depends on, beyond its own row."""
 
-    worker: Mate | None = None
+    worker: MemberRow | None = None
     awaits: bool = False  # an open sub-request or clarify
     replied_at: float = 0  # when the last unread reply to one of those came
     unreachable_since: float | None = None  # of the worker's machine
@@ -111,7 +111,7 @@ def _here(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     return found if found.at <= limit else Alarm(limit, "time_out", "its worker began and ended no run for 7 days")
 
 
-def _active(offer: Offer, worker: Mate, situation: Situation, clock: Clock) -> Alarm:
+def _active(offer: Offer, worker: MemberRow, situation: Situation, clock: Clock) -> Alarm:
     if situation.awaits or (worker.seat and worker.status in ("working", "blocked")):
         start = clock.now
     else:
@@ -124,7 +124,7 @@ def _active(offer: Offer, worker: Mate, situation: Situation, clock: Clock) -> A
     return Alarm(at, "remind", _QUIET)
 
 
-def _in_line(offer: Offer, worker: Mate, clock: Clock) -> Alarm:
+def _in_line(offer: Offer, worker: MemberRow, clock: Clock) -> Alarm:
     start = offer.since
     if worker.auto == "on":
         start = clock.now if worker.seat and worker.wakes else max(start, worker.last_seen)
@@ -137,6 +137,6 @@ def has_been_away(settings: Settings, now: float) -> bool:
     return bool(settings.networked) and now > silent_from and settings.timers_from <= silent_from
 
 
-def claim_expiry(claim: Claim, holder: Mate, clock: Clock) -> float:
+def claim_expiry(claim: Claim, holder: MemberRow, clock: Clock) -> float:
     active_at = clock.now if holder.seat and holder.run else max(claim.created_at, holder.last_seen)
     return clock.after(active_at, limits.CLAIM_SECONDS)

@@ -6,26 +6,26 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD, HERE
-from teammates.protocol.rows import Claim, Mate, Offer
+from teammates.protocol.rows import Claim, MemberRow, Offer
 from teammates.protocol.states import PENDING, RIDING
 
 
 class Actor(NamedTuple):
     """Who does something."""
 
-    mate: Mate
+    member: MemberRow
     by_human: bool = False  # a person speaks through this agent's name
 
     @property
     def key(self) -> str:
-        return self.mate.key
+        return self.member.key
 
     @property
     def is_person(self) -> bool:
-        return self.by_human or bool(self.mate.human)
+        return self.by_human or bool(self.member.human)
 
 
-def may_read(reader: Mate, message: Message, offer: Offer | None, for_its_human: bool) -> bool:
+def may_read(reader: MemberRow, message: Message, offer: Offer | None, for_its_human: bool) -> bool:
     """A member may read what it sent, what was let through to it, and decisions. `offer` is the message's to it."""
     if message.author == reader.key or message.kind == "decision":
         return True
@@ -48,7 +48,7 @@ def check_may_wait(actor: Actor, request: Message) -> None:
         raise Refused("not_yours", f"Only {request.sender}, who sent {request.id}, or the human may wait for it.")
 
 
-def check_may_overrule(actor: Actor, message: Message, author: Mate | None, verb: str) -> None:
+def check_may_overrule(actor: Actor, message: Message, author: MemberRow | None, verb: str) -> None:
     """A message is its sender's to cancel, supersede or retry, and the human's. The sender may have moved here."""
     asker_is_here = author is not None and author.machine == HERE and message.kind in REQUESTS and verb != "retry"
     if message.origin != HERE and not asker_is_here:
@@ -65,13 +65,13 @@ def check_may_withdraw(message: Message) -> None:
 
 
 def check_may_allow(actor: Actor) -> None:
-    if actor.mate.hosted and not actor.by_human:
+    if actor.member.hosted and not actor.by_human:
         raise Refused("not_yours", "Only a human may allow held mail: with /team allow, or in their own shell.")
 
 
 def check_may_mark_read(actor: Actor, has_seat: bool) -> None:
-    if actor.mate.hosted and (actor.by_human or not has_seat):
-        raise Refused("not_yours", f"The agent {actor.mate.name} is running, and only it can mark its mail as read.")
+    if actor.member.hosted and (actor.by_human or not has_seat):
+        raise Refused("not_yours", f"The agent {actor.member.name} is running, and only it can mark its mail as read.")
 
 
 def may_release(actor: Actor, claim: Claim) -> bool:

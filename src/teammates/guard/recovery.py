@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from teammates.protocol import limits
-from teammates.protocol.rows import Mate, Offer
-from teammates.protocol.states import Ending, Failure
+from teammates.protocol import limits, states
+from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.states import Ending, Failure, State
 
 
 def after_run(offer: Offer, awaits: bool) -> Literal["reset", "keep", "remind", "unanswered"]:
@@ -16,20 +16,20 @@ def after_run(offer: Offer, awaits: bool) -> Literal["reset", "keep", "remind", 
     return "unanswered" if offer.reminded else "remind"
 
 
-class Setback(NamedTuple):
-    pause: int  # seconds in which the member is given nothing
+class Penalty(NamedTuple):
+    backoff: int  # seconds in which the member is given nothing
     costs_attempt: bool
     blocks: bool = False  # until its human sees to it
 
 
-def after_failure(mate: Mate, failure: Failure, starts_over: bool) -> Setback:
+def after_failure(member: MemberRow, failure: Failure, starts_over: bool) -> Penalty:
     """What a failed model call costs. `starts_over` says that the harness meets an overflow with a new conversation."""
     if failure != "overflow":
-        pause = limits.PAUSE_SECONDS[min(mate.rests, len(limits.PAUSE_SECONDS) - 1)]
-        return Setback(pause, costs_attempt=failure == "other")
+        pause = limits.BACKOFF_SECONDS[min(member.failures, len(limits.BACKOFF_SECONDS) - 1)]
+        return Penalty(pause, costs_attempt=failure == "other")
     if starts_over:
-        return Setback(0, costs_attempt=bool(mate.overflowed))
-    return Setback(0, costs_attempt=False, blocks=True)
+        return Penalty(0, costs_attempt=bool(member.overflowed))
+    return Penalty(0, costs_attempt=False, blocks=True)
 
 
 def survives_crash(offer: Offer) -> bool:
@@ -42,3 +42,7 @@ def next_attempt(offer: Offer, ending: Ending) -> int | None:
     if ending in ("dead", "timed_out"):
         return offer.attempt + 1 if offer.attempt < limits.ATTEMPTS else None
     return offer.attempt if ending in ("rejected", "failed", "canceled") else None
+
+
+def asker_called_it_off(ending: State, final: bool) -> bool:
+    return ending in states.CALLED_OFF and bool(final)

@@ -8,10 +8,10 @@ from teammates.protocol.drafts import Draft
 from teammates.protocol.kinds import CLOSING, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE, split
-from teammates.protocol.rows import Mate, Offer, Settings
+from teammates.protocol.rows import MemberRow, Offer, Settings
 from teammates.protocol.states import ACTIVE, QUEUES, Lane, Status
 
-Shelf = Mapping[Lane, int]  # how many messages a member has in each lane that is not empty
+LaneSizes = Mapping[Lane, int]  # how many messages a member has in each lane that is not empty
 
 _PAUSED = "the team is paused; `team resume` starts it"
 ADMITS: dict[str, tuple[Lane, ...]] = {
@@ -22,72 +22,74 @@ ADMITS: dict[str, tuple[Lane, ...]] = {
 }
 
 
-def obstacle(mate: Mate, settings: Settings) -> str | None:
+def obstacle(member: MemberRow, settings: Settings) -> str | None:
     """Why nothing at all may be delivered to this member."""
-    paused = _PAUSED if settings.paused and not mate.human else None
-    return own_obstacle(mate) or paused
+    paused = _PAUSED if settings.paused and not member.human else None
+    return own_obstacle(member) or paused
 
 
-def own_obstacle(mate: Mate) -> str | None:
+def own_obstacle(member: MemberRow) -> str | None:
     """The same, apart from what stops the whole team."""
-    if mate.blocked:
-        return mate.blocked
-    if mate.halted:
+    if member.blocked:
+        return member.blocked
+    if member.halted:
         return "stopped by its human, until they type again"
-    if mate.full:
+    if member.context_full:
         return "its context is full; compact it, or begin a new conversation"
-    if mate.resting_until:
-        return f"paused after a model error: {mate.trouble}"
-    if mate.cost_cap is not None and mate.cost >= mate.cost_cap:
-        return f"has spent its budget of {mate.cost_cap:g}; `team budget` raises it"
+    if member.backoff_until:
+        return f"paused after a model error: {member.last_error}"
+    if member.cost_cap is not None and member.cost >= member.cost_cap:
+        return f"has spent its budget of {member.cost_cap:g}; `team budget` raises it"
     return None
 
 
-def stall_of(mate: Mate) -> str | None:
+def stall_of(member: MemberRow) -> str | None:
     """Why a member that is there does no work, apart from a pause. Of another machine's, only its card tells."""
-    if mate.machine == HERE:
-        return own_obstacle(mate) if mate.seat else None
-    return mate.why if mate.status == "blocked" and mate.why != _PAUSED and not mate.gone else None
+    if member.machine == HERE:
+        return own_obstacle(member) if member.seat else None
+    return member.why if member.status == "blocked" and member.why != _PAUSED and not member.gone else None
 
 
-def status(mate: Mate, shelf: Shelf, settings: Settings) -> tuple[Status, str | None, bool]:
+def status(member: MemberRow, sizes: LaneSizes, settings: Settings) -> tuple[Status, str | None, bool]:
     """A member's status, the reason for it, and whether a new request would be next in line."""
-    active = "active" in shelf or "remind" in shelf
-    if mate.seat is None:
+    active = "active" in sizes or "remind" in sizes
+    if member.seat is None:
         # `team recv` gives the seat back while its caller works. Of a person, nothing is known.
-        return "working" if mate.run and active else "unknown" if mate.human else "offline", None, False
-    if why := obstacle(mate, settings):
+        return "working" if member.run and active else "unknown" if member.human else "offline", None, False
+    if why := obstacle(member, settings):
         return "blocked", why, False
-    if mate.run:
+    if member.run:
         return "working", None, False
-    clear = mate.auto == "on" and "remind" not in shelf and not any(lane in shelf for lane in ADMITS[_rest(active)])
-    if not mate.wakes and not active:
+    available = (
+        member.auto == "on" and "remind" not in sizes and not any(lane in sizes for lane in ADMITS[_rest(active)])
+    )
+    if not member.wakes and not active:
         return "unknown", "cannot be woken; it reads its mail when it asks for it", False
-    if mate.auto != "on" and not active:
-        return "unknown", f"auto is {mate.auto}, so requests do not wake it", False
-    return _rest(active), None, clear and bool(mate.labels)
+    if member.auto != "on" and not active:
+        return "unknown", f"auto is {member.auto}, so requests do not wake it", False
+    return _rest(active), None, available and bool(member.labels)
 
 
 def _rest(active: bool) -> Status:
     return "waiting" if active else "idle"
 
 
-def row_of(mate: Mate, active: list[Offer], at_rest: bool = False) -> str:
-    """The member's row in `ADMITS`, given its active requests. `at_rest` disregards its run."""
-    if at_rest or not mate.run:
+def activity_of(member: MemberRow, active: list[Offer], between_runs: bool = False) -> str:
+    """The member's row in `ADMITS`, given its active requests. `between_runs` disregards its run."""
+    if between_runs or not member.run:
         return _rest(bool(active))
-    if mate.run == "human":
-        active = [offer for offer in active if offer.since >= mate.ran_at]
+    if member.run == "human":
+        active = [offer for offer in active if offer.since >= member.ran_at]
     return "on a request" if active else "working"
 
 
-def open_lanes(mate: Mate, row: str, shelf: Shelf) -> list[Lane]:
+def open_lanes(member: MemberRow, row: str, sizes: LaneSizes) -> list[Lane]:
     """The lanes from which the next delivery may come. Of several, the best request goes."""
-    if "next" in shelf:
+    if "next" in sizes:
         return ["next"]
-    if "remind" in shelf:
+    if "remind" in sizes:
         return ["remind"]
-    return [lane for lane in ADMITS[row] if lane in shelf] if mate.auto == "on" else []
+    return [lane for lane in ADMITS[row] if lane in sizes] if member.auto == "on" else []
 
 
 def queue_of(message: Message) -> Lane:
@@ -112,24 +114,24 @@ def lane_of(message: Message, named: bool, request: Message | None, offer: Offer
     return "next"
 
 
-def is_held(message: Message, sender: Mate | None, recipient: Mate) -> bool:
+def is_held(message: Message, sender: MemberRow | None, recipient: MemberRow) -> bool:
     """Mail from a stranger waits for a human. A reply was asked for, so only `peer remove` holds it."""
     if sender is None or sender is recipient:
         return False
     return sender.key in split(recipient.removed) if message.re else not is_peer(recipient, sender)
 
 
-def is_too_busy(mate: Mate, lane: Lane, row: str, shelf: Shelf) -> bool:
+def is_too_busy(member: MemberRow, lane: Lane, row: str, sizes: LaneSizes) -> bool:
     """Whether a member with `when_busy: reject` turns this request down."""
-    if mate.status not in ("idle", "working", "waiting"):
+    if member.status not in ("idle", "working", "waiting"):
         return False
-    if row == "idle" and mate.auto == "on" and any(queue in shelf for queue in QUEUES):
+    if row == "idle" and member.auto == "on" and any(queue in sizes for queue in QUEUES):
         row = "on a request"  # it is about to be
     return row in ("on a request", "waiting") and lane not in ADMITS[row]
 
 
-def takes_from_pool(status: Status, clear: bool, has_parent: bool) -> bool:
-    return clear and (status == "idle" or has_parent)
+def takes_from_pool(status: Status, available: bool, has_parent: bool) -> bool:
+    return available and (status == "idle" or has_parent)
 
 
 def wakes(message: Message | Draft, from_asker: bool = False) -> bool:
@@ -139,7 +141,7 @@ def wakes(message: Message | Draft, from_asker: bool = False) -> bool:
     return message.kind != "fyi"
 
 
-def spends_a_wake(message: Message, sender: Mate, from_asker: bool) -> bool:
+def spends_a_wake(message: Message, sender: MemberRow, from_asker: bool) -> bool:
     """Whether the loop brake counts this message: a model's, from a run that no human started."""
     unattended = sender.hosted and sender.run != "human" and not message.by_human
     return unattended and message.kind not in CLOSING and wakes(message, from_asker)

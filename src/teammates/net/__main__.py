@@ -6,8 +6,8 @@ import os
 import sys
 from logging.handlers import RotatingFileHandler
 
-from teammates.engine import streams
 from teammates.engine.engine import Engine
+from teammates.engine.machines import streams
 from teammates.net import starting
 from teammates.net.copies import is_copy
 from teammates.net.folder import Folder
@@ -26,7 +26,7 @@ async def serve(engine: Engine, folder: Folder) -> None:
     with engine as tx:
         if not tx.settings.networked:
             return
-        streams.attach_link(tx, identity.machine, bell.token, identity.family)
+        streams.register_link(tx, identity.machine, bell.token, identity.family)
     settings = Settings.load(folder.settings)  # Only now: whoever changes them first stops the link that is attached.
     if settings is None:
         sys.exit(f"{folder.settings} is missing; run `team net start`")

@@ -22,7 +22,7 @@ from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
 from teammates.net import tls
-from teammates.net.frames import LANES, Lane
+from teammates.net.frames import STREAM_KINDS, StreamKind
 from teammates.net.jetstream import Streams
 from teammates.net.problem import Problem
 from teammates.net.server import SERVER_NAME
@@ -32,7 +32,7 @@ from teammates.net.transport import CONNECT_SECONDS, Setup, Transport, back_off,
 log = logging.getLogger(__name__)
 
 UNSENT_PACKETS_MAX = 64
-UNREAD_PACKETS_MAX = 32  # For each lane, which bounds the link's memory when it comes back to a backlog.
+UNREAD_PACKETS_MAX = 32  # For each stream_kind, which bounds the link's memory when it comes back to a backlog.
 PING_SECONDS = 5
 ELECTION_SECONDS = 12
 NO_LEADER = 10008  # The server's code for a cluster that cannot answer for now.
@@ -49,7 +49,7 @@ class Broker(Transport):
         self._client: Client | None = None
         self._cards = 1
         self._unsent: asyncio.Queue[tuple[str, bytes | None]] = asyncio.Queue()  # With no packet, clear the subject.
-        self._consumers = [f"{self._machine}_{lane}" for lane in LANES]
+        self._consumers = [f"{self._machine}_{stream_kind}" for stream_kind in STREAM_KINDS]
 
     async def run(self) -> None:
         self.started = True
@@ -80,8 +80,8 @@ class Broker(Transport):
     def ready(self, machine: str) -> bool:
         return self.online and self._unsent.qsize() < UNSENT_PACKETS_MAX
 
-    def send(self, machine: str, packet: bytes, lane: Lane | None) -> None:
-        subject = f"live.{machine}" if lane is None else f"kept.{machine}.{lane}.{self._machine}"
+    def send(self, machine: str, packet: bytes, stream_kind: StreamKind | None) -> None:
+        subject = f"live.{machine}" if stream_kind is None else f"kept.{machine}.{stream_kind}.{self._machine}"
         self._unsent.put_nowait((f"{self._prefix}.{subject}", packet))
 
     def discard(self, machine: str) -> None:
@@ -150,8 +150,8 @@ class Broker(Transport):
         self._cards = (await jetstream.stream_info(streams.cards)).state.messages
         # A new consumer starts at the oldest packet left, so those that a crashed run took come first, in order.
         readers = [(streams.cards, f"{self._prefix}.card.*", self._machine)]
-        for lane, consumer in zip(LANES, self._consumers, strict=True):
-            readers.append((streams.mail, f"{self._prefix}.kept.{self._machine}.{lane}.*", consumer))
+        for stream_kind, consumer in zip(STREAM_KINDS, self._consumers, strict=True):
+            readers.append((streams.mail, f"{self._prefix}.kept.{self._machine}.{stream_kind}.*", consumer))
         # With a node down, a new consumer may have to elect its leader, so all are made at once and given time.
         patient = client.jetstream(timeout=ELECTION_SECONDS) if streams.clustered else jetstream
         for stream, _, durable in readers:

@@ -5,8 +5,8 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from teammates.engine import machines, streams
 from teammates.engine.engine import Engine
+from teammates.engine.machines import removing, streams
 from teammates.net import starting, status
 from teammates.net.folder import Folder
 from teammates.net.known import Known
@@ -14,7 +14,7 @@ from teammates.net.place import Place, why_not_here
 from teammates.net.problem import Code, Problem
 from teammates.net.settings import Settings
 from teammates.net.status import Status, Trouble
-from teammates.store import bells, home
+from teammates.system import bells, disk
 
 START_SECONDS = 30  # For the link's own part, on a machine under load.
 ANSWER_SECONDS = 7  # For the first other machine or the broker, so that a fault is named within 10 s.
@@ -30,9 +30,9 @@ class Control:
     @contextmanager
     def alone(self) -> Iterator[None]:
         """Agents that start together take turns to set up the network."""
-        home.make_folder(str(self.folder.path))
+        disk.make_folder(str(self.folder.path))
         with self.folder.setup_lock.open("w") as lock:
-            home.give_to_owner(lock.name)
+            disk.give_to_owner(lock.name)
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
@@ -101,14 +101,14 @@ class Control:
                 raise Problem("link_failed", f"the link, process {bells.process_of(bell)}, does not stop; end it")
             time.sleep(0.02)
         with self.engine as tx:
-            streams.detach_link(tx)
+            streams.unregister_link(tx)
 
     def remove(self, machine: str) -> None:
         was_on = self.is_on()
         self.stop()
         with self.engine as tx:
             Known(self.folder.known, tx.settings.store).remove(machine)
-            machines.forget(tx, machine)
+            removing.remove(tx, machine)
         self._switch(was_on)
 
     @contextmanager

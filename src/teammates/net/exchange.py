@@ -1,7 +1,7 @@
 """The link's logic: what to send, acknowledge and send again, and who is reachable. It has no socket and no clock.
 
 Records leave in batches, a few at a time. The receiver's cursor, which comes back in every frame, acknowledges
-them. A lane goes back to its first unacknowledged record when there is a new connection, or when the peer shows
+them. A stream_kind goes back to its first unacknowledged record when there is a new connection, or when the peer shows
 that it has heard later frames and still lacks the batch. So a slow path never causes a repeat; only a loss does.
 
 A machine is reachable while it echoes our recent stamps. A replayed or long-stored frame therefore delivers its
@@ -18,16 +18,18 @@ from typing import Protocol
 
 from msgspec import msgpack
 
-from teammates.engine import machines, streams
 from teammates.engine.engine import Engine
-from teammates.engine.tx import Tx
-from teammates.net.frames import LANES, PIECE_BYTES_MAX, Batch, Card, Echo, Frame, Lane, Piece
+from teammates.engine.machines import meeting, reaching, streams
+from teammates.engine.transaction import Tx
+from teammates.net.frames import PIECE_BYTES_MAX, STREAM_KINDS, Batch, Card, Echo, Frame, Piece, StreamKind
 from teammates.protocol.limits import SILENCE_SECONDS
 
 HEARTBEAT_SECONDS = 3.0
 RESEND_SECONDS = 2.0  # How far heartbeats may overtake a batch, as they can through a broker.
 BATCH_BYTES = 64 * 1024  # Applying this much holds the receiver's lock for some tens of milliseconds.
-BATCHES_IN_FLIGHT = 4  # For each lane. Few, so that records gather into batches and a file cannot crowd out mail.
+BATCHES_IN_FLIGHT = (
+    4  # For each stream_kind. Few, so that records gather into batches and a file cannot crowd out mail.
+)
 BURST_RECORDS = 12  # More than a request and its answer take. After this many without a pause more will follow,
 GATHER_SECONDS = 0.02  # so the next batch waits this long to share its syncs and its seal.
 
@@ -39,12 +41,12 @@ class Wire(Protocol):
 
     def ready(self, machine: str) -> bool: ...
 
-    def send(self, machine: str, frame: Frame, lane: Lane | None) -> None: ...
+    def send(self, machine: str, frame: Frame, stream_kind: StreamKind | None) -> None: ...
 
 
 @dataclass
 class Flow:
-    """One lane, both ways. The numbers are the store's, as of the last step."""
+    """One stream_kind, both ways. The numbers are the store's, as of the last step."""
 
     received: int = 0
     received_tag: int = 0
@@ -79,7 +81,7 @@ class Peer:
     ack_due: bool = False
     repeated: bool = False  # Whether a wire that stores may hold some records for it twice.
     flows: tuple[Flow, Flow] = field(default_factory=lambda: (Flow(), Flow()))
-    arrived: list[tuple[Lane, Batch]] = field(default_factory=list)
+    arrived: list[tuple[StreamKind, Batch]] = field(default_factory=list)
 
     @property
     def in_step(self) -> bool:
@@ -155,23 +157,23 @@ class Exchange:
                 streams.tick(tx)
             self._apply(tx, now)
             batches = [
-                (peer, lane, batch)
-                for lane in (LANES[1:] if now < self.gather_until else LANES)
+                (peer, stream_kind, batch)
+                for stream_kind in (STREAM_KINDS[1:] if now < self.gather_until else STREAM_KINDS)
                 for peer in self.peers.values()
-                for batch in self._next_batches(tx, peer, lane, now)
+                for batch in self._next_batches(tx, peer, stream_kind, now)
             ]
         self._is_current = True
         # Only now are the cursors and the records on disk.
-        for peer, lane, batch in batches:
-            self._send_batch(peer, lane, batch, now)
-            if lane == 0 and batch[-1][0] - peer.flows[0].paused_at >= BURST_RECORDS:
+        for peer, stream_kind, batch in batches:
+            self._send_batch(peer, stream_kind, batch, now)
+            if stream_kind == 0 and batch[-1][0] - peer.flows[0].paused_at >= BURST_RECORDS:
                 self.gather_until = now + GATHER_SECONDS
         for peer in self.peers.values():
             if (heartbeat or peer.frame_due or peer.ack_due) and self._wire.ready(peer.card.machine):
                 self._send(peer, now)
         if heartbeat:
             self._heartbeat_at = now + HEARTBEAT_SECONDS
-        if any(self._has_room(peer, lane) for lane in LANES for peer in self.peers.values()):
+        if any(self._has_room(peer, stream_kind) for stream_kind in STREAM_KINDS for peer in self.peers.values()):
             return max(now, self.gather_until)
         silences = (peer.heard_at + SILENCE_SECONDS for peer in self.peers.values() if peer.reachable)
         return min(self._heartbeat_at, now + tx.due - tx.now, *silences)
@@ -205,14 +207,14 @@ class Exchange:
             peer.frame_due = True  # It has not heard from this run lately, so do not keep it waiting.
 
     def _gather(self, peer: Peer, run: int, piece: Piece) -> None:
-        flow = peer.flows[piece.lane]
+        flow = peer.flows[piece.stream_kind]
         if piece.offset == 0:
             flow.batch, flow.part = (run, piece.batch), bytearray()
         if (flow.batch, len(flow.part)) == ((run, piece.batch), piece.offset):
             flow.part += piece.data
             if len(flow.part) >= piece.size:
                 whole, flow.part = flow.part, bytearray()
-                peer.arrived.append((piece.lane, msgpack.decode(whole, type=Batch)))
+                peer.arrived.append((piece.stream_kind, msgpack.decode(whole, type=Batch)))
                 peer.ack_due = True
 
     def _apply(self, tx: Tx, now: float) -> None:
@@ -225,34 +227,34 @@ class Exchange:
         if not self._is_current:
             self._read_streams(tx, now)
         self._is_current = False
-        known = {machine.id: (machine.store, bool(machine.reachable)) for machine in machines.known(tx)}
+        known = {machine.id: (machine.store, bool(machine.reachable)) for machine in tx.machines()}
         for id, peer in self.peers.items():
             peer.reachable = now < peer.heard_at + SILENCE_SECONDS
             if not peer.reachable:
                 peer.catch_up_to = None
             if known.get(id) != (peer.card.store, peer.reachable):
-                machines.meet(tx, id, peer.card.store, peer.card.name, peer.card.family)
-                machines.set_reachable(tx, id, peer.reachable)
+                meeting.meet(tx, id, peer.card.store, peer.card.name, peer.card.family)
+                reaching.set_reachable(tx, id, peer.reachable)
             self._take_from(tx, peer)
         self._read_streams(tx, now)
         for id, peer in self.peers.items() if tx.catching_up else ():
             if peer.catch_up_to is not None and peer.flows[0].received >= peer.catch_up_to:
-                machines.caught_up(tx, id)
+                reaching.caught_up(tx, id)
         tx.posted = False  # What was posted so far goes out in this step, and need not ring for another.
 
     def _take_from(self, tx: Tx, peer: Peer) -> None:
         id, arrived, peer.arrived = peer.card.machine, peer.arrived, []
-        for lane, flow in zip(LANES, peer.flows, strict=True):
-            knows_it = flow.claimed <= flow.acked or streams.acked(tx, id, lane, flow.claimed, flow.claimed_tag)
+        for stream_kind, flow in zip(STREAM_KINDS, peer.flows, strict=True):
+            knows_it = flow.claimed <= flow.acked or streams.acked(tx, id, stream_kind, flow.claimed, flow.claimed_tag)
             self.is_copy |= flow.confirmed > flow.received or not knows_it
-        for lane, batch in () if self.is_copy else arrived:
-            streams.receive(tx, id, lane, batch)
+        for stream_kind, batch in () if self.is_copy else arrived:
+            streams.receive(tx, id, stream_kind, batch)
 
     def _read_streams(self, tx: Tx, now: float) -> None:
         for stream in streams.streams(tx):
             peer = self.peers.get(stream.machine)
             if peer and peer.card.store == stream.store:
-                flow = peer.flows[stream.lane]
+                flow = peer.flows[stream.stream_kind]
                 if stream.acked != flow.acked or flow.acked >= flow.written or not peer.reachable:
                     flow.moved_at = now
                 tx.durable |= stream.received != flow.received  # An earlier run may have died before its sync.
@@ -261,27 +263,27 @@ class Exchange:
                 while flow.in_flight and flow.in_flight[0] <= flow.acked:
                     flow.in_flight.popleft()
 
-    def _has_room(self, peer: Peer, lane: Lane) -> bool:
-        flow = peer.flows[lane]
+    def _has_room(self, peer: Peer, stream_kind: StreamKind) -> bool:
+        flow = peer.flows[stream_kind]
         window = inf if self._wire.stores and not peer.reachable else BATCHES_IN_FLIGHT
         return flow.sent < flow.written and len(flow.in_flight) < window and self._wire.ready(peer.card.machine)
 
-    def _next_batches(self, tx: Tx, peer: Peer, lane: Lane, now: float) -> list[Batch]:
-        flow = peer.flows[lane]
+    def _next_batches(self, tx: Tx, peer: Peer, stream_kind: StreamKind, now: float) -> list[Batch]:
+        flow = peer.flows[stream_kind]
         batches: list[Batch] = []
-        while len(batches) < BATCHES_IN_FLIGHT and self._has_room(peer, lane):
-            batches.append(streams.outgoing(tx, peer.card.machine, lane, flow.sent, BATCH_BYTES))
+        while len(batches) < BATCHES_IN_FLIGHT and self._has_room(peer, stream_kind):
+            batches.append(streams.outgoing(tx, peer.card.machine, stream_kind, flow.sent, BATCH_BYTES))
             if not flow.in_flight:
                 flow.waiting_since, flow.paused_at = now, flow.acked
             flow.in_flight.append(batches[-1][-1][0])
         return batches
 
-    def _send_batch(self, peer: Peer, lane: Lane, batch: Batch, now: float) -> None:
+    def _send_batch(self, peer: Peer, stream_kind: StreamKind, batch: Batch, now: float) -> None:
         self._batches += 1
         data = msgpack.encode(batch)
         for offset in range(0, len(data), PIECE_BYTES_MAX):
             self._send(
-                peer, now, Piece(lane, self._batches, offset, len(data), data[offset : offset + PIECE_BYTES_MAX])
+                peer, now, Piece(stream_kind, self._batches, offset, len(data), data[offset : offset + PIECE_BYTES_MAX])
             )
 
     def _send(self, peer: Peer, now: float, piece: Piece | None = None, *, goodbye: bool = False) -> None:
@@ -301,6 +303,6 @@ class Exchange:
             hurry=peer.catch_up_to is None,
         )
         # A machine that is away finds its acknowledgement when it comes back.
-        lane = piece.lane if piece else LANES[0] if peer.ack_due and not peer.reachable else None
-        self._wire.send(peer.card.machine, frame, lane)
+        stream_kind = piece.stream_kind if piece else STREAM_KINDS[0] if peer.ack_due and not peer.reachable else None
+        self._wire.send(peer.card.machine, frame, stream_kind)
         peer.frame_due = peer.ack_due = False

@@ -1,8 +1,5 @@
 """The link's files, in `net/` under the team's folder."""
 
-import os
-import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 from teammates.store import home
@@ -23,22 +20,3 @@ class Folder:
         self.setup_lock = self.path / "setup.lock"
         self.log = self.path / "link.log"
         self.broker = self.path / "broker"
-
-
-def save(path: Path, data: bytes | Callable[[Path], bytes], *, sync: bool = True) -> None:
-    """Replace a file whole, readable by its owner alone. A function for `data` is given the new, empty file."""
-    home.make_folder(str(path.parent))
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data(Path(draft)) if callable(data) else data)
-            file.flush()
-            if sync:
-                home.sync(descriptor)
-        home.give_to_owner(draft)
-        os.replace(draft, path)
-    except OSError:
-        os.unlink(draft)
-        raise
-    if sync:
-        home.sync_path(str(path.parent))

@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
-VERSION = 2  # Raise it with any change to these types, to the packet or to the records.
+VERSION = 3  # Raise it with any change to these types, to the packet or to the records.
 
 PIECE_BYTES_MAX = 192 * 1024  # One chunk of a file; well under a NATS server's default limit of 1 MiB.
 PACKET_BYTES_MAX = PIECE_BYTES_MAX + 1024  # A piece, with its frame, card and seal.
 BATCH_BYTES_MAX = 16 * 1024 * 1024  # The largest record, even if JSON has to escape every character of it.
 
-Lane = Literal[0, 1]
-LANES: tuple[Lane, ...] = (0, 1)  # Mail and control first, then the chunks of attachments.
+StreamKind = Literal[0, 1]
+STREAM_KINDS: tuple[StreamKind, ...] = (0, 1)  # Mail and control first, then the chunks of attachments.
 
 Number = Annotated[int, Meta(ge=0, le=2**62)]
 Seconds = Annotated[float, Meta(ge=0, le=1e12)]
@@ -47,7 +47,7 @@ class Echo(Struct, frozen=True, array_like=True):
 class Piece(Struct, frozen=True, array_like=True):
     """All or part of one encoded batch of numbered records."""
 
-    lane: Lane
+    stream_kind: StreamKind
     batch: Number
     offset: Number
     size: Annotated[int, Meta(ge=1, le=BATCH_BYTES_MAX)]
@@ -60,7 +60,7 @@ class Frame(Struct, frozen=True, array_like=True):
     store: StoreId  # The recipient's: streams belong to a pair of stores.
     stamp: Seconds  # The sender's clock, which means something only to the sender.
     echo: Echo | None
-    cursors: tuple[Number, Number]  # For each lane, the last record that the sender has on disk.
+    cursors: tuple[Number, Number]  # For each stream_kind, the last record that the sender has on disk.
     mail_end: Number  # The last record of mail that the sender has for the recipient.
     piece: Piece | None = None
     goodbye: bool = False

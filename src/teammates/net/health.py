@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from teammates.engine import machines, streams
 from teammates.engine.engine import Engine
+from teammates.engine.machines import streams
 from teammates.net.control import Control, why_alone
 from teammates.net.folder import Folder
 from teammates.net.frames import VERSION
@@ -87,7 +87,7 @@ def _strangers(found: Status, run: str) -> Iterator[Finding]:
 
 def _absent(found: Status, engine: Engine, run: str) -> Iterator[Finding]:
     known = Known(Folder(engine.root).known, engine.read(streams.settings).store)
-    for machine in engine.read(machines.known):
+    for machine in engine.read(lambda tx: tx.machines()):
         route = found.unconnected.get(machine.id)
         if machine.reachable or machine.id in found.mismatches or (route and route.reached_by_others):
             continue

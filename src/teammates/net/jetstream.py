@@ -9,7 +9,7 @@ from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 log = logging.getLogger(__name__)
 
 KEEP_SECONDS = 30 * 24 * 3600  # After that, the sender's own copy is sent again.
-KEEP_PACKETS_MAX = 100_000  # For each sender, recipient and lane.
+KEEP_PACKETS_MAX = 100_000  # For each sender, recipient and stream_kind.
 REPLICAS = 3  # The fewest that outlast the loss of a node.
 
 

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from msgspec.structs import replace
 
 from teammates.net.copies import Mark, marks_of
-from teammates.net.folder import save
+from teammates.system import disk
 
 
 class Secrets:
@@ -75,7 +75,9 @@ class Identity(msgspec.Struct, frozen=True):
         return msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls.new()
 
     def _save(self, path: Path) -> "Identity":
-        save(path, lambda file: msgspec.json.encode(replace(self, marks=marks_of(file))))
+        disk.make_folder(path.parent)
+        with disk.replacing(path) as draft:
+            Path(draft).write_bytes(msgspec.json.encode(replace(self, marks=marks_of(Path(draft)))))
         return self._load(path)
 
     @property

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from teammates.net.folder import save
 from teammates.net.frames import VERSION, Card
+from teammates.system import disk
 
 
 class Entry(msgspec.Struct):
@@ -52,5 +52,5 @@ class Known:
 
     def _keep(self, entry: Entry) -> None:
         entries = self._entries | {entry.card.machine: entry}
-        save(self._path, msgspec.json.encode(entries))
+        disk.write(self._path, msgspec.json.encode(entries))
         self._entries = entries

@@ -15,7 +15,7 @@ from teammates.net import status
 from teammates.net.addresses import PortInUse
 from teammates.net.exchange import Exchange
 from teammates.net.folder import Folder
-from teammates.net.frames import VERSION, Card, Frame, Lane
+from teammates.net.frames import VERSION, Card, Frame, StreamKind
 from teammates.net.keys import Identity, Secrets
 from teammates.net.known import Known
 from teammates.net.place import Place
@@ -25,7 +25,7 @@ from teammates.net.settings import Settings
 from teammates.net.transport import Moved, Setup, back_off, open_transport
 from teammates.net.versions import Versions
 from teammates.protocol.errors import TeamError
-from teammates.store.bells import Bell
+from teammates.system.bells import Bell
 
 log = logging.getLogger(__name__)
 
@@ -118,8 +118,8 @@ class Link:
     def ready(self, machine: str) -> bool:
         return self._transport.ready(machine)
 
-    def send(self, machine: str, frame: Frame, lane: Lane | None) -> None:
-        self._transport.send(machine, self._sealer.seal(machine, frame), lane)
+    def send(self, machine: str, frame: Frame, stream_kind: StreamKind | None) -> None:
+        self._transport.send(machine, self._sealer.seal(machine, frame), stream_kind)
 
     # The listener, for the transport
 

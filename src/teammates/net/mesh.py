@@ -23,8 +23,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 
 from teammates.net import tls
 from teammates.net.addresses import Address, is_own, own_host, remembered
-from teammates.net.folder import save
-from teammates.net.frames import PACKET_BYTES_MAX, VERSION, Lane, MachineId, MachineName
+from teammates.net.frames import PACKET_BYTES_MAX, VERSION, MachineId, MachineName, StreamKind
 from teammates.net.problem import Problem
 from teammates.net.status import Trouble, Unconnected
 from teammates.net.transport import (
@@ -37,12 +36,13 @@ from teammates.net.transport import (
     unreachable,
     wrong_token,
 )
+from teammates.system import disk
 
 log = logging.getLogger(__name__)
 
 MACHINES_MAX = 1000
 UNSENT_BYTES_MAX = 4 * 1024 * 1024  # For one connection; more than this means that the other end is not reading.
-WATCH_SECONDS = 1  # Between looks at this machine's own address.
+CRASH_CHECK_SECONDS = 1  # Between looks at this machine's own address.
 PROTOCOLS = [Subprotocol(f"teammates.{version}") for version in range(VERSION, 0, -1)]
 SOCKET_OPTIONS: dict[str, Any] = {
     "subprotocols": PROTOCOLS,
@@ -98,7 +98,7 @@ class Mesh(Transport):
         connection = self.connections.get(machine)
         return connection is not None and connection.transport.get_write_buffer_size() < UNSENT_BYTES_MAX
 
-    def send(self, machine: str, packet: bytes, lane: Lane | None) -> None:
+    def send(self, machine: str, packet: bytes, stream_kind: StreamKind | None) -> None:
         broadcast([self.connections[machine]], packet)  # The one way to send that never waits.
 
     async def flush(self) -> None:
@@ -132,7 +132,7 @@ class Mesh(Transport):
 
     async def watch_address(self) -> None:
         while not self.has_moved():
-            await asyncio.sleep(WATCH_SECONDS)
+            await asyncio.sleep(CRASH_CHECK_SECONDS)
         raise Moved
 
     def _where_to_listen(self) -> Address:
@@ -153,7 +153,7 @@ class Mesh(Transport):
 
     def remember(self, addresses: dict[str, Address]) -> None:
         try:
-            save(self.setup.folder.addresses, msgspec.json.encode(addresses), sync=False)
+            disk.write(self.setup.folder.addresses, msgspec.json.encode(addresses), durable=False)
         except OSError as error:
             log.warning("cannot save the addresses: %s", error)
 

@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 import msgspec
 
 from teammates.net.addresses import Address, remembered
-from teammates.net.folder import Folder, save
+from teammates.net.folder import Folder
 from teammates.net.problem import Problem
 from teammates.net.settings import Settings
+from teammates.system import disk
 
 # What Linux puts in every new network namespace.
 _BUILT_IN = {"lo", "tunl0", "sit0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0"}
@@ -43,7 +44,7 @@ class Place(msgspec.Struct, frozen=True):
     def keep(self, folder: Folder) -> None:
         if self != self.usual(folder):
             with suppress(OSError):  # A full disk is reported by what needs it more.
-                save(folder.place, msgspec.json.encode(self), sync=False)
+                disk.write(folder.place, msgspec.json.encode(self), durable=False)
 
 
 def why_not_here(folder: Folder, settings: Settings | None, *, moving: bool = False) -> Problem | None:

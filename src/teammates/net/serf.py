@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 
 from teammates.net.addresses import Address
-from teammates.net.folder import save
 from teammates.net.programs import find_program, missing
 from teammates.net.transport import CONNECT_SECONDS, Setup
+from teammates.system import disk
 
 # Runs its arguments, and stops them when stdin closes, as it does however the parent dies.
 TETHER = 'exec 3<&0; (read line <&3; kill 0) & exec "$@"'
@@ -85,7 +85,7 @@ class Sidecar:
             "reconnect_timeout": "1h",
             "tombstone_timeout": "1h",
         }
-        save(self._config, msgspec.json.encode(config), sync=False)
+        disk.write(self._config, msgspec.json.encode(config), durable=False)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -6,9 +6,9 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from teammates.net.addresses import Address
-from teammates.net.folder import save
 from teammates.net.keys import Secrets
 from teammates.net.tls import Authority
+from teammates.system import disk
 
 SERVER_NAME = "teammates"
 ARGUMENTS = ("-c", "nats.conf")  # To be run in the folder of the files, so that they work wherever they are copied.
@@ -22,5 +22,5 @@ def write_server_files(folder: Path, secrets: Secrets, listen: Address) -> None:
         "authorization": {"token": secrets.broker_password, "timeout": 10},
         "tls": {"cert_file": "server.pem", "key_file": "server.pem", "timeout": 10},
     }
-    save(folder / "server.pem", Authority(secrets.broker_authority).issue(Ed25519PrivateKey.generate()))
-    save(folder / "nats.conf", json.dumps(config, indent=2).encode() + b"\n")
+    disk.write(folder / "server.pem", Authority(secrets.broker_authority).issue(Ed25519PrivateKey.generate()))
+    disk.write(folder / "nats.conf", json.dumps(config, indent=2).encode() + b"\n")

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 import msgspec
 
 from teammates.net.addresses import Address
-from teammates.net.folder import save
 from teammates.net.problem import Problem
+from teammates.system import disk
 
 Mode = Literal["broker", "mesh", "swim"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -71,7 +71,7 @@ class Settings(msgspec.Struct, frozen=True):
             raise Problem("bad_settings", f"{path} is damaged ({error}); delete it and join again") from error
 
     def save(self, path: Path) -> None:
-        save(path, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        disk.write(path, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
 
 
 def new_token() -> str:

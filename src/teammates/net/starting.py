@@ -8,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from teammates.engine import streams
 from teammates.engine.engine import Engine
-from teammates.net.folder import Folder, save
-from teammates.store import bells
+from teammates.engine.machines import streams
+from teammates.net.folder import Folder
+from teammates.system import bells, disk
 
 LOCK_SECONDS = 15  # For a link that is on its way out.
 DECLINES_MAX = 4  # After this many,
@@ -42,7 +42,7 @@ def decline(engine: Engine, folder: Folder) -> None:
         earlier = msgspec.json.decode(folder.declines.read_bytes(), type=list[float])
     recent = [at for at in earlier if abs(now - at) < DECLINES_SECONDS]
     if len(recent) < DECLINES_MAX:
-        save(folder.declines, msgspec.json.encode([*recent, now]), sync=False)
+        disk.write(folder.declines, msgspec.json.encode([*recent, now]), durable=False)
         allow_start(engine)
 
 

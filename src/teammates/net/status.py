@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import msgspec
 
-from teammates.net.folder import Folder, save
+from teammates.net.folder import Folder
 from teammates.net.frames import VERSION
 from teammates.net.place import Place
 from teammates.net.problem import Code, Problem
-from teammates.store import bells
+from teammates.system import bells, disk
 
 ASK = b"?"  # On the link's bell, this makes it write its status.
 SPARE_BYTES = 4096  # Kept in the status file, for saying that the disk is full.
@@ -78,7 +78,7 @@ def write(folder: Folder, status: Status) -> None:
     """On a full disk, it goes over the last one in place."""
     data = msgspec.json.encode(status)
     try:
-        save(folder.status, data + b" " * SPARE_BYTES, sync=False)
+        disk.write(folder.status, data + b" " * SPARE_BYTES, durable=False)
     except OSError:
         with suppress(OSError), folder.status.open("r+b") as file:
             file.write(data.ljust(folder.status.stat().st_size))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from teammates.net.folder import Folder
-from teammates.net.frames import Lane
+from teammates.net.frames import StreamKind
 from teammates.net.keys import Identity, Secrets
 from teammates.net.problem import Problem
 from teammates.net.settings import Settings
@@ -57,7 +57,7 @@ class Moved(Exception):
 
 class Transport(ABC):
     stores = False
-    """Whether a packet sent on a lane is kept for a machine that is away."""
+    """Whether a packet sent on a stream_kind is kept for a machine that is away."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -75,8 +75,8 @@ class Transport(ABC):
         """Whether a packet for this machine can be taken now."""
 
     @abstractmethod
-    def send(self, machine: str, packet: bytes, lane: Lane | None) -> None:
-        """Never blocks. A packet with no lane is of use only at once."""
+    def send(self, machine: str, packet: bytes, stream_kind: StreamKind | None) -> None:
+        """Never blocks. A packet with no stream_kind is of use only at once."""
 
     @abstractmethod
     async def flush(self) -> None:

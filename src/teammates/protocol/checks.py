@@ -9,12 +9,12 @@ from teammates.protocol.records import (
     Absent,
     Asked,
     CallOff,
-    Card,
     Chunk,
     Claimed,
     Decided,
     Ended,
     Mail,
+    Presence,
     Progress,
     Record,
     Retired,
@@ -42,10 +42,10 @@ def check_record(record: Record, sent_at: float) -> None:
             _require(record.machine.isalnum() and record.family.isalnum(), "a machine's id is malformed")
             for name in (record.machine, record.store, record.name, record.family):
                 check_text(name, "name", limits.ABOUT_CHARS)
-            parts: tuple[Record, ...] = (*record.cards, *record.claims)
+            parts: tuple[Record, ...] = (*record.presences, *record.claims)
             for part in parts:
                 check_record(part, sent_at)
-        case Card():
+        case Presence():
             named = record.key == key_of(checked(record.name)) and not record.human
             _require(named or (record.human and record.key.startswith(f"{HUMAN}/")), "its key is not its name")
             _require(record.name == checked(record.name) and record.labels == labels_of([record.labels]), "bad names")

@@ -11,6 +11,10 @@ from typing import Literal, NamedTuple
 from teammates.protocol.messages import Message
 from teammates.protocol.states import Ending, State, Status
 
+# To each other machine there are two numbered streams, so that a file holds up no other mail.
+MAIL_STREAM = 0
+FILE_STREAM = 1  # of chunks alone
+
 
 class Target(NamedTuple):
     recipient: str
@@ -73,7 +77,7 @@ class Retired(NamedTuple):
     ids: tuple[str, ...]
 
 
-class Card(NamedTuple):
+class Presence(NamedTuple):
     """All that other machines know of a member."""
 
     key: str
@@ -89,7 +93,7 @@ class Card(NamedTuple):
     wakes: bool
     status: Status
     why: str | None
-    clear: bool
+    available: bool
     status_at: float
     last_seen: float
 
@@ -110,7 +114,7 @@ class Absent(NamedTuple):
     store: str
     name: str
     family: str
-    cards: tuple[Card, ...]
+    presences: tuple[Presence, ...]
     claims: tuple[Claimed, ...]
 
 
@@ -158,7 +162,7 @@ Record = (
     | CallOff
     | Inherited
     | Retired
-    | Card
+    | Presence
     | Claimed
     | Absent
     | Decided

@@ -4,8 +4,16 @@ from typing import Any, ClassVar, Literal, dataclass_transform
 
 from teammates.protocol.kinds import Kind
 from teammates.protocol.names import HERE, key_of, split
-from teammates.protocol.records import Card
+from teammates.protocol.records import Presence
 from teammates.protocol.states import ENDINGS, Ending, Lane, State, Status
+
+# Values of `MemberRow.roster_told`, below any version of the roster:
+KNOWS_NOTHING = -1  # its model must be told of its teammates, its open requests and the decisions
+KNOWS_NO_PEERS = 0  # it must be told of its teammates again
+
+# Values of `MemberRow.epoch`, below that of any name that is really held:
+FREE_NAME = -1  # any machine may take the name
+OUTRANKS_NONE = -2  # sent only to say that a machine once held the name
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -54,14 +62,14 @@ class Settings(Row, table="settings"):
     mended: bool = True  # false from a migration until the engine has repaired what an older version left
 
 
-class Mate(Row, table="member"):
+class MemberRow(Row, table="member"):
     """A member, of this machine or another."""
 
     key: str
     name: str
     handle: str  # the name as it is compared; also the key, except for people
     machine: str = HERE
-    epoch: int = 0  # rises with each move to another machine; -1 for a name that anyone may take
+    epoch: int = 0  # rises with each move to another machine
     about: str = ""
     labels: str = ""
     human: bool = False
@@ -75,13 +83,13 @@ class Mate(Row, table="member"):
     # What the team is shown. The engine derives these at the end of each transaction.
     status: Status = "offline"
     why: str | None = None
-    clear: bool = False  # a request from a label's queue would be next in line
+    available: bool = False  # a request from a label's queue would be next in line
     status_at: float = 0
     last_seen: float = 0
     # The rest is known only on the member's own machine.
     when_busy: Literal["queue", "reject"] = "queue"
     auto: Literal["on", "digest", "off"] = "on"
-    open_door: bool = True  # everyone is a peer
+    everyone_is_peer: bool = True  # everyone is a peer
     added: str = ""
     removed: str = ""
     primary_peer: str | None = None
@@ -95,21 +103,21 @@ class Mate(Row, table="member"):
     stopping: bool = False  # that request was called off
     blocked: str | None = None  # what it needs its human for
     halted: bool = False  # its human stopped the last run
-    resting_until: float | None = None
-    rests: int = 0  # failed model calls in a row
-    trouble: str | None = None  # the last of them
+    backoff_until: float | None = None
+    failures: int = 0  # failed model calls in a row
+    last_error: str | None = None  # the last of them
     cost: float = 0
     cost_cap: float | None = None
-    told: int = -1  # the roster's version when its model was last told; -1 if it knows nothing
+    roster_told: int = KNOWS_NOTHING  # the roster's version when its model was last told of it
     overflowed: bool = False  # its last run ended with a full context...
-    full: bool = False  # ...and it cannot begin a new conversation by itself
+    context_full: bool = False  # ...and it cannot begin a new conversation by itself
     stalled_at: float | None = None  # since when it has been blocked, or its model has been failing
     warn_at: float | None = None  # when those who wait for it are to be told so
     alert: str | None = None  # the notice that told the human
     last_epoch: int = -1  # which other machines may remember, and so must be outranked to take the name
 
-    def card(self) -> Card:
-        return Card(*(getattr(self, field) for field in Card._fields))
+    def presence(self) -> Presence:
+        return Presence(*(getattr(self, field) for field in Presence._fields))
 
     @property
     def hosted(self) -> bool:
@@ -190,4 +198,4 @@ class Machine(Row, table="machine"):
     reachable: bool = False
     changed_at: float = 0
     family: str = ""  # as in `Settings`
-    held_until: float | None = None  # its mail is not delivered until we have caught up with it, or until then
+    catch_up_until: float | None = None  # its mail is not delivered until we have caught up with it, or until then

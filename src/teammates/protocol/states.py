@@ -2,17 +2,17 @@
 
 from typing import Literal, get_args
 
-Step = Literal["blocked", "held", "sent", "queued", "delivered", "seen"]
+OpenState = Literal["blocked", "held", "sent", "queued", "delivered", "seen"]
 Ending = Literal[
     "answered", "rejected", "failed", "resolved", "canceled", "superseded", "timed_out", "unanswered", "dead"
 ]
-State = Step | Ending
+State = OpenState | Ending
 Status = Literal["idle", "working", "waiting", "blocked", "offline", "unreachable", "unknown"]
 # Why a model call failed, as its adapter reports it. The first three are never the request's fault.
 Failure = Literal["outage", "limit", "login", "overflow", "other"]
 
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
-STATES: tuple[State, ...] = (*get_args(Step), *ENDINGS)
+STATES: tuple[State, ...] = (*get_args(OpenState), *ENDINGS)
 RETRYABLE: tuple[Ending, ...] = ("dead", "unanswered", "timed_out")
 ENDING_OF: dict[str, Ending] = {"answer": "answered", "reject": "rejected", "fail": "failed"}
 
@@ -56,3 +56,6 @@ OPEN: tuple[Lane, ...] = tuple(lane for lane in get_args(Lane) if lane != "done"
 # Why a machine's share of a message is `superseded`, although the message goes on:
 MOVED = "the name moved to another machine"
 COPIED = "this folder is a copy"
+
+
+CALLED_OFF = ("canceled", "superseded")

@@ -9,6 +9,7 @@ from contextlib import suppress
 from teammates.protocol.errors import TeamError
 from teammates.store import home as homes
 from teammates.store.home import ARCHIVE, DATABASE, NETWORK
+from teammates.system import disk
 
 _DOOMED = ".deleted-"
 _COPY = ".copy-"
@@ -32,7 +33,7 @@ def bring_back(archive: str, root: str) -> str | None:
     replaced = homes.set_aside(root) if os.path.lexists(root) else None
     _hand_over_network([replaced, archive] if replaced else [archive], archive, root)
     try:
-        homes.move(archive, root)
+        disk.move(archive, root)
     except OSError as error:
         if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
             raise
@@ -50,8 +51,8 @@ def _hand_over_network(first: list[str], archive: str, root: str) -> None:
     if source == archive:
         return
     if os.path.lexists(f"{archive}/{NETWORK}"):
-        homes.move(f"{archive}/{NETWORK}", f"{archive}/{NETWORK}-replaced-{os.urandom(4).hex()}")
-    homes.move(f"{source}/{NETWORK}", f"{archive}/{NETWORK}")
+        disk.move(f"{archive}/{NETWORK}", f"{archive}/{NETWORK}-replaced-{os.urandom(4).hex()}")
+    disk.move(f"{source}/{NETWORK}", f"{archive}/{NETWORK}")
 
 
 def _remove_if_empty(root: str) -> None:
@@ -71,10 +72,10 @@ def copy_in(source: str, root: str) -> str:
         os.chmod(draft, 0o700)
         for folder, _, names in os.walk(draft):
             for path in (folder, *(f"{folder}/{name}" for name in names)):
-                homes.give_to_owner(path)
+                disk.give_to_owner(path)
                 if not os.path.islink(path):
-                    homes.sync_path(path)
-        homes.move(draft, target)
+                    disk.sync_path(path)
+        disk.move(draft, target)
     except BaseException:
         shutil.rmtree(draft, ignore_errors=True)
         raise
@@ -84,7 +85,7 @@ def copy_in(source: str, root: str) -> str:
 def doom(root: str) -> str:
     """Take a team or an archive out of sight at one stroke. `erase` then frees its space, with no lock held."""
     doomed = f"{os.path.dirname(root)}/{_DOOMED}{os.urandom(8).hex()}"
-    homes.move(root, doomed)
+    disk.move(root, doomed)
     return doomed
 
 

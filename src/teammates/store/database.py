@@ -14,8 +14,9 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import Result
 from teammates.protocol.rows import Row
-from teammates.store import bells, home
-from teammates.store.lock import Lock
+from teammates.store import home
+from teammates.system import bells, disk
+from teammates.system.lock import Lock
 
 R = TypeVar("R", bound=Row)
 FAILURES = (apsw.Error, OSError)
@@ -34,6 +35,7 @@ def _read(name: str) -> str:
 
 
 MIGRATIONS = sorted(os.listdir(f"{_HERE}/migrations"))
+FORMAT = len(MIGRATIONS)
 
 
 def statements(name: str) -> dict[str, str]:
@@ -64,7 +66,7 @@ class Database:
         self._log_pages = 0
         self._lock: Lock | None = None
         self.reading = False  # in a transaction that holds no lock
-        self._connection = apsw.Connection(":memory:")  # so that there is always one to close
+        self._is_connected = False
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             try:
@@ -78,7 +80,7 @@ class Database:
             home.make(self.root)
             self._lock = Lock(f"{self.root}/lock")
         self._connect()
-        if self._version() < len(MIGRATIONS):
+        if self._version() < FORMAT:
             self._migrate()
         if self._lock and not self._lock.is_in_place():  # a migration has replaced it
             stale, self._lock = self._lock, Lock(f"{self.root}/lock")
@@ -86,34 +88,37 @@ class Database:
 
     def _connect(self) -> None:
         self._connection = apsw.Connection(f"{self.root}/{home.DATABASE}" if self.exists else ":memory:")
+        self._is_connected = True
         self._connection.set_busy_timeout(limits.LOCK_SECONDS * 1000)  # the last close locks outside our lock
         self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a bound LIMIT is planned anew each time
         self._connection.set_wal_hook(self._note_log)  # in place of SQLite's own checkpoints
         self._keep_log_files()
         self._execute = self._connection.cursor().execute
         self._execute(_PRAGMAS).fetchall()
-        self._resting = False
+        self._awaits_reconnect = False
 
     def _keep_log_files(self) -> None:
         """SQLite would delete them at the last close. A reader needs them, and on a full disk cannot make them."""
         self._connection.file_control("main", apsw.SQLITE_FCNTL_PERSIST_WAL, _ON.buffer_info()[0])
 
-    def rest(self) -> None:
+    def close_for_fork(self) -> None:
         """Close until the next transaction. A connection that is open at a fork can corrupt the database."""
         if self._lock:
             self._disconnect()
-            self._resting = True
+            self._awaits_reconnect = True
 
     def _disconnect(self) -> None:
-        self._connection.close()
+        if self._is_connected:
+            self._connection.close()
+        self._is_connected = False
         if self._wal is not None:
             os.close(self._wal)
         self._wal = None
 
     def _version(self) -> int:
         version: int = self._execute("PRAGMA user_version").get
-        if version > len(MIGRATIONS):
-            found = f"format {version}; this one reads up to {len(MIGRATIONS)}"
+        if version > FORMAT:
+            found = f"format {version}; this one reads up to {FORMAT}"
             raise TeamError("newer_store", f"{self.root} is from a newer version of teammates ({found}). Upgrade.")
         return version
 
@@ -126,13 +131,16 @@ class Database:
         try:
             if self.exists:
                 os.chmod(f"{self.root}/{home.DATABASE}", 0o600)
-                home.give_to_owner(f"{self.root}/{home.DATABASE}")
+                disk.give_to_owner(f"{self.root}/{home.DATABASE}")
             self._execute("PRAGMA page_size=2048; PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL").fetchall()
             self._execute("BEGIN IMMEDIATE")
-            if 0 < self._version() < len(MIGRATIONS):
+            version = self._version()  # another process may have been quicker
+            if 0 < version < FORMAT:
                 self._stop_older_processes()
-            for version in range(self._version(), len(MIGRATIONS)):
-                self._execute(f"{_read('migrations/' + MIGRATIONS[version])}; PRAGMA user_version={version + 1}")
+            names = [f"migrations/{name}" for name in MIGRATIONS[version:]] if version else ["schema.sql"]
+            for name in names:
+                self._execute(_read(name)).fetchall()
+            self._execute(f"PRAGMA user_version={FORMAT}")
             self._execute("COMMIT")
             self.keep_reserve()
         finally:
@@ -150,7 +158,7 @@ class Database:
             if self.exists and not os.path.exists(f"{self.root}/reserve"):
                 with open(f"{self.root}/reserve", "wb") as file:
                     file.write(bytes(_RESERVE_BYTES))
-                home.give_to_owner(file.name)
+                disk.give_to_owner(file.name)
 
     def spend_reserve(self) -> None:
         """Make room on a full disk: give up the reserve, and empty the log."""
@@ -165,7 +173,7 @@ class Database:
 
     def begin(self, seconds: float) -> None:
         """Take the write lock and begin. The caller must `release`, whether or not it has committed."""
-        if self._resting:
+        if self._awaits_reconnect:
             self._check_in_place()
             self._connect()
         self._acquire(seconds)
@@ -180,7 +188,7 @@ class Database:
     def begin_reading(self, after_writer: float | None) -> None:
         """Begin with no lock. With `after_writer`, first wait that long for a writer under way to commit."""
         self._check_in_place()
-        if self._resting:
+        if self._awaits_reconnect:
             self._connect()
         if after_writer and self._lock:
             self._lock.acquire(after_writer)
@@ -242,7 +250,7 @@ class Database:
         """Put all that is committed on the disk. It needs no lock, so the syncs of several senders overlap."""
         if self._wal is None:
             self._wal = os.open(f"{self.root}/{home.DATABASE}-wal", os.O_RDONLY)
-        home.sync(self._wal)
+        disk.sync(self._wal)
 
     def check_exists(self) -> None:
         if not self.exists:
@@ -252,7 +260,7 @@ class Database:
         self._disconnect()
         if self._lock:
             self._lock.close()
-        self._lock, self._resting = None, False
+        self._lock, self._awaits_reconnect = None, False
 
     def run(self, query: str, *values: Any) -> list[Any]:
         if self.reading and query in _WRITES:

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Attachment, check_attachments, is_id
-from teammates.store.home import DATABASE, give_to_owner, make_folder, sync, sync_path
+from teammates.store.home import DATABASE
+from teammates.system.disk import give_to_owner, make_folder, sync, sync_path
 
 _NAME_BYTES = 255
 Path = str | os.PathLike[str]

@@ -1,12 +1,11 @@
 """Where teams live: one folder each under `$TEAM_HOME`, whatever the working directory."""
 
-import fcntl
 import os
 import time
-from contextlib import suppress
 
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import checked, key_of
+from teammates.system import disk
 
 DATABASE = "team.db"
 ARCHIVE = ".archive"
@@ -62,28 +61,8 @@ def only_team(home: str) -> str:
 
 
 def make(root: str) -> None:
-    home = os.path.dirname(root)
-    if not os.path.isdir(home):
-        os.makedirs(home, 0o700, exist_ok=True)
-        sync_path(os.path.dirname(home))
     for folder in (root, f"{root}/bells", f"{root}/files"):
-        make_folder(folder)
-
-
-def make_folder(folder: str) -> None:
-    if not os.path.isdir(folder):
-        os.makedirs(folder, 0o700, exist_ok=True)
-        give_to_owner(folder)
-        sync_path(os.path.dirname(folder))
-
-
-def give_to_owner(path: str) -> None:
-    """Let what root has made belong to the owner of the folder that it is in. For new folders, go from the top down."""
-    if os.geteuid() == 0:
-        with suppress(OSError):  # a container's root may not be able to
-            folder = os.stat(os.path.dirname(path))
-            if folder.st_uid != 0:
-                os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
+        disk.make_folder(folder)
 
 
 def archive(root: str) -> str:
@@ -91,21 +70,21 @@ def archive(root: str) -> str:
     target = set_aside(root)
     make(root)
     if os.path.isdir(f"{target}/{NETWORK}"):
-        move(f"{target}/{NETWORK}", f"{root}/{NETWORK}")
+        disk.move(f"{target}/{NETWORK}", f"{root}/{NETWORK}")
     return target
 
 
 def set_aside(root: str) -> str:
     """Make an archive of a team's whole folder."""
     target = new_archive(root)
-    move(root, target)
+    disk.move(root, target)
     return target
 
 
 def new_archive(root: str) -> str:
     """A free path for an archive of this team."""
     home, team = os.path.split(root)
-    make_folder(f"{home}/{ARCHIVE}")
+    disk.make_folder(f"{home}/{ARCHIVE}")
     while True:
         path = f"{home}/{ARCHIVE}/{stem_of(team)}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
         if not os.path.lexists(path):
@@ -115,24 +94,3 @@ def new_archive(root: str) -> str:
 def stem_of(team: str) -> str:
     """How the names of a team's archives begin. Only a team from before the limit on bytes has its name cut."""
     return team.encode()[:_TEAM_BYTES].decode(errors="ignore")
-
-
-def move(source: str, target: str) -> None:
-    os.rename(source, target)
-    for path in (target, source):
-        sync_path(os.path.dirname(path))
-
-
-def sync_path(path: str) -> None:
-    fd = os.open(path, os.O_RDONLY)
-    try:
-        sync(fd)
-    finally:
-        os.close(fd)
-
-
-def sync(fd: int) -> None:
-    if hasattr(fcntl, "F_FULLFSYNC"):  # on macOS, fsync stops at the drive's cache
-        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
-    else:
-        os.fdatasync(fd)

@@ -88,7 +88,7 @@ UNION ALL SELECT 'There is a stream to a machine that was removed.', NULL FROM s
 WHERE machine NOT IN (SELECT id FROM machine)
 -- name: record_without_stream
 SELECT format('Record %d for the machine %s is in no stream.', number, machine), NULL FROM outbox AS it
-WHERE NOT EXISTS (SELECT 1 FROM stream WHERE (machine, lane) = (it.machine, it.lane) AND written >= it.number)
+WHERE NOT EXISTS (SELECT 1 FROM stream WHERE (machine, stream_kind) = (it.machine, it.stream_kind) AND written >= it.number)
 
 -- Members
 
@@ -115,8 +115,8 @@ WHERE machine = '' AND task IS NOT NULL AND NOT EXISTS (
 
 -- Counts
 
--- name: shelf_is_wrong
+-- name: lane_size_is_wrong
 SELECT format('The count of the mail of %s in the lane %s is off by %d.', recipient, lane, sum(count)), NULL FROM (
-    SELECT recipient, lane, rank, count FROM shelf WHERE count != 0
+    SELECT recipient, lane, rank, count FROM lane_size WHERE count != 0
     UNION ALL SELECT recipient, lane, rank, -1 FROM offer WHERE lane != 'done'
 ) GROUP BY recipient, lane, rank HAVING sum(count) != 0

@@ -15,5 +15,5 @@ WHERE request AND lane = 'done' AND reply IS NULL AND NOT replaced AND NOT membe
 AND origin != '' AND origin NOT IN (SELECT id FROM machine)
 -- name: unsent
 SELECT * FROM offer WHERE machine = ?1 AND lane != 'done' AND progress = 'sent' AND id NOT IN (
-    SELECT record ->> '$[1][0][0]' FROM outbox WHERE machine = ?1 AND lane = 0 AND record ->> '$[0]' = 'Mail'
+    SELECT record ->> '$[1][0][0]' FROM outbox WHERE machine = ?1 AND stream_kind = 0 AND record ->> '$[0]' = 'Mail'
 )

@@ -2,16 +2,16 @@
 -- by which it is kept to transactions that hold the lock.
 
 -- name: opening
-SELECT *, (SELECT at FROM event ORDER BY number DESC LIMIT 1), (SELECT min(held_until) FROM machine), min(
+SELECT *, (SELECT at FROM event ORDER BY number DESC LIMIT 1), (SELECT min(catch_up_until) FROM machine), min(
     ifnull((SELECT min(due) FROM offer WHERE due IS NOT NULL), 1e18),
     ifnull((SELECT min(due) FROM claim WHERE due IS NOT NULL), 1e18),
-    ifnull((SELECT min(resting_until) FROM member WHERE resting_until IS NOT NULL), 1e18),
+    ifnull((SELECT min(backoff_until) FROM member WHERE backoff_until IS NOT NULL), 1e18),
     ifnull((SELECT min(warn_at) FROM member WHERE warn_at IS NOT NULL), 1e18)
 ) FROM settings
--- name: lulls
-SELECT * FROM lull
--- name: add_lull
-INSERT INTO lull VALUES (?, ?); DELETE FROM lull WHERE rowid <= last_insert_rowid() - 200
+-- name: uncounted
+SELECT * FROM uncounted_time
+-- name: add_uncounted_time
+INSERT INTO uncounted_time VALUES (?, ?); DELETE FROM uncounted_time WHERE rowid <= last_insert_rowid() - 200
 -- name: add_setback
 INSERT OR IGNORE INTO setback SELECT 'message', ifnull(max(number), 0) + 1 FROM message
 UNION ALL SELECT 'event', ifnull(max(number), 0) + 1 FROM event
@@ -36,12 +36,12 @@ SELECT * FROM member WHERE warn_at <= ?
 SELECT count(*) FROM member INDEXED BY member_present WHERE NOT gone
 -- name: guests_here
 SELECT * FROM member WHERE guest AND machine = '' ORDER BY rowid
--- name: members_clear
-SELECT * FROM member INDEXED BY member_clear WHERE clear ORDER BY status_at
+-- name: members_available
+SELECT * FROM member INDEXED BY member_available WHERE available ORDER BY status_at
 -- name: members_stalled
 SELECT * FROM member WHERE stalled_at IS NOT NULL
--- name: members_rested
-SELECT * FROM member WHERE resting_until <= ?
+-- name: members_past_backoff
+SELECT * FROM member WHERE backoff_until <= ?
 -- name: seats
 SELECT key, seat FROM member INDEXED BY member_seated WHERE seat IS NOT NULL
 -- name: seats_awaited
@@ -73,6 +73,8 @@ SELECT number FROM message WHERE id = ?
 SELECT * FROM message WHERE id = (SELECT id FROM sent WHERE author = ? AND key = ?)
 -- name: sent
 SELECT id, digest, created_at FROM sent WHERE author = ? AND key = ?
+-- name: was_sent
+SELECT 1 FROM sent WHERE author = ? AND id = ? LIMIT 1
 -- name: add_sent
 INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?)
 -- name: free_key
@@ -130,12 +132,12 @@ SELECT ifnull(name, recipient), ifnull(outcome, progress), position, attempt, re
 FROM offer LEFT JOIN member ON key = recipient WHERE message = ? AND NOT replaced
 -- name: offer_to
 SELECT * FROM offer WHERE message = ? AND recipient = ? ORDER BY offer DESC LIMIT 1
--- name: shelf
-SELECT lane, sum(count) FROM shelf WHERE recipient = ? AND count > 0 GROUP BY lane
--- name: shelves
-SELECT DISTINCT recipient, lane FROM shelf WHERE count > 0
--- name: clear_shelf
-DELETE FROM shelf WHERE recipient = ? AND count = 0
+-- name: lane_sizes
+SELECT lane, sum(count) FROM lane_size WHERE recipient = ? AND count > 0 GROUP BY lane
+-- name: filled_lanes
+SELECT DISTINCT recipient, lane FROM lane_size WHERE count > 0
+-- name: drop_empty_lanes
+DELETE FROM lane_size WHERE recipient = ? AND count = 0
 -- name: lane
 SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? ORDER BY rank, message LIMIT ?
 -- name: lane_unseen
@@ -147,7 +149,7 @@ SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND r
 SELECT * FROM offer INDEXED BY offer_pooled WHERE recipient = ? AND lane = ? AND pool IS NOT NULL LIMIT ?
 -- name: lane_caught_up
 SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ?
-AND origin NOT IN (SELECT id FROM machine WHERE held_until IS NOT NULL) ORDER BY rank, message LIMIT ?
+AND origin NOT IN (SELECT id FROM machine WHERE catch_up_until IS NOT NULL) ORDER BY rank, message LIMIT ?
 -- name: lane_unwarned
 SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND request AND NOT warned
 ORDER BY rank, message LIMIT ?
@@ -183,7 +185,7 @@ AND lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool') ORDER B
 SELECT count(*) FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND rank = ?2 AND message < ?3
 AND lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool')
 -- name: queued_up_to_rank
-SELECT ifnull(sum(count), 0) FROM shelf WHERE recipient = ? AND rank <= ?
+SELECT ifnull(sum(count), 0) FROM lane_size WHERE recipient = ? AND rank <= ?
 AND +lane IN ('urgent', 'question', 'subtask', 'task', 'subpool', 'pool')
 -- name: previous_update
 SELECT offer.* FROM message INDEXED BY message_reply CROSS JOIN offer ON offer.message = number
@@ -197,7 +199,7 @@ SELECT id FROM message WHERE task = ? AND re = ? AND author = ? AND offer = ?
 AND kind IN ('answer', 'reject', 'fail') LIMIT 1
 -- name: newer_from
 SELECT count(*) FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND sender = ?2 AND message > ?3
-AND progress = 'queued' AND (lane, rank) IN (SELECT lane, rank FROM shelf WHERE recipient = ?1 AND count > 0)
+AND progress = 'queued' AND (lane, rank) IN (SELECT lane, rank FROM lane_size WHERE recipient = ?1 AND count > 0)
 -- name: awaited
 SELECT * FROM offer WHERE awaited_by = ?
 -- name: awaits
@@ -238,8 +240,8 @@ AND (:author IS NULL OR author = :author) AND (:kind IS NULL OR it.kind = :kind)
 AND (:thread IS NULL OR thread = :thread) AND (:state IS NULL OR ifnull(outcome, progress) = :state)
 AND (NOT :actionable OR (request AND lane NOT IN ('done', 'held')))
 ORDER BY it.message DESC LIMIT :limit
--- name: shelf_ranks
-SELECT lane, rank FROM shelf WHERE recipient = ? AND count > 0
+-- name: filled_ranks
+SELECT lane, rank FROM lane_size WHERE recipient = ? AND count > 0
 -- name: add_dependency
 INSERT OR IGNORE INTO dependency VALUES (?, ?)
 -- name: dependents
@@ -280,7 +282,7 @@ SELECT message FROM offer INDEXED BY offer_open WHERE request AND outcome IS NUL
 SELECT * FROM (
     SELECT message FROM offer INDEXED BY offer_unanswered WHERE outcome != 'answered' AND outcome = ?1 AND replaced = 0
     UNION ALL SELECT message FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND progress = ?1
-    UNION ALL SELECT message FROM shelf CROSS JOIN offer INDEXED BY offer_lane USING (recipient, lane, rank)
+    UNION ALL SELECT message FROM lane_size CROSS JOIN offer INDEXED BY offer_lane USING (recipient, lane, rank)
     WHERE count > 0 AND lane IN (SELECT value FROM json_each(?2)) AND progress = ?1
 ) LIMIT ?3
 
@@ -343,38 +345,38 @@ UPDATE offer SET due = min(due, ?2) WHERE (message, recipient, offer) IN (
     SELECT message, recipient, offer FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND machine = ?1
 )
 -- name: open_streams
-INSERT INTO stream (machine, lane) VALUES (?1, 0), (?1, 1)
+INSERT INTO stream (machine, stream_kind) VALUES (?1, 0), (?1, 1)
 -- name: drop_streams
 DELETE FROM stream WHERE machine = :id; DELETE FROM outbox WHERE machine = :id; DELETE FROM parked WHERE machine = :id
 -- name: count_record
 UPDATE stream SET written = written + 1, previous_tag = written_tag, written_tag = (written_tag * 31 + ?3) % 4294967291
-WHERE machine = ?1 AND lane = ?2
+WHERE machine = ?1 AND stream_kind = ?2
 -- name: add_record
-INSERT INTO outbox SELECT machine, lane, written, ?3, previous_tag, written_tag, ?4 FROM stream
-WHERE machine = ?1 AND lane = ?2
+INSERT INTO outbox SELECT machine, stream_kind, written, ?3, previous_tag, written_tag, ?4 FROM stream
+WHERE machine = ?1 AND stream_kind = ?2
 -- name: written
-SELECT written FROM stream WHERE machine = ? AND lane = ?
+SELECT written FROM stream WHERE machine = ? AND stream_kind = ?
 -- name: tag_of
-SELECT tag FROM outbox WHERE machine = ? AND lane = ? AND number = ?
+SELECT tag FROM outbox WHERE machine = ? AND stream_kind = ? AND number = ?
 -- name: unsent_endings
-SELECT record FROM outbox WHERE machine = ? AND lane = 0 AND record ->> '$[0]' IN ('Ended', 'CallOff') ORDER BY number
+SELECT record FROM outbox WHERE machine = ? AND stream_kind = 0 AND record ->> '$[0]' IN ('Ended', 'CallOff') ORDER BY number
 -- name: outgoing
-SELECT number, length(record), needs FROM outbox WHERE machine = ? AND lane = ? AND number > ? ORDER BY number LIMIT ?
+SELECT number, length(record), filled_from FROM outbox WHERE machine = ? AND stream_kind = ? AND number > ? ORDER BY number LIMIT ?
 -- name: records
-SELECT number, previous_tag, tag, record, needs FROM outbox WHERE machine = ? AND lane = ? AND number BETWEEN ? AND ?
+SELECT number, previous_tag, tag, record, filled_from FROM outbox WHERE machine = ? AND stream_kind = ? AND number BETWEEN ? AND ?
 ORDER BY number
 -- name: acked
-DELETE FROM outbox WHERE machine = ? AND lane = ? AND number <= ?
+DELETE FROM outbox WHERE machine = ? AND stream_kind = ? AND number <= ?
 -- name: streams
-SELECT machine, store, lane, received, received_tag, written,
-    ifnull((SELECT min(number) - 1 FROM outbox WHERE (machine, lane) = (it.machine, it.lane)), written)
+SELECT machine, store, stream_kind, received, received_tag, written,
+    ifnull((SELECT min(number) - 1 FROM outbox WHERE (machine, stream_kind) = (it.machine, it.stream_kind)), written)
 FROM stream AS it CROSS JOIN machine ON id = it.machine
 -- name: received
-SELECT received FROM stream WHERE machine = ? AND lane = ?
+SELECT received FROM stream WHERE machine = ? AND stream_kind = ?
 -- name: cursor
-SELECT received, received_tag FROM stream WHERE machine = ? AND lane = ?
+SELECT received, received_tag FROM stream WHERE machine = ? AND stream_kind = ?
 -- name: set_received
-UPDATE stream SET received = ?3, received_tag = ?4 WHERE machine = ?1 AND lane = ?2
+UPDATE stream SET received = ?3, received_tag = ?4 WHERE machine = ?1 AND stream_kind = ?2
 -- name: park
 INSERT INTO parked VALUES (NULL, ?, ?, ?, ?, ?, ?)
 -- name: parked_author
@@ -403,19 +405,19 @@ ORDER BY number LIMIT ?
 -- name: unpark
 DELETE FROM parked WHERE number = ?
 -- name: open_offers_with
-SELECT it.* FROM shelf CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
+SELECT it.* FROM lane_size CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
 WHERE count > 0 AND machine = ?
 -- name: not_arrived
-SELECT count(*), min(since), id FROM shelf CROSS JOIN offer INDEXED BY offer_lane USING (recipient, lane, rank)
+SELECT count(*), min(since), id FROM lane_size CROSS JOIN offer INDEXED BY offer_lane USING (recipient, lane, rank)
 WHERE count > 0 AND lane IN ('away', 'posted') AND machine = ? AND progress = 'sent'
 -- name: has_backlog
-SELECT 1 FROM outbox WHERE machine = ? AND (needs IS NOT NULL OR record ->> '$[0]' = 'Mail') LIMIT 1
+SELECT 1 FROM outbox WHERE machine = ? AND (filled_from IS NOT NULL OR record ->> '$[0]' = 'Mail') LIMIT 1
 -- name: asked_from
 SELECT * FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND origin = ?
 -- name: unsettled_from
 SELECT * FROM offer INDEXED BY offer_due WHERE due IS NOT NULL AND lane = 'done' AND origin = ?
 -- name: open_offers_from
-SELECT it.* FROM shelf CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
+SELECT it.* FROM lane_size CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
 WHERE count > 0 AND origin = ?
 
 -- Pruning
@@ -431,7 +433,7 @@ AND NOT EXISTS (
         UNION ALL SELECT number, id, at FROM message WHERE task = it.id AND re IS NOT NULL
     ) AS part
     WHERE part.number >= :last OR part.at >= :before
-    OR EXISTS (SELECT 1 FROM dependency WHERE needs = part.id) OR EXISTS (SELECT 1 FROM outbox WHERE needs = part.id)
+    OR EXISTS (SELECT 1 FROM dependency WHERE needs = part.id) OR EXISTS (SELECT 1 FROM outbox WHERE filled_from = part.id)
     OR EXISTS (
         SELECT 1 FROM offer WHERE message = part.number AND (
             lane != 'done' OR (request AND outcome IS NULL) OR ended_at >= :before

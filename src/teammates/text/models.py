@@ -4,8 +4,8 @@ from teammates.protocol import limits
 from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Attachment, Message, Place
 from teammates.protocol.names import GUARD
-from teammates.protocol.profiles import Profile
 from teammates.protocol.times import span
+from teammates.protocol.views import Profile
 from teammates.text.escaping import line, quoted, visible, word
 
 _BRIEF = """\
@@ -123,11 +123,11 @@ def teammate(profile: Profile, most: int = 400) -> str:
     )
 
 
-def news(mates: list[Profile], owed: list[Message], awaited: list[Message], decisions: list[Message]) -> str:
+def news(members: list[Profile], owed: list[Message], awaited: list[Message], decisions: list[Message]) -> str:
     """What a model should know of the team, each part within its budget."""
-    about = max(60, min(400, limits.ROSTER_CHARS // max(1, len(mates)) - 20))
+    about = max(60, min(400, limits.ROSTER_CHARS // max(1, len(members)) - 20))
     parts = [
-        _listed("Teammates:", [teammate(mate, about) for mate in mates], limits.ROSTER_CHARS, "team_roster"),
+        _listed("Teammates:", [teammate(member, about) for member in members], limits.ROSTER_CHARS, "team_roster"),
         _listed("You still owe a reply to:", [_brief(it, it.sender) for it in owed], limits.RIDE_CHARS, "team_inbox"),
         _listed("You await:", [_brief(it, ",".join(it.to)) for it in awaited], limits.RIDE_CHARS, "team_info"),
         _listed(

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message, Receipt
-from teammates.protocol.profiles import Hold, Profile
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import span
+from teammates.protocol.views import ClaimView, Profile
 from teammates.text.escaping import argument, line, visible, word
 from teammates.text.models import attachment, place, whole_text
 
@@ -169,7 +169,7 @@ def member(profile: Profile, now: float) -> str:
     return line(" · ".join([*head, where]), 1000) + about
 
 
-def claims(holds: Iterable[Hold], now: float) -> str:
+def claims(holds: Iterable[ClaimView], now: float) -> str:
     return "\n".join(
         line(f"{it.glob} · {it.holder}{f' · task {it.task}' if it.task else ''} · {span(now - it.created_at)} ago", 500)
         + f" · {line(it.tree or it.repository + ' on another machine', 200)}"

@@ -3,7 +3,7 @@
 import re
 
 from teammates.protocol.messages import Message
-from teammates.protocol.profiles import Profile
+from teammates.protocol.views import Profile
 from teammates.text.escaping import line, word
 
 PAUSED = "The team is paused, so nothing is delivered until `team resume`."

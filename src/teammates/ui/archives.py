@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from teammates.api.team import Team
 from teammates.commands.context import Context, Output
 from teammates.commands.preparing import network_is_off
-from teammates.member.team import Team
 from teammates.net.folder import Folder
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.names import key_of
-from teammates.store import archives, bells
+from teammates.store import archives
 from teammates.store import home as homes
-from teammates.store.lock import Lock, is_held
+from teammates.system import bells
+from teammates.system.lock import Lock, is_held
 from teammates.text import people
 from teammates.text.escaping import argument, line, visible
 from teammates.ui import housekeeping, inspection
@@ -71,7 +72,7 @@ def _destination(archive: str, home: str, chosen: str | None) -> str:
 
 def _reopen(root: str) -> list[str]:
     """Leave the restored team with its network off, as `join --new` does. Returns what to say of it."""
-    from teammates.engine import streams
+    from teammates.engine.machines import streams
 
     if problem := inspection.glance(root).problem:
         return [f"It cannot be used as it is: {problem.message}."]

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from teammates.member.team import Team
+from teammates.api.team import Team
 from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.profiles import Profile
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import span
+from teammates.protocol.views import Profile
 from teammates.text import people
 from teammates.text.escaping import line
 from teammates.ui.colour import TONES

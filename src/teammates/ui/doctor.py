@@ -14,16 +14,15 @@ from typing import Any, Literal, NamedTuple
 import apsw
 import psutil
 
+from teammates.api.team import Team
 from teammates.commands.context import Context, Output
-from teammates.engine import invariants, standstills
-from teammates.member.team import Team
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
-from teammates.protocol.rows import Mate
+from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import span
-from teammates.store import bells
 from teammates.store import home as homes
+from teammates.system import bells
 from teammates.text.escaping import argument, visible
 from teammates.ui import inspection, progress
 from teammates.ui.needs import needs
@@ -31,7 +30,7 @@ from teammates.ui.needs import needs
 _SAFE_SQLITE = (3, 51, 3)
 _LOW_BYTES = 100 << 20  # about one message with the largest attachments
 _REMOTE = ("nfs", "cifs", "smb", "afp", "afs", "9p", "ceph", "lustre", "gluster", "sshfs", "davfs", "webdav", "rclone")
-_BRIDGE = "teammates.hosts.amq.commands:bridge_of"
+_BRIDGE = "teammates.bridges.amq.commands:bridge_of"
 _EACH = 5  # stuck requests of one kind
 _LOCAL_DISK = "set TEAM_HOME to a writable folder on a local disk"
 
@@ -79,10 +78,10 @@ def _install() -> Iterator[Finding]:
 
 def _harnesses() -> Iterator[Finding]:
     """The hosts know their harnesses. They are loaded by name, as a command's handler is."""
-    for it in resolve_name("teammates.hosts.launch:installed")():
+    for it in resolve_name("teammates.harnesses.catalog:installed")():
         text, _, fix = (it.problem or it.version).partition(" Run: ")
         yield Finding("remark" if it.problem else "ok", it.name, text, fix or None)
-    is_ours, text = resolve_name("teammates.hosts.pi.setup:status")()
+    is_ours, text = resolve_name("teammates.harnesses.pi.setup:status")()
     yield Finding("ok" if is_ours else "remark", "pi", text.partition(";")[0], None if is_ours else "team setup pi")
 
 
@@ -131,7 +130,7 @@ def _team(root: str, usable: bool) -> Iterator[Finding]:
         return
     try:
         with Team(os.path.basename(root), os.path.dirname(root)) as team:
-            with team.engine.patient(3):  # a stopped holder of the lock is a fault, though reading would not show it
+            with team.transaction(3):  # a stopped holder of the lock is a fault, though reading would not show it
                 pass
             yield from _invariants(team, run)
             yield from _link(team, run)
@@ -139,7 +138,7 @@ def _team(root: str, usable: bool) -> Iterator[Finding]:
                 yield Finding(
                     "remark", "amq", "the bridge is not running, so its guests' mail waits", f"{run} amq start"
                 )
-            for it in team.engine.read(standstills.find):
+            for it in team.stuck_mail():
                 yield Finding("fault" if it.is_fault else "remark", "mail", it.text, it.fix.replace("{team}", run))
             yield from _requests(team, run)
     except TeamError as error:
@@ -159,7 +158,7 @@ def _permissions(root: str) -> Iterator[Finding]:
         yield Finding("fault", "permissions", f"other users can enter {root} ({mode:o})", f"chmod 700 {argument(root)}")
 
 
-def _seats(root: str, members: list[Mate]) -> Iterator[Finding]:
+def _seats(root: str, members: list[MemberRow]) -> Iterator[Finding]:
     seated = {it.name: it.seat for it in members if it.seat}
     live = {name: int(bells.process_of(seat)) for name, seat in seated.items() if inspection.is_live(root, seat)}
     yield Finding("ok", "seats", f"{len(live)} of {len(members)} members are running here")
@@ -174,7 +173,7 @@ def _seats(root: str, members: list[Mate]) -> Iterator[Finding]:
 
 
 def _invariants(team: Team, run: str) -> Iterator[Finding]:
-    breaches = team.engine.read(invariants.check)
+    breaches = team.breaches()
     if not breaches:
         yield Finding("ok", "invariants", "every request will end, and every row and file belongs")
     for rule, problem, id in breaches:

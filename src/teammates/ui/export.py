@@ -1,19 +1,21 @@
 """`team export`: the history as JSON, Markdown or a page. It streams, so any history fits in memory."""
 
+import errno
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from typing import TextIO
 
+from teammates.api.team import Team
 from teammates.commands.context import Context, Output
 from teammates.commands.reading import since_of
-from teammates.member.team import Team
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.times import iso
-from teammates.store import private
+from teammates.system import disk
 from teammates.text import people
 from teammates.text.escaping import json_text, line, visible
 from teammates.text.models import place, whole_text
@@ -38,7 +40,7 @@ def export(
         messages = [message for message in _family(team, task) if message.created_at >= (start or 0)]
     warning = REDACTED if redact else WARNING
     with (
-        private.writing(output) if output else nullcontext(sys.stdout) as file,
+        _writing(output) if output else nullcontext(sys.stdout) as file,
         progress.bar("Exporting", total, wanted=file.seekable() and not file.isatty()) as update,  # not over a pager
     ):
         messages = progress.counted(map(_redacted, messages) if redact else messages, update)
@@ -122,3 +124,16 @@ def _code(text: str) -> str:
     text = line(text, len(text))
     ticks, space = _ticks(text, 1), " " * ("`" in text)
     return f"{ticks}{space}{text}{space}{ticks}"
+
+
+@contextmanager
+def _writing(path: str) -> Iterator[TextIO]:
+    """The export takes the place of an old file only once it is whole. A link is followed."""
+    is_pipe_or_device = os.path.exists(path) and not os.path.isfile(path)
+    if os.path.isfile(path) and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+    with (
+        nullcontext(path) if is_pipe_or_device else disk.replacing(os.path.realpath(path)) as target,
+        open(target, "w", encoding="utf-8") as file,
+    ):
+        yield file

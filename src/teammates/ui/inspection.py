@@ -9,16 +9,16 @@ from urllib.parse import quote
 import apsw
 
 from teammates.protocol.errors import TeamError
-from teammates.protocol.rows import Mate
-from teammates.store import bells
-from teammates.store.database import MIGRATIONS, QUERIES
+from teammates.protocol.rows import MemberRow
+from teammates.store.database import FORMAT, QUERIES
 from teammates.store.home import DATABASE
+from teammates.system import bells
 
 _STEPS = 100_000  # of SQLite's machine, between calls that show progress and let Ctrl-C in
 
 
 class Glance(NamedTuple):
-    members: list[Mate]
+    members: list[MemberRow]
     problem: TeamError | None = None
 
 
@@ -42,16 +42,18 @@ def glance(root: str, verify: Callable[[], None] | None = None) -> Glance:
 
 def _read(db: apsw.Connection, verify: Callable[[], None] | None) -> Glance:
     version = db.pragma("user_version")
-    if version > len(MIGRATIONS):
-        found = f"format {version}; this one reads up to {len(MIGRATIONS)}"
+    if version > FORMAT:
+        found = f"format {version}; this one reads up to {FORMAT}"
         return Glance([], TeamError("newer_store", f"the store is from a newer version of teammates ({found})"))
     if verify:
         db.set_progress_handler(lambda: bool(verify()), _STEPS)
         if (verdict := db.pragma("integrity_check", 1)) != "ok":
             raise apsw.CorruptError(verdict)
     rows = db.execute(QUERIES["members"])
-    mates = (Mate(**dict(zip(Mate.columns, row, strict=False))) for row in rows)  # an older format has fewer columns
-    return Glance([mate for mate in mates if not mate.gone])
+    members = (
+        MemberRow(**dict(zip(MemberRow.columns, row, strict=False))) for row in rows
+    )  # an older format has fewer columns
+    return Glance([member for member in members if not member.gone])
 
 
 def is_live(root: str, seat: str | None) -> bool:

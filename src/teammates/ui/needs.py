@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from teammates.member.member import Member
-from teammates.member.team import Team
+from teammates.api.member import Member
+from teammates.api.team import Team
 from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import BLOCKED_THREAD, GUARD, HERE, HUMAN
-from teammates.protocol.profiles import Profile
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import iso
+from teammates.protocol.views import Profile
 from teammates.text import people
 from teammates.text.escaping import line
 

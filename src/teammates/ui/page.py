@@ -9,7 +9,7 @@ from typing import Any
 import apsw
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from teammates.member.team import Team
+from teammates.api.team import Team
 from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.times import span

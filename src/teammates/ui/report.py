@@ -6,12 +6,12 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from teammates.api.team import Team
 from teammates.commands.context import Context, Output, plain
-from teammates.member.team import Team
 from teammates.protocol.kinds import WORK
-from teammates.protocol.profiles import Event
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import iso, moment, span
+from teammates.protocol.views import LogEntry
 from teammates.text import people
 from teammates.text.escaping import line, visible
 from teammates.ui import progress
@@ -76,7 +76,7 @@ def report(ctx: Context, since: str | None) -> Output:
     return Output(None, "\n\n".join(part for part in parts if part))
 
 
-def _count(tally: Tally, event: Event) -> None:
+def _count(tally: Tally, event: LogEntry) -> None:
     if event.event == "run":
         tally.wakes = (tally.wakes or 0) + (event.detail == "team")
         return
@@ -86,7 +86,7 @@ def _count(tally: Tally, event: Event) -> None:
         tally.cost = round((tally.cost or 0) + event.detail["cost"], 9)
 
 
-def _ending(team: Team, event: Event) -> dict[str, Any] | None:
+def _ending(team: Team, event: LogEntry) -> dict[str, Any] | None:
     """How a request ended with one worker, unless it has been offered again since."""
     request, *replies = team.thread(event.id or "")
     receipt = request.receipts.get(event.member or "")

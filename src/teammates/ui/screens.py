@@ -15,9 +15,9 @@ from textual.widgets import Footer, Input, Static
 
 from teammates.protocol.errors import TeamError
 from teammates.protocol.messages import Message
-from teammates.protocol.profiles import Profile
 from teammates.protocol.states import RETRYABLE
 from teammates.protocol.times import span
+from teammates.protocol.views import Profile
 from teammates.text import people
 from teammates.text.escaping import line, visible
 from teammates.text.models import whole_text

@@ -13,10 +13,10 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
 
+from teammates.api.member import Member
+from teammates.api.team import Team
 from teammates.commands import parsing
 from teammates.commands.context import Context, Output
-from teammates.member.member import Member
-from teammates.member.team import Team
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError, Usage
 from teammates.protocol.names import HUMAN
@@ -33,7 +33,7 @@ _LIGHT = "#1862c6 #626d7e #956200 #c62b35 #177a3d #7d46c9 #1c2330 #ffffff #eef0f
 def top(ctx: Context, light: bool) -> Output:
     if ctx.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Usage("no_terminal", "`team top` needs a terminal. `team report` gives the same as text or JSON.")
-    ctx.team.engine.db.check_exists()
+    ctx.team.check_exists()
     os.chdir("/")  # it runs for days, and the folder that it was started in may be deleted meanwhile
     app = Top(ctx.team, light)
     app.run()
@@ -87,18 +87,18 @@ class Top(App[None]):
         if changed:
             self.news.drain()
         try:
-            with self.team.engine.patient(1):  # with a stopped process holding the lock, say so rather than freeze
+            with self.team.transaction(1):  # with a stopped process holding the lock, say so rather than freeze
                 pass
             if changed:
                 self.board, self.problem = Board(self.team), ""
                 self._paint()
             else:
                 self.team.roster()
-            return min(self.team.until_due(), limits.WATCH_SECONDS if self.board.open else float("inf"))
+            return min(self.team.until_due(), limits.CRASH_CHECK_SECONDS if self.board.open else float("inf"))
         except TeamError as error:
             self.problem = visible(error.message)
             self._paint()
-            return limits.WATCH_SECONDS
+            return limits.CRASH_CHECK_SECONDS
 
     def _paint(self) -> None:
         for screen in self.screen_stack:

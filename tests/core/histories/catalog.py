@@ -65,8 +65,7 @@ class Turn:
         if not self.machine.names or self.chance(0.1):
             return self.machine.human
         member = self.machine.member(self.pick(*self.machine.names))
-        member.by_human = member.name in AGENTS and self.chance(0.05)
-        return member
+        return member.as_human() if member.name in AGENTS and self.chance(0.05) else member
 
     def worker(self):
         """A member, and a request to it: mostly an open one, but it may have ended or be someone else's."""

@@ -36,8 +36,6 @@ def stop_the_faults(world):
         machine.full = False
         inside.limit_disk(machine.team, False)
         world.witness.troubled(machine)
-        for member in machine.processes.values():
-            member.by_human = False
     for machine in world.live:
         if machine.link is None and any(it.link for it in world.machines):
             with world.trying(machine):
@@ -105,7 +103,7 @@ def leave_it_to_the_timers(world, ending):
 
 
 def fail_again(turn, agent):
-    if deliveries := turn.call(agent.look, steers=True).deliveries:
+    if deliveries := turn.call(agent.take_mail, steers=True).deliveries:
         receiving.hand(turn, agent, deliveries, confirm=True)
         turn.call(agent.run_failed, "no route to the provider", failure="outage")
 
@@ -113,7 +111,7 @@ def fail_again(turn, agent):
 def wake_up(world, agent):
     world.call(agent.team.budget, member=agent.name, cost=-1)
     world.call(agent.auto, "on")
-    world.call(agent.set_blocked, None)
+    world.call(agent.blocked, None)
     world.call(agent.run_started, by_human=True)
     world.call(agent.run_ended)
 

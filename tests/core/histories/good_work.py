@@ -18,11 +18,11 @@ def work(turn, name):
         return
     member = machine.member(name) if name in NAMES else machine.human
     if name in AGENTS:
-        receiving.hand(turn, member, turn.call(member.look, steers=True).deliveries, confirm=True)
-        ids, text = turn.call(member.ride, new_run=True)
+        receiving.hand(turn, member, turn.call(member.take_mail, steers=True).deliveries, confirm=True)
+        ids, text = turn.call(member.riders, new_run=True)
         ids += turn.call(member.take_cards)
         turn.witness.handed(machine, member, ids, text)
-        turn.call(member.confirm, ids)
+        turn.call(member.mark_seen, ids)
     else:
         delivery = turn.call(member.recv, 0, notes=True)
         receiving.hand(turn, member, [delivery] if delivery else [], confirm=False)

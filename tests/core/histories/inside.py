@@ -9,7 +9,8 @@ from unittest.mock import patch
 
 import apsw
 
-from teammates.engine import invariants, machines, streams
+from teammates.engine.machines import removing, streams
+from teammates.engine.queries import invariants
 from teammates.net import exchange
 from teammates.protocol import limits
 from teammates.protocol.drafts import Draft
@@ -104,7 +105,7 @@ def small_limits():
     """Patches by which small mail splits and queues, and no look waits for the real clock."""
     return [
         patch.multiple(exchange, PIECE_BYTES_MAX=2000, BATCH_BYTES=1000),
-        patch.multiple(limits, CHUNK_BYTES=4096, WATCH_SECONDS=0),
+        patch.multiple(limits, CHUNK_BYTES=4096, CRASH_CHECK_SECONDS=0),
     ]
 
 
@@ -116,8 +117,12 @@ def prepare(team, slept):
 
 def kill(member):
     """A member's process dies, as its bell shows."""
-    if member._bell:
-        silence(member.team, member._bell)
+    if member._me._bell:
+        silence(member.team, member._me._bell)
+
+
+def is_by_human(member):
+    return member._by_human
 
 
 def is_rung(bell):
@@ -128,11 +133,11 @@ def silence(team, bell):
     Path(team.root, "bells", bell.token).unlink(missing_ok=True)
 
 
-def attach_link(team, machine, bell, family):
+def register_link(team, machine, bell, family):
     """What a link does as it starts. Returns the store's id."""
     with team.engine as tx:
         streams.switch(tx, True)
-        streams.attach_link(tx, machine, bell.token, family)
+        streams.register_link(tx, machine, bell.token, family)
         tx.durable = True
         return tx.settings.store
 
@@ -140,7 +145,7 @@ def attach_link(team, machine, bell, family):
 def forget(team, machine):
     """What `team net remove` does to the store."""
     with team.engine as tx:
-        machines.forget(tx, machine)
+        removing.remove(tx, machine)
 
 
 # The disk

@@ -6,8 +6,8 @@ from msgspec import msgpack
 
 from core.histories import inside
 from teammates import Member, Team, TeamError
-from teammates.member.agent import Agent
-from teammates.member.guest import Guests
+from teammates.api.agent import Agent
+from teammates.api.guests import Guests
 from teammates.net.exchange import Exchange
 from teammates.net.frames import Card, Frame
 
@@ -88,7 +88,7 @@ class Machine:
         else:
             member = Agent(name, self.team, folder)
             wishes = {"about": None, "labels": LABELS[name], "when_busy": "reject" if name == "di" else None}
-            call(member.sit, "test", wakes=True, session=session, takeover=takeover, numbered=False, **wishes)
+            call(member.take_seat, "test", wakes=True, session=session, takeover=takeover, numbered=False, **wishes)
         if name not in self.names:
             self.names.append(name)
         self.processes[name], self.unconfirmed[name] = member, []
@@ -107,7 +107,7 @@ class Machine:
     # The link
 
     def start_link(self):
-        store = inside.attach_link(self.team, self.id, self.bell, self.family)
+        store = inside.register_link(self.team, self.id, self.bell, self.family)
         self.uptime = self.due = 0.0  # The link's clock, which stands still in sleep.
         self.link = Exchange(Card(self.id, self.name, store, next(self.runs), self.family), self.team.engine, self)
         for other in self.world.live:

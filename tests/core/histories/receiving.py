@@ -15,12 +15,12 @@ def hand(turn, member, deliveries, confirm):
     ids = turn.machine.unconfirmed.setdefault(member.name, [])
     ids += [id for delivery in deliveries for id in delivery.ids]
     if confirm and ids:
-        turn.call(member.confirm, ids.copy())
+        turn.call(member.mark_seen, ids.copy())
         ids.clear()
 
 
 def look(turn, agent):
-    hand(turn, agent, turn.call(agent.look, steers=turn.chance(0.8)).deliveries, confirm=turn.chance(0.8))
+    hand(turn, agent, turn.call(agent.take_mail, steers=turn.chance(0.8)).deliveries, confirm=turn.chance(0.8))
 
 
 @entry(8, basic=True)
@@ -34,14 +34,14 @@ def receive(turn):
     if turn.chance(0.05):
         delivery = asyncio.run(turn.call(member.arecv, 0, notes))
     else:
-        delivery = turn.call(member.recv, 0, notes, confirmed=confirmed)
+        delivery = turn.call(member.recv, 0, notes, mark_seen=confirmed)
     hand(turn, member, [delivery] if delivery else [], confirm=turn.chance(0.5))
 
 
 @entry(2)
 def ride(turn):
     agent = turn.agent()
-    ids, text = turn.call(agent.ride, new_run=turn.chance(0.5))
+    ids, text = turn.call(agent.riders, new_run=turn.chance(0.5))
     turn.witness.handed(turn.machine, agent, ids, text)
     turn.machine.unconfirmed[agent.name] += ids
 
@@ -115,14 +115,14 @@ def fail_a_run(turn):
 
 @entry()
 def block_or_unblock(turn):
-    turn.call(turn.agent().set_blocked, turn.pick("needs a permission", None))
+    turn.call(turn.agent().blocked, turn.pick("needs a permission", None))
 
 
 @entry()
 def wait_for_mail_or_stop(turn):
     agent = turn.agent()
-    turn.call(agent.set_listening, False)
-    turn.call(agent.set_listening, True)
+    turn.call(agent.listening, False)
+    turn.call(agent.listening, True)
 
 
 @entry()
@@ -139,4 +139,4 @@ def begin_a_conversation(turn):
 
 @entry()
 def spend(turn):
-    turn.call(turn.agent().spent, 100, turn.pick(None, 0.6))
+    turn.call(turn.agent().usage, 100, turn.pick(None, 0.6))

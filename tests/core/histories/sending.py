@@ -1,5 +1,6 @@
 """Sending, replying and overruling, as entries of the catalog."""
 
+from core.histories import inside
 from core.histories.catalog import DAY, HOUR, MINUTE, entry
 from core.histories.machine import LABEL
 from teammates.protocol.kinds import CLOSING, PRIORITIES, WORK
@@ -94,9 +95,11 @@ def send_with_an_id(turn):
     first = turn.witness.first_sends.get((turn.machine, member.name, key))
     if first is None:
         sent = send(turn, member, turn.pick("task", "note"), id=key)
-        turn.witness.first_sends[turn.machine, member.name, key] = sent, member.by_human
+        turn.witness.first_sends[turn.machine, member.name, key] = sent, inside.is_by_human(member)
     elif turn.chance(0.6):
-        (message, method, values, options), member.by_human = first
+        (message, method, values, options), by_human = first
+        member = turn.machine.member(member.name) if member.name in turn.machine.names else member
+        member = member.as_human() if by_human else member
         again = turn.call(getattr(member, method.__name__), *values, **options)
         turn.witness.accepted(turn.machine, member, again, message.body)
         turn.witness.expect(again.id == message.id, "doubled", f"Repeating {message.id} has sent {again.id} too.")

@@ -1,8 +1,10 @@
 """A history in words, for whoever reads a failure."""
 
+import re
+
 from teammates import Member
-from teammates.member.agent import Look
-from teammates.member.deliveries import Delivery
+from teammates.api.agent import TakenMail
+from teammates.api.deliveries import Delivery
 from teammates.protocol.messages import Message
 
 
@@ -17,7 +19,7 @@ def _call(machine, owner, method, values, options, result):
 
 
 def _short(value):
-    if isinstance(value, Look):
+    if isinstance(value, TakenMail):
         return _short(value.deliveries)
     if isinstance(value, Delivery):
         return _short(value.message)
@@ -25,4 +27,4 @@ def _short(value):
         return f"{value.kind} {value.id}"
     if isinstance(value, list):
         return f"[{', '.join(map(_short, value))}]"
-    return str(value)[:32]
+    return re.sub(r"/dev/shm/\w+", "", str(value))[:32]  # the folder differs from run to run

@@ -86,7 +86,7 @@ class Witness:
     def acts_on(self, member, id):
         """Replying to a message, or working under it, shows that it was read."""
         self.read.add((id, inside.key_of(member)))
-        if member.by_human:
+        if inside.is_by_human(member):
             self.read.update((id, key) for key in inside.column(member.team, "members") if key.startswith("human/"))
         self.learned.update((it, inside.key_of(member)) for it in inside.column(member.team, "closes", id))
 

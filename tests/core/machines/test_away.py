@@ -3,8 +3,9 @@
 import pytest
 
 from core.crew import DAY, HOUR, MINUTE, Wire, deliver, ids, logged, unread, woken_with
-from teammates.engine import machines, standstills, streams
-from teammates.engine.standstills import Standstill
+from teammates.engine.machines import meeting, reaching, removing, streams
+from teammates.engine.queries import stuck_mail
+from teammates.engine.queries.stuck_mail import StuckMail
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def ended(request, how):
 
 
 def found(crew):
-    return crew.team.engine.read(standstills.find)
+    return crew.team.engine.read(stuck_mail.find)
 
 
 def test_the_asker_is_woken_once_after_two_minutes_without_the_workers_machine(wire, ana, bo):
@@ -177,18 +178,18 @@ def test_a_note_waits_for_an_absent_machine_for_ever(wire, ana, bo):
 def test_a_note_that_left_and_was_never_taken_in_is_a_dead_letter_after_a_day(wire, ana, bo):
     note = ana.tell("bo", "x")
     wire.carry("a", "b")
-    wire.later(DAY - 1, lanes=())
+    wire.later(DAY - 1, stream_kinds=())
     assert wire.a.state(note) == "sent"
-    wire.later(1, lanes=())
+    wire.later(1, stream_kinds=())
     assert wire.a.state(note) == "sent"  # its receipt may be about to come
-    wire.later(120, lanes=())
+    wire.later(120, stream_kinds=())
     why = "its recipient's machine did not take it in"
     assert unread(wire.a.human()) == [f"The note {note.id} is a dead letter: {why}."]
 
 
 def test_a_note_that_is_still_on_its_way_is_no_dead_letter(wire, ana, bo):
     note = ana.tell("bo", "x")
-    wire.later(2 * DAY, lanes=())
+    wire.later(2 * DAY, stream_kinds=())
     assert wire.a.state(note) == "sent"
 
 
@@ -226,7 +227,7 @@ def test_an_asker_on_another_machine_hears_of_a_blocked_worker_after_two_minutes
     request = ana.ask("bo", "x")
     wire.flush()
     deliver(bo)
-    bo.set_blocked("may I?")
+    bo.blocked("may I?")
     wire.later(2 * MINUTE - 1)
     assert (unread(wire.b.human()), unread(wire.a.human()), unread(ana)) == (['bo is blocked: "may I?".'], [], [])
     wire.later(1)
@@ -244,7 +245,7 @@ def test_removing_a_machine_fails_what_waits_on_it_and_frees_its_names_and_claim
     assert woken_with(ana) == [ended(request, "failed: the machine b was removed")]
     assert (wire.a.state(note), [it.holder for it in wire.a.team.claims()]) == ("failed", ["ana"])
     assert [it.name for it in wire.a.team.roster()] == ["ana"]
-    assert wire.a.team.engine.read(streams.streams) == wire.a.team.engine.read(machines.known) == []
+    assert wire.a.team.engine.read(streams.streams) == wire.a.team.engine.read(lambda tx: tx.machines()) == []
     assert logged(wire.a, "machine")[-2:] == ["b is unreachable", "the machine b was removed"]
     assert wire.a.member("bo").status().me.local
 
@@ -254,7 +255,7 @@ def test_removing_the_askers_machine_stops_the_worker(wire, ana, bo):
     wire.flush()
     deliver(bo)
     wire.remove("a", "b")
-    look = bo.look(steers=True)
+    look = bo.take_mail(steers=True)
     assert (look.stop, wire.b.state(request)) == (True, "canceled")
     assert f"{ended(request, 'canceled: the machine a was removed')} Stop working on it." in [
         it.body for it in bo.inbox(all=True)
@@ -265,30 +266,32 @@ def test_a_machine_with_a_new_store_starts_over(wire, ana, bo):
     request = ana.ask("bo", "x")
     wire.flush()
     with wire.a.team.engine as tx:
-        machines.meet(tx, "b", "another store", "laptop")
+        meeting.meet(tx, "b", "another store", "laptop")
     assert woken_with(ana) == [ended(request, "failed: the machine b started a new team")]
-    assert [(it.name, it.store) for it in wire.a.team.engine.read(machines.known)] == [("laptop", "another store")]
+    assert [(it.name, it.store) for it in wire.a.team.engine.read(lambda tx: tx.machines())] == [
+        ("laptop", "another store")
+    ]
 
 
 def test_a_machine_that_is_met_again_only_changes_its_name(wire, ana, bo):
     store = wire.b.team.engine.read(streams.settings).store
     wire.flush()
     with wire.a.team.engine as tx:
-        machines.meet(tx, "b", store, "laptop")
-        for unknown in (machines.forget, machines.caught_up):
+        meeting.meet(tx, "b", store, "laptop")
+        for unknown in (removing.remove, reaching.caught_up):
             unknown(tx, "z")
-        machines.set_reachable(tx, "z", True)
+        reaching.set_reachable(tx, "z", True)
     assert (wire.a.team.profile("bo").machine, wire.waiting("a", "b")) == ("laptop", [])
 
 
 def test_only_a_live_links_word_says_that_a_machine_is_in_reach(wire):
-    assert wire.a.team.engine.read(machines.out_of_reach) == ["b"]
+    assert wire.a.team.engine.read(reaching.out_of_reach) == ["b"]
     bell = wire.a.team.new_bell()
     with wire.a.team.engine as tx:
-        streams.attach_link(tx, "a", bell.token)
-        assert machines.out_of_reach(tx) == ["b"]
-        machines.set_reachable(tx, "b", True)
-        assert machines.out_of_reach(tx) == []
+        streams.register_link(tx, "a", bell.token)
+        assert reaching.out_of_reach(tx) == ["b"]
+        reaching.set_reachable(tx, "b", True)
+        assert reaching.out_of_reach(tx) == []
 
 
 # What the doctor is told
@@ -298,9 +301,7 @@ def test_mail_that_waits_for_the_network_to_be_turned_on_is_a_remark(wire, ana, 
     assert found(wire.a) == []
     for what in ("1 message", "2 messages"):
         ana.tell("bo", "x")
-        assert found(wire.a) == [
-            Standstill(f"the network is off, and holds up {what} for b", "{team} net start", False)
-        ]
+        assert found(wire.a) == [StuckMail(f"the network is off, and holds up {what} for b", "{team} net start", False)]
 
 
 @pytest.mark.parametrize("state", ["left", "not left", "away"])
@@ -320,7 +321,7 @@ def test_mail_that_left_half_a_minute_ago_and_reached_nobody_is_a_fault(wire, an
     wire.a.now += 1
     text = f"1 message for b left 31s ago, but reached no member there; the first is {note.id}"
     fix = "run `team doctor` on b; if the name has moved, cancel and resend"
-    assert found(wire.a) == [Standstill(text, fix, True)] * (state == "left")
+    assert found(wire.a) == [StuckMail(text, fix, True)] * (state == "left")
 
 
 def test_an_idle_agent_that_does_not_take_its_mail_is_a_fault_on_its_own_machine(wire, ana, bo):
@@ -331,7 +332,7 @@ def test_an_idle_agent_that_does_not_take_its_mail_is_a_fault_on_its_own_machine
     assert found(wire.b) == []
     wire.later(1)
     text = f"bo is idle, yet has not taken {request.id} for 31s"
-    assert found(wire.b) == [Standstill(text, "look at the terminal of bo, or start it again", True)]
+    assert found(wire.b) == [StuckMail(text, "look at the terminal of bo, or start it again", True)]
     assert found(wire.a) == []
     bo.run_started(by_human=True)
     wire.later(MINUTE)

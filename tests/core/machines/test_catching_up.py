@@ -6,7 +6,8 @@ import pytest
 
 from core.crew import DAY, HOUR, MINUTE, deliver, ids, logged, synced, was_rung, woken_with
 from teammates import Refused
-from teammates.engine import machines, pausing, processes, streams
+from teammates.engine import pausing
+from teammates.engine.machines import meeting, reaching, streams
 from teammates.net.exchange import Exchange
 from teammates.net.frames import Card, Echo, Frame
 from teammates.protocol import limits
@@ -51,7 +52,7 @@ def test_work_that_was_canceled_during_a_partition_never_reaches_the_model(wire,
         assert deliver(bo) == []
     assert not was_rung(bo)
     with wire.b.team.engine as tx:
-        machines.caught_up(tx, "a")
+        reaching.caught_up(tx, "a")
     assert (was_rung(bo), ids(deliver(bo)), wire.b.state(task)) == (True, [kept.id], "canceled")
     assert logged(wire.b, "caught_up") == ["a", "c", "a"]
 
@@ -137,7 +138,7 @@ def test_nothing_waits_for_a_network_that_has_been_turned_off(wire, ana, bo, sta
     with wire.b.team.engine as tx:
         streams.switch(tx, True)
         streams.switch(tx, stays_on)
-        streams.detach_link(tx)
+        streams.unregister_link(tx)
         assert tx.settings.link is None
     assert (ids(deliver(bo)), wire.b.status("ana")) == ([] if stays_on else [request.id], "unreachable")
 
@@ -164,7 +165,7 @@ def test_a_cancel_that_is_parked_behind_files_goes_with_its_request(wire, ana, b
     ana.tell("bo", "between them", attach=["file"])
     assert wire.pick_up("a", 1, most_bytes=1)
     ana.cancel(task.id)
-    wire.flush(lanes=[0])
+    wire.flush(stream_kinds=[0])
     wire.drop_off(-1 - [it[2] for it in wire.in_flight[::-1]].index(1))
     assert (deliver(bo), wire.b.state(task), bo.inbox()) == ([], "canceled", [])
     wire.flush()
@@ -179,7 +180,9 @@ def test_the_link_lets_mail_through_once_it_has_all_that_a_fresh_answer_spoke_of
     exchange.step(0)
     first = ana.ask("bo", "x")
     ana.tell("bo", "y")
-    end = next(it.written for it in wire.a.team.engine.read(streams.streams) if (it.machine, it.lane) == ("b", 0))
+    end = next(
+        it.written for it in wire.a.team.engine.read(streams.streams) if (it.machine, it.stream_kind) == ("b", 0)
+    )
     exchange.received(Card("a", "a", stores["a"], 1), Frame(stores["b"], 1, Echo(1, 1, 0), (0, 0), end), 1)
     for expected in ([], [first.id]):
         wire.carry("a", "b", most_bytes=1)
@@ -290,8 +293,8 @@ def test_a_newcomer_is_told_of_every_decision_and_by_each_machine_of_its_own_mem
         member.tell("*", f"by {member.name}", "decision")
     wire.flush()
     with synced(wire.a) as tx:
-        machines.meet(tx, "z", "store", "z")
-    assert [name for name, _ in wire.waiting("a", "z")] == ["Card", "Claimed", "Mail", "Decided"]
+        meeting.meet(tx, "z", "store", "z")
+    assert [name for name, _ in wire.waiting("a", "z")] == ["Presence", "Claimed", "Mail", "Decided"]
     wire.join("a", wire.add())
     assert ([it.holder for it in wire.d.team.claims()], decisions(wire.d)) == (["ana"], ["by ana", "by bo"])
     assert [it.name for it in wire.d.team.roster()] == ["ana"]
@@ -319,7 +322,7 @@ def test_hearsay_brings_back_no_machine_that_was_removed_here(wire, ana, bo):
     wire.remove("b", "c")
     wire.join("a", wire.add())
     wire.join("c", "d")
-    assert [it.id for it in wire.c.team.engine.read(machines.known)] == ["a", "d"]
+    assert [it.id for it in wire.c.team.engine.read(lambda tx: tx.machines())] == ["a", "d"]
 
 
 # Starting a link
@@ -327,7 +330,7 @@ def test_hearsay_brings_back_no_machine_that_was_removed_here(wire, ana, bo):
 
 def test_a_link_is_started_at_most_every_five_seconds_unless_that_is_allowed(wire, monkeypatch):
     started = []
-    monkeypatch.setattr(processes, "start_link", lambda root: started.append(wire.a.now - then))
+    monkeypatch.setattr("teammates.engine.engine.start_link", lambda root: started.append(wire.a.now - then))
     then = wire.a.now
     wire.a.set_engines(starts_link=True)
     for seconds in (0, 5, 1, 1):

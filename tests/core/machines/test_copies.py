@@ -3,7 +3,8 @@
 import pytest
 
 from core.crew import DAY, Wire, deliver, ids, logged, synced, unread, woken_with
-from teammates.engine import copies, outbound, streams
+from teammates.engine.machines import copies, streams
+from teammates.engine.mail import outbound
 from teammates.protocol.records import Target
 
 
@@ -40,7 +41,7 @@ def test_a_link_that_starts_again_as_the_same_machine_sends_nothing_again(wire, 
 
 def test_becoming_a_new_machine_is_logged_and_on_the_disk(wire):
     with synced(wire.a) as tx:
-        streams.attach_link(tx, "z", "1-none", "a")
+        streams.register_link(tx, "z", "1-none", "a")
     assert logged(wire.a, "machine")[-1] == "this folder is a copy, and goes on as a new machine"
 
 
@@ -287,9 +288,9 @@ def test_a_request_that_a_clone_offers_under_another_number_runs_once(wire, ana,
 
 def test_a_copy_that_has_lost_its_key_outranks_its_original(wire, ana, bo):
     with wire.a.team.engine as tx:
-        before = tx.mate("ana").epoch
-        copies.start_over(tx, is_kin=False)
-        assert tx.mate("ana").epoch == before + 1
+        before = tx.member("ana").epoch
+        copies.start_over(tx, knows_original=False)
+        assert tx.member("ana").epoch == before + 1
 
 
 @pytest.mark.parametrize("then", ["stays away", "is removed", "returns"])

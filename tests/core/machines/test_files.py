@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from core.crew import DAY, Wire, logged, unread, woken_with
-from teammates.engine import streams, transfers
+from teammates.engine.machines import streams, transfers
 from teammates.protocol.limits import BODY_BYTES, CHUNK_BYTES, SPARE_BYTES
 from teammates.protocol.records import Chunk
 from teammates.store import files
@@ -52,7 +52,7 @@ def test_files_of_any_size_arrive_whole_and_read_only(wire, ana, bo, tmp_path):
         [2, "over", 0],
         [2, "over", CHUNK_BYTES],
     ]
-    wire.flush(lanes=[0])
+    wire.flush(stream_kinds=[0])
     for _ in range(4):
         assert unread(bo) == []
         wire.carry("a", "b", 1, most_bytes=1)
@@ -64,8 +64,8 @@ def test_files_of_any_size_arrive_whole_and_read_only(wire, ana, bo, tmp_path):
 
 def test_a_file_may_come_before_its_message(wire, ana, bo):
     ana.tell("bo", "x", attach=["plan"])
-    wire.flush(lanes=[1])
-    wire.flush(lanes=[0])
+    wire.flush(stream_kinds=[1])
+    wire.flush(stream_kinds=[0])
     assert (kept(wire.b), unread(bo)) == ({"plan": DATA}, ["x"])
 
 
@@ -73,7 +73,7 @@ def test_a_file_holds_up_no_other_senders_mail(wire, ana, bo):
     ana.tell("bo", "first", attach=["plan"])
     ana.tell("bo", "second")
     wire.a.member("cy").tell("bo", "other")
-    wire.flush(lanes=[0])
+    wire.flush(stream_kinds=[0])
     assert unread(bo) == ["other"]
     wire.flush()
     assert unread(bo) == ["other", "first", "second"]
@@ -120,7 +120,7 @@ def test_a_write_that_fails_midway_leaves_no_part_of_any_file(wire, ana, bo, mon
 
     note = ana.tell("bo", "x", attach=["plan", "plan"])
     monkeypatch.setattr(files, "write", write)
-    wire.flush(lanes=[1])
+    wire.flush(stream_kinds=[1])
     assert kept(wire.b) == {}
     wire.flush()
     why = "the recipient's machine could not write it: out of order" if number == errno.EIO else NO_ROOM
@@ -169,7 +169,7 @@ def test_a_newcomer_gets_the_files_of_the_decisions(wire, ana, bo):
 
 def test_removing_a_machine_clears_away_what_it_had_half_sent(wire, ana, bo):
     ana.tell("bo", "x", attach=["plan"])
-    wire.flush(lanes=[0])
+    wire.flush(stream_kinds=[0])
     wire.carry("a", "b", 1, most_bytes=1)
     assert kept(wire.b) == {"plan": DATA[:CHUNK_BYTES]}
     wire.remove("a", "b")
@@ -180,7 +180,7 @@ def test_a_chunk_never_changes_a_file_that_has_arrived_or_that_another_machine_i
     wire.join("b", wire.add())
     note = ana.tell("bo", "x", attach=["plan"])
     stray = Chunk(note.id, 0, "plan", 0, "AAAA", 3)
-    wire.flush(lanes=[1])
+    wire.flush(stream_kinds=[1])
     with wire.b.team.engine as tx:
         transfers.take(tx, "c", stray)
     wire.flush()
@@ -233,7 +233,7 @@ def test_a_file_that_found_no_room_is_taken_when_it_begins_again(wire, ana, bo, 
     note = ana.tell("bo", "x", attach=["plan"])
     with monkeypatch.context() as full:
         full.setattr(files, "free_bytes", lambda root: 0)
-        wire.flush(lanes=[1])
+        wire.flush(stream_kinds=[1])
     for start in range(0, len(DATA), CHUNK_BYTES):
         with wire.a.team.engine as here, wire.b.team.engine as there:
             transfers.take(there, "a", transfers.filled(here, "b", Chunk(note.id, 0, "plan", start, size=len(DATA))))

@@ -4,7 +4,8 @@ import pytest
 
 from core.crew import DAY, MINUTE, deliver, ids, logged, unread, was_rung, woken_with
 from teammates import Refused
-from teammates.engine import machines, members
+from teammates.engine.machines import meeting, reaching
+from teammates.engine.members import roster
 from teammates.protocol import limits
 
 
@@ -313,7 +314,7 @@ def test_another_machine_cannot_fill_the_roster_past_its_limit(wire, ana, bo, mo
 def test_a_person_never_moves_to_a_machine_that_is_no_copy_of_theirs(wire):
     wire.a.human()
     wire.flush()
-    card = wire.a.team.engine.read(lambda tx: members.human(tx).card())._replace(epoch=9)
+    card = wire.a.team.engine.read(lambda tx: roster.human(tx).presence())._replace(epoch=9)
     for target in "ab":
         wire.post("c", target, card)
     assert homes(wire, "user") == "aaa"
@@ -334,8 +335,8 @@ def test_a_request_that_was_offered_twice_is_adopted_once(wire, ana, bo, asked):
 def test_an_unread_answer_follows_its_asker_although_its_machine_has_started_anew(wire, bo, asked):
     bo.reply("y"), wire.flush(), wire.part("b")
     with wire.a.team.engine as tx:
-        machines.meet(tx, "b", "another store", "b")
-        machines.set_reachable(tx, "b", True)
+        meeting.meet(tx, "b", "another store", "b")
+        reaching.set_reachable(tx, "b", True)
     assert woken_with(take_over(wire, "ana", "c")) == ["Before you moved, this answer came from bo:\n\ny"]
 
 

@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 from core.crew import HOUR, MINUTE, Crew, logged, synced, unread, woken_with
-from teammates.engine import inbound, standstills, streams
-from teammates.engine.standstills import Standstill
+from teammates.engine.machines import streams
+from teammates.engine.mail import inbound
+from teammates.engine.queries import stuck_mail
+from teammates.engine.queries.stuck_mail import StuckMail
 from teammates.guard import alarms
 from teammates.protocol.messages import Attachment
 from teammates.protocol.names import FAULT_THREAD
@@ -56,7 +58,9 @@ def test_an_acknowledgement_drops_the_records_up_to_it(wire, ana, bo):
         assert not streams.acked(tx, "b", 0, three[0] + 1, three[2])
         assert streams.acked(tx, "b", 0, two[0], two[2])
         assert streams.outgoing(tx, "b", 0, 0, 1 << 20) == [three]
-        assert ("b", 0, three[0], two[0]) in [(it.machine, it.lane, it.written, it.acked) for it in streams.streams(tx)]
+        assert ("b", 0, three[0], two[0]) in [
+            (it.machine, it.stream_kind, it.written, it.acked) for it in streams.streams(tx)
+        ]
 
 
 def test_a_batch_has_at_most_512_records(wire):
@@ -98,9 +102,9 @@ def test_the_doctor_reports_a_record_that_was_passed_over_until_the_human_has_re
     wire.flush()
     text = "a timer or a record from another machine failed, and was passed over"
     fix = f"read about it: {{team}} inbox --thread {FAULT_THREAD} --mark-read"
-    assert wire.b.team.engine.read(standstills.find) == [Standstill(text, fix, True)]
+    assert wire.b.team.engine.read(stuck_mail.find) == [StuckMail(text, fix, True)]
     assert (len(wire.b.human().inbox(thread=FAULT_THREAD, mark_read=True)), len(logged(wire.b, "dropped"))) == (5, 7)
-    assert wire.b.team.engine.read(standstills.find) == []
+    assert wire.b.team.engine.read(stuck_mail.find) == []
 
 
 @pytest.mark.parametrize("data", [b"", b'[0,["Unknown",[]]]', b'[0,["Mail",[1]]]'])

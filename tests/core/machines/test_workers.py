@@ -3,7 +3,8 @@
 import pytest
 
 from core.crew import DAY, HOUR, MINUTE, crash, deliver, ids, logged, unread, woken_with
-from teammates.engine import claims, endings
+from teammates.engine.mail import endings
+from teammates.engine.members import claims
 from teammates.guard import alarms
 
 
@@ -28,7 +29,7 @@ def out_of_order(*_, **__):
 def test_a_note_is_done_once_it_has_been_seen_there(wire, ana, bo):
     note = ana.tell("bo", "x")
     wire.flush()
-    bo.confirm([note.id])
+    bo.mark_seen([note.id])
     wire.later(5)
     receipt = ana.show(note.id).receipts["bo"]
     assert (receipt.state, receipt.seen_at) == ("seen", wire.a.now)
@@ -68,11 +69,11 @@ def test_each_long_block_is_told_and_the_humans_notice_goes_when_it_is_over(wire
     begin(wire, bo, ana.ask("bo", "x"))
     told = []
     for seconds in (2 * MINUTE, 2 * MINUTE - 1, 2 * MINUTE):
-        bo.set_blocked("may I?")
+        bo.blocked("may I?")
         assert unread(wire.b.human()) == ['bo is blocked: "may I?".']
         wire.later(seconds)
         warnings = woken_with(ana)
-        bo.set_blocked(None)
+        bo.blocked(None)
         wire.later(MINUTE)
         told.append((len(warnings), unread(wire.b.human())))
     assert told == [(1, []), (0, []), (1, [])]
@@ -82,7 +83,7 @@ def test_a_person_is_told_of_a_block_as_an_asker_only_on_another_machine(wire, b
     near, far = wire.b.human(), wire.a.human()
     requests = [it.ask("bo", "x") for it in (near, far)]
     wire.flush()
-    bo.set_blocked("may I?")
+    bo.blocked("may I?")
     wire.later(2 * MINUTE)
     assert [[it.re for it in person.inbox()] for person in (near, far)] == [[None], [requests[1].id]]
 
@@ -91,7 +92,7 @@ def test_work_for_anyone_that_a_blocked_worker_has_not_begun_goes_to_another_mac
     request = ana.ask("@qa", "x", any=True)
     cy = wire.c.agent("cy", labels=["qa"])
     wire.flush()
-    bo.set_blocked("may I?")
+    bo.blocked("may I?")
     wire.flush()
     assert (ids(deliver(cy)), unread(ana), ana.show(request.id).receipts["cy"].attempt) == ([request.id], [], 1)
 

@@ -11,7 +11,7 @@ SECTION = Section(
         Command(
             "run",
             "Start your agent in this folder as a member",
-            "teammates.hosts.launcher:run",
+            "teammates.launch.run:run",
             (
                 Arg("harness", "pi, claude, codex or opencode; with --headless, pi, opencode, gemini or acp"),
                 Arg("args", "after --, the harness's own arguments", "list", optional=True),
@@ -25,16 +25,16 @@ SECTION = Section(
         Command(
             "up",
             "Start a member in each folder that has none running, as its persona.yaml says",
-            "teammates.hosts.crew:up",
+            "teammates.launch.up:up",
             (Arg("folders", "the members' working folders", "list", metavar="DIR", completes="file"), _HEADLESS, _NEW),
             "team up designer developer tester --team forex",
             CLI,
         ),
-        Command("down", "Stop all that `team up` started", "teammates.hosts.crew:down", (), "team down", CLI),
+        Command("down", "Stop all that `team up` started", "teammates.launch.up:down", (), "team down", CLI),
         Command(
             "mcp",
             "Serve the team's tools to any MCP client, on standard input and output",
-            "teammates.hosts.mcp.server:serve",
+            "teammates.harnesses.mcp.server:serve",
             (Arg("--home", "where teams are kept; else TEAM_HOME", metavar="DIR"),),
             "team mcp --team forex --as cursor",
             CLI,

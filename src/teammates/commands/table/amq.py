@@ -10,14 +10,14 @@ SECTION = Section(
         Command(
             "amq start",
             "Bridge an AMQ root in the background, so that whoever uses `amq` there is a teammate",
-            "teammates.hosts.amq.commands:start",
+            "teammates.bridges.amq.commands:start",
             (Arg("--root", f"the AMQ root; {_ROOT}", metavar="DIR", completes="file"),),
             "team amq start --root .agent-mail",
         ),
         Command(
             "amq stop",
             "Stop the bridge. Mail waits on both sides until it starts again",
-            "teammates.hosts.amq.commands:stop",
+            "teammates.bridges.amq.commands:stop",
             (),
             "team amq stop",
         ),

@@ -9,7 +9,7 @@ SECTION = Section(
         Command(
             "setup",
             "Install the extension into Pi, leaving its settings as they are",
-            "teammates.hosts.pi.setup:setup",
+            "teammates.harnesses.pi.setup:setup",
             (Arg("harness", "pi", choices=("pi",)), Arg("--remove", "take it out again", "flag")),
             "team setup pi",
             CLI,
@@ -17,7 +17,7 @@ SECTION = Section(
         Command(
             "join",
             "Join a team; also /team-join",
-            "teammates.hosts.pi.slash:join",
+            "teammates.harnesses.pi.slash:join",
             (
                 Arg("team", "by default, TEAM_CHANNEL or `default`", optional=True),
                 Arg("name", "by default, the persona's or the folder's", optional=True),
@@ -31,12 +31,12 @@ SECTION = Section(
             everyday=True,
         ),
         Command(
-            "leave", "Leave the team, which ends your requests", "teammates.hosts.loop:leave", (), "/team leave", SLASH
+            "leave", "Leave the team, which ends your requests", "teammates.host.loop:leave", (), "/team leave", SLASH
         ),
         Command(
             "connect",
             "Pick a peer from those who are available",
-            "teammates.hosts.pi.slash:connect",
+            "teammates.harnesses.pi.slash:connect",
             (Arg("peer", "if you give none, you are asked", optional=True, completes="member"),),
             "/team connect",
             SLASH,
@@ -44,7 +44,7 @@ SECTION = Section(
         Command(
             "panel",
             "Show a live panel; also Ctrl-t and then r, m or t",
-            "teammates.hosts.pi.slash:panel",
+            "teammates.harnesses.pi.slash:panel",
             (Arg("name", "the default is roster", optional=True, choices=("roster", "log", "tasks", "off")),),
             "/team panel tasks",
             SLASH,

@@ -72,7 +72,7 @@ SECTION = Section(
             (Arg("query"), *(arg._replace(hidden=True) for arg in FILTERS)),
             surfaces=TOOL,
         ),
-        Command("team_leave", "Leave the team.", "teammates.hosts.loop:leave", surfaces=TOOL),
+        Command("team_leave", "Leave the team.", "teammates.host.loop:leave", surfaces=TOOL),
         Command(
             "team_wait",
             "Wait for your next mail, which cannot wake you here. Call it when you have nothing else to do.",
@@ -83,7 +83,7 @@ SECTION = Section(
         Command(
             "team_join",
             "Join a team of peer agents on this machine. Only if your user asks you to.",
-            "teammates.hosts.loop:join",
+            "teammates.host.loop:join",
             (
                 Arg("--team"),
                 Arg("--name", "your name on it"),

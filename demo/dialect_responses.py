@@ -1,0 +1,76 @@
+"""OpenAI's responses, which Codex speaks.
+
+A tool in a namespace is named `namespace.tool` here. Codex's models reach most tools from a script, given to `exec`;
+those are listed like any other, and a call of one is rendered as such a script.
+"""
+
+import json
+import re
+import uuid
+
+from demo.script import Call, Request, Turn, sse
+
+
+def accepts(path):
+    return path.endswith("/responses")
+
+
+def text_of(content):
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+def parse(body):
+    system, turns, called = [body.get("instructions", "")], [], set()
+    offered = list(body.get("tools") or [])
+    for item in body["input"]:
+        if "tools" in item:
+            offered += item["tools"]
+        elif item.get("role") in ("system", "developer"):
+            system.append(text_of(item["content"]))
+        elif "role" in item:
+            turns.append(Turn(item["role"], text_of(item["content"])))
+        elif item["type"] in ("function_call", "custom_tool_call"):
+            called.add(item["call_id"])
+            args = json.loads(item["arguments"]) if "arguments" in item else {"input": item["input"]}
+            turns.append(Turn("assistant", "", [Call(item["name"], args)]))
+        elif "output" in item:
+            # An output that answers no call is mail, which the rig reads in the user's turns.
+            turns.append(Turn("tool" if item.get("call_id") in called else "user", text_of(item["output"])))
+    tools = {}
+    for tool in offered:
+        if tool["type"] == "namespace":
+            tools |= {f"{tool['name']}.{inner['name']}": inner for inner in tool["tools"]}
+        else:
+            tools[tool.get("name", tool["type"])] = tool
+    described = tools.get("functions.exec", {}).get("description", "")
+    for name, description in re.findall(r"^### `(\w+)`\n(.*?)exec tool declaration", described, re.M | re.S):
+        tools[name] = {"type": "scripted", "description": description}
+    return Request("\n".join(system), tools, turns, body["model"])
+
+
+def item_of(call, request):
+    if request.tools.get(call.name, {}).get("type") == "scripted":
+        script = f"const r = await tools.{call.name}({json.dumps(call.args.get('input', call.args))});"
+        call = Call("functions.exec", {"input": script + "text(r.content?.[0].text ?? r.output ?? r)"})
+    namespace, _, name = call.name.rpartition(".")
+    item = {"call_id": f"call_{uuid.uuid4().hex}", "name": name, "namespace": namespace or None}
+    if request.tools.get(call.name, {}).get("type") == "custom":
+        return {**item, "type": "custom_tool_call", "input": call.args["input"]}
+    return {**item, "type": "function_call", "arguments": json.dumps(call.args)}
+
+
+def render(reply, request):
+    said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.text}]}
+    items = [said] * bool(reply.text) + [item_of(call, request) for call in reply.calls]
+    usage = {
+        "input_tokens": reply.input_tokens,
+        "output_tokens": reply.output_tokens,
+        "total_tokens": reply.input_tokens + reply.output_tokens,
+    }
+    response = {"id": f"resp_{uuid.uuid4().hex}"}
+    events = [
+        {"type": "response.created", "response": response},
+        *({"type": "response.output_item.done", "item": item} for item in items),
+        {"type": "response.completed", "response": {**response, "usage": usage}},
+    ]
+    return "text/event-stream", sse(events, named=True)

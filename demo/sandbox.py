@@ -1,0 +1,129 @@
+"""Where real programs run under test: an empty environment, a scratch home, and no network but loopback."""
+
+import contextlib
+import ctypes
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from demo.script import PATIENCE_SECONDS
+
+ROOT = Path(__file__).resolve().parents[1]
+TOOLS = ROOT / ".tools/bin"
+PATH = f"{Path(sys.executable).parent}:{TOOLS}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+CLONE_NEWNET = 0x40000000
+
+
+def leave_network():
+    """Move this thread, and all that it starts from now on, to a new network with only loopback.
+
+    Returns an executor whose one thread stayed behind, for the test that installs packages.
+    """
+    outside = ThreadPoolExecutor(1)
+    outside.submit(int).result()
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET):
+        raise OSError(ctypes.get_errno(), "cannot make a network namespace; run the tests through scripts/test")
+    subprocess.run(["ip", "link", "set", "lo", "up"], env={"PATH": PATH}, check=True)
+    return outside
+
+
+def harness(name):
+    """The path of the project's own copy of a harness."""
+    assert (TOOLS / name).exists(), f"{name} is not installed; run scripts/tools"
+    return str(TOOLS / name)
+
+
+def until(check, what="the condition", timeout=PATIENCE_SECONDS):
+    """Wait for what announces itself in no way, such as a screen. Returns the first true value of `check()`."""
+    deadline, pause = time.monotonic() + timeout, 0.02
+    while not (value := check()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what() if callable(what) else what}"
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.25)
+    return value
+
+
+def alive(process):
+    """Whether a `psutil.Process` still runs. An orphan that nobody has reaped does not."""
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Sandbox:
+    def __init__(self):
+        self.root = Path(tempfile.mkdtemp(prefix="team-")).resolve()  # short, because socket paths must be
+        self.home = self.folder("home")
+        self.team_home = self.home / ".teammates"
+        self.env = {
+            "PATH": PATH,
+            "HOME": str(self.home),
+            "TEAM_HOME": str(self.team_home),
+            "TMPDIR": str(self.folder("tmp")),
+            "USER": "user",
+            "LOGNAME": "user",
+            "SHELL": "/bin/bash",
+            "LANG": "C.UTF-8",
+            "TERM": "xterm-256color",
+        }
+        self._processes = []
+
+    def folder(self, name):
+        (self.root / name).mkdir(parents=True, exist_ok=True)
+        return self.root / name
+
+    def spawn(self, argv, *, env=None, cwd=None, **options):
+        """`subprocess.Popen`, with `env` added to the sandbox's. The process and its children end with the sandbox."""
+        options.setdefault("stdin", subprocess.DEVNULL)
+        argv = [str(word) for word in argv]
+        process = subprocess.Popen(argv, env=self.env | (env or {}), cwd=cwd or self.root, **options)
+        self._processes.append(process)
+        return process
+
+    def run(self, argv, *, input="", timeout=PATIENCE_SECONDS, **options):
+        """Run a program to its end, with text in and out."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = self.spawn(argv, encoding="utf-8", **pipes, **options)
+        stdout, stderr = process.communicate(input, timeout)
+        return subprocess.CompletedProcess(argv, process.returncode, stdout, stderr)
+
+    def team(self, *words, status=0, **options):
+        """Run `team --json ...`, check its exit status, and return the value that it printed."""
+        done = self.run(["team", "--json", *words], **options)
+        assert done.returncode == status, f"team {words} exited {done.returncode}:\n{done.stdout}{done.stderr}"
+        return json.loads(done.stdout)
+
+    def close(self):
+        for process in reversed(self._processes):
+            if process.poll() is None:
+                kill_tree(process.pid)
+            process.wait()
+            for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+                with contextlib.suppress(OSError):
+                    pipe.close()
+        shutil.rmtree(self.root, ignore_errors=True)
+
+
+def kill_tree(pid):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        for process in (parent, *parent.children(recursive=True)):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def artifact_folder(name):
+    """An empty folder under the ignored artifacts/, which outlives the test."""
+    folder = Path(os.environ.get("TEAM_ARTIFACTS", ROOT / "artifacts")) / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder

@@ -1,0 +1,121 @@
+"""`Agent`: a member whose seat is held by a host, which reports what the model does."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from teammates.api import deliveries
+from teammates.api.deliveries import Delivery
+from teammates.api.member import Member
+from teammates.api.team import Team
+from teammates.engine.members import joining, runs, sessions
+from teammates.engine.settling import settle
+from teammates.protocol.states import Failure
+from teammates.store import repository
+from teammates.system.bells import Bell
+
+
+class TakenMail(NamedTuple):
+    deliveries: list[Delivery]
+    stop: bool  # the request that this run serves was called off
+    sleep_seconds: float  # until mail must be taken again, unless the bell rings
+
+
+class Agent(Member):
+    """Each fact has the same name here, in the host loop and in `engine/members/sessions.py`."""
+
+    def __init__(self, name: str, team: Team, folder: str) -> None:
+        super().__init__(name, team, join=False, remarks=True)
+        self.folder = os.path.realpath(folder)
+
+    @property
+    def bell(self) -> Bell:
+        """It rings when there may be mail to take."""
+        return self._me.bell
+
+    def take_seat(
+        self,
+        harness: str,
+        *,
+        wakes: bool,
+        session: str | None,
+        about: str | None,
+        labels: Sequence[str] | None,
+        when_busy: str | None,
+        takeover: bool,
+        numbered: bool,
+        everyone_is_peer: bool = True,
+    ) -> None:
+        """Join and take the seat. A `numbered` name gets `-2` if another folder uses it."""
+        with self.team.engine as tx:
+            if numbered:
+                self._me.name = joining.name_for(tx, self.name, repository.storable(self.folder))
+            me = sessions.enter(tx, self.name, takeover, not numbered, everyone_is_peer)
+            self._me.take_seat(tx, me, takeover)
+            self._join(tx, about, labels, when_busy, takeover=True, guest=False)
+            sessions.begin(tx, me, harness, wakes, session)
+
+    def take_mail(self, steers: bool, deliver: bool = True) -> TakenMail:
+        """Take all that should reach the model now. None of it counts as seen until `mark_seen` is called.
+
+        `steers` says that mail can be put into a run that is under way.
+        """
+        self.bell.drain()
+        with self.team.engine as tx:
+            me = self._me.row(tx)
+            self._waits.check_for_crashes(tx, me.key)
+            settle(tx)
+            taken = deliveries.take_all(tx, me) if deliver and (steers or not me.run) else []
+            return TakenMail(taken, bool(me.stopping), self._waits.seconds_to_sleep(tx, me.key))
+
+    def riders(self, new_run: bool) -> tuple[list[str], str]:
+        """The ids and text of what may ride along with a model call that is about to happen anyway."""
+        return self._me.write(deliveries.take_riders, new_run)
+
+    def take_cards(self, read: bool = True) -> list[str]:
+        """The ids of mail for this member's human alone, which the caller is about to show."""
+        return self._me.read(sessions.take_cards, read)
+
+    # Facts
+
+    def run_started(self, by_human: bool) -> None:
+        """The model has begun to run; or its human has typed into a run that is under way."""
+        self._me.write(sessions.run_started, by_human)
+
+    def run_ended(self, in_flight: Iterable[str] = (), text: str | None = None, background: bool = False) -> None:
+        """The run has ended well, with `text` as the model's last words.
+
+        `in_flight` are the ids that were handed over too late for it. `background` says that the harness still runs
+        a job for the model, and will wake it with the result.
+        """
+        self._me.write(sessions.run_ended, in_flight, text, background)
+
+    def run_aborted(self) -> None:
+        """Its human has stopped the run."""
+        self._me.write(runs.abort)
+
+    def run_failed(
+        self, error: str, woken_by: Iterable[str] = (), failure: Failure = "other", starts_over: bool = False
+    ) -> None:
+        """A model call has failed. `starts_over` says that the harness meets an overflow with a new conversation."""
+        self._me.write(sessions.run_failed, error, woken_by, failure, starts_over)
+
+    def blocked(self, why: str | None) -> None:
+        """The agent waits for its human, as at a permission dialog; or, with None, no longer does."""
+        self._me.write(sessions.blocked, why)
+
+    def listening(self, is_listening: bool) -> None:
+        """For a harness that cannot be woken. While it waits for mail it can, and so takes work from pools."""
+        self._me.write(sessions.listening, is_listening)
+
+    def compacted(self) -> None:
+        """The conversation has been summarised, so the model must be told of the team again."""
+        self._me.write(sessions.compacted)
+
+    def new_session(self, session: str | None, remembers: bool = False) -> None:
+        """Another conversation has the seat. Open requests come again, unless it `remembers` them as a fork does."""
+        self._me.write(sessions.new_session, session, remembers)
+
+    def usage(self, tokens: int | None, cost: float | None) -> None:
+        """What the model has spent since the last report."""
+        self._me.write(sessions.usage, tokens, cost)

@@ -1,0 +1,100 @@
+"""Putting together what a model is handed: a message, the notes that ride along with it, and news of the team."""
+
+from typing import Any, NamedTuple
+
+from teammates.engine.mail import delivering
+from teammates.engine.members import runs
+from teammates.engine.queries import profiles, reading
+from teammates.engine.transaction import Tx
+from teammates.protocol import limits
+from teammates.protocol.messages import Message
+from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
+from teammates.protocol.states import QUEUES, RIDING
+from teammates.text import models
+
+_CHARS_AT_ONCE = 4 * limits.READ_CHARS  # once this much has been taken for one model call, the rest waits
+
+
+class Delivery(NamedTuple):
+    """What `Member.recv` returns."""
+
+    message: Message
+    attempt: int  # over 1 if an earlier worker crashed or failed with it
+    notes: list[Message]  # those that ride along
+    text: str  # exactly what a model would read
+
+    @property
+    def ids(self) -> list[str]:
+        """The ids of the message and its notes."""
+        return [self.message.id, *(note.id for note in self.notes)]
+
+    def to_json(self) -> dict[str, Any]:
+        """As `team recv --json` prints it."""
+        return self._asdict() | {"message": self.message.to_json(), "notes": [note.to_json() for note in self.notes]}
+
+
+def take(tx: Tx, me: MemberRow, seen: bool, notes: bool = False, between_runs: bool = False) -> Delivery | None:
+    """Hand over the next message that is worth a model call. That starts a run, if none is under way."""
+    offer = delivering.next_for(tx, me, notes, between_runs)
+    if offer is None:
+        return None
+    new_run = not me.run
+    is_reminder = offer.lane == "remind"
+    would_ride = offer.lane in RIDING or (offer.lane in QUEUES and me.auto != "on")  # these wake one by one
+    news = _news(tx, me, new_run, offer)
+    runs.start(tx, me, by_human=False)
+    delivering.hand(tx, me, offer, seen)
+    message = reading.view(tx, tx.message(offer.id))
+    riders, block = ([], "") if would_ride else _ride(tx, me, new_run, seen)
+    frame = models.frame(message, tx.now, tx.find_message(message.re), offer.attempt, is_reminder)
+    return Delivery(message, offer.attempt, riders, _joined(frame, block, news))
+
+
+def take_all(tx: Tx, me: MemberRow) -> list[Delivery]:
+    """All that should reach a model in its next call."""
+    taken: list[Delivery] = []
+    size = 0
+    between_runs = not me.run
+    while size < _CHARS_AT_ONCE and (delivery := take(tx, me, seen=False, between_runs=between_runs)):
+        taken.append(delivery)
+        size += len(delivery.text)
+        between_runs = between_runs and _only_stops(tx, me, delivery)  # then the next task shares its call
+    return taken
+
+
+def take_riders(tx: Tx, me: MemberRow, new_run: bool) -> tuple[list[str], str]:
+    """The ids of the notes that may ride along now, and their text with any news."""
+    news = _news(tx, me, new_run)
+    notes, block = _ride(tx, me, new_run, seen=False)
+    return [note.id for note in notes], _joined(block, news)
+
+
+def _only_stops(tx: Tx, me: MemberRow, delivery: Delivery) -> bool:
+    """Whether it just says that a request to this member has ended, which gives the model nothing to do."""
+    request = tx.find_message(delivery.message.re) if delivery.message.kind == "notice" else None
+    return request is not None and request.author != me.key
+
+
+def _ride(tx: Tx, me: MemberRow, new_run: bool, seen: bool) -> tuple[list[Message], str]:
+    """Hand over the notes that fit in one block."""
+    offers, waiting = delivering.riders(tx, me, new_run)
+    if not offers:
+        return [], ""
+    notes = [tx.message(offer.id) for offer in offers]
+    block, count = models.riding(notes, waiting, tx.now)
+    for offer in offers[:count]:
+        delivering.hand(tx, me, offer, seen)
+    return reading.views(tx, notes[:count]), block
+
+
+def _news(tx: Tx, me: MemberRow, new_run: bool, delivered: Offer | None = None) -> str:
+    """News comes with the first call of a run, or at once to a model that knows nothing of the team."""
+    found = delivering.news(tx, me, delivered) if new_run or me.roster_told == KNOWS_NOTHING else None
+    if found is None:
+        return ""
+    teammates = [profiles.of(tx, member) for member in found.members]
+    return models.news(teammates, found.owed, found.awaited, found.decisions)
+
+
+def _joined(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,102 @@
+"""From the arguments of a send to a draft, and from a draft to the message that its sender gets back."""
+
+import os
+from collections.abc import Sequence
+from typing import TypedDict
+
+from teammates.api import advice
+from teammates.api.identity import Identity
+from teammates.api.team import Path
+from teammates.engine.mail import replying
+from teammates.engine.members import roster
+from teammates.engine.queries import reading
+from teammates.engine.settling import settle
+from teammates.engine.transaction import Tx
+from teammates.guard.permissions import Actor
+from teammates.protocol.drafts import Draft, check_draft, check_options
+from teammates.protocol.kinds import CLOSING, Kind, priority_of
+from teammates.protocol.messages import Attachment, Message, new_id
+from teammates.protocol.times import moment
+from teammates.store import repository
+
+
+class Options(TypedDict, total=False):
+    """The keywords that `ask`, `tell` and `send` take. They are the options of the commands."""
+
+    subject: str | None
+    thread: str | None
+    priority: str | None  # low, normal, high or urgent
+    parent: str | None  # the request that this one is a part of
+    deadline: str | float | None  # 90s, 10m, an ISO time, or seconds from now
+    supersedes: str | None  # the message that this one replaces
+    attach: Sequence[Path]
+    id: str | None  # a key of your own, which makes the send safe to repeat
+    any: bool  # give it to the first free member with the label
+    after: Sequence[str]  # the requests that must be answered first
+    if_online: bool  # refuse rather than queue
+    yes: bool  # wake more than five members
+
+
+def draft_of(me: Identity, to: str | None, text: str, kind: Kind, options: Options, re: str | None) -> Draft:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unexpected option: {', '.join(unknown)}")
+    now = me.team.now()
+    deadline = options.get("deadline")
+    after = options.get("after", ())
+    draft = Draft(
+        id=new_id(now),
+        kind=kind,
+        body=text,
+        to=to if to is None or isinstance(to, str) else ",".join(to),
+        re=re,
+        key=options.get("id"),
+        subject=options.get("subject") or None,
+        thread=options.get("thread"),
+        priority=priority_of(options.get("priority") or "normal"),
+        parent=options.get("parent"),
+        deadline_at=None if deadline is None else moment(deadline, now),
+        supersedes=options.get("supersedes"),
+        after=(after,) if isinstance(after, str) else tuple(dict.fromkeys(after)),
+        any=options.get("any", False),
+        if_online=options.get("if_online", False),
+        yes=options.get("yes", False),
+        where=repository.place_of(me.folder) if kind in CLOSING and me.folder else None,
+    )
+    check_options(draft)
+    return draft
+
+
+def send(me: Identity, draft: Draft, by_human: bool, with_remarks: bool) -> Message:
+    check_draft(draft)
+    with me.team.engine as tx:
+        actor = Actor(me.row(tx, join=True), by_human)
+        return _as_sent(tx, draft, replying.submit(tx, actor, draft), with_remarks)
+
+
+def send_with_files(me: Identity, draft: Draft, paths: Sequence[Path], by_human: bool, with_remarks: bool) -> Message:
+    from teammates.engine.mail import attachments, repeats
+    from teammates.store import files
+
+    engine = me.team.engine
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+
+    def find_first(tx: Tx) -> Message | None:
+        """A repeat is known by its files' names, since the files themselves may be gone by now."""
+        named = draft._replace(attachments=tuple(Attachment(files.name_of(path), "", 0) for path in paths))
+        sender = roster.called(tx, me.address)
+        first = repeats.first_of(tx, sender, named) if sender else None
+        return _as_sent(tx, draft, first, with_remarks) if first else None
+
+    if draft.key and (first := engine.read(find_first)):
+        attachments.check_same_files(engine, draft, first, paths)
+        return first
+    with attachments.attached(engine, draft, attachments.read_in(engine, paths)) as whole:
+        return send(me, whole, by_human, with_remarks)
+
+
+def _as_sent(tx: Tx, draft: Draft, message: Message, with_remarks: bool) -> Message:
+    settle(tx)
+    sent = reading.view(tx, tx.message(message.id))
+    if not with_remarks:
+        return sent
+    return sent._replace(remarks=advice.on_sending(tx, sent, is_repeat=sent.id != draft.id))

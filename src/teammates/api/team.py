@@ -1,0 +1,304 @@
+"""`Team`: what anyone on this machine may see and do without joining."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Self
+
+from teammates.api import advice
+from teammates.engine import pausing
+from teammates.engine.engine import EVERYTHING, Engine
+from teammates.engine.mail import holding, outbound
+from teammates.engine.members import budgets, claims, joining, roster, seats
+from teammates.engine.queries import profiles, reading
+from teammates.engine.transaction import ALL, Tx
+from teammates.protocol import limits
+from teammates.protocol.errors import Usage
+from teammates.protocol.messages import Message
+from teammates.protocol.rows import Offer
+from teammates.protocol.states import State
+from teammates.protocol.views import ClaimView, LogEntry, Profile
+from teammates.store import home as homes
+from teammates.store import repository
+from teammates.system.bells import Bell
+
+if TYPE_CHECKING:
+    from teammates.engine.pruning import Pruned
+    from teammates.engine.queries.invariants import Breach
+    from teammates.engine.queries.stuck_mail import StuckMail
+
+Path = str | os.PathLike[str]
+_PAGE = 100  # messages read in one transaction, so that a long listing never keeps SQLite's log from being emptied
+_LOG_PAGE = 1_000  # entries of the team's log, likewise
+_RETRY_SECONDS = 1.0  # of a timer that is due, but could not be applied
+
+
+class Team:
+    """A team as a whole. It reads everything, as the human does. Times are seconds since 1970."""
+
+    def __init__(
+        self,
+        name: str | None = None,
+        home: Path | None = None,
+        *,
+        create: bool = False,
+        start_link: bool = True,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """With no name it is `TEAM_CHANNEL`, else the only team there is. `home` overrides `TEAM_HOME`.
+
+        Without `create`, a team that does not exist reads as an empty one. Using a team that is on the network starts
+        its link if none runs, unless `start_link` is false.
+        """
+        self.home = homes.home_of(home)
+        self.root = homes.root_of(name or os.environ.get("TEAM_CHANNEL") or homes.only_team(self.home), self.home)
+        self.name = os.path.basename(self.root)
+        self.engine = Engine(self.root, create, clock)  # for `api/` and `net/` alone
+        self.engine.starts_link = start_link
+        self._bells: list[Bell] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the store, and every bell that was made through this object."""
+        while self._bells:
+            self._bells.pop().close()  # the next ring clears its rows
+        self.engine.close()
+
+    @property
+    def exists(self) -> bool:
+        """Whether the team had a store when this was opened."""
+        return self.engine.db.exists
+
+    def check_exists(self) -> None:
+        """Refuse if it had none."""
+        self.engine.db.check_exists()
+
+    def now(self) -> float:
+        """The time, by the team's clock."""
+        return self.engine.clock()
+
+    def transaction(self, lock_seconds: float | None = None) -> AbstractContextManager[object]:
+        """Make this thread's calls inside a `with` block one transaction, which commits or fails as a whole.
+
+        It holds up every other writer, so keep it short. It waits up to `lock_seconds` for its own turn.
+        """
+        return self.engine.within(lock_seconds or limits.LOCK_SECONDS)
+
+    def archive(self) -> str:
+        """Move the team's data aside, close this, and say where it is. Refused while a member or the link is live."""
+        with self.engine as tx:
+            seats.close_for_archive(tx)
+            target = homes.archive(self.root)
+        self.close()
+        return target
+
+    # Waiting for changes
+
+    def new_bell(self) -> Bell:
+        """A bell that lasts until this is closed."""
+        self._bells.append(self.engine.bell())
+        return self._bells[-1]
+
+    def listen(self) -> Bell:
+        """A bell that rings whenever anything happens in the team. Call its `drain`, read, and call its `sleep`."""
+        bell = self.new_bell()
+        with self.engine as tx:
+            seats.listen(tx, EVERYTHING, bell.token)
+        self.engine.listens = True
+        return bell
+
+    def until_due(self) -> float:
+        """Seconds until the next timer. A listener that sleeps longer sees time-outs late."""
+        return self.engine.read(lambda tx: tx.due - tx.now if tx.due > tx.now else _RETRY_SECONDS)
+
+    # Members
+
+    def roster(self) -> list[Profile]:
+        """Everyone on the team, in the order of joining."""
+        return self.engine.read(profiles.everyone)
+
+    def profile(self, name: str) -> Profile:
+        """One member. An unknown name is refused, with the nearest ones as its `choices`."""
+        return self.engine.read(profiles.named, name)
+
+    def name_for(self, name: str, folder: str) -> str:
+        """The name that a persona gets in a folder: its own, with a number if another folder uses that."""
+        return self.engine.read(joining.name_for, name, repository.storable(folder))
+
+    def remove(self, name: str) -> None:
+        """Take a member of this machine off the team, as if it had left."""
+        with self.engine as tx:
+            joining.leave(tx, roster.named(tx, name), "was removed")
+
+    def pause(self, paused: bool = True) -> None:
+        """Stop, or start again, all deliveries on every machine. Mail is still accepted."""
+        with self.engine as tx:
+            pausing.pause(tx, paused)
+
+    def is_paused(self) -> bool:
+        """Whether deliveries are stopped."""
+        return self.engine.read(pausing.current).paused
+
+    def budget(self, wakes: int | None = None, member: str | None = None, cost: float | None = None) -> dict[str, Any]:
+        """Set the loop brake, or cap a member's cost (a negative cap lifts it). Returns the budgets as they stand."""
+        if cost is not None and not abs(cost) < float("inf"):
+            raise Usage("bad_option", f"A cap on cost is a finite number, not {cost}.")
+        if wakes is not None or cost is not None:
+            with self.engine as tx:
+                budgets.change(tx, wakes, member, cost)
+        return self.engine.read(budgets.current)
+
+    def claims(self) -> list[ClaimView]:
+        """The claims that stand, oldest first."""
+        return self.engine.read(lambda tx: claims.views(tx, claims.in_force(tx)))
+
+    # Messages
+
+    def show(self, id: str) -> Message:
+        """A message, with its receipts as they stand now."""
+        return self.engine.read(reading.show, id)
+
+    def thread(self, id: str) -> list[Message]:
+        """The request that a message belongs to, with every reply."""
+        return self.engine.read(reading.thread, id)
+
+    def remarks_on(self, message: Message) -> tuple[str, ...]:
+        """What a message's sender should know beyond the receipts, as things stand now."""
+        return self.engine.read(advice.on_sending, message)
+
+    def history(self, limit: int | None = 50, since: float | None = None) -> list[Message]:
+        """The newest messages, oldest first."""
+        from teammates.engine.queries import history
+
+        return self.numbered(self.engine.read(history.latest, ALL if limit is None else limit, since))
+
+    def numbered(self, numbers: list[int]) -> list[Message]:
+        """The messages that have these values of `number`."""
+        found = []
+        for start in range(0, len(numbers), _PAGE):
+            found += self.engine.read(reading.numbered, numbers[start : start + _PAGE])
+        return found
+
+    def messages(self, since: float | None = None) -> Iterator[Message]:
+        """The whole history, oldest first, in bounded memory."""
+        from teammates.engine.queries import history
+
+        numbers = self.engine.read(history.numbers_since, since)
+        start = numbers.start
+        while start < numbers.stop and (page := self.engine.read(history.page, start, since, _PAGE)):
+            yield from page
+            start = page[-1].number + 1
+
+    def count(self, since: float | None = None) -> int:
+        """How many messages `messages` gives, at most."""
+        from teammates.engine.queries import history
+
+        return len(self.engine.read(history.numbers_since, since))
+
+    def tasks(
+        self, member: str | None = None, limit: int | None = None, ended: int = 20, since: float | None = None
+    ) -> list[Message]:
+        """The open requests (the oldest `limit`), and the last few that have `ended`, or all that have `since` then."""
+
+        def numbers(tx: Tx) -> list[int]:
+            key = member and roster.named(tx, member).key
+            most = ALL if limit is None else limit
+            return reading.tasks(tx, key, most, ended if since is None else most, since or 0)
+
+        return self.numbered(self.engine.read(numbers))
+
+    def held(self, limit: int | None = None) -> list[Message]:
+        """The mail on this machine that waits for a human to allow it."""
+        return self._messages_of(self.engine.read(holding.held, limit or ALL), limit)
+
+    def dead_letters(self, limit: int | None = None) -> list[Message]:
+        """The mail that has ended as `dead`, and waits to be retried or canceled."""
+        return self._messages_of(self.engine.read(reading.dead_letters), limit)
+
+    def _messages_of(self, offers: list[Offer], limit: int | None) -> list[Message]:
+        numbers = list(dict.fromkeys(offer.message for offer in offers))
+        return self.numbered(numbers[:limit])
+
+    def decisions(self) -> list[Message]:
+        """The decisions that have not been superseded, oldest first."""
+        return self.engine.read(reading.decisions)
+
+    def search(
+        self,
+        words: str,
+        *,
+        sender: str | None = None,
+        kind: str | None = None,
+        thread: str | None = None,
+        state: State | None = None,
+        actionable: bool = False,
+        reader: str | None = None,
+        limit: int = 20,
+    ) -> list[Message]:
+        """The messages that hold all the words, best first. A `reader` finds only its own mail, and decisions."""
+        from teammates.engine.queries import history
+
+        def matches(tx: Tx, only_if_indexed: bool) -> list[Message] | None:
+            if only_if_indexed and not history.is_indexed(tx):
+                return None
+            only = reading.filter_of(tx, sender, kind, thread, state, actionable)
+            return history.search(tx, words, only, reader and roster.named(tx, reader).key, limit)
+
+        found = self.engine.read(matches, only_if_indexed=True)
+        if found is None:  # messages are indexed in batches, and the last has yet to be
+            with self.engine as tx:
+                outbound.index(tx)
+            found = self.engine.read(matches, only_if_indexed=False)
+        return found or []
+
+    def prune(self, before: float, really: bool = False) -> Iterator["Pruned"]:
+        """Count, or `really` delete, closed history from before a time. Nothing happens unless this is iterated."""
+        from teammates.engine.pruning import prune
+
+        return prune(self.engine, before, really)
+
+    # The log
+
+    def events(self, after: int = 0, since: float | None = None) -> Iterator[LogEntry]:
+        """The log's entries `after` a number, oldest first, in bounded memory."""
+        from teammates.engine.queries import history
+
+        while page := self.engine.read(history.events, after, since, _LOG_PAGE):
+            yield from page
+            if len(page) < _LOG_PAGE:
+                return
+            after = page[-1].number
+
+    def last_event(self) -> int:
+        """The number of the log's last entry."""
+        return int(self.engine.read(lambda tx: tx.db.value("last_event")))
+
+    # Health
+
+    def is_networked(self) -> bool:
+        """Whether the team's network is switched on, on this machine."""
+        return bool(self.engine.read(lambda tx: tx.settings.networked))
+
+    def unreachable_machines(self) -> list[str]:
+        """The names of the team's other machines that cannot be reached now."""
+        from teammates.engine.machines import reaching
+
+        return self.engine.read(reaching.out_of_reach)
+
+    def breaches(self) -> list["Breach"]:
+        """The invariants that the store breaks. A sound store has none."""
+        from teammates.engine.queries import invariants
+
+        return self.engine.read(invariants.check)
+
+    def stuck_mail(self) -> list["StuckMail"]:
+        """Mail that is not moving although it should, each with its cure."""
+        from teammates.engine.queries import stuck_mail
+
+        return self.engine.read(stuck_mail.find)

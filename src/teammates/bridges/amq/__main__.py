@@ -1,0 +1,120 @@
+"""The bridge's process: `python -m teammates.bridges.amq TEAM_FOLDER AMQ_ROOT`. It prints `up`, or why it is not."""
+
+import os
+import signal
+import sys
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+
+from teammates.api.team import Team
+from teammates.bridges.amq import mailboxes
+from teammates.bridges.amq.bridge import Bridge
+from teammates.bridges.amq.commands import LOCK, STATE
+from teammates.bridges.amq.directory import REFRESH_SECONDS
+from teammates.protocol import limits
+from teammates.protocol.errors import TeamError
+from teammates.system import disk
+from teammates.system.lock import Lock
+
+_PRESENCE_SECONDS = 1  # a busy member's status changes more often than is worth a file
+_WATCHED = [events.FileCreatedEvent, events.FileClosedEvent, events.FileMovedEvent, events.DirCreatedEvent]
+
+
+class Service(events.FileSystemEventHandler):
+    """Sleeps on the team's bell, which a change to AMQ's files rings too."""
+
+    def __init__(self, team: Team, root: Path) -> None:
+        self._team, self._agents, self._bell = team, root / "agents", team.listen()
+        self._changed: deque[Path] = deque()
+        self._stopping, self._swept_at, self._announce_at = False, 0.0, 0.0
+        disk.make_folder(self._agents)
+        self._watched = os.open(self._agents, os.O_RDONLY)  # kept open, so that no new folder gets its inode
+        state = mailboxes.read(Path(team.root, STATE), dict) or {}
+        self._bridge = Bridge(team, root, state["cursor"] if state.get("root") == str(root) else team.last_event())
+        self._note()
+        observer = Observer()
+        observer.schedule(self, str(self._agents), recursive=True, event_filter=_WATCHED)
+        observer.start()
+        self._bridge.directory.announce()  # here a root that cannot be used is an error; later it is tried again
+        self._sweep()
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        path = Path(os.fsdecode(event.dest_path or event.src_path))
+        if not path.name.startswith(".") and self._agents in path.parents:
+            self._changed.append(path)
+            self._wake()
+
+    def stop(self, *_: object) -> None:
+        self._stopping = True
+        self._wake()
+
+    def _wake(self) -> None:
+        with suppress(BlockingIOError):  # it is ringing already
+            os.write(self._bell.fileno(), b".")  # not by its path, which is gone once the team has been archived
+
+    def run(self) -> None:
+        nap = 0.0
+        while not self._stopping:
+            self._bell.sleep(nap)
+            self._bell.drain()
+            if not os.path.samestat(os.fstat(self._watched), os.stat(self._agents)):
+                raise TeamError("amq_gone", f"{self._agents} has been replaced.")
+            try:
+                nap = self._turn()
+            except TeamError as error:
+                if error.code not in ("locked", "disk_full"):
+                    raise
+                nap = limits.CRASH_CHECK_SECONDS
+        self._bridge.directory.announce(stopping=True)
+        self._note()
+
+    def _turn(self) -> float:
+        """Do what is due, and return how long nothing else is."""
+        now = time.time()  # AMQ ages presence by this clock, which also runs while the machine sleeps
+        if not 0 <= now - self._swept_at < REFRESH_SECONDS:
+            self._sweep()
+        if now < self._announce_at:
+            self._announce_at = min(self._announce_at, now + _PRESENCE_SECONDS)
+        else:
+            self._bridge.plan(self._bridge.directory.announce)
+            self._announce_at = self._swept_at + REFRESH_SECONDS
+        while self._changed:
+            self._bridge.on_file(self._changed.popleft())
+        self._bridge.work()
+        retry = limits.CRASH_CHECK_SECONDS if self._bridge.jobs else REFRESH_SECONDS
+        return min(self._team.until_due(), self._announce_at - time.time(), retry)
+
+    def _sweep(self) -> None:
+        """Renew presence, and make up for any file event that the system has dropped."""
+        self._swept_at = self._announce_at = time.time()
+        self._bridge.sweep()
+        self._bridge.work()
+        self._note()
+
+    def _note(self) -> None:
+        mailboxes.write(Path(self._team.root, STATE), {"root": str(self._bridge.root), "cursor": self._bridge.done})
+
+
+def main(folder: str, root: str) -> None:
+    try:
+        Lock(f"{folder}/{LOCK}").acquire(1)  # for as long as this process lives
+        service = Service(Team(os.path.basename(folder), os.path.dirname(folder)), Path(root))
+    except (TeamError, OSError) as error:
+        print(error)
+        return
+    signal.signal(signal.SIGTERM, service.stop)
+    with suppress(BrokenPipeError):
+        os.write(1, b"up\n")
+    try:
+        service.run()
+    except (TeamError, OSError) as error:
+        sys.exit(f"The AMQ bridge has stopped: {error}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

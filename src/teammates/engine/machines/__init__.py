@@ -1,0 +1,1 @@
+"""The records that machines exchange. A team on one machine needs none of this."""

@@ -1,0 +1,205 @@
+"""Letting in the records of another machine: checking them, parking those that wait for files, and applying them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, get_args
+
+import msgspec
+
+from teammates.engine import faults, pausing
+from teammates.engine.machines import copies, meeting, moving, second_hand, transfers
+from teammates.engine.mail import canceling, endings, inbound, outbound
+from teammates.engine.members import claims, roster
+from teammates.engine.transaction import Tx
+from teammates.protocol import records
+from teammates.protocol.checks import check_record
+from teammates.protocol.errors import Refused
+from teammates.protocol.kinds import CLOSING, REQUESTS
+from teammates.protocol.messages import Message, quote
+from teammates.protocol.names import GUARD
+from teammates.protocol.records import Absent, Asked, Chunk, Claimed, Decided, Ended, Mail, Presence, Progress, Record
+from teammates.protocol.rows import Machine
+from teammates.protocol.states import Ending
+from teammates.store import files, messages
+
+_TYPES = {cls.__name__: cls for cls in get_args(Record)}
+_FRAME = msgspec.json.Decoder(tuple[float, tuple[str, msgspec.Raw]])
+_UNREADABLE = (msgspec.MsgspecError, KeyError, ValueError, RecursionError, Refused)
+Parked = tuple[int, str, int | None, float, bytes]  # number, id, last chunk, the shift of its clock, data
+
+
+def _on_shared(tx: Tx, machine: str, record: records.Shared) -> None:
+    member = tx.find_member(record.member)
+    if member and member.machine == machine:
+        tx.log("shared", member.key, None, record.text)
+
+
+HANDLERS: dict[type, Callable[[Tx, str, Any], None]] = {
+    records.Progress: endings.on_progress,
+    records.Ended: endings.on_ended,
+    records.Asked: moving.on_asked,
+    records.CallOff: canceling.on_call_off,
+    records.Inherited: copies.on_inherited,
+    records.Retired: meeting.on_retired,
+    records.Presence: moving.on_presence,
+    records.Claimed: claims.on_claimed,
+    records.Absent: second_hand.on_absent,
+    records.Decided: second_hand.on_decided,
+    records.Released: claims.on_released,
+    records.Paused: pausing.on_paused,
+    records.Shared: _on_shared,
+}
+
+
+def admit(tx: Tx, machine: str, batch: list[bytes]) -> None:
+    """Apply the next records of a stream, and all that has waited for them. One that fails is passed over."""
+    faults.each(tx, batch, lambda data: _admit(tx, machine, data), lambda data, error: _drop(tx, machine, data, error))
+    for author in tx.db.column("parked_authors", machine):
+        while (head := tx.db.run("parked_head", machine, author)) and _has_files(tx, machine, head[0][2]):
+            _unpark(tx, machine, head[0])
+
+
+def _decode(data: bytes) -> tuple[float, Record]:
+    sent_at, (name, fields) = _FRAME.decode(data)
+    record: Record = msgspec.json.decode(fields, type=_TYPES[name], strict=False)
+    check_record(record, sent_at)
+    return sent_at, record
+
+
+def _admit(tx: Tx, machine: str, data: bytes) -> None:
+    """Apply a record, unless it must wait for a file. Mail keeps its order, so its sender's later mail waits too."""
+    sent_at, record = _decode(data)
+    shift = tx.now - sent_at
+    if isinstance(record, Chunk):
+        transfers.take(tx, machine, record)
+        if record.start < 0 and not record.id.strip("0"):  # see `mending`
+            tx.db.run("release_parked", machine)
+    elif isinstance(record, Mail):
+        message = record.message
+        _check_sender(tx, machine, record)
+        if not _has_files(tx, machine, record.last_chunk) or tx.db.run("parked_head", machine, message.author):
+            tx.db.run("park", machine, message.author, message.id, shift, data, record.last_chunk)
+        else:
+            _apply(tx, machine, record, shift)
+    elif isinstance(record, Ended) and (author := tx.db.value("parked_author", machine, record.id)):
+        tx.db.run("park", machine, author, record.id, shift, data, 0)
+    else:
+        _apply(tx, machine, record, shift)
+
+
+def _has_files(tx: Tx, machine: str, last_chunk: int | None) -> bool:
+    """Whether all that will ever come of a message's files has come."""
+    return last_chunk is not None and (last_chunk == 0 or last_chunk <= tx.db.value("received", machine, 1))
+
+
+def _unpark(tx: Tx, machine: str, head: Parked) -> None:
+    """A cancel goes with the message that it is for, ahead of whatever is parked between them."""
+    ready = [head]
+    for later in tx.db.run("parked_about", machine, head[1])[1:]:
+        if not isinstance(_decode(later[4])[1], Ended):
+            break
+        ready.append(later)
+    for number, _, _, shift, data in ready:
+        tx.db.run("unpark", number)
+        if error := faults.attempt(tx, lambda: _apply(tx, machine, _decode(data)[1], shift)):  # noqa: B023 (at once)
+            _drop(tx, machine, data, error)
+
+
+def _drop(tx: Tx, machine: str, data: bytes, error: Exception) -> None:
+    """Tell the human of a record that could not be applied; and, if it is mail, its sender."""
+    known = tx.db.get(Machine, machine)
+    problem = f"from {known.name if known else machine}: {faults.describe(error)}"
+    tx.log("dropped", None, None, f"a record {problem}")
+    faults.tell_human(tx, f"A record was passed over, {problem}.")
+    with suppress(*_UNREADABLE):
+        if isinstance(mail := _decode(data)[1], Mail):
+            _send_back(tx, machine, mail, "failed" if isinstance(error, Refused) else "dead", faults.describe(error))
+
+
+def _send_back(tx: Tx, machine: str, mail: Mail, ending: Ending, reason: str) -> None:
+    for it in mail.targets:
+        tx.post(machine, Progress(mail.message.id, it.recipient, it.offer, ending, None, it.attempt, reason))
+    transfers.discard(tx, mail.message.id)
+
+
+def _check_sender(tx: Tx, machine: str, mail: Mail) -> None:
+    message = mail.message
+    known = tx.find_message(message.id)
+    from_guard = message.author == GUARD and message.kind in ("notice", "update", "reject")
+    if not (from_guard or tx.db.value("has_held", message.author, machine) or _may_be_adopted(tx, mail)):
+        raise Refused("bad_record", f"{message.author!r} is not a name that its machine has held")
+    if not all(files.is_safe(message.id, attachment.name) for attachment in message.attachments):
+        raise Refused("bad_record", "an attachment's name is not a plain file name")
+    if known and not _may_be_the_same(tx, machine, message, known):
+        raise Refused("bad_record", f"the id {message.id} belongs to another message")
+
+
+def _may_be_adopted(tx: Tx, mail: Mail) -> bool:
+    """A worker's machine takes on the requests of one that it has removed, and may have to offer them again."""
+    is_offered_again = mail.message.kind in REQUESTS and any(target.offer > 1 for target in mail.targets)
+    holders = tx.db.column("holders", mail.message.author)
+    return is_offered_again and any(roster.unreachable_since(tx, it) is not None for it in holders)
+
+
+def _may_be_the_same(tx: Tx, machine: str, message: Message, known: Message) -> bool:
+    """Whether a machine can have come by a message that we have: as its sender, or as a copy of that."""
+    if roster.are_copies(tx, known.origin, machine):
+        return True
+    is_from_unknown = tx.db.get(Machine, known.origin) is None  # this machine, one since removed, or `ELSEWHERE`
+    return is_from_unknown and (known.author, known.kind, known.body) == (message.author, message.kind, message.body)
+
+
+def _apply(tx: Tx, machine: str, record: Record, shift: float) -> None:
+    record = _on_our_clock(record, shift)
+    if isinstance(record, Mail):
+        _take_mail(tx, machine, record)
+    else:
+        HANDLERS[type(record)](tx, machine, record)
+
+
+def _on_our_clock(record: Any, shift: float) -> Any:
+    """A record with its times moved from the sender's clock."""
+    match record:
+        case Mail() | Asked() | Decided():
+            return record._replace(message=_shifted(record.message, shift))
+        case Presence():
+            return record._replace(status_at=record.status_at + shift, last_seen=record.last_seen + shift)
+        case Claimed():
+            return record._replace(created_at=record.created_at + shift)
+        case Absent():
+            presences, held = (
+                tuple(_on_our_clock(it, shift) for it in part) for part in (record.presences, record.claims)
+            )
+            return record._replace(presences=presences, claims=held)
+    return record
+
+
+def _shifted(message: Message, shift: float) -> Message:
+    deadline_at = message.deadline_at and message.deadline_at + shift
+    return message._replace(created_at=message.created_at + shift, deadline_at=deadline_at, receipts={}, remarks=())
+
+
+def _take_mail(tx: Tx, machine: str, mail: Mail) -> None:
+    known = tx.find_message(mail.message.id)
+    if known is None or known.is_copy:
+        if message := _keep(tx, machine, mail, copy=known):
+            inbound.on_mail(tx, machine, Mail(message, mail.targets))
+    elif known.origin == machine or (mail.targets and copies.on_sent_again(tx, machine, mail, known)):
+        fresh = tuple(target for target in mail.targets if copies.is_new_offer(tx, machine, known, target))
+        inbound.on_mail(tx, machine, Mail(tx.message(known.id), fresh))
+
+
+def _keep(tx: Tx, machine: str, mail: Mail, copy: Message | None) -> Message | None:
+    """Store a message. One that lacks a file is a dead letter; but a closing reply or a decision must be known."""
+    message = mail.message._replace(sender=tx.name(mail.message.author), origin=machine)
+    if message.attachments:
+        message = message._replace(attachments=transfers.arrived(tx, message))
+    lost = next((it for it in message.attachments if it.missing), None)
+    if lost and message.kind not in (*CLOSING, "decision"):
+        _send_back(tx, machine, mail, "dead", f"its file {quote(lost.name)} did not arrive: {lost.missing}")
+        return None
+    if copy is None:
+        return outbound.keep(tx, message)
+    message = copy._replace(origin=machine, attachments=message.attachments, results=message.results)
+    messages.complete(tx.db, message)
+    return tx.cache(message)

@@ -1,0 +1,72 @@
+"""The other machines: meeting one, reaching it, catching up with it, and removing it."""
+
+from teammates.engine import pausing
+from teammates.engine.machines import reaching, removing
+from teammates.engine.mail import outbound
+from teammates.engine.members import roster
+from teammates.engine.transaction import Tx
+from teammates.protocol.names import HERE
+from teammates.protocol.records import Absent, Claimed, Decided, Retired
+from teammates.protocol.rows import OUTRANKS_NONE, Claim, Machine, MemberRow
+from teammates.store import messages
+
+
+def meet(tx: Tx, id: str, store: str, name: str, family: str = "") -> None:
+    """Learn of a machine. One with a new store has lost its streams, so it starts over."""
+    machine = tx.db.get(Machine, id)
+    if machine and machine.store == store:
+        tx.db.update(machine, name=name)
+        return
+    if machine:
+        removing.remove(tx, id, "started a new team")
+    reaching.tell_copy(tx, add(tx, id, store, name, family))
+
+
+def add(tx: Tx, id: str, store: str, name: str, family: str) -> Machine:
+    machine = tx.db.insert(Machine(id=id, store=store, name=name, changed_at=tx.now, family=family or id))
+    tx.db.run("open_streams", id)
+    tx.log("machine", None, None, f"met {name}")
+    tx.durable = True
+    greet(tx, id)
+    return machine
+
+
+def greet(tx: Tx, id: str) -> None:
+    """Begin a stream with all that machines share."""
+    for member in tx.db.select(MemberRow, "members"):
+        if member.machine == HERE:
+            tx.post(id, member.presence())
+        elif tx.db.value("has_held", member.key, HERE):  # mail that it sent from here is still good
+            tx.post(id, member.presence()._replace(epoch=OUTRANKS_NONE, gone=True, available=False))
+    for claim in _claims_of(tx, HERE):
+        tx.post(id, claim)
+    for other in tx.machines():
+        presences = tuple(member.presence() for member in tx.roster() if member.machine == other.id)
+        if presences and other.id != id and not other.reachable and not roster.are_copies(tx, other.id, id):
+            tx.post(id, Absent(other.id, other.store, other.name, other.family, presences, _claims_of(tx, other.id)))
+    send_settled(tx, id)
+    for decision in messages.select(tx.db, "decisions"):
+        if decision.origin == HERE:
+            outbound.post(tx, id, decision)
+        else:
+            tx.post(id, Decided(decision._replace(attachments=())))
+
+
+def _claims_of(tx: Tx, id: str) -> tuple[Claimed, ...]:
+    held = [claim for claim in tx.db.select(Claim, "claims") if claim.machine == id]
+    return tuple(Claimed(*(getattr(claim, field) for field in Claimed._fields)) for claim in held)
+
+
+def send_settled(tx: Tx, id: str) -> None:
+    """Tell a machine whether the team is paused, and which decisions no longer hold."""
+    if tx.settings.pause_counter:
+        tx.post(id, pausing.current(tx))
+    if retired := tx.db.column("retired"):
+        tx.post(id, Retired(tuple(retired)))
+
+
+def on_retired(tx: Tx, machine: str, record: Retired) -> None:
+    fresh = tuple(id for id in record.ids if not tx.db.value("is_retired", id))
+    if fresh:
+        tx.db.run_each("retire", ((id,) for id in fresh))
+        tx.announce(Retired(fresh))

@@ -1,0 +1,108 @@
+"""Whether another machine can be reached, and catching up with one that can be reached again.
+
+A cancel may be on its way behind the request that it is for. So a machine's mail is not delivered until we have all
+that it had for us, or it has failed to answer.
+"""
+
+from teammates.engine import moves
+from teammates.engine.machines import stranded
+from teammates.engine.mail import inbound, outbound, stalls
+from teammates.engine.members import roster
+from teammates.engine.transaction import Tx
+from teammates.protocol import limits
+from teammates.protocol.names import HERE
+from teammates.protocol.records import Inherited, Mail
+from teammates.protocol.rows import Machine, MemberRow, Offer
+from teammates.protocol.states import COPIED
+from teammates.system import bells
+
+
+def out_of_reach(tx: Tx) -> list[str]:
+    """The names of the machines that cannot be reached now. What a dead link last said does not count."""
+    is_linked = tx.settings.link and bells.is_alive(tx.db.root, tx.settings.link)
+    return sorted(machine.name for machine in tx.machines() if not (is_linked and machine.reachable))
+
+
+def set_reachable(tx: Tx, id: str, reachable: bool) -> None:
+    machine = tx.db.get(Machine, id)
+    if machine is None or machine.reachable == reachable:
+        return
+    tx.db.update(machine, reachable=reachable, changed_at=tx.now)
+    tx.log("machine", None, None, f"{machine.name} is {'reachable' if reachable else 'unreachable'}")
+    if reachable:
+        await_catch_up(tx, machine, limits.CATCH_UP_SECONDS)
+        for member in tx.roster():
+            if member.machine == HERE:
+                tx.post(id, member.presence())
+            elif member.machine == id:
+                tx.recheck(member.key)  # one that is free may now be given work
+                stalls.forget_warnings(tx, member)
+        return
+    tx.db.run("hasten_offers_with", id, tx.now + limits.RETURN_SECONDS)
+    tx.due = min(tx.due, tx.now + limits.RETURN_SECONDS)
+    for offer in tx.db.select(Offer, "unsettled_from", id):
+        stranded.tell(tx, offer)
+    for other in tx.machines():
+        if other is not machine and other.family == machine.family:
+            tell_copy(tx, other)
+
+
+def catch_up(tx: Tx) -> None:
+    """This machine has been asleep, or its link down. Its timers wait too, since answers may be on their way."""
+    if tx.settings.networked:
+        tx.db.update(tx.settings, timers_from=tx.now + limits.CATCH_UP_SECONDS)
+        for machine in tx.machines():
+            await_catch_up(tx, machine, limits.CATCH_UP_SECONDS)
+
+
+def await_catch_up(tx: Tx, machine: Machine, seconds: float) -> None:
+    """Let no mail from a machine be delivered for at least this long, unless we catch up with it."""
+    standing = machine.catch_up_until if machine.catch_up_until and tx.is_soon(machine.catch_up_until) else 0
+    until = max(standing, tx.now + seconds)
+    tx.db.update(machine, catch_up_until=until)
+    tx.catching_up, tx.due = True, min(tx.due, until)
+
+
+def caught_up(tx: Tx, id: str) -> None:
+    machine = tx.db.get(Machine, id)
+    if machine and machine.catch_up_until is not None:
+        tx.db.update(machine, catch_up_until=None)
+        tx.log("caught_up", None, None, machine.name)
+        restore_unread(tx, machine)
+        tx.to_ring.update(member.key for member in tx.roster() if member.machine == HERE)
+
+
+def restore_unread(tx: Tx, machine: Machine) -> None:
+    """A copy waits for each machine to offer its mail again. If one does not answer, the copy goes by what it has.
+
+    The new offer has the number that its machine would give it, so it does not come twice if that machine returns.
+    """
+    for offer in tx.db.select(Offer, "unsettled_from", machine.id)[::-1]:
+        if offer.reason != COPIED or offer.request:
+            continue
+        moves.apply(tx, offer, "obey", state="superseded")
+        message, member = tx.message(offer.id), tx.member(offer.recipient)
+        if not machine.reachable and member.machine == HERE and tx.offer_to(message, member.key) is offer:
+            inbound.on_mail(tx, machine.id, Mail(message, (outbound.next_target(offer, offer.attempt),)))
+
+
+def end_overdue_catch_ups(tx: Tx) -> None:
+    for machine in tx.machines() if tx.catching_up else ():
+        if machine.catch_up_until is not None and not tx.is_soon(machine.catch_up_until):
+            caught_up(tx, machine.id)
+
+
+def tell_copy(tx: Tx, copy: Machine) -> None:
+    """A restored machine takes its original's place. A clone does not, which shows in that its original is there."""
+    if copy.family == copy.id:
+        return
+    vacant, taken = [], []
+    for member in tx.db.select(MemberRow, "members"):
+        is_away = roster.unreachable_since(tx, member.machine) is not None
+        if member.machine == copy.id:
+            continue
+        if member.gone or (is_away and roster.are_copies(tx, member.machine, copy.id)):
+            vacant.append((member.key, member.epoch))
+        else:
+            taken.append(member.key)
+    tx.post(copy.id, Inherited(tuple(vacant), tuple(taken)))

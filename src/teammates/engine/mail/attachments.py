@@ -1,0 +1,68 @@
+"""The files of a message that is being sent, and those that a killed sender has left behind."""
+
+import os
+from binascii import crc32
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from teammates.engine.engine import Engine, open_teams
+from teammates.engine.mail import repeats
+from teammates.engine.transaction import Tx
+from teammates.protocol import limits
+from teammates.protocol.drafts import Draft
+from teammates.protocol.errors import TeamError
+from teammates.protocol.messages import Message
+from teammates.store import files
+from teammates.store.files import Path
+
+
+def read_in(engine: Engine, paths: Sequence[Path]) -> list[tuple[str, bytes]]:
+    try:
+        return files.read_in(paths, open_teams())
+    except OSError as error:
+        raise engine.db.explain(error) from error
+
+
+@contextmanager
+def attached(engine: Engine, draft: Draft, contents: list[tuple[str, bytes]]) -> Iterator[Draft]:
+    """The draft with its files, which are written outside the lock. If it is not kept, neither are they."""
+    engine.db.check_exists()
+    try:
+        with files.sending(engine.root):
+            try:
+                yield draft._replace(attachments=files.keep(engine.root, draft.id, contents))
+            finally:
+                with suppress(TeamError):  # then a sweep decides
+                    if not engine.read(_owns_files, draft.id):
+                        files.remove(engine.root, draft.id)
+    except OSError as error:
+        raise engine.db.explain(error) from error
+
+
+def check_same_files(engine: Engine, draft: Draft, first: Message, paths: Sequence[Path]) -> None:
+    """A repeat's files may be gone by now, but those that are there must be as they were."""
+    for path, sent in zip(paths, first.attachments, strict=False):
+        if sent.checksum is not None and os.path.exists(path):
+            ((_, data),) = read_in(engine, [path])
+            if (len(data), crc32(data)) != (sent.size, sent.checksum):
+                raise repeats.reused(draft, first.id)
+
+
+def _owns_files(tx: Tx, id: str) -> bool:
+    return bool(tx.db.value("owns_files", id))
+
+
+def _orphans(tx: Tx, ids: list[str]) -> list[str]:
+    return [id for id in ids if not _owns_files(tx, id)]
+
+
+def sweep(engine: Engine) -> None:
+    """Delete the files that belong to no message."""
+    if not engine.db.exists:
+        return
+    with files.sweeping(engine.root) as ids:
+        for start in range(0, len(ids), limits.BATCH):
+            for id in engine.read(_orphans, ids[start : start + limits.BATCH]):
+                with engine as tx:  # the link writes a file and its row under the lock
+                    if not _owns_files(tx, id):
+                        files.remove(engine.root, id)

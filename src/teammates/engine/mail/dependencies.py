@@ -1,0 +1,80 @@
+"""Requests that wait for others (`--after`)."""
+
+from teammates.engine import moves
+from teammates.engine.mail import endings, outbound
+from teammates.engine.transaction import Tx
+from teammates.guard import permissions
+from teammates.protocol import limits
+from teammates.protocol.errors import Refused
+from teammates.protocol.kinds import WORK
+from teammates.protocol.messages import Message, Result
+from teammates.protocol.names import HERE
+from teammates.protocol.records import Target
+from teammates.protocol.rows import Offer
+from teammates.store import messages
+
+
+def check_needs(tx: Tx, after: tuple[str, ...]) -> None:
+    if len(after) > limits.DEPENDENCIES:
+        raise Refused("limit", f"A request may come after {limits.DEPENDENCIES} others at most.")
+    for id in after:
+        needed = tx.message(id)
+        if needed.kind not in WORK or needed.origin != HERE:
+            raise Refused("bad_dependency", f"--after takes requests that were sent from this machine; {id} is not.")
+        if tx.db.value("count_dependents", id) >= limits.DEPENDENTS:
+            raise Refused("limit", f"{limits.DEPENDENTS:,} requests come after {id} already, which is the limit.")
+
+
+def launch(tx: Tx, message: Message, targets: list[Target]) -> None:
+    """Send a message on its way, or keep it blocked if it has yet to get the results that it waits for."""
+    if not message.after or message.results:
+        outbound.route(tx, message, targets)
+        return
+    for target in targets:
+        outbound.place(tx, message, target, "block")
+    tx.db.run_each("add_dependency", [(id, message.id) for id in message.after if tx.find_message(id)])
+    tx.blocked.append(message.id)
+
+
+def follow(tx: Tx, ended: str) -> None:
+    """A request has ended. Look at those that wait for it; and if it waited itself, it may do so no longer."""
+    tx.blocked += tx.db.column("dependents", ended)
+    if tx.message(ended).after:
+        tx.blocked.append(ended)
+
+
+def review(tx: Tx, id: str) -> None:
+    """Release a blocked request if all that it waits for is answered, or cancel it if any ended otherwise."""
+    message = tx.message(id)
+    blocked = [offer for offer in tx.offers(message) if offer.lane == "after"]
+    found = [tx.find_message(id) for id in message.after] if blocked else []
+    needed = [offer for it in found if it for offer in tx.offers(it)]
+    lost = [f"{it.id}, which ended as {it.outcome}" for it in needed if it.outcome not in (None, "answered")]
+    lost += [f"{id}, which has been pruned" for id, it in zip(message.after, found, strict=False) if it is None]
+    if not lost and any(offer.outcome is None for offer in needed):
+        return
+    tx.db.run("drop_dependencies", id)
+    if lost:
+        for offer in blocked:
+            endings.end(tx, offer, "canceled", f"it was to come after {lost[0]}")
+    elif blocked:
+        message = tx.cache(message._replace(results=tuple(_result(tx, message, it, len(needed)) for it in needed)))
+        messages.save_results(tx.db, message)
+        for offer in blocked:
+            moves.apply(tx, offer, "launch")
+        outbound.route(tx, message, [outbound.target_of(offer) for offer in blocked])
+
+
+def _result(tx: Tx, dependent: Message, needed: Offer, among: int) -> Result:
+    """Together, the results of one request are no longer than a body."""
+    answer = tx.message(needed.reply or "")
+    sender = permissions.Actor(tx.member(dependent.author), dependent.by_human)
+    if not permissions.may_pass_on(sender, tx.message(needed.id), answer):
+        return Result(needed.id, answer.sender, "(answered; only its own asker may read the answer)", None)
+    if (answer.id, among) not in tx.results:
+        body = answer.body.encode()[: limits.BODY_BYTES // among].decode(errors="ignore")
+        if len(body) < len(answer.body):
+            body += f"\n(shortened; the whole is in message {answer.id})"
+        body += "".join(f"\n(attached, on the asker's machine: {it.path})" for it in answer.attachments)
+        tx.results[answer.id, among] = Result(needed.id, answer.sender, body, answer.where)
+    return tx.results[answer.id, among]

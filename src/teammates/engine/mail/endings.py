@@ -1,0 +1,168 @@
+"""How a message ends with one recipient, on both sides.
+
+The worker's side finishes its share or gives it up, and reports; the asker's side `end`s it. The first ending that the
+asker's machine commits is the outcome.
+"""
+
+from teammates.engine import moves
+from teammates.engine.machines import stranded
+from teammates.engine.mail import awaiting, notices, outbound, pools
+from teammates.engine.members import claims, roster
+from teammates.engine.transaction import Tx
+from teammates.guard import recovery
+from teammates.protocol import states
+from teammates.protocol.messages import Message
+from teammates.protocol.names import GUARD, HERE
+from teammates.protocol.records import Ended, Progress
+from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.states import ENDING_OF, ENDINGS, QUEUES, Ending
+
+# The worker's side
+
+
+def give_up(tx: Tx, offer: Offer, ending: Ending, reason: str, final: bool = False) -> None:
+    """End the worker's share with no reply, and tell the asker why. Unless `final`, another member may yet take it."""
+    if offer.lane != "done":  # ending one offer of a list may end later ones
+        moves.apply(tx, offer, "give_up", state=ending, reason=reason, final=final)
+
+
+def pass_on_unbegun(tx: Tx, member: MemberRow, reason: str) -> None:
+    """Send what a member has from its labels' queues, and has not begun, back to them."""
+    for offer in tx.lanes(member.key, QUEUES, query="lane_pooled"):
+        give_up(tx, offer, "canceled", reason)
+
+
+def let_go(tx: Tx, offer: Offer) -> None:
+    """A worker's share of a request has ended, and with it all that the worker began for it."""
+    claims.release_for(tx, offer)
+    for part in awaiting.parts(tx, offer):
+        if offer.state != "answered" or part.kind == "clarify":
+            end(tx, part, "canceled", f"the request that it was for, {offer.id}, has ended", tell=False)
+    for update in early_updates(tx, offer):
+        give_up(tx, update, "canceled", "its request has ended")
+    if offer.origin != HERE:
+        stranded.tell(tx, offer)
+
+
+def early_updates(tx: Tx, offer: Offer) -> list[Offer]:
+    """The asker's updates that came while the request was still queued."""
+    if "early" not in tx.lane_sizes(offer.recipient):
+        return []
+    updates = tx.db.select(Offer, "open_replies", tx.message(offer.id).task, offer.id, "update", offer.recipient)
+    return [update for update in updates if update.lane == "early"]
+
+
+def on_ended(tx: Tx, machine: str, record: Ended) -> None:
+    offer = _offer_in(tx, record)
+    if offer is None or offer.origin == HERE or not roster.are_copies(tx, offer.origin, machine):
+        return
+    own_reply = tx.find_message(offer.reply)
+    if own_reply and own_reply.id != record.reply and own_reply.author != GUARD and not own_reply.late:
+        _mark_late(tx, own_reply)
+    stop_worker(tx, offer, record.outcome, record.reason)
+    others = [] if offer.outcome else [it for it in moves.owners(tx, offer) if it != machine]
+    moves.apply(tx, offer, "obey", state=record.outcome, reason=record.reason, untold=False)
+    if others and not (own_reply and own_reply.id == record.reply):
+        moves.report(tx, offer, others)
+
+
+def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None) -> None:
+    """The asker's side is ending it. A model that has read the request is stopped and told."""
+    is_with_worker = offer.lane != "done" and offer.machine == HERE and offer.progress in ("delivered", "seen")
+    if is_with_worker and offer.request and offer.kind != "clarify":
+        worker = tx.member(offer.recipient)
+        if worker.hosted and (worker.run, worker.serving) == ("team", offer.id):
+            tx.change(worker, stopping=outcome in states.CALLED_OFF)
+        notices.send(
+            tx,
+            worker,
+            f"{notices.describe_ending(tx, offer, outcome, reason)} Stop working on it.",
+            tx.message(offer.id),
+        )
+
+
+def _offer_in(tx: Tx, record: Progress | Ended) -> Offer | None:
+    return tx.db.get(Offer, tx.db.value("message_number", record.id), record.recipient, record.offer)
+
+
+# The asker's side
+
+
+def on_progress(tx: Tx, machine: str, record: Progress) -> None:
+    offer = _offer_in(tx, record)
+    if offer is None or offer.origin != HERE or offer.machine != machine or offer.outcome:
+        return
+    if record.state in ENDINGS:
+        ending = record.state
+        tx.db.update(offer, attempt=record.attempt)
+        if record.final or not _moves_on(tx, offer, ending, record.reason):
+            end(tx, offer, ending, record.reason, tell=not recovery.asker_called_it_off(ending, record.final))
+    elif offer.lane == "posted" and record.state == "seen":
+        moves.apply(tx, offer, "see")
+    elif offer.lane != "done":
+        crashed = offer.request and record.attempt > offer.attempt
+        moves.apply(tx, offer, "hear", state=record.state, position=record.position, attempt=record.attempt)
+        if crashed:
+            notices.tell_of_crash(tx, offer, record.reason)
+
+
+def take_reply(tx: Tx, reply: Message, request: Message) -> None:
+    """Close a request of this machine with a reply, unless something else came first."""
+    offer = tx.db.get(Offer, request.number, reply.author, reply.offer)
+    if offer is None or not offer.request or (offer.outcome and offer.reply == reply.id):
+        return
+    if offer.outcome:
+        _mark_late(tx, reply)
+    elif reply.kind != "reject" or not _moves_on(tx, offer, "rejected", None, reply.id):
+        end(tx, offer, ENDING_OF[reply.kind], None, reply.id)
+
+
+def _mark_late(tx: Tx, reply: Message) -> None:
+    tx.db.run("mark_late", reply.id)
+    tx.cache(reply._replace(late=True))
+    tx.log("late", reply.author, reply.id)
+
+
+def end(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | None = None, tell: bool = True) -> None:
+    """Commit the outcome. With no reply to show for it there is a notice, which only `tell` delivers."""
+    if offer.outcome:
+        return
+    if not offer.request and outcome == "dead":
+        notices.send(tx, roster.human(tx), f"The {offer.kind} {offer.id} is a dead letter: {reason}.")
+    if offer.request and reply is None:
+        reply = notices.tell_asker(tx, offer, outcome, reason, deliver=tell)
+        asker = tx.member(offer.sender)
+        if outcome in ("unanswered", "dead") and not asker.human:
+            cure = f" `team retry {offer.id}` revives it." if outcome == "dead" else ""
+            notices.send(
+                tx, roster.human(tx), f"For {asker.name}: {notices.describe_ending(tx, offer, outcome, reason)}{cure}"
+            )
+    stop_worker(tx, offer, outcome, reason)
+    moves.apply(tx, offer, "close", state=outcome, reason=reason, reply=reply)
+
+
+def offer_again(
+    tx: Tx, offer: Offer, ending: Ending, reason: str | None, attempt: int, reply: str | None = None
+) -> None:
+    """Replace an offer with the next: to the same name, or to whoever is free if it came from a label's queue."""
+    if offer.outcome:
+        tx.db.update(offer, replaced=True)
+    else:
+        moves.apply(tx, offer, "close", state=ending, reason=reason, reply=reply, replaced=True)
+    outbound.route(tx, tx.message(offer.id), [outbound.next_target(offer, attempt)])
+
+
+def _moves_on(tx: Tx, offer: Offer, ending: Ending, reason: str | None, reply: str | None = None) -> bool:
+    """Put a request from a label's queue back in it, if another member may yet take it."""
+    attempt = recovery.next_attempt(offer, ending) if offer.pool else None
+    if attempt is None or (ending == "rejected" and not pools.other_takers(tx, offer)):
+        return False
+    offer_again(tx, offer, ending, reason, attempt, reply)
+    return True
+
+
+def end_rejected(tx: Tx, label: str) -> None:
+    """End what waits in a label's queue for a member who has not rejected it, if there is no longer any."""
+    for offer in tx.db.select(Offer, "pool_rejected", label):
+        if offer.lane != "done" and not pools.other_takers(tx, offer):
+            end(tx, offer, "rejected", "all who still have the label have rejected it")

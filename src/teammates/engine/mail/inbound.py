@@ -1,0 +1,112 @@
+"""The worker's side of arrival: put a message in the lane where the guard wants it."""
+
+import json
+import os
+from typing import Any
+
+from teammates.engine import moves
+from teammates.engine.machines import stranded
+from teammates.engine.mail import endings, outbound
+from teammates.engine.transaction import Tx
+from teammates.guard import scheduling
+from teammates.guard.lifecycle import Event
+from teammates.protocol.kinds import CLOSING, REQUESTS, WORK
+from teammates.protocol.messages import Message
+from teammates.protocol.names import GUARD, HERE
+from teammates.protocol.records import Mail, Progress, Target
+from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.states import ACTIVE, MOVED, QUEUES, Ending, Lane
+from teammates.system import processes
+
+
+def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
+    message = mail.message
+    request = tx.find_message(message.re)
+    if request and request.origin == HERE and message.kind in CLOSING:
+        endings.take_reply(tx, message, request)
+    for target in mail.targets:
+        member = tx.find_member(target.recipient)
+        if member is None:  # it was a member before this machine started anew
+            reason = "there is no such member on its machine"
+            tx.post(machine, Progress(message.id, target.recipient, target.offer, "failed", None, 1, reason))
+        elif HERE in (member.machine, machine):  # if the name has moved, the sender offers it again there
+            _arrive(tx, message, target, member)
+        elif request and request.author == member.key and message.kind in CLOSING:
+            _keep_for_moved_asker(tx, message, target)
+    if machine != HERE and message.kind in REQUESTS:
+        outbound.copy_to_asker(tx, message)
+
+
+def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
+    """Its sender may never hear where the asker is now. So it counts as mail that was unread when the asker left."""
+    offer = outbound.place(tx, reply, target, "arrive", "next")
+    moves.apply(tx, offer, "finish", state="superseded", reason=MOVED)
+    stranded.tell(tx, offer)
+
+
+def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None:
+    held = scheduling.is_held(message, tx.find_member(message.author), member)
+    lane = "held" if held else lane_for(tx, message, member.key, target.named)
+    if refusal := _refusal(tx, member, message, target, lane):
+        outbound.place(tx, message, target, "refuse", state=refusal[0], reason=refusal[1])
+        return
+    offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
+    if message.re:
+        _follow_reply(tx, message, offer)
+    if member.human and (command := os.environ.get("TEAM_NOTIFY")):
+        text = json.dumps(message._replace(team=tx.db.name, root=tx.db.root).to_json())
+        tx.afterwards.append(lambda: processes.detach(["sh", "-c", command], f"{tx.db.root}/log", text))
+
+
+def _refusal(tx: Tx, member: MemberRow, message: Message, target: Target, lane: Lane) -> tuple[Ending, str] | None:
+    if message.author == GUARD and message.re and _has_been_told(tx, member, message):
+        return "superseded", "another machine has told of this already"
+    if member.gone:
+        return "failed", f"{member.name} has left the team"
+    if target.pool:
+        tx.recheck(member.key, announce=True)  # the asker's machine has marked it as taken, and must hear either way
+        status, _, available = scheduling.status(member, tx.lane_sizes(member.key), tx.settings)
+        if lane == "held":
+            return "rejected", f"the asker is not a peer of {member.name}"
+        is_free = scheduling.takes_from_pool(status, available, has_parent=bool(message.parent))
+        return None if is_free else ("canceled", f"{member.name} is busy")
+    if member.when_busy == "reject" and lane in QUEUES:
+        row = scheduling.activity_of(member, tx.lanes(member.key, ACTIVE))
+        if scheduling.is_too_busy(member, lane, row, tx.lane_sizes(member.key)):
+            return "rejected", f"{member.name} is busy. Ask again later, or ask someone else"
+    return None
+
+
+def _has_been_told(tx: Tx, member: MemberRow, notice: Message) -> bool:
+    """An asker who has moved may hear of one ending from both the machine that it left and the worker's."""
+    return bool(
+        tx.db.value("told_before", notice.task, notice.re, notice.offer, notice.origin, notice.body, member.key)
+    )
+
+
+def _follow_reply(tx: Tx, message: Message, offer: Offer) -> None:
+    request = tx.find_message(message.re)
+    if request is None or request.author != offer.recipient:
+        return
+    if offer.lane == "next" and message.kind in (*CLOSING, "notice"):
+        tx.db.update(offer, awaited_by=outbound.awaiter(request))
+    elif offer.lane == "run" and message.kind == "update":
+        older = tx.db.first(Offer, "previous_update", message.task, message.author, message.number, offer.recipient)
+        if older and older.lane == "run":
+            endings.give_up(tx, older, "superseded", "a later update replaces it")
+
+
+def lane_for(tx: Tx, message: Message, key: str, named: bool) -> Lane:
+    request = None if message.kind in WORK else tx.find_message(message.re)
+    if request is None or request.kind not in REQUESTS:
+        return scheduling.lane_of(message, named, None, None, False)
+    to_asker = request.author == key
+    offer = tx.db.get(Offer, request.number, message.author, message.offer) if to_asker else tx.offer_to(request, key)
+    return scheduling.lane_of(message, named, request, offer, to_asker)
+
+
+def requeue(tx: Tx, offer: Offer, why: str, **changes: Any) -> None:
+    """Put a message back in line: one that was held, or handed over in vain."""
+    lane = lane_for(tx, tx.message(offer.id), offer.recipient, offer.named)
+    event: Event = "allow" if offer.lane == "held" else "requeue"
+    moves.apply(tx, offer, event, lane, why=why, reminded=False, updated=False, **changes)

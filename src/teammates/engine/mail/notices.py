@@ -1,0 +1,53 @@
+"""Notices: the messages that the guard itself writes."""
+
+from typing import Any
+
+from teammates.engine.mail import outbound
+from teammates.engine.transaction import Tx
+from teammates.protocol.kinds import Kind
+from teammates.protocol.messages import Message, new_id, quote
+from teammates.protocol.names import GUARD, pair_thread
+from teammates.protocol.records import Target
+from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.states import State
+
+
+def keep(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **fields: Any) -> Message:
+    """Keep a message from the guard. `about` makes it a reply to that request, and `fields` are the message's."""
+    message = Message(new_id(tx.now), GUARD, (to.name,), "notice", text, pair_thread(GUARD, to.name), tx.now, GUARD)
+    if about is not None:
+        message = message._replace(thread=about.thread, task=about.task, re=about.id, hops=about.hops)
+    return outbound.keep(tx, message._replace(**fields))
+
+
+def send(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **fields: Any) -> Message | None:
+    """Send a message from the guard, unless the member has left."""
+    if to.gone:
+        return None
+    message = keep(tx, to, text, about, **fields)
+    outbound.route(tx, message, [Target(to.key)])
+    return message
+
+
+def tell_asker(tx: Tx, offer: Offer, outcome: State, reason: str | None, deliver: bool) -> str:
+    """Keep the notice that stands in for a reply, and return its id."""
+    asker = tx.member(offer.sender)
+    by_worker = outcome == "rejected" and offer.recipient != offer.pool  # its guard signs with its name
+    kind: Kind = "reject" if by_worker else "notice"
+    by = tx.name(offer.recipient) if kind == "reject" else GUARD
+    text = describe_ending(tx, offer, outcome, reason)
+    notice = keep(tx, asker, text, tx.message(offer.id), kind=kind, sender=by, offer=offer.offer)
+    if deliver and not asker.gone:
+        outbound.route(tx, notice, [Target(asker.key)])
+    return notice.id
+
+
+def describe_ending(tx: Tx, offer: Offer, outcome: State, reason: str | None) -> str:
+    worker = tx.name(offer.recipient)
+    why = f"{worker} said {quote(reason or '')}" if outcome == "resolved" else " ".join((reason or outcome).split())
+    return f"The {offer.kind} {offer.id} from {tx.name(offer.sender)} to {worker} ended as {outcome}: {why}."
+
+
+def tell_of_crash(tx: Tx, offer: Offer, reason: str | None) -> None:
+    text = f"{tx.name(offer.recipient)} {reason}. It gets {offer.id} again, as attempt {offer.attempt}; or cancel it."
+    send(tx, tx.member(offer.sender), text, tx.message(offer.id), kind="update")

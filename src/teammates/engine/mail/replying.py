@@ -1,0 +1,147 @@
+"""Replies, and which request each belongs to."""
+
+from teammates.engine import moves
+from teammates.engine.mail import delivering, endings, outbound, repeats, sending
+from teammates.engine.members import roster
+from teammates.engine.transaction import ALL, Tx
+from teammates.guard.lifecycle import UNSENT
+from teammates.guard.permissions import Actor
+from teammates.protocol.drafts import Draft
+from teammates.protocol.errors import Refused
+from teammates.protocol.kinds import CLOSING, REPLIES
+from teammates.protocol.messages import Message, quote
+from teammates.protocol.records import Target
+from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.states import ENDING_OF, PENDING
+
+_LISTED = 20  # requests that a reply with no id might mean
+
+
+def submit(tx: Tx, actor: Actor, draft: Draft) -> Message:
+    """Send a draft of any kind, unless its key shows that it has been sent."""
+    if draft.key is not None:
+        first = repeats.first_of(tx, actor.member, draft)
+        if first and not _is_asked_again(tx, first):
+            return first
+        repeats.remember(tx, actor.member, draft)
+        if first:
+            tx.db.run("free_key", first.id)
+    return _reply(tx, actor, draft) if draft.kind in REPLIES else sending.send(tx, actor, draft)
+
+
+def _is_asked_again(tx: Tx, reply: Message) -> bool:
+    """Whether the request has come back to this reply's author since. Then the same words are a new reply."""
+    request = tx.find_message(reply.re)
+    offer = request and tx.offer_to(request, reply.author)
+    return bool(offer and offer.offer > reply.offer and offer.lane in PENDING)
+
+
+def _reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
+    request = tx.message(_only_pending(tx, actor, draft.to) if draft.re is None else draft.re)
+    actor = _replier(tx, actor, request)
+    if request.author == actor.key and draft.kind == "update" and tx.offer_to(request, actor.key) is None:
+        return _update_workers(tx, actor, draft, request)
+    offer = _own_offer(tx, actor.member, request, closing=draft.kind in CLOSING)
+    asker = tx.member(request.author)
+    message = _keep(tx, actor, draft, request, (asker.name,), offer)
+    if message.kind == "update":
+        sending.at_work(tx, offer, updated=True)
+    elif message.kind == "clarify":
+        sending.at_work(tx, offer, reminded=False)
+    elif not message.late:
+        ending = ENDING_OF[message.kind]
+        moves.apply(tx, offer, "finish", state=ending, reply=message.id, seen_at=offer.seen_at or tx.now)
+    for machine in moves.owners(tx, offer) if message.kind in CLOSING else ():
+        if machine != asker.machine:  # the name has moved; the outcome has not
+            outbound.post(tx, machine, message)
+    sending.dispatch(tx, actor.member, message, [Target(asker.key)])
+    return message
+
+
+def _keep(tx: Tx, actor: Actor, draft: Draft, request: Message, to: tuple[str, ...], offer: Offer | None) -> Message:
+    number, late = (offer.offer, offer.ended) if offer else (0, False)
+    thread, task = request.thread, request.task
+    return sending.keep(tx, actor, draft, to, thread, task, re=request.id, hops=request.hops, offer=number, late=late)
+
+
+def _update_workers(tx: Tx, actor: Actor, draft: Draft, request: Message) -> Message:
+    workers = [it.recipient for it in tx.offers(request) if it.request and not it.ended and it.lane not in UNSENT]
+    if not workers:
+        raise Refused("not_pending", f"Nobody has {request.id} at present. To change a waiting request, supersede it.")
+    message = _keep(tx, actor, draft, request, tuple(map(tx.name, workers)), None)
+    sending.dispatch(tx, actor.member, message, [Target(worker) for worker in workers], from_asker=True)
+    return message
+
+
+def resolve(tx: Tx, actor: Actor, id: str, reason: str) -> Message:
+    """Close a request with no reply, or put away any other message."""
+    request = tx.message(id)
+    me = _replier(tx, actor, request).member
+    offer = tx.offer_to(request, me.key)
+    if offer and not offer.request:
+        delivering.see(tx, offer)
+    else:
+        endings.give_up(tx, _own_offer(tx, me, request, closing=False), "resolved", reason)
+    tx.durable = True
+    return request
+
+
+def _replier(tx: Tx, actor: Actor, request: Message) -> Actor:
+    """A person who speaks through an agent's name answers their own mail in their own."""
+    human = tx.find_member(roster.human_key(tx)) if actor.by_human else None
+    if human and (human is actor.member or (tx.offer_to(request, human.key) and not tx.offer_to(request, actor.key))):
+        return Actor(human)
+    return actor
+
+
+def _own_offer(tx: Tx, me: MemberRow, request: Message, closing: bool) -> Offer:
+    """A member's share of a request, if it may still reply to it. A first closing reply may come late."""
+    offer = tx.offer_to(request, me.key)
+    if offer is None or not offer.request or offer.lane in ("held", "away", *UNSENT):
+        problem = f"{request.id} is a {request.kind} from {request.sender}, not an open request to {me.name}."
+        clarifies = tx.db.select(Offer, "open_replies", request.task, request.id, "clarify", me.key)
+        advice = f"Reply to its clarify, {clarifies[0].id}." if clarifies else "It needs no reply from you."
+        raise Refused("not_pending", f"{problem} {advice}", argument="id")
+    if offer.ended:
+        closed = offer.state == "resolved" or tx.db.value("has_closed", request.task, request.id, me.key, offer.offer)
+        if closed or not closing:
+            raise Refused("already_closed", f"{request.id} has already ended as {offer.state}. Send a note instead.")
+    return offer
+
+
+def pending(tx: Tx, me: MemberRow, limit: int = ALL) -> list[Offer]:
+    """The open requests to a member, oldest first."""
+    offers = sorted(tx.lanes(me.key, PENDING, limit, "lane_requests"), key=lambda offer: offer.message)
+    return offers if limit < 0 else offers[:limit]
+
+
+def _only_pending(tx: Tx, actor: Actor, asker: str | None) -> str:
+    """The id of the one request that a reply without an id can mean."""
+    me = actor.member
+    human = tx.find_member(roster.human_key(tx)) if actor.by_human else None
+    most = _LISTED if asker is None else ALL
+    offers = [offer for member in dict.fromkeys((me, human)) if member for offer in pending(tx, member, most)]
+    if asker is not None:
+        key = roster.named(tx, asker).key
+        offers = [offer for offer in offers if offer.sender == key][:_LISTED]
+    if len(offers) == 1 and offers[0].seen_at is None:
+        offers = _called_off(tx, me) + offers  # the reply may be meant for one that it does not know has ended
+    if len(offers) == 1:
+        return offers[0].id
+    if not offers:
+        whose = f" from {asker}" if asker else ""
+        raise Refused("nothing_pending", f"{me.name} has no open request{whose} to reply to. Send a note instead.")
+    lines = "".join(f"\n  {_summary(tx.message(offer.id))}" for offer in offers)
+    count = f"{len(offers)}{' or more' if len(offers) >= _LISTED else ''}"
+    problem = f"Ambiguous reply: {count} requests may be meant, so the reply needs an id.\nPending:{lines}"
+    raise Refused("ambiguous_reply", problem, [offer.id for offer in offers], "id")
+
+
+def _called_off(tx: Tx, me: MemberRow) -> list[Offer]:
+    notices = [tx.message(it.id) for it in tx.lanes(me.key, ("next", "handed"), _LISTED) if it.kind == "notice"]
+    requests = [request for notice in notices if (request := tx.find_message(notice.re))]
+    return [offer for request in requests if (offer := tx.offer_to(request, me.key))]
+
+
+def _summary(message: Message) -> str:
+    return f"{message.id} · from={message.sender} · {message.kind} · {quote((message.subject or message.body)[:60])}"

@@ -1,0 +1,52 @@
+"""Trying a request again after it has ended with no result."""
+
+from teammates.engine.mail import canceling, dependencies, outbound
+from teammates.engine.settling import settle
+from teammates.engine.transaction import Tx
+from teammates.guard.permissions import Actor
+from teammates.protocol.errors import Refused
+from teammates.protocol.messages import Message
+from teammates.protocol.rows import Offer
+from teammates.protocol.states import RETRYABLE
+
+
+def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
+    """Revive a request that ended with no result; or, with no id, every dead letter that this member may.
+
+    Of those, any that nobody can want any more are put away.
+    """
+    if id is None:
+        offers = [it for it in tx.db.select(Offer, "dead_letters") if actor.is_person or it.sender == actor.key]
+    else:
+        canceling.check_may(tx, actor, tx.message(id), "retry")
+        offers = [it for it in tx.offers(tx.message(id)) if it.outcome in RETRYABLE]
+        if not offers:
+            raise Refused("not_dead", f"{id} is not dead, unanswered or timed out, so there is nothing to retry.")
+    for offer in sorted(offers, key=lambda offer: offer.message):  # a request before its parts
+        if refusal := _objection(tx, offer):
+            if id is not None:
+                raise refusal
+            canceling.put_away(tx, offer, "canceled", "it was no longer wanted when it was retried")
+            continue
+        tx.log("retry", offer.recipient, offer.id)
+        tx.db.update(offer, replaced=True)
+        dependencies.launch(tx, tx.message(offer.id), [outbound.next_target(offer, attempt=1)])
+        settle(tx)
+        tx.to_ring.add(offer.sender)
+    tx.durable = True
+    return outbound.messages_of(tx, offers)
+
+
+def _objection(tx: Tx, offer: Offer) -> Refused | None:
+    """Why working on this again would be wasted."""
+    message, asker = tx.message(offer.id), tx.find_member(offer.sender)
+    parent = tx.find_message(message.parent)
+    above = parent and tx.offer_to(parent, offer.sender)
+    then = "Send a new request." + f" `team cancel {offer.id}` puts this one away." * (offer.outcome == "dead")
+    if message.deadline_at and message.deadline_at <= tx.now:
+        return Refused("deadline_passed", f"The deadline of {offer.id} has passed. {then}")
+    if offer.request and asker and asker.gone:
+        return Refused("not_wanted", f"{asker.name}, who asked for {offer.id}, has left the team. {then}")
+    if offer.request and above and above.ended and above.state != "answered":
+        return Refused("not_wanted", f"{offer.id} was for {above.id}, which has ended as {above.state}. {then}")
+    return None

@@ -1,0 +1,162 @@
+"""What a member says that is not a reply: requests, notes and decisions."""
+
+from teammates.engine import moves
+from teammates.engine.mail import canceling, dependencies, holding, outbound
+from teammates.engine.members import roster, seats
+from teammates.engine.transaction import Tx
+from teammates.guard import scheduling
+from teammates.guard.permissions import Actor
+from teammates.protocol import limits
+from teammates.protocol.drafts import Draft
+from teammates.protocol.errors import Refused, Usage
+from teammates.protocol.kinds import WORK
+from teammates.protocol.messages import Message
+from teammates.protocol.names import checked, key_of, pair_thread
+from teammates.protocol.records import Target
+from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.states import ACTIVE, OWED, PENDING
+
+
+def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
+    if draft.deadline_at is not None and draft.deadline_at <= tx.now:
+        raise Refused("deadline_passed", "That deadline has already passed, so nothing was sent.")
+    me, is_request = actor.member, draft.kind in WORK
+    targets = _pool(tx, draft) if draft.any else _recipients(tx, me, draft)
+    names = tuple(tx.name(target.recipient) for target in targets)
+    parent = _parent(tx, actor, draft) if is_request else None
+    if is_request:
+        _check_room(tx, targets)
+        dependencies.check_needs(tx, draft.after)
+    if draft.supersedes:
+        canceling.supersede(tx, actor, draft)
+    thread = draft.thread or (pair_thread(me.name, names[0]) if len(names) == 1 else f"group/{me.name}")
+    task = draft.id if is_request else None
+    hops = parent.hops + 1 if parent else 0
+    message = keep(tx, actor, draft, names, thread, task, parent=parent and parent.id, hops=hops)
+    dispatch(tx, me, message, targets)
+    if message.kind == "decision" and tx.settings.machine:
+        _share_decision(tx, message)
+    return message
+
+
+def keep(
+    tx: Tx,
+    actor: Actor,
+    draft: Draft,
+    to: tuple[str, ...],
+    thread: str,
+    task: str | None,
+    *,
+    re: str | None = None,
+    parent: str | None = None,
+    hops: int = 0,
+    offer: int = 0,
+    late: bool = False,
+) -> Message:
+    """Store the message that a draft becomes."""
+    message = Message(
+        id=draft.id,
+        sender=actor.member.name,
+        to=to,
+        kind=draft.kind,
+        body=draft.body,
+        thread=thread,
+        created_at=tx.now,
+        author=actor.key,
+        subject=draft.subject,
+        task=task,
+        re=re,
+        parent=parent,
+        priority=draft.priority,
+        hops=hops,
+        deadline_at=draft.deadline_at,
+        offer=offer,
+        supersedes=draft.supersedes,
+        by_human=actor.by_human,
+        late=late,
+        attachments=draft.attachments,
+        where=draft.where,
+        after=draft.after,
+    )
+    return outbound.keep(tx, message, draft.key)
+
+
+def dispatch(tx: Tx, me: MemberRow, message: Message, targets: list[Target], from_asker: bool = False) -> None:
+    roster.seen_now(tx, me)
+    if message.task == message.id or message.kind == "clarify":
+        tx.to_ring.add(me.key)  # its receiver now has a deadline and a seat to watch
+    if scheduling.spends_a_wake(message, me, from_asker):
+        targets = [target for target in targets if not holding.brake(tx, me, message, target)]
+    dependencies.launch(tx, message, targets)
+
+
+def _share_decision(tx: Tx, decision: Message) -> None:
+    """Every machine keeps the team's decisions, also one that has no recipient, or whose recipients are braked."""
+    addressed = {offer.machine for offer in tx.offers(decision)}
+    for machine in tx.machines():
+        if machine.id not in addressed:
+            outbound.post(tx, machine.id, decision)
+
+
+def _pool(tx: Tx, draft: Draft) -> list[Target]:
+    if draft.kind not in WORK or not (draft.to or "").startswith("@"):
+        raise Usage("bad_address", "--any sends a request to one label, as in: team ask @qa 'Test this' --any")
+    label = "@" + key_of(checked((draft.to or "")[1:], "label"))
+    if draft.if_online and not any(label in member.groups and roster.is_online(tx, member) for member in tx.roster()):
+        raise Refused("offline", f"Nobody with {label} is online, so nothing was sent.")
+    return [Target(label, named=False, pool=label)]
+
+
+def _recipients(tx: Tx, me: MemberRow, draft: Draft) -> list[Target]:
+    found = roster.resolve(tx, me, draft.to)
+    if len(found) > limits.WAKES_AT_ONCE and scheduling.wakes(draft) and not draft.yes:
+        problem = f"This would wake {len(found)} members. Over {limits.WAKES_AT_ONCE}, confirm it with --yes."
+        raise Refused("needs_yes", problem)
+    for member in found:
+        seats.check(tx, member)
+        if draft.if_online and not roster.is_online(tx, member):
+            raise Refused(
+                "offline", f"{member.name} is offline, so nothing was sent. Without --if-online it is queued."
+            )
+    return [Target(member.key, named=named) for member, named in found.items()]
+
+
+def _parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
+    if draft.parent:
+        parent = tx.message(draft.parent)
+        if parent.kind not in WORK:
+            raise Refused("bad_parent", f"{parent.id} is a {parent.kind}; a parent is a question, task or review.")
+    elif offer := current(tx, actor):
+        parent = tx.message(offer.id)
+    else:
+        return None
+    if parent.hops >= limits.HOPS:
+        problem = f"This request would be more than {limits.HOPS} hops deep. Do the work yourself, or report back."
+        raise Refused("too_many_hops", problem)
+    if mine := tx.offer_to(parent, actor.key):
+        at_work(tx, mine, reminded=False)
+    return parent
+
+
+def current(tx: Tx, actor: Actor) -> Offer | None:
+    """The request that a member is working on: the open one that it was handed last."""
+    if actor.by_human or actor.member.run == "human" or actor.member.guest:  # a guest has all its requests at once
+        return None
+    active = [offer for offer in tx.lanes(actor.key, ACTIVE) if offer.kind != "clarify"]
+    return max(active, key=lambda offer: (offer.seen_at or offer.since, offer.message), default=None)
+
+
+def at_work(tx: Tx, offer: Offer, **changes: bool) -> None:
+    """Acting on a request is proof that it was seen, and makes a reminder that is on its way needless."""
+    if offer.lane in PENDING:
+        moves.apply(tx, offer, "work", None, None, None, **changes)
+
+
+def _check_room(tx: Tx, targets: list[Target]) -> None:
+    for target in targets:
+        if (
+            sum(count for lane, count in tx.lane_sizes(target.recipient).items() if lane in OWED)
+            >= limits.OPEN_REQUESTS
+        ):
+            who = tx.name(target.recipient)
+            raise Refused("limit", f"{who} has {limits.OPEN_REQUESTS:,} open requests, which is the limit.")

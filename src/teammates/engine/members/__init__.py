@@ -1,0 +1,1 @@
+"""Members: who is on the team, who holds each seat, and what follows from their runs."""

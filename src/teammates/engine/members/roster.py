@@ -1,0 +1,161 @@
+"""Finding members by name or address, and adding them to the roster."""
+
+import os
+from typing import Any
+
+from teammates.engine.transaction import Tx
+from teammates.guard import addressing
+from teammates.protocol import limits
+from teammates.protocol.errors import Refused
+from teammates.protocol.names import EVERYONE, GUARD, HERE, HUMAN, key_of, numbered, split
+from teammates.protocol.rows import FREE_NAME, Machine, MemberRow
+from teammates.protocol.states import Status
+
+_OUTLAST_LEAVING = ("cost", "cost_cap", "removed")  # the human's limits, which leaving and joining must not lift
+
+
+def called(tx: Tx, name: str) -> MemberRow | None:
+    """The member with this name. While two people's names clash, it is the one on this machine."""
+    handle = key_of(name.strip())
+    found = [tx.find_member(human_key(tx))] if handle == HUMAN else tx.db.select(MemberRow, "members_called", handle)
+    return next((member for member in found if member and not member.gone), None)
+
+
+def named(tx: Tx, name: str) -> MemberRow:
+    member = human(tx) if key_of(name.strip()) == HUMAN else called(tx, name)
+    if member is None:
+        raise addressing.unknown(name, tx.roster())
+    return member
+
+
+def resolve(tx: Tx, sender: MemberRow, address: str | None) -> dict[MemberRow, bool]:
+    """Everyone that an address means, and whether each was named."""
+    if address is None:
+        return {addressing.implied(sender, tx.roster()): True}
+    found: dict[MemberRow, bool] = {}
+    for part in split(address) or [""]:
+        if part == EVERYONE or part.startswith("@"):
+            found |= {member: found.get(member, False) for member in addressing.group(part, sender, tx.roster())}
+        else:
+            found[named(tx, part)] = True
+    return found
+
+
+def human_key(tx: Tx) -> str:
+    return tx.settings.human  # it holds a slash, as no name does, so no agent can have it
+
+
+def human(tx: Tx) -> MemberRow:
+    """This machine's person, who joins on first use."""
+    member = tx.find_member(human_key(tx))
+    if member is None or member.gone:
+        member = add(tx, human_key(tx), free_name(tx, _login()), human=True)
+    return member
+
+
+def _login() -> str:
+    import pwd
+
+    try:
+        login = os.environ.get("LOGNAME") or os.environ.get("USER") or pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # a container's user often has no entry
+        login = ""
+    login = "".join(letter for letter in login if letter.isalnum() or letter in "_-")
+    return login if login and key_of(login) not in (HUMAN, GUARD) else "user"
+
+
+def free_name(tx: Tx, name: str) -> str:
+    names = (numbered(name, number) for number in range(1, limits.MEMBERS + 2))
+    return next(name for name in names if called(tx, name) is None)
+
+
+def add(tx: Tx, key: str, name: str, **fields: Any) -> MemberRow:
+    """Put a member of this machine on the roster. A name that was someone else's starts afresh, at a higher epoch."""
+    tx.flush()
+    if tx.db.value("member_count") >= limits.MEMBERS:
+        raise Refused("limit", f"A team may have {limits.MEMBERS:,} members. Make room with `team remove NAME`.")
+    fresh = MemberRow(key=key, name=name, handle=key_of(name), status_at=tx.now, last_seen=tx.now, **fields)
+    member = tx.find_member(key)
+    if member is None:
+        member = tx.db.insert(fresh)
+    else:
+        at_least = member.epoch if member.machine == HERE else max(member.epoch, member.last_epoch) + 1
+        fresh.epoch = max(fresh.epoch, at_least)
+        tx.db.update(member, **fresh.__dict__ | {column: getattr(member, column) for column in _OUTLAST_LEAVING})
+    tx.db.run("add_holder", key, HERE)
+    tx.log("reserve" if member.reserved else "join", key)
+    describe(tx, member)
+    return member
+
+
+def describe(tx: Tx, member: MemberRow, **changes: Any) -> None:
+    """Change who a member is or what it does. Teammates' models and other machines are told."""
+    if changes and all(getattr(member, column) == value for column, value in changes.items()):
+        return
+    tx.db.update(tx.settings, roster=tx.settings.roster + 1)
+    if changes.get("gone") or changes.get("labels", member.labels) != member.labels:
+        tx.unstaffed += member.groups
+    tx.change(member, changed=tx.settings.roster, **changes)
+    tx.flush()  # names are looked up in the table
+    tx.durable = True
+    tx.recheck(member.key)
+    if member.machine == HERE and tx.settings.machine:
+        tx.announce(member.presence())  # now, so that it goes ahead of any mail in this name
+
+
+def status_of(tx: Tx, member: MemberRow) -> tuple[Status, float]:
+    """A member's status and since when. What another machine last said holds only while it can be reached."""
+    if member.machine and not member.gone and (since := unreachable_since(tx, member.machine)) is not None:
+        return "unreachable", since
+    if member.guest:
+        there = tx.now - member.last_seen < limits.GUEST_SECONDS
+        return "unknown" if there else "offline", member.last_seen or member.status_at
+    return member.status, member.status_at
+
+
+def is_online(tx: Tx, member: MemberRow) -> bool:
+    if member.machine == HERE and not member.guest:
+        return bool(member.seat or member.human or (member.run and member.status == "working"))
+    return status_of(tx, member)[0] not in ("offline", "unreachable")
+
+
+def is_reserved(member: MemberRow) -> bool:
+    """Whether it was only attached by someone. Of another machine's member, only its epoch shows that."""
+    return bool(member.reserved or (member.machine and member.epoch <= FREE_NAME and member.folder is None))
+
+
+def seen_now(tx: Tx, member: MemberRow) -> None:
+    if abs(tx.now - member.last_seen) > limits.PRESENCE_SECONDS:
+        tx.change(member, last_seen=tx.now)
+
+
+def unreachable_since(tx: Tx, id: str) -> float | None:
+    """None for this machine, and for one that can be reached. One that has been removed never could be."""
+    if id == HERE:
+        return None
+    machine = tx.db.get(Machine, id)
+    if machine is None or not machine.reachable:
+        return machine.changed_at if machine else 0
+    return None if tx.settings.link else max(machine.changed_at, tx.settings.link_ticked_at)
+
+
+def are_copies(tx: Tx, one: str, other: str) -> bool:
+    """Whether two machines are the same, or are copies of the same."""
+    return one == other or _family(tx, one) == _family(tx, other)
+
+
+def _family(tx: Tx, id: str) -> str:
+    if id == HERE:
+        return tx.settings.family
+    machine = tx.db.get(Machine, id)
+    return machine.family if machine else id
+
+
+def machine_name(tx: Tx, member: MemberRow) -> str:
+    machine = tx.db.get(Machine, member.machine) if member.machine else None
+    return machine.name if machine else member.machine or os.uname().nodename
+
+
+def check_here(tx: Tx, member: MemberRow) -> None:
+    if member.machine != HERE:
+        raise Refused("not_here", f"{member.name} is a member on {machine_name(tx, member)}. Do this there.")

@@ -1,0 +1,119 @@
+"""A member's runs and its seat: what follows when a run starts, ends, fails or is lost with its process."""
+
+from teammates.engine import moves
+from teammates.engine.mail import awaiting, delivering, endings, inbound, notices
+from teammates.engine.members import roster
+from teammates.engine.transaction import Tx
+from teammates.guard import recovery
+from teammates.protocol import limits
+from teammates.protocol.messages import quote
+from teammates.protocol.names import HERE
+from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
+from teammates.protocol.states import ACTIVE, QUEUES, Failure
+
+
+def start(tx: Tx, member: MemberRow, by_human: bool) -> None:
+    if by_human:
+        tx.change(member, halted=False, context_full=False, backoff_until=None)
+    if by_human or not member.run:
+        tx.change(member, run="human" if by_human else "team", ran_at=tx.now)
+        tx.recheck(member.key)
+        roster.seen_now(tx, member)
+        if member.harness:
+            tx.log("run", member.key, None, member.run)
+
+
+def stop(tx: Tx, member: MemberRow) -> None:
+    if member.run:
+        tx.change(member, run=None, ran_at=tx.now, serving=None, stopping=False)
+        tx.recheck(member.key)
+        roster.seen_now(tx, member)
+
+
+def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), background: bool = False) -> None:
+    """A run has ended well.
+
+    `in_flight` were handed over too late for it, and start the next. `background` says that a job of its goes on.
+    """
+    if member.run and (member.failures or member.overflowed):
+        tx.change(member, failures=0, last_error=None, overflowed=False)
+    stop(tx, member)
+    delivering.take_back(tx, member, in_flight)
+    for offer in tx.lanes(member.key, ("active",)):
+        if offer.id in in_flight or member.human:  # people take their time
+            continue
+        if background:
+            tx.db.update(offer, updated=True)
+        match recovery.after_run(offer, awaiting.awaits(tx, offer)):
+            case "reset":
+                tx.db.update(offer, reminded=False, updated=False)
+            case "remind":
+                moves.apply(tx, offer, "remind", why="the run ended with no reply")
+            case "unanswered":
+                endings.give_up(tx, offer, "unanswered", f"{member.name} stopped twice without answering")
+    if in_flight:
+        start(tx, member, by_human=False)
+
+
+def abort(tx: Tx, member: MemberRow) -> None:
+    """The human has stopped the run."""
+    stop(tx, member)
+    delivering.take_back(tx, member)
+    tx.change(member, halted=True)
+    tx.recheck(member.key)
+    tx.log("halt", member.key, None, "its human stopped the run")
+
+
+def fail(tx: Tx, member: MemberRow, error: str, woken_by: list[Offer], failure: Failure, starts_over: bool) -> None:
+    """The model could not finish the run. Whatever it had not dealt with comes again, here or to another member."""
+    stop(tx, member)
+    error = " ".join(error.split())[:200] or failure
+    tx.log("error", member.key, None, error)
+    penalty = recovery.after_failure(member, failure, starts_over)
+    tx.change(member, overflowed=failure == "overflow", context_full=penalty.blocks)
+    tx.recheck(member.key)
+    if penalty.backoff:
+        tx.change(member, backoff_until=tx.now + penalty.backoff, failures=member.failures + 1, last_error=error)
+        tx.due = min(tx.due, tx.now + penalty.backoff)
+        _end_if_held_too_long(tx, member, penalty.backoff)
+    for offer in woken_by:  # an answer that the model never got to act on
+        if not offer.request and offer.state == "seen" and offer.machine == HERE:
+            moves.apply(tx, offer, "reopen")
+    unfinished = [offer for offer in tx.lanes(member.key, ("handed", *ACTIVE)) if not awaiting.awaits(tx, offer)]
+    for offer in unfinished:
+        if penalty.costs_attempt:
+            count_attempt(tx, offer, f"had a model error ({quote(error)})")
+        else:  # one from a label's queue moves on from there, as its worker is now blocked
+            inbound.requeue(tx, offer, f"its model call failed ({failure})")
+    delivering.take_back(tx, member)
+
+
+def _end_if_held_too_long(tx: Tx, member: MemberRow, pause: int) -> None:
+    """Failures that cost no attempt cannot hold a request past 24 hours. Each is the last chance to see to that."""
+    clock, next_try = tx.clock(), tx.now + pause
+    if member.stalled_at is None or clock.after(member.stalled_at, limits.ABSENT_SECONDS) > next_try:
+        return
+    reason = f"the model of {member.name} failed for 24 hours ({quote(member.last_error or '')})"
+    for offer in tx.lanes(member.key, (*ACTIVE, *QUEUES, "next"), query="lane_requests"):
+        if clock.after(tx.message(offer.id).created_at, limits.ABSENT_SECONDS) <= next_try:
+            endings.give_up(tx, offer, "timed_out", reason, final=True)
+
+
+def count_attempt(tx: Tx, offer: Offer, reason: str) -> None:
+    if offer.lane == "done":  # it ended with an earlier one
+        return
+    if not recovery.survives_crash(offer):
+        endings.give_up(tx, offer, "dead", f"{tx.name(offer.recipient)} {reason}, on attempt {offer.attempt}")
+        return
+    inbound.requeue(tx, offer, reason, attempt=offer.attempt + 1, reason=reason)
+    if offer.request and offer.origin == HERE:
+        notices.tell_of_crash(tx, offer, reason)
+
+
+def forget(tx: Tx, member: MemberRow, why: str) -> None:
+    """The model's context is gone, through no fault: its open requests come again."""
+    stop(tx, member)
+    tx.change(member, roster_told=KNOWS_NOTHING, halted=False, context_full=False)
+    tx.recheck(member.key)
+    for offer in tx.lanes(member.key, ("handed", *ACTIVE)):
+        inbound.requeue(tx, offer, why)

@@ -1,0 +1,79 @@
+"""Seats: taking one, giving it back, and noticing that its holder has crashed."""
+
+from teammates.engine.mail import delivering, endings
+from teammates.engine.members import runs
+from teammates.engine.transaction import Tx
+from teammates.protocol.errors import Refused
+from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
+from teammates.protocol.states import ACTIVE
+from teammates.system import bells
+
+
+def take(tx: Tx, member: MemberRow, token: str, takeover: bool = False) -> None:
+    check(tx, member)
+    if member.seat:
+        if not takeover:
+            holder = f"process {bells.process_of(member.seat)} ({member.harness or 'a script'})"
+            raise Refused("seat_taken", f"The mail of {member.name} is being received by {holder}. Use another name.")
+        tx.log("takeover", member.key)
+        tx.to_ring.add(member.key)
+        runs.forget(tx, member, "another process took the name over")
+    tx.change(member, seat=token, last_seen=tx.now, blocked=None)
+    tx.db.run("listen", member.key, token)
+    tx.recheck(member.key)
+
+
+def give_back(tx: Tx, member: MemberRow, working: bool = False) -> None:
+    """A clean stop. With `working` the run goes on, as it does for the caller of `team recv`."""
+    delivering.take_back(tx, member)
+    if not working:
+        runs.stop(tx, member)
+    _vacate(tx, member)
+    if member.harness:
+        tx.log("offline", member.key, None, "stopped")
+
+
+def check(tx: Tx, member: MemberRow) -> None:
+    """Notice a seat that was lost without being given back."""
+    if member.seat and not bells.is_alive(tx.db.root, member.seat):
+        tx.log("offline", member.key, None, "crashed")
+        runs.stop(tx, member)
+        tx.change(member, roster_told=KNOWS_NOTHING)
+        for offer in tx.lanes(member.key, ("handed", *ACTIVE)):
+            runs.count_attempt(tx, offer, "crashed")
+        _vacate(tx, member)
+
+
+def check_all(tx: Tx, asker: str | None = None) -> None:
+    """Check every seat, or those that `asker` is waiting on."""
+    for key, seat in tx.db.run("seats_awaited", asker) if asker else tx.db.run("seats"):
+        if not bells.is_alive(tx.db.root, seat):
+            check(tx, tx.member(key))
+
+
+def _vacate(tx: Tx, member: MemberRow) -> None:
+    tx.db.run("unlisten", member.seat)
+    tx.change(member, seat=None, blocked=None, halted=False, context_full=False, last_seen=tx.now)
+    tx.recheck(member.key)
+    endings.pass_on_unbegun(tx, member, f"{member.name} went offline")
+
+
+def listen(tx: Tx, topic: str, bell: str) -> None:
+    """Have a bell rung for a member's news, or for every change."""
+    tx.db.run("listen", topic, bell)
+
+
+def is_awaiting(tx: Tx, asker: str) -> bool:
+    """Whether a member depends on other processes, whose death would ring no bell."""
+    return bool(tx.settings.networked or tx.db.value("has_asked", asker))
+
+
+def close_for_archive(tx: Tx) -> None:
+    """Refuse while a member or the link is live. Whoever only watches is woken, and will find the team gone."""
+    live = [member.name for member in tx.roster() if member.seat and bells.is_alive(tx.db.root, member.seat)]
+    if tx.settings.link and bells.is_alive(tx.db.root, tx.settings.link):
+        live.append("the link (`team net stop`)")
+    if live:
+        raise Refused("team_live", f"{tx.db.name} cannot start anew while these are live: {', '.join(live)}.")
+    for token in tx.db.column("bells"):
+        bells.ring(tx.db.root, token)

@@ -1,0 +1,98 @@
+"""What a harness reports of the agent in a seat, apart from its runs."""
+
+import json
+from collections.abc import Iterable
+
+from teammates.engine.mail import delivering, holding
+from teammates.engine.members import joining, roster, runs
+from teammates.engine.transaction import Tx
+from teammates.protocol import limits
+from teammates.protocol.errors import Refused
+from teammates.protocol.names import HUMAN
+from teammates.protocol.records import Shared
+from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
+from teammates.protocol.states import Failure
+
+
+def enter(tx: Tx, name: str, takeover: bool, may_take_vacant: bool, everyone_is_peer: bool) -> MemberRow:
+    """Join as an agent. `may_take_vacant` lets it take the name from another machine if nobody runs it there."""
+    holder = roster.called(tx, name)
+    if name == HUMAN or (holder and holder.human):
+        raise Refused("name_taken", f"{name} is a person's name. An agent needs one of its own.")
+    is_vacant = holder is not None and roster.status_of(tx, holder)[0] == "offline"
+    return joining.enter(tx, name, takeover or (is_vacant and may_take_vacant), everyone_is_peer)
+
+
+def begin(tx: Tx, me: MemberRow, harness: str, wakes: bool, session: str | None) -> None:
+    """In the same `session` as before, the model still knows its open requests. In any other they come again.
+
+    An empty `session` means that the harness will say which it is later.
+    """
+    roster.describe(tx, me, harness=harness, wakes=wakes)
+    if session == "":
+        return
+    new_session(tx, me, session, remembers=session is not None and session == me.session)
+    runs.end(tx, me)
+    tx.log("online", me.key, None, harness)
+
+
+def listening(tx: Tx, me: MemberRow, is_listening: bool) -> None:
+    tx.change(me, wakes=is_listening)
+    tx.recheck(me.key)
+
+
+def new_session(tx: Tx, me: MemberRow, session: str | None, remembers: bool) -> None:
+    if not remembers:
+        runs.forget(tx, me, "a new conversation has begun")
+    tx.change(me, session=session)
+
+
+def run_started(tx: Tx, me: MemberRow, by_human: bool) -> None:
+    runs.start(tx, me, by_human)
+    if by_human:
+        holding.prompted(tx, me)
+
+
+def run_ended(tx: Tx, me: MemberRow, in_flight: Iterable[str], text: str | None, background: bool) -> None:
+    runs.end(tx, me, frozenset(in_flight), background)
+    if text and me.sharing:
+        shared = Shared(me.key, _storable(text[: limits.READ_CHARS]))
+        tx.log("shared", me.key, None, shared.text)
+        tx.announce(shared, to_absent=False)
+
+
+def run_failed(tx: Tx, me: MemberRow, error: str, woken_by: Iterable[str], failure: Failure, starts_over: bool) -> None:
+    offers = [tx.offer_to(message, me.key) for id in dict.fromkeys(woken_by) if (message := tx.find_message(id))]
+    runs.fail(tx, me, _storable(error), [offer for offer in offers if offer], failure, starts_over)
+
+
+def blocked(tx: Tx, me: MemberRow, why: str | None) -> None:
+    why = why and _storable(why[:200])
+    if me.blocked != why:
+        tx.change(me, blocked=why)
+        tx.recheck(me.key)
+        tx.log("blocked" if why else "unblocked", me.key, None, why)
+
+
+def compacted(tx: Tx, me: MemberRow) -> None:
+    tx.change(me, roster_told=KNOWS_NOTHING, context_full=False)
+    tx.recheck(me.key)
+    tx.log("compacted", me.key)
+
+
+def usage(tx: Tx, me: MemberRow, tokens: int | None, cost: float | None) -> None:
+    tx.change(me, cost=me.cost + (cost or 0))
+    tx.recheck(me.key)
+    tx.log("usage", me.key, me.serving, json.dumps({"tokens": tokens, "cost": cost}))
+
+
+def take_cards(tx: Tx, me: MemberRow, read: bool) -> list[str]:
+    offers = tx.lanes(me.key, ("card",), query="lane_unseen")
+    for offer in offers if read else ():
+        delivering.see(tx, offer)
+    return [offer.id for offer in offers]
+
+
+def _storable(text: str) -> str:
+    """A harness's JSON may hold half of a surrogate pair."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,1 @@
+"""Reading the store, for the API's answers and for `team doctor`."""

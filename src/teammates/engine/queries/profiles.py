@@ -1,0 +1,78 @@
+"""How members stand, as a reader is shown them."""
+
+from teammates.engine.members import roster, seats
+from teammates.engine.queries import reading
+from teammates.engine.settling import settle
+from teammates.engine.transaction import Tx
+from teammates.guard import addressing
+from teammates.protocol.names import HERE, split
+from teammates.protocol.rows import MemberRow
+from teammates.protocol.states import ACTIVE, INBOX, QUEUES
+from teammates.protocol.views import MemberSummary, Profile
+
+
+def of(tx: Tx, member: MemberRow) -> Profile:
+    sizes = tx.lane_sizes(member.key)
+    status, since = roster.status_of(tx, member)
+    present = member.seat or (member.machine and status in ("idle", "working", "waiting", "blocked"))
+    return Profile(
+        name=member.name,
+        about=member.about,
+        labels=split(member.labels),
+        status=status,
+        machine=roster.machine_name(tx, member),
+        harness=member.harness,
+        folder=member.folder,
+        last_seen=tx.now if present else member.last_seen,
+        why="reserved; has not joined yet" if roster.is_reserved(member) else member.why,
+        status_at=since,
+        human=bool(member.human),
+        guest=bool(member.guest),
+        wakes=bool(member.wakes),
+        local=member.machine == HERE,
+        gone=bool(member.gone),
+        queued=sum(sizes.get(lane, 0) for lane in (*QUEUES, "away")),
+    )
+
+
+def of_all(tx: Tx, members: list[MemberRow]) -> list[Profile]:
+    settle(tx)
+    return [of(tx, member) for member in members]
+
+
+def everyone(tx: Tx) -> list[Profile]:
+    seats.check_all(tx)
+    return of_all(tx, tx.roster())
+
+
+def named(tx: Tx, name: str) -> Profile:
+    member = roster.named(tx, name)
+    seats.check(tx, member)
+    return of_all(tx, [member])[0]
+
+
+def peers_of(tx: Tx, me: MemberRow) -> list[Profile]:
+    return of_all(tx, addressing.peers_of(me, tx.roster()))
+
+
+def summary(tx: Tx, me: MemberRow) -> MemberSummary:
+    seats.check(tx, me)
+    mine = of_all(tx, [me])[0]
+    sizes = tx.lane_sizes(me.key)
+    peers = addressing.peers_of(me, tx.roster())
+    others = tx.lanes(me.key, ("next", "card"), query="lane_requests")
+    actionable = sum(sizes.get(lane, 0) for lane in (*ACTIVE, *QUEUES)) + len(others)
+    held = sizes.get("held", 0)
+    return MemberSummary(
+        me=mine,
+        peers=[peer.name for peer in peers],
+        primary=peers[0].name if peers and peers[0].key == me.primary_peer else None,
+        actionable=actionable,
+        unread=sum(sizes.get(lane, 0) for lane in INBOX) - actionable - held,
+        held=held,
+        active=reading.numbered(tx, [offer.message for offer in tx.lanes(me.key, ACTIVE)]),
+        auto=me.auto,
+        paused=bool(tx.settings.paused),
+        sharing=bool(me.sharing),
+        networked=bool(tx.settings.networked),
+    )

@@ -1,0 +1,163 @@
+"""Looking at how things stand: messages with their receipts, inboxes, tasks and members."""
+
+from typing import NamedTuple
+
+from teammates.engine.mail import canceling, delivering, inbound
+from teammates.engine.members import roster, seats
+from teammates.engine.settling import settle
+from teammates.engine.transaction import ALL, Tx
+from teammates.guard import permissions
+from teammates.guard.permissions import Actor
+from teammates.protocol.errors import Refused
+from teammates.protocol.kinds import CLOSING, Kind, kind_of
+from teammates.protocol.messages import Message, Receipt, is_id
+from teammates.protocol.names import ELSEWHERE, GUARD, HERE, key_of
+from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.states import INBOX, OWED, POOLS, QUEUES, State
+from teammates.store import messages
+
+_RECENT = 1_000  # of the team's ended requests, among which one member's last few are looked for
+
+
+class Filter(NamedTuple):
+    author: str | None = None
+    kind: Kind | None = None
+    thread: str | None = None
+    state: State | None = None
+    actionable: bool = False
+
+
+def filter_of(
+    tx: Tx, sender: str | None, kind: str | None, thread: str | None, state: State | None, actionable: bool
+) -> Filter:
+    author = sender and key_of(sender)
+    if sender is not None and author != GUARD and not tx.find_member(key_of(sender)):  # one who has left can be found
+        author = roster.named(tx, sender).key
+    return Filter(author, None if kind is None else kind_of(kind), thread, state, actionable)
+
+
+def view(tx: Tx, message: Message) -> Message:
+    """A message as it stands now, with its receipts."""
+    receipts = {}
+    for name, state, position, *rest, key, lane, rank in tx.db.run("receipts", message.number):
+        if lane in QUEUES or lane in POOLS:
+            position = tx.position(key, rank, message.number)
+        receipts[name] = Receipt(state, position if state == "queued" else None, *rest)
+    return message._replace(team=tx.db.name, root=tx.db.root, receipts=receipts)
+
+
+def views(tx: Tx, found: list[Message]) -> list[Message]:
+    settle(tx)
+    return [view(tx, message) for message in found]
+
+
+def numbered(tx: Tx, numbers: list[int]) -> list[Message]:
+    return views(tx, [it for number in numbers for it in messages.select(tx.db, "message_numbered", number)])
+
+
+def show(tx: Tx, id: str) -> Message:
+    message = tx.message(id)
+    for offer in tx.offers(message):
+        if offer.lane != "done" and (member := tx.find_member(offer.recipient)):
+            seats.check(tx, member)
+    return views(tx, [message])[0]
+
+
+def thread(tx: Tx, id: str) -> list[Message]:
+    message = tx.message(id)
+    request = tx.find_message(message.task) or message
+    return views(tx, [request, *messages.select(tx.db, "replies", request.id)])
+
+
+def decisions(tx: Tx) -> list[Message]:
+    return views(tx, messages.select(tx.db, "decisions"))
+
+
+def dead_letters(tx: Tx) -> list[Offer]:
+    return tx.db.select(Offer, "dead_letters")
+
+
+def inbox(tx: Tx, me: MemberRow, only: Filter, everything: bool, limit: int) -> list[Offer]:
+    """The newest of a member's mail that is unread or open; with `everything`, of all its mail."""
+    places = [(lane, rank) for lane, rank in tx.db.run("filled_ranks", me.key) if lane in INBOX]
+    offers = [
+        tx.db.load(Offer, row)
+        for lane, rank in places + [("done", 0)] * everything
+        for row in tx.db.run_with("inbox", {**only._asdict(), "me": me.key, "lane": lane, "rank": rank, "limit": limit})
+    ]
+    return sorted(offers, key=lambda offer: offer.message)[-limit if limit > 0 else 0 :] if limit else []
+
+
+def may_read(tx: Tx, me: MemberRow, message: Message) -> bool:
+    offer = tx.offer_to(message, me.key)
+    is_card = offer is not None and inbound.lane_for(tx, message, me.key, offer.named) == "card"
+    return permissions.may_read(me, message, offer, for_its_human=is_card)
+
+
+def read(tx: Tx, me: MemberRow, id: str) -> Message:
+    if not may_read(tx, me, tx.message(id)):
+        raise Refused("not_yours", f"{id} is not among the mail of {me.name}.")
+    delivering.mark_seen(tx, me, [id])
+    return show(tx, id)
+
+
+def count_newer(tx: Tx, reader: str, request: Message) -> int:
+    """How much unread mail a member has from a request's asker, sent since that request."""
+    return int(tx.db.value("newer_from", reader, request.author, request.number))
+
+
+def note_inbox(tx: Tx, me: MemberRow, count: int, was_read: bool) -> None:
+    tx.log("inbox", me.key, None, f"{'read' if was_read else 'listed'} {count}")
+
+
+def tasks(tx: Tx, member: str | None, limit: int, ended: int, since: float) -> list[int]:
+    """The numbers of the oldest `limit` open requests, and the last `ended` that have ended."""
+    seats.check_all(tx)
+    found = (
+        {offer.message for offer in tx.lanes(member, (*OWED, "next", "card"), limit, "lane_requests")}
+        if member
+        else set()
+    )
+    asked: dict[int, None] = {}
+    while not 0 <= limit <= len(asked):  # a request to a group has many offers, so this may take several pages
+        if not (page := tx.db.column("open_requests", member, max(asked, default=0), limit)):
+            break
+        asked |= dict.fromkeys(page)
+    found = set(sorted(found | asked.keys())[: None if limit < 0 else limit])
+    return sorted(found.union(tx.db.column("ended_requests", member, ended, since, ALL if since else _RECENT)))
+
+
+def awaited_request(tx: Tx, actor: Actor, id: str) -> Message:
+    """The request that a member wants to wait for, or a refusal."""
+    request = tx.find_message(id)
+    if request is None and is_id(id):
+        if last := _closing_replies_to(tx, actor.member, id):  # it ended before its asker moved here
+            return last[-1]._replace(id=id, task=id, re=None, author=actor.key, to=(last[-1].sender,), origin=ELSEWHERE)
+        if tx.db.value("was_sent", actor.key, id):
+            raise Refused("pruned", f"{id} has ended, and was pruned with its answer. To ask again, use a new --id.")
+    request = request or tx.message(id)
+    permissions.check_may_wait(actor, request)
+    return request
+
+
+def _closing_replies_to(tx: Tx, me: MemberRow, id: str) -> list[Message]:
+    replies = messages.select(tx.db, "replies", id)
+    return [it for it in replies if it.re == id and it.kind in (*CLOSING, "notice") and tx.offer_to(it, me.key)]
+
+
+def ending_of(tx: Tx, request: Message) -> tuple[Message, Offer | None] | None:
+    """What ends a wait on a request: an ending not yet read, else an open clarify, else the last ending of all."""
+    if request.origin == HERE:
+        offers = tx.offers(request)
+        ended = sorted((offer for offer in offers if offer.outcome and offer.reply), key=lambda it: it.ended_at or 0)
+        endings, has_ended = [tx.message(it.reply or "") for it in ended], len(ended) == len(offers)
+    else:
+        endings = canceling.endings_heard(tx, request)
+        has_ended = len(endings) >= len(request.to)
+    replies = [(reply, tx.offer_to(reply, request.author)) for reply in endings]
+    if unread := [(reply, offer) for reply, offer in replies if offer and offer.lane not in ("done", "held")]:
+        return unread[0]
+    if has_ended:
+        return replies[-1]
+    clarify = tx.db.first(Offer, "open_replies", request.task, request.id, "clarify", request.author)
+    return (tx.message(clarify.id), clarify) if clarify else None

@@ -1,0 +1,50 @@
+import json
+import os
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from teammates.commands import tools
+from teammates.commands.persona import Persona
+from teammates.harnesses.catalog import Harness, Launch, team_mcp
+from teammates.host.seat import Seat
+from teammates.protocol.errors import Refused
+from teammates.system.processes import python
+
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+
+
+def _config(persona: Persona, **ours: Any) -> dict[str, str]:
+    """OpenCode lays this variable over its files. The user may have set it too."""
+    try:
+        config = dict(json.loads(os.environ.get(_CONFIG) or "{}"))
+    except (ValueError, TypeError):
+        raise Refused("bad_config", f"{_CONFIG} must be a plain JSON object, so that we can add to it.") from None
+    if persona.model:
+        config["model"] = f"{persona.provider}/{persona.model}" if persona.provider else persona.model
+    for key, value in ours.items():
+        config[key] = config.get(key, {}) | value if isinstance(value, dict) else config.get(key, []) + value
+    return {_CONFIG: json.dumps(config)}
+
+
+def with_plugin(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    # These options reach only the terminal's half of OpenCode, and a run that mail starts must honour them too.
+    parser = ArgumentParser("opencode", add_help=False, allow_abbrev=False)
+    for flags in (["--model", "-m"], ["--session", "-s"], ["--agent"]):
+        parser.add_argument(*flags)
+    parser.add_argument("--continue", "-c", action="store_true", dest="latest")
+    host = vars(parser.parse_known_args(args)[0]) | {"argv": python("teammates.host.plugin", str(seat))}
+    host["tools"] = tools.definitions(joined=True, wakes=True, teammates=[])
+    plugin = Path(__file__).with_name("plugin.js").as_uri()
+    return Launch(["opencode", *args], _config(persona, plugin=[plugin]) | {"TEAM_HOST": json.dumps(host)})
+
+
+def with_acp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    return Launch(python("teammates.harnesses.acp", str(seat), "opencode", "acp", *args), _config(persona))
+
+
+def with_mcp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    return Launch(["opencode", *args], _config(persona, mcp={"team": {"type": "local", "command": team_mcp(seat)}}))
+
+
+HARNESS = Harness("opencode", "1.19.5", "npm install -g opencode-ai", with_plugin, with_acp, with_mcp)

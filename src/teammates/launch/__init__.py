@@ -1,0 +1,1 @@
+"""Starting and stopping agents: `team run`, `team up` and `team down`."""

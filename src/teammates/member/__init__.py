@@ -1,1 +1,0 @@
-"""The public API: each method is one transaction of the engine."""

@@ -1,0 +1,202 @@
+-- The store as it is today. A new store is made from this file; an older one gets here by the files in migrations/,
+-- and a test checks that both ways give the same.
+-- The columns of settings, member, offer, claim and machine are explained in protocol/rows.py.
+
+-- The team
+
+CREATE TABLE settings (
+    store TEXT NOT NULL, machine TEXT NOT NULL DEFAULT '', paused INTEGER NOT NULL DEFAULT 0, wakes INTEGER,
+    roster INTEGER NOT NULL DEFAULT 0, indexed INTEGER NOT NULL DEFAULT 0, networked INTEGER NOT NULL DEFAULT 0,
+    link TEXT, link_started_at REAL NOT NULL DEFAULT 0, link_ticked_at REAL NOT NULL DEFAULT 0,
+    timers_from REAL NOT NULL DEFAULT 0, human TEXT NOT NULL DEFAULT '', family TEXT NOT NULL DEFAULT '',
+    pause_counter INTEGER NOT NULL DEFAULT 0, pause_machine TEXT NOT NULL DEFAULT '', paused_at REAL NOT NULL DEFAULT 0,
+    slept REAL NOT NULL DEFAULT 0, boot TEXT NOT NULL DEFAULT '', mended INTEGER NOT NULL DEFAULT 1
+);
+INSERT INTO settings (store) VALUES (lower(hex(randomblob(8))));
+UPDATE settings SET human = 'human/' || store;
+
+-- The log. Pruning keeps its newest row, and the newest message, so that their numbers are never used again.
+CREATE TABLE event (number INTEGER PRIMARY KEY, at REAL, event TEXT, member TEXT, id TEXT, detail TEXT);
+
+-- Which bell to ring for what. A topic is a member's key, or `*` for every change.
+CREATE TABLE listener (topic TEXT, bell TEXT, PRIMARY KEY (topic, bell)) WITHOUT ROWID;
+
+-- When each sleep of the machine, or pause of the team, ended, and how long it was.
+CREATE TABLE uncounted_time (ended_at REAL NOT NULL, seconds REAL NOT NULL);
+
+-- Where the clock was set back: the first row after that, in `message` or `event`. Between two, rows are in time order.
+CREATE TABLE setback (name TEXT NOT NULL, number INTEGER NOT NULL, PRIMARY KEY (name, number)) WITHOUT ROWID;
+
+-- Members
+
+-- Those who have left keep their rows, for their names in the history. No everyday query walks through them.
+CREATE TABLE member (
+    key TEXT PRIMARY KEY, name TEXT, handle TEXT, machine TEXT, epoch INTEGER, about TEXT, labels TEXT, human INTEGER,
+    guest INTEGER, gone INTEGER, reserved INTEGER, harness TEXT, folder TEXT, wakes INTEGER, changed INTEGER,
+    status TEXT, why TEXT, available INTEGER, status_at REAL, last_seen REAL,
+    when_busy TEXT, auto TEXT, everyone_is_peer INTEGER, added TEXT, removed TEXT, primary_peer TEXT, sharing INTEGER,
+    watching TEXT, seat TEXT, session TEXT, run TEXT, ran_at REAL, serving TEXT, stopping INTEGER, blocked TEXT,
+    halted INTEGER, backoff_until REAL, failures INTEGER, last_error TEXT, cost REAL, cost_cap REAL,
+    roster_told INTEGER, overflowed INTEGER DEFAULT 0, context_full INTEGER DEFAULT 0, stalled_at REAL, warn_at REAL,
+    alert TEXT, last_epoch INTEGER DEFAULT -1
+);
+CREATE INDEX member_handle ON member (handle);
+CREATE INDEX member_present ON member (gone) WHERE NOT gone;
+CREATE INDEX member_changed ON member (changed);
+CREATE INDEX member_seated ON member (key) WHERE seat IS NOT NULL;
+CREATE INDEX member_available ON member (status_at) WHERE available;
+CREATE INDEX member_backoff ON member (backoff_until) WHERE backoff_until IS NOT NULL;
+CREATE INDEX member_stalled ON member (stalled_at) WHERE stalled_at IS NOT NULL;
+CREATE INDEX member_warning ON member (warn_at) WHERE warn_at IS NOT NULL;
+
+-- Every machine that has ever held a name. Mail in that name from any other machine is refused.
+CREATE TABLE holder (key TEXT, machine TEXT, PRIMARY KEY (key, machine)) WITHOUT ROWID;
+
+-- How often a model has woken a teammate since a human last prompted it.
+CREATE TABLE wake (sender TEXT, recipient TEXT, count INTEGER, PRIMARY KEY (sender, recipient)) WITHOUT ROWID;
+
+CREATE TABLE claim (
+    id TEXT PRIMARY KEY, holder TEXT, glob TEXT, repository TEXT, task TEXT, created_at REAL, machine TEXT, tree TEXT,
+    head TEXT, tail TEXT, due REAL
+);
+CREATE INDEX claim_head ON claim (head, tail);
+CREATE INDEX claim_holder ON claim (holder, task);
+CREATE INDEX claim_due ON claim (due) WHERE due IS NOT NULL;
+
+-- Messages
+
+CREATE TABLE message (
+    id TEXT NOT NULL UNIQUE, sender TEXT, recipients TEXT, kind TEXT, thread TEXT, created_at REAL, author TEXT,
+    subject TEXT, task TEXT, re TEXT, parent TEXT, priority TEXT, hops INTEGER, seq INTEGER, deadline_at REAL,
+    offer INTEGER, supersedes TEXT, by_human INTEGER, late INTEGER, number INTEGER PRIMARY KEY, origin TEXT,
+    key TEXT, at REAL, extras TEXT,
+    body TEXT  -- last, so that reading another column never walks through a long body
+);
+CREATE INDEX message_reply ON message (task) WHERE re IS NOT NULL;
+CREATE INDEX message_decision ON message (supersedes) WHERE kind = 'decision';
+
+-- `tags` has a word for each party, the kind and the thread, so that a filter need not read every match of a word.
+CREATE VIRTUAL TABLE search USING fts5 (text, tags, content='', contentless_delete=1, tokenize='porter unicode61');
+
+-- The last `seq` of each sender and thread.
+CREATE TABLE thread (author TEXT, thread TEXT, seq INTEGER, PRIMARY KEY (author, thread)) WITHOUT ROWID;
+
+-- Each key (`--id`) that a sender has given, with a digest of what it sent. A row outlives its message, so that a
+-- repeat never doubles it. Format 1 kept no digest.
+CREATE TABLE sent (
+    author TEXT NOT NULL, key TEXT NOT NULL, id TEXT NOT NULL, digest TEXT, created_at REAL NOT NULL,
+    PRIMARY KEY (author, key)
+) WITHOUT ROWID;
+
+-- The decisions that have been replaced. A row outlives both decisions, so that the old one never returns.
+CREATE TABLE retired (id TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- `message` waits for the request `needs`, which cannot be pruned meanwhile.
+CREATE TABLE dependency (
+    needs TEXT NOT NULL REFERENCES message (id), message TEXT NOT NULL REFERENCES message (id) ON DELETE CASCADE,
+    PRIMARY KEY (needs, message)
+) WITHOUT ROWID;
+CREATE INDEX dependency_message ON dependency (message);
+
+-- An answer as it is handed to the requests that waited for it: kept once, however many those are.
+CREATE TABLE result (digest TEXT PRIMARY KEY, task TEXT NOT NULL, sender TEXT NOT NULL, place TEXT, body TEXT NOT NULL);
+CREATE TABLE handed_on (
+    message INTEGER NOT NULL REFERENCES message (number) ON DELETE CASCADE, place INTEGER NOT NULL,
+    digest TEXT NOT NULL REFERENCES result (digest), PRIMARY KEY (message, place)
+) WITHOUT ROWID;
+CREATE INDEX handed_on_digest ON handed_on (digest);
+CREATE TRIGGER result_unused AFTER DELETE ON handed_on BEGIN
+    DELETE FROM result WHERE digest = old.digest AND NOT EXISTS (SELECT 1 FROM handed_on WHERE digest = old.digest);
+END;
+
+-- Offers
+
+CREATE TABLE offer (
+    message INTEGER NOT NULL REFERENCES message (number) ON DELETE CASCADE, recipient TEXT NOT NULL,
+    offer INTEGER NOT NULL, id TEXT NOT NULL, sender TEXT NOT NULL, kind TEXT NOT NULL, request INTEGER NOT NULL,
+    origin TEXT NOT NULL, machine TEXT NOT NULL, named INTEGER NOT NULL, pool TEXT, deadline_at REAL,
+    lane TEXT NOT NULL, rank INTEGER NOT NULL, progress TEXT NOT NULL, outcome TEXT, replaced INTEGER NOT NULL,
+    attempt INTEGER NOT NULL, position INTEGER, reason TEXT, reply TEXT, awaited_by TEXT, reminded INTEGER NOT NULL,
+    updated INTEGER NOT NULL, since REAL NOT NULL, due REAL, seen_at REAL, ended_at REAL, warned INTEGER NOT NULL,
+    final INTEGER NOT NULL, untold INTEGER NOT NULL,
+    PRIMARY KEY (message, recipient, offer),
+    CONSTRAINT "what has an outcome is done" CHECK (outcome IS NULL OR lane = 'done'),
+    CONSTRAINT "what is done keeps nobody waiting" CHECK (awaited_by IS NULL OR lane != 'done'),
+    CONSTRAINT "only what has ended is replaced" CHECK (NOT replaced OR lane = 'done'),
+    CONSTRAINT "an open request has a timer, or waits for another"
+        CHECK (NOT request OR due IS NOT NULL OR lane = 'done' OR lane = 'after'),
+    CONSTRAINT "a request ends with a reply or a notice for its asker"
+        CHECK (NOT request OR outcome IS NULL OR reply IS NOT NULL OR replaced OR origin != '')
+) WITHOUT ROWID;
+CREATE INDEX offer_lane ON offer (recipient, lane, rank, message);
+CREATE INDEX offer_pooled ON offer (recipient, lane) WHERE pool IS NOT NULL;
+CREATE INDEX offer_due ON offer (due) WHERE due IS NOT NULL;
+CREATE INDEX offer_awaited ON offer (awaited_by) WHERE awaited_by IS NOT NULL;
+CREATE INDEX offer_open ON offer (sender) WHERE request AND outcome IS NULL;
+CREATE INDEX offer_ended ON offer (ended_at) WHERE request AND outcome IS NOT NULL;
+CREATE INDEX offer_unanswered ON offer (outcome, replaced, message) WHERE outcome != 'answered';
+CREATE INDEX offer_warned ON offer (recipient) WHERE warned AND lane != 'done';
+CREATE INDEX offer_untold ON offer (sender) WHERE untold;
+-- A request from a pool has one worker at a time.
+CREATE UNIQUE INDEX offer_one_worker ON offer (message) WHERE pool IS NOT NULL AND origin = '' AND NOT replaced;
+CREATE TRIGGER offer_closes_once BEFORE UPDATE OF outcome ON offer WHEN old.outcome IS NOT NULL AND old.origin = '' BEGIN
+    SELECT RAISE(ABORT, 'an outcome never changes');
+END;
+
+-- The length of every lane, so that nothing has to count a long queue.
+CREATE TABLE lane_size (recipient TEXT, lane TEXT, rank INTEGER, count INTEGER, PRIMARY KEY (recipient, lane, rank))
+WITHOUT ROWID;
+CREATE TRIGGER offer_added AFTER INSERT ON offer WHEN new.lane != 'done' BEGIN
+    INSERT INTO lane_size VALUES (new.recipient, new.lane, new.rank, 1) ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+CREATE TRIGGER offer_moved AFTER UPDATE OF lane, rank ON offer BEGIN
+    UPDATE lane_size SET count = count - 1 WHERE (recipient, lane, rank) = (old.recipient, old.lane, old.rank);
+    INSERT INTO lane_size SELECT new.recipient, new.lane, new.rank, 1 WHERE new.lane != 'done'
+    ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+CREATE TRIGGER offer_deleted AFTER DELETE ON offer BEGIN
+    UPDATE lane_size SET count = count - 1 WHERE (recipient, lane, rank) = (old.recipient, old.lane, old.rank);
+END;
+
+-- Other machines
+
+CREATE TABLE machine (
+    id TEXT PRIMARY KEY, store TEXT, name TEXT, reachable INTEGER, changed_at REAL, family TEXT NOT NULL DEFAULT '',
+    catch_up_until REAL
+);
+
+-- To and from each machine there are two numbered streams: kind 0 for mail, and kind 1 for the chunks of files.
+-- Each record has a tag that depends on all before it. A store that was put back to an earlier time may come to write
+-- as many records as it had, but not the same tags.
+CREATE TABLE stream (
+    machine TEXT, stream_kind INTEGER, written INTEGER NOT NULL DEFAULT 0, received INTEGER NOT NULL DEFAULT 0,
+    written_tag INTEGER NOT NULL DEFAULT 0, previous_tag INTEGER NOT NULL DEFAULT 0,
+    received_tag INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (machine, stream_kind)
+) WITHOUT ROWID;
+
+-- The records that have not been acknowledged. `filled_from` is the message whose file or results are put into the
+-- record as it leaves, and which cannot be pruned until then.
+CREATE TABLE outbox (
+    machine TEXT, stream_kind INTEGER, number INTEGER, record TEXT, previous_tag INTEGER NOT NULL DEFAULT 0,
+    tag INTEGER NOT NULL DEFAULT 0, filled_from TEXT REFERENCES message (id)
+);
+CREATE UNIQUE INDEX outbox_order ON outbox (machine, stream_kind, number);
+CREATE INDEX outbox_filled_from ON outbox (filled_from) WHERE filled_from IS NOT NULL;
+
+-- Records that have arrived but wait for a file, or behind one that does. `last_chunk` is the chunk that it waits for;
+-- for a record of format 1 that is unknown, until its machine says that all are sent.
+CREATE TABLE parked (
+    number INTEGER PRIMARY KEY, machine TEXT, author TEXT, id TEXT, shift REAL, record BLOB, last_chunk INTEGER
+);
+CREATE INDEX parked_author ON parked (machine, author);
+CREATE INDEX parked_id ON parked (id);
+
+-- The messages whose files are on their way here, and why they cannot be kept, if so.
+CREATE TABLE incoming (id TEXT PRIMARY KEY, machine TEXT NOT NULL, problem TEXT) WITHOUT ROWID;
+
+-- The restored or cloned copies of a message's machine that have sent it too, and so hear all that it does.
+CREATE TABLE heir (
+    message INTEGER NOT NULL REFERENCES message (number) ON DELETE CASCADE,
+    machine TEXT NOT NULL REFERENCES machine (id) ON DELETE CASCADE, PRIMARY KEY (message, machine)
+) WITHOUT ROWID;

@@ -1,0 +1,177 @@
+"""The team's write lock. It is an flock, so writers queue in the kernel and no death can leave it held."""
+
+import _thread
+import fcntl
+import os
+import signal
+import time
+from contextlib import suppress
+
+from teammates.protocol.errors import TeamError
+from teammates.system.descriptors import Descriptor
+from teammates.system.disk import give_to_owner
+
+_SUSPEND = {signal.SIGTSTP}
+_SPIN_SECONDS = 0.0001  # about one commit: a receiver is rung just before the sender lets go
+
+
+class Locked(TeamError):
+    """Another process has held the lock for too long."""
+
+
+class Lock:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._file = Descriptor(path, os.O_RDWR | os.O_CREAT)
+        self._held = self._file  # the open file that has the lock: this one, or one that stood in the queue
+        self._status = os.fstat(self._file.number)
+        self._pid = os.getpid()
+        give_to_owner(path)
+
+    def acquire(self, seconds: float) -> None:
+        """Take the lock. Until it is released, Ctrl-Z waits: a stopped holder would stop the whole team."""
+        if self._pid != os.getpid():
+            self._file = self._held = self._open_again()
+            self._pid = os.getpid()
+        if self._file.closed:
+            raise TeamError("closed", f"This connection to {os.path.dirname(self.path)} has been closed.")
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SUSPEND)
+        try:
+            if not (self._spin() or self._queue(seconds)):
+                raise Locked("locked", self._blame(seconds))
+            with suppress(OSError):  # the disk may be full, and making room needs the lock
+                os.pwrite(self._file.number, b"%-10d" % self._pid, 0)
+        except BaseException:
+            self.release()
+            raise
+
+    def _open_again(self) -> Descriptor:
+        with suppress(FileNotFoundError):
+            file = Descriptor(self.path, os.O_RDWR)
+            if os.path.samestat(os.fstat(file.number), self._status):
+                return file
+            file.close()
+        folder = os.path.dirname(self.path)
+        raise TeamError("team_gone", f"The team's folder {folder} was deleted or archived. Join again.")
+
+    def _blame(self, seconds: float) -> str:
+        holder = os.pread(self._file.number, 10, 0).strip()
+        held = f"has held {self.path} for over {seconds:.0f} s. If it is stopped, resume it"
+        if not holder.isdigit():
+            return f"Another process {held} or end it."
+        return f"Process {int(holder)} {held} (kill -CONT {int(holder)}) or end it."
+
+    def _spin(self) -> bool:
+        end = time.monotonic() + _SPIN_SECONDS
+        while True:
+            try:
+                fcntl.flock(self._file.number, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return True
+            except BlockingIOError:
+                if time.monotonic() > end:
+                    return False
+                os.sched_yield()
+
+    def _queue(self, seconds: float) -> bool:
+        place = _Place.take_over(self._status) or _Place(self._open_again(), self._status)
+        try:
+            place.turn.acquire(timeout=seconds)
+        finally:
+            if served := place.leave():
+                self._held = place.file
+        if place.failure:
+            raise place.failure
+        return served
+
+    def release(self) -> None:
+        held, self._held = self._held, self._file
+        if not held.closed:
+            fcntl.flock(held.number, fcntl.LOCK_UN)
+        if held is not self._file:
+            held.close()
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+    def is_in_place(self) -> bool:
+        """False once the team's folder has been deleted or archived."""
+        try:
+            return os.path.samestat(os.stat(self.path), self._status)
+        except FileNotFoundError:
+            return False
+
+    def close(self) -> None:
+        self._held.close()
+        self._file.close()
+
+
+def is_held(path: str) -> bool:
+    """Whether some process has an flock on this file."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return False
+
+
+class _Place:
+    """A place in the queue. flock has no time-out, and a library may not use signals, so a thread stands there.
+
+    Nothing can call that thread back. So a place that is given up is kept for the next try, which needs no new one.
+    """
+
+    def __init__(self, file: Descriptor, status: os.stat_result) -> None:
+        self.file = file
+        self.failure: OSError | None = None
+        self.turn = _thread.allocate_lock()  # let go when the turn has come
+        self._status = status
+        self._served = False
+        self.turn.acquire()
+        try:
+            _thread.start_new_thread(self._stand, ())
+        except RuntimeError:
+            file.close()
+            raise
+
+    @staticmethod
+    def take_over(status: os.stat_result) -> "_Place | None":
+        with _changing:
+            for place in _given_up:
+                if os.path.samestat(place._status, status):
+                    _given_up.remove(place)
+                    return place
+        return None
+
+    def leave(self) -> bool:
+        """Stop waiting. True if the turn has come, and the lock is now the caller's."""
+        with _changing:
+            if not self._served:
+                _given_up.append(self)
+            return self._served
+
+    def _stand(self) -> None:
+        try:
+            fcntl.flock(self.file.number, fcntl.LOCK_EX)
+        except OSError as error:
+            self.failure = error
+        with _changing:
+            self._served = True
+            if self in _given_up:
+                _given_up.remove(self)
+                self.file.close()
+        self.turn.release()
+
+
+_given_up: list[_Place] = []
+_changing = _thread.allocate_lock()
+
+
+def _forget_places() -> None:
+    """Their threads do not come along into a forked child."""
+    global _changing
+    _changing = _thread.allocate_lock()
+    _given_up.clear()
+
+
+os.register_at_fork(after_in_child=_forget_places)

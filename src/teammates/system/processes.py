@@ -1,0 +1,28 @@
+"""Starting a process that outlives this one, and the command for one of our own."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from teammates.system.disk import give_to_owner
+
+_IN_BACKGROUND = 'exec 3<&0; "$@" <&3 3<&- &'
+
+
+def python(module: str, *args: str) -> list[str]:
+    """The command that runs one of our modules. -P keeps the working folder off the import path."""
+    return [sys.executable, "-P", "-m", module, *args]
+
+
+def detach(argv: Sequence[str], log: str, stdin: str = "", folder: str | None = None) -> None:
+    """Run a program in a session of its own, as nobody's child. What it prints is added to the file `log`."""
+    import subprocess
+    import tempfile
+
+    # It follows a commit, so a full disk here must not make a send look lost.
+    with suppress(OSError), tempfile.TemporaryFile() as given, open(log, "ab") as output:
+        give_to_owner(log)
+        given.write(stdin.encode())
+        given.seek(0)
+        command = ["/bin/sh", "-c", _IN_BACKGROUND, "sh", *argv]
+        subprocess.run(command, stdin=given, stdout=output, stderr=output, cwd=folder, start_new_session=True)
