@@ -4,7 +4,7 @@ import pytest
 
 from core.crew import MINUTE, breaches, crash, deliver, ids, unread, woken_with
 from core.probes import refused
-from teammates.engine import timers
+from teammates.engine.mail import pools
 from teammates.ui.needs import needs
 
 
@@ -172,4 +172,4 @@ def test_a_taker_that_has_just_been_blocked_does_not_count_as_free(crew, ana):
     cy.blocked("may I?")
     with crew.team.engine as tx:
         (offer,) = tx.offers(tx.message(request.id))
-        assert (offer.recipient, timers._staffed_at(tx, offer) < tx.now) == (bo.name, True)
+        assert (offer.recipient, pools.staffed_at(tx, offer) < tx.now) == (bo.name, True)

@@ -5,7 +5,7 @@ import pytest
 from core.crew import HOUR
 from core.histories import inside
 from core.probes import effects, prune, refused
-from teammates import Member
+from teammates import Member, Refused
 from teammates.protocol.errors import Usage
 
 
@@ -115,3 +115,14 @@ def test_sending_a_replys_kind_refuses_the_options_that_do_not_fit(crew, ana, bo
     with pytest.raises(TypeError if option == "no_such_option" else Usage):
         bo.send("ana", "yes", "answer", **{option: "1h" if option == "deadline" else question.id})
     assert crew.state(question) == "queued"
+
+
+def test_waiting_for_a_repeat_of_a_pruned_request_says_what_became_of_it(crew, ana, bo):
+    first = ana.ask("bo", "x", id="once")
+    ana.wait(bo.reply("y", first.id).re, 0)
+    crew.now += 100
+    ana.mark_seen([ana.tell("ana", "the newest message stays").id])
+    list(crew.team.prune(crew.now - 50, really=True))
+    with pytest.raises(Refused) as refusal:
+        ana.wait(ana.ask("bo", "x", id="once").id, 0)
+    assert refusal.value.code == "pruned"

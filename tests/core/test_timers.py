@@ -224,3 +224,13 @@ def test_a_warning_that_fails_is_not_tried_for_ever(crew, worker, task, monkeypa
     break_for(monkeypatch, stalls, "warn_askers")
     assert [it[0] for it in turn(crew, 2 * MINUTE).log].count("fault") == 1
     assert (crew.state(task), turn(crew, 1).log) == ("seen", [])
+
+
+def test_a_taker_that_never_ends_its_run_holds_a_pool_for_a_week_and_no_longer(crew, ana):
+    crew.agent("bo", labels=["qa"]).run_started(by_human=True)
+    request = ana.ask("@qa", "x", any=True)
+    states = []
+    for _ in range(8):
+        crew.now += DAY - 60
+        states.append(crew.state(request))
+    assert states == ["queued"] * 7 + ["timed_out"]

@@ -26,9 +26,8 @@ def on_paused(tx: Tx, machine: str, record: Paused) -> None:
         tx.db.update(settings, paused_at=tx.now)
     elif settings.paused and not record.paused:
         tx.db.run("add_uncounted_time", tx.now, max(0, tx.now - settings.paused_at))
-        tx.db.run_with(
-            "rewind_timers", {"now": tx.now}
-        )  # one that came due in the pause was put off by its whole length
+        # A timer that came due during the pause was put off by its whole length.
+        tx.db.run_with("rewind_timers", {"now": tx.now})
         tx.due = tx.now
     tx.db.update(settings, paused=record.paused, pause_counter=record.counter, pause_machine=record.machine)
     tx.log("pause" if record.paused else "resume")

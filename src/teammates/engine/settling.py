@@ -1,6 +1,6 @@
 """Carrying a transaction's changes through to their consequences."""
 
-from teammates.engine.mail import dependencies, endings, inbound, outbound, stalls
+from teammates.engine.mail import dependencies, endings, inbound, pools, stalls
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
@@ -14,6 +14,8 @@ def settle(tx: Tx) -> None:
     while True:
         if tx.freed:
             endings.let_go(tx, tx.freed.popleft())
+        elif tx.pooled:
+            pools.find_worker(tx, tx.pooled.popleft())
         elif tx.local:
             record = tx.local.popleft()
             if isinstance(record, Mail):
@@ -48,4 +50,4 @@ def _refresh(tx: Tx, member: MemberRow, announce: bool) -> None:
         if announce:
             tx.presence_changed[member.key] = None
     if member.available and not member.gone and roster.is_online(tx, member):
-        outbound.serve(tx, member)
+        pools.serve(tx, member)

@@ -105,20 +105,9 @@ def _situation(tx: Tx, offer: Offer, worker: MemberRow | None) -> alarms.Situati
         return alarms.Situation(
             unreachable_since=roster.unreachable_since(tx, offer.machine),
             acknowledged_since=tx.now if is_on_its_way else machine.changed_at if machine else 0,
-            staffed_at=_staffed_at(tx, offer) if offer.pool else 0,
+            staffed_at=pools.staffed_at(tx, offer) if offer.pool else 0,
         )
     return alarms.Situation(worker)
-
-
-def _staffed_at(tx: Tx, offer: Offer) -> float:
-    times = [0.0]
-    for member in pools.other_takers(tx, offer):
-        status, since = roster.status_of(tx, member)
-        if status == "unreachable" and member.status in ("offline", "blocked", "unknown"):
-            since = member.status_at  # or a machine that comes and goes would keep the request waiting for ever
-        will_get_to_it = status in ("working", "waiting") or (status == "idle" and member.available)
-        times.append(tx.now if will_get_to_it else min(since, tx.now - 1))
-    return max(times)
 
 
 def _ring(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:

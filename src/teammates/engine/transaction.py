@@ -16,6 +16,7 @@ from teammates.protocol.rows import Machine, MemberRow, Offer, Settings
 from teammates.protocol.states import Lane
 from teammates.store import messages
 from teammates.store.database import Database
+from teammates.system import bells
 
 ALL = -1  # as a query's limit
 _WINDOW = 101  # of a queue: a page of a listing, and one more
@@ -47,6 +48,7 @@ class Tx:
         self.local: deque[Mail | Progress] = deque()  # records from this machine to itself
         self.ended: deque[str] = deque()  # requests that others may be waiting for
         self.blocked: deque[str] = deque()  # requests that may no longer have to wait
+        self.pooled: deque[str] = deque()  # labels whose pools have got a request
         self.unstaffed: deque[str] = deque()  # labels that may have lost a member
         self.to_recheck: dict[str, bool] = {}  # members whose status may have changed; true to announce it anyway
         # What has been read or worked out:
@@ -60,6 +62,9 @@ class Tx:
     def is_soon(self, end_of_hold: float) -> bool:
         """Whether a hold still stands. One that would last too long is from before the clock was set back."""
         return self.now < end_of_hold <= self.now + limits.CATCH_UP_SECONDS
+
+    def has_live_link(self) -> bool:
+        return bool(self.settings.link and bells.is_alive(self.db.root, self.settings.link))
 
     def unheard_machines(self) -> list[Machine]:
         """Those that still count as reachable, although our link has died or hangs, and so could not say otherwise."""

@@ -68,7 +68,3 @@ class Comparer:
             todo += [step for step in steps if step not in seen]
             seen.update(steps)
         return False
-
-
-def overlap(one: str, other: str) -> bool:
-    return Comparer().overlap(one, other)

@@ -154,3 +154,8 @@ def check_attachments(count: int, size: int) -> None:
         raise Refused("limit", f"A message may have {limits.ATTACHMENTS} attachments; this one has {count}.")
     if size > limits.ATTACHMENT_BYTES:
         raise Refused("limit", f"Attachments may be {limits.ATTACHMENT_BYTES >> 20} MiB in all; these are larger.")
+
+
+def storable(text: str) -> str:
+    """Text as the store can keep it. A harness's JSON, for one, may hold half of a surrogate pair."""
+    return text.encode(errors="replace").decode()

@@ -39,7 +39,7 @@ SELECT * FROM member WHERE guest AND machine = '' ORDER BY rowid
 -- name: members_available
 SELECT * FROM member INDEXED BY member_available WHERE available ORDER BY status_at
 -- name: members_stalled
-SELECT * FROM member WHERE stalled_at IS NOT NULL
+SELECT * FROM member INDEXED BY member_stalled WHERE stalled_at IS NOT NULL AND NOT gone
 -- name: members_past_backoff
 SELECT * FROM member WHERE backoff_until <= ?
 -- name: seats
@@ -176,7 +176,7 @@ SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ?1 AND lane = 
 AND NOT EXISTS (SELECT 1 FROM offer WHERE message = it.message AND recipient = ?3 AND outcome = 'rejected')
 ORDER BY rank, message LIMIT 1
 -- name: pool_rejected
-SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ? AND lane IN ('pool', 'subpool') AND offer > 0
+SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ? AND lane IN ('pool', 'subpool') AND offer > 1
 AND EXISTS (SELECT 1 FROM offer WHERE message = it.message AND outcome = 'rejected')
 -- name: queued_from
 SELECT message FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND rank = ?2 AND message >= ?3
@@ -230,6 +230,10 @@ WHERE outcome != 'answered' AND outcome = 'dead' AND replaced = 0 AND origin = '
 SELECT 1 FROM message INDEXED BY message_reply CROSS JOIN offer ON offer.message = number
 WHERE task = ? AND re = ? AND message.offer = ? AND message.origin != ? AND body = ? AND author = 'guard'
 AND recipient = ? AND outcome IS NULL
+-- name: called_off_here
+-- The notice that an asker gets of its own call-off is the only one that names no offer.
+SELECT 1 FROM message INDEXED BY message_reply WHERE task = ? AND re = ? AND kind = 'notice' AND origin = ''
+AND offer = 0 AND recipients = ? LIMIT 1
 -- name: unread_in_thread
 SELECT count(*) FROM offer INDEXED BY offer_lane CROSS JOIN message ON number = offer.message
 WHERE recipient = ? AND lane = 'next' AND thread = ?

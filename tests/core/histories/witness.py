@@ -12,6 +12,7 @@ from teammates.protocol.kinds import REQUESTS
 
 CATCH_UP_SECONDS = 15
 QUIET_SECONDS = 20 * 60
+MOVE_ON_SECONDS = 10 * 60
 LABELLED = re.compile(r"teammate(?:'s|s')(?: own)? words")
 
 
@@ -244,7 +245,7 @@ class Witness:
             before = self.outcomes.get((machine, id, recipient, offer))
             if before is None:
                 self.outcomes[machine, id, recipient, offer] = outcome
-                self._check_time_out(id, outcome[0])
+                self._check_time_out(id, *outcome)
             elif before != outcome:
                 self.breach("closed_again", f"{id} closed as {before}, and then as {outcome}.")
         for detail in inside.column(team, "dropped"):
@@ -253,12 +254,13 @@ class Witness:
             self.excuse(key)
         self.taken_on[machine].update(inside.column(team, "taken_on"))
 
-    def _check_time_out(self, id, outcome):
+    def _check_time_out(self, id, outcome, reply):
         """Time asleep counts for deadlines only."""
         sent = self.sent.get(id)
         if outcome == "timed_out" and sent and not sent.message.deadline_at and self.clocks_were_right:
             awake = max(machine.awake - sent.awake.get(machine, 0) for machine in self.world.machines)
-            self.expect(awake >= QUIET_SECONDS, "timed_out_early", f"{id} timed out after {awake:.0f} s awake.")
+            soonest = QUIET_SECONDS if reply else MOVE_ON_SECONDS  # with no notice, it has only moved to another worker
+            self.expect(awake >= soonest, "timed_out_early", f"{id} timed out after {awake:.0f} s awake.")
 
     def disputes(self, key, home):
         """Whether the name was taken from its home by a machine that was gone before its home heard of that."""

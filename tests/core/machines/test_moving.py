@@ -370,3 +370,35 @@ def test_a_quoted_note_rides_along_on_a_machine_that_has_the_note_for_another(wi
     bo.tell("ana,cy", "x"), wire.flush(), wire.part("b")
     moved = take_over(wire, "ana", "c")
     assert moved.recv(0, notes=True).message.body == "Before you moved, this note came from bo:\n\nx"
+
+
+def test_a_machine_that_cannot_hear_a_takers_new_home_does_not_count_on_it_for_ever(wire, ana):
+    cy = wire.b.agent("cy", labels=["qa"])
+    cy.run_started(by_human=True)
+    wire.flush()
+    request = ana.ask("@qa", "x", any=True)
+    wire.part("a", "c")
+    take_over(wire, "cy", "c")
+    assert wire.a.status("cy") == "offline"
+    wire.later(DAY + MINUTE)
+    assert wire.a.state(request) == "timed_out"
+
+
+def test_an_answer_that_crosses_a_moved_askers_cancel_wakes_nobody(wire, bo, asked):
+    moved = take_over(wire, "ana", "c")
+    wire.part("c")
+    moved.cancel(asked.id)
+    bo.reply("too late", asked.id)
+    wire.join("a", "b", "c")
+    assert woken_with(moved) == []
+    assert unread(moved) == ["too late"]
+
+
+def test_an_asker_can_wait_for_a_request_that_ended_before_it_moved(wire, bo, asked):
+    bo.reply("done", asked.id)
+    wire.flush()
+    moved = take_over(wire, "ana", "c")
+    assert moved.wait(asked.id, 0).body == "done"
+    assert moved.recv(0) is None
+    with pytest.raises(Refused, match="no message"):
+        wire.c.member("cy").wait(asked.id, 0)

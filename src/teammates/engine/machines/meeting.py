@@ -40,8 +40,9 @@ def greet(tx: Tx, id: str) -> None:
             tx.post(id, member.presence()._replace(epoch=OUTRANKS_NONE, gone=True, available=False))
     for claim in _claims_of(tx, HERE):
         tx.post(id, claim)
+    present = tx.roster()
     for other in tx.machines():
-        presences = tuple(member.presence() for member in tx.roster() if member.machine == other.id)
+        presences = tuple(member.presence() for member in present if member.machine == other.id)
         if presences and other.id != id and not other.reachable and not roster.are_copies(tx, other.id, id):
             tx.post(id, Absent(other.id, other.store, other.name, other.family, presences, _claims_of(tx, other.id)))
     send_settled(tx, id)

@@ -59,6 +59,8 @@ def _yield_name(tx: Tx, member: MemberRow) -> list[Offer]:
     tx.to_ring.add(member.key)
     claims.release(tx, tx.db.select(Claim, "claims_of", member.key), "its holder moved to another machine")
     tx.change(member, seat=None, run=None, stopping=False, backoff_until=None, warn_at=None, reserved=False)
+    # A machine that cannot hear the new holder would go on counting on this member, as it last saw it here.
+    tx.announce(member.presence()._replace(status="offline", why=MOVED, available=False, status_at=tx.now))
     tx.change(member, last_epoch=member.epoch)  # some machine may never hear that it was gone, and must see it return
     dropped = [offer for offer in tx.lanes(member.key, OPEN) if offer.origin != HERE]
     drop_offers(tx, dropped)

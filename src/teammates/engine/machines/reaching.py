@@ -14,12 +14,11 @@ from teammates.protocol.names import HERE
 from teammates.protocol.records import Inherited, Mail
 from teammates.protocol.rows import Machine, MemberRow, Offer
 from teammates.protocol.states import COPIED
-from teammates.system import bells
 
 
 def out_of_reach(tx: Tx) -> list[str]:
     """The names of the machines that cannot be reached now. What a dead link last said does not count."""
-    is_linked = tx.settings.link and bells.is_alive(tx.db.root, tx.settings.link)
+    is_linked = tx.has_live_link()
     return sorted(machine.name for machine in tx.machines() if not (is_linked and machine.reachable))
 
 

@@ -52,7 +52,8 @@ def _owns_files(tx: Tx, id: str) -> bool:
     return bool(tx.db.value("owns_files", id))
 
 
-def _orphans(tx: Tx, ids: list[str]) -> list[str]:
+def orphans(tx: Tx, ids: list[str]) -> list[str]:
+    """Those of these folders of files that belong to no message."""
     return [id for id in ids if not _owns_files(tx, id)]
 
 
@@ -62,7 +63,7 @@ def sweep(engine: Engine) -> None:
         return
     with files.sweeping(engine.root) as ids:
         for start in range(0, len(ids), limits.BATCH):
-            for id in engine.read(_orphans, ids[start : start + limits.BATCH]):
+            for id in engine.read(orphans, ids[start : start + limits.BATCH]):
                 with engine as tx:  # the link writes a file and its row under the lock
                     if not _owns_files(tx, id):
                         files.remove(engine.root, id)

@@ -101,8 +101,16 @@ def lane_for(tx: Tx, message: Message, key: str, named: bool) -> Lane:
     if request is None or request.kind not in REQUESTS:
         return scheduling.lane_of(message, named, None, None, False)
     to_asker = request.author == key
+    if to_asker and request.origin != HERE and _was_called_off_here(tx, request, message):
+        return "card" if request.by_human else "run"  # nobody is waiting for it any more
     offer = tx.db.get(Offer, request.number, message.author, message.offer) if to_asker else tx.offer_to(request, key)
     return scheduling.lane_of(message, named, request, offer, to_asker)
+
+
+def _was_called_off_here(tx: Tx, request: Message, reply: Message) -> bool:
+    """Whether this reply crossed the cancel of an asker who has moved here."""
+    is_closing = reply.kind in CLOSING
+    return is_closing and bool(tx.db.value("called_off_here", request.task, request.id, tx.name(request.author)))
 
 
 def requeue(tx: Tx, offer: Offer, why: str, **changes: Any) -> None:

@@ -4,19 +4,16 @@ from typing import Any
 
 from teammates.engine import moves
 from teammates.engine.mail import awaiting
-from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
-from teammates.guard import scheduling
 from teammates.guard.lifecycle import Event
 from teammates.protocol import limits
 from teammates.protocol.kinds import PRIORITIES, REQUESTS, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
-from teammates.protocol.records import Asked, Chunk, Mail, Target
+from teammates.protocol.records import FILE_STREAM, Asked, Chunk, Mail, Target
 from teammates.protocol.rows import Machine, MemberRow, Offer
-from teammates.protocol.states import POOLS, Lane, State
+from teammates.protocol.states import Lane, State
 from teammates.store import messages
-from teammates.system import bells
 
 _INDEX_EVERY = 256  # messages; indexing in batches costs a send a tenth of indexing one by one
 _INDEX_AT_ONCE = 16_384  # characters; a batch must not pile up long bodies
@@ -103,21 +100,25 @@ def next_target(offer: Offer, attempt: int) -> Target:
 
 
 def route(tx: Tx, message: Message, targets: list[Target]) -> None:
-    """Post a message to the machine of each recipient, once."""
-    machines: dict[str, list[Target]] = {}
+    """Post a message to the machine of each recipient, once; or put it in a label's pool."""
+    by_machine: dict[str, list[Target]] = {}
     for target in targets:
         if target.recipient == target.pool:
-            _enqueue(tx, message, target)
+            place(tx, message, target, "pool", "subpool" if message.parent else "pool")
+            tx.pooled.append(target.recipient)
             continue
-        member = tx.member(target.recipient)
-        machine = (
-            HERE if member.gone and not tx.db.get(Machine, member.machine) else member.machine
-        )  # refused at once, here
-        machines.setdefault(machine, []).append(target)
+        machine = _machine_of(tx, tx.member(target.recipient))
+        by_machine.setdefault(machine, []).append(target)
         if machine != HERE:
             place(tx, message, target, "post", "away" if message.kind in REQUESTS else "posted", machine=machine)
-    for machine, there in machines.items():
+    for machine, there in by_machine.items():
         post(tx, machine, message, tuple(there))
+
+
+def _machine_of(tx: Tx, member: MemberRow) -> str:
+    """Mail for a member whose machine has been removed stays here, where it is refused at once."""
+    was_removed = member.gone and not tx.db.get(Machine, member.machine)
+    return HERE if was_removed else member.machine
 
 
 def post(tx: Tx, machine: str, message: Message, targets: tuple[Target, ...] = ()) -> None:
@@ -128,7 +129,7 @@ def post(tx: Tx, machine: str, message: Message, targets: tuple[Target, ...] = (
     for number, file in enumerate(message.attachments):
         for start in range(0, file.size or 1, limits.CHUNK_BYTES):
             tx.post(machine, Chunk(message.id, number, file.name, start, size=file.size), filled_from=message.id)
-    last_chunk = tx.db.value("written", machine, 1) if message.attachments else 0
+    last_chunk = tx.db.value("written", machine, FILE_STREAM) if message.attachments else 0
     bare = message._replace(attachments=tuple(it._replace(path="") for it in message.attachments), results=())
     tx.post(machine, Mail(bare, targets, last_chunk or 0), filled_from=message.id if message.results else None)
 
@@ -138,36 +139,6 @@ def copy_to_asker(tx: Tx, request: Message) -> None:
     asker = tx.find_member(request.author)
     if asker and asker.machine not in (HERE, request.origin):
         tx.post(asker.machine, Asked(request._replace(attachments=(), results=())))
-
-
-def _enqueue(tx: Tx, message: Message, target: Target) -> None:
-    place(tx, message, target, "pool", "subpool" if message.parent else "pool")
-    tx.flush()  # who is free is looked up in the table
-    free = [
-        it
-        for it in tx.db.select(MemberRow, "members_available")
-        if target.pool in it.groups and roster.is_online(tx, it)
-    ]
-    for member in sorted(free, key=lambda member: member.status != "idle"):
-        if serve(tx, member):
-            return
-    for member in tx.db.select(MemberRow, "members_stalled"):  # it may now be holding work up
-        if target.pool in member.groups:
-            tx.recheck(member.key)
-
-
-def serve(tx: Tx, member: MemberRow) -> bool:
-    """Offer a free member the best request in the queues of its labels, once its status is up to date."""
-    lanes = [lane for lane in POOLS if scheduling.takes_from_pool(member.status, member.available, lane == "subpool")]
-    queues = [(label, lane) for label in member.groups for lane in lanes if lane in tx.lane_sizes(label)]
-    heads = [head for label, lane in queues if (head := tx.db.first(Offer, "pool_head", label, lane, member.key))]
-    if not heads or member.key in tx.to_recheck or (member.seat and not bells.is_alive(tx.db.root, member.seat)):
-        return False
-    head = min(heads, key=lambda offer: (offer.rank, offer.message))
-    moves.apply(tx, head, "launch")
-    tx.change(member, available=False)  # until its own machine says otherwise
-    route(tx, tx.message(head.id), [target_of(head)._replace(recipient=member.key)])
-    return True
 
 
 def messages_of(tx: Tx, offers: list[Offer]) -> list[Message]:

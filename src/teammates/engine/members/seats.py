@@ -71,7 +71,7 @@ def is_awaiting(tx: Tx, asker: str) -> bool:
 def close_for_archive(tx: Tx) -> None:
     """Refuse while a member or the link is live. Whoever only watches is woken, and will find the team gone."""
     live = [member.name for member in tx.roster() if member.seat and bells.is_alive(tx.db.root, member.seat)]
-    if tx.settings.link and bells.is_alive(tx.db.root, tx.settings.link):
+    if tx.has_live_link():
         live.append("the link (`team net stop`)")
     if live:
         raise Refused("team_live", f"{tx.db.name} cannot start anew while these are live: {', '.join(live)}.")

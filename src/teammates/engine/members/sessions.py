@@ -8,6 +8,7 @@ from teammates.engine.members import joining, roster, runs
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
+from teammates.protocol.messages import storable
 from teammates.protocol.names import HUMAN
 from teammates.protocol.records import Shared
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
@@ -56,18 +57,18 @@ def run_started(tx: Tx, me: MemberRow, by_human: bool) -> None:
 def run_ended(tx: Tx, me: MemberRow, in_flight: Iterable[str], text: str | None, background: bool) -> None:
     runs.end(tx, me, frozenset(in_flight), background)
     if text and me.sharing:
-        shared = Shared(me.key, _storable(text[: limits.READ_CHARS]))
+        shared = Shared(me.key, storable(text[: limits.READ_CHARS]))
         tx.log("shared", me.key, None, shared.text)
         tx.announce(shared, to_absent=False)
 
 
 def run_failed(tx: Tx, me: MemberRow, error: str, woken_by: Iterable[str], failure: Failure, starts_over: bool) -> None:
     offers = [tx.offer_to(message, me.key) for id in dict.fromkeys(woken_by) if (message := tx.find_message(id))]
-    runs.fail(tx, me, _storable(error), [offer for offer in offers if offer], failure, starts_over)
+    runs.fail(tx, me, storable(error), [offer for offer in offers if offer], failure, starts_over)
 
 
 def blocked(tx: Tx, me: MemberRow, why: str | None) -> None:
-    why = why and _storable(why[:200])
+    why = why and storable(why[:200])
     if me.blocked != why:
         tx.change(me, blocked=why)
         tx.recheck(me.key)
@@ -91,8 +92,3 @@ def take_cards(tx: Tx, me: MemberRow, read: bool) -> list[str]:
     for offer in offers if read else ():
         delivering.see(tx, offer)
     return [offer.id for offer in offers]
-
-
-def _storable(text: str) -> str:
-    """A harness's JSON may hold half of a surrogate pair."""
-    return text.encode(errors="replace").decode()

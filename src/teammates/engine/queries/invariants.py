@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from teammates.engine.mail import attachments
 from teammates.engine.transaction import Tx
 from teammates.store import files, messages
 from teammates.store.database import statements
@@ -45,5 +46,5 @@ def _missing_files(tx: Tx) -> Iterator[Breach]:
 def _stray_files(tx: Tx) -> Iterator[Breach]:
     if tx.db.exists:
         with files.sweeping(tx.db.root) as ids:
-            stray = [id for id in ids if not tx.db.value("owns_files", id)]
+            stray = attachments.orphans(tx, ids)
         yield from (Breach("stray_file", f"{tx.db.root}/files/{id} belongs to no message.", id) for id in stray)
