@@ -3,7 +3,8 @@
 import pytest
 
 from guard.rows import agent, member, offer
-from teammates.guard.alarms import Clock, Situation, alarm, claim_expiry, first_due, has_been_away
+from teammates.guard.alarms import Situation, alarm, claim_expiry
+from teammates.guard.clock import Clock, first_due, has_been_away
 from teammates.protocol.rows import Claim, Settings
 
 NOW, QUIET, DAY, WEEK = 5000, 1200, 86_400, 604_800

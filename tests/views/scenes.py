@@ -8,6 +8,7 @@ from teammates import Member, Team
 from teammates.api.agent import Agent
 from teammates.engine.machines import meeting, moving
 from teammates.protocol.rows import MemberRow
+from teammates.protocol.team_records import presence_of
 
 # Markup of every kind that a view could mistake for its own.
 HOSTILE = (
@@ -154,4 +155,4 @@ def add_machine(scene, name, members):
     with scene.team.engine as tx:
         meeting.meet(tx, name, "store", name)
         for member in members:
-            moving.on_presence(tx, name, MemberRow(key=member, name=member, handle=member, status="idle").presence())
+            moving.on_presence(tx, name, presence_of(MemberRow(key=member, name=member, handle=member, status="idle")))

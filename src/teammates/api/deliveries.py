@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from teammates.engine.mail import delivering
+from teammates.engine.mail import delivering, riding
 from teammates.engine.members import runs
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
@@ -77,7 +77,7 @@ def _only_stops(tx: Tx, me: MemberRow, delivery: Delivery) -> bool:
 
 def _ride(tx: Tx, me: MemberRow, new_run: bool, seen: bool) -> tuple[list[Message], str]:
     """Hand over the notes that fit in one block."""
-    offers, waiting = delivering.riders(tx, me, new_run)
+    offers, waiting = riding.riders(tx, me, new_run)
     if not offers:
         return [], ""
     notes = [tx.message(offer.id) for offer in offers]
@@ -89,7 +89,7 @@ def _ride(tx: Tx, me: MemberRow, new_run: bool, seen: bool) -> tuple[list[Messag
 
 def _news(tx: Tx, me: MemberRow, new_run: bool, delivered: Offer | None = None) -> str:
     """News comes with the first call of a run, or at once to a model that knows nothing of the team."""
-    found = delivering.news(tx, me, delivered) if new_run or me.roster_told == KNOWS_NOTHING else None
+    found = riding.news(tx, me, delivered) if new_run or me.roster_told == KNOWS_NOTHING else None
     if found is None:
         return ""
     teammates = [profiles.of(tx, member) for member in found.members]

@@ -1,5 +1,7 @@
 """`Member`: one name on one team."""
 
+from __future__ import annotations  # or those of the inner functions would be worked out at every call
+
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -11,8 +13,8 @@ from teammates.api.drafting import Options
 from teammates.api.identity import Identity
 from teammates.api.team import Path, Team
 from teammates.api.waiting import Wait, Waits
-from teammates.engine.mail import canceling, delivering, holding, replying, retrying, sending
-from teammates.engine.members import claims, joining, peers, roster, runs, seats
+from teammates.engine.mail import delivering, holding, replying, sending
+from teammates.engine.members import joining, peers, roster, runs, seats
 from teammates.engine.queries import profiles, reading
 from teammates.engine.settling import settle
 from teammates.engine.transaction import ALL, Tx
@@ -256,12 +258,16 @@ class Member:
 
     def cancel(self, id: str, reason: str | None = None) -> Message:
         """Call off a message that this member sent. A worker who has begun it is stopped and told."""
+        from teammates.engine.mail import canceling
+
         check_text(reason, "reason", limits.ABOUT_CHARS)
         with self.team.engine as tx:
             return reading.views(tx, [canceling.cancel(tx, self._actor(tx), id, reason)])[0]
 
     def retry(self, id: str | None = None) -> list[Message]:
         """Send again a request that ended as `dead`, `unanswered` or `timed_out`; with no id, every dead letter."""
+        from teammates.engine.mail import retrying
+
         with self.team.engine as tx:
             return reading.views(tx, retrying.retry(tx, self._actor(tx), id))
 
@@ -385,8 +391,8 @@ class Member:
             if mark_read:
                 permissions.check_may_mark_read(Actor(me, self._by_human), self._me.has_seat)
             only = reading.filter_of(tx, sender, kind, thread, state, actionable)
-            offers = reading.inbox(tx, me, only, all or state is not None, ALL if limit is None else limit)
-            return reading.numbered(tx, [offer.message for offer in offers]), me.human
+            everything = all or state is not None
+            return reading.inbox(tx, me, only, everything, ALL if limit is None else limit), me.human
 
         found, is_person = self._me.read(look)
         if mark_read and mark_seen:
@@ -400,6 +406,8 @@ class Member:
 
     def claim(self, *globs: str) -> list[ClaimView]:
         """Reserve paths, relative to `folder`, for the request in hand if there is one. An overlap is refused."""
+        from teammates.engine.members import claims
+
         wanted = claims.paths_of(globs, self.folder)
         with self.team.engine as tx:
             actor = self._actor(tx, join=True)
@@ -408,10 +416,14 @@ class Member:
 
     def release(self, *globs: str) -> list[ClaimView]:
         """Give up the claims that these overlap, or all. Given globs, the human breaks anyone's."""
+        from teammates.engine.members import claims
+
         wanted = claims.paths_of(globs, self.folder)
         with self.team.engine as tx:
             return claims.views(tx, claims.give_up(tx, self._actor(tx), wanted))
 
     def check_edit(self, path: str) -> tuple[Literal["free", "warn", "stop"], str]:
         """Whether a teammate has claimed a file, in this working tree (`stop`) or in another (`warn`); and who."""
+        from teammates.engine.members import claims
+
         return self._me.read(claims.check, claims.locate(path, self.folder))

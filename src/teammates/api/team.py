@@ -7,10 +7,9 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self
 
 from teammates.api import advice
-from teammates.engine import pausing
 from teammates.engine.engine import EVERYTHING, Engine
 from teammates.engine.mail import holding, outbound
-from teammates.engine.members import budgets, claims, joining, roster, seats
+from teammates.engine.members import budgets, joining, roster, seats
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import ALL, Tx
 from teammates.protocol import limits
@@ -138,12 +137,14 @@ class Team:
 
     def pause(self, paused: bool = True) -> None:
         """Stop, or start again, all deliveries on every machine. Mail is still accepted."""
+        from teammates.engine import pausing
+
         with self.engine as tx:
             pausing.pause(tx, paused)
 
     def is_paused(self) -> bool:
         """Whether deliveries are stopped."""
-        return self.engine.read(pausing.current).paused
+        return bool(self.engine.read(lambda tx: tx.settings.paused))
 
     def budget(self, wakes: int | None = None, member: str | None = None, cost: float | None = None) -> dict[str, Any]:
         """Set the loop brake, or cap a member's cost (a negative cap lifts it). Returns the budgets as they stand."""
@@ -156,6 +157,8 @@ class Team:
 
     def claims(self) -> list[ClaimView]:
         """The claims that stand, oldest first."""
+        from teammates.engine.members import claims
+
         return self.engine.read(lambda tx: claims.views(tx, claims.in_force(tx)))
 
     # Messages

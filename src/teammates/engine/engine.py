@@ -10,9 +10,10 @@ from typing import Concatenate, NoReturn, ParamSpec, TypeVar
 
 from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
-from teammates.guard import alarms
+from teammates.guard.clock import has_been_away
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
+from teammates.protocol.names import HERE
 from teammates.store.database import FAILURES, Database, MustWrite
 from teammates.system import bells, processes, sleep
 from teammates.system.bells import Bell
@@ -91,9 +92,11 @@ class Engine:
 
     def _needs_upkeep(self, tx: Tx) -> bool:
         settings = tx.settings
-        has_slept = abs(self.slept() - settings.slept) > _SHORTEST_SLEEP
-        was_away = has_slept or alarms.has_been_away(settings, tx.now) or bool(tx.unheard_machines())
-        return tx.due <= tx.now or was_away or not settings.mended
+        if tx.due <= tx.now or not settings.mended:
+            return True
+        if abs(self.slept() - settings.slept) > _SHORTEST_SLEEP:
+            return True
+        return bool(settings.networked and (has_been_away(settings, tx.now) or tx.unheard_machines()))
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         if self._depth:
@@ -134,22 +137,24 @@ class Engine:
         settle(tx)
         if tx.posted or tx.to_ring:
             self.db.check_exists()
-        for key in tx.presence_changed if tx.settings.machine else ():
-            if not (member := tx.member(key)).machine:
-                tx.announce(member.presence(), to_absent=False)  # an absent machine gets every presence when it is back
+        if tx.settings.machine:
+            _announce_presences(tx)
         tx.flush()
         if tx.events:
             self.db.run_each("add_event", tx.events)
         if tx.settings.networked and self._lacks_link(tx):
             self.db.update(tx.settings, link=None, link_started_at=tx.now)
             tx.afterwards.append(lambda: start_link(self.root))
-        if self.db.changed and (tx.events or tx.presence_changed or tx.to_ring):
+        if (tx.events or tx.presence_changed or tx.to_ring) and self.db.changed:
             # Ring first. Whoever wakes waits for the lock before it looks, so a writer that dies here loses no wake-up.
-            for topic in (*tx.to_ring, EVERYTHING):
-                for token in self.db.column("listeners", topic):
-                    if not bells.ring(self.root, token):
-                        self.db.run("unlisten", token)
+            self._ring([*tx.to_ring, EVERYTHING])
         self.db.commit()
+
+    def _ring(self, topics: list[str]) -> None:
+        for topic in topics:
+            for token in self.db.column("listeners", topic):
+                if not bells.ring(self.root, token):
+                    self.db.run("unlisten", token)
 
     def _lacks_link(self, tx: Tx) -> bool:
         """Whether to start a link. One that is there is rung, if it has something to send."""
@@ -229,6 +234,14 @@ class _Within:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._engine.__exit__(kind, error, traceback)
+
+
+def _announce_presences(tx: Tx) -> None:
+    """An absent machine is left out, since it is told of every member when it is back."""
+    for key in tx.presence_changed:
+        member = tx.member(key)
+        if member.machine == HERE:
+            tx.announce_presence(member, to_absent=False)
 
 
 def start_link(root: str) -> None:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from teammates.engine.transaction import Tx
-from teammates.guard import alarms, lifecycle
+from teammates.guard import lifecycle
+from teammates.guard.clock import first_due
 from teammates.guard.lifecycle import Effect, Event
 from teammates.protocol.names import HERE
 from teammates.protocol.records import Ended, Progress
@@ -55,13 +56,18 @@ def apply(
         tx.durable = True
 
 
-def _write(tx: Tx, offer: Offer, lane: Lane, changes: dict[str, Any]) -> None:
+def _write(tx: Tx, offer: Offer, lane: Lane, wanted: dict[str, Any]) -> None:
     """Only what differs is written, which spares the other columns' indexes."""
-    left, fields = offer.lane, offer.__dict__
-    changes["lane"], changes["since"] = lane, tx.now
-    changes = {column: value for column, value in changes.items() if fields[column] != value}
-    fields.update(changes)
-    if (due := alarms.first_due(offer)) != offer.due:
+    left = offer.lane
+    fields = offer.__dict__
+    wanted["lane"] = lane
+    wanted["since"] = tx.now
+    changes: dict[str, Any] = {}
+    for column, value in wanted.items():
+        if fields[column] != value:
+            changes[column] = fields[column] = value
+    due = first_due(offer)
+    if due != offer.due:
         changes["due"] = offer.due = due
     if left is None:
         tx.db.insert(offer)

@@ -2,7 +2,7 @@
 
 from teammates.engine.transaction import Tx
 from teammates.protocol.names import HERE
-from teammates.protocol.records import Paused
+from teammates.protocol.team_records import Paused
 
 _LAST_TIME = 1 << 39  # a clock that is wildly wrong must not take the counter out of a record's range
 

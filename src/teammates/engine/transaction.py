@@ -1,22 +1,24 @@
 """One transaction: the rows that it has read, and all that must follow from what it has changed."""
 
 import json
-from binascii import crc32
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from teammates.guard.alarms import Clock
+from teammates.guard.clock import Clock
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Message, Result, is_id
 from teammates.protocol.names import HERE
-from teammates.protocol.records import FILE_STREAM, MAIL_STREAM, Chunk, Mail, Progress, Record
+from teammates.protocol.records import FILE_STREAM, MAIL_STREAM, Chunk, Mail, Progress
 from teammates.protocol.rows import Machine, MemberRow, Offer, Settings
 from teammates.protocol.states import Lane
 from teammates.store import messages
 from teammates.store.database import Database
 from teammates.system import bells
+
+if TYPE_CHECKING:
+    from teammates.protocol.team_records import Record
 
 ALL = -1  # as a query's limit
 _WINDOW = 101  # of a queue: a page of a listing, and one more
@@ -109,24 +111,31 @@ class Tx:
         """The other machines of the team."""
         return self.db.select(Machine, "machines")
 
-    def post(self, machine: str, record: Record, filled_from: str | None = None) -> None:
+    def post(self, machine: str, record: "Record", filled_from: str | None = None) -> None:
         """`filled_from` is a message whose file or results are put into the record only as it leaves."""
         if machine == HERE:
             assert isinstance(record, Mail | Progress), record
             self.local.append(record)
             return
+        from binascii import crc32
+
         stream_kind = FILE_STREAM if isinstance(record, Chunk) else MAIL_STREAM
         text = json.dumps([type(record).__name__, record], ensure_ascii=False)
         self.db.run("count_record", machine, stream_kind, crc32(text.encode()))
         self.db.run("add_record", machine, stream_kind, text, filled_from)
         self.posted = True
 
-    def announce(self, record: Record, to_absent: bool = True) -> None:
+    def announce(self, record: "Record", to_absent: bool = True) -> None:
         """Post a record to every other machine."""
         if self.settings.machine:
             for machine in self.machines():
                 if to_absent or machine.reachable:
                     self.post(machine.id, record)
+
+    def announce_presence(self, member: MemberRow, to_absent: bool = True) -> None:
+        from teammates.protocol.team_records import presence_of
+
+        self.announce(presence_of(member), to_absent)
 
     # Members
 
@@ -148,9 +157,11 @@ class Tx:
     def change(self, member: MemberRow, **changes: Any) -> None:
         """Change a member. Only the net change is written, at the end: most runs end and start in one transaction."""
         before = self._before.setdefault(member, {})
-        for column, value in changes.items():
-            before.setdefault(column, member.__dict__[column])
-            member.__dict__[column] = value
+        fields = member.__dict__
+        for column in changes:
+            if column not in before:
+                before[column] = fields[column]
+        fields.update(changes)
 
     def recheck(self, key: str, announce: bool = False) -> None:
         self.to_recheck[key] = announce or self.to_recheck.get(key, False)
@@ -168,14 +179,14 @@ class Tx:
     # Messages
 
     def find_message(self, id: str | None) -> Message | None:
-        if id is None or not is_id(id):
+        if id is None:
             return None
-        if id not in self._messages and (found := messages.select(self.db, "message", id)):
+        if id not in self._messages and is_id(id) and (found := messages.select(self.db, "message", id)):
             self._messages[id] = found[0]
         return self._messages.get(id)
 
     def message(self, id: str) -> Message:
-        message = self.find_message(id)
+        message = self._messages.get(id) or self.find_message(id)
         if message is None:
             raise Refused("unknown_id", f"There is no message {id[:100]!r} in {self.db.root}.", argument="id")
         return message
@@ -201,11 +212,17 @@ class Tx:
     def lanes(self, key: str, lanes: tuple[Lane, ...], limit: int = ALL, query: str = "lane") -> list[Offer]:
         """A member's offers in these lanes, at most `limit` from each."""
         sizes = self.lane_sizes(key)
-        return [it for lane in lanes if lane in sizes for it in self.db.select(Offer, query, key, lane, limit)]
+        found: list[Offer] = []
+        for lane in lanes:
+            if lane in sizes:
+                found += self.db.select(Offer, query, key, lane, limit)
+        return found
 
     def position(self, key: str, rank: int, message: int) -> int:
         """A queued request's place in line. It is counted from the nearer end, along with those just behind it."""
         if (key, message) not in self._positions:
+            if sum(self.lane_sizes(key).values()) == 1:  # the usual case: it is all the mail that its recipient has
+                return 1
             run = self.db.column("queued_from", key, rank, message, _WINDOW)
             if len(run) < _WINDOW:
                 ahead = self.db.value("queued_up_to_rank", key, rank) - len(run)

@@ -3,7 +3,7 @@
 from teammates.engine import timers
 from teammates.engine.machines import reaching
 from teammates.engine.transaction import Tx
-from teammates.guard import alarms
+from teammates.guard.clock import has_been_away
 from teammates.protocol import limits
 from teammates.system import sleep
 
@@ -22,7 +22,7 @@ def run(tx: Tx, slept: float) -> None:
             reaching.catch_up(tx)
         tx.db.update(settings, slept=slept, boot=boot)
         tx.durable = True
-    elif alarms.has_been_away(settings, tx.now):
+    elif has_been_away(settings, tx.now):
         reaching.catch_up(tx)
     elif unheard := tx.unheard_machines():
         for machine in unheard:

@@ -8,7 +8,7 @@ from teammates.protocol.rows import MemberRow
 
 
 def is_peer(member: MemberRow, other: MemberRow) -> bool:
-    if other.key in split(member.removed):
+    if member.removed and other.key in split(member.removed):
         return False
     return (
         (member.everyone_is_peer and not other.guest) or member.human or other.human or other.key in split(member.added)

@@ -6,23 +6,10 @@ time comes, `alarm` looks closer, and gives either what is to happen now or a la
 
 from typing import Literal, NamedTuple
 
+from teammates.guard.clock import Clock
 from teammates.protocol import limits
-from teammates.protocol.names import GUARD, HERE
-from teammates.protocol.rows import Claim, MemberRow, Offer, Settings
-from teammates.protocol.states import ACTIVE, ENDINGS, POOLS, QUEUES
-
-
-class Clock(NamedTuple):
-    """Time as timers count it. Only deadlines run while the machine sleeps or the team is paused."""
-
-    now: float
-    paused: bool = False
-    uncounted: tuple[tuple[float, float], ...] = ()  # when each sleep or pause ended, and how long it was
-
-    def after(self, start: float, seconds: float) -> float:
-        if self.paused:
-            return self.now + seconds
-        return start + seconds + sum(min(length, end - start) for end, length in self.uncounted if end > start)
+from teammates.protocol.rows import Claim, MemberRow, Offer
+from teammates.protocol.states import ACTIVE, POOLS, QUEUES
 
 
 class Situation(NamedTuple):
@@ -44,24 +31,6 @@ class Alarm(NamedTuple):
 
 _ABSENT = "nobody was there to take it for 24 hours"
 _QUIET = "nobody worked on it for 20 minutes"
-
-
-def first_due(offer: Offer) -> float | None:
-    if offer.lane == "done":
-        awaits_outcome = offer.origin != HERE and offer.outcome is None and offer.progress in ENDINGS
-        return offer.since + limits.ABSENT_SECONDS if awaits_outcome else None
-    if not offer.request:
-        if offer.progress == "sent":
-            return offer.since + limits.ABSENT_SECONDS
-        tells_of_crash = offer.sender == GUARD and offer.kind == "update" and offer.lane == "run"
-        return offer.since + limits.RETURN_SECONDS if tells_of_crash else None
-    if offer.lane == "after":
-        return offer.deadline_at
-    if offer.lane == "away":
-        soonest = offer.since + limits.RETURN_SECONDS
-    else:
-        soonest = offer.since + (limits.QUIET_SECONDS if offer.lane in ACTIVE else limits.ABSENT_SECONDS)
-    return min(soonest, offer.deadline_at or soonest)
 
 
 def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
@@ -129,12 +98,6 @@ def _in_line(offer: Offer, worker: MemberRow, clock: Clock) -> Alarm:
     if worker.auto == "on":
         start = clock.now if worker.seat and worker.wakes else max(start, worker.last_seen)
     return Alarm(clock.after(start, limits.ABSENT_SECONDS), "time_out", _ABSENT)
-
-
-def has_been_away(settings: Settings, now: float) -> bool:
-    """Whether the link has been asleep or down, and has not yet been given time to catch up."""
-    silent_from = settings.link_ticked_at + limits.SLEPT_SECONDS
-    return bool(settings.networked) and now > silent_from and settings.timers_from <= silent_from
 
 
 def claim_expiry(claim: Claim, holder: MemberRow, clock: Clock) -> float:

@@ -5,21 +5,8 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import REPLIES, REQUESTS, WORK
 from teammates.protocol.messages import Message, check_message, check_text, is_id
 from teammates.protocol.names import HUMAN, checked, key_of, labels_of
-from teammates.protocol.records import (
-    Absent,
-    Asked,
-    CallOff,
-    Chunk,
-    Claimed,
-    Decided,
-    Ended,
-    Mail,
-    Presence,
-    Progress,
-    Record,
-    Retired,
-    Shared,
-)
+from teammates.protocol.records import Asked, CallOff, Chunk, Ended, Mail, Progress
+from teammates.protocol.team_records import Absent, Claimed, Decided, Presence, Record, Retired, Shared
 
 _NUMBER = 1 << 40  # more than any count or time; SQLite holds it
 

@@ -45,7 +45,7 @@ def kind_of(spelling: str, allowed: tuple[Kind, ...] = KINDS) -> Kind:
 
 
 def priority_of(spelling: str) -> Priority:
-    for priority in PRIORITIES:
-        if priority == spelling.lower():
-            return priority
+    priority = spelling.lower()
+    if priority in PRIORITIES:
+        return priority
     raise Usage("bad_priority", f"{spelling!r} is not a priority. Use {', '.join(PRIORITIES)}.", PRIORITIES, "priority")

@@ -89,6 +89,10 @@ class Message(NamedTuple):
     def is_copy(self) -> bool:
         return self.origin == ELSEWHERE
 
+    def for_reader(self, team: str, root: str, receipts: dict[str, Receipt]) -> "Message":
+        """With its last fields filled in. `_replace` would take four times as long, for each message of a listing."""
+        return Message._make((*self[:-4], team, root, receipts, self.remarks))
+
     def to_json(self) -> dict[str, Any]:
         return {
             "id": self.id,

@@ -4,7 +4,6 @@ from typing import Any, ClassVar, Literal, dataclass_transform
 
 from teammates.protocol.kinds import Kind
 from teammates.protocol.names import HERE, key_of, split
-from teammates.protocol.records import Presence
 from teammates.protocol.states import ENDINGS, Ending, Lane, State, Status
 
 # Values of `MemberRow.roster_told`, below any version of the roster:
@@ -115,9 +114,6 @@ class MemberRow(Row, table="member"):
     warn_at: float | None = None  # when those who wait for it are to be told so
     alert: str | None = None  # the notice that told the human
     last_epoch: int = -1  # which other machines may remember, and so must be outranked to take the name
-
-    def presence(self) -> Presence:
-        return Presence(*(getattr(self, field) for field in Presence._fields))
 
     @property
     def hosted(self) -> bool:

@@ -6,6 +6,7 @@ import time
 from teammates.protocol.errors import Usage
 
 _UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_SPANS = ((86_400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s"))
 _CENTURY = 100 * 365 * 86_400
 _PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhdw]|$)"
 
@@ -32,9 +33,9 @@ def iso(at: float) -> str:
 
 def span(seconds: float) -> str:
     """A duration in at most two units: `45s`, `6m 18s`, `3h 5m`, `2d 4h`."""
-    minutes, seconds = divmod(max(0, int(seconds)), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    parts = [(days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s")]
-    first = next((index for index, (count, _) in enumerate(parts) if count), 3)
-    return " ".join(f"{count}{unit}" for count, unit in parts[first : first + 2] if count) or "0s"
+    whole = max(0, int(seconds))
+    for size, unit, smaller_size, smaller_unit in _SPANS:
+        if whole >= size:
+            rest = whole % size // smaller_size
+            return f"{whole // size}{unit} {rest}{smaller_unit}" if rest else f"{whole // size}{unit}"
+    return f"{whole}s"

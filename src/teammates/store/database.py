@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from functools import cache
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import apsw
@@ -21,6 +22,7 @@ from teammates.system.lock import Lock
 R = TypeVar("R", bound=Row)
 FAILURES = (apsw.Error, OSError)
 BROKEN_RULE = apsw.ConstraintError  # the one failure that says nothing about the disk
+_FIRST = itemgetter(0)
 _LOG_PAGES = 1000
 _ON = array("i", [1])
 _RESERVE_BYTES = 256 << 10  # kept aside, so that there is room to prune on a full disk
@@ -285,7 +287,7 @@ class Database:
         return self._execute(QUERIES[query], values).get
 
     def column(self, query: str, *values: Any) -> list[Any]:
-        return [row[0] for row in self._execute(QUERIES[query], values)]
+        return list(map(_FIRST, self._execute(QUERIES[query], values)))
 
     def pragma(self, text: str) -> list[Any]:
         return self._execute(f"PRAGMA {text}").fetchall()
@@ -305,7 +307,8 @@ class Database:
         row: R | None = self._loaded.get(key)
         if row is None:
             row = self._loaded[key] = cls.__new__(cls)
-            row.__dict__ = dict(zip(cls.columns, values))  # noqa: B905 (a query may add columns of its own)
+            row.__dict__ = fields = cls.defaults.copy()  # a dict of the right size is quicker to fill
+            fields.update(zip(cls.columns, values))  # noqa: B905 (a query may add columns of its own)
         return row
 
     def insert(self, row: R) -> R:
@@ -364,7 +367,7 @@ class Database:
 
 
 def _identity(row: Row) -> tuple[Any, ...]:
-    return tuple([row.__dict__[column] for column in row.identity])
+    return tuple(map(row.__dict__.get, row.identity))
 
 
 def _where(identity: tuple[str, ...]) -> str:

@@ -18,7 +18,8 @@ _UNSPACED = "([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff
 
 def add(db: Database, message: Message, key: str | None, now: float) -> None:
     head = message.id, message.sender, ",".join(message.to), message.kind
-    db.run("add_message", *head, *tuple(message)[_SAME], key, now, _extras(message), message.body)
+    fields: tuple[Any, ...] = message
+    db.run("add_message", *head, *fields[_SAME], key, now, _extras(message), message.body)
     if message.results:
         save_results(db, message)
 
@@ -74,31 +75,20 @@ def by_key(db: Database, author: str, key: str | None) -> Message | None:
 
 
 def _message(db: Database, row: Any) -> Message:
-    id, sender, to, kind, *same, by_human, late, number, origin, _key, _at, extras, body = row
-    plain: tuple[Any, ...] = (
-        id,
-        sender,
-        tuple(to.split(",")),
-        kind,
-        body,
-        *same,
-        bool(by_human),
-        bool(late),
-        number,
-        origin,
-    )
+    id, sender, to, kind = row[:4]
+    by_human, late, number, origin, _key, _at, extras, body = row[-8:]
+    same = row[4:-8]
+    head = id, sender, tuple(to.split(",")), kind, body
+    plain: tuple[Any, ...] = *head, *same, bool(by_human), bool(late), number, origin
     if extras is None:
         return Message(*plain)
     attached, where, after = json.loads(extras)
-    return Message(*plain)._replace(
-        attachments=tuple(
-            Attachment(name, files.path_of(db.root, id, place, name), *rest)
-            for place, (name, *rest) in enumerate(attached)
-        ),
-        where=where and Place(*where),
-        after=tuple(after),
-        results=tuple(_result(db, digest) for digest in db.column("results_of", number)) if after else (),
+    attachments = tuple(
+        Attachment(name, files.path_of(db.root, id, place, name), *rest) for place, (name, *rest) in enumerate(attached)
     )
+    results = tuple(_result(db, digest) for digest in db.column("results_of", number)) if after else ()
+    rare: tuple[Any, ...] = attachments, where and Place(*where), tuple(after), results
+    return Message(*plain, *rare)
 
 
 def index(db: Database, after: int) -> int:

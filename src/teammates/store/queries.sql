@@ -22,8 +22,8 @@ SELECT number FROM setback WHERE name = ? ORDER BY number
 
 -- name: member
 SELECT * FROM member WHERE key = ?
--- name: members_called
-SELECT * FROM member WHERE handle = ? ORDER BY machine
+-- name: member_called
+SELECT * FROM member INDEXED BY member_handle WHERE handle = ? AND NOT gone ORDER BY machine
 -- name: members
 SELECT * FROM member ORDER BY rowid
 -- name: members_present
@@ -103,8 +103,9 @@ SELECT key FROM message WHERE id = ?
 UPDATE message SET extras = ? WHERE id = ?
 -- name: mark_late
 UPDATE message SET late = 1 WHERE id = ?
--- name: seq
-SELECT seq FROM thread WHERE author = ? AND thread = ?
+-- name: next_numbers
+SELECT ifnull((SELECT max(number) FROM message), 0) + 1,
+    ifnull((SELECT seq FROM thread WHERE author = ? AND thread = ?), 0) + 1
 -- name: set_seq
 INSERT INTO thread VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET seq = ?3
 -- name: replies
@@ -127,8 +128,8 @@ SELECT * FROM offer WHERE message = ? AND recipient = ? AND offer = ?
 -- name: offers
 SELECT * FROM offer WHERE message = ? ORDER BY offer
 -- name: receipts
-SELECT ifnull(name, recipient), ifnull(outcome, progress), position, attempt, reason, seen_at, ended_at, reply,
-    recipient, lane, rank
+SELECT ifnull(name, recipient), recipient, lane, rank,
+    ifnull(outcome, progress), position, attempt, reason, seen_at, ended_at, reply
 FROM offer LEFT JOIN member ON key = recipient WHERE message = ? AND NOT replaced
 -- name: offer_to
 SELECT * FROM offer WHERE message = ? AND recipient = ? ORDER BY offer DESC LIMIT 1
@@ -238,7 +239,7 @@ AND offer = 0 AND recipients = ? LIMIT 1
 SELECT count(*) FROM offer INDEXED BY offer_lane CROSS JOIN message ON number = offer.message
 WHERE recipient = ? AND lane = 'next' AND thread = ?
 -- name: inbox
-SELECT it.* FROM offer AS it INDEXED BY offer_lane CROSS JOIN message ON number = it.message
+SELECT number FROM offer AS it INDEXED BY offer_lane CROSS JOIN message ON number = it.message
 WHERE recipient = :me AND lane = :lane AND rank = :rank AND NOT replaced
 AND (:author IS NULL OR author = :author) AND (:kind IS NULL OR it.kind = :kind)
 AND (:thread IS NULL OR thread = :thread) AND (:state IS NULL OR ifnull(outcome, progress) = :state)

@@ -15,8 +15,10 @@ class Checkout(NamedTuple):
 
 def checkout_of(folder: str) -> Checkout | None:
     while not os.access(f"{folder}/.git", os.F_OK):
-        if folder == (folder := os.path.dirname(folder)):
+        above = os.path.dirname(folder)
+        if above == folder:
             return None
+        folder = above
     git = f"{folder}/.git"
     if os.path.isdir(git):
         return Checkout(folder, git, git)
@@ -30,25 +32,28 @@ def storable(path: str) -> str:
 
 
 def place_of(folder: str) -> Place:
-    found = _place_of(folder)
-    return Place(storable(folder), found.branch and storable(found.branch), found.commit and storable(found.commit))
-
-
-def _place_of(folder: str) -> Place:
+    """A folder, with the branch and the commit that are checked out there."""
     checkout = checkout_of(folder)
     if checkout is None:
-        return Place(folder)
+        return Place(storable(folder))
+    branch, commit = _head_of(checkout)
+    return Place(storable(folder), storable(branch) or None, storable(commit) or None)
+
+
+def _head_of(checkout: Checkout) -> tuple[str, str]:
+    """The branch and the commit. What is not known is empty."""
     head = _read(f"{checkout.git}/HEAD")
     if not head.startswith("ref: "):
-        return Place(folder, None, head or None)
+        return "", head
     ref = head.removeprefix("ref: ")
-    commit = _read(f"{checkout.common}/{ref}")
-    if not commit and (
-        packed := re.search(rf"^(\w+) {re.escape(ref)}$", _read(f"{checkout.common}/packed-refs"), re.M)
-    ):
-        commit = packed[1]
     branch = ref.removeprefix("refs/heads/")
-    return Place(folder, None if branch == ".invalid" else branch, commit or None)  # reftable keeps it elsewhere
+    commit = _read(f"{checkout.common}/{ref}") or _packed_commit(checkout, ref)
+    return "" if branch == ".invalid" else branch, commit  # reftable keeps the real branch elsewhere
+
+
+def _packed_commit(checkout: Checkout, ref: str) -> str:
+    found = re.search(rf"^(\w+) {re.escape(ref)}$", _read(f"{checkout.common}/packed-refs"), re.M)
+    return found[1] if found else ""
 
 
 def name_of(checkout: Checkout) -> str:

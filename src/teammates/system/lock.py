@@ -12,7 +12,8 @@ from teammates.system.descriptors import Descriptor
 from teammates.system.disk import give_to_owner
 
 _SUSPEND = {signal.SIGTSTP}
-_SPIN_SECONDS = 0.0001  # about one commit: a receiver is rung just before the sender lets go
+_AT_ONCE = fcntl.LOCK_EX | fcntl.LOCK_NB
+_SPIN_SECONDS = 0.0002  # about one commit: a receiver is rung just before the sender lets go
 
 
 class Locked(TeamError):
@@ -37,13 +38,19 @@ class Lock:
             raise TeamError("closed", f"This connection to {os.path.dirname(self.path)} has been closed.")
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SUSPEND)
         try:
-            if not (self._spin() or self._queue(seconds)):
+            if not (self._try() or self._spin() or self._queue(seconds)):
                 raise Locked("locked", self._blame(seconds))
-            with suppress(OSError):  # the disk may be full, and making room needs the lock
-                os.pwrite(self._file.number, b"%-10d" % self._pid, 0)
+            self._sign()
         except BaseException:
             self.release()
             raise
+
+    def _sign(self) -> None:
+        """Say in the file which process holds the lock, for whoever gives up waiting."""
+        try:  # noqa: SIM105 (`suppress` is slow for something done in every transaction)
+            os.pwrite(self._file.number, b"%-10d" % self._pid, 0)
+        except OSError:
+            pass  # the disk may be full, and making room needs the lock
 
     def _open_again(self) -> Descriptor:
         with suppress(FileNotFoundError):
@@ -61,16 +68,20 @@ class Lock:
             return f"Another process {held} or end it."
         return f"Process {int(holder)} {held} (kill -CONT {int(holder)}) or end it."
 
+    def _try(self) -> bool:
+        try:
+            fcntl.flock(self._file.number, _AT_ONCE)
+        except BlockingIOError:
+            return False
+        return True
+
     def _spin(self) -> bool:
         end = time.monotonic() + _SPIN_SECONDS
-        while True:
-            try:
-                fcntl.flock(self._file.number, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        while time.monotonic() < end:
+            os.sched_yield()
+            if self._try():
                 return True
-            except BlockingIOError:
-                if time.monotonic() > end:
-                    return False
-                os.sched_yield()
+        return False
 
     def _queue(self, seconds: float) -> bool:
         place = _Place.take_over(self._status) or _Place(self._open_again(), self._status)

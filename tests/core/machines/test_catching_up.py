@@ -11,7 +11,7 @@ from teammates.engine.machines import meeting, reaching, streams
 from teammates.net.exchange import Exchange
 from teammates.net.frames import Card, Echo, Frame
 from teammates.protocol import limits
-from teammates.protocol.records import Paused, Retired
+from teammates.protocol.team_records import Paused, Retired
 
 
 @pytest.fixture

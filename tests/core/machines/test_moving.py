@@ -7,6 +7,7 @@ from teammates import Refused
 from teammates.engine.machines import meeting, reaching
 from teammates.engine.members import roster
 from teammates.protocol import limits
+from teammates.protocol.team_records import presence_of
 
 
 @pytest.fixture
@@ -314,7 +315,7 @@ def test_another_machine_cannot_fill_the_roster_past_its_limit(wire, ana, bo, mo
 def test_a_person_never_moves_to_a_machine_that_is_no_copy_of_theirs(wire):
     wire.a.human()
     wire.flush()
-    card = wire.a.team.engine.read(lambda tx: roster.human(tx).presence())._replace(epoch=9)
+    card = wire.a.team.engine.read(lambda tx: presence_of(roster.human(tx)))._replace(epoch=9)
     for target in "ab":
         wire.post("c", target, card)
     assert homes(wire, "user") == "aaa"

@@ -12,7 +12,8 @@ from teammates.engine.queries.stuck_mail import StuckMail
 from teammates.guard import alarms
 from teammates.protocol.messages import Attachment
 from teammates.protocol.names import FAULT_THREAD
-from teammates.protocol.records import CallOff, Ended, Mail, Progress, Shared, Target
+from teammates.protocol.records import CallOff, Ended, Mail, Progress, Target
+from teammates.protocol.team_records import Shared
 
 ID = "1" * 16
 

@@ -11,15 +11,16 @@ from teammates.engine.machines import copies, meeting, moving, second_hand, tran
 from teammates.engine.mail import canceling, endings, inbound, outbound
 from teammates.engine.members import claims, roster
 from teammates.engine.transaction import Tx
-from teammates.protocol import records
+from teammates.protocol import records, team_records
 from teammates.protocol.checks import check_record
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD
-from teammates.protocol.records import Absent, Asked, Chunk, Claimed, Decided, Ended, Mail, Presence, Progress, Record
+from teammates.protocol.records import Asked, Chunk, Ended, Mail, Progress
 from teammates.protocol.rows import Machine
 from teammates.protocol.states import Ending
+from teammates.protocol.team_records import Absent, Claimed, Decided, Presence, Record
 from teammates.store import files, messages
 
 _TYPES = {cls.__name__: cls for cls in get_args(Record)}
@@ -28,7 +29,7 @@ _UNREADABLE = (msgspec.MsgspecError, KeyError, ValueError, RecursionError, Refus
 Parked = tuple[int, str, int | None, float, bytes]  # number, id, last chunk, the shift of its clock, data
 
 
-def _on_shared(tx: Tx, machine: str, record: records.Shared) -> None:
+def _on_shared(tx: Tx, machine: str, record: team_records.Shared) -> None:
     member = tx.find_member(record.member)
     if member and member.machine == machine:
         tx.log("shared", member.key, None, record.text)
@@ -39,15 +40,15 @@ HANDLERS: dict[type, Callable[[Tx, str, Any], None]] = {
     records.Ended: endings.on_ended,
     records.Asked: moving.on_asked,
     records.CallOff: canceling.on_call_off,
-    records.Inherited: copies.on_inherited,
-    records.Retired: meeting.on_retired,
-    records.Presence: moving.on_presence,
-    records.Claimed: claims.on_claimed,
-    records.Absent: second_hand.on_absent,
-    records.Decided: second_hand.on_decided,
-    records.Released: claims.on_released,
-    records.Paused: pausing.on_paused,
-    records.Shared: _on_shared,
+    team_records.Inherited: copies.on_inherited,
+    team_records.Retired: meeting.on_retired,
+    team_records.Presence: moving.on_presence,
+    team_records.Claimed: claims.on_claimed,
+    team_records.Absent: second_hand.on_absent,
+    team_records.Decided: second_hand.on_decided,
+    team_records.Released: claims.on_released,
+    team_records.Paused: pausing.on_paused,
+    team_records.Shared: _on_shared,
 }
 
 
@@ -199,7 +200,7 @@ def _keep(tx: Tx, machine: str, mail: Mail, copy: Message | None) -> Message | N
         _send_back(tx, machine, mail, "dead", f"its file {quote(lost.name)} did not arrive: {lost.missing}")
         return None
     if copy is None:
-        return outbound.keep(tx, message)
+        return outbound.keep_arrived(tx, message)
     message = copy._replace(origin=machine, attachments=message.attachments, results=message.results)
     messages.complete(tx.db, message)
     return tx.cache(message)

@@ -13,9 +13,10 @@ from teammates.engine.members import claims, roster
 from teammates.engine.transaction import Tx
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
-from teammates.protocol.records import CallOff, Ended, Inherited, Mail, Progress, Target
+from teammates.protocol.records import CallOff, Ended, Mail, Progress, Target
 from teammates.protocol.rows import FREE_NAME, Machine, Offer
 from teammates.protocol.states import COPIED
+from teammates.protocol.team_records import Inherited
 
 _TWICE = "its recipient has it from another copy of the same machine"
 

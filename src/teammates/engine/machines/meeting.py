@@ -6,8 +6,8 @@ from teammates.engine.mail import outbound
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol.names import HERE
-from teammates.protocol.records import Absent, Claimed, Decided, Retired
 from teammates.protocol.rows import OUTRANKS_NONE, Claim, Machine, MemberRow
+from teammates.protocol.team_records import Absent, Claimed, Decided, Retired, presence_of
 from teammates.store import messages
 
 
@@ -35,14 +35,14 @@ def greet(tx: Tx, id: str) -> None:
     """Begin a stream with all that machines share."""
     for member in tx.db.select(MemberRow, "members"):
         if member.machine == HERE:
-            tx.post(id, member.presence())
+            tx.post(id, presence_of(member))
         elif tx.db.value("has_held", member.key, HERE):  # mail that it sent from here is still good
-            tx.post(id, member.presence()._replace(epoch=OUTRANKS_NONE, gone=True, available=False))
+            tx.post(id, presence_of(member)._replace(epoch=OUTRANKS_NONE, gone=True, available=False))
     for claim in _claims_of(tx, HERE):
         tx.post(id, claim)
     present = tx.roster()
     for other in tx.machines():
-        presences = tuple(member.presence() for member in present if member.machine == other.id)
+        presences = tuple(presence_of(member) for member in present if member.machine == other.id)
         if presences and other.id != id and not other.reachable and not roster.are_copies(tx, other.id, id):
             tx.post(id, Absent(other.id, other.store, other.name, other.family, presences, _claims_of(tx, other.id)))
     send_settled(tx, id)

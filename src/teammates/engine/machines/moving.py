@@ -14,9 +14,10 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Message
 from teammates.protocol.names import ELSEWHERE, HERE, HUMAN, key_of
-from teammates.protocol.records import Asked, Inherited, Presence
+from teammates.protocol.records import Asked
 from teammates.protocol.rows import FREE_NAME, Claim, MemberRow, Offer
 from teammates.protocol.states import MOVED, OPEN
+from teammates.protocol.team_records import Inherited, Presence, presence_of
 
 _WHO = ("name", "about", "labels", "human", "guest", "gone")  # what of a presence teammates' models are told
 
@@ -60,7 +61,7 @@ def _yield_name(tx: Tx, member: MemberRow) -> list[Offer]:
     claims.release(tx, tx.db.select(Claim, "claims_of", member.key), "its holder moved to another machine")
     tx.change(member, seat=None, run=None, stopping=False, backoff_until=None, warn_at=None, reserved=False)
     # A machine that cannot hear the new holder would go on counting on this member, as it last saw it here.
-    tx.announce(member.presence()._replace(status="offline", why=MOVED, available=False, status_at=tx.now))
+    tx.announce(presence_of(member)._replace(status="offline", why=MOVED, available=False, status_at=tx.now))
     tx.change(member, last_epoch=member.epoch)  # some machine may never hear that it was gone, and must see it return
     dropped = [offer for offer in tx.lanes(member.key, OPEN) if offer.origin != HERE]
     drop_offers(tx, dropped)
@@ -100,7 +101,7 @@ def on_asked(tx: Tx, machine: str, record: Asked) -> None:
     asker = tx.find_member(record.message.author)
     if asker and asker.machine == HERE and tx.find_message(record.message.id) is None:
         copy: Message = record.message._replace(sender=asker.name, origin=ELSEWHERE, receipts={}, results=())
-        outbound.keep(tx, copy)
+        outbound.keep_arrived(tx, copy)
 
 
 def _keep_humans_apart(tx: Tx, other: MemberRow) -> None:

@@ -11,9 +11,10 @@ from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.names import HERE
-from teammates.protocol.records import Inherited, Mail
+from teammates.protocol.records import Mail
 from teammates.protocol.rows import Machine, MemberRow, Offer
 from teammates.protocol.states import COPIED
+from teammates.protocol.team_records import Inherited, presence_of
 
 
 def out_of_reach(tx: Tx) -> list[str]:
@@ -32,7 +33,7 @@ def set_reachable(tx: Tx, id: str, reachable: bool) -> None:
         await_catch_up(tx, machine, limits.CATCH_UP_SECONDS)
         for member in tx.roster():
             if member.machine == HERE:
-                tx.post(id, member.presence())
+                tx.post(id, presence_of(member))
             elif member.machine == id:
                 tx.recheck(member.key)  # one that is free may now be given work
                 stalls.forget_warnings(tx, member)

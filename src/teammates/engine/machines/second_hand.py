@@ -8,8 +8,8 @@ from teammates.engine.mail import outbound
 from teammates.engine.members import claims
 from teammates.engine.transaction import Tx
 from teammates.protocol.names import ELSEWHERE
-from teammates.protocol.records import Absent, Decided
 from teammates.protocol.rows import Machine, MemberRow
+from teammates.protocol.team_records import Absent, Decided
 
 
 def on_absent(tx: Tx, _: str, record: Absent) -> None:
@@ -29,4 +29,4 @@ def on_absent(tx: Tx, _: str, record: Absent) -> None:
 
 def on_decided(tx: Tx, _: str, record: Decided) -> None:
     if tx.find_message(record.message.id) is None:
-        outbound.keep(tx, record.message._replace(origin=ELSEWHERE))
+        outbound.keep_arrived(tx, record.message._replace(origin=ELSEWHERE))

@@ -6,13 +6,12 @@ from teammates.guard import permissions
 from teammates.guard.permissions import Actor
 from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import CLOSING, REQUESTS
+from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import HERE
 from teammates.protocol.records import CallOff
 from teammates.protocol.rows import Offer
 from teammates.protocol.states import Ending
-from teammates.store import messages
 
 
 def check_may(tx: Tx, actor: Actor, message: Message, verb: str) -> None:
@@ -56,7 +55,7 @@ def _call_off(tx: Tx, actor: Actor, message: Message, how: CallOff) -> bool:
         for offer in dead:
             put_away(tx, offer, how.ending, how.reason)
         return bool(offers or dead)
-    if message.kind not in REQUESTS or len(endings_heard(tx, message)) >= len(message.to):
+    if message.kind not in REQUESTS or len(endings.heard_of(tx, message)) >= len(message.to):
         return False
     tx.announce(how)
     _stop_here(tx, message, how)
@@ -71,13 +70,6 @@ def put_away(tx: Tx, offer: Offer, ending: Ending, reason: str) -> None:
     tx.db.update(offer, replaced=True)
     last = outbound.next_target(offer, offer.attempt)
     outbound.place(tx, tx.message(offer.id), last, "refuse", state=ending, reason=reason, final=True)
-
-
-def endings_heard(tx: Tx, request: Message) -> list[Message]:
-    """What has come here of how a request ended, when another machine accepted it before its asker moved here."""
-    replies = messages.select(tx.db, "replies", request.task)
-    asker = tx.name(request.author)
-    return [it for it in replies if it.re == request.id and it.kind in (*CLOSING, "notice") and asker in it.to]
 
 
 def on_call_off(tx: Tx, machine: str, record: CallOff) -> None:

@@ -7,15 +7,17 @@ asker's machine commits is the outcome.
 from teammates.engine import moves
 from teammates.engine.machines import stranded
 from teammates.engine.mail import awaiting, notices, outbound, pools
-from teammates.engine.members import claims, roster
+from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery
 from teammates.protocol import states
+from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress
-from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.rows import Claim, MemberRow, Offer
 from teammates.protocol.states import ENDING_OF, ENDINGS, QUEUES, Ending
+from teammates.store import messages
 
 # The worker's side
 
@@ -34,7 +36,10 @@ def pass_on_unbegun(tx: Tx, member: MemberRow, reason: str) -> None:
 
 def let_go(tx: Tx, offer: Offer) -> None:
     """A worker's share of a request has ended, and with it all that the worker began for it."""
-    claims.release_for(tx, offer)
+    if claimed := tx.db.select(Claim, "claims_for", offer.recipient, offer.id):
+        from teammates.engine.members import claims
+
+        claims.release(tx, claimed, "its request has ended")
     for part in awaiting.parts(tx, offer):
         if offer.state != "answered" or part.kind == "clarify":
             end(tx, part, "canceled", f"the request that it was for, {offer.id}, has ended", tell=False)
@@ -166,3 +171,10 @@ def end_rejected(tx: Tx, label: str) -> None:
     for offer in tx.db.select(Offer, "pool_rejected", label):
         if offer.lane != "done" and not pools.other_takers(tx, offer):
             end(tx, offer, "rejected", "all who still have the label have rejected it")
+
+
+def heard_of(tx: Tx, request: Message) -> list[Message]:
+    """What has come here of how a request ended, when another machine accepted it before its asker moved here."""
+    replies = messages.select(tx.db, "replies", request.task)
+    asker = tx.name(request.author)
+    return [it for it in replies if it.re == request.id and it.kind in (*CLOSING, "notice") and asker in it.to]

@@ -17,7 +17,9 @@ def keep(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **field
     message = Message(new_id(tx.now), GUARD, (to.name,), "notice", text, pair_thread(GUARD, to.name), tx.now, GUARD)
     if about is not None:
         message = message._replace(thread=about.thread, task=about.task, re=about.id, hops=about.hops)
-    return outbound.keep(tx, message._replace(**fields))
+    message = message._replace(**fields)
+    number, seq = outbound.next_numbers(tx, GUARD, message.thread)
+    return outbound.keep(tx, message._replace(number=number, seq=seq))
 
 
 def send(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **fields: Any) -> Message | None:

@@ -19,19 +19,26 @@ _INDEX_EVERY = 256  # messages; indexing in batches costs a send a tenth of inde
 _INDEX_AT_ONCE = 16_384  # characters; a batch must not pile up long bodies
 
 
+def next_numbers(tx: Tx, author: str, thread: str) -> tuple[int, int]:
+    """The `number` and the `seq` of a message that starts here, and is about to be kept."""
+    number, seq = tx.db.run("next_numbers", author, thread)[0]
+    tx.db.run("set_seq", author, thread, seq)
+    return number, seq
+
+
+def keep_arrived(tx: Tx, message: Message) -> Message:
+    """Store a message from another machine."""
+    return keep(tx, message._replace(number=tx.db.value("last_message") + 1))
+
+
 def keep(tx: Tx, message: Message, key: str | None = None) -> Message:
-    """Store a message. One that starts here gets the next `seq` of its sender and thread."""
-    seq, number = message.seq, tx.db.value("last_message") + 1
-    if message.origin == HERE:
-        seq = (tx.db.value("seq", message.author, message.thread) or 0) + 1
-        tx.db.run("set_seq", message.author, message.thread, seq)
-    message = message._replace(number=number, seq=seq)
+    """Store a message that has its numbers."""
     messages.add(tx.db, message, key, tx.now)
     if message.kind == "decision" and message.supersedes:
         tx.db.run("retire", message.supersedes)
     tx.log("notice" if message.kind == "notice" else "reply" if message.re else "send", message.author, message.id)
     tx.durable = True
-    if number - tx.settings.indexed >= _INDEX_EVERY or len(message.body) > _INDEX_AT_ONCE:
+    if message.number - tx.settings.indexed >= _INDEX_EVERY or len(message.body) > _INDEX_AT_ONCE:
         index(tx)
     return tx.cache(message)
 

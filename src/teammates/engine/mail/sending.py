@@ -1,7 +1,7 @@
 """What a member says that is not a reply: requests, notes and decisions."""
 
 from teammates.engine import moves
-from teammates.engine.mail import canceling, dependencies, holding, outbound
+from teammates.engine.mail import dependencies, holding, outbound
 from teammates.engine.members import roster, seats
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
@@ -28,6 +28,8 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
         _check_room(tx, targets)
         dependencies.check_needs(tx, draft.after)
     if draft.supersedes:
+        from teammates.engine.mail import canceling
+
         canceling.supersede(tx, actor, draft)
     thread = draft.thread or (pair_thread(me.name, names[0]) if len(names) == 1 else f"group/{me.name}")
     task = draft.id if is_request else None
@@ -54,6 +56,7 @@ def keep(
     late: bool = False,
 ) -> Message:
     """Store the message that a draft becomes."""
+    number, seq = outbound.next_numbers(tx, actor.key, thread)
     message = Message(
         id=draft.id,
         sender=actor.member.name,
@@ -69,11 +72,13 @@ def keep(
         parent=parent,
         priority=draft.priority,
         hops=hops,
+        seq=seq,
         deadline_at=draft.deadline_at,
         offer=offer,
         supersedes=draft.supersedes,
         by_human=actor.by_human,
         late=late,
+        number=number,
         attachments=draft.attachments,
         where=draft.where,
         after=draft.after,

@@ -13,8 +13,8 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import check_text, new_id, quote
 from teammates.protocol.names import HERE
-from teammates.protocol.records import Claimed, Released
-from teammates.protocol.rows import Claim, MemberRow, Offer
+from teammates.protocol.rows import Claim, MemberRow
+from teammates.protocol.team_records import Claimed, Released
 from teammates.protocol.times import span
 from teammates.protocol.views import ClaimView
 from teammates.store import repository
@@ -162,10 +162,6 @@ def check(tx: Tx, me: MemberRow, where: RepoPath) -> tuple[Literal["free", "warn
 
 def views(tx: Tx, found: list[Claim]) -> list[ClaimView]:
     return [ClaimView(it.glob, tx.name(it.holder), it.task, it.repository, it.tree, it.created_at) for it in found]
-
-
-def release_for(tx: Tx, offer: Offer) -> None:
-    release(tx, tx.db.select(Claim, "claims_for", offer.recipient, offer.id), "its request has ended")
 
 
 def expire(tx: Tx, id: str) -> None:

@@ -1,8 +1,7 @@
 """Joining and leaving the team."""
 
-from teammates.engine.machines import moving
 from teammates.engine.mail import endings
-from teammates.engine.members import claims, roster, runs, seats
+from teammates.engine.members import roster, runs, seats
 from teammates.engine.members.roster import machine_name
 from teammates.engine.transaction import ALL, Tx
 from teammates.protocol import limits
@@ -47,6 +46,8 @@ def enter(
     moved = before is not None and before.machine != HERE  # even if it had left, mail may be on its way there
     member = roster.add(tx, key_of(name), name, everyone_is_peer=everyone_is_peer, guest=guest)
     if moved:
+        from teammates.engine.machines import moving
+
         moving.follow(tx, member)
     return member
 
@@ -77,6 +78,8 @@ def note_folder(tx: Tx, me: MemberRow, folder: str) -> None:
 
 
 def leave(tx: Tx, member: MemberRow, how: str = "left the team") -> None:
+    from teammates.engine.members import claims
+
     roster.check_here(tx, member)
     roster.describe(tx, member, gone=True)
     tx.log("leave", member.key, None, how)

@@ -17,15 +17,18 @@ _OUTLAST_LEAVING = ("cost", "cost_cap", "removed")  # the human's limits, which 
 def called(tx: Tx, name: str) -> MemberRow | None:
     """The member with this name. While two people's names clash, it is the one on this machine."""
     handle = key_of(name.strip())
-    found = [tx.find_member(human_key(tx))] if handle == HUMAN else tx.db.select(MemberRow, "members_called", handle)
-    return next((member for member in found if member and not member.gone), None)
+    if handle == HUMAN:
+        member = tx.find_member(human_key(tx))
+        return member if member and not member.gone else None
+    return tx.db.first(MemberRow, "member_called", handle)
 
 
 def named(tx: Tx, name: str) -> MemberRow:
-    member = human(tx) if key_of(name.strip()) == HUMAN else called(tx, name)
-    if member is None:
-        raise addressing.unknown(name, tx.roster())
-    return member
+    if member := called(tx, name):
+        return member
+    if key_of(name.strip()) == HUMAN:
+        return human(tx)
+    raise addressing.unknown(name, tx.roster())
 
 
 def resolve(tx: Tx, sender: MemberRow, address: str | None) -> dict[MemberRow, bool]:
@@ -100,7 +103,7 @@ def describe(tx: Tx, member: MemberRow, **changes: Any) -> None:
     tx.durable = True
     tx.recheck(member.key)
     if member.machine == HERE and tx.settings.machine:
-        tx.announce(member.presence())  # now, so that it goes ahead of any mail in this name
+        tx.announce_presence(member)  # now, so that it goes ahead of any mail in this name
 
 
 def status_of(tx: Tx, member: MemberRow) -> tuple[Status, float]:

@@ -10,9 +10,9 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import storable
 from teammates.protocol.names import HUMAN
-from teammates.protocol.records import Shared
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
 from teammates.protocol.states import Failure
+from teammates.protocol.team_records import Shared
 
 
 def enter(tx: Tx, name: str, takeover: bool, may_take_vacant: bool, everyone_is_peer: bool) -> MemberRow:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from teammates.engine.mail import canceling, delivering, inbound
+from teammates.engine.mail import delivering, endings, inbound
 from teammates.engine.members import roster, seats
 from teammates.engine.settling import settle
 from teammates.engine.transaction import ALL, Tx
@@ -39,11 +39,12 @@ def filter_of(
 def view(tx: Tx, message: Message) -> Message:
     """A message as it stands now, with its receipts."""
     receipts = {}
-    for name, state, position, *rest, key, lane, rank in tx.db.run("receipts", message.number):
+    for row in tx.db.run("receipts", message.number):
+        name, key, lane, rank, state, position = row[:6]
         if lane in QUEUES or lane in POOLS:
             position = tx.position(key, rank, message.number)
-        receipts[name] = Receipt(state, position if state == "queued" else None, *rest)
-    return message._replace(team=tx.db.name, root=tx.db.root, receipts=receipts)
+        receipts[name] = Receipt(state, position if state == "queued" else None, *row[6:])
+    return message.for_reader(tx.db.name, tx.db.root, receipts)
 
 
 def views(tx: Tx, found: list[Message]) -> list[Message]:
@@ -77,15 +78,17 @@ def dead_letters(tx: Tx) -> list[Offer]:
     return tx.db.select(Offer, "dead_letters")
 
 
-def inbox(tx: Tx, me: MemberRow, only: Filter, everything: bool, limit: int) -> list[Offer]:
-    """The newest of a member's mail that is unread or open; with `everything`, of all its mail."""
+def inbox(tx: Tx, me: MemberRow, only: Filter, everything: bool, limit: int) -> list[Message]:
+    """The newest of a member's mail that is unread or open, oldest first; with `everything`, of all its mail."""
     places = [(lane, rank) for lane, rank in tx.db.run("filled_ranks", me.key) if lane in INBOX]
-    offers = [
-        tx.db.load(Offer, row)
-        for lane, rank in places + [("done", 0)] * everything
-        for row in tx.db.run_with("inbox", {**only._asdict(), "me": me.key, "lane": lane, "rank": rank, "limit": limit})
-    ]
-    return sorted(offers, key=lambda offer: offer.message)[-limit if limit > 0 else 0 :] if limit else []
+    if everything:
+        places.append(("done", 0))
+    numbers = []
+    for lane, rank in places:
+        values = only._asdict() | {"me": me.key, "lane": lane, "rank": rank, "limit": limit}
+        numbers += [number for (number,) in tx.db.run_with("inbox", values)]
+    numbers.sort()
+    return numbered(tx, numbers[-limit:] if limit > 0 else numbers)
 
 
 def may_read(tx: Tx, me: MemberRow, message: Message) -> bool:
@@ -146,18 +149,21 @@ def _closing_replies_to(tx: Tx, me: MemberRow, id: str) -> list[Message]:
 
 
 def ending_of(tx: Tx, request: Message) -> tuple[Message, Offer | None] | None:
-    """What ends a wait on a request: an ending not yet read, else an open clarify, else the last ending of all."""
+    """What ends a wait on a request, with its offer to the asker: an unread ending, the last ending, or a clarify."""
     if request.origin == HERE:
         offers = tx.offers(request)
-        ended = sorted((offer for offer in offers if offer.outcome and offer.reply), key=lambda it: it.ended_at or 0)
-        endings, has_ended = [tx.message(it.reply or "") for it in ended], len(ended) == len(offers)
+        ended = [offer for offer in offers if offer.outcome and offer.reply]
+        ended.sort(key=lambda offer: offer.ended_at or 0)
+        closing = [tx.message(offer.reply or "") for offer in ended]
+        all_have_ended = len(ended) == len(offers)
     else:
-        endings = canceling.endings_heard(tx, request)
-        has_ended = len(endings) >= len(request.to)
-    replies = [(reply, tx.offer_to(reply, request.author)) for reply in endings]
-    if unread := [(reply, offer) for reply, offer in replies if offer and offer.lane not in ("done", "held")]:
-        return unread[0]
-    if has_ended:
+        closing = endings.heard_of(tx, request)
+        all_have_ended = len(closing) >= len(request.to)
+    replies = [(reply, tx.offer_to(reply, request.author)) for reply in closing]
+    for reply, offer in replies:
+        if offer and offer.lane not in ("done", "held"):
+            return reply, offer
+    if all_have_ended:
         return replies[-1]
     clarify = tx.db.first(Offer, "open_replies", request.task, request.id, "clarify", request.author)
     return (tx.message(clarify.id), clarify) if clarify else None

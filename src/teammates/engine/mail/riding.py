@@ -1,0 +1,71 @@
+"""What rides along with a model call that happens anyway: notes, and news of the team."""
+
+from typing import NamedTuple
+
+from teammates.engine.mail import delivering
+from teammates.engine.transaction import Tx
+from teammates.guard import addressing, scheduling
+from teammates.protocol.messages import Message
+from teammates.protocol.rows import KNOWS_NO_PEERS, KNOWS_NOTHING, MemberRow, Offer
+from teammates.protocol.states import ACTIVE, RIDING, Lane
+from teammates.store import messages
+
+_RIDERS = 20  # more than can fit in one block
+
+
+_LISTED = 20  # open requests; more than the news has room for
+
+
+class Riders(NamedTuple):
+    offers: list[Offer]  # the first few
+    waiting: int  # how many there are in all
+
+
+class News(NamedTuple):
+    members: list[MemberRow]
+    owed: list[Message]
+    awaited: list[Message]
+    decisions: list[Message]
+
+
+def riders(tx: Tx, member: MemberRow, new_run: bool) -> Riders:
+    """What may ride along with a model call that happens anyway. Notes on the work in hand go before older ones."""
+    lanes: tuple[Lane, ...] = RIDING if new_run else ("step",)
+    sizes = tx.lane_sizes(member.key)
+    digest = delivering.digest(tx, member, _RIDERS) if new_run else []
+    waiting = sum(sizes.get(lane, 0) for lane in lanes)
+    if not (waiting or digest):
+        return Riders([], 0)
+    from_askers = [
+        note
+        for request in (tx.lanes(member.key, ACTIVE) if waiting > 1 else ())
+        for lane in lanes
+        for note in tx.db.select(Offer, "notes_from", member.key, lane, request.sender, request.message, _RIDERS)
+    ]
+    others = tx.lanes(member.key, lanes, _RIDERS) + digest
+    in_order = dict.fromkeys(it for part in (from_askers, others) for it in sorted(part, key=lambda it: it.message))
+    return Riders(delivering.caught_up(tx, list(in_order))[:_RIDERS], waiting + len(digest))
+
+
+def news(tx: Tx, me: MemberRow, delivered: Offer | None = None) -> News | None:
+    """What has changed in the team since this member was last told. A script is told only the decisions."""
+    if me.roster_told == tx.settings.roster:
+        return None
+    found = News([], [], [], [])
+    if me.hosted:
+        changed = (
+            tx.db.select(MemberRow, "members_changed", me.roster_told)
+            if me.roster_told > KNOWS_NO_PEERS
+            else tx.roster()
+        )
+        found.members.extend(addressing.peers_of(me, changed))
+    if me.hosted and me.roster_told == KNOWS_NOTHING:
+        asked = dict.fromkeys(offer.id for offer in tx.db.select(Offer, "asked", me.key, _LISTED))
+        found.owed.extend(tx.message(offer.id) for offer in tx.lanes(me.key, ACTIVE) if offer is not delivered)
+        found.awaited.extend(map(tx.message, asked))
+    for decision in messages.select(tx.db, "decisions") if me.roster_told == KNOWS_NOTHING else ():
+        is_delivered = delivered is not None and decision.id == delivered.id
+        if not (is_delivered or scheduling.is_held(decision, tx.find_member(decision.author), me)):
+            found.decisions.append(decision)
+    tx.change(me, roster_told=tx.settings.roster)
+    return found

@@ -1,0 +1,45 @@
+"""Time as timers count it, and the soonest that an offer's timer could fire. `alarms.py` says what happens then."""
+
+from typing import NamedTuple
+
+from teammates.protocol import limits
+from teammates.protocol.names import GUARD, HERE
+from teammates.protocol.rows import Offer, Settings
+from teammates.protocol.states import ACTIVE, ENDINGS
+
+
+class Clock(NamedTuple):
+    """Time as timers count it. Only deadlines run while the machine sleeps or the team is paused."""
+
+    now: float
+    paused: bool = False
+    uncounted: tuple[tuple[float, float], ...] = ()  # when each sleep or pause ended, and how long it was
+
+    def after(self, start: float, seconds: float) -> float:
+        if self.paused:
+            return self.now + seconds
+        return start + seconds + sum(min(length, end - start) for end, length in self.uncounted if end > start)
+
+
+def first_due(offer: Offer) -> float | None:
+    if offer.lane == "done":
+        awaits_outcome = offer.origin != HERE and offer.outcome is None and offer.progress in ENDINGS
+        return offer.since + limits.ABSENT_SECONDS if awaits_outcome else None
+    if not offer.request:
+        if offer.progress == "sent":
+            return offer.since + limits.ABSENT_SECONDS
+        tells_of_crash = offer.sender == GUARD and offer.kind == "update" and offer.lane == "run"
+        return offer.since + limits.RETURN_SECONDS if tells_of_crash else None
+    if offer.lane == "after":
+        return offer.deadline_at
+    if offer.lane == "away":
+        soonest = offer.since + limits.RETURN_SECONDS
+    else:
+        soonest = offer.since + (limits.QUIET_SECONDS if offer.lane in ACTIVE else limits.ABSENT_SECONDS)
+    return min(soonest, offer.deadline_at or soonest)
+
+
+def has_been_away(settings: Settings, now: float) -> bool:
+    """Whether the link has been asleep or down, and has not yet been given time to catch up."""
+    silent_from = settings.link_ticked_at + limits.SLEPT_SECONDS
+    return bool(settings.networked) and now > silent_from and settings.timers_from <= silent_from
