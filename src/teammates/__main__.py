@@ -1,4 +1,4 @@
-"""The process behind `team` and `python -m teammates`."""
+"""This starts the process behind `team` and `python -m teammates`, as quickly as it can."""
 
 import gc
 import os

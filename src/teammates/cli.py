@@ -1,4 +1,4 @@
-"""The `team` command: parse, call the handler, print."""
+"""This is the `team` command: it parses its arguments, hands them to the dispatcher, and prints the output."""
 
 import os
 import sys
@@ -7,7 +7,10 @@ from contextlib import suppress
 from typing import Any, TextIO
 
 from teammates.commands import parsing
-from teammates.commands.context import Context, Output, plain
+from teammates.commands import run as dispatcher
+from teammates.commands.context import Context, Handler, Output, plain
+from teammates.commands.handlers import handler_of as common_handler_of
+from teammates.commands.spec import Call, Command
 from teammates.protocol.errors import TeamError
 from teammates.text.escaping import json_text, visible
 
@@ -60,14 +63,21 @@ def _drop_unwritable(stream: TextIO) -> None:
 
 
 def run(argv: list[str]) -> int:
+    """Run one command, and return its exit status."""
     try:
         return _run(argv)
     except BrokenPipeError:
         raise
     except (TeamError, OSError) as failure:
         error = failure if isinstance(failure, TeamError) else TeamError("io", str(failure))
-        _report(error, as_json="--json" in (argv[: argv.index("--")] if "--" in argv else argv))
+        _report(error, _asks_for_json(argv))
         return error.status
+
+
+def _asks_for_json(argv: list[str]) -> bool:
+    """This does not use the parser, since the error to report may be that the arguments do not parse."""
+    options = argv[: argv.index("--")] if "--" in argv else argv
+    return "--json" in options
 
 
 def _run(argv: list[str]) -> int:
@@ -76,21 +86,29 @@ def _run(argv: list[str]) -> int:
 
         _write(f"teammates {version('teammates')}\n")
         return 0
-    command, arguments, wants_help = parsing.parse(argv)
-    if wants_help or command is None:
-        from teammates.commands import reference
+    call = parsing.parse(argv)
+    if isinstance(call, Call):
+        arguments = call.arguments
+        ctx = Context("cli", arguments.pop("team"), arguments.pop("as_name"), json=arguments.pop("json"))
+    else:
+        ctx = Context("cli")
+    return dispatcher.run(call, ctx, BINDINGS, show=lambda output: _print(output, ctx.json)).status
 
-        text = reference.help_of(command, "cli") if command else reference.overview("cli", everything=bool(argv))
-        _write(f"{text}\n")
-        return 0
-    ctx = Context("cli", arguments.pop("team"), arguments.pop("as_name"), json=arguments.pop("json"))
-    try:
-        output: Output = command.load()(ctx, **arguments)
-        _print(output, ctx.json)
-        output.printed()
-        return output.status
-    finally:
-        ctx.close()
+
+def _higher_handler_of(command: Command) -> Handler | None:
+    from teammates.bridges import handlers as bridges
+    from teammates.harnesses import handlers as harnesses
+    from teammates.launch import handlers as launch
+    from teammates.ui import handlers as ui
+
+    for layer in (launch, ui, harnesses, bridges):
+        handler: Handler | None = layer.handler_of(command)
+        if handler:
+            return handler
+    return None
+
+
+BINDINGS = (common_handler_of, _higher_handler_of)  # in this order, so that `team tell` imports no higher layer
 
 
 def _report(error: TeamError, as_json: bool) -> None:
@@ -124,7 +142,8 @@ def _print_array(items: Iterator[Any]) -> None:
     begun = False
     try:
         for item in items:
-            _write((", " if begun else "[") + json_text(plain(item)))
+            before = ", " if begun else "["
+            _write(before + json_text(plain(item)))
             begun = True
     except TeamError as error:
         if begun:

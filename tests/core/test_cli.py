@@ -241,9 +241,9 @@ def test_bare_team_starts_with_the_everyday_commands(text):
 
 
 @pytest.mark.parametrize("command", commands("cli").values(), ids=commands("cli"))
-def test_each_command_has_a_handler_and_an_example_that_parses(command):
+def test_each_command_has_an_example_that_parses(command):
     words = subprocess.check_output(["sh", "-fc", "printf '%s\\n' " + _own_part(command)], text=True).splitlines()
-    assert parsing.parse(words[1:]).command == command and callable(command.load())
+    assert parsing.parse(words[1:]).command == command
     assert command.example in reference.help_of(command, "cli")
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from teammates import Member, Refused, TeamError
 from teammates.commands import parsing
+from teammates.commands.handlers import handler_of
 from teammates.commands.table import commands
 from teammates.host.loop import HostLoop, Wish
 from teammates.host.relay import Relay
@@ -225,8 +226,9 @@ words = st.one_of(
     st.text(max_size=12), st.sampled_from(["ana", "*", "@x", "--", "-", '"', "--kind", "--limit", "--id", "9"])
 )
 values = st.recursive(st.one_of(st.none(), st.booleans(), st.integers(), st.floats(), words), st.lists, max_leaves=3)
+LOCAL_MODULES = [f"teammates.commands.{name}" for name in ("sending", "reading", "work", "peers")]
 LOCAL = [
-    name for name, row in commands("slash").items() if row.handler.startswith(("sending", "reading", "work", "peers"))
+    name for name, row in commands("slash").items() if handler_of(row) and handler_of(row).__module__ in LOCAL_MODULES
 ]
 
 

@@ -1,13 +1,13 @@
-"""What a handler is given, and what it gives back."""
+"""A handler carries out one command. This module defines what it is given, and what it gives back."""
 
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from teammates.api.member import Member
 from teammates.api.team import Team
-from teammates.commands.spec import Surface
+from teammates.commands.spec import Command, Surface
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
 from teammates.text.escaping import argument
@@ -21,6 +21,21 @@ class Output(NamedTuple):
     status: int = 0
     printed: Callable[[], object] = lambda: None  # called once it is on the screen
 
+    def whole_text(self) -> str:
+        """The text in one piece, for a surface that does not print line by line."""
+        return self.text if isinstance(self.text, str) else "\n".join(self.text)
+
+
+Handler = Callable[..., Output]  # takes a Context, and the command's arguments by keyword
+Binding = Callable[[Command], Handler | None]  # finds the handlers of one layer; None means another layer's command
+
+
+class Host(Protocol):
+    """What a handler may ask of the host of the agent in which its command was given."""
+
+    def leave(self) -> None:
+        """Take the agent off its team, and give up its seat."""
+
 
 class Context:
     """Who runs a command, on which team, from where. Nothing is opened until it is asked for."""
@@ -33,6 +48,7 @@ class Context:
         *,
         home: str | None = None,
         member: Member | None = None,
+        host: Host | None = None,
         json: bool = False,
     ) -> None:
         self.surface = surface
@@ -40,7 +56,7 @@ class Context:
         self.name = name
         self.home = home
         self.json = json
-        self.host: Any = None  # the HostLoop, if the command came from inside an agent
+        self.host = host  # None unless the command came from inside an agent
         self._member = member
         self._team = member.team if member else None
         self._borrowed = member is not None
@@ -73,7 +89,9 @@ class Context:
 
     def limit(self, given: int | None) -> int | None:
         """How much of a list of open things to show. A program gets all of it."""
-        return given if given is not None or self.json else SHOWN
+        if given is None and not self.json:
+            return SHOWN
+        return given
 
     def text(self, given: str) -> str:
         """A TEXT argument. From standard input it is taken byte for byte."""
@@ -85,13 +103,16 @@ class Context:
         return data.decode(errors="surrogateescape")  # what is not UTF-8 is refused with the rest of the checks
 
     def paths(self, given: Iterable[str]) -> list[str]:
-        folder = "" if self.surface == "cli" else self.member.folder  # a command's own is its working directory
+        """In a shell, paths are relative to the working directory. In an agent, they are relative to its folder."""
+        folder = "" if self.surface == "cli" else self.member.folder
         return [os.path.join(folder, os.path.expanduser(path)) for path in given]
 
     def close(self) -> None:
+        """Close what this context opened. A member that it was given stays open."""
         if self._borrowed:
             return
-        member, team, self._member, self._team = self._member, self._team, None, None
+        member, self._member = self._member, None
+        team, self._team = self._team, None
         try:
             if member:
                 member.close(working=True)
@@ -117,9 +138,12 @@ def plain(value: Any) -> Any:
     return value.to_json() if hasattr(value, "to_json") else value
 
 
-def listed(ctx: Context, items: list[Any], lines: Callable[[], str], empty: str, limit: int | None = None) -> Output:
-    """A list, with a word on it if it is empty or was cut."""
+def listed(ctx: Context, items: list[Any], text: Callable[[], str], empty: str, limit: int | None = None) -> Output:
+    """The output for a list. Its text says so if the list is empty, or was cut at `limit`."""
     if ctx.json:
         return Output(items, "")
-    cut = f"\nAt most {limit} are shown; --limit shows more." if limit and len(items) >= limit else ""
-    return Output(items, lines() + cut if items else empty)
+    if not items:
+        return Output(items, empty)
+    if limit and len(items) >= limit:
+        return Output(items, f"{text()}\nAt most {limit} are shown; --limit shows more.")
+    return Output(items, text())

@@ -1,9 +1,9 @@
-"""Handlers for whom a member talks to, and whose work it watches."""
+"""These handlers set whom a member talks to, and whose work it watches."""
 
 from teammates.commands.context import Context, Output, listed
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import checked, key_of
-from teammates.protocol.views import Profile
+from teammates.protocol.views import MemberSummary, Profile
 from teammates.text import people
 from teammates.text.escaping import line
 
@@ -15,16 +15,21 @@ def attach(ctx: Context, peer: str, me: str | None, add: bool) -> Output:
     elif me and key_of(me) != key_of(ctx.member.name):
         raise Refused("name_taken", f"This agent is {ctx.member.name}. Leave the team first to take another name.")
     ctx.open(create=True)
-    other, self = ctx.member.attach(peer, primary=not add), ctx.member.name
-    value = {"self": self, "peer": other.name, "root": ctx.team.root}
-    return Output(value, people.attached(self, other.name, ctx.team.root, ctx.run))
+    other = ctx.member.attach(peer, primary=not add)
+    own_name = ctx.member.name
+    value = {"self": own_name, "peer": other.name, "root": ctx.team.root}
+    return Output(value, people.attached(own_name, other.name, ctx.team.root, ctx.run))
 
 
 def detach(ctx: Context, peer: str | None, all: bool) -> Output:
-    if peer is None and not all and len(names := ctx.member.status().peers) > 1:
-        raise Refused("ambiguous_peer", f"Say which peer ({', '.join(names)}), or --all.", names, "peer")
+    if peer is None and not all:
+        names = ctx.member.status().peers
+        if len(names) > 1:
+            raise Refused("ambiguous_peer", f"Say which peer ({', '.join(names)}), or --all.", names, "peer")
     ctx.member.remove_peer(None if all else peer)
-    return _with_peers(ctx, f"Detached from {peer or 'everyone'}. Their mail is held until you allow it.")
+    title = line(f"Detached from {peer or 'everyone'}. Their mail is held until you allow it.", 200)
+    remaining = peers(ctx)
+    return Output(remaining.value, f"{title}\n{remaining.text}")
 
 
 def peer(ctx: Context, action: str, name: str) -> Output:
@@ -34,23 +39,25 @@ def peer(ctx: Context, action: str, name: str) -> Output:
     return peers(ctx)
 
 
-def _with_peers(ctx: Context, title: str) -> Output:
-    output = peers(ctx)
-    return output._replace(text=f"{line(title, 200)}\n{output.text}")
+def _lines(ctx: Context, members: list[Profile]) -> str:
+    summary = ctx.member.status()
+    now = ctx.team.now()
+    lines = [
+        f"{member.name} · {_role(member, summary)} · {people.status(member, now)} · {people.seen(member, now)}"
+        for member in members
+    ]
+    return "\n".join([*lines, people.fields(("self", summary.me.name), ("root", ctx.team.root))])
 
 
-def _lines(ctx: Context, found: list[Profile]) -> str:
-    status, now = ctx.member.status(), ctx.team.now()
-
-    def role(it: Profile) -> str:
-        if it.name == status.me.name:
-            return "you"
-        return (
-            "primary" if it.name == status.primary else "peer" if it.name in status.peers or it.human else "available"
-        )
-
-    lines = (f"{it.name} · {role(it)} · {people.status(it, now)} · {people.seen(it, now)}" for it in found)
-    return "\n".join([*lines, people.fields(("self", status.me.name), ("root", ctx.team.root))])
+def _role(member: Profile, summary: MemberSummary) -> str:
+    """What a member is to the one whose summary this is."""
+    if member.name == summary.me.name:
+        return "you"
+    if member.name == summary.primary:
+        return "primary"
+    if member.name in summary.peers or member.human:
+        return "peer"
+    return "available"
 
 
 def peers(ctx: Context) -> Output:
@@ -73,6 +80,8 @@ def share(ctx: Context, mode: str) -> Output:
 def watch(ctx: Context, action: str | None, name: str | None) -> Output:
     if action in ("add", "remove") and name is None:
         raise Usage("usage", f"Say whom: {ctx.run} watch {action} NAME")
-    names = ctx.member.watch(name if action == "add" else None, name if action == "remove" else None)
-    hint = "\nYou see a member's turns only while it has `share on`." * bool(names)
-    return Output({"watching": names}, people.fields(("watching", ", ".join(names) or "nobody")) + hint)
+    names = ctx.member.watch(add=name if action == "add" else None, remove=name if action == "remove" else None)
+    text = people.fields(("watching", ", ".join(names) or "nobody"))
+    if names:
+        text += "\nYou see a member's turns only while it has `share on`."
+    return Output({"watching": names}, text)

@@ -1,4 +1,4 @@
-"""`persona.yaml`: who an agent is. Only its name, description and labels are shared with the team."""
+"""`persona.yaml` says who an agent is. Only its name, description and labels are shared with the team."""
 
 import os
 from typing import NamedTuple
@@ -49,4 +49,5 @@ def name_of(folder: str) -> str:
 def load(path: str) -> Persona:
     from teammates.commands.persona_file import read  # YAML takes longer to import than all of this package
 
-    return read(path)
+    fields, hints = read(path)
+    return Persona(**fields, hints=tuple(hints))

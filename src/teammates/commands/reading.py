@@ -1,4 +1,4 @@
-"""Handlers that wait for mail, or look at it."""
+"""These handlers wait for mail, or show it."""
 
 import signal
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ from teammates.protocol.times import moment
 from teammates.text import people
 from teammates.text.escaping import json_text
 
-_WAIT_STATUS = {"answer": 0, "clarify": 6}
+_WAIT_STATUS = {"answer": 0, "clarify": 6}  # the exit status, by the kind of the message that ends a wait
+_ENDED_WITHOUT_ANSWER = 5
 
 
 def since_of(ctx: Context, since: str | None) -> float | None:
@@ -32,16 +33,21 @@ def recv(ctx: Context, timeout: float | None, notes: bool) -> Output:
 def wait(ctx: Context, id: str, timeout: float | None) -> Output:
     message = ctx.member.wait(id, timeout, mark_seen=False)
     text = f"{people.evidence(message, whole=True)}\n\n{people.next_step(message, ctx.run, ctx.member.name)}"
-    return Output(message, text, _WAIT_STATUS.get(message.kind, 5), lambda: ctx.member.mark_seen([message.id]))
+    status = _WAIT_STATUS.get(message.kind, _ENDED_WITHOUT_ANSWER)
+    return Output(message, text, status, printed=lambda: ctx.member.mark_seen([message.id]))
 
 
 def inbox(ctx: Context, limit: int | None, **filters: Any) -> Output:
-    limit = SHOWN if limit is None and (filters["all"] or filters["state"]) else ctx.limit(limit)
+    if limit is None and (filters["all"] or filters["state"]):
+        limit = SHOWN  # closed mail has no bound, so even a program gets only the newest
+    limit = ctx.limit(limit)
     me = ctx.member
     found = me.inbox(limit=limit, mark_seen=False, **filters)
     empty = "" if found or ctx.json else people.empty_inbox(me.name, me.team.root, me.status().peers, ctx.run)
     output = listed(ctx, found, lambda: people.inbox(found, me.name, ctx.run, me.team.now()), empty, limit)
-    return output._replace(printed=lambda: me.mark_seen(it.id for it in found)) if filters["mark_read"] else output
+    if filters["mark_read"]:
+        return output._replace(printed=lambda: me.mark_seen(message.id for message in found))
+    return output
 
 
 def summaries(
@@ -76,22 +82,25 @@ def tasks(ctx: Context, limit: int | None, since: str | None, mine: bool) -> Out
 def history(ctx: Context, limit: int | None, since: str | None) -> Output:
     if since and limit is None and ctx.json:
         return Output(ctx.team.messages(since_of(ctx, since)), "")
-    limit = ctx.limit(limit) if since or limit is not None else SHOWN
+    if limit is None:
+        limit = SHOWN
     return summaries(ctx, ctx.team.history(limit, since_of(ctx, since)), "There are no messages.", limit)
 
 
 def events(ctx: Context, follow: bool, since: str | None) -> Output:
-    def lines() -> Iterator[str]:
-        bell, last = ctx.team.listen() if follow else None, 0
-        while True:
-            if bell:
-                bell.drain()
-            for event in ctx.team.events(last, None if last else start):
-                last = event.number
-                yield json_text(event.to_json())
-            if bell is None:
-                return
-            bell.sleep(ctx.team.until_due())
+    return Output(None, _event_lines(ctx, follow, since_of(ctx, since)))
 
-    start = since_of(ctx, since)
-    return Output(None, lines())
+
+def _event_lines(ctx: Context, follow: bool, since: float | None) -> Iterator[str]:
+    bell = ctx.team.listen() if follow else None
+    last = 0
+    while True:
+        if bell:
+            bell.drain()
+        for event in ctx.team.events(last, since):
+            last = event.number
+            since = None  # from here on, the number says where to go on
+            yield json_text(event.to_json())
+        if bell is None:
+            return
+        bell.sleep(ctx.team.until_due())

@@ -1,78 +1,96 @@
-"""Help and the reference page, made from the table."""
+"""This module makes the help and the reference page from the command table."""
 
 import argparse
 from typing import Any
 
 from teammates.commands import parsing
-from teammates.commands.spec import Arg, Command, Surface
-from teammates.commands.table import SECTIONS, commands
+from teammates.commands.spec import Arg, Command, Surface, program_of
+from teammates.commands.table import commands, sections
 
 _STATUSES = (
     "Exit status: 0 done, 1 fault, 2 bad usage, 3 refused, 4 timed out;\n"
     "and from a wait, 5 ended without an answer, 6 the worker asks back."
 )
 
+# Help
+
 
 def overview(surface: Surface, everything: bool) -> str:
     """The everyday commands first. Then the rest: by name, or with `everything`, each with its summary."""
-    run = "team" if surface == "cli" else "/team"
-    lines = [f"{run}: make running coding agents a team of peers", "", "Everyday commands:"]
-    lines += [_row(command) for command in commands(surface).values() if command.everyday] + [""]
-    for title, rows in SECTIONS:
-        rest = [command for command in rows if surface in command.surfaces and not command.everyday]
+    program = program_of(surface)
+    lines = [f"{program}: make running coding agents a team of peers", "", "Everyday commands:"]
+    lines += [_summary(command) for command in commands(surface).values() if command.everyday]
+    lines.append("")
+    for section in sections():
+        rest = [command for command in section.commands if surface in command.surfaces and not command.everyday]
         if rest and everything:
-            lines += [f"{title}:", *map(_row, rest), ""]
+            lines += [f"{section.title}:", *map(_summary, rest), ""]
         elif rest:
-            lines.append(f"{title}: {', '.join(command.name for command in rest)}")
+            lines.append(f"{section.title}: {', '.join(command.name for command in rest)}")
+    if not everything:
+        lines.append("")
     if surface == "cli":
-        lines += [*[""] * (not everything), "--team TEAM, --as NAME and --json go before or after any command."]
-    return "\n".join([*lines, f"`{run} help COMMAND` gives its options and an example."])
+        lines.append("--team TEAM, --as NAME and --json go before or after any command.")
+    lines.append(f"`{program} help COMMAND` gives its options and an example.")
+    return "\n".join(lines)
 
 
-def _row(command: Command) -> str:
+def _summary(command: Command) -> str:
     return f"  {command.name:<12} {command.summary}"
 
 
 def help_of(command: Command, surface: Surface) -> str:
-    run = "team" if surface == "cli" else "/team"
-    example = run + command.example.removeprefix("team") if command.example.startswith("team") else command.example
+    program = program_of(surface)
+    example = command.example
+    if "cli" in command.surfaces:  # then the example is written for the shell
+        example = program + example.removeprefix("team")
     parser = argparse.ArgumentParser(
-        prog=f"{run} {command.name}",
+        prog=f"{program} {command.name}",
         description=f"{command.summary}.",
         epilog=f"example:\n  {example}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         add_help=False,
     )
-    add_arguments(parser, command.args + (parsing.COMMON if surface == "cli" else ()))
+    for arg in parsing.args_of(command, surface):
+        add_argument(parser, arg)
     return parser.format_help().rstrip()
 
 
-def add_arguments(parser: argparse.ArgumentParser, args: tuple[Arg, ...]) -> dict[Arg, argparse.Action]:
-    """Describe a row's arguments to argparse, for help and for the shell's completion."""
-    actions = {}
-    for arg in args:
-        settings: dict[str, Any] = {"help": arg.help.replace("%", "%%")}
-        if arg.type == "flag":
-            settings["action"] = "store_true"
-        else:
-            settings |= {"metavar": _value(arg), "choices": arg.choices or None}
-        if arg.is_option:
-            settings |= {"dest": arg.key} | ({"action": "append"} if arg.type == "list" else {})
-        elif arg.type == "list" or arg.optional:
-            settings["nargs"] = "?" if arg.type != "list" else "*" if arg.optional else "+"
-        actions[arg] = parser.add_argument(*(arg.name.split("|") if arg.is_option else [arg.key]), **settings)
-    return actions
+def add_argument(parser: argparse.ArgumentParser, arg: Arg) -> argparse.Action:
+    """Describe an argument to argparse, for help and for the shell's completion."""
+    settings: dict[str, Any] = {"help": arg.help.replace("%", "%%")}
+    if arg.type == "flag":
+        settings["action"] = "store_true"
+    else:
+        settings["metavar"] = _value_name(arg)
+        settings["choices"] = arg.choices or None
+    if arg.is_option:
+        if arg.type == "list":
+            settings["action"] = "append"
+        return parser.add_argument(*arg.name.split("|"), dest=arg.key, **settings)
+    if arg.type == "list":
+        settings["nargs"] = "*" if arg.optional else "+"
+    elif arg.optional:
+        settings["nargs"] = "?"
+    return parser.add_argument(arg.key, **settings)
 
 
-def _value(arg: Arg) -> str:
-    return "" if arg.type == "flag" else arg.metavar or "|".join(arg.choices) or arg.name.lstrip("-").upper()
+def _value_name(arg: Arg) -> str:
+    return arg.metavar or "|".join(arg.choices) or arg.name.lstrip("-").upper()
+
+
+# The reference page
 
 
 def page() -> str:
+    """The text of `docs/commands.md`."""
     lines = [
         "# Commands",
         "",
         "<!-- Made from the command table by scripts/reference. Edit the table, not this page. -->",
+        "",
+        "The names on this page are only examples: `ana`, `bo` and `cy` are members, `forex` is a team, and `@web`",
+        "is a label. Use your own.",
         "",
         "These options go before or after any command:",
         "",
@@ -82,35 +100,47 @@ def page() -> str:
         "In Pi, `/team COMMAND` runs those that are marked, as that agent. There, text needs no quotes and options go",
         "before it.",
     ]
-    for title, rows in SECTIONS:
-        lines += ["", f"## {title}"]
-        for command in rows:
-            lines += ["", *_entry(command)]
-    return "\n".join(lines).replace("\n\n\n", "\n\n").rstrip() + "\n"
+    for section in sections():
+        lines += ["", f"## {section.title}"]
+        for command in section.commands:
+            lines.append("")
+            lines += [_tool_entry(command)] if "tool" in command.surfaces else _entry(command)
+    return "\n".join(lines) + "\n"
+
+
+def _tool_entry(tool: Command) -> str:
+    entry = f"**`{tool.name}`** {tool.summary}"
+    if tool.args:
+        entry += f" Takes {', '.join(map(_parameter, tool.args))}."
+    return entry
+
+
+def _parameter(arg: Arg) -> str:
+    name = f"`{arg.name.lstrip('-')}`"
+    return f"{name} ({arg.help})" if arg.help else name
 
 
 def _entry(command: Command) -> list[str]:
-    if "tool" in command.surfaces:
-        fields = ", ".join(f"`{arg.name.lstrip('-')}`" + (f" ({arg.help})" if arg.help else "") for arg in command.args)
-        return [f"**`{command.name}`** {command.summary}" + (f" Takes {fields}." if fields else "")]
-    run = "team" if "cli" in command.surfaces else "/team"
-    where = " Also `/team`." if command.surfaces == ("cli", "slash") else ""
-    example = ["```sh", command.example, "```"]
-    return [f"### {run} {command.name}", "", f"{command.summary}.{where}", "", *_table(command.args), *example]
+    heading = f"### {program_of(command.surfaces[0])} {command.name}"
+    summary = f"{command.summary}."
+    if command.surfaces == ("cli", "slash"):
+        summary += " Also `/team`."
+    return [heading, "", summary, "", *_table(command.args), "```sh", command.example, "```"]
 
 
 def _table(args: tuple[Arg, ...]) -> list[str]:
-    rows = []
+    if not args:
+        return []
+    lines = ["| argument | meaning |", "|---|---|"]
     for arg in args:
-        value = _value(arg)
-        usage = (
-            f"{arg.name.replace('|', ', ')} {value}".strip()
-            if arg.is_option
-            else f"[{value}]"
-            if arg.optional
-            else value
-        )
-        rows.append(
-            "| `" + usage.replace("|", "\\|") + "` | " + arg.help.replace("|", "\\|").replace("*", "\\*") + " |"
-        )
-    return ["| argument | meaning |", "|---|---|", *rows, ""] if rows else []
+        usage = _usage(arg).replace("|", "\\|")
+        meaning = arg.help.replace("|", "\\|").replace("*", "\\*")
+        lines.append(f"| `{usage}` | {meaning} |")
+    return [*lines, ""]
+
+
+def _usage(arg: Arg) -> str:
+    if arg.is_option:
+        spellings = arg.name.replace("|", ", ")
+        return spellings if arg.type == "flag" else f"{spellings} {_value_name(arg)}"
+    return f"[{_value_name(arg)}]" if arg.optional else _value_name(arg)

@@ -1,4 +1,4 @@
-"""Handlers that send, and that overrule what was sent."""
+"""These handlers send mail, and cancel, retry or allow what was sent."""
 
 from typing import Any
 
@@ -36,12 +36,14 @@ def send(ctx: Context, to: str | None, text: str, kind: str | None, **options: A
 
 
 def _address(ctx: Context, to: str) -> str | None:
+    """After `/team`, an empty address means the primary peer. In a shell it is most likely a variable left unset."""
     return to if to or ctx.surface == "cli" else None
 
 
 def _prepare(ctx: Context, to: str, options: dict[str, Any]) -> None:
-    """A send that could only be refused must not leave a new, empty team behind."""
-    if options.get("any") or {key_of(name) for name in split(to)} & {HUMAN, key_of(ctx.member.name)}:
+    """Find the attachments, and start the team if need be. Only a send that can succeed on an empty team starts one."""
+    recipients = {key_of(name) for name in split(to)}
+    if options.get("any") or recipients & {HUMAN, key_of(ctx.member.name)}:
         ctx.open(create=True)
     options["attach"] = ctx.paths(options["attach"])
 
@@ -56,7 +58,7 @@ def _sent(ctx: Context, message: Message) -> Output:
     remarks = list(message.remarks)
     if ctx.json:
         return Output(message.to_json() | {"remarks": remarks}, "")
-    lines = [people.evidence(message), *(line(it, 500) for it in remarks)]
+    lines = [people.evidence(message), *(line(remark, 500) for remark in remarks)]
     return Output(message, "\n".join([*lines, people.next_step(message, ctx.run, message.sender)]))
 
 
@@ -81,11 +83,12 @@ def allow(ctx: Context, id: str | None, all: bool) -> Output:
 
 
 def _one_or_all(id: str | None, all: bool) -> str | None:
-    if (id is None) != all:
+    has_id = id is not None
+    if has_id == all:
         raise Usage("usage", "Give one id, or --all.")
     return id
 
 
 def _each(ctx: Context, messages: list[Message], empty: str) -> Output:
     now = ctx.team.now()
-    return listed(ctx, messages, lambda: "\n".join(people.summary(it, now) for it in messages), empty)
+    return listed(ctx, messages, lambda: "\n".join(people.summary(message, now) for message in messages), empty)

@@ -1,4 +1,4 @@
-"""Handlers for claims, decisions and search."""
+"""These are the handlers for claims, decisions and search."""
 
 from typing import Any
 
@@ -7,39 +7,48 @@ from teammates.protocol.views import ClaimView
 from teammates.text import people
 from teammates.text.escaping import quoted
 
-
-def _holds(ctx: Context, holds: list[ClaimView], title: str, empty: str) -> Output:
-    return listed(ctx, holds, lambda: f"{title}\n{people.claims(holds, ctx.team.now())}", empty)
+_FOUND = 20  # messages that a search shows, unless --limit says otherwise
 
 
 def claim(ctx: Context, globs: list[str]) -> Output:
     ctx.open(create=True)
-    return _holds(ctx, ctx.member.claim(*globs), f"Claimed, until `{ctx.run} release`:", "")
+    return _claims_output(ctx, ctx.member.claim(*globs), f"Claimed, until `{ctx.run} release`:", "")
 
 
 def release(ctx: Context, globs: list[str]) -> Output:
-    return _holds(
-        ctx, ctx.member.release(*globs), "Released:", f"There was nothing to release.\nNext: {ctx.run} claims"
-    )
+    released = ctx.member.release(*globs)
+    return _claims_output(ctx, released, "Released:", f"There was nothing to release.\nNext: {ctx.run} claims")
 
 
 def claims(ctx: Context) -> Output:
-    return _holds(ctx, ctx.team.claims(), "Claims:", "Nothing is claimed.")
+    return _claims_output(ctx, ctx.team.claims(), "Claims:", "Nothing is claimed.")
+
+
+def _claims_output(ctx: Context, found: list[ClaimView], title: str, empty: str) -> Output:
+    return listed(ctx, found, lambda: f"{title}\n{people.claims(found, ctx.team.now())}", empty)
 
 
 def decisions(ctx: Context) -> Output:
-    found, now = ctx.team.decisions(), ctx.team.now()
-    empty = f"There are no decisions.\nNext: {ctx.run} tell '*' TEXT --kind decision"
-    return listed(ctx, found, lambda: "\n".join(f"{people.title(it, now)}\n{quoted(it.body)}" for it in found), empty)
+    found = ctx.team.decisions()
+
+    def text() -> str:
+        now = ctx.team.now()
+        return "\n".join(f"{people.title(decision, now)}\n{quoted(decision.body)}" for decision in found)
+
+    return listed(ctx, found, text, f"There are no decisions.\nNext: {ctx.run} tell '*' TEXT --kind decision")
 
 
 def search(ctx: Context, words: list[str], limit: int | None, **filters: Any) -> Output:
-    query, me = " ".join(words), ctx.member
-    reader = None if ctx.surface == "slash" or me.status().me.human else me.name
-    found = ctx.team.search(query, reader=reader, limit=20 if limit is None else limit, **filters)
+    query = " ".join(words)
+    me = ctx.member
+    is_person = ctx.surface == "slash" or me.status().me.human
+    reader = None if is_person else me.name  # a person may read all mail, and an agent only its own
+    found = ctx.team.search(query, reader=reader, limit=_FOUND if limit is None else limit, **filters)
 
-    def lines() -> str:
-        return "\n".join(f"{people.title(it, ctx.team.now())}\n    {people.snippet(it, query)}" for it in found)
+    def text() -> str:
+        now = ctx.team.now()
+        entries = [f"{people.title(message, now)}\n    {people.snippet(message, query)}" for message in found]
+        return "\n".join([*entries, f"Next: {ctx.run} show ID"])
 
     items = [message.to_json() | {"snippet": people.snippet(message, query)} for message in found]
-    return listed(ctx, items, lambda: f"{lines()}\nNext: {ctx.run} show ID", "No message holds all those words.")
+    return listed(ctx, items, text, "No message holds all those words.")

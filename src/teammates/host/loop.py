@@ -10,15 +10,18 @@ import select
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from teammates.api.agent import Agent, TakenMail
 from teammates.api.team import Team
 from teammates.commands import parsing, tools
 from teammates.commands import persona as personas
-from teammates.commands.context import Context, Output
+from teammates.commands.context import Binding, Context, Handler, Output
 from teammates.commands.persona import Persona
 from teammates.commands.preparing import preparing
+from teammates.commands.run import run
+from teammates.commands.spec import Call, Command, Help
 from teammates.host.adapter import Adapter, Injection
 from teammates.host.facts import Fact, Facts
 from teammates.protocol.errors import Evicted, Refused, TeamError
@@ -54,6 +57,7 @@ class HostLoop:
         self.persona = Persona()
         self.session: str | None = None  # the harness's id for the conversation; set it before `join`
         self.human_run = False  # a human has prompted the run under way; known outside a team too
+        self.bindings: Sequence[Binding] = ()  # for `/team`'s commands in higher layers; the entry point sets them
         self._ready = False
         self._facts = Facts()
         self._pressing = False  # among the facts is one that cannot wait
@@ -321,42 +325,47 @@ class HostLoop:
             return "free", ""
         return verdict, visible(text)
 
+    # Commands and tools
+
     def context(self, surface: Literal["slash", "tool"]) -> Context:
-        member = self.agent.as_human() if self.agent and surface == "slash" else self.agent
-        ctx = Context(surface, self.env.get("TEAM_CHANNEL"), home=self.env.get("TEAM_HOME"), member=member)
-        ctx.host = self
-        return ctx
+        """A tool acts as the agent. After `/team`, its human speaks through the agent's name."""
+        member = self.agent
+        if member and surface == "slash":
+            member = member.as_human()
+        return Context(surface, self.env.get("TEAM_CHANNEL"), home=self.env.get("TEAM_HOME"), member=member, host=self)
+
+    def handler_of(self, command: Command) -> Handler | None:
+        """The binding for the one tool that needs the loop itself."""
+        return partial(_join_as_tool, self) if command.name == "team_join" else None
 
     def call_tool(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """A tool's result, and whether it is an error."""
         if self._pressing:
             self._look_within(0)
             self.pump()
-        if (self.agent is None) != (name == "team_join"):
-            return "You are not on a team." if self.agent is None else f"You are on a team, as {self.agent.name}.", True
-        result = tools.call(self.context("tool"), name, arguments)
+        if self.agent is None and name != "team_join":
+            return "You are not on a team.", True
+        if self.agent and name == "team_join":
+            return f"You are on a team, as {self.agent.name}.", True
+        result = tools.call(self.context("tool"), name, arguments, [self.handler_of])
         if self.agent and self._ready:  # the call may have made way for mail, and a `step` that follows will look
             self.agent.bell.drain()
             self._look_within(0 if self.adapter.steers else _LINGER_SECONDS)
         return result
 
     def command(self, line: str, **chosen: str) -> Output:
-        """Run what the human typed after `/team`, or raise a `TeamError`. `chosen` overrides its arguments: when an
-        error has `choices` for an `argument`, let the human pick, and call this again."""
+        """Parse and run a line as it is typed after `/team`. `chosen` overrides its arguments: when an error has
+        `choices` for an `argument`, let the human pick, and call this again."""
+        call = parsing.parse_line(line)
+        if isinstance(call, Call):
+            call.arguments.update(chosen)
+        return self.run_command(call)
+
+    def run_command(self, call: Call | Help, *bindings: Binding) -> Output:
+        """Run a command for the agent's human, or raise a `TeamError`. `bindings` are for an adapter's own commands."""
         self.record()
         self._look_within(0)
-        ctx = self.context("slash")
-        command, arguments, wants_help = parsing.parse_line(line)
-        if wants_help or command is None:
-            from teammates.commands import reference
-
-            return Output(None, reference.help_of(command, "slash") if command else reference.overview("slash", True))
-        try:
-            output: Output = command.load()(ctx, **arguments | chosen)
-            output.printed()
-            return output
-        finally:
-            ctx.close()
+        return run(call, self.context("slash"), [*bindings, *self.bindings])
 
 
 def _riders(agent: Agent, new_run: bool) -> Injection | None:
@@ -364,25 +373,34 @@ def _riders(agent: Agent, new_run: bool) -> Injection | None:
     return Injection(0, [agent.show(id) for id in ids], text) if text else None
 
 
-def join(
-    ctx: Context, team: str | None, name: str | None, about: str | None, labels: list[str], **network: Any
+def _join_as_tool(
+    loop: HostLoop,
+    ctx: Context,
+    team: str | None,
+    name: str | None,
+    about: str | None,
+    labels: list[str],
+    **network: str | None,
 ) -> Output:
     """The tool `team_join`. A model never takes a name over, and never connects a machine to anything."""
-    loop: HostLoop = ctx.host
     if not loop.human_run or INSIDE in loop.env:  # or leaving and joining would undo the brake and the cost cap
         raise Refused("needs_human", "You may join a team only when your user has asked. They can run /team join.")
-    if given := {option: value for option, value in network.items() if value}:
-        options = [f"--{key} {'…' if key in ('token', 'invite') else argument(value)}" for key, value in given.items()]
-        run = " ".join(["/team join", argument(team or "default"), *options])
-        loop.adapter.tell_human(f"The model asked to join a team on other machines. To allow it, run: {run}")
-        raise Refused("needs_human", f"Only your user can connect this machine. They were shown the line to run: {run}")
+    if any(network.values()):
+        line = _line_to_join(team, network)
+        loop.adapter.tell_human(f"The model asked to join a team on other machines. To allow it, run: {line}")
+        refusal = f"Only your user can connect this machine. They were shown the line to run: {line}"
+        raise Refused("needs_human", refusal)
     loop.join(Wish(team, name, about, labels, may_take_over=False))
     assert loop.agent
     loop.run_started(by_human=True)
     return Output(None, f"You have joined {loop.agent.team.name} as {loop.agent.name}.\n{loop.brief()}")
 
 
-def leave(ctx: Context) -> Output:
-    """The tool `team_leave`, and `/team leave`."""
-    ctx.host.leave()
-    return Output(None, "You have left the team.")
+def _line_to_join(team: str | None, network: dict[str, str | None]) -> str:
+    """What the human would type to join, with the secrets left out."""
+    words = ["/team join", argument(team or "default")]
+    for option, value in network.items():
+        if value:
+            words.append(f"--{option}")
+            words.append("…" if option in ("token", "invite") else argument(value))
+    return " ".join(words)

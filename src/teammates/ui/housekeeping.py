@@ -1,4 +1,4 @@
-"""`team teams`, `team prune` and `team completion`."""
+"""These are the handlers of `team teams`, `team prune` and `team completion`."""
 
 import argparse
 from contextlib import suppress
@@ -7,7 +7,8 @@ from typing import Any
 
 from teammates.commands import parsing
 from teammates.commands.context import Context, Output, listed
-from teammates.commands.reference import add_arguments
+from teammates.commands.reference import add_argument
+from teammates.commands.spec import Arg
 from teammates.commands.table import commands
 from teammates.protocol.errors import Usage
 from teammates.protocol.kinds import KINDS
@@ -17,7 +18,7 @@ from teammates.text.escaping import argument, visible
 from teammates.ui import progress
 from teammates.ui.report import columns
 
-_NAMES = {"restore": "_team_archives", "delete": "_team_names"}  # the shell function that completes a command's name
+_FUNCTION_FOR = {"archive": "_team_archives", "team or archive": "_team_names"}  # by an argument's `completes`
 _FUNCTIONS = {
     "bash": """
 _team_folders() { (cd "${TEAM_HOME:-$HOME/.teammates}/$1" 2>/dev/null && compgen -d -X '.*' -- "$2"); }
@@ -33,28 +34,46 @@ _team_names() { _team_folders .; _team_archives }
 
 
 def teams(ctx: Context) -> Output:
+    home = homes.home_of(ctx.home)
+    found = []
+    for folder in (home, f"{home}/{homes.ARCHIVE}"):
+        found += [summary(Path(folder, name)) for name in homes.teams_in(folder)]
+
+    def text() -> str:
+        heading = ("team", "", "members", "live", "size", "last change", "root")
+        return columns([heading, *map(_row, found)])
+
+    return listed(ctx, found, text, f"There are no teams in {visible(home)}.\nNext: team join")
+
+
+def _row(team: dict[str, Any]) -> tuple[str, ...]:
     from rich.filesize import decimal
 
-    home = homes.home_of(ctx.home)
-    found = [summary(Path(it, name)) for it in (home, f"{home}/{homes.ARCHIVE}") for name in homes.teams_in(it)]
+    kind = "archive" if team["archived"] else ""
+    return (
+        visible(team["name"]),
+        team["problem"] or kind,
+        _count(team["members"]),
+        _count(team["live"]),
+        decimal(team["bytes"]),
+        f"{team['changed_at'][:16]}Z",
+        visible(team["root"]),
+    )
 
-    def lines() -> str:
-        rows: list[tuple[str, ...]] = [("team", "", "members", "live", "size", "last change", "root")]
-        for it in found:
-            state = it["problem"] or "archive" * it["archived"]
-            counts = ("?" if it[field] is None else str(it[field]) for field in ("members", "live"))
-            changed = f"{it['changed_at'][:16]}Z"
-            rows.append((visible(it["name"]), state, *counts, decimal(it["bytes"]), changed, visible(it["root"])))
-        return columns(rows)
 
-    return listed(ctx, found, lines, f"There are no teams in {visible(home)}.\nNext: team join")
+def _count(number: int | None) -> str:
+    return "?" if number is None else str(number)
 
 
 def summary(root: Path) -> dict[str, Any]:
     """A team or an archive, as `team teams` lists it."""
     from teammates.ui import inspection
 
-    glance = inspection.glance(str(root))
+    store = inspection.glance(str(root))
+    members = live = None
+    if not store.problem:
+        members = len(store.members)
+        live = sum(inspection.is_live(str(root), member.seat) for member in store.members)
     files = []
     for file in (root / homes.DATABASE, root / f"{homes.DATABASE}-wal", *root.glob("files/*/*/*")):
         with suppress(FileNotFoundError):
@@ -63,11 +82,11 @@ def summary(root: Path) -> dict[str, Any]:
         "name": root.name,
         "root": str(root),
         "archived": root.parent.name == homes.ARCHIVE,
-        "members": None if glance.problem else len(glance.members),
-        "live": None if glance.problem else sum(inspection.is_live(str(root), it.seat) for it in glance.members),
+        "members": members,
+        "live": live,
         "bytes": sum(file.st_size for file in files),
         "changed_at": iso(max(file.st_mtime for file in files)),
-        "problem": glance.problem and glance.problem.code,
+        "problem": store.problem.code if store.problem else None,
     }
 
 
@@ -93,21 +112,33 @@ def prune(ctx: Context, older_than: str | None, yes: bool) -> Output:
 def completion(ctx: Context, shell: str) -> Output:
     import shtab
 
-    parser = argparse.ArgumentParser("team")
-    add_arguments(parser, parsing.COMMON)
-    groups = {"": parser.add_subparsers()}
-    for name, command in commands("cli").items():
-        group, _, word = name.rpartition(" ")
-        if group not in groups:
-            above = groups[""].choices.get(group) or groups[""].add_parser(group, help=f"The {group} commands")
-            groups[group] = above.add_subparsers()
-        leaf = groups[group].choices.get(word) or groups[group].add_parser(word, help=command.summary)
-        for arg, action in add_arguments(leaf, command.args + parsing.COMMON).items():
-            if arg.completes == "file":
-                action.complete = shtab.FILE  # type: ignore[attr-defined]
-            elif name in _NAMES and not arg.is_option:
-                action.complete = {shell: _NAMES[name]}  # type: ignore[attr-defined]
-            elif arg.completes == "kind":
-                action.choices = [kind for kind in KINDS if kind in arg.help] or KINDS
-    script = shtab.complete(parser, shell, preamble=_FUNCTIONS[shell])
+    script = shtab.complete(_parser_to_complete(shell), shell, preamble=_FUNCTIONS[shell])
     return Output({"script": script}, script)
+
+
+def _parser_to_complete(shell: str) -> argparse.ArgumentParser:
+    """The whole table as an argparse parser, which is what shtab makes its script from."""
+    parser = argparse.ArgumentParser("team")
+    for arg in parsing.COMMON:
+        add_argument(parser, arg)
+    top = parser.add_subparsers()
+    groups = {"": top}
+    for name, command in commands("cli").items():
+        group, _, last_word = name.rpartition(" ")
+        if group not in groups:
+            groups[group] = top.add_parser(group, help=f"The {group} commands").add_subparsers()
+        subparser = groups[group].add_parser(last_word, help=command.summary)
+        for arg in parsing.args_of(command, "cli"):
+            _set_completion(add_argument(subparser, arg), arg, shell)
+    return parser
+
+
+def _set_completion(action: argparse.Action, arg: Arg, shell: str) -> None:
+    import shtab
+
+    if arg.completes == "file":
+        action.complete = shtab.FILE  # type: ignore[attr-defined]
+    elif arg.completes in _FUNCTION_FOR:
+        action.complete = {shell: _FUNCTION_FOR[arg.completes]}  # type: ignore[attr-defined]
+    elif arg.completes == "kind":
+        action.choices = arg.kinds or KINDS

@@ -1,4 +1,4 @@
-"""`team top`: the dashboard. It sleeps on the team's bell, and acts as the human through the command table."""
+"""This is `team top`, the dashboard. It sleeps on the team's bell, and runs commands as the human."""
 
 import asyncio
 import os
@@ -17,6 +17,7 @@ from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.commands import parsing
 from teammates.commands.context import Context, Output
+from teammates.commands.run import run
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError, Usage
 from teammates.protocol.names import HUMAN
@@ -24,7 +25,8 @@ from teammates.text.escaping import visible
 from teammates.ui.board import Board
 from teammates.ui.screens import Overview, View
 
-_REST_SECONDS = 0.04  # at least, between looks, so that in a flood the lock and the CPU are left to the team
+_REST_SECONDS = 0.04  # at least, between refreshes, so that in a flood the lock and the CPU are left to the team
+_LONGEST_SLEEP_SECONDS = 86_400
 # The positions are primary, secondary, warning, error, success, accent, foreground, background, surface and panel.
 _DARK = "#6cb2ff #8b96a8 #e6b450 #ff7b80 #62c987 #c39bff #dbe1ea #11151c #1a202b #253044"
 _LIGHT = "#1862c6 #626d7e #956200 #c62b35 #177a3d #7d46c9 #1c2330 #ffffff #eef0f4 #dce8fa"
@@ -68,21 +70,22 @@ class Top(App[None]):
         self._paint()
 
     async def _follow(self) -> None:
-        """Look when the bell rings or a timer is due. While requests are open, also watch for a worker's death."""
-        loop, rung = asyncio.get_running_loop(), asyncio.Event()
+        """Refresh when the bell rings or a timer is due. While requests are open, also check for a worker's death."""
+        loop = asyncio.get_running_loop()
+        rung = asyncio.Event()
         while True:
             start = time.monotonic()
-            nap = self._look(rung.is_set() or bool(self.problem))
+            sleep_seconds = self._refresh(changed=rung.is_set() or bool(self.problem))
             await asyncio.sleep(max(_REST_SECONDS, 2 * (time.monotonic() - start)))
             rung.clear()
             loop.add_reader(self.news, rung.set)
             try:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(rung.wait(), min(nap, 86_400))
+                    await asyncio.wait_for(rung.wait(), min(sleep_seconds, _LONGEST_SLEEP_SECONDS))
             finally:
                 loop.remove_reader(self.news)
 
-    def _look(self, changed: bool) -> float:
+    def _refresh(self, changed: bool) -> float:
         """Returns how long to sleep. What a timer or a lost seat changes rings the bell, and is shown next time."""
         if changed:
             self.news.drain()
@@ -90,11 +93,14 @@ class Top(App[None]):
             with self.team.transaction(1):  # with a stopped process holding the lock, say so rather than freeze
                 pass
             if changed:
-                self.board, self.problem = Board(self.team), ""
+                self.board = Board(self.team)
+                self.problem = ""
                 self._paint()
             else:
-                self.team.roster()
-            return min(self.team.until_due(), limits.CRASH_CHECK_SECONDS if self.board.open else float("inf"))
+                self.team.roster()  # reading the roster finds any worker that has died
+            if self.board.open:
+                return min(self.team.until_due(), limits.CRASH_CHECK_SECONDS)
+            return self.team.until_due()
         except TeamError as error:
             self.problem = visible(error.message)
             self._paint()
@@ -106,6 +112,7 @@ class Top(App[None]):
                 screen.paint()
 
     def attempt(self, action: Callable[[], object]) -> bool:
+        """Do something, and show what went wrong if it fails. Returns whether it worked."""
         try:
             action()
         except TeamError as error:
@@ -115,15 +122,13 @@ class Top(App[None]):
 
     def command(self, done: str, *words: str) -> bool:
         """Run a command as the human, and say `done` or what went wrong."""
-
-        def run() -> None:
-            command, arguments, _ = parsing.parse(list(words))
-            assert command is not None
-            human = Member(HUMAN, self.team, join=False)
-            human.folder = ""  # where the dashboard runs is not where any work is
-            for common in parsing.COMMON:
-                del arguments[common.key]
-            command.load()(Context("slash", member=human), **arguments).printed()
+        worked = self.attempt(lambda: self._run_as_human(list(words)))
+        if worked:
             self.notify(done, markup=False, timeout=2)
+        return worked
 
-        return self.attempt(run)
+    def _run_as_human(self, words: list[str]) -> None:
+        """The dashboard has the commands of `/team`, whose text never stands for standard input."""
+        human = Member(HUMAN, self.team, join=False)
+        human.folder = ""  # where the dashboard runs is not where any work is
+        run(parsing.parse(words, "slash"), Context("slash", member=human))

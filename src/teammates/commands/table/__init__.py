@@ -1,10 +1,38 @@
-"""The command table: data only, so that finding one command imports no other's code."""
+"""The command table says what each command takes. It is data only, so finding a command imports no handler."""
 
-from teammates.commands.spec import Command, Surface
-from teammates.commands.table import agents, amq, mail, members, network, pi, tools, views, work
+from collections.abc import Iterator, Sequence
 
-SECTIONS = tuple(part.SECTION for part in (mail, members, work, pi, agents, network, amq, views, tools))
+from teammates.commands.spec import Command, Section, Surface
+
+
+def sections() -> Iterator[Section]:
+    """The table, in the order of the help. Most calls are for mail, and those need not import the other sections."""
+    from teammates.commands.table import mail
+
+    yield mail.SECTION
+
+    from teammates.commands.table import agents, amq, members, network, pi, tools, views, work
+
+    for part in (members, work, pi, agents, network, amq, views, tools):
+        yield part.SECTION
+
+
+def _rows(surface: Surface) -> Iterator[Command]:
+    for section in sections():
+        for command in section.commands:
+            if surface in command.surfaces:
+                yield command
 
 
 def commands(surface: Surface) -> dict[str, Command]:
-    return {it.name: it for section in SECTIONS for it in section.commands if surface in it.surfaces}
+    """All the commands of a surface, by name."""
+    return {command.name: command for command in _rows(surface)}
+
+
+def named_by(words: Sequence[str], surface: Surface) -> Command | None:
+    """The command whose name these words start with. No name is the start of another."""
+    for command in _rows(surface):
+        name = command.name.split()
+        if list(words[: len(name)]) == name:
+            return command
+    return None

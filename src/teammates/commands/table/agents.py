@@ -1,4 +1,4 @@
-"""Commands that start agents."""
+"""These commands start and stop agents."""
 
 from teammates.commands.spec import CLI, Arg, Command, Section
 
@@ -11,7 +11,6 @@ SECTION = Section(
         Command(
             "run",
             "Start your agent in this folder as a member",
-            "teammates.launch.run:run",
             (
                 Arg("harness", "pi, claude, codex or opencode; with --headless, pi, opencode, gemini or acp"),
                 Arg("args", "after --, the harness's own arguments", "list", optional=True),
@@ -25,16 +24,14 @@ SECTION = Section(
         Command(
             "up",
             "Start a member in each folder that has none running, as its persona.yaml says",
-            "teammates.launch.up:up",
             (Arg("folders", "the members' working folders", "list", metavar="DIR", completes="file"), _HEADLESS, _NEW),
             "team up designer developer tester --team forex",
             CLI,
         ),
-        Command("down", "Stop all that `team up` started", "teammates.launch.up:down", (), "team down", CLI),
+        Command("down", "Stop all that `team up` started", (), "team down", CLI),
         Command(
             "mcp",
             "Serve the team's tools to any MCP client, on standard input and output",
-            "teammates.harnesses.mcp.server:serve",
             (Arg("--home", "where teams are kept; else TEAM_HOME", metavar="DIR"),),
             "team mcp --team forex --as cursor",
             CLI,

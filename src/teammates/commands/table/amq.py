@@ -1,4 +1,4 @@
-"""Commands for the bridge to AMQ."""
+"""These commands start and stop the bridge to AMQ."""
 
 from teammates.commands.spec import Arg, Command, Section
 
@@ -10,14 +10,12 @@ SECTION = Section(
         Command(
             "amq start",
             "Bridge an AMQ root in the background, so that whoever uses `amq` there is a teammate",
-            "teammates.bridges.amq.commands:start",
             (Arg("--root", f"the AMQ root; {_ROOT}", metavar="DIR", completes="file"),),
             "team amq start --root .agent-mail",
         ),
         Command(
             "amq stop",
             "Stop the bridge. Mail waits on both sides until it starts again",
-            "teammates.bridges.amq.commands:stop",
             (),
             "team amq stop",
         ),

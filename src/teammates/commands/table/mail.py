@@ -1,7 +1,7 @@
-"""Commands that send and read mail."""
+"""These commands send and read mail."""
 
 from teammates.commands.spec import CLI, SLASH, Arg, Command, Section
-from teammates.protocol.kinds import PRIORITIES
+from teammates.protocol.kinds import NOTES, PRIORITIES, REPLIES, WORK
 from teammates.protocol.states import STATES
 
 TO = Arg("to", "bo, bo,cy, @label, * or human", completes="address")
@@ -38,7 +38,7 @@ _ASKING = (
         "--after", "keep it blocked until that request is answered; may repeat", "list", metavar="ID", completes="asked"
     ),
 )
-_ASK_KIND = Arg("--kind", "question (the default), task or review", completes="kind")
+_ASK_KIND = Arg("--kind", "question (the default), task or review", completes="kind", kinds=WORK)
 _ALL = Arg("--all", "every one", "flag")
 
 SECTION = Section(
@@ -47,7 +47,6 @@ SECTION = Section(
         Command(
             "ask",
             "Ask a question, or hand over a task",
-            "sending:ask",
             (
                 TO,
                 TEXT,
@@ -56,20 +55,22 @@ SECTION = Section(
                 Arg("--wait", "wait this long for the answer, as `team wait` does", "number", metavar="SECONDS"),
             ),
             "team ask bo - --kind task --wait 600 < task.md",
+            sends=True,
+            picks=("ambiguous_recipient",),
             everyday=True,
         ),
         Command(
             "tell",
             "Send a note, a decision or an fyi, which needs no reply",
-            "sending:tell",
-            (TO, TEXT, Arg("--kind", "note (the default), decision or fyi", completes="kind"), *_SENDING),
+            (TO, TEXT, Arg("--kind", "note (the default), decision or fyi", completes="kind", kinds=NOTES), *_SENDING),
             "team tell @web 'The API now listens on 8080'",
+            sends=True,
+            picks=("ambiguous_recipient",),
             everyday=True,
         ),
         Command(
             "send",
             "Send any kind of message",
-            "sending:send",
             (
                 TEXT,
                 TO._replace(name="--to"),
@@ -78,53 +79,51 @@ SECTION = Section(
             ),
             "/team send --to bo --kind review Please check the parser",
             SLASH,
+            sends=True,
+            picks=("kind_needed", "ambiguous_recipient", "ambiguous_reply"),
         ),
         Command(
             "reply",
             "Answer a request, ask back, or report progress",
-            "sending:reply",
             (
                 Arg("id", "may be left out if only one request is pending", optional=True, completes="pending"),
                 TEXT,
-                Arg("--kind", "answer (the default), update, clarify, reject or fail", completes="kind"),
+                Arg("--kind", "answer (the default), update, clarify, reject or fail", completes="kind", kinds=REPLIES),
                 ATTACH,
                 _KEY._replace(into="key"),
             ),
             "team reply 3f2a9c0d1e4b5a67 - < result.md",
+            sends=True,
+            picks=("ambiguous_reply",),
             everyday=True,
         ),
         Command(
             "resolve",
             "Close a request without answering it",
-            "sending:resolve",
             (Arg("id", "the request", completes="pending"), Arg("reason", "what its asker is told", "text")),
             "team resolve 3f2a9c0d1e4b5a67 'Already fixed on main'",
         ),
         Command(
             "cancel",
             "Call off a request",
-            "sending:cancel",
             (Arg("id", "the request", completes="asked"),),
             "team cancel 3f2a9c0d1e4b5a67",
         ),
         Command(
             "retry",
             "Revive a request that is dead, unanswered or timed out",
-            "sending:retry",
             (Arg("id", "the request", optional=True, completes="message"), _ALL._replace(help="every dead letter")),
             "team retry --all",
         ),
         Command(
             "allow",
             "Let held mail through",
-            "sending:allow",
             (Arg("id", "the message", optional=True, completes="held"), _ALL),
             "team allow --all",
         ),
         Command(
             "recv",
             "Wait for your next delivery, and print it",
-            "reading:recv",
             (TIMEOUT, Arg("--notes", "let notes wake it too", "flag")),
             "team recv --as bo --timeout 600",
             CLI,
@@ -132,7 +131,6 @@ SECTION = Section(
         Command(
             "wait",
             "Wait until a request ends, or its worker asks back",
-            "reading:wait",
             (Arg("id", "the request", completes="asked"), TIMEOUT),
             "team wait 3f2a9c0d1e4b5a67 --timeout 600",
             CLI,
@@ -140,7 +138,6 @@ SECTION = Section(
         Command(
             "inbox",
             "Show your unread and open mail, by thread",
-            "reading:inbox",
             (
                 *FILTERS,
                 _ALL._replace(help="also what is read or closed"),
@@ -149,28 +146,23 @@ SECTION = Section(
             "team inbox --from bo --actionable",
             everyday=True,
         ),
-        Command("pending", "List the open requests to you", "reading:pending", (LIMIT,), "team pending --as bo"),
+        Command("pending", "List the open requests to you", (LIMIT,), "team pending --as bo"),
         Command(
             "show",
             "Show one message whole, with its receipts",
-            "reading:show",
             (Arg("id", "the message", completes="message"),),
             "team show 3f2a9c0d1e4b5a67",
         ),
         Command(
             "tasks",
             "Show the tree of open requests, and the last that ended",
-            "reading:tasks",
             (LIMIT, SINCE, Arg("--mine", "only those to or from you", "flag")),
             "team tasks --since 12h",
         ),
-        Command(
-            "history", "List the team's latest messages", "reading:history", (LIMIT, SINCE), "team history --since 2h"
-        ),
+        Command("history", "List the team's latest messages", (LIMIT, SINCE), "team history --since 2h"),
         Command(
             "events",
             "Print the event log as JSON lines",
-            "reading:events",
             (Arg("--follow", "keep printing what happens", "flag"), SINCE),
             "team events --follow --since 10m",
             CLI,

@@ -1,4 +1,4 @@
-"""Commands about who is on the team, and how each takes its mail."""
+"""These commands say who is on the team, and how each member takes its mail."""
 
 from teammates.commands.spec import CLI, Arg, Command, Section
 from teammates.commands.table.network import JOIN_OPTIONS
@@ -11,7 +11,6 @@ SECTION = Section(
         Command(
             "join",
             "Join a team, or change how you are described",
-            "membership:join",
             (
                 Arg("--about", "what you do, for teammates to read", metavar="TEXT"),
                 Arg("--label", "be reached as @LABEL; may repeat", "list", into="labels", metavar="LABEL"),
@@ -25,33 +24,30 @@ SECTION = Section(
             CLI,
             everyday=True,
         ),
-        Command("leave", "Leave the team, which ends your requests", "membership:leave", (), "team leave --as bo", CLI),
-        Command("remove", "Remove a member, which ends its requests", "membership:remove", (_NAME,), "team remove bo"),
-        Command(
-            "roster", "List the members and what they are doing", "membership:roster", (), "team roster", everyday=True
-        ),
-        Command("status", "Show who you are, and what waits for you", "membership:status", (), "team status"),
-        Command("ping", "Check that a member is there, waking no model", "membership:ping", (_NAME,), "team ping bo"),
+        Command("leave", "Leave the team, which ends your requests", (), "team leave --as bo", CLI),
+        Command("remove", "Remove a member, which ends its requests", (_NAME,), "team remove bo"),
+        Command("roster", "List the members and what they are doing", (), "team roster", everyday=True),
+        Command("status", "Show who you are, and what waits for you", (), "team status", needs_seat=True),
+        Command("ping", "Check that a member is there, waking no model", (_NAME,), "team ping bo"),
         Command(
             "label",
             "Show or change your labels",
-            "membership:label",
             (Arg("labels", "labels to add; or `add`, `remove` or `set`, and then labels", "list", optional=True),),
             "team label add web qa --as bo",
+            needs_seat=True,
         ),
         Command(
             "auto",
             "Choose whether requests wake your model, only ride along, or stay in the inbox",
-            "membership:auto",
             (Arg("mode", "on, digest or off", optional=True, choices=("on", "digest", "off")),),
             "team auto digest --as bo",
+            needs_seat=True,
         ),
-        Command("pause", "Stop all deliveries; mail is still accepted", "membership:pause", (), "team pause"),
-        Command("resume", "Start deliveries again", "membership:resume", (), "team resume"),
+        Command("pause", "Stop all deliveries; mail is still accepted", (), "team pause"),
+        Command("resume", "Start deliveries again", (), "team resume"),
         Command(
             "budget",
             "Show or change the loop brake, or cap a member's cost",
-            "membership:budget",
             (
                 Arg("wakes", "how often a model may wake one teammate with no word from you", "count", optional=True),
                 Arg("--member", "whose cost to cap", metavar="NAME", completes="member"),
@@ -62,7 +58,6 @@ SECTION = Section(
         Command(
             "attach",
             "Pair up with a peer; who comes in this way has no others",
-            "peers:attach",
             (
                 Arg("peer", "its name, which is reserved if it has not joined", completes="member"),
                 Arg("self", "your own name", optional=True, into="me"),
@@ -73,40 +68,40 @@ SECTION = Section(
         Command(
             "detach",
             "Drop a peer, and hold its mail from now on",
-            "peers:detach",
             (Arg("peer", "needed if you have several", optional=True, completes="member"), Arg("--all", "all", "flag")),
             "team detach bo --as ana",
+            needs_seat=True,
+            picks=("ambiguous_peer",),
         ),
         Command(
             "peer",
             "Add or remove a peer, or choose the one who gets mail that names nobody",
-            "peers:peer",
             (Arg("action", "add, remove or primary", choices=("add", "remove", "primary")), _NAME),
             "team peer primary bo --as ana",
+            needs_seat=True,
         ),
-        Command("peers", "List your peers", "peers:peers", (), "team peers --as ana"),
-        Command("discover", "List everyone who is available, peer or not", "peers:discover", (), "team discover"),
+        Command("peers", "List your peers", (), "team peers --as ana", needs_seat=True),
+        Command("discover", "List everyone who is available, peer or not", (), "team discover"),
         Command(
             "share",
             "Publish the text that ends each of your turns to the whole team",
-            "peers:share",
             (Arg("mode", "on, or off (the default)", choices=("on", "off")),),
             "team share on --as bo",
+            needs_seat=True,
         ),
         Command(
             "watch",
             "Show a member's shared text as cards; it is not told",
-            "peers:watch",
             (
                 Arg("action", "add or remove", optional=True, choices=("add", "remove", "list")),
                 _NAME._replace(optional=True),
             ),
             "team watch add bo --as ana",
+            needs_seat=True,
         ),
         Command(
             "persona",
             "Write a persona.yaml to fill in, or check the one that is there",
-            "membership:persona",
             (Arg("name", "the agent's name; by default, the folder's", optional=True),),
             "team persona designer",
         ),

@@ -1,4 +1,4 @@
-"""Commands that join machines into one team."""
+"""These commands join machines into one team."""
 
 from teammates.commands.spec import CLI, Arg, Command, Section
 
@@ -22,38 +22,36 @@ SECTION = Section(
         Command(
             "net start",
             "Open the team to other machines, and print an invite",
-            "network:start",
             _NETWORK,
             "team net start --mode mesh",
+            secret="invite",
         ),
-        Command("net status", "Show the link and the other machines", "network:status", (), "team net status"),
-        Command("net stop", "Stop the link; mail for other machines waits", "network:stop", (), "team net stop"),
+        Command("net status", "Show the link and the other machines", (), "team net status"),
+        Command("net stop", "Stop the link; mail for other machines waits", (), "team net stop"),
         Command(
             "net rotate",
             "Make a new token, which shuts out every machine until it joins again",
-            "network:rotate",
             (),
             "team net rotate",
+            secret="invite",
         ),
         Command(
             "net remove",
             "Forget a machine, which fails the requests that wait on it",
-            "network:remove",
             (Arg("machine", "its name or id, as in `net status`"),),
             "team net remove old-laptop",
         ),
-        Command("invite", "Print what another machine needs to join", "network:invite", (), "team invite"),
+        Command("invite", "Print what another machine needs to join", (), "team invite", secret="invite"),
         Command(
             "mode",
             "Change how machines reach each other, keeping the token and all mail",
-            "network:mode",
             (Arg("mode", "the new mode", choices=_MODES), *_ROUTE),
             "team mode swim",
+            secret="invite",
         ),
         Command(
             "broker",
             "Run a NATS server for the team, with TLS and a login",
-            "network:broker",
             (_LISTEN, Arg("--export", "only write its files, to run it on another host", metavar="DIR")),
             "team broker --listen 100.64.0.1:4222",
             CLI,

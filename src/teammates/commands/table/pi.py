@@ -1,4 +1,4 @@
-"""Commands for Pi alone."""
+"""These commands are for Pi alone."""
 
 from teammates.commands.spec import CLI, SLASH, Arg, Command, Section
 from teammates.commands.table.network import JOIN_OPTIONS
@@ -9,7 +9,6 @@ SECTION = Section(
         Command(
             "setup",
             "Install the extension into Pi, leaving its settings as they are",
-            "teammates.harnesses.pi.setup:setup",
             (Arg("harness", "pi", choices=("pi",)), Arg("--remove", "take it out again", "flag")),
             "team setup pi",
             CLI,
@@ -17,7 +16,6 @@ SECTION = Section(
         Command(
             "join",
             "Join a team; also /team-join",
-            "teammates.harnesses.pi.slash:join",
             (
                 Arg("team", "by default, TEAM_CHANNEL or `default`", optional=True),
                 Arg("name", "by default, the persona's or the folder's", optional=True),
@@ -30,24 +28,22 @@ SECTION = Section(
             SLASH,
             everyday=True,
         ),
-        Command(
-            "leave", "Leave the team, which ends your requests", "teammates.host.loop:leave", (), "/team leave", SLASH
-        ),
+        Command("leave", "Leave the team, which ends your requests", (), "/team leave", SLASH, needs_seat=True),
         Command(
             "connect",
             "Pick a peer from those who are available",
-            "teammates.harnesses.pi.slash:connect",
             (Arg("peer", "if you give none, you are asked", optional=True, completes="member"),),
             "/team connect",
             SLASH,
+            picks=("peer_needed",),
         ),
         Command(
             "panel",
             "Show a live panel; also Ctrl-t and then r, m or t",
-            "teammates.harnesses.pi.slash:panel",
             (Arg("name", "the default is roster", optional=True, choices=("roster", "log", "tasks", "off")),),
             "/team panel tasks",
             SLASH,
+            needs_seat=True,
         ),
     ),
 )

@@ -1,4 +1,4 @@
-"""A model's tools. Every character here is paid for in every model call."""
+"""These are a model's tools. Every character here is paid for in every model call."""
 
 from teammates.commands.spec import TOOL, Arg, Command, Section
 from teammates.commands.table.mail import FILTERS
@@ -11,7 +11,6 @@ SECTION = Section(
         Command(
             "team_send",
             "Message teammates.",
-            "tools:send",
             (
                 Arg("--to", "name, a,b, @label, * or human"),
                 Arg("kind", "question|task|review need a reply; note wakes nobody; decision; task_cancel"),
@@ -31,17 +30,13 @@ SECTION = Section(
         Command(
             "team_reply",
             "Reply to a request.",
-            "tools:reply",
             (Arg("--id"), Arg("body"), Arg("--kind", "answer (default)|update|clarify|reject|fail"), _ATTACH),
             surfaces=TOOL,
         ),
-        Command(
-            "team_resolve", "Close a request unanswered.", "tools:resolve", (Arg("id"), Arg("reason")), surfaces=TOOL
-        ),
+        Command("team_resolve", "Close a request unanswered.", (Arg("id"), Arg("reason")), surfaces=TOOL),
         Command(
             "team_inbox",
             "List mail, or read one.",
-            "tools:inbox",
             (
                 Arg("--id"),
                 Arg("--offset", type="count"),
@@ -49,41 +44,36 @@ SECTION = Section(
             ),
             surfaces=TOOL,
         ),
-        Command("team_roster", "List teammates.", "tools:roster", surfaces=TOOL),
-        Command("team_info", "Your open requests.", "tools:info", surfaces=TOOL),
+        Command("team_roster", "List teammates.", surfaces=TOOL),
+        Command("team_info", "Your open requests.", surfaces=TOOL),
         Command(
             "team_label",
             "Change your labels.",
-            "tools:label",
             (Arg("--add", type="list"), Arg("--remove", type="list")),
             surfaces=TOOL,
         ),
         Command(
             "team_claim",
             "Reserve files before editing.",
-            "tools:claim",
             (Arg("--globs", type="list"), Arg("--release", type="flag")),
             surfaces=TOOL,
         ),
         Command(
             "team_search",
             "Search your mail and decisions.",
-            "tools:search",
             (Arg("query"), *(arg._replace(hidden=True) for arg in FILTERS)),
             surfaces=TOOL,
         ),
-        Command("team_leave", "Leave the team.", "teammates.host.loop:leave", surfaces=TOOL),
+        Command("team_leave", "Leave the team.", surfaces=TOOL),
         Command(
             "team_wait",
             "Wait for your next mail, which cannot wake you here. Call it when you have nothing else to do.",
-            "tools:wait",
             (Arg("--timeout", "seconds", "number"),),
             surfaces=TOOL,
         ),
         Command(
             "team_join",
             "Join a team of peer agents on this machine. Only if your user asks you to.",
-            "teammates.host.loop:join",
             (
                 Arg("--team"),
                 Arg("--name", "your name on it"),

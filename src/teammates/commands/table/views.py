@@ -1,7 +1,11 @@
-"""Commands for seeing the team as a whole, and keeping it in order."""
+"""These commands show the team as a whole, and keep it in order."""
 
 from teammates.commands.spec import CLI, Arg, Command, Section
 from teammates.commands.table.mail import SINCE
+
+_TEAM_OR_ARCHIVE = Arg(
+    "name", "a team's or an archive's name in `team teams`", metavar="TEAM", completes="team or archive"
+)
 
 SECTION = Section(
     "Seeing and mending",
@@ -9,7 +13,6 @@ SECTION = Section(
         Command(
             "top",
             "Watch the team live, and act on what needs you",
-            "teammates.ui.top:top",
             (Arg("--light", "start in light colours", "flag"),),
             "team top",
             CLI,
@@ -18,14 +21,12 @@ SECTION = Section(
         Command(
             "report",
             "Sum up what finished, failed, is stuck or needs you, and what each member spent",
-            "teammates.ui.report:report",
             (SINCE._replace(help="how far back: 12h (the default), 30d or an ISO time"),),
             "team report --since 12h",
         ),
         Command(
             "export",
             "Write the history as a page with a timeline, as Markdown or as JSON",
-            "teammates.ui.export:export",
             (
                 Arg("--format", "else by the file's ending, else md", choices=("html", "md", "json")),
                 Arg("--output|-o", "write to this file", metavar="FILE", completes="file", into="output"),
@@ -39,27 +40,24 @@ SECTION = Section(
         Command(
             "doctor",
             "Check the install, the harnesses and the teams, and name each fix",
-            "teammates.ui.doctor:doctor",
             (),
             "team doctor",
             CLI,
             everyday=True,
         ),
-        Command("teams", "List this machine's teams and archives", "teammates.ui.housekeeping:teams", (), "team teams"),
+        Command("teams", "List this machine's teams and archives", (), "team teams"),
         Command(
             "restore",
             "Bring an archive back as its team; what the team holds now is archived first",
-            "teammates.ui.archives:restore",
-            (Arg("archive", "its name in `team teams`, or its path"),),
+            (Arg("archive", "its name in `team teams`, or its path", completes="archive"),),
             "team restore forex-20300131-093000-4f2a",
             CLI,
         ),
         Command(
             "delete",
             "Delete a team or an archive from this machine, for good",
-            "teammates.ui.archives:delete",
             (
-                Arg("name", "a team's or an archive's name in `team teams`", metavar="TEAM"),
+                _TEAM_OR_ARCHIVE,
                 Arg("--yes", "really delete; without it, only say what would go", "flag"),
             ),
             "team delete forex --yes",
@@ -68,7 +66,6 @@ SECTION = Section(
         Command(
             "prune",
             "Delete old history, keeping all that is open",
-            "teammates.ui.housekeeping:prune",
             (
                 Arg("--older-than", "30d (the default), 12h or an ISO time", metavar="TIME"),
                 Arg("--yes", "really delete; without it, only count", "flag"),
@@ -79,7 +76,6 @@ SECTION = Section(
         Command(
             "completion",
             "Print the script that completes commands and options in a shell",
-            "teammates.ui.housekeeping:completion",
             (Arg("shell", "your shell", choices=("bash", "zsh")),),
             "team completion bash > ~/.local/share/bash-completion/completions/team",
             CLI,

@@ -1,55 +1,83 @@
-"""`/team`: running what the person typed, and the commands that exist only in Pi."""
+"""This module runs what a person types after `/team`, and has the handlers of the commands that exist only in Pi."""
 
 from contextlib import closing
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
-from teammates.commands import parsing
-from teammates.commands.context import Context, Output
+from teammates.commands import parsing, peers
+from teammates.commands.context import Context, Handler, Output
+from teammates.commands.joining import check_join
 from teammates.commands.preparing import preparing, read_invite
+from teammates.commands.spec import Command, Help
 from teammates.harnesses.pi import cards
 from teammates.harnesses.pi.room import Room
 from teammates.host.loop import HostLoop, Wish
 from teammates.protocol.errors import Refused, TeamError
-from teammates.protocol.messages import Message, is_id
+from teammates.protocol.messages import is_id
 from teammates.protocol.names import checked
 from teammates.text import people
 from teammates.text.escaping import line
 
 _NOT_JOINED = "This Pi is not on a team. To join one: /team-join TEAM NAME"
-_NEED_A_SEAT = {"status", "leave", "panel", "detach", "peer", "peers", "label", "auto", "share", "watch"}
-_HELP: list[list[str]] = [[], ["help"], ["--help"]]
-_SENDS = {"ask", "tell", "send", "reply"}
-_PICKED = {"ambiguous_reply", "ambiguous_recipient", "ambiguous_peer", "kind_needed", "peer_needed"}
+
+
+class _ShowPanel(NamedTuple):
+    """The value of `/team panel`."""
+
+    name: str | None  # None closes the panel
 
 
 def run(loop: HostLoop, room: Room | None, typed: str, chosen: dict[str, str]) -> dict[str, Any]:
-    """A `card` for the transcript, a `secret` to show and not keep, a `panel` to open, or a `pick` to make first."""
+    """A `card` for the transcript, a `secret` to show and not keep, a `panel` to open, or a `pick` to make first.
+
+    After a pick, Pi calls this again with the same line, and with the argument that was `chosen`.
+    """
     title = " ".join(["/team", *typed.split()[:1]])
+    command = None
     try:
-        name = parsing.find(typed.split(), "slash")[0].name if typed.split()[:1] not in _HELP else ""
-        if loop.agent is None and name in _NEED_A_SEAT and "--help" not in typed.split():
+        read = parsing.read_line(typed)
+        if isinstance(read, Help):
+            card = cards.plain(title, loop.run_command(read).whole_text())
+            return {"card": _with_advice_to_join(loop, card)}
+        command = read.command
+        if command.needs_seat and loop.agent is None:
             return {"card": cards.plain(title, f"state: detached\n{_NOT_JOINED}")}
-        if loop.agent is None and name == "attach" and (given := parsing.parse_line(typed).arguments):
-            checked(given["peer"])
-            take_seat(loop, Wish(name=given["me"], everyone_is_peer=False))
-        output = loop.command(typed, **chosen)
+        call = parsing.bind(read, "slash")
+        call.arguments.update(chosen)
+        output = loop.run_command(call, partial(handler_of, loop))
     except TeamError as error:
-        card = cards.plain(title, error.message, "error")
-        if error.code not in _PICKED or not error.choices:
-            return {"card": card}
-        labels = [_label(loop, choice) for choice in error.choices]
-        question = line(error.message.partition("\n")[0], 200)
-        pick = {"title": question, "labels": labels, "values": error.choices, "argument": error.argument}
-        return {"card": card, "pick": pick}
-    text = output.text if isinstance(output.text, str) else "\n".join(output.text)
-    if name == "panel" and output.value:
-        return dict(output.value)
-    if isinstance(output.value, dict) and "invite" in output.value:  # cards are saved with the conversation
-        return {"secret": cards.plain(title, text)["body"]}
-    card = cards.plain(title, text)
-    if room and name in _SENDS and isinstance(output.value, Message):
+        result: dict[str, Any] = {"card": cards.plain(title, error.message, "error")}
+        if command and error.code in command.picks and error.choices:
+            result["pick"] = _pick(loop, error)
+        return result
+    return _shown(loop, room, command, title, output)
+
+
+def _shown(loop: HostLoop, room: Room | None, command: Command, title: str, output: Output) -> dict[str, Any]:
+    if isinstance(output.value, _ShowPanel):
+        return {"panel": output.value.name}
+    card = cards.plain(title, output.whole_text())
+    if command.secret and command.secret in output.value:  # a card would be saved with the conversation
+        return {"secret": card["body"]}
+    if command.sends and room:
         card = room.card(output.value) | {"body": card["body"], "hint": "", "folds": False}
-    return {"card": card if loop.agent or name == "leave" else card | {"hint": _NOT_JOINED}}
+    if command.needs_seat:  # the agent was on a team, so if it is on none now, it has just chosen to leave
+        return {"card": card}
+    return {"card": _with_advice_to_join(loop, card)}
+
+
+def _with_advice_to_join(loop: HostLoop, card: dict[str, Any]) -> dict[str, Any]:
+    return card if loop.agent else card | {"hint": _NOT_JOINED}
+
+
+def _pick(loop: HostLoop, error: TeamError) -> dict[str, Any]:
+    """A menu of the values that would have worked."""
+    return {
+        "title": line(error.message.partition("\n")[0], 200),
+        "labels": [_label(loop, choice) for choice in error.choices],
+        "values": error.choices,
+        "argument": error.argument,
+    }
 
 
 def _label(loop: HostLoop, choice: str) -> str:
@@ -61,43 +89,83 @@ def _label(loop: HostLoop, choice: str) -> str:
 
 def take_seat(loop: HostLoop, wish: Wish, **network: Any) -> list[str]:
     """Join, after connecting this machine if the options or the environment ask for that. Returns what to show."""
+    check_join(wish.name, wish.about, wish.labels or ())
     with closing(Context("slash", wish.team, home=loop.env.get("TEAM_HOME"))) as ctx:
-        if network.get("invite") is not None:
-            network["invite"] = read_invite(ctx, network["invite"])
-        if wish.new and loop.agent and loop.agent.team.root == ctx.team.root:
-            loop.close()  # or our own seat would keep the team from starting anew
+        if wish.new and loop.agent:
+            if network.get("invite") is not None:
+                read_invite(ctx, network["invite"])  # it may name the team
+            if loop.agent.team.root == ctx.team.root:
+                loop.close()  # or our own seat would keep the team from starting anew
         with preparing(ctx, wish.new, loop.env, **network) as lines:
             loop.join(wish._replace(team=ctx.team_name, new=False))
     return lines
 
 
-def join(
-    ctx: Context, team: str | None, name: str | None, about: str | None, labels: list[str], new: bool, **network: Any
+# Pi's own handlers
+
+
+def handler_of(loop: HostLoop, command: Command) -> Handler | None:
+    match command.name:
+        case "join":
+            return partial(_join, loop)
+        case "attach" if loop.agent is None:
+            return partial(_join_and_attach, loop)
+        case "connect":
+            return partial(_connect, loop)
+        case "panel":
+            return _panel
+    return None
+
+
+def _join(
+    loop: HostLoop,
+    ctx: Context,
+    team: str | None,
+    name: str | None,
+    about: str | None,
+    labels: list[str],
+    new: bool,
+    **network: Any,
 ) -> Output:
-    loop: HostLoop = ctx.host
     if loop.agent and any(network.values()) and team in (None, loop.agent.team.name):
-        team, name = loop.agent.team.name, name or loop.agent.name
-    lines = take_seat(loop, Wish(team, name, about, labels, new), **network)
-    assert loop.agent
-    peers = ", ".join(loop.agent.status().peers) or "none yet"
-    details = people.fields(("self", loop.agent.name), ("peers", peers), ("root", loop.agent.team.root))
-    return Output(None, "\n".join([f"Joined {loop.agent.team.name}.", details, *lines, "Next: /team status"]))
+        # The person only wants to connect this machine, so the agent stays who it is.
+        team = loop.agent.team.name
+        name = name or loop.agent.name
+    remarks = take_seat(loop, Wish(team, name, about, labels, new), **network)
+    agent = loop.agent
+    assert agent
+    peer_names = ", ".join(agent.status().peers) or "none yet"
+    details = people.fields(("self", agent.name), ("peers", peer_names), ("root", agent.team.root))
+    return Output(None, "\n".join([f"Joined {agent.team.name}.", details, *remarks, "Next: /team status"]))
 
 
-def connect(ctx: Context, peer: str | None) -> Output:
-    loop: HostLoop = ctx.host
+def _join_and_attach(loop: HostLoop, ctx: Context, peer: str, me: str | None, add: bool) -> Output:
+    checked(peer)
+    take_seat(loop, Wish(name=me, everyone_is_peer=False))
+    return peers.attach(loop.context("slash"), peer, me, add)  # `ctx` was made before the agent had a name
+
+
+def _connect(loop: HostLoop, ctx: Context, peer: str | None) -> Output:
     if peer is None:
-        taken = [loop.agent.name, *loop.agent.status().peers] if loop.agent else []
-        others = [it.name for it in ctx.team.roster() if not it.human and it.name not in taken[:1]]
-        if not others:
-            raise Refused("nobody", f"Nobody else is available at {ctx.team.root}.")
-        raise Refused("peer_needed", "Connect to whom?", sorted(others, key=lambda name: name in taken), "peer")
+        raise Refused("peer_needed", "Connect to whom?", _possible_peers(loop, ctx), "peer")
     if loop.agent is None:
         take_seat(loop, Wish(ctx.team.name, everyone_is_peer=False))
-    assert loop.agent
-    loop.agent.add_peer(peer, primary=loop.agent.status().primary is None)
-    return Output(None, people.attached(loop.agent.name, peer, loop.agent.team.root, ctx.run))
+    agent = loop.agent
+    assert agent
+    agent.add_peer(peer, primary=agent.status().primary is None)
+    return Output(None, people.attached(agent.name, peer, agent.team.root, ctx.run))
 
 
-def panel(ctx: Context, name: str | None) -> Output:
-    return Output({"panel": None if name == "off" else name or "roster"}, "")
+def _possible_peers(loop: HostLoop, ctx: Context) -> list[str]:
+    """The other members but for humans. Those who are peers already come last."""
+    me = loop.agent.name if loop.agent else None
+    known = loop.agent.status().peers if loop.agent else []
+    others = [member.name for member in ctx.team.roster() if not member.human and member.name != me]
+    if not others:
+        raise Refused("nobody", f"Nobody else is available at {ctx.team.root}.")
+    return sorted(others, key=lambda name: name in known)
+
+
+def _panel(ctx: Context, name: str | None) -> Output:
+    shown = None if name == "off" else name or "roster"
+    return Output(_ShowPanel(shown), "")

@@ -1,0 +1,88 @@
+"""These handlers join and leave a team, and write the persona with which an agent joins."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from teammates.api.member import Member
+from teammates.commands import persona as personas
+from teammates.commands.context import Context, Output
+from teammates.commands.persona import Persona
+from teammates.commands.preparing import preparing
+from teammates.protocol import limits
+from teammates.protocol.errors import Refused
+from teammates.protocol.messages import check_text
+from teammates.protocol.names import HUMAN, checked, labels_of
+from teammates.text import people
+from teammates.text.escaping import line
+
+
+def check_join(name: str | None, about: str | None, labels: Sequence[str]) -> None:
+    """Refuse what a join would refuse. Call this first, before a team is made or archived, or a seat given up."""
+    if name and name.lower() != HUMAN:
+        checked(name)
+    check_text(about, "description", limits.ABOUT_CHARS)
+    labels_of(labels)
+
+
+def join(
+    ctx: Context,
+    about: str | None,
+    labels: list[str],
+    persona: str | None,
+    when_busy: str | None,
+    new: bool,
+    takeover: bool,
+    **network: Any,
+) -> Output:
+    """What is typed counts first, then the persona."""
+    about = about and ctx.text(about)
+    from_file = personas.load(persona) if persona else Persona()
+    if about is None:
+        about = from_file.description
+    labels = labels or from_file.labels or [os.environ.get("TEAM_LABELS", "")]
+    name = ctx.name or os.environ.get("TEAM_NAME")
+    check_join(name or from_file.name, about, labels)
+
+    with preparing(ctx, new, **network) as prepared:
+        team = ctx.open(create=True)
+        if from_file.name and not name:  # several folders may have the same persona, so its name may get a number
+            folder = Member(from_file.name, team, join=False).folder
+            ctx.name = team.name_for(from_file.name, folder)
+        new_labels = labels if any(labels) else None
+        me = ctx.member.join(about, new_labels, when_busy or from_file.when_busy, takeover=takeover)
+
+    remarks = [*from_file.hints, *prepared]
+    lines = [
+        f"Joined {team.name}.",
+        people.fields(("self", me.name), ("labels", ", ".join(me.labels)), ("root", team.root)),
+        *(line(remark, 500) for remark in remarks),
+        f"Next: {ctx.run} roster",
+    ]
+    return Output(me.to_json() | {"team": team.name, "root": team.root, "remarks": remarks}, "\n".join(lines))
+
+
+def leave(ctx: Context) -> Output:
+    ctx.member.leave()
+    return Output({"left": ctx.member.name}, f"{ctx.member.name} has left {ctx.team.name}.")
+
+
+def leave_from_agent(ctx: Context) -> Output:
+    """The tool `team_leave`, and `/team leave`. The host does it, since it has a seat to give up."""
+    assert ctx.host
+    ctx.host.leave()
+    return Output(None, "You have left the team.")
+
+
+def persona(ctx: Context, name: str | None) -> Output:
+    folder = ctx.member.folder if ctx.host else os.getcwd()
+    path = os.path.join(folder, personas.FILE)
+    if os.path.lexists(path):
+        hints = "".join(f"\n{hint}" for hint in personas.load(path).hints)
+        raise Refused("exists", f"{path} already exists and is valid, so it was left as it is.{hints}")
+    name = checked(name or ctx.name or personas.name_of(folder)[:64])
+    with open(path, "x", encoding="utf-8") as file:
+        file.write(personas.TEMPLATE.format(name=json.dumps(name, ensure_ascii=False)))
+    text = f"Wrote {line(path, 500)}.\nNext: fill it in, then run `pi --team-channel TEAM` here."
+    return Output({"path": path}, text)

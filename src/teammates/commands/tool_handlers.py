@@ -1,0 +1,149 @@
+"""These handlers carry out a model's tools. They answer in few words, since a model pays for each."""
+
+import os
+from typing import Any
+
+from teammates.commands.context import Context, Output
+from teammates.protocol.errors import Refused
+from teammates.protocol.kinds import REPLIES, SPELLINGS
+from teammates.protocol.messages import Message
+from teammates.protocol.names import key_of
+from teammates.protocol.views import Profile
+from teammates.text import models, people
+from teammates.text.escaping import quoted, visible, word
+
+_LISTED = 20  # items of a list, unless the model asks for more
+_FOUND = 10  # the same, for a search
+_MOST_LISTED = 50
+
+
+def send(ctx: Context, to: str | None, kind: str, body: str, id: str | None, **options: Any) -> Output:
+    if kind.lower() in ("task_cancel", "cancel"):
+        request = id or options["supersedes"] or _only_asked(ctx, to)
+        message = ctx.member.cancel(request, body or None)
+        return Output(message, f"Canceled {message.id}. Receipts: {people.states(message)}")
+    options["attach"] = _own_files(ctx, options["attach"])
+    is_reply = SPELLINGS.get(kind.lower()) in REPLIES
+    return _sent(ctx, ctx.member.send(to, body, kind, re=id if is_reply else None, **options))
+
+
+def reply(ctx: Context, id: str | None, body: str, kind: str | None, attach: list[str]) -> Output:
+    return _sent(ctx, ctx.member.reply(body, id, kind or "answer", _own_files(ctx, attach)))
+
+
+def resolve(ctx: Context, id: str, reason: str) -> Output:
+    message = ctx.member.resolve(id, reason or "no reason given")
+    return Output(message, f"Resolved {message.id}. Receipts: {people.states(message)}")
+
+
+def inbox(ctx: Context, id: str | None, offset: int | None, limit: int | None, **filters: Any) -> Output:
+    me = ctx.member
+    if id:
+        message = me.read(id)
+        text = models.frame(message, me.team.now(), offset=offset or 0, is_open=people.is_open(message, me.name))
+        return Output(message, text)
+    mail = me.inbox(limit=min(limit or _LISTED, _MOST_LISTED), **filters)
+    readable = [message for message in mail if me.may_read(message.id)]
+    if not readable:
+        return Output(readable, "Your inbox is empty. Mail comes by itself: do not poll.")
+    return Output(readable, _listing(ctx, readable) + "\nRead one whole with team_inbox {id}.")
+
+
+def roster(ctx: Context) -> Output:
+    now = ctx.team.now()
+    others = [member for member in ctx.team.roster() if member.name != ctx.member.name]
+    if not others:
+        return Output(others, "You have no teammates yet.")
+    lines = [_teammate(member, now) for member in others]
+    return Output(others, "\n".join(["Teammates, in their own words:", *lines]))
+
+
+def info(ctx: Context) -> Output:
+    me = ctx.member
+    status = me.status()
+    head = people.fields(
+        ("self", me.name),
+        ("team", me.team.name),
+        ("root", me.team.root),
+        ("labels", ", ".join(status.me.labels)),
+        ("peers", ", ".join(status.peers)),
+        ("pending", f"{status.actionable} actionable, {status.unread} unread"),
+    )
+    owed = _listing(ctx, status.active) or "nothing"
+    awaited = _listing(ctx, _asked(ctx)[:_LISTED]) or "nothing"
+    return Output(None, f"{head}\nYou owe: {owed}\nYou await: {awaited}")
+
+
+def label(ctx: Context, add: list[str], remove: list[str]) -> Output:
+    return Output(None, f"Your labels: {', '.join(ctx.member.label(add, remove)) or 'none'}")
+
+
+def claim(ctx: Context, globs: list[str], release: bool) -> Output:
+    if release:
+        title = "Released"
+        claims = ctx.member.release(*globs)
+    elif globs:
+        title = "Claimed"
+        claims = ctx.member.claim(*globs)
+    else:
+        title = "Claims"
+        claims = ctx.team.claims()[:_MOST_LISTED]
+    return Output(claims, f"{title}:\n{quoted(people.claims(claims, ctx.team.now()) or 'nothing')}")
+
+
+def search(ctx: Context, query: str, limit: int | None, **filters: Any) -> Output:
+    found = ctx.team.search(query, reader=ctx.member.name, limit=min(limit or _FOUND, _MOST_LISTED), **filters)
+    return Output(found, _listing(ctx, found, query) or "No message of yours holds all those words.")
+
+
+def wait(ctx: Context, timeout: float | None) -> Output:
+    """Only `team mcp` offers this tool, and it answers it by itself, since it must not block meanwhile."""
+    raise Refused("woken", "Mail wakes you here, so there is no need to wait. End your turn.")
+
+
+def _own_files(ctx: Context, paths: list[str]) -> list[str]:
+    """Only what is under the agent's folder, so that a tool cannot get round the harness's own rules on reading."""
+    folder = os.path.realpath(ctx.member.folder)
+    found = [os.path.realpath(path.replace("\0", "")) for path in ctx.paths(paths)]
+    for given, path in zip(paths, found, strict=True):
+        if os.path.commonpath([folder, path]) != folder:
+            raise Refused("bad_attachment", f"{given!r} is outside your working folder, so it cannot be attached.")
+    return found
+
+
+def _sent(ctx: Context, message: Message) -> Output:
+    fields = f"kind={message.kind} from={word(message.sender)} thread={word(message.thread)} root={word(message.root)}"
+    lines = [f"Sent {message.id}: {fields}", f"Receipts: {people.states(message)}", *message.remarks]
+    if people.is_open(message):
+        wakes = ctx.member.status().me.wakes
+        lines.append("The reply will wake you: do not poll." if wakes else "Call team_wait for the reply.")
+    return Output(message, visible("\n".join(lines)))
+
+
+def _asked(ctx: Context) -> list[Message]:
+    """The open requests that this member sent."""
+    name = ctx.member.name
+    return [request for request in ctx.team.tasks(name, 10 * _LISTED, ended=0) if request.sender == name]
+
+
+def _only_asked(ctx: Context, to: str | None) -> str:
+    """The id of the one request that a cancel without an id can mean."""
+    ids = [request.id for request in _asked(ctx) if to is None or key_of(to) in map(key_of, request.to)]
+    if len(ids) != 1:
+        problem = f"Give the id to cancel. Your open requests: {', '.join(ids) or 'none'}."
+        raise Refused("ambiguous_cancel", problem, ids)
+    return ids[0]
+
+
+def _listing(ctx: Context, messages: list[Message], query: str = "") -> str:
+    now = ctx.team.now()
+    lines = []
+    for message in messages:
+        lines.append(f"{models.header(message, now)} {people.states(message)}")
+        lines.append(quoted(people.snippet(message, query)))
+    return "\n".join(lines)
+
+
+def _teammate(member: Profile, now: float) -> str:
+    status = "human" if member.human else people.status(member, now)
+    return quoted(f"{models.teammate(member, 200)} [{status}]")

@@ -1,0 +1,28 @@
+"""This binds the commands for seeing and mending a team to their handlers, and imports each only when it runs."""
+
+from teammates.commands.context import Handler
+from teammates.commands.spec import Command
+
+
+def handler_of(command: Command) -> Handler | None:
+    handler: Handler | None = None
+    match command.name:
+        case "top":
+            from teammates.ui.top import top as handler
+        case "report":
+            from teammates.ui.report import report as handler
+        case "export":
+            from teammates.ui.export import export as handler
+        case "doctor":
+            from teammates.ui.doctor import doctor as handler
+        case "teams":
+            from teammates.ui.housekeeping import teams as handler
+        case "restore":
+            from teammates.ui.archives import restore as handler
+        case "delete":
+            from teammates.ui.archives import delete as handler
+        case "prune":
+            from teammates.ui.housekeeping import prune as handler
+        case "completion":
+            from teammates.ui.housekeeping import completion as handler
+    return handler
