@@ -75,3 +75,13 @@ def test_pis_process_runs_the_commands_of_the_layers_above_it(ana):
     assert [card["tone"] for card in cards] == ["muted"] * len(lines)
     assert cards[1]["body"].startswith("Team t, the last")
     assert ana.team.root in cards[2]["body"]
+
+
+def test_an_invite_is_shown_but_is_never_on_a_card(typed):
+    typed("join t bo")
+    try:
+        results = [typed(line) for line in ("net start --mode mesh --listen 127.0.0.1:0", "invite", "net rotate")]
+    finally:
+        stopped = typed("net stop")
+    assert all(list(result) == ["secret"] and "--invite" in result["secret"] for result in results)
+    assert list(stopped) == list(typed("mode swim")) == ["card"]  # with the network off, `mode` gives no invite

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from teammates import Member, TeamError
-from teammates.commands import parsing
+from teammates.commands import lines, parsing
 from teammates.commands.spec import Help
 
 ID = "3f2a9c0d1e4b5a67"
@@ -31,28 +31,28 @@ def test_a_line_means_the_same_in_a_shell_after_slash_team_and_in_the_dashboard(
     in_shell = parsing.parse(shlex.split(line))
     for common in parsing.COMMON:
         del in_shell.arguments[common.key]
-    assert parsing.parse_line(line) == in_shell
+    assert lines.parse_line(line) == in_shell
     assert parsing.parse(shlex.split(line), "slash") == in_shell
 
 
-@pytest.mark.parametrize("line", ["ask --knd task bo x", "ask bo", "inbox --limit x", "inbox --all=1", "net", "pendng"])
+@pytest.mark.parametrize("line", ["ask --knd task bo x", "ask bo", "inbox --limit x", "inbox --all=1", "net", "xyzzy"])
 def test_a_mistake_is_refused_in_the_same_words(line):
     with pytest.raises(TeamError) as in_shell:
         parsing.parse(shlex.split(line))
     with pytest.raises(TeamError) as in_pi:
-        parsing.parse_line(line)
+        lines.parse_line(line)
     assert in_pi.value.message.replace("/team", "team") == in_shell.value.message
 
 
 @pytest.mark.parametrize("line", ["help", "help ask", "ask --help", "net start -h"])
 def test_help_is_asked_for_in_the_same_ways(line):
-    assert isinstance(parsing.parse_line(line), Help)
-    assert parsing.parse_line(line) == parsing.parse(line.split())
+    assert isinstance(lines.parse_line(line), Help)
+    assert lines.parse_line(line) == parsing.parse(line.split())
 
 
 def test_only_an_unfinished_line_may_leave_a_quote_open():
-    assert [word.text for word in parsing.split('tell "Cy Yo')] == ["tell", '"Cy', "Yo"]
-    assert [word.text for word in parsing.split('tell "Cy Yo', unfinished=True)] == ["tell", "Cy Yo"]
+    assert [word.text for word in lines.split('tell "Cy Yo')] == ["tell", '"Cy', "Yo"]
+    assert [word.text for word in lines.split('tell "Cy Yo', unfinished=True)] == ["tell", "Cy Yo"]
 
 
 @pytest.mark.parametrize("begun", ["tell c", 'tell "Cy Y', 'tell --subject "a b" c', '"tell" --yes c'])
@@ -60,7 +60,7 @@ def test_what_completion_writes_is_parsed_as_what_it_offered(pi, begun):
     Member("Cy Young", "t").close()
     pi.on_command("join t bo", {})
     (item,) = pi.on_complete(begun)
-    assert parsing.parse_line(item["value"] + "hello").arguments["to"] == item["label"] == "Cy Young"
+    assert lines.parse_line(item["value"] + "hello").arguments["to"] == item["label"] == "Cy Young"
 
 
 def test_completing_an_option_does_not_need_a_team(pi):

@@ -1,6 +1,6 @@
 """The commands, which are the same in the shell, after `/team` in Pi, as a model's tools and in `team top`.
 
-`table/` says what each command takes, and `parsing.py` turns typed words into a call of one. `run.py` runs that call,
-whichever surface it came from. It finds the handler through `handlers.py`, or through a binding that the surface
-brings for commands whose code is in a higher layer.
+`table/` says what each command takes. `parsing.py` turns a shell's words into a call of one, `lines.py` does so for a
+line after `/team`, and `tools.py` for a model's JSON. `run.py` runs the call, whichever surface it came from. It finds
+the handler through `handlers.py`, or through a binding that the surface brings for commands in a higher layer.
 """

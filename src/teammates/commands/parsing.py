@@ -1,17 +1,15 @@
 """This module turns what a person typed into a call of a command, by the table.
 
 It takes two steps. The first finds the command, and sorts the other words into options and positional arguments:
-`read_words` does this for a shell's arguments, and `read_line` for what follows `/team`. The second, `bind`, checks
-them against the command's row. argparse writes the help, but importing it would add a tenth to each command's time.
+`read_words` does this for a shell's arguments, and `lines.read_line` for what follows `/team`. The second, `bind`,
+checks them against the command's row. argparse writes the help, but importing it would slow each command by a tenth.
 """
 
-import re
 from typing import Any, NamedTuple
 
 from teammates.commands import table
 from teammates.commands.spec import Arg, Call, Command, Help, Surface, program_of
 from teammates.protocol.errors import Usage
-from teammates.protocol.messages import is_id
 
 COMMON = (
     Arg("--team", "the team; else TEAM_CHANNEL, else the only one"),
@@ -20,15 +18,7 @@ COMMON = (
 )
 _HELP = Arg("--help", type="flag")
 _HELP_OPTIONS = {"--help", "-h"}
-_QUOTED = r'"([^"]*)"(?!\S)'
-_QUOTED_OR_STILL_OPEN = r'"([^"]*)(?:"(?!\S)|\Z)'
 _MOST_DIGITS = 15
-
-
-class Word(NamedTuple):
-    text: str  # without its quotes
-    start: int  # where it stands in the line, with its quotes
-    end: int
 
 
 class Typed(NamedTuple):
@@ -47,12 +37,6 @@ def parse(argv: list[str], surface: Surface = "cli") -> Call | Help:
     """Both steps, for words that are split already."""
     typed = read_words(argv, surface)
     return typed if isinstance(typed, Help) else bind(typed, surface)
-
-
-def parse_line(line: str) -> Call | Help:
-    """Both steps, for what follows `/team`."""
-    typed = read_line(line)
-    return typed if isinstance(typed, Help) else bind(typed, "slash")
 
 
 def args_of(command: Command, surface: Surface) -> tuple[Arg, ...]:
@@ -74,7 +58,8 @@ def takes_next_word(word: str, known: dict[str, Arg]) -> bool:
 # Finding the command
 
 
-def _find(words: list[str], surface: Surface) -> Command:
+def find(words: list[str], surface: Surface) -> Command:
+    """The command that these words start with. If there is none, the error suggests some."""
     command = table.named_by(words, surface)
     if command is None:
         raise _unknown_command(words, surface)
@@ -96,11 +81,13 @@ def _group(word: str, surface: Surface) -> list[str]:
     return [name for name in table.commands(surface) if name.startswith(f"{word} ")]
 
 
-def _help_on(words: list[str], surface: Surface) -> Help:
-    return Help(_find(words, surface)) if words else Help()
+def help_on(words: list[str], surface: Surface) -> Help:
+    """What the words after `help` ask for."""
+    return Help(find(words, surface)) if words else Help()
 
 
-def _unless_help(typed: Typed) -> Typed | Help:
+def unless_help(typed: Typed) -> Typed | Help:
+    """With `--help` among its options, a command is explained and not run."""
     return Help(typed.command) if _HELP_OPTIONS.intersection(typed.options) else typed
 
 
@@ -109,17 +96,17 @@ def _unless_help(typed: Typed) -> Typed | Help:
 
 def read_words(argv: list[str], surface: Surface) -> Typed | Help:
     """Sort words that are split already. Options may stand anywhere, also before the command's name."""
-    options, words = _sort(argv, COMMON)
+    options, words = sort_words(argv, COMMON)
     if not words:
         _refuse_without_command(options)
         return Help(short=not argv)
     if words[0] == "help":
-        return _help_on(words[1:], surface)
+        return help_on(words[1:], surface)
     if len(words) == 1 and _HELP_OPTIONS.intersection(argv) and _group(words[0], surface):
         return Help()
-    command = _find(words, surface)
-    options, words = _sort(argv, args_of(command, surface))  # only now is it known which options take a value
-    return _unless_help(Typed(command, options, words[len(command.name.split()) :]))
+    command = find(words, surface)
+    options, words = sort_words(argv, args_of(command, surface))  # only now is it known which options take a value
+    return unless_help(Typed(command, options, words[len(command.name.split()) :]))
 
 
 def _refuse_without_command(options: list[str]) -> None:
@@ -129,7 +116,7 @@ def _refuse_without_command(options: list[str]) -> None:
         raise Usage("usage", f"{name[:50]} needs a command. `team help` lists them.")
 
 
-def _sort(argv: list[str], args: tuple[Arg, ...]) -> tuple[list[str], list[str]]:
+def sort_words(argv: list[str], args: tuple[Arg, ...]) -> tuple[list[str], list[str]]:
     """The options, and the other words. An option's value may start with a dash, and so may all that follows `--`."""
     known = options_of(args)
     options: list[str] = []
@@ -151,97 +138,6 @@ def _sort(argv: list[str], args: tuple[Arg, ...]) -> tuple[list[str], list[str]]
 def _is_like_option(word: str) -> bool:
     name = word.partition("=")[0]
     return name.startswith("-") and name.lstrip("-").replace("-", "_").isidentifier()
-
-
-# A line after `/team`
-
-
-def split(line: str, unfinished: bool = False) -> list[Word]:
-    """Split a line at spaces. Double quotes around a whole word keep its spaces, and any other quote is just text.
-
-    In an `unfinished` line, which is still being typed, the last word may lack its closing quote.
-    """
-    quoted = _QUOTED_OR_STILL_OPEN if unfinished else _QUOTED
-    words = []
-    for match in re.finditer(rf"{quoted}|\S+", line):
-        inside_quotes = match[1]
-        text = match[0] if inside_quotes is None else inside_quotes
-        words.append(Word(text, match.start(), match.end()))
-    return words
-
-
-def read_line(line: str) -> Typed | Help:
-    """Sort what follows `/team`. A text argument is the rest of the line as typed, so options come before it."""
-    words = split(line)
-    texts = [word.text for word in words]
-    if not texts or texts[0] in ("help", "--help"):
-        return _help_on(texts[1:], "slash")
-    command = _find(texts, "slash")
-    name_length = len(command.name.split())
-    if command.positionals and command.positionals[-1].type == "text":
-        return _unless_help(_sort_before_text(command, line, words[name_length:]))
-    options, positionals = _sort(texts[name_length:], command.args)
-    return _unless_help(Typed(command, options, positionals))
-
-
-def _sort_before_text(command: Command, line: str, words: list[Word]) -> Typed:
-    """Take options and other arguments from the front of `words`, until the text begins.
-
-    Text that starts like an option or an id is refused as a slip of the hand, unless `--` stands before it.
-    """
-    known = options_of(command.args)
-    unfilled = command.positionals[:-1]
-    options: list[str] = []
-    positionals: list[str] = []
-    while words:
-        first = words[0]
-        if first.text == "--":
-            del words[0]
-            break
-        if takes_next_word(first.text, known) and len(words) > 1:
-            options.append(f"{first.text}={words.pop(1).text}")
-        elif first.text.partition("=")[0] in known or _is_like_long_option(line[first.start : first.end]):
-            options.append(first.text)
-        elif unfilled and _fills(unfilled[0], first.text):
-            positionals.append(first.text)
-            del unfilled[0]
-        else:
-            break
-        del words[0]
-    if len(words) == 1:
-        positionals.append(words[0].text)
-    elif words:
-        positionals.append(line[words[0].start :].rstrip())
-    return Typed(command, options, positionals)
-
-
-def _is_like_long_option(as_typed: str) -> bool:
-    return re.fullmatch(r"--[a-z][\w-]*(=.*)?", as_typed) is not None
-
-
-def _fills(arg: Arg, word: str) -> bool:
-    """Whether a word is this argument, and not the start of the text. Only an id may be left out before a text."""
-    if not arg.optional or is_id(word):
-        return True
-    if _is_like_id(word):
-        problem = f"{word!r} is not an id, which is 16 of 0-9 and a-f. `/team pending` lists them"
-        raise Usage("usage", f"{problem}; put -- before text that starts so.")
-    return False
-
-
-def _is_like_id(word: str) -> bool:
-    """Whether this is likely an id that was cut short, mistyped or pasted with what stood around it."""
-    import string
-
-    core = word.lower().removeprefix("id=").strip(string.punctuation)
-    if core.isalpha():
-        shortest = 12  # so that a word such as "added" is text
-    elif core.isdecimal():
-        shortest = 8  # and so is a number such as 8080
-    else:
-        shortest = 4
-    strays = sum(char not in string.hexdigits for char in core)
-    return core.isalnum() and shortest <= len(core) <= 32 and strays <= len(core) // 8
 
 
 # Checking the arguments

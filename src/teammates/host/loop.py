@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from teammates.api.agent import Agent, TakenMail
 from teammates.api.team import Team
-from teammates.commands import parsing, tools
+from teammates.commands import lines, tools
 from teammates.commands import persona as personas
 from teammates.commands.context import Binding, Context, Handler, Output
 from teammates.commands.persona import Persona
@@ -356,7 +356,7 @@ class HostLoop:
     def command(self, line: str, **chosen: str) -> Output:
         """Parse and run a line as it is typed after `/team`. `chosen` overrides its arguments: when an error has
         `choices` for an `argument`, let the human pick, and call this again."""
-        call = parsing.parse_line(line)
+        call = lines.parse_line(line)
         if isinstance(call, Call):
             call.arguments.update(chosen)
         return self.run_command(call)

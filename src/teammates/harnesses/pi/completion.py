@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from teammates.api.agent import Agent
 from teammates.api.member import Member
-from teammates.commands import parsing, table
+from teammates.commands import lines, parsing, table
 from teammates.commands.spec import Arg, Command
 from teammates.protocol.kinds import NOTES, REPLIES, WORK
 from teammates.protocol.messages import Message, is_id
@@ -18,7 +18,7 @@ _MOST_IDS = 20
 
 def items(agent: Agent | None, prefix: str) -> list[dict[str, str]]:
     """What may follow `prefix`. Pi replaces the whole of `prefix` with an item's value."""
-    words = parsing.split(prefix, unfinished=True)
+    words = lines.split(prefix, unfinished=True)
     begun = ""  # the word under the cursor, as it was typed
     if words and words[-1].end == len(prefix):
         begun = prefix[words.pop().start :]

@@ -4,7 +4,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
-from teammates.commands import parsing, peers
+from teammates.commands import lines, parsing, peers
 from teammates.commands.context import Context, Handler, Output
 from teammates.commands.joining import check_join
 from teammates.commands.preparing import preparing, read_invite
@@ -35,7 +35,7 @@ def run(loop: HostLoop, room: Room | None, typed: str, chosen: dict[str, str]) -
     title = " ".join(["/team", *typed.split()[:1]])
     command = None
     try:
-        read = parsing.read_line(typed)
+        read = lines.read_line(typed)
         if isinstance(read, Help):
             card = cards.plain(title, loop.run_command(read).whole_text())
             return {"card": _with_advice_to_join(loop, card)}
@@ -96,9 +96,9 @@ def take_seat(loop: HostLoop, wish: Wish, **network: Any) -> list[str]:
                 read_invite(ctx, network["invite"])  # it may name the team
             if loop.agent.team.root == ctx.team.root:
                 loop.close()  # or our own seat would keep the team from starting anew
-        with preparing(ctx, wish.new, loop.env, **network) as lines:
+        with preparing(ctx, wish.new, loop.env, **network) as remarks:
             loop.join(wish._replace(team=ctx.team_name, new=False))
-    return lines
+    return remarks
 
 
 # Pi's own handlers
