@@ -34,7 +34,9 @@ def main() -> None:
         os._exit(_PIPE_CLOSED)  # Python's own exit would try the pipe again, and complain
     for stream in (sys.stdout, sys.stderr):
         _drop_unwritable(stream)
-    sys.exit(status)
+    if "atexit" in sys.modules or "threading" in sys.modules:
+        sys.exit(status)
+    os._exit(status)  # nothing can be waiting for the exit, and taking Python apart is a twentieth of a command
 
 
 def _fill_closed_streams() -> None:
