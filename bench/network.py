@@ -1,4 +1,4 @@
-"""Each mode on loopback: latency, throughput, how soon 25 hosts agree and a dead one shows, and the link's size."""
+"""Each mode on loopback: latency, throughput, how soon 25 machines agree and a dead one shows, and the link's size."""
 
 import multiprocessing
 import subprocess
@@ -13,7 +13,7 @@ from teammates.net.settings import MODES
 BODY = prose(100)
 PINGS = 200
 BURST = 4000
-HOSTS = 25
+MACHINES = 25
 
 
 def receive(home, pipe):
@@ -52,14 +52,14 @@ def rate(ana):
 def between_two(report, mode, here, there):
     ana = here.member("ana")
     found = latencies(here, there, ana)
-    report(f"{mode}: send to a receiver on another host, median", median(found), "ms", "< 3", median(found) < 3)
+    report(f"{mode}: send to a receiver on another machine, median", median(found), "ms", "< 3", median(found) < 3)
     report(f"{mode}: the same, p99", percentile(found, 99), "ms")
     got = rate(ana)
-    report(f"{mode}: messages a second to another host", got, "/s", ">= 2,000", got >= 2000)
+    report(f"{mode}: messages a second to another machine", got, "/s", ">= 2,000", got >= 2000)
 
 
 def among_many(report, mode, cluster, here, there):
-    rest = [cluster.machine() for _ in range(HOSTS - 2)]
+    rest = [cluster.machine() for _ in range(MACHINES - 2)]
     names = ["ana", "bo", *(machine.member(f"m{number}").name for number, machine in enumerate(rest))]
     for at in range(0, len(rest), 2):  # Two at a time: starting Python is most of the work.
         start, argv = time.perf_counter(), ["team", "join", "--invite", cluster.invite]
@@ -68,7 +68,7 @@ def among_many(report, mode, cluster, here, there):
     for machine in (here, there, *rest):
         machine.knows(*names)
     took = time.perf_counter() - start
-    report(f"{mode}: {HOSTS} hosts agree on the roster, from the last `team join`", took, "s", "< 5", took < 5)
+    report(f"{mode}: {MACHINES} machines agree on the roster, from the last `team join`", took, "s", "< 5", took < 5)
 
     link = here.link()
     link.cpu_percent()
@@ -76,8 +76,8 @@ def among_many(report, mode, cluster, here, there):
     rest[0].kill_link()
     until(lambda: all(it.roster()["m0"] == "unreachable" for it in (here, there, rest[-1])))
     took = time.perf_counter() - start
-    report(f"{mode}: a dead host is shown", took, "s", "< 12", took < 12)
-    report(f"{mode}: an idle link among {HOSTS}", link.cpu_percent(), "% of a core")
+    report(f"{mode}: a dead machine is shown", took, "s", "< 12", took < 12)
+    report(f"{mode}: an idle link among {MACHINES}", link.cpu_percent(), "% of a core")
     size = sum(it.memory_info().rss for it in (link, *link.children())) / 2**20
     report(f"{mode}: its memory, with any sidecar", size, "MiB", "< 80", size < 80)
 

@@ -1,4 +1,4 @@
-"""Five hosts through partitions, packet loss and kills of links and broker: no message lost, doubled or reordered."""
+"""Five machines through partitions, packet loss and kills of links and broker: no mail lost, doubled or reordered."""
 
 import random
 import subprocess
@@ -10,7 +10,7 @@ from demo.sandbox import until
 from rig.hosts import Cluster, Network
 from teammates.net.settings import MODES
 
-HOSTS = 5
+MACHINES = 5
 MESSAGES = 10_000
 ROUNDS = 200  # with a fault in most of them
 
@@ -19,11 +19,11 @@ ROUNDS = 200  # with a fault in most of them
 def test_nothing_is_lost_doubled_or_reordered(mode, tmp_path):
     rng, kills = random.Random(mode), 0
     with Network() as network, Cluster(mode, network) as cluster, network.capture(tmp_path / "capture"):
-        hosts = cluster.add(HOSTS)
-        members = [host.member(f"m{number}") for number, host in enumerate(hosts)]
-        for host in hosts:
-            host.knows(*(member.name for member in members))
-            host.lose(20)
+        machines = cluster.add(MACHINES)
+        members = [machine.member(f"m{number}") for number, machine in enumerate(machines)]
+        for machine in machines:
+            machine.knows(*(member.name for member in members))
+            machine.lose(20)
         sent = {(one.name, other.name): [] for one in members for other in members if one is not other}
         requests = []
         for _ in range(ROUNDS):
@@ -35,16 +35,16 @@ def test_nothing_is_lost_doubled_or_reordered(mode, tmp_path):
                 if message.kind == "question":
                     requests.append((one, message))
             answer_all(members)
-            host = rng.choice(hosts)
+            machine = rng.choice(machines)
             match rng.choice(["kill"] * 4 + ["cut", "mend", "mend", "mend", "broker"]):
-                case "kill" if host.link():
-                    host.kill_link()
-                    host.spawn(["team", "net", "start"], stdout=subprocess.DEVNULL)
+                case "kill" if machine.link():
+                    machine.kill_link()
+                    machine.spawn(["team", "net", "start"], stdout=subprocess.DEVNULL)
                     kills += 1
                 case "cut":
-                    host.cut_off()
+                    machine.cut_off()
                 case "mend":
-                    host.lose(20)
+                    machine.lose(20)
                 case "broker" if cluster.broker:
                     cluster.kill_broker()
                     cluster.start_broker()
@@ -53,10 +53,10 @@ def test_nothing_is_lost_doubled_or_reordered(mode, tmp_path):
 
         def backlog():
             answer_all(members)
-            return sum(it["backlog"] for host in hosts for it in host.team("net", "status")["machines"])
+            return sum(it["backlog"] for machine in machines for it in machine.team("net", "status")["machines"])
 
-        for host in hosts:
-            host.lose(20)  # The partitions end; the loss stays.
+        for machine in machines:
+            machine.lose(20)  # The partitions end; the loss stays.
         healed_at = time.monotonic()
         until(lambda: not backlog() and not any(it.team.tasks(ended=0) for it in members), backlog, timeout=400)
         print(
@@ -70,7 +70,7 @@ def test_nothing_is_lost_doubled_or_reordered(mode, tmp_path):
         for asker, request in requests:
             assert [it.kind for it in asker.team.thread(request.id)] == ["question", "answer"]
             assert asker.show(request.id).receipts[request.to[0]].state == "answered"
-        stored = [path.read_bytes() for path in hosts[0].net.glob("broker/**/*") if path.is_file()]
+        stored = [path.read_bytes() for path in machines[0].net.glob("broker/**/*") if path.is_file()]
     assert not any(b"a secret" in data for data in [*stored, (tmp_path / "capture").read_bytes()])
 
 

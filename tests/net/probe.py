@@ -5,11 +5,12 @@ import contextlib
 import threading
 
 from demo.sandbox import until
+from teammates.net.envelopes import Credential
 from teammates.net.folder import Folder
-from teammates.net.frames import Card
 from teammates.net.keys import Identity, Secrets
+from teammates.net.modes import open_transport
 from teammates.net.sealing import Sealer
-from teammates.net.transport import Setup, open_transport
+from teammates.net.transport import Setup
 
 
 class Probe:
@@ -19,10 +20,10 @@ class Probe:
         root.mkdir(exist_ok=True)
         self.identity = identity or Identity.new()
         self.machine = self.identity.machine
-        self.card = Card(self.machine, "probe", "store", self.identity.run)
+        self.credential = Credential(self.machine, "probe", "store", self.identity.run)
         secrets = Secrets(settings.token, settings.team)
-        self.sealer = Sealer(secrets, self.identity, self.card)
-        self.cards, self.frames, self.losses, self.error = {}, [], [], None
+        self.sealer = Sealer(secrets, self.identity, self.credential)
+        self.credentials, self.envelopes, self.losses, self.error = {}, [], [], None
         self.transport = open_transport(Setup(Folder(root), settings, secrets, self.identity, self.sealer.hello, self))
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(self.transport.run())
@@ -39,10 +40,10 @@ class Probe:
             self._loop.close()
 
     def received(self, packet):
-        card, frame = self.sealer.open(packet)
-        self.cards[card.machine] = card
-        if frame:
-            self.frames.append(frame)
+        credential, envelope = self.sealer.open(packet)
+        self.credentials[credential.machine] = credential
+        if envelope:
+            self.envelopes.append(envelope)
 
     def lost(self, machine):
         self.losses.append(machine)
@@ -54,8 +55,8 @@ class Probe:
         pass
 
     def meet(self, machine):
-        until(lambda: machine in self.cards and self.transport.ready(machine), lambda: self.transport.tries)
-        return self.cards[machine]
+        until(lambda: machine in self.credentials and self.transport.ready(machine), lambda: self.transport.tries)
+        return self.credentials[machine]
 
     def send(self, machine, packet, stream_kind=0):
         self.meet(machine)

@@ -12,8 +12,8 @@ from demo.script import PATIENCE_SECONDS as SOON
 from rig.hosts import Cluster, Machine, free_port
 from rig.released import upgrade
 from teammates import Member
+from teammates.net.envelopes import Credential, Echo, Envelope
 from teammates.net.exchange import Exchange
-from teammates.net.frames import Card, Echo, Frame
 
 MIB = 1 << 20
 
@@ -73,18 +73,18 @@ def test_a_backlog_is_kept_once_and_goes_with_its_machine(sandbox, tmp_path):
 
 def test_a_machine_that_leaves_while_its_backlog_is_repeated_has_it_replaced(tmp_path):
     wire = SimpleNamespace(stores=True, ready=lambda machine: True, send=lambda *_: None)
-    card = Card("b" * 32, "there", "theirs", 1)
+    credential = Credential("b" * 32, "there", "theirs", 1)
     with Member("ana", "forex", home=tmp_path) as ana:
         with ana.team.engine as tx:
             store = tx.settings.store
-        exchange = Exchange(Card("a" * 32, "here", store, 1), ana.team.engine, wire)
-        exchange.received(card, None, 0)
+        exchange = Exchange(Credential("a" * 32, "here", store, 1), ana.team.engine, wire)
+        exchange.received(credential, None, 0)
         exchange.step(0)
         assert exchange.left_with_repeats(60) == []
-        exchange.received(card, Frame(store, 1, Echo(1, 60, 0), (0, 0), 0), 60)
+        exchange.received(credential, Envelope(store, 1, Echo(1, 60, 0), (0, 0), 0), 60)
         exchange.step(60)
-        assert (exchange.left_with_repeats(61), exchange.left_with_repeats(80)) == ([], [card.machine])
-        exchange.connected(card.machine)
+        assert (exchange.left_with_repeats(61), exchange.left_with_repeats(80)) == ([], [credential.machine])
+        exchange.connected(credential.machine)
         assert exchange.left_with_repeats(80) == []
 
 

@@ -15,11 +15,11 @@ from net.probe import Probe
 from rig.hosts import Cluster, free_port
 from teammates import Refused
 from teammates.api.agent import Agent
-from teammates.net.frames import Frame, Piece
+from teammates.net.envelopes import Envelope, Piece
 from teammates.net.settings import MODES, configure
 from teammates.protocol.errors import Evicted
 from teammates.protocol.messages import Attachment, Message, new_id
-from teammates.protocol.records import Card, Chunk, Mail, Target
+from teammates.protocol.records import Chunk, Mail, Presence, Target
 
 NUMBERS = itertools.count()
 
@@ -240,12 +240,12 @@ def test_hostile_packets_and_records_are_dropped_and_logged_and_the_link_lives_o
         return Mail(message, (Target(ana.name),))
 
     def packet(data):
-        return probe.sealer.seal(target, Frame(store, 1, None, (0, 0), 0, Piece(0, 1, 0, len(data), data)))
+        return probe.sealer.seal(target, Envelope(store, 1, None, (0, 0), 0, Piece(0, 1, 0, len(data), data)))
 
     with contextlib.closing(Probe(tmp_path / "probe", settings)) as probe:
         store = probe.meet(target).store
         records = [
-            Card("eve", "eve", 0, "", "", False, False, False, None, None, True, "idle", None, False, 0, 0),
+            Presence("eve", "eve", 0, "", "", False, False, False, None, None, True, "idle", None, False, 0, 0),
             mail(bo.name, "in another's name"),
             mail("eve", "a path for a name", Attachment("../../../escaped", "", 0)),
             Chunk(new_id(0), 0, "../../../../escaped", 0, "eHg="),
@@ -256,7 +256,7 @@ def test_hostile_packets_and_records_are_dropped_and_logged_and_the_link_lives_o
         honest = packet(msgspec.msgpack.encode([(number, 0, 0, text) for number, text in enumerate(texts, 1)]))
         for each in (os.urandom(300), honest[:-1], b"TEAM\x63" + honest[5:], packet(b"\xc1"), honest, honest):
             probe.send(target, each)
-        until(lambda: any(frame.cursors[0] == len(texts) for frame in probe.frames), machine.log)
+        until(lambda: any(envelope.cursors[0] == len(texts) for envelope in probe.envelopes), machine.log)
         probe.send(target, bytes(900_000))
         if shared.mode == "broker":
             until(lambda: "900000 bytes" in machine.log(), machine.log)

@@ -73,8 +73,8 @@ def test_a_copy_and_its_original_are_on_the_network_at_once(cluster):
     started = copy.team("net", "start")
     for machine in (hub, original, copy):
         until(lambda it=machine: it.team("net", "status")["state"].startswith("connected to 2 of 2"), machine.log)
-    cards = [it["card"] for it in json.loads((hub.net / "known.json").read_text()).values()]
-    assert len({(store, family) for _, _, store, _, family in cards}) == 1
+    credentials = [it["card"] for it in json.loads((hub.net / "known.json").read_text()).values()]
+    assert len({(store, family) for _, _, store, _, family in credentials}) == 1
     if cluster.mode != "broker":
         assert started["seed"] != original.team("net", "status")["seed"]
         assert started["seed"].rpartition(":")[2] in (copy.net / "settings.json").read_text()

@@ -82,6 +82,36 @@ def test_mail_that_is_not_moving_is_a_fault_on_both_machines(monkeypatch):
         until(lambda: here.findings() == [], here.findings)
 
 
+def test_a_removed_machine_is_told_so_when_it_comes_back_and_the_cure_works(cluster):
+    here, there = cluster.add(2)
+    remover, removed = (machine.team("net", "status")["machine"] for machine in (here, there))
+    there.team("net", "stop")
+    here.team("net", "remove", removed)
+    there.team("net", "start")
+    until(lambda: there.team("net", "status")["state"] == "removed from the team", there.problems)
+    (symptom,) = there.findings()
+    assert (symptom.level, remover[:8] in symptom.text, "join --new" in symptom.fix) == ("fault", True, True)
+    for words in (["net", "status"], ["doctor"]):
+        assert "join --new" in there.run(["team", *words]).stdout
+    assert (here.findings(), here.team("net", "status")["machines"]) == ([], [])
+
+    there.team("net", "stop")
+    there.team("join", "--new", "--invite", cluster.invite, "--as", "bo")
+    here.knows("bo")
+    until(lambda: there.findings() == [], there.findings)
+
+
+def test_the_first_machine_is_told_to_join_again_after_another_rotates_the_token():
+    with Cluster("mesh") as cluster:
+        first, second = cluster.add(2)
+        invite = second.team("net", "rotate")["invite"]
+        until(lambda: "wrong token" in str(first.problems()), first.problems)
+        (symptom,) = first.findings()
+        assert ("join --invite" in symptom.fix, "wait for it" in symptom.fix) == (True, False)
+        first.team("join", "--invite", invite)
+        until(lambda: first.findings() == second.findings() == [], first.findings)
+
+
 def test_a_link_answers_on_a_full_disk():
     with Cluster("mesh") as cluster:
         here = cluster.machine()

@@ -8,7 +8,7 @@ import pytest
 from demo.sandbox import alive, until
 from demo.script import PATIENCE_SECONDS as SOON
 from rig.hosts import Cluster, free_port
-from teammates.net.settings import Settings, new_token, read_invite, write_invite
+from teammates.net.settings import NetworkSettings, new_token, read_invite, write_invite
 
 
 def pair(cluster):
@@ -95,6 +95,8 @@ def test_rotating_shuts_a_machine_out_and_the_rest_keep_their_mail(cluster):
     there.team("join", "--invite", invite)
     assert (bodies(bo, 1), bodies(ana, 1)) == (["kept"], ["kept too"])
     until(lambda: "wrong token" in out.team("net", "status")["state"])
+    fix = until(lambda: [it.fix for it in out.findings() if "wrong token" in it.text], out.findings)[0]
+    assert ("join --invite" in fix, "net start" in fix) == (True, False)
     assert "ignored" in str(here.team("join", env={"TEAM_TOKEN": old_token})["remarks"])
     assert (cy.inbox(), bodies(ana, 1)) == ([], ["kept too"])
     here.team("net", "remove", ana.team.profile("cy").machine)
@@ -108,7 +110,7 @@ def test_each_fault_of_joining_is_named_and_changes_nothing(cluster):
 
     def fault(*words, status, **changes):
         given = options | changes
-        settings = Settings(given["team"], given["token"], given["mode"], given.get("url", ""))
+        settings = NetworkSettings(given["team"], given["token"], given["mode"], given.get("url", ""))
         invite = write_invite(settings, [given.get("seeds", "")])
         error = there.team("join", "--as", "bo", "--invite", invite, *words, status=status)["error"]
         assert (there.link(), there.roster(), (there.net / "settings.json").exists()) == (None, {}, False)
@@ -125,7 +127,7 @@ def test_each_fault_of_joining_is_named_and_changes_nothing(cluster):
             assert "in use" in fault("--listen", address, status=1)
 
     newer = there.folder("newer")  # Python runs this module at its start, in the link too.
-    (newer / "sitecustomize.py").write_text("import teammates.net.frames as frames; frames.VERSION += 1")
+    (newer / "sitecustomize.py").write_text("import teammates.net.envelopes as envelopes; envelopes.VERSION += 1")
     words = [f"--{option}={text}" for option, text in options.items() if option != "team"]
     assert there.team("join", *words, env={"PYTHONPATH": str(newer)}, status=3)["error"]["code"] == "other_version"
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from teammates.net.addresses import Address
 from teammates.net.problem import Problem
-from teammates.net.settings import Settings, configure, from_variables, new_token, read_invite, write_invite
+from teammates.net.settings import NetworkSettings, configure, from_variables, new_token, read_invite, write_invite
 
 TOKEN = new_token()
-MESH = Settings("forex", TOKEN, "mesh", seeds=("10.0.0.1:7400", "[fd00::1]:7400"))
+MESH = NetworkSettings("forex", TOKEN, "mesh", seeds=("10.0.0.1:7400", "[fd00::1]:7400"))
 INVITE = write_invite(MESH, list(MESH.seeds))
 fuzz = settings(derandomize=True, deadline=None, max_examples=300)
 
@@ -79,13 +79,13 @@ def test_a_bad_option_is_named(options, cause):
 
 def test_settings_are_saved_for_their_owner_alone(tmp_path):
     path = tmp_path / "net/settings.json"
-    assert Settings.load(path) is None
+    assert NetworkSettings.load(path) is None
     MESH.save(path)
     assert path.stat().st_mode & 0o777 == 0o600
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    assert Settings.load(path) == MESH
+    assert NetworkSettings.load(path) == MESH
     path.write_text("{")
-    assert str(path) in str(problem(Settings.load, path))
+    assert str(path) in str(problem(NetworkSettings.load, path))
 
 
 @fuzz

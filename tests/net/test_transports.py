@@ -15,9 +15,9 @@ from net.probe import Probe
 from rig.hosts import free_port
 from teammates.net import server
 from teammates.net.addresses import Address
-from teammates.net.frames import PIECE_BYTES_MAX, Frame, Piece
+from teammates.net.envelopes import PIECE_BYTES_MAX, Envelope, Piece
 from teammates.net.keys import Secrets
-from teammates.net.settings import Settings, new_token
+from teammates.net.settings import NetworkSettings, new_token
 
 TOKEN = new_token()
 
@@ -28,7 +28,7 @@ def probe(tmp_path):
     with contextlib.ExitStack() as stack:
 
         def start(mode, *, token=TOKEN, team="forex", identity=None, root=None, **options):
-            settings = Settings(team, token, mode, **{"listen": f"127.0.0.1:{free_port()}"} | options)
+            settings = NetworkSettings(team, token, mode, **{"listen": f"127.0.0.1:{free_port()}"} | options)
             return stack.enter_context(
                 contextlib.closing(Probe(root or tmp_path / str(next(numbers)), settings, identity))
             )
@@ -53,10 +53,10 @@ def nats(sandbox):
 
 
 def passes(sender, recipient, data=b"x"):
-    frame = Frame("store", 0, None, (0, 0), 0, Piece(0, 1, 0, len(data), data))
+    envelope = Envelope("store", 0, None, (0, 0), 0, Piece(0, 1, 0, len(data), data))
     sender.meet(recipient.machine)
-    sender.send(recipient.machine, sender.sealer.seal(recipient.machine, frame))
-    return until(lambda: frame in recipient.frames, "the frame")
+    sender.send(recipient.machine, sender.sealer.seal(recipient.machine, envelope))
+    return until(lambda: envelope in recipient.envelopes, "the envelope")
 
 
 @pytest.mark.parametrize("mode", ["mesh", "swim"])
@@ -79,7 +79,7 @@ def test_the_same_token_for_another_team_is_a_wrong_token(probe, mode):
     until(lambda: seed.transport.started)
     stranger = probe(mode, team="other", seeds=(seed.transport.seed,))
     assert stranger.problem().code == "wrong_token"
-    assert not seed.cards
+    assert not seed.credentials
 
 
 @pytest.mark.parametrize(("mode", "other"), [("mesh", "swim"), ("swim", "mesh")])
@@ -154,7 +154,7 @@ def test_teams_that_share_a_token_and_a_broker_do_not_meet(probe, nats):
     ana, bo = (probe("broker", url=f"tls://{nats.address}") for _ in range(2))
     assert passes(ana, bo)
     other.meet(other.machine)
-    assert list(other.cards) == [other.machine]
+    assert list(other.credentials) == [other.machine]
 
 
 def test_the_brokers_files_do_not_hold_the_token(nats, sandbox):

@@ -3,7 +3,7 @@
 from demo.sandbox import until
 from demo.script import PATIENCE_SECONDS as SOON
 from rig.released import upgrade
-from teammates.net.frames import VERSION, Card
+from teammates.net.envelopes import VERSION, Credential
 from teammates.net.versions import FORGET_SECONDS, Versions
 
 
@@ -45,15 +45,15 @@ def test_the_machine_to_upgrade_is_named_until_it_is_upgraded_and_then_the_mail_
 
 def test_a_packet_from_before_an_upgrade_changes_nothing():
     versions, id = Versions(stored=True), "0" * 32
-    versions.heard(Card(id, "box", "store", 1), 1, 0)
+    versions.heard(Credential(id, "box", "store", 1), 1, 0)
     assert list(versions.mismatches(1e6)) == [id]
-    versions.heard(Card(id, "box", "store", 2), VERSION, 0)
-    versions.heard(Card(id, "box", "store", 1), 1, 0)
+    versions.heard(Credential(id, "box", "store", 2), VERSION, 0)
+    versions.heard(Credential(id, "box", "store", 1), 1, 0)
     assert not versions.mismatches(0)
 
 
 def test_a_machine_that_called_once_is_forgotten():
     versions = Versions(stored=False)
-    versions.heard(Card("0" * 32, "box", "store", 1), 1, 0)
+    versions.heard(Credential("0" * 32, "box", "store", 1), 1, 0)
     assert versions.mismatches(1)
     assert not versions.mismatches(FORGET_SECONDS)

@@ -1,4 +1,7 @@
-"""What comes before a join: starting the team afresh, and connecting this machine. A refusal undoes both."""
+"""This module does what comes before a join: it starts the team afresh, and connects this machine.
+
+If the join is then refused, both are undone. Most joins need neither, so `net/` is imported only where it is used.
+"""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -24,7 +27,8 @@ def preparing(
         options["invite"] = read_invite(ctx, options["invite"])
     typed = any(value is not None for value in options.values())
     connects = any(options.values()) or any(map(env.get, NETWORK_VARIABLES))
-    with _afresh(ctx) if new else _keeping(ctx, tidy=typed) as lines:
+    team_for_the_join = _fresh_team(ctx) if new else _present_team(ctx, tidy=typed)
+    with team_for_the_join as lines:
         if connects:
             from teammates.commands import network
 
@@ -44,7 +48,7 @@ def network_is_off(root: str) -> list[str]:
 
 
 def read_invite(ctx: Context, given: str) -> str:
-    """An invite names its team, so it is read before any team is chosen."""
+    """Return an INVITE argument as text, and choose the team that it names unless another has been chosen."""
     from teammates.net import settings
 
     invite = ctx.text(given)
@@ -55,7 +59,7 @@ def read_invite(ctx: Context, given: str) -> str:
 
 
 @contextmanager
-def _keeping(ctx: Context, tidy: bool) -> Iterator[list[str]]:
+def _present_team(ctx: Context, tidy: bool) -> Iterator[list[str]]:
     """With `tidy`, a failure does not leave behind an empty team that was made only for the try."""
     made = tidy and not ctx.team.exists
     try:
@@ -71,8 +75,8 @@ def _delete_if_unused(ctx: Context) -> None:
     from teammates.store import archives
 
     team = ctx.team
-    with team.engine as tx:
-        if not team.exists or tx.settings.networked or team.roster() or team.history(1):
+    with team.transaction():
+        if not team.exists or team.is_networked() or team.roster() or team.history(1):
             return
         doomed = archives.doom(team.root)
     ctx.close()
@@ -80,21 +84,22 @@ def _delete_if_unused(ctx: Context) -> None:
 
 
 @contextmanager
-def _afresh(ctx: Context) -> Iterator[list[str]]:
+def _fresh_team(ctx: Context) -> Iterator[list[str]]:
+    """Archive the team, and bring it back if the join fails."""
     from teammates.net.folder import Folder
 
     team = ctx.team
     if not team.exists:
-        with _keeping(ctx, tidy=True) as lines:
+        with _present_team(ctx, tidy=True) as lines:
             yield lines
         return
     path = Folder(team.root).settings
     settings = path.read_bytes() if path.exists() else None
-    team.engine.starts_link = False
-    archive = team.archive()
+    ctx.team_name = team.name
+    ctx.close()
+    with Team(team.name, team.home, start_link=False) as old:  # a link that started now would keep it from moving
+        archive = old.archive()
     try:
-        ctx.team_name = team.name
-        ctx.close()
         yield [f"The old data is in {archive}"]
     except BaseException as error:
         try:
@@ -108,6 +113,7 @@ def _afresh(ctx: Context) -> Iterator[list[str]]:
 
 
 def _put_back(ctx: Context, archive: str, settings: bytes | None) -> None:
+    """Replace the fresh team with the archived one, and its network settings with those from before."""
     from teammates.commands import network
     from teammates.net.folder import Folder
     from teammates.store import archives
@@ -132,6 +138,5 @@ def _put_back(ctx: Context, archive: str, settings: bytes | None) -> None:
 
 
 def _has_mail(archive: str) -> bool:
-    with Team(os.path.basename(archive), os.path.dirname(archive)) as team:
-        team.engine.starts_link = False
+    with Team(os.path.basename(archive), os.path.dirname(archive), start_link=False) as team:
         return bool(team.history(1))

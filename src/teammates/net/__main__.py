@@ -1,4 +1,7 @@
-"""`python -m teammates.net ROOT`: be the team's link, unless it has one, is off the network, or this is a sandbox."""
+"""`python -m teammates.net ROOT` becomes the link of the team in that folder.
+
+It ends at once if the team has a link already or is off the network, or if this process is in a sandbox.
+"""
 
 import asyncio
 import logging
@@ -13,13 +16,14 @@ from teammates.net.copies import is_copy
 from teammates.net.folder import Folder
 from teammates.net.keys import Identity
 from teammates.net.link import Link
-from teammates.net.place import Place, why_not_here
-from teammates.net.settings import Settings
+from teammates.net.sandboxes import NetworkStack, why_not_here
+from teammates.net.settings import NetworkSettings
 
 
 async def serve(engine: Engine, folder: Folder) -> None:
     before = engine.read(streams.settings)
-    if is_copy(folder, before.store if before.machine else ""):  # A new store has no streams to be behind in.
+    store = before.store if before.machine else ""  # A store that has never had a link has no streams to be behind in.
+    if is_copy(folder, store):
         Identity.become_new(folder.keys)
     identity = Identity.next_run(folder.keys, before.store)
     bell = engine.bell()
@@ -27,7 +31,8 @@ async def serve(engine: Engine, folder: Folder) -> None:
         if not tx.settings.networked:
             return
         streams.register_link(tx, identity.machine, bell.token, identity.family)
-    settings = Settings.load(folder.settings)  # Only now: whoever changes them first stops the link that is attached.
+    # Whoever changes the settings first stops the registered link, so they can be trusted only from here on.
+    settings = NetworkSettings.load(folder.settings)
     if settings is None:
         sys.exit(f"{folder.settings} is missing; run `team net start`")
     link = Link(engine, bell, before.store, identity, settings)
@@ -43,13 +48,13 @@ def main(root: str) -> None:
     folder = Folder(root)
     engine = Engine(root, create=False)
     engine.starts_link = False
-    if why_not_here(folder, Settings.load(folder.settings)):
+    if why_not_here(folder, NetworkSettings.load(folder.settings)):
         starting.decline(engine, folder)
         return
     if not starting.take_lock(engine, folder):
         return
-    if Place.usual(folder) is None:
-        Place.here().keep(folder)
+    if NetworkStack.usual(folder) is None:
+        NetworkStack.here().save(folder)
     handler = RotatingFileHandler(folder.log, maxBytes=1 << 20, backupCount=1, encoding="utf-8")
     logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
     logging.getLogger("teammates").setLevel(logging.INFO)

@@ -1,10 +1,10 @@
-"""`HOST:PORT`, and which of this machine's addresses to listen on and to hand out."""
+"""This module parses `HOST:PORT`, and finds which of this machine's addresses to listen on and to hand out."""
 
 import errno
 import ipaddress
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -15,7 +15,10 @@ from teammates.net.problem import Problem
 
 EVERYWHERE = ("0.0.0.0", "::")
 TAILNET = ipaddress.ip_network("100.64.0.0/10")
-VIRTUAL = ("docker", "br-", "virbr", "veth", "cni", "podman")  # Interfaces that lead only to this machine's guests.
+VIRTUAL = ("docker", "br-", "virbr", "veth", "cni", "podman")  # These lead only to containers and virtual machines.
+_HOST_AND_PORT = re.compile(
+    r"(?:\[(?P<ipv6>[\w.]*:[\w:.]*)\]|(?P<name>(?:[\w-]{1,63}\.)*[\w-]{0,63})):(?P<port>\d{1,5})", re.ASCII
+)
 
 
 class PortInUse(Problem):
@@ -23,16 +26,17 @@ class PortInUse(Problem):
 
 
 class Address(NamedTuple):
-    host: str
+    host: str  # An IP address, or a name for one.
     port: int
 
     @classmethod
     def parse(cls, text: str, *, to_listen: bool = False) -> "Address":
         """An address to listen on may leave its host empty and its port 0, for us to choose."""
-        match = re.fullmatch(r"(?:\[([\w.]*:[\w:.]*)\]|((?:[\w-]{1,63}\.)*[\w-]{0,63})):(\d{1,5})", text, re.ASCII)
-        if match and (not match[1] or _is_ip(match[1])):
-            address = cls(match[1] or match[2], int(match[3]))
-            if address.port <= 65535 and (to_listen or (address.host and address.port)):
+        match = _HOST_AND_PORT.fullmatch(text)
+        if match and (not match["ipv6"] or _is_ip(match["ipv6"])):
+            address = cls(match["ipv6"] or match["name"], int(match["port"]))
+            is_complete = address.host and address.port
+            if address.port <= 65535 and (is_complete or to_listen):
                 return address
         raise Problem("bad_option", f"{text[:80]!r} is not an address; write HOST:PORT, such as 192.168.1.5:7400")
 
@@ -45,7 +49,7 @@ class Address(NamedTuple):
 
     def to_hand_out(self) -> "Address":
         """Where others can reach a socket that is bound to this address."""
-        return self._replace(host=own_host(public=True)) if self.host in EVERYWHERE else self
+        return self._replace(host=own_ip(public=True)) if self.host in EVERYWHERE else self
 
     def bind(self, kind: socket.SocketKind = socket.SOCK_STREAM) -> socket.socket:
         bound = None
@@ -56,9 +60,10 @@ class Address(NamedTuple):
         except OSError as error:
             if bound:
                 bound.close()
-            in_use = error.errno == errno.EADDRINUSE
-            kind_of, cause = (PortInUse, "the port is in use") if in_use else (Problem, error.strerror)
-            raise kind_of("cannot_listen", f"cannot listen on {self}: {cause}; choose another with --listen") from error
+            cure = "choose another with --listen"
+            if error.errno == errno.EADDRINUSE:
+                raise PortInUse("cannot_listen", f"cannot listen on {self}: the port is in use; {cure}") from error
+            raise Problem("cannot_listen", f"cannot listen on {self}: {error.strerror}; {cure}") from error
         return bound
 
     def free(self) -> "Address":
@@ -67,32 +72,42 @@ class Address(NamedTuple):
             return self._replace(port=bound.getsockname()[1])
 
 
-def own_host(near: Iterable[Address] = (), *, public: bool = False) -> str:
+def own_ip(near: Iterable[Address] = (), *, public: bool = False) -> str:
     """This machine's address on a seed's network, else on its tailnet, else a private one, else loopback.
 
     It is a public one only if `public` is set and there is no private one.
     """
     seeds = [ipaddress.ip_address(seed.host) for seed in near if _is_ip(seed.host)]
-    up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
-    ranked = []
-    for name, addresses in psutil.net_if_addrs().items():
-        for address in addresses:
-            if name in up and address.family == socket.AF_INET:
-                interface = ipaddress.ip_interface(f"{address.address}/{address.netmask}")
-                ip = interface.ip
-                with_seed = any(seed in interface.network for seed in seeds)
-                if (public or not ip.is_global) and (with_seed or not (name.startswith(VIRTUAL) or ip.is_link_local)):
-                    ranked.append(((with_seed, ip in TAILNET, not ip.is_loopback, not ip.is_global), str(ip)))
-    return max(ranked, key=lambda entry: entry[0])[1] if ranked else "127.0.0.1"
+    ranks: dict[str, tuple[bool, ...]] = {}
+    for name, family, text, netmask in _addresses_in_use():
+        if family != socket.AF_INET:
+            continue
+        interface = ipaddress.ip_interface(f"{text}/{netmask}")
+        ip = interface.ip
+        is_near_seed = any(seed in interface.network for seed in seeds)
+        leads_nowhere = name.startswith(VIRTUAL) or ip.is_link_local
+        if (ip.is_global and not public) or (leads_nowhere and not is_near_seed):
+            continue
+        rank = (is_near_seed, ip in TAILNET, not ip.is_loopback, not ip.is_global)
+        ranks[text] = max(rank, ranks.get(text, rank))
+    return max(ranks, key=lambda text: ranks[text], default="127.0.0.1")
 
 
 def is_own(host: str) -> bool:
     """Whether this machine has the address now. A name is taken on trust."""
     if not _is_ip(host) or host in EVERYWHERE or Address(host, 0).is_loopback:
         return True
+    own = (text.partition("%")[0] for _, _, text, _ in _addresses_in_use())  # An IPv6 address may end in %INTERFACE.
+    return ipaddress.ip_address(host) in (ipaddress.ip_address(text) for text in own if _is_ip(text))
+
+
+def _addresses_in_use() -> Iterator[tuple[str, int, str, str | None]]:
+    """The interface's name, the family, the address and the netmask, for each address of an interface that is up."""
     up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
-    found = (it.address.partition("%")[0] for name, own in psutil.net_if_addrs().items() if name in up for it in own)
-    return ipaddress.ip_address(host) in map(ipaddress.ip_address, filter(_is_ip, found))
+    for name, addresses in psutil.net_if_addrs().items():
+        if name in up:
+            for address in addresses:
+                yield name, address.family, address.address, address.netmask
 
 
 def remembered(folder: Folder) -> dict[str, Address]:

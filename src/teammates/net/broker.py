@@ -1,7 +1,9 @@
-"""Through a NATS server with JetStream, which keeps sealed packets for machines that are away.
+"""In broker mode packets go through a NATS server with JetStream, which keeps them for machines that are away.
 
-    team.ID.kept.MACHINE.LANE.SENDER   a work queue; the recipient takes a packet off once it is on its own disk
-    team.ID.card.MACHINE               the newest card of each machine
+These are the subjects, where KIND is the number of the mail stream or the file stream:
+
+    team.ID.kept.MACHINE.KIND.SENDER   a work queue; the recipient takes a packet off once it is on its own disk
+    team.ID.card.MACHINE               the newest credential of each machine, under a name that every version knows
     team.ID.live.MACHINE               heartbeats, which are not kept
 
 Nothing rests on the server's word: records stay in the sender's store until the recipient acknowledges them.
@@ -18,12 +20,12 @@ from urllib.parse import urlsplit
 import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.js import JetStreamContext, api
+from nats.js import api
 from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
 from teammates.net import tls
-from teammates.net.frames import STREAM_KINDS, StreamKind
-from teammates.net.jetstream import Streams
+from teammates.net.envelopes import STREAM_KINDS, StreamKind
+from teammates.net.jetstream import BrokerStreams
 from teammates.net.problem import Problem
 from teammates.net.server import SERVER_NAME
 from teammates.net.settings import without_password
@@ -32,7 +34,7 @@ from teammates.net.transport import CONNECT_SECONDS, Setup, Transport, back_off,
 log = logging.getLogger(__name__)
 
 UNSENT_PACKETS_MAX = 64
-UNREAD_PACKETS_MAX = 32  # For each stream_kind, which bounds the link's memory when it comes back to a backlog.
+UNREAD_PACKETS_MAX = 32  # For each kind of stream. It bounds the link's memory when it comes back to a backlog.
 PING_SECONDS = 5
 ELECTION_SECONDS = 12
 NO_LEADER = 10008  # The server's code for a cluster that cannot answer for now.
@@ -47,17 +49,19 @@ class Broker(Transport):
         self._machine = setup.identity.machine
         self._prefix = f"team.{setup.secrets.team_id}"
         self._client: Client | None = None
-        self._cards = 1
+        self._credentials_at_broker = 1
         self._unsent: asyncio.Queue[tuple[str, bytes | None]] = asyncio.Queue()  # With no packet, clear the subject.
         self._consumers = [f"{self._machine}_{stream_kind}" for stream_kind in STREAM_KINDS]
 
     async def run(self) -> None:
         self.started = True
-        urls, failures = self.setup.settings.url.split(","), 0
+        urls = self.setup.settings.url.split(",")
+        failures = 0
         while True:
             url = urls[failures % len(urls)]
-            what = f"the broker at {without_password(url)}"
-            client, ours = Client(), False
+            route = without_password(url)
+            client = Client()
+            ours = False
             try:
                 ours = await _is_ours(url)
                 await self._connect(client, url, ours)
@@ -66,10 +70,10 @@ class Broker(Transport):
                 failures = 0
                 await self._carry(client, streams)
             except (OSError, ImportError, nats.errors.Error) as error:
-                problem = _explain(what, error, ours, client.is_connected)
-                if str(problem) != str(self.tries.get(without_password(url))):
+                problem = _explain(f"the broker at {route}", error, ours, client.is_connected)
+                if str(problem) != str(self.tries.get(route)):
                     log.info("%s", problem)
-                self.tries[without_password(url)] = problem
+                self.tries[route] = problem
             finally:
                 self._client = None
                 with contextlib.suppress(OSError, nats.errors.Error):
@@ -88,7 +92,8 @@ class Broker(Transport):
         self._unsent.put_nowait((f"{self._prefix}.kept.{machine}.*.{self._machine}", None))
 
     async def flush(self) -> None:
-        if client := self._client:
+        client = self._client
+        if client:
             await self._unsent.join()
             with contextlib.suppress(nats.errors.Error):
                 await client.flush()
@@ -99,11 +104,11 @@ class Broker(Transport):
 
     @property
     def expected(self) -> int:
-        return self._cards - 1
+        return self._credentials_at_broker - 1  # One is our own.
 
     async def _connect(self, client: Client, url: str, ours: bool) -> None:
         async def closed() -> None:
-            self._unsent.put_nowait(("", b""))  # Wakes `_carry`.
+            self._unsent.put_nowait(("", b""))  # Wakes `_publish`, which then finds the connection closed.
 
         async def complain(error: Exception) -> None:
             log.info("NATS: %r", error)
@@ -125,49 +130,57 @@ class Broker(Transport):
             **options,
         )
 
-    async def _subscribe(self, client: Client) -> Streams:
-        async def live(message: Msg) -> None:
-            self.setup.listener.received(message.data)
-
-        async def kept(message: Msg) -> None:
-            if not self.setup.listener.leaving:
-                self.setup.listener.received(message.data)
-                await message.ack()
-
-        async def read(through: JetStreamContext, stream: str, subject: str, durable: str) -> None:
-            limits = api.ConsumerConfig(max_ack_pending=UNREAD_PACKETS_MAX, ack_wait=120)
-            await through.subscribe(subject, cb=kept, durable=durable, stream=stream, config=limits, manual_ack=True)
-
+    async def _subscribe(self, client: Client) -> BrokerStreams:
+        """Make the team's streams, clear what is out of date there, introduce this machine, and start to receive."""
         jetstream = client.jetstream(timeout=CONNECT_SECONDS)
-        streams = Streams(jetstream, self.setup.secrets.team_id)
+        streams = BrokerStreams(jetstream, self.setup.secrets.team_id)
         await streams.make()
         await streams.clear(f"{self._prefix}.kept.*.*.{self._machine}")
         for machine in (self._machine, *self.setup.removed):
             await streams.clear(f"{self._prefix}.kept.{machine}.*")  # Version 1 did not name the sender.
 
-        await client.subscribe(f"{self._prefix}.live.{self._machine}", cb=live)
+        await client.subscribe(f"{self._prefix}.live.{self._machine}", cb=self._on_live_packet)
         await jetstream.publish(f"{self._prefix}.card.{self._machine}", self.setup.hello)
-        self._cards = (await jetstream.stream_info(streams.cards)).state.messages
-        # A new consumer starts at the oldest packet left, so those that a crashed run took come first, in order.
-        readers = [(streams.cards, f"{self._prefix}.card.*", self._machine)]
-        for stream_kind, consumer in zip(STREAM_KINDS, self._consumers, strict=True):
-            readers.append((streams.mail, f"{self._prefix}.kept.{self._machine}.{stream_kind}.*", consumer))
-        # With a node down, a new consumer may have to elect its leader, so all are made at once and given time.
-        patient = client.jetstream(timeout=ELECTION_SECONDS) if streams.clustered else jetstream
-        for stream, _, durable in readers:
-            with contextlib.suppress(NotFoundError):
-                await jetstream.delete_consumer(stream, durable)
-        await asyncio.gather(*(read(patient, *reader) for reader in readers))
+        self._credentials_at_broker = (await jetstream.stream_info(streams.credentials)).state.messages
+        await self._make_consumers(client, streams)
         return streams
 
-    async def _carry(self, client: Client, streams: Streams) -> None:
+    async def _make_consumers(self, client: Client, streams: BrokerStreams) -> None:
+        """A new consumer starts at the oldest packet left, so those that a crashed run took come first, in order."""
+        consumers = [(streams.credentials, f"{self._prefix}.card.*", self._machine)]
+        for stream_kind, name in zip(STREAM_KINDS, self._consumers, strict=True):
+            consumers.append((streams.mail, f"{self._prefix}.kept.{self._machine}.{stream_kind}.*", name))
+        for stream, _, name in consumers:
+            with contextlib.suppress(NotFoundError):
+                await client.jetstream(timeout=CONNECT_SECONDS).delete_consumer(stream, name)
+
+        # With a node down, a new consumer may have to elect its leader, so all are made at once and given time.
+        jetstream = client.jetstream(timeout=ELECTION_SECONDS if streams.clustered else CONNECT_SECONDS)
+
+        async def make(stream: str, subject: str, name: str) -> None:
+            limits = api.ConsumerConfig(max_ack_pending=UNREAD_PACKETS_MAX, ack_wait=120)
+            await jetstream.subscribe(
+                subject, cb=self._on_kept_packet, durable=name, stream=stream, config=limits, manual_ack=True
+            )
+
+        await asyncio.gather(*(make(*consumer) for consumer in consumers))
+
+    async def _on_live_packet(self, message: Msg) -> None:
+        self.setup.listener.received(message.data)
+
+    async def _on_kept_packet(self, message: Msg) -> None:
+        if not self.setup.listener.leaving:
+            self.setup.listener.received(message.data)
+            await message.ack()
+
+    async def _carry(self, client: Client, streams: BrokerStreams) -> None:
         """Publish until the connection fails."""
         self._unsent = asyncio.Queue()
         self._client = client
         self.setup.listener.connected(None)
         tasks = [asyncio.create_task(self._publish(client, streams)), asyncio.create_task(_ping(client))]
         if streams.clustered:
-            tasks.append(asyncio.create_task(self._watch_leaders(streams)))
+            tasks.append(asyncio.create_task(self._raise_on_new_leader(streams)))
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
@@ -175,7 +188,7 @@ class Broker(Transport):
             for task in tasks:
                 task.cancel()
 
-    async def _publish(self, client: Client, streams: Streams) -> None:
+    async def _publish(self, client: Client, streams: BrokerStreams) -> None:
         while client.is_connected:
             subject, packet = await self._unsent.get()
             if self._unsent.qsize() == UNSENT_PACKETS_MAX // 2:
@@ -187,7 +200,7 @@ class Broker(Transport):
             self._unsent.task_done()
         raise ConnectionResetError("the connection was closed")
 
-    async def _watch_leaders(self, streams: Streams) -> None:
+    async def _raise_on_new_leader(self, streams: BrokerStreams) -> None:
         """Packets and their receipts are lost while a cluster elects a leader. Connecting anew makes up for both."""
         first = await streams.leaders(self._consumers)
         while True:

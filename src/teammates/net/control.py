@@ -1,19 +1,20 @@
-"""Starting and stopping the link from a command. One that fails leaves the team as it was."""
+"""A command uses `Control` to start, ask and stop the link. A start that fails leaves the team as it was."""
 
 import fcntl
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from teammates.api.team import Team
 from teammates.engine.engine import Engine
 from teammates.engine.machines import removing, streams
-from teammates.net import starting, status
+from teammates.net import starting
 from teammates.net.folder import Folder
 from teammates.net.known import Known
-from teammates.net.place import Place, why_not_here
 from teammates.net.problem import Code, Problem
-from teammates.net.settings import Settings
-from teammates.net.status import Status, Trouble
+from teammates.net.sandboxes import NetworkStack, why_not_here
+from teammates.net.settings import NetworkSettings
+from teammates.net.status import LinkStatus, ask
 from teammates.system import bells, disk
 
 START_SECONDS = 30  # For the link's own part, on a machine under load.
@@ -23,80 +24,131 @@ STOP_SECONDS = 15
 
 
 class Control:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.folder = Folder(engine.root)
+    def __init__(self, team: Team) -> None:
+        self.engine = team if isinstance(team, Engine) else team.engine  # Two tests still pass an engine.
+        self.folder = Folder(self.engine.root)
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """Agents that start together take turns to set up the network."""
+        """Keep others from setting up the network meanwhile, so that agents that start together take turns."""
         disk.make_folder(str(self.folder.path))
         with self.folder.setup_lock.open("w") as lock:
             disk.give_to_owner(lock.name)
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
-    def saved(self) -> Settings | None:
-        return Settings.load(self.folder.settings)
+    # Asking
+
+    def saved(self) -> NetworkSettings | None:
+        """The saved settings, if the team has ever had a network."""
+        return NetworkSettings.load(self.folder.settings)
 
     def is_on(self) -> bool:
         return bool(self.engine.read(streams.settings).networked)
 
-    def status(self, seconds: float = 3) -> Status | None:
-        """Like any transaction, this starts a link that has died."""
-        return status.ask(self.engine.root, self.engine.read(streams.settings).link, seconds)
+    def status(self, seconds: float = 3) -> LinkStatus | None:
+        """The link's status, if it answers in time. Like any transaction, this starts a link that has died."""
+        return ask(self.engine.root, self.engine.read(streams.settings).link, seconds)
 
-    def started(self) -> Status:
+    def started(self) -> LinkStatus:
         """The status, once the link's own part is up or has failed."""
         deadline = time.monotonic() + START_SECONDS
-        while not ((found := self.status()) and (found.started or found.fault)):
-            if not self._is_attached() and (problem := why_not_here(self.folder, self.saved())):
-                raise problem
+        while True:
+            status = self.status()
+            if status and (status.started or status.fault):
+                return status
+            if not starting.has_live_link(self.engine):
+                problem = why_not_here(self.folder, self.saved())
+                if problem:
+                    raise problem
             if time.monotonic() > deadline:
-                raise Problem(
-                    "link_failed", f"the link does not answer; see {self.folder.log} and {self.engine.root}/log"
-                )
+                logs = f"{self.folder.log} and {self.engine.root}/log"
+                raise Problem("link_failed", f"the link does not answer; see {logs}")
             time.sleep(0.05)
-        return found
 
-    def start(self, settings: Settings, fatal: Collection[Code] = (), *, anew: bool = False) -> Status:
+    # Starting
+
+    def start(self, settings: NetworkSettings, fatal: Collection[Code] = (), *, anew: bool = False) -> LinkStatus:
         """Run the link with these settings, and wait for the roster. Raises if it is alone for a `fatal` cause.
 
         A link that has no connection is replaced if it runs in another network than this process, or with `anew`.
         """
-        with self._starting_nothing():
-            before, was_on = self.saved(), self.is_on()
+        with self._starting_no_link():
+            before = self.saved()
+            was_on = self.is_on()
             running = self.status() if was_on else None
-            problem = self._why_not_from_here(settings, was_on)
-        if problem and not (running and settings == before):
-            raise problem
-        here = Place.here()
-        cut_off = running and not running.online and (anew or running.place != here) and not problem
-        if settings != before or cut_off:
+        changed = settings != before
+        sandboxed = self._why_not_from_here(settings, was_on)
+        if sandboxed and (changed or not running):
+            raise sandboxed
+        here = NetworkStack.here()
+        cut_off = running and not running.online and (anew or running.network_stack != here)
+        replacing = changed or (cut_off and not sandboxed)
+        if replacing:
             self.stop()
             settings.save(self.folder.settings)
-        if settings != before or cut_off or not running:
-            here.keep(self.folder)
+        if replacing or not running:
+            here.save(self.folder)
             starting.allow_start(self.engine)
         self._switch(True)
         try:
-            found = self._settled(settings)
-            if (trouble := why_alone(found, settings)) and trouble.code in fatal:
+            status = self._wait_for_others(settings)
+            trouble = status.why_alone(settings)
+            if trouble and trouble.code in fatal:
                 raise Problem(trouble.code, trouble.message)
         except BaseException:
-            if settings != before or not was_on:
-                self.stop()
-                if before:
-                    before.save(self.folder.settings)
-                else:
-                    self.folder.settings.unlink()
-                self._switch(was_on)
+            if changed or not was_on:
+                self._put_back(before, was_on)
             raise
-        return found
+        return status
+
+    @contextmanager
+    def _starting_no_link(self) -> Iterator[None]:
+        before = self.engine.starts_link
+        self.engine.starts_link = False
+        try:
+            yield
+        finally:
+            self.engine.starts_link = before
+
+    def _why_not_from_here(self, settings: NetworkSettings, was_on: bool) -> Problem | None:
+        """While the team's network is on, a link that belongs in a real network is not moved into a bare one."""
+        usual = NetworkStack.usual(self.folder)
+        may_move = not was_on or usual is None or usual.bare
+        return why_not_here(self.folder, settings, moving=may_move)
+
+    def _wait_for_others(self, settings: NetworkSettings) -> LinkStatus:
+        """Wait until this machine is in step with all the others, or is unlikely to be soon."""
+        status = self.started()
+        if status.fault:
+            raise Problem(status.fault.code, status.fault.message)
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while time.monotonic() < deadline and not _has_met_everyone(status, settings):
+            if _has_an_answer(status, settings):
+                deadline = min(deadline, time.monotonic() + GATHER_SECONDS)
+            time.sleep(0.05)
+            status = self.status() or status
+        return status
+
+    def _put_back(self, settings: NetworkSettings | None, was_on: bool) -> None:
+        self.stop()
+        if settings:
+            settings.save(self.folder.settings)
+        else:
+            self.folder.settings.unlink()
+        self._switch(was_on)
+
+    # Stopping
+
+    def switch_off(self) -> None:
+        """Turn the network off, for a team that has no link running."""
+        self._switch(False)
 
     def stop(self) -> None:
-        bell, root, deadline = self._switch(False), self.engine.root, time.monotonic() + STOP_SECONDS
-        while bell and bells.ring(root, bell):
+        """Turn the network off, and wait until the link has ended."""
+        bell = self._switch(False)
+        deadline = time.monotonic() + STOP_SECONDS
+        while bell and bells.ring(self.engine.root, bell):
             if time.monotonic() > deadline:
                 raise Problem("link_failed", f"the link, process {bells.process_of(bell)}, does not stop; end it")
             time.sleep(0.02)
@@ -104,6 +156,7 @@ class Control:
             streams.unregister_link(tx)
 
     def remove(self, machine: str) -> None:
+        """Remove the machine with this id. The link is stopped meanwhile, so that it forgets the machine too."""
         was_on = self.is_on()
         self.stop()
         with self.engine as tx:
@@ -111,54 +164,32 @@ class Control:
             removing.remove(tx, machine)
         self._switch(was_on)
 
-    @contextmanager
-    def _starting_nothing(self) -> Iterator[None]:
-        before, self.engine.starts_link = self.engine.starts_link, False
-        try:
-            yield
-        finally:
-            self.engine.starts_link = before
-
-    def _why_not_from_here(self, settings: Settings, was_on: bool) -> Problem | None:
-        """A link that belongs in a real network is not drawn into a bare one while the team's network is on."""
-        usual = Place.usual(self.folder)
-        return why_not_here(self.folder, settings, moving=not was_on or usual is None or usual.bare)
-
-    def _is_attached(self) -> bool:
-        bell = self.engine.read(streams.settings).link
-        return bool(bell and bells.is_alive(self.engine.root, bell))
-
     def _switch(self, on: bool) -> str | None:
+        """Turn the network on or off. Returns the link's bell, if there is a link."""
         with self.engine as tx:
             streams.switch(tx, on)
             return tx.settings.link
 
-    def _settled(self, settings: Settings) -> Status:
-        found = self.started()
-        if found.fault:
-            raise Problem(found.fault.code, found.fault.message)
-        deadline = time.monotonic() + ANSWER_SECONDS
-        while time.monotonic() < deadline:
-            in_step = sum(contact.in_step for contact in found.contacts.values())
-            tried = all(route in found.tries for route in settings.routes)
-            if (tried or in_step) and in_step >= max(found.expected, len(found.contacts)):
-                break
-            dialing = any(it.reached_by_others and not it.trouble for it in found.unconnected.values())
-            answered = in_step or (tried and found.online == (settings.mode == "broker"))
-            if (answered and not dialing) or why_alone(found, settings):
-                deadline = min(deadline, time.monotonic() + GATHER_SECONDS)
-            time.sleep(0.05)
-            found = self.status() or found
-        return found
+
+def _has_tried_every_route(status: LinkStatus, settings: NetworkSettings) -> bool:
+    return all(route in status.tries for route in settings.routes)
 
 
-def why_alone(found: Status, settings: Settings) -> Trouble | None:
-    """What keeps this machine from its team, if it has met nobody and every way in has failed."""
-    if any(contact.in_step for contact in found.contacts.values()):
-        return None
-    if upgrades := found.upgrades():
-        return Trouble("other_version", "; ".join(it.message for it in upgrades.values()))
-    troubles = [found.tries.get(route) for route in settings.routes]
-    if troubles and all(troubles) and not found.online:
-        return min(filter(None, troubles), key=lambda trouble: trouble.code == "unreachable")
-    return next((it for it in found.tries.values() if it and it.code == "other_version"), None)
+def _has_met_everyone(status: LinkStatus, settings: NetworkSettings) -> bool:
+    if not status.machines_in_step and not _has_tried_every_route(status, settings):
+        return False
+    return status.machines_in_step >= max(status.expected, len(status.contacts))
+
+
+def _has_an_answer(status: LinkStatus, settings: NetworkSettings) -> bool:
+    """Whether the link has learned enough that the remaining machines get only a short time more."""
+    if status.why_alone(settings) or status.removed_by:
+        return True
+    is_dialing = any(other.reached_by_others and not other.trouble for other in status.unconnected.values())
+    if is_dialing:
+        return False
+    if status.machines_in_step:
+        return True
+    # A broker that answers may have nobody behind it. A direct connection, though, is about to bring a machine.
+    expects_nobody = status.online if settings.mode == "broker" else not status.online
+    return expects_nobody and _has_tried_every_route(status, settings)

@@ -1,6 +1,7 @@
-"""Telling a folder from its copies, by what no copy keeps: its files' inode numbers and times of birth.
+"""This module tells a team's folder from a copy of it, such as a restored backup or a cloned disk.
 
-Both outlast a reboot, a rename, `chmod` and `chown`. Device numbers and change times do not, so they are left out.
+No copy keeps its files' inode numbers and times of birth, and both outlast a reboot, a rename, `chmod` and `chown`.
+Device numbers and change times do not, so they are left out.
 """
 
 import ctypes
@@ -19,6 +20,8 @@ _STATX = struct.Struct("=I76xqI164x")  # Of Linux's `struct statx`: which fields
 
 
 class Mark(NamedTuple):
+    """What identifies one file or folder."""
+
     inode: int
     born: int  # In nanoseconds; 0 if the file system does not say.
 
@@ -28,10 +31,13 @@ class Mark(NamedTuple):
         return cls(found.st_ino, int(getattr(found, "st_birthtime", 0) * 1e9) or _born_on_linux(path))
 
     def matches(self, other: "Mark") -> bool:
-        return self.inode == other.inode and (self.born == other.born or not (self.born and other.born))
+        both_know_birth = self.born and other.born
+        return self.inode == other.inode and (self.born == other.born or not both_know_birth)
 
 
 class _Marked(msgspec.Struct):
+    """The fields of a saved `Identity` that say where it last ran."""
+
     marks: tuple[Mark, ...] = ()
     store: str = ""
 

@@ -1,18 +1,18 @@
-"""The link's logic: what to send, acknowledge and send again, and who is reachable. It has no socket and no clock.
+"""The exchange decides what the link sends, acknowledges and sends again, and which machines are reachable.
 
-Records leave in batches, a few at a time. The receiver's cursor, which comes back in every frame, acknowledges
-them. A stream_kind goes back to its first unacknowledged record when there is a new connection, or when the peer shows
-that it has heard later frames and still lacks the batch. So a slow path never causes a repeat; only a loss does.
+It has no socket and no clock, so that a simulation can run it.
 
-A machine is reachable while it echoes our recent stamps. A replayed or long-stored frame therefore delivers its
-records, which the cursor makes harmless, but is no sign of life.
+Records leave in batches, a few at a time. The receiver's cursor, which comes back in every envelope, acknowledges
+them. A stream goes back to its first unacknowledged record when there is a new connection, or when the other machine
+shows that it has heard later envelopes and still lacks the batch. So only a loss causes a repeat, never a slow path.
+
+A machine is reachable while it echoes our recent stamps. An envelope that was replayed or stored for long therefore
+delivers its records, which the cursor makes harmless, but is no sign of life.
 
 If a machine has a record from us that we never wrote, or says that we have acknowledged one that we lack, our store
-has been put back to an earlier time. Nothing more is taken from it, and the link goes on as a new machine.
+has been put back to an earlier time. We then take in nothing more, and the link goes on as a new machine.
 """
 
-from collections import deque
-from dataclasses import dataclass, field
 from math import inf
 from typing import Protocol
 
@@ -21,288 +21,286 @@ from msgspec import msgpack
 from teammates.engine.engine import Engine
 from teammates.engine.machines import meeting, reaching, streams
 from teammates.engine.transaction import Tx
-from teammates.net.frames import PIECE_BYTES_MAX, STREAM_KINDS, Batch, Card, Echo, Frame, Piece, StreamKind
+from teammates.net.envelopes import PIECE_BYTES_MAX, STREAM_KINDS, Batch, Credential, Envelope, Piece, StreamKind
+from teammates.net.remotes import Remote
 from teammates.protocol.limits import SILENCE_SECONDS
+from teammates.protocol.records import FILE_STREAM, MAIL_STREAM
 
 HEARTBEAT_SECONDS = 3.0
-RESEND_SECONDS = 2.0  # How far heartbeats may overtake a batch, as they can through a broker.
 BATCH_BYTES = 64 * 1024  # Applying this much holds the receiver's lock for some tens of milliseconds.
-BATCHES_IN_FLIGHT = (
-    4  # For each stream_kind. Few, so that records gather into batches and a file cannot crowd out mail.
-)
-BURST_RECORDS = 12  # More than a request and its answer take. After this many without a pause more will follow,
-GATHER_SECONDS = 0.02  # so the next batch waits this long to share its syncs and its seal.
+BATCHES_IN_FLIGHT = 4  # For each stream. Few, so that records gather into batches and a file cannot crowd out mail.
+BURST_RECORDS = 12  # More than a request and its answer take. After this many without a pause, more will follow.
+GATHER_SECONDS = 0.02  # In such a burst the next batch waits this long, so that records share a sync and a seal.
 
 
 class Wire(Protocol):
-    """Sealing and a transport, as one."""
+    """Sealing and a transport, as one. `Transport` describes each of these."""
 
     stores: bool
 
     def ready(self, machine: str) -> bool: ...
 
-    def send(self, machine: str, frame: Frame, stream_kind: StreamKind | None) -> None: ...
-
-
-@dataclass
-class Flow:
-    """One stream_kind, both ways. The numbers are the store's, as of the last step."""
-
-    received: int = 0
-    received_tag: int = 0
-    written: int = 0
-    acked: int = 0
-    claimed: int = 0  # The highest cursor that the peer has sent,
-    claimed_tag: int = 0  # and the tag that it has there.
-    confirmed: int = 0  # The highest cursor that it says we have sent.
-    in_flight: deque[int] = field(default_factory=deque)  # The last record of each batch.
-    waiting_since: float = 0.0
-    moved_at: float = 0.0  # When it last had an acknowledgement, no backlog, or nobody to send to.
-    paused_at: int = 0  # The last record after which nothing was in flight.
-    batch: tuple[int, int] = (0, 0)  # The peer's run, and its number for the batch that `part` is the start of.
-    part: bytearray = field(default_factory=bytearray)
-
-    @property
-    def sent(self) -> int:
-        return self.in_flight[-1] if self.in_flight else self.acked
-
-
-@dataclass
-class Peer:
-    card: Card
-    reachable: bool = False
-    heard_at: float = -inf  # When, by our clock, it last showed that it hears us.
-    round_trip: float | None = None
-    newest: tuple[int, float] = (-1, 0.0)  # The run and stamp of its newest frame,
-    newest_at: float = -inf  # and when that came.
-    mail_end: int = 0
-    catch_up_to: int | None = None  # Its `mail_end`, when it first answered after either of us was away.
-    frame_due: bool = True
-    ack_due: bool = False
-    repeated: bool = False  # Whether a wire that stores may hold some records for it twice.
-    flows: tuple[Flow, Flow] = field(default_factory=lambda: (Flow(), Flow()))
-    arrived: list[tuple[StreamKind, Batch]] = field(default_factory=list)
-
-    @property
-    def in_step(self) -> bool:
-        """Whether we have all that it last said it had for us, apart from files."""
-        return self.reachable and self.flows[0].received >= self.mail_end
-
-    def stalled_seconds(self, now: float) -> float:
-        """How long it has been reachable with a backlog, and acknowledged none of it."""
-        if now >= self.heard_at + SILENCE_SECONDS:
-            return 0
-        return max((now - flow.moved_at for flow in self.flows if flow.acked < flow.written), default=0)
+    def send(self, machine: str, envelope: Envelope, stream_kind: StreamKind | None) -> None: ...
 
 
 class Exchange:
     """Tell it what has happened, then call `step`, which alone touches the store and the wire."""
 
-    def __init__(self, card: Card, engine: Engine, wire: Wire) -> None:
-        self.card = card
-        self.peers: dict[str, Peer] = {}
+    def __init__(self, credential: Credential, engine: Engine, wire: Wire) -> None:
+        self.credential = credential
+        self.remotes: dict[str, Remote] = {}
         self.on = True  # False once the user has turned the network off.
         self.gather_until = 0.0  # No mail leaves before this.
         self.is_copy = False  # True once another machine has shown that the store is behind what it once was.
         self._engine = engine
-        self._is_current = False  # Whether the flows have the numbers that the store has committed.
-        self._woke: float | None = None  # Changes in the store whenever this machine has been away.
-        self._stamp_before_waking = -inf
         self._wire = wire
-        self._heartbeat_at = 0.0
-        self._stamp = 0.0
-        self._batches = 0
+        self._flows_are_current = False  # Whether the flows have the numbers that the store has committed.
+        self._timers_from: float | None = None  # The store changes this whenever this machine has been away.
+        self._stamp = 0.0  # Of the last envelope that was sent.
+        self._stamp_before_absence = -inf
+        self._next_heartbeat_at = 0.0
+        self._batches_sent = 0
+        self.peers, self.card = self.remotes, credential  # The old names, for tests/core/histories/faults.py.
 
-    def received(self, card: Card, frame: Frame | None, now: float) -> None:
-        """Raises ValueError for a batch that does not decode."""
-        peer = self.peers.get(card.machine)
-        if peer is None or peer.card.store != card.store:
-            peer = self.peers[card.machine] = Peer(card, ack_due=self._wire.stores)
-            self._is_current = False
-        if frame is None or frame.store != self.card.store:
-            return
-        for flow, cursor, tag, acked in zip(peer.flows, frame.cursors, frame.tags, frame.acked, strict=True):
-            if cursor > flow.claimed:
-                flow.claimed, flow.claimed_tag, flow.waiting_since = cursor, tag, now
-            flow.confirmed = max(flow.confirmed, acked)
-        if (card.run, frame.stamp) > peer.newest:
-            peer.newest, peer.newest_at, peer.mail_end = (card.run, frame.stamp), now, frame.mail_end
-            self._heard(peer, frame, now)
-        if frame.piece:
-            self._gather(peer, card.run, frame.piece)
+    # What has happened
+
+    def received(self, credential: Credential, envelope: Envelope | None, now: float) -> bool:
+        """Take in a packet. Returns whether it calls for a step, which a heartbeat between idle machines does not.
+
+        Raises ValueError for a batch that does not decode.
+        """
+        remote = self.remotes.get(credential.machine)
+        if remote is None or remote.credential.store != credential.store:
+            remote = self.remotes[credential.machine] = Remote(credential, ack_due=self._wire.stores)
+            self._flows_are_current = False
+        if envelope is None or envelope.store != self.credential.store:
+            return True
+        was_at_rest = self._flows_are_current and remote.is_at_rest(now)
+        remote.take_cursors(envelope, now)
+        if (credential.run, envelope.stamp) > remote.newest:
+            remote.newest = (credential.run, envelope.stamp)
+            self._take_newest(remote, envelope, now)
+        if envelope.piece:
+            remote.take_piece(credential.run, envelope.piece)
+        return not (was_at_rest and remote.is_at_rest(now))
+
+    def _take_newest(self, remote: Remote, envelope: Envelope, now: float) -> None:
+        """Only a machine's newest envelope says how things stand with it."""
+        remote.newest_at = now
+        remote.mail_end = envelope.mail_end
+        echo = envelope.echo
+        if envelope.goodbye:
+            remote.heard_at = -inf
+        elif echo and echo.run == self.credential.run and echo.age < SILENCE_SECONDS:
+            remote.take_echo(echo, now)
+            if envelope.hurry or not remote.reachable:
+                remote.envelope_due = True
+            if remote.catch_up_to is None and echo.stamp > self._stamp_before_absence:
+                remote.catch_up_to = envelope.mail_end
+        else:
+            remote.envelope_due = True  # It has not heard from this run lately, so do not keep it waiting.
 
     def connected(self, machine: str | None) -> None:
-        for peer in self.peers.values():
-            if machine in (None, peer.card.machine):
-                peer.frame_due, peer.repeated = True, False
-                peer.ack_due |= self._wire.stores  # What it held from us is gone, with our last acknowledgement.
-                for flow in peer.flows:
+        """There is a new connection to a machine, or with None to all, so whatever was in flight is sent again."""
+        for remote in self.remotes.values():
+            if machine in (None, remote.machine):
+                remote.envelope_due = True
+                remote.repeated = False
+                if self._wire.stores:  # The broker has dropped what it kept from us, with our last acknowledgement.
+                    remote.ack_due = True
+                for flow in remote.flows:
                     flow.in_flight.clear()
-
-    def left_with_repeats(self, now: float) -> list[str]:
-        """The machines that went away while their backlog was being sent a second time."""
-        return [id for id, peer in self.peers.items() if peer.repeated and now >= peer.heard_at + SILENCE_SECONDS]
 
     def lost(self, machine: str, now: float) -> None:
         """A failure detector's word counts once a heartbeat is overdue: it also gives up on a machine behind NAT."""
-        if (peer := self.peers.get(machine)) and now - peer.heard_at > HEARTBEAT_SECONDS + 1:
-            peer.heard_at = -inf
+        remote = self.remotes.get(machine)
+        if remote and now - remote.heard_at > HEARTBEAT_SECONDS + 1:
+            remote.heard_at = -inf
+
+    def left_with_repeats(self, now: float) -> list[str]:
+        """The machines that have gone away, and for which a wire that stores may keep some records twice."""
+        if not self._wire.stores:
+            return []
+        return [remote.machine for remote in self.remotes.values() if remote.repeated and now >= remote.silent_at]
+
+    # Steps
 
     def step(self, now: float) -> float:
-        """One transaction, then what it allows to be sent. Returns when to call again if nothing else happens."""
-        heartbeat = now >= self._heartbeat_at
+        """Run one transaction, then send what it allows. Returns when to call again if nothing else happens."""
+        is_heartbeat = now >= self._next_heartbeat_at
         with self._engine as tx:
             self.on = bool(tx.settings.networked)
-            if heartbeat or tx.now - tx.settings.link_ticked_at > SILENCE_SECONDS:  # The wall clock can jump.
+            if is_heartbeat or tx.now - tx.settings.link_ticked_at > SILENCE_SECONDS:  # The wall clock can jump.
                 streams.tick(tx)
-            self._apply(tx, now)
-            batches = [
-                (peer, stream_kind, batch)
-                for stream_kind in (STREAM_KINDS[1:] if now < self.gather_until else STREAM_KINDS)
-                for peer in self.peers.values()
-                for batch in self._next_batches(tx, peer, stream_kind, now)
-            ]
-        self._is_current = True
-        # Only now are the cursors and the records on disk.
-        for peer, stream_kind, batch in batches:
-            self._send_batch(peer, stream_kind, batch, now)
-            if stream_kind == 0 and batch[-1][0] - peer.flows[0].paused_at >= BURST_RECORDS:
-                self.gather_until = now + GATHER_SECONDS
-        for peer in self.peers.values():
-            if (heartbeat or peer.frame_due or peer.ack_due) and self._wire.ready(peer.card.machine):
-                self._send(peer, now)
-        if heartbeat:
-            self._heartbeat_at = now + HEARTBEAT_SECONDS
-        if any(self._has_room(peer, stream_kind) for stream_kind in STREAM_KINDS for peer in self.peers.values()):
-            return max(now, self.gather_until)
-        silences = (peer.heard_at + SILENCE_SECONDS for peer in self.peers.values() if peer.reachable)
-        return min(self._heartbeat_at, now + tx.due - tx.now, *silences)
+            self._update_store(tx, now)
+            batches = self._take_batches(tx, now)
+        self._flows_are_current = True
+        # Only now are the cursors and the records on disk, so only now may others hear of them.
+        for remote, stream_kind, batch in batches:
+            self._send_batch(remote, stream_kind, batch, now)
+        for remote in self.remotes.values():
+            if (is_heartbeat or remote.envelope_due or remote.ack_due) and self._wire.ready(remote.machine):
+                self._send(remote, now)
+        if is_heartbeat:
+            self._next_heartbeat_at = now + HEARTBEAT_SECONDS
+        return self._next_step_at(now, timer_at=now + tx.due - tx.now)
 
     def leave(self, now: float) -> bool:
-        """Say goodbye, and hand over what there is room for. Returns whether a wire that stores could take more."""
-        for peer in self.peers.values():
-            peer.heard_at = -inf
+        """Say goodbye, and hand over what the wire can take. Returns whether there is more for a wire that stores."""
+        remotes = self.remotes.values()
+        for remote in remotes:
+            remote.heard_at = -inf
         self.gather_until = now
         self.step(now)
-        for peer in self.peers.values():
-            if self._wire.ready(peer.card.machine):
-                self._send(peer, now, goodbye=True)
-        return self._wire.stores and any(it.sent < it.written for peer in self.peers.values() for it in peer.flows)
+        for remote in remotes:
+            if self._wire.ready(remote.machine):
+                self._send(remote, now, goodbye=True)
+        return self._wire.stores and any(flow.sent < flow.written for remote in remotes for flow in remote.flows)
 
-    def _heard(self, peer: Peer, frame: Frame, now: float) -> None:
-        echo = frame.echo
-        if frame.goodbye:
-            peer.heard_at = -inf
-        elif echo and echo.run == self.card.run and echo.held < SILENCE_SECONDS:
-            peer.heard_at = min(echo.stamp + echo.held, now)
-            peer.round_trip = now - peer.heard_at
-            peer.frame_due |= frame.hurry or not peer.reachable
-            if peer.catch_up_to is None and echo.stamp > self._stamp_before_waking:
-                peer.catch_up_to = frame.mail_end
-            for flow in peer.flows:
-                if echo.stamp > flow.waiting_since + RESEND_SECONDS:
-                    peer.repeated |= self._wire.stores and bool(flow.in_flight)
-                    flow.in_flight.clear()
-        else:
-            peer.frame_due = True  # It has not heard from this run lately, so do not keep it waiting.
+    def _next_step_at(self, now: float, timer_at: float) -> float:
+        remotes = self.remotes.values()
+        if any(self._can_send(remote, stream_kind) for stream_kind in STREAM_KINDS for remote in remotes):
+            return max(now, self.gather_until)
+        silences = (remote.silent_at for remote in remotes if remote.reachable)
+        return min(self._next_heartbeat_at, timer_at, *silences)
 
-    def _gather(self, peer: Peer, run: int, piece: Piece) -> None:
-        flow = peer.flows[piece.stream_kind]
-        if piece.offset == 0:
-            flow.batch, flow.part = (run, piece.batch), bytearray()
-        if (flow.batch, len(flow.part)) == ((run, piece.batch), piece.offset):
-            flow.part += piece.data
-            if len(flow.part) >= piece.size:
-                whole, flow.part = flow.part, bytearray()
-                peer.arrived.append((piece.stream_kind, msgpack.decode(whole, type=Batch)))
-                peer.ack_due = True
+    # Into the store
 
-    def _apply(self, tx: Tx, now: float) -> None:
+    def _update_store(self, tx: Tx, now: float) -> None:
         """Bring the store up to date with what was heard. If the transaction fails, only `arrived` is lost."""
-        has_slept = self._woke != tx.settings.timers_from or now - self._stamp > SILENCE_SECONDS
-        if has_slept:  # What was heard before says nothing of how things are now.
-            self._woke, self._stamp_before_waking = tx.settings.timers_from, self._stamp
-            for peer in self.peers.values():
-                peer.catch_up_to, peer.frame_due = None, True
-        if not self._is_current:
-            self._read_streams(tx, now)
-        self._is_current = False
-        known = {machine.id: (machine.store, bool(machine.reachable)) for machine in tx.machines()}
-        for id, peer in self.peers.items():
-            peer.reachable = now < peer.heard_at + SILENCE_SECONDS
-            if not peer.reachable:
-                peer.catch_up_to = None
-            if known.get(id) != (peer.card.store, peer.reachable):
-                meeting.meet(tx, id, peer.card.store, peer.card.name, peer.card.family)
-                reaching.set_reachable(tx, id, peer.reachable)
-            self._take_from(tx, peer)
-        self._read_streams(tx, now)
-        for id, peer in self.peers.items() if tx.catching_up else ():
-            if peer.catch_up_to is not None and peer.flows[0].received >= peer.catch_up_to:
-                reaching.caught_up(tx, id)
+        self._notice_absence(tx, now)
+        if not self._flows_are_current:
+            self._read_flows(tx, now)
+        self._flows_are_current = False  # Until this transaction has committed.
+        stored = {machine.id: (machine.store, bool(machine.reachable)) for machine in tx.machines()}
+        for machine, remote in self.remotes.items():
+            credential = remote.credential
+            remote.reachable = now < remote.silent_at
+            if not remote.reachable:
+                remote.catch_up_to = None
+            if stored.get(machine) != (credential.store, remote.reachable):
+                meeting.meet(tx, machine, credential.store, credential.name, credential.family)
+                reaching.set_reachable(tx, machine, remote.reachable)
+            self._store_acknowledgements(tx, remote)
+            if remote.arrived:
+                self._store_batches(tx, remote)
+        self._read_flows(tx, now)
+        if tx.catching_up:
+            self._finish_catching_up(tx)
         tx.posted = False  # What was posted so far goes out in this step, and need not ring for another.
 
-    def _take_from(self, tx: Tx, peer: Peer) -> None:
-        id, arrived, peer.arrived = peer.card.machine, peer.arrived, []
-        for stream_kind, flow in zip(STREAM_KINDS, peer.flows, strict=True):
-            knows_it = flow.claimed <= flow.acked or streams.acked(tx, id, stream_kind, flow.claimed, flow.claimed_tag)
-            self.is_copy |= flow.confirmed > flow.received or not knows_it
-        for stream_kind, batch in () if self.is_copy else arrived:
-            streams.receive(tx, id, stream_kind, batch)
+    def _notice_absence(self, tx: Tx, now: float) -> None:
+        """If this machine has been away, what it heard before says nothing of how things are now."""
+        if self._timers_from != tx.settings.timers_from or now - self._stamp > SILENCE_SECONDS:
+            self._timers_from = tx.settings.timers_from
+            self._stamp_before_absence = self._stamp
+            for remote in self.remotes.values():
+                remote.catch_up_to = None
+                remote.envelope_due = True
 
-    def _read_streams(self, tx: Tx, now: float) -> None:
+    def _store_acknowledgements(self, tx: Tx, remote: Remote) -> None:
+        for stream_kind, flow in enumerate(remote.flows):
+            if flow.its_acked > flow.received:  # We have acknowledged a record that we now lack.
+                self.is_copy = True
+            if flow.its_cursor > flow.acked:
+                we_wrote_it = streams.acked(tx, remote.machine, stream_kind, flow.its_cursor, flow.its_tag)
+                if not we_wrote_it:
+                    self.is_copy = True
+
+    def _store_batches(self, tx: Tx, remote: Remote) -> None:
+        arrived = remote.arrived
+        remote.arrived = []
+        if not self.is_copy:
+            for stream_kind, batch in arrived:
+                streams.receive(tx, remote.machine, stream_kind, batch)
+
+    def _finish_catching_up(self, tx: Tx) -> None:
+        for remote in self.remotes.values():
+            if remote.catch_up_to is not None and remote.flows[MAIL_STREAM].received >= remote.catch_up_to:
+                reaching.caught_up(tx, remote.machine)
+
+    # Out of the store
+
+    def _read_flows(self, tx: Tx, now: float) -> None:
         for stream in streams.streams(tx):
-            peer = self.peers.get(stream.machine)
-            if peer and peer.card.store == stream.store:
-                flow = peer.flows[stream.stream_kind]
-                if stream.acked != flow.acked or flow.acked >= flow.written or not peer.reachable:
-                    flow.moved_at = now
-                tx.durable |= stream.received != flow.received  # An earlier run may have died before its sync.
-                flow.received, flow.received_tag = stream.received, stream.received_tag
-                flow.written, flow.acked = stream.written, stream.acked
-                while flow.in_flight and flow.in_flight[0] <= flow.acked:
-                    flow.in_flight.popleft()
+            remote = self.remotes.get(stream.machine)
+            if remote is None or remote.credential.store != stream.store:
+                continue
+            flow = remote.flows[stream.stream_kind]
+            if stream.acked != flow.acked or flow.acked >= flow.written or not remote.reachable:
+                flow.moved_at = now
+            if stream.received != flow.received:
+                tx.durable = True  # We are about to acknowledge it, and an earlier run may have died before its sync.
+            flow.received = stream.received
+            flow.received_tag = stream.received_tag
+            flow.written = stream.written
+            flow.acked = stream.acked
+            while flow.in_flight and flow.in_flight[0] <= flow.acked:
+                flow.in_flight.popleft()
 
-    def _has_room(self, peer: Peer, stream_kind: StreamKind) -> bool:
-        flow = peer.flows[stream_kind]
-        window = inf if self._wire.stores and not peer.reachable else BATCHES_IN_FLIGHT
-        return flow.sent < flow.written and len(flow.in_flight) < window and self._wire.ready(peer.card.machine)
-
-    def _next_batches(self, tx: Tx, peer: Peer, stream_kind: StreamKind, now: float) -> list[Batch]:
-        flow = peer.flows[stream_kind]
-        batches: list[Batch] = []
-        while len(batches) < BATCHES_IN_FLIGHT and self._has_room(peer, stream_kind):
-            batches.append(streams.outgoing(tx, peer.card.machine, stream_kind, flow.sent, BATCH_BYTES))
-            if not flow.in_flight:
-                flow.waiting_since, flow.paused_at = now, flow.acked
-            flow.in_flight.append(batches[-1][-1][0])
+    def _take_batches(self, tx: Tx, now: float) -> list[tuple[Remote, StreamKind, Batch]]:
+        """The batches to send in this step, mail first. They count as in flight from now on."""
+        stream_kinds = (FILE_STREAM,) if now < self.gather_until else STREAM_KINDS
+        batches = []
+        for stream_kind in stream_kinds:
+            for remote in self.remotes.values():
+                taken = 0
+                while taken < BATCHES_IN_FLIGHT and self._can_send(remote, stream_kind):
+                    batches.append((remote, stream_kind, self._take_batch(tx, remote, stream_kind, now)))
+                    taken += 1
         return batches
 
-    def _send_batch(self, peer: Peer, stream_kind: StreamKind, batch: Batch, now: float) -> None:
-        self._batches += 1
+    def _take_batch(self, tx: Tx, remote: Remote, stream_kind: StreamKind, now: float) -> Batch:
+        flow = remote.flows[stream_kind]
+        batch = streams.outgoing(tx, remote.machine, stream_kind, flow.sent, BATCH_BYTES)
+        if not flow.in_flight:
+            flow.waiting_since = now
+            flow.paused_at = flow.acked
+        flow.in_flight.append(_last_number(batch))
+        return batch
+
+    def _can_send(self, remote: Remote, stream_kind: StreamKind) -> bool:
+        flow = remote.flows[stream_kind]
+        if flow.sent >= flow.written:
+            return False
+        goes_to_storage = self._wire.stores and not remote.reachable  # Then no acknowledgement is to be waited for.
+        return (goes_to_storage or len(flow.in_flight) < BATCHES_IN_FLIGHT) and self._wire.ready(remote.machine)
+
+    # Onto the wire
+
+    def _send_batch(self, remote: Remote, stream_kind: StreamKind, batch: Batch, now: float) -> None:
+        self._batches_sent += 1
         data = msgpack.encode(batch)
         for offset in range(0, len(data), PIECE_BYTES_MAX):
-            self._send(
-                peer, now, Piece(stream_kind, self._batches, offset, len(data), data[offset : offset + PIECE_BYTES_MAX])
-            )
+            part = data[offset : offset + PIECE_BYTES_MAX]
+            self._send(remote, now, Piece(stream_kind, self._batches_sent, offset, len(data), part))
+        if stream_kind == MAIL_STREAM and _last_number(batch) - remote.flows[MAIL_STREAM].paused_at >= BURST_RECORDS:
+            self.gather_until = now + GATHER_SECONDS
 
-    def _send(self, peer: Peer, now: float, piece: Piece | None = None, *, goodbye: bool = False) -> None:
-        self._stamp = max(now, self._stamp + 1e-6)  # No two frames share a stamp.
-        echo = Echo(*peer.newest, now - peer.newest_at) if peer.newest_at > -inf else None
-        mail, files = peer.flows
-        frame = Frame(
-            store=peer.card.store,
+    def _send(self, remote: Remote, now: float, piece: Piece | None = None, *, goodbye: bool = False) -> None:
+        self._stamp = max(now, self._stamp + 1e-6)  # No two envelopes share a stamp.
+        mail, files = remote.flows
+        envelope = Envelope(
+            store=remote.credential.store,
             stamp=self._stamp,
-            echo=echo,
+            echo=remote.echo(now),
             cursors=(mail.received, files.received),
             mail_end=mail.written,
             piece=piece,
             goodbye=goodbye,
             tags=(mail.received_tag, files.received_tag),
             acked=(mail.acked, files.acked),
-            hurry=peer.catch_up_to is None,
+            hurry=remote.catch_up_to is None,
         )
-        # A machine that is away finds its acknowledgement when it comes back.
-        stream_kind = piece.stream_kind if piece else STREAM_KINDS[0] if peer.ack_due and not peer.reachable else None
-        self._wire.send(peer.card.machine, frame, stream_kind)
-        peer.frame_due = peer.ack_due = False
+        kept_with = None
+        if piece:
+            kept_with = piece.stream_kind
+        elif remote.ack_due and not remote.reachable:
+            kept_with = MAIL_STREAM  # A machine that is away finds its acknowledgement when it comes back.
+        self._wire.send(remote.machine, envelope, kept_with)
+        remote.envelope_due = False
+        remote.ack_due = False
+
+
+def _last_number(batch: Batch) -> int:
+    return batch[-1][0]

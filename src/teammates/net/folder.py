@@ -1,4 +1,4 @@
-"""The link's files, in `net/` under the team's folder."""
+"""This module names the link's files, which are in `net/` under the team's folder."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ class Folder:
         self.status = self.path / "status.json"
         self.link_lock = self.path / "link.lock"
         self.queue_lock = self.path / "queue.lock"  # held by the one process that waits to be the link
-        self.place = self.path / "place.json"  # the network in which the link belongs
+        self.network_stack = self.path / "network_stack.json"  # the network in which the link belongs
         self.declines = self.path / "declines.json"  # when links were last started in a sandbox
         self.setup_lock = self.path / "setup.lock"
         self.log = self.path / "link.log"

@@ -1,107 +1,143 @@
-"""What is wrong with a team's link, in words for a person. The doctor and `team net status` both show these."""
+"""This module says what is wrong with a team's link, and what to do. The doctor and `team net status` show it."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from teammates.engine.engine import Engine
+from teammates.api.team import Team
 from teammates.engine.machines import streams
-from teammates.net.control import Control, why_alone
-from teammates.net.folder import Folder
-from teammates.net.frames import VERSION
+from teammates.net.control import Control
+from teammates.net.envelopes import VERSION
 from teammates.net.known import Known
-from teammates.net.settings import Settings
-from teammates.net.status import Status, Trouble
+from teammates.net.settings import NetworkSettings
+from teammates.net.status import LinkStatus, Unconnected, name_with_id
 from teammates.protocol.errors import TeamError
 
 STALLED_SECONDS = 30
 
 
-class Finding(NamedTuple):
+class Symptom(NamedTuple):
+    """One thing that is wrong with the link. A `remark` may pass by itself, and a `fault` needs a person."""
+
     level: Literal["fault", "remark"]
     text: str
     fix: str
 
 
-def findings(engine: Engine, run: str = "team") -> list[Finding]:
-    """Faults first; none if all is well or the network is off. `run` is how the fixes spell the command."""
-    control = Control(engine)
+def findings(team: Team, run: str = "team") -> list[Symptom]:
+    """Faults come first. There are none if all is well or the network is off. `run` is how fixes spell the command."""
+    control = Control(team)
     try:
         if not control.is_on():
             return []
         settings = control.saved()
         if settings is None:
-            return [Finding("fault", f"{control.folder.settings} is missing", "join again, with an invite")]
-        return findings_in(control.started(), settings, engine, run)
+            return [Symptom("fault", f"{control.folder.settings} is missing", "join again, with an invite")]
+        return findings_in(control.started(), settings, team, run)
     except TeamError as error:
         if error.code == "no_network":
-            return [Finding("fault", error.message, f"run `{run} net start` outside the sandbox")]
-        return [Finding("fault", error.message, f"see {control.folder.log}")]
+            return [Symptom("fault", error.message, f"run `{run} net start` outside the sandbox")]
+        return [Symptom("fault", error.message, f"see {control.folder.log}")]
 
 
-def findings_in(found: Status, settings: Settings, engine: Engine, run: str) -> list[Finding]:
+def findings_in(status: LinkStatus, settings: NetworkSettings, team: Team, run: str) -> list[Symptom]:
     """The same, from a status that is already at hand."""
-    every = [
-        *_own_part(found, settings, Folder(engine.root), run),
-        *_versions(found, run),
-        *_stalled(found, run),
-        *_strangers(found, run),
-        *_absent(found, engine, run),
+    control = Control(team)
+    symptoms = [
+        *_of_this_link(status, settings, control, run),
+        *_removals(status, run),
+        *_other_versions(status, run),
+        *_stalled_mail(status, run),
+        *_reached_only_by_others(status, run),
+        *_unreachable(status, settings, control, run),
     ]
-    return sorted(every, key=lambda it: it.level != "fault")
+    return sorted(symptoms, key=lambda symptom: symptom.level != "fault")
 
 
-def _own_part(found: Status, settings: Settings, folder: Folder, run: str) -> Iterator[Finding]:
-    trouble = found.fault or why_alone(found, settings)
-    if trouble and not (trouble.code == "other_version" and found.mismatches):
-        yield Finding("fault", trouble.message, f"`{run} net start` tries anew; `{run} net stop` works without it")
-    if found.lost_address:
-        yield Finding("fault", found.lost_address.message, f"`{run} net start --listen :0` follows the address")
-    if found.failing:
-        text = f"mail is not moving, because the link keeps failing: {found.failing}"
-        yield Finding("fault", text, f"mend the cause, and the link goes on by itself; see {folder.log}")
+def _of_this_link(status: LinkStatus, settings: NetworkSettings, control: Control, run: str) -> Iterator[Symptom]:
+    trouble = status.fault or status.why_alone(settings)
+    if trouble and trouble.code == "wrong_token":
+        yield Symptom("fault", trouble.message, _after_rotating(settings, run))
+    elif trouble and not (trouble.code == "other_version" and status.mismatches):  # Those are listed one by one.
+        yield Symptom("fault", trouble.message, f"`{run} net start` tries anew; `{run} net stop` works without it")
+    if status.lost_address:
+        yield Symptom("fault", status.lost_address.message, f"`{run} net start --listen :0` follows the address")
+    if status.failing:
+        text = f"mail is not moving, because the link keeps failing: {status.failing}"
+        yield Symptom("fault", text, f"mend the cause, and the link goes on by itself; see {control.folder.log}")
 
 
-def _versions(found: Status, run: str) -> Iterator[Finding]:
-    for machine, trouble in found.upgrades().items():
-        yield Finding("fault", trouble.message, f"mail waits until then; {_if_gone(machine, run)}")
+def _removals(status: LinkStatus, run: str) -> Iterator[Symptom]:
+    if status.removed_by:
+        removers = ", ".join(name_with_id(name, machine) for machine, name in status.removed_by.items())
+        text = f"this machine was removed from the team on {removers}, so no mail passes to or from there"
+        fix = (
+            f"run `{run} net stop`; then, to return, `{run} join --new --invite INVITE`, "
+            "which archives the team's data on this machine"
+        )
+        yield Symptom("fault", text, fix)
 
 
-def _stalled(found: Status, run: str) -> Iterator[Finding]:
-    for machine, contact in found.contacts.items():
+def _other_versions(status: LinkStatus, run: str) -> Iterator[Symptom]:
+    for machine, text in status.upgrades().items():
+        yield Symptom("fault", text, f"mail waits until then; {_if_gone(machine, run)}")
+
+
+def _stalled_mail(status: LinkStatus, run: str) -> Iterator[Symptom]:
+    for machine, contact in status.contacts.items():
         if contact.stalled_seconds >= STALLED_SECONDS:
             text = (
-                f"mail to {contact.name} ({machine[:8]}) is not moving: "
+                f"mail to {name_with_id(contact.name, machine)} is not moving: "
                 f"it answers, but has acknowledged nothing for {contact.stalled_seconds:.0f} s"
             )
-            yield Finding("fault", text, f"run `{run} doctor` on {contact.name}")
+            yield Symptom("fault", text, f"run `{run} doctor` on {contact.name}")
 
 
-def _strangers(found: Status, run: str) -> Iterator[Finding]:
-    for machine, it in found.unconnected.items():
-        if it.reached_by_others and machine not in found.mismatches:
-            text = f"{it.name or 'a machine'} ({machine[:8]}) is reached by other machines, but not by this one"
-            cause = it.trouble.message if it.trouble else f"{it.address} has not answered yet"
-            fix = f"nothing passes between the two until one can reach the other, or all use `{run} mode broker`"
-            yield Finding("fault" if it.trouble else "remark", f"{text}: {cause}", fix)
-
-
-def _absent(found: Status, engine: Engine, run: str) -> Iterator[Finding]:
-    known = Known(Folder(engine.root).known, engine.read(streams.settings).store)
-    for machine in engine.read(lambda tx: tx.machines()):
-        route = found.unconnected.get(machine.id)
-        if machine.reachable or machine.id in found.mismatches or (route and route.reached_by_others):
+def _reached_only_by_others(status: LinkStatus, run: str) -> Iterator[Symptom]:
+    fix = f"nothing passes between the two until one can reach the other, or all use `{run} mode broker`"
+    for machine, other in status.unconnected.items():
+        if not other.reached_by_others or machine in status.mismatches:
             continue
-        text = f"{machine.name} ({machine.id[:8]}) is unreachable{_cause(route.trouble if route else None)}"
+        text = f"{name_with_id(other.name or 'a machine', machine)} is reached by other machines, but not by this one"
+        if other.trouble:
+            yield Symptom("fault", f"{text}: {other.trouble.message}", fix)
+        else:
+            yield Symptom("remark", f"{text}: {other.address} has not answered yet", fix)
+
+
+def _unreachable(status: LinkStatus, settings: NetworkSettings, control: Control, run: str) -> Iterator[Symptom]:
+    """The machines that cannot be reached, apart from those that another symptom explains."""
+    known = Known(control.folder.known, control.engine.read(streams.settings).store)
+    for machine in control.engine.read(lambda tx: tx.machines()):
+        if machine.reachable or machine.id in status.mismatches or machine.id in status.removed_by:
+            continue
+        dialed = status.unconnected.get(machine.id)
+        if dialed and dialed.reached_by_others:
+            continue
+        text = f"{name_with_id(machine.name, machine.id)} is unreachable{_cause(dialed)}"
         if known.version_of(machine.id) < VERSION:
             text += f"; when last heard it had an older release: upgrade teammates on {machine.name}"
-        yield Finding("remark", text, f"wait for it; {_if_gone(machine.id, run)}")
+        has_other_token = dialed and dialed.trouble and dialed.trouble.code == "wrong_token"
+        cure = _after_rotating(settings, run) if has_other_token else "wait for it"
+        yield Symptom("remark", text, f"{cure}; {_if_gone(machine.id, run)}")
 
 
-def _cause(trouble: Trouble | None) -> str:
-    if trouble is None:
+def _cause(dialed: Unconnected | None) -> str:
+    if dialed is None or dialed.trouble is None:
         return ""
-    address, said, cause = trouble.message.partition(" is unreachable: ")
-    return f" at {address}: {cause}" if said else f": {trouble.message}"
+    if dialed.trouble.cause:
+        return f" at {dialed.address}: {dialed.trouble.cause}"
+    return f": {dialed.trouble.message}"
+
+
+def _after_rotating(settings: NetworkSettings, run: str) -> str:
+    """Each side sees only that the other has another token, so this must be right on both."""
+    fix = (
+        f"run `{run} invite` on the machine that has the new token (the one that ran `net rotate`), "
+        f"and `{run} join --invite INVITE` on each of the others"
+    )
+    if settings.mode == "broker":
+        fix += f"; `{run} broker` must be started again with the new token"
+    return fix
 
 
 def _if_gone(machine: str, run: str) -> str:

@@ -1,4 +1,4 @@
-"""The team's two streams at a NATS server: making them, replicating them on a cluster, and clearing them."""
+"""This module makes a team's two streams at a NATS server, replicates them on a cluster, and clears them."""
 
 import contextlib
 import logging
@@ -9,14 +9,16 @@ from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 log = logging.getLogger(__name__)
 
 KEEP_SECONDS = 30 * 24 * 3600  # After that, the sender's own copy is sent again.
-KEEP_PACKETS_MAX = 100_000  # For each sender, recipient and stream_kind.
+KEEP_PACKETS_MAX = 100_000  # For each sender, recipient and kind of stream.
 REPLICAS = 3  # The fewest that outlast the loss of a node.
 
 
-class Streams:
+class BrokerStreams:
+    """These are streams in JetStream's sense. One keeps packets of records, and the other credentials."""
+
     def __init__(self, jetstream: JetStreamContext, team_id: str) -> None:
         self.mail = f"TEAM_{team_id}_MAIL"
-        self.cards = f"TEAM_{team_id}_CARDS"
+        self.credentials = f"TEAM_{team_id}_CARDS"  # Every version must find it under this name.
         self.clustered = False
         self._jetstream = jetstream
         self._prefix = f"team.{team_id}"
@@ -31,7 +33,9 @@ class Streams:
                 max_msgs_per_subject=KEEP_PACKETS_MAX,
             )
         )
-        await self._make(api.StreamConfig(name=self.cards, subjects=[f"{self._prefix}.card.*"], max_msgs_per_subject=1))
+        await self._make(
+            api.StreamConfig(name=self.credentials, subjects=[f"{self._prefix}.card.*"], max_msgs_per_subject=1)
+        )
 
     async def clear(self, subject: str) -> None:
         try:

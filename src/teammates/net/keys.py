@@ -1,4 +1,4 @@
-"""The team's secrets, which come from its token, and this machine's keys, which never leave it."""
+"""This module holds the team's secrets, which come from its token, and this machine's keys, which never leave it."""
 
 import hashlib
 import hmac
@@ -27,7 +27,7 @@ class Secrets:
         self.broker_password = derive("broker password").hex()
         team = team.casefold()
         self.team_id = derive(f"id/{team}")[:16].hex()
-        self.card_key = derive(f"card/{team}")
+        self.credential_key = derive(f"card/{team}")
         self.mesh_authority = derive(f"mesh authority/{team}")
         self.gossip_key = derive(f"gossip/{team}")
 
@@ -37,13 +37,13 @@ def machine_id(sign_key: bytes) -> str:
     return hashlib.sha256(sign_key).digest()[:16].hex()
 
 
-def kinship(machine: str) -> bytes:
+def family_statement(machine: str) -> bytes:
     """What an ancestor signs for a machine that was copied from it."""
     return f"teammates family {machine}".encode()
 
 
 class Identity(msgspec.Struct, frozen=True):
-    """This machine's private keys, and the number of the link's current run."""
+    """This machine's private keys, and the number of the link's current run. It is saved under these field names."""
 
     sign_seed: bytes
     box_seed: bytes
@@ -60,7 +60,8 @@ class Identity(msgspec.Struct, frozen=True):
     def next_run(cls, path: Path, store: str = "") -> "Identity":
         """Load or make the keys, and count one more run. The clock keeps the count rising after a restored backup."""
         last = cls._load(path)
-        return replace(last, run=max(last.run + 1, int(time.time())), store=store)._save(path)
+        run = max(last.run + 1, int(time.time()))
+        return replace(last, run=run, store=store)._save(path)
 
     @classmethod
     def become_new(cls, path: Path) -> "Identity":
@@ -68,6 +69,7 @@ class Identity(msgspec.Struct, frozen=True):
         return cls._load(path).descendant()._save(path)
 
     def descendant(self) -> "Identity":
+        """New keys, which can prove that they are of this machine's family."""
         return replace(self.new(), run=self.run, ancestor_seed=self.ancestor_seed or self.sign_seed)
 
     @classmethod
@@ -76,8 +78,9 @@ class Identity(msgspec.Struct, frozen=True):
 
     def _save(self, path: Path) -> "Identity":
         disk.make_folder(path.parent)
-        with disk.replacing(path) as draft:
-            Path(draft).write_bytes(msgspec.json.encode(replace(self, marks=marks_of(Path(draft)))))
+        with disk.replacing(path) as new_file:
+            marked = replace(self, marks=marks_of(Path(new_file)))
+            Path(new_file).write_bytes(msgspec.json.encode(marked))
         return self._load(path)
 
     @property
@@ -92,7 +95,7 @@ class Identity(msgspec.Struct, frozen=True):
         if not self.ancestor_seed:
             return None
         ancestor = Ed25519PrivateKey.from_private_bytes(self.ancestor_seed)
-        return ancestor.public_key().public_bytes_raw(), ancestor.sign(kinship(self.machine))
+        return ancestor.public_key().public_bytes_raw(), ancestor.sign(family_statement(self.machine))
 
     @property
     def sign_key(self) -> Ed25519PrivateKey:

@@ -1,56 +1,73 @@
-"""Which cards to believe: a machine keeps the name that it came with, and cannot go back to an earlier store."""
+"""This module remembers the other machines' credentials, and decides which of those that arrive to believe.
+
+A machine keeps the name that it first came with, and cannot go back to an earlier store. One that was removed can
+return only with a new store, because its streams are gone.
+"""
 
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from teammates.net.frames import VERSION, Card
+from teammates.net.envelopes import VERSION, Credential
 from teammates.system import disk
 
 
 class Entry(msgspec.Struct):
-    card: Card  # The first with its present store.
-    removed_from: str = ""  # Our store, if it was removed. Its streams are gone, so it can return only with new ones.
+    """One machine in `known.json`."""
+
+    credential: Credential = msgspec.field(name="card")  # The first with its present store. The key is version 1's.
+    removed_from: str = ""  # Our store, if the machine was removed.
     version: int = 1  # Of the protocol, when it was last heard.
 
 
 class Known:
     def __init__(self, path: Path, store: str) -> None:
-        self._path, self._store = path, store
+        self._path = path
+        self._store = store
         self._entries = msgspec.json.decode(path.read_bytes(), type=dict[str, Entry]) if path.exists() else {}
 
-    def admit(self, card: Card, own_name: str) -> Card | None:
-        """The card under the name that is used here, or None if it is out of date."""
-        entry = self._entries.get(card.machine)
-        if entry is None or (entry.card.store != card.store and entry.card.run < card.run):
-            taken = {own_name, *(it.card.name for id, it in self._entries.items() if id != card.machine)}
-            name = f"{card.name[:33]}-{card.machine[:6]}" if card.name in taken else card.name
-            entry = Entry(msgspec.structs.replace(card, name=name), version=VERSION)
-            self._keep(entry)
-        if entry.card.store != card.store or entry.removed_from == self._store:
+    def admit(self, credential: Credential, own_name: str) -> Credential | None:
+        """The credential under the name that is used here, or None if it is out of date or was removed."""
+        entry = self._entries.get(credential.machine)
+        if entry is None or (entry.credential.store != credential.store and entry.credential.run < credential.run):
+            entry = Entry(replace(credential, name=self._free_name(credential, own_name)), version=VERSION)
+            self._save(entry)
+        if entry.credential.store != credential.store or entry.removed_from == self._store:
             return None
-        return msgspec.structs.replace(card, name=entry.card.name)
+        return replace(credential, name=entry.credential.name)
+
+    def _free_name(self, credential: Credential, own_name: str) -> str:
+        taken = {entry.credential.name for machine, entry in self._entries.items() if machine != credential.machine}
+        if credential.name == own_name or credential.name in taken:
+            return f"{credential.name[:33]}-{credential.machine[:6]}"
+        return credential.name
 
     def remove(self, machine: str) -> None:
-        if entry := self._entries.get(machine):
-            self._keep(msgspec.structs.replace(entry, removed_from=self._store))
+        if machine in self._entries:
+            self._save(replace(self._entries[machine], removed_from=self._store))
+
+    def was_removed(self, credential: Credential) -> bool:
+        """Whether the user has removed this machine, with this store."""
+        entry = self._entries.get(credential.machine)
+        return entry is not None and entry.removed_from == self._store and entry.credential.store == credential.store
 
     def removed(self) -> frozenset[str]:
         return frozenset(machine for machine, entry in self._entries.items() if entry.removed_from == self._store)
 
     def names(self) -> dict[str, str]:
-        """Of the machines that have been heard and not removed, by id."""
+        """The names of the machines that have been heard and not removed, by id."""
         removed = self.removed()
-        return {machine: entry.card.name for machine, entry in self._entries.items() if machine not in removed}
+        return {machine: entry.credential.name for machine, entry in self._entries.items() if machine not in removed}
 
     def version_of(self, machine: str) -> int:
         return self._entries[machine].version if machine in self._entries else VERSION
 
     def note_version(self, machine: str, version: int) -> None:
         if self.version_of(machine) != version:
-            self._keep(msgspec.structs.replace(self._entries[machine], version=version))
+            self._save(replace(self._entries[machine], version=version))
 
-    def _keep(self, entry: Entry) -> None:
-        entries = self._entries | {entry.card.machine: entry}
+    def _save(self, entry: Entry) -> None:
+        entries = self._entries | {entry.credential.machine: entry}
         disk.write(self._path, msgspec.json.encode(entries))
         self._entries = entries

@@ -1,4 +1,4 @@
-"""The link's process: it joins the exchange to a transport, the team's bell and the clock."""
+"""`Link` is the link's process. It joins the exchange to a transport, the team's bell and the clock."""
 
 import asyncio
 import logging
@@ -13,16 +13,18 @@ from math import inf
 from teammates.engine.engine import Engine
 from teammates.net import status
 from teammates.net.addresses import PortInUse
+from teammates.net.envelopes import VERSION, Credential, Envelope, StreamKind
 from teammates.net.exchange import Exchange
 from teammates.net.folder import Folder
-from teammates.net.frames import VERSION, Card, Frame, StreamKind
 from teammates.net.keys import Identity, Secrets
 from teammates.net.known import Known
-from teammates.net.place import Place
+from teammates.net.modes import open_transport
 from teammates.net.problem import Problem
+from teammates.net.remotes import Remote
+from teammates.net.sandboxes import NetworkStack
 from teammates.net.sealing import BadPacket, OtherVersion, Sealer
-from teammates.net.settings import Settings
-from teammates.net.transport import Moved, Setup, back_off, open_transport
+from teammates.net.settings import NetworkSettings
+from teammates.net.transport import Moved, Setup, back_off
 from teammates.net.versions import Versions
 from teammates.protocol.errors import TeamError
 from teammates.system.bells import Bell
@@ -32,30 +34,65 @@ log = logging.getLogger(__name__)
 LEAVE_SECONDS = 5  # For handing the rest of the mail to a broker.
 STORE_RETRY_SECONDS = 1
 PORT_TRIES = 3  # Before a port that we chose is given up. The last run may hold it for a moment more.
-FAILURES_TO_REPORT = 3  # Of steps,
-FAILURES_APART_SECONDS = 12  # each within this long of the last. One that fails on a batch fails when that comes again.
+FAILURES_TO_REPORT = 3  # After this many failed steps, the status says that the link keeps failing.
+FAILURES_APART_SECONDS = 12  # Good steps may come between them, as when one batch fails each time that it is sent.
+
+
+class _Failures:
+    """The recent steps that have failed."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._last_at = -inf
+        self._cause = ""
+
+    def add(self, error: Exception, now: float) -> None:
+        self._count = self._count + 1 if now - self._last_at < FAILURES_APART_SECONDS else 1
+        self._last_at = now
+        self._cause = str(error) if isinstance(error, TeamError) else repr(error)
+
+    def lasting_cause(self, now: float) -> str:
+        """Why steps keep failing, or nothing if they do not."""
+        keeps_failing = self._count >= FAILURES_TO_REPORT and now - self._last_at < FAILURES_APART_SECONDS
+        return self._cause[:500] if keeps_failing else ""
+
+
+def _machine_name() -> str:
+    short_name = os.uname().nodename.partition(".")[0]
+    return re.sub(r"[^A-Za-z0-9_-]", "-", short_name)[:40] or "machine"
 
 
 class Link:
-    def __init__(self, engine: Engine, bell: Bell, store: str, identity: Identity, settings: Settings) -> None:
-        self._folder, self._bell = Folder(engine.root), bell
+    """To the exchange this is the `Wire`, and to the transport it is the `Listener`."""
+
+    def __init__(self, engine: Engine, bell: Bell, store: str, identity: Identity, settings: NetworkSettings) -> None:
+        self._folder = Folder(engine.root)
+        self._bell = bell
         self._loop = asyncio.get_running_loop()
-        self._born = self._loop.time()
-        name = re.sub(r"[^A-Za-z0-9_-]", "-", os.uname().nodename.partition(".")[0])[:40] or "machine"
-        self._card = Card(identity.machine, name, store, identity.run, identity.family)
+        self._started_at = self._loop.time()
+        self._credential = Credential(identity.machine, _machine_name(), store, identity.run, identity.family)
         secrets = Secrets(settings.token, settings.team)
-        self._sealer = Sealer(secrets, identity, self._card)
+        self._sealer = Sealer(secrets, identity, self._credential)
         self._known = Known(self._folder.known, store)
-        hello, removed = self._sealer.hello, self._known.removed()
-        self._setup = Setup(self._folder, settings, secrets, identity, hello, self, name, removed)
+        self._setup = Setup(
+            folder=self._folder,
+            settings=settings,
+            secrets=secrets,
+            identity=identity,
+            hello=self._sealer.hello,
+            listener=self,
+            name=self._credential.name,
+            removed=self._known.removed(),
+        )
         self._transport = open_transport(self._setup)
         self.stores = self._transport.stores
-        self._exchange = Exchange(self._card, engine, self)
+        self._exchange = Exchange(self._credential, engine, self)
         self._versions = Versions(self.stores)
-        self._place = Place.here()
-        self._fault: Problem | None = None
-        self._failures, self._failed_at, self._failure = 0, -inf, ""
-        self._alarm: asyncio.Handle = self._loop.call_soon(self._step)
+        self._network_stack = NetworkStack.here()
+        self._removed_by: dict[str, str] = {}  # The names of the machines that say they have removed this one, by id.
+        self._fault: Problem | None = None  # Why the transport last failed.
+        self._failures = _Failures()
+        self._next_step: asyncio.Handle = self._loop.call_soon(self._step)
         self._stopped = asyncio.Event()
 
     @property
@@ -63,9 +100,10 @@ class Link:
         return self._exchange.is_copy
 
     async def run(self) -> None:
-        self._loop.add_reader(self._bell, self._rung)
+        """Carry mail until the network is turned off, the process is told to end, or the store proves to be a copy."""
+        self._loop.add_reader(self._bell, self._on_bell)
         self._loop.add_signal_handler(signal.SIGTERM, self._stopped.set)
-        status.write(self._folder, self._status())  # While there is room on the disk.
+        status.write(self._folder, self._status())  # Now, so that the file is there if the disk fills up.
         carrying = asyncio.create_task(self._carry())
         await self._stopped.wait()
         with suppress(TimeoutError, TeamError):
@@ -95,9 +133,11 @@ class Link:
             log.info("this machine is no longer at %s", self._transport.seed)
             self._fault = None
             return
-        may_move = isinstance(error, PortInUse) and self._setup.settings.may_change_port
-        if may_move and (failures < PORT_TRIES or self._change_port()):
-            return
+        if isinstance(error, PortInUse) and self._setup.settings.may_change_port:
+            if failures < PORT_TRIES:
+                return
+            if self._change_port():
+                return
         fault = error if isinstance(error, Problem) else Problem("link_failed", f"the link failed: {error!r}")
         if str(fault) != str(self._fault):
             log.error("%s", fault, exc_info=None if fault is error else error)
@@ -118,8 +158,8 @@ class Link:
     def ready(self, machine: str) -> bool:
         return self._transport.ready(machine)
 
-    def send(self, machine: str, frame: Frame, stream_kind: StreamKind | None) -> None:
-        self._transport.send(machine, self._sealer.seal(machine, frame), stream_kind)
+    def send(self, machine: str, envelope: Envelope, stream_kind: StreamKind | None) -> None:
+        self._transport.send(machine, self._sealer.seal(machine, envelope), stream_kind)
 
     # The listener, for the transport
 
@@ -129,14 +169,9 @@ class Link:
 
     def received(self, packet: bytes) -> None:
         try:
-            frame = self._take(packet)
+            self._take_packet(packet)
         except (BadPacket, ValueError, OSError) as error:
             log.warning("dropped %.200r", str(error))
-            return
-        if frame and frame.piece:
-            self._step()
-        else:
-            self.wake()
 
     def connected(self, machine: str | None) -> None:
         self._exchange.connected(machine)
@@ -147,99 +182,128 @@ class Link:
         self.wake()
 
     def wake(self) -> None:
-        self._alarm.cancel()
-        self._alarm = self._loop.call_soon(self._step)
+        self._next_step.cancel()
+        self._next_step = self._loop.call_soon(self._step)
 
-    def _take(self, packet: bytes) -> Frame | None:
+    # Packets that arrive
+
+    def _take_packet(self, packet: bytes) -> None:
         try:
-            sent, frame = self._sealer.open(packet)
+            sender, envelope = self._sealer.open(packet)
         except OtherVersion as other:
-            if other.card is None:
+            if other.credential is None:
                 raise
-            self._admit(other.card, other.version)
-            if self._known.version_of(other.card.machine) == VERSION:  # It is from before an upgrade, or was changed.
-                raise
-            return None
-        if card := self._admit(sent, VERSION):
-            self._exchange.received(card, frame, self._now())
-        return frame
+            self._admit(other.credential, other.version)
+            if self._known.version_of(other.credential.machine) == VERSION:
+                raise  # The packet is from before that machine's upgrade, or was changed on the way.
+            return
+        credential = self._admit(sender, VERSION)
+        if credential is None:
+            if envelope and not envelope.removed and self._known.was_removed(sender):
+                self._tell_of_removal(sender)
+        elif envelope and envelope.removed:
+            if envelope.store == self._credential.store:
+                self._removed_by[credential.machine] = credential.name
+        else:
+            self._take_envelope(credential, envelope)
 
-    def _admit(self, sent: Card, version: int) -> Card | None:
-        card = self._known.admit(sent, self._card.name) if sent.machine != self._card.machine else None
-        if (
-            card
-            and self._versions.heard(card, version, self._now())
-            and self._known.version_of(card.machine) != version
-        ):
-            log.info("%s has protocol version %d", card.name, version)
-            self._known.note_version(card.machine, version)
-        return card
+    def _take_envelope(self, credential: Credential, envelope: Envelope | None) -> None:
+        if envelope:
+            self._removed_by.pop(credential.machine, None)  # It talks to us again, as it does with a new store.
+        needs_step = self._exchange.received(credential, envelope, self._now())
+        if envelope and envelope.piece:
+            self._step()  # At once, since a broker forgets the packet when `received` returns.
+        elif needs_step:
+            self.wake()
+
+    def _admit(self, sender: Credential, version: int) -> Credential | None:
+        """Note a machine and its version. Returns its credential as it is known here, if it is to be listened to."""
+        if sender.machine == self._credential.machine:
+            return None
+        credential = self._known.admit(sender, self._credential.name)
+        if credential is None:
+            return None
+        is_present_version = self._versions.heard(credential, version, self._now())
+        if is_present_version and self._known.version_of(credential.machine) != version:
+            log.info("%s has protocol version %d", credential.name, version)
+            self._known.note_version(credential.machine, version)
+        return credential
+
+    def _tell_of_removal(self, removed: Credential) -> None:
+        """A removed machine goes on sending heartbeats, so each gets this answer, and none need be kept for it."""
+        if self.ready(removed.machine):
+            self.send(removed.machine, Envelope.of_removal(removed.store), None)
+
+    # Steps
 
     def _now(self) -> float:
-        return self._loop.time() - self._born
+        """The link's own clock, which starts at 0."""
+        return self._loop.time() - self._started_at
 
-    def _rung(self) -> None:
+    def _on_bell(self) -> None:
         sounds = os.read(self._bell.fileno(), 1 << 16)
         self._step()
         if self._exchange.gather_until > self._now():  # In a burst, do not wake for every message.
             self._loop.remove_reader(self._bell)
-            self._loop.call_at(self._born + self._exchange.gather_until, self._loop.add_reader, self._bell, self._rung)
+            resume_at = self._started_at + self._exchange.gather_until
+            self._loop.call_at(resume_at, self._loop.add_reader, self._bell, self._on_bell)
         if status.ASK in sounds:
             status.write(self._folder, self._status())
 
     def _step(self) -> None:
         if self.leaving:
             return
-        for machine in self._exchange.left_with_repeats(self._now()):
+        for machine in self._exchange.left_with_repeats(self._now()):  # Leave it one copy of its mail.
             self._transport.discard(machine)
             self._exchange.connected(machine)
         try:
-            again = self._exchange.step(self._now())
+            again_at = self._exchange.step(self._now())
         except Exception as error:  # A full disk or a stopped lock holder may pass, and nothing was acknowledged.
             log.error("%s", error, exc_info=not isinstance(error, TeamError))
-            self._count_failure(error)
-            again = self._now() + STORE_RETRY_SECONDS
-            self._exchange.on = not (isinstance(error, TeamError) and error.code == "team_gone")
-        self._alarm.cancel()
-        self._alarm = self._loop.call_at(self._born + again, self._step)
+            self._failures.add(error, self._now())
+            again_at = self._now() + STORE_RETRY_SECONDS
+            team_is_gone = isinstance(error, TeamError) and error.code == "team_gone"
+            self._exchange.on = not team_is_gone
+        self._next_step.cancel()
+        self._next_step = self._loop.call_at(self._started_at + again_at, self._step)
         if self.is_copy or not self._exchange.on:
             self._stopped.set()
 
-    def _count_failure(self, error: Exception) -> None:
-        now = self._now()
-        self._failures = self._failures + 1 if now - self._failed_at < FAILURES_APART_SECONDS else 1
-        self._failed_at, self._failure = now, str(error) if isinstance(error, TeamError) else repr(error)
+    # The status
 
-    def _status(self) -> status.Status:
-        transport, now, names = self._transport, self._now(), self._known.names()
-        failing = self._failures >= FAILURES_TO_REPORT and now - self._failed_at < FAILURES_APART_SECONDS
+    def _status(self) -> status.LinkStatus:
+        transport = self._transport
+        now = self._now()
+        names = self._known.names()
         unconnected = transport.unconnected()
-        for machine, it in unconnected.items():
-            it.name = names.get(machine, it.name)
-        return status.Status(
+        for machine, other in unconnected.items():
+            other.name = names.get(machine, other.name)
+        return status.LinkStatus(
             at=time.monotonic(),
             pid=os.getpid(),
-            machine=self._card.machine,
-            name=self._card.name,
+            machine=self._credential.machine,
+            name=self._credential.name,
             started=transport.started and not transport.has_moved(),
             online=transport.online,
             seed=transport.seed,
             ports=transport.ports,
             fault=None if transport.started else status.Trouble.of(self._fault),
             tries={address: status.Trouble.of(problem) for address, problem in transport.tries.items()},
-            contacts={
-                id: status.Contact(
-                    round_trip_ms=peer.round_trip and round(peer.round_trip * 1000, 1),
-                    in_step=peer.in_step,
-                    name=peer.card.name,
-                    stalled_seconds=peer.stalled_seconds(now),
-                )
-                for id, peer in self._exchange.peers.items()
-            },
+            contacts={machine: _contact(remote, now) for machine, remote in self._exchange.remotes.items()},
             expected=transport.expected,
-            place=self._place,
+            network_stack=self._network_stack,
             unconnected=unconnected,
             mismatches=self._versions.mismatches(now),
             lost_address=status.Trouble.of(transport.lost_address()),
-            failing=self._failure[:500] if failing else "",
+            failing=self._failures.lasting_cause(now),
+            removed_by=self._removed_by,
         )
+
+
+def _contact(remote: Remote, now: float) -> status.Contact:
+    return status.Contact(
+        round_trip_ms=None if remote.round_trip is None else round(remote.round_trip * 1000, 1),
+        in_step=remote.in_step,
+        name=remote.credential.name,
+        stalled_seconds=remote.stalled_seconds(now),
+    )

@@ -1,8 +1,7 @@
-"""Direct links: one WebSocket over mutual TLS for each pair of machines, dialed by whichever side can.
+"""In mesh mode each pair of machines has one WebSocket over mutual TLS, dialed by whichever side can.
 
-A machine's address is the source of its connection, with the port that it says it listens on. Machines tell each
-other the addresses of those they are connected to, so one seed leads to everyone. Packets are binary messages
-and addresses are text. Machines of different versions connect only to show each other their cards.
+A machine's address is the source of its connection, with the port that it says it listens on. Binary messages are
+packets, and text messages are `gossip`. Machines of different versions connect only to exchange credentials.
 """
 
 import asyncio
@@ -12,7 +11,7 @@ import random
 import socket
 import ssl
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from websockets import Subprotocol
@@ -22,13 +21,14 @@ from websockets.asyncio.server import serve
 from websockets.exceptions import InvalidStatus, WebSocketException
 
 from teammates.net import tls
-from teammates.net.addresses import Address, is_own, own_host, remembered
-from teammates.net.frames import PACKET_BYTES_MAX, VERSION, MachineId, MachineName, StreamKind
+from teammates.net.addresses import Address, remembered
+from teammates.net.envelopes import PACKET_BYTES_MAX, VERSION, StreamKind
+from teammates.net.gossip import MACHINES_MAX, Gossip, Hearsay
+from teammates.net.listening import OwnAddress
 from teammates.net.problem import Problem
 from teammates.net.status import Trouble, Unconnected
 from teammates.net.transport import (
     CONNECT_SECONDS,
-    Moved,
     Setup,
     Transport,
     back_off,
@@ -40,10 +40,8 @@ from teammates.system import disk
 
 log = logging.getLogger(__name__)
 
-MACHINES_MAX = 1000
 UNSENT_BYTES_MAX = 4 * 1024 * 1024  # For one connection; more than this means that the other end is not reading.
-CRASH_CHECK_SECONDS = 1  # Between looks at this machine's own address.
-PROTOCOLS = [Subprotocol(f"teammates.{version}") for version in range(VERSION, 0, -1)]
+PROTOCOLS = [Subprotocol(f"teammates.{version}") for version in range(VERSION, 0, -1)]  # Ours comes first.
 SOCKET_OPTIONS: dict[str, Any] = {
     "subprotocols": PROTOCOLS,
     "compression": None,
@@ -55,44 +53,32 @@ SOCKET_OPTIONS: dict[str, Any] = {
 }
 
 
-class Gossip(msgspec.Struct):
-    port: Annotated[int, msgspec.Meta(ge=1, le=65535)]  # Where the sender listens.
-    addresses: Annotated[dict[MachineId, str], msgspec.Meta(max_length=MACHINES_MAX)]
-    names: Annotated[dict[MachineId, MachineName], msgspec.Meta(max_length=MACHINES_MAX + 1)] = {}  # Its own too.
-    left: MachineId | None = None  # A machine that it is no longer connected to.
-
-
 class Mesh(Transport):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.machine = setup.identity.machine
         self.seeds = [Address.parse(seed) for seed in setup.settings.seeds]
-        self._wanted = Address.parse(setup.settings.listen, to_listen=True)
-        self.listen = self._where_to_listen()
-        if not self.listen.is_loopback and self.listen.host not in setup.hosts:
-            setup.hosts.append(self.listen.host)
-        self.seed = str(self.listen.to_hand_out())
-        self.ports = str(self.listen)
+        self.own_address = OwnAddress(setup, self.seeds)
+        self.seed = str(self.own_address.to_hand_out)
+        self.ports = str(self.own_address.to_bind)
         self.connections: dict[str, Connection] = {}
         self.addresses: dict[str, Address] = {}  # Where to dial each machine.
-        self.names: dict[str, str] = {}  # By hearsay, for machines that never show their cards here.
-        self._reaches: dict[str, set[str]] = {}  # For each connected machine, those that it is connected to.
         self.tasks = asyncio.TaskGroup()
-        self._dialing: set[str] = set()
-        self._port = 0
-        self._answered = False  # Another machine has, though it may not have said who it is yet.
+        self._hearsay = Hearsay(self.machine, setup.name)
+        self._dialing: set[str] = set()  # The machines that have a task to keep them connected.
+        self._was_answered = False  # By another machine, which may not have said yet who it is.
         authority = tls.Authority(setup.secrets.mesh_authority)
         self._as_server = authority.context(server=True, key=setup.identity.sign_key)
         self._as_client = authority.context(key=setup.identity.sign_key)
 
     async def run(self) -> None:
-        async with self.serve(self.listen), self.tasks:
+        async with self.serve(self.own_address.to_bind), self.tasks:
             self.started = True
             for machine, address in self.remembered().items():
                 self.dial(machine, address)
             for seed in self.seeds:
                 self.tasks.create_task(self._dial_seed(seed))
-            await self.watch_address()
+            await self.own_address.raise_when_moved()
 
     def ready(self, machine: str) -> bool:
         connection = self.connections.get(machine)
@@ -110,43 +96,36 @@ class Mesh(Transport):
 
     @property
     def expected(self) -> int:
-        return len(self.addresses) or int(self._answered)
+        return len(self.addresses) or int(self._was_answered)
 
     def has_moved(self) -> bool:
-        return str(self._where_to_listen().to_hand_out()) != self.seed
+        return self.own_address.has_moved()
 
     def lost_address(self) -> Problem | None:
-        if self._wanted.host and not is_own(self._wanted.host):
-            return Problem("cannot_listen", f"{self._wanted.host}, given with --listen, is no longer this machine's")
-        return None
+        return self.own_address.why_lost()
 
     def unconnected(self) -> dict[str, Unconnected]:
-        reached = set().union(*self._reaches.values())
+        reached_by_others = self._hearsay.reached_by_others()
         return {
             machine: Unconnected(
-                self.names.get(machine, ""), str(address), Trouble.of(self.tries.get(str(address))), machine in reached
+                name=self._hearsay.names.get(machine, ""),
+                address=str(address),
+                trouble=Trouble.of(self.tries.get(str(address))),
+                reached_by_others=machine in reached_by_others,
             )
             for machine, address in self.addresses.items()
             if machine not in self.connections and machine not in self.setup.removed
         }
 
-    async def watch_address(self) -> None:
-        while not self.has_moved():
-            await asyncio.sleep(CRASH_CHECK_SECONDS)
-        raise Moved
-
-    def _where_to_listen(self) -> Address:
-        """An address that was handed out is kept while it lasts, and taken again when it comes back."""
-        host = self._wanted.host or next(filter(is_own, self.setup.hosts), None) or own_host(self.seeds)
-        return self._wanted._replace(host=host)
-
     @contextlib.asynccontextmanager
     async def serve(self, address: Address) -> AsyncIterator[None]:
         bound = address.bind()
-        bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # Or a small frame may wait 40 ms.
-        self._port = bound.getsockname()[1]
+        bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # Or a small envelope may wait 40 ms.
+        self._hearsay.port = bound.getsockname()[1]
         async with serve(self._talk, sock=bound, ssl=self._as_server, server_header=None, **SOCKET_OPTIONS):
             yield
+
+    # Whom to dial
 
     def remembered(self) -> dict[str, Address]:
         return remembered(self.setup.folder)
@@ -159,27 +138,29 @@ class Mesh(Transport):
 
     def dial(self, machine: str, address: Address, delay: float = 0) -> None:
         """Keep a connection to this machine for as long as it is in `addresses`."""
-        if machine != self.machine and (machine in self.addresses or len(self.addresses) < MACHINES_MAX):
-            self.addresses[machine] = address
-            if machine not in self._dialing:
-                self._dialing.add(machine)
-                self.tasks.create_task(self._dial_machine(machine, delay))
-
-    def introduce(self, machine: str) -> dict[str, str]:
-        """The addresses to give a machine that has just connected."""
-        return {other: str(self.addresses[other]) for other in self.connections if other in self.addresses}
+        is_full = len(self.addresses) >= MACHINES_MAX and machine not in self.addresses
+        if machine == self.machine or is_full:
+            return
+        self.addresses[machine] = address
+        if machine not in self._dialing:
+            self._dialing.add(machine)
+            self.tasks.create_task(self._dial_machine(machine, delay))
 
     def learn(self, machine: str, address: Address, others: dict[str, Address], *, first: bool) -> None:
-        """Take in where a connected machine is, and where it says that others are."""
+        """Take in where a connected machine is, and where it says that others are. `first` is for its greeting."""
         before = dict(self.addresses)
         self.dial(machine, address)
-        for other, said in others.items():
-            if other not in self.connections:
-                # Its "this machine" is not ours. And a newcomer dials everyone, so give it time to.
-                heard = said._replace(host=address.host) if said.is_loopback and not address.is_loopback else said
-                self.dial(other, heard, 0 if first else random.uniform(1, 2))
+        for other, other_address in others.items():
+            if other in self.connections:
+                continue
+            if other_address.is_loopback and not address.is_loopback:  # That is the speaker's loopback, not ours.
+                other_address = other_address._replace(host=address.host)
+            # After the greeting, gossip is about a newcomer. That dials everyone itself, so give it time to.
+            self.dial(other, other_address, delay=0 if first else random.uniform(1, 2))
         if before != self.addresses:
             self.remember(self.addresses)
+
+    # Dialing
 
     async def _dial_machine(self, machine: str, delay: float) -> None:
         await asyncio.sleep(delay)
@@ -196,7 +177,8 @@ class Mesh(Transport):
 
     async def _dial_seed(self, seed: Address) -> None:
         """A seed is called whenever the machine last found there is not connected."""
-        machine, failures = "", 0
+        machine = ""
+        failures = 0
         while machine != self.machine:
             if machine in self.connections:
                 await self.connections[machine].wait_closed()
@@ -213,8 +195,9 @@ class Mesh(Transport):
                 f"wss://{address}", ssl=self._as_client, server_hostname=tls.HOSTNAME, proxy=None, **SOCKET_OPTIONS
             ) as connection:
                 self.tries[str(address)] = None
-                machine = tls.peer_machine(connection.transport.get_extra_info("ssl_object"))
-                self._answered |= machine != self.machine
+                machine = tls.proven_machine(connection.transport.get_extra_info("ssl_object"))
+                if machine != self.machine:
+                    self._was_answered = True
                 if expected in (None, machine) and machine not in self.connections:
                     await self._talk(connection, address)
                 return machine
@@ -230,28 +213,18 @@ class Mesh(Transport):
             self.tries[str(address)] = unreachable(str(address), error)
         return None
 
+    # Talking, whichever side has dialed
+
     async def _talk(self, connection: Connection, dialed: Address | None = None) -> None:
-        machine = "a machine"
+        machine = "a machine"  # For the log, until it has proved who it is.
         try:
-            machine = tls.peer_machine(connection.transport.get_extra_info("ssl_object"))
+            machine = tls.proven_machine(connection.transport.get_extra_info("ssl_object"))
             if machine == self.machine:
                 return
-            source = connection.remote_address[0]
             if connection.subprotocol != PROTOCOLS[0]:
-                await self._show_cards(connection)
+                await self._exchange_credentials(connection)
                 return
-            await connection.send(self._gossip(self.introduce(machine)))
-            # A caller that does not need the connection hangs up without a greeting, and so replaces nothing.
-            greeting = msgspec.json.decode(await asyncio.wait_for(connection.recv(), CONNECT_SECONDS), type=Gossip)
-            address = dialed or Address(source, greeting.port)
-            if old := self.connections.get(machine):
-                old.transport.abort()  # If both dialed at once both connections may go; the jitter settles it.
-            self.connections[machine] = connection
-            self.tries[str(address)] = None
-            self._reaches[machine] = set()
-            self._hear(machine, address, greeting, first=True)
-            self.send(machine, self.setup.hello, None)
-            self.setup.listener.connected(machine)
+            address = await self._greet(connection, machine, dialed)
             async for message in connection:
                 if isinstance(message, bytes):
                     self.setup.listener.received(message)
@@ -261,12 +234,33 @@ class Mesh(Transport):
             log.info("the connection to %s ended: %s", machine, error)
         finally:
             if self.connections.get(machine) is connection:
-                del self.connections[machine], self._reaches[machine]
-                broadcast(self.connections.values(), self._gossip({}, left=machine))
+                del self.connections[machine]
+                self._hearsay.disconnected(machine)
+                broadcast(self.connections.values(), self._hearsay.write({}, left=machine))
 
-    async def _show_cards(self, connection: Connection) -> None:
-        """With a machine of an older version. Its card says which machine is to be upgraded."""
-        await connection.send(self._gossip({}))
+    async def _greet(self, connection: Connection, machine: str, dialed: Address | None) -> Address:
+        """Exchange the first gossip, and make this the connection to the machine. Returns where that listens."""
+        source = connection.remote_address[0]
+        others = {other: str(self.addresses[other]) for other in self.connections if other in self.addresses}
+        await connection.send(self._hearsay.write(others))
+        # A caller that does not need the connection hangs up without a greeting, and so replaces nothing.
+        greeting = msgspec.json.decode(await asyncio.wait_for(connection.recv(), CONNECT_SECONDS), type=Gossip)
+        address = dialed or Address(source, greeting.port)
+        if machine in self.connections:
+            # If both dialed at once, both connections may go. The random pause before the next try settles it.
+            self.connections[machine].transport.abort()
+        self.connections[machine] = connection
+        self.tries[str(address)] = None
+        self._hearsay.connected(machine)
+        self._hear(machine, address, greeting, first=True)
+        broadcast(self.connections.values(), self._hearsay.write({machine: str(address)}))
+        self.send(machine, self.setup.hello, None)
+        self.setup.listener.connected(machine)
+        return address
+
+    async def _exchange_credentials(self, connection: Connection) -> None:
+        """This is all that passes with a machine of an older version. It tells the user which one to upgrade."""
+        await connection.send(self._hearsay.write({}))
         await connection.send(self.setup.hello)
         async with asyncio.timeout(CONNECT_SECONDS):
             async for message in connection:
@@ -274,20 +268,7 @@ class Mesh(Transport):
                     self.setup.listener.received(message)
                     return
 
-    def _gossip(self, addresses: dict[str, str], left: str | None = None) -> str:
-        names = {machine: self.names[machine] for machine in addresses if machine in self.names}
-        return msgspec.json.encode(
-            Gossip(self._port, addresses, names | {self.machine: self.setup.name}, left)
-        ).decode()
-
     def _hear(self, machine: str, address: Address, gossip: Gossip, *, first: bool) -> None:
         others = {other: Address.parse(text) for other, text in gossip.addresses.items()}
-        if len(self.names) <= MACHINES_MAX:
-            self.names |= gossip.names
+        self._hearsay.hear(machine, gossip)
         self.learn(machine, address, others, first=first)
-        if first:
-            broadcast(self.connections.values(), self._gossip({machine: str(address)}))
-        reaches = self._reaches.get(machine, set())
-        if len(reaches) <= MACHINES_MAX:
-            reaches.update(others)
-        reaches.discard(gossip.left)

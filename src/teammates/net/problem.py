@@ -1,4 +1,4 @@
-"""What can keep a machine off its team's network."""
+"""A `Problem` is anything that keeps a machine off its team's network."""
 
 from typing import Literal
 
@@ -17,7 +17,7 @@ Code = Literal[
     "broker_refused",
     "link_failed",
 ]
-_STATUS = {"bad_option": 2, "bad_invite": 2, "wrong_token": 3, "other_version": 3, "broker_refused": 3}
+_EXIT_STATUS = {"bad_option": 2, "bad_invite": 2, "wrong_token": 3, "other_version": 3, "broker_refused": 3}
 
 
 class Problem(TeamError):
@@ -27,4 +27,12 @@ class Problem(TeamError):
 
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(code, message)
-        self.status = _STATUS.get(code, 1)
+        self.status = _EXIT_STATUS.get(code, 1)
+
+
+class Unreachable(Problem):
+    """An address at which no link or broker answers."""
+
+    def __init__(self, what: str, cause: str) -> None:
+        super().__init__("unreachable", f"{what} is unreachable: {cause}")
+        self.cause = cause

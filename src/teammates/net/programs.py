@@ -1,4 +1,4 @@
-"""Finding the two programs that the modes run."""
+"""This module finds the two outside programs that the modes run, `serf` and `nats-server`."""
 
 import os
 import shutil

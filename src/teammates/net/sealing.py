@@ -1,8 +1,10 @@
-"""Packets: `TEAM`, the version, the length of the card, the card, and a sealed frame or nothing.
+"""This module seals envelopes into packets, and opens them again.
 
-A card is signed by its machine and encrypted with a key from the token, so it proves membership. It comes in
-every packet, so no packet depends on another. A frame is signed, then encrypted to its one recipient.
-The card of a machine that began as a copy also holds its ancestor's signature.
+A packet is `TEAM`, the version, the length of the credential, the credential, and a sealed envelope or nothing.
+
+A credential is signed by its machine and encrypted with a key from the token, so it proves membership. It comes in
+every packet, so no packet depends on another. If the machine began as a copy, it also holds the ancestor's signature.
+An envelope is signed, then encrypted to its one recipient.
 """
 
 import os
@@ -17,14 +19,28 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from msgspec import Struct, msgpack
 
-from teammates.net.frames import PACKET_BYTES_MAX, VERSION, Card, Frame, MachineId, MachineName, Number, StoreId
-from teammates.net.keys import Identity, Secrets, kinship, machine_id
+from teammates.net.envelopes import (
+    PACKET_BYTES_MAX,
+    VERSION,
+    Credential,
+    Envelope,
+    MachineId,
+    MachineName,
+    Number,
+    StoreId,
+)
+from teammates.net.keys import Identity, Secrets, family_statement, machine_id
 
 HEADER = struct.Struct("!4sBH")
 MAGIC = b"TEAM"
 NONCE_BYTES = 12
 SIGNATURE_BYTES = 64
 SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.CHACHA20_POLY1305)
+
+# These words are part of what is signed, so that no signature can serve for another purpose. They never change,
+# because any two versions must be able to check each other's credentials.
+_FOR_CREDENTIAL = "card"
+_FOR_ENVELOPE = "frame"
 
 
 class BadPacket(Exception):
@@ -34,14 +50,14 @@ class BadPacket(Exception):
 class OtherVersion(BadPacket):
     """From a link that speaks another version of the protocol."""
 
-    def __init__(self, version: int, card: Card | None) -> None:
+    def __init__(self, version: int, credential: Credential | None) -> None:
         super().__init__(f"protocol version {version}")
         self.version = version
-        self.card = card  # None if it cannot be read, or does not prove membership.
+        self.credential = credential  # None if it cannot be read, or does not prove membership.
 
 
-class _AnyCard(Struct, array_like=True):
-    """How a card begins in every version."""
+class _AnyCredential(Struct, array_like=True):
+    """How a credential begins in every version."""
 
     machine: MachineId
     name: MachineName
@@ -50,109 +66,120 @@ class _AnyCard(Struct, array_like=True):
 
 
 class _AnyBody(Struct, array_like=True):
-    card: _AnyCard
+    """How `_Body` begins in every version."""
+
+    credential: _AnyCredential
     sign_key: bytes
 
 
 class _Body(Struct, array_like=True):
-    card: Card
+    """What a machine signs: its credential, with its public keys."""
+
+    credential: Credential
     sign_key: bytes
     box_key: bytes
     family_proof: tuple[bytes, bytes] | None
 
 
 class _Sender(NamedTuple):
-    card: Card
+    credential: Credential
     sign_key: Ed25519PublicKey
     box_key: X25519PublicKey
 
 
 class Sealer:
-    def __init__(self, secrets: Secrets, identity: Identity, card: Card) -> None:
+    def __init__(self, secrets: Secrets, identity: Identity, credential: Credential) -> None:
         self._team_id = secrets.team_id
-        self._card = card
+        self._credential = credential
         self._sign_key = identity.sign_key
         self._box_key = identity.box_key
-        self._card_cipher = ChaCha20Poly1305(secrets.card_key)
+        self._credential_cipher = ChaCha20Poly1305(secrets.credential_key)
         self._box_keys: dict[str, X25519PublicKey] = {}
-        self._read_card = lru_cache(maxsize=4096)(self._check_card)
-        self._frames = msgpack.Decoder(Frame)
+        self._read_credential = lru_cache(maxsize=4096)(self._check_credential)
+        self._envelopes = msgpack.Decoder(Envelope)
+        self.hello = self._make_hello(identity)  # A packet that holds only this machine's credential.
 
-        keys = self._sign_key.public_key().public_bytes_raw(), self._box_key.public_key().public_bytes_raw()
-        body = msgpack.encode(_Body(card, *keys, identity.family_proof))
+    def _make_hello(self, identity: Identity) -> bytes:
+        sign_key = self._sign_key.public_key().public_bytes_raw()
+        box_key = self._box_key.public_key().public_bytes_raw()
+        body = msgpack.encode(_Body(self._credential, sign_key, box_key, identity.family_proof))
+        signed = self._sign_key.sign(self._context(_FOR_CREDENTIAL) + body) + body
         nonce = os.urandom(NONCE_BYTES)
-        sealed = nonce + self._card_cipher.encrypt(nonce, self._sign_key.sign(self._context("card") + body) + body, b"")
-        self.hello = HEADER.pack(MAGIC, VERSION, len(sealed)) + sealed
-        """A packet that holds only this machine's card."""
+        sealed = nonce + self._credential_cipher.encrypt(nonce, signed, b"")
+        return HEADER.pack(MAGIC, VERSION, len(sealed)) + sealed
 
-    def seal(self, machine: str, frame: Frame) -> bytes:
-        """A packet for a machine whose card has been opened."""
-        context = self._frame_context(self._card, machine)
-        body = msgpack.encode(frame)
+    def seal(self, machine: str, envelope: Envelope) -> bytes:
+        """A packet for a machine whose credential has been opened."""
+        context = self._envelope_context(self._credential, machine)
+        body = msgpack.encode(envelope)
         signed = self._sign_key.sign(context + body) + body
         return self.hello + SUITE.encrypt(signed, self._box_keys[machine], info=context)
 
-    def open(self, packet: bytes) -> tuple[Card, Frame | None]:
+    def open(self, packet: bytes) -> tuple[Credential, Envelope | None]:
+        """Who sent a packet, and what it says. Raises BadPacket."""
         if not HEADER.size < len(packet) <= PACKET_BYTES_MAX or not packet.startswith(MAGIC):
             raise BadPacket(f"{len(packet)} bytes that are not a packet")
-        _, version, card_bytes = HEADER.unpack_from(packet)
-        end = HEADER.size + card_bytes
+        _, version, credential_bytes = HEADER.unpack_from(packet)
+        end = HEADER.size + credential_bytes
         if version != VERSION:
-            raise OtherVersion(version, self._card_of_any_version(packet[HEADER.size : end]))
+            raise OtherVersion(version, self._credential_of_any_version(packet[HEADER.size : end]))
         try:
-            sender = self._read_card(packet[HEADER.size : end])
-            return sender.card, self._open_frame(sender, packet[end:]) if packet[end:] else None
+            sender = self._read_credential(packet[HEADER.size : end])
+            envelope = self._open_envelope(sender, packet[end:]) if len(packet) > end else None
+            return sender.credential, envelope
         except (InvalidTag, InvalidSignature) as error:
             raise BadPacket("a packet that is forged, damaged or not for this machine") from error
         except (ValueError, RecursionError) as error:
             raise BadPacket(f"a malformed packet: {error}") from error
 
     def _signed_body(self, sealed: bytes) -> bytes:
-        """What a sealed card holds, once it is shown to come from the machine that it names."""
-        signed = self._card_cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], b"")
+        """What a sealed credential holds, once it is shown to come from the machine that it names."""
+        signed = self._credential_cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], b"")
         signature, body = signed[:SIGNATURE_BYTES], signed[SIGNATURE_BYTES:]
         start = msgpack.decode(body, type=_AnyBody)
-        Ed25519PublicKey.from_public_bytes(start.sign_key).verify(signature, self._context("card") + body)
-        if start.card.machine != machine_id(start.sign_key):
+        Ed25519PublicKey.from_public_bytes(start.sign_key).verify(signature, self._context(_FOR_CREDENTIAL) + body)
+        if start.credential.machine != machine_id(start.sign_key):
             raise InvalidSignature
         return body
 
-    def _card_of_any_version(self, sealed: bytes) -> Card | None:
+    def _credential_of_any_version(self, sealed: bytes) -> Credential | None:
         try:
-            card = msgpack.decode(self._signed_body(sealed), type=_AnyBody).card
+            credential = msgpack.decode(self._signed_body(sealed), type=_AnyBody).credential
         except (InvalidTag, InvalidSignature, ValueError, RecursionError):
             return None
-        return Card(card.machine, card.name, card.store, card.run)
+        return Credential(credential.machine, credential.name, credential.store, credential.run)
 
-    def _check_card(self, sealed: bytes) -> _Sender:
+    def _check_credential(self, sealed: bytes) -> _Sender:
         body = msgpack.decode(self._signed_body(sealed), type=_Body)
-        card = body.card
-        _check_family(card, body.family_proof)
+        credential = body.credential
+        _check_family(credential, body.family_proof)
         sign_key = Ed25519PublicKey.from_public_bytes(body.sign_key)
-        sender = _Sender(card, sign_key, X25519PublicKey.from_public_bytes(body.box_key))
+        sender = _Sender(credential, sign_key, X25519PublicKey.from_public_bytes(body.box_key))
         self._box_key.exchange(sender.box_key)  # Raises for a key that nothing could be sealed to.
-        self._box_keys[card.machine] = sender.box_key
+        self._box_keys[credential.machine] = sender.box_key
         return sender
 
-    def _open_frame(self, sender: _Sender, sealed: bytes) -> Frame:
-        context = self._frame_context(sender.card, self._card.machine)
+    def _open_envelope(self, sender: _Sender, sealed: bytes) -> Envelope:
+        context = self._envelope_context(sender.credential, self._credential.machine)
         signed = SUITE.decrypt(sealed, self._box_key, info=context)
         signature, body = signed[:SIGNATURE_BYTES], signed[SIGNATURE_BYTES:]
         sender.sign_key.verify(signature, context + body)
-        return self._frames.decode(body)
+        return self._envelopes.decode(body)
 
-    def _frame_context(self, sender: Card, recipient: str) -> bytes:
-        """Names the whole card, so that nobody can put a machine's old frame behind its new card."""
-        return self._context("frame", sender.machine, sender.store, str(sender.run), recipient)
+    def _envelope_context(self, sender: Credential, recipient: str) -> bytes:
+        """Names the whole credential, so that nobody can put a machine's old envelope behind its new credential."""
+        return self._context(_FOR_ENVELOPE, sender.machine, sender.store, str(sender.run), recipient)
 
     def _context(self, *words: str) -> bytes:
         return " ".join(("teammates", self._team_id, *words, "")).encode()
 
 
-def _check_family(card: Card, proof: tuple[bytes, bytes] | None) -> None:
-    if card.family == card.machine:
+def _check_family(credential: Credential, proof: tuple[bytes, bytes] | None) -> None:
+    if credential.family == credential.machine:
         return
-    if proof is None or machine_id(proof[0]) != card.family:
+    if proof is None:
         raise InvalidSignature
     ancestor, signature = proof
-    Ed25519PublicKey.from_public_bytes(ancestor).verify(signature, kinship(card.machine))
+    if machine_id(ancestor) != credential.family:
+        raise InvalidSignature
+    Ed25519PublicKey.from_public_bytes(ancestor).verify(signature, family_statement(credential.machine))

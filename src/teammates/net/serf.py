@@ -1,4 +1,4 @@
-"""The `serf` sidecar, which runs SWIM: started so that it cannot outlive the link, and asked over its RPC port."""
+"""This module runs the program `serf` beside the link, which it cannot outlive, and asks it over its RPC port."""
 
 import asyncio
 import base64
@@ -30,13 +30,16 @@ class Rpc:
     """One call at a time. Replies are msgpack values with nothing between them: a header, then maybe a body."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+        self._reader = reader
+        self._writer = writer
         self._turn = asyncio.Lock()
 
     async def call(self, command: str, request: dict[str, Any] | None = None, *, body: bool = False) -> list[Any]:
         async with self._turn:
             self.tell(command, request)
-            reply = b"\x92" if body else b"\x91"  # Read the values as one array.
+            reply = (
+                b"\x92" if body else b"\x91"
+            )  # The start of an array of two or one, so that they decode as one value.
             while True:
                 reply += await self.read()
                 with contextlib.suppress(msgspec.DecodeError):  # Not all there yet.
@@ -64,6 +67,8 @@ class Rpc:
 
 
 class Sidecar:
+    """One run of `serf`, with its configuration."""
+
     def __init__(self, setup: Setup, gossip: Address, tags: dict[str, str]) -> None:
         self._program = find_program("serf", "TEAM_SERF")
         self._config = setup.folder.path / "serf.json"

@@ -1,4 +1,4 @@
-"""The files with which a stock `nats-server` serves a team. They are derived from the token, and do not reveal it."""
+"""This module writes the files with which a stock `nats-server` serves a team. They do not reveal the token."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A team's network settings: how options, variables and invites make them, and how they are saved."""
+"""This module makes a team's network settings from options, variables and invites, and saves them."""
 
 import base64
 import hashlib
@@ -31,7 +31,9 @@ INVITE_CHARACTERS_MAX = 8192
 FIRST_CHOSEN_PORT = 32768  # No system hands out a lower one.
 
 
-class Settings(msgspec.Struct, frozen=True):
+class NetworkSettings(msgspec.Struct, frozen=True):
+    """These are saved in `settings.json`, under these field names."""
+
     team: str  # The name that the machines agree on; a machine that joins by invite may call it something else.
     token: str
     mode: Mode = "mesh"
@@ -48,7 +50,7 @@ class Settings(msgspec.Struct, frozen=True):
             return not listen.host and listen.port >= FIRST_CHOSEN_PORT
         return self.port_chosen
 
-    def with_free_port(self) -> "Settings":
+    def with_free_port(self) -> "NetworkSettings":
         listen = Address.parse(self.listen, to_listen=True)
         port = Address(listen.host or "127.0.0.1", 0).free().port
         return msgspec.structs.replace(self, listen=str(listen._replace(port=port)), port_chosen=True)
@@ -62,7 +64,7 @@ class Settings(msgspec.Struct, frozen=True):
         return token.strip() != self.token and _digest(token.strip()) in self.retired
 
     @classmethod
-    def load(cls, path: Path) -> "Settings | None":
+    def load(cls, path: Path) -> "NetworkSettings | None":
         try:
             return msgspec.json.decode(path.read_text("utf-8-sig"), type=cls)
         except FileNotFoundError:
@@ -83,34 +85,34 @@ def from_variables(environ: Mapping[str, str]) -> dict[str, str]:
     return {option: environ[variable] for option, variable in VARIABLES.items() if environ.get(variable, "").strip()}
 
 
-def configure(saved: Settings | None, team: str, options: Mapping[str, str]) -> Settings:
+def configure(saved: NetworkSettings | None, team: str, options: Mapping[str, str]) -> NetworkSettings:
     """The saved settings, changed by an `invite` and then by the other options. Every way in comes through here."""
     given = {option: text.strip() for option, text in options.items()}
     if "invite" in given:
         invited = read_invite(given.pop("invite"))
-        team, given = invited.pop("team"), invited | given
+        team = invited.pop("team")
+        given = invited | given
     elif saved:
         team = saved.team
     elif "seeds" in given and "token" not in given:
         raise Problem("bad_option", "to join a seed you need the team's token: use its invite, or give --token")
-    before = saved or Settings(team, new_token())
+    before = saved or NetworkSettings(team, new_token())
 
-    # A URL or seeds, given alone, say which mode is meant.
-    mode = given.get("mode", "").lower() or ("broker" if given.get("url") else before.mode)
-    if given.get("seeds") and mode == "broker" and not given.keys() & {"mode", "url"}:
-        mode = "mesh"
-    if mode not in MODES:
-        raise Problem("bad_option", f"there is no mode {mode[:40]!r}; choose broker, mesh or swim")
-
+    mode = _mode(given, before)
     token = given.get("token", before.token)
-    settings = Settings(
+    retired = before.retired
+    if saved and token != saved.token:
+        retired += (_digest(saved.token),)
+    urls = _items(given.get("url", before.url))
+    seeds = _items(given.get("seeds", ",".join(before.seeds)))
+    settings = NetworkSettings(
         team=team,
         token=token,
         mode=mode,
-        url=",".join(_broker_url(url) for url in _items(given.get("url", before.url))),
-        seeds=tuple(str(Address.parse(seed)) for seed in _items(given.get("seeds", ",".join(before.seeds)))),
+        url=",".join(_broker_url(url) for url in urls),
+        seeds=tuple(str(Address.parse(seed)) for seed in seeds),
         listen=str(Address.parse(given.get("listen", before.listen), to_listen=True)),
-        retired=(*saved.retired, _digest(saved.token)) if saved and token != saved.token else before.retired,
+        retired=retired,
         port_chosen=False if "listen" in given else before.port_chosen,
     )
     if not re.fullmatch(r"[\w+/=-]{32,512}", settings.token, re.ASCII):
@@ -120,7 +122,21 @@ def configure(saved: Settings | None, team: str, options: Mapping[str, str]) -> 
     return settings
 
 
-def write_invite(settings: Settings, seeds: list[str]) -> str:
+def _mode(given: dict[str, str], before: NetworkSettings) -> Mode:
+    """The mode that is given, or else the one that a URL or seeds imply, or else the one from before."""
+    named = given.get("mode", "").lower()
+    if named:
+        if named not in MODES:
+            raise Problem("bad_option", f"there is no mode {named[:40]!r}; choose broker, mesh or swim")
+        return named
+    if given.get("url"):
+        return "broker"
+    if given.get("seeds") and before.mode == "broker" and not given.keys() & {"mode", "url"}:
+        return "mesh"
+    return before.mode
+
+
+def write_invite(settings: NetworkSettings, seeds: list[str]) -> str:
     """One word that a shell and a chat leave alone: the version, the options, and a checksum that shows a cut."""
     route = {"url": settings.url} if settings.mode == "broker" else {"seeds": ",".join(seeds)}
     body = msgspec.msgpack.encode({"team": settings.team, "token": settings.token, "mode": settings.mode} | route)
@@ -140,9 +156,10 @@ def read_invite(text: str) -> dict[str, str]:
         raise Problem("other_version", "the invite comes from a newer release; upgrade teammates on this machine")
     try:
         data = base64.urlsafe_b64decode(match[2] + "==")
-        if zlib.crc32(data[:-4]).to_bytes(4) != data[-4:]:
+        body, checksum = data[:-4], data[-4:]
+        if zlib.crc32(body).to_bytes(4) != checksum:
             raise ValueError("wrong checksum")
-        options = msgspec.msgpack.decode(data[:-4], type=dict[Literal["team", "token", "mode", "url", "seeds"], str])
+        options = msgspec.msgpack.decode(body, type=dict[Literal["team", "token", "mode", "url", "seeds"], str])
         if not options.keys() >= {"team", "token", "mode"}:
             raise ValueError("options are missing")
     except ValueError as error:
@@ -159,16 +176,20 @@ def _digest(token: str) -> str:
 
 
 def _items(text: str) -> list[str]:
+    """The items of a list with commas or spaces between them, each once."""
     return list(dict.fromkeys(text.replace(",", " ").split()))
 
 
 def _broker_url(text: str) -> str:
     try:
         parts = urlsplit(text if "://" in text else f"nats://{text}")
-        Address.parse(str(Address(parts.hostname or "", parts.port or 1)))
+        Address.parse(str(Address(parts.hostname or "", parts.port or 1)))  # Only to check it.
         if text.isprintable():
             return parts._replace(scheme=SCHEMES[parts.scheme]).geturl()
     except (ValueError, KeyError, Problem):
         pass
     shown = text.rpartition("@")[2][:80]
     raise Problem("bad_option", f"{shown!r} is not a broker's URL; write tls://HOST:PORT (or nats, ws, wss)")
+
+
+Settings = NetworkSettings  # The old name, which tests/core/test_archives.py still uses.

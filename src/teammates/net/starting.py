@@ -1,4 +1,4 @@
-"""Which of the processes that are started as a team's link becomes it."""
+"""Several processes may be started as a team's link at once. This module decides which of them becomes it."""
 
 import fcntl
 import os
@@ -14,21 +14,27 @@ from teammates.net.folder import Folder
 from teammates.system import bells, disk
 
 LOCK_SECONDS = 15  # For a link that is on its way out.
-DECLINES_MAX = 4  # After this many,
-DECLINES_SECONDS = 30  # in this long, the engine's own pause between starts applies.
+DECLINES_MAX = 4  # After this many within DECLINES_SECONDS, the engine's own pause between starts applies.
+DECLINES_SECONDS = 30
+
+
+def has_live_link(engine: Engine) -> bool:
+    """Whether a link has registered with the store, and is still running."""
+    bell = engine.read(streams.settings).link
+    return bool(bell and bells.is_alive(engine.root, bell))
 
 
 def take_lock(engine: Engine, folder: Folder) -> bool:
-    """Take the link's lock until this process ends. One process at most waits, and only while no link is attached."""
+    """Take the link's lock until this process ends. One process at most waits, and only while the team has no link."""
     lock = _open(folder.link_lock)
-    if _try(lock):
+    if _try_lock(lock):
         return True
     queue = _open(folder.queue_lock)
     try:
         deadline = time.monotonic() + LOCK_SECONDS
-        while _try(queue) and time.monotonic() < deadline and _is_wanted(engine):
+        while _try_lock(queue) and time.monotonic() < deadline and _is_wanted(engine):
             time.sleep(0.1)
-            if _try(lock):
+            if _try_lock(lock):
                 return True
         return False
     finally:
@@ -37,7 +43,8 @@ def take_lock(engine: Engine, folder: Folder) -> bool:
 
 def decline(engine: Engine, folder: Folder) -> None:
     """Let the very next transaction start another link, unless that has been of no use several times over."""
-    now, earlier = time.time(), []
+    now = time.time()
+    earlier = []
     with suppress(OSError, ValueError):
         earlier = msgspec.json.decode(folder.declines.read_bytes(), type=list[float])
     recent = [at for at in earlier if abs(now - at) < DECLINES_SECONDS]
@@ -54,15 +61,14 @@ def allow_start(engine: Engine) -> None:
 
 
 def _is_wanted(engine: Engine) -> bool:
-    settings = engine.read(streams.settings)
-    return bool(settings.networked) and not (settings.link and bells.is_alive(engine.root, settings.link))
+    return bool(engine.read(streams.settings).networked) and not has_live_link(engine)
 
 
 def _open(path: Path) -> int:
     return os.open(path, os.O_CREAT | os.O_RDWR)
 
 
-def _try(lock: int) -> bool:
+def _try_lock(lock: int) -> bool:
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -1,14 +1,19 @@
-"""What a running link says of itself when it is asked."""
+"""This is what a running link says of itself, and how another process asks for it.
+
+The asker rings the link's bell, and the link writes a file. That link may be of an earlier release than the asker,
+so a new field needs a default.
+"""
 
 import time
 from contextlib import suppress
 
 import msgspec
 
+from teammates.net.envelopes import VERSION
 from teammates.net.folder import Folder
-from teammates.net.frames import VERSION
-from teammates.net.place import Place
-from teammates.net.problem import Code, Problem
+from teammates.net.problem import Code, Problem, Unreachable
+from teammates.net.sandboxes import NetworkStack
+from teammates.net.settings import NetworkSettings
 from teammates.system import bells, disk
 
 ASK = b"?"  # On the link's bell, this makes it write its status.
@@ -16,17 +21,24 @@ SPARE_BYTES = 4096  # Kept in the status file, for saying that the disk is full.
 
 
 class Trouble(msgspec.Struct):
+    """A `Problem`, in a form that can be written to the file."""
+
     code: Code
     message: str
+    cause: str = ""  # If an address is unreachable, the reason alone.
 
     @classmethod
     def of(cls, problem: Problem | None) -> "Trouble | None":
-        return cls(problem.code, str(problem)) if problem else None
+        if problem is None:
+            return None
+        return cls(problem.code, str(problem), problem.cause if isinstance(problem, Unreachable) else "")
 
 
 class Contact(msgspec.Struct):
+    """A machine whose credential this run of the link has seen."""
+
     round_trip_ms: float | None
-    in_step: bool
+    in_step: bool  # It is reachable, and we have all the mail that it last said it had for us.
     name: str = ""
     stalled_seconds: float = 0  # How long it has been reachable with a backlog, and acknowledged none of it.
 
@@ -41,41 +53,67 @@ class Unconnected(msgspec.Struct):
 
 
 class Mismatch(msgspec.Struct):
+    """A machine that speaks another version of the protocol."""
+
     name: str
     version: int
 
 
-class Status(msgspec.Struct):
+class LinkStatus(msgspec.Struct):
     at: float  # By the machine's monotonic clock.
     pid: int
     machine: str
     name: str
     started: bool  # This machine's own part is up.
-    online: bool
+    online: bool  # There is a connection to the broker, or to any other machine.
     seed: str
     ports: str
     fault: Trouble | None  # Why it is not up.
     tries: dict[str, Trouble | None]  # How the last try of each address went.
     contacts: dict[str, Contact]
     expected: int  # How many other machines the transport has heard of.
-    place: Place | None = None
+    network_stack: NetworkStack | None = None
     unconnected: dict[str, Unconnected] = {}
-    mismatches: dict[str, Mismatch] = {}  # The machines that speak another version.
+    mismatches: dict[str, Mismatch] = {}
     lost_address: Trouble | None = None  # The address that the user chose is no longer this machine's.
     failing: str = ""  # Why its steps keep failing.
+    removed_by: dict[str, str] = {}  # The names of the machines that say they have removed this one, by id.
 
-    def upgrades(self) -> dict[str, Trouble]:
-        """For each machine of another version, which of the two to upgrade."""
-        said = {}
-        for machine, it in self.mismatches.items():
-            age, behind = ("an older", it.name) if it.version < VERSION else ("a newer", f"this machine, {self.name}")
-            release = f"{it.name} ({machine[:8]}) has {age} release (protocol {it.version}, and {VERSION} here)"
-            said[machine] = Trouble("other_version", f"{release}: upgrade teammates on {behind}")
-        return said
+    @property
+    def machines_in_step(self) -> int:
+        return sum(contact.in_step for contact in self.contacts.values())
+
+    def upgrades(self) -> dict[str, str]:
+        """For each machine of another version, a sentence that says which of the two to upgrade."""
+        return {machine: self._upgrade(machine, other) for machine, other in self.mismatches.items()}
+
+    def _upgrade(self, machine: str, other: Mismatch) -> str:
+        who = name_with_id(other.name, machine)
+        versions = f"protocol {other.version}, and {VERSION} here"
+        if other.version < VERSION:
+            return f"{who} has an older release ({versions}): upgrade teammates on {other.name}"
+        return f"{who} has a newer release ({versions}): upgrade teammates on this machine, {self.name}"
+
+    def why_alone(self, settings: NetworkSettings) -> Trouble | None:
+        """What keeps this machine from its team, if it has met nobody and every way in has failed."""
+        if self.machines_in_step:
+            return None
+        if self.mismatches:
+            return Trouble("other_version", "; ".join(self.upgrades().values()))
+        troubles = [self.tries.get(route) for route in settings.routes]
+        if troubles and all(troubles) and not self.online:
+            # Any other cause, such as a wrong token, says more than that an address is unreachable.
+            return min(filter(None, troubles), key=lambda trouble: trouble.code == "unreachable")
+        return next((trouble for trouble in self.tries.values() if trouble and trouble.code == "other_version"), None)
 
 
-def write(folder: Folder, status: Status) -> None:
-    """On a full disk, it goes over the last one in place."""
+def name_with_id(name: str, machine: str) -> str:
+    """How a machine is shown to a person."""
+    return f"{name} ({machine[:8]})"
+
+
+def write(folder: Folder, status: LinkStatus) -> None:
+    """Write the status file. On a full disk the last one is overwritten in place."""
     data = msgspec.json.encode(status)
     try:
         disk.write(folder.status, data + b" " * SPARE_BYTES, durable=False)
@@ -84,15 +122,17 @@ def write(folder: Folder, status: Status) -> None:
             file.write(data.ljust(folder.status.stat().st_size))
 
 
-def ask(root: str, bell: str | None, seconds: float = 3) -> Status | None:
+def ask(root: str, bell: str | None, seconds: float = 3) -> LinkStatus | None:
     """The status of the link with this bell; None if it is dead or does not answer."""
-    path, deadline = Folder(root).status, time.monotonic() + seconds
+    path = Folder(root).status
+    deadline = time.monotonic() + seconds
     before = path.read_bytes() if path.exists() else b""
     if not (bell and bells.ring(root, bell, ASK)):
         return None
     while time.monotonic() < deadline and bells.is_alive(root, bell):
         with suppress(FileNotFoundError, msgspec.DecodeError):  # It may be half written.
-            if (written := path.read_bytes()) != before:
-                return msgspec.json.decode(written, type=Status)
+            written = path.read_bytes()
+            if written != before:
+                return msgspec.json.decode(written, type=LinkStatus)
         time.sleep(0.003)
     return None

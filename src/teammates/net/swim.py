@@ -1,6 +1,7 @@
-"""The mesh's links, with membership from SWIM: the sidecar alone says whom to dial and who has failed.
+"""Swim mode has the mesh's direct links, but the program `serf` alone says whom to dial and who has failed.
 
-The address to listen on, and so the seed, is the gossip port. The delivery port travels in the member table.
+Serf runs the SWIM protocol on the gossip port, which is the one to listen on and so the seed's. Packets go to a second
+port, the delivery port, which each machine publishes in serf's table of nodes.
 """
 
 import asyncio
@@ -36,13 +37,13 @@ class Swim(Mesh):
         async with self.serve(delivery), sidecar.running(), sidecar.connect() as self._rpc, self.tasks:
             self.started = True
             self.tasks.create_task(self._follow(sidecar))
-            self.tasks.create_task(self.watch_address())
+            self.tasks.create_task(self.own_address.raise_when_moved())
             for seed in seeds:
                 self.tasks.create_task(self._join(sidecar, seed))
             while True:
                 await self._changed.wait()
                 self._changed.clear()
-                await self._read_members(self._rpc)
+                await self._read_nodes(self._rpc)
 
     async def flush(self) -> None:
         if self._rpc:
@@ -54,11 +55,11 @@ class Swim(Mesh):
         self._changed.set()  # Serf holds its events back for seconds, but its table may know the caller already.
 
     async def _gossip_address(self) -> Address:
-        """Serf takes no host name. After a crash, the last run's sidecar may hold the port for a moment more."""
+        """Serf takes only an IP address. After a crash, the last run's sidecar may hold the port for a moment more."""
         for tries_left in reversed(range(10)):
             try:
-                self.listen.free()
-                with self.listen.bind(socket.SOCK_DGRAM) as bound:
+                self.own_address.to_bind.free()
+                with self.own_address.to_bind.bind(socket.SOCK_DGRAM) as bound:
                     address = Address(*bound.getsockname()[:2])
                 break
             except Problem:
@@ -68,12 +69,13 @@ class Swim(Mesh):
         return address
 
     async def _follow(self, sidecar: Sidecar) -> None:
+        """Have the table of nodes read again whenever serf reports a change."""
         async with sidecar.connect() as events:
             events.tell("stream", {"Type": "member-join,member-leave,member-failed,member-update"})
             while await events.read():
                 self._changed.set()
 
-    async def _read_members(self, rpc: Rpc) -> None:
+    async def _read_nodes(self, rpc: Rpc) -> None:
         alive = {}
         for node in sorted(await rpc.nodes(), key=lambda node: node.name):  # A machine's newest run comes last.
             machine = node.name.partition(".")[0]
@@ -90,9 +92,11 @@ class Swim(Mesh):
 
     async def _join(self, sidecar: Sidecar, seed: Address) -> None:
         """Join through a seed until that works, and again whenever nobody is left. Serf heals partitions itself."""
-        joined, failures = False, 0
+        joined = False
+        failures = 0
         while True:
-            if not (self._alive and (joined or seed in self._alive.values())):
+            knows_seed = joined or seed in self._alive.values()
+            if not (self._alive and knows_seed):
                 async with sidecar.connect() as rpc:
                     joined = await self._join_once(rpc, seed)
             failures += 1
@@ -106,7 +110,7 @@ class Swim(Mesh):
             self.tries[what] = unreachable(what, error)
             return False
         if not complaint:
-            await self._read_members(rpc)
+            await self._read_nodes(rpc)
             self.tries[what] = None
         elif "decrypt" in complaint:
             self.tries[what] = wrong_token(what)

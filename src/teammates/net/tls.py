@@ -1,4 +1,4 @@
-"""TLS between holders of one token: its certificate authority is derived from the token, not handed round."""
+"""This module gives TLS to those who hold one token. Each derives the same certificate authority from it."""
 
 import ssl
 import tempfile
@@ -52,7 +52,7 @@ class Authority:
         return certificate.public_bytes(Encoding.PEM)
 
 
-def peer_machine(connection: ssl.SSLObject) -> str:
+def proven_machine(connection: ssl.SSLObject) -> str:
     """The id of the machine whose key the other end has proved."""
     key = x509.load_der_x509_certificate(connection.getpeercert(binary_form=True) or b"").public_key()
     if not isinstance(key, Ed25519PublicKey):

@@ -1,17 +1,19 @@
-"""What the link needs from a mode. A transport may lose, repeat or reorder packets: the exchange puts that right."""
+"""A `Transport` is what the link needs from a mode: a way to move packets to other machines.
+
+It may lose, repeat or reorder them, because the exchange puts that right.
+"""
 
 import asyncio
-import importlib
 import random
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from teammates.net.envelopes import StreamKind
 from teammates.net.folder import Folder
-from teammates.net.frames import StreamKind
 from teammates.net.keys import Identity, Secrets
-from teammates.net.problem import Problem
-from teammates.net.settings import Settings
+from teammates.net.problem import Problem, Unreachable
+from teammates.net.settings import NetworkSettings
 from teammates.net.status import Unconnected
 
 CONNECT_SECONDS = 4  # Two tries fit in the 10 s within which a fault is named.
@@ -40,15 +42,17 @@ class Listener(Protocol):
 
 @dataclass(frozen=True)
 class Setup:
+    """All that a transport is given. It outlasts the transport, which is made anew after a failure."""
+
     folder: Folder
-    settings: Settings
+    settings: NetworkSettings
     secrets: Secrets
     identity: Identity
     hello: bytes  # The packet that introduces this machine; every other machine is to receive it.
     listener: Listener
     name: str = "machine"
     removed: frozenset[str] = frozenset()  # The machines that the user has removed.
-    hosts: list[str] = field(default_factory=list)  # Those that this run has chosen to listen on, oldest first.
+    earlier_ips: list[str] = field(default_factory=list)  # Those that this run has listened on, oldest first.
 
 
 class Moved(Exception):
@@ -57,7 +61,7 @@ class Moved(Exception):
 
 class Transport(ABC):
     stores = False
-    """Whether a packet sent on a stream_kind is kept for a machine that is away."""
+    """Whether packets can be kept for a machine that is away, as a broker keeps them."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -76,7 +80,7 @@ class Transport(ABC):
 
     @abstractmethod
     def send(self, machine: str, packet: bytes, stream_kind: StreamKind | None) -> None:
-        """Never blocks. A packet with no stream_kind is of use only at once."""
+        """Never blocks. If it `stores`, it keeps the packet in order with that stream; with None, it keeps nothing."""
 
     @abstractmethod
     async def flush(self) -> None:
@@ -108,24 +112,20 @@ class Transport(ABC):
         return {}
 
 
-def open_transport(setup: Setup) -> Transport:
-    """Each mode is a module and a class of its name, imported only when used."""
-    mode = setup.settings.mode
-    kind: type[Transport] = getattr(importlib.import_module(f"teammates.net.{mode}"), mode.title())
-    return kind(setup)
-
-
 async def back_off(failures: int) -> None:
-    await asyncio.sleep(min(0.1 * 2 ** min(failures, 10), RETRY_SECONDS_MAX) * random.uniform(0.5, 1))
+    """Pause before the next try. The pause is partly random, so that two machines do not stay in lockstep."""
+    longest = min(0.1 * 2 ** min(failures, 10), RETRY_SECONDS_MAX)
+    await asyncio.sleep(longest * random.uniform(0.5, 1))
 
 
 def unreachable(what: str, error: BaseException) -> Problem:
-    cause = "nothing listens there" if isinstance(error, ConnectionRefusedError) else str(error) or "no answer"
-    return Problem("unreachable", f"{what} is unreachable: {cause}")
+    if isinstance(error, ConnectionRefusedError):
+        return Unreachable(what, "nothing listens there")
+    return Unreachable(what, str(error) or "no answer")
 
 
 def not_a_link(what: str, mode: str) -> Problem:
-    return Problem("unreachable", f"{what} is unreachable: what listens there is not a link in {mode} mode")
+    return Unreachable(what, f"what listens there is not a link in {mode} mode")
 
 
 def wrong_token(what: str) -> Problem:

@@ -1,8 +1,8 @@
-"""The machines that speak another version of the protocol."""
+"""This module keeps track of the machines that speak another version of the protocol."""
 
 from math import inf
 
-from teammates.net.frames import VERSION, Card
+from teammates.net.envelopes import VERSION, Credential
 from teammates.net.status import Mismatch
 
 FORGET_SECONDS = 30  # Over direct links such a machine is heard every few seconds, for as long as it is there.
@@ -10,22 +10,29 @@ FORGET_SECONDS = 30  # Over direct links such a machine is heard every few secon
 
 class Versions:
     def __init__(self, stored: bool) -> None:
-        """With `stored`, cards come from a broker, which shows each one once and holds it until there is a newer."""
-        self._lasts = inf if stored else FORGET_SECONDS
-        self._others: dict[str, tuple[Mismatch, float]] = {}
+        """With `stored`, credentials come from a broker, which shows each once and keeps it until it is replaced."""
+        self._forget_seconds = inf if stored else FORGET_SECONDS
+        self._others: dict[str, tuple[Mismatch, float]] = {}  # Each with the time when it was last heard.
         self._runs: dict[str, int] = {}  # The newest that was heard of each machine.
 
-    def heard(self, card: Card, version: int, now: float) -> bool:
+    def heard(self, credential: Credential, version: int, now: float) -> bool:
         """Returns whether this is the machine's present version: a packet from before an upgrade may come late."""
-        newest = self._runs.get(card.machine, -1)
-        if card.run < newest or (card.run == newest and version != VERSION and card.machine not in self._others):
+        machine = credential.machine
+        newest_run = self._runs.get(machine, -1)
+        if credential.run < newest_run:
             return False
-        self._runs[card.machine] = card.run
+        if credential.run == newest_run and version != VERSION and machine not in self._others:
+            return False  # This run has spoken our version, and a run has only one.
+        self._runs[machine] = credential.run
         if version == VERSION:
-            self._others.pop(card.machine, None)
+            self._others.pop(machine, None)
         else:
-            self._others[card.machine] = Mismatch(card.name, version), now
+            self._others[machine] = (Mismatch(credential.name, version), now)
         return True
 
     def mismatches(self, now: float) -> dict[str, Mismatch]:
-        return {machine: it for machine, (it, at) in self._others.items() if now - at < self._lasts}
+        return {
+            machine: mismatch
+            for machine, (mismatch, heard_at) in self._others.items()
+            if now - heard_at < self._forget_seconds
+        }

@@ -72,14 +72,12 @@ def _destination(archive: str, home: str, chosen: str | None) -> str:
 
 def _reopen(root: str) -> list[str]:
     """Leave the restored team with its network off, as `join --new` does. Returns what to say of it."""
-    from teammates.engine.machines import streams
+    from teammates.net.control import Control
 
     if problem := inspection.glance(root).problem:
         return [f"It cannot be used as it is: {problem.message}."]
-    with suppress(TeamError), Team(os.path.basename(root), os.path.dirname(root)) as team:
-        team.engine.starts_link = False
-        with team.engine as tx:
-            streams.switch(tx, False)
+    with suppress(TeamError), Team(os.path.basename(root), os.path.dirname(root), start_link=False) as team:
+        Control(team).switch_off()
         return network_is_off(root)
     return ["It could not be opened. `team doctor` says why."]
 

@@ -194,11 +194,11 @@ def _link(team: Team, run: str) -> Iterator[Finding]:
     from teammates.net import health
     from teammates.net.control import Control
 
-    control = Control(team.engine)
+    control = Control(team)
     if not control.is_on():
         yield Finding("ok", "link", "off: the team is on this machine")
         return
-    found = health.findings(team.engine, run)
+    found = health.findings(team, run)
     yield from (Finding(it.level, "link", it.text, it.fix) for it in found)
     if not any(it.level == "fault" for it in found) and (status := control.status()):
         in_touch = sum(contact.in_step for contact in status.contacts.values())

@@ -8,8 +8,8 @@ from core.histories import inside
 from teammates import Member, Team, TeamError
 from teammates.api.agent import Agent
 from teammates.api.guests import Guests
+from teammates.net.envelopes import Credential, Envelope
 from teammates.net.exchange import Exchange
-from teammates.net.frames import Card, Frame
 
 AGENTS = ("ana", "bo", "cy", "di")
 SCRIPT, GUEST, LABEL = "eve", "gus", "qa"
@@ -109,30 +109,32 @@ class Machine:
     def start_link(self):
         store = inside.register_link(self.team, self.id, self.bell, self.family)
         self.uptime = self.due = 0.0  # The link's clock, which stands still in sleep.
-        self.link = Exchange(Card(self.id, self.name, store, next(self.runs), self.family), self.team.engine, self)
+        self.link = Exchange(
+            Credential(self.id, self.name, store, next(self.runs), self.family), self.team.engine, self
+        )
         for other in self.world.live:
             if other is not self and other.link:
-                self.arrive(other, other.link.card, None)
-                other.arrive(self, self.link.card, None)
+                self.arrive(other, other.link.credential, None)
+                other.arrive(self, self.link.credential, None)
                 other.link.connected(self.id)
 
     def reaches(self, other):
         """Whether its link believes that it does."""
-        peer = self.link and self.link.peers.get(other.id)
-        return bool(peer and peer.reachable)
+        remote = self.link and self.link.remotes.get(other.id)
+        return bool(remote and remote.reachable)
 
     def knows(self, other):
-        return other.link is not None and (other.id, other.link.card.store) in inside.rows(self.team, "machines")
+        return other.link is not None and (other.id, other.link.credential.store) in inside.rows(self.team, "machines")
 
     def ready(self, machine):
         return True
 
-    def send(self, machine, frame, lane):
-        self.world.carry(self, machine, msgpack.decode(msgpack.encode(frame), type=Frame))
+    def send(self, machine, envelope, stream_kind):
+        self.world.carry(self, machine, msgpack.decode(msgpack.encode(envelope), type=Envelope))
 
-    def arrive(self, sender, card, frame):
-        if sender not in self.removed and (card.machine, card.store) not in self.removed_cards:
-            self.link.received(card, frame, self.uptime)
+    def arrive(self, sender, credential, envelope):
+        if sender not in self.removed and (credential.machine, credential.store) not in self.removed_cards:
+            self.link.received(credential, envelope, self.uptime)
             self.due = 0
 
     def step_link(self):

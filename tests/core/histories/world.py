@@ -147,22 +147,22 @@ class World:
                 with self.trying(machine):
                     machine.team.until_due()
 
-    # The network loses, repeats and delays frames
+    # The network loses, repeats and delays envelopes
 
-    def carry(self, sender, id, frame):
+    def carry(self, sender, id, envelope):
         recipient = next((machine for machine in self.live if machine.id == id), None)
         if recipient and sender.online and self.random.random() >= self.loss:
             for _ in range(1 + (self.random.random() < self.loss)):
                 delay = self.random.expovariate(0.25) if self.random.random() < self.loss else self.latency
-                packet = sender, recipient, id, sender.link.card, frame
+                packet = sender, recipient, id, sender.link.credential, envelope
                 heapq.heappush(self.in_transit, (self.wire_time + delay, next(self.serial), packet))
 
     def _land(self):
         while self.in_transit and self.in_transit[0][0] <= self.wire_time:
-            sender, recipient, id, card, frame = heapq.heappop(self.in_transit)[-1]
+            sender, recipient, id, credential, envelope = heapq.heappop(self.in_transit)[-1]
             if recipient.online and recipient.id == id and not sender.dead:
-                recipient.arrive(sender, card, frame)
-                if frame.piece and self.witness.is_catching_up(recipient):
+                recipient.arrive(sender, credential, envelope)
+                if envelope.piece and self.witness.is_catching_up(recipient):
                     self._wake_agents(recipient)
 
     def _wake_agents(self, machine):

@@ -8,8 +8,8 @@ from core.crew import DAY, HOUR, MINUTE, deliver, ids, logged, synced, was_rung,
 from teammates import Refused
 from teammates.engine import pausing
 from teammates.engine.machines import meeting, reaching, streams
+from teammates.net.envelopes import Credential, Echo, Envelope
 from teammates.net.exchange import Exchange
-from teammates.net.frames import Card, Echo, Frame
 from teammates.protocol import limits
 from teammates.protocol.records import Paused, Retired
 
@@ -176,14 +176,14 @@ def test_the_link_lets_mail_through_once_it_has_all_that_a_fresh_answer_spoke_of
     stores = {id: crew.team.engine.read(streams.settings).store for id, crew in wire.crews.items()}
     quiet = SimpleNamespace(stores=False, ready=lambda machine: False)
     wire.attach(wire.b, id="b")
-    exchange = Exchange(Card("b", "b", stores["b"], 1), wire.b.team.engine, quiet)
+    exchange = Exchange(Credential("b", "b", stores["b"], 1), wire.b.team.engine, quiet)
     exchange.step(0)
     first = ana.ask("bo", "x")
     ana.tell("bo", "y")
     end = next(
         it.written for it in wire.a.team.engine.read(streams.streams) if (it.machine, it.stream_kind) == ("b", 0)
     )
-    exchange.received(Card("a", "a", stores["a"], 1), Frame(stores["b"], 1, Echo(1, 1, 0), (0, 0), end), 1)
+    exchange.received(Credential("a", "a", stores["a"], 1), Envelope(stores["b"], 1, Echo(1, 1, 0), (0, 0), end), 1)
     for expected in ([], [first.id]):
         wire.carry("a", "b", most_bytes=1)
         exchange.step(1)

@@ -1,4 +1,4 @@
-"""Teams whose machines are hosts in network namespaces."""
+"""Teams whose machines each have a network namespace of their own."""
 
 import time
 
@@ -19,46 +19,48 @@ time.time = fake
 """
 
 
-def set_clock(host, hours):
-    """Every Python process that the host starts from now on has a clock this far ahead, and follows later changes."""
-    folder = host.folder("clock")
+def set_clock(machine, hours):
+    """Every Python process that the machine starts from now on has its clock this far ahead, until changed."""
+    folder = machine.folder("clock")
     (folder / "new").symlink_to(str(hours * 3600))
     (folder / "new").replace(folder / "offset")
     (folder / "sitecustomize.py").write_text(FAKE_CLOCK)
-    host.env["PYTHONPATH"] = str(folder)
+    machine.env["PYTHONPATH"] = str(folder)
 
 
-def listening(host):
-    with open(f"/proc/{host.link().pid}/net/tcp") as table:
+def listening(machine):
+    with open(f"/proc/{machine.link().pid}/net/tcp") as table:
         return sorted(row.split()[1].partition(":")[0] for row in table if row.split()[3] == "0A")
 
 
 def test_three_agents_on_three_hosts_build_the_forex_page(model, network, tmp_path):
     stories.forex(model)
     with Cluster("mesh", network) as cluster, network.capture(tmp_path / "capture"):
-        hosts = dict(zip(stories.CAST["forex"], [*cluster.add(1), cluster.machine(), cluster.machine()], strict=True))
+        machines = dict(
+            zip(stories.CAST["forex"], [*cluster.add(1), cluster.machine(), cluster.machine()], strict=True)
+        )
         variables = {f"TEAM_{option.upper()}": text for option, text in read_invite(cluster.invite).items()}
         cast = {}
-        for name, host in hosts.items():
-            prompt = stories.stage("forex", host.root)
-            host.serve(model)
-            crew = Crew(host, model, "forex")
+        for name, machine in machines.items():
+            prompt = stories.stage("forex", machine.root)
+            machine.serve(model)
+            crew = Crew(machine, model, "forex")
             cluster.callback(crew.close)
             crew.team.engine.starts_link = False
             cast[name] = crew.start(PiRpc, name, join=False, env=variables if name == "developer" else {})
         cast["tester"].prompt(f"/team join forex --invite {cluster.invite}")
-        for host in hosts.values():
-            until(lambda host=host: [host.roster().get(name) for name in cast] == ["idle"] * 3, host.roster)
+        for machine in machines.values():
+            until(lambda machine=machine: [machine.roster().get(name) for name in cast] == ["idle"] * 3, machine.roster)
         cast["designer"].prompt(prompt)
         cast["designer"].says(stories.LAST_WORDS["forex"])
 
-        history = hosts["developer"].team("history")
+        history = machines["developer"].team("history")
         assert len(history) == 9
         assert "I ran check.py: 4 of 4 checks pass." in [it["body"] for it in history]
-        assert "font-size: 2rem" in (hosts["developer"].root / "developer/index.html").read_text()
+        assert "font-size: 2rem" in (machines["developer"].root / "developer/index.html").read_text()
         most_calls = {"designer": 9, "developer": 11, "tester": 3}
         assert all(len(model.requests(name)) <= most for name, most in most_calls.items())
-        assert len(hosts["tester"].team("history")) == 2
+        assert len(machines["tester"].team("history")) == 2
         assert not any(
             variables["TEAM_TOKEN"] in str(request.body) or cluster.invite in str(request.body) for request in model.log
         )
@@ -102,15 +104,15 @@ def test_a_laptop_behind_nat_sleeps_eight_hours_and_loses_nothing(network, mode,
 
 
 def test_a_link_listens_on_a_private_address_and_on_a_public_one_only_if_told(network):
-    host = network.host()
-    host.namespace.sh("ip address add 11.0.0.1/24 dev eth0")
-    assert host.team("net", "start")["seed"].startswith(f"{host.address}:")
-    assert len(listening(host)) == 1
-    host.team("net", "stop")
-    host.namespace.sh("ip address flush dev eth0; ip address add 11.0.0.1/24 dev eth0")
-    assert "on this machine only" in host.run(["team", "net", "start"]).stdout
-    assert listening(host) == ["0100007F"]
-    assert host.team("net", "start", "--listen", "0.0.0.0:7400")["seed"] == "11.0.0.1:7400"
+    machine = network.host()
+    machine.namespace.sh("ip address add 11.0.0.1/24 dev eth0")
+    assert machine.team("net", "start")["seed"].startswith(f"{machine.address}:")
+    assert len(listening(machine)) == 1
+    machine.team("net", "stop")
+    machine.namespace.sh("ip address flush dev eth0; ip address add 11.0.0.1/24 dev eth0")
+    assert "on this machine only" in machine.run(["team", "net", "start"]).stdout
+    assert listening(machine) == ["0100007F"]
+    assert machine.team("net", "start", "--listen", "0.0.0.0:7400")["seed"] == "11.0.0.1:7400"
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -1,4 +1,8 @@
-"""Whether the link may run where this process is. Any command may start it, even one in a sandbox with no network."""
+"""This module decides whether the link may run where this process is.
+
+Any command may start the link, even one in a sandbox with no network. A link that stayed there would cut the whole
+team off, so it declines, and leaves the job to the next command outside.
+"""
 
 import errno
 import os
@@ -11,19 +15,21 @@ import msgspec
 from teammates.net.addresses import Address, remembered
 from teammates.net.folder import Folder
 from teammates.net.problem import Problem
-from teammates.net.settings import Settings
+from teammates.net.settings import NetworkSettings
 from teammates.system import disk
 
 # What Linux puts in every new network namespace.
 _BUILT_IN = {"lo", "tunl0", "sit0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0"}
 
 
-class Place(msgspec.Struct, frozen=True):
+class NetworkStack(msgspec.Struct, frozen=True):
+    """The network as one process sees it."""
+
     namespace: int  # Of the network; 0 on a system that has none.
     bare: bool  # It has no interface that leads out, not even one that is down.
 
     @classmethod
-    def here(cls) -> "Place":
+    def here(cls) -> "NetworkStack":
         try:
             namespace = os.stat("/proc/thread-self/ns/net").st_ino
         except OSError:
@@ -34,22 +40,22 @@ class Place(msgspec.Struct, frozen=True):
             return cls(namespace, False)
 
     @classmethod
-    def usual(cls, folder: Folder) -> "Place | None":
-        """Where the team's link belongs."""
+    def usual(cls, folder: Folder) -> "NetworkStack | None":
+        """The one in which the team's link belongs, if that is known."""
         try:
-            return msgspec.json.decode(folder.place.read_bytes(), type=cls)
+            return msgspec.json.decode(folder.network_stack.read_bytes(), type=cls)
         except (OSError, ValueError):
             return None
 
-    def keep(self, folder: Folder) -> None:
+    def save(self, folder: Folder) -> None:
         if self != self.usual(folder):
             with suppress(OSError):  # A full disk is reported by what needs it more.
-                disk.write(folder.place, msgspec.json.encode(self), durable=False)
+                disk.write(folder.network_stack, msgspec.json.encode(self), durable=False)
 
 
-def why_not_here(folder: Folder, settings: Settings | None, *, moving: bool = False) -> Problem | None:
+def why_not_here(folder: Folder, settings: NetworkSettings | None, *, moving: bool = False) -> Problem | None:
     """What would cut a link off here. With `moving`, the user has asked for it here, wherever it ran before."""
-    here = Place.here()
+    here = NetworkStack.here()
     try:
         _call_self()
     except OSError as error:
@@ -60,17 +66,18 @@ def why_not_here(folder: Folder, settings: Settings | None, *, moving: bool = Fa
         return None
     if settings and not all(address.is_loopback for address in _addresses(folder, settings)):
         return _no_network("it has only loopback")
-    if not moving and Place.usual(folder) not in (None, here):
+    if not moving and NetworkStack.usual(folder) not in (None, here):
         return _no_network("it has only a loopback of its own")
     return None
 
 
 def _call_self() -> None:
+    """Raises OSError if this process cannot use sockets."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname(), timeout=2).close()
 
 
-def _addresses(folder: Folder, settings: Settings) -> list[Address]:
+def _addresses(folder: Folder, settings: NetworkSettings) -> list[Address]:
     if settings.mode == "broker":
         return [Address(urlsplit(url).hostname or "", 0) for url in settings.routes]
     return [*map(Address.parse, settings.seeds), *remembered(folder).values()]

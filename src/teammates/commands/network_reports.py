@@ -1,0 +1,122 @@
+"""This module words what the network commands print: the link's state, its problems, and the invite."""
+
+from typing import Any
+
+from teammates.commands.context import Context, Output
+from teammates.net import health, machines
+from teammates.net.addresses import Address
+from teammates.net.connecting import Connected
+from teammates.net.health import Symptom
+from teammates.net.machines import MachineView
+from teammates.net.settings import NetworkSettings, write_invite
+from teammates.net.status import LinkStatus, name_with_id
+from teammates.text import people
+from teammates.text.escaping import line
+
+_PROBLEMS_SHOWN = 5
+_INVITE_WARNING = (
+    "Whoever holds this invite can join, give work to every agent and read the team's decisions. "
+    "Send it as you would a password."
+)
+
+
+def summary(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None) -> str:
+    """The mode and the state, in a few words."""
+    state = _state(ctx, settings, link, machines.views(ctx.team, link))
+    return f"{settings.mode}, {state}" if settings else state
+
+
+def lines_for_join(ctx: Context, connected: Connected) -> list[str]:
+    state = summary(ctx, connected.settings, connected.status)
+    symptoms = health.findings_in(connected.status, connected.settings, ctx.team, ctx.run)
+    problems = [f"{label}: {text}" for label, text in _problem_fields(symptoms, state)]
+    return [f"network: {state}", *problems, *connected.remarks]
+
+
+def full(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None) -> Output:
+    """The output of `team net status`."""
+    others = machines.views(ctx.team, link)
+    state = _state(ctx, settings, link, others)
+    symptoms = health.findings_in(link, settings, ctx.team, ctx.run) if settings and link else []
+    value: dict[str, Any] = {
+        "mode": settings.mode if settings else None,
+        "state": state,
+        "machines": [machine._asdict() for machine in others],
+        "problems": [symptom.text for symptom in symptoms],
+    }
+    for field in ("machine", "name", "seed", "ports", "pid"):
+        value[field] = getattr(link, field) if link else None
+    text = people.fields(
+        ("mode", value["mode"]),
+        ("link", state),
+        ("this machine", name_with_id(link.name, link.machine) if link else None),
+        ("listening on", value["ports"]),
+        ("broker" if value["mode"] == "broker" else "seed to hand out", value["seed"]),
+        *(("machine", _machine_line(machine)) for machine in others),
+        *_problem_fields(symptoms, state),
+        ("Next", f"{ctx.run} net start" if state == "off" else None),
+    )
+    return Output(value, text)
+
+
+def invitation(settings: NetworkSettings, link: LinkStatus) -> Output:
+    """The output of `team invite`."""
+    invite = write_invite(settings, [link.seed])
+    lines = ["On each other machine, run:", f"  team join --invite {invite}", _INVITE_WARNING]
+    if settings.mode != "broker":
+        lines.append(
+            f"They must be able to reach {link.seed}. One side of a pair is enough: "
+            "if only the other machine can be reached, make the invite there."
+        )
+        if link.lost_address:
+            lines.append(f"{link.lost_address.message}; `team net start --listen :0` makes an invite that works.")
+        elif Address.parse(link.seed).is_loopback:
+            lines.append("That address works on this machine only; --listen HOST:PORT chooses another.")
+    return Output({"invite": invite}, "\n".join(lines))
+
+
+def with_invite(ctx: Context, connected: Connected) -> Output:
+    """The full status, the remarks and the invite, for a command that has started the link."""
+    report = full(ctx, connected.settings, connected.status)
+    invite = invitation(connected.settings, connected.status)
+    value = report.value | invite.value | {"remarks": connected.remarks}
+    return Output(value, "\n".join([str(report.text), *connected.remarks, str(invite.text)]))
+
+
+def _state(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None, others: list[MachineView]) -> str:
+    if settings is None:
+        return "off"
+    if link is None:
+        return "starting, or not answering" if ctx.team.is_networked() else "off"
+    reachable = sum(machine.reachable for machine in others)
+    if reachable:
+        everyone = {machine.id for machine in others} | link.mismatches.keys()
+        everyone |= {id for id, other in link.unconnected.items() if other.reached_by_others}
+        noun = "machine" if len(everyone) == 1 else "machines"
+        return f"connected to {reachable} of {len(everyone)} other {noun}"
+    trouble = link.fault or link.why_alone(settings)
+    if trouble:
+        return f"{trouble.message}; still trying"
+    if link.removed_by:
+        return "removed from the team"
+    if settings.mode == "broker" and not link.online:
+        return "connecting"
+    return "waiting for someone to connect"
+
+
+def _problem_fields(symptoms: list[Symptom], state: str) -> list[tuple[str, str]]:
+    """Labels and texts for the first few symptoms, without any that would only repeat the state."""
+    untold = [symptom for symptom in symptoms if symptom.text not in state]
+    fields = []
+    for symptom in untold[:_PROBLEMS_SHOWN]:
+        fields.append(("problem", line(symptom.text, 1000)))
+        if symptom.level == "fault":
+            fields.append(("fix", line(symptom.fix, 1000)))
+    if len(untold) > _PROBLEMS_SHOWN:
+        fields.append(("problem", f"{len(untold) - _PROBLEMS_SHOWN} more; `team doctor` lists them all"))
+    return fields
+
+
+def _machine_line(machine: MachineView) -> str:
+    reach = f"round trip {machine.round_trip_ms} ms" if machine.reachable else "unreachable"
+    return f"{name_with_id(machine.name, machine.id)}, {reach}, backlog {machine.backlog}"
