@@ -16,7 +16,7 @@ def killed_at(step, scene):
     scene.close()  # no connection to SQLite may cross a fork
     steps = itertools.count()
 
-    def watch(event, arguments):
+    def on_audit_event(event, arguments):
         changes = event in ("os.rename", "os.remove") or (event == "open" and ".tmp-" in str(arguments[0]))
         if changes and next(steps) == step:
             os.kill(os.getpid(), signal.SIGKILL)
@@ -24,7 +24,7 @@ def killed_at(step, scene):
     if (pid := os.fork()) == 0:
         status = 1
         try:
-            sys.addaudithook(watch)
+            sys.addaudithook(on_audit_event)
             scene.restart()
             status = 0
         finally:

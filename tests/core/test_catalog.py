@@ -53,10 +53,10 @@ READS = {
     Team.events: (),
     Team.last_event: (),
     Team.close: (),
-    Guests.hosts: (),
+    Guests.non_guests: (),
     Guests.untaken: (GUEST,),
     Guests.owes: (GUEST, "ana"),
-    Guests.parcel: (GUEST, ID),
+    Guests.find_mail: (GUEST, ID),
 }
 
 

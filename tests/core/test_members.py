@@ -153,7 +153,7 @@ def test_a_guest_takes_no_name_that_is_in_use_or_reserved(crew, ana):
         "ana-2",
         "human-amq",
     ]
-    assert [it.name for it in crew.team.engine.read(guests.hosts)] == ["ana"]
+    assert [it.name for it in crew.team.engine.read(guests.non_guests)] == ["ana"]
 
 
 def test_a_guest_is_offline_ten_minutes_after_it_was_last_seen(crew):
@@ -190,10 +190,10 @@ def test_a_member_takes_the_name_of_a_guest_who_was_seen_only_by_a_takeover(crew
 @pytest.mark.parametrize("kind", ["task", "note"])
 def test_a_guests_receipts_only_go_forward(crew, ana, bridge, kind):
     sent = ana.send("gus", "x", kind)
-    assert (bridge(guests.untaken), bridge(guests.parcel, sent.id, None).due) == ([sent.id], True)
+    assert (bridge(guests.untaken), bridge(guests.find_mail, sent.id, None).due) == ([sent.id], True)
     for proven, state in ((False, "delivered"), (False, "delivered"), (True, "seen"), (False, "seen")):
         bridge(guests.taken, sent.id, proven)
-        assert (crew.state(sent), bridge(guests.parcel, sent.id, None).due) == (state, False)
+        assert (crew.state(sent), bridge(guests.find_mail, sent.id, None).due) == (state, False)
     assert (bridge(guests.untaken), bridge(guests.owes, "ANA"), bridge(guests.owes, "bo")) == (
         [],
         kind == "task",
@@ -205,7 +205,7 @@ def test_a_guests_receipts_only_go_forward(crew, ana, bridge, kind):
 def test_nothing_is_due_to_a_guest_during_a_pause(crew, ana, bridge):
     task = ana.ask("gus", "x")
     crew.team.pause()
-    assert (bridge(guests.parcel, task.id, None).due, bridge(guests.parcel, None, "unknown")) == (False, None)
+    assert (bridge(guests.find_mail, task.id, None).due, bridge(guests.find_mail, None, "unknown")) == (False, None)
 
 
 def test_what_a_guest_says_is_found_by_its_key_and_is_no_sign_of_life(crew, ana, bridge):
@@ -213,7 +213,7 @@ def test_what_a_guest_says_is_found_by_its_key_and_is_no_sign_of_life(crew, ana,
     crew.now += HOUR
     draft = inside.draft(crew.now, None, "answer", "y", task.id)
     bridge(guests.say, draft), bridge(guests.say, draft)
-    assert bridge(guests.parcel, None, draft.key)[1:] == (draft.key, None, False)
+    assert bridge(guests.find_mail, None, draft.key)[1:] == (draft.key, None, False)
     assert (unread(ana), crew.team.profile("gus").last_seen) == (["y"], seen_at)
 
 

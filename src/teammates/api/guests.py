@@ -1,4 +1,4 @@
-"""`Guests`: how a bridge speaks for the members who read and write their mail in another system."""
+"""A bridge uses `Guests` to speak for the members who read and write their mail in another system."""
 
 from teammates.api.team import Team
 from teammates.engine.mail import attachments
@@ -10,11 +10,13 @@ from teammates.protocol.views import Profile
 
 class Guests:
     def __init__(self, team: Team, harness: str) -> None:
-        self._engine, self._harness = team.engine, harness
+        """`harness` is the name of the other system, as the roster is to show it."""
+        self._engine = team.engine
+        self._harness = harness
 
-    def hosts(self) -> list[Profile]:
+    def non_guests(self) -> list[Profile]:
         """Everyone who has joined and is no guest."""
-        return self._engine.read(guests.hosts)
+        return self._engine.read(guests.non_guests)
 
     def admit(self, mailbox: str, seen_at: float, about: str | None = None) -> str | None:
         """The name of a mailbox's owner, who joins if need be. One who was removed stays out until seen again."""
@@ -29,9 +31,9 @@ class Guests:
         """Whether a guest has an open request from this member."""
         return self._engine.read(guests.owes, name, asker)
 
-    def parcel(self, name: str, id: str | None = None, key: str | None = None) -> GuestMail | None:
+    def find_mail(self, name: str, id: str | None = None, key: str | None = None) -> GuestMail | None:
         """A message by its id, or else by the key under which this guest sent it."""
-        return self._engine.read(guests.parcel, name, id, key)
+        return self._engine.read(guests.find_mail, name, id, key)
 
     def taken(self, name: str, id: str, proven: bool = False) -> None:
         """The guest has fetched a message; or, if `proven`, has shown that it has read it."""
@@ -62,5 +64,6 @@ class Guests:
             guests.say(tx, name, draft)
 
     def log(self, event: str, detail: str) -> None:
+        """Add an entry to the team's log."""
         with self._engine as tx:
             guests.log(tx, event, detail)

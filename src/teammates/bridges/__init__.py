@@ -1,1 +1,1 @@
-"""Bridges to other messaging systems, whose users take part in a team as guests."""
+"""A bridge carries mail to and from another messaging system, whose users take part in a team as guests."""

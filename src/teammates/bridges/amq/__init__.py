@@ -1,1 +1,13 @@
-"""The bridge to AMQ (Agent Message Queue): whoever uses the `amq` command is a teammate."""
+"""This is the bridge to AMQ (Agent Message Queue), which makes whoever uses the `amq` command a teammate.
+
+AMQ keeps mail as files under a folder, its root. Each user has a handle and a mailbox there, and we call one of its
+message files a letter.
+
+    commands             starts and stops the bridge's process
+    __main__             is that process, which sleeps until either side changes
+    bridge               turns changes into jobs, and does them
+    directory            knows who has which mailbox
+    outgoing, incoming   translate our messages into letters, and letters into our messages
+    ids                  translates ids
+    mailboxes, letters   read and write AMQ's files
+"""

@@ -1,4 +1,7 @@
-"""The bridge's process: `python -m teammates.bridges.amq TEAM_FOLDER AMQ_ROOT`. It prints `up`, or why it is not."""
+"""`python -m teammates.bridges.amq TEAM_FOLDER AMQ_ROOT` is the bridge's process.
+
+Its first line of output is `up`, or the reason why it could not start.
+"""
 
 import os
 import signal
@@ -22,23 +25,28 @@ from teammates.system import disk
 from teammates.system.lock import Lock
 
 _PRESENCE_SECONDS = 1  # a busy member's status changes more often than is worth a file
-_WATCHED = [events.FileCreatedEvent, events.FileClosedEvent, events.FileMovedEvent, events.DirCreatedEvent]
+_FILE_EVENTS = [events.FileCreatedEvent, events.FileClosedEvent, events.FileMovedEvent, events.DirCreatedEvent]
 
 
 class Service(events.FileSystemEventHandler):
     """Sleeps on the team's bell, which a change to AMQ's files rings too."""
 
     def __init__(self, team: Team, root: Path) -> None:
-        self._team, self._agents, self._bell = team, root / "agents", team.listen()
+        self._team = team
+        self._agents = root / "agents"
+        self._bell = team.listen()
         self._changed: deque[Path] = deque()
-        self._stopping, self._swept_at, self._announce_at = False, 0.0, 0.0
+        self._stopping = False
+        self._swept_at = 0.0
+        self._announce_at = 0.0  # when presence files may next be written
         disk.make_folder(self._agents)
-        self._watched = os.open(self._agents, os.O_RDONLY)  # kept open, so that no new folder gets its inode
+        self._agents_descriptor = os.open(self._agents, os.O_RDONLY)  # kept open, so that no new folder gets its inode
         state = mailboxes.read(Path(team.root, STATE), dict) or {}
-        self._bridge = Bridge(team, root, state["cursor"] if state.get("root") == str(root) else team.last_event())
-        self._note()
+        cursor = state["cursor"] if state.get("root") == str(root) else team.last_event()
+        self._bridge = Bridge(team, root, cursor)
+        self._save_state()
         observer = Observer()
-        observer.schedule(self, str(self._agents), recursive=True, event_filter=_WATCHED)
+        observer.schedule(self, str(self._agents), recursive=True, event_filter=_FILE_EVENTS)
         observer.start()
         self._bridge.directory.announce()  # here a root that cannot be used is an error; later it is tried again
         self._sweep()
@@ -58,27 +66,27 @@ class Service(events.FileSystemEventHandler):
             os.write(self._bell.fileno(), b".")  # not by its path, which is gone once the team has been archived
 
     def run(self) -> None:
-        nap = 0.0
+        sleep_seconds = 0.0
         while not self._stopping:
-            self._bell.sleep(nap)
+            self._bell.sleep(sleep_seconds)
             self._bell.drain()
-            if not os.path.samestat(os.fstat(self._watched), os.stat(self._agents)):
+            if not os.path.samestat(os.fstat(self._agents_descriptor), os.stat(self._agents)):
                 raise TeamError("amq_gone", f"{self._agents} has been replaced.")
             try:
-                nap = self._turn()
+                sleep_seconds = self._do_what_is_due()
             except TeamError as error:
                 if error.code not in ("locked", "disk_full"):
                     raise
-                nap = limits.CRASH_CHECK_SECONDS
+                sleep_seconds = limits.CRASH_CHECK_SECONDS
         self._bridge.directory.announce(stopping=True)
-        self._note()
+        self._save_state()
 
-    def _turn(self) -> float:
-        """Do what is due, and return how long nothing else is."""
+    def _do_what_is_due(self) -> float:
+        """Returns for how many seconds nothing more will be due."""
         now = time.time()  # AMQ ages presence by this clock, which also runs while the machine sleeps
         if not 0 <= now - self._swept_at < REFRESH_SECONDS:
             self._sweep()
-        if now < self._announce_at:
+        if now < self._announce_at:  # whatever woke us may have changed a status, so announce soon
             self._announce_at = min(self._announce_at, now + _PRESENCE_SECONDS)
         else:
             self._bridge.plan(self._bridge.directory.announce)
@@ -94,10 +102,11 @@ class Service(events.FileSystemEventHandler):
         self._swept_at = self._announce_at = time.time()
         self._bridge.sweep()
         self._bridge.work()
-        self._note()
+        self._save_state()
 
-    def _note(self) -> None:
-        mailboxes.write(Path(self._team.root, STATE), {"root": str(self._bridge.root), "cursor": self._bridge.done})
+    def _save_state(self) -> None:
+        state = {"root": str(self._bridge.root), "cursor": self._bridge.done_up_to}
+        mailboxes.write(Path(self._team.root, STATE), state)
 
 
 def main(folder: str, root: str) -> None:

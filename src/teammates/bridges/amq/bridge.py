@@ -1,7 +1,7 @@
-"""The bridge's work: it hears of changes on both sides, and for each makes the other side agree.
+"""The bridge hears of changes on both sides, and for each plans a job that makes the other side agree.
 
-A job looks at how things stand, not at what it was told, so doing one twice is harmless. That is all the recovery
-there is: after a crash the bridge replays the team's log from where it last noted, and looks at every mailbox.
+A job reads how things stand, not what it was told, so doing one twice is harmless. That is all the recovery there
+is: after a crash the bridge replays the team's log from the place that it last saved, and goes through every mailbox.
 """
 
 import re
@@ -9,10 +9,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from teammates.api.guests import Guests
+from teammates.api.guests import GuestMail, Guests
 from teammates.api.team import Team
-from teammates.bridges.amq import letters, mailboxes, translation
+from teammates.bridges.amq import ids, incoming, letters, mailboxes, outgoing
 from teammates.bridges.amq.directory import Directory
 from teammates.bridges.amq.mailboxes import Mailbox
 from teammates.protocol.errors import Refused
@@ -23,36 +24,42 @@ _TAKEN = ("delivered", "seen", "answered", "resolved")
 _CALLED_OFF = ("canceled", "superseded", "timed_out")
 _WRITING_SECONDS = 10  # an empty file this young may be one that is being written in place
 
-Job = tuple[Callable[..., object], tuple[str, ...]]
+
+class Job(NamedTuple):
+    """A call to be made. Equal jobs are planned only once."""
+
+    function: Callable[..., object]
+    arguments: tuple[str, ...]
 
 
 class Bridge:
     def __init__(self, team: Team, root: Path, cursor: int) -> None:
-        self.team, self.root = team, root
-        self._cursor = cursor  # the last event that has been turned into jobs...
-        self.done = cursor  # ...and the last whose jobs are done
+        self.team = team
+        self.root = root
         self.guests = Guests(team, "amq")
         self.directory = Directory(root, team.root, self.guests)
-        self.jobs: dict[Job, bool] = {}  # in order; true once a job has failed
+        self.jobs: dict[Job, bool] = {}  # in order, each with whether it has failed
+        self.done_up_to = cursor  # the last entry of the team's log whose jobs are done
+        self._planned_up_to = cursor  # the last entry that has been turned into jobs
 
-    def plan(self, job: Callable[..., object], *arguments: str) -> None:
-        self.jobs.setdefault((job, arguments), False)
+    def plan(self, function: Callable[..., object], *arguments: str) -> None:
+        self.jobs.setdefault(Job(function, arguments), False)
 
     def work(self) -> None:
         """Do all that there is to do. A job that cannot use its files stays for the next time."""
         self._do(list(self.jobs))  # first, so that the guests are known
-        for event in self.team.events(after=self._cursor):
-            self._on_event(event)
-            self._cursor = event.number
-        while fresh := [job for job, failed in self.jobs.items() if not failed]:
-            self._do(fresh)
+        for entry in self.team.events(after=self._planned_up_to):
+            self._on_log_entry(entry)
+            self._planned_up_to = entry.number
+        while not all(self.jobs.values()):  # a job may plan others
+            self._do([job for job, has_failed in self.jobs.items() if not has_failed])
         if not self.jobs:
-            self.done = self._cursor
+            self.done_up_to = self._planned_up_to
 
     def _do(self, jobs: list[Job]) -> None:
         for job in jobs:
             try:
-                job[0](*job[1])
+                job.function(*job.arguments)
                 del self.jobs[job]
             except OSError as error:
                 if not self.jobs[job]:
@@ -62,43 +69,49 @@ class Bridge:
     # What calls for a job
 
     def sweep(self) -> None:
+        """Plan to go through every member and every mailbox."""
         self.plan(self.directory.announce)
         for handle in mailboxes.handles_in(self.root):
-            self.plan(self._visit, handle)
+            self.plan(self._check_mailbox, handle)
 
-    def _on_event(self, event: LogEntry) -> None:
-        if event.event in ("join", "resume", "caught_up"):
+    def _on_log_entry(self, entry: LogEntry) -> None:
+        guests = self.directory.guests
+        if entry.event in ("join", "resume", "caught_up"):
             self.sweep()
-        elif event.id and event.member in self.directory.guests:
-            self.plan(self._carry, event.member, event.id)
-        elif event.id and event.member and event.sender in self.directory.guests and event.event in _TAKEN:
-            self.plan(self._acknowledge, event.sender, event.id, event.member)
+        elif entry.id and entry.member in guests:
+            self.plan(self._carry_to_guest, entry.member, entry.id)
+        elif entry.id and entry.member and entry.sender in guests and entry.event in _TAKEN:
+            self.plan(self._acknowledge, entry.sender, entry.id, entry.member)
 
     def on_file(self, path: Path) -> None:
+        """A file or folder has appeared in a mailbox, or has changed."""
         handle, *inside = path.relative_to(self.root / "agents").parts
         guest = self.directory.guest_at(handle)
+        id = ids.ours_in(path.name)
         if handle in self.directory.members:
             if inside[:2] == ["inbox", "new"]:
-                self.plan(self._visit, handle)
-        elif guest and (id := translation.id_in(path.name)):
+                self.plan(self._check_mailbox, handle)
+        elif guest and id:
             if inside[0] == "receipts":
-                self.plan(self._carry, guest, id)
+                self.plan(self._carry_to_guest, guest, id)
         elif guest and inside == ["presence.json"]:
             self.plan(self._admit, handle)
         elif inside[:1] == ["dlq"] or (not guest and re.match(letters.HANDLE, handle)):
-            self.plan(self._visit, handle)
+            self.plan(self._check_mailbox, handle)
 
-    def _visit(self, handle: str) -> None:
-        """Look at one whole mailbox."""
-        box = Mailbox(self.root, handle)
+    def _check_mailbox(self, handle: str) -> None:
+        """Plan a job for everything in one mailbox that may need one."""
         if handle in self.directory.members:
+            box = Mailbox(self.root, handle)
             box.make()
             for file in box.arrivals():
-                self.plan(self._collect, handle, str(file))
-        elif guest := self._admit(handle):
-            dead = filter(None, map(translation.id_in, self.directory.guests[guest].dead_letters()))
+                self.plan(self._carry_to_team, handle, str(file))
+            return
+        guest = self._admit(handle)
+        if guest:
+            dead = filter(None, map(ids.ours_in, self.directory.guests[guest].dead_letters()))
             for id in (*self.guests.untaken(guest), *dead):
-                self.plan(self._carry, guest, id)
+                self.plan(self._carry_to_guest, guest, id)
 
     def _admit(self, handle: str, seen_at: float = 0) -> str | None:
         try:
@@ -109,56 +122,69 @@ class Bridge:
 
     # From the team to AMQ
 
-    def _carry(self, guest: str, id: str) -> None:
+    def _carry_to_guest(self, guest: str, id: str) -> None:
         """Make a guest's mailbox and the team agree about one message."""
-        box, parcel = self.directory.guests.get(guest), self.guests.parcel(guest, id)
-        if not (box and parcel and parcel.offer):
+        box = self.directory.guests.get(guest)
+        mail = self.guests.find_mail(guest, id)
+        if not (box and mail and mail.offer):
             return
-        name, message, state = translation.amq_id(parcel), parcel.message, parcel.offer.state
-        for earlier in range(1, parcel.offer.offer):
-            box.withdraw(translation.name_of(message, earlier))
-        if state in _CALLED_OFF:
-            box.withdraw(name)
-            if box.holds(name, "cur"):
+        amq_id = ids.known_to_guest(mail)
+        for earlier_offer in range(1, mail.offer.offer):
+            box.withdraw(ids.of_offer(mail.message, earlier_offer))
+        if mail.offer.state in _CALLED_OFF:
+            box.withdraw(amq_id)
+            if box.holds(amq_id, "cur"):
                 self.guests.call_off(guest, id)
             return
-        there = box.holds(name, "new", "cur")  # looked for in the order in which it moves, so that it is never missed
-        if (why := box.dead_letters().get(name)) is not None:
-            self.guests.lost(guest, id, f"AMQ moved it to its dead-letter folder ({why})")
-        elif box.has_drained(name):
+        # The guest may be moving the letter just now. Each place is checked in the order in which a letter passes
+        # through them, so that it is never missed, and so never delivered twice.
+        is_in_inbox = box.holds(amq_id, "new", "cur")
+        why_dead = box.dead_letters().get(amq_id)
+        if why_dead is not None:
+            self.guests.lost(guest, id, f"AMQ moved it to its dead-letter folder ({why_dead})")
+        elif box.has_drained(amq_id):
             self.guests.taken(guest, id)
-        elif parcel.due and not there:
-            above = [it for ref in dict.fromkeys((message.task, message.re)) if (it := self.guests.parcel(guest, ref))]
-            above, speaker = above if message.re else [], message.sender
-            if message.author == GUARD and above:  # AMQ has no guard, and a reply should reach the other party
-                request = above[-1].message
-                speaker = request.to[0] if request.sender == guest else request.sender
-            sender = self.directory.guests.get(speaker) or self.directory.mailbox_of(speaker)
-            letter = translation.letter_of(parcel, above, sender.handle, box.handle)
-            sender.keep_sent(letter)
-            box.deliver(letter)
+        elif mail.due and not is_in_inbox:
+            self._deliver(guest, box, mail)
+
+    def _deliver(self, guest: str, box: Mailbox, mail: GuestMail) -> None:
+        message = mail.message
+        refs = []
+        if message.re:
+            found = (self.guests.find_mail(guest, id) for id in dict.fromkeys((message.task, message.re)))
+            refs = list(filter(None, found))
+        sender = message.sender
+        if message.author == GUARD and refs:  # AMQ has no guard, and a reply to this should reach the other party
+            request = refs[-1].message
+            sender = request.to[0] if request.sender == guest else request.sender
+        senders_box = self.directory.guests.get(sender) or self.directory.mailbox_of(sender)
+        letter = outgoing.letter_of(mail, refs, senders_box.handle, box.handle)
+        senders_box.keep_sent(letter)
+        box.deliver(letter)
 
     # From AMQ to the team
 
-    def _collect(self, handle: str, path: str) -> None:
+    def _carry_to_team(self, handle: str, path: str) -> None:
         """Send on one file from a member's mailbox, and only then put it away."""
-        box, file, header = Mailbox(self.root, handle), Path(path), None
+        box = Mailbox(self.root, handle)
+        file = Path(path)
         with suppress(FileNotFoundError):  # someone has drained it by hand
             data = file.read_bytes()
             if not data and time.time() - file.stat().st_mtime < _WRITING_SECONDS:
                 return
+            letter = None
             try:
-                header = (letter := letters.parse(data)).header
+                letter = letters.parse(data)
                 self._post(letter, handle)
-                box.shelve(file)
+                box.mark_taken(file)
             except Refused as refusal:
-                box.bury(file, data, header, refusal)
+                box.make_dead_letter(file, data, letter.header if letter else None, refusal)
                 self.guests.log("dropped", f"{file} is a dead letter. {refusal}")
 
     def _post(self, letter: letters.Letter, handle: str) -> None:
-        header, members = letter.header, self.directory.members
-        if header.sender in members:
-            if translation.id_in(header.id):
+        header = letter.header
+        if header.sender in self.directory.members:
+            if ids.ours_in(header.id):
                 return  # our own, from when this mailbox was a guest's: its new owner has it from the store
             raise Refused("forged", f"{header.sender} is a member of the team, and sends with `team`, not `amq`.")
         if header.reply_to:
@@ -168,13 +194,21 @@ class Bridge:
         guest = self._admit(header.sender, header.created.timestamp())
         if guest is None:
             raise Refused("no_member", f"{header.sender} was removed from the team, or the team is full.")
-        present = {key_of(member.name) for member in self.guests.hosts()} if len(header.to) > 1 else set()
-        others = [members[it] for it in header.to if it != handle and key_of(members.get(it, "")) in present]
-        translation.post(self.guests, guest, letter, [members[handle], *others], self.team.now())
+        incoming.post(self.guests, guest, letter, self._recipients(header, handle), self.team.now())
+
+    def _recipients(self, header: letters.Header, handle: str) -> list[str]:
+        """The member who has this mailbox, and then the other members on the team that the letter names."""
+        members = self.directory.members
+        others = [members[other] for other in header.to if other != handle and other in members]
+        if not others:
+            return [members[handle]]
+        on_the_team = {key_of(member.name) for member in self.guests.non_guests()}
+        return [members[handle], *(name for name in others if key_of(name) in on_the_team)]
 
     def _acknowledge(self, guest: str, id: str, member: str) -> None:
         """Write AMQ's `drained` receipt, now that a guest's message has been handed to a member."""
-        box, parcel = self.directory.guests.get(guest), self.guests.parcel(guest, id)
-        if box and parcel and parcel.key:
-            reader = self.directory.mailbox_of(member)
-            reader.acknowledge(translation.amq_id(parcel), "drained", box.handle, thread=parcel.message.thread)
+        box = self.directory.guests.get(guest)
+        mail = self.guests.find_mail(guest, id)
+        if box and mail and mail.key:
+            readers_box = self.directory.mailbox_of(member)
+            readers_box.acknowledge(ids.known_to_guest(mail), "drained", box.handle, thread=mail.message.thread)

@@ -1,22 +1,22 @@
-"""`team amq start` and `team amq stop`."""
+"""This module holds the commands `team amq start` and `team amq stop`."""
 
 import fcntl
 import json
 import os
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 from teammates.bridges.amq.mailboxes import owners_in
 from teammates.commands.context import Context, Output
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
+from teammates.system import processes
 from teammates.system.lock import Lock, Locked
 from teammates.text.people import fields
 
-LOCK = "amq.lock"  # in the team's folder. The bridge holds it for as long as it lives, and it holds the bridge's pid.
-STATE = "amq.json"
+LOCK = "amq.lock"  # in the team's folder. The bridge keeps it locked while it lives, and writes its pid in it.
+STATE = "amq.json"  # beside it: the root, and how far in the team's log the bridge has come
 _SETTINGS = ".pi/amq-bridge.json"
 
 
@@ -31,10 +31,12 @@ def start(ctx: Context, root: str | None) -> Output:
         fcntl.flock(turn, fcntl.LOCK_EX)
         if not bridge_of(team.root):
             _launch(team.root, root)
-    if (bridged := json.loads(Path(team.root, STATE).read_bytes())["root"]) != root:
+    bridged = json.loads(Path(team.root, STATE).read_bytes())["root"]
+    if bridged != root:
         raise Refused("amq_running", f"{team.name} is bridged to {bridged}, not {root}. First: {ctx.run} amq stop")
     members = {name: handle for handle, name in owners_in(Path(root), team.root).items()}
-    guests = {it.name: os.path.basename(it.folder or "") for it in team.roster() if it.guest and it.local}
+    local_guests = [member for member in team.roster() if member.guest and member.local]
+    guests = {guest.name: os.path.basename(guest.folder or "") for guest in local_guests}
     details = fields(("root", root), ("root from", source), ("members", _listed(members)), ("guests", _listed(guests)))
     hint = f"A guest's mail is held until you add it.\nNext: {ctx.run} {'peer add NAME' if guests else 'discover'}"
     value = {"root": root, "root_from": source, "pid": bridge_of(team.root), "members": members, "guests": guests}
@@ -42,9 +44,10 @@ def start(ctx: Context, root: str | None) -> Output:
 
 
 def stop(ctx: Context) -> Output:
-    if pid := bridge_of(ctx.team.root):
+    pid = bridge_of(ctx.team.root)
+    if pid:
         os.kill(pid, signal.SIGTERM)
-        if bridge_of(ctx.team.root, patience=limits.LOCK_SECONDS):
+        if bridge_of(ctx.team.root, wait_seconds=limits.LOCK_SECONDS):
             raise TeamError("amq_stuck", f"The AMQ bridge, process {pid}, has not stopped. `kill -9` loses no mail.")
     return Output({"stopped": bool(pid)}, f"The AMQ bridge {'has stopped' if pid else 'was not running'}.")
 
@@ -63,17 +66,19 @@ def _choose_root(given: str | None, folder: Path) -> tuple[str, str]:
     root = settings.get("root", "") if isinstance(settings, dict) else None
     if not isinstance(root, str) or not root.isprintable():
         raise Refused("bad_settings", f'{path} must name a folder, as in {{"root": ".agent-mail"}}.')
-    return (root.strip(), str(path)) if root.strip() else ("~/.amq-bridge/mail", "the default")
+    if root.strip():
+        return root.strip(), str(path)
+    return "~/.amq-bridge/mail", "the default"
 
 
-def bridge_of(team: str, patience: float = 0) -> int | None:
-    """The pid of the team's bridge, if it is still running after `patience` seconds."""
+def bridge_of(team: str, wait_seconds: float = 0) -> int | None:
+    """The pid of the team's bridge, if it is still running after `wait_seconds` seconds."""
     path = Path(team, LOCK)
     if not path.exists():
         return None
     lock = Lock(str(path))
     try:
-        lock.acquire(patience)
+        lock.acquire(wait_seconds)
         lock.release()
     except Locked:
         return int(path.read_text())
@@ -83,7 +88,7 @@ def bridge_of(team: str, patience: float = 0) -> int | None:
 
 
 def _launch(team: str, root: str) -> None:
-    argv = [sys.executable, "-P", "-m", "teammates.bridges.amq", team, root]
+    argv = processes.python("teammates.bridges.amq", team, root)
     with open(f"{team}/log", "ab") as log:
         bridge = subprocess.Popen(
             argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, cwd="/", start_new_session=True
@@ -96,4 +101,5 @@ def _launch(team: str, root: str) -> None:
 
 
 def _listed(handles: dict[str, str]) -> str:
-    return ", ".join(name + f" (in AMQ: {handle})" * (handle != name) for name, handle in handles.items()) or "none yet"
+    names = [name if handle == name else f"{name} (in AMQ: {handle})" for name, handle in handles.items()]
+    return ", ".join(names) or "none yet"

@@ -1,4 +1,4 @@
-"""Who has which mailbox. We keep one for each member; every other one belongs to a guest."""
+"""The directory knows who has which mailbox. We keep one for each member, and every other belongs to a guest."""
 
 import re
 import unicodedata
@@ -17,49 +17,70 @@ _PERSON = "user"  # AMQ's own human, who has a mailbox in every root and seldom 
 
 class Directory:
     def __init__(self, root: Path, team: str, guests: Guests) -> None:
-        self._root, self._team, self._guests = root, team, guests
+        self._root = root
+        self._team = team  # its folder
+        self._guests = guests
         self.members = mailboxes.owners_in(root, team)  # names, by handle
         self.guests: dict[str, Mailbox] = {}  # by name, which for a guest is in lower case
         self._handles = {key_of(name): handle for handle, name in self.members.items()}
-        self._announced: dict[str, object] = {}
+        self._announced: dict[str, object] = {}  # what each member's presence file was last written for
 
     def guest_at(self, handle: str) -> str | None:
         return next((name for name, box in self.guests.items() if box.handle == handle), None)
 
     def mailbox_of(self, member: str) -> Mailbox:
-        """A member's mailbox, made if need be. One that bears its name and that nobody has used is meant for it."""
-        if (key := key_of(member)) not in self._handles:
-            boxes = (Mailbox(self._root, handle) for handle in _handles_for(member) if handle != _PERSON)
-            box = next(it for it in boxes if not (it.is_used() if it.handle == key else it.path.exists()))
-            box.claim(self._team, member)
-            self.members[box.handle], self._handles[key] = member, box.handle
+        """A member's mailbox, made if need be."""
+        key = key_of(member)
+        if key not in self._handles:
+            box = self._free_mailbox(member)
+            box.assign(self._team, member)
+            self.members[box.handle] = member
+            self._handles[key] = box.handle
         return Mailbox(self._root, self._handles[key])
+
+    def _free_mailbox(self, member: str) -> Mailbox:
+        def is_free(box: Mailbox) -> bool:
+            if box.handle == _PERSON:
+                return False
+            if box.handle == key_of(member):  # one that bears the member's name, and that nobody has used, is for it
+                return not box.is_used()
+            return not box.path.exists()
+
+        return next(filter(is_free, (Mailbox(self._root, handle) for handle in _handles_for(member))))
 
     def announce(self, stopping: bool = False) -> None:
         """Give each member a mailbox, and keep its presence true."""
-        for member in self._guests.hosts():
-            member = member._replace(status="offline") if stopping else member
+        for member in self._guests.non_guests():
+            if stopping:
+                member = member._replace(status="offline")
             shown = member.status, member.about, member.last_seen // REFRESH_SECONDS
             if self._announced.get(member.name) != shown:
                 self.mailbox_of(member.name).announce(member)
                 self._announced[member.name] = shown
-            self.guests.pop(key_of(member.name), None)  # it has taken a guest's name
+            self.guests.pop(key_of(member.name), None)  # the member may have taken a guest's name
         mailboxes.register(self._root, list(self.members))
 
     def admit(self, handle: str, seen_at: float = 0) -> str | None:
-        """Bring a guest's place on the roster up to date, and return its name."""
-        box, about = Mailbox(self._root, handle), None
-        if presence := box.presence():
+        """Bring a guest's entry in the roster up to date. Returns its name, or None if the handle is no guest's."""
+        box = Mailbox(self._root, handle)
+        about = None
+        presence = box.presence()
+        if presence:
             seen_at = max(seen_at, presence.last_seen.timestamp())
             about = ": ".join(part for part in (presence.status, presence.note) if part not in ("", "active"))
         if handle in self.members or (handle == _PERSON and not seen_at):
             return None
-        if (name := self._guests.admit(str(box.path), seen_at, about)) and self.guest_at(handle) != name:
-            self.guests.pop(self.guest_at(handle) or "", None)
+        name = self._guests.admit(str(box.path), seen_at, about)
+        old_name = self.guest_at(handle)
+        if name and name != old_name:
+            if old_name:
+                del self.guests[old_name]
             self.guests[name] = box
         return name
 
 
 def _handles_for(name: str) -> Iterator[str]:
+    """The handles that a member could have, best first and without end."""
     plain = unicodedata.normalize("NFKD", key_of(name)).encode("ascii", "ignore").decode()
-    return (numbered(re.sub(r"[^a-z0-9_-]+", "-", plain).lstrip("-") or "member", number) for number in count(1))
+    handle = re.sub(r"[^a-z0-9_-]+", "-", plain).lstrip("-") or "member"
+    return (numbered(handle, number) for number in count(1))

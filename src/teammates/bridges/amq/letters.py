@@ -1,4 +1,7 @@
-"""AMQ's message files: the line `---json`, a JSON header, the line `---`, and a Markdown body."""
+"""This module reads and writes letters, which are AMQ's message files.
+
+A letter is the line `---json`, a JSON header, the line `---`, and a Markdown body.
+"""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple
@@ -9,7 +12,8 @@ from teammates.protocol.errors import Refused
 
 FILE_BYTES = 10 << 20  # AMQ's own limit
 HANDLE = r"\A[a-z0-9_][a-z0-9_-]{0,63}\Z"
-_ID_BYTES = 160  # with a handle, it must fit in the file name of a receipt
+OUR_CONTEXT = "teammates"  # our key in a header's `context`
+ID_BYTES = 160  # with a handle, it must fit in the file name of a receipt
 
 AmqKind = Literal["brainstorm", "review_request", "review_response", "question", "answer", "decision", "status", "todo"]
 Handle = Annotated[str, msgspec.Meta(pattern=HANDLE)]
@@ -37,7 +41,8 @@ class Letter(NamedTuple):
     body: str
 
     def to_bytes(self) -> bytes:
-        return b"---json\n%b\n---\n%b\n" % (msgspec.json.format(msgspec.json.encode(self.header)), self.body.encode())
+        header = msgspec.json.format(msgspec.json.encode(self.header))
+        return b"---json\n%b\n---\n%b\n" % (header, self.body.encode())
 
 
 def parse(data: bytes) -> Letter:
@@ -46,7 +51,7 @@ def parse(data: bytes) -> Letter:
         raise Refused("parse_error", "The file is over AMQ's limit of 10 MiB.")
     try:
         text = data.decode("utf-8-sig").replace("\r\n", "\n")
-        head, ended, body = text.partition("---\n")  # no JSON holds this
+        head, ended, body = text.partition("---\n")  # valid JSON cannot hold this, so it ends the header
         if not (head.startswith("---json\n") and ended):
             raise Refused("parse_error", "The file must start with the line ---json, a header, and the line ---.")
         header = msgspec.json.decode(head.removeprefix("---json\n"), type=Header)
@@ -56,6 +61,6 @@ def parse(data: bytes) -> Letter:
         raise Refused("invalid_header", f"The header is not valid: {str(error)[:300]}.") from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise Refused("parse_error", f"The header cannot be read: {error}.") from None
-    if len(header.id.encode()) > _ID_BYTES:
-        raise Refused("invalid_header", f"The id is over the limit of {_ID_BYTES} bytes.")
+    if len(header.id.encode()) > ID_BYTES:
+        raise Refused("invalid_header", f"The id is over the limit of {ID_BYTES} bytes.")
     return Letter(header, body.removesuffix("\n"))

@@ -1,4 +1,7 @@
-"""An AMQ root and its mailboxes, as files. Each is written whole under a name that a repeat would choose again."""
+"""This module reads and writes the files of an AMQ root and its mailboxes.
+
+Each file is written whole, and under a name that a second try would choose again, so a crash doubles nothing.
+"""
 
 import hashlib
 import json
@@ -30,7 +33,7 @@ class PresenceFile(msgspec.Struct):
     note: str = ""
 
 
-class _Envelope(msgspec.Struct):
+class _DeadLetterHeader(msgspec.Struct):
     original_id: str
     failure_reason: str = ""
     failure_detail: str = ""
@@ -45,24 +48,30 @@ def write(path: Path, data: bytes | dict[str, Any], durable: bool = True, via: P
 def read(path: Path, shape: type[T]) -> T | None:
     """A JSON file, or the JSON at the head of a dead letter. None if it is missing or has another shape."""
     try:
-        return msgspec.json.decode(path.read_bytes().removeprefix(b"---\n").partition(b"---\n")[0], type=shape)
+        head, _, _ = path.read_bytes().removeprefix(b"---\n").partition(b"---\n")
+        return msgspec.json.decode(head, type=shape)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, RecursionError):
         return None
 
 
 def _files(folder: Path) -> list[Path]:
-    """Messages, in the order in which AMQ takes them. Like AMQ, this follows no link."""
+    """Messages, in the order in which AMQ takes them. Like AMQ, this follows no symbolic link."""
     return sorted(path for path in folder.glob("[!.]*.md") if path.is_file() and not path.is_symlink())
 
 
 def handles_in(root: Path) -> list[str]:
-    return sorted(it.name for it in os.scandir(root / "agents") if re.match(letters.HANDLE, it.name) and it.is_dir())
+    entries = os.scandir(root / "agents")
+    return sorted(entry.name for entry in entries if re.match(letters.HANDLE, entry.name) and entry.is_dir())
 
 
 def owners_in(root: Path, team: str) -> dict[str, str]:
     """The members of a team that have a mailbox here, by handle."""
-    marks = {handle: read(root / "agents" / handle / _OWNER, dict[str, str]) or {} for handle in handles_in(root)}
-    return {handle: mark["member"] for handle, mark in marks.items() if mark.get("team") == team and "member" in mark}
+    owners = {}
+    for handle in handles_in(root):
+        owner = read(root / "agents" / handle / _OWNER, dict[str, str]) or {}
+        if owner.get("team") == team and "member" in owner:
+            owners[handle] = owner["member"]
+    return owners
 
 
 def register(root: Path, handles: list[str]) -> None:
@@ -70,7 +79,8 @@ def register(root: Path, handles: list[str]) -> None:
     path = root / "meta/config.json"
     fresh = {"version": 1, "created_utc": iso(time.time()), "agents": handles_in(root)}
     config = read(path, dict) if path.exists() else fresh
-    if config is None or not isinstance(known := config.get("agents") or [], list):
+    known = (config or {}).get("agents") or []
+    if config is None or not isinstance(known, list):
         raise OSError(f"{path} is not a JSON object with a list of agents")
     missing = [handle for handle in handles if handle not in known]
     if missing or config is fresh:
@@ -81,7 +91,7 @@ class Mailbox:
     def __init__(self, root: Path, handle: str) -> None:
         self.handle = handle
         self.path = root / "agents" / handle
-        self._envelopes: dict[Path, _Envelope | None] = {}
+        self._dead_letter_headers: dict[Path, _DeadLetterHeader | None] = {}
 
     def make(self) -> None:
         for folder in _FOLDERS:
@@ -95,7 +105,8 @@ class Mailbox:
 
     # A mailbox that we keep for a member
 
-    def claim(self, team: str, member: str) -> None:
+    def assign(self, team: str, member: str) -> None:
+        """Mark this mailbox as a member's."""
         write(self.path / _OWNER, {"team": team, "member": member})
         self.make()
 
@@ -107,22 +118,33 @@ class Mailbox:
     def arrivals(self) -> list[Path]:
         return _files(self.path / "inbox/new")
 
-    def shelve(self, file: Path) -> None:
+    def mark_taken(self, file: Path) -> None:
         file.replace(self.path / "inbox/cur" / file.name)
 
     def acknowledge(self, id: str, stage: str, sender: str, **more: str) -> None:
-        if not (path := self._receipt(id, stage)).exists():
+        """Write AMQ's receipt for a letter, unless it is there."""
+        path = self._receipt(id, stage)
+        if not path.exists():
             receipt = {"schema": 1, "msg_id": id, "sender": sender, "consumer": self.handle, "stage": stage}
             write(path, receipt | {"emitted_at": iso(time.time())} | more)
 
-    def bury(self, file: Path, data: bytes, header: Header | None, why: Refused) -> None:
+    def make_dead_letter(self, file: Path, data: bytes, header: Header | None, why: Refused) -> None:
         """Move a message to the dead-letter folder, where `amq dlq` shows it and can retry it."""
         name = f"dlq_{file.stat().st_mtime_ns}_0_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
-        id = header.id if header else file.stem[:160]
-        reason = "parse_error" if why.code == "parse_error" else "invalid_header"
-        envelope = {"schema": "amq/dlq/v1", "id": name, "original_id": id, "original_file": file.name}
-        envelope |= {"failure_reason": reason, "failure_detail": why.message, "failure_time": iso(time.time())}
-        head = json.dumps(envelope | {"retry_count": 0, "retry_state": "ready", "source_dir": "new"}, indent=2)
+        id = header.id if header else file.stem[: letters.ID_BYTES]
+        fields = {
+            "schema": "amq/dlq/v1",
+            "id": name,
+            "original_id": id,
+            "original_file": file.name,
+            "failure_reason": "parse_error" if why.code == "parse_error" else "invalid_header",
+            "failure_detail": why.message,
+            "failure_time": iso(time.time()),
+            "retry_count": 0,
+            "retry_state": "ready",
+            "source_dir": "new",
+        }
+        head = json.dumps(fields, indent=2)
         write(self.path / f"dlq/new/{name}.md", b"---\n%b\n---\n%b" % (head.encode(), data))
         self.acknowledge(id, "dlq", header.sender if header else "", detail=why.message)
         file.unlink()
@@ -137,6 +159,7 @@ class Mailbox:
         write(self.path / f"inbox/new/{letter.header.id}.md", letter.to_bytes(), via=self.path / "inbox/tmp")
 
     def holds(self, id: str, *folders: str) -> bool:
+        """Whether a letter is in one of these folders of the inbox: `new` before it is drained, and `cur` after."""
         return any((self.path / "inbox" / folder / f"{id}.md").exists() for folder in folders)
 
     def withdraw(self, id: str) -> None:
@@ -150,9 +173,13 @@ class Mailbox:
     def dead_letters(self) -> dict[str, str]:
         """Why each message in the dead-letter folder is there, by id."""
         paths = _files(self.path / "dlq/new") + _files(self.path / "dlq/cur")
-        self._envelopes = {path: self._envelopes.get(path) or read(path, _Envelope) for path in paths}
-        dead = (it for it in self._envelopes.values() if it and it.retry_state == "ready")
-        return {it.original_id: it.failure_detail or it.failure_reason for it in dead}
+        headers = {path: self._dead_letter_headers.get(path) or read(path, _DeadLetterHeader) for path in paths}
+        self._dead_letter_headers = headers  # so that each file is read once
+        return {
+            header.original_id: header.failure_detail or header.failure_reason
+            for header in headers.values()
+            if header and header.retry_state == "ready"
+        }
 
     def _receipt(self, id: str, stage: str) -> Path:
         return self.path / f"receipts/{id}__{self.handle}__{stage}.json"

@@ -1,7 +1,7 @@
-"""Guests: members who read and write their mail in another system, for whom a bridge speaks.
+"""A guest is a member who reads and writes its mail in another system. This module does what its bridge asks.
 
 A guest holds no seat and has no runs. So it gets all its requests at once, is never reminded, and loses no attempt
-when the bridge dies. Every operation here is safe to repeat.
+when the bridge dies. Every operation here is safe to repeat, and `api/guests.py` describes each.
 """
 
 import os
@@ -34,27 +34,22 @@ class GuestMail(NamedTuple):
     due: bool  # it should be in the guest's mailbox
 
 
-def hosts(tx: Tx) -> list[Profile]:
+def non_guests(tx: Tx) -> list[Profile]:
     seats.check_all(tx)
-    return profiles.of_all(
-        tx, [member for member in tx.roster() if not member.guest and not roster.is_reserved(member)]
-    )
+    members = [member for member in tx.roster() if not member.guest and not roster.is_reserved(member)]
+    return profiles.of_all(tx, members)
 
 
 def admit(tx: Tx, harness: str, mailbox: str, seen_at: float, about: str | None) -> str | None:
-    handle, seen_at = os.path.basename(mailbox), min(seen_at, tx.now)
-    same = [it for it in tx.db.select(MemberRow, "guests_here") if os.path.basename(it.folder or "") == handle]
-    me = min(same, key=lambda it: it.gone, default=None)
+    handle = os.path.basename(mailbox)
+    seen_at = min(seen_at, tx.now)
+    me = _with_handle(tx, handle)
     if me is None or me.gone:
-        holder = roster.called(tx, handle)
-        if handle in (HUMAN, GUARD):
-            handle += f"-{harness}"
-        elif holder and holder.epoch > FREE_NAME:
-            handle = roster.free_name(tx, handle)
-        if (me and seen_at <= me.last_seen) or (holder and holder.epoch > FREE_NAME and not seen_at):
+        if me and seen_at <= me.last_seen:  # it was removed, and has not been seen since
             return None
-        me = joining.enter(tx, handle, guest=True)
-        tx.change(me, last_seen=0, everyone_is_peer=True)
+        me = _enter(tx, harness, handle, was_seen=bool(seen_at))
+        if me is None:
+            return None
     about = me.about if about is None else about[: limits.ABOUT_CHARS]
     roster.describe(tx, me, harness=harness, folder=mailbox, wakes=False, about=about)
     if seen_at > me.last_seen:
@@ -63,16 +58,41 @@ def admit(tx: Tx, harness: str, mailbox: str, seen_at: float, about: str | None)
     return me.name
 
 
+def _with_handle(tx: Tx, handle: str) -> MemberRow | None:
+    """This machine's guest whose mailbox has this name. One that is on the team comes before one that has gone."""
+    found = [
+        guest for guest in tx.db.select(MemberRow, "guests_here") if os.path.basename(guest.folder or "") == handle
+    ]
+    return min(found, key=lambda guest: guest.gone, default=None)
+
+
+def _enter(tx: Tx, harness: str, handle: str, was_seen: bool) -> MemberRow | None:
+    """Put a guest on the team, under another name if need be. An unused mailbox with a member's name is no guest."""
+    holder = roster.called(tx, handle)
+    is_taken = holder is not None and holder.epoch > FREE_NAME
+    if is_taken and not was_seen:
+        return None
+    name = handle
+    if handle in (HUMAN, GUARD):
+        name = f"{handle}-{harness}"
+    elif is_taken:
+        name = roster.free_name(tx, handle)
+    me = joining.enter(tx, name, guest=True)
+    tx.change(me, last_seen=0, everyone_is_peer=True)
+    return me
+
+
 def untaken(tx: Tx, name: str) -> list[str]:
     offers = sorted(tx.lanes(key_of(name), OPEN, query="lane_unseen"), key=lambda offer: offer.message)
     return [offer.id for offer in offers]
 
 
 def owes(tx: Tx, name: str, asker: str) -> bool:
-    return any(key_of(tx.name(it.sender)) == key_of(asker) for it in replying.pending(tx, tx.member(key_of(name))))
+    requests = replying.pending(tx, tx.member(key_of(name)))
+    return any(key_of(tx.name(request.sender)) == key_of(asker) for request in requests)
 
 
-def parcel(tx: Tx, name: str, id: str | None, key: str | None) -> GuestMail | None:
+def find_mail(tx: Tx, name: str, id: str | None, key: str | None) -> GuestMail | None:
     me = tx.member(key_of(name))
     message = tx.find_message(id) or messages.by_key(tx.db, me.key, key)
     if message is None:
@@ -97,14 +117,18 @@ def taken(tx: Tx, name: str, id: str, proven: bool) -> None:
 
 
 def lost(tx: Tx, name: str, id: str, reason: str) -> None:
-    if offer := _open_offer(tx, name, id):
+    offer = _open_offer(tx, name, id)
+    if offer:
         endings.give_up(tx, offer, "dead", reason[: limits.ABOUT_CHARS])
 
 
 def call_off(tx: Tx, name: str, id: str) -> None:
-    me, request = tx.member(key_of(name)), tx.message(id)
-    offer, replies = tx.offer_to(request, me.key), messages.select(tx.db, "replies", request.id)
-    if offer and request.kind in WORK and not any(it.kind == "notice" and me.name in it.to for it in replies):
+    me = tx.member(key_of(name))
+    request = tx.message(id)
+    offer = tx.offer_to(request, me.key)
+    replies = messages.select(tx.db, "replies", request.id)
+    was_told = any(reply.kind == "notice" and me.name in reply.to for reply in replies)
+    if offer and request.kind in WORK and not was_told:
         text = f"The {request.kind} {id} ended as {offer.state}: {offer.reason}. Stop working on it."
         notices.send(tx, me, text, request)
 

@@ -1,0 +1,60 @@
+"""This module writes our message as an AMQ letter. What AMQ has no word for travels in `context.teammates`."""
+
+from datetime import UTC, datetime
+
+from teammates.api.guests import GuestMail
+from teammates.bridges.amq import ids
+from teammates.bridges.amq.letters import OUR_CONTEXT, AmqKind, Header, Letter
+from teammates.protocol.kinds import Kind
+from teammates.protocol.messages import Message
+from teammates.text.models import whole_text
+
+AMQ_KINDS: dict[Kind, AmqKind] = {  # the rest are `status`
+    "question": "question",
+    "clarify": "question",
+    "task": "todo",
+    "review": "review_request",
+    "answer": "answer",
+    "reject": "answer",
+    "fail": "answer",
+    "decision": "decision",
+}
+_IN_CONTEXT = ("id", "kind", "priority", "task", "parent", "deadline_at", "supersedes", "late", "attachments", "where")
+
+
+def letter_of(mail: GuestMail, refs: list[GuestMail], sender: str, to: str) -> Letter:
+    """`sender` and `to` are handles. A reply's `refs` are the task that it belongs to, then the request it is about."""
+    message = mail.message
+    request = refs[-1].message if refs else None
+    fields = message.to_json()
+    header = Header(
+        schema=1,
+        id=ids.known_to_guest(mail),
+        sender=sender,
+        to=[to],
+        thread=message.thread.strip() or message.id,
+        subject=_subject(message, request),
+        created=datetime.fromtimestamp(message.created_at, UTC),
+        refs=[ids.known_to_guest(ref) for ref in refs] or None,
+        priority="normal" if message.priority == "high" else message.priority,
+        kind=_kind(message, request),
+        context={OUR_CONTEXT: {field: fields[field] for field in _IN_CONTEXT if fields[field]}},
+    )
+    attached = "".join(f"\nAttached: {attachment.path}" for attachment in message.attachments)
+    return Letter(header, whole_text(message) + attached)
+
+
+def _kind(message: Message, request: Message | None) -> AmqKind:
+    kind = AMQ_KINDS.get(message.kind, "status")
+    if kind == "answer" and request and request.kind == "review":
+        return "review_response"
+    return kind
+
+
+def _subject(message: Message, request: Message | None) -> str | None:
+    subject = message.subject
+    if not subject and request and request.subject:
+        subject = f"Re: {request.subject.removeprefix('Re: ')}"
+    if message.kind in ("reject", "fail", "notice"):  # nobody should have to open `context` to learn this
+        return f"[{message.kind}] {subject or ''}".strip()
+    return subject
