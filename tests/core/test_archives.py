@@ -81,7 +81,7 @@ def spoil(root, fault):
 
 
 def dead_invite(team):
-    return settings.write_invite(settings.Settings(team, settings.new_token()), ["127.0.0.1:9"])
+    return settings.write_invite(settings.NetworkSettings(team, settings.new_token()), ["127.0.0.1:9"])
 
 
 def start_network(machine):

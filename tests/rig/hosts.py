@@ -77,7 +77,7 @@ class Machine(Sandbox):
         """What the doctor is told of the link."""
         with Team(self.env["TEAM_CHANNEL"], self.team_home) as team:
             team.engine.starts_link = False
-            return health.findings(team.engine)
+            return health.findings(team)
 
     def customize(self, code):
         """Run this code first in every Python process that the machine starts from now on."""

@@ -149,7 +149,7 @@ def test_a_link_is_checked_and_one_that_cannot_start_is_a_fault(sandbox, scene):
         (sandbox.team_home / "t" / "net" / "settings.json").write_text("{")
         assert "settings" in doctor(sandbox, status=1)[0]["text"]
     finally:
-        Control(scene.team.engine).stop()
+        Control(scene.team).stop()
 
 
 def test_a_broken_invariant_is_a_fault_that_names_its_rule_and_message(sandbox, scene):

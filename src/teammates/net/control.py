@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from teammates.api.team import Team
-from teammates.engine.engine import Engine
 from teammates.engine.machines import removing, streams
 from teammates.net import starting
 from teammates.net.folder import Folder
@@ -25,7 +24,7 @@ STOP_SECONDS = 15
 
 class Control:
     def __init__(self, team: Team) -> None:
-        self.engine = team if isinstance(team, Engine) else team.engine  # Two tests still pass an engine.
+        self.engine = team.engine
         self.folder = Folder(self.engine.root)
 
     @contextmanager

@@ -60,7 +60,6 @@ class Exchange:
         self._stamp_before_absence = -inf
         self._next_heartbeat_at = 0.0
         self._batches_sent = 0
-        self.peers, self.card = self.remotes, credential  # The old names, for tests/core/histories/faults.py.
 
     # What has happened
 

@@ -190,6 +190,3 @@ def _broker_url(text: str) -> str:
         pass
     shown = text.rpartition("@")[2][:80]
     raise Problem("bad_option", f"{shown!r} is not a broker's URL; write tls://HOST:PORT (or nats, ws, wss)")
-
-
-Settings = NetworkSettings  # The old name, which tests/core/test_archives.py still uses.

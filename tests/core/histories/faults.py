@@ -151,8 +151,8 @@ def remove(world, machine, other):
     world.witness.troubled(machine)
     inside.forget(machine.team, other.id)
     machine.removed.add(other)
-    machine.link.peers.pop(other.id, None)  # In case its link cannot start again.
-    machine.removed_cards.add((other.id, other.link.card.store))
+    machine.link.remotes.pop(other.id, None)  # In case its link cannot start again.
+    machine.removed_credentials.add((other.id, other.link.credential.store))
     world.witness.look(machine)
     machine.start_link()
 

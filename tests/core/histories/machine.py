@@ -35,7 +35,7 @@ class Machine:
         self.asleep_until = self.cut_until = 0
         self.dead = self.full = self.was_full = False
         self.removed = set()  # the machines that it no longer listens to
-        self.removed_cards = set()  # what those were called at the time
+        self.removed_credentials = set()  # what those were called at the time
         self.link = None
 
     def __repr__(self):
@@ -133,9 +133,10 @@ class Machine:
         self.world.carry(self, machine, msgpack.decode(msgpack.encode(envelope), type=Envelope))
 
     def arrive(self, sender, credential, envelope):
-        if sender not in self.removed and (credential.machine, credential.store) not in self.removed_cards:
-            self.link.received(credential, envelope, self.uptime)
-            self.due = 0
+        if sender not in self.removed and (credential.machine, credential.store) not in self.removed_credentials:
+            needs_step = self.link.received(credential, envelope, self.uptime)
+            if needs_step or envelope.piece:
+                self.due = 0
 
     def step_link(self):
         """As the link does, it looks only when something has come, its bell has rung or its time is up."""
