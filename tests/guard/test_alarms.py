@@ -133,7 +133,7 @@ def test_only_its_deadline_ends_a_request_that_comes_after_others():
 
 
 def test_a_share_that_has_ended_waits_a_day_for_its_outcome():
-    assert ring(offer("done", deadline_at=1)) == (1000 + DAY, "settle", "")
+    assert ring(offer("done", deadline_at=1)) == (1000 + DAY, "assume_outcome", "")
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_a_share_that_has_ended_waits_a_day_for_its_outcome():
 def test_mail_is_buried_only_by_a_machine_that_is_there_and_does_not_take_it(situation, start):
     assert ring(offer("posted"), **situation) == (start + DAY, "doubt", "")
     why = "its recipient's machine did not take it in"
-    assert ring(offer("posted", warned=True), **situation) == (start + DAY, "bury", why)
+    assert ring(offer("posted", warned=True), **situation) == (start + DAY, "dead", why)
 
 
 @pytest.mark.parametrize(("progress", "since", "start"), [("sent", 0, 1000), ("sent", 2000, 2000), ("seen", 2000, NOW)])

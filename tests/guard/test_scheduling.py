@@ -57,7 +57,7 @@ def test_a_members_status(member, lanes, expected):
 
 
 @pytest.mark.parametrize(
-    ("run", "since", "row"),
+    ("run", "since", "activity"),
     [
         (None, None, "idle"),
         (None, 9, "waiting"),
@@ -67,23 +67,24 @@ def test_a_members_status(member, lanes, expected):
         ("human", 10, "on a request"),
     ],
 )
-def test_a_humans_run_is_on_a_request_only_if_that_came_during_it(run, since, row):
-    assert scheduling.activity_of(agent(run=run, ran_at=10), [offer("active", since=since)] if since else []) == row
+def test_a_humans_run_is_on_a_request_only_if_that_came_during_it(run, since, activity):
+    active = [offer("active", since=since)] if since else []
+    assert scheduling.activity_of(agent(run=run, ran_at=10), active) == activity
 
 
 def test_replies_go_before_reminders_and_those_before_requests():
-    def lanes(sizes, row="idle", **fields):
-        return scheduling.open_lanes(agent(**fields), row, dict.fromkeys(sizes, 1))
+    def lanes(sizes, activity="idle", **fields):
+        return scheduling.open_lanes(agent(**fields), activity, dict.fromkeys(sizes, 1))
 
     assert lanes(["task", "remind", "next"], auto="off") == ["next"]
     assert lanes(["task", "remind"], auto="off") == ["remind"]
     assert (lanes(["task", "step"]), lanes(["task"], auto="digest")) == (["task"], [])
-    rows = ("on a request", "working", "waiting", "idle")
-    assert [lanes(QUEUES, row) for row in rows] == [QUEUES[:count] for count in (1, 2, 3, 4)]
+    activities = ("on a request", "working", "waiting", "idle")
+    assert [lanes(QUEUES, activity) for activity in activities] == [QUEUES[:count] for count in (1, 2, 3, 4)]
 
 
 @pytest.mark.parametrize(
-    ("it", "named", "share", "to_asker", "lane"),
+    ("sent", "named", "own_offer", "to_asker", "lane"),
     [
         (message("question", priority="urgent"), True, None, False, "urgent"),
         (message("question", parent="p"), True, None, False, "question"),
@@ -107,8 +108,8 @@ def test_replies_go_before_reminders_and_those_before_requests():
         (message("update"), True, offer("done", outcome="answered"), False, "run"),
     ],
 )
-def test_where_a_message_waits(it, named, share, to_asker, lane):
-    assert scheduling.lane_of(it, named, share and message(), share, to_asker) == lane
+def test_where_a_message_waits(sent, named, own_offer, to_asker, lane):
+    assert scheduling.lane_of(sent, named, own_offer and message(), own_offer, to_asker) == lane
 
 
 def test_replies_to_what_a_person_typed_are_cards_but_their_update_reaches_the_worker():
@@ -125,7 +126,7 @@ def test_a_strangers_mail_is_held_but_a_reply_only_from_one_who_was_removed():
 
 
 @pytest.mark.parametrize(
-    ("fields", "row", "sizes", "rejected"),
+    ("fields", "activity", "sizes", "rejected"),
     [
         ({"status": "idle"}, "idle", {}, []),
         ({"status": "idle"}, "idle", {"task": 1}, QUEUES[1:]),
@@ -136,11 +137,11 @@ def test_a_strangers_mail_is_held_but_a_reply_only_from_one_who_was_removed():
         ({"status": "blocked"}, "waiting", {}, []),
     ],
 )
-def test_what_a_busy_member_turns_down(fields, row, sizes, rejected):
-    assert [lane for lane in QUEUES if scheduling.is_too_busy(agent(**fields), lane, row, sizes)] == rejected
+def test_what_a_busy_member_turns_down(fields, activity, sizes, rejected):
+    assert [lane for lane in QUEUES if scheduling.is_too_busy(agent(**fields), lane, activity, sizes)] == rejected
 
 
-def test_a_waiting_member_takes_only_sub_requests_from_a_labels_queue():
+def test_a_waiting_member_takes_only_sub_requests_from_a_pool():
     cases = [("idle", True, False), ("waiting", True, True), ("waiting", True, False), ("idle", False, True)]
     assert [scheduling.takes_from_pool(*it) for it in cases] == [True, True, False, False]
 
@@ -154,7 +155,7 @@ def test_which_kinds_wake_nobody():
 
 
 @pytest.mark.parametrize(
-    ("it", "sender", "from_asker", "counts"),
+    ("sent", "sender", "from_asker", "counts"),
     [
         (message(), agent(run="team"), False, True),
         (message(), agent(run="human"), False, False),
@@ -165,8 +166,8 @@ def test_which_kinds_wake_nobody():
         (message("update"), agent(), True, True),
     ],
 )
-def test_the_brake_counts_only_what_an_unattended_model_sends_to_wake_another(it, sender, from_asker, counts):
-    assert scheduling.spends_a_wake(it, sender, from_asker) is counts
+def test_the_brake_counts_only_what_an_unattended_model_sends_to_wake_another(sent, sender, from_asker, counts):
+    assert scheduling.spends_a_wake(sent, sender, from_asker) is counts
 
 
 def test_a_budget_of_no_wakes_is_not_taken_for_the_default():

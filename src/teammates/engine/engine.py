@@ -1,4 +1,4 @@
-"""The engine of one team in one process: it opens transactions, and commits, rings and syncs them."""
+"""An engine opens the transactions of one team in one process, and commits them."""
 
 import _thread
 import os
@@ -23,15 +23,16 @@ T = TypeVar("T")
 EVERYTHING = "*"  # the topic of a bell that is rung for every change
 _LINK_START_SECONDS = 5  # after starting a link, leave it this long to come up
 _UPKEEP_SECONDS = 2  # how long a reader waits for the lock to apply timers, before it reads without them
-_SHORTEST_SLEEP = 2  # seconds; less is noise between two clocks
+_SHORTEST_SLEEP = 2  # seconds; a shorter sleep of the machine cannot be told from noise between two clocks
+_STORE_ERRORS = (*FAILURES, UnicodeEncodeError)  # those that `_raise` may turn into a `TeamError`
 
 
-class _Behind(Exception):
-    """A reader has found upkeep due."""
+class _UpkeepDue(Exception):
+    """A reader has found work that must first be done under the write lock."""
 
 
 class Engine:
-    """`with engine as tx:` is a transaction under the write lock, and `engine.read(look)` is one without it.
+    """`with engine as tx:` is a transaction under the write lock, and `engine.read(function)` is one without it.
 
     Threads may share an engine; they take turns. A transaction that is opened inside another, by the same thread, is a
     part of it: they commit or fail together.
@@ -43,11 +44,11 @@ class Engine:
         self.slept = sleep.seconds_suspended
         self.db = Database(root, create)
         self.starts_link = True
-        self.listens = False  # to a bell for every change, and then reads
-        self._turn = _thread.allocate_lock()
+        self.listens = False  # this process reads when a bell rings, so a read must wait for the ringer's commit
+        self._turn = _thread.allocate_lock()  # between this process's threads; the write lock is between processes
         self._tx: Tx
         self._thread: int | None = None  # whose turn it is
-        self._depth = 0  # of transactions inside the outermost
+        self._depth = 0  # how many transactions are open inside the outermost
         _ENGINES.add(self)
 
     # Writing
@@ -57,13 +58,14 @@ class Engine:
         return _Within(self, seconds)
 
     def __enter__(self, lock_seconds: float | None = None) -> Tx:
+        """Begin a transaction, after doing any upkeep that is due."""
         if self._thread == _thread.get_ident():
             self._depth += 1
             return self._tx
         while True:
             tx = self._begin(lock_seconds or limits.LOCK_SECONDS)
             try:
-                if tx.now < tx.last_event_at:
+                if tx.now < tx.last_event_at:  # the clock was set back, which searches by time must know
                     self.db.run("add_setback")
                 if not self._needs_upkeep(tx):
                     return tx
@@ -71,11 +73,23 @@ class Engine:
 
                 upkeep.run(tx, self.slept())
             except BaseException as error:
-                self.__exit__(None, error, None)
+                self._roll_back(error)
                 raise
-            self.__exit__(None, None, None)  # by itself, so that no refusal undoes it, and others get their turn
+            # Upkeep commits by itself, so that the caller's failure cannot undo it and other writers get their turn.
+            self._finish()
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if self._depth:  # an inner transaction leaves the commit to the outermost
+            self._depth -= 1
+            if error is None:
+                settle(self._tx)
+        elif error is None:
+            self._finish()
+        else:
+            self._roll_back(error)
 
     def _begin(self, lock_seconds: float) -> Tx:
+        """Take this thread's turn and then the write lock. On failure, neither is held."""
         self._turn.acquire()
         try:
             self.db.begin(lock_seconds)
@@ -98,40 +112,43 @@ class Engine:
             return True
         return bool(settings.networked and (has_been_away(settings, tx.now) or tx.unheard_machines()))
 
-    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if self._depth:
-            self._depth -= 1
-            if error is None:
-                settle(self._tx)
-            return
+    def _finish(self) -> None:
+        """End a transaction that went well: commit it, give up the turn, and do what it left for afterwards."""
+        tx = self._tx
         self._thread = None
-        tx = self._tx if error is None else None
         try:
             try:
-                try:
-                    if tx and not self.db.reading:
-                        self._commit(tx)
-                finally:
-                    self.db.release()
-                if tx and tx.durable and self.db.exists:
-                    self.db.sync()
-                    self.db.checkpoint()
+                self._commit_and_sync(tx)
             finally:
                 self._turn.release()
-            for action in tx.afterwards if tx else ():
+            for action in tx.afterwards:
                 action()
-        except (*FAILURES, UnicodeEncodeError) as failure:
+        except _STORE_ERRORS as failure:
             self._raise(failure)
-        if isinstance(error, (*FAILURES, UnicodeEncodeError)):
+
+    def _roll_back(self, error: BaseException) -> None:
+        """End a transaction that failed. An error of the store is raised here, and any other is left to the caller."""
+        self._thread = None
+        try:
+            try:
+                self.db.release()
+            finally:
+                self._turn.release()
+        except _STORE_ERRORS as failure:
+            self._raise(failure)
+        if isinstance(error, _STORE_ERRORS):
             self._raise(error)
 
-    def _raise(self, error: BaseException) -> NoReturn:
-        """Raise an error, as a `TeamError` if it is the store's."""
-        if isinstance(error, UnicodeEncodeError):
-            raise Refused("not_text", f"{error.object[:100]!a} is not valid UTF-8.") from None
-        if isinstance(error, FAILURES) and not isinstance(error, TimeoutError | BrokenPipeError):
-            raise self.db.explain(error) from error
-        raise error
+    def _commit_and_sync(self, tx: Tx) -> None:
+        """The write lock is released before the sync, so that other writers need not wait for the disk."""
+        try:
+            if not self.db.reading:
+                self._commit(tx)
+        finally:
+            self.db.release()
+        if tx.durable and self.db.exists:
+            self.db.sync()
+            self.db.checkpoint()
 
     def _commit(self, tx: Tx) -> None:
         settle(tx)
@@ -146,18 +163,20 @@ class Engine:
             self.db.update(tx.settings, link=None, link_started_at=tx.now)
             tx.afterwards.append(lambda: start_link(self.root))
         if (tx.events or tx.presence_changed or tx.to_ring) and self.db.changed:
-            # Ring first. Whoever wakes waits for the lock before it looks, so a writer that dies here loses no wake-up.
+            # Ring before the commit, or a writer that died between the two would leave mail that wakes nobody.
+            # Whoever wakes waits for the lock before it reads, and so sees the commit.
             self._ring([*tx.to_ring, EVERYTHING])
         self.db.commit()
 
     def _ring(self, topics: list[str]) -> None:
+        """Wake each process that listens to one of these topics, and forget those that have died."""
         for topic in topics:
             for token in self.db.column("listeners", topic):
                 if not bells.ring(self.root, token):
                     self.db.run("unlisten", token)
 
     def _lacks_link(self, tx: Tx) -> bool:
-        """Whether to start a link. One that is there is rung, if it has something to send."""
+        """Whether a link must be started. The check also wakes a live link, if this transaction gave it work."""
         link = tx.settings.link
         if link and bells.ring(self.root, link, b"." if tx.posted else b""):
             return False
@@ -165,24 +184,28 @@ class Engine:
 
     # Reading
 
-    def read(self, look: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Call `look` in a transaction that holds no lock.
+    def read(self, function: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call `function` in a transaction that holds no lock.
 
-        If it comes to a write, as on finding that a member has crashed, it is called again under the lock.
+        If it tries to write, as it does on finding that a member has crashed, it is called again under the lock.
         """
         if self._thread == _thread.get_ident():
-            return look(self._tx, *args, **kwargs)
+            return function(self._tx, *args, **kwargs)
         with suppress(MustWrite):
-            try:
-                return self._read(lambda tx: look(tx, *args, **kwargs), unless_behind=True)
-            except _Behind:
-                with suppress(TeamError), self.within(_UPKEEP_SECONDS):  # what cannot be written can still be read
-                    pass
-            return self._read(lambda tx: look(tx, *args, **kwargs), unless_behind=False)
+            return self._read_after_upkeep(lambda tx: function(tx, *args, **kwargs))
         with self as tx:
-            return look(tx, *args, **kwargs)
+            return function(tx, *args, **kwargs)
 
-    def _read(self, look: Callable[[Tx], T], unless_behind: bool) -> T:
+    def _read_after_upkeep(self, function: Callable[[Tx], T]) -> T:
+        try:
+            return self._read(function, check_upkeep=True)
+        except _UpkeepDue:
+            # An empty transaction does the upkeep. If it fails, as on a full disk, the store can still be read.
+            with suppress(TeamError), self.within(_UPKEEP_SECONDS):
+                pass
+        return self._read(function, check_upkeep=False)
+
+    def _read(self, function: Callable[[Tx], T], check_upkeep: bool) -> T:
         self._turn.acquire()
         try:
             self.db.begin_reading(limits.LOCK_SECONDS if self.listens else None)
@@ -192,17 +215,17 @@ class Engine:
         self._thread = _thread.get_ident()
         try:
             tx = self._tx = Tx(self.db, self.clock())
-            if unless_behind and (self._needs_upkeep(tx) or (tx.settings.networked and self._lacks_link(tx))):
-                raise _Behind
-            found = look(tx)
-            settle(tx)
+            if check_upkeep and (self._needs_upkeep(tx) or (tx.settings.networked and self._lacks_link(tx))):
+                raise _UpkeepDue
+            found = function(tx)
+            settle(tx)  # this and the flush raise `MustWrite` if the function has left anything to be written
             tx.flush()
             if tx.events:
                 raise MustWrite
         except BaseException as error:
-            self.__exit__(None, error, None)
+            self._roll_back(error)
             raise
-        self.__exit__(None, None, None)
+        self._finish()
         return found
 
     # The rest
@@ -224,10 +247,19 @@ class Engine:
         with self._turn:
             self.db.close()
 
+    def _raise(self, error: BaseException) -> NoReturn:
+        """Raise an error, as a `TeamError` if it is the store's."""
+        if isinstance(error, UnicodeEncodeError):
+            raise Refused("not_text", f"{error.object[:100]!a} is not valid UTF-8.") from None
+        if isinstance(error, FAILURES) and not isinstance(error, TimeoutError | BrokenPipeError):
+            raise self.db.explain(error) from error
+        raise error
+
 
 class _Within:
     def __init__(self, engine: Engine, seconds: float) -> None:
-        self._engine, self._seconds = engine, seconds
+        self._engine = engine
+        self._seconds = seconds
 
     def __enter__(self) -> Tx:
         return self._engine.__enter__(self._seconds)
@@ -237,7 +269,7 @@ class _Within:
 
 
 def _announce_presences(tx: Tx) -> None:
-    """An absent machine is left out, since it is told of every member when it is back."""
+    """Tell reachable machines of our members that have changed. The others are told of all when they are back."""
     for key in tx.presence_changed:
         member = tx.member(key)
         if member.machine == HERE:
@@ -258,6 +290,7 @@ def open_teams() -> set[str]:
 
 
 def _before_fork() -> None:
+    """An SQLite connection must not cross a fork, so wait for each engine's transaction to end, and close it."""
     for engine in list(_ENGINES):
         engine._turn.acquire()
         _forking.append(engine)

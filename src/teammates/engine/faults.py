@@ -1,4 +1,4 @@
-"""Keeping a fault in one timer or record from stopping any other, and bringing it to the human."""
+"""Save points keep a fault in one timer or record from stopping any other, and the human is told of it."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -11,47 +11,64 @@ from teammates.protocol.names import FAULT_THREAD
 from teammates.store.database import BROKEN_RULE, FAILURES
 
 T = TypeVar("T")
-_UNREAD = 5  # notices of faults; the log has the rest
+_MOST_UNREAD = 5  # notices of faults that the human may have; the log has the rest
 
 
 def each(tx: Tx, items: Sequence[T], act: Callable[[T], None], blame: Callable[[T, Exception], None]) -> None:
-    """Act on each item. One that fails is undone and blamed, and the others go on. Rows from before may be stale."""
+    """Act on each item. One that fails is undone and passed to `blame`, and the others go on.
+
+    After a fault, no row that was loaded before this call may be used.
+    """
 
     def act_on(some: Sequence[T]) -> None:
         for item in some:
             act(item)
             settle(tx)
 
-    if items and attempt(tx, lambda: act_on(items)):  # faults are rare, so first try all under one save point
-        for item in items:
-            if error := attempt(tx, lambda: act_on([item])):  # noqa: B023 (called at once)
-                blame(item, error)
+    # Faults are rare, so first try all the items under one save point.
+    if not items or attempt(tx, lambda: act_on(items)) is None:
+        return
+    for item in items:
+        if error := attempt(tx, lambda: act_on([item])):  # noqa: B023 (called at once)
+            blame(item, error)
 
 
 def attempt(tx: Tx, act: Callable[[], None]) -> Exception | None:
-    """Do something whole, or undo it and return why not. A failure of the disk is nobody's fault, and is raised."""
+    """Act under a save point. On a fault, undo it all and return the error. A failure of the disk is raised."""
     settle(tx)
-    mark = tx.mark()
+    tx.flush()
+    tx.db.save_point()
+    events_before = len(tx.events)
+    actions_before = len(tx.afterwards)
+    presences_before = len(tx.presence_changed)
     try:
         act()
         settle(tx)
-        tx.keep(mark)
+        tx.flush()
+        for *_, detail in tx.events[events_before:]:
+            (detail or "").encode()  # text that cannot be stored must fail here, and not fail the whole commit
+        tx.db.end_point(undo=False)
     except Exception as error:
         if isinstance(error, FAILURES) and not isinstance(error, BROKEN_RULE):
             raise
-        tx.undo(mark)
+        tx.db.end_point(undo=True)
+        del tx.events[events_before:]
+        del tx.afterwards[actions_before:]
+        tx.presence_changed = dict.fromkeys(list(tx.presence_changed)[:presences_before])
+        tx.reset()
         return error
     return None
 
 
 def describe(error: Exception) -> str:
+    """An error as a short line of ASCII, which can always be stored."""
     return ascii(str(error)[:200] or type(error).__name__)[1:-1]
 
 
 def tell_human(tx: Tx, text: str) -> None:
     def tell() -> None:
         human = roster.human(tx)
-        if tx.db.value("unread_in_thread", human.key, FAULT_THREAD) < _UNREAD:
+        if tx.db.value("unread_in_thread", human.key, FAULT_THREAD) < _MOST_UNREAD:
             notices.send(tx, human, f"{text} `team doctor` checks the store.", thread=FAULT_THREAD)
 
-    attempt(tx, tell)  # even this must not stop the team
+    attempt(tx, tell)  # a fault in telling of a fault must not stop the team either

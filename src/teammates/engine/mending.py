@@ -1,4 +1,4 @@
-"""Repairing what format 1 could be left with, as the second half of its migration. It deletes nothing."""
+"""Mending repairs what a store of format 1 could be left with, after its migration. It deletes nothing."""
 
 import os
 
@@ -36,7 +36,7 @@ def _end_mail_of_the_gone(tx: Tx) -> None:
 
 
 def _tell_untold_askers(tx: Tx) -> None:
-    """A reply or notice could be canceled or superseded before it had woken its asker, or go with a machine."""
+    """In format 1, a reply or notice could be withdrawn before its asker read it, or be lost with its machine."""
     for row in tx.db.run_text(_QUERIES["withdrawn"]):
         offer = tx.db.load(Offer, row)
         endings.offer_again(tx, offer, "superseded", offer.reason, 1)
@@ -49,8 +49,9 @@ def _tell_untold_askers(tx: Tx) -> None:
 def _note_lost_files(tx: Tx) -> None:
     for message in messages.select(tx.db, "with_files", 0, -1):
         gone = "it was deleted, or never came from its sender"
-        checked = tuple(it if os.path.exists(it.path) else it._replace(missing=gone) for it in message.attachments)
-        if checked != message.attachments:
+        files = message.attachments
+        checked = tuple(file if os.path.exists(file.path) else file._replace(missing=gone) for file in files)
+        if checked != files:
             messages.save_extras(tx.db, tx.cache(message._replace(attachments=checked)))
 
 
@@ -61,7 +62,7 @@ def _mend_streams(tx: Tx) -> None:
         meeting.send_settled(tx, machine.id)
         # Mail that is parked there does not know which chunk it waits for. This one says that all have been sent.
         tx.post(machine.id, Chunk("0" * 16, 0, "-", -1))
-        # A store that was restored from a backup dropped records unsent.
+        # In format 1, a store that was restored from a backup dropped records that it had not sent.
         unsent = [tx.db.load(Offer, row) for row in tx.db.run_text(_QUERIES["unsent"], machine.id)]
         copies.send_again(tx, machine, unsent)
         for offer in tx.db.select(Offer, "asked_from", machine.id):

@@ -1,4 +1,4 @@
-"""Applying a row of the life cycle's table: the one place where an offer changes its lane or its state."""
+"""This is the one place where an offer changes its lane or its state, as a row of the life cycle's table says."""
 
 from typing import Any
 
@@ -25,13 +25,14 @@ def apply(
 
     `lane` and `state` are needed where the row has several. `why` is for the log, and `changes` are other columns.
     """
-    left, before = offer.lane, offer.state
+    left = offer.lane
+    old_state = offer.state
     move = lifecycle.move(left, event)
     lane = lifecycle.choose(move.lanes, lane, left)
-    state = lifecycle.choose(move.states, state, before)
-    if lane is None:
+    state = lifecycle.choose(move.states, state, old_state)
+    if lane is None:  # it is launched, and the caller places it anew
         tx.db.delete(offer)
-        tx.count(offer, left, "done")
+        tx.track_move(offer, left, "done")
         return
 
     effects = move.effects
@@ -45,8 +46,9 @@ def apply(
         changes.update(rank=0, awaited_by=None)
     _write(tx, offer, lane, changes)
 
-    if state != before or why or "outcome" in effects:
-        _tell(tx, offer, effects, state if move.states else event, why or changes.get("reason"))
+    if state != old_state or why or "outcome" in effects:
+        entry = state if move.states else event
+        _tell(tx, offer, effects, entry, why or changes.get("reason"))
     if "ring" in effects:
         tx.to_ring.add(offer.recipient)
     if "free" in effects and offer.request and offer.machine == HERE and left != "done":
@@ -57,7 +59,7 @@ def apply(
 
 
 def _write(tx: Tx, offer: Offer, lane: Lane, wanted: dict[str, Any]) -> None:
-    """Only what differs is written, which spares the other columns' indexes."""
+    """Store the move. Only the columns that differ are written, which spares the indexes of the others."""
     left = offer.lane
     fields = offer.__dict__
     wanted["lane"] = lane
@@ -73,14 +75,17 @@ def _write(tx: Tx, offer: Offer, lane: Lane, wanted: dict[str, Any]) -> None:
         tx.db.insert(offer)
     else:
         tx.db.write(offer, changes)
-    tx.count(offer, left, lane)
+    tx.track_move(offer, left, lane)
 
 
 def _tell(tx: Tx, offer: Offer, effects: frozenset[Effect], entry: str, why: str | None) -> None:
+    """Carry out the effects `log`, `report` and `announce`. `entry` is the word for the log."""
+    # If both sides are here and the worker's has ended, the outcome follows in this transaction and is logged then.
     is_provisional = offer.origin == HERE and offer.progress in ENDINGS and offer.outcome is None
-    if "log" in effects and not is_provisional:  # the outcome follows in this transaction, and is logged then
+    if "log" in effects and not is_provisional:
         tx.log(entry, offer.recipient, offer.id, why)
-    if "report" in effects and (offer.origin != HERE or is_provisional):  # on one machine, the shared row says the rest
+    # On one machine the sides share a row, so only an ending has to be reported.
+    if "report" in effects and (offer.origin != HERE or is_provisional):
         report(tx, offer)
     if "announce" in effects and offer.outcome:
         if offer.machine != HERE:
@@ -91,16 +96,16 @@ def _tell(tx: Tx, offer: Offer, effects: frozenset[Effect], entry: str, why: str
             tx.to_ring.add(offer.sender)
 
 
-def owners(tx: Tx, offer: Offer) -> list[str]:
-    """The machines of the asker's side: the one that accepted the message, and any copies of it that sent it too."""
-    return [HERE] if offer.origin == HERE else [offer.origin, *tx.db.column("heirs", offer.message)]
-
-
 def report(tx: Tx, offer: Offer, to: list[str] | None = None) -> None:
-    """Tell the asker's side how the recipient's share stands."""
+    """Tell the asker's side how the offer stands with its recipient. `to` picks some of its `owners`."""
     queued = offer.lane in QUEUES and offer.progress == "queued"
     place = tx.position(offer.recipient, offer.rank, offer.message) if queued else None
     final = bool(offer.final or offer.outcome)
     progress = Progress(offer.id, offer.recipient, offer.offer, offer.state, place, offer.attempt, offer.reason, final)
     for machine in owners(tx, offer) if to is None else to:
         tx.post(machine, progress)
+
+
+def owners(tx: Tx, offer: Offer) -> list[str]:
+    """The machines of the asker's side: the one that accepted the message, and any copies of it that sent it too."""
+    return [HERE] if offer.origin == HERE else [offer.origin, *tx.db.column("heirs", offer.message)]

@@ -1,4 +1,4 @@
-"""Pausing the whole team: the one setting that all machines share."""
+"""A pause stops the whole team. It is the one setting that all machines share."""
 
 from teammates.engine.transaction import Tx
 from teammates.protocol.names import HERE
@@ -8,8 +8,9 @@ _LAST_TIME = 1 << 39  # a clock that is wildly wrong must not take the counter o
 
 
 def pause(tx: Tx, paused: bool) -> None:
-    """The counter is at least the time, so that of two words given during a partition the later one holds."""
+    """Pause or resume the team."""
     tx.db.check_exists()
+    # The counter is at least the time, so that if two machines that are cut off disagree, the later one wins.
     counter = max(tx.settings.pause_counter + 1, min(int(tx.now * 100), _LAST_TIME))
     on_paused(tx, HERE, Paused(paused, counter, tx.settings.machine))
 
@@ -19,6 +20,7 @@ def current(tx: Tx) -> Paused:
 
 
 def on_paused(tx: Tx, machine: str, record: Paused) -> None:
+    """Apply a pause or a resume from any machine, unless a later one is known."""
     settings = tx.settings
     if (record.counter, record.machine) <= (settings.pause_counter, settings.pause_machine):
         return
@@ -26,7 +28,7 @@ def on_paused(tx: Tx, machine: str, record: Paused) -> None:
         tx.db.update(settings, paused_at=tx.now)
     elif settings.paused and not record.paused:
         tx.db.run("add_uncounted_time", tx.now, max(0, tx.now - settings.paused_at))
-        # A timer that came due during the pause was put off by its whole length.
+        # A timer that came due during the pause was put off too far, so have the timers worked out again.
         tx.db.run_with("rewind_timers", {"now": tx.now})
         tx.due = tx.now
     tx.db.update(settings, paused=record.paused, pause_counter=record.counter, pause_machine=record.machine)

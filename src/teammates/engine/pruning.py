@@ -1,4 +1,4 @@
-"""Deleting old history. Whatever is open, unread or dead stays, with its whole task; so do the current decisions."""
+"""Pruning deletes old history. Current decisions stay, and so does each task with open, unread or dead mail."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class Pruned(NamedTuple):
 
 class _Job(NamedTuple):
     before: float
-    really: bool
+    really: bool  # false if it only counts
     messages: range  # the numbers that may be old enough
     events: range
 
@@ -45,39 +45,47 @@ def prune(engine: Engine, before: float, really: bool) -> Iterator[Pruned]:
 
 
 def _old(tx: Tx, table: str, before: float) -> range:
-    """What follows a row that is too young is too young, whatever the clock said when it was written.
+    """The numbers of a table's rows that are old enough to prune.
 
-    The newest row of each table stays, so that its numbers go on rising.
+    They end at the first row that is too young, even if a clock that was set back makes later ones seem older. The
+    newest row always stays, so that the table's numbers go on rising.
     """
     end = history.first_since(tx, table, before, until=tx.now)
     return range(tx.db.value(f"first_{table}"), min(end, tx.db.value(f"last_{table}")))
 
 
 def _in_batches(engine: Engine, job: _Job, step: Step, numbers: range, most: int) -> Iterator[tuple[int, float]]:
-    """One transaction each, so that the team can go on meanwhile. On a full disk, even deleting needs room."""
-    start, size, stuck = 0, most, False
+    """Take one transaction for each batch, so that the team can go on meanwhile. Yield its count and the part done."""
+    start = 0
+    size = most
+    smallest_has_failed = False
     while batch := numbers[start : start + size]:
         try:
-            count = engine.read(step, job, batch)
+            count = engine.read(step, job, batch)  # it takes the lock only if there is something to delete
         except TeamError as error:
-            if error.code != "disk_full" or stuck:
+            if error.code != "disk_full" or smallest_has_failed:
                 raise
-            stuck, size = size == 1, max(1, size // 8)
+            # Even deleting needs space on the disk, so free some and try a smaller batch.
+            smallest_has_failed = size == 1
+            size = max(1, size // 8)
             engine.make_room()
             continue
-        start, size, stuck = start + len(batch), min(most, size * 2), False
+        start += len(batch)
+        size = min(most, size * 2)
+        smallest_has_failed = False
         yield count, start / len(numbers)
 
 
 def _messages(tx: Tx, job: _Job, batch: range) -> int:
     bounds = {"start": batch.start, "end": batch.stop, "last": job.messages.stop, "before": job.before}
     parts = [part for _, id in tx.db.run_with("prunable", bounds) for part in tx.db.run("parts_of", id)]
-    for number, id, has_extras in parts if job.really else ():
+    if not (parts and job.really):
+        return len(parts)
+    for number, id, has_extras in parts:
         tx.db.run_with("prune_message", {"number": number})
         if has_extras:
             tx.afterwards.append(lambda id=id: files.remove(tx.db.root, id))  # type: ignore[misc]
-    if parts and job.really:
-        _give_space_back(tx)
+    _give_space_back(tx)
     return len(parts)
 
 

@@ -1,4 +1,4 @@
-"""Carrying a transaction's changes through to their consequences."""
+"""Settling carries a transaction's changes through to all their consequences."""
 
 from teammates.engine.mail import dependencies, endings, inbound, pools, stalls
 from teammates.engine.members import roster
@@ -10,7 +10,10 @@ from teammates.protocol.rows import MemberRow
 
 
 def settle(tx: Tx) -> None:
-    """Apply the records that this machine has posted to itself, release what waited, and bring statuses up to date."""
+    """Work off the transaction's lists of things to follow up, until all are empty.
+
+    Each step may add to any list. An earlier list always goes first, so statuses are worked out when all else is done.
+    """
     while True:
         if tx.freed:
             endings.let_go(tx, tx.freed.popleft())
@@ -37,14 +40,17 @@ def settle(tx: Tx) -> None:
 
 
 def _refresh(tx: Tx, member: MemberRow, announce: bool) -> None:
-    """Bring a member's status up to date, and give it work from its labels' queues if it is free."""
+    """Bring a member's status up to date, and give it work from its labels' pools if it is free."""
     stalls.review(tx, member)
     if member.machine == HERE:
         status, why, available = scheduling.status(member, tx.lane_sizes(member.key), tx.settings)
         if (status, why, available) != (member.status, member.why, member.available):
-            since = tx.before(member, "status_at") if status == tx.before(member, "status") else tx.now
             if status == "blocked" and member.stalled_at:
                 since = member.stalled_at
+            elif status == tx.stored_value(member, "status"):  # it is as it was when this transaction began
+                since = tx.stored_value(member, "status_at")
+            else:
+                since = tx.now
             tx.change(member, status=status, why=why, available=available, status_at=since)
             announce = True
         if announce:

@@ -1,4 +1,4 @@
-"""Timers. Nothing ticks: a transaction first applies those that are due, and waiters sleep until the next."""
+"""No process ticks for the timers. Each transaction first applies those that are due, and a waiter sleeps till then."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,9 +15,10 @@ from teammates.protocol.names import HERE
 from teammates.protocol.rows import Claim, Machine, MemberRow, Offer
 from teammates.protocol.states import ACTIVE, POOLS
 
-_TRY_AGAIN_SECONDS = 3600  # a timer that has failed, and whose message could not even be ended
-_NOT_HERE = (*POOLS, "away", "posted")  # no member of this machine has it
-Identity = tuple[int, str, int]
+_TRY_AGAIN_SECONDS = 3600  # for a timer that has failed, if its message could not even be ended
+_NOT_HERE = (*POOLS, "away", "posted")  # the lanes of offers that no member of this machine has
+Identity = tuple[int, str, int]  # an offer's primary key, which unlike its row stays valid after a fault
+_OnFault = Callable[[Tx, Any], None]
 
 
 def apply(tx: Tx) -> None:
@@ -34,50 +35,27 @@ def apply(tx: Tx) -> None:
         tx.change(member, warn_at=None)
     _each(tx, [member.key for member in stalled], lambda key: stalls.warn_askers(tx, tx.member(key)))
     _each(tx, tx.db.column("claims_due", tx.now, limits.BATCH), lambda id: claims.expire(tx, id), _drop_claim)
-    _each(tx, tx.db.run("offers_due", tx.now, limits.BATCH), lambda it: _fire(tx, it), _bury)
-
-
-def _each(tx: Tx, items: list[Any], act: Callable[[Any], None], cure: Callable[[Tx, Any], None] | None = None) -> None:
-    def blame(item: Any, error: Exception) -> None:
-        tx.log("fault", None, None, f"the timer of {item!a} failed: {faults.describe(error)}")
-        if cure:
-            cure(tx, item)
-        faults.tell_human(tx, f"A timer failed, and was passed over: {faults.describe(error)}.")
-
-    faults.each(tx, items, act, blame)
-
-
-def _drop_claim(tx: Tx, id: str) -> None:
-    if claim := tx.db.get(Claim, id):
-        claims.release(tx, [claim], "its timer failed")
-
-
-def _bury(tx: Tx, identity: Identity) -> None:
-    """End a message whose timer has failed, as a dead letter, or failing that put its timer off."""
-
-    def end() -> None:
-        if (offer := tx.db.get(Offer, *identity)) and offer.origin == HERE:
-            endings.end(tx, offer, "dead", "its timer failed")
-        elif offer:
-            endings.give_up(tx, offer, "dead", "its timer failed")
-
-    faults.attempt(tx, end)
-    if (offer := tx.db.get(Offer, *identity)) and offer.due is not None:
-        tx.db.update(offer, due=tx.now + _TRY_AGAIN_SECONDS)
+    _each(tx, tx.db.run("offers_due", tx.now, limits.BATCH), lambda identity: _fire(tx, identity), _make_dead)
 
 
 def _fire(tx: Tx, identity: Identity) -> None:
+    """Act on an offer that is due. A crash rings no bell, so first check that those who could take it are alive."""
     offer = tx.db.get(Offer, *identity)
     worker = tx.find_member(offer.recipient) if offer and offer.machine == HERE else None
-    for member in [worker] if worker else pools.other_takers(tx, offer) if offer and offer.pool else ():
-        seats.check(tx, member)
+    if worker:
+        seats.check(tx, worker)
+    elif offer and offer.pool:
+        for taker in pools.other_takers(tx, offer):
+            seats.check(tx, taker)
     settle(tx)
     offer = tx.db.get(Offer, *identity)
     if offer is None or offer.due is None or offer.due > tx.now:  # a crash that has just been noticed has moved it
         return
     if offer.request or offer.lane in ("posted", "done"):
-        _ring(tx, offer, alarms.alarm(offer, _situation(tx, offer, worker), tx.clock()))
-    elif worker and worker.gone:
+        _act_on(tx, offer, alarms.alarm(offer, _situation(tx, offer, worker), tx.clock()))
+        return
+    # The only other mail with a timer is the guard's update that tells an asker of a crash.
+    if worker and worker.gone:
         endings.give_up(tx, offer, "failed", f"{worker.name} has left the team")
     elif offer.lane == "run" and tx.settings.paused:
         tx.db.update(offer, due=tx.now + limits.RETURN_SECONDS)
@@ -88,7 +66,7 @@ def _fire(tx: Tx, identity: Identity) -> None:
 
 
 def _worker_stays_away(tx: Tx, update: Offer) -> bool:
-    """News of a crash only rides along, unless the worker is not back: then the asker may want someone else."""
+    """Whether a crashed worker is still not back. Then the asker is worth waking, as it may want someone else."""
     request = tx.find_message(tx.message(update.id).re)
     if request is None or request.origin != HERE:  # its asker has moved here, where nothing more is known of it
         return False
@@ -99,31 +77,36 @@ def _worker_stays_away(tx: Tx, update: Offer) -> bool:
 def _situation(tx: Tx, offer: Offer, worker: MemberRow | None) -> alarms.Situation:
     if offer.lane in ACTIVE:
         return alarms.Situation(worker, awaiting.has_open_parts(tx, offer), awaiting.replied_at(tx, offer))
-    if offer.lane in _NOT_HERE:
-        machine = tx.db.get(Machine, offer.machine)
-        is_on_its_way = offer.lane == "posted" and tx.db.value("has_backlog", offer.machine)
-        return alarms.Situation(
-            unreachable_since=roster.unreachable_since(tx, offer.machine),
-            acknowledged_since=tx.now if is_on_its_way else machine.changed_at if machine else 0,
-            staffed_at=pools.staffed_at(tx, offer) if offer.pool else 0,
-        )
-    return alarms.Situation(worker)
+    if offer.lane not in _NOT_HERE:
+        return alarms.Situation(worker)
+    machine = tx.db.get(Machine, offer.machine)
+    acknowledged_since = machine.changed_at if machine else 0
+    if offer.lane == "posted" and tx.db.value("has_backlog", offer.machine):  # it may not even have left yet
+        acknowledged_since = tx.now
+    return alarms.Situation(
+        unreachable_since=roster.unreachable_since(tx, offer.machine),
+        acknowledged_since=acknowledged_since,
+        staffed_at=pools.staffed_at(tx, offer) if offer.pool else 0,
+    )
 
 
-def _ring(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
+def _act_on(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
+    """Do what an alarm says, or put the timer off if its time has not come."""
     if alarm.at > tx.now:
         tx.db.update(offer, due=alarm.at)
         return
     match alarm.action:
-        case "expire" | "time_out" if offer.origin == HERE and (alarm.action == "expire" or offer.lane in _NOT_HERE):
+        case "expire" if offer.origin == HERE:
             endings.end(tx, offer, "timed_out", alarm.why)
-        case "expire" | "time_out":
+        case "time_out" if offer.origin == HERE and offer.lane in _NOT_HERE:
+            endings.end(tx, offer, "timed_out", alarm.why)
+        case "expire" | "time_out":  # we are the worker's side; after a deadline, no other member may take it either
             endings.give_up(tx, offer, "timed_out", alarm.why, final=alarm.action == "expire")
         case "unanswered":
             endings.give_up(tx, offer, "unanswered", alarm.why)
         case "doubt":  # its receipt may be just about to come
             tx.db.update(offer, warned=True, due=tx.now + limits.RETURN_SECONDS)
-        case "bury":
+        case "dead":
             endings.end(tx, offer, "dead", alarm.why)
         case "remind":
             moves.apply(tx, offer, "remind", why=alarm.why)
@@ -131,9 +114,50 @@ def _ring(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
             stalls.warn_asker(tx, offer, "cannot be reached")  # it stays due, and so gets its next time at once
         case "move_on":
             endings.offer_again(tx, offer, "timed_out", alarm.why, offer.attempt)
-        case "settle":
-            stranded.tell(tx, offer, at_last=True)
-            # It may never hear where the name went. One that is away gets another chance to offer other mail again.
-            owners = [it for it in moves.owners(tx, offer) if offer.request or roster.unreachable_since(tx, it) is None]
-            moves.report(tx, offer, owners)
-            moves.apply(tx, offer, "obey", state=offer.progress, untold=offer.request and not offer.reply)
+        case "assume_outcome":
+            _assume_outcome(tx, offer)
+
+
+def _assume_outcome(tx: Tx, offer: Offer) -> None:
+    """The asker's machine has not said for a day how an offer ended, so take our side's ending for the outcome."""
+    stranded.tell(tx, offer, at_last=True)
+    # Report once more, since that machine may never hear that the recipient has moved. For mail that is not a request,
+    # an unreachable machine is left out, so that it can still offer the mail again when it is back.
+    owners = moves.owners(tx, offer)
+    if not offer.request:
+        owners = [machine for machine in owners if roster.unreachable_since(tx, machine) is None]
+    moves.report(tx, offer, owners)
+    moves.apply(tx, offer, "obey", state=offer.progress, untold=offer.request and not offer.reply)
+
+
+def _each(tx: Tx, due: list[Any], act: Callable[[Any], None], on_fault: _OnFault | None = None) -> None:
+    """Fire each timer. If one fails, `on_fault` sees to it that it does not fail again at once."""
+
+    def blame(item: Any, error: Exception) -> None:
+        tx.log("fault", None, None, f"the timer of {item!a} failed: {faults.describe(error)}")
+        if on_fault:
+            on_fault(tx, item)
+        faults.tell_human(tx, f"A timer failed, and was passed over: {faults.describe(error)}.")
+
+    faults.each(tx, due, act, blame)
+
+
+def _drop_claim(tx: Tx, id: str) -> None:
+    if claim := tx.db.get(Claim, id):
+        claims.release(tx, [claim], "its timer failed")
+
+
+def _make_dead(tx: Tx, identity: Identity) -> None:
+    """End a message whose timer has failed, as a dead letter, or failing that put its timer off."""
+
+    def end() -> None:
+        offer = tx.db.get(Offer, *identity)
+        if offer and offer.origin == HERE:
+            endings.end(tx, offer, "dead", "its timer failed")
+        elif offer:
+            endings.give_up(tx, offer, "dead", "its timer failed")
+
+    faults.attempt(tx, end)
+    offer = tx.db.get(Offer, *identity)
+    if offer and offer.due is not None:
+        tx.db.update(offer, due=tx.now + _TRY_AGAIN_SECONDS)

@@ -1,4 +1,4 @@
-"""One transaction: the rows that it has read, and all that must follow from what it has changed."""
+"""A transaction holds the rows that it has read, and all that must follow from what it has changed."""
 
 import json
 from collections import deque
@@ -21,60 +21,50 @@ if TYPE_CHECKING:
     from teammates.protocol.team_records import Record
 
 ALL = -1  # as a query's limit
-_WINDOW = 101  # of a queue: a page of a listing, and one more
+_POSITIONS_AT_ONCE = 101  # a page of a listing, and one more
 
 
 class Tx:
+    """The engine's functions read and write through this, and `Engine` acts on its fields when it commits."""
+
     def __init__(self, db: Database, now: float) -> None:
         self.db = db
         self.now = now
-        self.durable = False  # sync before returning
+        self.durable = False  # the commit must be on the disk before the caller goes on
         self.posted = False  # the link has something to send
         self.presence_changed: dict[str, None] = {}  # members whose presence goes out at the end
-        self.to_ring: set[str] = set()
-        self.events: list[tuple[float, str, str | None, str | None, str | None]] = []
-        self.afterwards: list[Callable[[], object]] = []
-        self._open()
+        self.to_ring: set[str] = set()  # the keys of members whose bells are rung at the end
+        self.events: list[tuple[float, str, str | None, str | None, str | None]] = []  # new entries of the log
+        self.afterwards: list[Callable[[], object]] = []  # called after the commit, with no lock held
+        self.reset()
 
-    def _open(self) -> None:
+    def reset(self) -> None:
+        """Start with nothing cached or left to settle, and read the settings and the time of the next timer."""
         (opening,) = self.db.run("opening")
         last_event_at, catch_up_until, due = opening[-3:]
         self.settings = self.db.load(Settings, opening)
         self.last_event_at: float = last_event_at or 0
         self.catching_up = catch_up_until is not None  # with some machine, whose mail must wait
-        self.due: float = max(due, self.settings.timers_from) if self.timers_must_wait() else due  # the next timer
+        self.due: float = due  # when upkeep is next needed
+        if self.timers_must_wait():
+            self.due = max(due, self.settings.timers_from)
         if catch_up_until is not None:
             self.due = min(self.due, catch_up_until if self.is_soon(catch_up_until) else self.now)
         # What `settling` has yet to follow up:
-        self.freed: deque[Offer] = deque()  # requests whose worker's share has ended
+        self.freed: deque[Offer] = deque()  # requests whose worker's side has ended
         self.local: deque[Mail | Progress] = deque()  # records from this machine to itself
         self.ended: deque[str] = deque()  # requests that others may be waiting for
         self.blocked: deque[str] = deque()  # requests that may no longer have to wait
-        self.pooled: deque[str] = deque()  # labels whose pools have got a request
+        self.pooled: deque[str] = deque()  # labels whose pools have a new request
         self.unstaffed: deque[str] = deque()  # labels that may have lost a member
         self.to_recheck: dict[str, bool] = {}  # members whose status may have changed; true to announce it anyway
         # What has been read or worked out:
-        self.results: dict[tuple[str, int], Result] = {}
-        self._before: dict[MemberRow, dict[str, Any]] = {}
+        self.results: dict[tuple[str, int], Result] = {}  # so that requests that wait for one answer share it
+        self._stored: dict[MemberRow, dict[str, Any]] = {}  # what the store has in the columns that `change` has set
         self._lane_sizes: dict[str, dict[Lane, int]] = {}
         self._positions: dict[tuple[str, int], int] = {}
         self._messages: dict[str, Message] = {}
         self._uncounted: tuple[tuple[float, float], ...] | None = None
-
-    def is_soon(self, end_of_hold: float) -> bool:
-        """Whether a hold still stands. One that would last too long is from before the clock was set back."""
-        return self.now < end_of_hold <= self.now + limits.CATCH_UP_SECONDS
-
-    def has_live_link(self) -> bool:
-        return bool(self.settings.link and bells.is_alive(self.db.root, self.settings.link))
-
-    def unheard_machines(self) -> list[Machine]:
-        """Those that still count as reachable, although our link has died or hangs, and so could not say otherwise."""
-        is_silent = self.settings.networked and self.now - self.settings.link_ticked_at > limits.SILENCE_SECONDS
-        return [it for it in self.machines() if it.reachable] if is_silent else []
-
-    def timers_must_wait(self) -> bool:
-        return bool(self.settings.networked) and self.is_soon(self.settings.timers_from)
 
     def clock(self) -> Clock:
         if self._uncounted is None:
@@ -84,35 +74,30 @@ class Tx:
     def log(self, event: str, member: str | None = None, id: str | None = None, detail: str | None = None) -> None:
         self.events.append((self.now, event, member, id, detail))
 
-    # Save points
-
-    def mark(self) -> tuple[int, int, int]:
-        """Begin a part that can be undone. All before it must have been settled."""
-        self.flush()
-        self.db.save_point()
-        return len(self.events), len(self.afterwards), len(self.presence_changed)
-
-    def keep(self, mark: tuple[int, int, int]) -> None:
-        self.flush()
-        for event in self.events[mark[0] :]:
-            (event[4] or "").encode()  # what cannot be stored must fail this part, not the commit
-        self.db.end_point(undo=False)
-
-    def undo(self, mark: tuple[int, int, int]) -> None:
-        events, actions, presence_changed = mark
-        self.db.end_point(undo=True)
-        del self.events[events:], self.afterwards[actions:]
-        self.presence_changed = dict.fromkeys(list(self.presence_changed)[:presence_changed])
-        self._open()
-
     # Machines and their records
 
     def machines(self) -> list[Machine]:
         """The other machines of the team."""
         return self.db.select(Machine, "machines")
 
+    def is_soon(self, end_of_catch_up: float) -> bool:
+        """Whether a catch-up is still under way. An end that is too far off dates from before a clock was set back."""
+        return self.now < end_of_catch_up <= self.now + limits.CATCH_UP_SECONDS
+
+    def has_live_link(self) -> bool:
+        return bool(self.settings.link and bells.is_alive(self.db.root, self.settings.link))
+
+    def unheard_machines(self) -> list[Machine]:
+        """The machines that count as reachable only because our link has died or hangs, and cannot say otherwise."""
+        is_silent = self.settings.networked and self.now - self.settings.link_ticked_at > limits.SILENCE_SECONDS
+        return [machine for machine in self.machines() if machine.reachable] if is_silent else []
+
+    def timers_must_wait(self) -> bool:
+        """No timer fires while the link catches up, since what it waits for may be about to arrive."""
+        return bool(self.settings.networked) and self.is_soon(self.settings.timers_from)
+
     def post(self, machine: str, record: "Record", filled_from: str | None = None) -> None:
-        """`filled_from` is a message whose file or results are put into the record only as it leaves."""
+        """Send a record to a machine. The files or results of the message `filled_from` are added only as it leaves."""
         if machine == HERE:
             assert isinstance(record, Mail | Progress), record
             self.local.append(record)
@@ -155,34 +140,37 @@ class Tx:
         return self.db.select(MemberRow, "members_present")
 
     def change(self, member: MemberRow, **changes: Any) -> None:
-        """Change a member. Only the net change is written, at the end: most runs end and start in one transaction."""
-        before = self._before.setdefault(member, {})
+        """Change a member. `flush` writes only the net change, which is often none, as when a run follows a run."""
+        stored = self._stored.setdefault(member, {})
         fields = member.__dict__
         for column in changes:
-            if column not in before:
-                before[column] = fields[column]
+            if column not in stored:
+                stored[column] = fields[column]
         fields.update(changes)
 
     def recheck(self, key: str, announce: bool = False) -> None:
+        """Have `settling` work out a member's status again. With `announce`, it goes out even if it is the same."""
         self.to_recheck[key] = announce or self.to_recheck.get(key, False)
 
     def flush(self) -> None:
-        for member, before in self._before.items():
-            now = member.__dict__
-            self.db.write(member, {column: now[column] for column, value in before.items() if now[column] != value})
-        self._before.clear()
+        """Write the changes to members."""
+        for member, stored in self._stored.items():
+            fields = member.__dict__
+            self.db.write(member, {column: fields[column] for column, old in stored.items() if fields[column] != old})
+        self._stored.clear()
 
-    def before(self, member: MemberRow, column: str) -> Any:
-        """A member's column as it is stored."""
-        return self._before.get(member, {}).get(column, member.__dict__[column])
+    def stored_value(self, member: MemberRow, column: str) -> Any:
+        """A member's column as the store has it, without the changes that have yet to be flushed."""
+        return self._stored.get(member, {}).get(column, member.__dict__[column])
 
     # Messages
 
     def find_message(self, id: str | None) -> Message | None:
         if id is None:
             return None
-        if id not in self._messages and is_id(id) and (found := messages.select(self.db, "message", id)):
-            self._messages[id] = found[0]
+        if id not in self._messages and is_id(id):
+            for message in messages.select(self.db, "message", id):
+                self._messages[id] = message
         return self._messages.get(id)
 
     def message(self, id: str) -> Message:
@@ -202,9 +190,11 @@ class Tx:
         return [offer for offer in self.db.select(Offer, "offers", message.number) if not offer.replaced]
 
     def offer_to(self, message: Message, key: str) -> Offer | None:
+        """A message's latest offer to one member."""
         return self.db.first(Offer, "offer_to", message.number, key)
 
     def lane_sizes(self, key: str) -> dict[Lane, int]:
+        """How many offers a member or a pool has in each lane that is not empty."""
         if key not in self._lane_sizes:
             self._lane_sizes[key] = dict(self.db.run("lane_sizes", key))
         return self._lane_sizes[key]
@@ -219,21 +209,25 @@ class Tx:
         return found
 
     def position(self, key: str, rank: int, message: int) -> int:
-        """A queued request's place in line. It is counted from the nearer end, along with those just behind it."""
+        """A queued request's place in line, from 1."""
         if (key, message) not in self._positions:
             if sum(self.lane_sizes(key).values()) == 1:  # the usual case: it is all the mail that its recipient has
                 return 1
-            run = self.db.column("queued_from", key, rank, message, _WINDOW)
-            if len(run) < _WINDOW:
-                ahead = self.db.value("queued_up_to_rank", key, rank) - len(run)
-            else:
-                ahead = self.db.value("queued_up_to_rank", key, rank - 1)
-                ahead += self.db.value("queued_before", key, rank, message)
-            self._positions |= {(key, number): place for place, number in enumerate(run, ahead + 1)}
+            self._find_positions(key, rank, message)
         return self._positions[key, message]
 
-    def count(self, offer: Offer, left: Lane | None, entered: Lane) -> None:
-        """Keep what this transaction has worked out in step with an offer's move."""
+    def _find_positions(self, key: str, rank: int, message: int) -> None:
+        """Work out a request's place, and those of the requests just behind it, which a listing will want next."""
+        from_here = self.db.column("queued_from", key, rank, message, _POSITIONS_AT_ONCE)
+        if len(from_here) < _POSITIONS_AT_ONCE:  # these are the last of their rank, so count from the back
+            ahead = self.db.value("queued_up_to_rank", key, rank) - len(from_here)
+        else:
+            ahead = self.db.value("queued_up_to_rank", key, rank - 1)
+            ahead += self.db.value("queued_before", key, rank, message)
+        self._positions |= {(key, number): place for place, number in enumerate(from_here, ahead + 1)}
+
+    def track_move(self, offer: Offer, left: Lane | None, entered: Lane) -> None:
+        """Keep the next timer, the positions and the lanes' sizes in step with an offer's move."""
         if offer.due is not None and offer.due < self.due:
             self.due = offer.due
         if left == entered:
@@ -241,8 +235,12 @@ class Tx:
         if offer.request and offer.machine == HERE:
             self._positions.clear()
             self.recheck(offer.recipient)
-        if (sizes := self._lane_sizes.get(offer.recipient)) is not None:
-            if entered != "done":
-                sizes[entered] = sizes.get(entered, 0) + 1
-            if left in sizes and (count := sizes.pop(left) - 1):
-                sizes[left] = count
+        sizes = self._lane_sizes.get(offer.recipient)
+        if sizes is None:
+            return
+        if entered != "done":
+            sizes[entered] = sizes.get(entered, 0) + 1
+        if left in sizes:
+            remaining = sizes.pop(left) - 1
+            if remaining:
+                sizes[left] = remaining

@@ -1,4 +1,4 @@
-"""What the first transaction does for everyone, after an upgrade or a sleep, or when timers are due."""
+"""Upkeep is what the next transaction does for everyone after an upgrade or a sleep, or when timers are due."""
 
 from teammates.engine import timers
 from teammates.engine.machines import reaching
@@ -9,7 +9,7 @@ from teammates.system import sleep
 
 
 def run(tx: Tx, slept: float) -> None:
-    """Do one bounded part of it. `slept` rises by as much as the machine sleeps."""
+    """Do one bounded part of the upkeep. `slept` is a count of seconds that rises while the machine sleeps."""
     settings = tx.settings
     if not settings.mended:
         from teammates.engine.mending import mend

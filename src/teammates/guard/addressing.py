@@ -1,4 +1,4 @@
-"""Whom an address means, and who is whose peer."""
+"""These rules say whom an address means, and who is whose peer."""
 
 from collections.abc import Iterable
 
@@ -8,11 +8,11 @@ from teammates.protocol.rows import MemberRow
 
 
 def is_peer(member: MemberRow, other: MemberRow) -> bool:
+    """Whether `member` accepts mail from `other`."""
     if member.removed and other.key in split(member.removed):
         return False
-    return (
-        (member.everyone_is_peer and not other.guest) or member.human or other.human or other.key in split(member.added)
-    )
+    by_default = member.everyone_is_peer and not other.guest
+    return by_default or member.human or other.human or other.key in split(member.added)
 
 
 def peers_of(member: MemberRow, roster: Iterable[MemberRow]) -> list[MemberRow]:
@@ -22,6 +22,7 @@ def peers_of(member: MemberRow, roster: Iterable[MemberRow]) -> list[MemberRow]:
 
 
 def group(address: str, sender: MemberRow, roster: list[MemberRow]) -> list[MemberRow]:
+    """The sender's peers that a label, or the address of everyone, stands for."""
     peers = peers_of(sender, roster)
     members = [member for member in peers if address == EVERYONE or key_of(address) in member.groups]
     if not members:
@@ -42,6 +43,7 @@ def implied(sender: MemberRow, roster: list[MemberRow]) -> MemberRow:
 
 
 def unknown(name: str, roster: list[MemberRow]) -> Refused:
+    """The refusal for a name that is not on the roster, which suggests similar names."""
     from difflib import get_close_matches
 
     names = {member.handle: member.name for member in roster}
@@ -53,5 +55,5 @@ def unknown(name: str, roster: list[MemberRow]) -> Refused:
 
 
 def outranks(epoch: int, machine: str, held_epoch: int, held_machine: str) -> bool:
-    """A name belongs to the highest (epoch, machine id)."""
+    """Whether a machine takes a name from its holder. The higher epoch wins, and the machine's id breaks a tie."""
     return (epoch, machine) > (held_epoch, held_machine)

@@ -1,4 +1,4 @@
-"""Time as timers count it, and the soonest that an offer's timer could fire. `alarms.py` says what happens then."""
+"""These rules say how timers count time, and how soon one could fire. `alarms.py` says what happens then."""
 
 from typing import NamedTuple
 
@@ -16,12 +16,14 @@ class Clock(NamedTuple):
     uncounted: tuple[tuple[float, float], ...] = ()  # when each sleep or pause ended, and how long it was
 
     def after(self, start: float, seconds: float) -> float:
+        """The time at which `seconds` will have been counted since `start`."""
         if self.paused:
             return self.now + seconds
         return start + seconds + sum(min(length, end - start) for end, length in self.uncounted if end > start)
 
 
 def first_due(offer: Offer) -> float | None:
+    """The soonest that the timer of an offer that has just moved could fire, or None if it needs no timer."""
     if offer.lane == "done":
         awaits_outcome = offer.origin != HERE and offer.outcome is None and offer.progress in ENDINGS
         return offer.since + limits.ABSENT_SECONDS if awaits_outcome else None

@@ -1,4 +1,4 @@
-"""Whether two globs can name the same file, even one that does not exist yet."""
+"""These rules say whether two globs can name the same file, even one that does not exist yet."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,16 +7,23 @@ from fnmatch import fnmatchcase
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 
+_ALTERNATIVES = (
+    r"(\{[^{}]*,[^{}]*\}"  # {a,b}
+    r"|(?<=[^/])\[[^\[\]/]{1,10}\]"  # [ab] after the start of a name
+    r"|\[[^\[\]/]{1,10}\](?!/))"  # [ab] anywhere but at the end of a folder's name
+)
+
 
 def forms(glob: str) -> list[str]:
-    """The glob without `{a,b}` and `[ab]`. Brackets also stand for themselves; only so in `app/[id]/page.tsx`."""
+    """The globs without `{a,b}` and `[ab]` that together mean the same as this one.
+
+    Brackets may also be part of a name. Around a whole folder's name, as in `app/[id]/page.tsx`, they are only that.
+    """
     if len(re.findall(r"\*+|\?", glob)) > limits.GLOB_WILDCARDS:
         raise Refused("limit", f"{glob[:100]!r} has more than {limits.GLOB_WILDCARDS} wildcards. Claim a folder.")
     found = [""]
-    for index, part in enumerate(
-        re.split(r"(\{[^{}]*,[^{}]*\}|(?<=[^/])\[[^\[\]/]{1,10}\]|\[[^\[\]/]{1,10}\](?!/))", glob)
-    ):
-        if index % 2 == 0:
+    for index, part in enumerate(re.split(_ALTERNATIVES, glob)):
+        if index % 2 == 0:  # the plain text between two sets of alternatives
             choices = [part]
         elif part[0] == "{":
             choices = part[1:-1].split(",")
@@ -54,17 +61,20 @@ class Comparer:
 
     def _meet(self, one: Sequence[str], other: Sequence[str], star: str, same: Callable[[str, str], bool]) -> bool:
         """Whether some sequence matches both patterns, where `star` matches any run of items."""
-        seen, todo = {(0, 0)}, [(0, 0)]
+        todo = [(0, 0)]  # pairs of how far each pattern has been matched
+        seen = set(todo)
         while todo:
             self.spend(1)
             i, j = todo.pop()
-            left, right = one[i] if i < len(one) else None, other[j] if j < len(other) else None
+            left = one[i] if i < len(one) else None
+            right = other[j] if j < len(other) else None
             if left is None and right is None:
                 return True
+            steps = []
             if star in (left, right):  # the star ends, or takes the other side's item
-                steps = [(i + (left is not None), j), (i, j + (right is not None))]
-            else:
-                steps = [(i + 1, j + 1)] if left is not None and right is not None and same(left, right) else []
+                steps = [(min(i + 1, len(one)), j), (i, min(j + 1, len(other)))]
+            elif left is not None and right is not None and same(left, right):
+                steps = [(i + 1, j + 1)]
             todo += [step for step in steps if step not in seen]
             seen.update(steps)
         return False

@@ -1,13 +1,29 @@
-"""The life cycle of an offer: one message to one recipient.
+"""This is the life cycle of an offer, which is one message to one recipient.
 
 An offer waits in a *lane*, and its sender is told a *state*. Both change only when an *event* happens, and only as a
-row of the table says. `engine/moves.py` applies a row and carries out its effects, so no other code has to remember to
-ring a bell, write the log, tell the other machine or sync. An event with no row for the offer's lane is refused.
+row of the table says. Suppose that ana sends bo a task, and that both are on one machine:
 
-An offer has two sides. The recipient's machine owns its *progress*, and may finish its share or give it up. The asker's
-machine owns its *outcome*, which is the first ending that it commits, and never changes. On one machine both sides
-share a row. Across two, each has its own: the asker's waits in `away` or `posted` and hears of the progress, and the
-recipient's obeys the outcome. Nothing that has ended leaves `done`; trying again takes a new, numbered offer.
+1. **arrive**: the offer enters bo's lane `task`, in the state `queued`, and bo's bell is rung.
+2. **start**: bo is free, so its host takes the task for the model. The lane is `active`, and the state `delivered`.
+3. **read**: the harness shows that the model has the task. The lane stays, and the state becomes `seen`.
+4. **remind**: bo's run ends with no reply. The offer waits in `remind`, until another **start** makes it `active`.
+5. **finish**: bo answers, and the offer goes to `done`. The answer is a new message, with its own offer to ana.
+6. **close**: the answer reaches ana's side, which commits the ending `answered`.
+
+The last two are separate because an offer has two sides. The recipient's side owns the *progress*: it may finish the
+offer or give it up. The asker's side owns the *outcome*, which is the first ending that it commits, and never changes.
+Had ana canceled a moment sooner, the outcome would be `canceled`, and bo's answer would be marked as late.
+
+On one machine both sides share a row of the store. If bo is on another machine, each has its own. Ana's row begins with
+**post**, waits in `away`, and follows steps 1 to 3 through **hear**. Bo's row goes through steps 1 to 5, and learns of
+step 6 through **obey**.
+
+A message that is not a request has a shorter life. A note to bo arrives in `step`, goes to `handed` when it rides along
+with a model call, and is `done` once it has been seen.
+
+Each row of the table also lists *effects*, such as to ring a bell, write the log or tell the other machine.
+`engine/moves.py` carries them out, so no other code has to remember to. An event with no row for the offer's lane is
+refused. Nothing that has ended leaves `done`; trying again takes a new offer, with the next number.
 """
 
 from typing import Literal, NamedTuple, TypeVar
@@ -18,12 +34,12 @@ from teammates.protocol.states import ACTIVE, ENDINGS, OPEN, POOLS, QUEUES, RIDI
 T = TypeVar("T")
 
 Event = Literal[
-    # The asker's side places an offer...
-    "block",  # to wait for other requests
-    "brake",  # over the sender's budget of wakes
-    "pool",  # in a label's queue
-    "post",  # on its way to another machine
-    "launch",  # ...and takes one of the first three away, to place it anew
+    # The asker's side places an offer:
+    "block",  # it must wait for other requests
+    "brake",  # the loop brake holds it
+    "pool",  # it waits for any free member with a label
+    "post",  # it is on its way to another machine
+    "launch",  # it is blocked, braked or pooled no longer, so its row is deleted and it is placed anew
     # It reaches the recipient's machine:
     "arrive",
     "hold",  # from someone who is not a peer
@@ -36,15 +52,15 @@ Event = Literal[
     "remind",
     # The recipient gets any other message:
     "hasten",  # it is now worth a model call of its own
-    "hand",
-    "fetch",  # by a guest, who may never give proof
-    "see",
+    "hand",  # it is on its way to the model
+    "fetch",  # a guest has taken it, and may never give proof that it was seen
+    "see",  # there is proof that it was seen
     "reopen",  # the run that saw it failed before it could act on it
-    # Either comes again:
+    # A message of either sort must be delivered again:
     "requeue",
-    # The recipient's share ends:
-    "finish",  # with nothing to report, as a reply speaks for itself
-    "give_up",
+    # The recipient's side ends:
+    "finish",  # nothing is reported, since a reply tells the asker
+    "give_up",  # there is no reply, so the reason is reported
     # The two sides tell each other:
     "hear",  # the asker's machine learns the progress
     "close",  # the asker's machine commits the outcome
@@ -55,28 +71,31 @@ Effect = Literal[
     "log",
     "ring",  # wake the recipient's process
     "report",  # tell the asker's side the progress
-    "outcome",  # the state is the outcome, not the progress
-    "free",  # a request's worker is free, and all that it began for the request is let go
+    "outcome",  # store the state as the outcome, not as the progress
+    "free",  # free a request's worker, and end the claims and sub-requests that it made for the request
     "announce",  # tell the recipient's side, the asker's process and the requests that wait for this one
-    "sync",
+    "sync",  # put the transaction on the disk before returning
 ]
 
 
 class Move(NamedTuple):
-    """With no lanes or states, that part stays as it is. Of several, the event comes with the one that applies."""
+    """What an event leads to.
+
+    If `lanes` or `states` is empty, that part stays as it is. If it has several values, the caller chooses one.
+    """
 
     lanes: tuple[Lane | None, ...]
     states: tuple[State, ...]
     effects: frozenset[Effect]
 
 
-UNPLACED = (None,)  # an offer with no row: before it is placed, and after it is launched
-LINES: tuple[Lane, ...] = ("next", *QUEUES, *RIDING, "early", "card")  # `scheduling.lane_of` chooses among these
+UNPLACED = (None,)  # an offer that is not in the store: before it is placed, and after it is launched
+ARRIVED: tuple[Lane, ...] = ("next", *QUEUES, *RIDING, "early", "card")  # `scheduling.lane_of` chooses among these
 UNREAD: tuple[Lane, ...] = ("next", *RIDING, "early", "card", "handed")
-WITH_RECIPIENT: tuple[Lane, ...] = (*LINES, *ACTIVE, "handed", "held")
+WITH_RECIPIENT: tuple[Lane, ...] = (*ARRIVED, *ACTIVE, "handed", "held")
 UNSENT: tuple[Lane, ...] = ("after", "braked", *POOLS)
 DONE: tuple[Lane, ...] = ("done",)
-STEPS: tuple[State, ...] = ("held", "queued", "delivered", "seen")
+HEARD: tuple[State, ...] = ("held", "queued", "delivered", "seen")  # the open states that are reported
 
 _Row = tuple[tuple[Lane | None, ...], Event, tuple[Lane | None, ...], tuple[State, ...], tuple[Effect, ...]]
 # fmt: off
@@ -88,9 +107,9 @@ ROWS: tuple[_Row, ...] = (
     (UNPLACED,                      "post",    ("away", "posted"),  ("sent",),             ("log",)),
     (UNSENT,                        "launch",  UNPLACED,            (),                    ()),
 
-    (UNPLACED,                      "arrive",  LINES,               ("queued",),           ("log", "report", "ring")),
+    (UNPLACED,                      "arrive",  ARRIVED,             ("queued",),           ("log", "report", "ring")),
     (UNPLACED,                      "hold",    ("held",),           ("held",),             ("log", "report", "ring")),
-    (("held",),                     "allow",   LINES,               ("queued",),           ("log", "report", "ring")),
+    (("held",),                     "allow",   ARRIVED,             ("queued",),           ("log", "report", "ring")),
     (UNPLACED,                      "refuse",  DONE,                ENDINGS,               ("log", "report")),
 
     (("next", *QUEUES, "remind"),   "start",   ("active",),         ("delivered", "seen"), ("log", "report")),
@@ -106,12 +125,12 @@ ROWS: tuple[_Row, ...] = (
     ((*UNREAD, "posted", *DONE),    "see",     DONE,                ("seen",),             ("log", "report")),
     (DONE,                          "reopen",  ("handed",),         (),                    ()),
 
-    ((*ACTIVE, "handed"),           "requeue", LINES,               ("queued",),           ("log", "report", "ring")),
+    ((*ACTIVE, "handed"),           "requeue", ARRIVED,             ("queued",),           ("log", "report", "ring")),
 
     (WITH_RECIPIENT,                "finish",  DONE,                ENDINGS,               ("log", "free")),
     ((*WITH_RECIPIENT, *UNSENT),    "give_up", DONE,                ENDINGS,               ("log", "report", "free")),
 
-    (("away", "posted"),            "hear",    (),                  STEPS,                 ("log",)),
+    (("away", "posted"),            "hear",    (),                  HEARD,                 ("log",)),
     ((*OPEN, *DONE),                "close",   DONE,                ENDINGS,
                                                                ("outcome", "log", "free", "announce", "sync")),
     (WITH_RECIPIENT,                "obey",    DONE,                ENDINGS,               ("outcome", "log", "free")),
@@ -125,6 +144,7 @@ TABLE: dict[tuple[Lane | None, Event], Move] = {
 
 
 def move(lane: Lane | None, event: Event) -> Move:
+    """The table's row for an event in a lane."""
     found = TABLE.get((lane, event))
     if found is None:
         raise Refused("bad_move", f"The event {event!r} cannot happen to a message in the lane {lane!r}.")
@@ -132,7 +152,7 @@ def move(lane: Lane | None, event: Event) -> Move:
 
 
 def choose(allowed: tuple[T, ...], given: T | None, present: T) -> T:
-    """The lane or the state that a move leads to."""
+    """The lane or state that a move leads to: the `given` one, the only `allowed` one, or else the `present` one."""
     if given is None and len(allowed) <= 1:
         return allowed[0] if allowed else present
     if given is None or given not in allowed:

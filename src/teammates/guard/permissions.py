@@ -1,4 +1,4 @@
-"""Who may read what, and who may overrule whom. Every route, be it a command, a tool or the API, asks here."""
+"""These rules say who may read what, and who may overrule whom. Commands, tools and the API all ask here."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class Actor(NamedTuple):
 
 
 def may_read(reader: MemberRow, message: Message, offer: Offer | None, for_its_human: bool) -> bool:
-    """A member may read what it sent, what was let through to it, and decisions. `offer` is the message's to it."""
+    """A member may read what it sent, decisions, and what was let through to it by its `offer` of the message."""
     if message.author == reader.key or message.kind == "decision":
         return True
     if offer is None or for_its_human:
@@ -35,7 +35,7 @@ def may_read(reader: MemberRow, message: Message, offer: Offer | None, for_its_h
 
 
 def may_pass_on(sender: Actor, request: Message, answer: Message) -> bool:
-    """Whether a request that comes after another may carry its answer. Anyone may wait; only a party reads."""
+    """Whether a request that comes after `request` may carry its answer, which only its two parties may read."""
     if sender.is_person or answer.author == sender.key:
         return True
     return request.author == sender.key and not request.by_human
@@ -49,16 +49,17 @@ def check_may_wait(actor: Actor, request: Message) -> None:
 
 
 def check_may_overrule(actor: Actor, message: Message, author: MemberRow | None, verb: str) -> None:
-    """A message is its sender's to cancel, supersede or retry, and the human's. The sender may have moved here."""
-    asker_is_here = author is not None and author.machine == HERE and message.kind in REQUESTS and verb != "retry"
-    if message.origin != HERE and not asker_is_here:
+    """Only its sender or a person may cancel, supersede or retry a message. `verb` says which of these is meant."""
+    author_is_here = author is not None and author.machine == HERE
+    may_after_moving = author_is_here and message.kind in REQUESTS and verb != "retry"
+    if message.origin != HERE and not may_after_moving:
         raise Refused("not_yours", f"{message.id} was sent from another machine. Only there can anyone {verb} it.")
     if message.author != actor.key and not actor.is_person:
         raise Refused("not_yours", f"Only {message.sender}, who sent {message.id}, or the human may {verb} it.")
 
 
 def check_may_withdraw(message: Message) -> None:
-    """How a request ended is a fact that its asker must learn."""
+    """A message that tells how a request ended cannot be taken back, because the asker must learn that."""
     if message.kind in CLOSING or (message.author == GUARD and message.kind == "notice" and message.re):
         problem = f"{message.id} tells how {message.re} ended, and cannot be taken back."
         raise Refused("bad_cancel", f"{problem} To correct it, send a note: with priority urgent, it wakes its reader.")

@@ -1,14 +1,18 @@
-"""What follows when a worker falls short: reminders, attempts and pauses."""
+"""These rules say what follows when a worker does not answer: a reminder, a backoff or another attempt."""
 
 from typing import Literal, NamedTuple
 
-from teammates.protocol import limits, states
+from teammates.protocol import limits
 from teammates.protocol.rows import MemberRow, Offer
-from teammates.protocol.states import Ending, Failure, State
+from teammates.protocol.states import CALLED_OFF, Ending, Failure, State
 
 
 def after_run(offer: Offer, awaits: bool) -> Literal["reset", "keep", "remind", "unanswered"]:
-    """What becomes of a request that the model has seen and left open. One that is kept is left to its timer."""
+    """What becomes of a request that a run has seen and left open.
+
+    If the worker `awaits` a reply of its own, earlier reminders are forgotten ("reset"). If it has sent an update, the
+    request is left to its timer ("keep").
+    """
     if awaits:
         return "reset"
     if offer.updated:
@@ -19,30 +23,31 @@ def after_run(offer: Offer, awaits: bool) -> Literal["reset", "keep", "remind", 
 class Penalty(NamedTuple):
     backoff: int  # seconds in which the member is given nothing
     costs_attempt: bool
-    blocks: bool = False  # until its human sees to it
+    blocks: bool = False  # the member is blocked until its human sees to it
 
 
 def after_failure(member: MemberRow, failure: Failure, starts_over: bool) -> Penalty:
     """What a failed model call costs. `starts_over` says that the harness meets an overflow with a new conversation."""
     if failure != "overflow":
-        pause = limits.BACKOFF_SECONDS[min(member.failures, len(limits.BACKOFF_SECONDS) - 1)]
-        return Penalty(pause, costs_attempt=failure == "other")
+        backoff = limits.BACKOFF_SECONDS[min(member.failures, len(limits.BACKOFF_SECONDS) - 1)]
+        return Penalty(backoff, costs_attempt=failure == "other")
     if starts_over:
         return Penalty(0, costs_attempt=bool(member.overflowed))
     return Penalty(0, costs_attempt=False, blocks=True)
 
 
 def survives_crash(offer: Offer) -> bool:
-    """Whether the same member gets it again. A request from a label's queue goes back to its asker instead."""
+    """Whether the same member gets a request again after a crash. One from a pool goes back to the pool instead."""
     return offer.pool is None and offer.attempt < limits.ATTEMPTS
 
 
 def next_attempt(offer: Offer, ending: Ending) -> int | None:
-    """The attempt with which a request from a label's queue moves on after its worker's guard ended it, if it does."""
+    """The attempt with which a request goes back to its pool after this ending, or None if it does not go back."""
     if ending in ("dead", "timed_out"):
         return offer.attempt + 1 if offer.attempt < limits.ATTEMPTS else None
     return offer.attempt if ending in ("rejected", "failed", "canceled") else None
 
 
 def asker_called_it_off(ending: State, final: bool) -> bool:
-    return ending in states.CALLED_OFF and bool(final)
+    """Whether an ending that the worker's side reports was the asker's own doing, so that it needs no notice."""
+    return ending in CALLED_OFF and bool(final)

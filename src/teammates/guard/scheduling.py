@@ -1,6 +1,10 @@
-"""What reaches a model, and when. One request is active at a time; `ADMITS` says which may be let in early."""
+"""These rules say what reaches a model, and when.
+
+A member works on one request at a time. `ADMITS` says which other requests may reach it meanwhile.
+"""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from teammates.guard.addressing import is_peer
 from teammates.protocol import limits
@@ -9,17 +13,23 @@ from teammates.protocol.kinds import CLOSING, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE, split
 from teammates.protocol.rows import MemberRow, Offer, Settings
-from teammates.protocol.states import ACTIVE, QUEUES, Lane, Status
+from teammates.protocol.states import ACTIVE, CALLED_OFF, QUEUES, Lane, Status
 
 LaneSizes = Mapping[Lane, int]  # how many messages a member has in each lane that is not empty
+Activity = Literal["idle", "working", "on a request", "waiting"]
 
-_PAUSED = "the team is paused; `team resume` starts it"
-ADMITS: dict[str, tuple[Lane, ...]] = {
+# The queues from which a member is given a request, for each activity.
+ADMITS: dict[Activity, tuple[Lane, ...]] = {
     "idle": QUEUES,
-    "working": ("urgent", "question"),  # for its human, or on nothing that is still open
+    "working": ("urgent", "question"),  # in a run for its human, or for nothing that is still open
     "on a request": ("urgent",),
-    "waiting": ("urgent", "question", "subtask"),  # so members that ask each other cannot deadlock
+    # Between runs, with a request open. It takes sub-requests, so that members who ask each other cannot deadlock.
+    "waiting": ("urgent", "question", "subtask"),
 }
+_PAUSED = "the team is paused; `team resume` starts it"
+
+
+# How a member stands
 
 
 def obstacle(member: MemberRow, settings: Settings) -> str | None:
@@ -29,7 +39,7 @@ def obstacle(member: MemberRow, settings: Settings) -> str | None:
 
 
 def own_obstacle(member: MemberRow) -> str | None:
-    """The same, apart from what stops the whole team."""
+    """Why nothing may be delivered to this member, leaving aside a pause of the whole team."""
     if member.blocked:
         return member.blocked
     if member.halted:
@@ -44,68 +54,65 @@ def own_obstacle(member: MemberRow) -> str | None:
 
 
 def stall_of(member: MemberRow) -> str | None:
-    """Why a member that is there does no work, apart from a pause. Of another machine's, only its card tells."""
+    """Why a member that holds its seat can do no work. A pause of the whole team is not a stall."""
     if member.machine == HERE:
         return own_obstacle(member) if member.seat else None
-    return member.why if member.status == "blocked" and member.why != _PAUSED and not member.gone else None
+    # Of another machine's member, we know only the status that it announces.
+    is_stalled = member.status == "blocked" and member.why != _PAUSED and not member.gone
+    return member.why if is_stalled else None
 
 
 def status(member: MemberRow, sizes: LaneSizes, settings: Settings) -> tuple[Status, str | None, bool]:
-    """A member's status, the reason for it, and whether a new request would be next in line."""
-    active = "active" in sizes or "remind" in sizes
+    """A member's status, the reason for it, and whether a request from a pool would be next in line."""
+    has_active = "active" in sizes or "remind" in sizes
     if member.seat is None:
-        # `team recv` gives the seat back while its caller works. Of a person, nothing is known.
-        return "working" if member.run and active else "unknown" if member.human else "offline", None, False
+        if member.run and has_active:  # `team recv` gives the seat back while its caller works
+            return "working", None, False
+        return ("unknown" if member.human else "offline"), None, False
     if why := obstacle(member, settings):
         return "blocked", why, False
     if member.run:
         return "working", None, False
-    available = (
-        member.auto == "on" and "remind" not in sizes and not any(lane in sizes for lane in ADMITS[_rest(active)])
-    )
-    if not member.wakes and not active:
+    if not member.wakes and not has_active:
         return "unknown", "cannot be woken; it reads its mail when it asks for it", False
-    if member.auto != "on" and not active:
+    if member.auto != "on" and not has_active:
         return "unknown", f"auto is {member.auto}, so requests do not wake it", False
-    return _rest(active), None, available and bool(member.labels)
+    activity: Literal["waiting", "idle"] = "waiting" if has_active else "idle"
+    if not member.labels or member.auto != "on":
+        return activity, None, False
+    has_work_ahead = "remind" in sizes or any(lane in sizes for lane in ADMITS[activity])
+    return activity, None, not has_work_ahead
 
 
-def _rest(active: bool) -> Status:
-    return "waiting" if active else "idle"
-
-
-def activity_of(member: MemberRow, active: list[Offer], between_runs: bool = False) -> str:
-    """The member's row in `ADMITS`, given its active requests. `between_runs` disregards its run."""
+def activity_of(member: MemberRow, active: list[Offer], between_runs: bool = False) -> Activity:
+    """A member's activity, given its active requests. With `between_runs`, its run is taken to have ended."""
     if between_runs or not member.run:
-        return _rest(bool(active))
-    if member.run == "human":
+        return "waiting" if active else "idle"
+    if member.run == "human":  # such a run is on a request only if that was handed over during it
         active = [offer for offer in active if offer.since >= member.ran_at]
     return "on a request" if active else "working"
 
 
-def open_lanes(member: MemberRow, row: str, sizes: LaneSizes) -> list[Lane]:
-    """The lanes from which the next delivery may come. Of several, the best request goes."""
+def open_lanes(member: MemberRow, activity: Activity, sizes: LaneSizes) -> list[Lane]:
+    """The lanes from which the next delivery may come. Replies go first, then reminders, then requests."""
     if "next" in sizes:
         return ["next"]
     if "remind" in sizes:
         return ["remind"]
-    return [lane for lane in ADMITS[row] if lane in sizes] if member.auto == "on" else []
+    return [lane for lane in ADMITS[activity] if lane in sizes] if member.auto == "on" else []
 
 
-def queue_of(message: Message) -> Lane:
-    if message.priority == "urgent":
-        return "urgent"
-    return "question" if message.kind == "question" else "subtask" if message.parent else "task"
+# Where a message waits
 
 
 def lane_of(message: Message, named: bool, request: Message | None, offer: Offer | None, to_asker: bool) -> Lane:
     """Where a message waits for its recipient. If it is a reply, `request` and its `offer` are what it is about."""
     kind = message.kind
     if kind in WORK:
-        return queue_of(message)
+        return _queue_of(message)
     if kind == "fyi" or (to_asker and request is not None and request.by_human):
         return "card"
-    if offer is not None and kind in CLOSING and (offer.replaced or offer.outcome in ("canceled", "superseded")):
+    if offer is not None and kind in CLOSING and (offer.replaced or offer.outcome in CALLED_OFF):
         return "run"  # nobody is waiting for it any more
     if offer is not None and kind == "update" and not to_asker and not offer.ended:
         return "next" if offer.lane in ACTIVE else "early"
@@ -114,24 +121,38 @@ def lane_of(message: Message, named: bool, request: Message | None, offer: Offer
     return "next"
 
 
+def _queue_of(message: Message) -> Lane:
+    if message.priority == "urgent":
+        return "urgent"
+    if message.kind == "question":
+        return "question"
+    return "subtask" if message.parent else "task"
+
+
 def is_held(message: Message, sender: MemberRow | None, recipient: MemberRow) -> bool:
     """Mail from a stranger waits for a human. A reply was asked for, so only `peer remove` holds it."""
     if sender is None or sender is recipient:
         return False
-    return sender.key in split(recipient.removed) if message.re else not is_peer(recipient, sender)
+    if message.re:
+        return sender.key in split(recipient.removed)
+    return not is_peer(recipient, sender)
 
 
-def is_too_busy(member: MemberRow, lane: Lane, row: str, sizes: LaneSizes) -> bool:
+def is_too_busy(member: MemberRow, lane: Lane, activity: Activity, sizes: LaneSizes) -> bool:
     """Whether a member with `when_busy: reject` turns this request down."""
     if member.status not in ("idle", "working", "waiting"):
         return False
-    if row == "idle" and member.auto == "on" and any(queue in sizes for queue in QUEUES):
-        row = "on a request"  # it is about to be
-    return row in ("on a request", "waiting") and lane not in ADMITS[row]
+    if activity == "idle" and member.auto == "on" and any(queue in sizes for queue in QUEUES):
+        activity = "on a request"  # it is about to start on one that is queued
+    return activity in ("on a request", "waiting") and lane not in ADMITS[activity]
 
 
 def takes_from_pool(status: Status, available: bool, has_parent: bool) -> bool:
+    """An idle member takes any request from a pool, and a waiting one takes only a sub-request."""
     return available and (status == "idle" or has_parent)
+
+
+# The loop brake
 
 
 def wakes(message: Message | Draft, from_asker: bool = False) -> bool:

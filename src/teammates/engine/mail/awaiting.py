@@ -1,21 +1,14 @@
-"""What an active request waits for: the sub-requests and clarifies that its worker has sent, and their replies."""
+"""This finds what an active request waits for.
+
+The *parts* of a request are the sub-requests and clarifies that its worker has sent for it.
+"""
 
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.rows import Offer
 from teammates.protocol.states import ACTIVE, POOLS
 
-_LOOKED_AT = 200  # offers, in one search for a circle
-
-
-def name_of(id: str, worker: str) -> str:
-    """A request in the hands of one worker, as the column `awaited_by` names it."""
-    return f"{id} {worker}"
-
-
-def parts(tx: Tx, offer: Offer) -> list[Offer]:
-    """The open requests that were sent for this one."""
-    return [it for it in tx.db.select(Offer, "awaited", name_of(offer.id, offer.recipient)) if it.request]
+_MOST_SEARCHED = 200  # offers, in one search for a deadlock
 
 
 def awaits(tx: Tx, offer: Offer) -> bool:
@@ -29,33 +22,53 @@ def replied_at(tx: Tx, offer: Offer) -> float:
 
 
 def has_open_parts(tx: Tx, offer: Offer) -> bool:
+    """Whether a part is under way, or is blocked by `--after` and can still start."""
     if tx.db.value("awaits", name_of(offer.id, offer.recipient)):
         return True
-    return any(_can_go_on_without(tx, blocked, offer) for blocked in parts(tx, offer)[:_LOOKED_AT])
+    return any(_can_start(tx, blocked, offer) for blocked in parts(tx, offer)[:_MOST_SEARCHED])
 
 
-def _can_go_on_without(tx: Tx, blocked: Offer, above: Offer) -> bool:
-    """Whether a part that comes `--after` other requests can ever start while the request above it is open.
+def parts(tx: Tx, offer: Offer) -> list[Offer]:
+    """A request's open parts."""
+    return [part for part in tx.db.select(Offer, "awaited", name_of(offer.id, offer.recipient)) if part.request]
 
-    Where the chain leaves our sight, as into another machine, it gets the benefit of the doubt for a day.
+
+def name_of(id: str, worker: str) -> str:
+    """A request in the hands of one worker, as the column `awaited_by` names it."""
+    return f"{id} {worker}"
+
+
+def request_in(name: str) -> str:
+    """The id that `name_of` was given."""
+    return name.partition(" ")[0]
+
+
+def _can_start(tx: Tx, blocked: Offer, parent: Offer) -> bool:
+    """Whether a blocked part can ever start, which it cannot if it waits, through any chain, for its own parent.
+
+    A chain that cannot be followed to its end, as into another machine, gets the benefit of the doubt for a day.
     """
-    seen, todo, in_doubt = {blocked}, [blocked], False
-    while todo and len(seen) < _LOOKED_AT:
+    seen = {blocked}
+    todo = [blocked]
+    in_doubt = False
+    while todo and len(seen) < _MOST_SEARCHED:
         offer = todo.pop()
-        if offer is above:
+        if offer is parent:
             return False
         in_doubt |= offer.lane in ("away", *POOLS)
-        found = [it for it in _in_the_way(tx, offer) if it not in seen]
+        found = [other for other in _in_the_way(tx, offer) if other not in seen]
         seen.update(found)
         todo += found
-    return not (in_doubt or todo) or tx.clock().after(blocked.since, limits.ABSENT_SECONDS) > tx.now
+    if in_doubt or todo:
+        return tx.clock().after(blocked.since, limits.ABSENT_SECONDS) > tx.now
+    return True
 
 
 def _in_the_way(tx: Tx, offer: Offer) -> list[Offer]:
     """The open requests that must end before this one can."""
     if offer.lane == "after":
         needed = [tx.message(id) for id in tx.db.column("needed_by", offer.id)]
-        return [it for message in needed for it in tx.offers(message) if it.outcome is None]
+        return [other for message in needed for other in tx.offers(message) if other.outcome is None]
     if offer.lane in ACTIVE:
         return parts(tx, offer)
     if offer.lane == "task":  # the one queue that a waiting member does not take from

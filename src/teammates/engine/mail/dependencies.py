@@ -1,4 +1,4 @@
-"""Requests that wait for others (`--after`)."""
+"""A request that is sent with `--after` stays blocked until the requests that it needs have been answered."""
 
 from teammates.engine import moves
 from teammates.engine.mail import endings, outbound
@@ -15,6 +15,7 @@ from teammates.store import messages
 
 
 def check_needs(tx: Tx, after: tuple[str, ...]) -> None:
+    """Refuse an `--after` that names the wrong messages, or too many."""
     if len(after) > limits.DEPENDENCIES:
         raise Refused("limit", f"A request may come after {limits.DEPENDENCIES} others at most.")
     for id in after:
@@ -37,7 +38,7 @@ def launch(tx: Tx, message: Message, targets: list[Target]) -> None:
 
 
 def follow(tx: Tx, ended: str) -> None:
-    """A request has ended. Look at those that wait for it; and if it waited itself, it may do so no longer."""
+    """A request has ended, so review those that wait for it. Review it too if it was waiting, to clear that away."""
     tx.blocked += tx.db.column("dependents", ended)
     if tx.message(ended).after:
         tx.blocked.append(ended)
@@ -47,10 +48,7 @@ def review(tx: Tx, id: str) -> None:
     """Release a blocked request if all that it waits for is answered, or cancel it if any ended otherwise."""
     message = tx.message(id)
     blocked = [offer for offer in tx.offers(message) if offer.lane == "after"]
-    found = [tx.find_message(id) for id in message.after] if blocked else []
-    needed = [offer for it in found if it for offer in tx.offers(it)]
-    lost = [f"{it.id}, which ended as {it.outcome}" for it in needed if it.outcome not in (None, "answered")]
-    lost += [f"{id}, which has been pruned" for id, it in zip(message.after, found, strict=False) if it is None]
+    needed, lost = _needs(tx, message) if blocked else ([], [])
     if not lost and any(offer.outcome is None for offer in needed):
         return
     tx.db.run("drop_dependencies", id)
@@ -58,15 +56,26 @@ def review(tx: Tx, id: str) -> None:
         for offer in blocked:
             endings.end(tx, offer, "canceled", f"it was to come after {lost[0]}")
     elif blocked:
-        message = tx.cache(message._replace(results=tuple(_result(tx, message, it, len(needed)) for it in needed)))
+        results = tuple(_result(tx, message, offer, len(needed)) for offer in needed)
+        message = tx.cache(message._replace(results=results))
         messages.save_results(tx.db, message)
         for offer in blocked:
             moves.apply(tx, offer, "launch")
         outbound.route(tx, message, [outbound.target_of(offer) for offer in blocked])
 
 
+def _needs(tx: Tx, message: Message) -> tuple[list[Offer], list[str]]:
+    """The offers that a request waits for, and a description of each need that can no longer be answered."""
+    requests = [tx.find_message(id) for id in message.after]
+    offers = [offer for request in requests if request for offer in tx.offers(request)]
+    failed = [offer for offer in offers if offer.outcome not in (None, "answered")]
+    lost = [f"{offer.id}, which ended as {offer.outcome}" for offer in failed]
+    lost += [f"{id}, which has been pruned" for id, found in zip(message.after, requests, strict=True) if not found]
+    return offers, lost
+
+
 def _result(tx: Tx, dependent: Message, needed: Offer, among: int) -> Result:
-    """Together, the results of one request are no longer than a body."""
+    """One of `among` answers that `dependent` carries, shortened so that together they are no longer than a body."""
     answer = tx.message(needed.reply or "")
     sender = permissions.Actor(tx.member(dependent.author), dependent.by_human)
     if not permissions.may_pass_on(sender, tx.message(needed.id), answer):
@@ -75,6 +84,6 @@ def _result(tx: Tx, dependent: Message, needed: Offer, among: int) -> Result:
         body = answer.body.encode()[: limits.BODY_BYTES // among].decode(errors="ignore")
         if len(body) < len(answer.body):
             body += f"\n(shortened; the whole is in message {answer.id})"
-        body += "".join(f"\n(attached, on the asker's machine: {it.path})" for it in answer.attachments)
+        body += "".join(f"\n(attached, on the asker's machine: {file.path})" for file in answer.attachments)
         tx.results[answer.id, among] = Result(needed.id, answer.sender, body, answer.where)
     return tx.results[answer.id, among]

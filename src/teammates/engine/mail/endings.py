@@ -1,7 +1,7 @@
-"""How a message ends with one recipient, on both sides.
+"""An offer ends on two sides.
 
-The worker's side finishes its share or gives it up, and reports; the asker's side `end`s it. The first ending that the
-asker's machine commits is the outcome.
+The worker's side finishes it with a reply or gives it up, and the asker's side then calls `end`. The first ending that
+the asker's machine commits is the outcome.
 """
 
 from teammates.engine import moves
@@ -10,32 +10,31 @@ from teammates.engine.mail import awaiting, notices, outbound, pools
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery
-from teammates.protocol import states
 from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress
 from teammates.protocol.rows import Claim, MemberRow, Offer
-from teammates.protocol.states import ENDING_OF, ENDINGS, QUEUES, Ending
+from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, QUEUES, Ending
 from teammates.store import messages
 
 # The worker's side
 
 
 def give_up(tx: Tx, offer: Offer, ending: Ending, reason: str, final: bool = False) -> None:
-    """End the worker's share with no reply, and tell the asker why. Unless `final`, another member may yet take it."""
-    if offer.lane != "done":  # ending one offer of a list may end later ones
+    """End the worker's side with no reply, and tell the asker why. Unless `final`, it may go back to its pool."""
+    if offer.lane != "done":  # a caller that ends several offers may have ended this one through an earlier one
         moves.apply(tx, offer, "give_up", state=ending, reason=reason, final=final)
 
 
 def pass_on_unbegun(tx: Tx, member: MemberRow, reason: str) -> None:
-    """Send what a member has from its labels' queues, and has not begun, back to them."""
+    """Give back the requests that a member has from pools and has not begun."""
     for offer in tx.lanes(member.key, QUEUES, query="lane_pooled"):
         give_up(tx, offer, "canceled", reason)
 
 
 def let_go(tx: Tx, offer: Offer) -> None:
-    """A worker's share of a request has ended, and with it all that the worker began for it."""
+    """The worker's side of a request has ended, so end the claims, parts and unread updates that belong to it."""
     if claimed := tx.db.select(Claim, "claims_for", offer.recipient, offer.id):
         from teammates.engine.members import claims
 
@@ -58,32 +57,31 @@ def early_updates(tx: Tx, offer: Offer) -> list[Offer]:
 
 
 def on_ended(tx: Tx, machine: str, record: Ended) -> None:
+    """Obey the outcome that the asker's machine, or a copy of it, has committed."""
     offer = _offer_in(tx, record)
     if offer is None or offer.origin == HERE or not roster.are_copies(tx, offer.origin, machine):
         return
     own_reply = tx.find_message(offer.reply)
-    if own_reply and own_reply.id != record.reply and own_reply.author != GUARD and not own_reply.late:
+    closed_by_own_reply = own_reply is not None and own_reply.id == record.reply
+    if own_reply and not closed_by_own_reply and own_reply.author != GUARD and not own_reply.late:
         _mark_late(tx, own_reply)
     stop_worker(tx, offer, record.outcome, record.reason)
-    others = [] if offer.outcome else [it for it in moves.owners(tx, offer) if it != machine]
+    # Copies of the asker's machine may be waiting too. They have our reply, but no other ending unless we report it.
+    others = [] if offer.outcome else [owner for owner in moves.owners(tx, offer) if owner != machine]
     moves.apply(tx, offer, "obey", state=record.outcome, reason=record.reason, untold=False)
-    if others and not (own_reply and own_reply.id == record.reply):
+    if others and not closed_by_own_reply:
         moves.report(tx, offer, others)
 
 
 def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None) -> None:
-    """The asker's side is ending it. A model that has read the request is stopped and told."""
+    """Tell a worker who has been handed a request that it has ended. If it was called off, stop the run for it."""
     is_with_worker = offer.lane != "done" and offer.machine == HERE and offer.progress in ("delivered", "seen")
     if is_with_worker and offer.request and offer.kind != "clarify":
         worker = tx.member(offer.recipient)
         if worker.hosted and (worker.run, worker.serving) == ("team", offer.id):
-            tx.change(worker, stopping=outcome in states.CALLED_OFF)
-        notices.send(
-            tx,
-            worker,
-            f"{notices.describe_ending(tx, offer, outcome, reason)} Stop working on it.",
-            tx.message(offer.id),
-        )
+            tx.change(worker, stopping=outcome in CALLED_OFF)
+        text = f"{notices.describe_ending(tx, offer, outcome, reason)} Stop working on it."
+        notices.send(tx, worker, text, tx.message(offer.id))
 
 
 def _offer_in(tx: Tx, record: Progress | Ended) -> Offer | None:
@@ -94,13 +92,14 @@ def _offer_in(tx: Tx, record: Progress | Ended) -> Offer | None:
 
 
 def on_progress(tx: Tx, machine: str, record: Progress) -> None:
+    """Take in what the worker's side reports."""
     offer = _offer_in(tx, record)
     if offer is None or offer.origin != HERE or offer.machine != machine or offer.outcome:
         return
     if record.state in ENDINGS:
         ending = record.state
         tx.db.update(offer, attempt=record.attempt)
-        if record.final or not _moves_on(tx, offer, ending, record.reason):
+        if record.final or not _return_to_pool(tx, offer, ending, record.reason):
             end(tx, offer, ending, record.reason, tell=not recovery.asker_called_it_off(ending, record.final))
     elif offer.lane == "posted" and record.state == "seen":
         moves.apply(tx, offer, "see")
@@ -118,18 +117,12 @@ def take_reply(tx: Tx, reply: Message, request: Message) -> None:
         return
     if offer.outcome:
         _mark_late(tx, reply)
-    elif reply.kind != "reject" or not _moves_on(tx, offer, "rejected", None, reply.id):
+    elif reply.kind != "reject" or not _return_to_pool(tx, offer, "rejected", None, reply.id):
         end(tx, offer, ENDING_OF[reply.kind], None, reply.id)
 
 
-def _mark_late(tx: Tx, reply: Message) -> None:
-    tx.db.run("mark_late", reply.id)
-    tx.cache(reply._replace(late=True))
-    tx.log("late", reply.author, reply.id)
-
-
 def end(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | None = None, tell: bool = True) -> None:
-    """Commit the outcome. With no reply to show for it there is a notice, which only `tell` delivers."""
+    """Commit the outcome. If a request has no `reply`, a notice stands in for it, and is delivered if `tell` is set."""
     if offer.outcome:
         return
     if not offer.request and outcome == "dead":
@@ -138,10 +131,9 @@ def end(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | 
         reply = notices.tell_asker(tx, offer, outcome, reason, deliver=tell)
         asker = tx.member(offer.sender)
         if outcome in ("unanswered", "dead") and not asker.human:
-            cure = f" `team retry {offer.id}` revives it." if outcome == "dead" else ""
-            notices.send(
-                tx, roster.human(tx), f"For {asker.name}: {notices.describe_ending(tx, offer, outcome, reason)}{cure}"
-            )
+            human = roster.human(tx)
+            advice = f" `team retry {offer.id}` revives it." if outcome == "dead" else ""
+            notices.send(tx, human, f"For {asker.name}: {notices.describe_ending(tx, offer, outcome, reason)}{advice}")
     stop_worker(tx, offer, outcome, reason)
     moves.apply(tx, offer, "close", state=outcome, reason=reason, reply=reply)
 
@@ -149,7 +141,7 @@ def end(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | 
 def offer_again(
     tx: Tx, offer: Offer, ending: Ending, reason: str | None, attempt: int, reply: str | None = None
 ) -> None:
-    """Replace an offer with the next: to the same name, or to whoever is free if it came from a label's queue."""
+    """Replace an offer with the next, which goes to the same member, or to the pool that the first came from."""
     if offer.outcome:
         tx.db.update(offer, replaced=True)
     else:
@@ -157,8 +149,23 @@ def offer_again(
     outbound.route(tx, tx.message(offer.id), [outbound.next_target(offer, attempt)])
 
 
-def _moves_on(tx: Tx, offer: Offer, ending: Ending, reason: str | None, reply: str | None = None) -> bool:
-    """Put a request from a label's queue back in it, if another member may yet take it."""
+def end_rejected(tx: Tx, label: str) -> None:
+    """End the requests in a pool that every member who still has the label has rejected."""
+    for offer in tx.db.select(Offer, "pool_rejected", label):
+        if offer.lane != "done" and not pools.other_takers(tx, offer):
+            end(tx, offer, "rejected", "all who still have the label have rejected it")
+
+
+def heard_of(tx: Tx, request: Message) -> list[Message]:
+    """The closing replies and notices that have come here for a request whose asker has moved here."""
+    replies = messages.select(tx.db, "replies", request.task)
+    asker = tx.name(request.author)
+    closing = [reply for reply in replies if reply.kind in (*CLOSING, "notice")]
+    return [reply for reply in closing if reply.re == request.id and asker in reply.to]
+
+
+def _return_to_pool(tx: Tx, offer: Offer, ending: Ending, reason: str | None, reply: str | None = None) -> bool:
+    """Put a request back in its pool if another member may yet take it, and return whether it went back."""
     attempt = recovery.next_attempt(offer, ending) if offer.pool else None
     if attempt is None or (ending == "rejected" and not pools.other_takers(tx, offer)):
         return False
@@ -166,15 +173,7 @@ def _moves_on(tx: Tx, offer: Offer, ending: Ending, reason: str | None, reply: s
     return True
 
 
-def end_rejected(tx: Tx, label: str) -> None:
-    """End what waits in a label's queue for a member who has not rejected it, if there is no longer any."""
-    for offer in tx.db.select(Offer, "pool_rejected", label):
-        if offer.lane != "done" and not pools.other_takers(tx, offer):
-            end(tx, offer, "rejected", "all who still have the label have rejected it")
-
-
-def heard_of(tx: Tx, request: Message) -> list[Message]:
-    """What has come here of how a request ended, when another machine accepted it before its asker moved here."""
-    replies = messages.select(tx.db, "replies", request.task)
-    asker = tx.name(request.author)
-    return [it for it in replies if it.re == request.id and it.kind in (*CLOSING, "notice") and asker in it.to]
+def _mark_late(tx: Tx, reply: Message) -> None:
+    tx.db.run("mark_late", reply.id)
+    tx.cache(reply._replace(late=True))
+    tx.log("late", reply.author, reply.id)

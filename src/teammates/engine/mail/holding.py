@@ -1,4 +1,4 @@
-"""Held mail, which waits for a human: mail from a stranger, and mail that the loop brake has stopped."""
+"""Held mail waits for a human. It is mail from one who is not a peer, or mail that the loop brake has stopped."""
 
 from teammates.engine import moves
 from teammates.engine.mail import dependencies, inbound, notices, outbound
@@ -14,7 +14,7 @@ from teammates.protocol.states import HELD
 
 
 def brake(tx: Tx, me: MemberRow, message: Message, target: Target) -> bool:
-    """Count one wake of a teammate, and hold the message if that is one too many."""
+    """Count one wake of a teammate. If that is one too many, hold the message and return True."""
     spent = tx.db.value("wakes_spent", me.key, target.recipient) or 0
     budget = scheduling.wake_budget(tx.settings)
     if spent < budget:
@@ -31,12 +31,6 @@ def brake(tx: Tx, me: MemberRow, message: Message, target: Target) -> bool:
     return True
 
 
-def held(tx: Tx, limit: int = ALL) -> list[Offer]:
-    """All the mail on this machine that waits for a human."""
-    offers = [it for key, lane in tx.db.run("filled_lanes") if lane in HELD for it in tx.lanes(key, (lane,), limit)]
-    return sorted(offers, key=lambda offer: offer.message)
-
-
 def allow(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
     """Let one held message through, or all of them."""
     permissions.check_may_allow(actor)
@@ -47,7 +41,23 @@ def allow(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
     return outbound.messages_of(tx, offers)
 
 
+def prompted(tx: Tx, member: MemberRow) -> None:
+    """A human has spoken to this member, which lifts the brake."""
+    tx.db.run("reset_wakes", member.key)
+    let_through(tx, [offer for offer in held(tx) if offer.lane == "braked" and offer.sender == member.key])
+
+
+def held(tx: Tx, limit: int = ALL) -> list[Offer]:
+    """All the mail on this machine that waits for a human."""
+    offers = []
+    for key, lane in tx.db.run("filled_lanes"):
+        if lane in HELD:
+            offers += tx.lanes(key, (lane,), limit)
+    return sorted(offers, key=lambda offer: offer.message)
+
+
 def let_through(tx: Tx, offers: list[Offer]) -> None:
+    """Queue held offers for their recipients, and send braked ones on their way."""
     for offer in offers:
         tx.log("allow", offer.recipient, offer.id)
         if offer.lane == "held":
@@ -57,9 +67,3 @@ def let_through(tx: Tx, offers: list[Offer]) -> None:
             tx.db.run("reset_wakes", offer.sender)
             dependencies.launch(tx, tx.message(offer.id), [outbound.target_of(offer)])
         tx.durable = True
-
-
-def prompted(tx: Tx, member: MemberRow) -> None:
-    """A human has spoken to this member, which lifts the brake."""
-    tx.db.run("reset_wakes", member.key)
-    let_through(tx, [offer for offer in held(tx) if offer.lane == "braked" and offer.sender == member.key])

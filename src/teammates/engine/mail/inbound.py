@@ -1,4 +1,4 @@
-"""The worker's side of arrival: put a message in the lane where the guard wants it."""
+"""When a message reaches its recipient's machine, this puts it in the lane that the guard chooses."""
 
 import json
 import os
@@ -20,6 +20,7 @@ from teammates.system import processes
 
 
 def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
+    """Take in a message from `machine`, which may be this one."""
     message = mail.message
     request = tx.find_message(message.re)
     if request and request.origin == HERE and message.kind in CLOSING:
@@ -29,7 +30,7 @@ def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
         if member is None:  # it was a member before this machine started anew
             reason = "there is no such member on its machine"
             tx.post(machine, Progress(message.id, target.recipient, target.offer, "failed", None, 1, reason))
-        elif HERE in (member.machine, machine):  # if the name has moved, the sender offers it again there
+        elif member.machine == HERE or machine == HERE:  # if the name has moved away, the sender offers it again there
             _arrive(tx, message, target, member)
         elif request and request.author == member.key and message.kind in CLOSING:
             _keep_for_moved_asker(tx, message, target)
@@ -37,18 +38,31 @@ def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
         outbound.copy_to_asker(tx, message)
 
 
-def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
-    """Its sender may never hear where the asker is now. So it counts as mail that was unread when the asker left."""
-    offer = outbound.place(tx, reply, target, "arrive", "next")
-    moves.apply(tx, offer, "finish", state="superseded", reason=MOVED)
-    stranded.tell(tx, offer)
+def requeue(tx: Tx, offer: Offer, why: str, **changes: Any) -> None:
+    """Put a message back in line, because it was held, or because it was handed over and must come again."""
+    lane = lane_for(tx, tx.message(offer.id), offer.recipient, offer.named)
+    event: Event = "allow" if offer.lane == "held" else "requeue"
+    moves.apply(tx, offer, event, lane, why=why, reminded=False, updated=False, **changes)
+
+
+def lane_for(tx: Tx, message: Message, key: str, named: bool) -> Lane:
+    """Where a message waits for the member `key`. For a reply, that depends on how its request stands."""
+    request = None if message.kind in WORK else tx.find_message(message.re)
+    if request is None or request.kind not in REQUESTS:
+        return scheduling.lane_of(message, named, request=None, offer=None, to_asker=False)
+    to_asker = request.author == key
+    if to_asker and request.origin != HERE and _was_called_off_here(tx, request, message):
+        return "card" if request.by_human else "run"  # nobody is waiting for it any more
+    offer = tx.db.get(Offer, request.number, message.author, message.offer) if to_asker else tx.offer_to(request, key)
+    return scheduling.lane_of(message, named, request, offer, to_asker)
 
 
 def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None:
     held = scheduling.is_held(message, tx.find_member(message.author), member)
     lane = "held" if held else lane_for(tx, message, member.key, target.named)
     if refusal := _refusal(tx, member, message, target, lane):
-        outbound.place(tx, message, target, "refuse", state=refusal[0], reason=refusal[1])
+        ending, reason = refusal
+        outbound.place(tx, message, target, "refuse", state=ending, reason=reason)
         return
     offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
     if message.re:
@@ -58,7 +72,15 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
         tx.afterwards.append(lambda: processes.detach(["sh", "-c", command], f"{tx.db.root}/log", text))
 
 
+def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
+    """Treat a reply as unread when its asker moved away, since its sender may never hear where the asker is now."""
+    offer = outbound.place(tx, reply, target, "arrive", "next")
+    moves.apply(tx, offer, "finish", state="superseded", reason=MOVED)
+    stranded.tell(tx, offer)
+
+
 def _refusal(tx: Tx, member: MemberRow, message: Message, target: Target, lane: Lane) -> tuple[Ending, str] | None:
+    """The ending and the reason with which a message is turned away, if it is."""
     if message.author == GUARD and message.re and _has_been_told(tx, member, message):
         return "superseded", "another machine has told of this already"
     if member.gone:
@@ -71,20 +93,20 @@ def _refusal(tx: Tx, member: MemberRow, message: Message, target: Target, lane: 
         is_free = scheduling.takes_from_pool(status, available, has_parent=bool(message.parent))
         return None if is_free else ("canceled", f"{member.name} is busy")
     if member.when_busy == "reject" and lane in QUEUES:
-        row = scheduling.activity_of(member, tx.lanes(member.key, ACTIVE))
-        if scheduling.is_too_busy(member, lane, row, tx.lane_sizes(member.key)):
+        activity = scheduling.activity_of(member, tx.lanes(member.key, ACTIVE))
+        if scheduling.is_too_busy(member, lane, activity, tx.lane_sizes(member.key)):
             return "rejected", f"{member.name} is busy. Ask again later, or ask someone else"
     return None
 
 
 def _has_been_told(tx: Tx, member: MemberRow, notice: Message) -> bool:
-    """An asker who has moved may hear of one ending from both the machine that it left and the worker's."""
-    return bool(
-        tx.db.value("told_before", notice.task, notice.re, notice.offer, notice.origin, notice.body, member.key)
-    )
+    """An asker who has moved may hear of one ending twice: from the machine that it left, and from the worker's."""
+    found = tx.db.value("told_before", notice.task, notice.re, notice.offer, notice.origin, notice.body, member.key)
+    return bool(found)
 
 
 def _follow_reply(tx: Tx, message: Message, offer: Offer) -> None:
+    """Tie an answer to the request that waits for it, or let an update replace the unread one before it."""
     request = tx.find_message(message.re)
     if request is None or request.author != offer.recipient:
         return
@@ -96,25 +118,7 @@ def _follow_reply(tx: Tx, message: Message, offer: Offer) -> None:
             endings.give_up(tx, older, "superseded", "a later update replaces it")
 
 
-def lane_for(tx: Tx, message: Message, key: str, named: bool) -> Lane:
-    request = None if message.kind in WORK else tx.find_message(message.re)
-    if request is None or request.kind not in REQUESTS:
-        return scheduling.lane_of(message, named, None, None, False)
-    to_asker = request.author == key
-    if to_asker and request.origin != HERE and _was_called_off_here(tx, request, message):
-        return "card" if request.by_human else "run"  # nobody is waiting for it any more
-    offer = tx.db.get(Offer, request.number, message.author, message.offer) if to_asker else tx.offer_to(request, key)
-    return scheduling.lane_of(message, named, request, offer, to_asker)
-
-
 def _was_called_off_here(tx: Tx, request: Message, reply: Message) -> bool:
     """Whether this reply crossed the cancel of an asker who has moved here."""
     is_closing = reply.kind in CLOSING
     return is_closing and bool(tx.db.value("called_off_here", request.task, request.id, tx.name(request.author)))
-
-
-def requeue(tx: Tx, offer: Offer, why: str, **changes: Any) -> None:
-    """Put a message back in line: one that was held, or handed over in vain."""
-    lane = lane_for(tx, tx.message(offer.id), offer.recipient, offer.named)
-    event: Event = "allow" if offer.lane == "held" else "requeue"
-    moves.apply(tx, offer, event, lane, why=why, reminded=False, updated=False, **changes)

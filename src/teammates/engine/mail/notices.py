@@ -1,4 +1,4 @@
-"""Notices: the messages that the guard itself writes."""
+"""Notices are the messages that the guard itself writes."""
 
 from typing import Any
 
@@ -12,16 +12,6 @@ from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import State
 
 
-def keep(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **fields: Any) -> Message:
-    """Keep a message from the guard. `about` makes it a reply to that request, and `fields` are the message's."""
-    message = Message(new_id(tx.now), GUARD, (to.name,), "notice", text, pair_thread(GUARD, to.name), tx.now, GUARD)
-    if about is not None:
-        message = message._replace(thread=about.thread, task=about.task, re=about.id, hops=about.hops)
-    message = message._replace(**fields)
-    number, seq = outbound.next_numbers(tx, GUARD, message.thread)
-    return outbound.keep(tx, message._replace(number=number, seq=seq))
-
-
 def send(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **fields: Any) -> Message | None:
     """Send a message from the guard, unless the member has left."""
     if to.gone:
@@ -31,25 +21,37 @@ def send(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **field
     return message
 
 
+def keep(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **fields: Any) -> Message:
+    """Store a message from the guard without delivering it. `about` makes it a reply, and `fields` override its own."""
+    message = Message(new_id(tx.now), GUARD, (to.name,), "notice", text, pair_thread(GUARD, to.name), tx.now, GUARD)
+    if about is not None:
+        message = message._replace(thread=about.thread, task=about.task, re=about.id, hops=about.hops)
+    message = message._replace(**fields)
+    number, seq = outbound.next_numbers(tx, GUARD, message.thread)
+    return outbound.keep(tx, message._replace(number=number, seq=seq))
+
+
 def tell_asker(tx: Tx, offer: Offer, outcome: State, reason: str | None, deliver: bool) -> str:
-    """Keep the notice that stands in for a reply, and return its id."""
+    """Store the notice that stands in for a reply, and return its id. It wakes the asker only with `deliver`."""
     asker = tx.member(offer.sender)
-    by_worker = outcome == "rejected" and offer.recipient != offer.pool  # its guard signs with its name
+    # When the guard rejects a request for a worker, the asker sees a reject in that worker's name.
+    by_worker = outcome == "rejected" and offer.recipient != offer.pool
     kind: Kind = "reject" if by_worker else "notice"
-    by = tx.name(offer.recipient) if kind == "reject" else GUARD
+    sender = tx.name(offer.recipient) if by_worker else GUARD
     text = describe_ending(tx, offer, outcome, reason)
-    notice = keep(tx, asker, text, tx.message(offer.id), kind=kind, sender=by, offer=offer.offer)
+    notice = keep(tx, asker, text, tx.message(offer.id), kind=kind, sender=sender, offer=offer.offer)
     if deliver and not asker.gone:
         outbound.route(tx, notice, [Target(asker.key)])
     return notice.id
+
+
+def tell_of_crash(tx: Tx, offer: Offer, reason: str | None) -> None:
+    """Tell an asker that its request gets another attempt. It is an update, so it does not wake the asker at once."""
+    text = f"{tx.name(offer.recipient)} {reason}. It gets {offer.id} again, as attempt {offer.attempt}; or cancel it."
+    send(tx, tx.member(offer.sender), text, tx.message(offer.id), kind="update")
 
 
 def describe_ending(tx: Tx, offer: Offer, outcome: State, reason: str | None) -> str:
     worker = tx.name(offer.recipient)
     why = f"{worker} said {quote(reason or '')}" if outcome == "resolved" else " ".join((reason or outcome).split())
     return f"The {offer.kind} {offer.id} from {tx.name(offer.sender)} to {worker} ended as {outcome}: {why}."
-
-
-def tell_of_crash(tx: Tx, offer: Offer, reason: str | None) -> None:
-    text = f"{tx.name(offer.recipient)} {reason}. It gets {offer.id} again, as attempt {offer.attempt}; or cancel it."
-    send(tx, tx.member(offer.sender), text, tx.message(offer.id), kind="update")

@@ -1,4 +1,4 @@
-"""The asker's side of sending: keep a message, and offer it to its recipients or to a label's queue."""
+"""The sender's side stores a message, and offers it to its recipients or to a pool."""
 
 from typing import Any
 
@@ -15,8 +15,22 @@ from teammates.protocol.rows import Machine, MemberRow, Offer
 from teammates.protocol.states import Lane, State
 from teammates.store import messages
 
-_INDEX_EVERY = 256  # messages; indexing in batches costs a send a tenth of indexing one by one
-_INDEX_AT_ONCE = 16_384  # characters; a batch must not pile up long bodies
+_INDEX_EVERY = 256  # messages; adding them to the search index in batches costs a tenth as much as one by one
+_INDEX_AT_ONCE = 16_384  # characters; a longer body is indexed at once, so that no batch gets slow
+
+# What the log says of a new offer, by its lane or its event.
+_WHY = {
+    "step": "suppressed: rides along, and wakes nobody",
+    "run": "suppressed: rides along, and wakes nobody",
+    "early": "suppressed: waits for its request",
+    "card": "suppressed: for the human only",
+    "hold": "its sender is not a peer",
+    "brake": "the loop brake",
+    "block": "waits for other requests",
+}
+
+
+# Storing a message
 
 
 def next_numbers(tx: Tx, author: str, thread: str) -> tuple[int, int]:
@@ -36,7 +50,10 @@ def keep(tx: Tx, message: Message, key: str | None = None) -> Message:
     messages.add(tx.db, message, key, tx.now)
     if message.kind == "decision" and message.supersedes:
         tx.db.run("retire", message.supersedes)
-    tx.log("notice" if message.kind == "notice" else "reply" if message.re else "send", message.author, message.id)
+    if message.kind == "notice":
+        tx.log("notice", message.author, message.id)
+    else:
+        tx.log("reply" if message.re else "send", message.author, message.id)
     tx.durable = True
     if message.number - tx.settings.indexed >= _INDEX_EVERY or len(message.body) > _INDEX_AT_ONCE:
         index(tx)
@@ -44,13 +61,48 @@ def keep(tx: Tx, message: Message, key: str | None = None) -> Message:
 
 
 def index(tx: Tx) -> None:
+    """Add the newest messages to the search index."""
     tx.db.update(tx.settings, indexed=messages.index(tx.db, tx.settings.indexed))
 
 
-def awaiter(request: Message) -> str | None:
-    """The request that cannot go on until this one is closed: its parent, in the hands of its sender."""
-    above = request.re or request.parent
-    return above and awaiting.name_of(above, request.author)
+# Offering it
+
+
+def route(tx: Tx, message: Message, targets: list[Target]) -> None:
+    """Post a message to the machine of each recipient, once; or put it in a label's pool."""
+    by_machine: dict[str, list[Target]] = {}
+    for target in targets:
+        if target.recipient == target.pool:
+            place(tx, message, target, "pool", "subpool" if message.parent else "pool")
+            tx.pooled.append(target.recipient)
+            continue
+        machine = _machine_of(tx, tx.member(target.recipient))
+        by_machine.setdefault(machine, []).append(target)
+        if machine != HERE:
+            place(tx, message, target, "post", "away" if message.kind in REQUESTS else "posted", machine=machine)
+    for machine, its_targets in by_machine.items():
+        post(tx, machine, message, tuple(its_targets))
+
+
+def post(tx: Tx, machine: str, message: Message, targets: tuple[Target, ...] = ()) -> None:
+    """Post a message to one machine. Its files and results join the record only as it leaves, to be stored once."""
+    if machine == HERE or not (message.attachments or message.results):
+        tx.post(machine, Mail(message, targets))
+        return
+    for number, file in enumerate(message.attachments):
+        for start in range(0, file.size or 1, limits.CHUNK_BYTES):
+            tx.post(machine, Chunk(message.id, number, file.name, start, size=file.size), filled_from=message.id)
+    last_chunk = tx.db.value("written", machine, FILE_STREAM) if message.attachments else 0
+    without_paths = tuple(file._replace(path="") for file in message.attachments)
+    bare = message._replace(attachments=without_paths, results=())
+    tx.post(machine, Mail(bare, targets, last_chunk or 0), filled_from=message.id if message.results else None)
+
+
+def copy_to_asker(tx: Tx, request: Message) -> None:
+    """If a request's asker has moved to a third machine, let that machine know of it."""
+    asker = tx.find_member(request.author)
+    if asker and asker.machine not in (HERE, request.origin):
+        tx.post(asker.machine, Asked(request._replace(attachments=(), results=())))
 
 
 def place(
@@ -86,67 +138,26 @@ def place(
     return offer
 
 
-_WHY = {
-    "step": "suppressed: rides along, and wakes nobody",
-    "run": "suppressed: rides along, and wakes nobody",
-    "early": "suppressed: waits for its request",
-    "card": "suppressed: for the human only",
-    "hold": "its sender is not a peer",
-    "brake": "the loop brake",
-    "block": "waits for other requests",
-}
-
-
 def target_of(offer: Offer) -> Target:
     return Target(offer.recipient, offer.offer, offer.attempt, bool(offer.named), offer.pool)
 
 
 def next_target(offer: Offer, attempt: int) -> Target:
-    """For the offer that replaces this one: the same name, or the label's queue that it came from."""
+    """The target of the offer that replaces this one: the same member, or the pool that it came from."""
     return Target(offer.pool or offer.recipient, offer.offer + 1, attempt, bool(offer.named), offer.pool)
 
 
-def route(tx: Tx, message: Message, targets: list[Target]) -> None:
-    """Post a message to the machine of each recipient, once; or put it in a label's pool."""
-    by_machine: dict[str, list[Target]] = {}
-    for target in targets:
-        if target.recipient == target.pool:
-            place(tx, message, target, "pool", "subpool" if message.parent else "pool")
-            tx.pooled.append(target.recipient)
-            continue
-        machine = _machine_of(tx, tx.member(target.recipient))
-        by_machine.setdefault(machine, []).append(target)
-        if machine != HERE:
-            place(tx, message, target, "post", "away" if message.kind in REQUESTS else "posted", machine=machine)
-    for machine, there in by_machine.items():
-        post(tx, machine, message, tuple(there))
+def awaiter(request: Message) -> str | None:
+    """The `awaited_by` of a part: its parent, or the request that it clarifies, in the hands of its sender."""
+    above = request.re or request.parent
+    return above and awaiting.name_of(above, request.author)
+
+
+def messages_of(tx: Tx, offers: list[Offer]) -> list[Message]:
+    return [tx.message(id) for id in dict.fromkeys(offer.id for offer in offers)]
 
 
 def _machine_of(tx: Tx, member: MemberRow) -> str:
     """Mail for a member whose machine has been removed stays here, where it is refused at once."""
     was_removed = member.gone and not tx.db.get(Machine, member.machine)
     return HERE if was_removed else member.machine
-
-
-def post(tx: Tx, machine: str, message: Message, targets: tuple[Target, ...] = ()) -> None:
-    """For another machine, files and results stay out of the record until it leaves, so that they are stored once."""
-    if machine == HERE or not (message.attachments or message.results):
-        tx.post(machine, Mail(message, targets))
-        return
-    for number, file in enumerate(message.attachments):
-        for start in range(0, file.size or 1, limits.CHUNK_BYTES):
-            tx.post(machine, Chunk(message.id, number, file.name, start, size=file.size), filled_from=message.id)
-    last_chunk = tx.db.value("written", machine, FILE_STREAM) if message.attachments else 0
-    bare = message._replace(attachments=tuple(it._replace(path="") for it in message.attachments), results=())
-    tx.post(machine, Mail(bare, targets, last_chunk or 0), filled_from=message.id if message.results else None)
-
-
-def copy_to_asker(tx: Tx, request: Message) -> None:
-    """If a request's asker has moved to a third machine, let that machine know of it."""
-    asker = tx.find_member(request.author)
-    if asker and asker.machine not in (HERE, request.origin):
-        tx.post(asker.machine, Asked(request._replace(attachments=(), results=())))
-
-
-def messages_of(tx: Tx, offers: list[Offer]) -> list[Message]:
-    return [tx.message(id) for id in dict.fromkeys(offer.id for offer in offers)]

@@ -1,4 +1,4 @@
-"""Pools: the requests that wait for any free member with a label (`--any`).
+"""A pool holds the requests that wait for any free member with a label (`--any`).
 
 A pool is kept on the asker's machine, which offers each request to one member at a time. A member who has the label,
 and has not rejected the request, is a *taker*.
@@ -23,7 +23,7 @@ def find_worker(tx: Tx, label: str) -> None:
     for member in sorted(free, key=lambda member: member.status != "idle"):
         if serve(tx, member):
             return
-    for member in tx.db.select(MemberRow, "members_stalled"):  # it may now be holding work up
+    for member in tx.db.select(MemberRow, "members_stalled"):  # a stalled taker now holds work up, which must be told
         if label in member.groups:
             tx.recheck(member.key)
 

@@ -1,4 +1,4 @@
-"""Sends that carry a key (`--id`): the same again gives back the first, and anything else is refused."""
+"""A send with a key (`--id`) is safe to repeat: the same draft gives back the first message, and another is refused."""
 
 import json
 
@@ -11,18 +11,16 @@ from teammates.protocol.names import HUMAN, key_of, split
 from teammates.protocol.rows import MemberRow
 
 
-def remember(tx: Tx, sender: MemberRow, draft: Draft) -> None:
-    tx.db.run("add_sent", sender.key, draft.key, draft.id, _digest(draft), tx.now)
-
-
 def first_of(tx: Tx, sender: MemberRow, draft: Draft) -> Message | None:
-    """The message that this draft repeats. One that has been pruned is made again, with no receipts."""
+    """The message that this draft repeats, if any. One that has been pruned is rebuilt from the draft."""
     rows = tx.db.run("sent", sender.key, draft.key)
     if not rows:
         return None
     id, digest, created_at = rows[0]
     first = tx.find_message(id)
-    if digest != _digest(draft) if digest else first and _differs(first, draft):
+    if digest and digest != _digest(draft):
+        raise reused(draft, id)
+    if not digest and first and _differs(first, draft):
         raise reused(draft, id)
     tx.durable = True  # the first send may have died before its sync
     if first:
@@ -32,11 +30,8 @@ def first_of(tx: Tx, sender: MemberRow, draft: Draft) -> Message | None:
     return tx.cache(made._replace(subject=draft.subject, thread=draft.thread or "", re=draft.re, task=task))
 
 
-def _differs(first: Message, draft: Draft) -> bool:
-    """For a key of format 1, which kept no digest. What a group stood for at the time is not known."""
-    named = {key_of(name) for name in split(draft.to or "") if name[0] not in "@*"} - {HUMAN}
-    is_same = (first.kind, first.body) == (draft.kind, draft.body) and draft.re in (None, first.re)
-    return not (is_same and named <= set(map(key_of, first.to)))
+def remember(tx: Tx, sender: MemberRow, draft: Draft) -> None:
+    tx.db.run("add_sent", sender.key, draft.key, draft.id, _digest(draft), tx.now)
 
 
 def reused(draft: Draft, first: str) -> Refused:
@@ -44,11 +39,19 @@ def reused(draft: Draft, first: str) -> Refused:
     return Refused("id_reused", f"{problem} Give this one an id of its own.")
 
 
+def _differs(first: Message, draft: Draft) -> bool:
+    """Compare without a digest, which format 1 did not keep. Groups are left out, as their members may change."""
+    named = {key_of(name) for name in split(draft.to or "") if name[0] not in "@*"} - {HUMAN}
+    is_same = (first.kind, first.body) == (draft.kind, draft.body) and draft.re in (None, first.re)
+    return not (is_same and named <= set(map(key_of, first.to)))
+
+
 def _digest(draft: Draft) -> str:
-    """Of all that a repeat must have in common with the first. A script may well work out its deadline anew."""
+    """A hash of all that a repeat must share with the first. It omits the deadline, which a script may recompute."""
     from hashlib import sha256
 
     to = sorted(key_of(name) for name in split(draft.to or ""))
-    what = draft.kind, draft.body, draft.subject, draft.thread, draft.priority, [it.name for it in draft.attachments]
+    files = [file.name for file in draft.attachments]
+    what = draft.kind, draft.body, draft.subject, draft.thread, draft.priority, files
     links = draft.re, draft.parent, draft.supersedes, sorted(draft.after), bool(draft.any)
     return sha256(json.dumps([to, what, links]).encode()).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""Replies, and which request each belongs to."""
+"""Every draft is submitted here. This file sends those that are replies, and finds the request that each is for."""
 
 from teammates.engine import moves
 from teammates.engine.mail import delivering, endings, outbound, repeats, sending
@@ -14,7 +14,7 @@ from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import ENDING_OF, PENDING
 
-_LISTED = 20  # requests that a reply with no id might mean
+_LISTED = 20  # the most requests that are listed when a reply with no id is ambiguous
 
 
 def submit(tx: Tx, actor: Actor, draft: Draft) -> Message:
@@ -24,9 +24,28 @@ def submit(tx: Tx, actor: Actor, draft: Draft) -> Message:
         if first and not _is_asked_again(tx, first):
             return first
         repeats.remember(tx, actor.member, draft)
-        if first:
+        if first:  # the key now belongs to the new reply
             tx.db.run("free_key", first.id)
     return _reply(tx, actor, draft) if draft.kind in REPLIES else sending.send(tx, actor, draft)
+
+
+def resolve(tx: Tx, actor: Actor, id: str, reason: str) -> Message:
+    """Close a request with no reply, or mark any other message as seen."""
+    request = tx.message(id)
+    me = _replier(tx, actor, request).member
+    offer = tx.offer_to(request, me.key)
+    if offer and not offer.request:
+        delivering.see(tx, offer)
+    else:
+        endings.give_up(tx, _own_offer(tx, me, request, closing=False), "resolved", reason)
+    tx.durable = True
+    return request
+
+
+def pending(tx: Tx, me: MemberRow, limit: int = ALL) -> list[Offer]:
+    """The open requests to a member, oldest first."""
+    offers = sorted(tx.lanes(me.key, PENDING, limit, "lane_requests"), key=lambda offer: offer.message)
+    return offers if limit < 0 else offers[:limit]
 
 
 def _is_asked_again(tx: Tx, reply: Message) -> bool:
@@ -51,21 +70,26 @@ def _reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
     elif not message.late:
         ending = ENDING_OF[message.kind]
         moves.apply(tx, offer, "finish", state=ending, reply=message.id, seen_at=offer.seen_at or tx.now)
-    for machine in moves.owners(tx, offer) if message.kind in CLOSING else ():
-        if machine != asker.machine:  # the name has moved; the outcome has not
-            outbound.post(tx, machine, message)
+    if message.kind in CLOSING:
+        for machine in moves.owners(tx, offer):
+            if machine != asker.machine:  # the asker has moved, but the machine that it left still commits the outcome
+                outbound.post(tx, machine, message)
     sending.dispatch(tx, actor.member, message, [Target(asker.key)])
     return message
 
 
 def _keep(tx: Tx, actor: Actor, draft: Draft, request: Message, to: tuple[str, ...], offer: Offer | None) -> Message:
-    number, late = (offer.offer, offer.ended) if offer else (0, False)
+    """Store a reply in its request's thread. `offer` is the replier's own, which an asker does not have."""
+    number = offer.offer if offer else 0
+    late = offer.ended if offer else False
     thread, task = request.thread, request.task
     return sending.keep(tx, actor, draft, to, thread, task, re=request.id, hops=request.hops, offer=number, late=late)
 
 
 def _update_workers(tx: Tx, actor: Actor, draft: Draft, request: Message) -> Message:
-    workers = [it.recipient for it in tx.offers(request) if it.request and not it.ended and it.lane not in UNSENT]
+    """Send an asker's update to all who have its request."""
+    open_offers = [offer for offer in tx.offers(request) if offer.request and not offer.ended]
+    workers = [offer.recipient for offer in open_offers if offer.lane not in UNSENT]
     if not workers:
         raise Refused("not_pending", f"Nobody has {request.id} at present. To change a waiting request, supersede it.")
     message = _keep(tx, actor, draft, request, tuple(map(tx.name, workers)), None)
@@ -73,29 +97,22 @@ def _update_workers(tx: Tx, actor: Actor, draft: Draft, request: Message) -> Mes
     return message
 
 
-def resolve(tx: Tx, actor: Actor, id: str, reason: str) -> Message:
-    """Close a request with no reply, or put away any other message."""
-    request = tx.message(id)
-    me = _replier(tx, actor, request).member
-    offer = tx.offer_to(request, me.key)
-    if offer and not offer.request:
-        delivering.see(tx, offer)
-    else:
-        endings.give_up(tx, _own_offer(tx, me, request, closing=False), "resolved", reason)
-    tx.durable = True
-    return request
-
-
 def _replier(tx: Tx, actor: Actor, request: Message) -> Actor:
-    """A person who speaks through an agent's name answers their own mail in their own."""
-    human = tx.find_member(roster.human_key(tx)) if actor.by_human else None
-    if human and (human is actor.member or (tx.offer_to(request, human.key) and not tx.offer_to(request, actor.key))):
+    """Who replies. A person who speaks through an agent replies as `human` to mail that only they were sent."""
+    human = _human_behind(tx, actor)
+    if human is None:
+        return actor
+    if human is actor.member or (tx.offer_to(request, human.key) and not tx.offer_to(request, actor.key)):
         return Actor(human)
     return actor
 
 
+def _human_behind(tx: Tx, actor: Actor) -> MemberRow | None:
+    return tx.find_member(roster.human_key(tx)) if actor.by_human else None
+
+
 def _own_offer(tx: Tx, me: MemberRow, request: Message, closing: bool) -> Offer:
-    """A member's share of a request, if it may still reply to it. A first closing reply may come late."""
+    """A member's offer of a request, if it may still reply. Its first `closing` reply is taken even if it is late."""
     offer = tx.offer_to(request, me.key)
     if offer is None or not offer.request or offer.lane in ("held", "away", *UNSENT):
         problem = f"{request.id} is a {request.kind} from {request.sender}, not an open request to {me.name}."
@@ -109,18 +126,14 @@ def _own_offer(tx: Tx, me: MemberRow, request: Message, closing: bool) -> Offer:
     return offer
 
 
-def pending(tx: Tx, me: MemberRow, limit: int = ALL) -> list[Offer]:
-    """The open requests to a member, oldest first."""
-    offers = sorted(tx.lanes(me.key, PENDING, limit, "lane_requests"), key=lambda offer: offer.message)
-    return offers if limit < 0 else offers[:limit]
-
-
 def _only_pending(tx: Tx, actor: Actor, asker: str | None) -> str:
     """The id of the one request that a reply without an id can mean."""
     me = actor.member
-    human = tx.find_member(roster.human_key(tx)) if actor.by_human else None
+    human = _human_behind(tx, actor)
     most = _LISTED if asker is None else ALL
-    offers = [offer for member in dict.fromkeys((me, human)) if member for offer in pending(tx, member, most)]
+    offers = pending(tx, me, most)
+    if human and human is not me:
+        offers += pending(tx, human, most)
     if asker is not None:
         key = roster.named(tx, asker).key
         offers = [offer for offer in offers if offer.sender == key][:_LISTED]
@@ -132,15 +145,18 @@ def _only_pending(tx: Tx, actor: Actor, asker: str | None) -> str:
         whose = f" from {asker}" if asker else ""
         raise Refused("nothing_pending", f"{me.name} has no open request{whose} to reply to. Send a note instead.")
     lines = "".join(f"\n  {_summary(tx.message(offer.id))}" for offer in offers)
-    count = f"{len(offers)}{' or more' if len(offers) >= _LISTED else ''}"
+    count = f"{len(offers)} or more" if len(offers) >= _LISTED else str(len(offers))
     problem = f"Ambiguous reply: {count} requests may be meant, so the reply needs an id.\nPending:{lines}"
     raise Refused("ambiguous_reply", problem, [offer.id for offer in offers], "id")
 
 
 def _called_off(tx: Tx, me: MemberRow) -> list[Offer]:
-    notices = [tx.message(it.id) for it in tx.lanes(me.key, ("next", "handed"), _LISTED) if it.kind == "notice"]
-    requests = [request for notice in notices if (request := tx.find_message(notice.re))]
-    return [offer for request in requests if (offer := tx.offer_to(request, me.key))]
+    """The requests to a member that have ended, as it will learn from a notice that it has not yet seen."""
+    unseen = tx.lanes(me.key, ("next", "handed"), _LISTED)
+    notices = [tx.message(offer.id) for offer in unseen if offer.kind == "notice"]
+    requests = [tx.find_message(notice.re) for notice in notices]
+    offers = [tx.offer_to(request, me.key) for request in requests if request]
+    return [offer for offer in offers if offer]
 
 
 def _summary(message: Message) -> str:

@@ -1,4 +1,4 @@
-"""Trying a request again after it has ended with no result."""
+"""A request that has ended with no result can be tried again."""
 
 from teammates.engine.mail import canceling, dependencies, outbound
 from teammates.engine.settling import settle
@@ -11,18 +11,19 @@ from teammates.protocol.states import RETRYABLE
 
 
 def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
-    """Revive a request that ended with no result; or, with no id, every dead letter that this member may.
+    """Revive one request, or with no id, every dead letter that the actor may retry.
 
-    Of those, any that nobody can want any more are put away.
+    A request that nobody can want any more is refused if it was named, and otherwise put away.
     """
     if id is None:
-        offers = [it for it in tx.db.select(Offer, "dead_letters") if actor.is_person or it.sender == actor.key]
+        dead = tx.db.select(Offer, "dead_letters")
+        offers = [offer for offer in dead if actor.is_person or offer.sender == actor.key]
     else:
         canceling.check_may(tx, actor, tx.message(id), "retry")
-        offers = [it for it in tx.offers(tx.message(id)) if it.outcome in RETRYABLE]
+        offers = [offer for offer in tx.offers(tx.message(id)) if offer.outcome in RETRYABLE]
         if not offers:
             raise Refused("not_dead", f"{id} is not dead, unanswered or timed out, so there is nothing to retry.")
-    for offer in sorted(offers, key=lambda offer: offer.message):  # a request before its parts
+    for offer in sorted(offers, key=lambda offer: offer.message):  # a parent must be open again before its parts
         if refusal := _objection(tx, offer):
             if id is not None:
                 raise refusal
@@ -39,14 +40,17 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
 
 def _objection(tx: Tx, offer: Offer) -> Refused | None:
     """Why working on this again would be wasted."""
-    message, asker = tx.message(offer.id), tx.find_member(offer.sender)
+    message = tx.message(offer.id)
+    asker = tx.find_member(offer.sender)
     parent = tx.find_message(message.parent)
     above = parent and tx.offer_to(parent, offer.sender)
-    then = "Send a new request." + f" `team cancel {offer.id}` puts this one away." * (offer.outcome == "dead")
+    advice = "Send a new request."
+    if offer.outcome == "dead":
+        advice += f" `team cancel {offer.id}` puts this one away."
     if message.deadline_at and message.deadline_at <= tx.now:
-        return Refused("deadline_passed", f"The deadline of {offer.id} has passed. {then}")
+        return Refused("deadline_passed", f"The deadline of {offer.id} has passed. {advice}")
     if offer.request and asker and asker.gone:
-        return Refused("not_wanted", f"{asker.name}, who asked for {offer.id}, has left the team. {then}")
+        return Refused("not_wanted", f"{asker.name}, who asked for {offer.id}, has left the team. {advice}")
     if offer.request and above and above.ended and above.state != "answered":
-        return Refused("not_wanted", f"{offer.id} was for {above.id}, which has ended as {above.state}. {then}")
+        return Refused("not_wanted", f"{offer.id} was for {above.id}, which has ended as {above.state}. {advice}")
     return None

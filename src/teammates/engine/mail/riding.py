@@ -1,5 +1,6 @@
-"""What rides along with a model call that happens anyway: notes, and news of the team."""
+"""Notes and news of the team ride along with a model call that happens anyway."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 from teammates.engine.mail import delivering
@@ -10,9 +11,7 @@ from teammates.protocol.rows import KNOWS_NO_PEERS, KNOWS_NOTHING, MemberRow, Of
 from teammates.protocol.states import ACTIVE, RIDING, Lane
 from teammates.store import messages
 
-_RIDERS = 20  # more than can fit in one block
-
-
+_RIDERS = 20  # notes; more than fit in one delivery
 _LISTED = 20  # open requests; more than the news has room for
 
 
@@ -22,9 +21,9 @@ class Riders(NamedTuple):
 
 
 class News(NamedTuple):
-    members: list[MemberRow]
-    owed: list[Message]
-    awaited: list[Message]
+    members: list[MemberRow]  # peers that are new or have changed
+    owed: list[Message]  # its active requests
+    awaited: list[Message]  # the open requests that it has sent
     decisions: list[Message]
 
 
@@ -36,15 +35,11 @@ def riders(tx: Tx, member: MemberRow, new_run: bool) -> Riders:
     waiting = sum(sizes.get(lane, 0) for lane in lanes)
     if not (waiting or digest):
         return Riders([], 0)
-    from_askers = [
-        note
-        for request in (tx.lanes(member.key, ACTIVE) if waiting > 1 else ())
-        for lane in lanes
-        for note in tx.db.select(Offer, "notes_from", member.key, lane, request.sender, request.message, _RIDERS)
-    ]
+    from_askers = _notes_from_askers(tx, member, lanes) if waiting > 1 else []
     others = tx.lanes(member.key, lanes, _RIDERS) + digest
-    in_order = dict.fromkeys(it for part in (from_askers, others) for it in sorted(part, key=lambda it: it.message))
-    return Riders(delivering.caught_up(tx, list(in_order))[:_RIDERS], waiting + len(digest))
+    by_age = attrgetter("message")
+    in_order = list(dict.fromkeys(sorted(from_askers, key=by_age) + sorted(others, key=by_age)))
+    return Riders(delivering.caught_up(tx, in_order)[:_RIDERS], waiting + len(digest))
 
 
 def news(tx: Tx, me: MemberRow, delivered: Offer | None = None) -> News | None:
@@ -53,19 +48,26 @@ def news(tx: Tx, me: MemberRow, delivered: Offer | None = None) -> News | None:
         return None
     found = News([], [], [], [])
     if me.hosted:
-        changed = (
-            tx.db.select(MemberRow, "members_changed", me.roster_told)
-            if me.roster_told > KNOWS_NO_PEERS
-            else tx.roster()
-        )
+        knows_peers = me.roster_told > KNOWS_NO_PEERS
+        changed = tx.db.select(MemberRow, "members_changed", me.roster_told) if knows_peers else tx.roster()
         found.members.extend(addressing.peers_of(me, changed))
     if me.hosted and me.roster_told == KNOWS_NOTHING:
         asked = dict.fromkeys(offer.id for offer in tx.db.select(Offer, "asked", me.key, _LISTED))
         found.owed.extend(tx.message(offer.id) for offer in tx.lanes(me.key, ACTIVE) if offer is not delivered)
         found.awaited.extend(map(tx.message, asked))
-    for decision in messages.select(tx.db, "decisions") if me.roster_told == KNOWS_NOTHING else ():
-        is_delivered = delivered is not None and decision.id == delivered.id
-        if not (is_delivered or scheduling.is_held(decision, tx.find_member(decision.author), me)):
-            found.decisions.append(decision)
+    if me.roster_told == KNOWS_NOTHING:
+        for decision in messages.select(tx.db, "decisions"):
+            is_delivered = delivered is not None and decision.id == delivered.id
+            if not (is_delivered or scheduling.is_held(decision, tx.find_member(decision.author), me)):
+                found.decisions.append(decision)
     tx.change(me, roster_told=tx.settings.roster)
     return found
+
+
+def _notes_from_askers(tx: Tx, member: MemberRow, lanes: tuple[Lane, ...]) -> list[Offer]:
+    """The notes that the askers of a member's active requests have sent it since they asked."""
+    notes = []
+    for request in tx.lanes(member.key, ACTIVE):
+        for lane in lanes:
+            notes += tx.db.select(Offer, "notes_from", member.key, lane, request.sender, request.message, _RIDERS)
+    return notes

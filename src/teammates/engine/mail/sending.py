@@ -1,4 +1,4 @@
-"""What a member says that is not a reply: requests, notes and decisions."""
+"""This sends what is not a reply: requests, notes and decisions."""
 
 from teammates.engine import moves
 from teammates.engine.mail import dependencies, holding, outbound
@@ -18,20 +18,24 @@ from teammates.protocol.states import ACTIVE, OWED, PENDING
 
 
 def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
+    """Check a draft, find its recipients, store the message and send it on its way."""
     if draft.deadline_at is not None and draft.deadline_at <= tx.now:
         raise Refused("deadline_passed", "That deadline has already passed, so nothing was sent.")
-    me, is_request = actor.member, draft.kind in WORK
+    me = actor.member
+    is_request = draft.kind in WORK
     targets = _pool(tx, draft) if draft.any else _recipients(tx, me, draft)
     names = tuple(tx.name(target.recipient) for target in targets)
     parent = _parent(tx, actor, draft) if is_request else None
     if is_request:
-        _check_room(tx, targets)
+        _check_open_limit(tx, targets)
         dependencies.check_needs(tx, draft.after)
     if draft.supersedes:
         from teammates.engine.mail import canceling
 
         canceling.supersede(tx, actor, draft)
-    thread = draft.thread or (pair_thread(me.name, names[0]) if len(names) == 1 else f"group/{me.name}")
+    thread = draft.thread
+    if not thread:
+        thread = pair_thread(me.name, names[0]) if len(names) == 1 else f"group/{me.name}"
     task = draft.id if is_request else None
     hops = parent.hops + 1 if parent else 0
     message = keep(tx, actor, draft, names, thread, task, parent=parent and parent.id, hops=hops)
@@ -87,26 +91,35 @@ def keep(
 
 
 def dispatch(tx: Tx, me: MemberRow, message: Message, targets: list[Target], from_asker: bool = False) -> None:
+    """Send a stored message to its targets, except to those for whom the loop brake holds it."""
     roster.seen_now(tx, me)
-    if message.task == message.id or message.kind == "clarify":
-        tx.to_ring.add(me.key)  # its receiver now has a deadline and a seat to watch
+    is_request = message.task == message.id or message.kind == "clarify"
+    if is_request:  # the sender's own waiting process must now mind a new timer, and whether the worker is alive
+        tx.to_ring.add(me.key)
     if scheduling.spends_a_wake(message, me, from_asker):
         targets = [target for target in targets if not holding.brake(tx, me, message, target)]
     dependencies.launch(tx, message, targets)
 
 
-def _share_decision(tx: Tx, decision: Message) -> None:
-    """Every machine keeps the team's decisions, also one that has no recipient, or whose recipients are braked."""
-    addressed = {offer.machine for offer in tx.offers(decision)}
-    for machine in tx.machines():
-        if machine.id not in addressed:
-            outbound.post(tx, machine.id, decision)
+def current(tx: Tx, actor: Actor) -> Offer | None:
+    """The request that a member is working on: the open one that it was handed last."""
+    if actor.by_human or actor.member.run == "human" or actor.member.guest:  # a guest has all its requests at once
+        return None
+    active = [offer for offer in tx.lanes(actor.key, ACTIVE) if offer.kind != "clarify"]
+    return max(active, key=lambda offer: (offer.seen_at or offer.since, offer.message), default=None)
+
+
+def at_work(tx: Tx, offer: Offer, **changes: bool) -> None:
+    """Acting on a request is proof that it was seen, and makes a reminder that is on its way needless."""
+    if offer.lane in PENDING:
+        moves.apply(tx, offer, "work", lane=None, state=None, why=None, **changes)
 
 
 def _pool(tx: Tx, draft: Draft) -> list[Target]:
-    if draft.kind not in WORK or not (draft.to or "").startswith("@"):
+    address = draft.to or ""
+    if draft.kind not in WORK or not address.startswith("@"):
         raise Usage("bad_address", "--any sends a request to one label, as in: team ask @qa 'Test this' --any")
-    label = "@" + key_of(checked((draft.to or "")[1:], "label"))
+    label = "@" + key_of(checked(address[1:], "label"))
     if draft.if_online and not any(label in member.groups and roster.is_online(tx, member) for member in tx.roster()):
         raise Refused("offline", f"Nobody with {label} is online, so nothing was sent.")
     return [Target(label, named=False, pool=label)]
@@ -120,13 +133,13 @@ def _recipients(tx: Tx, me: MemberRow, draft: Draft) -> list[Target]:
     for member in found:
         seats.check(tx, member)
         if draft.if_online and not roster.is_online(tx, member):
-            raise Refused(
-                "offline", f"{member.name} is offline, so nothing was sent. Without --if-online it is queued."
-            )
+            problem = f"{member.name} is offline, so nothing was sent. Without --if-online it is queued."
+            raise Refused("offline", problem)
     return [Target(member.key, named=named) for member, named in found.items()]
 
 
 def _parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
+    """A new request's parent: the one that the draft names, or else the one that its sender is working on."""
     if draft.parent:
         parent = tx.message(draft.parent)
         if parent.kind not in WORK:
@@ -143,25 +156,17 @@ def _parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
     return parent
 
 
-def current(tx: Tx, actor: Actor) -> Offer | None:
-    """The request that a member is working on: the open one that it was handed last."""
-    if actor.by_human or actor.member.run == "human" or actor.member.guest:  # a guest has all its requests at once
-        return None
-    active = [offer for offer in tx.lanes(actor.key, ACTIVE) if offer.kind != "clarify"]
-    return max(active, key=lambda offer: (offer.seen_at or offer.since, offer.message), default=None)
-
-
-def at_work(tx: Tx, offer: Offer, **changes: bool) -> None:
-    """Acting on a request is proof that it was seen, and makes a reminder that is on its way needless."""
-    if offer.lane in PENDING:
-        moves.apply(tx, offer, "work", None, None, None, **changes)
-
-
-def _check_room(tx: Tx, targets: list[Target]) -> None:
+def _check_open_limit(tx: Tx, targets: list[Target]) -> None:
     for target in targets:
-        if (
-            sum(count for lane, count in tx.lane_sizes(target.recipient).items() if lane in OWED)
-            >= limits.OPEN_REQUESTS
-        ):
+        open_requests = sum(count for lane, count in tx.lane_sizes(target.recipient).items() if lane in OWED)
+        if open_requests >= limits.OPEN_REQUESTS:
             who = tx.name(target.recipient)
             raise Refused("limit", f"{who} has {limits.OPEN_REQUESTS:,} open requests, which is the limit.")
+
+
+def _share_decision(tx: Tx, decision: Message) -> None:
+    """Post a decision to the machines that no offer takes it to, since every machine keeps all decisions."""
+    addressed = {offer.machine for offer in tx.offers(decision)}
+    for machine in tx.machines():
+        if machine.id not in addressed:
+            outbound.post(tx, machine.id, decision)
