@@ -1,6 +1,5 @@
 """The store under faults: many writers, kills, a stopped lock holder, a full disk, and stores that cannot be used."""
 
-import os
 import re
 import shutil
 import signal
@@ -18,7 +17,7 @@ from core.crew import HOUR, Crew, deliver
 from demo.sandbox import until
 from teammates import Member, Team, TeamError
 from teammates.protocol import limits, rows
-from teammates.store import database
+from teammates.store import database, migrating
 
 SENDER = """
 import sys, teammates
@@ -201,8 +200,7 @@ def test_migrations_run_in_order_once(crew, ana, tmp_path, monkeypatch):
     (tmp_path / "migrations/999_next.sql").write_text(
         "CREATE TABLE later (x); INSERT INTO later SELECT body FROM message;"
     )
-    monkeypatch.setattr(database, "_HERE", str(tmp_path))
-    monkeypatch.setattr(database, "MIGRATIONS", sorted(os.listdir(tmp_path / "migrations")))
+    monkeypatch.setattr(migrating, "_HERE", str(tmp_path))
     monkeypatch.setattr(database, "FORMAT", database.FORMAT + 1)
     crew.open(), crew.open()
     with closing(apsw.Connection(f"{crew.team.root}/team.db")) as db:

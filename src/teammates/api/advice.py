@@ -1,4 +1,4 @@
-"""What a sender is told beyond the receipts."""
+"""The remarks that a sender is given beside its receipts, such as that a recipient is offline."""
 
 from teammates.engine.mail import replying
 from teammates.engine.members import roster
@@ -14,7 +14,6 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
     if is_repeat:
         return (remarks.REPEAT,)
     members = [member for name in message.to if (member := roster.called(tx, name))]
-    keys = {member.key for member in members}
     request = tx.find_message(message.re)
     wakes = scheduling.wakes(message, from_asker=request is not None and request.author == message.author)
     found = remarks.on_recipients(message, [profiles.of(tx, member) for member in members], wakes)
@@ -22,12 +21,13 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
         found.append(remarks.PAUSED)
     if message.to[0].startswith("@"):
         found += remarks.on_label(message.to[0], {label for member in tx.roster() for label in member.groups})
-    if (name := remarks.addressee(message)) and (other := roster.called(tx, name)):
-        found += remarks.misaddressed(message, other.name)
+    addressee = remarks.addressee(message)
+    if addressee and (meant := roster.called(tx, addressee)):
+        found += remarks.misaddressed(message, meant.name)
     if message.kind == "note":
-        found += remarks.still_open(
-            [it.id for it in replying.pending(tx, tx.member(message.author), 5) if it.sender in keys]
-        )
+        recipients = {member.key for member in members}
+        unanswered = replying.pending(tx, tx.member(message.author), 5)
+        found += remarks.still_open([offer.id for offer in unanswered if offer.sender in recipients])
     if request and message.kind in CLOSING:
         found += remarks.newer(message, reading.count_newer(tx, message.author, request))
     return tuple(found)

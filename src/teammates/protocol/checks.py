@@ -8,7 +8,7 @@ from teammates.protocol.names import HUMAN, checked, key_of, labels_of
 from teammates.protocol.records import Asked, CallOff, Chunk, Ended, Mail, Progress
 from teammates.protocol.team_records import Absent, Claimed, Decided, Presence, Record, Retired, Shared
 
-_NUMBER = 1 << 40  # more than any count or time; SQLite holds it
+_NUMBER = 1 << 40  # This is more than any real count or time, and SQLite can still hold it.
 
 
 def check_record(record: Record, sent_at: float) -> None:
@@ -33,8 +33,9 @@ def check_record(record: Record, sent_at: float) -> None:
             for part in parts:
                 check_record(part, sent_at)
         case Presence():
-            named = record.key == key_of(checked(record.name)) and not record.human
-            _require(named or (record.human and record.key.startswith(f"{HUMAN}/")), "its key is not its name")
+            key = key_of(checked(record.name))
+            has_right_key = record.key.startswith(f"{HUMAN}/") if record.human else record.key == key
+            _require(has_right_key, "its key is not its name")
             _require(record.name == checked(record.name) and record.labels == labels_of([record.labels]), "bad names")
             for text in (record.about, record.harness, record.folder, record.why):
                 check_text(text, "description", limits.ABOUT_CHARS)
@@ -56,7 +57,7 @@ def _check_message(message: Message) -> None:
     ids = (message.id, message.task, message.re, message.parent, message.supersedes, *message.after)
     _require(all(id is None or is_id(id) for id in ids), "an id is malformed")
     _require(message.hops <= limits.HOPS, "it is too many hops deep")
-    _require(all(it.size >= 0 for it in message.attachments), "an attachment's size is negative")
+    _require(all(file.size >= 0 for file in message.attachments), "an attachment's size is negative")
     _require(message.kind not in WORK or (message.task == message.id and not message.re), "it is no request")
     _require(message.kind not in REPLIES or message.re is not None, "a reply names no request")
 

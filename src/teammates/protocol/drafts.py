@@ -11,11 +11,11 @@ _NOT_FOR_A_REPLY = ("thread", "parent", "supersedes", "any", "if_online")
 
 
 class Draft(NamedTuple):
-    id: str  # of the message to be
+    id: str  # the id that the message will have
     kind: Kind
     body: str
-    to: str | None = None  # as it was typed; of a reply with no `re`, whose request is meant
-    re: str | None = None  # of a reply: the request
+    to: str | None = None  # as it was typed; in a reply with no `re`, the asker of the request that is meant
+    re: str | None = None  # in a reply, the id of the request
     key: str | None = None  # the sender's own id, which makes the send safe to repeat
     subject: str | None = None
     thread: str | None = None
@@ -24,7 +24,7 @@ class Draft(NamedTuple):
     deadline_at: float | None = None
     supersedes: str | None = None
     after: tuple[str, ...] = ()
-    any: bool = False  # for one free member of a label
+    any: bool = False  # send it to the label's pool
     if_online: bool = False
     yes: bool = False  # wake any number of members
     attachments: tuple[Attachment, ...] = ()
@@ -35,8 +35,10 @@ def check_options(draft: Draft) -> None:
     """Refuse options that do not fit the draft's kind, since dropping one in silence would mislead its sender."""
     if draft.kind not in WORK and (draft.deadline_at is not None or draft.after):
         raise Usage("bad_option", "Only a request can have a deadline, or come after another.")
-    if draft.kind in REPLIES and (given := [name for name in _NOT_FOR_A_REPLY if getattr(draft, name)]):
-        raise Usage("bad_option", f"A reply belongs to its request, so it takes no {' or '.join(given)}.")
+    if draft.kind in REPLIES:
+        given = [name for name in _NOT_FOR_A_REPLY if getattr(draft, name)]
+        if given:
+            raise Usage("bad_option", f"A reply belongs to its request, so it takes no {' or '.join(given)}.")
     if draft.key is not None:
         check_text(draft.key, "id", limits.THREAD_CHARS)
     if draft.key == "":

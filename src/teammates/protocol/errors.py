@@ -4,17 +4,16 @@ from collections.abc import Iterable
 
 
 class TeamError(Exception):
-    """Something went wrong that the caller did not ask for: a full disk, a damaged store, a missing program."""
+    """The base of every expected failure. By itself it is one such as a full disk or a damaged store."""
 
-    status = 1
+    status = 1  # the exit status of a command that fails with it
 
     def __init__(self, code: str, message: str, choices: Iterable[str] = (), argument: str | None = None) -> None:
-        """`choices` are values that would have worked, and `argument` names the command's argument that takes one."""
         super().__init__(message)
-        self.code = code
-        self.message = message
-        self.choices = list(choices)
-        self.argument = argument
+        self.code = code  # a fixed word for programs to test, such as `disk_full`
+        self.message = message  # what went wrong and what to do, for a person
+        self.choices = list(choices)  # values that would have worked
+        self.argument = argument  # the name of the command's argument that takes one of those
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.code, self.message, self.choices, self.argument)

@@ -9,7 +9,7 @@ Kind = Literal[
 ]
 Priority = Literal["urgent", "high", "normal", "low"]
 
-WORK: tuple[Kind, ...] = ("question", "task", "review")
+WORK: tuple[Kind, ...] = ("question", "task", "review")  # the requests that are not replies
 REQUESTS: tuple[Kind, ...] = (*WORK, "clarify")
 CLOSING: tuple[Kind, ...] = ("answer", "reject", "fail")
 REPLIES: tuple[Kind, ...] = ("answer", "update", "clarify", "reject", "fail")

@@ -2,7 +2,7 @@
 
 BODY_BYTES = 1 << 20
 SUBJECT_CHARS = 500
-THREAD_CHARS = 200  # room for two names of full length; also bounds an --id key
+THREAD_CHARS = 200  # enough for two names of full length; also bounds an --id key
 ABOUT_CHARS = 4_000
 NAME_CHARS = 64
 LABELS = 32
@@ -11,36 +11,38 @@ ATTACHMENT_BYTES = 64 << 20  # for all the attachments of one message
 CHUNK_BYTES = 128 << 10  # the most of a file that can be in front of a cancel on the wire
 OPEN_REQUESTS = 10_000  # to one member or one label
 MEMBERS = 1_000
-DEPENDENCIES = 64
+DEPENDENCIES = 64  # requests that one may wait for
 DEPENDENTS = 1_000  # requests that may wait for one
 CLAIMS = 10_000  # of a team
 CLAIMS_AT_ONCE = 1_000
 GLOB_WILDCARDS = 20
-GLOB_STEPS = 1_000_000  # of comparing, for one claim or check: under a second
+GLOB_STEPS = 1_000_000  # of comparing globs for one claim or check, which then takes under a second
 GLOB_CHARS = 1_000
 GLOB_FORMS = 256  # what one glob's {a,b} and [ab] may multiply to
 PERSONA_BYTES = 1 << 20
 SPARE_BYTES = 4 << 20  # a file from another machine must leave this much of the disk free, for mail
 BATCH = 500  # timers, or messages to prune or mark, in one transaction
 
-HOPS = 4
-ATTEMPTS = 3
+HOPS = 4  # how deep a chain of sub-requests may go
+ATTEMPTS = 3  # at one message, before it is a dead letter
 WAKES = 100  # of one teammate by one model, in runs that no human started; `team budget` changes it
 WAKES_AT_ONCE = 5  # a send that wakes more members needs --yes
 
+# How long each of these may last before the guard acts:
 QUIET_SECONDS = 20 * 60  # a request that nobody works on
 ABSENT_SECONDS = 24 * 3600  # a request that nobody is there to take
 STALLED_SECONDS = 7 * 24 * 3600  # a request whose worker is there, but stays blocked or never ends its run
-RETURN_SECONDS = 120  # a worker that is crashed, blocked or unreachable for this long is worth waking its asker for
-MOVE_ON_SECONDS = 10 * 60  # a request from a label's queue whose worker's machine is unreachable
+RETURN_SECONDS = 120  # a worker that is crashed, blocked or unreachable; then its asker is woken
+MOVE_ON_SECONDS = 10 * 60  # a request from a pool whose worker's machine is unreachable
 CLAIM_SECONDS = 30 * 60  # a claim whose holder does nothing, or cannot be reached
+
 BACKOFF_SECONDS = (15, 60, 5 * 60, 15 * 60)  # after a model call has failed once, twice, three times and more
 GUEST_SECONDS = 10 * 60  # a guest holds no seat, and is offline once it has not been seen for this long
-LOCK_SECONDS = 10
-CRASH_CHECK_SECONDS = 4  # a death rings no bell, so whoever depends on a process looks this often
+LOCK_SECONDS = 10  # the longest wait for the write lock
+CRASH_CHECK_SECONDS = 4  # a death rings no bell, so whoever depends on a process checks this often
 SILENCE_SECONDS = 10  # a machine that has not been heard for this long is unreachable
-SLEPT_SECONDS = 30  # a link that has not ticked for this long was asleep or down...
-CATCH_UP_SECONDS = 15  # ...and gets this long to hear from the other machines before any timer fires
+SLEPT_SECONDS = 30  # a link that has not ticked for this long was asleep or down
+CATCH_UP_SECONDS = 15  # such a link gets this long to hear from the other machines before any timer fires
 BACKLOG_SECONDS = 3  # a backlog is taken to be over when nothing more of it has come for this long
 PRESENCE_SECONDS = 10  # how exact `last_seen` is; keeping it exact would cost every send a page
 

@@ -12,11 +12,13 @@ from teammates.protocol.times import iso
 
 
 class Attachment(NamedTuple):
-    name: str
-    path: str  # of the team's own copy on this machine
-    size: int
+    """A file that was sent with a message."""
+
+    name: str  # the file's name, without its folder
+    path: str  # where the team's own read-only copy is on this machine
+    size: int  # in bytes
     checksum: int | None = None  # CRC-32, by which another machine knows that it has the file as it was sent
-    missing: str | None = None  # why the file is not on this machine
+    missing: str | None = None  # why the file is not on this machine, if it is not
 
     def to_json(self) -> dict[str, Any]:
         shown = {"name": self.name, "path": self.path, "size": self.size}
@@ -24,73 +26,78 @@ class Attachment(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Where the work is."""
+    """Where a message's sender was working."""
 
     folder: str
-    branch: str | None = None
-    commit: str | None = None
+    branch: str | None = None  # the git branch that was checked out there, if any
+    commit: str | None = None  # the git commit that was checked out there, if any
 
 
 class Result(NamedTuple):
-    """The answer to a request that another one waited for."""
+    """The answer to a request, as it is handed to a later request that waited for it."""
 
-    task: str
-    sender: str
-    body: str
-    where: Place | None
+    task: str  # the id of the request that was answered
+    sender: str  # the name of the member who answered
+    body: str  # the text of the answer
+    where: Place | None  # where that member was working
 
 
 class Receipt(NamedTuple):
-    state: State
-    position: int | None = None  # in the recipient's queue of requests, from 1
-    attempt: int = 1
-    reason: str | None = None
-    seen_at: float | None = None
-    ended_at: float | None = None
+    """How a message stands with one recipient."""
+
+    state: State  # such as `queued`, `seen` or `answered`
+    position: int | None = None  # the place in the recipient's queue of requests, from 1, while it is queued
+    attempt: int = 1  # which try at delivering it this is, from 1
+    reason: str | None = None  # why it is in this state, if that needs saying
+    seen_at: float | None = None  # when the recipient first saw it
+    ended_at: float | None = None  # when it reached an ending
     reply: str | None = None  # the id of the message that ended it
 
 
 class Message(NamedTuple):
-    id: str
-    sender: str
-    to: tuple[str, ...]
-    kind: Kind
+    """One piece of mail, from one sender to one or more recipients. Times are seconds since 1970."""
+
+    id: str  # 16 hexadecimal digits
+    sender: str  # the sender's name
+    to: tuple[str, ...]  # the names of the recipients, or the `@label` of a pool
+    kind: Kind  # what it is for, such as `task`, `answer` or `note`
     body: str
-    thread: str
+    thread: str  # the name of the conversation that it belongs to
     created_at: float
     author: str  # the sender's key, which outlasts a change of name
     subject: str | None = None
-    task: str | None = None
-    re: str | None = None
-    parent: str | None = None
-    priority: Priority = "normal"
-    hops: int = 0
-    seq: int = 0
-    deadline_at: float | None = None
-    offer: int = 0  # of a reply: which offer of the request it answers
-    supersedes: str | None = None
-    by_human: bool = False  # typed by the member's human, so replies are not for its model
-    late: bool = False
+    task: str | None = None  # the id of the question, task or review that it is, or that it is about
+    re: str | None = None  # in a reply, the id of the request that it replies to
+    parent: str | None = None  # in a sub-request, the id of the request that its sender was working on
+    priority: Priority = "normal"  # `urgent`, `high`, `normal` or `low`
+    hops: int = 0  # how deep it is in a chain of sub-requests
+    seq: int = 0  # its number among its sender's messages in this thread, from 1
+    deadline_at: float | None = None  # when the request times out, if its asker gave a deadline
+    offer: int = 0  # in a reply, which offer of the request it answers
+    supersedes: str | None = None  # the id of the message that it replaces
+    by_human: bool = False  # whether the member's human typed it, so that replies are not for its model
+    late: bool = False  # whether it is a reply that came after its request had ended
     # These two differ from machine to machine.
-    number: int = 0  # the order of arrival
-    origin: str = ""  # the machine that accepted it; `ELSEWHERE` in a copy for an asker who has moved here
+    number: int = 0  # its place in the order of arrival on this machine
+    origin: str = ""  # the id of the machine that accepted it: empty for this one, and `?` if it is not known
     # These are rare, and stored together.
-    attachments: tuple[Attachment, ...] = ()
-    where: Place | None = None
-    after: tuple[str, ...] = ()
-    results: tuple[Result, ...] = ()
+    attachments: tuple[Attachment, ...] = ()  # the files that were sent with it
+    where: Place | None = None  # in a closing reply, where its sender was working
+    after: tuple[str, ...] = ()  # the ids of the requests that must be answered before it is delivered
+    results: tuple[Result, ...] = ()  # the answers to those requests
     # These are filled in for a reader.
-    team: str = ""
-    root: str = ""
-    receipts: dict[str, Receipt] = {}  # noqa: RUF012 (never changed in place)
-    remarks: tuple[str, ...] = ()  # for its sender, if it asked for advice
+    team: str = ""  # the team's name
+    root: str = ""  # the team's folder
+    receipts: dict[str, Receipt] = {}  # how it stands with each recipient, by name  # noqa: RUF012
+    remarks: tuple[str, ...] = ()  # advice for its sender, if that was asked for
 
     @property
     def is_copy(self) -> bool:
+        """Whether this is only a copy of a message, which came from another machine than the one that accepted it."""
         return self.origin == ELSEWHERE
 
     def for_reader(self, team: str, root: str, receipts: dict[str, Receipt]) -> "Message":
-        """With its last fields filled in. `_replace` would take four times as long, for each message of a listing."""
+        """This message with the fields for a reader filled in. `_replace` would take four times as long."""
         return Message._make((*self[:-4], team, root, receipts, self.remarks))
 
     def to_json(self) -> dict[str, Any]:
@@ -105,7 +112,9 @@ class Message(NamedTuple):
             "created_at": iso(self.created_at),
             "deadline_at": self.deadline_at and iso(self.deadline_at),
             "attachments": [attachment.to_json() for attachment in self.attachments],
-            "receipts": {name: {"state": it.state, "position": it.position} for name, it in self.receipts.items()},
+            "receipts": {
+                name: {"state": receipt.state, "position": receipt.position} for name, receipt in self.receipts.items()
+            },
             "where": self.where and self.where._asdict(),
             "after": list(self.after),
         }
@@ -115,7 +124,7 @@ _PLAIN_FIELDS = ("kind", "subject", "body", "thread", "task", "re", "parent", "p
 
 
 def new_id(now: float) -> str:
-    """48 random bits behind a coarse time, which keeps new ids on few pages of the index however long the history."""
+    """A coarse time and then 48 random bits. The time keeps new ids on few pages of the index."""
     return f"{int(now) >> 4 & 0xFFFF:04x}{os.urandom(6).hex()}"
 
 
@@ -138,7 +147,9 @@ def check_text(text: str | None, what: str, most: int, unit: str = "characters")
         size = len(text) if text.isascii() else len(text.encode())
     except UnicodeEncodeError:
         raise Refused("not_text", f"The {what} is not valid UTF-8. Send such data with --attach.") from None
-    if (size if unit == "bytes" else len(text)) > most:
+    if unit != "bytes":
+        size = len(text)
+    if size > most:
         shown = "1 MiB (1,048,576 bytes)" if most == limits.BODY_BYTES else f"{most:,} {unit}"
         raise Refused("limit", f"The {what} is over the limit of {shown}. Shorten it, or attach a file.")
 

@@ -29,7 +29,8 @@ def checked(name: str, what: str = "name") -> str:
     if len(name) > limits.NAME_CHARS:
         raise Refused("limit", f"A {what} may have {limits.NAME_CHARS} characters; this one has {len(name)}.")
     joined = name.replace("\u200c", "").replace("\u200d", "")  # some scripts need these joiners
-    if not joined or not joined.isprintable() or name[0] in ".@" or name == EVERYONE or "/" in name or "," in name:
+    looks_like_syntax = name.startswith((".", "@")) or name == EVERYONE or "/" in name or "," in name
+    if not joined or not joined.isprintable() or looks_like_syntax:
         rule = "it cannot be empty or '*', start with '.' or '@', or hold '/', ',' or control characters"
         raise Refused("bad_name", f"{name!r} is not a valid {what}: {rule}.")
     if what == "name" and key_of(name) in (HUMAN, GUARD):
@@ -45,20 +46,22 @@ def split(joined: str) -> list[str]:
 def labels_of(labels: Sequence[str]) -> str:
     """Labels in their stored form, each once."""
     labels = [labels] if isinstance(labels, str) else labels
-    found = {key_of(label): label for text in labels for label in (_label(part) for part in split(text))}
+    found = {}
+    for text in labels:
+        for part in split(text):
+            label = checked(part.removeprefix("@"), "label")
+            found[key_of(label)] = label
     if len(found) > limits.LABELS:
         raise Refused("limit", f"A member may have {limits.LABELS} labels; these are {len(found)}.")
     return ",".join(found.values())
 
 
-def _label(text: str) -> str:
-    return checked(text.removeprefix("@"), "label")
-
-
 def numbered(name: str, number: int) -> str:
+    """The name with a number, as in `bo-2`. Number 1 is the name itself."""
     suffix = f"-{number}" if number > 1 else ""
     return name[: limits.NAME_CHARS - len(suffix)] + suffix
 
 
 def pair_thread(one: str, other: str) -> str:
+    """The thread that mail between two members is in, unless another is given."""
     return "p2p/" + "__".join(sorted((one, other), key=key_of))

@@ -13,24 +13,30 @@ from teammates.protocol.states import Ending, State
 
 # To each other machine there are two numbered streams, so that a file holds up no other mail.
 MAIL_STREAM = 0
-FILE_STREAM = 1  # of chunks alone
+FILE_STREAM = 1  # carries only the chunks of attachments
 
 
 class Target(NamedTuple):
-    recipient: str
-    offer: int = 1
+    """One recipient of a `Mail`, for whom the receiving machine makes an offer."""
+
+    recipient: str  # a member's key
+    offer: int = 1  # rises each time the message is offered anew
     attempt: int = 1
     named: bool = True  # addressed by name, not as one of a group
-    pool: str | None = None  # the label, if any free member may take it
+    pool: str | None = None  # the label, if the request came from a pool
 
 
 class Mail(NamedTuple):
+    """A message, on its way to the machine of some of its recipients."""
+
     message: Message
-    targets: tuple[Target, ...]  # none, if it is only for the record
+    targets: tuple[Target, ...]  # empty if the message is sent only to be kept in that machine's history
     last_chunk: int = 0  # the number, in the stream of files, of the last chunk of its attachments
 
 
 class Progress(NamedTuple):
+    """How an offer stands on its recipient's machine."""
+
     id: str
     recipient: str
     offer: int
@@ -38,10 +44,12 @@ class Progress(NamedTuple):
     position: int | None
     attempt: int
     reason: str | None
-    final: bool = False  # the ending holds even for a request from a label's queue
+    final: bool = False  # the ending holds even for a request from a pool
 
 
 class Ended(NamedTuple):
+    """The outcome that the asker's machine has committed for an offer."""
+
     id: str
     recipient: str
     offer: int
@@ -57,7 +65,7 @@ class Asked(NamedTuple):
 
 
 class CallOff(NamedTuple):
-    """From an asker who has moved: it cancels or supersedes a request that another machine accepted."""
+    """An asker who has moved cancels or supersedes a request that another machine accepted."""
 
     id: str
     ending: Literal["canceled", "superseded"]
@@ -67,10 +75,10 @@ class CallOff(NamedTuple):
 class Chunk(NamedTuple):
     """Part of an attachment. In the outbox it has no data yet."""
 
-    id: str
-    place: int  # among the message's attachments
+    id: str  # of the message
+    place: int  # the file's index among the message's attachments
     name: str
-    start: int
+    start: int  # the offset in the file, or -1 if the chunk was sent empty
     data: str = ""  # base64
     size: int = 0  # of the whole file
 

@@ -17,7 +17,7 @@ OUTRANKS_NONE = -2  # sent only to say that a machine once held the name
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class Row:
-    """Like a dataclass. Importing `dataclasses` would take a quarter of a one-shot command's time."""
+    """The base of every row. It is like a dataclass, but importing `dataclasses` would slow every command."""
 
     table: ClassVar[str]
     columns: ClassVar[tuple[str, ...]]
@@ -42,60 +42,60 @@ class Settings(Row, table="settings"):
 
     store: str  # random; a new store starts new streams
     machine: str = ""  # this machine's id, once it has been on a network
-    paused: bool = False
+    paused: bool = False  # whether the whole team is paused
     wakes: int | None = None  # the loop brake, if not the default
     roster: int = 0  # rises whenever who is on the team, or what one of them does, changes
     indexed: int = 0  # the number of the last message in the search index
-    networked: bool = False
+    networked: bool = False  # whether the network is on
     link: str | None = None  # the link's bell
-    link_started_at: float = 0
-    link_ticked_at: float = 0
+    link_started_at: float = 0  # when a process last tried to start a link
+    link_ticked_at: float = 0  # when the link last showed that it was running
     timers_from: float = 0  # no timer fires before this, while the link catches up
     human: str = ""  # the key of this machine's person
     family: str = ""  # the machine that this one is a copy of, through any number of copies; else its own id
     pause_counter: int = 0  # with `pause_machine`, what orders pauses and resumes across machines
     pause_machine: str = ""
     paused_at: float = 0
-    slept: float = 0  # a number that rises by as much as the machine sleeps, as it last stood...
-    boot: str = ""  # ...and in which boot
+    slept: float = 0  # the last reading of `sleep.seconds_suspended`
+    boot: str = ""  # the boot in which that reading was taken
     mended: bool = True  # false from a migration until the engine has repaired what an older version left
 
 
 class MemberRow(Row, table="member"):
     """A member, of this machine or another."""
 
-    key: str
+    key: str  # what other rows know the member by
     name: str
     handle: str  # the name as it is compared; also the key, except for people
     machine: str = HERE
     epoch: int = 0  # rises with each move to another machine
     about: str = ""
-    labels: str = ""
+    labels: str = ""  # joined by commas, as all lists in rows are
     human: bool = False
     guest: bool = False  # available, but nobody's peer until added
-    gone: bool = False
-    reserved: bool = False  # attached by someone, and not yet joined
+    gone: bool = False  # has left the team
+    reserved: bool = False  # added as a peer by someone, and not yet joined
     harness: str | None = None  # none for a script or a person
     folder: str | None = None
-    wakes: bool = True
+    wakes: bool = True  # mail can start a run of its model
     changed: int = 0  # the roster's version at the last change of the above
     # What the team is shown. The engine derives these at the end of each transaction.
     status: Status = "offline"
     why: str | None = None
-    available: bool = False  # a request from a label's queue would be next in line
+    available: bool = False  # a request from a pool would be next in line
     status_at: float = 0
     last_seen: float = 0
     # The rest is known only on the member's own machine.
     when_busy: Literal["queue", "reject"] = "queue"
     auto: Literal["on", "digest", "off"] = "on"
-    everyone_is_peer: bool = True  # everyone is a peer
-    added: str = ""
-    removed: str = ""
+    everyone_is_peer: bool = True  # apart from guests, and those in `removed`
+    added: str = ""  # the keys of the peers that it has added
+    removed: str = ""  # the keys of the peers that it has removed
     primary_peer: str | None = None
     sharing: bool = False
-    watching: str = ""
-    seat: str | None = None
-    session: str | None = None
+    watching: str = ""  # the keys of the members whose shared text it is shown
+    seat: str | None = None  # the token of the bell of the process that holds the seat
+    session: str | None = None  # the harness's id for the model's conversation
     run: Literal["human", "team"] | None = None  # who started the run under way
     ran_at: float = 0  # when the last run started or ended
     serving: str | None = None  # the request that this run is for
@@ -108,12 +108,12 @@ class MemberRow(Row, table="member"):
     cost: float = 0
     cost_cap: float | None = None
     roster_told: int = KNOWS_NOTHING  # the roster's version when its model was last told of it
-    overflowed: bool = False  # its last run ended with a full context...
-    context_full: bool = False  # ...and it cannot begin a new conversation by itself
+    overflowed: bool = False  # its last run ended with a full context
+    context_full: bool = False  # the same, and it cannot begin a new conversation by itself
     stalled_at: float | None = None  # since when it has been blocked, or its model has been failing
     warn_at: float | None = None  # when those who wait for it are to be told so
     alert: str | None = None  # the notice that told the human
-    last_epoch: int = -1  # which other machines may remember, and so must be outranked to take the name
+    last_epoch: int = -1  # an epoch that other machines may remember, which taking the name must outrank
 
     @property
     def hosted(self) -> bool:
@@ -128,36 +128,36 @@ class MemberRow(Row, table="member"):
 class Offer(Row, table="offer", keys=3):
     """One message to one recipient. On one machine both sides share the row; across two, each has its own."""
 
-    message: int
+    message: int  # the message's number
     recipient: str  # a member's key, or `@label` while nobody has the request
-    offer: int = 1
-    id: str
-    sender: str
+    offer: int = 1  # rises each time the message is offered anew
+    id: str  # the message's id
+    sender: str  # the sender's key
     kind: Kind
     request: bool
     origin: str = HERE  # the asker's machine
     machine: str = HERE  # the recipient's
-    named: bool = True
-    pool: str | None = None
+    named: bool = True  # addressed by name, not as one of a group
+    pool: str | None = None  # the label, if the request was sent to a pool
     deadline_at: float | None = None
     lane: Lane = None  # type: ignore[assignment]  # it and `progress` are none only until the first move
-    rank: int = 0
-    progress: State = None  # type: ignore[assignment]  # the recipient's machine writes this...
-    outcome: Ending | None = None  # ...and the asker's this
+    rank: int = 0  # a lower rank is served first
+    progress: State = None  # type: ignore[assignment]  # the recipient's machine writes this
+    outcome: Ending | None = None  # the asker's machine writes this
     replaced: bool = False  # by a later offer
     attempt: int = 1
     position: int | None = None  # as another machine last reported it
     reason: str | None = None
-    reply: str | None = None
+    reply: str | None = None  # the id of the reply or notice that ended it
     awaited_by: str | None = None  # the request, and its worker, that cannot go on without this
-    reminded: bool = False
+    reminded: bool = False  # it has been delivered again as a reminder
     updated: bool = False  # its worker has said that work goes on, so the end of a run brings no reminder
     since: float = 0  # the last time that anything happened to it
     due: float | None = None  # no timer of its fires before this
     seen_at: float | None = None
     ended_at: float | None = None
     warned: bool = False  # the asker has been told that its worker is blocked or unreachable
-    final: bool = False  # its ending holds even if it came from a label's queue
+    final: bool = False  # its ending holds even if it came from a pool
     untold: bool = False  # we have given up on hearing from the asker's machine, which may never have told the asker
 
     @property
@@ -174,24 +174,28 @@ class Offer(Row, table="offer", keys=3):
 
 
 class Claim(Row, table="claim"):
+    """A member's reservation of the paths that one glob matches."""
+
     id: str
-    holder: str
+    holder: str  # a member's key
     glob: str  # with no wildcards but `*`, `?` and `**`
     repository: str
     task: str | None
     created_at: float
     machine: str
     tree: str | None  # the working tree, if it is on this machine
-    head: str  # the glob before its first wildcard...
-    tail: str  # ...and after its last
-    due: float | None
+    head: str  # the glob before its first wildcard
+    tail: str  # the glob after its last wildcard
+    due: float | None  # when to see whether it has expired; none for another machine's claim
 
 
 class Machine(Row, table="machine"):
+    """Another machine of the team."""
+
     id: str
-    store: str
+    store: str  # the id of its store, as in `Settings`
     name: str
     reachable: bool = False
-    changed_at: float = 0
+    changed_at: float = 0  # when `reachable` last changed
     family: str = ""  # as in `Settings`
     catch_up_until: float | None = None  # its mail is not delivered until we have caught up with it, or until then

@@ -14,6 +14,7 @@ Failure = Literal["outage", "limit", "login", "overflow", "other"]
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
 STATES: tuple[State, ...] = (*get_args(OpenState), *ENDINGS)
 RETRYABLE: tuple[Ending, ...] = ("dead", "unanswered", "timed_out")
+CALLED_OFF = ("canceled", "superseded")  # the endings that an asker brings about
 ENDING_OF: dict[str, Ending] = {"answer": "answered", "reject": "rejected", "fail": "failed"}
 
 # A state is what the sender is told. A lane is where the message waits on this machine.
@@ -43,19 +44,16 @@ Lane = Literal[
     "done",
 ]
 
-QUEUES: tuple[Lane, ...] = ("urgent", "question", "subtask", "task")
+QUEUES: tuple[Lane, ...] = ("urgent", "question", "subtask", "task")  # requests that wait their turn
 POOLS: tuple[Lane, ...] = ("subpool", "pool")
-RIDING: tuple[Lane, ...] = ("step", "run")
+RIDING: tuple[Lane, ...] = ("step", "run")  # what rides along, and so costs no model call
 ACTIVE: tuple[Lane, ...] = ("active", "remind")
 HELD: tuple[Lane, ...] = ("held", "braked")
-PENDING: tuple[Lane, ...] = (*ACTIVE, *QUEUES, "next", "card")
-INBOX: tuple[Lane, ...] = (*PENDING, *RIDING, "handed", "early", "held")
-OWED: tuple[Lane, ...] = (*ACTIVE, *QUEUES, *POOLS, *HELD, "after", "away")  # what counts towards the open limit
+PENDING: tuple[Lane, ...] = (*ACTIVE, *QUEUES, "next", "card")  # what calls for the recipient's attention
+INBOX: tuple[Lane, ...] = (*PENDING, *RIDING, "handed", "early", "held")  # all that is unread or open
+OWED: tuple[Lane, ...] = (*ACTIVE, *QUEUES, *POOLS, *HELD, "after", "away")  # what counts towards `OPEN_REQUESTS`
 OPEN: tuple[Lane, ...] = tuple(lane for lane in get_args(Lane) if lane != "done")
 
-# Why a machine's share of a message is `superseded`, although the message goes on:
+# Reasons why one machine's side of an offer is `superseded`, although the message goes on:
 MOVED = "the name moved to another machine"
 COPIED = "this folder is a copy"
-
-
-CALLED_OFF = ("canceled", "superseded")

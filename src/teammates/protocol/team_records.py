@@ -13,7 +13,7 @@ from teammates.protocol.states import Status
 
 
 class Presence(NamedTuple):
-    """All that other machines know of a member."""
+    """All that other machines know of a member. Each field is that of `MemberRow`."""
 
     key: str
     name: str
@@ -34,13 +34,15 @@ class Presence(NamedTuple):
 
 
 class Inherited(NamedTuple):
-    """Which names a machine may take for good: one that is a restored or cloned copy, or one that missed a move."""
+    """Tells a machine which names it may take for good. It goes to a copy, or to a machine that missed a move."""
 
     vacant: tuple[tuple[str, int], ...]  # held by a machine that cannot be reached; each with its epoch
     taken: tuple[str, ...] | None = None  # held by any other; if given, every name that is not listed is free
 
 
 class Claimed(NamedTuple):
+    """A member has made a claim."""
+
     id: str
     holder: str
     glob: str
@@ -50,6 +52,8 @@ class Claimed(NamedTuple):
 
 
 class Released(NamedTuple):
+    """A claim has been released."""
+
     id: str
 
 
@@ -60,13 +64,13 @@ class Retired(NamedTuple):
 
 
 class Decided(NamedTuple):
-    """For a newcomer: a decision that another machine accepted, without its files."""
+    """Tells a new machine of a decision that some other machine accepted. Its files are left out."""
 
     message: Message
 
 
 class Absent(NamedTuple):
-    """For a newcomer: another machine that cannot be reached, as it was last known."""
+    """Tells a new machine of another that cannot be reached, as that one was last known."""
 
     machine: str
     store: str
@@ -77,7 +81,7 @@ class Absent(NamedTuple):
 
 
 class Paused(NamedTuple):
-    """Of two, the one with the higher (counter, machine) holds, in whichever order they come."""
+    """The team was paused or resumed. Of two such records, the one with the higher (counter, machine) holds."""
 
     paused: bool
     counter: int = 0
@@ -85,7 +89,7 @@ class Paused(NamedTuple):
 
 
 class Shared(NamedTuple):
-    """The end-of-turn text of a member that shares it."""
+    """The text with which a run ended, from a member that shares it."""
 
     member: str
     text: str

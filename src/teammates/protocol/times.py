@@ -36,6 +36,6 @@ def span(seconds: float) -> str:
     whole = max(0, int(seconds))
     for size, unit, smaller_size, smaller_unit in _SPANS:
         if whole >= size:
-            rest = whole % size // smaller_size
-            return f"{whole // size}{unit} {rest}{smaller_unit}" if rest else f"{whole // size}{unit}"
+            remainder = whole % size // smaller_size
+            return f"{whole // size}{unit} {remainder}{smaller_unit}" if remainder else f"{whole // size}{unit}"
     return f"{whole}s"

@@ -1,4 +1,4 @@
-"""What a reader is shown of members, claims and the log."""
+"""What a reader is shown of members, claims and the log. Times are seconds since 1970."""
 
 from typing import Any, NamedTuple
 
@@ -8,22 +8,24 @@ from teammates.protocol.times import iso
 
 
 class Profile(NamedTuple):
+    """Who a member is, and what it is doing."""
+
     name: str
-    about: str
-    labels: list[str]
-    status: Status
-    machine: str
-    harness: str | None
-    folder: str | None
-    last_seen: float
-    why: str | None
-    status_at: float
-    human: bool
-    guest: bool
-    wakes: bool
-    local: bool
-    gone: bool
-    queued: int  # requests, as far as this machine knows
+    about: str  # its description of itself
+    labels: list[str]  # without the `@`
+    status: Status  # such as `idle`, `working` or `offline`
+    machine: str  # the name of its machine
+    harness: str | None  # the program that runs it, or None for a script or a person
+    folder: str | None  # the folder that it works in
+    last_seen: float  # when it was last known to be there
+    why: str | None  # the reason for its status, if that needs one
+    status_at: float  # since when it has had that status
+    human: bool  # whether it is a person
+    guest: bool  # whether it reads its mail in another system
+    wakes: bool  # whether mail can start a run of its model
+    local: bool  # whether it is on this machine
+    gone: bool  # whether it has left the team
+    queued: int  # how many requests wait for it, as far as this machine knows
 
     def to_json(self) -> dict[str, Any]:
         shown = {field: value for field, value in self._asdict().items() if field != "gone"}
@@ -31,29 +33,29 @@ class Profile(NamedTuple):
 
 
 class MemberSummary(NamedTuple):
-    """Where one member stands."""
+    """One member's own view of its peers, its mail and its settings."""
 
-    me: Profile
-    peers: list[str]
-    primary: str | None
-    actionable: int  # open requests to it
-    unread: int  # other mail
-    held: int
-    active: list[Message]
-    auto: str
-    paused: bool
-    sharing: bool
-    networked: bool
+    me: Profile  # the member's own profile
+    peers: list[str]  # the names of its peers, apart from people; the primary one is first
+    primary: str | None  # the name of its primary peer, if it has one
+    actionable: int  # how many requests to it are open
+    unread: int  # how many other messages it has not read
+    held: int  # how many messages to it wait for a human to allow them
+    active: list[Message]  # the requests that it is working on
+    auto: str  # `on` if requests wake it, or else `digest` or `off`
+    paused: bool  # whether the team is paused
+    sharing: bool  # whether it shares the text with which each of its runs ends
+    networked: bool  # whether the team's network is on
 
 
 class ClaimView(NamedTuple):
-    """A claim."""
+    """A member's reservation of some paths in a repository."""
 
-    glob: str
-    holder: str
-    task: str | None
-    repository: str
-    tree: str | None  # none if it is on another machine
+    glob: str  # the paths, relative to the working tree
+    holder: str  # the name of the member who claimed them
+    task: str | None  # the id of the request whose end releases the claim, if any
+    repository: str  # `host/path` of the repository's origin, or else its own path
+    tree: str | None  # the top of the working tree, or None if that is on another machine
     created_at: float
 
     def to_json(self) -> dict[str, Any]:
@@ -61,21 +63,21 @@ class ClaimView(NamedTuple):
 
 
 class LogEntry(NamedTuple):
-    number: int
-    at: float
-    event: str
-    member: str | None
-    id: str | None
-    detail: Any  # why; for `usage`, its tokens and cost
-    # Of the message, if the event is about one:
-    sender: str | None
-    to: list[str]
-    kind: str | None
-    thread: str | None
-    root: str
+    """One thing that happened, as the team's log records it."""
+
+    number: int  # its place in this machine's log
+    at: float  # when it happened
+    event: str  # what happened, such as `join`, `queued` or `answered`
+    member: str | None  # the name of the member that it happened to
+    id: str | None  # the id of the message that it is about
+    detail: Any  # a reason or other text; for `usage`, a dict of tokens and cost
+    sender: str | None  # that message's sender
+    to: list[str]  # that message's recipients
+    kind: str | None  # that message's kind
+    thread: str | None  # that message's thread
+    root: str  # the team's folder
 
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict() | {"at": iso(self.at), "ok": self.event not in ("error", "dead", "dropped", "fault")}
-        return {
-            "from" if name == "sender" else name: value for name, value in fields.items() if value not in (None, [])
-        }
+        given = {name: value for name, value in fields.items() if value not in (None, [])}
+        return {("from" if name == "sender" else name): value for name, value in given.items()}

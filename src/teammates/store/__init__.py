@@ -1,1 +1,1 @@
-"""A team's folder: its SQLite database, write lock, bells and files. No policy."""
+"""A team's folder on one machine: its SQLite database, its attachments and its archives. It holds no rules."""

@@ -47,7 +47,8 @@ def bring_back(archive: str, root: str) -> str | None:
 
 def _hand_over_network(first: list[str], archive: str, root: str) -> None:
     """Give the archive the machine's key. After a move that was cut short, that lies in another of the archives."""
-    source = next((it for it in (*first, *archives_of(root)) if os.path.isdir(f"{it}/{NETWORK}")), archive)
+    candidates = (*first, *archives_of(root))
+    source = next((folder for folder in candidates if os.path.isdir(f"{folder}/{NETWORK}")), archive)
     if source == archive:
         return
     if os.path.lexists(f"{archive}/{NETWORK}"):

@@ -1,4 +1,7 @@
-"""The SQLite database: opening, migrating, transactions, and running the statements of `queries.sql` by name."""
+"""The SQLite database: opening it, its transactions, running the statements of `queries.sql` by name, and its rows.
+
+`migrating` and `failures` are seldom needed, so they are imported only then.
+"""
 
 import errno
 import os
@@ -16,34 +19,32 @@ from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import Result
 from teammates.protocol.rows import Row
 from teammates.store import home
-from teammates.system import bells, disk
+from teammates.system import disk
 from teammates.system.lock import Lock
 
 R = TypeVar("R", bound=Row)
 FAILURES = (apsw.Error, OSError)
 BROKEN_RULE = apsw.ConstraintError  # the one failure that says nothing about the disk
 _FIRST = itemgetter(0)
-_LOG_PAGES = 1000
-_ON = array("i", [1])
-_RESERVE_BYTES = 256 << 10  # kept aside, so that there is room to prune on a full disk
+_WAL_PAGES = 1000  # SQLite's WAL is moved into the database once it is this long
+_ON = array("i", [1])  # `file_control` takes the address of a C int
+_RESERVE_BYTES = 256 << 10
 _HERE = os.path.dirname(__file__)
-_PRAGMAS = "PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY; PRAGMA journal_size_limit=16777216"
-_PRAGMAS += "; PRAGMA foreign_keys=ON"
+FORMAT = len(os.listdir(f"{_HERE}/migrations"))
+_PRAGMAS = (
+    "PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY; PRAGMA journal_size_limit=16777216; PRAGMA foreign_keys=ON"
+)
 
 
-def _read(name: str) -> str:
-    with open(f"{_HERE}/{name}", encoding="utf-8") as file:
-        return file.read()
-
-
-MIGRATIONS = sorted(os.listdir(f"{_HERE}/migrations"))
-FORMAT = len(MIGRATIONS)
-
-
-def statements(name: str) -> dict[str, str]:
+def statements(file_name: str) -> dict[str, str]:
     """The statements of a file in this folder, by name."""
-    parts = (part.partition("\n") for part in _read(name).split("-- name: ")[1:])
-    return {name: statement.partition("\n\n")[0].strip() for name, _, statement in parts}
+    with open(f"{_HERE}/{file_name}", encoding="utf-8") as file:
+        parts = file.read().split("-- name: ")[1:]
+    found = {}
+    for part in parts:
+        name, _, rest = part.partition("\n")
+        found[name] = rest.partition("\n\n")[0].strip()  # A blank line ends a statement.
+    return found
 
 
 QUERIES = statements("queries.sql")
@@ -59,13 +60,14 @@ class Database:
 
     def __init__(self, root: str, create: bool = True) -> None:
         """Without `create`, a team that does not exist reads as an empty one, and leaves nothing on disk."""
-        self.root, self.name = root, os.path.basename(root)
+        self.root = root
+        self.name = os.path.basename(root)
         self.exists = create or os.path.exists(f"{root}/{home.DATABASE}")
         self._loaded: dict[tuple[Any, ...], Any] = {}
         self.results: dict[str, Result] = {}  # by digest, so that a transaction holds each once
         self.digests: dict[Result, str] = {}
         self._wal: int | None = None
-        self._log_pages = 0
+        self._wal_pages = 0
         self._lock: Lock | None = None
         self.reading = False  # in a transaction that holds no lock
         self._is_connected = False
@@ -77,31 +79,43 @@ class Database:
                 raise self.explain(error) from error
             on_failure.pop_all()
 
+    # Opening and closing
+
     def _open(self) -> None:
         if self.exists:
             home.make(self.root)
             self._lock = Lock(f"{self.root}/lock")
         self._connect()
-        if self._version() < FORMAT:
+        if self._format() < FORMAT:
             self._migrate()
         if self._lock and not self._lock.is_in_place():  # a migration has replaced it
-            stale, self._lock = self._lock, Lock(f"{self.root}/lock")
+            stale = self._lock
+            self._lock = Lock(f"{self.root}/lock")
             stale.close()
 
     def _connect(self) -> None:
         self._connection = apsw.Connection(f"{self.root}/{home.DATABASE}" if self.exists else ":memory:")
         self._is_connected = True
-        self._connection.set_busy_timeout(limits.LOCK_SECONDS * 1000)  # the last close locks outside our lock
-        self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a bound LIMIT is planned anew each time
-        self._connection.set_wal_hook(self._note_log)  # in place of SQLite's own checkpoints
-        self._keep_log_files()
+        # SQLite locks the database when its last connection closes, which happens outside our own lock.
+        self._connection.set_busy_timeout(limits.LOCK_SECONDS * 1000)
+        # Without this, a query with a bound LIMIT is planned anew each time.
+        self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
+        self._connection.set_wal_hook(self._note_wal_size)  # in place of SQLite's own checkpoints
+        self._keep_wal_files()
         self._execute = self._connection.cursor().execute
         self._execute(_PRAGMAS).fetchall()
         self._awaits_reconnect = False
 
-    def _keep_log_files(self) -> None:
-        """SQLite would delete them at the last close. A reader needs them, and on a full disk cannot make them."""
+    def _keep_wal_files(self) -> None:
+        """SQLite would delete its WAL at the last close. A reader needs one, and on a full disk could not make it."""
         self._connection.file_control("main", apsw.SQLITE_FCNTL_PERSIST_WAL, _ON.buffer_info()[0])
+
+    def close(self) -> None:
+        self._disconnect()
+        if self._lock:
+            self._lock.close()
+        self._lock = None
+        self._awaits_reconnect = False
 
     def close_for_fork(self) -> None:
         """Close until the next transaction. A connection that is open at a fork can corrupt the database."""
@@ -117,7 +131,7 @@ class Database:
             os.close(self._wal)
         self._wal = None
 
-    def _version(self) -> int:
+    def _format(self) -> int:
         version: int = self._execute("PRAGMA user_version").get
         if version > FORMAT:
             found = f"format {version}; this one reads up to {FORMAT}"
@@ -125,37 +139,24 @@ class Database:
         return version
 
     def _migrate(self) -> None:
+        from teammates.store import migrating
+
         try:
             self._acquire(limits.LOCK_SECONDS)
         except TeamError as error:
-            if error.code != "team_gone":  # else another process is migrating it, and has replaced the lock
+            if error.code != "team_gone":  # That only means that another process, migrating it, replaced the lock.
                 raise
         try:
             if self.exists:
                 os.chmod(f"{self.root}/{home.DATABASE}", 0o600)
                 disk.give_to_owner(f"{self.root}/{home.DATABASE}")
-            self._execute("PRAGMA page_size=2048; PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL").fetchall()
-            self._execute("BEGIN IMMEDIATE")
-            version = self._version()  # another process may have been quicker
-            if 0 < version < FORMAT:
-                self._stop_older_processes()
-            names = [f"migrations/{name}" for name in MIGRATIONS[version:]] if version else ["schema.sql"]
-            for name in names:
-                self._execute(_read(name)).fetchall()
-            self._execute(f"PRAGMA user_version={FORMAT}")
-            self._execute("COMMIT")
+            migrating.migrate(self._connection.cursor(), self.root, self._format)
             self.keep_reserve()
         finally:
             self.release()
 
-    def _stop_older_processes(self) -> None:
-        """They would go on with the old schema. With a new lock file in place, each stops at its next transaction."""
-        Lock(f"{self.root}/lock.new").close()
-        os.replace(f"{self.root}/lock.new", f"{self.root}/lock")
-        for (token,) in self._execute("SELECT bell FROM listener UNION SELECT link FROM settings WHERE link NOT NULL"):
-            bells.ring(self.root, token)
-
     def keep_reserve(self) -> None:
+        """Keep a little of the disk aside in a file, so that there is room to prune when the disk is full."""
         with suppress(OSError):
             if self.exists and not os.path.exists(f"{self.root}/reserve"):
                 with open(f"{self.root}/reserve", "wb") as file:
@@ -163,11 +164,13 @@ class Database:
                 disk.give_to_owner(file.name)
 
     def spend_reserve(self) -> None:
-        """Make room on a full disk: give up the reserve, and empty the log."""
+        """Make room on a full disk: give up the reserve, and empty SQLite's WAL."""
         with suppress(FileNotFoundError):
             os.unlink(f"{self.root}/reserve")
         with suppress(apsw.Error):
             self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
+    # Transactions
 
     def _acquire(self, seconds: float) -> None:
         if self._lock:
@@ -223,24 +226,26 @@ class Database:
 
     def commit(self) -> None:
         self._execute("COMMIT")
-        self.checkpoint(4 * _LOG_PAGES)  # with writers never pausing, only one under the lock lets the log start over
+        # If writers never pause, SQLite's WAL can start over only after a checkpoint that is made under the lock.
+        self.checkpoint(4 * _WAL_PAGES)
 
-    def _note_log(self, _connection: object, _name: str, pages: int) -> int:
-        self._log_pages = pages
+    def _note_wal_size(self, _connection: object, _name: str, pages: int) -> int:
+        self._wal_pages = pages
         return apsw.SQLITE_OK
 
-    def checkpoint(self, over: int = _LOG_PAGES) -> None:
-        """Move a long log into the database. A sender does so after its sync, when no receiver waits for it."""
-        if self._log_pages > over:
-            self._log_pages = 0
-            with suppress(apsw.Error):  # all is safe in the log, and the next one tries again
+    def checkpoint(self, over: int = _WAL_PAGES) -> None:
+        """Move SQLite's WAL into the database, if it is long. A sender does so after its sync, when nobody waits."""
+        if self._wal_pages > over:
+            self._wal_pages = 0
+            with suppress(apsw.Error):  # All is safe in the WAL, and the next checkpoint tries again.
                 self._connection.wal_checkpoint()
 
     def release(self) -> None:
         try:
             self._loaded.clear()
             if self.results or self.digests:
-                self.results, self.digests = {}, {}
+                self.results = {}
+                self.digests = {}
             if self._connection.in_transaction:
                 self._execute("ROLLBACK")
         finally:
@@ -258,11 +263,7 @@ class Database:
         if not self.exists:
             raise Refused("no_team", f"There is no team at {self.root}. Start it with `team join`.")
 
-    def close(self) -> None:
-        self._disconnect()
-        if self._lock:
-            self._lock.close()
-        self._lock, self._awaits_reconnect = None, False
+    # Statements
 
     def run(self, query: str, *values: Any) -> list[Any]:
         if self.reading and query in _WRITES:
@@ -291,6 +292,8 @@ class Database:
 
     def pragma(self, text: str) -> list[Any]:
         return self._execute(f"PRAGMA {text}").fetchall()
+
+    # Rows
 
     def select(self, cls: type[R], query: str, *values: Any) -> list[R]:
         return [self.load(cls, row) for row in self._execute(QUERIES[query], values)]
@@ -334,36 +337,17 @@ class Database:
         self._execute(f"DELETE FROM {row.table} WHERE {_where(row.identity)}", _identity(row))
         self._loaded.pop((type(row), _identity(row)), None)
 
+    # Failures
+
     def explain(self, error: Exception) -> TeamError:
         """A failure of SQLite or the file system, as a message that names the cause and the cure."""
-        number = getattr(error, "errno", None)
-        if isinstance(error, apsw.CantOpenError | apsw.IOError):
-            number = self._cause()
-        if isinstance(error, apsw.FullError) or number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            cure = "Free some space, perhaps with `team prune`, and try again"
-            return TeamError("disk_full", f"The disk that holds {self.root} is full. {cure}.")
-        if number in (errno.EMFILE, errno.ENFILE):
-            return TeamError("io", f"Cannot use {self.root}: too many files are open. `ulimit -n` raises the limit.")
-        if isinstance(error, apsw.ReadOnlyError | apsw.CantOpenError | PermissionError) or number == errno.EROFS:
-            cure = "Make it writable (in a sandbox, allow that folder), or use the team_* tools"
-            return TeamError("read_only", f"Cannot write to {self.root}: it is read-only here. {cure}.")
-        if isinstance(error, apsw.CorruptError | apsw.NotADBError):
-            return TeamError("damaged", f"The store in {self.root} is damaged, and was left as it is: {error}.")
-        if isinstance(error, apsw.ConnectionClosedError | apsw.CursorClosedError):
-            return TeamError("closed", f"This connection to {self.root} has been closed.")
-        if isinstance(error, apsw.IOError):
-            return TeamError("io", f"Cannot write to {self.root}: {error}. Its disk may be full or failing.")
-        return TeamError("io", f"Cannot use {self.root}: {error}.")
-
-    def _cause(self) -> int | None:
-        """SQLite does not say why it could not open or write a file. So try for what it needs: descriptors and room."""
         try:
-            with ExitStack() as opened:
-                for _ in range(4):
-                    opened.callback(os.close, os.open(os.devnull, os.O_RDONLY))
-            return errno.ENOSPC if os.statvfs(self.root).f_bavail == 0 else None
-        except OSError as error:
-            return error.errno
+            from teammates.store import failures
+        except OSError as no_import:  # Importing opens a file, which may be just what has failed.
+            if no_import.errno not in (errno.EMFILE, errno.ENFILE):
+                raise
+            return home.too_many_files(self.root)
+        return failures.explain(self.root, error)
 
 
 def _identity(row: Row) -> tuple[Any, ...]:

@@ -128,7 +128,7 @@ def sending(root: str) -> Iterator[None]:
 
 @contextmanager
 def sweeping(root: str) -> Iterator[list[str]]:
-    """The ids of all that has files, during which no send makes more. There are none while a send is under way."""
+    """Give the ids of all messages that have files, and keep sends out meanwhile. During a send, give none."""
     with _locked(root, fcntl.LOCK_EX | fcntl.LOCK_NB) as alone:
         yield [name for name in os.listdir(f"{root}/files") if is_id(name)] if alone else []
 

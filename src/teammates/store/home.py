@@ -3,7 +3,7 @@
 import os
 import time
 
-from teammates.protocol.errors import Refused
+from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.names import checked, key_of
 from teammates.system import disk
 
@@ -17,9 +17,8 @@ _TEAM_BYTES = _FILE_NAME_BYTES - len("-20300131-235959-abcd")  # an archive's na
 def home_of(home: str | os.PathLike[str] | None = None) -> str:
     path = os.path.abspath(os.path.expanduser(home or os.environ.get("TEAM_HOME") or "~/.teammates"))
     if not _is_utf8(path):
-        raise Refused(
-            "bad_home", f"Teams cannot be kept in {path!a}: that path is not UTF-8. Set TEAM_HOME to another."
-        )
+        problem = f"Teams cannot be kept in {path!a}: that path is not UTF-8. Set TEAM_HOME to another."
+        raise Refused("bad_home", problem)
     return path
 
 
@@ -45,7 +44,8 @@ def root_of(team: str, home: str) -> str:
         raise Refused("bad_name", f"The team's name {team!a} needs a UTF-8 locale. Set LANG=C.UTF-8.")
     if not os.path.isdir(f"{home}/{team}"):
         team = next((name for name in teams_in(home) if key_of(name) == key_of(team)), team)
-    if (size := len(team.encode())) > _TEAM_BYTES and not os.path.isdir(f"{home}/{team}"):
+    size = len(team.encode())
+    if size > _TEAM_BYTES and not os.path.isdir(f"{home}/{team}"):
         problem = f"A team's name is a folder's, so it may have {_TEAM_BYTES} bytes in UTF-8; this one has {size}."
         raise Refused("limit", problem)
     return f"{home}/{team}"
@@ -63,6 +63,11 @@ def only_team(home: str) -> str:
 def make(root: str) -> None:
     for folder in (root, f"{root}/bells", f"{root}/files"):
         disk.make_folder(folder)
+
+
+def too_many_files(root: str) -> TeamError:
+    """This error is not in `failures`, because a process that has it may be unable to import that module."""
+    return TeamError("io", f"Cannot use {root}: too many files are open. `ulimit -n` raises the limit.")
 
 
 def archive(root: str) -> str:

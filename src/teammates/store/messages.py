@@ -10,7 +10,7 @@ from teammates.protocol.names import key_of
 from teammates.store import files
 from teammates.store.database import Database
 
-_SAME = slice(Message._fields.index("thread"), Message._fields.index("attachments"))  # stored as they are
+_SAME = slice(Message._fields.index("thread"), Message._fields.index("attachments"))  # the fields stored unchanged
 _ANYONE = "*"  # the party to a decision, or to a request whose worker is not known when it is indexed
 # Scripts that are written without spaces. Each letter is indexed as a word, and a query finds them in a row.
 _UNSPACED = "([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff])"
@@ -29,7 +29,7 @@ def save_extras(db: Database, message: Message) -> None:
 
 
 def complete(db: Database, message: Message) -> None:
-    """Make a copy of a request into the request itself."""
+    """Turn our copy of a request into the request itself, now that it has arrived."""
     db.run("set_origin", message.origin, message.id)
     save_extras(db, message)
     save_results(db, message)
@@ -38,7 +38,7 @@ def complete(db: Database, message: Message) -> None:
 def _extras(message: Message) -> str | None:
     if not (message.attachments or message.where or message.after):
         return None
-    attached = [(it.name, it.size, it.checksum, it.missing) for it in message.attachments]
+    attached = [(file.name, file.size, file.checksum, file.missing) for file in message.attachments]
     return json.dumps([attached, message.where, message.after])
 
 
@@ -71,10 +71,12 @@ def select(db: Database, query: str, *values: Any) -> list[Message]:
 
 
 def by_key(db: Database, author: str, key: str | None) -> Message | None:
-    return next(iter(select(db, "message_by_key", author, key)), None)
+    found = select(db, "message_by_key", author, key)
+    return found[0] if found else None
 
 
 def _message(db: Database, row: Any) -> Message:
+    """A message from its row. The fields in the middle are in the same order in both, and so are not named."""
     id, sender, to, kind = row[:4]
     by_human, late, number, origin, _key, _at, extras, body = row[-8:]
     same = row[4:-8]
@@ -105,15 +107,23 @@ def _tags(author: str, recipients: str, kind: str, thread: str) -> str:
 
 
 def _tag(text: str) -> str:
-    return f"{text.encode().hex()}0"  # one word, whatever the text, and with no ending to take off
+    """Any text as one word of the index. The final digit keeps the stemmer from taking an ending off it."""
+    return f"{text.encode().hex()}0"
 
 
 def match_query(words: str, reader: str | None, *filters: str | None) -> str:
     """Any text as a query for messages that hold all of its words. Nothing in it is syntax but a final `*`."""
     terms = [word for word in words.replace("\0", " ").split() if any(letter.isalnum() for letter in word)]
-    phrases = " ".join('"' + _spaced(term).replace('"', '""') + '"' + "*" * term.endswith("*") for term in terms)
-    tags = [_tag(it) for it in filters if it] + ([f"({_tag(reader)} OR {_tag(_ANYONE)})"] if reader else [])
+    phrases = " ".join(map(_phrase, terms))
+    tags = [_tag(value) for value in filters if value]
+    if reader:
+        tags.append(f"({_tag(reader)} OR {_tag(_ANYONE)})")
     return " AND ".join([f"text: ({phrases})", *(f"tags: {tag}" for tag in tags)]) if terms else ""
+
+
+def _phrase(term: str) -> str:
+    quoted = '"' + _spaced(term).replace('"', '""') + '"'
+    return quoted + "*" if term.endswith("*") else quoted
 
 
 def _spaced(text: str) -> str:

@@ -1,5 +1,5 @@
--- Every statement that the engine runs, by name. A list is bound as JSON. One that writes begins with its verb,
--- by which it is kept to transactions that hold the lock.
+-- Every statement that the engine runs, by name. A list is bound as JSON. A statement that writes must begin with
+-- its verb, since that is how `database.py` knows to run it only under the lock.
 
 -- name: opening
 SELECT *, (SELECT at FROM event ORDER BY number DESC LIMIT 1), (SELECT min(catch_up_until) FROM machine), min(

@@ -48,7 +48,9 @@ def _head_of(checkout: Checkout) -> tuple[str, str]:
     ref = head.removeprefix("ref: ")
     branch = ref.removeprefix("refs/heads/")
     commit = _read(f"{checkout.common}/{ref}") or _packed_commit(checkout, ref)
-    return "" if branch == ".invalid" else branch, commit  # reftable keeps the real branch elsewhere
+    if branch == ".invalid":  # A repository in git's reftable format keeps the real branch elsewhere.
+        branch = ""
+    return branch, commit
 
 
 def _packed_commit(checkout: Checkout, ref: str) -> str:

@@ -16,7 +16,7 @@ from teammates.system.disk import give_to_owner
 
 _LONGEST_SLEEP = 86_400.0
 _INHERITED_SLEEP = 0.1
-_ANYONE_RINGS = 0o622  # whoever may enter the folder of bells, which is what keeps strangers out
+_ANYONE_RINGS = 0o622  # It is the mode of the bells' folder that keeps strangers out.
 _DEAD = (errno.ENXIO, errno.ENOENT)
 
 
@@ -27,7 +27,7 @@ class Bell:
         self._path = _path(root, self.token)
         os.mkfifo(self._path, 0o600)
         try:
-            self._fifo = Descriptor(self._path, os.O_RDWR | os.O_NONBLOCK)  # writable, or it would report end of file
+            self._fifo = Descriptor(self._path, os.O_RDWR | os.O_NONBLOCK)  # Read-only, it would see end of file.
         except OSError:
             discard(self._path)
             raise
@@ -89,7 +89,7 @@ def _ring(path: str, sound: bytes) -> bool:
     try:
         fd = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except PermissionError:
-        return True  # nothing shows that it is dead: its process id may be one of another container
+        return True  # Nothing shows that it is dead, and its process id may belong to another container.
     except OSError as error:
         if error.errno not in _DEAD:
             raise

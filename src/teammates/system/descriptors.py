@@ -7,14 +7,15 @@ import _thread
 import fcntl
 import os
 
-_FIRST_FREE = 3  # if a standard stream is closed, its number must not lead here
+_FIRST_FREE = 3  # If a standard stream is closed, we must not take its number, or stray output would come here.
 
 
 class Descriptor:
     def __init__(self, path: str, flags: int) -> None:
         with _no_fork:
             self.number = os.open(path, flags | os.O_NOFOLLOW, 0o600)
-            if (standard := self.number) < _FIRST_FREE:
+            if self.number < _FIRST_FREE:
+                standard = self.number
                 self.number = fcntl.fcntl(standard, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE)
                 os.close(standard)
             _open.add(self)
@@ -25,7 +26,8 @@ class Descriptor:
 
     def close(self) -> None:
         with _no_fork:
-            number, self.number = self.number, -1
+            number = self.number
+            self.number = -1
             _open.discard(self)
             if number >= 0:
                 os.close(number)

@@ -50,7 +50,7 @@ def move(source: str, target: str) -> None:
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True, via: Path | None = None) -> Iterator[str]:
-    """The atomic write. It gives the path of an empty file, which takes the place of `path` once it is whole.
+    """Replace a file atomically. This gives the path of an empty file, which takes the place of `path` at the end.
 
     Only its owner may read it. It is made beside `path`, or in the folder `via`.
     """

@@ -24,7 +24,7 @@ class Lock:
     def __init__(self, path: str) -> None:
         self.path = path
         self._file = Descriptor(path, os.O_RDWR | os.O_CREAT)
-        self._held = self._file  # the open file that has the lock: this one, or one that stood in the queue
+        self._held = self._file  # the open file that has the lock: this one, or a `_Waiter`'s
         self._status = os.fstat(self._file.number)
         self._pid = os.getpid()
         give_to_owner(path)
@@ -39,7 +39,7 @@ class Lock:
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SUSPEND)
         try:
             if not (self._try() or self._spin() or self._queue(seconds)):
-                raise Locked("locked", self._blame(seconds))
+                raise Locked("locked", self._describe_holder(seconds))
             self._sign()
         except BaseException:
             self.release()
@@ -61,7 +61,7 @@ class Lock:
         folder = os.path.dirname(self.path)
         raise TeamError("team_gone", f"The team's folder {folder} was deleted or archived. Join again.")
 
-    def _blame(self, seconds: float) -> str:
+    def _describe_holder(self, seconds: float) -> str:
         holder = os.pread(self._file.number, 10, 0).strip()
         held = f"has held {self.path} for over {seconds:.0f} s. If it is stopped, resume it"
         if not holder.isdigit():
@@ -84,14 +84,15 @@ class Lock:
         return False
 
     def _queue(self, seconds: float) -> bool:
-        place = _Place.take_over(self._status) or _Place(self._open_again(), self._status)
+        waiter = _Waiter.take_over(self._status) or _Waiter(self._open_again(), self._status)
         try:
-            place.turn.acquire(timeout=seconds)
+            waiter.turn.acquire(timeout=seconds)
         finally:
-            if served := place.leave():
-                self._held = place.file
-        if place.failure:
-            raise place.failure
+            served = waiter.leave()
+            if served:
+                self._held = waiter.file
+        if waiter.failure:
+            raise waiter.failure
         return served
 
     def release(self) -> None:
@@ -126,32 +127,32 @@ def is_held(path: str) -> bool:
     return False
 
 
-class _Place:
-    """A place in the queue. flock has no time-out, and a library may not use signals, so a thread stands there.
+class _Waiter:
+    """A thread that waits for the flock, since flock has no time-out and a library may not use signals for one.
 
-    Nothing can call that thread back. So a place that is given up is kept for the next try, which needs no new one.
+    Nothing can call that thread back. So a waiter that is given up is kept, and the next try takes it over.
     """
 
     def __init__(self, file: Descriptor, status: os.stat_result) -> None:
         self.file = file
         self.failure: OSError | None = None
-        self.turn = _thread.allocate_lock()  # let go when the turn has come
+        self.turn = _thread.allocate_lock()  # released once the thread has the flock
         self._status = status
         self._served = False
         self.turn.acquire()
         try:
-            _thread.start_new_thread(self._stand, ())
+            _thread.start_new_thread(self._wait, ())
         except RuntimeError:
             file.close()
             raise
 
     @staticmethod
-    def take_over(status: os.stat_result) -> "_Place | None":
+    def take_over(status: os.stat_result) -> "_Waiter | None":
         with _changing:
-            for place in _given_up:
-                if os.path.samestat(place._status, status):
-                    _given_up.remove(place)
-                    return place
+            for waiter in _given_up:
+                if os.path.samestat(waiter._status, status):
+                    _given_up.remove(waiter)
+                    return waiter
         return None
 
     def leave(self) -> bool:
@@ -161,7 +162,7 @@ class _Place:
                 _given_up.append(self)
             return self._served
 
-    def _stand(self) -> None:
+    def _wait(self) -> None:
         try:
             fcntl.flock(self.file.number, fcntl.LOCK_EX)
         except OSError as error:
@@ -174,15 +175,15 @@ class _Place:
         self.turn.release()
 
 
-_given_up: list[_Place] = []
+_given_up: list[_Waiter] = []
 _changing = _thread.allocate_lock()
 
 
-def _forget_places() -> None:
-    """Their threads do not come along into a forked child."""
+def _forget_waiters() -> None:
+    """Threads do not come along into a forked child, so it has no waiters."""
     global _changing
     _changing = _thread.allocate_lock()
     _given_up.clear()
 
 
-os.register_at_fork(after_in_child=_forget_places)
+os.register_at_fork(after_in_child=_forget_waiters)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from teammates.system.disk import give_to_owner
 
+# A shell gives a background job /dev/null as its input, so the real input is passed to it on descriptor 3.
 _IN_BACKGROUND = 'exec 3<&0; "$@" <&3 3<&- &'
 
 

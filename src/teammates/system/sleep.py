@@ -4,7 +4,7 @@ import sys
 import time
 from contextlib import suppress
 
-# On Linux it is the time of day, which also shows the sleep of a virtual machine's host, or a clock put forward.
+# A clock that runs on during sleep. On Linux, the time of day also shows when a virtual machine was suspended.
 _RUNS_IN_SLEEP = time.CLOCK_REALTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
 
 
@@ -14,7 +14,7 @@ def seconds_suspended() -> float:
 
 
 def boot() -> str:
-    """Which boot this is, since that number means nothing across two. macOS's begins anew from 0, and needs none."""
+    """The id of this boot, since `seconds_suspended` cannot be compared across boots. macOS needs none."""
     with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
         return file.read().strip()
     return ""

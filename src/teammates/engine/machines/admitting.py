@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, get_args
+from functools import partial
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
 from teammates.engine import faults, pausing
 from teammates.engine.machines import copies, meeting, moving, second_hand, transfers
 from teammates.engine.mail import canceling, endings, inbound, outbound
-from teammates.engine.members import claims, roster
+from teammates.engine.members import claims, roster, sessions
 from teammates.engine.transaction import Tx
 from teammates.protocol import records, team_records
 from teammates.protocol.checks import check_record
@@ -17,22 +18,25 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD
-from teammates.protocol.records import Asked, Chunk, Ended, Mail, Progress
+from teammates.protocol.records import FILE_STREAM, Asked, Chunk, Ended, Mail, Progress
 from teammates.protocol.rows import Machine
 from teammates.protocol.states import Ending
 from teammates.protocol.team_records import Absent, Claimed, Decided, Presence, Record
 from teammates.store import files, messages
 
 _TYPES = {cls.__name__: cls for cls in get_args(Record)}
-_FRAME = msgspec.json.Decoder(tuple[float, tuple[str, msgspec.Raw]])
+_DECODER = msgspec.json.Decoder(tuple[float, tuple[str, msgspec.Raw]])
 _UNREADABLE = (msgspec.MsgspecError, KeyError, ValueError, RecursionError, Refused)
-Parked = tuple[int, str, int | None, float, bytes]  # number, id, last chunk, the shift of its clock, data
 
 
-def _on_shared(tx: Tx, machine: str, record: team_records.Shared) -> None:
-    member = tx.find_member(record.member)
-    if member and member.machine == machine:
-        tx.log("shared", member.key, None, record.text)
+class _Parked(NamedTuple):
+    """A record that waits for a file, or behind another that does."""
+
+    number: int
+    id: str  # of its message
+    last_chunk: int | None
+    shift: float  # seconds by which our clock is ahead of its sender's
+    data: bytes
 
 
 HANDLERS: dict[type, Callable[[Tx, str, Any], None]] = {
@@ -48,7 +52,7 @@ HANDLERS: dict[type, Callable[[Tx, str, Any], None]] = {
     team_records.Decided: second_hand.on_decided,
     team_records.Released: claims.on_released,
     team_records.Paused: pausing.on_paused,
-    team_records.Shared: _on_shared,
+    team_records.Shared: sessions.on_shared,
 }
 
 
@@ -56,15 +60,11 @@ def admit(tx: Tx, machine: str, batch: list[bytes]) -> None:
     """Apply the next records of a stream, and all that has waited for them. One that fails is passed over."""
     faults.each(tx, batch, lambda data: _admit(tx, machine, data), lambda data, error: _drop(tx, machine, data, error))
     for author in tx.db.column("parked_authors", machine):
-        while (head := tx.db.run("parked_head", machine, author)) and _has_files(tx, machine, head[0][2]):
-            _unpark(tx, machine, head[0])
-
-
-def _decode(data: bytes) -> tuple[float, Record]:
-    sent_at, (name, fields) = _FRAME.decode(data)
-    record: Record = msgspec.json.decode(fields, type=_TYPES[name], strict=False)
-    check_record(record, sent_at)
-    return sent_at, record
+        while rows := tx.db.run("parked_head", machine, author):
+            first = _Parked(*rows[0])
+            if not _has_files(tx, machine, first.last_chunk):
+                break
+            _unpark(tx, machine, first)
 
 
 def _admit(tx: Tx, machine: str, data: bytes) -> None:
@@ -73,7 +73,7 @@ def _admit(tx: Tx, machine: str, data: bytes) -> None:
     shift = tx.now - sent_at
     if isinstance(record, Chunk):
         transfers.take(tx, machine, record)
-        if record.start < 0 and not record.id.strip("0"):  # see `mending`
+        if record.start < 0 and not record.id.strip("0"):  # By this, `mending` says that all older files have gone out.
             tx.db.run("release_parked", machine)
     elif isinstance(record, Mail):
         message = record.message
@@ -88,22 +88,38 @@ def _admit(tx: Tx, machine: str, data: bytes) -> None:
         _apply(tx, machine, record, shift)
 
 
+def _decode(data: bytes) -> tuple[float, Record]:
+    sent_at, (name, fields) = _DECODER.decode(data)
+    record: Record = msgspec.json.decode(fields, type=_TYPES[name], strict=False)
+    check_record(record, sent_at)
+    return sent_at, record
+
+
 def _has_files(tx: Tx, machine: str, last_chunk: int | None) -> bool:
     """Whether all that will ever come of a message's files has come."""
-    return last_chunk is not None and (last_chunk == 0 or last_chunk <= tx.db.value("received", machine, 1))
+    if last_chunk is None:  # A record of format 1 does not say which chunk it waits for.
+        return False
+    return last_chunk == 0 or last_chunk <= tx.db.value("received", machine, FILE_STREAM)
 
 
-def _unpark(tx: Tx, machine: str, head: Parked) -> None:
-    """A cancel goes with the message that it is for, ahead of whatever is parked between them."""
-    ready = [head]
-    for later in tx.db.run("parked_about", machine, head[1])[1:]:
-        if not isinstance(_decode(later[4])[1], Ended):
+def _unpark(tx: Tx, machine: str, first: _Parked) -> None:
+    """Apply a parked record. A cancel of its message goes with it, ahead of whatever is parked between them."""
+    ready = [first]
+    for row in tx.db.run("parked_about", machine, first.id)[1:]:
+        later = _Parked(*row)
+        _, record = _decode(later.data)
+        if not isinstance(record, Ended):
             break
         ready.append(later)
-    for number, _, _, shift, data in ready:
-        tx.db.run("unpark", number)
-        if error := faults.attempt(tx, lambda: _apply(tx, machine, _decode(data)[1], shift)):  # noqa: B023 (at once)
-            _drop(tx, machine, data, error)
+    for parked in ready:
+        tx.db.run("unpark", parked.number)
+        if error := faults.attempt(tx, partial(_apply_parked, tx, machine, parked)):
+            _drop(tx, machine, parked.data, error)
+
+
+def _apply_parked(tx: Tx, machine: str, parked: _Parked) -> None:
+    _, record = _decode(parked.data)
+    _apply(tx, machine, record, parked.shift)
 
 
 def _drop(tx: Tx, machine: str, data: bytes, error: Exception) -> None:
@@ -113,14 +129,16 @@ def _drop(tx: Tx, machine: str, data: bytes, error: Exception) -> None:
     tx.log("dropped", None, None, f"a record {problem}")
     faults.tell_human(tx, f"A record was passed over, {problem}.")
     with suppress(*_UNREADABLE):
-        if isinstance(mail := _decode(data)[1], Mail):
-            _send_back(tx, machine, mail, "failed" if isinstance(error, Refused) else "dead", faults.describe(error))
+        _, record = _decode(data)
+        if isinstance(record, Mail):
+            _send_back(tx, machine, record, "failed" if isinstance(error, Refused) else "dead", faults.describe(error))
 
 
 def _send_back(tx: Tx, machine: str, mail: Mail, ending: Ending, reason: str) -> None:
-    for it in mail.targets:
-        tx.post(machine, Progress(mail.message.id, it.recipient, it.offer, ending, None, it.attempt, reason))
-    transfers.discard(tx, mail.message.id)
+    id = mail.message.id
+    for target in mail.targets:
+        tx.post(machine, Progress(id, target.recipient, target.offer, ending, None, target.attempt, reason))
+    transfers.discard(tx, id)
 
 
 def _check_sender(tx: Tx, machine: str, mail: Mail) -> None:
@@ -136,14 +154,14 @@ def _check_sender(tx: Tx, machine: str, mail: Mail) -> None:
 
 
 def _may_be_adopted(tx: Tx, mail: Mail) -> bool:
-    """A worker's machine takes on the requests of one that it has removed, and may have to offer them again."""
+    """Whether this may be a request that its machine took on from one that it removed, and is now offering again."""
     is_offered_again = mail.message.kind in REQUESTS and any(target.offer > 1 for target in mail.targets)
     holders = tx.db.column("holders", mail.message.author)
-    return is_offered_again and any(roster.unreachable_since(tx, it) is not None for it in holders)
+    return is_offered_again and any(roster.unreachable_since(tx, holder) is not None for holder in holders)
 
 
 def _may_be_the_same(tx: Tx, machine: str, message: Message, known: Message) -> bool:
-    """Whether a machine can have come by a message that we have: as its sender, or as a copy of that."""
+    """Whether a machine may rightly send a message that we already have: as its origin, or as a copy of its origin."""
     if roster.are_copies(tx, known.origin, machine):
         return True
     is_from_unknown = tx.db.get(Machine, known.origin) is None  # this machine, one since removed, or `ELSEWHERE`
@@ -168,9 +186,8 @@ def _on_our_clock(record: Any, shift: float) -> Any:
         case Claimed():
             return record._replace(created_at=record.created_at + shift)
         case Absent():
-            presences, held = (
-                tuple(_on_our_clock(it, shift) for it in part) for part in (record.presences, record.claims)
-            )
+            presences = tuple(_on_our_clock(presence, shift) for presence in record.presences)
+            held = tuple(_on_our_clock(claim, shift) for claim in record.claims)
             return record._replace(presences=presences, claims=held)
     return record
 
@@ -191,11 +208,11 @@ def _take_mail(tx: Tx, machine: str, mail: Mail) -> None:
 
 
 def _keep(tx: Tx, machine: str, mail: Mail, copy: Message | None) -> Message | None:
-    """Store a message. One that lacks a file is a dead letter; but a closing reply or a decision must be known."""
+    """Store a message. If it lacks a file it is sent back as dead, except for a closing reply or a decision."""
     message = mail.message._replace(sender=tx.name(mail.message.author), origin=machine)
     if message.attachments:
         message = message._replace(attachments=transfers.arrived(tx, message))
-    lost = next((it for it in message.attachments if it.missing), None)
+    lost = next((file for file in message.attachments if file.missing), None)
     if lost and message.kind not in (*CLOSING, "decision"):
         _send_back(tx, machine, mail, "dead", f"its file {quote(lost.name)} did not arrive: {lost.missing}")
         return None

@@ -1,7 +1,8 @@
-"""A team's folder that was restored or cloned. Its link finds that out, and attaches as a new machine.
+"""What follows when a team's folder was restored or cloned. Its link finds that out, and goes on as a new machine.
 
-The copy keeps its history, and begins every stream anew with its open mail. It holds its names weakly, at epoch -1,
-until another machine tells it which of them its original no longer stands for.
+The copy keeps its history, and begins every stream anew with its open mail. It gives its members the epoch `FREE_NAME`,
+so that it takes no name from its original, until another machine tells it which names it has inherited. A copy that
+sends a message which its original had sent is an *heir* of that message, and hears all that the original does.
 """
 
 import json
@@ -22,12 +23,13 @@ _TWICE = "its recipient has it from another copy of the same machine"
 
 
 def start_over(tx: Tx, knows_original: bool) -> None:
-    """Without `knows_original`, the old key is lost and nobody can tell whose copy this is. Then it takes its names."""
+    """Go on as a new machine. One that has lost the old key cannot show its family, and so keeps its names outright."""
     tx.log("machine", None, None, "this folder is a copy, and goes on as a new machine")
     tx.durable = True
     for member in tx.roster():
         if member.machine == HERE:
-            tx.change(member, epoch=FREE_NAME if knows_original or member.reserved else member.epoch + 1)
+            gives_way = knows_original or member.reserved
+            tx.change(member, epoch=FREE_NAME if gives_way else member.epoch + 1)
     claims.start_over(tx)
     for machine in tx.machines():
         unsent = [json.loads(text) for text in tx.db.column("unsent_endings", machine.id)]
@@ -37,12 +39,13 @@ def start_over(tx: Tx, knows_original: bool) -> None:
         for name, fields in unsent:
             tx.post(machine.id, Ended(*fields) if name == "Ended" else CallOff(*fields))
         send_again(tx, machine, tx.db.select(Offer, "open_offers_with", machine.id))
-        for offer in tx.db.select(Offer, "open_offers_from", machine.id):  # some have ended since, as it will say
+        # Some of its mail has ended since the copy was made, so drop all of it. It will offer the rest again.
+        for offer in tx.db.select(Offer, "open_offers_from", machine.id):
             moves.apply(tx, offer, "finish", state="superseded", reason=COPIED)
 
 
 def send_again(tx: Tx, machine: Machine, offers: list[Offer]) -> None:
-    """In the order of sending. The other machine knows which of them it has."""
+    """Post these offers again, in the order of sending. The other machine can tell which of them it already has."""
     by_message: dict[str, list[Offer]] = {}
     for offer in sorted(offers, key=lambda offer: offer.message):
         by_message.setdefault(offer.id, []).append(offer)
@@ -51,15 +54,16 @@ def send_again(tx: Tx, machine: Machine, offers: list[Offer]) -> None:
 
 
 def on_inherited(tx: Tx, machine: str, record: Inherited) -> None:
-    vacant, taken = dict(record.vacant), set(record.taken or ())
+    vacant = dict(record.vacant)
+    taken = set(record.taken or ())
     for member in tx.roster():
         is_free = member.key in vacant or (record.taken is not None and member.key not in taken)
         if member.machine == HERE and not member.reserved and is_free:
-            roster.describe(tx, member, epoch=max(member.epoch, vacant.get(member.key, -1) + 1))
+            roster.describe(tx, member, epoch=max(member.epoch, vacant.get(member.key, FREE_NAME) + 1))
 
 
 def on_sent_again(tx: Tx, machine: str, mail: Mail, message: Message) -> bool:
-    """A message that we have from one machine comes from a copy of it too. False if it is our own."""
+    """Deal with a message that we have, and that a copy of its origin now sends too. Return False if it is our own."""
     if message.origin == HERE:
         for target in mail.targets:
             _keep_own(tx, machine, message, target)
@@ -72,15 +76,11 @@ def on_sent_again(tx: Tx, machine: str, mail: Mail, message: Message) -> bool:
 
 
 def _keep_own(tx: Tx, machine: str, message: Message, target: Target) -> None:
-    """Both machines accepted it, so the one that has its recipient goes on with it, and the other lets it go."""
+    """We and our copy both accepted this message. The machine that has its recipient goes on, and the other lets go."""
     own = tx.offer_to(message, target.recipient)
     if own and not own.replaced and (own.outcome, own.reason) == ("superseded", _TWICE):
         endings.offer_again(tx, own, "superseded", _TWICE, own.attempt)
     _send_back(tx, machine, message, target)
-
-
-def _send_back(tx: Tx, machine: str, message: Message, target: Target) -> None:
-    tx.post(machine, Progress(message.id, target.recipient, target.offer, "superseded", None, 1, _TWICE, final=True))
 
 
 def is_new_offer(tx: Tx, machine: str, message: Message, target: Target) -> bool:
@@ -88,14 +88,14 @@ def is_new_offer(tx: Tx, machine: str, message: Message, target: Target) -> bool
     if same := tx.db.get(Offer, message.number, target.recipient, target.offer):
         _report_again(tx, machine, same)
         return False
-    if any(it.recipient == target.recipient and it.lane != "done" for it in tx.offers(message)):
+    if any(offer.recipient == target.recipient and offer.lane != "done" for offer in tx.offers(message)):
         _send_back(tx, machine, message, target)
         return False
     return True
 
 
 def _report_again(tx: Tx, machine: str, offer: Offer) -> None:
-    """To a machine that has sent an offer which we have already."""
+    """Say how an offer stands, to a machine that has sent it again. If its worker has closed it, send that reply."""
     reply = tx.find_message(offer.reply)
     if reply is None or reply.author != offer.recipient or offer.state != offer.progress:
         moves.report(tx, offer, [machine])
@@ -104,3 +104,7 @@ def _report_again(tx: Tx, machine: str, offer: Offer) -> None:
     to_asker = tx.offer_to(reply, offer.sender)
     if to_asker and to_asker.lane == "done" and roster.unreachable_since(tx, to_asker.machine) is not None:
         endings.offer_again(tx, to_asker, "superseded", "its reader was restored from a copy", 1)
+
+
+def _send_back(tx: Tx, machine: str, message: Message, target: Target) -> None:
+    tx.post(machine, Progress(message.id, target.recipient, target.offer, "superseded", None, 1, _TWICE, final=True))

@@ -1,4 +1,4 @@
-"""The other machines: meeting one, reaching it, catching up with it, and removing it."""
+"""Meeting another machine, and telling it all that machines share: members, claims, decisions and the pause."""
 
 from teammates.engine import pausing
 from teammates.engine.machines import reaching, removing
@@ -32,25 +32,33 @@ def add(tx: Tx, id: str, store: str, name: str, family: str) -> Machine:
 
 
 def greet(tx: Tx, id: str) -> None:
-    """Begin a stream with all that machines share."""
-    for member in tx.db.select(MemberRow, "members"):
-        if member.machine == HERE:
-            tx.post(id, presence_of(member))
-        elif tx.db.value("has_held", member.key, HERE):  # mail that it sent from here is still good
-            tx.post(id, presence_of(member)._replace(epoch=OUTRANKS_NONE, gone=True, available=False))
+    """Begin the stream to a machine with all that it must know of the team."""
+    _send_members(tx, id)
     for claim in _claims_of(tx, HERE):
         tx.post(id, claim)
-    present = tx.roster()
-    for other in tx.machines():
-        presences = tuple(presence_of(member) for member in present if member.machine == other.id)
-        if presences and other.id != id and not other.reachable and not roster.are_copies(tx, other.id, id):
-            tx.post(id, Absent(other.id, other.store, other.name, other.family, presences, _claims_of(tx, other.id)))
+    _send_absent_machines(tx, id)
     send_settled(tx, id)
     for decision in messages.select(tx.db, "decisions"):
         if decision.origin == HERE:
             outbound.post(tx, id, decision)
         else:
             tx.post(id, Decided(decision._replace(attachments=())))
+
+
+def _send_members(tx: Tx, id: str) -> None:
+    for member in tx.db.select(MemberRow, "members"):
+        if member.machine == HERE:
+            tx.post(id, presence_of(member))
+        elif tx.db.value("has_held", member.key, HERE):  # It has moved, but mail that it sent from here is still good.
+            tx.post(id, presence_of(member)._replace(epoch=OUTRANKS_NONE, gone=True, available=False))
+
+
+def _send_absent_machines(tx: Tx, id: str) -> None:
+    present = tx.roster()
+    for other in tx.machines():
+        presences = tuple(presence_of(member) for member in present if member.machine == other.id)
+        if presences and not other.reachable and not roster.are_copies(tx, other.id, id):
+            tx.post(id, Absent(other.id, other.store, other.name, other.family, presences, _claims_of(tx, other.id)))
 
 
 def _claims_of(tx: Tx, id: str) -> tuple[Claimed, ...]:

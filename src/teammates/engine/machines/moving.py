@@ -12,42 +12,56 @@ from teammates.guard import addressing
 from teammates.guard.lifecycle import UNSENT
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
-from teammates.protocol.messages import Message
 from teammates.protocol.names import ELSEWHERE, HERE, HUMAN, key_of
 from teammates.protocol.records import Asked
 from teammates.protocol.rows import FREE_NAME, Claim, MemberRow, Offer
 from teammates.protocol.states import MOVED, OPEN
 from teammates.protocol.team_records import Inherited, Presence, presence_of
 
-_WHO = ("name", "about", "labels", "human", "guest", "gone")  # what of a presence teammates' models are told
+_WHO = ("name", "about", "labels", "human", "guest", "gone")  # the fields that teammates' models are told of
 
 
 def on_presence(tx: Tx, machine: str, presence: Presence) -> None:
-    key = presence.key
-    member = tx.find_member(key)
+    """Hear of a member of another machine. If two machines claim its name, the higher epoch holds it."""
+    member = tx.find_member(presence.key)
     if member is None:
-        if not presence.gone and tx.db.value("member_count") >= limits.MEMBERS:
-            raise Refused("limit", f"A team may have {limits.MEMBERS:,} members.")
-        member = tx.db.insert(
-            MemberRow(key=key, name=presence.name, handle=key_of(presence.name), machine=machine, gone=True)
-        )
-    elif member.human and not (member.gone and member.machine) and not roster.are_copies(tx, member.machine, machine):
-        return  # a person goes only to a copy of their own machine
-    tx.db.run("add_holder", key, machine)  # even if it has lost the name, what it sent before it heard so is good
-    holder = member.machine or tx.settings.machine
-    if member.machine != machine and not addressing.outranks(presence.epoch, machine, member.epoch, holder):
-        if presence.epoch > FREE_NAME and not presence.gone:
-            _free_if_abandoned(tx, machine, member)
+        member = _add_unknown(tx, machine, presence)
+    elif not _may_hold(tx, machine, member):
         return
-    moved = member.machine != machine or (member.epoch != presence.epoch and member.epoch > FREE_NAME)
+    tx.db.run("add_holder", member.key, machine)  # Even if it has lost the name, what it sent before it knew is good.
+    holder = member.machine or tx.settings.machine
+    if member.machine == machine or addressing.outranks(presence.epoch, machine, member.epoch, holder):
+        _accept(tx, machine, member, presence)
+    elif presence.epoch > FREE_NAME and not presence.gone:
+        _free_if_abandoned(tx, machine, member)
+
+
+def _add_unknown(tx: Tx, machine: str, presence: Presence) -> MemberRow:
+    """Make the row of a member that is new to us. It starts as gone, so that its presence counts as joining."""
+    if not presence.gone and tx.db.value("member_count") >= limits.MEMBERS:
+        raise Refused("limit", f"A team may have {limits.MEMBERS:,} members.")
+    name = presence.name
+    return tx.db.insert(MemberRow(key=presence.key, name=name, handle=key_of(name), machine=machine, gone=True))
+
+
+def _may_hold(tx: Tx, machine: str, member: MemberRow) -> bool:
+    """A person moves only to a copy of their own machine, unless they are gone from another machine."""
+    is_gone_elsewhere = member.gone and member.machine != HERE
+    return not member.human or is_gone_elsewhere or roster.are_copies(tx, member.machine, machine)
+
+
+def _accept(tx: Tx, machine: str, member: MemberRow, presence: Presence) -> None:
+    """Bring a member's row up to date with its presence, and send its mail after it if it has moved."""
+    has_new_epoch = member.epoch != presence.epoch and member.epoch > FREE_NAME  # It moved away and back.
+    has_moved = member.machine != machine or has_new_epoch
     dropped = _yield_name(tx, member) if member.machine == HERE else []
     if presence.gone != bool(member.gone):
-        tx.log("leave" if presence.gone else "join", key)
+        tx.log("leave" if presence.gone else "join", member.key)
     state = {field: value for field, value in presence._asdict().items() if field not in (*_WHO, "key")}
     tx.change(member, machine=machine, **state)
     roster.describe(tx, member, handle=key_of(presence.name), **{field: getattr(presence, field) for field in _WHO})
-    tx.recheck(key)
-    if moved:
+    tx.recheck(member.key)
+    if has_moved:
         follow(tx, member)
     for offer in dropped:
         stranded.tell(tx, offer)
@@ -55,38 +69,42 @@ def on_presence(tx: Tx, machine: str, presence: Presence) -> None:
 
 
 def _yield_name(tx: Tx, member: MemberRow) -> list[Offer]:
-    """Another machine has taken the name. Its holder here is told, and the senders offer its mail again there."""
+    """Give up a name that another machine has taken. Return the offers that their senders must now make there."""
     tx.log("takeover", member.key, None, "by another machine")
     tx.to_ring.add(member.key)
     claims.release(tx, tx.db.select(Claim, "claims_of", member.key), "its holder moved to another machine")
     tx.change(member, seat=None, run=None, stopping=False, backoff_until=None, warn_at=None, reserved=False)
     # A machine that cannot hear the new holder would go on counting on this member, as it last saw it here.
     tx.announce(presence_of(member)._replace(status="offline", why=MOVED, available=False, status_at=tx.now))
-    tx.change(member, last_epoch=member.epoch)  # some machine may never hear that it was gone, and must see it return
+    tx.change(member, last_epoch=member.epoch)  # If it returns, it must outrank what other machines remember of it.
     dropped = [offer for offer in tx.lanes(member.key, OPEN) if offer.origin != HERE]
-    drop_offers(tx, dropped)
-    if member.key == roster.human_key(tx):  # whoever sits here is from now on another person
+    _drop_offers(tx, dropped)
+    if member.key == roster.human_key(tx):  # From now on, the person at this machine is another member.
         tx.db.update(tx.settings, human=f"{HUMAN}/{os.urandom(8).hex()}")
     return dropped
 
 
 def _free_if_abandoned(tx: Tx, machine: str, member: MemberRow) -> None:
-    """A machine holds a name that it never heard it had lost. If the winner has long been away, let it win again."""
+    """Let a machine keep a name that it does not know it has lost, if the winner is gone or has long been away."""
     since = roster.unreachable_since(tx, member.machine)
     if member.gone or (since is not None and tx.now - since >= limits.MOVE_ON_SECONDS):
         tx.post(machine, Inherited(((member.key, member.epoch),)))
 
 
-def drop_offers(tx: Tx, offers: list[Offer]) -> None:
-    """End this machine's shares quietly, as their senders will offer them again elsewhere."""
-    for offer in offers:
-        moves.apply(tx, offer, "finish", state="superseded", reason=MOVED)
+def _keep_humans_apart(tx: Tx, other: MemberRow) -> None:
+    """Rename our person if another member has their name. Of two people, the one on the lower machine id gives way."""
+    me = tx.find_member(roster.human_key(tx))
+    if me is None or me.gone or other.gone or me.handle != other.handle:
+        return
+    if not other.human or other.machine > tx.settings.machine:
+        name = roster.free_name(tx, re.sub(r"-\d{1,2}$", "", me.name))
+        roster.describe(tx, me, name=name, handle=key_of(name))
 
 
 def follow(tx: Tx, member: MemberRow) -> None:
     """Offer a member's open mail again where it is now, in the order of sending, and let it know what it has asked."""
-    offers = [it for it in tx.lanes(member.key, OPEN) if it.origin == HERE and it.lane not in UNSENT]
-    drop_offers(tx, [offer for offer in offers if offer.machine == HERE])
+    offers = [offer for offer in tx.lanes(member.key, OPEN) if offer.origin == HERE and offer.lane not in UNSENT]
+    _drop_offers(tx, [offer for offer in offers if offer.machine == HERE])
     for offer in sorted(offers, key=lambda offer: offer.message):
         endings.offer_again(tx, offer, "superseded", MOVED, offer.attempt)
     asked = tx.db.select(Offer, "asked", member.key, ALL)
@@ -96,17 +114,15 @@ def follow(tx: Tx, member: MemberRow) -> None:
         stranded.tell(tx, offer)
 
 
+def _drop_offers(tx: Tx, offers: list[Offer]) -> None:
+    """End this machine's side of some offers with no report, as their senders will offer them again elsewhere."""
+    for offer in offers:
+        moves.apply(tx, offer, "finish", state="superseded", reason=MOVED)
+
+
 def on_asked(tx: Tx, machine: str, record: Asked) -> None:
     """Keep a copy of a request, so that its asker can wait for it and cancel it here."""
     asker = tx.find_member(record.message.author)
     if asker and asker.machine == HERE and tx.find_message(record.message.id) is None:
-        copy: Message = record.message._replace(sender=asker.name, origin=ELSEWHERE, receipts={}, results=())
+        copy = record.message._replace(sender=asker.name, origin=ELSEWHERE, receipts={}, results=())
         outbound.keep_arrived(tx, copy)
-
-
-def _keep_humans_apart(tx: Tx, other: MemberRow) -> None:
-    me = tx.find_member(roster.human_key(tx))
-    clash = me is not None and me.handle == other.handle and not (me.gone or other.gone)
-    if me and clash and (not other.human or other.machine > tx.settings.machine):
-        name = roster.free_name(tx, re.sub(r"-\d{1,2}$", "", me.name))
-        roster.describe(tx, me, name=name, handle=key_of(name))

@@ -30,17 +30,25 @@ def set_reachable(tx: Tx, id: str, reachable: bool) -> None:
     tx.db.update(machine, reachable=reachable, changed_at=tx.now)
     tx.log("machine", None, None, f"{machine.name} is {'reachable' if reachable else 'unreachable'}")
     if reachable:
-        await_catch_up(tx, machine, limits.CATCH_UP_SECONDS)
-        for member in tx.roster():
-            if member.machine == HERE:
-                tx.post(id, presence_of(member))
-            elif member.machine == id:
-                tx.recheck(member.key)  # one that is free may now be given work
-                stalls.forget_warnings(tx, member)
-        return
-    tx.db.run("hasten_offers_with", id, tx.now + limits.RETURN_SECONDS)
+        _on_reachable(tx, machine)
+    else:
+        _on_unreachable(tx, machine)
+
+
+def _on_reachable(tx: Tx, machine: Machine) -> None:
+    await_catch_up(tx, machine, limits.CATCH_UP_SECONDS)
+    for member in tx.roster():
+        if member.machine == HERE:
+            tx.post(machine.id, presence_of(member))
+        elif member.machine == machine.id:
+            tx.recheck(member.key)  # If it is free, it may now be given work from a pool.
+            stalls.forget_warnings(tx, member)
+
+
+def _on_unreachable(tx: Tx, machine: Machine) -> None:
+    tx.db.run("hasten_offers_with", machine.id, tx.now + limits.RETURN_SECONDS)
     tx.due = min(tx.due, tx.now + limits.RETURN_SECONDS)
-    for offer in tx.db.select(Offer, "unsettled_from", id):
+    for offer in tx.db.select(Offer, "unsettled_from", machine.id):
         stranded.tell(tx, offer)
     for other in tx.machines():
         if other is not machine and other.family == machine.family:
@@ -48,7 +56,7 @@ def set_reachable(tx: Tx, id: str, reachable: bool) -> None:
 
 
 def catch_up(tx: Tx) -> None:
-    """This machine has been asleep, or its link down. Its timers wait too, since answers may be on their way."""
+    """Begin to catch up with every machine, after a sleep or with a new link. Timers wait too, as answers may come."""
     if tx.settings.networked:
         tx.db.update(tx.settings, timers_from=tx.now + limits.CATCH_UP_SECONDS)
         for machine in tx.machines():
@@ -57,10 +65,12 @@ def catch_up(tx: Tx) -> None:
 
 def await_catch_up(tx: Tx, machine: Machine, seconds: float) -> None:
     """Let no mail from a machine be delivered for at least this long, unless we catch up with it."""
-    standing = machine.catch_up_until if machine.catch_up_until and tx.is_soon(machine.catch_up_until) else 0
-    until = max(standing, tx.now + seconds)
+    until = tx.now + seconds
+    if machine.catch_up_until and tx.is_soon(machine.catch_up_until):
+        until = max(machine.catch_up_until, until)
     tx.db.update(machine, catch_up_until=until)
-    tx.catching_up, tx.due = True, min(tx.due, until)
+    tx.catching_up = True
+    tx.due = min(tx.due, until)
 
 
 def caught_up(tx: Tx, id: str) -> None:
@@ -72,28 +82,34 @@ def caught_up(tx: Tx, id: str) -> None:
         tx.to_ring.update(member.key for member in tx.roster() if member.machine == HERE)
 
 
-def restore_unread(tx: Tx, machine: Machine) -> None:
-    """A copy waits for each machine to offer its mail again. If one does not answer, the copy goes by what it has.
-
-    The new offer has the number that its machine would give it, so it does not come twice if that machine returns.
-    """
-    for offer in tx.db.select(Offer, "unsettled_from", machine.id)[::-1]:
-        if offer.reason != COPIED or offer.request:
-            continue
-        moves.apply(tx, offer, "obey", state="superseded")
-        message, member = tx.message(offer.id), tx.member(offer.recipient)
-        if not machine.reachable and member.machine == HERE and tx.offer_to(message, member.key) is offer:
-            inbound.on_mail(tx, machine.id, Mail(message, (outbound.next_target(offer, offer.attempt),)))
-
-
 def end_overdue_catch_ups(tx: Tx) -> None:
-    for machine in tx.machines() if tx.catching_up else ():
+    if not tx.catching_up:
+        return
+    for machine in tx.machines():
         if machine.catch_up_until is not None and not tx.is_soon(machine.catch_up_until):
             caught_up(tx, machine.id)
 
 
+def restore_unread(tx: Tx, machine: Machine) -> None:
+    """In a copy, put back the unread mail that it dropped on starting over, if its machine is not there to resend it.
+
+    The new offer has the number that its machine would give it, so it does not come twice if that machine returns.
+    """
+    for offer in reversed(tx.db.select(Offer, "unsettled_from", machine.id)):
+        if offer.reason != COPIED or offer.request:
+            continue
+        moves.apply(tx, offer, "obey", state="superseded")
+        message = tx.message(offer.id)
+        member = tx.member(offer.recipient)
+        if not machine.reachable and member.machine == HERE and tx.offer_to(message, member.key) is offer:
+            inbound.on_mail(tx, machine.id, Mail(message, (outbound.next_target(offer, offer.attempt),)))
+
+
 def tell_copy(tx: Tx, copy: Machine) -> None:
-    """A restored machine takes its original's place. A clone does not, which shows in that its original is there."""
+    """Tell a machine that is a copy which names it may take: those of its family's machines that are unreachable.
+
+    So a restored machine takes its original's place, while a clone, whose original is still there, does not.
+    """
     if copy.family == copy.id:
         return
     vacant, taken = [], []

@@ -12,33 +12,17 @@ from teammates.protocol.rows import FREE_NAME, Machine, MemberRow, Offer
 
 
 def remove(tx: Tx, id: str, why: str = "was removed") -> None:
-    """Remove a machine. What waits on it fails, and its names are free. What it asked for ends with its askers."""
+    """Remove a machine. Its names become free, and the mail that waits on it fails."""
     machine = tx.db.get(Machine, id)
     if machine is None:
         return
     reason = f"the machine {machine.name} {why}"
-    reaching.set_reachable(tx, id, False)
-    reaching.restore_unread(tx, machine)
-    for offer in tx.db.select(Offer, "unsettled_from", id):
-        stranded.tell(tx, offer, at_last=True)
-    for member in tx.db.select(MemberRow, "members"):
-        if member.machine == id:
-            tx.change(member, last_epoch=max(member.last_epoch, member.epoch))  # other machines may still remember it
-            roster.describe(tx, member, gone=True, epoch=FREE_NAME, available=False, status="offline")
+    _stop_waiting_for(tx, machine)
+    _free_names(tx, id)
     for offer in tx.db.select(Offer, "open_offers_with", id):
         endings.on_progress(tx, id, Progress(offer.id, offer.recipient, offer.offer, "failed", None, 1, reason))
-    for offer in tx.db.select(Offer, "open_offers_from", id) + tx.db.select(Offer, "asked_from", id):
-        if offer.origin == id and (heirs := tx.db.column("heirs", offer.message)):
-            hand_over(tx, tx.message(offer.id), heirs[0])
-        elif offer.origin == id and not offer.request:  # its id may come back with a new store, which knows none of it
-            tx.db.update(offer, origin=ELSEWHERE)
-    for offer in tx.db.select(Offer, "asked_from", id)[::-1]:
-        asker = tx.find_member(offer.sender)
-        if asker and not asker.gone and offer.progress != "superseded" and not _has_own_offer(tx, offer):
-            _adopt(tx, offer)
-        else:
-            ending = offer.ending or "canceled"
-            endings.on_ended(tx, id, Ended(offer.id, offer.recipient, offer.offer, ending, reason, offer.reply))
+    _hand_over_mail(tx, id)
+    _adopt_or_end_requests(tx, id, reason)
     claims.forget(tx, id, reason)
     settle(tx)
     drop_streams(tx, id)
@@ -47,22 +31,49 @@ def remove(tx: Tx, id: str, why: str = "was removed") -> None:
     tx.durable = True
 
 
-def hand_over(tx: Tx, message: Message, heir: str) -> None:
-    """A message's machine has been removed, and a copy of it takes its place."""
-    tx.db.run("set_origin", heir, message.id)
-    tx.db.run("drop_heir", message.number, heir)
-    tx.cache(message._replace(origin=heir))
-    for offer in tx.db.select(Offer, "offers", message.number):
-        tx.db.update(offer, origin=heir)
+def _stop_waiting_for(tx: Tx, machine: Machine) -> None:
+    reaching.set_reachable(tx, machine.id, False)
+    reaching.restore_unread(tx, machine)
+    for offer in tx.db.select(Offer, "unsettled_from", machine.id):
+        stranded.tell(tx, offer, at_last=True)
 
 
-def _has_own_offer(tx: Tx, offer: Offer) -> bool:
-    """Whether a request from a label's queue has been adopted in another of its offers."""
-    return bool(offer.pool) and any(it.origin == HERE for it in tx.offers(tx.message(offer.id)))
+def _free_names(tx: Tx, id: str) -> None:
+    for member in tx.db.select(MemberRow, "members"):
+        if member.machine == id:
+            tx.change(member, last_epoch=max(member.last_epoch, member.epoch))  # Other machines may still remember it.
+            roster.describe(tx, member, gone=True, epoch=FREE_NAME, available=False, status="offline")
+
+
+def _hand_over_mail(tx: Tx, id: str) -> None:
+    """Give the open mail from a machine to a copy of that machine, if one has sent it too."""
+    for offer in tx.db.select(Offer, "open_offers_from", id) + tx.db.select(Offer, "asked_from", id):
+        if offer.origin != id:
+            continue  # It was handed over with an earlier offer of its message.
+        if heirs := tx.db.column("heirs", offer.message):
+            hand_over(tx, tx.message(offer.id), heirs[0])
+        elif not offer.request:  # The machine's id may come back with a new store, which knows nothing of this.
+            tx.db.update(offer, origin=ELSEWHERE)
+
+
+def _adopt_or_end_requests(tx: Tx, id: str, reason: str) -> None:
+    """A request from the machine goes on only if its asker is still on the team."""
+    for offer in reversed(tx.db.select(Offer, "asked_from", id)):
+        asker = tx.find_member(offer.sender)
+        if asker and not asker.gone and offer.progress != "superseded" and not _is_adopted(tx, offer):
+            _adopt(tx, offer)
+        else:
+            ending = offer.ending or "canceled"
+            endings.on_ended(tx, id, Ended(offer.id, offer.recipient, offer.offer, ending, reason, offer.reply))
+
+
+def _is_adopted(tx: Tx, offer: Offer) -> bool:
+    """Whether a request from a pool has been adopted in another of its offers."""
+    return bool(offer.pool) and any(other.origin == HERE for other in tx.offers(tx.message(offer.id)))
 
 
 def _adopt(tx: Tx, offer: Offer) -> None:
-    """The asker lives on elsewhere, so the work goes on, and the worker's machine decides how it ends."""
+    """Become the origin of a request whose asker has moved, so that the work goes on and we commit its outcome."""
     tx.db.run("set_origin", HERE, offer.id)
     message = tx.cache(tx.message(offer.id)._replace(origin=HERE))
     for earlier in tx.offers(message):
@@ -71,6 +82,15 @@ def _adopt(tx: Tx, offer: Offer) -> None:
     tx.db.update(offer, origin=HERE)
     if offer.ending:
         endings.end(tx, offer, offer.ending, offer.reason, offer.reply)
+
+
+def hand_over(tx: Tx, message: Message, heir: str) -> None:
+    """Make a copy of a removed machine the origin of one of its messages."""
+    tx.db.run("set_origin", heir, message.id)
+    tx.db.run("drop_heir", message.number, heir)
+    tx.cache(message._replace(origin=heir))
+    for offer in tx.db.select(Offer, "offers", message.number):
+        tx.db.update(offer, origin=heir)
 
 
 def drop_streams(tx: Tx, id: str) -> None:

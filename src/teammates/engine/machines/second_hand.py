@@ -1,6 +1,6 @@
-"""What a newcomer hears at second hand, as those who could tell it are away or gone.
+"""What a new machine is told about other machines that are away or gone, and so cannot speak for themselves.
 
-It only fills gaps. A machine's own word always replaces it.
+This only fills gaps. What a machine says of itself always replaces it.
 """
 
 from teammates.engine.machines import meeting, moving
@@ -13,7 +13,7 @@ from teammates.protocol.team_records import Absent, Decided
 
 
 def on_absent(tx: Tx, _: str, record: Absent) -> None:
-    """Its members' names are taken, and mail for them waits. One that has been removed here stays removed."""
+    """Learn of an unreachable machine, so that its members' names count as taken and mail for them waits."""
     has_spoken = any(member.machine == record.machine for member in tx.db.select(MemberRow, "members"))
     known = tx.db.get(Machine, record.machine)
     if has_spoken or record.machine == tx.settings.machine or (known and known.store != record.store):

@@ -1,4 +1,10 @@
-"""Telling an asker who has moved how its request ended, when the machine that should do so is unreachable."""
+"""Standing in for an unreachable machine, so that a member who has moved is not left waiting.
+
+When an offer ends here, it is for the machine that accepted the message (its origin) to do what follows: to tell a
+request's asker, or to offer unread mail again where its recipient is now. While the origin cannot be reached, and the
+member who should hear is on another machine, this machine tells that member instead. It does so once: the offer's
+`reply` then names the notice.
+"""
 
 from teammates.engine.mail import notices
 from teammates.engine.members import roster
@@ -12,30 +18,44 @@ _QUOTED_CHARS = 200_000  # as many as are sure to fit in a body
 
 
 def tell(tx: Tx, offer: Offer, at_last: bool = False) -> None:
-    """Tell an asker who has moved how its request ended, if the machine that would do so is unreachable.
+    """Stand in for the offer's origin, if that is called for. It is safe to call this for any offer, at any time.
 
-    The offer is a worker's share of that request; or else any other mail, unread when its recipient left here.
-    `at_last`, that machine has had a day, and it no longer matters whether it can be reached.
+    `at_last` says that we have stopped waiting for the origin, because it has had a day or is being removed.
     """
-    awaits_outcome = offer.lane == "done" and offer.origin != HERE and (offer.untold or not offer.outcome)
-    if not awaits_outcome or offer.reply or recovery.asker_called_it_off(offer.progress, offer.final):
+    if not _is_left_to_origin(offer):
         return
-    if roster.unreachable_since(tx, offer.origin) is None and (offer.request or not at_last):
-        return
-    if not offer.request:
+    is_unreachable = roster.unreachable_since(tx, offer.origin) is not None
+    if offer.request and is_unreachable:
+        _tell_asker(tx, offer, at_last)
+    elif not offer.request and (is_unreachable or at_last):
         _pass_on(tx, offer)
-    elif offer.progress == "superseded" and not (at_last or offer.untold):
-        return  # only its worker has moved, and that machine offers it again if it returns
-    elif (asker := tx.find_member(offer.sender)) and asker.machine != offer.origin:
-        tx.db.update(
-            offer, reply=notices.tell_asker(tx, offer, offer.progress, offer.reason, deliver=True), untold=False
-        )
+
+
+def _is_left_to_origin(offer: Offer) -> bool:
+    """Whether the offer has ended here, and nothing shows that the member who should hear of that has heard."""
+    has_ended_here = offer.lane == "done" and offer.origin != HERE
+    origin_has_acted = offer.outcome and not offer.untold
+    if not has_ended_here or origin_has_acted:
+        return False
+    return not offer.reply and not recovery.asker_called_it_off(offer.progress, offer.final)
+
+
+def _tell_asker(tx: Tx, offer: Offer, at_last: bool) -> None:
+    still_awaits_origin = not (at_last or offer.untold)
+    if offer.progress == "superseded" and still_awaits_origin:
+        return  # The worker has only moved, and the origin will offer the request again if it returns.
+    asker = tx.find_member(offer.sender)
+    if asker and asker.machine != offer.origin:
+        notice = notices.tell_asker(tx, offer, offer.progress, offer.reason, deliver=True)
+        tx.db.update(offer, reply=notice, untold=False)
 
 
 def _pass_on(tx: Tx, offer: Offer) -> None:
-    """No machine may send in another's name, so the guard quotes it."""
-    unread, reader = tx.message(offer.id), tx.member(offer.recipient)
-    if offer.progress != "superseded" or reader.machine == HERE or tx.offer_to(unread, reader.key) is not offer:
+    """Send unread mail after a recipient who has moved. The guard quotes it, as we may not send in another's name."""
+    unread = tx.message(offer.id)
+    reader = tx.member(offer.recipient)
+    has_moved_away = offer.progress == "superseded" and reader.machine != HERE
+    if not has_moved_away or tx.offer_to(unread, reader.key) is not offer:
         return
     request = tx.find_message(unread.re)
     text = f"Before you moved, this {unread.kind} came from {unread.sender}:\n\n{unread.body[:_QUOTED_CHARS]}"
@@ -45,4 +65,4 @@ def _pass_on(tx: Tx, offer: Offer) -> None:
         notice = notices.send(tx, reader, text, unread, kind="update", priority=unread.priority)
     else:
         return
-    tx.db.update(offer, reply=notice and notice.id)
+    tx.db.update(offer, reply=notice.id if notice else None)

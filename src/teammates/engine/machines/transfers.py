@@ -31,32 +31,32 @@ def filled(tx: Tx, machine: str, chunk: Chunk) -> Chunk:
 
 def take(tx: Tx, machine: str, chunk: Chunk) -> None:
     """Write a chunk, if the whole of its file will fit. What cannot be kept shows when its message is admitted."""
-    root = tx.db.root
     if not files.is_safe(chunk.id, chunk.name):
         raise Refused("bad_record", "an attachment's name is not a plain file name")
-    if chunk.start < 0 or not lacks(tx, chunk.id):
+    if chunk.start < 0 or not _lacks(tx, chunk.id):
         return
-    owner, problem = next(iter(tx.db.run("incoming", chunk.id)), (machine, None))
-    if owner != machine or (problem and (chunk.place, chunk.start) != (0, 0)):
+    incoming = tx.db.run("incoming", chunk.id)
+    sender, earlier_problem = incoming[0] if incoming else (machine, None)
+    starts_anew = chunk.place == 0 and chunk.start == 0
+    if sender != machine or (earlier_problem and not starts_anew):
         return
-    data = binascii.a2b_base64(chunk.data)
-    problem = _NO_ROOM
-    if files.free_bytes(root) >= max(chunk.size - chunk.start, len(data)) + limits.SPARE_BYTES:
-        try:
-            files.write(root, chunk.id, chunk.place, chunk.name, chunk.start, data)
-            problem = None
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                problem = f"the recipient's machine could not write it: {error.strerror}"
+    problem = _write(tx.db.root, chunk)
     if problem:
-        files.remove(root, chunk.id)
+        files.remove(tx.db.root, chunk.id)
     tx.db.run("set_incoming", chunk.id, machine, problem)
 
 
-def lacks(tx: Tx, id: str) -> bool:
-    """Whether this message has yet to come here. A copy for its asker has no files, and does not count."""
-    message = tx.find_message(id)
-    return message is None or message.is_copy
+def _write(root: str, chunk: Chunk) -> str | None:
+    """Write a chunk, or return why that cannot be done."""
+    data = binascii.a2b_base64(chunk.data)
+    if files.free_bytes(root) < max(chunk.size - chunk.start, len(data)) + limits.SPARE_BYTES:
+        return _NO_ROOM
+    try:
+        files.write(root, chunk.id, chunk.place, chunk.name, chunk.start, data)
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        return _NO_ROOM if is_full else f"the recipient's machine could not write it: {error.strerror}"
+    return None
 
 
 def arrived(tx: Tx, message: Message) -> tuple[Attachment, ...]:
@@ -78,5 +78,11 @@ def arrived(tx: Tx, message: Message) -> tuple[Attachment, ...]:
 def discard(tx: Tx, id: str) -> None:
     """Clear away the files of a message that will not be kept."""
     tx.db.run("drop_incoming", id)
-    if lacks(tx, id):
+    if _lacks(tx, id):
         files.remove(tx.db.root, id)
+
+
+def _lacks(tx: Tx, id: str) -> bool:
+    """Whether this message has yet to come here. A copy for its asker has no files, and does not count."""
+    message = tx.find_message(id)
+    return message is None or message.is_copy

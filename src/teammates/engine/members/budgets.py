@@ -1,4 +1,4 @@
-"""Budgets: how often a model may wake a teammate, and how much a member may cost."""
+"""The two budgets: how often a model may wake a teammate (the loop brake), and how much a member may cost."""
 
 from typing import Any
 

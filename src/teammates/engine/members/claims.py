@@ -32,21 +32,6 @@ def locate(text: str, folder: str) -> RepoPath:
     return _storable(_locate(text, folder))
 
 
-def _locate(text: str, folder: str) -> RepoPath:
-    check_text(repository.storable(text), "path", limits.GLOB_CHARS)
-    if not text.strip() or "\0" in text:
-        raise Refused("bad_glob", f"{text!r} is not a path. Write it like 'src/api/**'.")
-    path = os.path.realpath(os.path.join(folder, os.path.expanduser(text)))
-    checkout = repository.checkout_of(path)
-    if checkout is None:
-        return RepoPath(path, "/", "/")
-    return RepoPath(path[len(checkout.tree) :].lstrip("/"), repository.name_of(checkout), checkout.tree)
-
-
-def _storable(where: RepoPath) -> RepoPath:
-    return RepoPath(*map(repository.storable, where))
-
-
 def paths_of(texts: Sequence[str], folder: str) -> list[RepoPath]:
     """All that typed globs cover. A folder stands for everything in it."""
     found: list[RepoPath] = []
@@ -62,40 +47,28 @@ def paths_of(texts: Sequence[str], folder: str) -> list[RepoPath]:
     return found
 
 
+def _locate(text: str, folder: str) -> RepoPath:
+    check_text(repository.storable(text), "path", limits.GLOB_CHARS)
+    if not text.strip() or "\0" in text:
+        raise Refused("bad_glob", f"{text!r} is not a path. Write it like 'src/api/**'.")
+    path = os.path.realpath(os.path.join(folder, os.path.expanduser(text)))
+    checkout = repository.checkout_of(path)
+    if checkout is None:
+        return RepoPath(path, "/", "/")
+    return RepoPath(path[len(checkout.tree) :].lstrip("/"), repository.name_of(checkout), checkout.tree)
+
+
+def _storable(where: RepoPath) -> RepoPath:
+    return RepoPath(*map(repository.storable, where))
+
+
 def in_force(tx: Tx) -> list[Claim]:
     return [claim for claim in tx.db.select(Claim, "claims") if not _has_lapsed(tx, claim)]
 
 
-def _has_lapsed(tx: Tx, claim: Claim) -> bool:
-    """The claims of a machine that stays unreachable do not count, until it is back and says how they stand."""
-    since = roster.unreachable_since(tx, claim.machine)
-    return since is not None and tx.clock().after(since, limits.CLAIM_SECONDS) <= tx.now
-
-
-def _overlapping(tx: Tx, where: RepoPath, comparer: globs.Comparer, apart_from: str = "") -> list[Claim]:
-    head, tail = globs.ends(where.glob)
-    shorter = json.dumps([head[:length] for length in range(len(head) + 1)])
-    near = tx.db.select(Claim, "claims_near", shorter, head, tail, apart_from)
-    comparer.spend(len(shorter) // 20 + 5 * len(near))
-    near = [claim for claim in near if _same_repository(claim, where)]
-    return [claim for claim in near if comparer.overlap(claim.glob, where.glob) and not _has_lapsed(tx, claim)]
-
-
-def _same_repository(claim: Claim, where: RepoPath) -> bool:
-    """A repository with no origin is known by its path, which says nothing about another machine."""
-    unknown = claim.machine != HERE and (claim.repository.startswith("/") or where.repository.startswith("/"))
-    return unknown or claim.repository == where.repository
-
-
-def explain(tx: Tx, claim: Claim) -> str:
-    task = f" for task {claim.task}" if claim.task else ""
-    glob = claim.glob[:200]
-    shown = glob if glob.split() == [glob] else quote(glob)  # or it could pass for words of ours
-    return f"{tx.name(claim.holder)} claimed {shown}{task} {span(tx.now - claim.created_at)} ago"
-
-
 def claim(tx: Tx, member: MemberRow, wanted: list[RepoPath], task: str | None) -> list[Claim]:
-    comparer, wanted = globs.Comparer(), list(dict.fromkeys(wanted))
+    comparer = globs.Comparer()
+    wanted = list(dict.fromkeys(wanted))
     for where in wanted:
         if found := _overlapping(tx, where, comparer, apart_from=member.key):
             holder = tx.name(found[0].holder)
@@ -105,7 +78,8 @@ def claim(tx: Tx, member: MemberRow, wanted: list[RepoPath], task: str | None) -
     for where in wanted:
         same = tx.db.select(Claim, "claims_same", *globs.ends(where.glob), where.glob, where.tree, member.key)
         release(tx, same, "claimed again")
-        first_task = (same[0].task if same else None) or task  # an interruption must not take the claim with it
+        # A claim stays with its first task, or the end of a request that interrupted that one would release it.
+        first_task = same[0].task if same and same[0].task else task
         record = Claimed(new_id(tx.now), member.key, where.glob, where.repository, first_task, tx.now)
         made.append(_add(tx, HERE, record, where.tree))
         tx.announce(record)
@@ -114,13 +88,6 @@ def claim(tx: Tx, member: MemberRow, wanted: list[RepoPath], task: str | None) -
     roster.seen_now(tx, member)
     tx.durable = True
     return made
-
-
-def _add(tx: Tx, machine: str, record: Claimed, tree: str | None) -> Claim:
-    head, tail = globs.ends(record.glob)
-    due = tx.now + limits.CLAIM_SECONDS if machine == HERE else None
-    tx.log("claim", record.holder, record.task, record.glob)
-    return tx.db.insert(Claim(**record._asdict(), machine=machine, tree=tree, head=head, tail=tail, due=due))
 
 
 def release(tx: Tx, held: list[Claim], why: str, announce: bool = True) -> list[Claim]:
@@ -134,16 +101,18 @@ def release(tx: Tx, held: list[Claim], why: str, announce: bool = True) -> list[
 
 
 def give_up(tx: Tx, actor: Actor, wanted: list[RepoPath]) -> list[Claim]:
+    """Release the actor's claims on these paths, or all of its claims. Only the human may release another's."""
     if not wanted:
         return release(tx, tx.db.select(Claim, "claims_of", actor.key), "released")
     comparer = globs.Comparer()
     found = list(dict.fromkeys(claim for where in wanted for claim in _overlapping(tx, where, comparer)))
     mine = [claim for claim in found if claim.holder == actor.key]
-    if found and not permissions.may_release(actor, (mine or found)[0]):
+    meant = mine or found
+    if meant and not permissions.may_release(actor, meant[0]):
         raise Refused("not_yours", f"{explain(tx, found[0])}. Only its holder or the human may release it.")
     typed = {where.glob for where in wanted}
-    exact = [claim for claim in mine or found if claim.glob in typed]
-    return release(tx, exact or mine or found, "released" if mine else "broken by the human")
+    exact = [claim for claim in meant if claim.glob in typed]
+    return release(tx, exact or meant, "released" if mine else "broken by the human")
 
 
 def check(tx: Tx, me: MemberRow, where: RepoPath) -> tuple[Literal["free", "warn", "stop"], str]:
@@ -153,10 +122,8 @@ def check(tx: Tx, me: MemberRow, where: RepoPath) -> tuple[Literal["free", "warn
         return "stop", f"Do not edit {where.glob}: {explain(tx, here[0])}. Ask them to release it, or work elsewhere."
     if found:
         elsewhere = "on another machine" if found[0].machine else "in another worktree"
-        return (
-            "warn",
-            f"Warning: {explain(tx, found[0])}, {elsewhere}. Your change to {where.glob} may clash with theirs.",
-        )
+        warning = f"Warning: {explain(tx, found[0])}, {elsewhere}. Your change to {where.glob} may clash with theirs."
+        return "warn", warning
     return "free", ""
 
 
@@ -174,7 +141,7 @@ def expire(tx: Tx, id: str) -> None:
 
 
 def start_over(tx: Tx) -> None:
-    """In a copy of a store: its claims are no longer its original's, and other machines will tell of theirs again."""
+    """In a copy of a store, give our claims new ids, and drop other machines' claims, which they will send again."""
     for old in release(tx, tx.db.select(Claim, "claims"), "this folder is a copy", announce=False):
         if old.machine == HERE:
             _add(tx, HERE, Claimed(new_id(tx.now), old.holder, old.glob, old.repository, old.task, tx.now), old.tree)
@@ -193,3 +160,38 @@ def on_released(tx: Tx, machine: str, record: Released) -> None:
     if claim := tx.db.get(Claim, record.id):
         # If a person elsewhere broke our claim, say so in our own streams too, behind the claim itself.
         release(tx, [claim], "released on another machine", announce=claim.machine == HERE)
+
+
+def _add(tx: Tx, machine: str, record: Claimed, tree: str | None) -> Claim:
+    head, tail = globs.ends(record.glob)
+    due = tx.now + limits.CLAIM_SECONDS if machine == HERE else None
+    tx.log("claim", record.holder, record.task, record.glob)
+    return tx.db.insert(Claim(**record._asdict(), machine=machine, tree=tree, head=head, tail=tail, due=due))
+
+
+def _overlapping(tx: Tx, where: RepoPath, comparer: globs.Comparer, apart_from: str = "") -> list[Claim]:
+    head, tail = globs.ends(where.glob)
+    prefixes = json.dumps([head[:length] for length in range(len(head) + 1)])
+    near = tx.db.select(Claim, "claims_near", prefixes, head, tail, apart_from)
+    comparer.spend(len(prefixes) // 20 + 5 * len(near))  # The query counts towards the limit on steps too.
+    near = [claim for claim in near if _same_repository(claim, where)]
+    return [claim for claim in near if comparer.overlap(claim.glob, where.glob) and not _has_lapsed(tx, claim)]
+
+
+def _same_repository(claim: Claim, where: RepoPath) -> bool:
+    """A repository with no origin is known by its path, which says nothing about another machine."""
+    unknown = claim.machine != HERE and (claim.repository.startswith("/") or where.repository.startswith("/"))
+    return unknown or claim.repository == where.repository
+
+
+def _has_lapsed(tx: Tx, claim: Claim) -> bool:
+    """The claims of a machine that stays unreachable do not count, until it is back and says how they stand."""
+    since = roster.unreachable_since(tx, claim.machine)
+    return since is not None and tx.clock().after(since, limits.CLAIM_SECONDS) <= tx.now
+
+
+def explain(tx: Tx, claim: Claim) -> str:
+    task = f" for task {claim.task}" if claim.task else ""
+    glob = claim.glob[:200]
+    shown = glob if glob.split() == [glob] else quote(glob)  # Unquoted, a glob with spaces could pass for our words.
+    return f"{tx.name(claim.holder)} claimed {shown}{task} {span(tx.now - claim.created_at)} ago"

@@ -22,7 +22,8 @@ def configure(tx: Tx, me: MemberRow, /, event: str | None, **changes: object) ->
 
 def label(tx: Tx, me: MemberRow, add: Sequence[str], remove: Sequence[str]) -> list[str]:
     dropped = split(key_of(labels_of(remove)))
-    labels = labels_of([*(it for it in split(me.labels) if key_of(it) not in dropped), labels_of(add)])
+    kept = [label for label in split(me.labels) if key_of(label) not in dropped]
+    labels = labels_of([*kept, labels_of(add)])
     if labels != me.labels:
         tx.db.check_exists()
     roster.describe(tx, me, labels=labels)
@@ -30,11 +31,14 @@ def label(tx: Tx, me: MemberRow, add: Sequence[str], remove: Sequence[str]) -> l
 
 
 def watch(tx: Tx, me: MemberRow, add: str | None, remove: str | None) -> list[str]:
-    keys = dict.fromkeys(split(me.watching) + ([roster.named(tx, add).key] if add else []))
-    keys.pop(roster.named(tx, remove).key if remove else "", None)
+    watching = me.watching
+    if add:
+        watching = _with(watching, roster.named(tx, add))
+    if remove:
+        watching = _without(watching, roster.named(tx, remove))
     if add or remove:
-        configure(tx, me, None, watching=",".join(keys))
-    return [tx.name(key) for key in keys]
+        configure(tx, me, None, watching=watching)
+    return [tx.name(key) for key in split(watching)]
 
 
 def add_peer(tx: Tx, me: MemberRow, name: str, primary: bool = False, reserve: bool = False) -> MemberRow:
@@ -43,10 +47,8 @@ def add_peer(tx: Tx, me: MemberRow, name: str, primary: bool = False, reserve: b
         peer = roster.add(tx, key_of(checked(name)), checked(name), reserved=True, epoch=FREE_NAME)
     if peer is me:
         raise Refused("bad_peer", f"{me.name} cannot be its own peer.")
-    added = ",".join(dict.fromkeys([*split(me.added), peer.key]))
-    tx.change(
-        me, added=added, removed=_without(me.removed, peer), primary_peer=peer.key if primary else me.primary_peer
-    )
+    primary_peer = peer.key if primary else me.primary_peer
+    tx.change(me, added=_with(me.added, peer), removed=_without(me.removed, peer), primary_peer=primary_peer)
     tx.log("attach", me.key, None, peer.name)
     holding.let_through(tx, [offer for offer in tx.lanes(me.key, ("held",)) if offer.sender == peer.key])
     configure(tx, me, None, roster_told=min(me.roster_told, KNOWS_NO_PEERS))
@@ -59,11 +61,14 @@ def remove_peer(tx: Tx, me: MemberRow, name: str | None) -> None:
         tx.change(me, everyone_is_peer=False, added="", primary_peer=None)
     else:
         peer = roster.named(tx, name)
-        removed = ",".join(dict.fromkeys([*split(me.removed), peer.key]))
         primary = None if me.primary_peer == peer.key else me.primary_peer
-        tx.change(me, added=_without(me.added, peer), removed=removed, primary_peer=primary)
+        tx.change(me, added=_without(me.added, peer), removed=_with(me.removed, peer), primary_peer=primary)
     tx.log("detach", me.key, None, name or "everyone")
     configure(tx, me, None, roster_told=min(me.roster_told, KNOWS_NO_PEERS))
+
+
+def _with(keys: str, member: MemberRow) -> str:
+    return ",".join(dict.fromkeys([*split(keys), member.key]))
 
 
 def _without(keys: str, member: MemberRow) -> str:

@@ -1,4 +1,4 @@
-"""Finding members by name or address, and adding them to the roster."""
+"""The roster: finding members by name or address, adding and describing them, and telling whether they are there."""
 
 import os
 from typing import Any
@@ -24,6 +24,7 @@ def called(tx: Tx, name: str) -> MemberRow | None:
 
 
 def named(tx: Tx, name: str) -> MemberRow:
+    """The member with this name, or a refusal. This machine's person joins on being named."""
     if member := called(tx, name):
         return member
     if key_of(name.strip()) == HUMAN:
@@ -38,14 +39,15 @@ def resolve(tx: Tx, sender: MemberRow, address: str | None) -> dict[MemberRow, b
     found: dict[MemberRow, bool] = {}
     for part in split(address) or [""]:
         if part == EVERYONE or part.startswith("@"):
-            found |= {member: found.get(member, False) for member in addressing.group(part, sender, tx.roster())}
+            for member in addressing.group(part, sender, tx.roster()):
+                found.setdefault(member, False)
         else:
             found[named(tx, part)] = True
     return found
 
 
 def human_key(tx: Tx) -> str:
-    return tx.settings.human  # it holds a slash, as no name does, so no agent can have it
+    return tx.settings.human  # This key holds a slash, which no name may, so no agent can have it.
 
 
 def human(tx: Tx) -> MemberRow:
@@ -84,7 +86,8 @@ def add(tx: Tx, key: str, name: str, **fields: Any) -> MemberRow:
     else:
         at_least = member.epoch if member.machine == HERE else max(member.epoch, member.last_epoch) + 1
         fresh.epoch = max(fresh.epoch, at_least)
-        tx.db.update(member, **fresh.__dict__ | {column: getattr(member, column) for column in _OUTLAST_LEAVING})
+        kept = {column: getattr(member, column) for column in _OUTLAST_LEAVING}
+        tx.db.update(member, **(fresh.__dict__ | kept))
     tx.db.run("add_holder", key, HERE)
     tx.log("reserve" if member.reserved else "join", key)
     describe(tx, member)
@@ -99,32 +102,33 @@ def describe(tx: Tx, member: MemberRow, **changes: Any) -> None:
     if changes.get("gone") or changes.get("labels", member.labels) != member.labels:
         tx.unstaffed += member.groups
     tx.change(member, changed=tx.settings.roster, **changes)
-    tx.flush()  # names are looked up in the table
+    tx.flush()  # Names are looked up in the table, so it must be up to date.
     tx.durable = True
     tx.recheck(member.key)
     if member.machine == HERE and tx.settings.machine:
-        tx.announce_presence(member)  # now, so that it goes ahead of any mail in this name
+        tx.announce_presence(member)  # Do not wait for the commit: this must go ahead of any mail in this name.
 
 
 def status_of(tx: Tx, member: MemberRow) -> tuple[Status, float]:
     """A member's status and since when. What another machine last said holds only while it can be reached."""
-    if member.machine and not member.gone and (since := unreachable_since(tx, member.machine)) is not None:
+    if member.machine != HERE and not member.gone and (since := unreachable_since(tx, member.machine)) is not None:
         return "unreachable", since
     if member.guest:
-        there = tx.now - member.last_seen < limits.GUEST_SECONDS
-        return "unknown" if there else "offline", member.last_seen or member.status_at
+        was_seen_lately = tx.now - member.last_seen < limits.GUEST_SECONDS
+        return ("unknown" if was_seen_lately else "offline"), member.last_seen or member.status_at
     return member.status, member.status_at
 
 
 def is_online(tx: Tx, member: MemberRow) -> bool:
     if member.machine == HERE and not member.guest:
         return bool(member.seat or member.human or (member.run and member.status == "working"))
-    return status_of(tx, member)[0] not in ("offline", "unreachable")
+    status, _ = status_of(tx, member)
+    return status not in ("offline", "unreachable")
 
 
 def is_reserved(member: MemberRow) -> bool:
-    """Whether it was only attached by someone. Of another machine's member, only its epoch shows that."""
-    return bool(member.reserved or (member.machine and member.epoch <= FREE_NAME and member.folder is None))
+    """Whether someone added the name as a peer, and nobody has joined in it. From afar, only its epoch shows that."""
+    return bool(member.reserved or (member.machine != HERE and member.epoch <= FREE_NAME and member.folder is None))
 
 
 def seen_now(tx: Tx, member: MemberRow) -> None:
@@ -133,17 +137,19 @@ def seen_now(tx: Tx, member: MemberRow) -> None:
 
 
 def unreachable_since(tx: Tx, id: str) -> float | None:
-    """None for this machine, and for one that can be reached. One that has been removed never could be."""
+    """Since when a machine has been unreachable: None if it can be reached or is this one, and 0 if it was removed."""
     if id == HERE:
         return None
     machine = tx.db.get(Machine, id)
-    if machine is None or not machine.reachable:
-        return machine.changed_at if machine else 0
+    if machine is None:
+        return 0
+    if not machine.reachable:
+        return machine.changed_at
     return None if tx.settings.link else max(machine.changed_at, tx.settings.link_ticked_at)
 
 
 def are_copies(tx: Tx, one: str, other: str) -> bool:
-    """Whether two machines are the same, or are copies of the same."""
+    """Whether two machines are the same, or of one family."""
     return one == other or _family(tx, one) == _family(tx, other)
 
 
@@ -155,8 +161,10 @@ def _family(tx: Tx, id: str) -> str:
 
 
 def machine_name(tx: Tx, member: MemberRow) -> str:
-    machine = tx.db.get(Machine, member.machine) if member.machine else None
-    return machine.name if machine else member.machine or os.uname().nodename
+    if member.machine == HERE:
+        return os.uname().nodename
+    machine = tx.db.get(Machine, member.machine)
+    return machine.name if machine else member.machine
 
 
 def check_here(tx: Tx, member: MemberRow) -> None:

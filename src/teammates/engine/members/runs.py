@@ -1,4 +1,4 @@
-"""A member's runs and its seat: what follows when a run starts, ends, fails or is lost with its process."""
+"""A member's runs: what follows when one starts, ends, fails or is lost with its process."""
 
 from teammates.engine import moves
 from teammates.engine.mail import awaiting, delivering, endings, inbound, notices
@@ -31,16 +31,17 @@ def stop(tx: Tx, member: MemberRow) -> None:
 
 
 def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), background: bool = False) -> None:
-    """A run has ended well.
+    """Deal with a run that has ended without an error.
 
-    `in_flight` were handed over too late for it, and start the next. `background` says that a job of its goes on.
+    `in_flight` are the ids that were handed over too late for this run, and so start the next. `background` says that a
+    job which the model started is still running.
     """
     if member.run and (member.failures or member.overflowed):
         tx.change(member, failures=0, last_error=None, overflowed=False)
     stop(tx, member)
     delivering.take_back(tx, member, in_flight)
     for offer in tx.lanes(member.key, ("active",)):
-        if offer.id in in_flight or member.human:  # people take their time
+        if offer.id in in_flight or member.human:  # A person is never reminded.
             continue
         if background:
             tx.db.update(offer, updated=True)
@@ -76,21 +77,22 @@ def fail(tx: Tx, member: MemberRow, error: str, woken_by: list[Offer], failure: 
         tx.change(member, backoff_until=tx.now + penalty.backoff, failures=member.failures + 1, last_error=error)
         tx.due = min(tx.due, tx.now + penalty.backoff)
         _end_if_held_too_long(tx, member, penalty.backoff)
-    for offer in woken_by:  # an answer that the model never got to act on
+    for offer in woken_by:  # An answer that the model never got to act on must come again.
         if not offer.request and offer.state == "seen" and offer.machine == HERE:
             moves.apply(tx, offer, "reopen")
     unfinished = [offer for offer in tx.lanes(member.key, ("handed", *ACTIVE)) if not awaiting.awaits(tx, offer)]
     for offer in unfinished:
         if penalty.costs_attempt:
             count_attempt(tx, offer, f"had a model error ({quote(error)})")
-        else:  # one from a label's queue moves on from there, as its worker is now blocked
+        else:  # A request from a pool then moves on to another member, as this one is now blocked.
             inbound.requeue(tx, offer, f"its model call failed ({failure})")
     delivering.take_back(tx, member)
 
 
-def _end_if_held_too_long(tx: Tx, member: MemberRow, pause: int) -> None:
-    """Failures that cost no attempt cannot hold a request past 24 hours. Each is the last chance to see to that."""
-    clock, next_try = tx.clock(), tx.now + pause
+def _end_if_held_too_long(tx: Tx, member: MemberRow, backoff: int) -> None:
+    """End the requests that this backoff would keep waiting past 24 hours, since some failures cost no attempt."""
+    clock = tx.clock()
+    next_try = tx.now + backoff
     if member.stalled_at is None or clock.after(member.stalled_at, limits.ABSENT_SECONDS) > next_try:
         return
     reason = f"the model of {member.name} failed for 24 hours ({quote(member.last_error or '')})"
@@ -100,7 +102,8 @@ def _end_if_held_too_long(tx: Tx, member: MemberRow, pause: int) -> None:
 
 
 def count_attempt(tx: Tx, offer: Offer, reason: str) -> None:
-    if offer.lane == "done":  # it ended with an earlier one
+    """Queue an offer again after a crash or a model error, or give up on it if that was its last attempt here."""
+    if offer.lane == "done":  # The end of an earlier offer in the same list has ended this one too.
         return
     if not recovery.survives_crash(offer):
         endings.give_up(tx, offer, "dead", f"{tx.name(offer.recipient)} {reason}, on attempt {offer.attempt}")

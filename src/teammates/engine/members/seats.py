@@ -1,4 +1,4 @@
-"""Seats: taking one, giving it back, and noticing that its holder has crashed."""
+"""Seats and bells: taking a seat, giving it back, noticing that its holder has crashed, and listening for news."""
 
 from teammates.engine.mail import delivering, endings
 from teammates.engine.members import runs
@@ -24,7 +24,7 @@ def take(tx: Tx, member: MemberRow, token: str, takeover: bool = False) -> None:
 
 
 def give_back(tx: Tx, member: MemberRow, working: bool = False) -> None:
-    """A clean stop. With `working` the run goes on, as it does for the caller of `team recv`."""
+    """Give up a seat in good order. With `working` the run goes on, as it does for the caller of `team recv`."""
     delivering.take_back(tx, member)
     if not working:
         runs.stop(tx, member)
@@ -46,7 +46,8 @@ def check(tx: Tx, member: MemberRow) -> None:
 
 def check_all(tx: Tx, asker: str | None = None) -> None:
     """Check every seat, or those that `asker` is waiting on."""
-    for key, seat in tx.db.run("seats_awaited", asker) if asker else tx.db.run("seats"):
+    seated = tx.db.run("seats_awaited", asker) if asker else tx.db.run("seats")
+    for key, seat in seated:
         if not bells.is_alive(tx.db.root, seat):
             check(tx, tx.member(key))
 

@@ -1,4 +1,4 @@
-"""What a harness reports of the agent in a seat, apart from its runs."""
+"""What a harness reports of the agent in a seat: its sessions, runs, blocks and costs."""
 
 import json
 from collections.abc import Iterable
@@ -14,6 +14,8 @@ from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
 from teammates.protocol.states import Failure
 from teammates.protocol.team_records import Shared
 
+SESSION_TO_COME = ""  # in place of a session's id, from a harness that will call `new_session` once it knows
+
 
 def enter(tx: Tx, name: str, takeover: bool, may_take_vacant: bool, everyone_is_peer: bool) -> MemberRow:
     """Join as an agent. `may_take_vacant` lets it take the name from another machine if nobody runs it there."""
@@ -25,12 +27,12 @@ def enter(tx: Tx, name: str, takeover: bool, may_take_vacant: bool, everyone_is_
 
 
 def begin(tx: Tx, me: MemberRow, harness: str, wakes: bool, session: str | None) -> None:
-    """In the same `session` as before, the model still knows its open requests. In any other they come again.
+    """Bring an agent online. In the same session as before, its model still knows its open requests.
 
-    An empty `session` means that the harness will say which it is later.
+    In any other they are delivered again, as they are if `session` is None because the harness keeps no sessions.
     """
     roster.describe(tx, me, harness=harness, wakes=wakes)
-    if session == "":
+    if session == SESSION_TO_COME:
         return
     new_session(tx, me, session, remembers=session is not None and session == me.session)
     runs.end(tx, me)
@@ -62,9 +64,19 @@ def run_ended(tx: Tx, me: MemberRow, in_flight: Iterable[str], text: str | None,
         tx.announce(shared, to_absent=False)
 
 
+def on_shared(tx: Tx, machine: str, record: Shared) -> None:
+    member = tx.find_member(record.member)
+    if member and member.machine == machine:
+        tx.log("shared", member.key, None, record.text)
+
+
 def run_failed(tx: Tx, me: MemberRow, error: str, woken_by: Iterable[str], failure: Failure, starts_over: bool) -> None:
-    offers = [tx.offer_to(message, me.key) for id in dict.fromkeys(woken_by) if (message := tx.find_message(id))]
-    runs.fail(tx, me, storable(error), [offer for offer in offers if offer], failure, starts_over)
+    offers = []
+    for id in dict.fromkeys(woken_by):
+        message = tx.find_message(id)
+        if message and (offer := tx.offer_to(message, me.key)):
+            offers.append(offer)
+    runs.fail(tx, me, storable(error), offers, failure, starts_over)
 
 
 def blocked(tx: Tx, me: MemberRow, why: str | None) -> None:
@@ -89,6 +101,7 @@ def usage(tx: Tx, me: MemberRow, tokens: int | None, cost: float | None) -> None
 
 def take_cards(tx: Tx, me: MemberRow, read: bool) -> list[str]:
     offers = tx.lanes(me.key, ("card",), query="lane_unseen")
-    for offer in offers if read else ():
-        delivering.see(tx, offer)
+    if read:
+        for offer in offers:
+            delivering.see(tx, offer)
     return [offer.id for offer in offers]

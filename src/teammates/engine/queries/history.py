@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_left
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -16,11 +17,11 @@ from teammates.protocol.views import LogEntry
 from teammates.store import messages
 
 _FOREVER = float("inf")
-_FEW = 5_000  # messages in a state; of more, a search soon finds enough among the newest
+_FEW = 5_000  # If more messages than this are in a state, a search soon finds enough of them among the newest.
 
 
 def first_since(tx: Tx, table: str, since: float | None, until: float = _FOREVER) -> int:
-    """The number of the first message or event from a time on.
+    """The number of the first row from a time on, in the table `message` or `event`.
 
     Rows are in order of time, except where the clock was set back. So no index is needed, and each stretch is bisected.
     """
@@ -28,15 +29,17 @@ def first_since(tx: Tx, table: str, since: float | None, until: float = _FOREVER
         return 0
     past_the_end: int = tx.db.value(f"last_{table}") + 1
     for start, end in pairwise([0, *tx.db.column("setbacks", table), past_the_end]):
-
-        def time_of(number: int, end: int = end) -> float:
-            at: float | None = tx.db.value(f"{table}_time", number, end)
-            return _FOREVER if at is None else at
-
+        time_of = partial(_time_of, tx, table, end)
         first = start + bisect_left(range(start, end), since, key=time_of)
         if time_of(first) <= until and time_of(first) != _FOREVER:
             return first
     return past_the_end
+
+
+def _time_of(tx: Tx, table: str, end: int, number: int) -> float:
+    """The time of the row with this number, or of the next one before `end` if that was pruned."""
+    at: float | None = tx.db.value(f"{table}_time", number, end)
+    return _FOREVER if at is None else at
 
 
 def latest(tx: Tx, limit: int, since: float | None) -> list[int]:
@@ -54,15 +57,15 @@ def page(tx: Tx, start: int, since: float | None, limit: int) -> list[Message]:
 
 def events(tx: Tx, after: int, since: float | None, limit: int) -> list[LogEntry]:
     start = max(after + 1, first_since(tx, "event", since))
-    return [_event(tx, *row) for row in tx.db.run("events_from", start, since or -_FOREVER, limit)]
+    return [_event(tx, row) for row in tx.db.run("events_from", start, since or -_FOREVER, limit)]
 
 
-def _event(tx: Tx, number: int, at: float, name: str, key: str | None, id: str | None, *rest: Any) -> LogEntry:
-    detail, sender, to, kind, thread = rest
-    detail = json.loads(detail) if name == "usage" else detail
-    return LogEntry(
-        number, at, name, key and tx.name(key), id, detail, sender, split(to or ""), kind, thread, tx.db.root
-    )
+def _event(tx: Tx, row: tuple[Any, ...]) -> LogEntry:
+    number, at, event, key, id, detail, sender, to, kind, thread = row
+    if event == "usage":
+        detail = json.loads(detail)
+    member = key and tx.name(key)
+    return LogEntry(number, at, event, member, id, detail, sender, split(to or ""), kind, thread, tx.db.root)
 
 
 def is_indexed(tx: Tx) -> bool:
@@ -93,7 +96,9 @@ def _candidates(tx: Tx, only: Filter) -> list[int] | None:
         found = tx.db.column("actionable_messages", _FEW)
     elif only.state and only.state not in ("answered", "seen"):
         lanes = [lane for lane in OPEN if only.state == "queued" or lane in ("posted", "held", "braked", "handed")]
-        found = tx.db.column("messages_in_state", only.state, json.dumps([] if only.state in ENDINGS else lanes), _FEW)
+        if only.state in ENDINGS:
+            lanes = []
+        found = tx.db.column("messages_in_state", only.state, json.dumps(lanes), _FEW)
     else:
         return None
     return found if len(found) < _FEW else None

@@ -1,4 +1,4 @@
-"""How members stand, as a reader is shown them."""
+"""Making the views that a reader is shown of members: their profiles, and the summary of one member's mail."""
 
 from teammates.engine.members import roster, seats
 from teammates.engine.queries import reading
@@ -14,7 +14,7 @@ from teammates.protocol.views import MemberSummary, Profile
 def of(tx: Tx, member: MemberRow) -> Profile:
     sizes = tx.lane_sizes(member.key)
     status, since = roster.status_of(tx, member)
-    present = member.seat or (member.machine and status in ("idle", "working", "waiting", "blocked"))
+    is_present = member.seat or (member.machine != HERE and status in ("idle", "working", "waiting", "blocked"))
     return Profile(
         name=member.name,
         about=member.about,
@@ -23,7 +23,7 @@ def of(tx: Tx, member: MemberRow) -> Profile:
         machine=roster.machine_name(tx, member),
         harness=member.harness,
         folder=member.folder,
-        last_seen=tx.now if present else member.last_seen,
+        last_seen=tx.now if is_present else member.last_seen,
         why="reserved; has not joined yet" if roster.is_reserved(member) else member.why,
         status_at=since,
         human=bool(member.human),
@@ -60,8 +60,8 @@ def summary(tx: Tx, me: MemberRow) -> MemberSummary:
     mine = of_all(tx, [me])[0]
     sizes = tx.lane_sizes(me.key)
     peers = addressing.peers_of(me, tx.roster())
-    others = tx.lanes(me.key, ("next", "card"), query="lane_requests")
-    actionable = sum(sizes.get(lane, 0) for lane in (*ACTIVE, *QUEUES)) + len(others)
+    other_requests = tx.lanes(me.key, ("next", "card"), query="lane_requests")
+    actionable = sum(sizes.get(lane, 0) for lane in (*ACTIVE, *QUEUES)) + len(other_requests)
     held = sizes.get("held", 0)
     return MemberSummary(
         me=mine,

@@ -1,4 +1,4 @@
-"""Looking at how things stand: messages with their receipts, inboxes, tasks and members."""
+"""Reading mail as it stands now: messages with their receipts, inboxes, open requests, and what ends a wait."""
 
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ def filter_of(
     tx: Tx, sender: str | None, kind: str | None, thread: str | None, state: State | None, actionable: bool
 ) -> Filter:
     author = sender and key_of(sender)
-    if sender is not None and author != GUARD and not tx.find_member(key_of(sender)):  # one who has left can be found
+    if sender is not None and author != GUARD and not tx.find_member(key_of(sender)):  # A key finds even one who left.
         author = roster.named(tx, sender).key
     return Filter(author, None if kind is None else kind_of(kind), thread, state, actionable)
 
@@ -40,10 +40,12 @@ def view(tx: Tx, message: Message) -> Message:
     """A message as it stands now, with its receipts."""
     receipts = {}
     for row in tx.db.run("receipts", message.number):
-        name, key, lane, rank, state, position = row[:6]
+        name, key, lane, rank, state, position, attempt, reason, seen_at, ended_at, reply = row
         if lane in QUEUES or lane in POOLS:
             position = tx.position(key, rank, message.number)
-        receipts[name] = Receipt(state, position if state == "queued" else None, *row[6:])
+        if state != "queued":
+            position = None
+        receipts[name] = Receipt(state, position, attempt, reason, seen_at, ended_at, reply)
     return message.for_reader(tx.db.name, tx.db.root, receipts)
 
 
@@ -53,7 +55,7 @@ def views(tx: Tx, found: list[Message]) -> list[Message]:
 
 
 def numbered(tx: Tx, numbers: list[int]) -> list[Message]:
-    return views(tx, [it for number in numbers for it in messages.select(tx.db, "message_numbered", number)])
+    return views(tx, [found for number in numbers for found in messages.select(tx.db, "message_numbered", number)])
 
 
 def show(tx: Tx, id: str) -> Message:
@@ -116,26 +118,33 @@ def note_inbox(tx: Tx, me: MemberRow, count: int, was_read: bool) -> None:
 def tasks(tx: Tx, member: str | None, limit: int, ended: int, since: float) -> list[int]:
     """The numbers of the oldest `limit` open requests, and the last `ended` that have ended."""
     seats.check_all(tx)
-    found = (
-        {offer.message for offer in tx.lanes(member, (*OWED, "next", "card"), limit, "lane_requests")}
-        if member
-        else set()
-    )
-    asked: dict[int, None] = {}
-    while not 0 <= limit <= len(asked):  # a request to a group has many offers, so this may take several pages
-        if not (page := tx.db.column("open_requests", member, max(asked, default=0), limit)):
+    owed = tx.lanes(member, (*OWED, "next", "card"), limit, "lane_requests") if member else []
+    still_open = sorted({offer.message for offer in owed} | _asked_by(tx, member, limit))
+    if limit >= 0:
+        still_open = still_open[:limit]
+    last_ended = tx.db.column("ended_requests", member, ended, since, ALL if since else _RECENT)
+    return sorted({*still_open, *last_ended})
+
+
+def _asked_by(tx: Tx, member: str | None, limit: int) -> set[int]:
+    """The oldest open requests from a member, or from anyone. One to a group has many offers, so this reads pages."""
+    asked: set[int] = set()
+    while limit < 0 or len(asked) < limit:
+        page = tx.db.column("open_requests", member, max(asked, default=0), limit)
+        if not page:
             break
-        asked |= dict.fromkeys(page)
-    found = set(sorted(found | asked.keys())[: None if limit < 0 else limit])
-    return sorted(found.union(tx.db.column("ended_requests", member, ended, since, ALL if since else _RECENT)))
+        asked.update(page)
+    return asked
 
 
 def awaited_request(tx: Tx, actor: Actor, id: str) -> Message:
     """The request that a member wants to wait for, or a refusal."""
     request = tx.find_message(id)
     if request is None and is_id(id):
-        if last := _closing_replies_to(tx, actor.member, id):  # it ended before its asker moved here
-            return last[-1]._replace(id=id, task=id, re=None, author=actor.key, to=(last[-1].sender,), origin=ELSEWHERE)
+        if replies := _closing_replies_to(tx, actor.member, id):
+            # It ended before its asker moved here, so only its reply came. Make a stand-in for the request from that.
+            last = replies[-1]
+            return last._replace(id=id, task=id, re=None, author=actor.key, to=(last.sender,), origin=ELSEWHERE)
         if tx.db.value("was_sent", actor.key, id):
             raise Refused("pruned", f"{id} has ended, and was pruned with its answer. To ask again, use a new --id.")
     request = request or tx.message(id)
@@ -145,7 +154,8 @@ def awaited_request(tx: Tx, actor: Actor, id: str) -> Message:
 
 def _closing_replies_to(tx: Tx, me: MemberRow, id: str) -> list[Message]:
     replies = messages.select(tx.db, "replies", id)
-    return [it for it in replies if it.re == id and it.kind in (*CLOSING, "notice") and tx.offer_to(it, me.key)]
+    closing = [reply for reply in replies if reply.re == id and reply.kind in (*CLOSING, "notice")]
+    return [reply for reply in closing if tx.offer_to(reply, me.key)]
 
 
 def ending_of(tx: Tx, request: Message) -> tuple[Message, Offer | None] | None:

@@ -10,7 +10,7 @@ from teammates.protocol import limits
 from teammates.protocol.names import FAULT_THREAD, HERE
 from teammates.protocol.times import span
 
-_PATIENCE_SECONDS = 30
+_STUCK_SECONDS = 30
 _LONG_RUN_SECONDS = 2 * 3600
 
 
@@ -31,15 +31,14 @@ def _untaken(tx: Tx) -> Iterator[StuckMail]:
         fix = f"look at the terminal of {member.name}, or start it again"
         if member.run:
             if member.status == "working" and tx.now - member.ran_at > _LONG_RUN_SECONDS:
-                yield StuckMail(f"{member.name} has been in one run for {span(tx.now - member.ran_at)}", fix, False)
+                text = f"{member.name} has been in one run for {span(tx.now - member.ran_at)}"
+                yield StuckMail(text, fix, is_fault=False)
         elif member.wakes and (offer := delivering.next_for(tx, member)):
             waited = tx.now - max(offer.since, member.status_at, member.ran_at)
-            if waited > (
-                _PATIENCE_SECONDS if member.hosted else limits.QUIET_SECONDS
-            ):  # a script may look now and then
-                yield StuckMail(
-                    f"{member.name} is {member.status}, yet has not taken {offer.id} for {span(waited)}", fix
-                )
+            allowed = _STUCK_SECONDS if member.hosted else limits.QUIET_SECONDS  # A script may read only at times.
+            if waited > allowed:
+                text = f"{member.name} is {member.status}, yet has not taken {offer.id} for {span(waited)}"
+                yield StuckMail(text, fix)
 
 
 def _unsent(tx: Tx) -> Iterator[StuckMail]:
@@ -47,13 +46,14 @@ def _unsent(tx: Tx) -> Iterator[StuckMail]:
         count, oldest, id = tx.db.run("not_arrived", machine.id)[0]
         if not count:
             continue
-        what = f"{count:,} message{'s' * (count > 1)} for {machine.name}"
+        noun = "message" if count == 1 else "messages"
+        what = f"{count:,} {noun} for {machine.name}"
         waited = tx.now - max(oldest, machine.changed_at)
         is_there = roster.unreachable_since(tx, machine.id) is None
-        has_left = not tx.db.value("has_backlog", machine.id)  # else the link says whether that moves
+        has_left = not tx.db.value("has_backlog", machine.id)  # The link's own checks report on a backlog.
         if not tx.settings.networked:
             yield StuckMail(f"the network is off, and holds up {what}", "{team} net start", is_fault=False)
-        elif is_there and has_left and waited > _PATIENCE_SECONDS:
+        elif is_there and has_left and waited > _STUCK_SECONDS:
             text = f"{what} left {span(waited)} ago, but reached no member there; the first is {id}"
             yield StuckMail(text, f"run `team doctor` on {machine.name}; if the name has moved, cancel and resend")
 
