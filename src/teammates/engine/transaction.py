@@ -49,7 +49,7 @@ class Tx:
         if self.timers_must_wait():
             self.due = max(due, self.settings.timers_from)
         if catch_up_until is not None:
-            self.due = min(self.due, catch_up_until if self.is_soon(catch_up_until) else self.now)
+            self.due = min(self.due, catch_up_until if self.is_catching_up_until(catch_up_until) else self.now)
         # What `settling` has yet to follow up:
         self.freed: deque[Offer] = deque()  # requests whose worker's side has ended
         self.local: deque[Mail | Progress] = deque()  # records from this machine to itself
@@ -80,7 +80,7 @@ class Tx:
         """The other machines of the team."""
         return self.db.select(Machine, "machines")
 
-    def is_soon(self, end_of_catch_up: float) -> bool:
+    def is_catching_up_until(self, end_of_catch_up: float) -> bool:
         """Whether a catch-up is still under way. An end that is too far off dates from before a clock was set back."""
         return self.now < end_of_catch_up <= self.now + limits.CATCH_UP_SECONDS
 
@@ -94,7 +94,7 @@ class Tx:
 
     def timers_must_wait(self) -> bool:
         """No timer fires while the link catches up, since what it waits for may be about to arrive."""
-        return bool(self.settings.networked) and self.is_soon(self.settings.timers_from)
+        return bool(self.settings.networked) and self.is_catching_up_until(self.settings.timers_from)
 
     def post(self, machine: str, record: "Record", filled_from: str | None = None) -> None:
         """Send a record to a machine. The files or results of the message `filled_from` are added only as it leaves."""

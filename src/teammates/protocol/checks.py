@@ -43,6 +43,8 @@ def check_record(record: Record, sent_at: float) -> None:
             check_text(record.reason, "reason", 2 * limits.ABOUT_CHARS)
         case Claimed():
             check_text(record.glob, "glob", 4 * limits.GLOB_CHARS)
+            check_text(record.repository, "repository", 4 * limits.ABOUT_CHARS)
+            _require(record.task is None or is_id(record.task), "an id is malformed")
         case Retired():
             _require(all(map(is_id, record.ids)), "an id is malformed")
         case Shared():

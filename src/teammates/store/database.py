@@ -3,7 +3,6 @@
 `migrating` and `failures` are seldom needed, so they are imported only then.
 """
 
-import errno
 import os
 from array import array
 from collections.abc import Iterable
@@ -18,7 +17,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import Result
 from teammates.protocol.rows import Row
-from teammates.store import home
+from teammates.store import failures, home
 from teammates.system import disk
 from teammates.system.lock import Lock
 
@@ -341,12 +340,6 @@ class Database:
 
     def explain(self, error: Exception) -> TeamError:
         """A failure of SQLite or the file system, as a message that names the cause and the cure."""
-        try:
-            from teammates.store import failures
-        except OSError as no_import:  # Importing opens a file, which may be just what has failed.
-            if no_import.errno not in (errno.EMFILE, errno.ENFILE):
-                raise
-            return home.too_many_files(self.root)
         return failures.explain(self.root, error)
 
 

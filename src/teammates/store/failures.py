@@ -7,7 +7,6 @@ from contextlib import ExitStack
 import apsw
 
 from teammates.protocol.errors import TeamError
-from teammates.store import home
 
 _DESCRIPTORS_NEEDED = 4
 
@@ -20,7 +19,7 @@ def explain(root: str, error: Exception) -> TeamError:
         cure = "Free some space, perhaps with `team prune`, and try again"
         return TeamError("disk_full", f"The disk that holds {root} is full. {cure}.")
     if number in (errno.EMFILE, errno.ENFILE):
-        return home.too_many_files(root)
+        return TeamError("io", f"Cannot use {root}: too many files are open. `ulimit -n` raises the limit.")
     if isinstance(error, apsw.ReadOnlyError | apsw.CantOpenError | PermissionError) or number == errno.EROFS:
         cure = "Make it writable (in a sandbox, allow that folder), or use the team_* tools"
         return TeamError("read_only", f"Cannot write to {root}: it is read-only here. {cure}.")

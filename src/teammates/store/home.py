@@ -3,7 +3,7 @@
 import os
 import time
 
-from teammates.protocol.errors import Refused, TeamError
+from teammates.protocol.errors import Refused
 from teammates.protocol.names import checked, key_of
 from teammates.system import disk
 
@@ -63,11 +63,6 @@ def only_team(home: str) -> str:
 def make(root: str) -> None:
     for folder in (root, f"{root}/bells", f"{root}/files"):
         disk.make_folder(folder)
-
-
-def too_many_files(root: str) -> TeamError:
-    """This error is not in `failures`, because a process that has it may be unable to import that module."""
-    return TeamError("io", f"Cannot use {root}: too many files are open. `ulimit -n` raises the limit.")
 
 
 def archive(root: str) -> str:

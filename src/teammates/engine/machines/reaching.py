@@ -66,7 +66,7 @@ def catch_up(tx: Tx) -> None:
 def await_catch_up(tx: Tx, machine: Machine, seconds: float) -> None:
     """Let no mail from a machine be delivered for at least this long, unless we catch up with it."""
     until = tx.now + seconds
-    if machine.catch_up_until and tx.is_soon(machine.catch_up_until):
+    if machine.catch_up_until and tx.is_catching_up_until(machine.catch_up_until):
         until = max(machine.catch_up_until, until)
     tx.db.update(machine, catch_up_until=until)
     tx.catching_up = True
@@ -86,7 +86,7 @@ def end_overdue_catch_ups(tx: Tx) -> None:
     if not tx.catching_up:
         return
     for machine in tx.machines():
-        if machine.catch_up_until is not None and not tx.is_soon(machine.catch_up_until):
+        if machine.catch_up_until is not None and not tx.is_catching_up_until(machine.catch_up_until):
             caught_up(tx, machine.id)
 
 
