@@ -1,1 +1,4 @@
-"""The demo: real agents on a scripted model. The tests use the same model, stories and sandbox."""
+"""The demo, which plays the stories in examples/ on real Pi agents and a scripted model.
+
+`python -m demo` runs it. The tests use the same model, stories, sandbox and Pi driver.
+"""

@@ -1,28 +1,23 @@
-"""A scripted model on loopback, which records all that it is asked.
+"""The scripted model is a server on loopback that answers from a script, and records all that it is asked.
 
 Each agent has its own base URL and its own script. A step of a script is a `Reply`, a string to say, a `Hold`,
 or a function from the `Request` to any of these.
-
-Each `rig/dialect_*.py` speaks one provider's format, with `accepts(path)`, `parse(body) -> Request` and
-`render(reply, request) -> (content type, text)`.
 """
 
 import contextlib
-import importlib
 import json
 import threading
 import traceback
 from collections import defaultdict, deque
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
+from demo.dialects import DIALECTS
+from demo.errors import DemoError
 from demo.script import PATIENCE_SECONDS, Call, Hold, Reply, Request, Turn, call, error, say
 
 __all__ = ["Call", "Hold", "Model", "Reply", "Request", "Turn", "call", "error", "say"]
-
-DIALECTS = [importlib.import_module(f"demo.{path.stem}") for path in sorted(Path(__file__).parent.glob("dialect_*.py"))]
 
 
 class Model:
@@ -34,13 +29,12 @@ class Model:
         self._defaults = {}
         self._holds = []
         self._changed = threading.Condition()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self._server.model = self
-        threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
+        self._server = serve(self)
+        self.port = self._server.server_port
 
     def url(self, agent):
         """The agent's base URL, without a provider's own part such as /v1."""
-        return f"http://127.0.0.1:{self._server.server_port}/{quote(agent)}"
+        return f"http://127.0.0.1:{self.port}/{quote(agent)}"
 
     def script(self, agent, *steps):
         """Add steps to the agent's script. Each answers one request."""
@@ -63,12 +57,20 @@ class Model:
 
         with self._changed:
             self._changed.wait_for(lambda: found() or self.faults, timeout)
-        assert not self.faults, "\n".join(self.faults)
-        assert found(), f"{agent} made no request #{count} with {match!r}, only:\n{self.describe(agent)}"
+        self.check()
+        if not found():
+            raise DemoError(f"{agent} made no request #{count} with {match!r}, only:\n{self.describe(agent)}")
         return found()[0]
 
+    def check(self):
+        """Raise an error if a script has run out or has raised one."""
+        if self.faults:
+            raise DemoError("\n".join(self.faults))
+
     def describe(self, agent):
-        return "\n".join(f"--- {n}\n{request.news[:2000]}" for n, request in enumerate(self.requests(agent), 1))
+        """What was new in each of the agent's requests, for an error message."""
+        numbered = enumerate(self.requests(agent), 1)
+        return "\n".join(f"--- {number}\n{request.news[:2000]}" for number, request in numbered)
 
     def close(self):
         for hold in self._holds:
@@ -77,9 +79,9 @@ class Model:
         self._server.server_close()
 
     def answer(self, request):
+        """Record a request, and return the `Reply` that the script gives to it."""
         with self._changed:
-            steps = self._scripts[request.agent]
-            step = self.aside if request.aside else steps.popleft() if steps else self._defaults.get(request.agent)
+            step = self._next_step(request)
             if step is None:
                 self.faults.append(f"{request.agent}'s script ran out at:\n{request.news[:2000]}")
             self.log.append(request)
@@ -92,6 +94,13 @@ class Model:
                 self._changed.notify_all()
             return error(400, "the script raised")
         return replace(reply, calls=[Call(request.tool(each.name), each.args) for each in reply.calls])
+
+    def _next_step(self, request):
+        if request.aside:
+            return self.aside
+        if self._scripts[request.agent]:
+            return self._scripts[request.agent].popleft()
+        return self._defaults.get(request.agent)
 
     def _play(self, step, request):
         while not isinstance(step, Reply):
@@ -108,7 +117,17 @@ class Model:
         return step
 
 
+def serve(model, port=0):
+    """Start a server for the model on loopback, in a thread of its own. Port 0 means any free port."""
+    server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+    server.model = model
+    threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+    return server
+
+
 class Handler(BaseHTTPRequestHandler):
+    """Answers a POST to /AGENT/PATH, in the dialect to which the path belongs."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

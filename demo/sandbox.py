@@ -1,4 +1,4 @@
-"""Where real programs run under test: an empty environment, a scratch home, and no network but loopback."""
+"""A sandbox runs real programs with an empty environment and a scratch home, and ends them when it is closed."""
 
 import contextlib
 import ctypes
@@ -14,41 +14,36 @@ from pathlib import Path
 
 import psutil
 
+from demo.errors import DemoError
 from demo.script import PATIENCE_SECONDS
 
 ROOT = Path(__file__).resolve().parents[1]
 TOOLS = ROOT / ".tools/bin"
 PATH = f"{Path(sys.executable).parent}:{TOOLS}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-CLONE_NEWNET = 0x40000000
-
-
-def leave_network():
-    """Move this thread, and all that it starts from now on, to a new network with only loopback.
-
-    Returns an executor whose one thread stayed behind, for the test that installs packages.
-    """
-    outside = ThreadPoolExecutor(1)
-    outside.submit(int).result()
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET):
-        raise OSError(ctypes.get_errno(), "cannot make a network namespace; run the tests through scripts/test")
-    subprocess.run(["ip", "link", "set", "lo", "up"], env={"PATH": PATH}, check=True)
-    return outside
 
 
 def harness(name):
-    """The path of the project's own copy of a harness."""
-    assert (TOOLS / name).exists(), f"{name} is not installed; run scripts/tools"
+    """The path of the project's own copy of a harness, or of another program that scripts/tools installs."""
+    if not (TOOLS / name).exists():
+        raise DemoError(f"{name} is not installed in {TOOLS}. Use scripts/demo or scripts/test, which install it.")
     return str(TOOLS / name)
 
 
 def until(check, what="the condition", timeout=PATIENCE_SECONDS):
-    """Wait for what announces itself in no way, such as a screen. Returns the first true value of `check()`."""
-    deadline, pause = time.monotonic() + timeout, 0.02
-    while not (value := check()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what() if callable(what) else what}"
+    """Poll for something that gives no sign when it changes, such as a screen. Returns the first true `check()`.
+
+    `what` names it in the error if the time runs out. It is a text, or a function that returns one.
+    """
+    deadline = time.monotonic() + timeout
+    pause = 0.02
+    while True:
+        value = check()
+        if value:
+            return value
+        if time.monotonic() >= deadline:
+            raise DemoError(f"Timed out waiting for {what() if callable(what) else what}")
         time.sleep(pause)
         pause = min(pause * 1.5, 0.25)
-    return value
 
 
 def alive(process):
@@ -60,6 +55,8 @@ def alive(process):
 
 
 class Sandbox:
+    """A scratch folder, `root`, and the variables, `env`, that are all that a program started here is given."""
+
     def __init__(self):
         self.root = Path(tempfile.mkdtemp(prefix="team-")).resolve()  # short, because socket paths must be
         self.home = self.folder("home")
@@ -78,6 +75,7 @@ class Sandbox:
         self._processes = []
 
     def folder(self, name):
+        """A folder under the root, which is made if it is missing."""
         (self.root / name).mkdir(parents=True, exist_ok=True)
         return self.root / name
 
@@ -99,7 +97,8 @@ class Sandbox:
     def team(self, *words, status=0, **options):
         """Run `team --json ...`, check its exit status, and return the value that it printed."""
         done = self.run(["team", "--json", *words], **options)
-        assert done.returncode == status, f"team {words} exited {done.returncode}:\n{done.stdout}{done.stderr}"
+        if done.returncode != status:
+            raise DemoError(f"team {words} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
         return json.loads(done.stdout)
 
     def close(self):
@@ -122,8 +121,18 @@ def kill_tree(pid):
 
 
 def artifact_folder(name):
-    """An empty folder under the ignored artifacts/, which outlives the test."""
+    """An empty folder under the ignored artifacts/, which is kept when the demo or the test ends."""
     folder = Path(os.environ.get("TEAM_ARTIFACTS", ROOT / "artifacts")) / name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     return folder
+
+
+def leave_network():
+    """Move this thread to a new network with only loopback. Only bench/ uses this; the tests have `rig.network`."""
+    outside = ThreadPoolExecutor(1)
+    outside.submit(int).result()
+    if ctypes.CDLL(None, use_errno=True).unshare(0x40000000):
+        raise OSError(ctypes.get_errno(), "cannot make a network namespace")
+    subprocess.run(["ip", "link", "set", "lo", "up"], env={"PATH": PATH}, check=True)
+    return outside

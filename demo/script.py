@@ -1,16 +1,19 @@
-"""What a model is asked and what it answers, in no provider's format."""
+"""These types hold what a model is asked and what it answers, in no provider's format."""
 
-import json
 import re
 import threading
 import time
 from dataclasses import dataclass, field
 
-PATIENCE_SECONDS = 60  # how long any wait of the rig lasts before it fails the test
+from demo.errors import DemoError
+
+PATIENCE_SECONDS = 60  # how long the demo or a test waits for anything before it gives up
 
 
 @dataclass
 class Call:
+    """A model's call of a tool."""
+
     name: str
     args: dict
 
@@ -26,6 +29,8 @@ class Turn:
 
 @dataclass
 class Request:
+    """One call to the model, with the whole conversation so far."""
+
     system: str
     tools: dict[str, dict]  # name -> {"description": ..., "parameters": JSON Schema}
     messages: list[Turn]
@@ -38,7 +43,7 @@ class Request:
 
     @property
     def aside(self):
-        """A call that the harness makes for itself, such as for a title or a summary."""
+        """Whether the harness makes this call for itself, such as for a title or a summary."""
         return not self.tools
 
     @property
@@ -49,6 +54,7 @@ class Request:
 
     @property
     def news(self):
+        """The text that came after the model last spoke."""
         return "\n".join(turn.text for turn in self.fresh)
 
     @property
@@ -58,6 +64,7 @@ class Request:
 
     @property
     def last_result(self):
+        """The result of the latest call of a tool, or None."""
         return next((turn.text for turn in reversed(self.messages) if turn.role == "tool"), None)
 
     @property
@@ -74,6 +81,8 @@ class Request:
 
 @dataclass
 class Reply:
+    """What the model answers: words, calls of tools, or an error."""
+
     text: str = ""
     calls: list[Call] = field(default_factory=list)
     input_tokens: int = 100
@@ -107,14 +116,10 @@ class Hold:
         self.released = threading.Event()
 
     def wait(self):
-        assert self.arrived.wait(PATIENCE_SECONDS), "the model was never called for the held step"
+        """Wait until the model is called for this step, and return the request."""
+        if not self.arrived.wait(PATIENCE_SECONDS):
+            raise DemoError("The model was never called for the held step.")
         return self.request
 
     def release(self):
         self.released.set()
-
-
-def sse(events, named=False):
-    """A server-sent event stream. With `named`, each event is named after its `type`."""
-    lines = [(f"event: {event['type']}\n" if named else "") + f"data: {json.dumps(event)}\n\n" for event in events]
-    return "".join(lines)

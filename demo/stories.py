@@ -1,4 +1,4 @@
-"""The scripted model's part in each of the examples. Only the words are scripted: the commands really run.
+"""These are the scripted model's parts in the examples. Only the words are scripted: the commands really run.
 
 An answer may come before its asker has ended the run, so each step is chosen from what the model is shown.
 """
@@ -37,18 +37,23 @@ def stage(story, folder):
 
 
 def bash(agent, command):
+    """The tool call with which Pi runs a command. A story on other harnesses is given a function of its own."""
     return call("bash", command=command)
 
 
 def attached(request, name):
+    """The path of the latest attachment of this name that the model was shown, quoted for a shell."""
     return shlex.quote(re.findall(rf"Attached: (/.*?/{re.escape(name)}) \(", request.text)[-1])
+
+
+def with_result(body, request):
+    """The body, with the last command's output in place of `{}`."""
+    return body.format((request.last_result or "").strip())
 
 
 def reply(body, position=-1, **args):
     """Reply to a message in the conversation, by default the latest. `{}` in the body is the last command's output."""
-    return lambda request: call(
-        "team_reply", id=request.ids[position], body=body.format((request.last_result or "").strip()), **args
-    )
+    return lambda request: call("team_reply", id=request.ids[position], body=with_result(body, request), **args)
 
 
 class Cue(NamedTuple):
@@ -59,16 +64,19 @@ class Cue(NamedTuple):
 
 
 def part(*steps, end):
-    """One agent's part, in tool calls and cues. The calls in its conversation say how far it has come."""
+    """One agent's part, as a list of tool calls and cues. When it is played out, the agent says `end`.
+
+    The part keeps no state: the number of calls in the conversation says how far the agent has come.
+    """
 
     def play(request):
-        made = sum(len(turn.calls) for turn in request.messages)
+        calls_to_skip = sum(len(turn.calls) for turn in request.messages)
         for step in steps:
             if isinstance(step, Cue):
                 if step.words not in request.text:
                     return step.meanwhile
-            elif made:
-                made -= 1
+            elif calls_to_skip:
+                calls_to_skip -= 1
             else:
                 return step
         return end
@@ -81,13 +89,16 @@ def reply_to(words, body, **args):
 
     def step(request):
         id = re.findall(r"\[team \w+ id=(\w+)", request.text.partition(words)[0])[-1]
-        return call("team_reply", id=id, body=body.format((request.last_result or "").strip()), **args)
+        return call("team_reply", id=id, body=with_result(body, request), **args)
 
     return step
 
 
 def forex(model, shell=bash):
-    """`shell(agent, command)` gives the tool call with which that agent's harness runs a command."""
+    """A designer, a developer and a tester build a page.
+
+    `shell(agent, command)` gives the tool call with which that agent's harness runs a command.
+    """
     task = SPECIFICATION
     question = "Should the layout be responsive? Mobile first?"
     answer = "Yes, make it responsive, and mobile first."
@@ -135,6 +146,7 @@ def forex(model, shell=bash):
 
 
 def review(model, shell=bash):
+    """The shop's agent asks the API's agent about a fault, mends it, and has the change reviewed."""
     fix = "sed -i.old \"s|'total'\\]|& / 100|\" receipt.py && git diff > fix.diff && python3 check.py"
     question = "A book's receipt says $1999.00. What unit is `total` in?"
     decision = "Amounts cross the API as whole cents; callers format them."
@@ -165,6 +177,7 @@ def review(model, shell=bash):
 
 
 def queue(model, shell=bash):
+    """A lead sends five pages to a pool, and three reviewers share them out."""
     pages = sorted(path.name for path in (ROOT / "examples/queue/lead/drafts").iterdir())
     sends = (
         call("team_send", to="@reviewer", kind="review", any=True, body=f"Is {page} ready?", attach=[f"drafts/{page}"])
@@ -174,7 +187,9 @@ def queue(model, shell=bash):
     def lead(request):
         verdicts = dict(re.findall(r"^\| (\S+) (is ready|needs work)", request.text, re.MULTILINE))
         unready = [page for page in pages if verdicts.get(page) == "needs work"]
-        return f"These need work: {', '.join(unready)}." if len(verdicts) == len(pages) else "I am waiting for reviews."
+        if len(verdicts) < len(pages):
+            return "I am waiting for reviews."
+        return f"These need work: {', '.join(unready)}."
 
     def reviewer(request):
         page = re.findall(r"Is (\S+) ready", request.text)[-1]
@@ -188,3 +203,6 @@ def queue(model, shell=bash):
     model.always("lead", lead)
     for name in CAST["queue"][1:]:
         model.always(name, reviewer)
+
+
+SCRIPTS = {"forex": forex, "review": review, "queue": queue}

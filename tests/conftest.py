@@ -1,1 +1,7 @@
 pytest_plugins = ["rig.fixtures"]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--rewrite-tutorial", action="store_true", help="put what its commands print into docs/tutorial.md"
+    )

@@ -7,9 +7,10 @@ import sys
 import psutil
 import pytest
 
+from demo import pi
 from demo.model import Hold, call
 from demo.sandbox import alive, until
-from rig import harnesses, pi
+from rig import harnesses
 from rig.agents import reply
 from teammates import Member
 from teammates.system import process_trees

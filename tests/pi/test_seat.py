@@ -7,9 +7,10 @@ import shlex
 import pytest
 
 from demo.model import Hold, call
+from demo.pi import command
 from demo.sandbox import alive, until
 from demo.stories import reply
-from rig.pi import command, resident
+from rig.pi import resident
 from teammates import Team
 
 ASK_BACK = [reply("Which branch?", kind="clarify"), "I am waiting."]

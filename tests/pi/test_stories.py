@@ -5,8 +5,8 @@ import sys
 
 from demo import stories
 from demo.model import Call, Request, Turn, error
+from demo.pi import PiRpc, command
 from demo.sandbox import ROOT
-from rig.pi import PiRpc, command
 from teammates import Team
 
 
@@ -65,8 +65,8 @@ def test_a_part_goes_on_at_once_if_the_answer_has_come_before_the_run_could_end(
 
 def demo(sandbox, *args, **env):
     """The demo as scripts/demo starts it, which installs the tools first."""
-    env |= {"PYTHONPATH": f"{ROOT}:{ROOT}/tests", "TEAM_ARTIFACTS": str(sandbox.root / "my work"), "PI_OFFLINE": "1"}
-    return sandbox.run([sys.executable, "-m", "rig.demo", *args], env=env, timeout=150)
+    env |= {"PYTHONPATH": str(ROOT), "TEAM_ARTIFACTS": str(sandbox.root / "my work"), "PI_OFFLINE": "1"}
+    return sandbox.run([sys.executable, "-m", "demo", *args], env=env, timeout=150)
 
 
 def test_the_demo_needs_no_key_says_so_and_leaves_the_page(sandbox):
@@ -87,6 +87,23 @@ def test_the_demo_uses_the_model_that_it_is_given_and_says_why_that_failed(sandb
     assert (done.returncode, "no credit left" in done.stderr) == (1, True)
     assert "check.py` fails" in model.requests("mine")[0].news
     assert sorted(sandbox.home.rglob("*")) == before
+
+
+def test_the_demo_names_a_missing_program_with_no_traceback(sandbox):
+    without_git = (
+        f"import demo.__main__, os, sys; os.environ['PATH'] = '{sandbox.home}'; sys.exit(demo.__main__.main())"
+    )
+    env = {"PYTHONPATH": str(ROOT), "TEAM_ARTIFACTS": str(sandbox.root)}
+    done = sandbox.run([sys.executable, "-c", without_git], env=env)
+    assert done.returncode == 1
+    assert done.stderr == "The story has stopped. [Errno 2] No such file or directory: 'git'\n"
+
+
+def test_the_demo_imports_nothing_of_the_tests(sandbox):
+    code = "import demo.__main__, sys; print(*sys.modules)"
+    modules = sandbox.run([sys.executable, "-c", code], env={"PYTHONPATH": str(ROOT)}).stdout.split()
+    assert "demo.pi" in modules
+    assert not {"tests", "rig", "pytest", "PIL"} & set(modules)
 
 
 def test_a_lead_and_three_reviewers_drain_a_queue(sandbox):

@@ -6,9 +6,10 @@ import psutil
 import pytest
 
 from demo.model import Hold, call
+from demo.pi import command
 from demo.sandbox import artifact_folder, until
 from demo.stories import reply
-from rig.pi import PiTui, command
+from rig.pi import PiTui
 
 SLOW_START = 'export default (pi) => pi.on("session_start", () => new Promise((done) => setTimeout(done, 1500)));'
 GATE = """

@@ -1,1 +1,1 @@
-"""What the tests share: a scripted model, a sandbox, and drivers for real terminals and harnesses."""
+"""The rig is what the tests share beyond demo/: fixtures, network namespaces, terminals and other harnesses."""

@@ -1,4 +1,4 @@
-"""Any real harness as a member, started by `team run`, behind one face."""
+"""An `Agent` is any real harness, started by `team run`, which a test drives in the same way whichever it is."""
 
 import re
 import signal
@@ -6,9 +6,10 @@ import subprocess
 
 import psutil
 
+from demo import pi
 from demo.model import call
 from demo.sandbox import alive, until
-from rig import harnesses, pi
+from rig import harnesses
 from rig.tmux import Terminal
 
 INTERACTIVE = ["pi", "claude", "codex", "opencode"]
@@ -34,28 +35,38 @@ def set_up(sandbox, model, harness, name, folder):
 
 def shell(harness, command):
     """The tool call with which a harness runs a command. Each is set up to ask before `touch`."""
+    if harness == "pi":
+        return call("bash", command=command)
+    if harness == "codex" and command.startswith("touch"):
+        return call("exec_command", cmd=command, sandbox_permissions="require_escalated", justification="May I?")
     if harness == "codex":
-        asks = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
-        return call("exec_command", cmd=command, **asks if command.startswith("touch") else {})
+        return call("exec_command", cmd=command)
     tool = {"claude": "Bash", "gemini": "run_shell_command"}.get(harness, "bash")
-    return call(tool, command=command, **{} if harness == "pi" else {"description": "Run it"})
+    return call(tool, command=command, description="Run it")
 
 
 class Agent:
+    """`route` is one of INTERACTIVE or HEADLESS. `shell`, `write` and `read` return steps for the model's script."""
+
     def __init__(self, crew, route, name="bo", args=(), env=None, start=True):
-        self.crew, self.route, self.name = crew, route, name
-        self.harness, _, headless = route.partition("-")
+        self.crew = crew
+        self.route = route
+        self.name = name
+        self.harness = route.removesuffix("-headless")
         self.folder = crew.sandbox.folder(name)
         self.args, self.env = set_up(crew.sandbox, crew.model, self.harness, name, self.folder)
         self.env |= env or {}
-        self._options = ["--team", crew.name, "--as", name, *["--headless"] * bool(headless)]
+        self._options = ["--team", crew.name, "--as", name]
+        if route.endswith("-headless"):
+            self._options.append("--headless")
         self.terminal = None
         if start:
             self.start(*args)
 
     def start(self, *args, joins=True):
         argv = ["team", "run", self.harness, *self._options, "--", *self.args, *args]
-        sandbox, last = self.crew.sandbox, self.crew.team.last_event()
+        sandbox = self.crew.sandbox
+        last_event = self.crew.team.last_event()
         if "--headless" in self._options:
             with (sandbox.root / f"{self.name}.log").open("a") as log:
                 popen = sandbox.spawn(argv, cwd=self.folder, env=self.env, stdout=log, stderr=subprocess.STDOUT)
@@ -65,7 +76,8 @@ class Agent:
             self.process = self.terminal.process
 
         def online():
-            return any((it.event, it.member) == ("online", self.name) for it in self.crew.team.events(last))
+            events = self.crew.team.events(last_event)
+            return any((event.event, event.member) == ("online", self.name) for event in events)
 
         if joins:
             until(online, lambda: f"{self.name} to join:\n{self.output()}")
@@ -73,19 +85,23 @@ class Agent:
             self.terminal.wait(PROMPTS[self.harness])
 
     def quit(self):
-        """As closing its window does. Returns when it has ended, with all that it started."""
-        family = [self.process, *self.process.children(recursive=True)]
+        """End it as closing its window does. Returns when it has ended, with all that it started."""
+        processes = [self.process, *self.process.children(recursive=True)]
         self.process.send_signal(signal.SIGHUP)
-        until(lambda: not any(map(alive, family)), lambda: f"{[it.cmdline() for it in family if alive(it)]} to end")
+
+        def running():
+            return [process for process in processes if alive(process)]
+
+        until(lambda: not running(), lambda: f"{[process.cmdline() for process in running()]} to end")
 
     def output(self):
         """What it has shown, and what our own processes have logged."""
-        root, log = self.crew.sandbox.root, self.crew.sandbox.team_home / self.crew.name / "log"
-        shown = (
-            self.terminal.tmux("capture-pane", "-p", "-S-20")
-            if self.terminal
-            else (root / f"{self.name}.log").read_text()
-        )
+        sandbox = self.crew.sandbox
+        if self.terminal:
+            shown = self.terminal.tmux("capture-pane", "-p", "-S-20")
+        else:
+            shown = (sandbox.root / f"{self.name}.log").read_text()
+        log = sandbox.team_home / self.crew.name / "log"
         return shown.rstrip() + (log.read_text()[-3000:] if log.exists() else "")
 
     def type(self, text):

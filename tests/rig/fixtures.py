@@ -1,30 +1,26 @@
-"""The fixtures that every test can ask for."""
+"""Every test can ask for these fixtures."""
 
 import pytest
 
 from demo.model import Model
-from demo.sandbox import Sandbox, leave_network
+from rig.sandbox import CheckedSandbox
 
-
-@pytest.fixture(scope="session", autouse=True)
-def outside():
-    """Every test runs with loopback alone. `outside.submit(function, ...)` runs one on the machine's own network."""
-    with leave_network() as executor:
-        yield executor
+pytest_plugins = ["rig.isolation"]
 
 
 @pytest.fixture
 def model():
+    """A scripted model. The test fails if a script has run out, or has raised an error."""
     model = Model()
     yield model
     model.close()
-    assert not model.faults, "\n".join(model.faults)
+    model.check()
 
 
 @pytest.fixture
 def sandbox(request):
     if "model" in request.fixturenames:
         request.getfixturevalue("model")  # so that it outlives the programs that call it
-    sandbox = Sandbox()
+    sandbox = CheckedSandbox()
     yield sandbox
     sandbox.close()

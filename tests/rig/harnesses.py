@@ -1,4 +1,4 @@
-"""Claude Code, Codex, OpenCode and Gemini CLI, set up as a user would have them, but on the scripted model.
+"""This module sets up Claude Code, Codex, OpenCode and Gemini CLI as a user would, but on the scripted model.
 
 Each function prepares the sandbox's home for one agent in one folder, and returns the variables to start it with.
 """

@@ -1,53 +1,27 @@
-"""Several hosts on one machine: each is a sandbox in a network namespace of its own, joined to the others by a switch.
+"""Tests can have several machines on one computer, each a sandbox with a team's folder and a link of its own.
 
-A namespace is held by one thread of the test, so it has no name to clash or to leave behind.
+The machines share one loopback, or each has a network namespace of its own and a port on a `Network`.
 """
 
 import contextlib
-import ctypes
 import itertools
 import json
 import os
 import socket
 import subprocess
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from http.server import ThreadingHTTPServer
 
 import psutil
 
-from demo.model import Handler
-from demo.sandbox import CLONE_NEWNET, PATH, Sandbox, alive, until
-from teammates import Member
-from teammates.api.team import Team
+from demo.model import serve
+from demo.sandbox import PATH, alive, until
+from rig.network import Namespace
+from rig.sandbox import CheckedSandbox
+from teammates import Member, Team
 from teammates.net import health
 from teammates.system.bells import process_of
 
 
-class Namespace:
-    def __init__(self):
-        self._thread = ThreadPoolExecutor(1)
-        self.id = self.inside(self._unshare)
-        self.sh("ip link set lo up")
-
-    @staticmethod
-    def _unshare():
-        if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET):
-            raise OSError(ctypes.get_errno(), "cannot make a network namespace; run the tests through scripts/test")
-        return threading.get_native_id()
-
-    def inside(self, function, *args, **options):
-        """Call a function so that the sockets and processes that it makes are in the namespace."""
-        return self._thread.submit(function, *args, **options).result()
-
-    def sh(self, script):
-        self.inside(subprocess.run, ["sh", "-ec", script], env={"PATH": PATH}, check=True)
-
-    def close(self):
-        self._thread.shutdown()
-
-
-class Machine(Sandbox):
+class Machine(CheckedSandbox):
     """A sandbox that can have a link, which detaches from its parent and so must be stopped by its process id."""
 
     address = "127.0.0.1"
@@ -86,7 +60,12 @@ class Machine(Sandbox):
         self.env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), self.env.get("PYTHONPATH")]))
 
     def knows(self, *names):
-        until(lambda: set(names) <= {it for it, status in self.roster().items() if status != "unreachable"}, self.log)
+        """Wait until these members are on the roster and can be reached."""
+
+        def reachable():
+            return {name for name, status in self.roster().items() if status != "unreachable"}
+
+        until(lambda: set(names) <= reachable(), self.log)
 
     def link(self):
         """The running link as a `psutil.Process`, or None."""
@@ -113,7 +92,9 @@ class Machine(Sandbox):
             link.kill()
 
 
-class Host(Machine):
+class NetworkedMachine(Machine):
+    """A machine with a network namespace of its own, which is plugged into a switch."""
+
     def __init__(self, switch, number, subnet):
         super().__init__()
         self.address = f"{subnet}.{number}"
@@ -129,15 +110,11 @@ class Host(Machine):
         return self.namespace.inside(super().spawn, argv, **options)
 
     def serve(self, model):
-        """Offer a scripted model on this host's loopback, at its usual URL."""
-        address = "127.0.0.1", int(model.url("").rstrip("/").rpartition(":")[2])
-        server = self.namespace.inside(ThreadingHTTPServer, address, Handler)
-        server.model = model
-        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
-        self._servers.append(server)
+        """Offer a scripted model on this machine's loopback, at its usual URL."""
+        self._servers.append(self.namespace.inside(serve, model, model.port))
 
     def filter(self, *rules):
-        """Replace the nftables rules for packets that come in from other hosts."""
+        """Replace the nftables rules for packets that come in from other machines."""
         chain = "type filter hook input priority 0; " + "".join(f'iifname "eth0" {rule}; ' for rule in rules)
         self.namespace.sh(f"nft 'flush ruleset; table ip test {{ chain input {{ {chain}}}; }}'")
 
@@ -152,7 +129,7 @@ class Host(Machine):
         self.filter(f"numgen random mod 100 < {percent} drop")
 
     def refuse_callers(self):
-        """As behind NAT: this host can dial, but not be dialed."""
+        """As behind NAT: this machine can dial, but not be dialed."""
         self.filter("ct state new drop")
 
     def heal(self):
@@ -167,7 +144,7 @@ class Host(Machine):
 
 
 class Network(contextlib.ExitStack):
-    """A switch, which leads nowhere but to its hosts."""
+    """A switch, which leads nowhere but to its machines."""
 
     def __init__(self, subnet="10.77.0"):
         super().__init__()
@@ -177,20 +154,25 @@ class Network(contextlib.ExitStack):
         self._numbers = itertools.count(1)
 
     def host(self):
-        return self.enter_context(contextlib.closing(Host(self.switch, next(self._numbers), self._subnet)))
+        """Plug in a new machine."""
+        machine = NetworkedMachine(self.switch, next(self._numbers), self._subnet)
+        return self.enter_context(contextlib.closing(machine))
 
     @contextlib.contextmanager
     def capture(self, path):
         """Record every packet that crosses the switch."""
         # tcpdump gives up root before it opens a file, so it writes to stdout.
-        argv = ["tcpdump", "-i", "switch", "--immediate-mode", "-U", "-w", "-", *["-Z", "root"] * (os.getuid() == 0)]
+        argv = ["tcpdump", "-i", "switch", "--immediate-mode", "-U", "-w", "-"]
+        if os.getuid() == 0:
+            argv += ["-Z", "root"]
         with open(path, "wb") as file:
             tcpdump = self.switch.inside(
                 subprocess.Popen, argv, env={"PATH": PATH}, stdout=file, stderr=subprocess.PIPE, text=True
             )
         with tcpdump:
             try:
-                assert "listening on" in (said := tcpdump.stderr.readline()), said
+                said = tcpdump.stderr.readline()
+                assert "listening on" in said, said
                 yield
             finally:
                 tcpdump.terminate()
@@ -202,27 +184,31 @@ def free_port():
 
 
 class Cluster(contextlib.ExitStack):
-    """Machines that join one team as a user would have them: on loopback, or on the hosts of a `Network`."""
+    """Machines that join one team as a user would have them: on loopback, or on a `Network`."""
 
     def __init__(self, mode, network=None):
         super().__init__()
         self.mode = mode
-        self.invite = self.broker = None
+        self.invite = None
+        self.broker = None
         self._network = network
 
     def machine(self):
-        """One that has not joined."""
+        """A new machine that has not joined."""
         return self._network.host() if self._network else self.enter_context(contextlib.closing(Machine()))
 
     def add(self, count):
+        """This many new machines that have joined."""
         return [self.join(self.machine()) for _ in range(count)]
 
     def join(self, machine):
+        """The first machine opens the team, and runs the broker if there is one. The others use its invite."""
         if self.invite:
             machine.team("join", "--invite", self.invite)
             return machine
         if self.mode == "broker":
-            self.broker_host, self._broker_port = machine, free_port()
+            self.broker_host = machine
+            self._broker_port = free_port()
             self.start_broker()
         options = ["--url", self.url] if self.broker else ["--listen", f"{machine.address}:0"]
         self.invite = machine.team("net", "start", "--mode", self.mode, *options)["invite"]

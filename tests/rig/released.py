@@ -1,4 +1,7 @@
-"""The last release, run from this repository's history: `machine.env |= released`, and `upgrade(machine)` later."""
+"""Tests can run the last release, taken from this repository's history.
+
+`machine.env |= released` makes a machine run it, and `upgrade(machine)` brings the machine to this version.
+"""
 
 import io
 import subprocess

@@ -1,4 +1,4 @@
-"""An end-to-end scenario in real terminals, which leaves a record under artifacts/."""
+"""A `Scene` plays an end-to-end scenario in real terminals, and leaves a record of it under artifacts/."""
 
 import json
 import re
@@ -13,11 +13,14 @@ WARNING = "These artifacts may contain prompts, code, paths and message bodies. 
 
 class Scene:
     def __init__(self, name, crew):
-        self.name, self.crew = name, crew
+        self.name = name
+        self.crew = crew
         self.folder = artifact_folder(f"e2e-{name}")
         self.started = time.strftime("%Y-%m-%dT%H:%M:%S%z")
         self._terminals = {}
-        self._typed, self._actions, self._assertions = [], [], []
+        self._typed = []
+        self._actions = []
+        self._assertions = []
         self._steps = 0
 
     def start(self, name, *args, **options):
@@ -45,6 +48,7 @@ class Scene:
         assert actual == expected, what
 
     def step(self, label):
+        """Save every terminal's screen, as text and as a picture."""
         self._steps += 1
         self._actions.append(f"step {self._steps}: {label}")
         for pi, name in self._terminals.items():
@@ -54,7 +58,9 @@ class Scene:
 
     def close(self):
         self.step("end")
-        folder, sandbox, team = self.folder, self.crew.sandbox, ("--team", self.crew.name)
+        folder = self.folder
+        sandbox = self.crew.sandbox
+        team = ("--team", self.crew.name)
         for pi, name in self._terminals.items():
             shutil.copy(pi.raw_log, folder / f"{name}.raw.ansi")
         (folder / "orchestrator.log").write_text("\n".join(self._actions) + "\n")

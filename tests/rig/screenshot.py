@@ -6,7 +6,8 @@ from contextlib import closing
 
 from demo import stories
 from demo.model import Hold, Model
-from demo.sandbox import Sandbox, leave_network
+from demo.sandbox import Sandbox
+from rig.network import leave_network
 from rig.pi import Crew
 
 

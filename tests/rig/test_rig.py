@@ -1,20 +1,14 @@
-"""The other tests are only as good as the rig's isolation and its record."""
+"""The other tests are only as good as the rig's record of what happened."""
 
-import socket
-
+import pytest
 from PIL import Image
 
 from demo.model import Model, call
-from rig.pi import PiRpc, PiTui, command
+from demo.pi import PiRpc, command
+from rig.pi import PiTui
 
 
-def test_tests_and_their_programs_have_loopback_alone(sandbox):
-    assert "lo" in [name for _, name in socket.if_nameindex()]
-    assert [line.split()[0] for line in sandbox.run(["ip", "-brief", "link", "show", "up"]).stdout.splitlines()] == [
-        "lo"
-    ]
-
-
+@pytest.mark.network
 def test_a_script_that_runs_out_is_a_fault(sandbox):
     model = Model()
     model.script("bo", call("bash", command="echo $HOME"))

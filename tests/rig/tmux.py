@@ -1,4 +1,4 @@
-"""A real terminal for one program, on a tmux server of its own."""
+"""A `Terminal` runs one program in a real terminal, on a tmux server of its own."""
 
 import itertools
 import re

@@ -8,7 +8,8 @@ import json
 import re
 import uuid
 
-from demo.script import Call, Request, Turn, sse
+from demo.dialects.events import sse
+from demo.script import Call, Request, Turn
 
 
 def accepts(path):
@@ -20,7 +21,9 @@ def text_of(content):
 
 
 def parse(body):
-    system, turns, called = [body.get("instructions", "")], [], set()
+    system = [body.get("instructions", "")]
+    turns = []
+    called = set()
     offered = list(body.get("tools") or [])
     for item in body["input"]:
         if "tools" in item:
@@ -34,7 +37,7 @@ def parse(body):
             args = json.loads(item["arguments"]) if "arguments" in item else {"input": item["input"]}
             turns.append(Turn("assistant", "", [Call(item["name"], args)]))
         elif "output" in item:
-            # An output that answers no call is mail, which the rig reads in the user's turns.
+            # An output that answers no call is mail, which a script looks for in the user's turns.
             turns.append(Turn("tool" if item.get("call_id") in called else "user", text_of(item["output"])))
     tools = {}
     for tool in offered:
@@ -61,7 +64,8 @@ def item_of(call, request):
 
 def render(reply, request):
     said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.text}]}
-    items = [said] * bool(reply.text) + [item_of(call, request) for call in reply.calls]
+    items = [said] if reply.text else []
+    items += [item_of(call, request) for call in reply.calls]
     usage = {
         "input_tokens": reply.input_tokens,
         "output_tokens": reply.output_tokens,

@@ -3,7 +3,8 @@
 import json
 import uuid
 
-from demo.script import Call, Request, Turn, sse
+from demo.dialects.events import sse
+from demo.script import Call, Request, Turn
 
 
 def accepts(path):

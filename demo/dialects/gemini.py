@@ -2,7 +2,8 @@
 
 import json
 
-from demo.script import Call, Request, Turn, sse
+from demo.dialects.events import sse
+from demo.script import Call, Request, Turn
 
 
 def accepts(path):
@@ -33,7 +34,7 @@ def parse(body):
 
 
 def render(reply, request):
-    parts = [{"text": reply.text}] * bool(reply.text)
+    parts = [{"text": reply.text}] if reply.text else []
     parts += [{"functionCall": {"name": call.name, "args": call.args}} for call in reply.calls]
     answer = {
         "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],

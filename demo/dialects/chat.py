@@ -3,7 +3,8 @@
 import json
 import uuid
 
-from demo.script import Call, Request, Turn, sse
+from demo.dialects.events import sse
+from demo.script import Call, Request, Turn
 
 
 def accepts(path):
@@ -17,7 +18,8 @@ def text_of(content):
 
 
 def parse(body):
-    system, turns = [], []
+    system = []
+    turns = []
     for message in body["messages"]:
         text = text_of(message.get("content"))
         if message["role"] in ("system", "developer"):

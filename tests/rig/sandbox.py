@@ -1,0 +1,53 @@
+"""The tests' sandbox refuses to start a harness, a link or a broker for a test that is not marked `network`."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from demo.sandbox import Sandbox
+
+HARNESSES = ("pi", "claude", "codex", "opencode", "gemini")
+# These use the network, or need privilege.
+NETWORK_PROGRAMS = (*HARNESSES, "chromium", "nats-server", "serf", "setpriv", "unshare")
+NETWORK_COMMANDS = ("net start", "broker", "--invite")
+# These run a harness if they find one.
+HARNESS_COMMANDS = ("doctor", "run", "up")
+# It leaves out the folders in which harnesses are installed, both the project's and the user's.
+PLAIN_PATH = f"{Path(sys.executable).parent}:/usr/bin:/bin:/usr/sbin:/sbin"
+
+
+class CheckedSandbox(Sandbox):
+    network_allowed = True  # `rig.isolation` sets this before each test
+
+    def __init__(self):
+        super().__init__()
+        if not self.network_allowed:
+            self.env["PATH"] = PLAIN_PATH
+
+    def spawn(self, argv, *, env=None, **options):
+        words = [str(word) for word in argv]
+        path = (self.env | (env or {}))["PATH"]
+        if not self.network_allowed and needs_network(words, path):
+            pytest.fail(f"Only a test that is marked `network` may run {words}. See tests/rig/isolation.py.")
+        if "/" not in words[0] and not shutil.which(words[0], path=path):
+            pytest.fail(f"{words[0]} is not installed. Use scripts/test, which installs it.")
+        return super().spawn(argv, env=env, **options)
+
+
+def needs_network(words, path):
+    """Whether a command line is known to need the namespace, or privilege. It does not look inside shell scripts."""
+    program = Path(words[0]).name
+    if program != "team":
+        return program in NETWORK_PROGRAMS
+    line = f" {' '.join(words)} "
+
+    def has(*commands):
+        return any(f" {command} " in line for command in commands)
+
+    if has("help", "--help"):
+        return False
+    if has(*HARNESS_COMMANDS):
+        return any(shutil.which(name, path=path) for name in HARNESSES)
+    return has(*NETWORK_COMMANDS)
