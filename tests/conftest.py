@@ -1,3 +1,5 @@
+"""The rig's fixtures, and the options that the tests add to pytest."""
+
 pytest_plugins = ["rig.fixtures"]
 
 

@@ -1,3 +1,5 @@
+"""A team with an AMQ bridge, for the bridge's tests."""
+
 import pytest
 
 from amq.scene import Scene

@@ -1,3 +1,5 @@
+"""A team to which a test adds agents on any harness."""
+
 import pytest
 
 from rig.pi import Crew

@@ -4,7 +4,7 @@ Three kinds of fenced block are played, in order. Any other is left alone.
 
 - In a `console` block, a line such as `ana$ team roster` is a command, and the lines under it are its output. Each
   name before the `$` is a shell of its own, which keeps its variables and its folder to the end of the page.
-  A command must exit with 0, unless its line ends with a comment such as `# exits with 4`.
+  A line must exit with 0, so show a command that fails with `; echo "exit status $?"` after it.
 - A block with `file=PATH` after its language is saved at that path, under the home folder.
 - A block with `read-by=NAME` after its language shows the first mail that this agent's model was sent.
 
@@ -39,14 +39,13 @@ class Shell:
         self._bash = sandbox.spawn(["bash", "--norc"], cwd=sandbox.home, encoding="utf-8", **pipes)
 
     def run(self, command):
-        """Run a command, check its exit status, and return all that it printed."""
+        """Run a command, check that it succeeded, and return all that it printed."""
         output = shlex.quote(str(self._output))
         print(f"{{ {command}\n}} </dev/null >{output} 2>&1; echo $?", file=self._bash.stdin, flush=True)
         finished, _, _ = select.select([self._bash.stdout], [], [], PATIENCE_SECONDS)
         assert finished, f"`{command}` did not end. It printed:\n{self._output.read_text()}"
         status = self._bash.stdout.readline().strip()
-        expected = command.partition("# exits with ")[2] or "0"
-        assert status == expected, f"`{command}` exited with {status}:\n{self._output.read_text()}"
+        assert status == "0", f"`{command}` exited with {status}:\n{self._output.read_text()}"
         return self._output.read_text()
 
     def open_dashboard(self, command):

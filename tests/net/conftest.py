@@ -1,3 +1,5 @@
+"""Machines that join one team, and a network to put them on."""
+
 import pytest
 
 from rig.hosts import Cluster, Network

@@ -1,3 +1,5 @@
+"""A team of real Pi agents, and a teammate that the test plays."""
+
 import pytest
 
 from rig.pi import Crew

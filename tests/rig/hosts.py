@@ -15,7 +15,7 @@ import psutil
 from demo.model import serve
 from demo.sandbox import PATH, alive, until
 from rig.network import Namespace
-from rig.sandbox import CheckedSandbox
+from rig.sandbox import CheckedSandbox, require_mark
 from teammates import Member, Team
 from teammates.net import health
 from teammates.system.bells import process_of
@@ -148,6 +148,7 @@ class Network(contextlib.ExitStack):
 
     def __init__(self, subnet="10.77.0"):
         super().__init__()
+        require_mark("make a network")
         self.switch = self.enter_context(contextlib.closing(Namespace()))
         self.switch.sh("ip link add name switch type bridge; ip link set switch up")
         self._subnet = subnet

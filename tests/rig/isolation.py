@@ -19,12 +19,11 @@ from demo.sandbox import PATH, TOOLS
 from rig.network import leave_network
 from rig.sandbox import HARNESSES, PLAIN_PATH, CheckedSandbox
 
-FIXTURES = {"model", "cluster", "network", "outside"}
+FIXTURES = {"model", "cluster", "network", "outside", "stages"}
 # No fixture gives these tests away. Each is a pattern for the start of a test's id.
 TESTS = [
     # They run a harness or a browser.
     "soak/test_harnesses.py",
-    "tests/hosts/test_conformance.py",
     "tests/hosts/test_run.py",
     "tests/hosts/test_up.py",
     "tests/pi/",

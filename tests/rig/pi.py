@@ -8,6 +8,7 @@ from pathlib import Path
 from demo.pi import PiRpc, command
 from demo.sandbox import until
 from demo.script import PATIENCE_SECONDS
+from rig.sandbox import require_mark
 from rig.tmux import Terminal
 from teammates import Member, Team
 
@@ -42,6 +43,7 @@ class Crew:
     """Pi agents on one team, each in a folder of its own, with the extension set up as a user would."""
 
     def __init__(self, sandbox, model, team="crew"):
+        require_mark("start agents")
         self.sandbox = sandbox
         self.model = model
         self.name = team

@@ -30,10 +30,16 @@ class CheckedSandbox(Sandbox):
         words = [str(word) for word in argv]
         path = (self.env | (env or {}))["PATH"]
         if not self.network_allowed and needs_network(words, path):
-            pytest.fail(f"Only a test that is marked `network` may run {words}. See tests/rig/isolation.py.")
+            require_mark(f"run {words}")
         if "/" not in words[0] and not shutil.which(words[0], path=path):
             pytest.fail(f"{words[0]} is not installed. Use scripts/test, which installs it.")
         return super().spawn(argv, env=env, **options)
+
+
+def require_mark(action):
+    """Fail the running test if it is not marked `network`."""
+    if not CheckedSandbox.network_allowed:
+        pytest.fail(f"Only a test that is marked `network` may {action}. See tests/rig/isolation.py.")
 
 
 def needs_network(words, path):

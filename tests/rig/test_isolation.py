@@ -11,11 +11,17 @@ PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 NO_PRIVILEGE = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 THIS_FILE = "tests/rig/test_isolation.py"
 
-# Importing a module whose entry is None raises ImportError.
-WITHOUT_SQLITE = """
-import sys, pytest
-sys.modules.update(apsw=None, sqlite3=None)
-sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "tests/guard"]))
+# This counts the databases that the guard's tests open. It then opens one itself, to show that the count works.
+COUNTS_DATABASES = """
+import sys, apsw, pytest
+opened = []
+apsw.connection_hooks.append(opened.append)
+status = pytest.main(["-q", "-p", "no:cacheprovider", "tests/guard"])
+print("by the tests:", len(opened))
+from teammates import Team
+Team("t", create=True).close()
+print("a team is noticed:", bool(opened))
+sys.exit(status)
 """
 
 
@@ -61,5 +67,6 @@ def test_an_unmarked_test_may_not_start_what_needs_the_namespace(sandbox, argv):
 
 
 def test_the_guard_is_tested_with_no_database(sandbox):
-    done = sandbox.run([sys.executable, "-c", WITHOUT_SQLITE], cwd=ROOT, timeout=150)
+    done = sandbox.run([sys.executable, "-c", COUNTS_DATABASES], cwd=ROOT, timeout=150)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.splitlines()[-2:] == ["by the tests: 0", "a team is noticed: True"]

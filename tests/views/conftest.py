@@ -1,3 +1,5 @@
+"""A team whose history a test writes, for the dashboard, the report and the exports."""
+
 import pytest
 
 from views.scenes import Scene
