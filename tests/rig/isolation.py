@@ -42,7 +42,9 @@ TESTS = [
     "tests/core/test_archives.py::test_neither_touches",
     "tests/views/test_doctor.py::test_a_link_is_checked",
     # They mount a file system, or give up privileges.
-    "tests/*::test_*_full_disk",
+    "tests/core/test_bells_and_lock.py::test_the_lock_can_be_taken_on_a_full_disk",
+    "tests/core/test_processes.py::test_on_a_full_disk",
+    "tests/core/test_store.py::test_a_full_disk",
     "tests/core/test_bells_and_lock.py::test_a_bell_that_cannot_be_opened",
     "tests/core/test_store.py::test_a_read_only_store",
     "tests/views/test_doctor.py::test_a_read_only_file_system",
