@@ -3,9 +3,7 @@
 `machine.env |= released` makes a machine run it, and `upgrade(machine)` brings the machine to this version.
 """
 
-import io
 import subprocess
-import tarfile
 
 import pytest
 
@@ -19,8 +17,7 @@ def released(tmp_path_factory):
     """The variables with which a process, and the link that it starts, run the release."""
     folder = tmp_path_factory.mktemp("released")
     archive = subprocess.run(["git", "-C", ROOT, "archive", COMMIT, "src"], capture_output=True, check=True).stdout
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return {"PYTHONPATH": str(folder / "src")}
 
 
