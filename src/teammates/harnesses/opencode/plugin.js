@@ -2,7 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { dirname } from "node:path";
-import { Relay } from "../relay.js";
+import { Relay } from "../../host/relay.js";
 
 const ASIDES = ["title", "compaction", "summary"]; // OpenCode's own model calls
 const FAILURES = { ContextOverflowError: "overflow", ProviderAuthError: "login" };
