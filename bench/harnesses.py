@@ -23,7 +23,7 @@ def run(report):
         with closing(Model()) as model, closing(Sandbox()) as sandbox, closing(Crew(sandbox, model)) as crew:
             wake(report, crew, model, route)
     with closing(Sandbox()) as sandbox, closing(Crew(sandbox, None)) as crew:
-        relay(report, crew, sandbox)
+        host_alone(report, crew, sandbox)
 
 
 def wake(report, crew, model, route):
@@ -43,7 +43,7 @@ def wake(report, crew, model, route):
     report(f"{route}: send -> its host takes the mail, median", median(ours[1:]), "ms", "under 5", median(ours[1:]) < 5)
 
 
-def relay(report, crew, sandbox):
+def host_alone(report, crew, sandbox):
     """Our whole share: the process behind the plugins, with this one in the plugin's place."""
     ana, seat = crew.member("ana"), Seat(str(sandbox.team_home), crew.name, "bo", str(sandbox.root), "claude", [])
     child = sandbox.spawn(python("teammates.host.plugin", str(seat)), stdin=subprocess.PIPE, stdout=subprocess.PIPE)

@@ -37,7 +37,7 @@ class PiPipe(Pipe):
 
     def __init__(self, home):
         super().__init__(home, sys.executable, "-m", "teammates.harnesses.pi")
-        self.ask("value", type="join", call=1, team="big", name=self.name, new=False, saved={})
+        self.ask("value", type="join", call=1, session=None, options={"team": "big", "name": self.name, "new": False})
 
     def call(self, name, **arguments):
         assert not self.ask("value", type="tool", call=1, name=f"team_{name}", arguments=arguments)["failed"]

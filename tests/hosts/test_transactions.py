@@ -1,4 +1,4 @@
-"""What the Python half of the pipe asks of the store, with the test in the place of the harness's JavaScript."""
+"""What the host's end of the pipe asks of the store, with the test in the place of the harness's JavaScript."""
 
 import fcntl
 import json
@@ -8,7 +8,7 @@ import pytest
 from demo.sandbox import until
 from teammates import Member, cli
 from teammates.harnesses.pi.host import PiHost
-from teammates.host.plugin import Plugin
+from teammates.host.plugin import host_for
 from teammates.host.seat import Seat
 from teammates.protocol import limits
 from teammates.store.database import Database
@@ -17,36 +17,36 @@ STARTED = {"type": "run_started", "by_human": False}
 FREE = {"type": "blocked", "why": None}
 USAGE = {"type": "usage", "tokens": 110, "cost": 0.01}
 ENDED = {"type": "run_ended", "outcome": "ok", "text": "Done."}
-STEP = {"type": "step", "call": 2}
+STEP = {"type": "step", "call": 2, "new_run": False}
 # What each harness says before the model call that reads the mail, and after the tool call that answers it.
 RUNS = {
-    "pi": ([STARTED], [USAGE, STEP | {"new_run": False}, USAGE, ENDED, {"type": "room", "call": 3}]),
-    "claude": ([FREE, STARTED], [STEP | {"by_human": False}, ENDED, FREE, USAGE]),
-    "opencode": ([STARTED], [STEP | {"by_human": False}, USAGE, USAGE, FREE, ENDED]),
+    "pi": ([STARTED], [USAGE, STEP, USAGE, ENDED, {"type": "refresh", "call": 3}]),
+    "claude": ([FREE, STARTED], [STEP, ENDED, FREE, USAGE]),
+    "opencode": ([STARTED], [STEP, USAGE, USAGE, FREE, ENDED]),
 }
 
 
-class Shim:
+class FakeAdapter:
     def __init__(self, harness, folder, capsys):
         self._capsys = capsys
         if harness == "pi":
-            self.relay = PiHost(folder)
-            self.tell(type="open", folder=folder, session="s", screen=True, attended=True, shown=[])
-            self.tell(type="join", team="t", name="bo", new=False, saved={})
+            self.host = PiHost(folder)
+            self.tell(type="open", folder=folder, has_screen=True, attended=True, shown=[])
+            self.tell(type="join", session="s", options={"team": "t", "name": "bo", "new": False})
         else:
-            self.relay = Plugin(Seat(f"{folder}/home", "t", "bo", folder, harness, []))
+            self.host = host_for(Seat(f"{folder}/home", "t", "bo", folder, harness, []))
             self.tell(type="join", session="s")
         self.tell(type="ready")
 
     def tell(self, **fields):
         """One line at a time, which is the dearest way."""
-        self.relay.handle(json.dumps(fields).encode())
+        self.host.handle(json.dumps(fields).encode())
         self.turn()
 
     def turn(self):
         """Twice, since a host whose own transaction has rung its bell wakes again."""
-        self.relay.after_events()
-        self.relay.after_events()
+        self.host.after_events()
+        self.host.after_events()
 
     def heard(self, type):
         return [it for it in map(json.loads, self._capsys.readouterr().out.splitlines()) if it.get("type") == type]
@@ -61,15 +61,15 @@ def ana(monkeypatch, tmp_path):
 
 @pytest.fixture
 def start(ana, tmp_path, capsys):
-    shims = []
+    adapters = []
 
     def start(harness):
-        shims.append(Shim(harness, str(tmp_path), capsys))
-        return shims[-1]
+        adapters.append(FakeAdapter(harness, str(tmp_path), capsys))
+        return adapters[-1]
 
     yield start
-    for shim in shims:
-        shim.relay.loop.close()
+    for adapter in adapters:
+        adapter.host.loop.close()
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_an_ask_and_its_answer_take_at_most_ten_transactions(start, ana, transac
     answer = {"type": "tool", "name": "team_reply", "arguments": {"id": id, "body": "80"}}
     for line in [*before, {"type": "seen", "ids": [id]}, answer, *after]:
         bo.tell(**line)
-    bo.relay.loop.record()
+    bo.host.loop.record()
     assert cli.run(["wait", id, "--as", "ana"]) == 0
     assert len(transactions) <= 10, transactions
     assert (ana.wait(id, 0).body, ana.team.profile("bo").status) == ("80", "idle")
@@ -131,9 +131,12 @@ def test_a_ring_during_a_tool_call_is_not_lost_if_no_step_follows(start, ana):
     until(lambda: bo.turn() or bo.heard("stop"))
 
 
-def test_a_senseless_fact_costs_none_of_those_beside_it(start, ana):
+@pytest.mark.parametrize(
+    "nonsense", [USAGE | {"cost": "much"}, {"type": "seen", "ids": ["\ud800"]}], ids=["wrong type", "cannot be stored"]
+)
+def test_a_senseless_fact_costs_none_of_those_beside_it(start, ana, nonsense):
     bo = start("claude")
-    for line in (USAGE, USAGE | {"cost": "much"}, USAGE, {"type": "run_started", "by_human": True}):
+    for line in (USAGE, nonsense, USAGE, {"type": "run_started", "by_human": True}):
         bo.tell(**line)
     assert sum(it.event == "usage" for it in ana.team.events()) == 2
     assert ana.team.profile("bo").status == "working"
@@ -141,9 +144,9 @@ def test_a_senseless_fact_costs_none_of_those_beside_it(start, ana):
 
 def test_a_plugin_that_finds_the_store_locked_says_so_and_ends_to_be_started_again(ana, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(limits, "LOCK_SECONDS", 1)
-    plugin = Plugin(Seat(str(tmp_path / "home"), "t", "bo", str(tmp_path), "claude", []))
+    host = host_for(Seat(str(tmp_path / "home"), "t", "bo", str(tmp_path), "claude", []))
     with open(f"{ana.team.root}/lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        plugin.on_join(None)
+        host.join(None)
     assert json.loads(capsys.readouterr().out)["type"] == "notify"
-    assert not plugin._running
+    assert not host.running

@@ -1,1 +1,1 @@
-"""Claude Code as a host, by a plugin whose mod relays to `hosts/plugin.py`."""
+"""The adapter for Claude Code: a plugin whose mod, `mod.js`, talks over the pipe to `host/plugin.py`."""

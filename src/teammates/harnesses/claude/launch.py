@@ -1,3 +1,5 @@
+"""Says how `team run` starts Claude Code: with the mod, or with MCP alone if it is too old for mods."""
+
 import json
 from pathlib import Path
 
@@ -6,7 +8,7 @@ from teammates.harnesses.catalog import Harness, Launch, team_mcp, unpack
 from teammates.host.seat import Seat
 from teammates.system.processes import python
 
-_HERE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[2]
 
 
 def _command(persona: Persona, ours: list[str], args: list[str]) -> list[str]:
@@ -16,11 +18,13 @@ def _command(persona: Persona, ours: list[str], args: list[str]) -> list[str]:
 
 
 def with_mod(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+    # Claude Code writes into a plugin's folder, so it gets a copy. The mod's relative imports must hold there too.
     files = {
         ".claude-plugin/plugin.json": json.dumps({"name": "team", "description": "Makes this agent a teammate."}),
-        "hooks/hooks.json": json.dumps({"modules": ["./mod.js"]}),
-        "hooks/mod.js": (_HERE / "mod.js").read_text("utf-8"),
-        "relay.js": (_HERE.parents[1] / "host" / "relay.js").read_text("utf-8"),
+        "hooks/hooks.json": json.dumps({"modules": ["./claude/mod.js"]}),
+        "hooks/claude/mod.js": (_PACKAGE / "harnesses/claude/mod.js").read_text("utf-8"),
+        "host/pipe.js": (_PACKAGE / "host/pipe.js").read_text("utf-8"),
+        "host/runs.js": (_PACKAGE / "host/runs.js").read_text("utf-8"),
     }
     host = json.dumps(python("teammates.host.plugin", str(seat)))
     return Launch(_command(persona, [f"--plugin-dir={unpack(seat, files)}"], args), {"TEAM_HOST": host})

@@ -1,12 +1,23 @@
-// Claude Code's events, told to the host loop. A hook that fails is skipped, so nothing here can stop the agent.
+// The mod that makes Claude Code a teammate. It reports Claude Code's events over the pipe, and hands mail to the model.
+// Claude Code skips a hook that fails, so nothing here can stop the agent. It calls a run a "turn".
 
-import { Relay } from "../relay.js";
+/** @import { EngineInterface, On, ToolCallInput } from "claude-code" */
+/** @import { HostProcess, Output } from "../../host/pipe.js" */
+/** @import { HostEvent, Mail, Membership } from "../../host/pipe_schema" */
+/** @import { RunError } from "../../host/runs.js" */
 
-const OURS = "mcp__team__";
-const HUMAN = ["composer", "bridge", "sdk", "auto-continuation"];
-const EDITORS = ["Edit", "Write", "NotebookEdit"];
+import { Pipe } from "../../host/pipe.js";
+import { NOT_FOR_SUBAGENTS, Runs } from "../../host/runs.js";
+
+const TOOL_PREFIX = "mcp__team__";
+const HUMAN_ORIGINS = ["composer", "bridge", "sdk", "auto-continuation"];
 const HOOK_MS = 8000; // Claude Code goes on without a hook after 10 s, and mail that came later would pass for seen
-// What a name that is not here means, such as `invalid_request`, is in the error's text.
+const QUIT_MS = 1000;
+
+/**
+ * Claude Code's names for failures. For any other, such as `invalid_request`, the host reads the error's text.
+ * @type {Record<string, RunError["failure"]>}
+ */
 const FAILURES = {
   authentication_failed: "login",
   oauth_org_not_allowed: "login",
@@ -21,200 +32,321 @@ const FAILURES = {
   max_output_tokens: "other",
 };
 
-const descriptions = new Map();
-let relay;
-let offered; // settles once the tools are registered
-let brief = "";
-let fresh = true; // the conversation has made no model call yet
-let turn; // the id of the main loop's turn under way
-let asked = false; // a dialog has opened since the last model call
-let error; // with which the turn is ending
-let background = false; // the turn is ending while a job runs, or a timer is set, that will start another
-let cost; // of the session, when it was last reported
-let tokens = 0; // since then
+/** @type {Pipe} */
+let pipe;
+/** @type {Runs} */
+let runs;
 
-async function offer($, seat) {
-  brief = seat.brief;
-  $.ui.status(seat.name ? `[${seat.name}]` : undefined);
-  for (const { name, description, parameters } of seat.name ? seat.tools : []) {
+let brief = "";
+/** @type {Map<string, string>} The description of each tool that has been registered, by its full name. */
+const descriptions = new Map();
+/** @type {Promise<void> | undefined} It settles once the tools are registered. */
+let toolsOffered;
+/** Whether this session has made a model call, after which a change to the tools voids the provider's cache. */
+let hasCalledModel = false;
+
+/** @type {string | undefined} The id of the main agent's turn under way. */
+let turnId;
+/** @type {RunError | undefined} The error with which that turn is ending. */
+let turnError;
+/** Whether the turn is ending while a job runs, or a timer is set, that will start another. */
+let hasBackgroundWork = false;
+/** Whether a permission dialog has opened since the last model call. */
+let askedPermission = false;
+
+/** @type {number | undefined} What the session had cost when usage was last reported. */
+let reportedCost;
+let unreportedTokens = 0;
+
+// The host
+
+/** @param {EngineInterface} $ */
+async function start($) {
+  const argv = JSON.parse((await $.env.get("TEAM_HOST")) ?? "");
+  reportedCost = (await $.session.usage()).cost?.usd;
+  pipe = new Pipe(
+    (output) => spawnHost($, argv, output),
+    (ms, action) => $.clock.after(ms, action),
+  );
+  runs = new Runs(pipe);
+  pipe.listen({ onEvent: (event) => onEvent($, event), onRestart: () => join($) });
+  pipe.start();
+  await pipe.within(HOOK_MS, join($));
+}
+
+/**
+ * @param {EngineInterface} $
+ * @param {string[]} argv
+ * @param {Output} output
+ * @returns {HostProcess}
+ */
+function spawnHost($, argv, output) {
+  const opened = $.process.open({ argv });
+  opened
+    .then(async ({ token }) => {
+      while (true) {
+        const piece = await $.process.read({ token });
+        if ("exit" in piece) return String(piece.exit.signal ?? piece.exit.code);
+        if ("text" in piece) output[piece.stream](piece.text);
+      }
+    })
+    .catch(String)
+    .then(output.ended);
+  // These two fail only if the process has ended, which the loop above reports.
+  return {
+    write: (text) => opened.then(({ token }) => $.process.send({ token, text })).catch(() => {}),
+    kill: () => opened.then(({ token }) => $.process.signal({ token, signal: "SIGKILL" })).catch(() => {}),
+  };
+}
+
+/** @param {EngineInterface} $ */
+async function join($) {
+  await runs.join(await $.session.id());
+  if (turnId) runs.started({ byHuman: false });
+  await toolsOffered;
+  pipe.tell("ready", {});
+}
+
+/**
+ * @param {EngineInterface} $
+ * @param {HostEvent} event
+ */
+async function onEvent($, event) {
+  switch (event.type) {
+    case "inject":
+      await wake($, event);
+      break;
+    case "stop":
+      if (turnId) await $.turn.abort({ turnId }).catch(() => {}); // the turn may have ended meanwhile
+      break;
+    case "membership":
+      toolsOffered = offerTools($, event);
+      await toolsOffered;
+      break;
+    case "notify":
+      $.ui.log(event.text);
+      break;
+  }
+}
+
+// The brief and the tools
+
+/**
+ * @param {EngineInterface} $
+ * @param {Membership} membership
+ */
+async function offerTools($, membership) {
+  brief = membership.brief;
+  $.ui.status(membership.member ? `[${membership.member.name}]` : undefined);
+  if (!membership.member) return;
+  for (const { name, description, parameters } of membership.tools) {
     // Registering a tool again would take them all away for a moment, so later descriptions go by `tool.describe`.
-    const known = descriptions.get(OURS + name);
-    descriptions.set(OURS + name, description);
+    const known = descriptions.get(TOOL_PREFIX + name);
+    descriptions.set(TOOL_PREFIX + name, description);
     if (!known) await $.tool.register({ name, description, inputSchema: parameters, isDeferred: false });
     else if (known !== description) await $.ui.invalidate("tool.describe");
   }
 }
 
-/** The tools name today's teammates, and can be changed for free only before the first model call. */
-async function refresh($) {
-  const seat = fresh && (await relay.ask("seat"));
-  if (seat) await offer($, seat);
+/**
+ * Has the tools name the present teammates, if that is still free.
+ * @param {EngineInterface} $
+ */
+async function refreshTools($) {
+  if (hasCalledModel) return;
+  const membership = await pipe.within(HOOK_MS, pipe.ask("membership", {}));
+  if (membership) await offerTools($, membership);
 }
 
+/** @param {ToolCallInput} call */
+async function callTeamTool(call) {
+  const { tool, tool_use_id: _, agentId, ...args } = call;
+  const isSubagent = agentId !== undefined;
+  const { text, failed } = isSubagent ? NOT_FOR_SUBAGENTS : await pipe.callTool(tool.slice(TOOL_PREFIX.length), args);
+  return failed ? { deny: text } : { result: text };
+}
+
+/**
+ * Asks about teammates' claims, if this call writes a file.
+ * @param {ToolCallInput} call
+ */
+async function checkEdit(call) {
+  let path;
+  if (call.tool === "Edit" || call.tool === "Write") path = call.file_path;
+  if (call.tool === "NotebookEdit") path = call.notebook_path;
+  return typeof path === "string" ? pipe.within(HOOK_MS, pipe.ask("check_edit", { path })) : undefined;
+}
+
+// Mail
+
+/**
+ * @param {EngineInterface} $
+ * @param {Mail} mail
+ */
 async function wake($, mail) {
-  await refresh($);
+  await refreshTools($);
   const { drop } = await $.prompt.submit({ text: mail.text, wait: false }).catch(() => ({ drop: "refused" }));
-  relay.handed(drop ? { ...mail, ids: [] } : mail);
-  if (drop && !turn) relay.ended("aborted");
-}
-
-async function open($, argv) {
-  const { token } = await $.process.open({ argv });
-  return {
-    write: (text) => $.process.send({ token, text }).catch(() => {}),
-    read: () => $.process.read({ token }).then((piece) => (piece.stream === "stderr" ? "" : piece.text)),
-  };
-}
-
-async function start($) {
-  const argv = JSON.parse(await $.env.get("TEAM_HOST"));
-  cost = (await $.session.usage()).cost?.usd;
-  relay = new Relay({
-    open: () => open($, argv),
-    after: (ms, action) => $.clock.after(ms, action),
-    answerMs: HOOK_MS,
-    started: async () => {
-      await relay.join(await $.session.id());
-      if (turn) relay.tell("run_started", { by_human: false });
-      await offered;
-      relay.tell("ready");
-    },
-    inject: (mail) => wake($, mail),
-    stop: () => turn && $.turn.abort({ turnId: turn }).catch(() => {}),
-    seat: (seat) => (offered = offer($, seat)),
-    notify: ({ text }) => $.ui.log(text),
-  });
-  await relay.start();
-}
-
-async function use(e, next) {
-  const { tool, tool_use_id, agentId, ...args } = e;
-  if (tool.startsWith(`${OURS}team_`)) {
-    const { text, failed } = await relay.callTool(tool.slice(OURS.length), args, agentId !== undefined);
-    return failed ? { deny: text } : { result: text };
+  if (drop) {
+    runs.received(mail);
+    if (!turnId) runs.ended({ outcome: "aborted" });
+  } else {
+    runs.handed(mail);
   }
-  const path = EDITORS.includes(tool) && (args.file_path ?? args.notebook_path);
-  const claim = path && (await relay.ask("edit", { path }));
-  if (claim?.verdict === "stop") return { deny: claim.text };
-  const result = await next(e);
-  return claim?.verdict === "warn" && !result.deny ? withContext(result, claim.text) : result;
 }
 
-function withContext(event, text) {
-  return { ...event, context: [...(event.context ?? []), text] };
+/**
+ * Adds the mail for the next model call to a prompt or to a tool's result, and shows it to the person.
+ * @template {object} Carrier
+ * @param {EngineInterface} $
+ * @param {Carrier} carrier
+ * @param {{ byHuman: boolean }} options
+ */
+async function withMail($, carrier, options) {
+  const mail = await pipe.within(HOOK_MS, runs.step(options));
+  if (!mail) return carrier;
+  runs.handed(mail);
+  $.ui.log(mail.text);
+  return withContext(carrier, mail.text);
 }
 
+/**
+ * @template {object} Carrier
+ * @param {Carrier & { context?: readonly string[] }} carrier A prompt or a tool's result.
+ * @param {string} text What the model should read with it.
+ * @returns {Carrier}
+ */
+function withContext(carrier, text) {
+  return { ...carrier, context: [...(carrier.context ?? []), text] };
+}
+
+// Hooks. Each is given Claude Code's interface, the event, and the function that passes the event on.
+
+/** @param {On} on */
 export function register(on) {
   on("session.start", async ($, e, next) => {
-    await Promise.race([start($), new Promise((resolve) => $.clock.after(HOOK_MS, resolve))]);
+    await start($);
     return next(e);
-  });
-
-  on("prompt.compose", async ($, e, next) => {
-    const { sections } = await next(e);
-    return { sections: brief ? [...sections, { id: "team:brief", text: brief, scope: "session" }] : sections };
-  });
-
-  on("tool.describe", { tool: "mcp__team__team_send" }, async ($, e, next) => {
-    return { ...(await next(e)), description: descriptions.get(e.tool) };
-  });
-
-  on("prompt.submit", async ($, e, next) => {
-    if (!HUMAN.includes(e.origin.kind)) return next(e);
-    if (e.turnId) {
-      relay.tell("run_started", { by_human: true }); // it waits in a queue, so no mail may go with it
-      return next(e);
-    }
-    await refresh($);
-    const mail = await relay.step(true);
-    if (mail) $.ui.log(mail.text);
-    const entered = await next(mail ? withContext(e, mail.text) : e);
-    if (entered.drop && !turn) relay.ended("aborted");
-    return entered;
-  });
-
-  on("turn.start", ($, e, next) => {
-    if (e.agentId === undefined) {
-      turn = e.turnId;
-      relay.tell("run_started", { by_human: false });
-    }
-    return next(e);
-  });
-
-  on("turn.step", async function* ($, e, next) {
-    if (e.agentId === undefined) {
-      fresh = asked = false;
-      relay.calling();
-    }
-    return yield* next(e);
-  });
-
-  on("tool.call", async ($, e, next) => {
-    const result = await use(e, next);
-    // After a refusal or an interruption, no model call need follow.
-    const goesOn = !result.deny && !next.signal.aborted && !(asked && result.isError);
-    const mail = e.agentId === undefined && goesOn && (await relay.step(false));
-    if (mail) $.ui.log(mail.text);
-    return mail ? withContext(result, mail.text) : result;
-  });
-
-  on("tool.check", { tool: "Read" }, async ($, e, next) => {
-    const verdict = await next(e);
-    if (verdict.decision !== "ask" || verdict.rule) return verdict;
-    return (await relay.ask("is_attachment", { path: e.input.file_path })) ? { decision: "allow" } : verdict;
-  });
-
-  on("classic.StopFailure", ($, e, next) => {
-    error = { text: e.last_assistant_message ?? e.error_details ?? "", failure: FAILURES[e.error] };
-    return next(e);
-  });
-
-  on("classic.Stop", ($, e, next) => {
-    background = Boolean(e.background_tasks?.length || e.session_crons?.length);
-    return next(e);
-  });
-
-  on("turn.complete", ($, e, next) => {
-    tokens += Object.entries(e.usage ?? {}).reduce((sum, [kind, n]) => sum + (/^(in|out|cache)/.test(kind) ? n : 0), 0);
-    if (e.agentId === undefined) {
-      // When the human says no at a dialog, the turn ends as if with an answer, and Claude Code awaits their word.
-      if (e.isAborted || (asked && e.reason === "answer" && !e.answer)) relay.ended("aborted");
-      else if (e.reason === "error") relay.failed(error ?? { text: "" });
-      else relay.ended("ok", e.answer, background);
-      [turn, error, background] = [undefined, undefined, false];
-    }
-    return next(e);
-  });
-
-  on("session.measure", ($, e, next) => {
-    if (tokens) relay.tell("usage", { tokens, cost: e.cost ? Math.max(0, e.cost.usd - (cost ?? 0)) : null });
-    if (tokens) [tokens, cost] = [0, e.cost?.usd];
-    return next(e);
-  });
-
-  on("session.state", ($, e, next) => {
-    asked ||= e.waitingFor === "permission prompt";
-    relay.tell("blocked", { why: e.waitingFor ? `waiting for its human: ${e.waitingFor}` : null });
-    return next(e);
-  });
-
-  on("session.compact", async ($, e, next) => {
-    const result = await next(e);
-    if (e.agentId === undefined && e.trigger !== "precompute" && !result.skip) relay.tell("compacted");
-    return result;
   });
 
   on("session.load", async ($, e, next) => {
     const result = await next(e);
     if (result.id) {
-      [fresh, cost] = [true, (await $.session.usage()).cost?.usd];
-      relay.tell("new_session", { session: result.id });
+      hasCalledModel = false;
+      reportedCost = (await $.session.usage()).cost?.usd;
+      pipe.tell("new_session", { session: result.id });
     }
     return result;
   });
 
-  on("session.end", async ($, e, next) => {
-    if (e.reason !== "clear" && e.reason !== "resume") await relay.quit();
+  on("session.compact", async (_, e, next) => {
+    const result = await next(e);
+    if (e.agentId === undefined && e.trigger !== "precompute" && !result.skip) pipe.tell("compacted", {});
+    return result;
+  });
+
+  on("session.state", (_, e, next) => {
+    if (e.waitingFor === "permission prompt") askedPermission = true;
+    pipe.tell("blocked", { why: e.waitingFor ? `waiting for its human: ${e.waitingFor}` : null });
     return next(e);
+  });
+
+  on("session.measure", (_, e, next) => {
+    if (unreportedTokens > 0) {
+      const cost = e.cost ? Math.max(0, e.cost.usd - (reportedCost ?? 0)) : null;
+      pipe.tell("usage", { tokens: unreportedTokens, cost });
+      unreportedTokens = 0;
+      reportedCost = e.cost?.usd;
+    }
+    return next(e);
+  });
+
+  on("session.end", async (_, e, next) => {
+    if (e.reason !== "clear" && e.reason !== "resume") await pipe.within(QUIT_MS, pipe.quit());
+    return next(e);
+  });
+
+  on("prompt.compose", async (_, e, next) => {
+    const { sections } = await next(e);
+    return { sections: brief ? [...sections, { id: "team:brief", text: brief, scope: "session" }] : sections };
+  });
+
+  on("prompt.submit", async ($, e, next) => {
+    if (!HUMAN_ORIGINS.includes(e.origin.kind)) return next(e);
+    if (e.turnId) {
+      runs.started({ byHuman: true }); // this prompt waits in a queue, so no mail may go with it
+      return next(e);
+    }
+    await refreshTools($);
+    const entered = await next(await withMail($, e, { byHuman: true }));
+    if (entered.drop && !turnId) runs.ended({ outcome: "aborted" });
+    return entered;
+  });
+
+  on("turn.start", (_, e, next) => {
+    if (e.agentId === undefined) {
+      turnId = e.turnId;
+      runs.started({ byHuman: false });
+    }
+    return next(e);
+  });
+
+  on("turn.step", async function* (_, e, next) {
+    if (e.agentId === undefined) {
+      hasCalledModel = true;
+      askedPermission = false;
+      runs.modelCalled();
+    }
+    return yield* next(e);
+  });
+
+  on("classic.StopFailure", (_, e, next) => {
+    turnError = { text: e.last_assistant_message ?? e.error_details ?? "", failure: FAILURES[e.error] };
+    return next(e);
+  });
+
+  on("classic.Stop", (_, e, next) => {
+    hasBackgroundWork = Boolean(e.background_tasks?.length || e.session_crons?.length);
+    return next(e);
+  });
+
+  on("turn.complete", (_, e, next) => {
+    for (const [kind, count] of Object.entries(e.usage ?? {})) {
+      if (/^(in|out|cache)/.test(kind)) unreportedTokens += Number(count);
+    }
+    if (e.agentId !== undefined) return next(e);
+    // When the person says no at a dialog, the turn ends as if with an empty answer, and Claude Code awaits their word.
+    const wasRefused = askedPermission && e.reason === "answer" && !e.answer;
+    if (e.isAborted || wasRefused) runs.ended({ outcome: "aborted" });
+    else if (e.reason === "error") runs.failed(turnError ?? { text: "" });
+    else runs.ended({ outcome: "ok", text: e.answer, background: hasBackgroundWork });
+    turnId = undefined;
+    turnError = undefined;
+    hasBackgroundWork = false;
+    return next(e);
+  });
+
+  on("tool.describe", { tool: "mcp__team__team_send" }, async (_, e, next) => {
+    const described = await next(e);
+    return { ...described, description: descriptions.get(e.tool) ?? described.description };
+  });
+
+  on("tool.check", { tool: "Read" }, async (_, e, next) => {
+    const verdict = await next(e);
+    if (verdict.decision !== "ask" || verdict.rule) return verdict;
+    const { file_path: path } = /** @type {{ file_path: string }} */ (e.input);
+    const isAttachment = await pipe.within(HOOK_MS, pipe.ask("is_attachment", { path }));
+    return isAttachment ? /** @type {const} */ ({ decision: "allow" }) : verdict;
+  });
+
+  on("tool.call", async ($, e, next) => {
+    const edit = await checkEdit(e);
+    if (edit?.verdict === "stop") return { deny: edit.text };
+    /** @type {Awaited<ReturnType<typeof next>>} */
+    let result = e.tool.startsWith(`${TOOL_PREFIX}team_`) ? await callTeamTool(e) : await next(e);
+    if (result.deny) return result;
+    if (edit?.verdict === "warn") result = withContext(result, edit.text);
+    // After an interruption, or a no at a dialog, there may be no further model call for mail to join.
+    const runGoesOn = !next.signal.aborted && !(askedPermission && result.isError);
+    return e.agentId === undefined && runGoesOn ? withMail($, result, { byHuman: false }) : result;
   });
 }

@@ -1,1 +1,4 @@
-"""OpenCode as a host: by a plugin that relays to `hosts/plugin.py`, or headless by the Agent Client Protocol."""
+"""The adapter for OpenCode. With a screen it is `plugin.js`, which talks over the pipe to `host/plugin.py`.
+
+A headless OpenCode is driven by the Agent Client Protocol instead.
+"""

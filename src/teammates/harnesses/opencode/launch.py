@@ -1,3 +1,5 @@
+"""Says how `team run` starts OpenCode: with the plugin, headless, or with MCP alone if it is too old."""
+
 import json
 import os
 from argparse import ArgumentParser
@@ -23,7 +25,10 @@ def _config(persona: Persona, **ours: Any) -> dict[str, str]:
     if persona.model:
         config["model"] = f"{persona.provider}/{persona.model}" if persona.provider else persona.model
     for key, value in ours.items():
-        config[key] = config.get(key, {}) | value if isinstance(value, dict) else config.get(key, []) + value
+        if isinstance(value, dict):
+            config[key] = config.get(key, {}) | value
+        else:
+            config[key] = config.get(key, []) + value
     return {_CONFIG: json.dumps(config)}
 
 
@@ -33,10 +38,12 @@ def with_plugin(seat: Seat, persona: Persona, args: list[str]) -> Launch:
     for flags in (["--model", "-m"], ["--session", "-s"], ["--agent"]):
         parser.add_argument(*flags)
     parser.add_argument("--continue", "-c", action="store_true", dest="latest")
-    host = vars(parser.parse_known_args(args)[0]) | {"argv": python("teammates.host.plugin", str(seat))}
-    host["tools"] = tools.definitions(joined=True, wakes=True, teammates=[])
+    options, _ = parser.parse_known_args(args)
+    settings = vars(options)  # `Settings` in `opencode.d.ts`
+    settings["argv"] = python("teammates.host.plugin", str(seat))
+    settings["tools"] = tools.definitions(joined=True, wakes=True, teammates=[])
     plugin = Path(__file__).with_name("plugin.js").as_uri()
-    return Launch(["opencode", *args], _config(persona, plugin=[plugin]) | {"TEAM_HOST": json.dumps(host)})
+    return Launch(["opencode", *args], _config(persona, plugin=[plugin]) | {"TEAM_HOST": json.dumps(settings)})
 
 
 def with_acp(seat: Seat, persona: Persona, args: list[str]) -> Launch:

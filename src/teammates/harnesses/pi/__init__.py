@@ -1,3 +1,3 @@
-"""Pi as a host. `extension/` runs inside Pi and relays to one resident process of this package."""
+"""The adapter for Pi. `extension/` runs inside Pi, and talks over the pipe to the host in `host.py`."""
 
 HEADLESS = "TEAM_HEADLESS"  # set for a Pi that `headless.py` drives

@@ -1,3 +1,5 @@
+"""The host process that Pi's extension starts."""
+
 import os
 import signal
 

@@ -1,116 +1,97 @@
-"""The Python half of the Pi adapter.
+"""Pi's host: the pipe's calls, and those that follow Pi's sessions and draw its screen.
 
-An idle Pi is sent its mail. A running one asks for it at each step, so nothing waits in Pi's own queue, where Esc
-would drop it and a cancel could not reach it.
+The modules that word the screen return plain dictionaries, which are cast here to the types of `schema.py`.
 """
 
-from typing import Any
+from typing import cast
 
-from teammates.api.agent import Agent
-from teammates.harnesses.pi import HEADLESS, slash
+from teammates.harnesses.pi import HEADLESS, schema, slash
 from teammates.harnesses.pi.room import Room
 from teammates.host.adapter import Injection
-from teammates.host.loop import INSIDE, Wish
-from teammates.host.relay import Relay
-from teammates.protocol.names import key_of
-
-Fields = dict[str, Any]
+from teammates.host.loop import Wish
+from teammates.host.pipe import PipeHost
+from teammates.host.pipe_checks import calls_of
 
 
-class PiHost(Relay):
-    harness = "pi"
-    steers = False
+class PiHost(PipeHost, schema.PiCalls):
+    calls = PipeHost.calls | calls_of(schema.PiCalls)
 
     def __init__(self, folder: str) -> None:
-        super().__init__(folder)
+        super().__init__("pi", folder)
         self.starts_over = HEADLESS in self.loop.env
-        self.room: Room | None = None
-        self._agent: Agent | None = None  # as Pi was last told
-        self._has_screen = self._attended = False
+        self._screen: Room | None = None  # there is one while Pi has both a screen and a seat
+        self._has_screen = False
+        self._attended = False
         self._shown: list[str] = []  # the ids of the cards in Pi's transcript when its session began
 
-    # The seat
+    # Sessions and the seat
 
-    def on_open(self, folder: str, session: str, screen: bool, attended: bool, shown: list[str]) -> None:
-        self.loop.folder, self.loop.session = folder, session
-        self._has_screen, self._attended, self._shown = screen, attended, shown
+    def open(self, folder: str, has_screen: bool, attended: bool, shown: list[str]) -> None:
+        self.loop.folder = folder
+        self._has_screen = has_screen
+        self._attended = attended
+        self._shown = shown
 
-    def on_join(self, team: str | None, name: str | None, new: bool, saved: Fields) -> None:
-        """Join as Pi's flags or the environment say, else as this conversation did before, else not at all."""
-        env = self.loop.env
-        inherited = INSIDE in env and key_of(env.get("TEAM_NAME", "")) == key_of(env[INSIDE])
-        if not inherited:
-            team, name = team or env.get("TEAM_CHANNEL"), name or env.get("TEAM_NAME")
-        if name or new or (team and team != saved.get("team")):
-            slash.take_seat(self.loop, Wish(team, name, new=new))
-        else:
-            self.on_rejoin(saved)
+    def switch(self, session: str, folder: str, known: list[str], shown: list[str]) -> None:
+        moved = folder != self.loop.folder
+        self.loop.folder = folder
+        self.loop.session = session
+        self._shown = shown
+        self.loop.record()
+        agent = self.loop.agent
+        if agent is None:
+            return
+        remembers = bool(known) and all(request.id in known for request in agent.status().active)
+        self.loop.new_session(session, remembers)
+        if moved:
+            self.join(session, previous={"team": agent.team.name, "name": agent.name})
 
-    def on_rejoin(self, saved: Fields) -> None:
-        if saved.get("name"):
-            self.loop.join(Wish(saved["team"], saved["name"], may_take_over=False))
-
-    def on_switch(self, session: str, folder: str, known: list[str], shown: list[str]) -> None:
-        """Pi has moved to another conversation, whose model has read the messages that are `known`."""
-        loop, moved = self.loop, folder != self.loop.folder
-        self.on_open(folder, session, self._has_screen, self._attended, shown)
-        loop.record()
-        if agent := loop.agent:
-            remembers = bool(known) and all(request.id in known for request in agent.status().active)
-            loop.new_session(session, remembers)
-            if moved:
-                self.on_rejoin({"team": agent.team.name, "name": agent.name})
-
-    def on_seat(self) -> Fields:
-        agent, persona = self.loop.agent, self.loop.persona
-        model = {"provider": persona.provider, "id": persona.model, "thinking": persona.thinking_level}
-        return super().on_seat() | ({"team": agent.team.name, "model": model} if agent else {})
+    def join_as_asked(self, asked: Wish) -> None:
+        """Pi's environment may also ask to connect this machine to others."""
+        slash.take_seat(self.loop, asked)
 
     def seat_changed(self) -> None:
-        agent = self.loop.agent
-        changed, self._agent = agent is not self._agent, agent
-        if changed:
-            self.room = Room(agent, self._shown, self._attended) if agent and self._has_screen else None
-        self.send("seat", **self.on_seat(), taken=changed)
-
-    # Mail
-
-    def on_step(self, new_run: bool) -> list[Fields]:
-        """What should join the model call that Pi is about to make."""
-        return [self.mail(it) for it in self.loop.step(new_run)]
-
-    def mail(self, injection: Injection) -> Fields:
-        drawn = [self.room.card(message) for message in injection.messages] if self.room else []
-        return {"ids": injection.ids, "text": injection.text, "cards": drawn}
+        if self.seat_is_unannounced():
+            agent = self.loop.agent
+            self._screen = Room(agent, self._shown, self._attended) if agent and self._has_screen else None
+        super().seat_changed()
 
     # The screen
 
+    def mail(self, injection: Injection) -> schema.PiMail:
+        screen = self._screen
+        cards = [cast(schema.Card, screen.card(message)) for message in injection.messages] if screen else []
+        return schema.PiMail(**super().mail(injection), cards=cards)
+
     def descriptors(self) -> list[int]:
-        return [self.room.bell.fileno()] if self.room and not self.room.stirred else []
+        descriptors = super().descriptors()
+        if self._screen and not self._screen.stirred:
+            descriptors.append(self._screen.bell.fileno())
+        return descriptors
 
     def after_events(self) -> None:
-        if self.loop.agent is not self._agent:  # a join that fails may have given up the old seat
-            self.seat_changed()
         super().after_events()
-        if self.room and self.room.stir():
-            self.send("stirred")
+        if self._screen and self._screen.stir():
+            self.send(schema.Stale(type="stale"))
 
-    def on_room(self) -> Fields | None:
-        room = self.room
-        if room is None:
+    def refresh(self) -> schema.ScreenUpdate | None:
+        screen = self._screen
+        if screen is None:
             return None
-        events = room.events()
-        return self.loop.after_facts(lambda _: room.news(events))
+        events = screen.events()
+        return self.loop.after_facts(lambda _: cast(schema.ScreenUpdate, screen.news(events)))
 
-    def on_panel(self, name: str) -> Fields | None:
-        from teammates.harnesses.pi import panels
+    def panel(self, name: schema.PanelName) -> schema.Table | None:
+        from teammates.harnesses.pi import panels  # imported late, since most hosts never need it
 
-        return panels.PANELS[name](self.loop.agent) if self.loop.agent else None
+        if self.loop.agent is None:
+            return None
+        return cast(schema.Table, panels.PANELS[name](self.loop.agent))
 
-    def on_command(self, line: str, chosen: dict[str, str]) -> Fields:
-        return slash.run(self.loop, self.room, line, chosen)
+    def command(self, line: str, chosen: dict[str, str]) -> schema.CommandResult:
+        return cast(schema.CommandResult, slash.run(self.loop, self._screen, line, chosen))
 
-    def on_complete(self, prefix: str) -> list[dict[str, str]]:
-        from teammates.harnesses.pi import completion
+    def complete(self, prefix: str) -> list[schema.Completion]:
+        from teammates.harnesses.pi import completion  # imported late, since most hosts never need it
 
-        return completion.items(self.loop.agent, prefix)
+        return cast(list[schema.Completion], completion.items(self.loop.agent, prefix))

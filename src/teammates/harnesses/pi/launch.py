@@ -1,3 +1,5 @@
+"""Says how `team run` starts Pi, with a screen or without one."""
+
 from teammates.commands.persona import Persona
 from teammates.harnesses.catalog import Harness, Launch, unpack
 from teammates.harnesses.pi.setup import loader

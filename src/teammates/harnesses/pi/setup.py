@@ -1,4 +1,4 @@
-"""Getting the extension into Pi.
+"""`team setup pi` installs the extension in Pi.
 
 Pi loads every file in its `extensions` folder, so one small loader there is all that it takes, and no setting is
 touched. The extension itself stays in this package, and is upgraded with it.

@@ -1,30 +1,21 @@
-// Mail into the model's context, and facts about its runs back to Python.
+// Puts mail into the model's context, and reports the facts of its runs to the host.
 
 import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Card } from "./cards.ts";
-import type { Child } from "./child.ts";
+import type { Calls } from "../../../host/pipe_schema.d.ts";
+import type { PiPipe } from "./pipe.ts";
+import type { PiMail } from "./schema.d.ts";
+import { MAIL, type MailDetails } from "./transcript.ts";
 
-export const MAIL = "team";
 const RETRY_MS = 200;
 
-export interface Mail {
-  ids: string[];
-  text: string;
-  cards: Card[];
-}
-
-export interface Details {
-  key: string;
-  ids: string[];
-  cards: Card[];
-}
+type Starter = "human" | "team" | "extension";
 
 function wordsOf(message: AssistantMessage): string {
   return message.content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 }
 
-function failureOf(message: AssistantMessage) {
+function failureOf(message: AssistantMessage): Calls["run_failed"]["fields"] {
   return {
     text: message.errorMessage ?? "",
     failure: isContextOverflow(message) ? "overflow" : null,
@@ -33,59 +24,68 @@ function failureOf(message: AssistantMessage) {
 }
 
 export class Runs {
-  /** Who started the run under way. */
-  by?: "human" | "team" | "extension";
-  /** Sent by Python when Pi turned out not to be idle. */
-  private held: Mail[] = [];
-  /** The keys of what Pi was given, and has not yet put into a model request. */
-  private unproven = new Set<string>();
+  /** Who started the run under way, if there is one. */
+  private startedBy?: Starter;
+  /** Mail that the host sent when Pi turned out not to be idle. */
+  private waiting: PiMail[] = [];
+  /** The keys of the mail that Pi was given, and has not yet put into a model request. */
+  private unseen = new Set<string>();
   /** The model's latest message in this run. */
-  private last?: AssistantMessage;
+  private lastMessage?: AssistantMessage;
+  /** What has been spent since usage was last reported. */
   private spent = { tokens: 0, cost: 0 };
+  /** The latest input came from another extension, and not from the person. */
   private fromExtension = false;
+  /** The person stopped the last run, and has not typed since. */
   private halted = false;
+  /** The run is being aborted because its request was called off. */
   private stopping = false;
+  /** What the open dialog asks, if there is one. */
   private dialog?: string;
-  private forgetful = false;
+  /** There has been a compaction since the host was last asked for mail. */
+  private justCompacted = false;
   private closed = false;
 
   /** `prepare` is awaited before each run, and gives the team's part of the system prompt if Pi is on a team. */
   constructor(
     private pi: ExtensionAPI,
-    private child: () => Child,
+    private pipe: PiPipe,
     private prepare: () => Promise<string | undefined>,
-    private joined: () => boolean,
+    private isJoined: () => boolean,
   ) {
     pi.on("input", (event) => {
       this.fromExtension = event.source === "extension";
       if (event.streamingBehavior && !this.fromExtension) this.start("human");
     });
     pi.on("before_agent_start", async (event) => {
-      const ours = event.messageType === "custom" && event.message.customType === MAIL;
-      this.by = ours ? "team" : event.messageType === "user" && !this.fromExtension ? "human" : "extension";
+      const isMail = event.messageType === "custom" && event.message.customType === MAIL;
+      if (isMail) this.startedBy = "team";
+      else if (event.messageType === "user" && !this.fromExtension) this.startedBy = "human";
+      else this.startedBy = "extension";
       const brief = await this.prepare();
-      this.start(this.by); // outside a team too, since only a human's run may join one
+      this.start(this.startedBy); // outside a team too, since only a human's run may join one
       if (!brief) return;
       event.systemPromptOptions.sections.team = brief;
       // Mail that starts a run brings its notes and news along, unless a compaction has come between.
-      const message = ours && !this.forgetful ? undefined : await this.pull(!ours);
+      if (isMail && !this.justCompacted) return;
+      const message = await this.step({ newRun: !isMail });
       return message && { message };
     });
     pi.on("turn_end", async (event, ctx) => {
       // With no tool results the run is about to end, and what waits can start a run of its own.
-      if (!this.joined() || event.outcome !== "completed" || !event.toolResults.length || ctx.signal?.aborted) return;
-      const message = await this.pull(false);
+      if (!this.isJoined() || event.outcome !== "completed" || !event.toolResults.length || ctx.signal?.aborted) return;
+      const message = await this.step({ newRun: false });
       return message && { entries: [...event.entries, { type: "custom_message", ...message }], continue: true };
     });
     pi.on("context", (event) => {
       for (const message of event.messages) {
-        const details = message.role === "custom" ? (message.details as Details | undefined) : undefined;
-        if (details && this.unproven.delete(details.key)) this.child().tell("seen", { ids: details.ids });
+        const details = message.role === "custom" ? (message.details as MailDetails | undefined) : undefined;
+        if (details && this.unseen.delete(details.key)) this.pipe.tell("seen", { ids: details.ids });
       }
     });
     pi.on("message_end", ({ message }) => {
       if (message.role !== "assistant") return;
-      this.last = message;
+      this.lastMessage = message;
       this.spent.tokens += message.usage.totalTokens;
       this.spent.cost += message.usage.cost.total;
     });
@@ -96,96 +96,105 @@ export class Runs {
     pi.on("ui_prompt_end", () => this.block(undefined));
   }
 
-  receive(mail: Mail, ctx: ExtensionContext): void {
-    this.held.push(mail);
+  isRunning(): boolean {
+    return this.startedBy !== undefined;
+  }
+
+  receive(mail: PiMail, ctx: ExtensionContext): void {
+    this.waiting.push(mail);
     this.wake(ctx);
   }
 
-  /** Start a run with what is held, if Pi is free. */
+  /** Start a run with the mail that waits, if Pi is free. */
   private wake(ctx: ExtensionContext): void {
-    if (!this.held.length || this.closed || this.by) return;
+    if (!this.waiting.length || this.closed || this.startedBy) return;
     // Pi has no event for the end of all that can keep it busy outside a run, such as a compaction.
-    if (!ctx.isIdle() || this.dialog) return void setTimeout(() => this.wake(ctx), RETRY_MS);
-    this.by = "team";
-    this.pi.sendMessage(this.message(this.held.splice(0)), { triggerTurn: true });
+    if (!ctx.isIdle() || this.dialog) {
+      setTimeout(() => this.wake(ctx), RETRY_MS);
+      return;
+    }
+    this.startedBy = "team";
+    this.pi.sendMessage(this.message(this.waiting.splice(0)), { triggerTurn: true });
   }
 
   /** The request that the run serves was called off. If the person has typed since, the run is theirs and goes on. */
   stop(ctx: ExtensionContext): void {
-    this.stopping = this.by === "team";
+    this.stopping = this.startedBy === "team";
     if (this.stopping) ctx.abort();
     else this.giveBack();
   }
 
-  /** Tell a loop that has just taken the seat how things stand. What an earlier one handed over will come again. */
+  /** Tell a host that has just taken the seat how things stand. What an earlier one handed over will come again. */
   report(): void {
-    this.held = [];
-    if (this.by) this.start(this.by);
-    else if (this.halted) this.child().tell("run_ended", { outcome: "aborted" });
+    this.waiting = [];
+    if (this.startedBy) this.start(this.startedBy);
+    else if (this.halted) this.pipe.tell("run_ended", { outcome: "aborted" });
     if (this.dialog) this.block(this.dialog);
   }
 
   /** Let mail that has not started its run be queued again. */
   giveBack(): void {
-    if (!this.by && this.held.length) this.end(false);
+    if (!this.startedBy && this.waiting.length) this.end(false);
   }
 
   compacted(): void {
-    this.forgetful = true;
+    this.justCompacted = true;
   }
 
   /** This session is over, and no mail may come until the next one is ready. */
   async close(): Promise<void> {
     this.closed = true;
-    await this.child().ask("ready", { ready: false });
+    await this.pipe.ask("ready", { ready: false });
     if (this.dialog) this.block(undefined);
     this.giveBack();
   }
 
-  private start(by: typeof this.by): void {
-    this.by = by;
-    this.halted &&= by !== "human";
-    this.child().tell("run_started", { by_human: by === "human" });
+  private start(starter: Starter | undefined): void {
+    this.startedBy = starter;
+    if (starter === "human") this.halted = false;
+    this.pipe.tell("run_started", { by_human: starter === "human" });
   }
 
   private end(aborted: boolean): void {
-    const last = this.last;
+    const last = this.lastMessage;
     this.reportUsage();
-    if (last?.stopReason === "error" && !aborted) this.child().tell("run_failed", failureOf(last));
-    else this.child().tell("run_ended", { outcome: aborted ? "aborted" : "ok", text: last ? wordsOf(last) : "" });
-    this.halted = aborted && !this.stopping && this.joined();
-    this.by = undefined;
+    if (last?.stopReason === "error" && !aborted) this.pipe.tell("run_failed", failureOf(last));
+    else this.pipe.tell("run_ended", { outcome: aborted ? "aborted" : "ok", text: last ? wordsOf(last) : "" });
+    this.halted = aborted && !this.stopping && this.isJoined();
+    this.startedBy = undefined;
     this.stopping = false;
-    this.held = [];
-    this.unproven.clear();
-    this.last = undefined;
+    this.waiting = [];
+    this.unseen.clear();
+    this.lastMessage = undefined;
   }
 
   private block(why?: string): void {
     this.dialog = why;
-    this.child().tell("blocked", { why: why ?? null });
+    this.pipe.tell("blocked", { why: why ?? null });
   }
 
   private reportUsage(): void {
-    if (this.spent.tokens) this.child().tell("usage", this.spent);
+    if (this.spent.tokens) this.pipe.tell("usage", this.spent);
     this.spent = { tokens: 0, cost: 0 };
   }
 
-  private async pull(newRun: boolean) {
+  /** Gives the message that should join the next model call, if there is any mail for it. */
+  private async step({ newRun }: { newRun: boolean }) {
     this.reportUsage();
-    this.forgetful = false;
-    const pulled: Mail[] = (await this.child().ask("step", { new_run: newRun })) ?? [];
-    const mail = [...this.held.splice(0), ...pulled];
+    this.justCompacted = false;
+    const fresh = await this.pipe.ask("step", { new_run: newRun });
+    const mail = this.waiting.splice(0);
+    if (fresh) mail.push(fresh);
     return mail.length ? this.message(mail) : undefined;
   }
 
-  private message(mail: Mail[]) {
-    const details: Details = {
+  private message(mail: PiMail[]) {
+    const details: MailDetails = {
       key: crypto.randomUUID(),
       ids: mail.flatMap((each) => each.ids),
-      cards: mail.flatMap((each) => each.cards),
+      cards: mail.flatMap((each) => each.cards ?? []),
     };
-    this.unproven.add(details.key);
+    this.unseen.add(details.key);
     const content = mail.map((each) => each.text).join("\n\n");
     return { customType: MAIL, content, display: details.cards.length > 0, details };
   }

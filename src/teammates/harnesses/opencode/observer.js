@@ -1,0 +1,131 @@
+// Turns OpenCode's events into facts for the host: runs, dialogs, usage and compactions.
+
+/** @import { Pipe } from "../../host/pipe.js" */
+/** @import { RunError, Runs } from "../../host/runs.js" */
+/** @import { OpenCodeEvent, SessionError } from "./opencode" */
+/** @import { Session } from "./session.js" */
+
+/** @typedef {{ outcome: "ok" | "aborted", text: string } | { outcome: "failed", error: RunError }} Run */
+
+/** @type {Record<string, RunError["failure"]>} */
+const FAILURES = { ContextOverflowError: "overflow", ProviderAuthError: "login" };
+
+export class Observer {
+  /** @type {Run | undefined} The run under way, as it would be reported if it ended now. */
+  run;
+  /** @type {Set<string>} The ids of the dialogs that are open. */
+  #dialogs = new Set();
+  /** @type {Set<string>} The ids of the steps whose usage has been reported, since OpenCode may repeat one. */
+  #countedSteps = new Set();
+  #pipe;
+  #runs;
+  #session;
+
+  /**
+   * @param {Pipe} pipe
+   * @param {Runs} runs
+   * @param {Session} session
+   */
+  constructor(pipe, runs, session) {
+    this.#pipe = pipe;
+    this.#runs = runs;
+    this.#session = session;
+  }
+
+  /** @param {OpenCodeEvent} event */
+  onEvent(event) {
+    this.#onAnySession(event);
+    const isOurs =
+      this.#session.id && "sessionID" in event.properties && event.properties.sessionID === this.#session.id;
+    if (isOurs) this.#onOurSession(event);
+  }
+
+  /**
+   * A subagent's dialogs and usage count as the member's.
+   * @param {OpenCodeEvent} event
+   */
+  #onAnySession({ type, properties }) {
+    const { id, subagents } = this.#session;
+    switch (type) {
+      case "permission.asked":
+      case "question.asked":
+        this.#dialogs.add(properties.id);
+        this.#reportDialogs();
+        break;
+      case "permission.replied":
+      case "permission.rejected":
+      case "question.replied":
+      case "question.rejected": {
+        // After a no, OpenCode ends the run and awaits the person's word, unless they gave the model a reason.
+        const refused = properties.reply === "reject" || type.endsWith("rejected");
+        if (refused && this.run && properties.sessionID === id) this.run = { outcome: "aborted", text: "" };
+        this.#dialogs.delete(properties.requestID);
+        this.#reportDialogs();
+        break;
+      }
+      case "message.part.updated": {
+        const { part } = properties;
+        if (part.type !== "step-finish" || this.#countedSteps.has(part.id)) break;
+        this.#countedSteps.add(part.id);
+        this.#pipe.tell("usage", { tokens: part.tokens.total, cost: part.cost });
+        break;
+      }
+      case "session.created":
+        if (id && properties.info.parentID === id) subagents.set(properties.info.id, true);
+        break;
+      case "session.status":
+        if (subagents.has(properties.sessionID)) subagents.set(properties.sessionID, properties.status.type !== "idle");
+        break;
+    }
+  }
+
+  /** @param {OpenCodeEvent} event */
+  #onOurSession({ type, properties }) {
+    switch (type) {
+      case "session.status":
+        if (properties.status.type === "idle" || this.run) break;
+        this.run = { outcome: "ok", text: "" };
+        this.#runs.started({ byHuman: false });
+        break;
+      case "session.error":
+        if (this.run) this.run = endedBy(properties.error);
+        break;
+      case "session.idle":
+        if (this.run) this.#endRun(this.run);
+        break;
+      case "session.compacted":
+        this.#pipe.tell("compacted", {});
+        break;
+      case "session.deleted":
+        this.#session.deleted();
+        break;
+    }
+  }
+
+  /** @param {Run} run */
+  #endRun(run) {
+    this.run = undefined;
+    this.#countedSteps.clear();
+    this.#dialogs.clear();
+    this.#reportDialogs();
+    const background = [...this.#session.subagents.values()].includes(true);
+    if (run.outcome === "failed") this.#runs.failed(run.error);
+    else this.#runs.ended({ ...run, background });
+  }
+
+  #reportDialogs() {
+    this.#pipe.tell("blocked", { why: this.#dialogs.size > 0 ? "waiting for its human: a dialog is open" : null });
+  }
+}
+
+/**
+ * @param {SessionError} error
+ * @returns {Run}
+ */
+function endedBy({ name, data }) {
+  if (name === "MessageAbortedError") return { outcome: "aborted", text: "" };
+  const text = [name, data?.statusCode, data?.message].filter(Boolean).join(" ");
+  const isUnexplained = !data?.message && ["APIError", "UnknownError"].includes(name);
+  const retryable = Boolean(data?.isRetryable) || isUnexplained;
+  return { outcome: "failed", error: { text, failure: FAILURES[name], status: data?.statusCode, retryable } };
+}

@@ -1,0 +1,113 @@
+// The part of OpenCode's interface for plugins that this adapter uses, and the settings that `launch.py` gives it.
+
+import type { Tool } from "../../host/pipe_schema.d.ts";
+
+/** The value of `TEAM_HOST`: the host's command, the tools, and the options on OpenCode's own command line. */
+export interface Settings {
+  argv: string[];
+  tools: Tool[];
+  model: string | null;
+  session: string | null;
+  agent: string | null;
+  /** `--continue` was given. */
+  latest: boolean;
+}
+
+export interface Model {
+  providerID: string;
+  modelID: string;
+  variant?: string;
+}
+
+/** Which of OpenCode's agents answers a message, and with which model. */
+export interface Responder {
+  agent?: string;
+  model?: Model;
+  variant?: string;
+}
+
+export interface SessionInfo {
+  id: string;
+  /** Only a subagent's session has one. */
+  parentID?: string;
+  time: { updated: number };
+}
+
+export interface MessageInfo extends Responder {
+  id: string;
+  role: string;
+}
+
+export interface Part {
+  type: string;
+  id?: string;
+  sessionID?: string;
+  messageID?: string;
+  text?: string;
+  synthetic?: boolean;
+  metadata?: { team?: boolean };
+}
+
+export interface SessionError {
+  name: string;
+  data?: { message?: string; statusCode?: number; isRetryable?: boolean };
+}
+
+export type Response<Data> = Promise<{ data?: Data; error?: { data?: { message?: string } } }>;
+
+type ById = { path: { id: string } };
+
+export interface Client {
+  session: {
+    abort(request: ById): Response<unknown>;
+    create(request: { body: object }): Response<SessionInfo>;
+    get(request: ById): Response<SessionInfo>;
+    list(): Response<SessionInfo[]>;
+    messages(request: ById): Response<{ info: MessageInfo }[]>;
+    prompt(request: ById & { body: Responder & { parts: Part[]; noReply: boolean } }): Response<unknown>;
+    update(
+      request: ById & { body: { permission: { permission: string; action: string; pattern: string }[] } },
+    ): Response<unknown>;
+  };
+  tui: {
+    publish(request: { body: { type: "tui.session.select"; properties: { sessionID: string } } }): Response<unknown>;
+    showToast(request: { body: { message: string; variant: "warning" } }): Response<unknown>;
+  };
+}
+
+type InSession = { sessionID: string };
+type StepFinish = { type: "step-finish"; id: string; tokens: { total?: number }; cost: number };
+
+export type OpenCodeEvent =
+  | { type: "permission.asked" | "question.asked"; properties: { id: string } }
+  | {
+      type: "permission.replied" | "permission.rejected" | "question.replied" | "question.rejected";
+      properties: InSession & { requestID: string; reply?: string };
+    }
+  | { type: "message.part.updated"; properties: { part: StepFinish | { type: "text" | "tool" } } }
+  | { type: "session.created"; properties: { info: SessionInfo } }
+  | { type: "session.status"; properties: InSession & { status: { type: string } } }
+  | { type: "session.error"; properties: InSession & { error: SessionError } }
+  | { type: "session.idle" | "session.compacted" | "session.deleted"; properties: InSession };
+
+export interface PluginTool {
+  description: string;
+  args: unknown;
+  execute(args: Record<string, unknown>, context: InSession): Promise<string>;
+}
+
+type ToolCall = InSession & { tool: string; callID: string };
+
+export interface Hooks {
+  tool?: Record<string, PluginTool>;
+  event?(input: { event: OpenCodeEvent }): Promise<void>;
+  dispose?(): Promise<void>;
+  "chat.message"?(input: InSession, output: { message: MessageInfo; parts: Part[] }): Promise<void>;
+  "chat.params"?(input: InSession & { agent: string }): Promise<void>;
+  "experimental.chat.system.transform"?(input: Partial<InSession>, output: { system: string[] }): Promise<void>;
+  "experimental.text.complete"?(input: InSession, output: { text: string }): Promise<void>;
+  "shell.env"?(input: unknown, output: { env: Record<string, string> }): Promise<void>;
+  "tool.definition"?(input: { toolID: string }, output: { description: string; jsonSchema?: object }): Promise<void>;
+  "tool.execute.before"?(input: ToolCall, output: { args: Record<string, unknown> }): Promise<void>;
+  "tool.execute.after"?(input: ToolCall, output: { output: string }): Promise<void>;
+}
