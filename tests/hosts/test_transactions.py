@@ -132,7 +132,7 @@ def test_a_ring_during_a_tool_call_is_not_lost_if_no_step_follows(start, ana):
 
 
 @pytest.mark.parametrize(
-    "nonsense", [USAGE | {"cost": "much"}, {"type": "seen", "ids": ["\ud800"]}], ids=["wrong type", "cannot be stored"]
+    "nonsense", [USAGE | {"cost": "much"}, USAGE | {"cost": 10**400}], ids=["wrong type", "cannot be stored"]
 )
 def test_a_senseless_fact_costs_none_of_those_beside_it(start, ana, nonsense):
     bo = start("claude")

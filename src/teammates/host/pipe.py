@@ -12,7 +12,6 @@ import os
 import select
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Literal
 
 from teammates.api.agent import Agent
@@ -231,7 +230,8 @@ class PipeHost(schema.Calls):
     def is_attachment(self, path: str) -> bool:
         agent = self.loop.agent
         try:
-            message_id = Path(path).parts[-3]  # an attachment lies two folders deep, under its message's id
+            # An attachment lies two folders deep, under its message's id. pathlib would be slow to import.
+            message_id = os.path.normpath(path).split(os.sep)[-3]
             if agent is None or not agent.may_read(message_id):
                 return False
             return any(os.path.samefile(path, file.path) for file in agent.show(message_id).attachments)
