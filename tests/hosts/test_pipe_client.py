@@ -4,7 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from demo.sandbox import ROOT, harness
+import pytest
+
+from demo.sandbox import ROOT, alive, harness, until
 from rig.agents import Agent
 
 
@@ -26,3 +28,17 @@ def test_the_mod_fits_the_declarations_that_claude_code_writes(crew, sandbox):
     (sandbox.root / "tsconfig.json").write_text(json.dumps(config))
     done = sandbox.run([harness("tsc"), "--project", sandbox.root])
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("how", ["/exit", "closing its window"])
+def test_no_host_is_started_again_while_claude_code_exits(crew, how):
+    """Claude Code closes the pipe before its mod can call `quit`, and a dead host is restarted at once."""
+    bo = Agent(crew, "claude")
+    crew.becomes("bo", "idle")
+    if how == "/exit":
+        bo.command("/exit")
+        until(lambda: not alive(bo.process), "Claude Code to exit")
+    else:
+        bo.quit()
+    assert crew.event("offline", "bo").detail == "stopped"
+    assert sum(event.event == "online" for event in crew.team.events()) == 1
