@@ -1,0 +1,44 @@
+"""The JavaScript end of the pipe."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from demo.sandbox import ROOT, alive, harness, until
+from rig.agents import Agent
+
+
+def test_the_client_against_real_processes(sandbox):
+    tests = Path(__file__).with_name("pipe_client.test.mjs")
+    done = sandbox.run([harness("node"), "--test", "--test-reporter=tap", tests], env={"PYTHON": sys.executable})
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_mod_fits_the_declarations_that_claude_code_writes(crew, sandbox):
+    """`scripts/check-js` knows only our summary of them."""
+    Agent(crew, "claude")
+    [plugin] = (sandbox.team_home / ".plugins").iterdir()
+    config = {
+        "extends": str(plugin / ".claude-plugin/types/tsconfig.json"),
+        "compilerOptions": {"allowJs": True, "checkJs": True, "lib": ["es2024"], "noUncheckedIndexedAccess": False},
+        "include": [str(ROOT / "src/teammates/harnesses/claude/mod.js")],
+    }
+    (sandbox.root / "tsconfig.json").write_text(json.dumps(config))
+    done = sandbox.run([harness("tsc"), "--project", sandbox.root])
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("how", ["/exit", "closing its window"])
+def test_no_host_is_started_again_while_claude_code_exits(crew, how):
+    """Claude Code closes the pipe before its mod can call `quit`, and a dead host is restarted at once."""
+    bo = Agent(crew, "claude")
+    crew.becomes("bo", "idle")
+    if how == "/exit":
+        bo.command("/exit")
+        until(lambda: not alive(bo.process), "Claude Code to exit")
+    else:
+        bo.quit()
+    assert crew.event("offline", "bo").detail == "stopped"
+    assert sum(event.event == "online" for event in crew.team.events()) == 1
