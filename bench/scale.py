@@ -36,7 +36,7 @@ class PiPipe(Pipe):
     name = "cy"
 
     def __init__(self, home):
-        super().__init__(home, sys.executable, "-m", "teammates.harnesses.pi")
+        super().__init__(home, sys.executable, "-m", "teammates.pi_host")
         self.ask("value", type="join", call=1, session=None, options={"team": "big", "name": self.name, "new": False})
 
     def call(self, name, **arguments):

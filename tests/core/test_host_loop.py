@@ -2,8 +2,6 @@
 
 import json
 import os
-import sys
-from subprocess import PIPE
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -14,7 +12,7 @@ from teammates.commands import parsing
 from teammates.commands.handlers import handler_of
 from teammates.commands.table import commands
 from teammates.host.loop import HostLoop, Wish
-from teammates.host.relay import Relay
+from teammates.host.pipe import PipeHost
 from teammates.protocol.times import moment
 
 SEEDED = settings(
@@ -266,30 +264,14 @@ def test_any_arguments_or_time_parse_or_are_bad_usage(argv, command, time):
             assert error.status == 2
 
 
-def test_no_line_on_the_pipe_ends_the_relay(capsys, tmp_path):
-    relay = Relay(str(tmp_path))
-    types = st.sampled_from(["seen", "run_ended", "run_failed", "tool", "usage", "edit", "blocked", "close", ""])
+def test_no_line_on_the_pipe_ends_the_host(capsys, tmp_path):
+    host = PipeHost("test", str(tmp_path))
+    types = st.sampled_from(["seen", "run_ended", "run_failed", "tool", "usage", "check_edit", "blocked", "close", ""])
     fields = st.dictionaries(st.sampled_from(["ids", "text", "name", "cost", "why", "path"]), values)
     objects = st.builds(lambda type, rest: json.dumps({**rest, "type": type}).encode(), types, fields)
-    relay.harness = "test"
-    relay.loop.join(Wish("t", "bo"))
-    SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: relay.handle(line) or relay.after_events()))()
+    host.loop.join(Wish("t", "bo"))
+    SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: host.handle(line) or host.after_events()))()
     capsys.readouterr()
-    relay.handle(b'{"type": "tool", "call": 7, "name": "team_label", "arguments": {}}')
+    host.handle(b'{"type": "tool", "call": 7, "name": "team_label", "arguments": {}}')
     assert json.loads(capsys.readouterr().out)["value"] == {"text": "Your labels: none", "failed": False}
-    relay.loop.close()
-
-
-def test_a_relay_whose_harness_dies_exits_and_leaves_a_crash(sandbox):
-    script = """
-from teammates.host.loop import Wish
-from teammates.host.relay import Relay
-relay = Relay("."); relay.harness = "test"; relay.loop.join(Wish("t", "bo")); relay.serve()
-"""
-    relay = sandbox.spawn([sys.executable, "-c", script], stdin=PIPE, stdout=PIPE, bufsize=0)
-    assert json.loads(relay.stdout.readline())["environment"]["TEAM_NAME"] == "bo"
-    relay.stdin.write(b'{"type": "ready"}\n')
-    id = sandbox.team("ask", "bo", "x")["id"]
-    assert json.loads(relay.stdout.readline())["ids"] == [id]
-    relay.stdin.close()
-    assert relay.wait() == 0 and sandbox.team("recv", "--as", "bo")["attempt"] == 2
+    host.loop.close()

@@ -3,7 +3,7 @@
 import pytest
 
 from guard.rows import member
-from teammates import Refused
+from teammates.protocol.errors import Refused
 from teammates.guard import addressing
 
 

@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from teammates import Refused
+from teammates.protocol.errors import Refused
 from teammates.guard.lifecycle import ROWS, TABLE, Effect, Event, choose, move
 from teammates.protocol.states import ENDINGS, OPEN, STATES, Lane
 

@@ -3,7 +3,7 @@
 import pytest
 
 from guard.rows import agent, member, message, offer
-from teammates import Refused
+from teammates.protocol.errors import Refused
 from teammates.guard import permissions
 from teammates.guard.permissions import Actor
 from teammates.protocol.kinds import KINDS

@@ -8,7 +8,7 @@ import { spawnHost } from "../../src/teammates/host/node.js";
 import { Pipe } from "../../src/teammates/host/pipe.js";
 import { Runs } from "../../src/teammates/host/runs.js";
 
-const REAL_HOST = [process.env.PYTHON, "-P", "-m", "teammates.harnesses.pi"];
+const REAL_HOST = [process.env.PYTHON, "-P", "-m", "teammates.pi_host"];
 
 /** A child that does what each call says: it can print anything, die, or never answer. */
 const PUPPET = [

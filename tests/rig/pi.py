@@ -18,7 +18,7 @@ def resident(pi):
 
     def found():
         children = pi.process.children(recursive=True)
-        return [child for child in children if "teammates.harnesses.pi" in child.cmdline()]
+        return [child for child in children if "teammates.pi_host" in child.cmdline()]
 
     (process,) = until(found)
     return process

@@ -13,7 +13,7 @@ export class PiPipe extends Pipe<PiCalls, PiEvent> {
   constructor(python: string, env: NodeJS.ProcessEnv) {
     super((output) => {
       // -P keeps the agent's folder off the import path.
-      this.host = spawnHost([python, "-P", "-m", "teammates.harnesses.pi"], output, env);
+      this.host = spawnHost([python, "-P", "-m", "teammates.pi_host"], output, env);
       this.host.keepHarnessAlive(this.sessionHasBegun);
       return this.host;
     }, after);
