@@ -7,9 +7,10 @@ from contextlib import closing
 
 from common import median
 from demo.model import Model
-from demo.sandbox import Sandbox, leave_network
+from demo.sandbox import Sandbox
 from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
-from rig.pi import Crew
+from rig.network import leave_network
+from rig.pi import AgentTeam
 from teammates.host.seat import Seat
 from teammates.system.processes import python
 
@@ -20,32 +21,32 @@ REST_SECONDS = 0.1  # for a harness to finish drawing, so that each round starts
 def run(report):
     leave_network()
     for route in INTERACTIVE + HEADLESS:
-        with closing(Model()) as model, closing(Sandbox()) as sandbox, closing(Crew(sandbox, model)) as crew:
-            wake(report, crew, model, route)
-    with closing(Sandbox()) as sandbox, closing(Crew(sandbox, None)) as crew:
-        host_alone(report, crew, sandbox)
+        with closing(Model()) as model, closing(Sandbox()) as sandbox, closing(AgentTeam(sandbox, model)) as agents:
+            wake(report, agents, model, route)
+    with closing(Sandbox()) as sandbox, closing(AgentTeam(sandbox, None)) as agents:
+        host_alone(report, agents, sandbox)
 
 
-def wake(report, crew, model, route):
-    ana = crew.member("ana")
-    Agent(crew, route)
+def wake(report, agents, model, route):
+    ana = agents.member("ana")
+    Agent(agents, route)
     whole, ours = [], []
     for number in range(ROUNDS + 1):
         model.script("bo", reply(), "Done.")
-        last, start, clock = crew.team.last_event(), time.monotonic(), time.time()
+        last, start, clock = agents.team.last_event(), time.monotonic(), time.time()
         asked = ana.ask("bo", f"Question {number}?")
         whole.append((model.wait("bo", asked.id).at - start) * 1000)
-        ours.append((crew.event("delivered", "bo", after=last).at - clock) * 1000)
+        ours.append((agents.event("delivered", "bo", after=last).at - clock) * 1000)
         ana.wait(asked.id, 60)
-        crew.becomes("bo", "idle")
+        agents.becomes("bo", "idle")
         time.sleep(REST_SECONDS)
     report(f"{route}: send -> model request, median", median(whole[1:]), "ms")
     report(f"{route}: send -> its host takes the mail, median", median(ours[1:]), "ms", "under 5", median(ours[1:]) < 5)
 
 
-def host_alone(report, crew, sandbox):
+def host_alone(report, agents, sandbox):
     """Our whole share: the process behind the plugins, with this one in the plugin's place."""
-    ana, seat = crew.member("ana"), Seat(str(sandbox.team_home), crew.name, "bo", str(sandbox.root), "claude", [])
+    ana, seat = agents.member("ana"), Seat(str(sandbox.team_home), agents.name, "bo", str(sandbox.root), "claude", [])
     child = sandbox.spawn(python("teammates.host.plugin", str(seat)), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def tell(type, **fields):

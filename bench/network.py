@@ -5,8 +5,9 @@ import subprocess
 import time
 
 from common import median, percentile, prose
-from demo.sandbox import leave_network, until
-from rig.hosts import Cluster
+from demo.sandbox import until
+from rig.machines import Cluster
+from rig.network import leave_network
 from teammates import Member
 from teammates.net.settings import MODES
 

@@ -5,9 +5,11 @@ from contextlib import closing
 
 from common import median, percentile
 from demo.model import Model, call
-from demo.sandbox import Sandbox, leave_network
+from demo.pi import PiRpc, command
+from demo.sandbox import Sandbox
 from demo.stories import reply
-from rig.pi import Crew, PiRpc, command, resident
+from rig.network import leave_network
+from rig.pi import AgentTeam, host_process
 
 ROUNDS = 40
 STARTS = 9
@@ -16,13 +18,13 @@ IDLE_SECONDS = 5
 
 def run(report):
     leave_network()
-    with closing(Model()) as model, closing(Sandbox()) as sandbox, closing(Crew(sandbox, model)) as crew:
-        exchange(report, crew, model)
-        start_up(report, crew, sandbox, model)
+    with closing(Model()) as model, closing(Sandbox()) as sandbox, closing(AgentTeam(sandbox, model)) as agents:
+        exchange(report, agents, model)
+        start_up(report, agents, sandbox, model)
 
 
-def exchange(report, crew, model):
-    ana, bo = crew.rpc("ana"), crew.rpc("bo")
+def exchange(report, agents, model):
+    ana, bo = agents.rpc("ana"), agents.rpc("bo")
     asked = []
 
     def ask(_):
@@ -37,15 +39,15 @@ def exchange(report, crew, model):
         model.script("bo", reply("Yes"), "Done.")
         ana.prompt("Ask bo")
         bo.settled(number)
-        crew.reaches(crew.team.history(1)[0], "seen")
-        crew.becomes("ana", "idle")
+        agents.reaches(agents.team.history(1)[0], "seen")
+        agents.becomes("ana", "idle")
     times = [(request.at - start) * 1000 for start, request in zip(asked, model.requests("bo")[::2], strict=True)]
     name = "one model calls team_send -> the other's model request"
     report(f"{name}, median", median(times), "ms", "under 25", median(times) < 25)
     report(f"{name}, p90", percentile(times, 90), "ms")
     report("model calls for a question and its answer, both agents", len(model.log) / ROUNDS, "calls")
 
-    python = resident(bo)
+    python = host_process(bo)
     time.sleep(1)  # for the last redraw
     before = python.num_ctx_switches().voluntary
     time.sleep(IDLE_SECONDS)
@@ -57,12 +59,12 @@ def exchange(report, crew, model):
         pi.quit()
 
 
-def start_up(report, crew, sandbox, model):
+def start_up(report, agents, sandbox, model):
     """Pi takes input before it has joined, but its first model call waits for that. So both moments are timed."""
     model.always("cy", "Hello.")
     loader = sandbox.home / ".pi/agent/extensions/teammates.ts"
     ours = loader.rename(sandbox.root / "ours.ts")
-    ways = {"bare": [], "member": ["-e", ours, "--team-channel", crew.name]}
+    ways = {"bare": [], "member": ["-e", ours, "--team-channel", agents.name]}
     ready, called = {way: [] for way in ways}, {way: [] for way in ways}
     for _ in range(STARTS):
         for way, args in ways.items():

@@ -17,7 +17,8 @@ import apsw
 import psutil
 
 from common import median, percentile, prose, timed
-from demo.sandbox import harness, leave_network, until
+from demo.sandbox import harness, until
+from rig.network import leave_network
 from teammates import Member
 
 BODY = prose(100)

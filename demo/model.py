@@ -1,6 +1,6 @@
 """The scripted model is a server on loopback that answers from a script, and records all that it is asked.
 
-Each agent has its own base URL and its own script. A step of a script is a `Reply`, a string to say, a `Hold`,
+Each agent has its own base URL and its own script. A step of a script is a `Reply`, a string to say, a `Gate`,
 or a function from the `Request` to any of these.
 """
 
@@ -15,9 +15,9 @@ from urllib.parse import quote, unquote, urlsplit
 
 from demo.dialects import DIALECTS
 from demo.errors import DemoError
-from demo.script import PATIENCE_SECONDS, Call, Hold, Reply, Request, Turn, call, error, say
+from demo.script import WAIT_SECONDS, Call, Gate, Reply, Request, Turn, call, error, say
 
-__all__ = ["Call", "Hold", "Model", "Reply", "Request", "Turn", "call", "error", "say"]
+__all__ = ["Call", "Gate", "Model", "Reply", "Request", "Turn", "call", "error", "say"]
 
 
 class Model:
@@ -48,7 +48,7 @@ class Model:
         """The agent's requests so far, without asides."""
         return [request for request in list(self.log) if request.agent == agent and not request.aside]
 
-    def wait(self, agent, match="", *, count=1, timeout=PATIENCE_SECONDS):
+    def wait(self, agent, match="", *, count=1, timeout=WAIT_SECONDS):
         """The agent's `count`th request, past or future, that has `match` in its news or satisfies `match(request)`."""
         fits = match if callable(match) else lambda request: match in request.news
 
@@ -106,7 +106,7 @@ class Model:
         while not isinstance(step, Reply):
             if isinstance(step, str):
                 step = say(step)
-            elif isinstance(step, Hold):
+            elif isinstance(step, Gate):
                 self._holds.append(step)
                 step.request = request
                 step.arrived.set()

@@ -9,7 +9,7 @@ import psutil
 
 from demo.errors import DemoError
 from demo.sandbox import harness
-from demo.script import PATIENCE_SECONDS
+from demo.script import WAIT_SECONDS
 
 SETTINGS = {"retry": {"enabled": False}, "compaction": {"keepRecentTokens": 1}, "quietStartup": True}
 PRICES = {"input": 10, "output": 100, "cacheRead": 0, "cacheWrite": 0}  # dollars for a million tokens
@@ -73,7 +73,7 @@ class PiRpc:
     def prompt(self, text):
         return self.send("prompt", message=text)
 
-    def wait(self, match, *, count=1, timeout=PATIENCE_SECONDS):
+    def wait(self, match, *, count=1, timeout=WAIT_SECONDS):
         """The `count`th event, past or future, of a type or satisfying a function."""
         fits = match if callable(match) else lambda event: event["type"] == match
 
@@ -110,7 +110,7 @@ class PiRpc:
     def quit(self):
         """Let Pi end as it does when its input is closed, and return its exit status."""
         self.popen.stdin.close()
-        return self.popen.wait(PATIENCE_SECONDS)
+        return self.popen.wait(WAIT_SECONDS)
 
 
 def words_shown(event):

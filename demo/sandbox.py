@@ -1,7 +1,6 @@
 """A sandbox runs real programs with an empty environment and a scratch home, and ends them when it is closed."""
 
 import contextlib
-import ctypes
 import json
 import os
 import shutil
@@ -9,13 +8,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 
 from demo.errors import DemoError
-from demo.script import PATIENCE_SECONDS
+from demo.script import WAIT_SECONDS
 
 ROOT = Path(__file__).resolve().parents[1]
 TOOLS = ROOT / ".tools/bin"
@@ -29,7 +27,7 @@ def harness(name):
     return str(TOOLS / name)
 
 
-def until(check, what="the condition", timeout=PATIENCE_SECONDS):
+def until(check, what="the condition", timeout=WAIT_SECONDS):
     """Poll for something that gives no sign when it changes, such as a screen. Returns the first true `check()`.
 
     `what` names it in the error if the time runs out. It is a text, or a function that returns one.
@@ -87,7 +85,7 @@ class Sandbox:
         self._processes.append(process)
         return process
 
-    def run(self, argv, *, input="", timeout=PATIENCE_SECONDS, **options):
+    def run(self, argv, *, input="", timeout=WAIT_SECONDS, **options):
         """Run a program to its end, with text in and out."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = self.spawn(argv, encoding="utf-8", **pipes, **options)
@@ -126,13 +124,3 @@ def artifact_folder(name):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     return folder
-
-
-def leave_network():
-    """Move this thread to a new network with only loopback. Only bench/ uses this; the tests have `rig.network`."""
-    outside = ThreadPoolExecutor(1)
-    outside.submit(int).result()
-    if ctypes.CDLL(None, use_errno=True).unshare(0x40000000):
-        raise OSError(ctypes.get_errno(), "cannot make a network namespace")
-    subprocess.run(["ip", "link", "set", "lo", "up"], env={"PATH": PATH}, check=True)
-    return outside

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from demo.errors import DemoError
 
-PATIENCE_SECONDS = 60  # how long the demo or a test waits for anything before it gives up
+WAIT_SECONDS = 60  # how long the demo or a test waits for anything before it gives up
 
 
 @dataclass
@@ -106,7 +106,7 @@ def error(status, text="scripted error"):
     return Reply(text, status=status)
 
 
-class Hold:
+class Gate:
     """A step that keeps the model thinking until the test calls `release`."""
 
     def __init__(self, step="done"):
@@ -117,7 +117,7 @@ class Hold:
 
     def wait(self):
         """Wait until the model is called for this step, and return the request."""
-        if not self.arrived.wait(PATIENCE_SECONDS):
+        if not self.arrived.wait(WAIT_SECONDS):
             raise DemoError("The model was never called for the held step.")
         return self.request
 

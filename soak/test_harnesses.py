@@ -8,7 +8,9 @@ import pytest
 
 from demo.model import call
 from rig.agents import HEADLESS, INTERACTIVE, Agent
-from rig.pi import Crew
+from rig.pi import AgentTeam
+
+pytestmark = pytest.mark.network
 
 MESSAGES = 100
 
@@ -20,25 +22,25 @@ def test_nothing_is_lost_or_doubled(sandbox, model, route):
     def work(request):
         time.sleep(rng.random() * 0.03)
         for id in request.ids:
-            if id not in closed and crew.team.show(id).kind in ("question", "task"):
+            if id not in closed and agents.team.show(id).kind in ("question", "task"):
                 closed.add(id)
                 return call("team_reply", id=id, body="done")
         return "Done."
 
-    with closing(Crew(sandbox, model)) as crew:
-        ana, sent = crew.member("ana"), []
+    with closing(AgentTeam(sandbox, model)) as agents:
+        ana, sent = agents.member("ana"), []
         model.always("bo", work)
-        Agent(crew, route)
+        Agent(agents, route)
         for number in range(MESSAGES):
             kind = rng.choice(["question", "task", "note", "decision"]) if number < MESSAGES - 1 else "task"
             sent.append(ana.send("bo", f"Number {number}.", kind, priority=rng.choice(["normal", "normal", "urgent"])))
             requests |= {sent[-1].id} if kind in ("question", "task") else set()
             time.sleep(rng.random() * 0.25)
         for message in sent:
-            while message.id not in requests and crew.becomes("bo", "idle") and crew.state(message) != "seen":
-                crew.reaches(ana.tell("bo", "Read your notes.", priority="urgent"), "seen")
-            crew.reaches(message, "answered" if message.id in requests else "seen")
-        crew.becomes("bo", "idle")
+            while message.id not in requests and agents.becomes("bo", "idle") and agents.state(message) != "seen":
+                agents.reaches(ana.tell("bo", "Read your notes.", priority="urgent"), "seen")
+            agents.reaches(message, "answered" if message.id in requests else "seen")
+        agents.becomes("bo", "idle")
         last = model.requests("bo")[-1]
         assert {message.body: last.text.count(f"id={message.id}") for message in sent} == {it.body: 1 for it in sent}
         assert all(request.news.strip() for request in model.requests("bo"))

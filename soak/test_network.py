@@ -7,8 +7,10 @@ import time
 import pytest
 
 from demo.sandbox import until
-from rig.hosts import Cluster, Network
+from rig.machines import Cluster, Network
 from teammates.net.settings import MODES
+
+pytestmark = pytest.mark.network
 
 MACHINES = 5
 MESSAGES = 10_000

@@ -10,7 +10,7 @@ import apsw
 import pytest
 
 from demo.sandbox import until
-from rig.hosts import Machine
+from rig.machines import Machine
 from teammates import Member, Refused, Team
 from teammates.commands.context import Context
 from teammates.commands.preparing import preparing
@@ -105,12 +105,14 @@ def start_network(machine):
     ],
     ids=["label", "long about", "about", "name", "persona", "invite", "no token", "unreachable"],
 )
+@pytest.mark.network
 def test_a_refused_join_with_new_changes_nothing(here, words, status):
     here.team("join", "--new", *words, status=status)
     assert stores(here) == [("t", ["old"])] and not (here.net / "settings.json").exists()
     assert not list(here.team_home.glob(".archive/*")) and not here.link()
 
 
+@pytest.mark.network
 def test_a_refused_join_leaves_no_second_team(here):
     del here.env["TEAM_CHANNEL"]
     here.team("join", "--team", "other", "--label", "a/b", status=3)
@@ -118,6 +120,7 @@ def test_a_refused_join_leaves_no_second_team(here):
     assert os.listdir(here.team_home) == ["t"] and stores(here) == [("t", ["old"])]
 
 
+@pytest.mark.network
 def test_new_with_an_invite_means_the_invites_team(here):
     with machine("unrelated") as there:
         (there.team_home / "t").rename(there.team_home / "own")
@@ -126,6 +129,7 @@ def test_new_with_an_invite_means_the_invites_team(here):
         assert stores(there) == [("own", ["unrelated"]), ("t", [])]
 
 
+@pytest.mark.network
 def test_a_join_that_is_refused_after_it_has_connected_puts_the_team_and_its_settings_back(here):
     with machine("mine") as there:
         start_network(there)
@@ -144,6 +148,7 @@ def test_mail_that_was_accepted_during_a_refused_join_is_kept(here):
     assert stores(here) == [("archive", ["meanwhile"]), ("t", ["old"])]
 
 
+@pytest.mark.network
 def test_new_says_that_the_network_is_off(here):
     assert "network" not in text(here, "join", "--new")
     start_network(here)
@@ -151,6 +156,7 @@ def test_new_says_that_the_network_is_off(here):
     assert "The network is off. To turn it on: team --team t net start\n" in text(here, "join", "--new")
 
 
+@pytest.mark.network
 def test_pause_and_resume_name_the_machines_that_cannot_hear(here):
     with closing(Machine("t")) as there:
         there.team("join", "--invite", start_network(here), "--as", "cy")
@@ -167,6 +173,7 @@ def test_pause_and_resume_name_the_machines_that_cannot_hear(here):
 
 
 @pytest.mark.parametrize("by", ["name", "path"])
+@pytest.mark.network
 def test_restore_swaps_the_archive_with_the_team_and_leaves_the_key(here, archive, by):
     start_network(here)
     here.team("net", "stop")
@@ -249,6 +256,7 @@ def test_a_delete_that_is_killed_leaves_no_half_team_and_the_next_one_finishes_i
 # Both
 
 
+@pytest.mark.network
 def test_neither_touches_a_team_with_anything_live(here, archive):
     def refusals():
         commands = (["delete", "t", "--yes"], ["restore", archive])

@@ -26,6 +26,7 @@ def root(tmp_path):
     return str(tmp_path / "t")
 
 
+@pytest.mark.network
 def test_a_bell_that_cannot_be_opened_fails_no_send_and_is_not_taken_for_dead(sandbox):
     with Member("bo", "t", home=sandbox.team_home) as bo:
         bo.recv(0)
@@ -181,6 +182,7 @@ def test_a_waiter_learns_that_the_team_was_moved(root):
             waiter.acquire(60)
 
 
+@pytest.mark.network
 def test_the_lock_can_be_taken_on_a_full_disk(sandbox):
     take = "from teammates.system.lock import Lock; Lock('disk/lock').acquire(1); print('taken')"
     script = f'mount -t tmpfs -o size=8k none disk; cat /dev/zero > disk/filler; python -c "{take}"; wc -c < disk/lock'

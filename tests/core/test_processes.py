@@ -109,6 +109,7 @@ def test_a_member_works_in_a_folder_whose_name_is_not_utf8(crew, ana, tmp_path, 
     assert crew.state(question) == "answered"
 
 
+@pytest.mark.network
 def test_on_a_full_disk_the_history_can_be_read_and_pruned(sandbox):
     (sandbox.root / "fill.py").write_text("""
 import teammates, time

@@ -142,6 +142,7 @@ def in_small_disk(sandbox, script):
 
 
 @pytest.mark.parametrize("room", [0, 40, 100])
+@pytest.mark.network
 def test_a_full_disk_is_named_and_loses_nothing(sandbox, room):
     done = in_small_disk(
         sandbox,
@@ -157,6 +158,7 @@ def test_a_full_disk_is_named_and_loses_nothing(sandbox, room):
     assert ["full" in line for line in done.stderr.splitlines()] == [True, True]
 
 
+@pytest.mark.network
 def test_a_read_only_store_is_named_and_no_second_one_is_made(sandbox):
     done = in_small_disk(sandbox, 'mount -o remount,ro "$TEAM_HOME"; team tell bo x; echo $?; find . -name team.db')
     assert done.stdout.split() == ["1", "./home/.teammates/default/team.db"]

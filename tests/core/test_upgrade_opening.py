@@ -9,8 +9,8 @@ import pytest
 
 from core.crew import breaches, logged, unread
 from demo.sandbox import until
-from demo.script import PATIENCE_SECONDS as SOON
-from rig.hosts import Machine
+from demo.script import WAIT_SECONDS as SOON
+from rig.machines import Machine
 from rig.released import released, upgrade  # noqa: F401
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -3,8 +3,8 @@
 import pytest
 
 from guard.rows import member
-from teammates.protocol.errors import Refused
 from teammates.guard import addressing
+from teammates.protocol.errors import Refused
 
 
 def words(error):

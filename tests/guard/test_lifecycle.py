@@ -4,8 +4,8 @@ from typing import get_args
 
 import pytest
 
-from teammates.protocol.errors import Refused
 from teammates.guard.lifecycle import ROWS, TABLE, Effect, Event, choose, move
+from teammates.protocol.errors import Refused
 from teammates.protocol.states import ENDINGS, OPEN, STATES, Lane
 
 LANES, EVENTS = (None, *get_args(Lane)), get_args(Event)

@@ -3,9 +3,9 @@
 import pytest
 
 from guard.rows import agent, member, message, offer
-from teammates.protocol.errors import Refused
 from teammates.guard import permissions
 from teammates.guard.permissions import Actor
+from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import KINDS
 from teammates.protocol.rows import Claim
 from teammates.protocol.states import OPEN

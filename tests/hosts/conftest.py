@@ -2,11 +2,11 @@
 
 import pytest
 
-from rig.pi import Crew
+from rig.pi import AgentTeam
 
 
 @pytest.fixture
-def crew(sandbox, model):
-    crew = Crew(sandbox, model)
-    yield crew
-    crew.close()
+def agents(sandbox, model):
+    agents = AgentTeam(sandbox, model)
+    yield agents
+    agents.close()

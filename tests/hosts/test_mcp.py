@@ -27,8 +27,8 @@ async def use(session, name, failing=False, **arguments):
     return result.content[0].text
 
 
-def test_a_client_that_cannot_be_woken_asks_for_its_mail(crew, sandbox):
-    ana = crew.member("ana")
+def test_a_client_that_cannot_be_woken_asks_for_its_mail(agents, sandbox):
+    ana = agents.member("ana")
 
     async def talk():
         async with client(sandbox, "--team", "crew", "--as", "bo") as bo:
@@ -38,12 +38,12 @@ def test_a_client_that_cannot_be_woken_asks_for_its_mail(crew, sandbox):
             assert "Nothing has come yet." in await use(bo, "team_wait", timeout=0)
 
             assert "bo cannot be woken" in sandbox.run(["team", "--as", "ana", "ask", "bo", "Which port?"]).stdout
-            [asked], note = crew.team.history(), ana.tell("bo", "The build is slow.")
+            [asked], note = agents.team.history(), ana.tell("bo", "The build is slow.")
             roster = await use(bo, "team_roster")
             assert "Mail is waiting (1)" in roster
-            assert (note.body in roster, crew.state(note), crew.state(asked)) == (True, "seen", "queued")
+            assert (note.body in roster, agents.state(note), agents.state(asked)) == (True, "seen", "queued")
             mail = await use(bo, "team_wait")
-            assert ("| Which port?" in mail, "Mail is waiting" in mail, crew.state(asked)) == (True, False, "seen")
+            assert ("| Which port?" in mail, "Mail is waiting" in mail, agents.state(asked)) == (True, False, "seen")
             assert "reminder" in await use(bo, "team_wait")
             await use(bo, "team_reply", body="8080")
             assert ana.wait(asked.id, 60).body == "8080"
@@ -59,32 +59,32 @@ def test_a_client_that_cannot_be_woken_asks_for_its_mail(crew, sandbox):
             assert "no tool" in await use(bo, "team_fly", failing=True)
 
     asyncio.run(talk())
-    assert crew.team.profile("bo").status == "offline"
+    assert agents.team.profile("bo").status == "offline"
 
 
-def test_a_client_takes_work_from_its_label_while_it_waits(crew, sandbox):
-    ana, _ = crew.member("ana"), crew.member("bo", labels=["qa"])
+def test_a_client_takes_work_from_its_label_while_it_waits(agents, sandbox):
+    ana, _ = agents.member("ana"), agents.member("bo", labels=["qa"])
 
     async def talk():
         async with client(sandbox, "--team", "crew", "--as", "bo") as bo:
             ana.ask("@qa", "Test it.", any=True)
             await use(bo, "team_info")
-            assert (crew.team.profile("bo").status, crew.team.profile("bo").queued) == ("unknown", 0)
+            assert (agents.team.profile("bo").status, agents.team.profile("bo").queued) == ("unknown", 0)
             assert "| Test it." in await use(bo, "team_wait")
-            assert not crew.team.profile("bo").wakes
+            assert not agents.team.profile("bo").wakes
 
     asyncio.run(talk())
 
 
-def test_a_wait_that_the_client_gave_up_on_takes_no_mail(crew, sandbox):
+def test_a_wait_that_the_client_gave_up_on_takes_no_mail(agents, sandbox):
     async def talk():
         async with client(sandbox, "--team", "crew") as editor:  # never the human: it is named after its folder
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(use(editor, "team_wait"), 0.3)
             await use(editor, "team_info")
-            asked = crew.member("ana").ask("editor", "Still there?")
+            asked = agents.member("ana").ask("editor", "Still there?")
             await use(editor, "team_info")
-            assert crew.state(asked) == "queued"
+            assert agents.state(asked) == "queued"
             assert "Still there?" in await use(editor, "team_wait")
             await use(editor, "team_leave")
             assert "no longer on the team" in await use(editor, "team_info", failing=True)

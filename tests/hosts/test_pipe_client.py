@@ -16,9 +16,9 @@ def test_the_client_against_real_processes(sandbox):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_mod_fits_the_declarations_that_claude_code_writes(crew, sandbox):
+def test_the_mod_fits_the_declarations_that_claude_code_writes(agents, sandbox):
     """`scripts/check-js` knows only our summary of them."""
-    Agent(crew, "claude")
+    Agent(agents, "claude")
     [plugin] = (sandbox.team_home / ".plugins").iterdir()
     config = {
         "extends": str(plugin / ".claude-plugin/types/tsconfig.json"),
@@ -31,14 +31,14 @@ def test_the_mod_fits_the_declarations_that_claude_code_writes(crew, sandbox):
 
 
 @pytest.mark.parametrize("how", ["/exit", "closing its window"])
-def test_no_host_is_started_again_while_claude_code_exits(crew, how):
+def test_no_host_is_started_again_while_claude_code_exits(agents, how):
     """Claude Code closes the pipe before its mod can call `quit`, and a dead host is restarted at once."""
-    bo = Agent(crew, "claude")
-    crew.becomes("bo", "idle")
+    bo = Agent(agents, "claude")
+    agents.becomes("bo", "idle")
     if how == "/exit":
         bo.command("/exit")
         until(lambda: not alive(bo.process), "Claude Code to exit")
     else:
         bo.quit()
-    assert crew.event("offline", "bo").detail == "stopped"
-    assert sum(event.event == "online" for event in crew.team.events()) == 1
+    assert agents.event("offline", "bo").detail == "stopped"
+    assert sum(event.event == "online" for event in agents.team.events()) == 1

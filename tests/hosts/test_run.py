@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from demo import stories
-from demo.model import Hold, call
+from demo.model import Gate, call
 from demo.sandbox import alive, harness, until
 from rig import harnesses
 from rig.agents import Agent, reply, shell
+
+pytestmark = pytest.mark.network
 
 OTHERS = ["claude", "codex", "opencode"]
 CONFIG = {
@@ -30,19 +32,19 @@ def shadow(sandbox, name, script):
     return {"PATH": f"{path.parent}:{sandbox.env['PATH']}"}
 
 
-def test_a_pi_designer_a_claude_code_developer_and_a_codex_tester_build_the_forex_page(crew, sandbox, model):
+def test_a_pi_designer_a_claude_code_developer_and_a_codex_tester_build_the_forex_page(agents, sandbox, model):
     cast = {"designer": "pi", "developer": "claude", "tester": "codex"}
     prompt = stories.stage("forex", sandbox.root)
     stories.forex(model, lambda name, command: shell(cast[name], command))
-    designer = Agent(crew, "pi", "designer")
-    Agent(crew, "claude", "developer", ["--allowedTools=Bash"])
-    Agent(crew, "codex", "tester")
+    designer = Agent(agents, "pi", "designer")
+    Agent(agents, "claude", "developer", ["--allowedTools=Bash"])
+    Agent(agents, "codex", "tester")
     designer.prompt(prompt)
     designer.terminal.wait("pass / good to ship")
     for name in cast:
-        crew.becomes(name, "idle")
+        agents.becomes(name, "idle")
 
-    history = crew.team.history()
+    history = agents.team.history()
     assert [it.kind for it in history] == [
         "task",
         "clarify",
@@ -59,7 +61,7 @@ def test_a_pi_designer_a_claude_code_developer_and_a_codex_tester_build_the_fore
     assert "font-size: 2rem" in (sandbox.root / "developer/index.html").read_text()
     most = {"designer": 9, "developer": 11, "tester": 3}  # fewer if an answer comes before its asker's run has ended
     assert all(len(model.requests(name)) <= most[name] for name in cast)
-    assert {it.name: it.harness for it in crew.team.roster() if not it.human} == cast
+    assert {it.name: it.harness for it in agents.team.roster() if not it.human} == cast
     first = model.requests("developer")[0]  # the tester joined after it
     assert "tester @qa" in first.tools["mcp__team__team_send"]["description"]
     # Codex reads its mail as a tool's output, and not as the user's words.
@@ -68,24 +70,24 @@ def test_a_pi_designer_a_claude_code_developer_and_a_codex_tester_build_the_fore
 
 
 @pytest.mark.parametrize("name", OTHERS)
-def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_that_waited(crew, sandbox, model, name):
+def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_that_waited(agents, sandbox, model, name):
     provider = "provider: mock\n" * (name == "opencode")
     (sandbox.folder("bo") / "persona.yaml").write_text(f"{provider}model: {MODELS[name]}\n")
-    ana, bo = crew.member("ana", about="Knows her fruit"), Agent(crew, name, start=False)
+    ana, bo = agents.member("ana", about="Knows her fruit"), Agent(agents, name, start=False)
     config = (sandbox.home / CONFIG[name]).read_bytes()
     bo.start(*["--agent", "plan"] * (name == "opencode"))
     model.script("bo", "I will remember.")
     bo.prompt("The word is tangerine.")
     bo.terminal.wait("I will remember.")
-    crew.becomes("bo", "idle")
+    agents.becomes("bo", "idle")
     bo.quit()
-    assert crew.team.profile("bo").status == "offline"
-    assert "crashed" not in [event.detail for event in crew.team.events()]
+    assert agents.team.profile("bo").status == "offline"
+    assert "crashed" not in [event.detail for event in agents.team.events()]
 
     model.script("bo", reply("tangerine"), "I have said the word.")
     asked = ana.ask("bo", "What is the word?")
     bo.start(*RESUME[name])
-    crew.reaches(asked, "answered")
+    agents.reaches(asked, "answered")
     bo.terminal.wait("I have said the word.")
     first, woken, _ = model.requests("bo")
     assert "Knows her fruit" in first.text
@@ -99,41 +101,41 @@ def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_tha
     assert not list(Path(sandbox.env["TMPDIR"]).glob("team-*"))[1:]  # the first run's socket is gone
 
 
-def test_mail_that_waited_is_shown_by_an_opencode_that_has_no_conversation_yet(crew, model):
-    crew.member("bo").close()
-    asked = crew.member("ana").ask("bo", "Early bird?")
+def test_mail_that_waited_is_shown_by_an_opencode_that_has_no_conversation_yet(agents, model):
+    agents.member("bo").close()
+    asked = agents.member("ana").ask("bo", "Early bird?")
     model.script("bo", reply(), "I was up early.")
-    bo = Agent(crew, "opencode")
-    crew.reaches(asked, "answered")
+    bo = Agent(agents, "opencode")
+    agents.reaches(asked, "answered")
     bo.terminal.wait("I was up early.")
 
 
 @pytest.mark.parametrize("name", OTHERS)
-def test_an_old_harness_gets_the_tools_and_everyone_is_told_that_it_cannot_be_woken(crew, sandbox, model, name):
+def test_an_old_harness_gets_the_tools_and_everyone_is_told_that_it_cannot_be_woken(agents, sandbox, model, name):
     old = shadow(sandbox, name, f'[ "$1" = --version ] && echo 0.1.0 || exec {harness(name)} "$@"')
-    bo = Agent(crew, name, env=old, start=False)
+    bo = Agent(agents, name, env=old, start=False)
     bo.start(*["--no-daemon", "-m", "scripted"] * (name == "codex"), joins=name != "opencode")
     assert f"{name} 0.1.0 is older than" in bo.terminal.raw_log.read_text(errors="replace")
-    hold = Hold(call("team_wait"))
+    hold = Gate(call("team_wait"))
     model.script("bo", hold, call("team_reply", body="yes"), "Done.")
     bo.prompt("Check the mail.")
     hold.wait()
     assert "bo cannot be woken" in sandbox.run(["team", "ask", "bo", "Anybody there?"]).stdout
     hold.release()
-    crew.reaches(crew.team.history()[0], "answered")
+    agents.reaches(agents.team.history()[0], "answered")
     assert "Anybody there?" in model.requests("bo")[1].last_result
 
 
-def test_a_codex_whose_name_was_taken_over_can_no_longer_speak_for_it(crew, sandbox, model):
-    old = Agent(crew, "codex", args=["-c", 'model="scripted"'])
-    crew.member("ana")
-    new = Agent(crew, "pi-headless")
+def test_a_codex_whose_name_was_taken_over_can_no_longer_speak_for_it(agents, sandbox, model):
+    old = Agent(agents, "codex", args=["-c", 'model="scripted"'])
+    agents.member("ana")
+    new = Agent(agents, "pi-headless")
     until(lambda: "was taken over" in old.output(), "the old holder to be told")
     model.script("bo", call("team_send", to="ana", kind="note", body="From a ghost."), "I could not.")
     old.prompt("Write to ana.")
     request = model.wait("bo", "no longer on the team")
-    assert (request.model, crew.team.history()) == ("scripted", [])
-    crew.team.remove("bo")
+    assert (request.model, agents.team.history()) == ("scripted", [])
+    agents.team.remove("bo")
     until(lambda: not alive(new.process), "a worker with no seat to stop")
 
 
@@ -145,38 +147,38 @@ def test_a_codex_whose_name_was_taken_over_can_no_longer_speak_for_it(crew, sand
         ("gemini-headless", "gemini-2.5-pro", [], "gemini-2.5-pro"),
     ],
 )
-def test_a_run_that_mail_starts_uses_the_chosen_model(crew, sandbox, model, route, persona, args, wanted):
+def test_a_run_that_mail_starts_uses_the_chosen_model(agents, sandbox, model, route, persona, args, wanted):
     (sandbox.folder("bo") / "persona.yaml").write_text(f"model: {persona}\n")
-    Agent(crew, route, args=args)
+    Agent(agents, route, args=args)
     model.script("bo", "Noted.")
-    crew.member("ana").tell("bo", "We will use tabs.", "decision")
+    agents.member("ana").tell("bo", "We will use tabs.", "decision")
     request = model.wait("bo")
     assert wanted in request.model + request.path
 
 
-def test_any_agent_that_speaks_the_protocol_can_be_a_worker_and_stops_when_it_leaves(crew, sandbox, model):
+def test_any_agent_that_speaks_the_protocol_can_be_a_worker_and_stops_when_it_leaves(agents, sandbox, model):
     env = harnesses.gemini(sandbox, model, "bo", sandbox.folder("bo"))
     argv = ["team", "run", "acp", "--headless", "--team", "crew", "--", "gemini", "--acp"]
     worker = sandbox.spawn(argv, cwd=sandbox.root / "bo", env=env)
-    crew.event("online", "bo")  # named after its folder
+    agents.event("online", "bo")  # named after its folder
     model.script("bo", reply("here"), call("team_leave"))
     model.always("bo", "Goodbye.")
-    ana = crew.member("ana")
+    ana = agents.member("ana")
     assert ana.wait(ana.ask("bo", "Answer, then leave.").id, 60).body == "here"
     assert worker.wait(60) == 0
-    assert [it.name for it in crew.team.roster()] == ["ana"]
+    assert [it.name for it in agents.team.roster()] == ["ana"]
 
 
 @pytest.mark.parametrize("route", ["pi-headless", "gemini-headless"])
-def test_a_worker_that_is_killed_outright_takes_its_agent_with_it(crew, model, route):
-    bo, hold = Agent(crew, route), Hold()
+def test_a_worker_that_is_killed_outright_takes_its_agent_with_it(agents, model, route):
+    bo, hold = Agent(agents, route), Gate()
     model.script("bo", hold)
-    crew.member("ana").ask("bo", "Think hard.")
+    agents.member("ana").ask("bo", "Think hard.")
     hold.wait()
     family = bo.process.children(recursive=True)
     bo.process.kill()
     until(lambda: not any(map(alive, family)), lambda: f"{[it.cmdline() for it in family if alive(it)]} to end")
-    assert crew.team.profile("bo").status == "offline"
+    assert agents.team.profile("bo").status == "offline"
 
 
 def test_a_logged_out_worker_says_so(sandbox):
@@ -186,11 +188,11 @@ def test_a_logged_out_worker_says_so(sandbox):
     assert "log in" in done.stderr
 
 
-def test_a_logged_out_claude_code_is_paused_and_the_roster_says_why(crew, model):
-    Agent(crew, "claude", env={"ANTHROPIC_AUTH_TOKEN": ""})
-    asked = crew.member("ana").ask("bo", "Anybody there?")
-    assert "/login" in crew.becomes("bo", "blocked").why
-    assert (crew.state(asked), model.log) == ("queued", [])
+def test_a_logged_out_claude_code_is_paused_and_the_roster_says_why(agents, model):
+    Agent(agents, "claude", env={"ANTHROPIC_AUTH_TOKEN": ""})
+    asked = agents.member("ana").ask("bo", "Anybody there?")
+    assert "/login" in agents.becomes("bo", "blocked").why
+    assert (agents.state(asked), model.log) == ("queued", [])
 
 
 @pytest.mark.parametrize(

@@ -36,36 +36,36 @@ def classes(route):
 
 
 @pytest.mark.parametrize("route", INTERACTIVE)
-def test_a_failed_run_is_reported_with_its_class_and_mail_waits_for_the_human(crew, sandbox, model, route):
+def test_a_failed_run_is_reported_with_its_class_and_mail_waits_for_the_human(agents, sandbox, model, route):
     reports = sandbox.root / "reports"
     (sandbox.folder("spy") / "sitecustomize.py").write_text(SPY.format(path=str(reports)))
-    ana, bo = crew.member("ana"), Agent(crew, route, env={"PYTHONPATH": str(sandbox.root / "spy")})
+    ana, bo = agents.member("ana"), Agent(agents, route, env={"PYTHONPATH": str(sandbox.root / "spy")})
     for failure in classes(route):
-        last = crew.team.last_event()
+        last = agents.team.last_event()
         model.aside = ERRORS[failure] if failure == "overflow" else "A title."  # or a compaction would mend it
         model.always("bo", ERRORS[failure])
         bo.prompt(f"Meet the {failure}.")
-        crew.event("error", "bo", after=last)
+        agents.event("error", "bo", after=last)
         assert json.loads(reports.read_text().splitlines()[-1]) == [failure, False]
     asked = ana.ask("bo", "Are you back?")
-    assert (crew.team.profile("bo").status, crew.state(asked)) == ("blocked", "queued")
+    assert (agents.team.profile("bo").status, agents.state(asked)) == ("blocked", "queued")
     model.aside = "A summary."
     model.always("bo", lambda request: reply() if asked.body in request.news else "Done.")
     bo.prompt("Carry on.")
-    crew.reaches(asked, "answered")
+    agents.reaches(asked, "answered")
 
 
 @pytest.mark.parametrize("route", HEADLESS)
-def test_a_worker_that_is_logged_out_pauses_at_no_attempt(crew, model, route):
+def test_a_worker_that_is_logged_out_pauses_at_no_attempt(agents, model, route):
     model.always("bo", ERRORS["login"])
-    ana, _ = crew.member("ana"), Agent(crew, route)
+    ana, _ = agents.member("ana"), Agent(agents, route)
     asked = ana.ask("bo", "Hello?")
-    assert "invalid x-api-key" in crew.becomes("bo", "blocked").why
-    assert crew.team.show(asked.id).receipts["bo"][:3] == ("queued", 1, 1)
+    assert "invalid x-api-key" in agents.becomes("bo", "blocked").why
+    assert agents.team.show(asked.id).receipts["bo"][:3] == ("queued", 1, 1)
 
 
 @pytest.mark.parametrize("route", HEADLESS)
-def test_a_worker_whose_context_is_full_gets_the_request_again_in_a_new_conversation(crew, model, route):
+def test_a_worker_whose_context_is_full_gets_the_request_again_in_a_new_conversation(agents, model, route):
     def work(request):
         if "The first job." in request.text and "The second job." in request.text:
             return TOO_LONG
@@ -73,10 +73,10 @@ def test_a_worker_whose_context_is_full_gets_the_request_again_in_a_new_conversa
 
     model.always("bo", work)
     model.aside = TOO_LONG  # so that the harness's own compaction fails too
-    ana, _ = crew.member("ana", about="Plans the work"), Agent(crew, route)
+    ana, _ = agents.member("ana", about="Plans the work"), Agent(agents, route)
     for job in ("The first job.", "The second job."):
-        crew.reaches(ana.ask("bo", job, "task"), "answered")
-        crew.becomes("bo", "idle")
+        agents.reaches(ana.ask("bo", job, "task"), "answered")
+        agents.becomes("bo", "idle")
     last = model.requests("bo")[-1]
     assert "You are bo on crew" in last.system + last.text
     assert ("Plans the work" in last.text, "The first job." in last.text) == (True, False)
@@ -92,7 +92,7 @@ JOBS = {
 
 
 @pytest.mark.parametrize(("job", "update"), [("claude shell", True), *((job, False) for job in JOBS)])
-def test_a_task_stays_open_while_its_job_runs_in_the_background(crew, model, job, update):
+def test_a_task_stays_open_while_its_job_runs_in_the_background(agents, model, job, update):
     def work(request):
         if "Run the tests." not in request.text:  # the subagent
             return "all passed" if request.last_result else bo.shell("sh suite.sh")
@@ -105,21 +105,21 @@ def test_a_task_stays_open_while_its_job_runs_in_the_background(crew, model, job
             return call("team_reply", id=task.id, kind="answer", body="all passed")
         return "That is all for now."
 
-    ana, _ = crew.member("ana"), crew.member("cy")
-    bo = Agent(crew, job.split()[0], env={"OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS": "true"})
+    ana, _ = agents.member("ana"), agents.member("cy")
+    bo = Agent(agents, job.split()[0], env={"OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS": "true"})
     os.mkfifo(bo.folder / "result")
     (bo.folder / "suite.sh").write_text("cat result")
     released = False
     model.always("bo", work)
-    crew.team.pause()
+    agents.team.pause()
     task = ana.ask("bo", "Run the tests.", "task")
     later = ana.ask("cy", "Release it.", "task", after=[task.id])
-    crew.team.pause(False)
-    crew.reaches(task, "seen")
-    crew.becomes("bo", "waiting")
-    assert (crew.state(task), crew.state(later)) == ("seen", "blocked")
+    agents.team.pause(False)
+    agents.reaches(task, "seen")
+    agents.becomes("bo", "waiting")
+    assert (agents.state(task), agents.state(later)) == ("seen", "blocked")
     released = True
     (bo.folder / "result").write_text("all passed")
-    crew.reaches(task, "answered")
-    assert crew.state(later) == "queued"
-    assert not [it for it in crew.team.events() if it.event == "remind" or (it.event, it.detail) == ("run", "human")]
+    agents.reaches(task, "answered")
+    assert agents.state(later) == "queued"
+    assert not [it for it in agents.team.events() if it.event == "remind" or (it.event, it.detail) == ("run", "human")]

@@ -8,12 +8,14 @@ import psutil
 import pytest
 
 from demo import pi
-from demo.model import Hold, call
+from demo.model import Gate, call
 from demo.sandbox import alive, until
 from rig import harnesses
 from rig.agents import reply
 from teammates import Member
 from teammates.system import process_trees
+
+pytestmark = pytest.mark.network
 
 
 @pytest.fixture
@@ -90,7 +92,7 @@ def test_down_in_the_middle_of_a_request_is_no_crash(sandbox, model, team, name)
     else:
         sandbox.env |= getattr(harnesses, name)(sandbox, model, "bo", sandbox.folder("bo"))
         team("up", folder(sandbox, "bo", f"harness: {name}\n"))
-    model.script("bo", hold := Hold())
+    model.script("bo", hold := Gate())
     team("ask", "bo", "Think hard.")
     hold.wait()
     assert team("down") == {"stopped": ["bo"]}

@@ -19,7 +19,7 @@ import shlex
 import subprocess
 
 from demo.sandbox import until
-from demo.script import PATIENCE_SECONDS
+from demo.script import WAIT_SECONDS
 from rig.tmux import Terminal
 
 BLOCK = re.compile(r"^```(?P<info>[^\n]+)\n(?P<text>.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -42,7 +42,7 @@ class Shell:
         """Run a command, check that it succeeded, and return all that it printed."""
         output = shlex.quote(str(self._output))
         print(f"{{ {command}\n}} </dev/null >{output} 2>&1; echo $?", file=self._bash.stdin, flush=True)
-        finished, _, _ = select.select([self._bash.stdout], [], [], PATIENCE_SECONDS)
+        finished, _, _ = select.select([self._bash.stdout], [], [], WAIT_SECONDS)
         assert finished, f"`{command}` did not end. It printed:\n{self._output.read_text()}"
         status = self._bash.stdout.readline().strip()
         assert status == "0", f"`{command}` exited with {status}:\n{self._output.read_text()}"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rig.hosts import Cluster, Network
+from rig.machines import Cluster, Network
 from rig.released import released  # noqa: F401
 from teammates.net.settings import MODES
 

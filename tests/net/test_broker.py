@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import nats
 
 from demo.sandbox import until
-from demo.script import PATIENCE_SECONDS as SOON
-from rig.hosts import Cluster, Machine, free_port
+from demo.script import WAIT_SECONDS as SOON
+from rig.machines import Cluster, Machine, free_port
 from rig.released import upgrade
 from teammates import Member
 from teammates.net.envelopes import Credential, Echo, Envelope

@@ -10,9 +10,9 @@ import msgspec
 import pytest
 
 from demo.sandbox import until
-from demo.script import PATIENCE_SECONDS as SOON
+from demo.script import WAIT_SECONDS as SOON
 from net.probe import Probe
-from rig.hosts import Cluster, free_port
+from rig.machines import Cluster, free_port
 from teammates import Refused
 from teammates.api.agent import Agent
 from teammates.net.envelopes import Envelope, Piece

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from demo.sandbox import until
-from rig.hosts import Cluster, free_port
+from rig.machines import Cluster, free_port
 from teammates.net import copies
 from teammates.net.copies import Mark, is_copy
 from teammates.net.folder import Folder

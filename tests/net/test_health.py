@@ -3,8 +3,8 @@
 import pytest
 
 from demo.sandbox import until
-from demo.script import PATIENCE_SECONDS as SOON
-from rig.hosts import Cluster
+from demo.script import WAIT_SECONDS as SOON
+from rig.machines import Cluster
 from teammates.net import health
 from teammates.net.settings import read_invite
 

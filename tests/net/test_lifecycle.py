@@ -6,8 +6,8 @@ import socket
 import pytest
 
 from demo.sandbox import alive, until
-from demo.script import PATIENCE_SECONDS as SOON
-from rig.hosts import Cluster, free_port
+from demo.script import WAIT_SECONDS as SOON
+from rig.machines import Cluster, free_port
 from teammates.net.settings import NetworkSettings, new_token, read_invite, write_invite
 
 

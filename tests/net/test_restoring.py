@@ -8,8 +8,8 @@ from subprocess import PIPE
 import pytest
 
 from demo.sandbox import alive, until
-from demo.script import PATIENCE_SECONDS as SOON
-from rig.hosts import Cluster
+from demo.script import WAIT_SECONDS as SOON
+from rig.machines import Cluster
 from rig.released import upgrade
 
 

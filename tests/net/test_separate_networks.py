@@ -5,10 +5,11 @@ import time
 import pytest
 
 from demo import stories
+from demo.pi import PiRpc
 from demo.sandbox import until
-from demo.script import PATIENCE_SECONDS as SOON
-from rig.hosts import Cluster
-from rig.pi import Crew, PiRpc
+from demo.script import WAIT_SECONDS as SOON
+from rig.machines import Cluster
+from rig.pi import AgentTeam
 from teammates.net.settings import MODES, read_invite
 
 FAKE_CLOCK = """
@@ -44,10 +45,10 @@ def test_three_agents_on_three_hosts_build_the_forex_page(model, network, tmp_pa
         for name, machine in machines.items():
             prompt = stories.stage("forex", machine.root)
             machine.serve(model)
-            crew = Crew(machine, model, "forex")
-            cluster.callback(crew.close)
-            crew.team.engine.starts_link = False
-            cast[name] = crew.start(PiRpc, name, join=False, env=variables if name == "developer" else {})
+            agents = AgentTeam(machine, model, "forex")
+            cluster.callback(agents.close)
+            agents.team.engine.starts_link = False
+            cast[name] = agents.start(PiRpc, name, join=False, env=variables if name == "developer" else {})
         cast["tester"].prompt(f"/team join forex --invite {cluster.invite}")
         for machine in machines.values():
             until(lambda machine=machine: [machine.roster().get(name) for name in cast] == ["idle"] * 3, machine.roster)
@@ -104,7 +105,7 @@ def test_a_laptop_behind_nat_sleeps_eight_hours_and_loses_nothing(network, mode,
 
 
 def test_a_link_listens_on_a_private_address_and_on_a_public_one_only_if_told(network):
-    machine = network.host()
+    machine = network.machine()
     machine.namespace.sh("ip address add 11.0.0.1/24 dev eth0")
     assert machine.team("net", "start")["seed"].startswith(f"{machine.address}:")
     assert len(listening(machine)) == 1

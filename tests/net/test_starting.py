@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from demo.sandbox import alive, until
-from demo.script import PATIENCE_SECONDS as SOON
-from rig.hosts import Cluster
+from demo.script import WAIT_SECONDS as SOON
+from rig.machines import Cluster
 from teammates.net import starting
 from teammates.net.folder import Folder
 

@@ -12,7 +12,7 @@ import pytest
 
 from demo.sandbox import alive, until
 from net.probe import Probe
-from rig.hosts import free_port
+from rig.machines import free_port
 from teammates.net import server
 from teammates.net.addresses import Address
 from teammates.net.envelopes import PIECE_BYTES_MAX, Envelope, Piece

@@ -1,7 +1,7 @@
 """This version meets the last release."""
 
 from demo.sandbox import until
-from demo.script import PATIENCE_SECONDS as SOON
+from demo.script import WAIT_SECONDS as SOON
 from rig.released import upgrade
 from teammates.net.envelopes import VERSION, Credential
 from teammates.net.versions import FORGET_SECONDS, Versions

@@ -2,17 +2,17 @@
 
 import pytest
 
-from rig.pi import Crew
+from rig.pi import AgentTeam
 
 
 @pytest.fixture
-def crew(sandbox, model):
-    crew = Crew(sandbox, model)
-    yield crew
-    crew.close()
+def agents(sandbox, model):
+    agents = AgentTeam(sandbox, model)
+    yield agents
+    agents.close()
 
 
 @pytest.fixture
-def ana(crew):
+def ana(agents):
     """A teammate that the test plays."""
-    return crew.member("ana", about="Plans the work")
+    return agents.member("ana", about="Plans the work")

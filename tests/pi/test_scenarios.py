@@ -7,22 +7,22 @@ import re
 import pytest
 
 from demo import stories
-from demo.model import Hold, call
+from demo.model import Gate, call
 from demo.stories import reply
-from rig.pi import Crew, resident
+from rig.pi import AgentTeam, host_process
 from rig.scene import Scene
 
 
 @pytest.fixture
-def crew(sandbox, model):
-    crew = Crew(sandbox, model, "default")  # where a Pi that was given no arguments ends up
-    yield crew
-    crew.close()
+def agents(sandbox, model):
+    agents = AgentTeam(sandbox, model, "default")  # where a Pi that was given no arguments ends up
+    yield agents
+    agents.close()
 
 
 @pytest.fixture
-def scene(request, crew):
-    scene = Scene(request.node.originalname.removeprefix("test_").replace("_", "-"), crew)
+def scene(request, agents):
+    scene = Scene(request.node.originalname.removeprefix("test_").replace("_", "-"), agents)
     yield scene
     scene.close()
 
@@ -31,8 +31,8 @@ def ask(to, body, kind="question"):
     return call("team_send", to=to, kind=kind, body=body)
 
 
-def conversation(crew):
-    return [(it.sender, it.kind, it.body, *(r.state for r in it.receipts.values())) for it in crew.team.history()]
+def conversation(agents):
+    return [(it.sender, it.kind, it.body, *(r.state for r in it.receipts.values())) for it in agents.team.history()]
 
 
 def attach_and_chat(scene, model, ana_folder, bo_folder):
@@ -42,7 +42,7 @@ def attach_and_chat(scene, model, ana_folder, bo_folder):
     scene.enter(bo, "/team attach ana bo")
     for pi, badge in ((ana, "[ana] ↔ bo · idle"), (bo, "[bo] ↔ ana · idle")):
         scene.sees(pi, badge)
-        scene.sees(pi, f"root: {scene.crew.team.root}")
+        scene.sees(pi, f"root: {scene.agents.team.root}")
     scene.enter(ana, "/team ping bo")
     scene.sees(ana, "pong: bo")
     scene.check("model calls for attaching and a ping", model.log, [])
@@ -67,14 +67,14 @@ def test_same_folder_with_no_arguments(scene, sandbox, model):
 def test_two_folders_with_no_arguments(scene, sandbox, model):
     folders = [sandbox.folder("one"), sandbox.folder("two/deep/down")]
     attach_and_chat(scene, model, *folders)
-    scene.check("folders", [scene.crew.team.profile(name).folder for name in ("ana", "bo")], list(map(str, folders)))
+    scene.check("folders", [scene.agents.team.profile(name).folder for name in ("ana", "bo")], list(map(str, folders)))
 
 
-def test_three_questions_in_a_queue(scene, crew, model):
+def test_three_questions_in_a_queue(scene, agents, model):
     def echo(request):
         return call("team_reply", id=request.ids[-1], body="A" + re.findall(r"\| Q(\d)", request.news)[0])
 
-    first = Hold(echo)
+    first = Gate(echo)
     model.script("bo", first, echo, echo, "Done.")
     ana, bo = scene.start("ana"), scene.start("bo")
     for number in (1, 2, 3):
@@ -85,15 +85,15 @@ def test_three_questions_in_a_queue(scene, crew, model):
     scene.step("queued")
     first.release()
     scene.sees(ana, "│ A3")
-    bodies = {it.id: it.body for it in crew.team.history()}
-    pairs = [(bodies[it.re], it.body) for it in crew.team.history() if it.re]
+    bodies = {it.id: it.body for it in agents.team.history()}
+    pairs = [(bodies[it.re], it.body) for it in agents.team.history() if it.re]
     scene.check("replies by id", pairs, [("Q1", "A1"), ("Q2", "A2"), ("Q3", "A3")])
     scene.check("answers to the person's own questions woke no model", model.requests("ana"), [])
     scene.sees(bo, "[bo] ↔ ana · idle")
 
 
-def test_a_slow_peer(scene, crew, model):
-    building = Hold(reply("It builds", 0))
+def test_a_slow_peer(scene, agents, model):
+    building = Gate(reply("It builds", 0))
     model.script("ana", ask("bo", "Build it", "task"), "I am waiting for bo.", "Good.")
     model.script("bo", reply("Half way", kind="update"), building, "Done.")
     ana, bo = scene.start("ana"), scene.start("bo")
@@ -110,28 +110,28 @@ def test_a_slow_peer(scene, crew, model):
     scene.sees(bo, "· idle")
 
 
-def test_a_reply_that_fails(scene, crew, model):
+def test_a_reply_that_fails(scene, agents, model):
     """The store is locked for longer than a sender waits."""
-    first, second = Hold(reply("Yes", 0)), Hold(reply("Yes", 0))
+    first, second = Gate(reply("Yes", 0)), Gate(reply("Yes", 0))
     model.script("bo", first, second, "Done.")
-    bo, ana = scene.start("bo"), crew.member("ana")
+    bo, ana = scene.start("bo"), agents.member("ana")
     question = ana.ask("bo", "Ready?")
     first.wait()
     scene.sees(bo, f"{question.id} · seen")
-    with open(os.path.join(crew.team.root, "lock")) as lock:
+    with open(os.path.join(agents.team.root, "lock")) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         first.release()
         scene.sees(bo, "team_reply: Not done")
     scene.check("the model was told", second.wait().last_result.startswith("Not done"), True)
-    scene.check("the request is still open", conversation(crew), [("ana", "question", "Ready?", "seen")])
+    scene.check("the request is still open", conversation(agents), [("ana", "question", "Ready?", "seen")])
     scene.step("refused")
     second.release()
     scene.sees(bo, f"{question.id} · answered")
     scene.sees(bo, "· idle")
 
 
-def test_restart_and_resume(scene, crew, model):
-    thinking = Hold()
+def test_restart_and_resume(scene, agents, model):
+    thinking = Gate()
     model.script("bo", "Hello.", thinking)
     ana, bo = scene.start("ana"), scene.start("bo")
     scene.enter(bo, "Start a conversation")
@@ -139,7 +139,7 @@ def test_restart_and_resume(scene, crew, model):
     scene.enter(ana, "/team ask bo Q1")
     thinking.wait()
     bo.process.kill()
-    crew.becomes("bo", "offline")
+    agents.becomes("bo", "offline")
     scene.enter(ana, "/team ask bo Q2")
     scene.sees(ana, "bo is offline, so it is queued")
     scene.step("crashed")
@@ -148,13 +148,13 @@ def test_restart_and_resume(scene, crew, model):
     scene.sees(ana, "│ A2")
     scene.sees(again, "[bo] ↔ ana · idle")
     scene.check("the first came marked as a repeat", "attempt=2" in model.requests("bo")[2].news, True)
-    scene.check("requests", [crew.state(it) for it in crew.team.tasks()], ["answered", "answered"])
+    scene.check("requests", [agents.state(it) for it in agents.team.tasks()], ["answered", "answered"])
 
 
-def test_duplicates_and_an_inbox_read_by_hand(scene, crew, sandbox, model):
-    thinking = Hold(reply("A1"))
+def test_duplicates_and_an_inbox_read_by_hand(scene, agents, sandbox, model):
+    thinking = Gate(reply("A1"))
     model.script("bo", thinking, reply("A2"), "Done.")
-    bo, _ = scene.start("bo"), crew.member("ana")
+    bo, _ = scene.start("bo"), agents.member("ana")
     sent = [sandbox.team("ask", "bo", "Same words", "--as", "ana", "--id", key)["id"] for key in ("a", "a", "b")]
     scene.check("a key gives back its first message", sent[0] == sent[1] != sent[2], True)
     thinking.wait()
@@ -166,27 +166,27 @@ def test_duplicates_and_an_inbox_read_by_hand(scene, crew, sandbox, model):
     scene.check("what the model was given", model.requests("bo")[-1].ids, [sent[0], sent[2]])
 
 
-def test_attaching_and_detaching_in_a_hurry(scene, crew, model):
-    bo, ana = scene.start("bo"), crew.member("ana")
-    python = resident(bo)
+def test_attaching_and_detaching_in_a_hurry(scene, agents, model):
+    bo, ana = scene.start("bo"), agents.member("ana")
+    python = host_process(bo)
     for line in ["/team leave", "/team attach ana bo", "/team detach --all", "/team attach ana"] * 2 + ["/team detach"]:
         scene.enter(bo, line)
     scene.enter(bo, "/team ping ana")
     scene.sees(bo, "ana is offline")
     question = ana.ask("bo", "Still there?")
     scene.sees(bo, "[bo] · 1 held · idle")
-    scene.check("while detached", (crew.state(question), model.log), ("held", []))
+    scene.check("while detached", (agents.state(question), model.log), ("held", []))
     scene.step("detached")
     model.script("bo", reply("Again"), "Done.")
     scene.enter(bo, "/team attach ana")
     scene.check("after attaching", ana.wait(question.id, 60).body, "Again")
     scene.sees(bo, "[bo] ↔ ana · idle")
     scene.check("deliveries", model.requests("bo")[-1].ids, [question.id])
-    scene.check("resident processes", resident(bo), python)
+    scene.check("resident processes", host_process(bo), python)
 
 
-def test_ambiguity_opens_a_picker(scene, crew, model):
-    ana, cy = crew.member("ana"), crew.member("cy")
+def test_ambiguity_opens_a_picker(scene, agents, model):
+    ana, cy = agents.member("ana"), agents.member("cy")
     bo = scene.start("bo")
     scene.enter(bo, "/team auto off")
     scene.sees(bo, "auto off · unknown")
@@ -196,7 +196,7 @@ def test_ambiguity_opens_a_picker(scene, crew, model):
     scene.step("picker")
     bo.press("Escape")
     scene.sees(bo, f"{first.id} · from=ana")
-    scene.check("nothing was sent", len(crew.team.history()), 2)
+    scene.check("nothing was sent", len(agents.team.history()), 2)
     scene.enter(bo, "/team reply it's fine")
     scene.sees(bo, f"→ {first.id}")
     bo.press("Down", "Enter")
@@ -208,37 +208,37 @@ def test_ambiguity_opens_a_picker(scene, crew, model):
     scene.sees(bo, "Say who this is for")
     bo.press("Enter")
     scene.sees(bo, "→ note to ana")
-    scene.check("the note", conversation(crew)[-1], ("bo", "note", "Lunch at noon", "queued"))
+    scene.check("the note", conversation(agents)[-1], ("bo", "note", "Lunch at noon", "queued"))
 
 
-def test_investigate_review_decide(scene, crew, sandbox, model):
+def test_investigate_review_decide(scene, agents, sandbox, model):
     prompt = stories.stage("review", sandbox.root)
     stories.review(model)
     shop, api = scene.start("shop"), scene.start("api")
     scene.enter(shop, prompt)
     scene.sees(api, re.compile(r"← decision from shop · .* · seen"))
     scene.sees(shop, stories.LAST_WORDS["review"])
-    question, finding, review, verdict, decision = crew.team.history()
+    question, finding, review, verdict, decision = agents.team.history()
     scene.check("the finding quotes the code", "sum(PRICE_CENTS[item]" in finding.body, True)
     scene.check("the check passed", "The receipt is right." in review.body, True)
     scene.check("the verdict quotes the diff", "order['total'] / 100" in verdict.body, True)
     scene.check("replies", (finding.re, verdict.re), (question.id, review.id))
-    scene.check("the record", [it.id for it in crew.team.decisions()], [decision.id])
+    scene.check("the record", [it.id for it in agents.team.decisions()], [decision.id])
 
 
-def test_reload_while_attached(scene, crew, model):
+def test_reload_while_attached(scene, agents, model):
     model.script("bo", reply("Which branch?", kind="clarify"), "Waiting.", reply("Merged", 0), "Done.")
-    bo, ana, _ = scene.start("bo", join=False), crew.member("ana"), crew.member("cy")
+    bo, ana, _ = scene.start("bo", join=False), agents.member("ana"), agents.member("cy")
     scene.enter(bo, "/team attach ana bo")
     scene.sees(bo, "[bo] ↔ ana · idle")
     task = ana.ask("bo", "Merge it", "task")
     scene.sees(bo, "[bo] ↔ ana · 1 pending · waiting")
-    last = crew.team.last_event()
+    last = agents.team.last_event()
     scene.enter(bo, "/reload")
     scene.sees(bo, "Reloaded")
     scene.sees(bo, "[bo] ↔ ana · 1 pending · waiting")
     scene.sees(bo, f"{task.id} · seen")
-    scene.check("the team noticed nothing", list(crew.team.events(last)), [])
+    scene.check("the team noticed nothing", list(agents.team.events(last)), [])
     scene.step("reloaded")
     ana.reply("main")
     scene.sees(bo, f"{task.id} · answered")
@@ -246,7 +246,7 @@ def test_reload_while_attached(scene, crew, model):
     scene.check("the provider's cache is kept", model.requests("bo")[2].tools, model.requests("bo")[0].tools)
 
 
-def test_one_agent_with_two_peers(scene, crew, model):
+def test_one_agent_with_two_peers(scene, agents, model):
     cast = {name: scene.start(name, join=False) for name in ("ana", "bo", "cy")}
     ana = cast["ana"]
     for name in ("bo", "cy"):

@@ -6,35 +6,35 @@ import shlex
 
 import pytest
 
-from demo.model import Hold, call
+from demo.model import Gate, call
 from demo.pi import command
 from demo.sandbox import alive, until
 from demo.stories import reply
-from rig.pi import resident
+from rig.pi import host_process
 from teammates import Team
 
 ASK_BACK = [reply("Which branch?", kind="clarify"), "I am waiting."]
 
 
-def waiting_on_a_task(crew, model, ana, *args):
+def waiting_on_a_task(agents, model, ana, *args):
     """A Pi that has seen a task, and has asked back about it."""
     model.script("bo", *ASK_BACK)
-    bo = crew.rpc("bo", *args)
+    bo = agents.rpc("bo", *args)
     task = ana.ask("bo", "Merge it", "task")
     bo.settled()
-    crew.becomes("bo", "waiting")
+    agents.becomes("bo", "waiting")
     return bo, task
 
 
-def test_outside_a_team_the_model_sees_only_team_join_and_can_use_it(crew, model, ana):
+def test_outside_a_team_the_model_sees_only_team_join_and_can_use_it(agents, model, ana):
     model.script(
         "bo",
-        call("team_join", team=crew.name, name="bo"),
+        call("team_join", team=agents.name, name="bo"),
         call("team_send", to="ana", kind="note", body="I am here"),
         call("team_leave"),
         "Done.",
     )
-    bo = crew.rpc("bo", join=False)
+    bo = agents.rpc("bo", join=False)
     bo.prompt("Join, say hello, and leave")
     bo.settled()
     offered = [[name for name in request.tools if name.startswith("team_")] for request in model.requests("bo")]
@@ -42,28 +42,28 @@ def test_outside_a_team_the_model_sees_only_team_join_and_can_use_it(crew, model
     assert "team_join" not in offered[1]
     assert "teammate" not in model.requests("bo")[0].system.replace("teammates/", "")
     assert ana.inbox()[0].body == "I am here"
-    assert [it.name for it in crew.team.roster()] == ["ana"]
+    assert [it.name for it in agents.team.roster()] == ["ana"]
 
 
-def test_a_model_that_leaves_in_a_teammate_s_run_cannot_join_again_under_any_name(crew, model, ana):
-    joins = [call("team_join", team=crew.name, name=name) for name in ("bo", "cy")]
+def test_a_model_that_leaves_in_a_teammate_s_run_cannot_join_again_under_any_name(agents, model, ana):
+    joins = [call("team_join", team=agents.name, name=name) for name in ("bo", "cy")]
     model.script("bo", "Hello.", call("team_leave"), *joins, "Done.")
-    bo = crew.rpc("bo")
+    bo = agents.rpc("bo")
     bo.prompt("An earlier run of the human's.")
     bo.settled()
     ana.ask("bo", "Leave, and come back.")
     bo.settled(2)
     assert ["only when your user has asked" in it.last_result for it in model.requests("bo")[-2:]] == [True, True]
-    assert [it.name for it in crew.team.roster() if not it.human] == ["ana"]
+    assert [it.name for it in agents.team.roster() if not it.human] == ["ana"]
 
 
-def test_the_environment_and_the_persona_set_up_the_member(crew, sandbox, model, ana):
+def test_the_environment_and_the_persona_set_up_the_member(agents, sandbox, model, ana):
     persona = "name: Bo Brummel\nsystemPrompt: Be dapper.\nprovider: bo\nmodel: m2\nthinkingLevel: high\nmodle: x"
     (sandbox.folder("bo") / "persona.yaml").write_text(persona)
     (sandbox.folder("bo") / "json.py").write_text("raise SystemExit('imported from the working folder')")
     model.script("bo", call("bash", command="env | grep ^TEAM_ | sort"), reply("ok", 0), "Done.")
-    bo = crew.rpc("bo", join=False, env={"TEAM_CHANNEL": crew.name, "TEAM_LABELS": "web, qa", "TEAM_TOKEN": ""})
-    crew.event("online", "Bo Brummel")
+    bo = agents.rpc("bo", join=False, env={"TEAM_CHANNEL": agents.name, "TEAM_LABELS": "web, qa", "TEAM_TOKEN": ""})
+    agents.event("online", "Bo Brummel")
     ana.ask("@qa", "Who are you?")
     bo.settled()
     first, second, _ = model.requests("bo")
@@ -75,104 +75,104 @@ def test_the_environment_and_the_persona_set_up_the_member(crew, sandbox, model,
 
 
 @pytest.mark.parametrize(("persona", "cause"), [("name: bo\ndescription: a: b\n", "line 2"), ("model: gpt-0", "gpt-0")])
-def test_a_bad_persona_is_named_and_pi_carries_on(crew, sandbox, model, persona, cause):
+def test_a_bad_persona_is_named_and_pi_carries_on(agents, sandbox, model, persona, cause):
     (sandbox.folder("bo") / "persona.yaml").write_text(persona)
     model.script("bo", "Hello.")
-    bo = crew.rpc("bo", "--team-channel", crew.name, join=False)
+    bo = agents.rpc("bo", "--team-channel", agents.name, join=False)
     assert "persona.yaml" in bo.shows(cause)
     bo.prompt("Hello")
     assert not bo.settled()["aborted"]
 
 
-def test_team_new_archives_once_and_is_refused_while_a_member_is_live(crew, sandbox, model):
+def test_team_new_archives_once_and_is_refused_while_a_member_is_live(agents, sandbox, model):
     sandbox.team("tell", "human", "old news", "--team", "fresh")
     flags = ("--team-channel", "fresh", "--team-new")
-    bo = crew.rpc("bo", *flags, "--agent-name", "bo", join=False)
+    bo = agents.rpc("bo", *flags, "--agent-name", "bo", join=False)
     bo.shows("[bo]")
     assert sandbox.team("history", "--team", "fresh") == []
     sandbox.team("tell", "bo", "new news", "--team", "fresh")
-    resident(bo).kill()
+    host_process(bo).kill()
     bo.shows("started again")
     until(lambda: sandbox.team("ping", "bo", "--team", "fresh")["status"] == "idle")
-    assert "bo" in crew.rpc("cy", *flags, join=False).shows("cannot start anew")
+    assert "bo" in agents.rpc("cy", *flags, join=False).shows("cannot start anew")
     assert [it["body"] for it in sandbox.team("history", "--team", "fresh")] == ["new news"]
 
 
-def test_mail_is_not_seen_until_it_is_in_a_request_and_outlives_a_crash(crew, model, ana):
-    bo = crew.rpc("bo")
-    python = resident(bo)
+def test_mail_is_not_seen_until_it_is_in_a_request_and_outlives_a_crash(agents, model, ana):
+    bo = agents.rpc("bo")
+    python = host_process(bo)
     bo.process.suspend()
     question = ana.ask("bo", "Are you there?")
-    crew.reaches(question, "delivered")
+    agents.reaches(question, "delivered")
     bo.process.kill()
     until(lambda: not alive(python), "the Python process to follow Pi")
-    crew.becomes("bo", "offline")
-    assert (crew.state(question), model.requests("bo")) == ("queued", [])
+    agents.becomes("bo", "offline")
+    assert (agents.state(question), model.requests("bo")) == ("queued", [])
 
     model.script("bo", reply("I am back"), "Done.")
-    again = crew.rpc("bo")
+    again = agents.rpc("bo")
     assert ana.wait(question.id, 60).body == "I am back"
     assert f"id={question.id}" in model.requests("bo")[0].news
     assert "repeat, attempt=2" in model.requests("bo")[0].news
-    assert [it.name for it in crew.team.roster()].count("bo") == 1
+    assert [it.name for it in agents.team.roster()].count("bo") == 1
     again.settled()
 
 
-def test_the_python_process_is_restarted_and_the_run_goes_on(crew, model, ana):
-    thinking = Hold(reply("done anyway"))
+def test_the_python_process_is_restarted_and_the_run_goes_on(agents, model, ana):
+    thinking = Gate(reply("done anyway"))
     model.script("bo", thinking, "Done.")
-    bo = crew.rpc("bo")
+    bo = agents.rpc("bo")
     task = ana.ask("bo", "Build it", "task")
     thinking.wait()
-    last = crew.team.last_event()
-    resident(bo).kill()
-    crew.event("online", "bo", after=last)
-    crew.member("cy")
+    last = agents.team.last_event()
+    host_process(bo).kill()
+    agents.event("online", "bo", after=last)
+    agents.member("cy")
     thinking.release()
     bo.settled()
-    assert crew.state(task) == "answered"
+    assert agents.state(task) == "answered"
     first, second = model.requests("bo")
     assert first.tools == second.tools
 
 
-def test_pi_works_when_python_cannot_start(crew, sandbox, model):
+def test_pi_works_when_python_cannot_start(agents, sandbox, model):
     loader = sandbox.home / ".pi/agent/extensions/teammates.ts"
     loader.write_text(loader.read_text().replace("/bin/python", "/bin/gone"))
     model.script("bo", "Hello.")
-    bo = crew.rpc("bo", "--team-channel", crew.name, join=False)
+    bo = agents.rpc("bo", "--team-channel", agents.name, join=False)
     bo.shows("ENOENT")
     bo.prompt("Hello")
     bo.settled()
     assert bo.quit() == 0
 
 
-def test_a_resumed_conversation_has_its_name_and_requests_and_needs_no_flags(crew, model, ana):
-    bo, task = waiting_on_a_task(crew, model, ana)
+def test_a_resumed_conversation_has_its_name_and_requests_and_needs_no_flags(agents, model, ana):
+    bo, task = waiting_on_a_task(agents, model, ana)
     assert bo.quit() == 0
-    assert crew.event("offline", "bo").detail == "stopped"
+    assert agents.event("offline", "bo").detail == "stopped"
     ana.reply("main")
     model.script("bo", reply("merged", 0), "Done.")
-    again = crew.rpc("bo", "--continue", join=False)
+    again = agents.rpc("bo", "--continue", join=False)
     again.settled()
     assert model.requests("bo")[-1].ids.count(task.id) == 1
-    assert crew.team.show(task.id).receipts["bo"][:3] == ("answered", None, 1)
+    assert agents.team.show(task.id).receipts["bo"][:3] == ("answered", None, 1)
 
 
-def test_after_a_new_session_open_requests_come_again(crew, model, ana):
-    bo, task = waiting_on_a_task(crew, model, ana)
-    python = resident(bo)
+def test_after_a_new_session_open_requests_come_again(agents, model, ana):
+    bo, task = waiting_on_a_task(agents, model, ana)
+    python = host_process(bo)
     model.script("bo", reply("merged"), "Done.")
     bo.send("new_session")
     bo.settled(2)
     request = model.requests("bo")[2]
     assert request.ids == [task.id]
     assert "Plans the work" in request.news
-    assert (crew.state(task), resident(bo)) == ("answered", python)
+    assert (agents.state(task), host_process(bo)) == ("answered", python)
 
 
-def test_a_fork_keeps_what_its_model_has_read_and_is_given_the_rest_again(crew, model, ana):
+def test_a_fork_keeps_what_its_model_has_read_and_is_given_the_rest_again(agents, model, ana):
     model.script("bo", "Hello.", *ASK_BACK)
-    bo = crew.rpc("bo")
+    bo = agents.rpc("bo")
     bo.prompt("Hello")
     bo.settled()
     task = ana.ask("bo", "Merge it", "task")
@@ -188,14 +188,14 @@ def test_a_fork_keeps_what_its_model_has_read_and_is_given_the_rest_again(crew, 
     assert model.requests("bo")[3].ids == [task.id]
 
 
-def test_after_a_compaction_the_model_is_told_everything_again(crew, model, ana):
-    bo, task = waiting_on_a_task(crew, model, ana)
-    crew.member("cy", about="Tests things")
-    model.aside = summarising = Hold("A summary.")
+def test_after_a_compaction_the_model_is_told_everything_again(agents, model, ana):
+    bo, task = waiting_on_a_task(agents, model, ana)
+    agents.member("cy", about="Tests things")
+    model.aside = summarising = Gate("A summary.")
     bo.write(type="compact")
     summarising.wait()
     answer = ana.reply("main")
-    crew.reaches(answer, "delivered")
+    agents.reaches(answer, "delivered")
     assert len(model.requests("bo")) == 2
     model.script("bo", lambda _: call("team_reply", id=task.id, body="merged"), "Done.")
     summarising.release()
@@ -205,15 +205,15 @@ def test_after_a_compaction_the_model_is_told_everything_again(crew, model, ana)
     assert "You are bo" in request.system
     assert all(part in request.news for part in ("| main", "Plans the work", "Tests things", f"task {task.id}"))
     assert "cy" in request.tools["team_send"]["description"]
-    assert crew.state(task) == "answered"
+    assert agents.state(task) == "answered"
 
 
-def test_a_pi_that_a_member_starts_takes_neither_its_seat_nor_its_mail(crew, sandbox, model, ana):
+def test_a_pi_that_a_member_starts_takes_neither_its_seat_nor_its_mail(agents, sandbox, model, ana):
     nested = shlex.join(command(sandbox, model, "sub", "-p", "Check for mail"))
-    thinking = Hold("No mail.")
+    thinking = Gate("No mail.")
     model.script("sub", thinking)
     model.script("bo", call("bash", command=f"cd .. && {nested} </dev/null"), "Done.", reply("mine"), "Done.")
-    bo = crew.rpc("bo")
+    bo = agents.rpc("bo")
     bo.prompt("Start a helper")
     assert [name for name in thinking.wait().tools if name.startswith("team_")] == ["team_join"]
     task = ana.ask("bo", "For bo alone", "task")
@@ -223,11 +223,11 @@ def test_a_pi_that_a_member_starts_takes_neither_its_seat_nor_its_mail(crew, san
     assert ana.wait(task.id, 0).body == "mine"
 
 
-def test_a_second_pi_takes_the_name_over_and_the_first_stops(crew, sandbox, model, ana):
-    first = crew.rpc("bo")
-    second = crew.rpc("bo", cwd=sandbox.folder("elsewhere"))
+def test_a_second_pi_takes_the_name_over_and_the_first_stops(agents, sandbox, model, ana):
+    first = agents.rpc("bo")
+    second = agents.rpc("bo", cwd=sandbox.folder("elsewhere"))
     first.shows("taken over")
-    resident(first).kill()
+    host_process(first).kill()
     first.shows("started again")
     first.prompt("/team status")
     first.shows("state: detached")
@@ -235,39 +235,39 @@ def test_a_second_pi_takes_the_name_over_and_the_first_stops(crew, sandbox, mode
     assert ana.wait(ana.ask("bo", "Which?").id, 60).where.folder.endswith("elsewhere")
     second.settled()
     assert "taken over" not in str(second.events)
-    refused = crew.rpc(
-        "bo", "--team-channel", crew.name, "--agent-name", "BO", join=False, env={"TEAM_NO_TAKEOVER": "1"}
+    refused = agents.rpc(
+        "bo", "--team-channel", agents.name, "--agent-name", "BO", join=False, env={"TEAM_NO_TAKEOVER": "1"}
     )
     refused.shows("Use another name")
 
 
-def test_the_same_name_on_another_team_or_root_gets_none_of_the_mail(crew, sandbox, model, ana):
-    crew.member("bo")
+def test_the_same_name_on_another_team_or_root_gets_none_of_the_mail(agents, sandbox, model, ana):
+    agents.member("bo")
     question = ana.ask("bo", "For this team's bo")
-    for args, env in ((("other",), {}), ((crew.name,), {"TEAM_HOME": str(sandbox.folder("other"))})):
-        bo = crew.rpc("bo", "--agent-name", "bo", "--team-channel", *args, join=False, env=env)
+    for args, env in ((("other",), {}), ((agents.name,), {"TEAM_HOME": str(sandbox.folder("other"))})):
+        bo = agents.rpc("bo", "--agent-name", "bo", "--team-channel", *args, join=False, env=env)
         bo.prompt("/team inbox")
         shown = bo.shows("Inbox empty")
         assert "roots and names must match" in shown
-        assert f"root: {crew.team.root}\n" not in shown
-    assert crew.state(question) == "queued"
+        assert f"root: {agents.team.root}\n" not in shown
+    assert agents.state(question) == "queued"
 
 
-def test_without_its_tools_a_member_is_blocked_and_takes_no_mail(crew, model, ana):
-    crew.rpc("bo", "--tools", "read")
+def test_without_its_tools_a_member_is_blocked_and_takes_no_mail(agents, model, ana):
+    agents.rpc("bo", "--tools", "read")
     question = ana.ask("bo", "Hello?")
-    assert "--tools" in crew.becomes("bo", "blocked").why
-    assert crew.state(question) == "queued"
+    assert "--tools" in agents.becomes("bo", "blocked").why
+    assert agents.state(question) == "queued"
 
 
-def test_a_one_shot_pi_runs_its_prompt_and_leaves_tasks_queued(crew, sandbox, model, ana):
-    crew.member("bo")
+def test_a_one_shot_pi_runs_its_prompt_and_leaves_tasks_queued(agents, sandbox, model, ana):
+    agents.member("bo")
     task = ana.ask("bo", "For later", "task")
     model.script("bo", call("team_send", to="ana", kind="note", body="Hello"), "Sent it.")
-    argv = command(sandbox, model, "bo", "--team-channel", crew.name, "--agent-name", "bo", "-p", "Greet ana")
+    argv = command(sandbox, model, "bo", "--team-channel", agents.name, "--agent-name", "bo", "-p", "Greet ana")
     done = sandbox.run(argv, cwd=sandbox.folder("bo"))
     assert (done.returncode, done.stdout, done.stderr) == (0, "Sent it.\n", "")
-    assert crew.team.show(task.id).receipts["bo"][:3] == ("queued", 1, 1)
+    assert agents.team.show(task.id).receipts["bo"][:3] == ("queued", 1, 1)
     assert task.body not in model.requests("bo")[-1].text
 
 
@@ -297,17 +297,17 @@ def test_setup_leaves_the_users_files_alone(sandbox, model):
     assert (folder / "extensions/teammates.ts").read_text() == "// someone else's"
 
 
-def test_two_copies_of_the_extension_do_not_clash_and_a_stale_one_says_so(crew, sandbox):
+def test_two_copies_of_the_extension_do_not_clash_and_a_stale_one_says_so(agents, sandbox):
     loader = sandbox.home / ".pi/agent/extensions/teammates.ts"
     (sandbox.root / "copy.ts").write_text(loader.read_text())
-    bo = crew.rpc("bo", "-e", str(sandbox.root / "copy.ts"))
+    bo = agents.rpc("bo", "-e", str(sandbox.root / "copy.ts"))
     assert [it["name"] for it in bo.send("get_commands")["commands"] if "team" in it["name"]] == ["team", "team-join"]
     loader.write_text(loader.read_text().replace("index.ts", "gone.ts"))
-    crew.rpc("cy", join=False).shows("no longer installed")
+    agents.rpc("cy", join=False).shows("no longer installed")
 
 
-def test_a_command_that_is_refused_joins_nothing(crew, sandbox):
-    bo = crew.rpc("bo", join=False)
+def test_a_command_that_is_refused_joins_nothing(agents, sandbox):
+    bo = agents.rpc("bo", join=False)
     for line, answer in [
         ("/team attach a/b bo", "not a valid name"),
         ("/team-join crew human", "a person's name"),
@@ -316,12 +316,12 @@ def test_a_command_that_is_refused_joins_nothing(crew, sandbox):
     ]:
         bo.prompt(line)
         bo.shows(answer)
-    assert [it.name for it in Team("default", sandbox.team_home).roster() + crew.team.roster()] == []
+    assert [it.name for it in Team("default", sandbox.team_home).roster() + agents.team.roster()] == []
 
 
-def test_two_pis_on_two_stores_meet_by_an_invite_that_no_transcript_keeps(crew, sandbox, model):
+def test_two_pis_on_two_stores_meet_by_an_invite_that_no_transcript_keeps(agents, sandbox, model):
     far = {"TEAM_HOME": str(sandbox.folder("far"))}
-    ana, bo = crew.rpc("ana"), crew.rpc("bo", join=False, env=far)
+    ana, bo = agents.rpc("ana"), agents.rpc("bo", join=False, env=far)
     try:
         ana.prompt("/team net start --mode mesh --listen 127.0.0.1:7711")
         invite = re.search(r"--invite (\S+)", ana.shows("--invite"))[1]
@@ -337,42 +337,42 @@ def test_two_pis_on_two_stores_meet_by_an_invite_that_no_transcript_keeps(crew, 
             sandbox.run(["team", "net", "stop"], env=env)
 
 
-def test_switching_to_a_conversation_of_another_folder_moves_the_member_there(crew, sandbox, model, ana):
+def test_switching_to_a_conversation_of_another_folder_moves_the_member_there(agents, sandbox, model, ana):
     model.script("other", "Hello.")
-    other = crew.rpc("other", join=False)
+    other = agents.rpc("other", join=False)
     other.prompt("Hello")
     other.settled()
     conversation = other.send("get_state")["sessionFile"]
     other.quit()
-    bo, task = waiting_on_a_task(crew, model, ana)
+    bo, task = waiting_on_a_task(agents, model, ana)
     for provider in ("bo", "other"):
         model.always(provider, lambda request: "Done." if request.last_result else reply("merged"))
     bo.send("switch_session", sessionPath=conversation)
-    crew.reaches(task, "answered")
+    agents.reaches(task, "answered")
     assert ana.wait(task.id, 0).where.folder == str(sandbox.folder("other"))
-    assert crew.team.show(task.id).receipts["bo"].attempt == 1
+    assert agents.team.show(task.id).receipts["bo"].attempt == 1
 
 
-def test_a_store_that_cannot_be_made_is_named_and_no_other_is_used(crew, sandbox, model):
+def test_a_store_that_cannot_be_made_is_named_and_no_other_is_used(agents, sandbox, model):
     (sandbox.root / "file").touch()
     env = {"TEAM_HOME": str(sandbox.root / "file/home"), "TEAM_NAME": "bo", "TEAM_TOKEN": "secret"}
     model.script("bo", call("bash", command="echo token=$TEAM_TOKEN"), "Done.")
-    bo = crew.rpc("bo", join=False, env=env)
+    bo = agents.rpc("bo", join=False, env=env)
     bo.shows("Not a directory")
     bo.prompt("Look around")
     request = model.wait("bo", count=2)
     assert (request.last_result.strip(), "team_send" in request.tools) == ("token=", False)
-    assert os.listdir(sandbox.team_home) == [crew.name]
+    assert os.listdir(sandbox.team_home) == [agents.name]
 
 
-def test_going_back_in_the_tree_brings_an_open_request_again(crew, sandbox, model, ana):
+def test_going_back_in_the_tree_brings_an_open_request_again(agents, sandbox, model, ana):
     (sandbox.root / "back.ts").write_text(
         """export default (pi) => pi.registerCommand("back", {
           handler: (_, ctx) => ctx.navigateTree(ctx.sessionManager.getBranch()[0].id),
         });"""
     )
-    bo, task = waiting_on_a_task(crew, model, ana, "-e", str(sandbox.root / "back.ts"))
+    bo, task = waiting_on_a_task(agents, model, ana, "-e", str(sandbox.root / "back.ts"))
     model.script("bo", reply("merged"), "Done.")
     bo.prompt("/back")
     bo.settled(2)
-    assert (model.requests("bo")[2].ids, crew.state(task)) == ([task.id], "answered")
+    assert (model.requests("bo")[2].ids, agents.state(task)) == ([task.id], "answered")

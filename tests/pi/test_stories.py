@@ -10,18 +10,20 @@ from demo.sandbox import ROOT
 from teammates import Team
 
 
-def test_three_agents_build_the_forex_page(crew, sandbox, model):
+def test_three_agents_build_the_forex_page(agents, sandbox, model):
     prompt = stories.stage("forex", sandbox.root)
     stories.forex(model)
-    cast = {name: crew.start(PiRpc, name, "--team-channel", crew.name, join=False) for name in stories.CAST["forex"]}
+    cast = {
+        name: agents.start(PiRpc, name, "--team-channel", agents.name, join=False) for name in stories.CAST["forex"]
+    }
     for name in cast:
-        crew.event("online", name)
+        agents.event("online", name)
     cast["designer"].prompt(prompt)
     cast["designer"].says(stories.LAST_WORDS["forex"])
     for name in cast:
-        crew.becomes(name, "idle")
+        agents.becomes(name, "idle")
 
-    history = crew.team.history()
+    history = agents.team.history()
     assert [(it.kind, it.sender, *it.to) for it in history] == [
         ("task", "designer", "developer"),
         ("clarify", "developer", "designer"),

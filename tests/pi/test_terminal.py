@@ -5,7 +5,7 @@ import re
 import psutil
 import pytest
 
-from demo.model import Hold, call
+from demo.model import Gate, call
 from demo.pi import command
 from demo.sandbox import artifact_folder, until
 from demo.stories import reply
@@ -19,9 +19,9 @@ export default (pi) => pi.on("tool_call", async (event, ctx) => {
 """
 
 
-def test_a_half_typed_prompt_is_untouched(crew, model, ana):
+def test_a_half_typed_prompt_is_untouched(agents, model, ana):
     model.script("bo", reply("4"), "Answered.", "Thanks.")
-    bo = crew.tui("bo")
+    bo = agents.tui("bo")
     bo.type("half a sent")
     bo.wait("half a sent")
     ana.ask("bo", "What is 2 + 2?")
@@ -33,9 +33,9 @@ def test_a_half_typed_prompt_is_untouched(crew, model, ana):
     assert model.wait("bo", count=3).news == "half a sentence"
 
 
-def test_esc_pauses_delivery_and_loses_nothing(crew, model, ana):
+def test_esc_pauses_delivery_and_loses_nothing(agents, model, ana):
     model.script("bo", call("bash", command="echo started; sleep 600"))
-    bo = crew.tui("bo")
+    bo = agents.tui("bo")
     task = ana.ask("bo", "A long job", "task")
     bo.wait(re.compile(r"^ *started", re.M))
     urgent, note = ana.ask("bo", "Urgent!", priority="urgent"), ana.tell("bo", "A note")
@@ -43,7 +43,7 @@ def test_esc_pauses_delivery_and_loses_nothing(crew, model, ana):
     bo.wait("blocked: stopped by its human")
     later = ana.ask("bo", "And this?")
     bo.wait("3 pending")
-    assert [crew.state(it) for it in (task, urgent, note, later)] == ["seen", "queued", "queued", "queued"]
+    assert [agents.state(it) for it in (task, urgent, note, later)] == ["seen", "queued", "queued", "queued"]
     assert len(model.requests("bo")) == 1
 
     model.script("bo", *(call("team_reply", id=it.id, body="ok") for it in (urgent, task, later)), "Done.")
@@ -52,46 +52,46 @@ def test_esc_pauses_delivery_and_loses_nothing(crew, model, ana):
     assert sorted(model.requests("bo")[-1].ids) == sorted(it.id for it in (task, urgent, note, later))
 
 
-def test_a_dialog_shows_as_blocked_and_mail_waits_behind_it(crew, sandbox, model, ana):
+def test_a_dialog_shows_as_blocked_and_mail_waits_behind_it(agents, sandbox, model, ana):
     (sandbox.root / "gate.ts").write_text(GATE)
     model.script("bo", call("bash", command="touch deleted"), reply("Now I can"), "Done.")
-    bo = crew.tui("bo", "-e", str(sandbox.root / "gate.ts"))
+    bo = agents.tui("bo", "-e", str(sandbox.root / "gate.ts"))
     bo.prompt("Clean up")
-    assert "Delete the build?" in crew.becomes("bo", "blocked").why
+    assert "Delete the build?" in agents.becomes("bo", "blocked").why
     question = ana.ask("bo", "Got a moment?", priority="urgent")
     bo.wait("1 pending · blocked")
     assert "Delete the build?" in bo.screen()
-    assert (crew.state(question), (sandbox.root / "bo/deleted").exists()) == ("queued", False)
+    assert (agents.state(question), (sandbox.root / "bo/deleted").exists()) == ("queued", False)
     bo.press("Enter")
     assert ana.wait(question.id, 60).body == "Now I can"
     bo.wait("· idle")
 
 
-def test_a_cancel_spares_a_run_that_the_person_has_typed_into(crew, model, ana):
-    thinking = Hold(call("bash", command="true"))
+def test_a_cancel_spares_a_run_that_the_person_has_typed_into(agents, model, ana):
+    thinking = Gate(call("bash", command="true"))
     model.script("bo", thinking, "Both noted.")
-    bo = crew.tui("bo")
+    bo = agents.tui("bo")
     task = ana.ask("bo", "A long job", "task")
     thinking.wait()
-    last = crew.team.last_event()
+    last = agents.team.last_event()
     bo.prompt("Also fix the typo")
-    crew.event("run", "bo", after=last)
+    agents.event("run", "bo", after=last)
     ana.cancel(task.id)
     bo.wait(f"{task.id} · canceled")
     thinking.release()
     assert "Stop working on it" in model.wait("bo", "Also fix the typo").news
 
 
-def test_mail_waits_out_ctrl_z(crew, sandbox, model, ana):
+def test_mail_waits_out_ctrl_z(agents, sandbox, model, ana):
     shell = PiTui(sandbox, ["bash", "--norc"], cwd=sandbox.folder("bo"))
     shell.wait("bash-")
-    shell.prompt(" ".join(command(sandbox, model, "bo", "--team-channel", crew.name, "--agent-name", "bo")))
+    shell.prompt(" ".join(command(sandbox, model, "bo", "--team-channel", agents.name, "--agent-name", "bo")))
     shell.wait("[bo]")
     shell.press("C-z")
     until(lambda: shell.process.children()[0].status() == psutil.STATUS_STOPPED)
     question, fyi = ana.ask("bo", "Are you there?"), ana.tell("bo", "By the way", "fyi")
-    crew.reaches(question, "delivered")
-    assert crew.state(fyi) == "queued"
+    agents.reaches(question, "delivered")
+    assert agents.state(fyi) == "queued"
     model.script("bo", reply("Back"), "Done.")
     shell.wait("Stopped")
     shell.prompt("fg")
@@ -100,33 +100,33 @@ def test_mail_waits_out_ctrl_z(crew, sandbox, model, ana):
     shell.wait("· idle")
 
 
-def test_a_running_pi_joins_after_setup_with_reload_and_team_join(crew, sandbox, model, ana):
+def test_a_running_pi_joins_after_setup_with_reload_and_team_join(agents, sandbox, model, ana):
     sandbox.team("setup", "pi", "--remove")
-    bo = crew.tui("bo", join=False)
+    bo = agents.tui("bo", join=False)
     sandbox.team("setup", "pi")
     bo.prompt("/reload")
     bo.wait("Reloaded")
-    bo.prompt(f'/team-join {crew.name} "Bo B"')
+    bo.prompt(f'/team-join {agents.name} "Bo B"')
     bo.wait("[Bo B] ↔ ana · idle")
     model.script("bo", reply("Here"), "Done.")
     assert ana.wait(ana.ask("bo b", "Hello?").id, 60).body == "Here"
     bo.wait("Done.")
 
 
-def test_a_prompt_on_the_command_line_is_not_lost_to_waiting_mail(crew, sandbox, model, ana):
+def test_a_prompt_on_the_command_line_is_not_lost_to_waiting_mail(agents, sandbox, model, ana):
     (sandbox.home / ".pi/agent/extensions/zzz.ts").write_text(SLOW_START)
-    crew.member("bo")
+    agents.member("bo")
     ana.tell("bo", "We ship today", "decision")
     model.always("bo", "Noted.")
-    crew.tui("bo", "My own prompt")
+    agents.tui("bo", "My own prompt")
     model.wait("bo", lambda request: "My own prompt" in request.text and "We ship today" in request.text)
 
 
-def test_panels_are_live_and_leave_the_keyboard_and_the_run_alone(crew, model, ana):
-    cy = crew.member("cy", about="Tests things", labels=["qa"])
-    thinking = Hold("Waiting.")
+def test_panels_are_live_and_leave_the_keyboard_and_the_run_alone(agents, model, ana):
+    cy = agents.member("cy", about="Tests things", labels=["qa"])
+    thinking = Gate("Waiting.")
     model.script("bo", call("team_send", to="cy", kind="review", body="Check it"), thinking)
-    bo = crew.tui("bo")
+    bo = agents.tui("bo")
     ana.ask("bo", "Build it", "task")
     thinking.wait()
     bo.press("C-t", "r")
@@ -142,11 +142,11 @@ def test_panels_are_live_and_leave_the_keyboard_and_the_run_alone(crew, model, a
     bo.wait_gone("Guard's log")
     assert "still typing" in bo.screen()
     thinking.release()
-    assert crew.becomes("bo", "waiting")
+    assert agents.becomes("bo", "waiting")
 
 
-def test_ctrl_t_and_another_key_does_what_pi_does(crew):
-    bo = crew.tui("bo")
+def test_ctrl_t_and_another_key_does_what_pi_does(agents):
+    bo = agents.tui("bo")
     bo.press("C-t", "x", "y", "z")
     bo.wait("Thinking blocks: hidden")
     bo.wait("xyz")
@@ -154,9 +154,9 @@ def test_ctrl_t_and_another_key_does_what_pi_does(crew):
     bo.wait("Thinking blocks: visible")
 
 
-def test_completion_offers_commands_options_names_labels_and_ids(crew, model, ana):
-    crew.member("Cy Young", labels=["qa"])
-    bo = crew.tui("bo")
+def test_completion_offers_commands_options_names_labels_and_ids(agents, model, ana):
+    agents.member("Cy Young", labels=["qa"])
+    bo = agents.tui("bo")
     bo.prompt("/team auto off")
     bo.wait("auto off ·")
     question = ana.ask("bo", "Which port?")
@@ -179,9 +179,9 @@ def test_completion_offers_commands_options_names_labels_and_ids(crew, model, an
     assert ana.wait(question.id, 60).body == 'it\'s 8080, "not" --80'
 
 
-def test_mail_to_the_human_shows_in_each_pi_and_can_be_answered_from_any(crew, model, ana):
+def test_mail_to_the_human_shows_in_each_pi_and_can_be_answered_from_any(agents, model, ana):
     early = ana.tell("human", "Sent before any Pi ran")
-    bo, cy = crew.tui("bo"), crew.tui("cy")
+    bo, cy = agents.tui("bo"), agents.tui("cy")
     bo.wait(early.body)
     question = ana.ask("human", "May I deploy?")
     for pi in (bo, cy):
@@ -193,22 +193,22 @@ def test_mail_to_the_human_shows_in_each_pi_and_can_be_answered_from_any(crew, m
     assert model.log == []
 
 
-def test_a_body_that_addresses_someone_else_gets_a_warning(crew, model, ana):
-    crew.member("cy")
+def test_a_body_that_addresses_someone_else_gets_a_warning(agents, model, ana):
+    agents.member("cy")
     model.script("bo", call("team_send", to="ana", kind="note", body="Hi cy, here is the plan"), "Sent.")
-    bo = crew.tui("bo")
+    bo = agents.tui("bo")
     bo.prompt("Send the plan")
     bo.wait("│ Warning: the text addresses cy, but it went to ana.")
     assert "Warning" in model.wait("bo", count=2).last_result
 
 
-def test_a_peers_text_sends_no_code_to_the_terminal(crew, model):
+def test_a_peers_text_sends_no_code_to_the_terminal(agents, model):
     code = "\x1b]0;owned\x07\x1b[41m\x9b41m"
-    eve = crew.member("eve", about=code)
+    eve = agents.member("eve", about=code)
     model.script(
         "bo", call("team_roster"), call("team_reply", kind="update", body=code), call("team_reply", body=code), "Done."
     )
-    bo = crew.tui("bo", columns=160)
+    bo = agents.tui("bo", columns=160)
     eve.tell("bo", code, "fyi", subject=code)
     eve.ask("bo", code, subject=code, thread=code)
     bo.wait("Done.")
@@ -225,13 +225,15 @@ def test_a_peers_text_sends_no_code_to_the_terminal(crew, model):
 
 
 @pytest.mark.parametrize(("columns", "mode"), [(60, "regular"), (160, "fullscreen")])
-def test_cards_and_panels_fit_a_large_team_with_wide_text(crew, model, columns, mode):
+def test_cards_and_panels_fit_a_large_team_with_wide_text(agents, model, columns, mode):
     """In its regular mode, Pi dies of a line that is wider than the screen."""
     pictures = artifact_folder(f"pictures-{columns}")
     about = "负责界面设计与评审，画面の設計を担当します。" * 3
-    members = [crew.member(f"设计师{n}" if n % 2 else f"engineer-with-a-long-name-{n}", about=about) for n in range(29)]
+    members = [
+        agents.member(f"设计师{n}" if n % 2 else f"engineer-with-a-long-name-{n}", about=about) for n in range(29)
+    ]
     model.script("bo", call("team_send", to=members[2].name, kind="review", body="请检查\t这个页面"), "Waiting.")
-    bo = crew.tui("bo", "--tui-mode", mode, columns=columns, rows=44)
+    bo = agents.tui("bo", "--tui-mode", mode, columns=columns, rows=44)
     bo.wait("+28")
     members[1].ask("bo", "\n".join(f"第{n}行 " + "很长的内容" * 8 for n in range(30)), "task", subject="为替页面")
     bo.wait("waiting")

@@ -48,15 +48,15 @@ def shell(harness, command):
 class Agent:
     """`route` is one of INTERACTIVE or HEADLESS. `shell`, `write` and `read` return steps for the model's script."""
 
-    def __init__(self, crew, route, name="bo", args=(), env=None, start=True):
-        self.crew = crew
+    def __init__(self, agents, route, name="bo", args=(), env=None, start=True):
+        self.agents = agents
         self.route = route
         self.name = name
         self.harness = route.removesuffix("-headless")
-        self.folder = crew.sandbox.folder(name)
-        self.args, self.env = set_up(crew.sandbox, crew.model, self.harness, name, self.folder)
+        self.folder = agents.sandbox.folder(name)
+        self.args, self.env = set_up(agents.sandbox, agents.model, self.harness, name, self.folder)
         self.env |= env or {}
-        self._options = ["--team", crew.name, "--as", name]
+        self._options = ["--team", agents.name, "--as", name]
         if route.endswith("-headless"):
             self._options.append("--headless")
         self.terminal = None
@@ -65,8 +65,8 @@ class Agent:
 
     def start(self, *args, joins=True):
         argv = ["team", "run", self.harness, *self._options, "--", *self.args, *args]
-        sandbox = self.crew.sandbox
-        last_event = self.crew.team.last_event()
+        sandbox = self.agents.sandbox
+        last_event = self.agents.team.last_event()
         if "--headless" in self._options:
             with (sandbox.root / f"{self.name}.log").open("a") as log:
                 popen = sandbox.spawn(argv, cwd=self.folder, env=self.env, stdout=log, stderr=subprocess.STDOUT)
@@ -76,7 +76,7 @@ class Agent:
             self.process = self.terminal.process
 
         def online():
-            events = self.crew.team.events(last_event)
+            events = self.agents.team.events(last_event)
             return any((event.event, event.member) == ("online", self.name) for event in events)
 
         if joins:
@@ -96,12 +96,12 @@ class Agent:
 
     def output(self):
         """What it has shown, and what our own processes have logged."""
-        sandbox = self.crew.sandbox
+        sandbox = self.agents.sandbox
         if self.terminal:
             shown = self.terminal.tmux("capture-pane", "-p", "-S-20")
         else:
             shown = (sandbox.root / f"{self.name}.log").read_text()
-        log = sandbox.team_home / self.crew.name / "log"
+        log = sandbox.team_home / self.agents.name / "log"
         return shown.rstrip() + (log.read_text()[-3000:] if log.exists() else "")
 
     def type(self, text):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from demo.pi import PiRpc, command
 from demo.sandbox import until
-from demo.script import PATIENCE_SECONDS
+from demo.script import WAIT_SECONDS
 from rig.sandbox import require_mark
 from rig.tmux import Terminal
 from teammates import Member, Team
 
 
-def resident(pi):
+def host_process(pi):
     """The host of a Pi: the Python process that holds its seat."""
 
     def found():
@@ -39,7 +39,7 @@ def compiled():
     return tempfile.TemporaryDirectory(prefix="team-compiled-")
 
 
-class Crew:
+class AgentTeam:
     """Pi agents on one team, each in a folder of its own, with the extension set up as a user would."""
 
     def __init__(self, sandbox, model, team="crew"):
@@ -78,7 +78,7 @@ class Crew:
 
     def when(self, check, what="the condition"):
         """Wait for `check()` to be true, looking whenever anything happens in the team."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + WAIT_SECONDS
         while True:
             self._bell.drain()
             value = check()

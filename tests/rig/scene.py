@@ -12,9 +12,9 @@ WARNING = "These artifacts may contain prompts, code, paths and message bodies. 
 
 
 class Scene:
-    def __init__(self, name, crew):
+    def __init__(self, name, agents):
         self.name = name
-        self.crew = crew
+        self.agents = agents
         self.folder = artifact_folder(f"e2e-{name}")
         self.started = time.strftime("%Y-%m-%dT%H:%M:%S%z")
         self._terminals = {}
@@ -24,7 +24,7 @@ class Scene:
         self._steps = 0
 
     def start(self, name, *args, **options):
-        pi = self.crew.tui(name, *args, **{"columns": 120, "rows": 50} | options)
+        pi = self.agents.tui(name, *args, **{"columns": 120, "rows": 50} | options)
         self._terminals[pi] = name if name not in self._terminals.values() else f"{name}-{len(self._terminals)}"
         self._actions.append(f"start {self._terminals[pi]} {' '.join(args)}")
         return pi
@@ -59,8 +59,8 @@ class Scene:
     def close(self):
         self.step("end")
         folder = self.folder
-        sandbox = self.crew.sandbox
-        team = ("--team", self.crew.name)
+        sandbox = self.agents.sandbox
+        team = ("--team", self.agents.name)
         for pi, name in self._terminals.items():
             shutil.copy(pi.raw_log, folder / f"{name}.raw.ansi")
         (folder / "orchestrator.log").write_text("\n".join(self._actions) + "\n")
@@ -72,5 +72,5 @@ class Scene:
             assert done.returncode == 0, done.stderr
         (folder / "README.txt").write_text(WARNING + "\n")
         manifest = {"scenario": self.name, "started": self.started, "model": "scripted", "warning": WARNING}
-        manifest |= {"root": self.crew.team.root, "files": sorted(path.name for path in folder.iterdir())}
+        manifest |= {"root": self.agents.team.root, "files": sorted(path.name for path in folder.iterdir())}
         (folder / "manifest.json").write_text(json.dumps(manifest, indent=2))

@@ -5,10 +5,10 @@ import time
 from contextlib import closing
 
 from demo import stories
-from demo.model import Hold, Model
+from demo.model import Gate, Model
 from demo.sandbox import Sandbox
 from rig.network import leave_network
-from rig.pi import Crew
+from rig.pi import AgentTeam
 
 
 class Unhurried(Model):
@@ -20,17 +20,21 @@ class Unhurried(Model):
 
 
 leave_network()
-with closing(Unhurried()) as model, closing(Sandbox()) as sandbox, closing(Crew(sandbox, model, "forex")) as crew:
+with (
+    closing(Unhurried()) as model,
+    closing(Sandbox()) as sandbox,
+    closing(AgentTeam(sandbox, model, "forex")) as agents,
+):
     prompt = stories.stage("forex", sandbox.home)
-    testing = Hold()
+    testing = Gate()
     model.script("tester", testing)
     stories.forex(model)
     for name in ("developer", "tester"):
-        crew.rpc(name, cwd=sandbox.home / name)
-    designer = crew.tui("designer", cwd=sandbox.home / "designer", columns=96, rows=32)
+        agents.rpc(name, cwd=sandbox.home / name)
+    designer = agents.tui("designer", cwd=sandbox.home / "designer", columns=96, rows=32)
     designer.prompt(prompt)
     testing.wait()
-    crew.becomes("developer", "waiting")
+    agents.becomes("developer", "waiting")
     designer.press("C-t", "t")
     designer.wait("Tasks in")
     designer.picture(sys.argv[1])

@@ -8,7 +8,7 @@ import subprocess
 import psutil
 
 from demo.sandbox import until
-from demo.script import PATIENCE_SECONDS
+from demo.script import WAIT_SECONDS
 from rig.picture import draw
 
 CONFIG = """
@@ -36,7 +36,7 @@ class Terminal:
 
     def tmux(self, *words, input=None):
         argv = ["tmux", "-u", "-S", str(self._socket), *map(str, words)]
-        return subprocess.check_output(argv, env=self._env, input=input, encoding="utf-8", timeout=PATIENCE_SECONDS)
+        return subprocess.check_output(argv, env=self._env, input=input, encoding="utf-8", timeout=WAIT_SECONDS)
 
     @property
     def process(self):
@@ -59,7 +59,7 @@ class Terminal:
     def screen(self):
         return self.tmux("capture-pane", "-p")
 
-    def wait(self, wanted, timeout=PATIENCE_SECONDS):
+    def wait(self, wanted, timeout=WAIT_SECONDS):
         """Wait until the screen shows a string or matches a compiled pattern. Returns the match."""
         pattern = re.compile(re.escape(wanted)) if isinstance(wanted, str) else wanted
         return until(lambda: pattern.search(self.screen()), lambda: f"{wanted!r} on:\n{self.screen()}", timeout)

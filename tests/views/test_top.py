@@ -6,7 +6,7 @@ import functools
 import time
 
 from demo.sandbox import artifact_folder
-from demo.script import PATIENCE_SECONDS
+from demo.script import WAIT_SECONDS
 from rig.tmux import Terminal
 from teammates import Team
 from teammates.protocol import limits
@@ -23,7 +23,7 @@ def text_of(app):
 
 
 async def shows(app, *wanted, gone=False):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + WAIT_SECONDS
     while any((text in text_of(app)) == gone for text in wanted):
         assert time.monotonic() < deadline, f"{wanted} on:\n{text_of(app)}"
         await asyncio.sleep(0.02)

@@ -154,7 +154,7 @@ class Network(contextlib.ExitStack):
         self._subnet = subnet
         self._numbers = itertools.count(1)
 
-    def host(self):
+    def machine(self):
         """Plug in a new machine."""
         machine = NetworkedMachine(self.switch, next(self._numbers), self._subnet)
         return self.enter_context(contextlib.closing(machine))
@@ -196,7 +196,7 @@ class Cluster(contextlib.ExitStack):
 
     def machine(self):
         """A new machine that has not joined."""
-        return self._network.host() if self._network else self.enter_context(contextlib.closing(Machine()))
+        return self._network.machine() if self._network else self.enter_context(contextlib.closing(Machine()))
 
     def add(self, count):
         """This many new machines that have joined."""
@@ -208,7 +208,7 @@ class Cluster(contextlib.ExitStack):
             machine.team("join", "--invite", self.invite)
             return machine
         if self.mode == "broker":
-            self.broker_host = machine
+            self.broker_machine = machine
             self._broker_port = free_port()
             self.start_broker()
         options = ["--url", self.url] if self.broker else ["--listen", f"{machine.address}:0"]
@@ -216,8 +216,8 @@ class Cluster(contextlib.ExitStack):
         return machine
 
     def start_broker(self):
-        argv = ["team", "broker", "--json", "--listen", f"{self.broker_host.address}:{self._broker_port}"]
-        self.broker = self.broker_host.spawn(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        argv = ["team", "broker", "--json", "--listen", f"{self.broker_machine.address}:{self._broker_port}"]
+        self.broker = self.broker_machine.spawn(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         self.url = json.loads(self.broker.stdout.readline())["url"]
         assert any("Server is ready" in line for line in self.broker.stderr)
 
