@@ -19,7 +19,8 @@ from teammates.net.envelopes import Envelope, Piece
 from teammates.net.settings import MODES, configure
 from teammates.protocol.errors import Evicted
 from teammates.protocol.messages import Attachment, Message, new_id
-from teammates.protocol.records import Chunk, Mail, Presence, Target
+from teammates.protocol.records import Chunk, Mail, Target
+from teammates.protocol.team_records import Presence
 
 NUMBERS = itertools.count()
 

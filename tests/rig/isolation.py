@@ -1,8 +1,8 @@
 """This pytest plugin marks the tests that need the network or privilege, and runs them with loopback alone.
 
-A test has the mark `network` if it uses one of FIXTURES, if it lies in one of FOLDERS, or if it carries the mark itself.
-All the others run with plain `pytest -m "not network"`, as any user. If one of those starts a harness, a link or a
-broker all the same, `rig.sandbox` fails it.
+A test has the mark `network` if it uses one of FIXTURES, lies in one of FOLDERS, or carries the mark itself. All the
+others run with plain `pytest -m "not network"`, as any user. If one of those starts a harness, a link or a broker all
+the same, `rig.sandbox` fails it.
 
 A process enters its namespace at its first marked test and stays there, because one that is root only inside a user
 namespace may not go back. The unmarked tests that follow it use no network, so they do not mind.
