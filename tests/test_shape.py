@@ -1,7 +1,8 @@
-"""Who may write, as the source itself shows."""
+"""The shape of the source: who may write to the store, and who may import whom."""
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import teammates
@@ -49,3 +50,45 @@ def test_nothing_outside_the_engine_and_the_store_writes_to_the_store():
     writers = {name: found for name, tree in TREES.items() if (found := writes_in(tree))}
     assert "engine/moves.py" in writers
     assert {name: it for name, it in writers.items() if not name.startswith(("engine/", "store/"))} == {}
+
+
+def module_of(path):
+    return ("teammates." + path.removesuffix(".py").replace("/", ".")).removesuffix(".__init__")
+
+
+def imports_in(tree, modules):
+    """Wherever they stand: also inside a function, or only for the type checker."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            for name in node.names:
+                submodule = f"{node.module}.{name.name}"
+                yield submodule if submodule in modules else node.module
+        elif isinstance(node, ast.Import):
+            yield from (name.name for name in node.names)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    modules = {module_of(path): tree for path, tree in TREES.items()}
+    graph = {name: set(imports_in(tree, modules)) & modules.keys() for name, tree in modules.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(modules)  # it raises, and names the circle
+
+
+def test_no_module_is_imported_by_a_string():
+    by_string = {"import_module", "resolve_name", "__import__", "run_module"}
+    names = {
+        path: {getattr(it, "id", getattr(it, "attr", "")) for it in ast.walk(tree)} for path, tree in TREES.items()
+    }
+    assert [path for path, used in names.items() if used & by_string] == []
+
+
+def test_only_the_api_and_the_link_reach_the_engine():
+    def reaches_it(tree):
+        by_attribute = any(isinstance(node, ast.Attribute) and node.attr == "engine" for node in ast.walk(tree))
+        return by_attribute or any(name.startswith("teammates.engine") for name in imports_in(tree, ()))
+
+    layers = {path.partition("/")[0] for path, tree in TREES.items() if reaches_it(tree)}
+    assert layers == {"api", "engine", "net"}
+
+
+def test_each_module_opens_with_its_job():
+    assert [path for path, tree in TREES.items() if not ast.get_docstring(tree)] == []
