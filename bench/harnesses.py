@@ -11,7 +11,7 @@ from demo.sandbox import Sandbox
 from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
 from rig.network import leave_network
 from rig.pi import AgentTeam
-from teammates.host.seat import Seat
+from teammates.host.assignment import Assignment
 from teammates.system.processes import python
 
 ROUNDS = 20
@@ -46,8 +46,11 @@ def wake(report, agents, model, route):
 
 def host_alone(report, agents, sandbox):
     """Our whole share: the process behind the plugins, with this one in the plugin's place."""
-    ana, seat = agents.member("ana"), Seat(str(sandbox.team_home), agents.name, "bo", str(sandbox.root), "claude", [])
-    child = sandbox.spawn(python("teammates.host.plugin", str(seat)), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    ana = agents.member("ana")
+    assignment = Assignment(str(sandbox.team_home), agents.name, "bo", str(sandbox.root), "claude", [])
+    child = sandbox.spawn(
+        python("teammates.host.plugin", str(assignment)), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
 
     def tell(type, **fields):
         child.stdin.write(json.dumps({"type": type, **fields}).encode() + b"\n")

@@ -38,13 +38,14 @@ with teammates.Member(sys.argv[2], "t", labels=["pool"]) as me:
 """
 HOST = """
 import json, os, select, sys
-from teammates.host.loop import HostLoop, Wish
+from teammates.host.joining import JoinAs
+from teammates.host.loop import HostLoop
 log, injected = os.open(sys.argv[1], os.O_WRONLY | os.O_APPEND | os.O_CREAT), []
 class Harness:
-    harness, wakes, steers, inject = "soak", True, False, injected.append
+    harness, wakes, injects_while_running, inject = "soak", True, False, injected.append
     stop_run = seat_changed = tell_human = lambda *_: None
 loop = HostLoop(Harness(), ".")
-loop.join(Wish("t", sys.argv[2], labels=["pool"]))
+loop.join(JoinAs("t", sys.argv[2], labels=["pool"]))
 loop.ready()
 while True:
     loop.pump()

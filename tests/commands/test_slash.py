@@ -12,7 +12,7 @@ from teammates.commands.table import commands
 
 @pytest.fixture
 def typed(pi):
-    return lambda line, **chosen: pi.on_command(line, chosen)
+    return lambda line, **chosen: pi.command(line, chosen)
 
 
 @pytest.fixture

@@ -58,11 +58,11 @@ def test_only_an_unfinished_line_may_leave_a_quote_open():
 @pytest.mark.parametrize("begun", ["tell c", 'tell "Cy Y', 'tell --subject "a b" c', '"tell" --yes c'])
 def test_what_completion_writes_is_parsed_as_what_it_offered(pi, begun):
     Member("Cy Young", "t").close()
-    pi.on_command("join t bo", {})
-    (item,) = pi.on_complete(begun)
+    pi.command("join t bo", {})
+    (item,) = pi.complete(begun)
     assert lines.parse_line(item["value"] + "hello").arguments["to"] == item["label"] == "Cy Young"
 
 
 def test_completing_an_option_does_not_need_a_team(pi):
-    assert [item["label"] for item in pi.on_complete("tell --kind ")] == ["note", "decision", "fyi"]
-    assert [item["value"] for item in pi.on_complete("net ro")] == ["net rotate "]
+    assert [item["label"] for item in pi.complete("tell --kind ")] == ["note", "decision", "fyi"]
+    assert [item["value"] for item in pi.complete("net ro")] == ["net rotate "]

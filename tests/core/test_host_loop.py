@@ -8,10 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from teammates import Member, Refused, TeamError
-from teammates.commands import parsing
+from teammates.commands import lines, parsing
 from teammates.commands.handlers import handler_of
 from teammates.commands.table import commands
-from teammates.host.loop import HostLoop, Wish
+from teammates.host.joining import JoinAs
+from teammates.host.loop import HostLoop
 from teammates.host.pipe import PipeHost
 from teammates.protocol.times import moment
 
@@ -23,7 +24,7 @@ SEEDED = settings(
 class Recorder:
     """The far end of an adapter: what the loop asked a harness to do."""
 
-    harness, wakes, steers = "test", True, True
+    harness, wakes, injects_while_running = "test", True, True
 
     def __init__(self):
         self.injected, self.told, self.stops = [], [], 0
@@ -36,6 +37,14 @@ class Recorder:
         pass
 
 
+def slash(loop, line, **chosen):
+    """Run a line as it is typed after `/team`, with the arguments that were `chosen` from a menu."""
+    call = lines.parse_line(line)
+    if chosen:
+        call.arguments.update(chosen)
+    return loop.run_command(call)
+
+
 @pytest.fixture
 def host(tmp_path):
     loops = []
@@ -44,7 +53,7 @@ def host(tmp_path):
         (folder := tmp_path / "work").mkdir(exist_ok=True)
         loops.append(HostLoop(Recorder(), str(folder), {**os.environ, **env}))
         if name:
-            loops[-1].join(Wish("t", name))
+            loops[-1].join(JoinAs("t", name))
             loops[-1].ready()
         return loops[-1]
 
@@ -118,7 +127,7 @@ def test_a_join_that_is_refused_keeps_the_present_seat(host):
     host("ana")
     loop = host()
     with pytest.raises(Refused):
-        loop.join(Wish("t", "ana", may_take_over=False))
+        loop.join(JoinAs("t", "ana", may_take_over=False))
     assert loop.agent.status().me.status == "idle" and loop.agent.name == "bo"
 
 
@@ -156,18 +165,18 @@ def test_the_tools(host, ana, tmp_path):
 
 def test_slash_text_needs_no_quotes_and_replies_to_it_wake_nobody(host, ana):
     loop = host()
-    sent = loop.command("""ask ana --priority high What's "this"  --for?""").value
+    sent = slash(loop, """ask ana --priority high What's "this"  --for?""").value
     assert (sent.body, sent.priority) == ("""What's "this"  --for?""", "high")
-    assert loop.command("tell ana it's done").value.body == "it's done"
+    assert slash(loop, "tell ana it's done").value.body == "it's done"
     ana.reply("an answer")
     loop.pump()
     assert loop.adapter.injected == []
     first, _ = ana.ask("bo", "1"), ana.ask("bo", "2")
     with pytest.raises(Refused) as caught:
-        loop.command("reply that's it")
-    assert loop.command("reply that's it", **{caught.value.argument: caught.value.choices[0]}).value.re == first.id
+        slash(loop, "reply that's it")
+    assert slash(loop, "reply that's it", **{caught.value.argument: caught.value.choices[0]}).value.re == first.id
     with pytest.raises(Refused, match="Did you mean ana"):
-        loop.command("ask anna why?")
+        slash(loop, "ask anna why?")
 
 
 @pytest.mark.parametrize(
@@ -191,7 +200,7 @@ def test_a_slip_after_slash_team_is_refused_and_sends_nothing(host, ana, line):
     loop = host()
     id = ana.ask("bo", "Done?").id
     with pytest.raises(Refused):
-        loop.command(line.format(id=id))
+        slash(loop, line.format(id=id))
     assert len(ana.team.history()) == 1
 
 
@@ -201,7 +210,7 @@ def test_a_slip_after_slash_team_is_refused_and_sends_nothing(host, ana, line):
 def test_a_reply_needs_no_id(host, ana, text):
     loop = host()
     asked = ana.ask("bo", "Well?")
-    sent = loop.command(f"reply {text}").value
+    sent = slash(loop, f"reply {text}").value
     assert (sent.re, sent.body) == (asked.id, text.removeprefix("-- "))
 
 
@@ -237,7 +246,7 @@ def test_any_slash_line_or_tool_call_gives_a_result_or_a_refusal(host, ana):
     @given(command=st.sampled_from(LOCAL), rest=st.lists(words, max_size=5), data=st.data())
     def fuzz(command, rest, data):
         try:
-            results.append(loop.command(" ".join([command, *rest])))
+            results.append(slash(loop, " ".join([command, *rest])))
         except Refused as error:
             assert error.message
         tool = data.draw(
@@ -269,8 +278,8 @@ def test_no_line_on_the_pipe_ends_the_host(capsys, tmp_path):
     types = st.sampled_from(["seen", "run_ended", "run_failed", "tool", "usage", "check_edit", "blocked", "close", ""])
     fields = st.dictionaries(st.sampled_from(["ids", "text", "name", "cost", "why", "path"]), values)
     objects = st.builds(lambda type, rest: json.dumps({**rest, "type": type}).encode(), types, fields)
-    host.loop.join(Wish("t", "bo"))
-    SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: host.handle(line) or host.after_events()))()
+    host.loop.join(JoinAs("t", "bo"))
+    SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: host.handle(line) or host.send_what_is_due()))()
     capsys.readouterr()
     host.handle(b'{"type": "tool", "call": 7, "name": "team_label", "arguments": {}}')
     assert json.loads(capsys.readouterr().out)["value"] == {"text": "Your labels: none", "failed": False}

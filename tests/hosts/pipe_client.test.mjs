@@ -25,8 +25,8 @@ const PUPPET = [
 
 /** Starts a client. `argv` may be a function of how many starts have been tried. */
 function startClient(t, argv) {
-  const client = { events: [], timers: new Set(), children: [], tries: 0, happened: new EventEmitter() };
-  client.notices = () => client.events.filter(({ type }) => type === "notify").map(({ text }) => text);
+  const client = { pushes: [], timers: new Set(), children: [], tries: 0, happened: new EventEmitter() };
+  client.notices = () => client.pushes.filter(({ type }) => type === "notify").map(({ text }) => text);
   client.fireTimer = () => {
     const [timer] = client.timers;
     timer.cancel();
@@ -34,7 +34,7 @@ function startClient(t, argv) {
     return timer.ms;
   };
   client.listener = {
-    onEvent: (event) => client.events.push(event),
+    onPush: (push) => client.pushes.push(push),
     onRestart: () => client.happened.emit("restart"),
   };
   function spawn(output) {
@@ -63,9 +63,9 @@ function startClient(t, argv) {
 }
 
 test("the real host joins, runs a tool, refuses a bad call and quits", async (t) => {
-  const { pipe, events, notices, timers } = startClient(t, REAL_HOST);
+  const { pipe, pushes, notices, timers } = startClient(t, REAL_HOST);
   await pipe.ask("join", { session: "s", options: { team: "t", name: "bo", new: false } });
-  assert.deepEqual(events[0].member, { team: "t", name: "bo" });
+  assert.deepEqual(pushes[0].member, { team: "t", name: "bo" });
   assert.deepEqual(await pipe.callTool("team_label", {}), { text: "Your labels: none", failed: false });
   assert.equal(await pipe.ask("seen", { ids: 7 }), undefined);
   await pipe.quit();
@@ -74,11 +74,11 @@ test("the real host joins, runs a tool, refuses a bad call and quits", async (t)
 });
 
 test("a line may come in pieces, and lines that are not the host's are skipped", async (t) => {
-  const { pipe, events } = startClient(t, PUPPET);
+  const { pipe, pushes } = startClient(t, PUPPET);
   const long = "é".repeat(200_000);
   pipe.tell("print", { text: `Hello from sitecustomize\nnull\n{broken\n{"type": "notify", "text": "${long}"}\n` });
   await pipe.ask("echo", {});
-  assert.deepEqual(events, [{ type: "notify", text: long }]);
+  assert.deepEqual(pushes, [{ type: "notify", text: long }]);
 });
 
 test("half of a surrogate pair is replaced", async (t) => {
@@ -129,25 +129,25 @@ test("a start that throws is tried again too", async (t) => {
 test("after quit, no host is started again", async (t) => {
   const client = startClient(t, PUPPET);
   await Promise.all([once(client.happened, "end"), client.pipe.quit()]);
-  assert.deepEqual([client.tries, client.timers.size, client.events], [1, 0, []]);
+  assert.deepEqual([client.tries, client.timers.size, client.pushes], [1, 0, []]);
 });
 
-test("events are kept while nobody listens", async (t) => {
-  const { pipe, events, listener } = startClient(t, PUPPET);
+test("pushes are kept while nobody listens", async (t) => {
+  const { pipe, pushes, listener } = startClient(t, PUPPET);
   pipe.listen(undefined);
   pipe.tell("print", { text: '{"type": "stop"}\n' });
   await pipe.ask("echo", {});
-  assert.deepEqual(events, []);
+  assert.deepEqual(pushes, []);
   pipe.listen(listener);
-  assert.deepEqual(events, [{ type: "stop" }]);
+  assert.deepEqual(pushes, [{ type: "stop" }]);
 });
 
 test("a listener's error is shown, and ends nothing", async (t) => {
   const { pipe } = startClient(t, PUPPET);
   const heard = [];
   pipe.listen({
-    async onEvent(event) {
-      heard.push(event);
+    async onPush(push) {
+      heard.push(push);
       throw new Error("broken");
     },
   });

@@ -379,7 +379,7 @@ def test_a_worker_s_permission_request_is_refused_and_shown_to_the_human(stage):
 
 @only(*STEERED)
 def test_the_agent_outlives_our_process_which_comes_back(stage):
-    markers = ("teammates.host.plugin", "teammates.harnesses.codex.bridge", "teammates.pi_host")
+    markers = ("teammates.host.plugin", "teammates.harnesses.codex.host", "teammates.pi_host")
     children = [it for it in stage.bo.process.children(recursive=True) if alive(it)]
     [ours] = [it for it in children if it.cmdline()[1:3] == ["-P", "-m"] and it.cmdline()[3] in markers]
     hold = Gate("Noted.")

@@ -3,7 +3,7 @@
 import acp
 import pytest
 
-from teammates.harnesses.acp.worker import _failure_of
+from teammates.harnesses.acp.host import _failure_of
 from teammates.harnesses.codex.errors import failure_of
 from teammates.host.failures import classify
 

@@ -11,8 +11,8 @@ from demo.sandbox import ROOT
 from teammates import Member
 from teammates.harnesses.pi import schema as pi_schema
 from teammates.harnesses.pi.host import PiHost
+from teammates.host.assignment import Assignment
 from teammates.host.pipe_checks import check
-from teammates.host.seat import Seat
 from teammates.system.processes import python
 
 
@@ -22,8 +22,8 @@ def test_the_declarations_and_the_manual_are_those_of_the_schema(sandbox):
 
 
 def start_host(sandbox):
-    seat = Seat(str(sandbox.team_home), "default", "bo", str(sandbox.root), "robin", [])
-    return sandbox.spawn(python("teammates.host.plugin", str(seat)), stdin=PIPE, stdout=PIPE, bufsize=0)
+    assignment = Assignment(str(sandbox.team_home), "default", "bo", str(sandbox.root), "robin", [])
+    return sandbox.spawn(python("teammates.host.plugin", str(assignment)), stdin=PIPE, stdout=PIPE, bufsize=0)
 
 
 def test_the_exchanges_in_the_manual_are_what_a_host_does(sandbox):

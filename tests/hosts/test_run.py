@@ -1,9 +1,11 @@
 """`team run`: what it passes to a harness, what it leaves alone, and what it says when it cannot start one."""
 
+import contextlib
 import json
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from demo import stories
@@ -179,6 +181,20 @@ def test_a_worker_that_is_killed_outright_takes_its_agent_with_it(agents, model,
     bo.process.kill()
     until(lambda: not any(map(alive, family)), lambda: f"{[it.cmdline() for it in family if alive(it)]} to end")
     assert agents.team.profile("bo").status == "offline"
+
+
+def test_a_codex_that_is_killed_together_with_its_host_leaves_no_server(agents):
+    bo = Agent(agents, "codex")
+    descendants = bo.process.children(recursive=True)
+    commands = {process: process.cmdline() for process in descendants if alive(process)}
+    servers = [process for process, words in commands.items() if "app-server" in words]
+    hosts = [process for process, words in commands.items() if "teammates.harnesses.codex.host" in words]
+    screens = [process for process, words in commands.items() if "--remote" in words]
+    assert servers
+    for process in (*hosts, bo.process, *screens):  # the shell that would restart the host comes first
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    until(lambda: not any(map(alive, servers)), "the server to end")
 
 
 def test_a_logged_out_worker_says_so(sandbox):

@@ -8,8 +8,8 @@ import pytest
 from demo.sandbox import until
 from teammates import Member, cli
 from teammates.harnesses.pi.host import PiHost
+from teammates.host.assignment import Assignment
 from teammates.host.plugin import host_for
-from teammates.host.seat import Seat
 from teammates.protocol import limits
 from teammates.store.database import Database
 
@@ -34,7 +34,7 @@ class FakeAdapter:
             self.tell(type="open", folder=folder, has_screen=True, attended=True, shown=[])
             self.tell(type="join", session="s", options={"team": "t", "name": "bo", "new": False})
         else:
-            self.host = host_for(Seat(f"{folder}/home", "t", "bo", folder, harness, []))
+            self.host = host_for(Assignment(f"{folder}/home", "t", "bo", folder, harness, []))
             self.tell(type="join", session="s")
         self.tell(type="ready")
 
@@ -45,8 +45,8 @@ class FakeAdapter:
 
     def turn(self):
         """Twice, since a host whose own transaction has rung its bell wakes again."""
-        self.host.after_events()
-        self.host.after_events()
+        self.host.send_what_is_due()
+        self.host.send_what_is_due()
 
     def heard(self, type):
         return [it for it in map(json.loads, self._capsys.readouterr().out.splitlines()) if it.get("type") == type]
@@ -144,7 +144,7 @@ def test_a_senseless_fact_costs_none_of_those_beside_it(start, ana, nonsense):
 
 def test_a_plugin_that_finds_the_store_locked_says_so_and_ends_to_be_started_again(ana, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(limits, "LOCK_SECONDS", 1)
-    host = host_for(Seat(str(tmp_path / "home"), "t", "bo", str(tmp_path), "claude", []))
+    host = host_for(Assignment(str(tmp_path / "home"), "t", "bo", str(tmp_path), "claude", []))
     with open(f"{ana.team.root}/lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         host.join(None)

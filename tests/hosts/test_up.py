@@ -12,6 +12,8 @@ from demo.model import Gate, call
 from demo.sandbox import alive, until
 from rig import harnesses
 from rig.agents import reply
+from rig.released import released as released
+from rig.released import upgrade
 from teammates import Member
 from teammates.system import process_trees
 
@@ -98,6 +100,24 @@ def test_down_in_the_middle_of_a_request_is_no_crash(sandbox, model, team, name)
     assert team("down") == {"stopped": ["bo"]}
     assert running(sandbox) == []
     assert "crashed" not in sandbox.run(["team", "events"]).stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--headless"]], ids=["panes", "headless"])
+@pytest.mark.parametrize("up_again", [False, True], ids=["down", "up-then-down"])
+def test_members_that_the_last_release_started_are_found_after_an_upgrade(
+    sandbox, model, team, released, options, up_again
+):
+    ana = pi_folder(sandbox, model, "one", "ana")
+    sandbox.env |= released
+    assert states(team("up", *options, ana)) == {"ana": "started"}
+    assert any("teammates.hosts." in " ".join(process.cmdline()) for process in running(sandbox))
+    upgrade(sandbox)
+    if up_again:
+        assert states(team("up", *options, ana)) == {"ana": "already running"}
+    assert team("down") == {"stopped": ["ana"]}
+    assert running(sandbox) == []
+    assert "crashed" not in sandbox.run(["team", "events"]).stdout
+    assert states(team("up", *options, ana)) == {"ana": "started"}
 
 
 def test_a_member_that_cannot_start_is_reported_with_its_last_words(sandbox, team):

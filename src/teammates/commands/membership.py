@@ -5,7 +5,6 @@ import re
 from typing import Any, Literal
 
 from teammates.commands.context import Context, Output, listed
-from teammates.commands.preparing import NETWORK_VARIABLES as NETWORK_VARIABLES
 from teammates.protocol.errors import Usage
 from teammates.protocol.names import HUMAN
 from teammates.protocol.views import MemberSummary

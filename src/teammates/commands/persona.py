@@ -18,7 +18,7 @@ labels: []  # teammates reach everyone with a label as @label
 # model: claude-sonnet-4-5
 # thinkingLevel: medium  # off, minimal, low, medium, high, xhigh or max
 # when_busy: queue  # or reject
-# harness: pi  # for `team up`: pi, claude, codex, opencode or gemini
+# harness: pi  # for `team up`; `team doctor` lists the harnesses
 """
 
 

@@ -1,42 +1,22 @@
-"""What the launcher knows of a harness. Each describes itself in `hosts/<name>/launch.py`, as `HARNESS`."""
+"""The catalog finds a harness by its name, and checks that it is installed.
 
-import hashlib
-import os
+Its entries are in `built_in.py`, and in other packages. Searching those takes tens of milliseconds, so `outside.py` is
+imported only when the built-in entries are not enough.
+"""
+
 import re
 import shutil
 import subprocess
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
-from pathlib import Path
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from teammates.commands.persona import Persona
-from teammates.host.seat import Seat
+from teammates.harnesses import built_in
+from teammates.harnesses.entry import Harness, Start
 from teammates.protocol.errors import TeamError, Usage
-from teammates.system.processes import python
 from teammates.text.escaping import line
 
 _VERSION_SECONDS = 60
-
-
-class Launch(NamedTuple):
-    """The program that the launcher turns into."""
-
-    argv: list[str]
-    env: Mapping[str, str | None] = {}  # None takes a variable away
-
-
-Route = Callable[[Seat, Persona, list[str]], Launch]  # the list is the user's own arguments
-
-
-class Harness(NamedTuple):
-    program: str | None  # none if the user's arguments name it
-    oldest: str = ""  # the oldest version on which the routes are known to work
-    install: str = ""  # the command that installs or updates it
-    interactive: Route | None = None
-    headless: Route | None = None
-    fallback: Route | None = None  # for an older version: our tools by plain MCP, and no waking
+_BUILT_IN = {harness.name: harness for harness in built_in.HARNESSES}
 
 
 class Installed(NamedTuple):
@@ -45,22 +25,23 @@ class Installed(NamedTuple):
     problem: str | None  # with its fix
 
 
-def names() -> list[str]:
-    return sorted(path.parent.name for path in Path(__file__).parent.glob("*/launch.py"))
-
-
 def harness_of(name: str) -> Harness:
-    if name not in names():
-        raise Usage("unknown_harness", f"{line(name)!r} is not a harness. There are: {', '.join(names())}.", names())
-    harness: Harness = import_module(f"teammates.harnesses.{name}.launch").HARNESS
-    return harness
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
+    from teammates.harnesses import outside
+
+    outside_names = outside.names()
+    if name in outside_names:
+        return outside.load(name)
+    names = sorted({*_BUILT_IN, *outside_names})
+    raise Usage("unknown_harness", f"{line(name)!r} is not a harness. There are: {', '.join(names)}.", names)
 
 
-def route_of(name: str, headless: bool, args: Sequence[str] = ()) -> Route:
-    """The way to start a harness, or a refusal that says what is lacking."""
+def start_of(name: str, headless: bool, args: Sequence[str] = ()) -> Start:
+    """The function that starts a harness, or a refusal that says what is lacking."""
     harness = harness_of(name)
-    route = harness.headless if headless else harness.interactive
-    if route is None:
+    start = harness.headless if headless else harness.interactive
+    if start is None:
         raise Usage("no_route", f"{name} can be a member only {'without' if headless else 'with'} --headless.")
     if harness.program and not shutil.which(harness.program):
         raise TeamError("missing_harness", str(inspect(name).problem))
@@ -68,7 +49,7 @@ def route_of(name: str, headless: bool, args: Sequence[str] = ()) -> Route:
         raise Usage("usage", f"Give the agent's own command: team run {name} --headless -- COMMAND ARGS")
     if not harness.program and not shutil.which(args[0]):
         raise TeamError("missing_harness", f"{line(args[0])} is not installed, or not on the PATH.")
-    return route
+    return start
 
 
 def inspect(name: str) -> Installed:
@@ -91,24 +72,16 @@ def inspect(name: str) -> Installed:
 
 
 def installed() -> list[Installed]:
-    return [inspect(name) for name in names() if harness_of(name).program]
+    """How each harness's program stands, and what is wrong with each outside entry that cannot be used."""
+    from teammates.harnesses import outside
 
-
-def team_mcp(seat: Seat) -> list[str]:
-    return python("teammates", "mcp", f"--home={seat.home}", f"--team={seat.team}", f"--as={seat.name}")
-
-
-def unpack(seat: Seat, files: Mapping[str, str]) -> str:
-    """A folder with these files in it, for a harness to load. It never changes, so that no running agent reloads."""
-    folder = Path(seat.home, ".plugins", hashlib.sha256(repr(files).encode()).hexdigest()[:16])
-    if not folder.exists():
-        folder.parent.mkdir(0o700, exist_ok=True)
-        draft = tempfile.mkdtemp(dir=folder.parent)
-        for name, text in files.items():
-            Path(draft, name).parent.mkdir(exist_ok=True)
-            Path(draft, name).write_text(text, "utf-8")
+    found = [inspect(name) for name in sorted(_BUILT_IN) if _BUILT_IN[name].program]
+    for name in sorted(outside.names()):
         try:
-            os.rename(draft, folder)
-        except OSError:  # another launcher was quicker
-            shutil.rmtree(draft)
-    return str(folder)
+            harness = outside.load(name)
+        except TeamError as error:
+            found.append(Installed(name, None, error.message))
+        else:
+            if harness.program:
+                found.append(inspect(name))
+    return found

@@ -1,1 +1,1 @@
-"""Harnesses as members: `loop` is shared by all, and each folder only translates one harness's events to it."""
+"""A host is the process that holds an agent's seat. This package has all of it that is the same for every harness."""

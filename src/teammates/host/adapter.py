@@ -1,4 +1,4 @@
-"""What the host loop needs of a harness's adapter."""
+"""This module says what the host loop needs of a harness's adapter."""
 
 from typing import NamedTuple, Protocol
 
@@ -6,6 +6,8 @@ from teammates.protocol.messages import Message
 
 
 class Injection(NamedTuple):
+    """Mail for the model, as one text, since a harness may make a model call for each text that it is given."""
+
     number: int  # rises from 1; 0 for what only rides along
     messages: list[Message]
     text: str
@@ -20,7 +22,7 @@ class Adapter(Protocol):
 
     harness: str
     wakes: bool  # an idle model can be given a run
-    steers: bool  # a running model can be reached at its next step
+    injects_while_running: bool  # a running model can be reached at its next step
 
     def inject(self, injection: Injection) -> None:
         """Start a run with this text, or add it to the next step. Report `seen` once it is in the model's context."""

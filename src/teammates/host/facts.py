@@ -1,4 +1,4 @@
-"""What a harness has reported, and the store has not yet been told."""
+"""This module keeps the facts that an adapter has reported, until the store has recorded them."""
 
 import sys
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class Facts:
                     fact(agent)
                 result = then(agent)
         except Exception as error:
-            if not self._waiting or not _is_senseless(error):
+            if not self._waiting or not _can_never_be_recorded(error):
                 raise
             self._record_singly(agent)
             return self.record(agent, then)
@@ -44,12 +44,12 @@ class Facts:
             try:
                 self._waiting[0](agent)
             except Exception as error:
-                if not _is_senseless(error):
+                if not _can_never_be_recorded(error):
                     raise
                 sys.excepthook(type(error), error, error.__traceback__)
             del self._waiting[0]
 
 
-def _is_senseless(error: Exception) -> bool:
+def _can_never_be_recorded(error: Exception) -> bool:
     """Whether the fault lies in what was reported, and not in the store or the seat."""
     return not isinstance(error, TeamError) or error.code == "not_text"

@@ -1,4 +1,4 @@
-"""Why a model call failed, where the harness gives no more than a status or the provider's words.
+"""This module works out why a model call failed, where the harness gives no more than a status or the provider's words.
 
 Those words may quote the request, as in `messages.401.content.0`. So a number counts only where it is given as a
 status, and a phrase only where it stands apart from a field's path.

@@ -1,51 +1,39 @@
-"""The host loop: one agent's seat on the team, whatever its harness.
+"""The host loop holds one agent's seat and delivers its mail, whatever the harness.
 
-An adapter reports facts by calling the methods under "Facts", and calls `pump` after them, when `fileno` is readable,
-and when `timeout` has passed. `pump` records the facts and looks for mail in one transaction, and opens none if nothing
-can have changed. The loop calls back to hand over mail. It never blocks for long, and is not thread-safe.
+An adapter reports facts by calling the methods under "Facts". It calls `pump` after them, when `fileno` is readable,
+and when `timeout` has passed. `pump` records the facts and takes mail in one transaction, and opens none if nothing
+can have changed. The loop calls the adapter to hand mail over. It never blocks for long, and is not thread-safe.
 """
 
 import os
 import select
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, suppress
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 from teammates.api.agent import Agent, TakenMail
-from teammates.api.team import Team
-from teammates.commands import lines, tools
-from teammates.commands import persona as personas
+from teammates.commands import tools
 from teammates.commands.context import Binding, Context, Handler, Output
+from teammates.commands.joining import check_join
 from teammates.commands.persona import Persona
-from teammates.commands.preparing import preparing
+from teammates.commands.preparing import preparing, read_invite
 from teammates.commands.run import run
 from teammates.commands.spec import Call, Command, Help
+from teammates.host import joining
 from teammates.host.adapter import Adapter, Injection
 from teammates.host.facts import Fact, Facts
-from teammates.protocol.errors import Evicted, Refused, TeamError
-from teammates.protocol.names import key_of, split
+from teammates.host.joining import INSIDE, JoinAs, Joining
+from teammates.host.tools import ToolResult, Verdict, already_joined, brief_of, check_edit
+from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.states import Failure
-from teammates.text import models
 from teammates.text.escaping import argument, visible
 
 T = TypeVar("T")
-INSIDE = "TEAM_INSIDE"  # in an agent's shell: the name of the member that everything there was started by
 _RETRY_SECONDS = 2.0  # after a fault of the store, such as a full disk
 _LINGER_SECONDS = 0.5  # for which work that nobody waits on may be put off, to share a transaction
-
-
-class Wish(NamedTuple):
-    """What an agent was asked to join as. The persona and the environment fill the gaps."""
-
-    team: str | None = None
-    name: str | None = None
-    about: str | None = None
-    labels: Sequence[str] | None = None
-    new: bool = False
-    may_take_over: bool = True
-    everyone_is_peer: bool = True
+_LONGEST_SLEEP_SECONDS = 86_400
 
 
 class HostLoop:
@@ -60,56 +48,47 @@ class HostLoop:
         self.bindings: Sequence[Binding] = ()  # for `/team`'s commands in higher layers; the entry point sets them
         self._ready = False
         self._facts = Facts()
-        self._pressing = False  # among the facts is one that cannot wait
-        self._blocked: str | None = None
-        self._handed: list[Injection] = []  # in this run
-        self._woken = False  # the store knows of the run under way, from the mail that was handed over
-        self._count = 0
-        self._stopping = False
-        self._look_at: float | None = None
-        self._fault = ""
+        self._has_urgent_fact = False
+        self._blocked_why: str | None = None
+        self._injections: list[Injection] = []  # those of the run under way
+        self._last_number = 0  # of an injection
+        self._store_knows_of_run = False  # handing mail over starts a run in the store
+        self._stopping = False  # the adapter has been asked to stop the run
+        self._pump_at: float | None = None
+        self._last_fault = ""  # so that the human is told of it only once
 
     # The seat
 
-    def join(self, wish: Wish = Wish()) -> None:  # noqa: B008 (immutable)
+    def join(self, asked: JoinAs) -> None:
         """Take a seat, or raise a `TeamError` that says why not. Nothing is delivered until `ready`."""
-        env = self.env
-        persona = personas.in_folder(self.folder)
-        given, inside = wish.name or env.get("TEAM_NAME"), env.get(INSIDE)
-        if inside and given and key_of(given) == key_of(inside):
-            raise Refused("name_taken", f"This agent was started by {inside}. To join, give it a name of its own.")
-        name = given or persona.name or personas.name_of(self.folder)[:60]
-        labels = wish.labels or split(env.get("TEAM_LABELS", "")) or persona.labels
-        takeover = bool(given) and wish.may_take_over and not inside and env.get("TEAM_NO_TAKEOVER", "0") in ("", "0")
-        team_name = wish.team or env.get("TEAM_CHANNEL") or "default"
+        join = Joining(asked, self.folder, self.env)
         self.record()
-        old = self.agent
-        if old and key_of(old.team.name) == key_of(team_name) and (wish.new or key_of(old.name) == key_of(name)):
+        if self.agent and join.is_for(self.agent):
             self.close()  # any other seat is kept until the new one is sure
-        ctx = Context("slash", team_name, home=env.get("TEAM_HOME"))
-        with closing(ctx), preparing(ctx, new=True, env={}) if wish.new else nullcontext():
-            team = Team(team_name, env.get("TEAM_HOME"), create=True)
-            try:
-                agent = Agent(name, team, self.folder)
-                agent.take_seat(
-                    self.adapter.harness,
-                    wakes=self.adapter.wakes,
-                    session=self.session,
-                    about=wish.about or persona.description,
-                    labels=labels,
-                    when_busy=persona.when_busy,
-                    takeover=takeover,
-                    numbered=not given,
-                    everyone_is_peer=wish.everyone_is_peer,
-                )
-            except BaseException:
-                team.close()
-                raise
+        agent = join.take_seat(self.adapter.harness, wakes=self.adapter.wakes, session=self.session)
         self.close()
-        self.agent, self.persona, self._look_at = agent, persona, 0
-        for hint in persona.hints:
+        self.agent = agent
+        self.persona = join.persona
+        self._pump_within(0)
+        for hint in self.persona.hints:
             self.adapter.tell_human(visible(hint))
         self.adapter.seat_changed()
+
+    def prepare_and_join(self, asked: JoinAs, new: bool = False, **network: Any) -> list[str]:
+        """Join as a person has asked, and return remarks to show them.
+
+        With `new`, the team starts afresh. This machine is connected first, if `network` or the environment says so.
+        """
+        check_join(asked.name, asked.about, asked.labels or ())
+        with closing(Context("slash", asked.team, home=self.env.get("TEAM_HOME"))) as ctx:
+            if new and self.agent:
+                if network.get("invite") is not None:
+                    read_invite(ctx, network["invite"])  # it may name the team
+                if self.agent.team.root == ctx.team.root:
+                    self.close()  # or our own seat would keep the team from starting afresh
+            with preparing(ctx, new, self.env, **network) as remarks:
+                self.join(asked._replace(team=ctx.team_name))
+        return remarks
 
     def leave(self) -> None:
         self.record()
@@ -120,25 +99,32 @@ class HostLoop:
 
     def close(self) -> None:
         """A clean stop: the member stays on the team, offline, and keeps its mail."""
-        agent, self.agent = self.agent, None
-        facts, self._facts = self._facts, Facts()
-        self._handed, self._look_at, self._blocked = [], None, None
-        self._ready = self._stopping = self._pressing = self._woken = False
-        if agent:
-            try:
-                with suppress(TeamError):  # the seat may be another's by now
-                    if facts:
-                        facts.record(agent, lambda _: None)
-                agent.close()
-            finally:
-                agent.team.close()
+        agent = self.agent
+        facts = self._facts
+        self._forget_seat()
+        if agent is None:
+            return
+        try:
+            with suppress(TeamError):  # the seat may be another's by now
+                if facts:
+                    facts.record(agent, lambda _: None)
+        finally:
+            joining.close(agent)
+
+    def _forget_seat(self) -> None:
+        self.agent = None
+        self._ready = False
+        self._facts = Facts()
+        self._has_urgent_fact = False
+        self._blocked_why = None
+        self._injections = []
+        self._store_knows_of_run = False
+        self._stopping = False
+        self._pump_at = None
 
     def brief(self) -> str:
         """For the system prompt, with the persona's own prompt. It never changes while the seat is held."""
-        if self.agent is None:
-            return ""
-        conduct = models.brief(self.agent.name, self.agent.team.name, self.adapter.wakes)
-        return "\n\n".join(part for part in (conduct, self.persona.system_prompt) if part)
+        return brief_of(self.agent, self.persona, self.adapter.wakes) if self.agent else ""
 
     def tools(self) -> list[dict[str, Any]]:
         """They name today's teammates, and a change voids the provider's cache. Ask at `seat_changed`, and once more
@@ -148,7 +134,8 @@ class HostLoop:
 
     def environment(self) -> dict[str, str | None]:
         """Variables for the agent's shell. None means to take one away."""
-        name, team = (self.agent.name, self.agent.team.name) if self.agent else (None, None)
+        name = self.agent.name if self.agent else None
+        team = self.agent.team.name if self.agent else None
         return {"TEAM_CHANNEL": team, "TEAM_NAME": name, INSIDE: name, "TEAM_TOKEN": None, "TEAM_LABELS": None}
 
     # Waiting
@@ -158,16 +145,20 @@ class HostLoop:
         return self.agent.bell.fileno() if self.agent else None
 
     def timeout(self) -> float | None:
-        return None if self._look_at is None else min(max(0, self._look_at - time.monotonic()), 86_400)
+        """The seconds until `pump` must be called. None if there is no seat."""
+        if self._pump_at is None:
+            return None
+        return min(max(0, self._pump_at - time.monotonic()), _LONGEST_SLEEP_SECONDS)
 
     def pump(self) -> None:
         """Hand the adapter whatever should reach the model now."""
         if self.timeout() != 0 and not self._is_rung():
             return
-        steers, deliver = self.adapter.steers, self._ready and self.adapter.wakes
-        look = self.after_facts(lambda agent: agent.take_mail(steers, deliver))
-        if look and (mail := self._heed(look)):
-            self.adapter.inject(mail)
+        deliver = self._ready and self.adapter.wakes
+        taken = self.after_facts(lambda agent: agent.take_mail(self.adapter.injects_while_running, deliver))
+        injection = self._act_on(taken) if taken else None
+        if injection:
+            self.adapter.inject(injection)
 
     def record(self) -> None:
         """Bring the store up to date, for a caller that will read it or will not `pump`."""
@@ -180,31 +171,34 @@ class HostLoop:
             bells.register(self.agent.bell, select.POLLIN)
         return bool(bells.poll(0))
 
-    def _look_within(self, seconds: float) -> None:
+    def _pump_within(self, seconds: float) -> None:
         if self.agent:
             at = time.monotonic() + seconds
-            self._look_at = at if self._look_at is None else min(at, self._look_at)
+            self._pump_at = at if self._pump_at is None else min(at, self._pump_at)
 
-    def _heed(self, look: TakenMail) -> Injection | None:
-        """Act on a look that has committed. Its mail is one text, since a harness may make a model call for each."""
-        self._look_at = time.monotonic() + look.sleep_seconds
-        if look.stop and not self._stopping:
+    def _act_on(self, taken: TakenMail) -> Injection | None:
+        """Once its transaction has committed, stop the run if it says so, and make an injection of its mail."""
+        self._pump_at = time.monotonic() + taken.sleep_seconds
+        if taken.stop and not self._stopping:
             self._stopping = True
             self.adapter.stop_run()
-        if not look.deliveries:
+        if not taken.deliveries:
             return None
-        self._count += 1
-        self._woken = True
-        messages = [message for it in look.deliveries for message in (it.message, *it.notes)]
-        self._handed.append(Injection(self._count, messages, "\n\n".join(it.text for it in look.deliveries)))
-        return self._handed[-1]
+        self._last_number += 1
+        self._store_knows_of_run = True
+        messages = [message for delivery in taken.deliveries for message in (delivery.message, *delivery.notes)]
+        text = "\n\n".join(delivery.text for delivery in taken.deliveries)
+        injection = Injection(self._last_number, messages, text)
+        self._injections.append(injection)
+        return injection
 
     def after_facts(self, action: Callable[[Agent], T]) -> T | None:
         """Do this in the transaction that records the facts. None if there is no seat, or after a fault."""
 
         def record(agent: Agent) -> T:
             result = self._facts.record(agent, action)
-            self._pressing, self._fault = False, ""
+            self._has_urgent_fact = False
+            self._last_fault = ""
             return result
 
         agent = self.agent
@@ -215,10 +209,11 @@ class HostLoop:
         try:
             return action()
         except TeamError as error:
-            if error.message != self._fault:
+            if error.message != self._last_fault:
                 self.adapter.tell_human(visible(error.message))
-            self._fault, self._look_at = error.message, time.monotonic() + _RETRY_SECONDS
-            if isinstance(error, Evicted) or error.code == "team_gone":
+            self._last_fault = error.message
+            self._pump_at = time.monotonic() + _RETRY_SECONDS
+            if joining.seat_is_lost(error):
                 self.close()
                 self.adapter.seat_changed()
             elif self.agent:
@@ -227,23 +222,23 @@ class HostLoop:
 
     # Facts
 
-    def _report(self, fact: Fact, pressing: bool = True) -> None:
+    def _report(self, fact: Fact, urgent: bool = True) -> None:
         """A fact matters only on a team."""
         if self.agent:
             self._facts.add(fact)
-            self._pressing |= pressing
-            self._look_within(0 if pressing else _LINGER_SECONDS)
+            self._has_urgent_fact |= urgent
+            self._pump_within(0 if urgent else _LINGER_SECONDS)
 
     def ready(self, ready: bool = True) -> None:
         """The harness has our tools, so mail may be injected. Say so after each join; take it back for a compaction."""
         self._ready = ready
         if ready:
-            self._look_within(0)
+            self._pump_within(0)
 
     def run_started(self, by_human: bool) -> None:
         """Also when the human types into a run that is under way."""
         self.human_run = self.human_run or by_human
-        if by_human or not self._woken:  # handing mail over has started a run already
+        if by_human or not self._store_knows_of_run:
             self._report(lambda agent: agent.run_started(by_human))
 
     def seen(self, ids: Sequence[str]) -> None:
@@ -261,7 +256,8 @@ class HostLoop:
         still runs a job whose end will wake the model."""
         late = self._late(received)
         if outcome == "ok" or self._stopping:
-            in_flight, said = [id for it in late for id in it.ids], text if outcome == "ok" else None
+            in_flight = _ids_in(late)
+            said = text if outcome == "ok" else None
             self._report(lambda agent: agent.run_ended(in_flight, said, background))
         else:
             self._report(lambda agent: agent.run_aborted())
@@ -272,21 +268,26 @@ class HostLoop:
         if self._stopping:
             self.run_ended("aborted", received=received)
             return
-        woken_by = [id for it in self._handed for id in it.ids]
+        woken_by = _ids_in(self._injections)
         self._report(lambda agent: agent.run_failed(error, woken_by, failure, starts_over))
         self._end_run(self._late(received))
 
     def _late(self, received: int | None) -> list[Injection]:
-        return [it for it in self._handed if received is not None and it.number > received]
+        """The injections that had not reached the harness when the run ended."""
+        if received is None:
+            return []
+        return [injection for injection in self._injections if injection.number > received]
 
     def _end_run(self, late: list[Injection]) -> None:
-        self._handed = late
-        self._stopping = self._woken = self.human_run = False
+        self._injections = late
+        self._stopping = False
+        self._store_knows_of_run = False
+        self.human_run = False
 
     def blocked(self, why: str | None) -> None:
         """The agent waits for its human, as at a permission dialog; or, with None, no longer does."""
-        if self.agent and why != self._blocked:
-            self._blocked = why
+        if self.agent and why != self._blocked_why:
+            self._blocked_why = why
             self._report(lambda agent: agent.blocked(why))
 
     def compacted(self) -> None:
@@ -297,33 +298,31 @@ class HostLoop:
     def new_session(self, session: str | None, remembers: bool = False) -> None:
         """Another conversation has the seat. Open requests come again, unless it `remembers` them as a fork does."""
         self._report(lambda agent: agent.new_session(session, remembers))
-        self.session, self._handed, self._woken = session, [], False
+        self.session = session
+        self._injections = []
+        self._store_knows_of_run = False
 
     def usage(self, tokens: int | None, cost: float | None) -> None:
         """What was spent since the last report."""
-        self._report(lambda agent: agent.usage(tokens, cost), pressing=False)
+        self._report(lambda agent: agent.usage(tokens, cost), urgent=False)
 
     # Questions
 
     def step(self, new_run: bool) -> list[Injection]:
-        """All that should join the next model call, for an adapter that asks and so does not declare `steers`."""
-        found = self.after_facts(lambda agent: (agent.take_mail(steers=True), _riders(agent, new_run)))
+        """All that should join the next model call, for an adapter that asks for mail during a run."""
+        found = self.after_facts(lambda agent: (agent.take_mail(True), _riders(agent, new_run)))
         if found is None:
             return []
-        look, riders = found
-        return [it for it in (self._heed(look), riders) if it]
+        taken, riders = found
+        return [injection for injection in (self._act_on(taken), riders) if injection]
 
     def riders(self, new_run: bool) -> Injection | None:
         """What may join a model call that is about to happen anyway: the first of a run, or a later step."""
         return self.after_facts(lambda agent: _riders(agent, new_run))
 
-    def check_edit(self, path: str) -> tuple[Literal["free", "warn", "stop"], str]:
-        """Whether the agent may write a file, and what to tell it. A fault of ours stops nothing."""
-        try:
-            verdict, text = self.agent.check_edit(path) if self.agent else ("free", "")
-        except TeamError:
-            return "free", ""
-        return verdict, visible(text)
+    def check_edit(self, path: str) -> tuple[Verdict, str]:
+        """Whether the agent may write a file, and what to tell it."""
+        return check_edit(self.agent, path) if self.agent else ("free", "")
 
     # Commands and tools
 
@@ -338,34 +337,30 @@ class HostLoop:
         """The binding for the one tool that needs the loop itself."""
         return partial(_join_as_tool, self) if command.name == "team_join" else None
 
-    def call_tool(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+    def call_tool(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         """A tool's result, and whether it is an error."""
-        if self._pressing:
-            self._look_within(0)
+        if self._has_urgent_fact:
+            self._pump_within(0)
             self.pump()
         if self.agent is None and name != "team_join":
             return "You are not on a team.", True
         if self.agent and name == "team_join":
-            return f"You are on a team, as {self.agent.name}.", True
+            return already_joined(self.agent)
         result = tools.call(self.context("tool"), name, arguments, [self.handler_of])
-        if self.agent and self._ready:  # the call may have made way for mail, and a `step` that follows will look
+        if self.agent and self._ready:  # the call may have made way for mail, which a `step` that follows will take
             self.agent.bell.drain()
-            self._look_within(0 if self.adapter.steers else _LINGER_SECONDS)
+            self._pump_within(0 if self.adapter.injects_while_running else _LINGER_SECONDS)
         return result
-
-    def command(self, line: str, **chosen: str) -> Output:
-        """Parse and run a line as it is typed after `/team`. `chosen` overrides its arguments: when an error has
-        `choices` for an `argument`, let the human pick, and call this again."""
-        call = lines.parse_line(line)
-        if isinstance(call, Call):
-            call.arguments.update(chosen)
-        return self.run_command(call)
 
     def run_command(self, call: Call | Help, *bindings: Binding) -> Output:
         """Run a command for the agent's human, or raise a `TeamError`. `bindings` are for an adapter's own commands."""
         self.record()
-        self._look_within(0)
+        self._pump_within(0)
         return run(call, self.context("slash"), [*bindings, *self.bindings])
+
+
+def _ids_in(injections: list[Injection]) -> list[str]:
+    return [id for injection in injections for id in injection.ids]
 
 
 def _riders(agent: Agent, new_run: bool) -> Injection | None:
@@ -390,7 +385,7 @@ def _join_as_tool(
         loop.adapter.tell_human(f"The model asked to join a team on other machines. To allow it, run: {line}")
         refusal = f"Only your user can connect this machine. They were shown the line to run: {line}"
         raise Refused("needs_human", refusal)
-    loop.join(Wish(team, name, about, labels, may_take_over=False))
+    loop.join(JoinAs(team, name, about, labels, may_take_over=False))
     assert loop.agent
     loop.run_started(by_human=True)
     return Output(None, f"You have joined {loop.agent.team.name} as {loop.agent.name}.\n{loop.brief()}")

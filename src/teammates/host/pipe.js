@@ -1,7 +1,7 @@
-// The adapter's end of the pipe. It keeps a host process running, makes calls to it, and passes its events on.
+// The adapter's end of the pipe. It keeps a host process running, makes calls to it, and passes its pushes on.
 // It uses nothing of Node, because Claude Code offers none of Node to a mod. docs/pipe.md describes the protocol.
 
-/** @import { Calls, HostEvent, Notify, ToolResult } from "./pipe_schema" */
+/** @import { Calls, HostPush, Notify, ToolResult } from "./pipe_schema" */
 
 /**
  * @typedef {object} Output Where a host process's output goes.
@@ -21,9 +21,9 @@
 /** @typedef {(ms: number, action: () => void) => { cancel(): void }} After Sets a timer. */
 
 /**
- * @template Event
+ * @template Push
  * @typedef {object} Listener
- * @property {(event: Event | Notify) => unknown} onEvent The client's own problems come here too, as `notify`.
+ * @property {(push: Push | Notify) => unknown} onPush The client's own problems come here too, as `notify`.
  * @property {() => unknown} onRestart A new host has replaced one that died. It knows nothing until `join` is called.
  */
 
@@ -38,16 +38,16 @@ const NO_ANSWER =
 /**
  * The two type parameters are for a host that extends the schema, as Pi's does.
  * @template {Record<keyof AllCalls, { fields: object, result: unknown }>} [AllCalls=Calls]
- * @template {{ type: string }} [Event=HostEvent]
+ * @template {{ type: string }} [Push=HostPush]
  */
 export class Pipe {
   #spawn;
   #after;
   /** @type {HostProcess | undefined} */
   #host;
-  /** @type {Listener<Event> | undefined} */
+  /** @type {Listener<Push> | undefined} */
   #listener;
-  /** @type {((listener: Listener<Event>) => unknown)[]} What has happened while nobody listened. */
+  /** @type {((listener: Listener<Push>) => unknown)[]} What has happened while nobody listened. */
   #backlog = [];
   /** @type {Map<number, (value?: unknown) => void>} The calls that await a result, by number. */
   #waiting = new Map();
@@ -69,8 +69,8 @@ export class Pipe {
   }
 
   /**
-   * Sets who is told of events. While there is no listener, they are kept for the next one.
-   * @param {Listener<Event> | undefined} listener
+   * Sets who is told of pushes. While there is no listener, they are kept for the next one.
+   * @param {Listener<Push> | undefined} listener
    */
   listen(listener) {
     this.#listener = listener;
@@ -195,7 +195,7 @@ export class Pipe {
       if (error) this.#notify(error);
       this.#waiting.get(call)?.(value);
     } else {
-      this.#emit((listener) => listener.onEvent(/** @type {Event} */ (message)));
+      this.#emit((listener) => listener.onPush(/** @type {Push} */ (message)));
     }
   }
 
@@ -226,14 +226,14 @@ export class Pipe {
   #notify(text) {
     // If even this fails, there is nobody left to tell.
     this.#emit(
-      (listener) => listener.onEvent({ type: "notify", text }),
+      (listener) => listener.onPush({ type: "notify", text }),
       () => {},
     );
   }
 
   /**
    * Calls the listener. An error that escaped from here could end the harness, so it is shown to the person instead.
-   * @param {(listener: Listener<Event>) => unknown} action
+   * @param {(listener: Listener<Push>) => unknown} action
    * @param {(error: unknown) => void} onError
    */
   async #emit(action, onError = (error) => this.#notify(`teammates: ${error}`)) {

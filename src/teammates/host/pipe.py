@@ -1,6 +1,6 @@
-"""The host's end of the pipe, which runs the host loop for an adapter that is written in JavaScript.
+"""This is the host's end of the pipe. It runs the host loop for an adapter that is written in JavaScript.
 
-Calls arrive on standard input, and results and events leave on standard output, as one JSON object a line.
+Calls arrive on standard input, and results and pushes leave on standard output, as one JSON object a line.
 `pipe_schema.py` says what each means, `pipe.js` is the other end, and `docs/pipe.md` describes the whole.
 
 An idle agent is sent its mail. A running one asks for it before each step, so that nothing waits in the harness's own
@@ -18,7 +18,8 @@ from teammates.api.agent import Agent
 from teammates.host import pipe_schema as schema
 from teammates.host.adapter import Injection
 from teammates.host.failures import classify
-from teammates.host.loop import INSIDE, HostLoop, Wish
+from teammates.host.joining import INSIDE, JoinAs
+from teammates.host.loop import HostLoop
 from teammates.host.pipe_checks import calls_of, check, check_fields, fields_of_call
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError, Usage
@@ -36,11 +37,11 @@ class PipeHost(schema.Calls):
 
     calls = calls_of(schema.Calls)
     wakes = True
-    steers = False  # a running agent is sent nothing unasked; it calls `step`
+    injects_while_running = False  # a running agent is sent nothing unasked; it calls `step`
     starts_over = False  # whether the adapter begins a new session when it is sent `start_over`
 
     def __init__(
-        self, harness: str, folder: str, env: Mapping[str, str] = os.environ, launched_as: Wish | None = None
+        self, harness: str, folder: str, env: Mapping[str, str] = os.environ, launched_as: JoinAs | None = None
     ) -> None:
         """`launched_as` is the member that `team run` named, if it was given to this process."""
         self.harness = harness
@@ -56,7 +57,7 @@ class PipeHost(schema.Calls):
         stdin = sys.stdin.fileno()
         unfinished = b""
         while self.running:
-            self.after_events()
+            self.send_what_is_due()
             readable, _, _ = select.select([stdin, *self.descriptors()], [], [], self.loop.timeout())
             if stdin not in readable:
                 continue
@@ -74,7 +75,7 @@ class PipeHost(schema.Calls):
         bell = self.loop.fileno()
         return [] if bell is None else [bell]
 
-    def after_events(self) -> None:
+    def send_what_is_due(self) -> None:
         """Record the facts that have been reported, and send whatever is due."""
         if self.seat_is_unannounced():  # a join that failed may have given up the old seat
             self.seat_changed()
@@ -122,7 +123,7 @@ class PipeHost(schema.Calls):
         except BrokenPipeError:
             self.running = False
 
-    # What the host loop asks of its adapter. Each becomes an event.
+    # What the host loop asks of its adapter. Each becomes a push.
 
     def inject(self, injection: Injection) -> None:
         self.send(schema.Inject(type="inject", **self.mail(injection)))
@@ -133,13 +134,13 @@ class PipeHost(schema.Calls):
     def seat_changed(self) -> None:
         changed = self.seat_is_unannounced()
         self._announced = self.loop.agent
-        self.send(schema.MembershipEvent(type="membership", seat_changed=changed, **self.membership()))
+        self.send(schema.MembershipPush(type="membership", seat_changed=changed, **self.membership()))
 
     def tell_human(self, text: str) -> None:
         self.send(schema.Notify(type="notify", text=text))
 
     def seat_is_unannounced(self) -> bool:
-        """Whether a seat has been taken or lost since the last `membership` event."""
+        """Whether a seat has been taken or lost since the last `membership` push."""
         return self.loop.agent is not self._announced
 
     def mail(self, injection: Injection) -> schema.Mail:
@@ -153,14 +154,14 @@ class PipeHost(schema.Calls):
     ) -> None:
         self.loop.session = session
         asked = self._asked_for(options, previous) if options else None
-        if asked:
-            self.join_as_asked(asked)
+        if options and asked:
+            self.loop.prepare_and_join(asked, options["new"])
         elif previous:
-            self.loop.join(Wish(previous["team"], previous["name"], may_take_over=False))
+            self.loop.join(JoinAs(previous["team"], previous["name"], may_take_over=False))
         elif self._launched_as:
             self._join_as_launched(self._launched_as)
 
-    def _asked_for(self, options: schema.JoinOptions, previous: schema.Identity | None) -> Wish | None:
+    def _asked_for(self, options: schema.JoinOptions, previous: schema.Identity | None) -> JoinAs | None:
         """The member that the options and the environment name. None if they ask for nothing but the previous team."""
         team = options["team"]
         name = options["name"]
@@ -172,13 +173,10 @@ class PipeHost(schema.Calls):
             name = name or env.get("TEAM_NAME")
         previous_team = previous["team"] if previous else None
         if name or options["new"] or (team and team != previous_team):
-            return Wish(team, name, new=options["new"])
+            return JoinAs(team, name)
         return None
 
-    def join_as_asked(self, asked: Wish) -> None:
-        self.loop.join(asked)
-
-    def _join_as_launched(self, launched_as: Wish) -> None:
+    def _join_as_launched(self, launched_as: JoinAs) -> None:
         try:
             self.loop.join(launched_as)
         except Refused:

@@ -96,7 +96,7 @@ export interface Stop {
  * Offer the brief and the tools anew. `seat_changed` is true if the host has taken or lost a seat, and false after
  * a compaction.
  */
-export interface MembershipEvent {
+export interface MembershipPush {
   member: Identity | null;
   brief: string;
   tools: Tool[];
@@ -284,4 +284,4 @@ export interface Calls {
   };
 }
 
-export type HostEvent = Inject | Stop | MembershipEvent | Notify | StartOver;
+export type HostPush = Inject | Stop | MembershipPush | Notify | StartOver;

@@ -1,4 +1,4 @@
-"""The schema of the pipe: every call that an adapter can make, its result, and every event that the host sends.
+"""The schema of the pipe: every call that an adapter can make, its result, and every push that the host sends.
 
 The host checks each call against these types when it arrives. `scripts/pipe-schema` writes the TypeScript
 declarations and the tables in `docs/pipe.md` from this file, docstrings included.
@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, TypedDict
 
 from teammates.protocol.states import Failure
 
-# Values that calls and events carry
+# Values that calls and pushes carry
 
 
 class Identity(TypedDict):
@@ -154,7 +154,7 @@ class Calls(Protocol):
         """The harness is stopping cleanly. The host gives the seat back and exits."""
 
 
-# Events, from the host to the adapter
+# Pushes, from the host to the adapter
 
 
 class Inject(Mail):
@@ -169,7 +169,7 @@ class Stop(TypedDict):
     type: Literal["stop"]
 
 
-class MembershipEvent(Membership):
+class MembershipPush(Membership):
     """Offer the brief and the tools anew. `seat_changed` is true if the host has taken or lost a seat, and false after
     a compaction."""
 
@@ -190,4 +190,4 @@ class StartOver(TypedDict):
     type: Literal["start_over"]
 
 
-EVENTS = (Inject, Stop, MembershipEvent, Notify, StartOver)
+PUSHES = (Inject, Stop, MembershipPush, Notify, StartOver)

@@ -1,26 +1,26 @@
-"""The host process that a plugin starts, as Claude Code's and OpenCode's do. Its one argument names the member."""
+"""This is the host that a plugin starts, as Claude Code's and OpenCode's do. Its one argument is an assignment."""
 
 import signal
 import sys
 import threading
 from contextlib import redirect_stderr
 
+from teammates.host.assignment import Assignment
 from teammates.host.pipe import PipeHost
-from teammates.host.seat import Seat
 
 _SIGNAL_SECONDS = 1
 
 
-def host_for(seat: Seat) -> PipeHost:
-    return PipeHost(seat.harness, seat.folder, seat.env, launched_as=seat.wish)
+def host_for(assignment: Assignment) -> PipeHost:
+    return PipeHost(assignment.harness, assignment.folder, assignment.env, launched_as=assignment.join_as)
 
 
-def main(seat: Seat) -> None:
+def main(assignment: Assignment) -> None:
     terminated = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: terminated.set())
-    host = host_for(seat)
+    host = host_for(assignment)
     # An error that this process survives goes to the team's log. One that ends it goes to the plugin, which shows it.
-    with open(f"{seat.home}/{seat.team}/log", "a", buffering=1) as log, redirect_stderr(log):
+    with open(f"{assignment.home}/{assignment.team}/log", "a", buffering=1) as log, redirect_stderr(log):
         host.serve()
         # When Claude Code exits cleanly, it closes the pipe before its plugin can call `quit`, and then sends SIGTERM.
         # A crash sends no signal.
@@ -29,4 +29,4 @@ def main(seat: Seat) -> None:
 
 
 if __name__ == "__main__":
-    main(Seat.parse(sys.argv[1]))
+    main(Assignment.parse(sys.argv[1]))

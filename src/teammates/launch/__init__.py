@@ -1,1 +1,1 @@
-"""Starting and stopping agents: `team run`, `team up` and `team down`."""
+"""This package has the commands that start and stop agents: `team run`, `team up` and `team down`."""

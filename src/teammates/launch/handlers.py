@@ -12,5 +12,5 @@ def handler_of(command: Command) -> Handler | None:
         case "up":
             from teammates.launch.up import up as handler
         case "down":
-            from teammates.launch.up import down as handler
+            from teammates.launch.down import down as handler
     return handler

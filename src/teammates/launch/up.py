@@ -1,153 +1,149 @@
-"""`team up` and `team down`: one member for each folder, in the panes of a private tmux server or headless.
+"""`team up` starts one member in each folder, in a tmux pane or headless."""
 
-Whatever `up` starts carries a mark in its environment, so `down` needs no record that could go stale.
-"""
-
-import hashlib
 import os
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
-
-import psutil
+from typing import NamedTuple
 
 from teammates.api.team import Team
 from teammates.commands import persona
 from teammates.commands.context import Context, Output
-from teammates.harnesses.catalog import harness_of, route_of
-from teammates.host.seat import Seat
-from teammates.launch.run import prepared, reserve
+from teammates.harnesses import catalog
+from teammates.host.assignment import Assignment
+from teammates.host.joining import JoinAs
+from teammates.host.shell import prepared_team
+from teammates.launch.down import MARK
+from teammates.launch.panes import Panes
+from teammates.launch.run import reserve_name
 from teammates.protocol.errors import Refused, TeamError
-from teammates.system import process_trees
+from teammates.protocol.views import Profile
 from teammates.system.processes import python
 from teammates.text.escaping import argument, line, visible
 
-_MARK = "TEAM_UP"
-_SERVER = "start-server ; set -g remain-on-exit on ; set -g pane-border-status top ; "
-_SERVER += "set -g pane-border-format #{@label} ;"
-_START_SECONDS = 30  # after that a member is reported as starting: it may be asking its human to log in
+_START_SECONDS = 30  # after that a member is reported as starting, since it may be asking its human to log in
+_POLL_SECONDS = 0.25  # a process that dies before it has joined rings no bell
+_LAST_WORDS_CHARS = 400
+
+LastWords = Callable[[], str | None]  # what a process printed, once it has ended; None while it runs
 
 
-class Panes:
-    """The team's own tmux server, so that the user's sessions are never touched."""
-
-    def __init__(self, root: str) -> None:
-        self.command = ["tmux", "-L", f"team-{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}"]
-
-    def run(self, *words: str, check: bool = True) -> str:
-        done = subprocess.run([*self.command, *words], input="", capture_output=True, errors="replace")
-        if check and done.returncode:
-            raise TeamError("tmux", f"tmux failed: {done.stderr.strip()}")
-        return done.stdout.strip()
-
-    def names(self, dead: bool = False) -> dict[str, str]:
-        """Each pane's id, by its member's name."""
-        listed = self.run("list-panes", "-a", "-F", "#{pane_dead} #{pane_id} #{@member}", check=False)
-        rows = [row.split(" ") for row in listed.splitlines()]
-        return {bytes.fromhex(row[2]).decode(): row[1] for row in rows if len(row) == 3 and row[0] == str(int(dead))}
-
-    def open(self, name: str, argv: list[str]) -> Callable[[], str | None]:
-        """Start a program, and return a function that gives its last words once it has ended."""
-        if corpse := self.names(dead=True).get(name):
-            pane = corpse
-            self.run("respawn-pane", "-t", pane, *argv)
-        else:
-            count = len(self.names()) + len(self.names(dead=True))
-            where = (
-                ["split-window"] if count % 4 else ["new-window"] if count else ["new-session", "-d", "-x200", "-y50"]
-            )
-            pane = self.run(*_SERVER.split(), *where, "-P", "-F", "#{pane_id}", *argv)
-            label = ["set", "-p", "-t", pane, "@label", f" {name} ".replace("#", "##")]
-            self.run(
-                "set", "-p", "-t", pane, "@member", name.encode().hex(), ";", *label, ";", "select-layout", "tiled"
-            )
-        return lambda: None if name in self.names() else self.run("capture-pane", "-p", "-J", "-S-20", "-t", pane)
+class _State(NamedTuple):
+    text: str
+    failed: bool = False
 
 
 def up(ctx: Context, folders: list[str], headless: bool, new: bool) -> Output:
-    harnesses = {os.path.realpath(folder): _harness_in(folder, headless) for folder in folders}
+    harness_by_folder = {os.path.realpath(folder): _harness_in(folder, headless) for folder in folders}
     if not headless and not shutil.which("tmux"):
         raise TeamError("missing_tmux", "tmux is not installed. Install it (`apt install tmux`), or use --headless.")
-    with prepared(ctx, new):
-        for folder in harnesses if new else ():  # a name that is refused must leave the team as it was
-            reserve(ctx, harnesses[folder], folder, None, _without_name())
+    with prepared_team(ctx, new):
+        if new:  # a name that is refused here brings the old team back
+            _reserve_names(ctx, harness_by_folder)
+
     team = ctx.open(create=True)
     root = os.path.realpath(team.root)
-    panes, bell = Panes(root), team.listen()
-    opened = panes.names() if shutil.which("tmux") else {}
-    present = [it for it in team.roster() if it.local and it.harness and (it.status != "offline" or it.name in opened)]
-    states = {it.name: "already running" for it in present if it.folder in harnesses}
-    missing = [folder for folder in harnesses if folder not in (it.folder for it in present)]
-    seats = [reserve(ctx, harnesses[folder], folder, None, _without_name()) for folder in missing]
-    os.environ[_MARK] = root
-    ended = {seat.name: _start(seat, team, None if headless else panes) for seat in seats}
-    deadline = time.monotonic() + _START_SECONDS
-    while (waiting := [name for name in ended if name not in states]) and time.monotonic() < deadline:
-        bell.drain()
-        for name in waiting:
-            if team.profile(name).status != "offline":
-                states[name] = "started"
-            elif (last_words := ended[name]()) is not None:
-                states[name] = f"failed: {line(' '.join(last_words.split())[-400:], 400)}"
-        bell.sleep(0.25)  # a death rings no bell
-    states |= dict.fromkeys(waiting, "still starting; it may be waiting for you")
-    see = f"Their output is in {team.root}/logs" if headless else f"See them: {' '.join(panes.command)} attach"
-    lines = [
-        *(f"{name}: {state}" for name, state in states.items()),
-        see,
-        f"Stop them: team down --team {argument(team.name)}",
-    ]
-    members = [{"name": name, "state": state} for name, state in states.items()]
-    failed = any(state.startswith("failed") for state in states.values())
-    return Output(
-        {"members": members, "tmux": None if headless else panes.command}, visible("\n".join(lines)), int(failed)
-    )
+    panes = Panes(root)
+    running = [member for member in _running_agents(team, panes) if member.folder in harness_by_folder]
+    running_folders = {member.folder for member in running}
+    missing = {folder: harness for folder, harness in harness_by_folder.items() if folder not in running_folders}
+    assignments = _reserve_names(ctx, missing)
 
-
-def _without_name() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in ("TEAM_NAME", "TEAM_LABELS")}
+    os.environ[MARK] = root
+    started = {}
+    for assignment in assignments:
+        started[assignment.name] = _start_headless(assignment, team) if headless else _start_in_pane(assignment, panes)
+    states = {member.name: _State("already running") for member in running}
+    states |= _wait_until_joined(team, started)
+    return _report(team, states, None if headless else panes)
 
 
 def _harness_in(folder: str, headless: bool) -> str:
+    """The harness that the folder's persona names, if it can be started."""
     if not os.path.isfile(os.path.join(folder, persona.FILE)):
         raise Refused("no_persona", f"There is no {persona.FILE} in {folder}. `team persona` writes one.")
     name = persona.in_folder(folder).harness or "pi"
     try:
-        route_of(name, headless or not harness_of(name).interactive)
+        catalog.start_of(name, headless or _is_only_headless(name))
     except TeamError as error:
         raise type(error)(error.code, f"{folder}: {error.message}", error.choices) from None
     return name
 
 
-def _start(seat: Seat, team: Team, panes: Panes | None) -> Callable[[], str | None]:
-    argv = python("teammates.launch.run", str(seat))
-    if panes:
-        return panes.open(seat.name, argv + ["--headless"] * (not harness_of(seat.harness).interactive))
-    log = Path(team.root, "logs", f"{seat.name}.log")
+def _is_only_headless(harness: str) -> bool:
+    return catalog.harness_of(harness).interactive is None
+
+
+def _running_agents(team: Team, panes: Panes) -> list[Profile]:
+    """An agent that is offline counts too if its pane is open, since it may be waiting for its human."""
+    in_panes = panes.running() if shutil.which("tmux") else {}
+    agents = [member for member in team.roster() if member.local and member.harness]
+    return [agent for agent in agents if agent.status != "offline" or agent.name in in_panes]
+
+
+def _reserve_names(ctx: Context, harness_by_folder: dict[str, str]) -> list[Assignment]:
+    """Each member's name and labels come from its own persona, and never from the caller's variables."""
+    env = {name: value for name, value in os.environ.items() if name not in ("TEAM_NAME", "TEAM_LABELS")}
+    return [reserve_name(JoinAs(ctx.team_name), harness, folder, env) for folder, harness in harness_by_folder.items()]
+
+
+def _command(assignment: Assignment, headless: bool) -> list[str]:
+    options = ["--headless"] if headless else []
+    return python("teammates.launch", str(assignment), *options)
+
+
+def _start_in_pane(assignment: Assignment, panes: Panes) -> LastWords:
+    pane = panes.open(assignment.name, _command(assignment, _is_only_headless(assignment.harness)))
+    return lambda: None if assignment.name in panes.running() else panes.text_of(pane)
+
+
+def _start_headless(assignment: Assignment, team: Team) -> LastWords:
+    log = Path(team.root, "logs", f"{assignment.name}.log")
     log.parent.mkdir(exist_ok=True)
+    argv = _command(assignment, headless=True)
     with log.open("ab") as file:
-        start = file.tell()
-        streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-        worker = subprocess.Popen([*argv, "--headless"], start_new_session=True, **streams)  # type: ignore[call-overload]
-    return lambda: None if worker.poll() is None else log.read_bytes()[start:].decode(errors="replace")
+        old_size = file.tell()
+        process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True)
+    return lambda: None if process.poll() is None else log.read_bytes()[old_size:].decode(errors="replace")
 
 
-def down(ctx: Context) -> Output:
-    team, root = ctx.team, os.path.realpath(ctx.team.root)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # this may be run from one of the panes
-    online = [it.name for it in team.roster() if it.local and it.status != "offline"]
-    marked = _marked(root)
-    process_trees.stop(marked)
-    process_trees.stop(_marked(root))  # what they started as they ended
-    stopped = [it.name for it in team.roster() if it.name in online and it.status == "offline"]
-    text = (
-        f"Stopped {', '.join(stopped) or 'what was left'}." if marked else "Nothing that `team up` started is running."
-    )
-    return Output({"stopped": stopped}, visible(text))
+def _wait_until_joined(team: Team, started: dict[str, LastWords]) -> dict[str, _State]:
+    bell = team.listen()
+    deadline = time.monotonic() + _START_SECONDS
+    waiting = list(started)
+    states = {}
+    while waiting and time.monotonic() < deadline:
+        bell.drain()
+        for name in waiting:
+            state = _state_of(team, name, started[name])
+            if state:
+                states[name] = state
+        waiting = [name for name in waiting if name not in states]
+        if waiting:
+            bell.sleep(_POLL_SECONDS)
+    return states | dict.fromkeys(waiting, _State("still starting; it may be waiting for you"))
 
 
-def _marked(root: str) -> list[psutil.Process]:
-    return [it for it in psutil.process_iter(["environ"]) if (it.info["environ"] or {}).get(_MARK) == root]
+def _state_of(team: Team, name: str, last_words: LastWords) -> _State | None:
+    """None while the member has neither joined nor ended."""
+    if team.profile(name).status != "offline":
+        return _State("started")
+    printed = last_words()
+    if printed is None:
+        return None
+    tail = " ".join(printed.split())[-_LAST_WORDS_CHARS:]
+    return _State(f"failed: {line(tail, _LAST_WORDS_CHARS)}", failed=True)
+
+
+def _report(team: Team, states: dict[str, _State], panes: Panes | None) -> Output:
+    lines = [f"{name}: {state.text}" for name, state in states.items()]
+    lines.append(f"See them: {' '.join(panes.command)} attach" if panes else f"Their output is in {team.root}/logs")
+    lines.append(f"Stop them: team down --team {argument(team.name)}")
+    value = {
+        "members": [{"name": name, "state": state.text} for name, state in states.items()],
+        "tmux": panes.command if panes else None,
+    }
+    failed = any(state.failed for state in states.values())
+    return Output(value, visible("\n".join(lines)), status=1 if failed else 0)

@@ -15,9 +15,7 @@ from teammates.net.addresses import Address
 from teammates.net.programs import find_program, missing
 from teammates.net.transport import CONNECT_SECONDS, Setup
 from teammates.system import disk
-
-# Runs its arguments, and stops them when stdin closes, as it does however the parent dies.
-TETHER = 'exec 3<&0; (read line <&3; kill 0) & exec "$@"'
+from teammates.system.tether import Tether
 
 
 class Node(msgspec.Struct, rename="pascal"):
@@ -94,10 +92,11 @@ class Sidecar:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        argv = ["/bin/sh", "-c", TETHER, "serf", self._program, "agent", f"-config-file={self._config}"]
+        tether = Tether()
+        argv = tether.command([self._program, "agent", f"-config-file={self._config}"])
         with self._log.open("wb") as log:
-            process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True)
-        with process:  # Leaving closes its stdin, and waits for it.
+            process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **tether.options())
+        with process, contextlib.closing(tether):  # Leaving ends serf, and then waits for it.
             await self._wait_until_up(process)
             yield
 

@@ -1,4 +1,4 @@
-"""Watching for the end of processes, and ending them for good."""
+"""This module waits for the end of a process, and ends processes together with their descendants."""
 
 import asyncio
 import contextlib
@@ -25,19 +25,21 @@ async def end_of(pid: int) -> None:
     """Wait, without polling, for a process that need not be our child."""
     try:
         if sys.platform == "linux":
-            watch = os.pidfd_open(pid)
+            notifier = os.pidfd_open(pid)
         else:
-            watch = select.kqueue()
-            watch.control([select.kevent(pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)], 0)
+            notifier = select.kqueue()
+            notifier.control([select.kevent(pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)], 0)
     except ProcessLookupError:
         return
-    events, ended = asyncio.get_running_loop(), asyncio.Event()
-    events.add_reader(watch, ended.set)
+    event_loop = asyncio.get_running_loop()
+    ended = asyncio.Event()
+    event_loop.add_reader(notifier, ended.set)
     await ended.wait()
-    events.remove_reader(watch)
+    event_loop.remove_reader(notifier)
 
 
 def _is_ours(process: psutil.Process) -> bool:
+    """Whether it was started by `processes.python`. Any module counts, since an older version may have started it."""
     with contextlib.suppress(psutil.Error):
         return any(word.startswith("teammates.") for word in process.cmdline()[:4])
     return False
@@ -45,17 +47,34 @@ def _is_ours(process: psutil.Process) -> bool:
 
 def stop(processes: Iterable[psutil.Process]) -> None:
     """Ask these and their descendants to end, and kill those that do not. The caller is spared."""
-    family = set(processes)
-    for process in list(family):
+    everyone = _with_descendants(processes)
+    ours = [process for process in everyone if _is_ours(process)]
+    others = [process for process in everyone if process not in ours]
+    # A host that saw its harness end before it was itself asked to stop would take that for a crash.
+    _send(signal.SIGTERM, ours + others)
+    _wait_for(everyone)
+    # A host gives its seat back only once its harness has gone, so hosts are killed last.
+    _send(signal.SIGKILL, others)
+    _wait_for(everyone)
+    _send(signal.SIGKILL, ours)
+    _wait_for(everyone)
+
+
+def _with_descendants(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
+    found = set(processes)
+    for process in list(found):
         with contextlib.suppress(psutil.NoSuchProcess):
-            family.update(process.children(recursive=True))
-    # Ours first: one that saw its harness go before it was asked to stop would take that for a crash.
-    left = sorted((it for it in family if it.pid != os.getpid()), key=lambda it: not _is_ours(it))
-    # They are also killed last, as they give the seat back only once their harness has gone.
-    for number, spares_ours in ((signal.SIGTERM, False), (signal.SIGKILL, True), (signal.SIGKILL, False)):
-        for process in [it for it in left if not (spares_ours and _is_ours(it))]:
-            with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
-                process.send_signal(number)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while (left := [*filter(is_running, left)]) and time.monotonic() < deadline:
-            time.sleep(0.02)  # they are not our children, so nothing tells us
+            found.update(process.children(recursive=True))
+    return [process for process in found if process.pid != os.getpid()]
+
+
+def _send(number: signal.Signals, processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            process.send_signal(number)
+
+
+def _wait_for(processes: list[psutil.Process]) -> None:
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while any(map(is_running, processes)) and time.monotonic() < deadline:
+        time.sleep(0.02)  # they are not our children, so nothing tells us when they end

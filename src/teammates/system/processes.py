@@ -1,4 +1,4 @@
-"""Starting a process that outlives this one, and the command for one of our own."""
+"""This module starts processes that outlive this one, and builds the commands for processes of our own."""
 
 import sys
 from collections.abc import Sequence
@@ -8,11 +8,17 @@ from teammates.system.disk import give_to_owner
 
 # A shell gives a background job /dev/null as its input, so the real input is passed to it on descriptor 3.
 _IN_BACKGROUND = 'exec 3<&0; "$@" <&3 3<&- &'
+_RESTARTING = 'failures=0; until "$@" || [ $((failures += 1)) -ge 20 ]; do sleep 1; done'
 
 
 def python(module: str, *args: str) -> list[str]:
     """The command that runs one of our modules. -P keeps the working folder off the import path."""
     return [sys.executable, "-P", "-m", module, *args]
+
+
+def restarting(argv: Sequence[str]) -> list[str]:
+    """A command that runs this one, and starts it again a second after each failure. It gives up after twenty."""
+    return ["/bin/sh", "-c", _RESTARTING, "sh", *argv]
 
 
 def detach(argv: Sequence[str], log: str, stdin: str = "", folder: str | None = None) -> None:

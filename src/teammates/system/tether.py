@@ -1,14 +1,41 @@
-"""Tying other processes to this one, so that they end with it, even if it is killed outright."""
+"""A tether ends other processes when this one ends, even if this one is killed outright.
 
-import subprocess
-from collections.abc import Iterable
+It is a pipe to which nothing is ever written. A tethered program runs in a process group of its own, beside a shell
+that waits for the pipe to close and then kills the group. The kernel closes the pipe however its holder ends. The shell
+starts before the program does, so there is no moment at which the program runs untied.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+# Some shells can redirect only the descriptors 0 to 9, so the pipe is named by its path.
+_SCRIPT = '(read _ </dev/fd/{number}; kill -s KILL 0) >/dev/null 2>&1 & exec "$@"'
 
 
-def tether(pids: Iterable[int]) -> subprocess.Popen[bytes]:
-    """Start a shell that kills these processes once its input closes, as it does however this process ends.
+class Tether:
+    """Start a program with `Popen(tether.command(argv), **tether.options())`, or with asyncio's equivalent."""
 
-    A negative id stands for a process group. To kill them sooner, leave the result's `with` block; to let them go,
-    `kill` the result.
-    """
-    argv = ["/bin/sh", "-c", 'read _; kill -s KILL -- "$@"', "sh", *map(str, pids)]
-    return subprocess.Popen(argv, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True)
+    def __init__(self) -> None:
+        reading, writing = os.pipe()
+        self._far_end = os.fdopen(reading, "rb", buffering=0)
+        self._our_end = os.fdopen(writing, "wb", buffering=0)
+
+    def command(self, argv: Sequence[str]) -> list[str]:
+        """The shell turns into the program, so the process that is started is the program's own."""
+        return ["/bin/sh", "-c", _SCRIPT.format(number=self._far_end.fileno()), "sh", *argv]
+
+    def options(self) -> dict[str, Any]:
+        """`command` must be started with these, or the group that is killed would be ours."""
+        return {"pass_fds": [self._far_end.fileno()], "start_new_session": True}
+
+    def share(self) -> int:
+        """A descriptor that survives `exec`, and can be passed to a child. The programs live while any copy is open."""
+        number = os.dup(self._our_end.fileno())
+        os.set_inheritable(number, True)
+        return number
+
+    def close(self) -> None:
+        """End the tethered programs now, unless the tether was shared."""
+        self._our_end.close()
+        self._far_end.close()

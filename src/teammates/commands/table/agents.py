@@ -12,7 +12,7 @@ SECTION = Section(
             "run",
             "Start your agent in this folder as a member",
             (
-                Arg("harness", "pi, claude, codex or opencode; with --headless, pi, opencode, gemini or acp"),
+                Arg("harness", "such as pi or claude; `team doctor` lists them"),
                 Arg("args", "after --, the harness's own arguments", "list", optional=True),
                 _HEADLESS,
                 _NEW,

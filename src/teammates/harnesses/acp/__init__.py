@@ -1,1 +1,1 @@
-"""Any agent that speaks the Agent Client Protocol, as an unattended worker."""
+"""This is the adapter for any headless agent that speaks the Agent Client Protocol (ACP)."""

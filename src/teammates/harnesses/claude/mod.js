@@ -3,7 +3,7 @@
 
 /** @import { EngineInterface, On, ToolCallInput } from "claude-code" */
 /** @import { HostProcess, Output } from "../../host/pipe.js" */
-/** @import { HostEvent, Mail, Membership } from "../../host/pipe_schema" */
+/** @import { HostPush, Mail, Membership } from "../../host/pipe_schema" */
 /** @import { RunError } from "../../host/runs.js" */
 
 import { Pipe } from "../../host/pipe.js";
@@ -69,7 +69,7 @@ async function start($) {
     (ms, action) => $.clock.after(ms, action),
   );
   runs = new Runs(pipe);
-  pipe.listen({ onEvent: (event) => onEvent($, event), onRestart: () => join($) });
+  pipe.listen({ onPush: (push) => onPush($, push), onRestart: () => join($) });
   pipe.start();
   await pipe.within(HOOK_MS, join($));
 }
@@ -109,22 +109,22 @@ async function join($) {
 
 /**
  * @param {EngineInterface} $
- * @param {HostEvent} event
+ * @param {HostPush} push
  */
-async function onEvent($, event) {
-  switch (event.type) {
+async function onPush($, push) {
+  switch (push.type) {
     case "inject":
-      await wake($, event);
+      await wake($, push);
       break;
     case "stop":
       if (turnId) await $.turn.abort({ turnId }).catch(() => {}); // the turn may have ended meanwhile
       break;
     case "membership":
-      toolsOffered = offerTools($, event);
+      toolsOffered = offerTools($, push);
       await toolsOffered;
       break;
     case "notify":
-      $.ui.log(event.text);
+      $.ui.log(push.text);
       break;
   }
 }

@@ -1,1 +1,1 @@
-"""Codex as a host: its terminal UI and our bridge are two clients of one private app-server."""
+"""This is the adapter for Codex. Its terminal UI and our host are two clients of one private app-server."""

@@ -1,4 +1,4 @@
-"""Why a turn of Codex's failed."""
+"""This module works out why a turn of Codex's failed."""
 
 from typing import Any
 

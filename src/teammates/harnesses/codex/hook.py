@@ -1,19 +1,28 @@
-"""Runs before each of Codex's patches, and says if a teammate holds one of the files."""
+"""Codex runs this before each patch, to learn whether a teammate has claimed one of the files."""
 
 import json
 import os
 import re
 import sys
 
-from teammates.host.seat import Seat
+from teammates.host.assignment import Assignment
+from teammates.host.tools import check_edit
 
-event = json.load(sys.stdin)
-loop = Seat.parse(sys.argv[1]).visit()
-paths = re.findall(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$", event["tool_input"]["command"], re.M)
-claims = dict(loop.check_edit(os.path.join(event["cwd"], path.strip())) for path in paths)
-answer = {"hookEventName": "PreToolUse"}
-if "stop" in claims:
-    answer |= {"permissionDecision": "deny", "permissionDecisionReason": claims["stop"]}
-elif "warn" in claims:
-    answer |= {"additionalContext": claims["warn"]}
-print(json.dumps({"hookSpecificOutput": answer}))
+_PATH_IN_PATCH = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$", re.MULTILINE)
+
+
+def main(assignment: Assignment) -> None:
+    call = json.load(sys.stdin)
+    agent = assignment.open_without_seat()
+    paths = [os.path.join(call["cwd"], path.strip()) for path in _PATH_IN_PATCH.findall(call["tool_input"]["command"])]
+    text_by_verdict = dict(check_edit(agent, path) for path in paths)
+    answer = {"hookEventName": "PreToolUse"}
+    if "stop" in text_by_verdict:
+        answer |= {"permissionDecision": "deny", "permissionDecisionReason": text_by_verdict["stop"]}
+    elif "warn" in text_by_verdict:
+        answer |= {"additionalContext": text_by_verdict["warn"]}
+    print(json.dumps({"hookSpecificOutput": answer}))
+
+
+if __name__ == "__main__":
+    main(Assignment.parse(sys.argv[1]))

@@ -1,1 +1,1 @@
-"""The team's tools over the Model Context Protocol."""
+"""This package serves the team's tools over the Model Context Protocol (MCP)."""

@@ -1,15 +1,15 @@
-"""The tools alone, for a member whose mail another process delivers."""
+"""This process serves the tools alone, for a member whose mail its host delivers."""
 
 import asyncio
-import os
 from argparse import ArgumentParser
 
-from teammates.harnesses.mcp.server import Tools
-from teammates.host.seat import Seat
+from teammates.harnesses.mcp.server import ToolServer
+from teammates.host.assignment import Assignment
+from teammates.host.tools import AgentTools
 
 parser = ArgumentParser()
-parser.add_argument("seat", type=Seat.parse)
+parser.add_argument("assignment", type=Assignment.parse)
 parser.add_argument("--brief", action="store_true", help="give the brief as the server's instructions")
-parser.add_argument("--while", dest="flag", default="/", help="a path that is removed when the seat is lost")
+parser.add_argument("--while", dest="seat_file", help="a file that the host removes when it loses the seat")
 given = parser.parse_args()
-asyncio.run(Tools(given.seat.visit(), lambda: os.path.exists(given.flag)).serve(given.brief))
+asyncio.run(ToolServer(AgentTools.beside_host(given.assignment), given.seat_file).serve(given.brief))

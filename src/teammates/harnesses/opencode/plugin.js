@@ -1,7 +1,7 @@
 // The plugin that makes OpenCode a teammate. It offers the team's tools, and hands mail to the model.
 // OpenCode takes every export of this file for a plugin, so there is only one.
 
-/** @import { HostEvent, Mail, Membership, Tool } from "../../host/pipe_schema" */
+/** @import { HostPush, Mail, Membership, Tool } from "../../host/pipe_schema" */
 /** @import { Client, Hooks, MessageInfo, Part, PluginTool, Settings } from "./opencode" */
 
 import { after, spawnHost } from "../../host/node.js";
@@ -54,7 +54,7 @@ class Adapter {
   }
 
   async start() {
-    this.#pipe.listen({ onEvent: (event) => this.#onEvent(event), onRestart: () => this.#join() });
+    this.#pipe.listen({ onPush: (push) => this.#onPush(push), onRestart: () => this.#join() });
     this.#pipe.start();
     await this.#join();
   }
@@ -116,20 +116,20 @@ class Adapter {
     this.#pipe.tell("ready", {});
   }
 
-  /** @param {HostEvent} event */
-  async #onEvent(event) {
-    switch (event.type) {
+  /** @param {HostPush} push */
+  async #onPush(push) {
+    switch (push.type) {
       case "inject":
-        await this.#wake(event);
+        await this.#wake(push);
         break;
       case "stop":
         await this.#session.abort();
         break;
       case "membership":
-        this.#membership = event;
+        this.#membership = push;
         break;
       case "notify":
-        await this.#client.tui.showToast({ body: { message: event.text, variant: "warning" } });
+        await this.#client.tui.showToast({ body: { message: push.text, variant: "warning" } });
         break;
     }
   }

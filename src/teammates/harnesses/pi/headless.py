@@ -1,4 +1,4 @@
-"""Drives Pi in RPC mode, with nobody at the screen.
+"""This process drives Pi in RPC mode, with nobody at the screen.
 
 The extension does all the team's work. This process prints what the model says, refuses dialogs, and begins a new
 session when the extension says that the context is full.
@@ -9,18 +9,20 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from typing import Any
 
 from teammates.harnesses.pi import HEADLESS
-from teammates.host.seat import Seat, refuse
+from teammates.host.assignment import Assignment
+from teammates.host.tools import AgentTools, report_refusal
 from teammates.text.escaping import visible
 
 _DIALOGS = ("select", "confirm", "input", "editor")
 
 
 class HeadlessPi:
-    def __init__(self, seat: Seat, argv: list[str]) -> None:
-        self._seat = seat
+    def __init__(self, assignment: Assignment, argv: list[str]) -> None:
+        self._assignment = assignment
         self._has_joined = False
         env = os.environ | {HEADLESS: "1"}
         self._pi = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env)
@@ -56,9 +58,8 @@ class HeadlessPi:
             self._on_badge(request.get("statusText"))
 
     def _refuse_dialog(self, request: dict[str, Any]) -> None:
-        loop = self._seat.visit()
-        refuse(loop, f"{request.get('title', '')} {request.get('message', '')}")
-        loop.close()
+        with closing(AgentTools.beside_host(self._assignment)) as tools:
+            report_refusal(tools.call, f"{request.get('title', '')} {request.get('message', '')}")
         self._send(type="extension_ui_response", id=request["id"], cancelled=True)
 
     def _on_badge(self, badge: str | None) -> None:
@@ -82,4 +83,4 @@ def _print_message(message: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(HeadlessPi(Seat.parse(sys.argv[1]), sys.argv[2:]).run())
+    sys.exit(HeadlessPi(Assignment.parse(sys.argv[1]), sys.argv[2:]).run())

@@ -8,7 +8,6 @@ from typing import cast
 from teammates.harnesses.pi import HEADLESS, schema, slash
 from teammates.harnesses.pi.room import Room
 from teammates.host.adapter import Injection
-from teammates.host.loop import Wish
 from teammates.host.pipe import PipeHost
 from teammates.host.pipe_checks import calls_of
 
@@ -46,10 +45,6 @@ class PiHost(PipeHost, schema.PiCalls):
         if moved:
             self.join(session, previous={"team": agent.team.name, "name": agent.name})
 
-    def join_as_asked(self, asked: Wish) -> None:
-        """Pi's environment may also ask to connect this machine to others."""
-        slash.take_seat(self.loop, asked)
-
     def seat_changed(self) -> None:
         if self.seat_is_unannounced():
             agent = self.loop.agent
@@ -69,8 +64,8 @@ class PiHost(PipeHost, schema.PiCalls):
             descriptors.append(self._screen.bell.fileno())
         return descriptors
 
-    def after_events(self) -> None:
-        super().after_events()
+    def send_what_is_due(self) -> None:
+        super().send_what_is_due()
         if self._screen and self._screen.stir():
             self.send(schema.Stale(type="stale"))
 

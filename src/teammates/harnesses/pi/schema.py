@@ -1,4 +1,4 @@
-"""What Pi's extension adds to the pipe's schema: the calls and events that follow its sessions and draw its screen."""
+"""What Pi's extension adds to the pipe's schema: the calls and pushes that follow its sessions and draw its screen."""
 
 from typing import Literal, NotRequired, Protocol, TypedDict
 
@@ -96,4 +96,4 @@ class Stale(TypedDict):
     type: Literal["stale"]
 
 
-EVENTS = (Stale,)
+PUSHES = (Stale,)

@@ -1,17 +1,15 @@
 """This module runs what a person types after `/team`, and has the handlers of the commands that exist only in Pi."""
 
-from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
 from teammates.commands import lines, parsing, peers
 from teammates.commands.context import Context, Handler, Output
-from teammates.commands.joining import check_join
-from teammates.commands.preparing import preparing, read_invite
 from teammates.commands.spec import Command, Help
 from teammates.harnesses.pi import cards
 from teammates.harnesses.pi.room import Room
-from teammates.host.loop import HostLoop, Wish
+from teammates.host.joining import JoinAs
+from teammates.host.loop import HostLoop
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import is_id
 from teammates.protocol.names import checked
@@ -87,20 +85,6 @@ def _label(loop: HostLoop, choice: str) -> str:
     return f"{choice} · {line(message.sender)} · {message.kind} · {people.preview(message)}"
 
 
-def take_seat(loop: HostLoop, wish: Wish, **network: Any) -> list[str]:
-    """Join, after connecting this machine if the options or the environment ask for that. Returns what to show."""
-    check_join(wish.name, wish.about, wish.labels or ())
-    with closing(Context("slash", wish.team, home=loop.env.get("TEAM_HOME"))) as ctx:
-        if wish.new and loop.agent:
-            if network.get("invite") is not None:
-                read_invite(ctx, network["invite"])  # it may name the team
-            if loop.agent.team.root == ctx.team.root:
-                loop.close()  # or our own seat would keep the team from starting anew
-        with preparing(ctx, wish.new, loop.env, **network) as remarks:
-            loop.join(wish._replace(team=ctx.team_name, new=False))
-    return remarks
-
-
 # Pi's own handlers
 
 
@@ -131,7 +115,7 @@ def _join(
         # The person only wants to connect this machine, so the agent stays who it is.
         team = loop.agent.team.name
         name = name or loop.agent.name
-    remarks = take_seat(loop, Wish(team, name, about, labels, new), **network)
+    remarks = loop.prepare_and_join(JoinAs(team, name, about, labels), new, **network)
     agent = loop.agent
     assert agent
     peer_names = ", ".join(agent.status().peers) or "none yet"
@@ -141,7 +125,7 @@ def _join(
 
 def _join_and_attach(loop: HostLoop, ctx: Context, peer: str, me: str | None, add: bool) -> Output:
     checked(peer)
-    take_seat(loop, Wish(name=me, everyone_is_peer=False))
+    loop.prepare_and_join(JoinAs(name=me, everyone_is_peer=False))
     return peers.attach(loop.context("slash"), peer, me, add)  # `ctx` was made before the agent had a name
 
 
@@ -149,7 +133,7 @@ def _connect(loop: HostLoop, ctx: Context, peer: str | None) -> Output:
     if peer is None:
         raise Refused("peer_needed", "Connect to whom?", _possible_peers(loop, ctx), "peer")
     if loop.agent is None:
-        take_seat(loop, Wish(ctx.team.name, everyone_is_peer=False))
+        loop.prepare_and_join(JoinAs(ctx.team.name, everyone_is_peer=False))
     agent = loop.agent
     assert agent
     agent.add_peer(peer, primary=agent.status().primary is None)

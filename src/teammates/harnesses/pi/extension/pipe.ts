@@ -2,9 +2,9 @@
 
 import { after, spawnHost } from "../../../host/node.js";
 import { type Listener, Pipe } from "../../../host/pipe.js";
-import type { PiCalls, PiEvent } from "./schema.d.ts";
+import type { PiCalls, PiPush } from "./schema.d.ts";
 
-export class PiPipe extends Pipe<PiCalls, PiEvent> {
+export class PiPipe extends Pipe<PiCalls, PiPush> {
   private host?: ReturnType<typeof spawnHost>;
   /** Pi also loads extensions for `pi --help`. It then begins no session, and must be free to exit with no word. */
   private sessionHasBegun = false;
@@ -20,7 +20,7 @@ export class PiPipe extends Pipe<PiCalls, PiEvent> {
     this.start();
   }
 
-  override listen(listener: Listener<PiEvent> | undefined): void {
+  override listen(listener: Listener<PiPush> | undefined): void {
     this.sessionHasBegun = true;
     this.host?.keepHarnessAlive(true);
     super.listen(listener);

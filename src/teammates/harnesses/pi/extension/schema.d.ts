@@ -1,6 +1,6 @@
 // Written by scripts/pipe-schema from src/teammates/harnesses/pi/schema.py. Change that file, not this one.
 
-import type { Calls, HostEvent } from "../../../host/pipe_schema.d.ts";
+import type { Calls, HostPush } from "../../../host/pipe_schema.d.ts";
 
 /**
  * A card, with all of its text escaped. A long `body` is cut short if the card `folds`. The card of a message has
@@ -144,4 +144,4 @@ export interface PiCalls extends Calls {
   };
 }
 
-export type PiEvent = HostEvent | Stale;
+export type PiPush = HostPush | Stale;

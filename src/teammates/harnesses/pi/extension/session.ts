@@ -1,12 +1,12 @@
 // Keeps one of Pi's sessions in step with the host: which member it is, and what its model is offered.
 
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendil-works/pi-coding-agent";
-import type { Identity, JoinOptions, Membership, MembershipEvent } from "../../../host/pipe_schema.d.ts";
+import type { Identity, JoinOptions, Membership, MembershipPush } from "../../../host/pipe_schema.d.ts";
 import type { Live } from "./cards.ts";
 import { chooseModel } from "./model.ts";
 import type { PiPipe } from "./pipe.ts";
 import { Runs } from "./runs.ts";
-import type { PiEvent } from "./schema.d.ts";
+import type { PiPush } from "./schema.d.ts";
 import { Screen } from "./screen.ts";
 import { guardEdits, offerTools } from "./tools.ts";
 import { readTranscript, SEAT } from "./transcript.ts";
@@ -27,7 +27,7 @@ export class Session {
   private pipe: PiPipe;
   private screen: Screen;
   private runs: Runs;
-  /** It is set when the session starts, which is before any event of the host is heard. */
+  /** It is set when the session starts, which is before any push of the host is heard. */
   private ctx!: ExtensionContext;
   /** Pi does not wait for the host to learn of the session. Whatever needs that awaits this. */
   private opened: Promise<unknown> = Promise.resolve();
@@ -61,7 +61,7 @@ export class Session {
       this.ctx = ctx;
       this.screen.open(ctx);
       this.opened = this.begin(event.reason).catch((error) => this.screen.warn(String(error)));
-      pipe.listen({ onEvent: (hostEvent) => this.onEvent(hostEvent), onRestart: () => this.onRestart() });
+      pipe.listen({ onPush: (push) => this.onPush(push), onRestart: () => this.onRestart() });
     });
 
     pi.on("session_shutdown", async (event) => {
@@ -141,10 +141,10 @@ export class Session {
 
   // Following the host
 
-  private onEvent(event: PiEvent): void {
-    switch (event.type) {
+  private onPush(push: PiPush): void {
+    switch (push.type) {
       case "inject":
-        this.runs.receive(event, this.ctx);
+        this.runs.receive(push, this.ctx);
         break;
       case "stop":
         this.runs.stop(this.ctx);
@@ -154,10 +154,10 @@ export class Session {
         this.ctx.ui.setStatus("team-overflow", "The context is full.");
         break;
       case "membership":
-        this.onMembership(event);
+        this.onMembership(push);
         break;
       case "notify":
-        this.screen.warn(event.text);
+        this.screen.warn(push.text);
         break;
       case "stale":
         this.screen.refreshSoon();
@@ -166,16 +166,16 @@ export class Session {
   }
 
   /** The host has joined or left, or is the same member again after a restart or a compaction. */
-  private onMembership(event: MembershipEvent): void {
+  private onMembership(push: MembershipPush): void {
     const earlier = this.lasting.membership;
-    const isSame = earlier !== undefined && isSameMember(earlier.member, event.member);
-    if (!isSame || !this.lasting.toolsAreCached) this.offer(event);
+    const isSame = earlier !== undefined && isSameMember(earlier.member, push.member);
+    if (!isSame || !this.lasting.toolsAreCached) this.offer(push);
     if (!isSame) {
       this.lasting.toolsAreCached = false;
-      this.chooseModel(event);
+      this.chooseModel(push);
     }
-    if (event.seat_changed) this.runs.report();
-    this.apply(event);
+    if (push.seat_changed) this.runs.report();
+    this.apply(push);
   }
 
   private offer(membership: Membership): void {

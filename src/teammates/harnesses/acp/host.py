@@ -1,4 +1,7 @@
-"""Drives an agent as its only client. Mail waits for the end of a run, since a second prompt may cancel the first."""
+"""This host drives an agent as its only ACP client.
+
+Mail waits for the end of a run, since a second prompt may cancel the first.
+"""
 
 import asyncio
 import contextlib
@@ -13,14 +16,16 @@ import psutil
 from acp import schema
 
 from teammates.host.adapter import Injection
+from teammates.host.assignment import Assignment
+from teammates.host.async_host import AsyncHost
 from teammates.host.failures import classify
-from teammates.host.resident import Resident
-from teammates.host.seat import Seat, refuse
+from teammates.host.tools import report_refusal
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
 from teammates.protocol.states import Failure
 from teammates.system import process_trees
 from teammates.system.processes import python
+from teammates.system.tether import Tether
 from teammates.text.escaping import visible
 
 _FROM_MODEL = (schema.AgentMessageChunk, schema.AgentThoughtChunk, schema.ToolCallStart)
@@ -28,45 +33,52 @@ _LOGIN_NEEDED = -32000  # the protocol's own code
 _FAILURES: dict[str, Failure] = {"ContextOverflowError": "overflow", "ProviderAuthError": "login"}  # OpenCode's names
 
 
-class Worker(Resident):
-    def __init__(self, seat: Seat) -> None:
-        super().__init__(seat)
+class AcpHost(AsyncHost):
+    def __init__(self, assignment: Assignment, max_tokens_is_overflow: bool) -> None:
+        super().__init__(assignment)
+        self._max_tokens_is_overflow = max_tokens_is_overflow
         self._briefed = False
-        self._unproven: list[str] = []
+        self._unseen: list[str] = []  # the ids in the prompt, until the model shows that it has read them
         self._readable: set[str] = set()  # OpenCode asks for a folder, with its path as the title
         self._said = ""
         self._cost = 0.0
-        self._family: list[psutil.Process] = []  # a crash would orphan them, and they would work on
+        self._descendants: list[psutil.Process] = []  # noted early, since the agent's crash would orphan them
 
-    async def work(self, argv: list[str]) -> None:
-        """Until we are stopped or lose the seat. If the agent dies, so do we, and the team sees a crash."""
-        shutil.rmtree(self.seat.tray, ignore_errors=True)
-        os.makedirs(self.seat.tray)
-        client, transport = cast(acp.Client, self), {"limit": limits.ATTACHMENT_BYTES}
-        async with acp.spawn_agent_process(client, *argv, env=os.environ, transport_kwargs=transport) as (agent, child):
-            self._agent = agent
+    async def run(self, argv: list[str]) -> None:
+        """Run until we are stopped or lose the seat. If the agent dies, so do we, and the team sees a crash."""
+        shutil.rmtree(self.assignment.attachments_folder, ignore_errors=True)
+        os.makedirs(self.assignment.attachments_folder)
+        with contextlib.closing(Tether()) as tether:  # some agents outlive the end of their input
+            child = await asyncio.create_subprocess_exec(
+                *tether.command(argv),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                limit=limits.ATTACHMENT_BYTES,
+                **tether.options(),
+            )
+            self._agent = acp.connect_to_agent(cast(acp.Client, self), child.stdin, child.stdout)
             try:
-                stopped = await self.until_first(self._attend(), process_trees.end_of(child.pid))
+                stopped = await self.until_first(self._join_and_serve(), process_trees.end_of(child.pid))
             finally:
-                self.abandon()
-                process_trees.stop(self._family + psutil.Process().children())
+                self.abandon_seat()
+                process_trees.stop(self._descendants + psutil.Process().children())
+                await self._agent.close()
+                await child.wait()
         if not stopped and self.loop.agent:
             raise TeamError("crashed", f"{argv[0]} has ended, with status {child.returncode}.")
 
-    async def _attend(self) -> None:
+    async def _join_and_serve(self) -> None:
         with self._starting():
             greeting = await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         offers = greeting.agent_capabilities and greeting.agent_capabilities.session_capabilities
         self._may_close = offers is not None and offers.close is not None
-        await self._begin_conversation()
-        self._family = psutil.Process().children(recursive=True)
-        # Some agents outlive the end of their input. Should we be killed outright, this ends them.
-        undertaker = ["/bin/sh", "-c", 'read _; kill -9 "$@"', "sh", *(str(it.pid) for it in self._family)]
-        self._undertaker = subprocess.Popen(undertaker, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        await self._begin_session()
+        self._descendants = psutil.Process().children(recursive=True)
         self.loop.session = self._session
-        self.loop.join(self.seat.wish)
+        self.loop.join(self.assignment.join_as)
         self.loop.ready()
-        self.tell_human(visible(f"{self.seat.name} is on the team {self.seat.team}."))
+        self.tell_human(visible(f"{self.assignment.name} is on the team {self.assignment.team}."))
         await self.serve()
 
     @contextlib.contextmanager
@@ -75,14 +87,16 @@ class Worker(Resident):
             yield
         except acp.RequestError as error:
             advice = "If it is logged out, run it once by itself and log in."
-            raise TeamError("no_session", f"{self.harness} would not start: {_words(error)} {advice}") from None
+            raise TeamError("no_session", f"{self.harness} would not start: {_describe(error)} {advice}") from None
 
-    async def _begin_conversation(self) -> None:
-        program, *args = python("teammates.harnesses.mcp", str(self.seat), "--brief")
+    async def _begin_session(self) -> None:
+        program, *args = python("teammates.harnesses.mcp", str(self.assignment), "--brief")
         tools = schema.McpServerStdio(name="team", command=program, args=args, env=[])
         with self._starting():
-            self._session = (await self._agent.new_session(self.seat.folder, mcp_servers=[tools])).session_id
-        self._briefed, self._unproven, self._cost = False, [], 0.0
+            self._session = (await self._agent.new_session(self.assignment.folder, mcp_servers=[tools])).session_id
+        self._briefed = False
+        self._unseen = []
+        self._cost = 0.0
 
     async def _fail(self, error: str, failure: Failure) -> None:
         """Nobody is here to make room in a full context, so a new conversation takes its place."""
@@ -91,17 +105,17 @@ class Worker(Resident):
         if failure != "overflow":
             return
         self.loop.ready(False)
-        self.stir()
+        self.pump_soon()
         if self._may_close:
             with contextlib.suppress(acp.RequestError):
                 await self._agent.close_session(self._session)
-        await self._begin_conversation()
+        await self._begin_session()
         self.loop.new_session(self._session)
         self.loop.ready()
 
     async def deliver(self, injection: Injection) -> None:
         self._run = asyncio.create_task(self._prompt(injection))
-        self._run.add_done_callback(lambda run: self.later(lambda: run))  # so that what it raises is not lost
+        self._run.add_done_callback(lambda run: self.add_job(lambda: run))  # so that what it raises is not lost
 
     async def interrupt(self) -> None:
         await self._agent.cancel(self._session)
@@ -110,22 +124,24 @@ class Worker(Resident):
         # The protocol has no system prompt, and not every agent reads an MCP server's instructions.
         text = self._with_copies(injection)
         text = text if self._briefed else f"{self.loop.brief()}\n\n{text}"
-        self._unproven, self._said = injection.ids, ""
+        self._unseen = injection.ids
+        self._said = ""
         print(visible(injection.text), flush=True)
         try:
             done = await self._agent.prompt(self._session, [schema.TextContentBlock(type="text", text=text)])
         except acp.RequestError as error:
-            await self._fail(_words(error), _failure_of(error))
+            await self._fail(_describe(error), _failure_of(error))
             return
         if done.stop_reason == "end_turn":
-            self._prove()
-        if tokens := _tokens(done):
+            self._report_seen()
+        tokens = _tokens(done)
+        if tokens:
             self.loop.usage(tokens, None)
         print(visible(self._said), flush=True)
-        # Gemini CLI stops so before a call that would not fit. From others it may be an answer that was cut short.
-        if done.stop_reason == "max_tokens" and (self._unproven or self.harness == "gemini"):
+        # Some agents stop so before a call that would not fit. From others it may be an answer that was cut short.
+        if done.stop_reason == "max_tokens" and (self._unseen or self._max_tokens_is_overflow):
             await self._fail("The context is full (max_tokens).", "overflow")
-        elif self._unproven:
+        elif self._unseen:
             self.loop.run_failed(done.stop_reason, "other")
         else:
             self.loop.run_ended("ok", self._said)
@@ -133,28 +149,30 @@ class Worker(Resident):
     def _with_copies(self, injection: Injection) -> str:
         """The text, with each attachment's path changed to that of a copy which the agent may read."""
         text = injection.text
-        for file in (it for message in injection.messages for it in message.attachments):
-            copy = os.path.join(self.seat.tray, *file.path.split("/")[-3:])
+        files = [file for message in injection.messages for file in message.attachments]
+        for file in files:
+            copy = os.path.join(self.assignment.attachments_folder, *file.path.split("/")[-3:])
             with contextlib.suppress(OSError):
                 os.makedirs(os.path.dirname(copy), exist_ok=True)
                 text = text.replace(file.path, shutil.copyfile(file.path, copy))
                 self._readable.add(os.path.dirname(copy))
         return text
 
-    def _prove(self) -> None:
-        if self._unproven:
-            self.loop.seen(self._unproven)
-            self._briefed, self._unproven = True, []
+    def _report_seen(self) -> None:
+        if self._unseen:
+            self.loop.seen(self._unseen)
+            self._briefed = True
+            self._unseen = []
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         if isinstance(update, _FROM_MODEL):
-            self._prove()
+            self._report_seen()
         if isinstance(update, schema.AgentMessageChunk) and isinstance(update.content, schema.TextContentBlock):
             self._said += update.content.text
         elif isinstance(update, schema.UsageUpdate) and update.cost and update.cost.amount > self._cost:
             self.loop.usage(None, update.cost.amount - self._cost)
             self._cost = update.cost.amount
-        self.stir()
+        self.pump_soon()
 
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
@@ -162,7 +180,7 @@ class Worker(Resident):
         """Grants come only from the harness's own flags and settings, so that no agent can approve itself."""
         wanted = "allow_once" if self._is_ours(tool_call) else "reject_once"
         if wanted == "reject_once":
-            refuse(self.loop, tool_call.title or tool_call.tool_call_id)
+            report_refusal(self.loop.call_tool, tool_call.title or tool_call.tool_call_id)
         choice = next((option.option_id for option in options if option.kind == wanted), None)
         if choice is None:
             return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
@@ -176,7 +194,7 @@ class Worker(Resident):
         return call.kind in ("other", None) and (server == "team" or call.title in (*titles, *self._readable))
 
 
-def _words(error: acp.RequestError) -> str:
+def _describe(error: acp.RequestError) -> str:
     return f"{error} (code {error.code})." + (f" {error.data}" if error.data else "")
 
 

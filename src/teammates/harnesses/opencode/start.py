@@ -1,4 +1,4 @@
-"""Says how `team run` starts OpenCode: with the plugin, headless, or with MCP alone if it is too old."""
+"""This module says how `team run` starts OpenCode: with the plugin, headless, or with MCP alone if it is too old."""
 
 import json
 import os
@@ -8,10 +8,9 @@ from typing import Any
 
 from teammates.commands import tools
 from teammates.commands.persona import Persona
-from teammates.harnesses.catalog import Harness, Launch, team_mcp
-from teammates.host.seat import Seat
+from teammates.harnesses.entry import Launch, host_command, mcp_command, on_acp
+from teammates.host.assignment import Assignment
 from teammates.protocol.errors import Refused
-from teammates.system.processes import python
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 
@@ -32,7 +31,7 @@ def _config(persona: Persona, **ours: Any) -> dict[str, str]:
     return {_CONFIG: json.dumps(config)}
 
 
-def with_plugin(seat: Seat, persona: Persona, args: list[str]) -> Launch:
+def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
     # These options reach only the terminal's half of OpenCode, and a run that mail starts must honour them too.
     parser = ArgumentParser("opencode", add_help=False, allow_abbrev=False)
     for flags in (["--model", "-m"], ["--session", "-s"], ["--agent"]):
@@ -40,18 +39,18 @@ def with_plugin(seat: Seat, persona: Persona, args: list[str]) -> Launch:
     parser.add_argument("--continue", "-c", action="store_true", dest="latest")
     options, _ = parser.parse_known_args(args)
     settings = vars(options)  # `Settings` in `opencode.d.ts`
-    settings["argv"] = python("teammates.host.plugin", str(seat))
+    settings["argv"] = host_command(assignment)
     settings["tools"] = tools.definitions(joined=True, wakes=True, teammates=[])
     plugin = Path(__file__).with_name("plugin.js").as_uri()
     return Launch(["opencode", *args], _config(persona, plugin=[plugin]) | {"TEAM_HOST": json.dumps(settings)})
 
 
-def with_acp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
-    return Launch(python("teammates.harnesses.acp", str(seat), "opencode", "acp", *args), _config(persona))
+def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+    launch = on_acp("opencode", "acp")(assignment, persona, args)
+    return Launch(launch.argv, _config(persona))
 
 
-def with_mcp(seat: Seat, persona: Persona, args: list[str]) -> Launch:
-    return Launch(["opencode", *args], _config(persona, mcp={"team": {"type": "local", "command": team_mcp(seat)}}))
-
-
-HARNESS = Harness("opencode", "1.19.5", "npm install -g opencode-ai", with_plugin, with_acp, with_mcp)
+def with_mcp(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+    return Launch(
+        ["opencode", *args], _config(persona, mcp={"team": {"type": "local", "command": mcp_command(assignment)}})
+    )

@@ -1,0 +1,57 @@
+"""These are the catalog's entries for the harnesses that come with this package."""
+
+from teammates.harnesses.claude import start as claude
+from teammates.harnesses.codex import start as codex
+from teammates.harnesses.entry import Harness, on_acp
+from teammates.harnesses.opencode import start as opencode
+from teammates.harnesses.pi import start as pi
+
+HARNESSES = (
+    Harness(
+        name="pi",
+        program="pi",
+        oldest="1.11.0",
+        install="npm install -g @earendil-works/pi-coding-agent",
+        interactive=pi.with_extension,
+        headless=pi.headless,
+    ),
+    Harness(
+        name="claude",
+        program="claude",
+        oldest="2.1.358",
+        install="npm install -g @anthropic-ai/claude-code",
+        interactive=claude.with_mod,
+        fallback=claude.with_mcp,
+    ),
+    Harness(
+        name="codex",
+        program="codex",
+        oldest="0.177.4",
+        install="npm install -g @openai/codex",
+        interactive=codex.with_server,
+        fallback=codex.with_mcp,
+    ),
+    Harness(
+        name="opencode",
+        program="opencode",
+        oldest="1.19.5",
+        install="npm install -g opencode-ai",
+        interactive=opencode.with_plugin,
+        headless=opencode.headless,
+        fallback=opencode.with_mcp,
+    ),
+    Harness(
+        name="gemini",
+        program="gemini",
+        oldest="0.72.0",
+        install="npm install -g @google/gemini-cli",
+        headless=on_acp(
+            "gemini",
+            "--acp",
+            "--include-directories={attachments}",
+            model_variable="GEMINI_MODEL",
+            max_tokens_is_overflow=True,
+        ),
+    ),
+    Harness(name="acp", program=None, headless=on_acp()),  # the user's arguments are the whole command
+)

@@ -1,0 +1,120 @@
+"""This module says how `team run` starts Codex: on a private app-server, or with MCP alone if it is too old."""
+
+import json
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from teammates.commands.persona import Persona
+from teammates.harnesses.entry import Launch, mcp_command
+from teammates.host.assignment import Assignment
+from teammates.protocol.errors import TeamError
+from teammates.system.processes import python, restarting
+from teammates.system.tether import Tether
+
+_START_SECONDS = 60
+_HOOKS_CALL = 2  # the id of the call that lists hooks
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _set(key: str, value: Any) -> list[str]:
+    return ["-c", f"{key}={_toml(value)}"]
+
+
+def _model(persona: Persona) -> list[str]:
+    effort = "none" if persona.thinking_level == "off" else persona.thinking_level
+    chosen = {"model": persona.model, "model_reasoning_effort": effort}
+    return [word for key, value in chosen.items() if value for word in _set(key, value)]
+
+
+def _tools(argv: list[str]) -> list[str]:
+    return _set("mcp_servers.team", {"command": argv[0], "args": argv[1:], "default_tools_approval_mode": "approve"})
+
+
+def _edit_hook(assignment: Assignment) -> list[str]:
+    """Our hook, trusted for this launch alone. Codex trusts a hook by a hash, which only Codex can tell us."""
+    command = shlex.join(python("teammates.harnesses.codex.hook", str(assignment)))
+    hook = _set("hooks.PreToolUse", [{"matcher": "apply_patch", "hooks": [{"type": "command", "command": command}]}])
+    listed = _list_hooks(hook, assignment.folder)
+    trust = {
+        entry["key"]: {"trusted_hash": entry["currentHash"]} for entry in listed if entry.get("command") == command
+    }
+    return hook + _set("hooks.state", trust) if trust else []
+
+
+def _list_hooks(settings: list[str], folder: str) -> list[dict[str, Any]]:
+    """Ask a short-lived app-server which hooks it would run in this folder."""
+    calls = (
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "teammates", "version": "1"}}},
+        {"method": "initialized"},
+        {"id": _HOOKS_CALL, "method": "hooks/list", "params": {"cwds": [folder]}},
+    )
+    argv = ["codex", "app-server", *settings]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        assert server.stdin and server.stdout
+        os.write(server.stdin.fileno(), "".join(json.dumps(call) + "\n" for call in calls).encode())
+        messages = map(json.loads, server.stdout)
+        answer: dict[str, Any] = next((message for message in messages if message.get("id") == _HOOKS_CALL), {})
+        server.terminate()
+    return [hook for listed in answer.get("result", {}).get("data", []) for hook in listed["hooks"]]
+
+
+def _settings_among(args: list[str]) -> list[str]:
+    """A terminal UI that is attached to a server passes on only some of the user's settings, so the server gets all."""
+    parser = ArgumentParser("codex", add_help=False, allow_abbrev=False)
+    for flags in (["--config", "-c"], ["--enable"], ["--disable"]):
+        parser.add_argument(*flags, action="append", default=[])
+    options, _ = parser.parse_known_args(args)
+    return [f"--{name}={value}" for name, values in vars(options).items() for value in values]
+
+
+def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+    users_settings = _settings_among(args)
+    hook = _edit_hook(assignment)
+    folder = Path(tempfile.mkdtemp(prefix="team-"))  # private, and short enough for a socket's path
+    (folder / "seated").touch()
+    tools = _tools(python("teammates.harnesses.mcp", str(assignment), f"--while={folder}/seated"))
+    tools += _set("mcp_servers.team.omit_tools_from", ["deferred"])
+    remote = f"unix://{folder}/socket"
+    server = ["codex", "app-server", "--listen", remote, *_model(persona), *tools, *hook, *users_settings]
+    _start_server_and_host(server, assignment, folder)
+    return Launch(["codex", "--remote", remote, *_model(persona), *args])
+
+
+def _start_server_and_host(server_argv: list[str], assignment: Assignment, folder: Path) -> None:
+    """This process is about to become the terminal UI. However that ends, the host sees it, and stops the server.
+
+    The UI and the host also share the server's tether, which ends the server if both have gone without stopping it.
+    """
+    log = Path(assignment.home, assignment.team, "log")
+    tether = Tether()
+    shared = tether.share()
+    with log.open("ab") as file:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
+        server = subprocess.Popen(tether.command(server_argv), **tether.options(), **streams)
+        host = python("teammates.harnesses.codex.host", str(assignment), str(folder), str(server.pid), str(os.getpid()))
+        # Codex has no plugin that could start a dead host again, so a shell does.
+        subprocess.Popen(restarting(host), pass_fds=[shared], start_new_session=True, **streams)
+    tether.close()
+    deadline = time.monotonic() + _START_SECONDS
+    while not (folder / "socket").exists():
+        if server.poll() is not None or time.monotonic() > deadline:
+            last_words = log.read_text("utf-8", "replace")[-500:]
+            raise TeamError("no_server", f"`codex app-server` did not start: {last_words}")
+        time.sleep(0.02)
+
+
+def with_mcp(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+    return Launch(["codex", *_model(persona), *_tools(mcp_command(assignment)), *args])

@@ -1,0 +1,62 @@
+"""This module has all that a harness's entry in the catalog is made of. Outside packages import only this one."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from teammates.commands.persona import Persona
+from teammates.host.assignment import Assignment
+from teammates.system.processes import python
+
+__all__ = ["Assignment", "Harness", "Launch", "Persona", "Start", "host_command", "mcp_command", "on_acp"]
+
+
+class Launch(NamedTuple):
+    """The program that `team run` turns into, with changes to its environment. None there removes a variable."""
+
+    argv: list[str]
+    env: Mapping[str, str | None] = {}
+
+
+Start = Callable[[Assignment, Persona, list[str]], Launch]  # the list holds the user's own arguments
+
+
+class Harness(NamedTuple):
+    """One entry of the catalog."""
+
+    name: str  # as `team run` and a persona give it, in lower case
+    program: str | None  # what must be on the PATH; None if the user's arguments name it
+    oldest: str = "0"  # the oldest version that is known to work
+    install: str = ""  # the command that installs or updates it
+    interactive: Start | None = None
+    headless: Start | None = None
+    fallback: Start | None = None  # used instead of `interactive` for a version that is too old
+
+
+def on_acp(*command: str, model_variable: str | None = None, max_tokens_is_overflow: bool = False) -> Start:
+    """The headless start function for an agent that speaks the Agent Client Protocol when it is run as `command`.
+
+    `{attachments}` in a word stands for the folder that holds the member's attachments. `model_variable` is set to
+    the persona's model. `max_tokens_is_overflow` says that the stop reason `max_tokens` always means a full context.
+    """
+
+    def start(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+        words = [word.replace("{attachments}", assignment.attachments_folder) for word in command]
+        options = ["--max-tokens-is-overflow"] if max_tokens_is_overflow else []
+        argv = python("teammates.harnesses.acp", *options, str(assignment), *words, *args)
+        if model_variable and persona.model:
+            return Launch(argv, {model_variable: persona.model})
+        return Launch(argv)
+
+    return start
+
+
+def host_command(assignment: Assignment) -> list[str]:
+    """The command of the host that a plugin starts, and talks to over the pipe."""
+    return python("teammates.host.plugin", str(assignment))
+
+
+def mcp_command(assignment: Assignment) -> list[str]:
+    """The command of `team mcp` for this member, which gives it the tools but cannot wake it."""
+    return python(
+        "teammates", "mcp", f"--home={assignment.home}", f"--team={assignment.team}", f"--as={assignment.name}"
+    )

@@ -1,0 +1,47 @@
+"""An assignment tells a process which member it serves."""
+
+import hashlib
+import json
+from typing import NamedTuple
+
+from teammates.api.agent import Agent
+from teammates.api.team import Team
+from teammates.host.joining import JoinAs
+
+
+class Assignment(NamedTuple):
+    """It travels as one argument, `str(assignment)`, since some harnesses pass no variables to their children."""
+
+    home: str  # the folder in which teams are kept
+    team: str
+    name: str
+    folder: str  # where the agent works
+    harness: str
+    labels: list[str]
+
+    @classmethod
+    def parse(cls, text: str) -> "Assignment":
+        return cls(*json.loads(text))
+
+    def __str__(self) -> str:
+        return json.dumps(self)
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The variables for the host loop. The real ones are the agent's, and say that its name is in use already."""
+        return {"TEAM_HOME": self.home}
+
+    @property
+    def join_as(self) -> JoinAs:
+        """`team run` has done any takeover, so a host that is restarted cannot take a name back."""
+        return JoinAs(self.team, self.name, labels=self.labels, may_take_over=False)
+
+    @property
+    def attachments_folder(self) -> str:
+        """A folder for copies of the member's own attachments, for a harness that can grant only a whole folder."""
+        digest = hashlib.sha256(self.name.encode()).hexdigest()[:12]
+        return f"{self.home}/{self.team}/trays/{digest}"  # as earlier versions named it, so their files are cleared
+
+    def open_without_seat(self) -> Agent:
+        """The member, for a process that acts as it while its host holds the seat."""
+        return Agent(self.name, Team(self.team, self.home), self.folder)

@@ -1,0 +1,106 @@
+"""This module runs the host loop under asyncio, for an adapter that speaks to its harness from Python."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable
+
+from teammates.host.adapter import Injection
+from teammates.host.assignment import Assignment
+from teammates.host.loop import HostLoop
+
+Job = Callable[[], Awaitable[object]]
+
+
+class AsyncHost:
+    """A subclass implements `deliver` and `interrupt`. Jobs run one at a time, and then the loop is pumped."""
+
+    wakes = True
+    injects_while_running = False
+
+    def __init__(self, assignment: Assignment) -> None:
+        self.harness = assignment.harness
+        self.assignment = assignment
+        self.loop = HostLoop(self, assignment.folder, assignment.env)
+        self._jobs: list[Job] = []
+        self._has_work = asyncio.Event()
+        self._seat_is_lost = False
+
+    async def deliver(self, injection: Injection) -> None:
+        """Put this mail before the model."""
+        raise NotImplementedError
+
+    async def interrupt(self) -> None:
+        """End the run that is under way."""
+        raise NotImplementedError
+
+    # What the host loop asks of its adapter
+
+    def inject(self, injection: Injection) -> None:
+        self.add_job(lambda: self.deliver(injection))
+
+    def stop_run(self) -> None:
+        self.add_job(self.interrupt)
+
+    def seat_changed(self) -> None:
+        self._seat_is_lost = self.loop.agent is None
+        self.pump_soon()
+
+    def tell_human(self, text: str) -> None:
+        print(f"team: {text}", flush=True)
+
+    # Running
+
+    def add_job(self, job: Job) -> None:
+        self._jobs.append(job)
+        self.pump_soon()
+
+    def pump_soon(self) -> None:
+        """Call this after reporting a fact from outside a job."""
+        self._has_work.set()
+
+    async def serve(self) -> None:
+        """Run jobs and deliver mail, until a seat that was held is lost."""
+        while not self._seat_is_lost:
+            while self._jobs:
+                await self._jobs.pop(0)()
+            self._has_work.clear()
+            self.loop.pump()
+            if not self._seat_is_lost and not self._has_work.is_set():
+                await self._sleep()
+
+    async def _sleep(self) -> None:
+        """Wait until there is work, the bell rings, or the loop's time-out has passed."""
+        sleeps: list[asyncio.Task[object]] = [asyncio.create_task(self._has_work.wait())]
+        seconds = self.loop.timeout()
+        if self.loop.agent and seconds is not None:
+            sleeps.append(asyncio.create_task(self.loop.agent.bell.sleep_in_event_loop(seconds)))
+        try:
+            await asyncio.wait(sleeps, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for sleep in sleeps:
+                sleep.cancel()
+            await asyncio.wait(sleeps)  # the bell must be let go before a job can close it
+
+    async def until_first(self, *work: Awaitable[object]) -> bool:
+        """Run these until one ends, raising what it raises. True if a signal asked us to stop, which is no crash."""
+        asked_to_stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, asked_to_stop.set)
+        tasks = [asyncio.ensure_future(awaitable) for awaitable in (asked_to_stop.wait(), *work)]
+        done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in pending:
+            task.cancel()
+        errors = [task.exception() for task in done]
+        if asked_to_stop.is_set():
+            self.loop.close()
+            return True
+        for error in errors:
+            if error:
+                raise error
+        return False
+
+    def abandon_seat(self) -> None:
+        """Let go of the seat without giving it back, so that the team sees the harness's crash at once."""
+        self.loop.record()
+        if self.loop.agent:
+            self.loop.agent.team.close()

@@ -1,0 +1,81 @@
+"""This module chooses the team and the name under which an agent joins, and takes that seat."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from teammates.api.agent import Agent
+from teammates.api.team import Team
+from teammates.commands import persona as personas
+from teammates.protocol.errors import Evicted, Refused, TeamError
+from teammates.protocol.names import key_of, split
+
+INSIDE = "TEAM_INSIDE"  # in an agent's shell, this names the member that everything there was started by
+_FOLDER_NAME_CHARS = 60  # leaves room for a number, such as `-2`
+
+
+class JoinAs(NamedTuple):
+    """What an agent was asked to join as. The persona and the environment fill the gaps."""
+
+    team: str | None = None
+    name: str | None = None
+    about: str | None = None
+    labels: Sequence[str] | None = None
+    may_take_over: bool = True
+    everyone_is_peer: bool = True
+
+
+class Joining:
+    """One join, with every gap filled. Making it reads the persona and may refuse, but changes nothing."""
+
+    def __init__(self, asked: JoinAs, folder: str, env: Mapping[str, str]) -> None:
+        self.persona = personas.in_folder(folder)
+        given_name = asked.name or env.get("TEAM_NAME")
+        started_by = env.get(INSIDE)
+        if started_by and given_name and key_of(given_name) == key_of(started_by):
+            raise Refused("name_taken", f"This agent was started by {started_by}. To join, give it a name of its own.")
+        self._asked = asked
+        self._folder = folder
+        self._home = env.get("TEAM_HOME")
+        self._team_name = asked.team or env.get("TEAM_CHANNEL") or "default"
+        self._name = given_name or self.persona.name or personas.name_of(folder)[:_FOLDER_NAME_CHARS]
+        self._name_was_given = bool(given_name)
+        self._labels = asked.labels or split(env.get("TEAM_LABELS", "")) or self.persona.labels
+        takeover_is_off = env.get("TEAM_NO_TAKEOVER", "0") not in ("", "0")
+        self._takes_over = self._name_was_given and asked.may_take_over and not started_by and not takeover_is_off
+
+    def is_for(self, agent: Agent) -> bool:
+        """Whether this is a join as the member that the agent is already."""
+        return key_of(agent.team.name) == key_of(self._team_name) and key_of(agent.name) == key_of(self._name)
+
+    def take_seat(self, harness: str, *, wakes: bool, session: str | None = None) -> Agent:
+        """Join, or raise a `TeamError` that says why not. The caller ends the result with `close`."""
+        team = Team(self._team_name, self._home, create=True)
+        try:
+            agent = Agent(self._name, team, self._folder)
+            agent.take_seat(
+                harness,
+                wakes=wakes,
+                session=session,
+                about=self._asked.about or self.persona.description,
+                labels=self._labels,
+                when_busy=self.persona.when_busy,
+                takeover=self._takes_over,
+                numbered=not self._name_was_given,
+                everyone_is_peer=self._asked.everyone_is_peer,
+            )
+        except BaseException:
+            team.close()
+            raise
+        return agent
+
+
+def close(agent: Agent) -> None:
+    """Give back the agent's seat, if it has it, and close its team."""
+    try:
+        agent.close()
+    finally:
+        agent.team.close()
+
+
+def seat_is_lost(error: TeamError) -> bool:
+    return isinstance(error, Evicted) or error.code == "team_gone"

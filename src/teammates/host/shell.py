@@ -1,0 +1,25 @@
+"""`team run`, `team up` and `team mcp` prepare a team in the same way, and keep their remarks off standard output."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from teammates.commands.context import Context
+from teammates.commands.preparing import preparing
+from teammates.text.escaping import visible
+
+
+@contextmanager
+def prepared_team(ctx: Context, new: bool = False) -> Iterator[None]:
+    """Join inside this. It decides which team is meant, and starts it afresh or connects this machine if asked to."""
+    ctx.team_name = ctx.team_name or os.environ.get("TEAM_CHANNEL") or "default"
+    with preparing(ctx, new) as remarks:
+        ctx.close()
+        yield
+    warn(*remarks)
+
+
+def warn(*remarks: str) -> None:
+    for remark in remarks:
+        print(f"team: {visible(remark)}", file=sys.stderr, flush=True)

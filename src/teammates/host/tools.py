@@ -1,0 +1,85 @@
+"""This module gives a model the team's tools from a process that delivers no mail, and so has no host loop."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from teammates.api.agent import Agent
+from teammates.commands import persona as personas
+from teammates.commands import tools
+from teammates.commands.context import Context
+from teammates.commands.persona import Persona
+from teammates.host import joining
+from teammates.host.assignment import Assignment
+from teammates.protocol.errors import TeamError
+from teammates.text import models
+from teammates.text.escaping import line, visible
+
+Verdict = Literal["free", "warn", "stop"]
+ToolResult = tuple[str, bool]  # what the model reads, and whether it is an error
+
+
+class AgentTools:
+    """`is_open` becomes false when the member leaves, or is found to have lost its seat."""
+
+    def __init__(self, agent: Agent, persona: Persona, wakes: bool) -> None:
+        self.agent = agent
+        self.brief = brief_of(agent, persona, wakes)
+        self.is_open = True
+        self._wakes = wakes
+
+    @classmethod
+    def beside_host(cls, assignment: Assignment) -> "AgentTools":
+        """The tools of a member whose seat another process holds."""
+        return cls(assignment.open_without_seat(), personas.in_folder(assignment.folder), wakes=True)
+
+    def definitions(self) -> list[dict[str, Any]]:
+        if not self.is_open:
+            return []
+        try:
+            peers = self.agent.peers()
+        except TeamError:  # their names are only a help, and the tools work without them
+            peers = []
+        return tools.definitions(joined=True, wakes=self._wakes, teammates=peers)
+
+    def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        if name == "team_join":
+            return already_joined(self.agent)
+        return tools.call(Context("tool", home=self.agent.team.home, member=self.agent, host=self), name, arguments)
+
+    def leave(self) -> None:
+        self.agent.leave()
+        self.close()
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            joining.close(self.agent)
+
+
+# The host loop uses these too.
+
+
+def brief_of(agent: Agent, persona: Persona, wakes: bool) -> str:
+    """The brief, followed by the persona's own prompt."""
+    brief = models.brief(agent.name, agent.team.name, wakes)
+    return f"{brief}\n\n{persona.system_prompt}" if persona.system_prompt else brief
+
+
+def already_joined(agent: Agent) -> ToolResult:
+    return f"You are on a team, as {agent.name}.", True
+
+
+def check_edit(agent: Agent, path: str) -> tuple[Verdict, str]:
+    """Whether the agent may write a file, and what to tell it. A fault of ours stops nothing."""
+    try:
+        verdict, text = agent.check_edit(path)
+    except TeamError:
+        return "free", ""
+    return verdict, visible(text)
+
+
+def report_refusal(call_tool: Callable[[str, dict[str, Any]], ToolResult], what: str) -> None:
+    """Tell the human what a headless agent was not allowed to do."""
+    text = f"Refused, since nobody is here to ask: {line(what, 500)}"
+    print(f"team: {text}", flush=True)
+    call_tool("team_send", {"to": "human", "kind": "note", "body": text})

@@ -1,0 +1,101 @@
+"""Another package adds a harness to the catalog. Here it is `robin_teammates.py`, and Robin is Gemini CLI renamed."""
+
+import json
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from demo.sandbox import ROOT, harness
+from rig import harnesses
+from rig.agents import reply
+
+pytestmark = pytest.mark.network
+
+EXAMPLE = Path(__file__).with_name("robin_teammates.py").read_text()
+PYPROJECT = """\
+[project.entry-points."teammates.harnesses"]
+robin = "robin_teammates:ROBIN"
+"""
+
+
+def install(sandbox, package, code, entry_points):
+    """Lay out a package of one module as an installer does, in a folder that is on the sandbox's import path."""
+    site = sandbox.folder("site")
+    sandbox.env["PYTHONPATH"] = str(site)
+    (site / f"{package}.py").write_text(code)
+    info = sandbox.folder(f"site/{package}-1.0.dist-info")
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.0\n")
+    lines = [f"{name} = {value}\n" for name, value in entry_points.items()]
+    (info / "entry_points.txt").write_text("".join(["[teammates.harnesses]\n", *lines]))
+
+
+@pytest.fixture
+def robin(sandbox):
+    entry_points = tomllib.loads(PYPROJECT)["project"]["entry-points"]["teammates.harnesses"]
+    install(sandbox, "robin_teammates", EXAMPLE, entry_points)
+    (sandbox.folder("bin") / "robin").symlink_to(harness("gemini"))
+    sandbox.env["PATH"] = f"{sandbox.root / 'bin'}:{sandbox.env['PATH']}"
+
+
+def refusal(sandbox, *words, status=1):
+    return sandbox.team("run", *words, status=status)["error"]["message"]
+
+
+def test_the_manual_shows_the_package_that_is_tested():
+    page = (ROOT / "docs/harnesses.md").read_text()
+    assert EXAMPLE in page
+    assert PYPROJECT in page
+
+
+def test_an_outside_harness_answers_mail_although_another_package_is_broken(agents, sandbox, model, robin):
+    install(sandbox, "broken", "raise SystemExit('no')", {"wren": "broken:WREN"})
+    folder = sandbox.folder("bo")
+    env = harnesses.gemini(sandbox, model, "bo", folder)
+    sandbox.spawn(["team", "run", "robin", "--headless", "--team", agents.name], cwd=folder, env=env)
+    agents.event("online", "bo")
+    model.script("bo", reply("Robin here"), "Done.")
+    ana = agents.member("ana")
+    assert ana.wait(ana.ask("bo", "Who is there?").id, 60).body == "Robin here"
+    assert agents.team.profile("bo").harness == "robin"
+    assert "opencode, pi, robin, wren." in refusal(sandbox, "cloud", status=2)
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("import nothing_here", "No module named 'nothing_here'"),
+        ("raise SystemExit(0)", "raised SystemExit(0)"),
+        ("", "has no attribute 'WREN'"),
+        ("WREN = 7", "must be a Harness"),
+        ("WREN = Harness('lark', 'wren', headless=on_acp('wren'))", "has another name, 'lark'"),
+        ("WREN = Harness('wren', 'wren', oldest='v1', headless=on_acp('wren'))", "`oldest` must be a version"),
+        ("WREN = Harness('wren', 'wren')", "neither `interactive` nor `headless`"),
+        ("WREN = Harness('wren', 'wren', headless=['wren', '--acp'])", "must be functions"),
+    ],
+)
+def test_a_broken_entry_is_refused_with_its_package_and_its_mistake(sandbox, code, said):
+    install(sandbox, "broken", f"from teammates.harnesses.entry import *\n{code}", {"wren": "broken:WREN"})
+    message = refusal(sandbox, "wren", "--headless")
+    assert message.startswith("The harness wren from broken cannot be used: ")
+    assert said in message
+    assert not sandbox.team_home.exists()
+
+
+def test_a_name_that_is_taken_is_reported_and_replaces_nothing(sandbox, robin):
+    install(sandbox, "rival", EXAMPLE, {"robin": "rival:ROBIN", "codex": "rival:ROBIN"})
+    assert "robin from rival and robin_teammates cannot be used: more than one" in refusal(sandbox, "robin")
+    assert "codex can be a member only without --headless" in refusal(sandbox, "codex", "--headless", status=2)
+    doctor = [sys.executable, "-m", "teammates", "doctor", "--json"]
+    findings = json.dumps(json.loads(sandbox.run(doctor, env={"PATH": str(sandbox.folder("empty"))}).stdout))
+    assert "codex from rival cannot be used: a built-in harness has that name" in findings
+    assert "robin from rival and robin_teammates" in findings
+    assert "pi is not installed" in findings
+
+
+def test_finding_a_built_in_harness_searches_no_packages(sandbox):
+    code = "import sys, teammates.launch.run as run; run.catalog.harness_of('pi'); print(*sys.modules)"
+    modules = sandbox.run([sys.executable, "-c", code]).stdout.split()
+    assert "teammates.harnesses.built_in" in modules
+    assert "importlib.metadata" not in modules
