@@ -94,10 +94,10 @@ def test_a_wait_that_the_client_gave_up_on_takes_no_mail(agents, sandbox):
 
 def test_a_client_whose_name_was_taken_over_is_told_so(agents, sandbox):
     async def talk():
-        async with client(sandbox, "--team", "crew", "--as", "bo") as old:
-            async with client(sandbox, "--team", "crew", "--as", "bo") as new:
-                assert "taken over" in await use(old, "team_roster", failing=True)
-                assert "no longer on the team" in await use(old, "team_roster", failing=True)
-                assert "You are on a team, as bo" in await use(new, "team_join", failing=True)
+        words = ("--team", "crew", "--as", "bo")
+        async with client(sandbox, *words) as old, client(sandbox, *words) as new:
+            assert "taken over" in await use(old, "team_roster", failing=True)
+            assert "no longer on the team" in await use(old, "team_roster", failing=True)
+            assert "You are on a team, as bo" in await use(new, "team_join", failing=True)
 
     asyncio.run(talk())

@@ -102,22 +102,40 @@ def test_down_in_the_middle_of_a_request_is_no_crash(sandbox, model, team, name)
     assert "crashed" not in sandbox.run(["team", "events"]).stdout
 
 
-@pytest.mark.parametrize("options", [[], ["--headless"]], ids=["panes", "headless"])
-@pytest.mark.parametrize("up_again", [False, True], ids=["down", "up-then-down"])
-def test_members_that_the_last_release_started_are_found_after_an_upgrade(
-    sandbox, model, team, released, options, up_again
-):
-    ana = pi_folder(sandbox, model, "one", "ana")
+def start_with_the_last_release(sandbox, released, *words):
+    """Run the release's `team up`, and upgrade. Returns the processes that it has left running."""
     sandbox.env |= released
-    assert states(team("up", *options, ana)) == {"ana": "started"}
-    assert any("teammates.hosts." in " ".join(process.cmdline()) for process in running(sandbox))
+    assert states(sandbox.team("up", *words)) == {"ana": "started"}
     upgrade(sandbox)
-    if up_again:
-        assert states(team("up", *options, ana)) == {"ana": "already running"}
+    processes = running(sandbox)
+    assert any("teammates.hosts." in " ".join(process.cmdline()) for process in processes)
+    return processes
+
+
+@pytest.mark.parametrize("options", [[], ["--headless"]], ids=["panes", "headless"])
+def test_down_stops_what_the_last_release_started(sandbox, model, team, released, options):
+    start_with_the_last_release(sandbox, released, *options, pi_folder(sandbox, model, "one", "ana"))
+    team("down")
+    assert running(sandbox) == []
+    assert states(team("up", *options, "one")) == {"ana": "started"}
+
+
+def test_up_finds_a_pane_of_the_last_release_and_says_how_to_restart_it(sandbox, model, team, released):
+    start_with_the_last_release(sandbox, released, pi_folder(sandbox, model, "one", "ana"))
+    until(lambda: team("roster")[0]["status"] == "offline", "the migration to stop the old host")
+    said = sandbox.run(["team", "up", "one"]).stdout
+    assert "ana: already running\nana is offline." in said
     assert team("down") == {"stopped": ["ana"]}
     assert running(sandbox) == []
-    assert "crashed" not in sandbox.run(["team", "events"]).stdout
-    assert states(team("up", *options, ana)) == {"ana": "started"}
+
+
+def test_up_replaces_a_headless_member_of_the_last_release(sandbox, model, team, released):
+    old = start_with_the_last_release(sandbox, released, "--headless", pi_folder(sandbox, model, "one", "ana"))
+    until(lambda: team("roster")[0]["status"] == "offline", "the migration to stop the old host")
+    assert states(team("up", "--headless", "one")) == {"ana": "started"}
+    until(lambda: not any(map(alive, old)), "the old member to end")
+    model.script("ana", reply("new here"), "Done.")
+    assert answer(sandbox, "ana") == "new here"
 
 
 def test_a_member_that_cannot_start_is_reported_with_its_last_words(sandbox, team):

@@ -2,28 +2,17 @@
 
 import json
 import os
-from collections.abc import Sequence
 from typing import Any
 
 from teammates.api.member import Member
 from teammates.commands import persona as personas
 from teammates.commands.context import Context, Output
 from teammates.commands.persona import Persona
-from teammates.commands.preparing import preparing
-from teammates.protocol import limits
+from teammates.commands.preparing import check_join, preparing
 from teammates.protocol.errors import Refused
-from teammates.protocol.messages import check_text
-from teammates.protocol.names import HUMAN, checked, labels_of
+from teammates.protocol.names import checked
 from teammates.text import people
 from teammates.text.escaping import line
-
-
-def check_join(name: str | None, about: str | None, labels: Sequence[str]) -> None:
-    """Refuse what a join would refuse. Call this first, before a team is made or archived, or a seat given up."""
-    if name and name.lower() != HUMAN:
-        checked(name)
-    check_text(about, "description", limits.ABOUT_CHARS)
-    labels_of(labels)
 
 
 def join(

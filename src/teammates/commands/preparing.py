@@ -1,21 +1,33 @@
-"""This module does what comes before a join: it starts the team afresh, and connects this machine.
+"""This module does what comes before a join: it checks it, starts the team afresh, and connects this machine.
 
-If the join is then refused, both are undone. Most joins need neither, so `net/` is imported only where it is used.
+If the join is then refused, the last two are undone. Most joins need neither, so `net/` is imported only where
+it is used.
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from teammates.api.team import Team
 from teammates.commands.context import Context
+from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
+from teammates.protocol.messages import check_text
+from teammates.protocol.names import HUMAN, checked, labels_of
 from teammates.store import home as homes
 from teammates.system import disk
 from teammates.text.escaping import argument
 
 NETWORK_VARIABLES = ("TEAM_MODE", "TEAM_URL", "TEAM_TOKEN", "TEAM_SEEDS")  # any of these asks for a connection
+
+
+def check_join(name: str | None, about: str | None, labels: Sequence[str]) -> None:
+    """Refuse what a join would refuse. Call this first, before a team is made or archived, or a seat given up."""
+    if name and name.lower() != HUMAN:
+        checked(name)
+    check_text(about, "description", limits.ABOUT_CHARS)
+    labels_of(labels)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """An assignment tells a process which member it serves."""
 
-import hashlib
 import json
 from typing import NamedTuple
 
@@ -39,6 +38,8 @@ class Assignment(NamedTuple):
     @property
     def attachments_folder(self) -> str:
         """A folder for copies of the member's own attachments, for a harness that can grant only a whole folder."""
+        import hashlib  # slow to import, and most hosts never need it
+
         digest = hashlib.sha256(self.name.encode()).hexdigest()[:12]
         return f"{self.home}/{self.team}/trays/{digest}"  # as earlier versions named it, so their files are cleared
 

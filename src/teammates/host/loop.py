@@ -16,9 +16,8 @@ from typing import Any, Literal, TypeVar
 from teammates.api.agent import Agent, TakenMail
 from teammates.commands import tools
 from teammates.commands.context import Binding, Context, Handler, Output
-from teammates.commands.joining import check_join
 from teammates.commands.persona import Persona
-from teammates.commands.preparing import preparing, read_invite
+from teammates.commands.preparing import check_join, preparing, read_invite
 from teammates.commands.run import run
 from teammates.commands.spec import Call, Command, Help
 from teammates.host import joining

@@ -9,6 +9,7 @@ import signal
 import psutil
 
 from teammates.commands.context import Context, Output
+from teammates.launch.panes import Panes
 from teammates.system import process_trees
 from teammates.text.escaping import visible
 
@@ -23,9 +24,10 @@ def down(ctx: Context) -> Output:
     marked = _marked(root)
     if not marked:
         return Output({"stopped": []}, "Nothing that `team up` started is running.")
+    running = {*online, *Panes(root).running()}  # after an upgrade, a member in a pane is offline already
     process_trees.stop(marked)
     process_trees.stop(_marked(root))  # what they started as they ended
-    stopped = [member.name for member in team.roster() if member.name in online and member.status == "offline"]
+    stopped = [member.name for member in team.roster() if member.name in running and member.status == "offline"]
     return Output({"stopped": stopped}, visible(f"Stopped {', '.join(stopped) or 'what was left'}."))
 
 

@@ -5,6 +5,7 @@ The server's name and the option `@member` must not change, since an earlier ver
 
 import hashlib
 import os
+import shutil
 import subprocess
 
 from teammates.protocol.errors import TeamError
@@ -21,7 +22,7 @@ class Panes:
 
     def running(self) -> dict[str, str]:
         """The id of each pane whose program is running, by its member's name."""
-        return self._list(dead=False)
+        return self._list(dead=False) if shutil.which("tmux") else {}
 
     def open(self, name: str, argv: list[str]) -> str:
         """Start a member's program, in its old pane if it has one. Returns the pane's id."""

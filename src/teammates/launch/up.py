@@ -33,6 +33,7 @@ LastWords = Callable[[], str | None]  # what a process printed, once it has ende
 class _State(NamedTuple):
     text: str
     failed: bool = False
+    advice: str | None = None
 
 
 def up(ctx: Context, folders: list[str], headless: bool, new: bool) -> Output:
@@ -55,7 +56,7 @@ def up(ctx: Context, folders: list[str], headless: bool, new: bool) -> Output:
     started = {}
     for assignment in assignments:
         started[assignment.name] = _start_headless(assignment, team) if headless else _start_in_pane(assignment, panes)
-    states = {member.name: _State("already running") for member in running}
+    states = {member.name: _already_running(member) for member in running}
     states |= _wait_until_joined(team, started)
     return _report(team, states, None if headless else panes)
 
@@ -78,9 +79,17 @@ def _is_only_headless(harness: str) -> bool:
 
 def _running_agents(team: Team, panes: Panes) -> list[Profile]:
     """An agent that is offline counts too if its pane is open, since it may be waiting for its human."""
-    in_panes = panes.running() if shutil.which("tmux") else {}
+    in_panes = panes.running()
     agents = [member for member in team.roster() if member.local and member.harness]
     return [agent for agent in agents if agent.status != "offline" or agent.name in in_panes]
+
+
+def _already_running(agent: Profile) -> _State:
+    """An upgrade ends the hosts of the older version, and leaves their harnesses in their panes without a seat."""
+    if agent.status != "offline":
+        return _State("already running")
+    advice = f"{agent.name} is offline. Unless its pane is waiting for you, run `team down` and then `team up` again."
+    return _State("already running", advice=advice)
 
 
 def _reserve_names(ctx: Context, harness_by_folder: dict[str, str]) -> list[Assignment]:
@@ -139,6 +148,7 @@ def _state_of(team: Team, name: str, last_words: LastWords) -> _State | None:
 
 def _report(team: Team, states: dict[str, _State], panes: Panes | None) -> Output:
     lines = [f"{name}: {state.text}" for name, state in states.items()]
+    lines += [state.advice for state in states.values() if state.advice]
     lines.append(f"See them: {' '.join(panes.command)} attach" if panes else f"Their output is in {team.root}/logs")
     lines.append(f"Stop them: team down --team {argument(team.name)}")
     value = {

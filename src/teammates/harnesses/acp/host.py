@@ -29,6 +29,7 @@ from teammates.system.tether import Tether
 from teammates.text.escaping import visible
 
 _FROM_MODEL = (schema.AgentMessageChunk, schema.AgentThoughtChunk, schema.ToolCallStart)
+_STATUS_SECONDS = 2  # to learn the exit status of an agent that has been stopped
 _LOGIN_NEEDED = -32000  # the protocol's own code
 _FAILURES: dict[str, Failure] = {"ContextOverflowError": "overflow", "ProviderAuthError": "login"}  # OpenCode's names
 
@@ -64,7 +65,8 @@ class AcpHost(AsyncHost):
                 self.abandon_seat()
                 process_trees.stop(self._descendants + psutil.Process().children())
                 await self._agent.close()
-                await child.wait()
+                with contextlib.suppress(TimeoutError):  # an orphan may be keeping the agent's output open
+                    await asyncio.wait_for(child.wait(), _STATUS_SECONDS)
         if not stopped and self.loop.agent:
             raise TeamError("crashed", f"{argv[0]} has ended, with status {child.returncode}.")
 
