@@ -18,7 +18,7 @@ ERRORS = {
 }
 SPY = """
 import json, sys
-if any(word.startswith(("teammates.host.", "teammates.harnesses.")) for word in sys.orig_argv):
+if any(word.startswith(("teammates.host.", "teammates.harnesses.", "teammates.pi_host")) for word in sys.orig_argv):
     from teammates.api.agent import Agent
     run_failed = Agent.run_failed
     def spy(self, error, woken_by, failure, starts_over):
