@@ -1,4 +1,4 @@
-"""The dashboard in a real terminal, and exports, on a million messages among 50 members."""
+"""This measures the dashboard in a real terminal, and exports, on a million messages among 50 members."""
 
 import os
 import pty

@@ -5,7 +5,6 @@ import pytest
 
 from rig.tmux import Terminal
 from teammates.commands.table import commands
-from teammates.ui.colour import paint
 
 DAY = 86_400
 
@@ -116,14 +115,6 @@ def test_the_zsh_script_has_every_command(sandbox):
     script = sandbox.run(["team", "completion", "zsh"]).stdout
     assert script.startswith("#compdef team")
     assert not [name for name in commands("cli") if f"_shtab_team_{name.replace(' ', '_')}_options" not in script]
-
-
-def test_paint_colours_our_words_and_never_a_teammates():
-    id = "0123456789abcdef"
-    theirs = f'"failed · {id}"\n  answered\n| dead\nThe link failed to start.'
-    assert paint(f"   └─ {id} · bo queued (position 1) · {theirs}\nNext: team") == (
-        f"   └─ \x1b[35m{id}\x1b[0m · bo \x1b[33mqueued\x1b[0m (position 1) · {theirs}\n\x1b[1mNext:\x1b[0m team"
-    )
 
 
 @pytest.mark.parametrize(

@@ -16,12 +16,12 @@ from views import scenes
 PROBE = """<body style="margin: 0"><iframe src="page.html" style="border: 0; width: 100vw; height: 100vh" onload="
     const page = this.contentDocument, all = (selector) => [...page.querySelectorAll(selector)];
     const box = (it) => it.getBoundingClientRect(), middle = (it) => (box(it).top + box(it).bottom) / 2;
-    const laneOf = (it) => all('.lane').find((lane) => box(lane).bottom > middle(it)).textContent;
+    const trackOf = (it) => all('.track').find((track) => box(track).bottom > middle(it)).textContent;
     document.querySelector('output').textContent = JSON.stringify({
         title: page.title,
-        lanes: all('.lane').map((it) => it.textContent),
-        bars: all('.bar rect:not(.queue)').map(laneOf),
-        arrows: all('.arrow').map((it) => laneOf(it.querySelector('circle'))),
+        tracks: all('.track').map((it) => it.textContent),
+        bars: all('.bar rect:not(.queue)').map(trackOf),
+        arrows: all('.arrow').map((it) => trackOf(it.querySelector('circle'))),
         bodies: all('pre').map((it) => it.textContent),
         threads: all('summary').map((it) => it.textContent),
         deadLinks: all('a').filter((it) => !page.querySelector(it.getAttribute('href'))).length,
@@ -50,7 +50,7 @@ def test_the_forex_story_in_light(sandbox):
         found, background = browse(sandbox, "forex")
         history = team.history()
     assert background > 230
-    assert found["lanes"] == ["designer", "developer", "tester", "guard", "user"]
+    assert found["tracks"] == ["designer", "developer", "tester", "guard", "user"]
     assert found["bars"] == [it.to[0] for it in history if it.kind in ("task", "review", "question")]
     assert found["arrows"] == [it.sender for it in history]
     assert found["threads"][:2] == ["p2p/designer__developer · 9", "p2p/developer__tester · 4"]
@@ -61,7 +61,7 @@ def test_a_team_of_fifty_in_dark(sandbox):
     with scenes.crowd(sandbox.team_home).team as team:
         found, background = browse(sandbox, "crowd", dark=True)
         assert background < 40
-        assert set(found["lanes"]) == {it.name for it in team.roster()} | {"guard"}
+        assert set(found["tracks"]) == {it.name for it in team.roster()} | {"guard"}
         assert len(found["arrows"]) == team.count()
 
 
@@ -69,14 +69,14 @@ def test_a_teammates_text_stays_text_on_a_narrow_page(sandbox, scene):
     name, body = "\"><i x='{{1}}", f"\n{scenes.HOSTILE}{'x' * 500}"
     scene.script(name).ask("human", body, subject=scenes.HOSTILE, thread="<i>" + "y" * 190)
     found, _ = browse(sandbox, "hostile", width=500)
-    assert (found["title"], found["lanes"], found["bodies"]) == ("Team t", [name, "user"], [visible(body)])
+    assert (found["title"], found["tracks"], found["bodies"]) == ("Team t", [name, "user"], [visible(body)])
 
 
 def test_a_long_history_draws_its_newest_messages_and_lists_them_all(scene, monkeypatch):
     monkeypatch.setattr(page, "DRAWN", 3)
     ids = [scene.script("ana").tell("human", f"note {n}").id for n in range(5)]
     text = "".join(page.page(scene.team, scene.team.messages(), ""))
-    assert re.findall(r'class="arrow note" href="#m(\w+)"', text) == ids[2:]
+    assert re.findall(r'class="arrow note quiet" href="#m(\w+)"', text) == ids[2:]
     assert re.findall(r'<article id="m(\w+)"', text) == ids
     assert "Only the last 3" in text
 

@@ -10,6 +10,8 @@ from demo.script import PATIENCE_SECONDS
 from rig.tmux import Terminal
 from teammates import Team
 from teammates.protocol import limits
+from teammates.ui.needs import needs
+from teammates.ui.panes import Pane
 from teammates.ui.top import Top
 from views import scenes
 
@@ -182,3 +184,27 @@ def test_without_a_terminal_or_a_team_it_says_what_to_do(sandbox):
     assert "team report" in sandbox.team("top", status=2)["error"]["message"]
     Terminal(sandbox, ["sh", "-c", "team top; cat"], columns=200).wait("Start it with `team join`")
     assert not sandbox.team_home.exists()
+
+
+@in_a_loop
+async def test_a_note_redraws_only_the_messages(sandbox, scene, monkeypatch):
+    ana, app, redrawn = scene.script("ana"), dashboard(sandbox), []
+    scene.agent("bo")
+    ana.ask("bo", "a request")
+    monkeypatch.setattr(Pane, "tick", lambda pane: None)
+    async with app.run_test(size=(100, 40)) as pilot:
+        await shows(app, "a request")
+        await pilot.pause()
+        refresh = Pane.refresh
+        monkeypatch.setattr(Pane, "refresh", lambda pane, *a, **k: redrawn.append(pane.id) or refresh(pane, *a, **k))
+        ana.tell("bo", "a note")
+        await shows(app, "a note")
+        assert set(redrawn) == {"messages"}
+
+
+def test_in_a_pause_only_a_member_with_trouble_of_its_own_is_a_need(scene):
+    scene.agent("ana")
+    scene.agent("bo").blocked("the team is paused, says a dialog")
+    scene.team.pause()
+    found = needs(scene.team, scene.team.roster(), [])
+    assert [(need.kind, need.who) for need in found] == [("paused", "everyone"), ("blocked", "bo")]

@@ -10,6 +10,7 @@ from teammates.api.team import Team
 from teammates.commands.spec import Command, Surface
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
+from teammates.text import views
 from teammates.text.escaping import argument
 
 SHOWN = 50  # items of a list in text, unless --limit says otherwise
@@ -22,8 +23,8 @@ class Output(NamedTuple):
     printed: Callable[[], object] = lambda: None  # called once it is on the screen
 
     def whole_text(self) -> str:
-        """The text in one piece, for a surface that does not print line by line."""
-        return self.text if isinstance(self.text, str) else "\n".join(self.text)
+        """The text in one piece and without its tones, for a surface that does not print line by line."""
+        return str(self.text) if isinstance(self.text, str) else "\n".join(self.text)
 
 
 Handler = Callable[..., Output]  # takes a Context, and the command's arguments by keyword
@@ -145,5 +146,5 @@ def listed(ctx: Context, items: list[Any], text: Callable[[], str], empty: str, 
     if not items:
         return Output(items, empty)
     if limit and len(items) >= limit:
-        return Output(items, f"{text()}\nAt most {limit} are shown; --limit shows more.")
+        return Output(items, views.lines(text(), f"At most {limit} are shown; --limit shows more."))
     return Output(items, text())

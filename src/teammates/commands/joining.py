@@ -14,7 +14,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import check_text
 from teammates.protocol.names import HUMAN, checked, labels_of
-from teammates.text import people
+from teammates.text import people, views
 from teammates.text.escaping import line
 
 
@@ -58,9 +58,9 @@ def join(
         f"Joined {team.name}.",
         people.fields(("self", me.name), ("labels", ", ".join(me.labels)), ("root", team.root)),
         *(line(remark, 500) for remark in remarks),
-        f"Next: {ctx.run} roster",
+        people.step(ctx.run, "roster"),
     ]
-    return Output(me.to_json() | {"team": team.name, "root": team.root, "remarks": remarks}, "\n".join(lines))
+    return Output(me.to_json() | {"team": team.name, "root": team.root, "remarks": remarks}, views.lines(*lines))
 
 
 def leave(ctx: Context) -> Output:
@@ -84,5 +84,5 @@ def persona(ctx: Context, name: str | None) -> Output:
     name = checked(name or ctx.name or personas.name_of(folder)[:64])
     with open(path, "x", encoding="utf-8") as file:
         file.write(personas.TEMPLATE.format(name=json.dumps(name, ensure_ascii=False)))
-    text = f"Wrote {line(path, 500)}.\nNext: fill it in, then run `pi --team-channel TEAM` here."
+    text = people.with_step(f"Wrote {line(path, 500)}.", "fill it in, then run `pi --team-channel TEAM` here.")
     return Output({"path": path}, text)

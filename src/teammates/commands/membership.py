@@ -9,7 +9,7 @@ from teammates.commands.preparing import NETWORK_VARIABLES as NETWORK_VARIABLES
 from teammates.protocol.errors import Usage
 from teammates.protocol.names import HUMAN
 from teammates.protocol.views import MemberSummary
-from teammates.text import people
+from teammates.text import people, views
 from teammates.text.escaping import line
 
 _HIGHEST_CAP = 1e12
@@ -28,9 +28,10 @@ def roster(ctx: Context) -> Output:
 
     def text() -> str:
         now = ctx.team.now()
-        return "\n".join([*(people.member(member, now) for member in members), root])
+        return views.lines(*(people.member(member, now) for member in members), root)
 
-    return listed(ctx, members, text, f"Nobody has joined {ctx.team.name}.\n{root}\nNext: {ctx.run} join")
+    empty = views.lines(f"Nobody has joined {ctx.team.name}.", root, people.step(ctx.run, "join"))
+    return listed(ctx, members, text, empty)
 
 
 def status(ctx: Context) -> Output:
@@ -51,7 +52,7 @@ def status(ctx: Context) -> Output:
     }
     has_mail = summary.actionable or summary.unread or summary.held
     next_command = "inbox" if has_mail else "roster"
-    return Output(value, f"{_status_text(ctx, summary, link)}\nNext: {ctx.run} {next_command}")
+    return Output(value, people.with_step(_status_text(ctx, summary, link), f"{ctx.run} {next_command}"))
 
 
 def _status_text(ctx: Context, summary: MemberSummary, link: str | None) -> str:
@@ -63,8 +64,10 @@ def _status_text(ctx: Context, summary: MemberSummary, link: str | None) -> str:
     if summary.held:
         pending += f", {summary.held} held"
     peers = [f"{name} (primary)" if name == summary.primary else name for name in summary.peers]
-    active = [
-        f"{request.id} from={request.sender} kind={request.kind} {people.preview(request)}"
+    active: list[str] = [
+        views.TonedText(
+            views.id_cell(request.id), f" from={request.sender} kind={request.kind} {people.preview(request)}"
+        )
         for request in summary.active
     ]
     return people.fields(
@@ -89,7 +92,7 @@ def ping(ctx: Context, name: str) -> Output:
     if profile.status in ("offline", "unreachable"):
         text = f"{profile.name} is {profile.status}; {people.seen(profile, now)}. Mail to it is queued."
     else:
-        text = f"pong: {people.member(profile, now)}"
+        text = views.TonedText("pong: ", people.member(profile, now))
     return Output(profile, text)
 
 
@@ -121,8 +124,7 @@ def pause(ctx: Context) -> Output:
     lines = [f"{ctx.team.name} is paused: mail is kept, and wakes nobody."]
     if away:
         lines.append(f"{_cannot_reach(away)} Members there go on until they hear.")
-    lines.append(f"Next: {ctx.run} resume")
-    return Output({"paused": True, "unreachable": away}, "\n".join(lines))
+    return Output({"paused": True, "unreachable": away}, views.lines(*lines, people.step(ctx.run, "resume")))
 
 
 def resume(ctx: Context) -> Output:
@@ -131,8 +133,7 @@ def resume(ctx: Context) -> Output:
     lines = [f"{ctx.team.name} is running."]
     if away:
         lines.append(f"{_cannot_reach(away)} Members there go on as they were, paused or not, until they hear.")
-    lines.append(f"Next: {ctx.run} tasks")
-    return Output({"paused": False, "unreachable": away}, "\n".join(lines))
+    return Output({"paused": False, "unreachable": away}, views.lines(*lines, people.step(ctx.run, "tasks")))
 
 
 def _cannot_reach(machines: list[str]) -> str:

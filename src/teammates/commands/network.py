@@ -15,6 +15,7 @@ from teammates.net.problem import Problem
 from teammates.net.programs import find_program
 from teammates.net.settings import NetworkSettings, configure, new_token
 from teammates.protocol.errors import Refused
+from teammates.text import people, views
 from teammates.text.escaping import line
 
 
@@ -119,9 +120,9 @@ def broker(ctx: Context, listen: str | None, export: str | None) -> Output:
         lines = [
             f"Copy {line(str(folder), 500)} to the broker's machine, and run in it: nats-server -c nats.conf",
             "It holds a login and a certificate, but not the token.",
-            f"Next: {next_command}",
+            people.step(next_command),
         ]
-        return Output(value, "\n".join(lines))
+        return Output(value, views.lines(*lines))
 
     program = find_program("nats-server", "TEAM_NATS_SERVER")
     address = address._replace(host=address.host or own_ip()).free()

@@ -54,8 +54,9 @@ def full(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None
         ("broker" if value["mode"] == "broker" else "seed to hand out", value["seed"]),
         *(("machine", _machine_line(machine)) for machine in others),
         *_problem_fields(symptoms, state),
-        ("Next", f"{ctx.run} net start" if state == "off" else None),
     )
+    if state == "off":
+        text = people.with_step(text, f"{ctx.run} net start")
     return Output(value, text)
 
 

@@ -1,10 +1,12 @@
 """These handlers set whom a member talks to, and whose work it watches."""
 
+from typing import cast
+
 from teammates.commands.context import Context, Output, listed
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import checked, key_of
 from teammates.protocol.views import MemberSummary, Profile
-from teammates.text import people
+from teammates.text import people, views
 from teammates.text.escaping import line
 
 
@@ -29,7 +31,7 @@ def detach(ctx: Context, peer: str | None, all: bool) -> Output:
     ctx.member.remove_peer(None if all else peer)
     title = line(f"Detached from {peer or 'everyone'}. Their mail is held until you allow it.", 200)
     remaining = peers(ctx)
-    return Output(remaining.value, f"{title}\n{remaining.text}")
+    return Output(remaining.value, views.lines(title, cast(str, remaining.text)))
 
 
 def peer(ctx: Context, action: str, name: str) -> Output:
@@ -43,10 +45,10 @@ def _lines(ctx: Context, members: list[Profile]) -> str:
     summary = ctx.member.status()
     now = ctx.team.now()
     lines = [
-        f"{member.name} · {_role(member, summary)} · {people.status(member, now)} · {people.seen(member, now)}"
+        people.dotted(member.name, _role(member, summary), people.status(member, now), people.seen(member, now))
         for member in members
     ]
-    return "\n".join([*lines, people.fields(("self", summary.me.name), ("root", ctx.team.root))])
+    return views.lines(*lines, people.fields(("self", summary.me.name), ("root", ctx.team.root)))
 
 
 def _role(member: Profile, summary: MemberSummary) -> str:
@@ -62,13 +64,14 @@ def _role(member: Profile, summary: MemberSummary) -> str:
 
 def peers(ctx: Context) -> Output:
     found = ctx.member.peers()
-    return listed(ctx, found, lambda: _lines(ctx, found), f"{ctx.member.name} has no peers.\nNext: {ctx.run} discover")
+    empty = people.with_step(f"{ctx.member.name} has no peers.", f"{ctx.run} discover")
+    return listed(ctx, found, lambda: _lines(ctx, found), empty)
 
 
 def discover(ctx: Context) -> Output:
     found = ctx.team.roster()
     empty = f"Nobody is available.\n{people.fields(('root', ctx.team.root))}"
-    return listed(ctx, found, lambda: f"{_lines(ctx, found)}\nNext: {ctx.run} peer add NAME", empty)
+    return listed(ctx, found, lambda: people.with_step(_lines(ctx, found), f"{ctx.run} peer add NAME"), empty)
 
 
 def share(ctx: Context, mode: str) -> Output:

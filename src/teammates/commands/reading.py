@@ -8,7 +8,7 @@ from teammates.commands.context import SHOWN, Context, Output, listed
 from teammates.protocol.errors import TimedOut
 from teammates.protocol.messages import Message
 from teammates.protocol.times import moment
-from teammates.text import people
+from teammates.text import people, views
 from teammates.text.escaping import json_text
 
 _WAIT_STATUS = {"answer": 0, "clarify": 6}  # the exit status, by the kind of the message that ends a wait
@@ -27,12 +27,13 @@ def recv(ctx: Context, timeout: float | None, notes: bool) -> Output:
     message = delivery.message
     step = people.next_step(message, ctx.run, ctx.member.name)
     where = people.fields(("to", ctx.member.name), ("thread", message.thread), ("root", message.root))
-    return Output(delivery, f"{delivery.text}\n{where}\n{step}", printed=lambda: ctx.member.mark_seen(delivery.ids))
+    return Output(delivery, views.lines(delivery.text, where, step), printed=lambda: ctx.member.mark_seen(delivery.ids))
 
 
 def wait(ctx: Context, id: str, timeout: float | None) -> Output:
     message = ctx.member.wait(id, timeout, mark_seen=False)
-    text = f"{people.evidence(message, whole=True)}\n\n{people.next_step(message, ctx.run, ctx.member.name)}"
+    step = people.next_step(message, ctx.run, ctx.member.name)
+    text = views.joined("\n\n", [people.evidence(message, whole=True), step])
     status = _WAIT_STATUS.get(message.kind, _ENDED_WITHOUT_ANSWER)
     return Output(message, text, status, printed=lambda: ctx.member.mark_seen([message.id]))
 
@@ -55,7 +56,7 @@ def summaries(
 ) -> Output:
     def lines() -> str:
         now = ctx.team.now()
-        return "\n".join([*(people.summary(message, now) for message in found), f"Next: {ctx.run} {step}"])
+        return views.lines(*(people.summary(message, now) for message in found), people.step(ctx.run, step))
 
     return listed(ctx, found, lines, f"{empty}\n{people.fields(('root', ctx.team.root))}", limit)
 
@@ -68,14 +69,14 @@ def pending(ctx: Context, limit: int | None) -> Output:
 
 def show(ctx: Context, id: str) -> Output:
     message = ctx.team.show(id)
-    step = people.next_step(message, ctx.run, ctx.member.name)
-    return Output(message, f"{people.evidence(message, whole=True)}\n\n{step.replace(f'show {id}', 'history')}")
+    step = people.next_step(message, ctx.run, ctx.member.name, is_shown=True)
+    return Output(message, views.joined("\n\n", [people.evidence(message, whole=True), step]))
 
 
 def tasks(ctx: Context, limit: int | None, since: str | None, mine: bool) -> Output:
     limit = ctx.limit(limit)
     found = ctx.team.tasks(ctx.member.name if mine else None, limit, since=since_of(ctx, since))
-    empty = f"There are no tasks.\nNext: {ctx.run} ask NAME TEXT --kind task"
+    empty = people.with_step("There are no tasks.", f"{ctx.run} ask NAME TEXT --kind task")
     return listed(ctx, found, lambda: people.task_tree(found, ctx.team.now()), empty, limit)
 
 

@@ -48,4 +48,4 @@ def _help(wanted: Help, ctx: Context) -> Output:
         text = reference.help_of(wanted.command, ctx.surface)
     else:
         text = reference.overview(ctx.surface, everything=not wanted.short)
-    return Output(None, text.split("\n"))  # lines are printed as they are, with no colour
+    return Output(None, text.split("\n"))

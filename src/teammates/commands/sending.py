@@ -7,7 +7,7 @@ from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import NOTES, WORK
 from teammates.protocol.messages import Message, is_id
 from teammates.protocol.names import HUMAN, key_of, split
-from teammates.text import people
+from teammates.text import people, views
 from teammates.text.escaping import line
 
 
@@ -59,11 +59,11 @@ def _sent(ctx: Context, message: Message) -> Output:
     if ctx.json:
         return Output(message.to_json() | {"remarks": remarks}, "")
     lines = [people.evidence(message), *(line(remark, 500) for remark in remarks)]
-    return Output(message, "\n".join([*lines, people.next_step(message, ctx.run, message.sender)]))
+    return Output(message, views.lines(*lines, people.next_step(message, ctx.run, message.sender)))
 
 
 def _changed(ctx: Context, message: Message) -> Output:
-    return Output(message, f"{people.evidence(message)}\nNext: {ctx.run} tasks")
+    return Output(message, people.with_step(people.evidence(message), f"{ctx.run} tasks"))
 
 
 def resolve(ctx: Context, id: str, reason: str) -> Output:
@@ -91,4 +91,4 @@ def _one_or_all(id: str | None, all: bool) -> str | None:
 
 def _each(ctx: Context, messages: list[Message], empty: str) -> Output:
     now = ctx.team.now()
-    return listed(ctx, messages, lambda: "\n".join(people.summary(message, now) for message in messages), empty)
+    return listed(ctx, messages, lambda: views.lines(*(people.summary(message, now) for message in messages)), empty)

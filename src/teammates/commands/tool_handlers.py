@@ -9,7 +9,7 @@ from teammates.protocol.kinds import REPLIES, SPELLINGS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import key_of
 from teammates.protocol.views import Profile
-from teammates.text import models, people
+from teammates.text import models, people, views
 from teammates.text.escaping import quoted, visible, word
 
 _LISTED = 20  # items of a list, unless the model asks for more
@@ -40,7 +40,7 @@ def inbox(ctx: Context, id: str | None, offset: int | None, limit: int | None, *
     me = ctx.member
     if id:
         message = me.read(id)
-        text = models.frame(message, me.team.now(), offset=offset or 0, is_open=people.is_open(message, me.name))
+        text = models.frame(message, me.team.now(), offset=offset or 0, is_open=views.is_open(message, me.name))
         return Output(message, text)
     mail = me.inbox(limit=min(limit or _LISTED, _MOST_LISTED), **filters)
     readable = [message for message in mail if me.may_read(message.id)]
@@ -114,7 +114,7 @@ def _own_files(ctx: Context, paths: list[str]) -> list[str]:
 def _sent(ctx: Context, message: Message) -> Output:
     fields = f"kind={message.kind} from={word(message.sender)} thread={word(message.thread)} root={word(message.root)}"
     lines = [f"Sent {message.id}: {fields}", f"Receipts: {people.states(message)}", *message.remarks]
-    if people.is_open(message):
+    if views.is_open(message):
         wakes = ctx.member.status().me.wakes
         lines.append("The reply will wake you: do not poll." if wakes else "Call team_wait for the reply.")
     return Output(message, visible("\n".join(lines)))

@@ -4,7 +4,7 @@ from typing import Any
 
 from teammates.commands.context import Context, Output, listed
 from teammates.protocol.views import ClaimView
-from teammates.text import people
+from teammates.text import people, views
 from teammates.text.escaping import quoted
 
 _FOUND = 20  # messages that a search shows, unless --limit says otherwise
@@ -17,7 +17,8 @@ def claim(ctx: Context, globs: list[str]) -> Output:
 
 def release(ctx: Context, globs: list[str]) -> Output:
     released = ctx.member.release(*globs)
-    return _claims_output(ctx, released, "Released:", f"There was nothing to release.\nNext: {ctx.run} claims")
+    empty = people.with_step("There was nothing to release.", f"{ctx.run} claims")
+    return _claims_output(ctx, released, "Released:", empty)
 
 
 def claims(ctx: Context) -> Output:
@@ -25,7 +26,7 @@ def claims(ctx: Context) -> Output:
 
 
 def _claims_output(ctx: Context, found: list[ClaimView], title: str, empty: str) -> Output:
-    return listed(ctx, found, lambda: f"{title}\n{people.claims(found, ctx.team.now())}", empty)
+    return listed(ctx, found, lambda: views.lines(title, people.claims(found, ctx.team.now())), empty)
 
 
 def decisions(ctx: Context) -> Output:
@@ -33,9 +34,10 @@ def decisions(ctx: Context) -> Output:
 
     def text() -> str:
         now = ctx.team.now()
-        return "\n".join(f"{people.title(decision, now)}\n{quoted(decision.body)}" for decision in found)
+        return views.lines(*(views.lines(people.title(decision, now), quoted(decision.body)) for decision in found))
 
-    return listed(ctx, found, text, f"There are no decisions.\nNext: {ctx.run} tell '*' TEXT --kind decision")
+    empty = people.with_step("There are no decisions.", f"{ctx.run} tell '*' TEXT --kind decision")
+    return listed(ctx, found, text, empty)
 
 
 def search(ctx: Context, words: list[str], limit: int | None, **filters: Any) -> Output:
@@ -47,8 +49,10 @@ def search(ctx: Context, words: list[str], limit: int | None, **filters: Any) ->
 
     def text() -> str:
         now = ctx.team.now()
-        entries = [f"{people.title(message, now)}\n    {people.snippet(message, query)}" for message in found]
-        return "\n".join([*entries, f"Next: {ctx.run} show ID"])
+        entries = [
+            views.lines(people.title(message, now), f"    {people.snippet(message, query)}") for message in found
+        ]
+        return views.lines(*entries, people.step(ctx.run, "show ID"))
 
     items = [message.to_json() | {"snippet": people.snippet(message, query)} for message in found]
     return listed(ctx, items, text, "No message holds all those words.")

@@ -40,9 +40,17 @@ class Harness(NamedTuple):
 
 
 class Installed(NamedTuple):
+    """What was found of a harness on this machine."""
+
     name: str
     version: str | None
-    problem: str | None  # with its fix
+    cause: str | None = None  # why it may not work, if anything is wrong
+    cure: str | None = None  # the command that mends that
+
+    @property
+    def problem(self) -> str | None:
+        """The cause and the cure as one message."""
+        return self.cause and f"{self.cause} Run: {self.cure}"
 
 
 def names() -> list[str]:
@@ -74,20 +82,22 @@ def route_of(name: str, headless: bool, args: Sequence[str] = ()) -> Route:
 def inspect(name: str) -> Installed:
     harness = harness_of(name)
     if harness.program is None:
-        return Installed(name, None, None)
+        return Installed(name, None)
     if not shutil.which(harness.program):
-        return Installed(name, None, f"{name} is not installed, or not on the PATH. Run: {harness.install}")
+        return Installed(name, None, f"{name} is not installed, or not on the PATH.", harness.install)
     try:
         argv = [harness.program, "--version"]
         said = subprocess.run(argv, input="", capture_output=True, errors="replace", timeout=_VERSION_SECONDS)
     except (OSError, subprocess.TimeoutExpired) as error:
-        return Installed(name, None, f"{name} does not start ({error}). Run: {harness.install}")
+        return Installed(name, None, f"{name} does not start ({error}).", harness.install)
     found = re.search(r"\d+\.\d+\.\d+", said.stdout + said.stderr)
     if found is None or said.returncode:
-        return Installed(name, None, f"`{name} --version` failed: {line(said.stderr, 200)} Run: {harness.install}")
-    too_old = [*map(int, found[0].split("."))] < [*map(int, harness.oldest.split("."))]
-    problem = f"{name} {found[0]} is older than {harness.oldest}, the oldest known to work. Run: {harness.install}"
-    return Installed(name, found[0], problem if too_old else None)
+        return Installed(name, None, f"`{name} --version` failed: {line(said.stderr, 200)}", harness.install)
+    version = found[0]
+    if [*map(int, version.split("."))] < [*map(int, harness.oldest.split("."))]:
+        cause = f"{name} {version} is older than {harness.oldest}, the oldest known to work."
+        return Installed(name, version, cause, harness.install)
+    return Installed(name, version)
 
 
 def installed() -> list[Installed]:

@@ -1,1 +1,1 @@
-"""Wording, framing and escaping: `models` for what a model reads, `people` for a terminal, `remarks` for both."""
+"""This package words what models and people read. It knows only `protocol/`, and does no input or output."""

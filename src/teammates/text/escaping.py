@@ -1,14 +1,14 @@
-"""Keeping someone else's text as text: it can send no code to a terminal, and cannot pass for our own lines."""
+"""This module escapes other people's text, so that it can send no code to a terminal and cannot pass for ours."""
 
 import json
 import re
 
-# Control characters but tab and newline, the marks that reorder text, and lone surrogates.
+# These are the control characters other than tab and newline, the marks that reorder text, and lone surrogates.
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def visible(text: str) -> str:
-    """The text with its control characters spelled out. Lines and tabs stay."""
+    """The text with its control characters spelled out. Line breaks and tabs stay."""
     if text.isprintable() or text.replace("\n", "").isprintable():
         return text
     return re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

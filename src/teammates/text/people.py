@@ -1,160 +1,226 @@
-"""What a person reads in a terminal or in Pi: evidence first, then the command to run next.
+"""This module words what a person reads after a command: the evidence first, and then the command to run next.
 
-`run` is how this person starts a command, such as `team --as bo` or `/team`.
+`run` is how this person starts a command, such as `team --as bo` or `/team`. The text keeps the tones of its cells.
 """
 
 from collections.abc import Iterable
 
-from teammates.protocol.kinds import CLOSING, REQUESTS
-from teammates.protocol.messages import Message, Receipt
-from teammates.protocol.states import ENDINGS
+from teammates.protocol.kinds import CLOSING
+from teammates.protocol.messages import Message
 from teammates.protocol.times import span
 from teammates.protocol.views import ClaimView, Profile
+from teammates.text import views
 from teammates.text.escaping import argument, line, visible, word
-from teammates.text.models import attachment, place, whole_text
+from teammates.text.views import Cell, MemberView, MessageView, TaskView, TonedText, id_cell, joined, lines, one_line
+
+SLASH = "/team"  # The value of `run` inside an agent.
+
+# Lines that any command may print
 
 
 def fields(*pairs: tuple[str, object]) -> str:
-    """`name: value` lines, leaving out the empty ones."""
-    return "\n".join(f"{name}: {line(str(value), 2000)}" for name, value in pairs if value not in (None, ""))
+    """A `name: value` line for each pair whose value is not empty."""
+    return lines(*(_field(name, value) for name, value in pairs if value not in (None, "")))
 
 
-def receipt(it: Receipt) -> str:
-    details = [f"position {it.position}" if it.position else "", f"attempt {it.attempt}" if it.attempt > 1 else ""]
-    detail = ", ".join(part for part in (*details, it.reason if it.state in ENDINGS else "") if part)
-    return f"{it.state} ({detail})" if detail else it.state
+def _field(name: str, value: object) -> str:
+    return TonedText(name, ": ", one_line(value if isinstance(value, str) else str(value), 2000))
 
 
-def receipts(message: Message) -> str:
-    return line(", ".join(f"{name} {receipt(it)}" for name, it in message.receipts.items()), 300)
+def dotted(*parts: str | None) -> str:
+    """The parts that are not empty, on one line with dots between them."""
+    return joined(" · ", parts)
+
+
+def step(*words: str, label: str = "Next") -> str:
+    """The line that tells a person what to run."""
+    return joined(" ", [Cell(f"{label}:", "strong"), *words])
+
+
+def with_step(text: str, command: str) -> str:
+    """The text, and under it the command to run next."""
+    return lines(text, step(command))
+
+
+def _program(run: str) -> str:
+    """`run` without its options, for a command that is to be run as someone else."""
+    return SLASH if run == SLASH else "team"
+
+
+# Messages
 
 
 def states(message: Message) -> str:
     """The receipts as a model is told them: without the reasons, which may be a teammate's words."""
-    plain = {word(name): it._replace(reason=None) for name, it in message.receipts.items()}
-    return receipts(message._replace(receipts=plain))
+    receipts = {word(name): receipt._replace(reason=None) for name, receipt in message.receipts.items()}
+    return MessageView(message._replace(receipts=receipts)).receipts
 
 
 def preview(message: Message, most: int = 60) -> str:
+    """The start of a message, in quotation marks."""
     return f'"{line(message.subject or message.body, most)}"'
 
 
-def is_open(message: Message, name: str | None = None) -> bool:
-    """Whether it is a request that `name`, or anyone, has yet to close."""
-    states = [it.state for to, it in message.receipts.items() if name in (None, to)]
-    return message.kind in REQUESTS and any(state not in ENDINGS for state in states)
-
-
 def evidence(message: Message, whole: bool = False) -> str:
+    """A message's fields and receipts, followed by the start of its body or by the `whole` of it."""
+    kind = f"{message.kind} (late: its request had already ended)" if message.late else message.kind
     head = fields(
-        ("id", message.id),
+        ("id", id_cell(message.id)),
         ("from", message.sender),
         ("to", ", ".join(message.to)),
-        ("kind", message.kind + " (late: its request had already ended)" * message.late),
+        ("kind", kind),
         ("subject", message.subject and line(message.subject, 500 if whole else 80)),
-        ("re", message.re),
-        ("parent", message.parent),
-        ("after", ", ".join(message.after)),
+        ("re", message.re and id_cell(message.re)),
+        ("parent", message.parent and id_cell(message.parent)),
+        ("after", joined(", ", map(id_cell, message.after))),
         ("thread", message.thread),
         ("root", message.root),
-        *(("receipt", f"{name} {receipt(it)}") for name, it in message.receipts.items()),
-        *(("attached", attachment(it)) for it in message.attachments),
-        ("work", place(message.where).strip()),
+        *(("receipt", views.named_receipt(name, receipt)) for name, receipt in message.receipts.items()),
+        *(("attached", views.attachment(file)) for file in message.attachments),
+        ("work", views.place(message.where).strip()),
     )
-    return f"{head}\n\n{_indented(whole_text(message))}" if whole else f'{head}\nbody: "{line(message.body, 200)}"'
+    if not whole:
+        return lines(head, f'body: "{line(message.body, 200)}"')
+    return TonedText(head, "\n\n  ", visible(views.whole_text(message)).replace("\n", "\n  "))
 
 
-def _indented(text: str) -> str:
-    return "  " + visible(text).replace("\n", "\n  ")
-
-
-def next_step(message: Message, run: str, me: str | None) -> str:
-    if me and is_open(message, me):
-        return f"Reply: {run} reply {message.id} TEXT\nResolve: {run} resolve {message.id} REASON"
-    if any(it.state == "held" for it in message.receipts.values()):
-        return f"Next: {run.split()[0]} allow {message.id}"
-    if any(it.state == "dead" for it in message.receipts.values()):
-        return f"Next: {run} retry {message.id}"
-    if is_open(message) and message.sender == me and not run.startswith("/"):
-        return f"Next: {run} wait {message.id}"
-    return f"Next: {run} pending" if message.kind in CLOSING else f"Next: {run} show {message.id}"
+def next_step(message: Message, run: str, me: str | None, is_shown: bool = False) -> str:
+    """What `me` can do about a message. If it `is_shown` already, that is not suggested again."""
+    id = id_cell(message.id)
+    if me and views.is_open(message, me):
+        return lines(step(run, "reply", id, "TEXT", label="Reply"), step(run, "resolve", id, "REASON", label="Resolve"))
+    if views.has_state(message, "held"):
+        return step(_program(run), "allow", id)
+    if views.has_state(message, "dead"):
+        return step(run, "retry", id)
+    if views.is_open(message) and message.sender == me and run != SLASH:
+        return step(run, "wait", id)
+    if message.kind in CLOSING:
+        return step(run, "pending")
+    return step(run, "history") if is_shown else step(run, "show", id)
 
 
 def title(message: Message, now: float) -> str:
-    who = line(f"{message.sender} → {', '.join(message.to)}", 140)
-    return f"{message.id} · {message.kind}{' (late)' * message.late} · {who} · {span(now - message.created_at)} ago"
+    kind = f"{message.kind} (late)" if message.late else message.kind
+    parties = line(f"{message.sender} → {', '.join(message.to)}", 140)
+    return dotted(id_cell(message.id), kind, parties, f"{span(now - message.created_at)} ago")
 
 
 def summary(message: Message, now: float) -> str:
-    return f"{title(message, now)} · {receipts(message)} · {preview(message)}"
+    """A message on one line."""
+    return dotted(title(message, now), MessageView(message).receipts, preview(message))
+
+
+def snippet(message: Message, words: str, most: int = 160) -> str:
+    """The part of a message around the first of a search's words that it holds."""
+    text = f"{message.subject} {message.body}" if message.subject else message.body
+    start = max(0, _first_match(text, words) - most // 3)
+    shown = line(" ".join(text[start : start + 20 * most].split()), most)
+    return f"…{shown}" if start else shown
+
+
+def _first_match(text: str, words: str) -> int:
+    """A search also finds other forms of a word, so its first four letters will do. With no match, this gives 0."""
+    terms = [term.strip("\"'*()") for term in words.lower().split()]
+    lowered = text.lower() if terms else ""
+    for term in filter(None, terms):
+        for stem in (term, term[:4]):
+            index = lowered.find(stem)
+            if index >= 0:
+                return index
+    return 0
+
+
+# The inbox
 
 
 def inbox(messages: list[Message], me: str, run: str, now: float) -> str:
-    threads: dict[str, list[Message]] = {}
+    """A member's mail, grouped by thread."""
+    threads: dict[str, list[str]] = {}
     for message in messages:
-        threads.setdefault(message.thread, []).append(message)
-    return "\n\n".join(
-        f"== thread {line(thread, 200)} ==\n" + "\n\n".join(_inbox_item(it, me, run, now) for it in items)
-        for thread, items in threads.items()
-    )
+        threads.setdefault(message.thread, []).append(_inbox_entry(message, me, run, now))
+    sections = [
+        lines(f"== thread {line(thread, 200)} ==", joined("\n\n", entries)) for thread, entries in threads.items()
+    ]
+    return joined("\n\n", sections)
 
 
-def _inbox_item(message: Message, me: str, run: str, now: float) -> str:
-    mine = message.receipts[me]
-    actionable = is_open(message, me) and mine.state != "held"
-    marks = ["unread"] * (mine.seen_at is None) + ["actionable"] * actionable + ["late"] * message.late
-    title = [message.kind.upper(), f"from {visible(message.sender)}", f"{span(now - message.created_at)} ago", *marks]
+def _inbox_entry(message: Message, me: str, run: str, now: float) -> str:
+    receipt = message.receipts[me]
+    is_held = receipt.state == "held"
+    is_actionable = views.is_open(message, me) and not is_held
+    heading = [message.kind.upper(), f"from {visible(message.sender)}", f"{span(now - message.created_at)} ago"]
+    if receipt.seen_at is None:
+        heading.append("unread")
+    if is_actionable:
+        heading.append("actionable")
+    if message.late:
+        heading.append("late")
     details = fields(
-        ("id", message.id),
-        ("state", receipt(mine)),
+        ("id", id_cell(message.id)),
+        ("state", views.receipt_text(receipt)),
         ("thread", message.thread),
         ("subject", message.subject and f'"{line(message.subject)}"'),
     )
-    step = next_step(message, run, me if actionable else None) if actionable or mine.state == "held" else ""
-    return "\n".join(part for part in (" · ".join(title), details, f"  {line(message.body, 200)}", step) if part)
+    entry = [" · ".join(heading), details, f"  {line(message.body, 200)}"]
+    if is_actionable:
+        entry.append(next_step(message, run, me))
+    elif is_held:
+        entry.append(next_step(message, run, None))
+    return lines(*entry)
 
 
 def empty_inbox(me: str, root: str, peers: list[str], run: str) -> str:
-    return (
-        f"Inbox empty for self={visible(me)}.\n{fields(('root', root), ('peers', ', '.join(peers) or 'none'))}\n"
-        f"If a teammate says that they sent mail, compare `{run} status` on both sides: roots and names must match.\n"
-        f"Next: {run} inbox --all"
+    return lines(
+        f"Inbox empty for self={visible(me)}.",
+        fields(("root", root), ("peers", ", ".join(peers) or "none")),
+        f"If a teammate says that they sent mail, compare `{run} status` on both sides: roots and names must match.",
+        step(run, "inbox --all"),
     )
 
 
-def elapsed(message: Message, now: float) -> float:
-    ends = [it.ended_at or now for it in message.receipts.values()]
-    return max(ends, default=now) - message.created_at
-
-
-def tree(tasks: list[Message]) -> list[tuple[int, Message]]:
-    """Requests with their depth, each followed by those that were made for it."""
-    ids = {task.id for task in tasks}
-    below: dict[str | None, list[Message]] = {}
-    for task in tasks:
-        above = task.re or task.parent
-        below.setdefault(above if above in ids else None, []).append(task)
-    found, todo = [], [(0, task) for task in reversed(below.get(None, []))]
-    while todo:
-        depth, task = todo.pop()
-        found.append((depth, task))
-        todo += [(depth + 1, child) for child in reversed(below.get(task.id, []))]
-    return found
+# Requests and claims
 
 
 def task_tree(tasks: list[Message], now: float) -> str:
-    return "\n".join(
-        f"{'   ' * (depth - 1) + '└─ ' if depth else ''}{task.id} · {task.kind} · {visible(task.sender)} → "
-        f"{receipts(task)} · {span(elapsed(task, now))}"
-        f"{''.join(f' · after {id}' for id in task.after)} · {preview(task)}"
-        for depth, task in tree(tasks)
+    return lines(*(_task_line(task, now) for tree in views.task_trees(tasks) for task in tree))
+
+
+def _task_line(task: TaskView, now: float) -> str:
+    message = task.message
+    return dotted(
+        TonedText(task.indent("└─ "), task.id),
+        message.kind,
+        TonedText(visible(message.sender), " → ", task.receipts),
+        span(task.seconds(now)),
+        *(TonedText("after ", id_cell(id)) for id in message.after),
+        preview(message),
     )
 
 
+def claims(found: Iterable[ClaimView], now: float) -> str:
+    return lines(*(_claim_line(claim, now) for claim in found))
+
+
+def _claim_line(claim: ClaimView, now: float) -> str:
+    task = claim.task and TonedText("task ", id_cell(claim.task))
+    what = dotted(claim.glob, claim.holder, task, f"{span(now - claim.created_at)} ago")
+    where = claim.tree or f"{claim.repository} on another machine"
+    return dotted(one_line(what, 500), line(where, 200))
+
+
+# Members
+
+
 def status(profile: Profile, now: float) -> str:
-    why = f" ({line(profile.why, 200)})" if profile.why else ""
-    queued = f", {profile.queued} queued" if profile.queued else ""
-    return f"{profile.status} for {span(now - profile.status_at)}{why}{queued}"
+    """A member's status, with how long it has lasted, why, and how many requests wait."""
+    view = MemberView(profile)
+    parts = [views.word_cell(profile.status), f" for {span(now - profile.status_at)}"]
+    if profile.why:
+        parts.append(f" ({view.why})")
+    if profile.queued:
+        parts.append(f", {view.queued}")
+    return TonedText(*parts)
 
 
 def seen(profile: Profile, now: float) -> str:
@@ -162,33 +228,16 @@ def seen(profile: Profile, now: float) -> str:
 
 
 def member(profile: Profile, now: float) -> str:
+    """A member as the roster lists it."""
+    view = MemberView(profile)
     kind = "human" if profile.human else profile.harness or "script"
-    head = [profile.name, status(profile, now), kind, *(f"@{label}" for label in profile.labels)]
     where = f"{profile.machine}:{profile.folder}" if profile.folder else profile.machine
-    about = f"\n    {line(' '.join(profile.about.split()), 200)}" if profile.about else ""
-    return line(" · ".join([*head, where]), 1000) + about
-
-
-def claims(holds: Iterable[ClaimView], now: float) -> str:
-    return "\n".join(
-        line(f"{it.glob} · {it.holder}{f' · task {it.task}' if it.task else ''} · {span(now - it.created_at)} ago", 500)
-        + f" · {line(it.tree or it.repository + ' on another machine', 200)}"
-        for it in holds
-    )
+    heading = one_line(dotted(profile.name, status(profile, now), kind, *view.labels, where), 1000)
+    return lines(heading, f"    {view.about()}") if profile.about else heading
 
 
 def attached(me: str, peer: str, root: str, run: str) -> str:
-    mirror = f"{run.split()[0]} attach {argument(me)} {argument(peer)}"
-    details = fields(("self", me), ("peer", peer), ("root", root), ("peer should run", mirror))
-    return f"Attached.\n{details}\nNext: {run} status"
-
-
-def snippet(message: Message, words: str, most: int = 160) -> str:
-    """The part of a message around the first of the words that it holds."""
-    text = f"{message.subject} {message.body}" if message.subject else message.body
-    stems = [
-        stem for term in words.lower().split() for stem in (term.strip("\"'*()"), term.strip("\"'*()")[:4]) if stem
-    ]
-    lower = text.lower() if stems else ""
-    start = max(0, next((at for stem in stems if (at := lower.find(stem)) >= 0), 0) - most // 3)
-    return ("…" if start else "") + line(" ".join(text[start : start + 20 * most].split()), most)
+    """What `team attach` says."""
+    command_for_peer = f"{_program(run)} attach {argument(me)} {argument(peer)}"
+    details = fields(("self", me), ("peer", peer), ("root", root), ("peer should run", command_for_peer))
+    return lines("Attached.", details, step(run, "status"))

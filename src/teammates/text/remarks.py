@@ -1,4 +1,4 @@
-"""What a sender should know beyond the receipts. Models and people are told the same."""
+"""This module words what a sender should know beyond the receipts. Models and people are told the same."""
 
 import re
 
@@ -8,11 +8,17 @@ from teammates.text.escaping import line, word
 
 PAUSED = "The team is paused, so nothing is delivered until `team resume`."
 REPEAT = "This is a repeat of a send with the same id, so nothing new was sent."
-_NAMED = 5  # recipients; of a larger group, the rest are counted
+_NAMED = 5  # So many recipients or requests are named, at most.
+
+
+class WarningRemark(str):
+    """A remark that the sender has probably made a mistake. Pi shows these, and no other remarks, to its person."""
 
 
 def on_recipients(message: Message, recipients: list[Profile], wakes: bool) -> list[str]:
-    found = [remark for profile in recipients if (remark := _on_recipient(message, profile))]
+    """Why any recipient will not act on the message at once."""
+    remarks = (_on_recipient(message, profile) for profile in recipients)
+    found = [remark for remark in remarks if remark]
     if len(found) > _NAMED:
         found[_NAMED:] = [f"The like holds for {len(found) - _NAMED} more recipients."]
     if message.kind == "fyi":
@@ -23,7 +29,8 @@ def on_recipients(message: Message, recipients: list[Profile], wakes: bool) -> l
 
 
 def _on_recipient(message: Message, profile: Profile) -> str | None:
-    receipt, name = message.receipts.get(profile.name), profile.name
+    name = profile.name
+    receipt = message.receipts.get(name)
     if receipt is None or receipt.state not in ("held", "sent", "queued"):
         return None
     if receipt.state == "held":
@@ -36,8 +43,10 @@ def _on_recipient(message: Message, profile: Profile) -> str | None:
 
 
 def on_label(label: str, in_use: set[str]) -> list[str]:
+    if label in in_use:
+        return []
     others = f" Labels in use: {', '.join(sorted(in_use))}." if in_use else ""
-    return [] if label in in_use else [f"Nobody has {label} yet, so it waits for someone who does.{others}"]
+    return [f"Nobody has {label} yet, so it waits for someone who does.{others}"]
 
 
 def addressee(message: Message) -> str | None:
@@ -49,7 +58,7 @@ def addressee(message: Message) -> str | None:
 def misaddressed(message: Message, name: str) -> list[str]:
     if name in (*message.to, message.sender):
         return []
-    return [f"Warning: the text addresses {name}, but it went to {', '.join(message.to)}."]
+    return [WarningRemark(f"Warning: the text addresses {name}, but it went to {', '.join(message.to)}.")]
 
 
 def still_open(owed: list[str]) -> list[str]:

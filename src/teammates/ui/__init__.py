@@ -1,1 +1,1 @@
-"""Views of a whole team: the dashboard, the report and exports."""
+"""This package has the commands that show a whole team or mend it, such as `top`, `report`, `export` and `doctor`."""

@@ -1,155 +1,146 @@
-"""What the dashboard shows: one look at the team, as rows of cells."""
+"""The board is the team as `team top` last read it. It makes the table of each pane from the view model."""
 
 from collections import Counter
 
 from teammates.api.team import Team
-from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.states import ENDINGS
-from teammates.protocol.times import span
-from teammates.protocol.views import Profile
-from teammates.text import people
+from teammates.text import people, views
 from teammates.text.escaping import line
-from teammates.ui.colour import TONES
-from teammates.ui.needs import needs
-from teammates.ui.panes import Cell, Row
+from teammates.text.views import Cell, MemberView, MessageView, TaskView
+from teammates.ui.needs import Need, needs
+from teammates.ui.panes import REST, Age, Row, Table
 
-# Each look is bounded, so that a backlog never slows the team. `team report`, `team tasks` and search have the rest.
-NEEDS, TASKS, MESSAGES = 100, 200, 100
-KIND_TONES = dict.fromkeys(WORK, "busy") | {"answer": "good", "reject": "bad", "fail": "bad", "decision": "aside"}
-KIND_TONES |= {"clarify": "warn", "notice": "warn"}
-_PREVIEW = 400  # characters of a body that a row can need
-_NEED_TONES = {"asks": "aside", "dead": "bad", "stuck": "bad", "unread": "quiet"}
-_ORDER = ("blocked", "unreachable", "working", "waiting", "idle", "unknown", "offline")
-_MARKS = dict(zip(_ORDER, "▲▲●◐○○·", strict=True))
+# At most so many are read, so that a backlog never slows the team. `team report`, `tasks` and `search` have the rest.
+NEEDS = 100
+TASKS = 200
+MESSAGES = 100
+
+_AGE_WIDTH = 7
+# The mark of each status, in the order in which members are listed.
+_MARKS = {
+    "blocked": "▲",
+    "unreachable": "▲",
+    "working": "●",
+    "waiting": "◐",
+    "idle": "○",
+    "unknown": "○",
+    "offline": "·",
+}
+_STATUS_ORDER = list(_MARKS)
 
 
 class Board:
     def __init__(self, team: Team) -> None:
-        self.team = team
-        self.roster = sorted(team.roster(), key=lambda it: (it.human, _ORDER.index(it.status)))
+        self.roster = sorted(team.roster(), key=lambda member: (member.human, _STATUS_ORDER.index(member.status)))
         self.tasks = team.tasks(limit=TASKS)
-        self.open = [task for task in self.tasks if people.is_open(task)]
-        self.needs = needs(team, self.roster, self.open, NEEDS)
-        self.messages = [it._replace(body=it.body[:_PREVIEW]) for it in reversed(team.history(MESSAGES))]
+        self.open_tasks = [task for task in self.tasks if views.is_open(task)]
+        self.needs = needs(team, self.roster, self.open_tasks, NEEDS)
+        self.messages = [_shortened(message) for message in reversed(team.history(MESSAGES))]
         self.claims = team.claims()
-        self._awaited: dict[str, dict[str, None]] = {}
-        self._serving: dict[str, Message] = {}
-        for task in self.open:
-            for name, receipt in task.receipts.items():
+
+    def status_counts(self) -> list[Cell]:
+        """How many members have each status, leaving out the people."""
+        counts = Counter(member.status for member in self.roster if not member.human)
+        return [Cell(f"{count} {status}", views.tone_of(status)) for status, count in counts.items()]
+
+    def need_table(self) -> Table:
+        return Table((8, 28, REST, _AGE_WIDTH), [self._need_row(need) for need in self.needs])
+
+    def _need_row(self, need: Need) -> Row:
+        what = Cell(need.what.replace("\\n", " "))
+        cells = (views.word_cell(need.kind), Cell(line(need.who), "strong"), what, Age(need.since))
+        if need.message:
+            return Row(f"{need.kind} {need.who} {need.message.id}", cells, need.message)
+        member = next((member for member in self.roster if member.name == need.who), None)
+        return Row(f"{need.kind} {need.who}", cells, member)
+
+    def member_table(self) -> Table:
+        awaited: dict[str, list[str]] = {}  # For each asker, the workers that it waits for.
+        in_hand: dict[str, Message] = {}  # For each worker, the request that it works on.
+        for task in self.open_tasks:
+            for worker, receipt in task.receipts.items():
                 if receipt.state not in ENDINGS:
-                    self._awaited.setdefault(task.sender, {})[name] = None
+                    awaited.setdefault(task.sender, []).append(worker)
                 if receipt.state in ("delivered", "seen"):
-                    self._serving[name] = task
-
-    def age(self, since: float, until: float | None = None) -> Cell:
-        """A running age drops its seconds after a minute, so that a quiet team's screen is seldom redrawn."""
-
-        def text() -> str:
-            seconds = (until or self.team.now()) - since
-            return span(seconds if until or seconds < 60 else seconds // 60 * 60)
-
-        return Cell(text, "quiet", 7)
-
-    def statuses(self) -> list[tuple[str, int]]:
-        return list(Counter(it.status for it in self.roster if not it.human).items())
-
-    def need_rows(self) -> list[Row]:
-        return [
-            Row(
-                f"{it.kind} {it.who} {it.message and it.message.id}",
-                (
-                    Cell(it.kind, _NEED_TONES.get(it.kind, "warn"), 8),
-                    Cell(line(it.who), "name", 28),
-                    Cell(it.what.replace("\\n", " ")),
-                    self.age(it.since),
-                ),
-                it.message or next((member for member in self.roster if member.name == it.who), None),
-            )
-            for it in self.needs
+                    in_hand[worker] = task
+        rows = [
+            _member_row(MemberView(member), awaited.get(member.name, []), in_hand.get(member.name))
+            for member in self.roster
         ]
+        return Table((16, 13, _AGE_WIDTH, REST), rows)
 
-    def member_rows(self) -> list[Row]:
-        return [self._member(it) for it in self.roster]
+    def task_table(self) -> Table:
+        """Trees that have something open come first. The others follow, the latest first."""
+        unfinished = []
+        finished = []
+        for tree in views.task_trees(self.tasks):
+            if any(task.is_open for task in tree):
+                unfinished.append(tree)
+            else:
+                finished.append(tree)
+        rows = [_task_row(task) for tree in [*unfinished, *reversed(finished)] for task in tree]
+        return Table((28, 8, REST, 14, _AGE_WIDTH), rows)
 
-    def _member(self, it: Profile) -> Row:
-        awaited, serving = self._awaited.get(it.name, ()), self._serving.get(it.name)
-        doing = [
-            it.why or "",
-            f"waits for {', '.join(awaited)}" * bool(awaited),
-            f"{it.queued} queued" * bool(it.queued),
-            _preview(serving) if serving else "",
+    def claim_table(self) -> Table:
+        rows = [
+            Row(claim.holder + claim.glob, (Cell(claim.holder, "strong"), Cell(line(claim.glob, 200))))
+            for claim in self.claims
         ]
-        tone, text = TONES[it.status], " · ".join(filter(None, doing))
-        status = Cell("human", "aside", 13) if it.human else Cell(f"{_MARKS[it.status]} {it.status}", tone, 13)
-        what = Cell(line(text, 200)) if text else Cell(line(" ".join(it.about.split()), 200), "quiet")
-        return Row(it.name, (Cell(it.name, "name", 16), status, self.age(it.status_at), what), it)
+        return Table((16, REST), rows)
 
-    def task_rows(self) -> list[Row]:
-        """Trees that have something open come first; then the others, the latest first."""
-        trees: list[list[tuple[int, Message]]] = []
-        for depth, task in people.tree(self.tasks):
-            trees += [[]] * (depth == 0)
-            trees[-1].append((depth, task))
-        live = [tree for tree in trees if any(people.is_open(task) for _, task in tree)]
-        ended = [tree for tree in reversed(trees) if not any(people.is_open(task) for _, task in tree)]
-        return [self._task(depth, task) for tree in live + ended for depth, task in tree]
-
-    def _task(self, depth: int, task: Message) -> Row:
-        branch, is_open = "  " * (depth - 1) + "└ " if depth else "", people.is_open(task)
-        until = None if is_open else task.created_at + people.elapsed(task, task.created_at)
-        cells = (
-            Cell(branch + parties(task), "name" if is_open else "quiet", 28),
-            Cell(task.kind, "quiet", 8),
-            Cell(_preview(task), "" if is_open else "quiet"),
-            _receipts(task),
-            self.age(task.created_at, until),
-        )
-        return Row(task.id, cells, task)
-
-    def message_rows(self, messages: list[Message], words: str = "") -> list[Row]:
-        return [
-            Row(
-                it.id,
-                (
-                    Cell(parties(it), "name", 28),
-                    Cell(it.kind, KIND_TONES.get(it.kind, "quiet"), 8),
-                    Cell(people.snippet(it, words, 90) if words else _preview(it)),
-                    _receipts(it),
-                    self.age(it.created_at),
-                ),
-                it,
-            )
-            for it in messages
-        ]
-
-    def claim_rows(self) -> list[Row]:
-        return [Row(it.holder + it.glob, (Cell(it.holder, "name", 16), Cell(line(it.glob, 200)))) for it in self.claims]
-
-    def machine_rows(self) -> list[Row]:
-        """None while the whole team is on this machine."""
-        counts = Counter((not it.local, it.machine, it.status == "unreachable") for it in self.roster)
+    def machine_table(self) -> Table:
+        """It has no rows while the whole team is on this machine."""
         rows = []
-        for (away, name, lost), count in sorted(counts.items()):
-            state = Cell("unreachable", "bad", 11) if lost else Cell("reachable" if away else "here", "good", 11)
-            rows.append(Row(name, (Cell(line(name), "name", 24), state, Cell(f"{count} on the team", "quiet"))))
-        return rows if any(away for away, _, _ in counts) else []
+        if not all(member.local for member in self.roster):
+            counts = Counter((not member.local, member.machine, member.status == "unreachable") for member in self.roster)
+            for (is_elsewhere, name, is_unreachable), count in sorted(counts.items()):
+                if is_unreachable:
+                    state = views.word_cell("unreachable")
+                else:
+                    state = Cell("reachable" if is_elsewhere else "here", "good")
+                rows.append(Row(name, (Cell(line(name), "strong"), state, Cell(f"{count} on the team", "quiet"))))
+        return Table((24, 11, REST), rows)
 
 
-def parties(message: Message) -> str:
-    to = list(message.receipts or message.to)
-    return line(f"{message.sender} → {to[0] if len(to) == 1 else f'{len(to)} members'}", 140)
+def message_table(messages: list[Message], searched_words: str = "") -> Table:
+    rows = []
+    for message in messages:
+        view = MessageView(message)
+        text = Cell(people.snippet(message, searched_words, 90)) if searched_words else view.preview
+        rows.append(Row(message.id, (view.parties, view.kind, text, view.state, Age(message.created_at)), message))
+    return Table((28, 8, REST, 14, _AGE_WIDTH), rows)
 
 
-def _preview(message: Message) -> str:
-    return line(" ".join((message.subject or message.body)[:_PREVIEW].split()), 200)
+def _shortened(message: Message) -> Message:
+    """A body may be a megabyte, of which a row shows only the start."""
+    if len(message.body) <= views.PREVIEW_CHARS:
+        return message
+    return message._replace(body=message.body[: views.PREVIEW_CHARS])
 
 
-def _receipts(message: Message) -> Cell:
-    """One recipient's state; or, of several, the state that most are in."""
-    receipts = list(message.receipts.values())
-    if not receipts:
-        return Cell("", "", 14)
-    state, count = Counter(it.state for it in receipts).most_common(1)[0]
-    place = f" #{receipts[0].position}" if receipts[0].position else ""
-    return Cell(f"{state} {count}/{len(receipts)}" if len(receipts) > 1 else state + place, TONES[state], 14)
+def _member_row(view: MemberView, awaited: list[str], in_hand: Message | None) -> Row:
+    member = view.profile
+    status = view.status
+    if not member.human:
+        status = Cell(f"{_MARKS[member.status]} {status}", status.tone)
+    doing = people.dotted(
+        view.why,
+        f"waits for {', '.join(dict.fromkeys(awaited))}" if awaited else None,
+        view.queued,
+        MessageView(in_hand).preview if in_hand else None,
+    )
+    what = Cell(line(doing, 200)) if doing else view.about()
+    return Row(member.name, (view.name, status, Age(member.status_at), what), member)
+
+
+def _task_row(task: TaskView) -> Row:
+    asked_at = task.message.created_at
+    parties = task.indent() + task.parties
+    kind = Cell(task.kind, "quiet")
+    if task.is_open:
+        cells = (Cell(parties, "strong"), kind, task.preview, task.state, Age(asked_at))
+    else:
+        took = Age(asked_at, asked_at + task.seconds(asked_at))
+        cells = (Cell(parties, "quiet"), kind, Cell(task.preview, "quiet"), task.state, took)
+    return Row(task.message.id, cells, task.message)

@@ -1,4 +1,4 @@
-"""`team doctor`: what is wrong, and what to do about it. A fault stops work or risks data; a remark does neither."""
+"""`team doctor` says what is wrong and what to do. A fault stops work or risks data, and a remark does neither."""
 
 import os
 import shutil
@@ -8,35 +8,54 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
 import apsw
 import psutil
 
 from teammates.api.team import Team
+from teammates.bridges.amq.commands import bridge_of
 from teammates.commands.context import Context, Output
+from teammates.harnesses import catalog
+from teammates.harnesses.pi import setup as pi_setup
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import span
 from teammates.store import home as homes
-from teammates.system import bells
+from teammates.text import people, views
 from teammates.text.escaping import argument, visible
+from teammates.text.views import Cell, Tone, TonedText
 from teammates.ui import inspection, progress
 from teammates.ui.needs import needs
 
 _SAFE_SQLITE = (3, 51, 3)
-_LOW_BYTES = 100 << 20  # about one message with the largest attachments
-_REMOTE = ("nfs", "cifs", "smb", "afp", "afs", "9p", "ceph", "lustre", "gluster", "sshfs", "davfs", "webdav", "rclone")
-_BRIDGE = "teammates.bridges.amq.commands:bridge_of"
-_EACH = 5  # stuck requests of one kind
+_LOW_BYTES = 100 << 20  # This is about one message with the largest attachments.
+_NETWORK_FILE_SYSTEMS = (
+    "nfs",
+    "cifs",
+    "smb",
+    "afp",
+    "afs",
+    "9p",
+    "ceph",
+    "lustre",
+    "gluster",
+    "sshfs",
+    "davfs",
+    "webdav",
+    "rclone",
+)
+_LISTED_NEEDS = 5  # So many needs of one kind are listed, and the rest are counted.
 _LOCAL_DISK = "set TEAM_HOME to a writable folder on a local disk"
+
+Level = Literal["ok", "remark", "fault"]
+_TONES: dict[Level, Tone] = {"ok": "good", "remark": "warn", "fault": "bad"}
 
 
 class Finding(NamedTuple):
-    level: Literal["ok", "remark", "fault"]
+    level: Level
     check: str
     text: str
     fix: str | None = None
@@ -44,24 +63,45 @@ class Finding(NamedTuple):
 
 
 def doctor(ctx: Context) -> Output:
-    home, chosen = homes.home_of(ctx.home), ctx.team_name or os.environ.get("TEAM_CHANNEL")
-    found = [*_install(), *_harnesses(), *_disk(home)]
-    usable = not any(it.level == "fault" and it.check == "disk" for it in found)
-    folders = sorted(it.name for it in Path(home).glob("[!.]*") if it.is_dir())  # also those that cannot be entered
-    for root in [homes.root_of(chosen, home)] if chosen else [f"{home}/{name}" for name in folders or ["default"]]:
+    home = homes.home_of(ctx.home)
+    findings = [*_install(), *_harnesses(), _pi_extension()]
+    disk = _disk(home)
+    findings.append(disk)
+    for root in _roots(home, ctx.team_name or os.environ.get("TEAM_CHANNEL")):
+        name = os.path.basename(root)
         try:
-            found += [it._replace(team=os.path.basename(root)) for it in _team(root, usable)]
+            findings += [finding._replace(team=name) for finding in _team(root, home_is_usable=disk.level != "fault")]
         except OSError as error:
-            found.append(Finding("fault", "permissions", str(error), f"give yourself access to it, or {_LOCAL_DISK}"))
-    faults = sum(it.level == "fault" for it in found)
-    lines = [
-        f"{it.level:<6}  {f'{it.team}: ' if it.team else ''}{it.check}: {it.text}"
-        + f"\n        Fix: {it.fix}" * bool(it.fix)
-        for it in found
-    ]
-    verdict = f"{faults} fault{'s' * (faults > 1)}." if faults else "No faults."
-    value = {"ok": not faults, "findings": [it._asdict() for it in found]}
-    return Output(value, visible("\n".join([*lines, verdict])), int(faults > 0))
+            fix = f"give yourself access to it, or {_LOCAL_DISK}"
+            findings.append(Finding("fault", "permissions", str(error), fix))
+    faults = sum(finding.level == "fault" for finding in findings)
+    value = {"ok": not faults, "findings": [finding._asdict() for finding in findings]}
+    return Output(value, views.lines(*map(_text_of, findings), _verdict(faults)), 1 if faults else 0)
+
+
+def _roots(home: str, chosen: str | None) -> list[str]:
+    """The folders of the teams to check. They include any that cannot be entered."""
+    if chosen:
+        return [homes.root_of(chosen, home)]
+    names = sorted(path.name for path in Path(home).glob("[!.]*") if path.is_dir())
+    return [f"{home}/{name}" for name in names or ["default"]]
+
+
+def _text_of(finding: Finding) -> str:
+    level = Cell(finding.level.ljust(6), _TONES[finding.level])
+    text = TonedText(level, "  ", visible(views.joined(": ", [finding.team, finding.check, finding.text])))
+    if finding.fix:
+        return TonedText(text, "\n        ", people.step(visible(finding.fix), label="Fix"))
+    return text
+
+
+def _verdict(faults: int) -> str:
+    if faults == 1:
+        return "1 fault."
+    return f"{faults or 'No'} faults."
+
+
+# The machine
 
 
 def _install() -> Iterator[Finding]:
@@ -77,99 +117,135 @@ def _install() -> Iterator[Finding]:
 
 
 def _harnesses() -> Iterator[Finding]:
-    """The hosts know their harnesses. They are loaded by name, as a command's handler is."""
-    for it in resolve_name("teammates.harnesses.catalog:installed")():
-        text, _, fix = (it.problem or it.version).partition(" Run: ")
-        yield Finding("remark" if it.problem else "ok", it.name, text, fix or None)
-    is_ours, text = resolve_name("teammates.harnesses.pi.setup:status")()
-    yield Finding("ok" if is_ours else "remark", "pi", text.partition(";")[0], None if is_ours else "team setup pi")
+    for harness in catalog.installed():
+        if harness.cause:
+            yield Finding("remark", harness.name, harness.cause, harness.cure)
+        else:
+            yield Finding("ok", harness.name, harness.version or "")
 
 
-def _disk(path: str) -> Iterator[Finding]:
+def _pi_extension() -> Finding:
+    is_ours, text = pi_setup.status()
+    if is_ours:
+        return Finding("ok", "pi", text)
+    if is_ours is None:
+        return Finding("remark", "pi", "the extension is not set up", "team setup pi")
+    return Finding("remark", "pi", f"{pi_setup.installed_path()} is not from this installation", "team setup pi")
+
+
+def _disk(path: str) -> Finding:
+    """Check the disk that a folder is on, or would be made on."""
     path = os.path.realpath(path)
     while not os.path.exists(path):
         path = os.path.dirname(path)
-    disk, kind = os.statvfs(path), file_system(path, psutil.disk_partitions(all=True))
-    free = disk.f_bavail * disk.f_frsize
+    disk = os.statvfs(path)
+    kind = file_system(path, psutil.disk_partitions(all=True))
     if not os.path.isdir(path):
-        yield Finding("fault", "disk", f"{path} is not a folder", _LOCAL_DISK)
-    elif any(name in kind for name in _REMOTE):
+        return Finding("fault", "disk", f"{path} is not a folder", _LOCAL_DISK)
+    if any(name in kind for name in _NETWORK_FILE_SYSTEMS):
         text = f"{path} is on a network file system ({kind}), where locks and wake-ups do not work"
-        yield Finding("fault", "disk", text, f"{_LOCAL_DISK}; `team net start` joins machines")
-    elif disk.f_flag & os.ST_RDONLY or not os.access(path, os.W_OK):
-        yield Finding("fault", "disk", f"{path} is read-only", f"make it writable, or {_LOCAL_DISK}")
-    else:
-        level: Any = "ok" if free > _LOW_BYTES else "remark" if free > limits.BODY_BYTES else "fault"
-        fix = None if level == "ok" else "free some space; `team prune` deletes old history"
-        yield Finding(level, "disk", f"{path} is on {kind or 'a local disk'}, with {free >> 20:,} MiB free", fix)
+        return Finding("fault", "disk", text, f"{_LOCAL_DISK}; `team net start` joins machines")
+    if disk.f_flag & os.ST_RDONLY or not os.access(path, os.W_OK):
+        return Finding("fault", "disk", f"{path} is read-only", f"make it writable, or {_LOCAL_DISK}")
+    free_bytes = disk.f_bavail * disk.f_frsize
+    text = f"{path} is on {kind or 'a local disk'}, with {free_bytes >> 20:,} MiB free"
+    if free_bytes > _LOW_BYTES:
+        return Finding("ok", "disk", text)
+    level: Level = "remark" if free_bytes > limits.BODY_BYTES else "fault"
+    return Finding(level, "disk", text, "free some space; `team prune` deletes old history")
 
 
 def file_system(path: str, mounts: Iterable[Any]) -> str:
-    """The type of the deepest mount that holds a path; of two at one place, the later."""
-    above = [it for it in mounts if f"{path}/".startswith(it.mountpoint.rstrip("/") + "/")]
-    return max(reversed(above), key=lambda it: len(it.mountpoint)).fstype if above else ""
+    """The type of the deepest mount that holds a path. Of two at one place, the later counts."""
+    above = [mount for mount in mounts if f"{path}/".startswith(mount.mountpoint.rstrip("/") + "/")]
+    return max(reversed(above), key=lambda mount: len(mount.mountpoint)).fstype if above else ""
 
 
-def _team(root: str, usable: bool) -> Iterator[Finding]:
+# A team's folder and store, checked without writing to them
+
+
+def _team(root: str, home_is_usable: bool) -> Iterator[Finding]:
     if not os.path.isdir(root) or homes.DATABASE not in os.listdir(root):
         yield Finding("remark", "store", f"there is no team at {root} yet", "team join")
         return
-    run = f"team --team {argument(os.path.basename(root))}"
-    access = [*(it for it in _disk(root) if it.level == "fault" and usable), *_permissions(root)]
-    yield from access
-    with progress.bar(f"Checking {os.path.basename(root)}", None) as update:
-        members, problem = inspection.glance(root, lambda: update(0))
-    if problem:
-        aside = f"stop its members, and move {argument(root)} aside or restore it from a backup; then `{run} join`"
-        fixes = {"newer_store": "upgrade teammates", "damaged": aside}
-        yield Finding("fault", "store", problem.message, fixes.get(problem.code, f"make {root} readable and writable"))
+    name = os.path.basename(root)
+    run = f"team --team {argument(name)}"
+    unwritable = list(_unwritable(root, home_is_usable))
+    yield from unwritable
+    mode = stat.S_IMODE(os.stat(root).st_mode)
+    if mode & 0o077:
+        yield Finding("fault", "permissions", f"other users can enter {root} ({mode:o})", f"chmod 700 {argument(root)}")
+    with progress.bar(f"Checking {name}", None) as update:
+        store = inspection.inspect(root, verify=lambda: update(0))
+    if store.problem:
+        yield Finding("fault", "store", store.problem.message, _cure_of_store(store.problem, root, run))
         return
     yield Finding("ok", "store", f"{root} is sound")
-    yield from _seats(root, members)
-    if not usable or any(it.check == "disk" or "read-only" in it.text for it in access):
-        return
-    try:
-        with Team(os.path.basename(root), os.path.dirname(root)) as team:
-            with team.transaction(3):  # a stopped holder of the lock is a fault, though reading would not show it
-                pass
-            yield from _invariants(team, run)
-            yield from _link(team, run)
-            if any(it.guest and not it.machine for it in members) and not resolve_name(_BRIDGE)(root):
-                yield Finding(
-                    "remark", "amq", "the bridge is not running, so its guests' mail waits", f"{run} amq start"
-                )
-            for it in team.stuck_mail():
-                yield Finding("fault" if it.is_fault else "remark", "mail", it.text, it.fix.replace("{team}", run))
-            yield from _requests(team, run)
-    except TeamError as error:
-        cause, _, cure = error.message.partition(". ")
-        yield Finding("fault", error.code, cause, cure or f"see {root}/log")
+    yield from _seats(root, store.members)
+    if home_is_usable and not unwritable:
+        yield from _opened_team(root, store.members, run)
 
 
-def _permissions(root: str) -> Iterator[Finding]:
-    names = ("", homes.DATABASE, f"{homes.DATABASE}-wal", f"{homes.DATABASE}-shm", "lock", "bells", "files")
-    for path in filter(os.path.exists, (os.path.join(root, name) for name in names)):
-        if not (os.access(path, os.R_OK | os.W_OK) and os.stat(path).st_mode & stat.S_IWUSR):
-            yield Finding(
-                "fault", "permissions", f"{path} is read-only", f"as its owner: chmod -R u+rwX {argument(root)}"
-            )
-            break
-    if (mode := stat.S_IMODE(os.stat(root).st_mode)) & 0o077:
-        yield Finding("fault", "permissions", f"other users can enter {root} ({mode:o})", f"chmod 700 {argument(root)}")
+def _unwritable(root: str, home_is_usable: bool) -> Iterator[Finding]:
+    """What keeps the store from being written. A fault of the home's disk has been reported already."""
+    disk = _disk(root)
+    if disk.level == "fault" and home_is_usable:
+        yield disk
+    for name in ("", homes.DATABASE, f"{homes.DATABASE}-wal", f"{homes.DATABASE}-shm", "lock", "bells", "files"):
+        path = os.path.join(root, name)
+        if os.path.exists(path) and not _is_writable(path):
+            fix = f"as its owner: chmod -R u+rwX {argument(root)}"
+            yield Finding("fault", "permissions", f"{path} is read-only", fix)
+            return
+
+
+def _is_writable(path: str) -> bool:
+    return os.access(path, os.R_OK | os.W_OK) and bool(os.stat(path).st_mode & stat.S_IWUSR)
+
+
+def _cure_of_store(problem: TeamError, root: str, run: str) -> str:
+    if problem.code == "newer_store":
+        return "upgrade teammates"
+    if problem.code == "damaged":
+        return f"stop its members, and move {argument(root)} aside or restore it from a backup; then `{run} join`"
+    return f"make {root} readable and writable"
 
 
 def _seats(root: str, members: list[MemberRow]) -> Iterator[Finding]:
-    seated = {it.name: it.seat for it in members if it.seat}
-    live = {name: int(bells.process_of(seat)) for name, seat in seated.items() if inspection.is_live(root, seat)}
-    yield Finding("ok", "seats", f"{len(live)} of {len(members)} members are running here")
-    for name in sorted(seated.keys() - live.keys()):
+    running = inspection.running(root, members)
+    yield Finding("ok", "seats", f"{len(running)} of {len(members)} members are running here")
+    for name in sorted(member.name for member in members if member.seat and member.name not in running):
         yield Finding("remark", "seats", f"{name} has crashed", f"start {name} again; its mail is kept")
-    stopped = {it.pid for it in psutil.process_iter(["status"]) if it.info["status"] == psutil.STATUS_STOPPED}
-    for name, pid in live.items():
-        if pid in stopped:
-            yield Finding(
-                "fault", "seats", f"{name} is suspended, and takes no mail", f"`fg` there, or kill -CONT {pid}"
-            )
+    processes = psutil.process_iter(["status"])
+    suspended = {process.pid for process in processes if process.info["status"] == psutil.STATUS_STOPPED}
+    for name, pid in running.items():
+        if pid in suspended:
+            fix = f"`fg` there, or kill -CONT {pid}"
+            yield Finding("fault", "seats", f"{name} is suspended, and takes no mail", fix)
+
+
+# A team, opened as by any command
+
+
+def _opened_team(root: str, members: list[MemberRow], run: str) -> Iterator[Finding]:
+    try:
+        with Team(os.path.basename(root), os.path.dirname(root)) as team:
+            with team.transaction(3):  # A stopped holder of the lock is a fault, though reading would not show it.
+                pass
+            yield from _invariants(team, run)
+            yield from _link(team, run)
+            has_guests_here = any(member.guest and not member.machine for member in members)
+            if has_guests_here and not bridge_of(root):
+                text = "the bridge is not running, so its guests' mail waits"
+                yield Finding("remark", "amq", text, f"{run} amq start")
+            for mail in team.stuck_mail():
+                yield Finding(
+                    "fault" if mail.is_fault else "remark", "mail", mail.text, mail.fix.replace("{team}", run)
+                )
+            yield from _requests(team, run)
+    except TeamError as error:
+        cause, _, cure = error.message.partition(". ")  # An error has no field for its cure.
+        yield Finding("fault", error.code, cause, cure or f"see {root}/log")
 
 
 def _invariants(team: Team, run: str) -> Iterator[Finding]:
@@ -182,9 +258,9 @@ def _invariants(team: Team, run: str) -> Iterator[Finding]:
         elif rule == "missing_file":
             message = team.show(id or "")
             receipts = message.receipts.values()
-            is_unread = any(it.seen_at is None and it.state not in ENDINGS for it in receipts)
-            fix = f"send the file again, {'in a note' if message.re else f'with --supersedes {id}'}"
-            yield Finding("fault" if is_unread else "remark", "invariants", problem, fix)
+            is_unread = any(receipt.seen_at is None and receipt.state not in ENDINGS for receipt in receipts)
+            how = "in a note" if message.re else f"with --supersedes {id}"
+            yield Finding("fault" if is_unread else "remark", "invariants", problem, f"send the file again, {how}")
         else:
             fix = f"`{run} cancel {id}` may clear it. " if id else ""
             yield Finding("fault", "invariants", problem, f"{fix}Please report it as a bug in teammates ({rule})")
@@ -198,26 +274,36 @@ def _link(team: Team, run: str) -> Iterator[Finding]:
     if not control.is_on():
         yield Finding("ok", "link", "off: the team is on this machine")
         return
-    found = health.findings(team, run)
-    yield from (Finding(it.level, "link", it.text, it.fix) for it in found)
-    if not any(it.level == "fault" for it in found) and (status := control.status()):
+    symptoms = health.findings(team, run)
+    for symptom in symptoms:
+        yield Finding(symptom.level, "link", symptom.text, symptom.fix)
+    if any(symptom.level == "fault" for symptom in symptoms):
+        return
+    if status := control.status():
         in_touch = sum(contact.in_step for contact in status.contacts.values())
         yield Finding("ok", "link", f"process {status.pid}, in touch with {in_touch} other machines")
 
 
 def _requests(team: Team, run: str) -> Iterator[Finding]:
-    """Held and dead mail never moves by itself. A worker that is away or blocked gets some time."""
-    found = [it for it in needs(team, team.roster(), team.tasks(ended=0)) if it.kind != "unread"]
-    counts: Counter[tuple[Any, str]] = Counter()
-    for it in found:
-        age = team.now() - it.since
-        late = it.kind in ("held", "dead") or (it.kind in ("stuck", "blocked") and age > limits.QUIET_SECONDS)
-        level: Any = "fault" if late else "remark"
-        counts[level, it.kind] += 1
-        if counts[level, it.kind] <= _EACH:
-            yield Finding(level, "requests", f"{it.kind} · {it.who} · {span(age)} · {it.what}", it.cure(run))
-    for (level, kind), count in counts.items():
-        if count > _EACH:
-            yield Finding(level, "requests", f"{count - _EACH:,} more are {kind}", f"{run} report")
+    found = [need for need in needs(team, team.roster(), team.tasks(ended=0)) if need.kind != "unread"]
     if not found:
         yield Finding("ok", "requests", "nothing is stuck")
+    counts: Counter[tuple[Level, str]] = Counter()
+    for need in found:
+        age = team.now() - need.since
+        level = _level_of_need(need.kind, age)
+        counts[level, need.kind] += 1
+        if counts[level, need.kind] <= _LISTED_NEEDS:
+            yield Finding(level, "requests", f"{need.kind} · {need.who} · {span(age)} · {need.what}", need.cure(run))
+    for (level, kind), count in counts.items():
+        if count > _LISTED_NEEDS:
+            yield Finding(level, "requests", f"{count - _LISTED_NEEDS:,} more are {kind}", f"{run} report")
+
+
+def _level_of_need(kind: str, age: float) -> Level:
+    """Held and dead mail never moves by itself. A worker that is away or blocked is given some time."""
+    if kind in ("held", "dead"):
+        return "fault"
+    if kind in ("stuck", "blocked") and age > limits.QUIET_SECONDS:
+        return "fault"
+    return "remark"

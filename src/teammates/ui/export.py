@@ -1,4 +1,4 @@
-"""`team export`: the history as JSON, Markdown or a page. It streams, so any history fits in memory."""
+"""`team export` writes the history as JSON, Markdown or a page. It streams, so any history fits in memory."""
 
 import errno
 import os
@@ -16,9 +16,8 @@ from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.times import iso
 from teammates.system import disk
-from teammates.text import people
+from teammates.text import views
 from teammates.text.escaping import json_text, line, visible
-from teammates.text.models import place, whole_text
 from teammates.ui import progress
 
 WARNING = "This export may hold prompts, code, paths and secrets. Review it before sharing, or use --redact."
@@ -29,34 +28,51 @@ _SUFFIXES = {".html": "html", ".htm": "html", ".json": "json", ".md": "md"}
 def export(
     ctx: Context, format: str | None, output: str | None, since: str | None, task: str | None, redact: bool
 ) -> Output:
-    team, start = ctx.team, since_of(ctx, since)
-    output = None if output in (None, "-") else os.path.abspath(os.path.expanduser(output or ""))
-    format = format or _SUFFIXES.get(os.path.splitext(output or "")[1].lower(), "json" if ctx.json else "md")
-    if output and os.path.realpath(output).startswith(os.path.realpath(team.root) + os.sep):
-        raise Refused("bad_output", f"{output} is inside the team's store. Write the export somewhere else.")
+    team = ctx.team
+    start = since_of(ctx, since)
+    path = _output_path(team, output)
+    suffix = os.path.splitext(path or "")[1].lower()
+    format = format or _SUFFIXES.get(suffix, "json" if ctx.json else "md")
     messages: Iterable[Message] = team.messages(start)
     total = team.count(start)
     if task is not None:
-        messages = [message for message in _family(team, task) if message.created_at >= (start or 0)]
+        messages = [message for message in _task_and_descendants(team, task) if message.created_at >= (start or 0)]
+    if redact:
+        messages = map(_redacted, messages)
     warning = REDACTED if redact else WARNING
-    with (
-        _writing(output) if output else nullcontext(sys.stdout) as file,
-        progress.bar("Exporting", total, wanted=file.seekable() and not file.isatty()) as update,  # not over a pager
-    ):
-        messages = progress.counted(map(_redacted, messages) if redact else messages, update)
-        if format == "html":
-            from teammates.ui.page import page
-
-            file.writelines(page(team, messages, warning))
-        else:
-            file.writelines(_json(messages) if format == "json" else _markdown(team, messages, warning))
-        file.flush()
+    with _writing(path) if path else nullcontext(sys.stdout) as file:
+        is_plain_file = file.seekable() and not file.isatty()  # A bar would be drawn over a pager, or over the export.
+        with progress.bar("Exporting", total, wanted=is_plain_file) as update:
+            file.writelines(_formatted(format, team, progress.counted(messages, update), warning))
+            file.flush()
     with suppress(OSError):
         print(f"team: {warning}", file=sys.stderr)
-    return Output({"path": output, "format": format}, f"Wrote {visible(output)}") if output else Output(None, ())
+    if path is None:
+        return Output(None, ())
+    return Output({"path": path, "format": format}, f"Wrote {visible(path)}")
 
 
-def _family(team: Team, id: str) -> list[Message]:
+def _output_path(team: Team, output: str | None) -> str | None:
+    """The file to write, or None for standard output."""
+    if output is None or output == "-":
+        return None
+    path = os.path.abspath(os.path.expanduser(output))
+    if os.path.realpath(path).startswith(os.path.realpath(team.root) + os.sep):
+        raise Refused("bad_output", f"{path} is inside the team's store. Write the export somewhere else.")
+    return path
+
+
+def _formatted(format: str, team: Team, messages: Iterable[Message], warning: str) -> Iterator[str]:
+    if format == "html":
+        from teammates.ui.page import page
+
+        return page(team, messages, warning)
+    if format == "json":
+        return _json(messages)
+    return _markdown(team, messages, warning)
+
+
+def _task_and_descendants(team: Team, id: str) -> list[Message]:
     """A task, the requests that were made for it at any depth, and all their replies."""
     root = team.thread(id)[0]
     ids = {root.id}
@@ -74,8 +90,8 @@ def _redacted(message: Message) -> Message:
         root="",
         results=(),
         where=message.where and message.where._replace(folder=""),
-        attachments=tuple(it._replace(name="", path="") for it in message.attachments),
-        receipts={name: it._replace(reason=None) for name, it in message.receipts.items()},
+        attachments=tuple(file._replace(name="", path="") for file in message.attachments),
+        receipts={name: receipt._replace(reason=None) for name, receipt in message.receipts.items()},
     )
 
 
@@ -86,31 +102,17 @@ def _json(messages: Iterable[Message]) -> Iterator[str]:
     yield "\n]\n"
 
 
-def facts(message: Message) -> list[tuple[str, str]]:
-    """What a transcript says of a message, beside its parties, receipts and body."""
-    where = message.where and place(message.where).removeprefix(" in ").removeprefix(", ")
-    pairs = (
-        ("re", message.re),
-        ("parent", message.parent),
-        *(("after", id) for id in message.after),
-        ("supersedes", message.supersedes),
-        ("priority", message.priority != "normal" and message.priority),
-        ("late", message.late and "its request had already ended"),
-        *(("attached", f"{it.name or 'a file'} ({it.size:,} bytes)") for it in message.attachments),
-        ("work", where),
-    )
-    return [(name, value) for name, value in pairs if value]
-
-
 def _markdown(team: Team, messages: Iterable[Message], warning: str) -> Iterator[str]:
     yield f"# Team {_code(team.name)}\n\n> {warning}\n"
     for message in messages:
         pairs = [("id", message.id), ("time", iso(message.created_at)), ("thread", message.thread)]
-        pairs += [("subject", message.subject)] if message.subject else []
-        pairs += facts(message) + [("receipt", f"{to} {people.receipt(it)}") for to, it in message.receipts.items()]
+        if message.subject:
+            pairs.append(("subject", message.subject))
+        pairs += views.details(message)
+        pairs += [("receipt", views.named_receipt(to, receipt)) for to, receipt in message.receipts.items()]
         yield f"\n## {message.kind}: {_code(message.sender)} → {_code(', '.join(message.to))}\n\n"
         yield "".join(f"- {name}: {_code(value)}\n" for name, value in pairs)
-        if body := visible(whole_text(message)):
+        if body := visible(views.whole_text(message)):
             fence = _ticks(body, 3)
             yield f"\n{fence}text\n{body}\n{fence}\n"
 
@@ -121,14 +123,16 @@ def _ticks(text: str, least: int) -> str:
 
 
 def _code(text: str) -> str:
+    """The text as inline code, in which Markdown reads no markup."""
     text = line(text, len(text))
-    ticks, space = _ticks(text, 1), " " * ("`" in text)
+    ticks = _ticks(text, 1)
+    space = " " if "`" in text else ""
     return f"{ticks}{space}{text}{space}{ticks}"
 
 
 @contextmanager
 def _writing(path: str) -> Iterator[TextIO]:
-    """The export takes the place of an old file only once it is whole. A link is followed."""
+    """The export takes the place of an old file only once it is whole. A symbolic link is followed."""
     is_pipe_or_device = os.path.exists(path) and not os.path.isfile(path)
     if os.path.isfile(path) and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)

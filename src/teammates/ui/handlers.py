@@ -16,13 +16,13 @@ def handler_of(command: Command) -> Handler | None:
         case "doctor":
             from teammates.ui.doctor import doctor as handler
         case "teams":
-            from teammates.ui.housekeeping import teams as handler
+            from teammates.ui.teams import teams as handler
         case "restore":
-            from teammates.ui.archives import restore as handler
+            from teammates.ui.restoring import restore as handler
         case "delete":
-            from teammates.ui.archives import delete as handler
+            from teammates.ui.deleting import delete as handler
         case "prune":
-            from teammates.ui.housekeeping import prune as handler
+            from teammates.ui.pruning import prune as handler
         case "completion":
-            from teammates.ui.housekeeping import completion as handler
+            from teammates.ui.completion import completion as handler
     return handler

@@ -1,4 +1,4 @@
-"""Looking at a store that may be damaged, read-only or from a newer version, without changing a byte of it."""
+"""This module reads a store that may be damaged, read-only or from a newer version, and changes no byte of it."""
 
 import os
 from collections.abc import Callable
@@ -14,48 +14,52 @@ from teammates.store.database import FORMAT, QUERIES
 from teammates.store.home import DATABASE
 from teammates.system import bells
 
-_STEPS = 100_000  # of SQLite's machine, between calls that show progress and let Ctrl-C in
+_STEPS = 100_000  # SQLite takes this many steps between the calls that show progress and let Ctrl-C in.
 
 
-class Glance(NamedTuple):
+class Inspection(NamedTuple):
+    """The members of a team, or else why its store cannot be read."""
+
     members: list[MemberRow]
     problem: TeamError | None = None
 
 
-def glance(root: str, verify: Callable[[], None] | None = None) -> Glance:
+def inspect(root: str, verify: Callable[[], None] | None = None) -> Inspection:
     """With `verify`, every page and index is checked, and it is called now and then meanwhile."""
     path = f"{root}/{DATABASE}"
     # With no log there is no writer. Even a read-only connection would make a log, unless it is told so.
-    at_rest, changed = not os.path.exists(f"{path}-wal"), os.stat(path).st_mtime_ns
-    uri = f"file:{quote(os.fsencode(path))}?{'immutable=1' if at_rest else 'mode=ro'}"
+    has_no_writer = not os.path.exists(f"{path}-wal")
+    changed_at = os.stat(path).st_mtime_ns
+    uri = f"file:{quote(os.fsencode(path))}?{'immutable=1' if has_no_writer else 'mode=ro'}"
     try:
         with closing(apsw.Connection(uri, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)) as db:
             db.set_busy_timeout(10_000)
             return _read(db, verify)
     except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError) as error:
-        if at_rest and os.stat(path).st_mtime_ns != changed:  # a writer came after all
-            return glance(root, verify)
-        return Glance([], TeamError("damaged", f"the store is damaged, and was left as it is: {error}"))
+        if has_no_writer and os.stat(path).st_mtime_ns != changed_at:  # A writer came after all.
+            return inspect(root, verify)
+        return Inspection([], TeamError("damaged", f"the store is damaged, and was left as it is: {error}"))
     except apsw.Error as error:
-        return Glance([], TeamError("unreadable", f"the store cannot be read: {error}"))
+        return Inspection([], TeamError("unreadable", f"the store cannot be read: {error}"))
 
 
-def _read(db: apsw.Connection, verify: Callable[[], None] | None) -> Glance:
+def _read(db: apsw.Connection, verify: Callable[[], None] | None) -> Inspection:
     version = db.pragma("user_version")
     if version > FORMAT:
         found = f"format {version}; this one reads up to {FORMAT}"
-        return Glance([], TeamError("newer_store", f"the store is from a newer version of teammates ({found})"))
+        return Inspection([], TeamError("newer_store", f"the store is from a newer version of teammates ({found})"))
     if verify:
         db.set_progress_handler(lambda: bool(verify()), _STEPS)
         if (verdict := db.pragma("integrity_check", 1)) != "ok":
             raise apsw.CorruptError(verdict)
     rows = db.execute(QUERIES["members"])
-    members = (
-        MemberRow(**dict(zip(MemberRow.columns, row, strict=False))) for row in rows
-    )  # an older format has fewer columns
-    return Glance([member for member in members if not member.gone])
+    # A store of an older format has fewer columns.
+    members = [MemberRow(**dict(zip(MemberRow.columns, row, strict=False))) for row in rows]
+    return Inspection([member for member in members if not member.gone])
 
 
-def is_live(root: str, seat: str | None) -> bool:
-    """Whether a process holds this seat. Unlike the engine's own check, it clears nothing away."""
-    return seat is not None and seat in bells.living(root)
+def running(root: str, members: list[MemberRow]) -> dict[str, int]:
+    """The process id of each member whose seat is held. Unlike the engine's own check, this clears nothing away."""
+    living = set(bells.living(root))
+    seats = {member.name: member.seat for member in members if member.seat}
+    return {name: int(bells.process_of(seat)) for name, seat in seats.items() if seat in living}

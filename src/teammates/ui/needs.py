@@ -1,11 +1,11 @@
-"""What only a human can move on. The dashboard, the report and the doctor all start from this list."""
+"""This module finds what only a person can move on. The dashboard, the report and the doctor all show that list."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from teammates.api.member import Member
 from teammates.api.team import Team
+from teammates.guard.scheduling import _PAUSED as PAUSE_REASON
 from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import BLOCKED_THREAD, GUARD, HERE, HUMAN
@@ -15,78 +15,112 @@ from teammates.protocol.views import Profile
 from teammates.text import people
 from teammates.text.escaping import line
 
+NeedKind = Literal["paused", "asks", "blocked", "held", "dead", "stuck", "unread"]
+_AWAY = ("offline", "unreachable")
+
 
 class Need(NamedTuple):
-    kind: Literal["paused", "asks", "blocked", "held", "dead", "stuck", "unread"]
+    kind: NeedKind
     who: str
     what: str
     since: float
-    fix: str  # `{team}` stands for the start of a command
+    cure_template: str  # In it, `{team}` stands for the start of a command, and `{id}` for the message's id.
     message: Message | None = None
 
     def cure(self, run: str) -> str:
-        return self.fix.format(team=run, id=self.message and self.message.id)
+        """What to do about it, for a person who starts a command with `run`."""
+        return self.cure_template.format(team=run, id=self.message and self.message.id)
 
     def to_json(self) -> dict[str, Any]:
-        about = {"since": iso(self.since), "id": self.message and self.message.id, "fix": self.cure("team")}
-        return {"kind": self.kind, "who": self.who, "what": self.what, **about}
+        return {
+            "kind": self.kind,
+            "who": self.who,
+            "what": self.what,
+            "since": iso(self.since),
+            "id": self.message and self.message.id,
+            "fix": self.cure("team"),
+        }
 
 
 def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | None = None) -> list[Need]:
-    """The most pressing first, `most` of a kind. Looking marks nothing as read, and does not make the human join."""
-    human = Member(HUMAN, team, join=False) if any(it.human and it.local for it in roster) else None
-    found = [_about("asks", it, "{team} reply {id} TEXT") for it in (human.pending(most) if human else ())]
-    if paused := team.is_paused():
-        found.insert(0, Need("paused", "everyone", "nothing is delivered", team.now(), "{team} resume"))
+    """The most pressing come first, with `most` of each kind. This marks nothing as read, and nobody joins."""
+    human_has_joined = any(member.human and member.local for member in roster)
+    human = Member(HUMAN, team, join=False) if human_has_joined else None
+    is_paused = team.is_paused()
+    found = []
+    if is_paused:
+        found.append(Need("paused", "everyone", "nothing is delivered", team.now(), "{team} resume"))
+    if human:
+        found += [_about("asks", request, "{team} reply {id} TEXT") for request in human.pending(most)]
+    found += _blocked(roster, is_paused)
+    found += [_about("held", message, "{team} allow {id}") for message in team.held(most)]
     found += [
-        Need("blocked", it.name, line(it.why or "", 200), it.status_at, "see to it in that agent's own terminal")
-        for it in roster
-        if it.status == "blocked" and not (paused and (it.why or "").startswith("the team is paused"))
+        _about("dead", message, _cure_of_dead(message, roster, team.now())) for message in team.dead_letters(most)
     ]
-    found += [_about("held", it, "{team} allow {id}") for it in team.held(most)]
-    found += [_about("dead", it, _cure_of_dead(it, roster, team.now())) for it in team.dead_letters(most)]
     found += _stuck(roster, tasks)
-    listed = {need.message.id for need in found if need.message}
-    return found + [
-        _about("unread", it, "{team} inbox --mark-read")
-        for it in (human.inbox(limit=most) if human else ())
-        if it.id not in listed
-        and it.thread != BLOCKED_THREAD  # the member itself is listed
-        and not (it.sender == GUARD and listed & set(re.findall(r"\w+", it.body)))
-    ]
+    if human:
+        listed_ids = {need.message.id for need in found if need.message}
+        unread = [message for message in human.inbox(limit=most) if not _is_listed_already(message, listed_ids)]
+        found += [_about("unread", message, "{team} inbox --mark-read") for message in unread]
+    return found
 
 
-def _about(kind: Literal["asks", "held", "dead", "unread"], message: Message, fix: str) -> Need:
-    to = ", ".join(name for name, it in message.receipts.items() if it.state == kind)
-    who = f"{message.sender} → {to}" if to else message.sender
-    return Need(kind, line(who, 140), people.preview(message, 200), message.created_at, fix, message)
+def _about(kind: NeedKind, message: Message, cure_template: str) -> Need:
+    """The need for a message. If it is held or dead, the need names the recipients for whom that is so."""
+    recipients = ", ".join(name for name, receipt in message.receipts.items() if receipt.state == kind)
+    who = f"{message.sender} → {recipients}" if recipients else message.sender
+    return Need(kind, line(who, 140), people.preview(message, 200), message.created_at, cure_template, message)
+
+
+def _is_listed_already(message: Message, listed_ids: set[str]) -> bool:
+    """Whether a message to the human is another need, or is only the guard's notice of one."""
+    if message.id in listed_ids or message.thread == BLOCKED_THREAD:
+        return True
+    # A notice about someone else's message is no reply to it, so the id in its text is all that ties the two.
+    return message.sender == GUARD and any(id in message.body for id in listed_ids)
+
+
+def _blocked(roster: list[Profile], is_paused: bool) -> Iterator[Need]:
+    """A pause blocks every agent, but it is one need for the whole team."""
+    for member in roster:
+        is_only_paused = is_paused and member.why == PAUSE_REASON
+        if member.status == "blocked" and not is_only_paused:
+            why = line(member.why or "", 200)
+            yield Need("blocked", member.name, why, member.status_at, "see to it in that agent's own terminal")
 
 
 def _cure_of_dead(message: Message, roster: list[Profile], now: float) -> str:
     is_overdue = message.deadline_at is not None and message.deadline_at <= now
-    is_orphan = message.kind in REQUESTS and message.sender not in [it.name for it in roster]
-    return "{team} cancel {id}" if is_overdue or is_orphan else "{team} retry {id}"
+    asker_has_left = message.kind in REQUESTS and message.sender not in [member.name for member in roster]
+    return "{team} cancel {id}" if is_overdue or asker_has_left else "{team} retry {id}"
 
 
 def _stuck(roster: list[Profile], tasks: list[Message]) -> Iterator[Need]:
-    """Open requests that nobody is there to work on."""
-    away = {it.name: it for it in roster if it.status in ("offline", "unreachable")}
-    takers: dict[str, set[str]] = {}
-    for member in roster:
-        for label in member.labels if member.status not in ("offline", "unreachable", "unknown") else ():
-            takers.setdefault(f"@{label}".casefold(), set()).add(member.name)
+    """The open requests that nobody is there to work on."""
+    away = {member.name: member for member in roster if member.status in _AWAY}
+    takers = _takers_by_label(roster)
     for task in tasks:
-        for name, receipt in task.receipts.items():
+        for recipient, receipt in task.receipts.items():
             if receipt.state in (*ENDINGS, "held", "blocked"):
                 continue
-            if worker := away.get(name):
-                why, since = f"is {worker.status}", max(task.created_at, worker.status_at)
-            elif name.startswith("@") and not takers.get(name.casefold(), set()) - {task.sender}:
-                why, since = "has nobody to take it", task.created_at
-            else:
-                continue
-            cancel = "run: {team} cancel {id}" if task.origin == HERE else f"have {task.sender} cancel it"
-            fix = f"bring a worker back, or {cancel}"
-            yield Need(
-                "stuck", f"{task.sender} → {name}", f"{name} {why}: {people.preview(task, 200)}", since, fix, task
-            )
+            if recipient in away:
+                worker = away[recipient]
+                yield _stuck_need(task, recipient, f"is {worker.status}", max(task.created_at, worker.status_at))
+            elif recipient.startswith("@") and not takers.get(recipient.casefold(), set()) - {task.sender}:
+                yield _stuck_need(task, recipient, "has nobody to take it", task.created_at)
+
+
+def _takers_by_label(roster: list[Profile]) -> dict[str, set[str]]:
+    """For each address such as `@qa`, the members who are there to take from its pool."""
+    takers: dict[str, set[str]] = {}
+    for member in roster:
+        if member.status not in (*_AWAY, "unknown"):
+            for label in member.labels:
+                takers.setdefault(f"@{label}".casefold(), set()).add(member.name)
+    return takers
+
+
+def _stuck_need(task: Message, recipient: str, why: str, since: float) -> Need:
+    cancel = "run: {team} cancel {id}" if task.origin == HERE else f"have {task.sender} cancel it"
+    what = f"{recipient} {why}: {people.preview(task, 200)}"
+    return Need("stuck", f"{task.sender} → {recipient}", what, since, f"bring a worker back, or {cancel}", task)

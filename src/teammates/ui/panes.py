@@ -1,7 +1,8 @@
-"""The dashboard's one widget: a list that draws only the rows in view, and keeps its cursor on the same item."""
+"""A pane is a list in `team top`. It draws only the rows in view, and keeps its cursor on the same item."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from functools import cache
+from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
@@ -13,23 +14,52 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
-_VARIABLES = {"good": "success", "busy": "primary", "warn": "warning", "bad": "error", "aside": "accent"}
-_VARIABLES |= {"quiet": "secondary"}
+from teammates.protocol.messages import Message
+from teammates.protocol.times import span
+from teammates.protocol.views import Profile
+from teammates.text.views import Cell, Tone
+
+Item = Message | Profile  # What the keys can act on.
+REST = None  # The width of the column that takes what the others leave.
 _GAP = "  "
+_THEME_COLOURS: dict[Tone, str] = {
+    "plain": "foreground",
+    "strong": "foreground",
+    "good": "success",
+    "busy": "primary",
+    "warn": "warning",
+    "bad": "error",
+    "aside": "accent",
+    "quiet": "secondary",
+    "faint": "secondary",
+}
 
 
-class Cell(NamedTuple):
-    """Text is never read as markup. A column is as wide as its widest cell, up to `most`; 0 takes what is left."""
+class Age(NamedTuple):
+    """A length of time in a row. With no `until` it grows by itself."""
 
-    text: str | Callable[[], str]  # a function for an age, which changes by itself
-    tone: str = ""
-    most: int = 0
+    since: float
+    until: float | None = None
+
+    def text(self, now: float) -> str:
+        """A growing age drops its seconds after a minute, so that a quiet team's screen is seldom redrawn."""
+        if self.until:
+            return span(self.until - self.since)
+        seconds = now - self.since
+        return span(seconds if seconds < 60 else seconds // 60 * 60)
 
 
 class Row(NamedTuple):
-    key: str
-    cells: tuple[Cell, ...]
-    item: Any = None  # what the keys act on
+    key: str  # The cursor follows this when rows move.
+    cells: tuple[Cell | Age, ...]
+    item: Item | None = None
+
+
+class Table(NamedTuple):
+    """Each column is as wide as its widest cell, up to its entry in `widths`. Text is never read as markup."""
+
+    widths: tuple[int | None, ...]
+    rows: list[Row]
 
 
 class Pane(ScrollView, can_focus=True):
@@ -42,79 +72,119 @@ class Pane(ScrollView, can_focus=True):
         Binding("end", "move(1000000)", show=False),
     ]
 
-    def __init__(self, id: str, empty: str = "") -> None:
+    def __init__(self, id: str, clock: Callable[[], float], empty: str = "") -> None:
+        """`empty` is what it says while it has no rows."""
         super().__init__(id=id)
-        self.empty = empty
-        self.rows: list[Row] = []
-        self.cursor = 0
-        self._widths: list[int] = []
+        self._now = clock
+        self._empty = empty
+        self._rows: list[Row] = []
+        self._cursor = 0
+        self._widths: list[int | None] = []
+        self._appearance: object = None  # The theme, the cells and their tones, as they were last drawn.
         self._ages: list[str] = []
 
     @property
-    def item(self) -> Any:
-        return self.rows[self.cursor].item if self.rows else None
+    def item(self) -> Item | None:
+        """What the cursor is on."""
+        return self._rows[self._cursor].item if self._rows else None
 
-    def show(self, title: str, rows: list[Row], newest_first: bool = False) -> None:
+    def show(self, title: str, table: Table, newest_first: bool = False) -> None:
         """In a list that is `newest_first`, a cursor at the top stays there, so the newest stays in view."""
-        before = self.cursor
-        if self.rows and self.screen.focused is self and (self.cursor or not newest_first):
-            key = self.rows[self.cursor].key
-            self.cursor = next((index for index, row in enumerate(rows) if row.key == key), self.cursor)
-        self.cursor = max(0, min(self.cursor, len(rows) - 1))
-        self.rows = rows
         if self.border_title != title:
             self.border_title = title
-        self._widths = [
-            max(cell.most if callable(cell.text) else min(cell.most, cell_len(cell.text)) for cell in column)
-            for column in zip(*(row.cells for row in rows), strict=True)
-        ]
-        self.virtual_size = Size(0, max(1, len(rows)))
-        if self.cursor != before:
+        cursor = self._cursor_among(table.rows, newest_first)
+        has_moved = cursor != self._cursor
+        self._rows = table.rows
+        self._cursor = cursor
+        self._redraw_if_changed(table)
+        if has_moved:
             self.action_move(0)
+
+    def _cursor_among(self, rows: list[Row], newest_first: bool) -> int:
+        stays_at_top = newest_first and self._cursor == 0
+        if self._rows and self.screen.focused is self and not stays_at_top:
+            key = self._rows[self._cursor].key
+            for index, row in enumerate(rows):
+                if row.key == key:
+                    return index
+        return max(0, min(self._cursor, len(rows) - 1))
+
+    def _redraw_if_changed(self, table: Table) -> None:
+        """Drawing costs more than reading the team does, and most changes leave most panes as they were."""
+        cells = [row.cells for row in table.rows]
+        tones = [cell.tone for row in cells for cell in row if isinstance(cell, Cell)]
+        appearance = (self.app.theme, cells, tones)
+        if appearance == self._appearance:
+            return
+        self._appearance = appearance
+        columns = zip(*cells, strict=True)
+        self._widths = [_width_of(column, most) for most, column in zip(table.widths, columns, strict=False)]
+        self.virtual_size = Size(0, max(1, len(cells)))
         self.refresh()
 
     def tick(self) -> None:
         """Redraw if an age in view has moved on."""
-        in_view = self.rows[self.scroll_offset.y :][: self.size.height]
-        ages = [cell.text() for row in in_view for cell in row.cells if callable(cell.text)]
+        now = self._now()
+        in_view = self._rows[self.scroll_offset.y :][: self.size.height]
+        ages = [cell.text(now) for row in in_view for cell in row.cells if isinstance(cell, Age)]
         if ages != self._ages:
             self._ages = ages
             self.refresh()
 
     def action_move(self, step: int) -> None:
-        self.cursor = max(0, min(self.cursor + step, len(self.rows) - 1))
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True)
+        self._cursor = max(0, min(self._cursor + step, len(self._rows) - 1))
+        self.scroll_to_region(Region(0, self._cursor, 1, 1), animate=False, immediate=True)
         self.refresh()
         self.refresh_bindings()
 
     async def on_click(self, event: events.Click) -> None:
-        if offset := event.get_content_offset(self):
-            self.action_move(offset.y + self.scroll_offset.y - self.cursor)
+        offset = event.get_content_offset(self)
+        if offset:
+            self.action_move(offset.y + self.scroll_offset.y - self._cursor)
             if event.chain == 2:
                 await self.run_action("screen.open")
 
     def render_line(self, y: int) -> Strip:
-        index, width, base = y + self.scroll_offset.y, self.scrollable_content_region.width, self.rich_style
-        if index >= len(self.rows):
-            text = f" {self.empty}" if index == 0 else ""
+        index = y + self.scroll_offset.y
+        width = self.scrollable_content_region.width
+        base = self.rich_style
+        if index >= len(self._rows):
+            text = f" {self._empty}" if index == 0 else ""
             return Strip([Segment(text, base + self._style("quiet"))]).adjust_cell_length(width, base)
-        chosen = self.has_focus and index == self.cursor
-        if chosen:
+        is_chosen = self.has_focus and index == self._cursor
+        if is_chosen:
             base += Style(bgcolor=self.app.current_theme.panel)
-        segments = [Segment("▌" if chosen else " ", base + self._style("busy"))]
-        rest = max(0, width - sum(size + len(_GAP) for size in self._widths))
-        for cell, size in zip(self.rows[index].cells, self._widths, strict=True):
-            text = cell.text().rjust(size) if callable(cell.text) else cell.text
-            segments.append(Segment(_fit(text, size if cell.most else rest) + _GAP, base + self._style(cell.tone)))
+        segments = [Segment("▌" if is_chosen else " ", base + self._style("busy"))]
+        rest = max(0, width - sum((size or 0) + len(_GAP) for size in self._widths))
+        for cell, size in zip(self._rows[index].cells, self._widths, strict=True):
+            if size is None:
+                size = rest
+            if isinstance(cell, Age):
+                cell = Cell(cell.text(self._now()).rjust(size), "faint")
+            segments.append(Segment(_fit(cell, size) + _GAP, base + self._style(cell.tone)))
         return Strip(segments).adjust_cell_length(width, base)
 
-    def _style(self, tone: str) -> Style:
-        return Style(color=colour_of(self, tone), bold=tone == "name")
+    def _style(self, tone: Tone) -> Style:
+        return _style_of(colour_of(self, tone), bold=tone == "strong")
 
 
-def colour_of(widget: Widget, tone: str) -> str:
-    return str(getattr(widget.app.current_theme, _VARIABLES.get(tone, "foreground")))
+def colour_of(widget: Widget, tone: Tone) -> str:
+    """The colour that a tone has in the present theme."""
+    return str(getattr(widget.app.current_theme, _THEME_COLOURS[tone]))
+
+
+@cache
+def _style_of(colour: str, bold: bool) -> Style:
+    return Style(color=colour, bold=bold)
+
+
+def _width_of(column: tuple[Cell | Age, ...], most: int | None) -> int | None:
+    if most is None:
+        return REST
+    return min(most, max(most if isinstance(cell, Age) else cell_len(cell) for cell in column))
 
 
 def _fit(text: str, width: int) -> str:
-    return set_cell_size(text, width) if cell_len(text) <= width or not width else set_cell_size(text, width - 1) + "…"
+    if cell_len(text) <= width or not width:
+        return set_cell_size(text, width)
+    return set_cell_size(text, width - 1) + "…"

@@ -1,4 +1,4 @@
-"""A progress bar on standard error, which appears only on a terminal and only once the work has proved long."""
+"""This module shows a progress bar on standard error, but only on a terminal, and only once work has proved long."""
 
 import sys
 import time
@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
-_QUIET_SECONDS = 0.3
+_QUIET_SECONDS = 0.3  # Work that is over sooner shows no bar.
+_REDRAW_SECONDS = 0.1
 
 
 @contextmanager
@@ -27,13 +28,14 @@ def bar(title: str, total: float | None, wanted: bool = True) -> Iterator[Callab
             shown = stack.enter_context(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
             shown.add_task(title, total=total)
         shown.update(shown.task_ids[0], completed=done)
-        due = time.monotonic() + 0.1
+        due = time.monotonic() + _REDRAW_SECONDS
 
     with ExitStack() as stack:
         yield update
 
 
 def counted(items: Iterable[T], update: Callable[[float], None]) -> Iterator[T]:
+    """The same items, with the bar told how many have gone by."""
     for done, item in enumerate(items):
         update(done)
         yield item

@@ -1,29 +1,54 @@
-"""`team report`: what happened while you were away, and what each member spent on it."""
+"""`team report` says what happened while you were away, and what each member spent on it."""
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass
-from typing import Any
-
-from rich.cells import cell_len
+from typing import Any, Literal, NamedTuple
 
 from teammates.api.team import Team
 from teammates.commands.context import Context, Output, plain
 from teammates.protocol.kinds import WORK
-from teammates.protocol.states import ENDINGS
+from teammates.protocol.messages import Message, Place
+from teammates.protocol.states import CALLED_OFF, ENDINGS
 from teammates.protocol.times import iso, moment, span
-from teammates.protocol.views import LogEntry
-from teammates.text import people
+from teammates.protocol.views import LogEntry, Profile
+from teammates.text import people, views
 from teammates.text.escaping import line, visible
 from teammates.ui import progress
+from teammates.ui.columns import columns
 from teammates.ui.needs import Need, needs
 
-_SHOWN = 20  # lines of each section; --json has them all
-_SECTION_OF = {"answered": "finished", "resolved": "finished", "canceled": "called_off", "superseded": "called_off"}
+_SHOWN = 20  # The text has this many entries in each section, and --json has them all.
+
+
+class EndedRequest(NamedTuple):
+    """How a request ended with one worker."""
+
+    id: str
+    kind: str
+    asker: str
+    worker: str
+    state: str
+    ended_at: float
+    request: str  # The start of its text.
+    result: str  # The start of the reply, or else the reason for the ending.
+    where: Place | None
+    queue_seconds: float
+    work_seconds: float
+
+    @property
+    def section(self) -> Literal["finished", "failed", "called_off"]:
+        if self.state in ("answered", "resolved"):
+            return "finished"
+        return "called_off" if self.state in CALLED_OFF else "failed"
+
+    def to_json(self) -> dict[str, Any]:
+        fields = self._asdict() | {"ended_at": iso(self.ended_at), "where": self.where and self.where._asdict()}
+        return {("from" if name == "asker" else name): value for name, value in fields.items()}
 
 
 @dataclass
 class Tally:
-    """One member's totals. Times are of the requests that ended; None is what no harness has told this machine."""
+    """One member's totals. Times are of the requests that ended. None is what no harness has told this machine."""
 
     finished: int = 0
     failed: int = 0
@@ -34,112 +59,180 @@ class Tally:
     tokens: int | None = None
     cost: float | None = None
 
+    def add_request(self, ended: EndedRequest) -> None:
+        match ended.section:
+            case "finished":
+                self.finished += 1
+            case "failed":
+                self.failed += 1
+            case "called_off":
+                self.called_off += 1
+        self.queue_seconds = round(self.queue_seconds + ended.queue_seconds, 3)
+        self.work_seconds = round(self.work_seconds + ended.work_seconds, 3)
+
+    def add_run(self, is_wake: bool) -> None:
+        self.wakes = self.wakes or 0
+        if is_wake:
+            self.wakes += 1
+
+    def add_usage(self, tokens: int | None, cost: float | None) -> None:
+        if tokens is not None:
+            self.tokens = (self.tokens or 0) + tokens
+        if cost is not None:
+            self.cost = round((self.cost or 0) + cost, 9)
+
+
+class Report(NamedTuple):
+    """The fields are those of the JSON."""
+
+    needs_human: list[Need]
+    stuck: list[Need]
+    finished: list[EndedRequest]
+    failed: list[EndedRequest]
+    called_off: list[EndedRequest]
+    open: list[Message]
+    members: dict[str, Tally]
+
+    def to_json(self) -> dict[str, Any]:
+        members = [{"name": name, **asdict(tally)} for name, tally in self.members.items()]
+        return {name: plain(entries) for name, entries in self._asdict().items()} | {"members": members}
+
 
 def report(ctx: Context, since: str | None) -> Output:
-    team, now = ctx.team, ctx.team.now()
+    now = ctx.team.now()
     start = moment(since or "12h", now, -1)
-    roster, tasks = team.roster(), team.tasks(ended=0)
-    tallies = defaultdict(Tally, {it.name: Tally(wakes=0 if it.local and it.harness else None) for it in roster})
-    ended: dict[tuple[str, str], dict[str, Any]] = {}  # a request that was retried counts once, by its last ending
+    found = _gather(ctx.team, start, show_progress=ctx.surface == "cli")
+    if ctx.json:
+        return Output({"team": ctx.team.name, "since": iso(start), **found.to_json()}, "")
+    headline = (
+        f"Team {visible(ctx.team.name)}, the last {span(now - start)}: {len(found.finished):,} finished, "
+        f"{len(found.failed):,} failed, {len(found.called_off):,} called off, {len(found.open):,} open."
+    )
+    parts = [
+        headline,
+        _section("Needs you", [_need_text(need, ctx.run, now) for need in found.needs_human]),
+        _section("Stuck", [_need_text(need, ctx.run, now) for need in found.stuck]),
+        _section("Failed", [_ended_text(ended) for ended in reversed(found.failed)]),
+        _section("Finished", [_ended_text(ended) for ended in reversed(found.finished)]),
+        _section("Open", [people.summary(task, now) for task in found.open]),
+        _member_table(found.members),
+    ]
+    return Output(None, views.joined("\n\n", parts))
+
+
+# Gathering
+
+
+def _gather(team: Team, start: float, show_progress: bool) -> Report:
+    roster = team.roster()
+    open_tasks = team.tasks(ended=0)
+    tallies = defaultdict(Tally, {member.name: _first_tally(member) for member in roster})
+    all_ended = _read_log(team, start, tallies, show_progress)
+    for ended in all_ended:
+        tallies[ended.worker].add_request(ended)
+    idle_humans = {member.name for member in roster if member.human and tallies[member.name] == Tally()}
+    all_needs = needs(team, roster, open_tasks)
+    return Report(
+        needs_human=[need for need in all_needs if need.kind != "stuck"],
+        stuck=[need for need in all_needs if need.kind == "stuck"],
+        finished=[ended for ended in all_ended if ended.section == "finished"],
+        failed=[ended for ended in all_ended if ended.section == "failed"],
+        called_off=[ended for ended in all_ended if ended.section == "called_off"],
+        open=open_tasks,
+        members={name: tally for name, tally in tallies.items() if name not in idle_humans and name[0] != "@"},
+    )
+
+
+def _first_tally(member: Profile) -> Tally:
+    """Runs are known only of the agents on this machine."""
+    return Tally(wakes=0 if member.local and member.harness else None)
+
+
+def _read_log(team: Team, start: float, tallies: defaultdict[str, Tally], show_progress: bool) -> list[EndedRequest]:
+    """Add each run and its usage to the tallies, and return the requests that ended."""
+    all_ended = {}  # A request that was retried counts once for each worker, by its last ending.
     first = next(team.events(since=start), None)
     total = team.last_event() - first.number if first else 0
-    with progress.bar("Reading the log", total, wanted=ctx.surface == "cli") as update:
+    with progress.bar("Reading the log", total, wanted=show_progress) as update:
         for event in progress.counted(team.events(since=start), update):
-            if event.event in ("run", "usage") and event.member:
-                _count(tallies[event.member], event)
-            elif event.event in ENDINGS and event.kind in WORK and (ending := _ending(team, event)):
-                ended[ending["id"], ending["worker"]] = ending
-    sections: dict[str, list[dict[str, Any]]] = {"finished": [], "failed": [], "called_off": []}
-    for ending in ended.values():
-        section, tally = _SECTION_OF.get(ending["state"], "failed"), tallies[ending["worker"]]
-        sections[section].append(ending)
-        for field, amount in ((section, 1), *((it, ending[it]) for it in ("queue_seconds", "work_seconds"))):
-            setattr(tally, field, round(getattr(tally, field) + amount, 3))
-    found = needs(team, roster, tasks)
-    stuck, wanted = [it for it in found if it.kind == "stuck"], [it for it in found if it.kind != "stuck"]
-    left_out = {it.name for it in roster if it.human and tallies[it.name] == Tally()}
-    members = {name: tally for name, tally in tallies.items() if name not in left_out and name[0] != "@"}
-    if ctx.json:
-        value = {"team": team.name, "since": iso(start), "needs_human": plain(wanted), "stuck": plain(stuck)}
-        value |= {**sections, "open": plain(tasks), "members": [{"name": k, **asdict(v)} for k, v in members.items()]}
-        return Output(value, "")
-    parts = (
-        f"Team {visible(team.name)}, the last {span(now - start)}: {len(sections['finished']):,} finished, "
-        f"{len(sections['failed']):,} failed, {len(sections['called_off']):,} called off, {len(tasks):,} open.",
-        _section("Needs you", [_need(it, ctx.run, now) for it in wanted]),
-        _section("Stuck", [_need(it, ctx.run, now) for it in stuck]),
-        _section("Failed", [_ended(it) for it in reversed(sections["failed"])]),
-        _section("Finished", [_ended(it) for it in reversed(sections["finished"])]),
-        _section("Open", [people.summary(it, now) for it in tasks]),
-        _table(members) if members else "",
-    )
-    return Output(None, "\n\n".join(part for part in parts if part))
+            if event.event == "run" and event.member:
+                tallies[event.member].add_run(is_wake=event.detail == "team")
+            elif event.event == "usage" and event.member:
+                tallies[event.member].add_usage(event.detail["tokens"], event.detail["cost"])
+            elif event.event in ENDINGS and event.kind in WORK:
+                ended = _ended_request(team, event)
+                if ended:
+                    all_ended[ended.id, ended.worker] = ended
+    return list(all_ended.values())
 
 
-def _count(tally: Tally, event: LogEntry) -> None:
-    if event.event == "run":
-        tally.wakes = (tally.wakes or 0) + (event.detail == "team")
-        return
-    if event.detail["tokens"] is not None:
-        tally.tokens = (tally.tokens or 0) + event.detail["tokens"]
-    if event.detail["cost"] is not None:
-        tally.cost = round((tally.cost or 0) + event.detail["cost"], 9)
-
-
-def _ending(team: Team, event: LogEntry) -> dict[str, Any] | None:
-    """How a request ended with one worker, unless it has been offered again since."""
+def _ended_request(team: Team, event: LogEntry) -> EndedRequest | None:
+    """It is None if the request has been offered again since the event."""
     request, *replies = team.thread(event.id or "")
-    receipt = request.receipts.get(event.member or "")
+    worker = event.member or ""
+    receipt = request.receipts.get(worker)
     if receipt is None or receipt.state not in ENDINGS:
         return None
-    reply = next((it for it in replies if it.id == receipt.reply and it.kind != "notice"), None)
-    end = receipt.ended_at or event.at
-    began = min(receipt.seen_at or end, end)
-    return {
-        "id": request.id,
-        "kind": request.kind,
-        "from": request.sender,
-        "worker": event.member,
-        "state": receipt.state,
-        "ended_at": iso(end),
-        "request": line(request.subject or request.body, 60),
-        "result": line(reply.body if reply else receipt.reason or "", 100),
-        "where": reply and reply.where and reply.where._asdict(),
-        "queue_seconds": round(max(0, began - request.created_at), 3),
-        "work_seconds": round(end - began, 3),
-    }
-
-
-def _ended(it: dict[str, Any]) -> str:
-    where = it["where"] or {}
-    place = (where.get("folder"), where.get("branch"), (where.get("commit") or "")[:12])
-    parts = [it["id"], it["state"], f"{it['from']} → {it['worker']}", span(it["queue_seconds"] + it["work_seconds"])]
-    work = ", ".join(f"{word} {value}" for word, value in zip(("in", "branch", "commit"), place, strict=True) if value)
-    return (
-        f'{visible(" · ".join(parts))} · "{it["request"]}"\n    "{it["result"]}"'
-        + f"\n    {line(work, 500)}" * bool(work)
+    reply = next((reply for reply in replies if reply.id == receipt.reply and reply.kind != "notice"), None)
+    ended_at = receipt.ended_at or event.at
+    began_at = min(receipt.seen_at or ended_at, ended_at)
+    return EndedRequest(
+        id=request.id,
+        kind=request.kind,
+        asker=request.sender,
+        worker=worker,
+        state=receipt.state,
+        ended_at=ended_at,
+        request=line(request.subject or request.body, 60),
+        result=line(reply.body if reply else receipt.reason or "", 100),
+        where=reply.where if reply else None,
+        queue_seconds=round(max(0, began_at - request.created_at), 3),
+        work_seconds=round(ended_at - began_at, 3),
     )
 
 
-def _need(need: Need, run: str, now: float) -> str:
-    return f"{need.kind} · {visible(need.who)} · {span(now - need.since)} · {need.what}\nNext: {need.cure(run)}"
+# The text
 
 
-def _section(title: str, lines: list[str]) -> str:
-    more = [f"…and {len(lines) - _SHOWN:,} more; --json lists them all."] * (len(lines) > _SHOWN)
-    return "\n".join([f"== {title} ({len(lines):,}) ==", *lines[:_SHOWN], *more]) if lines else ""
+def _section(title: str, entries: list[str]) -> str:
+    if not entries:
+        return ""
+    shown = entries[:_SHOWN]
+    if len(entries) > _SHOWN:
+        shown.append(f"…and {len(entries) - _SHOWN:,} more; --json lists them all.")
+    return views.lines(f"== {title} ({len(entries):,}) ==", *shown)
 
 
-def _table(members: dict[str, Tally]) -> str:
-    rows: list[tuple[str, ...]] = [("member", "finished", "failed", "queued", "worked", "wakes", "tokens", "cost")]
-    for name, it in members.items():
-        spent = ((it.wakes, ","), (it.tokens, ","), (it.cost, ",.2f"))
-        counts = visible(name), f"{it.finished:,}", f"{it.failed:,}", span(it.queue_seconds), span(it.work_seconds)
-        rows.append((*counts, *("unknown" if value is None else format(value, form) for value, form in spent)))
-    return f"== Members ==\n{columns(rows)}"
+def _need_text(need: Need, run: str, now: float) -> str:
+    heading = people.dotted(views.word_cell(need.kind), visible(need.who), span(now - need.since), need.what)
+    return people.with_step(heading, need.cure(run))
 
 
-def columns(rows: list[tuple[str, ...]]) -> str:
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    padded = ([cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)] for row in rows)
-    return "\n".join("  ".join(row).rstrip() for row in padded)
+def _ended_text(ended: EndedRequest) -> str:
+    heading = people.dotted(
+        views.id_cell(ended.id),
+        views.word_cell(ended.state),
+        visible(f"{ended.asker} → {ended.worker}"),
+        span(ended.queue_seconds + ended.work_seconds),
+        f'"{ended.request}"',
+    )
+    lines = [heading, f'    "{ended.result}"']
+    if ended.where:
+        lines.append(f"    {line(views.place(ended.where).lstrip(), 500)}")
+    return views.lines(*lines)
+
+
+def _member_table(members: dict[str, Tally]) -> str:
+    if not members:
+        return ""
+    rows = [["member", "finished", "failed", "queued", "worked", "wakes", "tokens", "cost"]]
+    for name, tally in members.items():
+        counts = [f"{tally.finished:,}", f"{tally.failed:,}"]
+        times = [span(tally.queue_seconds), span(tally.work_seconds)]
+        spending = [_figure(tally.wakes, ","), _figure(tally.tokens, ","), _figure(tally.cost, ",.2f")]
+        rows.append([visible(name), *counts, *times, *spending])
+    return views.lines("== Members ==", columns(rows))
+
+
+def _figure(value: float | None, form: str) -> str:
+    return views.word_cell("unknown") if value is None else format(value, form)

@@ -1,7 +1,7 @@
-"""The dashboard's screens, and what their keys do."""
+"""These are the screens of `team top`, and what their keys do."""
 
 from collections.abc import Callable, Sized
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.console import Group
 from rich.panel import Panel
@@ -18,23 +18,17 @@ from teammates.protocol.messages import Message
 from teammates.protocol.states import RETRYABLE
 from teammates.protocol.times import span
 from teammates.protocol.views import Profile
-from teammates.text import people
+from teammates.text import people, views
 from teammates.text.escaping import line, visible
-from teammates.text.models import whole_text
-from teammates.ui import board
-from teammates.ui.colour import TONES
-from teammates.ui.export import facts
-from teammates.ui.panes import Pane, colour_of
+from teammates.text.views import MessageView
+from teammates.ui.board import MESSAGES, NEEDS, TASKS, message_table
+from teammates.ui.dashboard import Dashboard
+from teammates.ui.panes import Item, Pane, Table, colour_of
 
-if TYPE_CHECKING:
-    from teammates.ui.top import Top
-
-_FEW = 10  # members; more get a column of their own on a wide screen
-_BODY, _REPLIES = 10_000, 50  # characters of one body and messages of one thread; `team export --task` has them all
-
-
-def _count(items: Sized, most: int) -> str:
-    return f"{len(items)}+" if len(items) >= most else str(len(items))
+_SMALL_TEAM = 10  # More members than this get a column of their own on a wide screen.
+# A thread that is opened shows this much of each body, and this many replies. `team export --task` has them all.
+_BODY_CHARS = 10_000
+_REPLIES = 50
 
 
 class Prompt(ModalScreen[None]):
@@ -44,11 +38,13 @@ class Prompt(ModalScreen[None]):
 
     def __init__(self, question: str, submit: Callable[[str], bool]) -> None:
         super().__init__()
-        self.question, self.submit = question, submit
+        self.question = question
+        self.submit = submit
 
     def compose(self) -> ComposeResult:
         field = Input()
-        field.border_title, field.border_subtitle = Content(self.question), "Enter confirms · Esc goes back"
+        field.border_title = Content(self.question)
+        field.border_subtitle = "Enter confirms · Esc goes back"
         yield field
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
@@ -56,10 +52,9 @@ class Prompt(ModalScreen[None]):
             self.dismiss()
 
 
-class View(Screen[None]):
-    """The footer offers only the keys that apply to the chosen message or member."""
+class TeamScreen(Screen[None]):
+    """A screen that shows the team. Its footer offers only the keys that apply to the chosen message or member."""
 
-    app: "Top"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "reply", "Reply"),
         Binding("a", "allow", "Allow"),
@@ -67,73 +62,94 @@ class View(Screen[None]):
         Binding("c", "cancel", "Cancel"),
     ]
 
-    def chosen(self) -> Message | Profile | None:
+    def __init__(self, dashboard: Dashboard) -> None:
+        super().__init__()
+        self.dashboard = dashboard
+
+    def chosen(self) -> Item | None:
         raise NotImplementedError
 
     def paint(self) -> None:
         raise NotImplementedError
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        chosen = self.chosen()
         if action not in ("reply", "allow", "retry", "cancel"):
             return True
-        if not isinstance(chosen, Message):
+        message = self.chosen()
+        if not isinstance(message, Message):
             return False
-        states = {it.state for it in chosen.receipts.values()}
-        return {
-            "reply": any(it.human and it.local and people.is_open(chosen, it.name) for it in self.app.board.roster),
-            "allow": "held" in states,
-            "retry": not states.isdisjoint(RETRYABLE),
-            "cancel": people.is_open(chosen) or "held" in states,
-        }[action]
+        match action:
+            case "reply":
+                humans = [member.name for member in self.dashboard.board.roster if member.human and member.local]
+                return any(views.is_open(message, name) for name in humans)
+            case "allow":
+                return views.has_state(message, "held")
+            case "retry":
+                return views.has_state(message, *RETRYABLE)
+            case _:
+                return views.is_open(message) or views.has_state(message, "held")
 
     def action_reply(self) -> None:
-        it = self._message()
-        question = f"Reply to {it.sender}: {people.preview(it, 200)}"
-        self.app.push_screen(Prompt(question, lambda text: self.app.command("Replied.", "reply", "--", it.id, text)))
+        request = self._chosen_message()
+
+        def reply(text: str) -> bool:
+            return self.dashboard.command("Replied.", "reply", "--", request.id, text)
+
+        self.app.push_screen(Prompt(f"Reply to {request.sender}: {people.preview(request, 200)}", reply))
 
     def action_allow(self) -> None:
-        self.app.command("Allowed.", "allow", self._message().id)
+        self.dashboard.command("Allowed.", "allow", self._chosen_message().id)
 
     def action_retry(self) -> None:
-        self.app.command("Offered again.", "retry", self._message().id)
+        self.dashboard.command("Offered again.", "retry", self._chosen_message().id)
 
     def action_cancel(self) -> None:
-        it = self._message()
-        question = f"Cancel the {it.kind} {board.parties(it)}, {people.preview(it)}?"
+        message = self._chosen_message()
+        question = f"Cancel the {message.kind} {MessageView(message).parties}, {people.preview(message)}?"
 
         def confirm(typed: str) -> bool:
-            return typed.strip().lower() not in ("", "y", "yes") or self.app.command("Canceled.", "cancel", it.id)
+            if typed.strip().lower() not in ("", "y", "yes"):
+                return True  # The prompt closes, and nothing is done.
+            return self.dashboard.command("Canceled.", "cancel", message.id)
 
         self.app.push_screen(Prompt(question, confirm))
 
-    def _message(self) -> Message:
+    def _chosen_message(self) -> Message:
         chosen = self.chosen()
-        assert isinstance(chosen, Message)  # by `check_action`
+        assert isinstance(chosen, Message)  # Otherwise `check_action` would have switched the key off.
         return chosen
 
 
-class Overview(View):
+class Overview(TeamScreen):
+    """The first screen, with a pane each for needs, members, requests, messages, claims and machines."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "Open"),
         Binding("m", "mark_read", "Mark read"),
         Binding("slash", "search", "Search"),
-        Binding("escape", "feed", "Back to messages"),
+        Binding("escape", "end_search", "Back to messages"),
         Binding("p", "resume", "Resume"),
         Binding("tab", "app.focus_next", "Pane"),
     ]
-    words = ""  # of the search whose results stand in for the feed
-    found: list[Message]
-    _keys: object = None
+
+    def __init__(self, dashboard: Dashboard) -> None:
+        super().__init__(dashboard)
+        self._searched_words = ""  # While there are any, what they found takes the place of the latest messages.
+        self._found: list[Message] = []
+        self._footer_keys: object = None
 
     def compose(self) -> ComposeResult:
+        clock = self.dashboard.team.now
         yield Static(id="title")
         yield Static(id="problem", markup=False)
-        yield Pane("needs", "Nothing needs you.")
+        yield Pane("needs", clock, "Nothing needs you.")
         with Container(id="columns"):
-            extras = Vertical(Pane("claims"), Pane("machines"), id="extras")
-            yield Container(Pane("members", "Nobody has joined."), extras, id="left")
-            yield Vertical(Pane("tasks", "No requests yet."), Pane("messages", "No messages."), id="right")
+            with Container(id="left"):
+                yield Pane("members", clock, "Nobody has joined.")
+                yield Vertical(Pane("claims", clock), Pane("machines", clock), id="extras")
+            with Vertical(id="right"):
+                yield Pane("tasks", clock, "No requests yet.")
+                yield Pane("messages", clock, "No messages.")
         yield Footer()
 
     def on_mount(self) -> None:
@@ -144,74 +160,109 @@ class Overview(View):
     def pane(self, id: str) -> Pane:
         return self.get_widget_by_id(id, Pane)
 
-    def chosen(self) -> Message | Profile | None:
+    def chosen(self) -> Item | None:
         return self.focused.item if isinstance(self.focused, Pane) else None
 
     def paint(self) -> None:
-        seen = self.app.board
-        counts = ((f"   {count} {status}", colour_of(self, TONES[status])) for status, count in seen.statuses())
-        self.get_widget_by_id("title", Static).update(Content.assemble((seen.team.name, "bold"), *counts), layout=False)
-        problem = self.get_widget_by_id("problem", Static)
-        if self.app.problem or problem.display:
-            problem.update(self.app.problem)
-            problem.display = bool(self.app.problem)
-        self.pane("needs").show(f"Needs you · {_count(seen.needs, board.NEEDS)}", seen.need_rows())
-        self.pane("members").show(f"Members · {len(seen.roster):,}", seen.member_rows())
-        self.pane("tasks").show(f"Tasks · {_count(seen.open, board.TASKS)} open", seen.task_rows())
-        if self.words:
-            self.pane("messages").show(f"Search · {len(self.found)} found", seen.message_rows(self.found, self.words))
-        else:
-            self.pane("messages").show("Messages · newest first", seen.message_rows(seen.messages), True)
-        for id, rows in (("claims", seen.claim_rows()), ("machines", seen.machine_rows())):
-            self.pane(id).show(f"{id.title()} · {len(rows):,}", rows)
-            self.pane(id).display = bool(rows)
+        board = self.dashboard.board
+        self._paint_title()
+        self._paint_problem()
+        self.pane("needs").show(f"Needs you · {_count(board.needs, NEEDS)}", board.need_table())
+        self.pane("needs").set_class(bool(board.needs), "not-empty")
+        self.pane("members").show(f"Members · {len(board.roster):,}", board.member_table())
+        self.pane("tasks").show(f"Tasks · {_count(board.open_tasks, TASKS)} open", board.task_table())
+        self._paint_messages()
+        self._paint_extra("claims", board.claim_table())
+        self._paint_extra("machines", board.machine_table())
         self.get_widget_by_id("extras").display = self.pane("claims").display or self.pane("machines").display
-        self.set_class(len(seen.roster) > _FEW, "crowd")
-        self.pane("needs").set_class(bool(seen.needs), "some")
-        if (keys := list(self.active_bindings.values())) != self._keys:  # the footer is slow to draw
-            self._keys = keys
+        self.set_class(len(board.roster) > _SMALL_TEAM, "large-team")
+        self._paint_footer()
+
+    def _paint_title(self) -> None:
+        counts = [(f"   {count}", colour_of(self, count.tone)) for count in self.dashboard.board.status_counts()]
+        content = Content.assemble((self.dashboard.team.name, "bold"), *counts)
+        title = self.get_widget_by_id("title", Static)
+        if not (isinstance(title.content, Content) and content.is_same(title.content)):
+            title.update(content, layout=False)
+
+    def _paint_problem(self) -> None:
+        banner = self.get_widget_by_id("problem", Static)
+        if self.dashboard.problem or banner.display:
+            banner.update(self.dashboard.problem)
+            banner.display = bool(self.dashboard.problem)
+
+    def _paint_messages(self) -> None:
+        pane = self.pane("messages")
+        if self._searched_words:
+            pane.show(f"Search · {len(self._found)} found", message_table(self._found, self._searched_words))
+        else:
+            pane.show("Messages · newest first", message_table(self.dashboard.board.messages), newest_first=True)
+
+    def _paint_extra(self, id: str, table: Table) -> None:
+        """Such a pane is hidden while it has no rows."""
+        self.pane(id).show(f"{id.title()} · {len(table.rows):,}", table)
+        self.pane(id).display = bool(table.rows)
+
+    def _paint_footer(self) -> None:
+        """The footer is slow to draw, so it is left alone while its keys are the same."""
+        keys = list(self.active_bindings.values())
+        if keys != self._footer_keys:
+            self._footer_keys = keys
             self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        kinds = {need.kind for need in self.app.board.needs}
-        applies = {"open": self.chosen() is not None, "feed": bool(self.words), "mark_read": "unread" in kinds}
-        applies |= {"resume": "paused" in kinds}
-        return applies[action] if action in applies else super().check_action(action, parameters)
+        match action:
+            case "open":
+                return self.chosen() is not None
+            case "end_search":
+                return bool(self._searched_words)
+            case "mark_read":
+                return self._has_need("unread")
+            case "resume":
+                return self._has_need("paused")
+        return super().check_action(action, parameters)
+
+    def _has_need(self, kind: str) -> bool:
+        return any(need.kind == kind for need in self.dashboard.board.needs)
 
     def action_open(self) -> None:
         if chosen := self.chosen():
-            self.app.push_screen(Detail(chosen))
+            self.app.push_screen(Detail(self.dashboard, chosen))
 
     def action_mark_read(self) -> None:
-        self.app.command("Your mail is marked as read.", "inbox", "--mark-read", f"--limit={board.NEEDS}")
+        self.dashboard.command("Your mail is marked as read.", "inbox", "--mark-read", f"--limit={NEEDS}")
 
     def action_resume(self) -> None:
-        self.app.command("Resumed.", "resume")
+        self.dashboard.command("Resumed.", "resume")
 
     def action_search(self) -> None:
-        def search(words: str) -> None:
-            self.found, self.words = self.app.team.search(words, limit=board.MESSAGES), words
-            self._restart_feed()
-            self.set_focus(self.pane("messages"))
+        def submit(words: str) -> bool:
+            return self.dashboard.attempt(lambda: self._search(words))
 
-        self.app.push_screen(Prompt("Search all messages", lambda words: self.app.attempt(lambda: search(words))))
+        self.app.push_screen(Prompt("Search all messages", submit))
 
-    def action_feed(self) -> None:
-        self.words = ""
-        self._restart_feed()
+    def _search(self, words: str) -> None:
+        self._found = self.dashboard.team.search(words, limit=MESSAGES)
+        self._searched_words = words
+        self._show_messages_from_top()
+        self.set_focus(self.pane("messages"))
 
-    def _restart_feed(self) -> None:
+    def action_end_search(self) -> None:
+        self._searched_words = ""
+        self._show_messages_from_top()
+
+    def _show_messages_from_top(self) -> None:
         self.paint()
-        self.pane("messages").action_move(-board.MESSAGES)
+        self.pane("messages").action_move(-MESSAGES)
 
 
-class Detail(View):
+class Detail(TeamScreen):
     """A request with its replies, or a member with its requests."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Back")]
 
-    def __init__(self, item: Message | Profile) -> None:
-        super().__init__()
+    def __init__(self, dashboard: Dashboard, item: Item) -> None:
+        super().__init__(dashboard)
         self.item = item
 
     def compose(self) -> ComposeResult:
@@ -221,36 +272,59 @@ class Detail(View):
     def on_mount(self) -> None:
         self.paint()
 
-    def chosen(self) -> Message | Profile:
+    def chosen(self) -> Item:
         return self.item
 
     def paint(self) -> None:
-        team, item = self.app.team, self.item
-        text: Text | Group
         try:
-            if self.app.problem:
-                title, text = "Problem", Text(self.app.problem)
-            elif isinstance(item, Message):
-                thread, self.item = team.thread(item.id), team.show(item.id)
-                shown = thread[:1] + thread[1:][-_REPLIES:]
-                title = line(item.thread, 200) + f" · {len(shown)} of {len(thread)}" * (len(shown) < len(thread))
-                text = Group(*map(self._card, shown))
+            if self.dashboard.problem:
+                self._show("Problem", Text(self.dashboard.problem))
+            elif isinstance(self.item, Message):
+                self._show_thread(self.item)
             else:
-                title, tasks = item.name, people.task_tree(team.tasks(item.name, board.TASKS, 0), team.now())
-                text = Text(f"{people.member(team.profile(item.name), team.now())}\n\n{tasks or 'No open requests.'}")
-        except TeamError as error:  # it was pruned or removed meanwhile
-            title, text = "Problem", Text(visible(error.message))
+                self._show_member(self.item)
+        except TeamError as error:  # It was pruned or removed meanwhile.
+            self._show("Problem", Text(visible(error.message)))
+
+    def _show(self, title: str, content: Text | Group) -> None:
         self.get_widget_by_id("text").border_title = Content(title)
-        self.get_widget_by_id("detail", Static).update(text)
+        self.get_widget_by_id("detail", Static).update(content)
         self.refresh_bindings()
 
-    def _card(self, it: Message) -> Panel:
-        quiet, tone = colour_of(self, "quiet"), colour_of(self, board.KIND_TONES.get(it.kind, "quiet"))
-        title = Text.assemble((it.kind, "bold"), (f"  {board.parties(it)}", f"bold {colour_of(self, '')}"))
-        title.append(f"  {span(self.app.team.now() - it.created_at)} ago · {it.id}", quiet)
-        body = f"{it.subject}\n" * bool(it.subject) + whole_text(it)
-        text = Text(visible(body[:_BODY]) + f"\n… `team show {it.id}` has the rest." * (len(body) > _BODY) + "\n")
-        for name, receipt in it.receipts.items():
-            text.append(f"{name} {line(people.receipt(receipt), 300)}  ", colour_of(self, TONES[receipt.state]))
-        text.append("  ".join(f"{name}: {line(value, 300)}" for name, value in facts(it)), quiet)
-        return Panel(text, title=title, title_align="left", border_style=tone)
+    def _show_member(self, member: Profile) -> None:
+        team = self.dashboard.team
+        tasks = people.task_tree(team.tasks(member.name, TASKS, ended=0), team.now())
+        profile = people.member(team.profile(member.name), team.now())
+        self._show(member.name, Text(f"{profile}\n\n{tasks or 'No open requests.'}"))
+
+    def _show_thread(self, message: Message) -> None:
+        request, *replies = self.dashboard.team.thread(message.id)
+        self.item = self.dashboard.team.show(message.id)  # The keys that apply depend on its present receipts.
+        shown = [request, *replies[-_REPLIES:]]
+        title = line(message.thread, 200)
+        if len(replies) > _REPLIES:
+            title += f" · {len(shown)} of {len(replies) + 1}"
+        self._show(title, Group(*map(self._boxed, shown)))
+
+    def _boxed(self, message: Message) -> Panel:
+        view = MessageView(message)
+        quiet = colour_of(self, "quiet")
+        title = Text.assemble(
+            (message.kind, "bold"),
+            (f"  {view.parties}", f"bold {colour_of(self, 'plain')}"),
+            (f"  {span(self.dashboard.team.now() - message.created_at)} ago · {message.id}", quiet),
+        )
+        body = views.titled_text(message)
+        text = Text(f"{visible(body[:_BODY_CHARS])}\n")
+        if len(body) > _BODY_CHARS:
+            text.append(f"… `team show {message.id}` has the rest.\n")
+        for name, receipt in message.receipts.items():
+            colour = colour_of(self, views.tone_of(receipt.state))
+            text.append(f"{name} {line(views.receipt_text(receipt), 300)}  ", colour)
+        text.append("  ".join(f"{name}: {line(value, 300)}" for name, value in views.details(message)), quiet)
+        return Panel(text, title=title, title_align="left", border_style=colour_of(self, view.kind.tone))
+
+
+def _count(items: Sized, most: int) -> str:
+    """No more than `most` were read, so if there are that many, there may be more."""
+    return f"{len(items)}+" if len(items) >= most else str(len(items))

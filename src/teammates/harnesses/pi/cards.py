@@ -1,52 +1,88 @@
-"""The words on Pi's cards and badge. All that a teammate wrote is escaped here: Pi passes terminal codes through."""
+"""This module words Pi's cards and badge. It escapes all that a teammate wrote, as Pi passes terminal codes through."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.messages import Message
 from teammates.protocol.views import MemberSummary
-from teammates.text import models, people
+from teammates.text import views
 from teammates.text.escaping import line, visible
+from teammates.text.views import MessageView, Tone
 
 Card = dict[str, Any]
+
+# The colour of Pi's theme that each tone is drawn in.
+COLOURS: dict[Tone, str] = {
+    "plain": "text",
+    "strong": "text",
+    "good": "success",
+    "busy": "accent",
+    "warn": "warning",
+    "bad": "error",
+    "aside": "customMessageLabel",
+    "quiet": "muted",
+    "faint": "dim",
+}
 _BODY_CHARS = 8000
 _BADGE_NAME_CHARS = 20
-_TONES = {"answer": "success", "reject": "error", "fail": "error", "notice": "warning"}
+_BADGE_PEERS = 3  # Of more peers than this, the badge names only the first.
 
 
-def plain(title: str, body: str = "", tone: str = "muted", folds: bool = False) -> Card:
-    return {"tone": tone, "title": line(title, 300), "body": visible(body).expandtabs(4), "folds": folds}
+def plain(title: str, body: str = "", colour: str = "muted", folds: bool = False) -> Card:
+    """A card that is not of a message. If it `folds`, Pi shows only the start of a long body until it is asked."""
+    return {"tone": colour, "title": line(title, 300), "body": visible(body).expandtabs(4), "folds": folds}
+
+
+def warning(title: str) -> Card:
+    return plain(title, colour=COLOURS["warn"])
 
 
 def of_message(message: Message, me: str, hints: Sequence[str] = ()) -> Card:
-    kind = ("urgent " if message.priority == "urgent" else "late " if message.late else "") + message.kind
+    """The `hints` go under the body."""
+    body = views.titled_text(message)
+    footer = [f"Attached: {file.name} ({file.size:,} bytes)" for file in message.attachments]
+    if len(body) > _BODY_CHARS:
+        body = body[:_BODY_CHARS] + "…"
+        footer.append(f"The rest: /team show {message.id}")
+    footer += hints
+    card = plain(_title(message, me), body, COLOURS[views.tone_of_kind(message.kind)], folds=True)
+    return card | {"id": message.id, "at": message.created_at, "hint": "\n".join(line(hint, 300) for hint in footer)}
+
+
+def _title(message: Message, me: str) -> str:
+    kind: str = message.kind
+    if message.priority == "urgent":
+        kind = f"urgent {kind}"
+    elif message.late:
+        kind = f"late {kind}"
     to = ", ".join(message.to)
-    title = f"→ {kind} to {to}" if message.sender == me else f"← {kind} from {message.sender}"
-    if me not in (message.sender, to):
-        title += f" to {to}"
-    text = (f"{message.subject}\n" if message.subject else "") + models.whole_text(message)
-    if len(text) > _BODY_CHARS:
-        text, hints = text[:_BODY_CHARS] + "…", [f"The rest: /team show {message.id}", *hints]
-    attached = [f"Attached: {it.name} ({it.size:,} bytes)" for it in message.attachments]
-    tone = _TONES.get(message.kind, "accent" if message.kind in REQUESTS else "muted")
-    hint = "\n".join(line(it, 300) for it in (*attached, *hints))
-    return plain(title, text, tone, folds=True) | {"id": message.id, "at": message.created_at, "hint": hint}
+    if message.sender == me:
+        return f"→ {kind} to {to}"
+    if to == me:
+        return f"← {kind} from {message.sender}"
+    return f"← {kind} from {message.sender} to {to}"
 
 
 def receipt(message: Message) -> str:
-    only = list(message.receipts.values())
-    return line(people.receipt(only[0]), 200) if len(only) == 1 else people.receipts(message)
+    """How a message stands. Its recipients are named only if there are several."""
+    receipts = list(message.receipts.values())
+    if len(receipts) == 1:
+        return line(views.receipt_text(receipts[0]), 200)
+    return str(MessageView(message).receipts)
 
 
-def badge(it: MemberSummary) -> str:
-    peers = [line(name, _BADGE_NAME_CHARS) for name in it.peers]
-    linked = f"{peers[0]} +{len(peers) - 1}" if len(peers) > 3 else ", ".join(peers)
-    counts = {"pending": it.actionable, "unread": it.unread, "held": it.held}
-    parts = [
-        f"[{line(it.me.name, 64)}]" + (f" ↔ {linked}" if linked else ""),
-        *(f"{count} {what}" for what, count in counts.items() if count),
-        *[f"auto {it.auto}"] * (it.auto != "on"),
-        it.me.status + (f": {line(it.me.why, 120)}" if it.me.why else ""),
-    ]
+def badge(summary: MemberSummary) -> str:
+    """The member's line in Pi's footer."""
+    me = summary.me
+    who = f"[{line(me.name, 64)}]"
+    peers = [line(name, _BADGE_NAME_CHARS) for name in summary.peers]
+    if len(peers) > _BADGE_PEERS:
+        who += f" ↔ {peers[0]} +{len(peers) - 1}"
+    elif peers:
+        who += f" ↔ {', '.join(peers)}"
+    counts = {"pending": summary.actionable, "unread": summary.unread, "held": summary.held}
+    parts = [who, *(f"{count} {what}" for what, count in counts.items() if count)]
+    if summary.auto != "on":
+        parts.append(f"auto {summary.auto}")
+    parts.append(f"{me.status}: {line(me.why, 120)}" if me.why else me.status)
     return " · ".join(parts)

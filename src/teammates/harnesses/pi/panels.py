@@ -1,4 +1,4 @@
-"""The three panels, as rows of (tone, text) cells. The last cell of a row takes the width that is left."""
+"""This module makes Pi's three panels from the view model. The last cell of a row takes the width that is left."""
 
 import time
 from collections.abc import Callable
@@ -6,83 +6,100 @@ from typing import Any
 
 from teammates.api.agent import Agent
 from teammates.harnesses.pi import cards
+from teammates.protocol.messages import Message
 from teammates.protocol.times import span
-from teammates.protocol.views import LogEntry, Profile
-from teammates.text import people
+from teammates.protocol.views import LogEntry
+from teammates.text import people, views
 from teammates.text.escaping import line
+from teammates.text.views import Cell, MemberView, TaskView
 
-Cell = tuple[str, str]
+Panel = dict[str, Any]
 _ROWS = 200
-_TONES = {
-    **dict.fromkeys(("idle", "answered", "seen", "join", "online"), "success"),
-    **dict.fromkeys(("working", "delivered", "send", "reply"), "accent"),
-    **dict.fromkeys(("waiting", "blocked", "held", "remind", "halt", "notice", "late"), "warning"),
-    **dict.fromkeys(("unreachable", "rejected", "failed", "timed_out", "unanswered", "dead", "error"), "error"),
-}
+_CELL_CHARS = 300
 
 
-def _table(title: str, rows: list[list[Cell]], empty: str) -> dict[str, Any]:
-    shown = [[(tone, line(text, 300)) for tone, text in row] for row in rows]
-    return {"title": line(title, 100), "rows": shown or [[("muted", empty)]]}
+def _panel(title: str, rows: list[list[Cell]], empty: str) -> Panel:
+    """The extension is sent each cell as a colour and its text."""
+    shown = rows or [[Cell(empty, "quiet")]]
+    return {
+        "title": line(title, 100),
+        "rows": [[(cards.COLOURS[cell.tone], line(cell, _CELL_CHARS)) for cell in row] for row in shown],
+    }
 
 
-def roster(agent: Agent) -> dict[str, Any]:
-    now, members = agent.team.now(), agent.roster()
-
-    def row(it: Profile) -> list[Cell]:
-        labels = " ".join(f"@{label}" for label in it.labels)
-        facts = [it.why, it.queued and f"{it.queued} queued", not it.local and f"on {it.machine}", labels]
-        return [
-            ("text", it.name + " (you)" * (it.name == agent.name)),
-            (_TONES.get(it.status, "dim"), "human" if it.human else it.status),
-            ("dim", "" if it.human else span(now - it.status_at)),
-            ("muted", " · ".join(fact for fact in (*facts, " ".join(it.about.split())) if fact)),
-        ]
-
-    members.sort(key=lambda it: (it.name != agent.name, it.status == "offline"))
-    return _table(f"Roster of {agent.team.name}", [row(it) for it in members], "Nobody has joined.")
+def roster(agent: Agent) -> Panel:
+    """This member comes first, and those who are offline come last."""
+    now = agent.team.now()
+    members = sorted(agent.roster(), key=lambda member: (member.name != agent.name, member.status == "offline"))
+    rows = [_member_row(MemberView(member), agent.name, now) for member in members]
+    return _panel(f"Roster of {agent.team.name}", rows, "Nobody has joined.")
 
 
-def log(agent: Agent) -> dict[str, Any]:
-    def row(it: LogEntry) -> list[Cell]:
-        about = it.kind and f"{it.kind} {it.sender} → {', '.join(it.to)}"
-        facts = [it.detail and (f"for its {it.detail}" if it.event == "run" else str(it.detail)), about, it.id]
-        return [
-            ("dim", time.strftime("%H:%M:%S", time.localtime(it.at))),
-            ("text", it.member or ""),
-            (_TONES.get(it.event, "muted"), it.event),
-            ("muted", " · ".join(fact for fact in facts if fact)),
-        ]
-
-    events = agent.team.events(max(0, agent.team.last_event() - _ROWS))
-    rows = [row(it) for it in events if it.event not in ("usage", "shared")]
-    return _table("Guard's log, newest first", rows[::-1], "Nothing has happened yet.")
+def _member_row(view: MemberView, me: str, now: float) -> list[Cell]:
+    member = view.profile
+    machine = None if member.local else f"on {member.machine}"
+    details = people.dotted(view.why, view.queued, machine, " ".join(view.labels), view.about(_CELL_CHARS))
+    return [
+        Cell(f"{view.name} (you)") if member.name == me else view.name,
+        view.status,
+        Cell("" if member.human else span(now - member.status_at), "faint"),
+        Cell(details, "quiet"),
+    ]
 
 
-def tasks(agent: Agent) -> dict[str, Any]:
+def log(agent: Agent) -> Panel:
+    entries = agent.team.events(max(0, agent.team.last_event() - _ROWS))
+    rows = [_log_row(entry) for entry in entries if entry.event not in ("usage", "shared")]
+    return _panel("Guard's log, newest first", rows[::-1], "Nothing has happened yet.")
+
+
+def _log_row(entry: LogEntry) -> list[Cell]:
+    details: list[str | None] = []
+    if entry.detail:
+        details.append(f"for its {entry.detail}" if entry.event == "run" else str(entry.detail))
+    if entry.kind:
+        details.append(f"{entry.kind} {entry.sender} → {', '.join(entry.to)}")
+    return [
+        Cell(time.strftime("%H:%M:%S", time.localtime(entry.at)), "faint"),
+        Cell(entry.member or ""),
+        views.word_cell(entry.event),
+        Cell(people.dotted(*details, entry.id), "quiet"),
+    ]
+
+
+def tasks(agent: Agent) -> Panel:
     """This member's requests in and out, each with all that was delegated for it. Open ones come first."""
-    now, me = agent.team.now(), agent.name
-    mine = agent.team.tasks(me, _ROWS, ended=10)
-    found = {it.id: it for it in sorted(mine, key=lambda it: not people.is_open(it))}
+    now = agent.team.now()
+    own = agent.team.tasks(agent.name, _ROWS, ended=10)
+    shown = {task.id: task for task in sorted(own, key=lambda task: not views.is_open(task))}
     for task in agent.team.tasks(limit=_ROWS):
-        if (task.re or task.parent) in found:
-            found.setdefault(task.id, task)
-    rows = []
-    for depth, task in people.tree(list(found.values())):
-        to = ", ".join(task.to)
-        who = f"→ {to}" if task.sender == me else f"← {task.sender}" if me in task.receipts else f"{task.sender} → {to}"
-        state = "/".join(dict.fromkeys(it.state for it in task.receipts.values()))
-        place = cards.receipt(task) if any(it.position for it in task.receipts.values()) else ""
-        facts = [f"{task.kind}: {line(task.subject or task.body, 60)}", place, task.id]
-        rows.append(
-            [
-                ("text", ("  " * (depth - 1) + "└ " if depth else "") + who),
-                (_TONES.get(state, "muted"), state),
-                ("dim", span(people.elapsed(task, now))),
-                ("text" if people.is_open(task) else "dim", " · ".join(filter(None, facts))),
-            ]
-        )
-    return _table("Tasks in ← and out →", rows, "There are none. /team ask NAME TEXT makes one.")
+        if (task.re or task.parent) in shown:
+            shown.setdefault(task.id, task)
+    trees = views.task_trees(list(shown.values()))
+    rows = [_task_row(task, agent.name, now) for tree in trees for task in tree]
+    return _panel("Tasks in ← and out →", rows, "There are none. /team ask NAME TEXT makes one.")
 
 
-PANELS: dict[str, Callable[[Agent], dict[str, Any]]] = {"roster": roster, "log": log, "tasks": tasks}
+def _task_row(task: TaskView, me: str, now: float) -> list[Cell]:
+    message = task.message
+    what = f"{message.kind}: {line(message.subject or message.body, 60)}"
+    place_in_queue = cards.receipt(message) if views.is_in_a_queue(message) else None
+    return [
+        Cell(task.indent() + _parties(message, me)),
+        task.states,
+        Cell(span(task.seconds(now)), "faint"),
+        Cell(people.dotted(what, place_in_queue, task.id), "plain" if task.is_open else "faint"),
+    ]
+
+
+def _parties(message: Message, me: str) -> str:
+    """Who asked whom. This member's own name is left out."""
+    to = ", ".join(message.to)
+    if message.sender == me:
+        return f"→ {to}"
+    if me in message.receipts:
+        return f"← {message.sender}"
+    return f"{message.sender} → {to}"
+
+
+PANELS: dict[str, Callable[[Agent], Panel]] = {"roster": roster, "log": log, "tasks": tasks}

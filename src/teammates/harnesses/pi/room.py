@@ -1,7 +1,7 @@
-"""What one member's person is shown of the team as it changes. None of it reaches the model.
+"""The feed is what a member's person is shown as the team changes. None of it reaches the model.
 
-The room says once that something has stirred, and Pi then asks for the news when it is ready to draw. So a burst of
-traffic costs one look, and a Pi that is suspended marks nothing as shown.
+The host tells Pi once that something has changed, and Pi asks for the update when it is ready to draw. So a burst of
+traffic is read only once, and a Pi that is suspended marks nothing as shown.
 """
 
 import select
@@ -16,101 +16,135 @@ from teammates.protocol.errors import TeamError
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HUMAN
 from teammates.protocol.views import LogEntry
-from teammates.text import people
+from teammates.text import people, views
+from teammates.text.remarks import WarningRemark
 
-_CARDS = 30  # from one look; the inbox has the rest
+_CARDS = 30  # One update has about this many at most. The inbox has the rest.
 _FOR_YOU = "For you, not for the model."
-_ALARMS = {"unanswered": "was left unanswered", "dead": "was given up after three attempts"}
+_BAD_ENDINGS = {"unanswered": "was left unanswered", "dead": "was given up after three attempts"}
 
 
 class Room:
     def __init__(self, agent: Agent, shown: list[str], attended: bool) -> None:
-        """Only if a person is there, as in the terminal UI, does a card count as read."""
-        self.agent, self.team, self._attended = agent, agent.team, attended
+        """`shown` has the ids of the cards that Pi has already. A card counts as read only if Pi is `attended`."""
+        self.agent = agent
+        self.team = agent.team
         self.bell = self.team.listen()
-        self.stirred = False
-        self.shown = set(shown)
-        self._unsettled = set(shown[-_CARDS:])  # cards whose receipt may change with no event of their own
-        self._last = self.team.last_event()
-        self._is_new = True
+        self.stirred = False  # Whether Pi has been told of a change that it has not asked about yet.
+        self._attended = attended
+        self._shown = set(shown)
+        self._to_recheck = set(shown[-_CARDS:])  # These cards' receipts may change with no event of their own.
+        self._last_event = self.team.last_event()
+        self._is_first_update = True
 
     def stir(self) -> bool:
-        """Whether Pi should now be told that there is news."""
-        if self.stirred or not (self._is_new or select.select([self.bell], [], [], 0)[0]):
+        """Whether Pi should now be told that something has changed. It is told once, until it asks for the update."""
+        if self.stirred:
             return False
-        self.stirred = True
-        return True
+        self.stirred = self._is_first_update or self._bell_has_rung()
+        return self.stirred
+
+    def _bell_has_rung(self) -> bool:
+        readable, _, _ = select.select([self.bell], [], [], 0)
+        return bool(readable)
 
     def card(self, message: Message, *hints: str) -> Card:
-        self.shown.add(message.id)
-        self._unsettled.add(message.id)
+        """The card of a message, whose receipt the feed keeps up to date from now on."""
+        self._shown.add(message.id)
+        self._to_recheck.add(message.id)
         return cards.of_message(message, self.agent.name, hints)
 
     def events(self) -> list[LogEntry]:
-        """What has happened since the last news. There may be much, so it is read apart from the rest."""
+        """What has happened since the last update. There may be much, so it is read apart from the rest."""
         self.bell.drain()
         self.stirred = False
-        return list(self.team.events(self._last))
+        return list(self.team.events(self._last_event))
 
     def news(self, events: list[LogEntry]) -> dict[str, Any]:
-        is_new, self._is_new = self._is_new, False
-        self._last = events[-1].number if events else self._last
-        human = next((it.name for it in self.team.roster() if it.human and it.local), None)
-        fresh = self.agent.take_cards(read=self._attended)
-        drawn = [self._for_person(self.team.show(id)) for id in fresh if self._attended or id not in self.shown]
-        if is_new:
-            drawn += self._waiting(human)
+        """What Pi should draw after these events: the badge, new cards, and the receipts of earlier cards."""
+        is_first_update = self._is_first_update
+        self._is_first_update = False
+        if events:
+            self._last_event = events[-1].number
+        human = next((member.name for member in self.team.roster() if member.human and member.local), None)
+        drawn = self._cards_of_new_mail()
+        if is_first_update:
+            drawn += self._cards_of_waiting_mail(human)
         watched = self.agent.watch() if any(event.event == "shared" for event in events) else []
         for event in events:
-            if len(drawn) < _CARDS and (card := self._of_event(event, human, watched)):
+            if len(drawn) >= _CARDS:
+                break
+            card = self._card_of_event(event, watched, human) or self._card_of_message_in(event, human)
+            if card:
                 drawn.append(card)
-        receipts = self._receipts(self._unsettled | (self.shown & {event.id for event in events}))
+        changed = self._shown & {event.id for event in events}
+        receipts = self._receipts(self._to_recheck | changed)
         return {"badge": cards.badge(self.agent.status()), "cards": drawn, "receipts": receipts}
 
-    def _waiting(self, human: str | None) -> list[Card]:
+    def _cards_of_new_mail(self) -> list[Card]:
+        """The mail to this member that is for its person alone."""
+        ids = self.agent.take_cards(read=self._attended)
+        return [self._for_person(self.team.show(id)) for id in ids if self._attended or id not in self._shown]
+
+    def _cards_of_waiting_mail(self, human: str | None) -> list[Card]:
         """What came for the person while no Pi was there to show it."""
         mail = Member(HUMAN, self.team, join=False).inbox(limit=_CARDS) if human else []
-        held = [it for it in self.team.held() if self.agent.name in (it.sender, *it.to)][-_CARDS:]
-        return [self._for_person(it, human) for it in (*mail, *held) if it.id not in self.shown]
+        held = [message for message in self.team.held() if self.agent.name in (message.sender, *message.to)]
+        waiting = [*mail, *held[-_CARDS:]]
+        return [self._for_person(message, human) for message in waiting if message.id not in self._shown]
 
-    def _of_event(self, event: LogEntry, human: str | None, watched: list[str]) -> Card | None:
-        me, who = self.agent.name, event.member
-        if event.event in ("join", "leave") and who not in (me, human):
-            return cards.plain(f"{who} {'joined the team' if event.event == 'join' else event.detail or 'left'}")
-        if (event.event, event.detail) == ("offline", "crashed"):
-            return cards.plain(f"{who} has crashed; its mail is kept", tone="warning")
-        if event.event == "shared" and who in watched:
-            return cards.plain(f"{who} said", event.detail, folds=True)
-        if event.event in _ALARMS and who == me:
-            return cards.plain(
-                f"The {event.kind} {event.id} from {event.sender} {_ALARMS[event.event]}", tone="warning"
-            )
-        if event.id is None or event.id in self.shown:
+    def _card_of_event(self, event: LogEntry, watched: list[str], human: str | None) -> Card | None:
+        """The card that tells of an event, if it is one that the person should know of."""
+        me = self.agent.name
+        who = event.member
+        match event.event:
+            case "join" if who not in (me, human):
+                return cards.plain(f"{who} joined the team")
+            case "leave" if who not in (me, human):
+                return cards.plain(f"{who} {event.detail or 'left'}")
+            case "offline" if event.detail == "crashed":
+                return cards.warning(f"{who} has crashed; its mail is kept")
+            case "shared" if who in watched:
+                return cards.plain(f"{who} said", event.detail, folds=True)
+            case ending if ending in _BAD_ENDINGS and who == me:
+                return cards.warning(f"The {event.kind} {event.id} from {event.sender} {_BAD_ENDINGS[ending]}")
+        return None
+
+    def _card_of_message_in(self, event: LogEntry, human: str | None) -> Card | None:
+        """The card of the message that an event is about, if the person should see it and has not yet."""
+        if event.id is None or event.id in self._shown:
             return None
-        if event.event in ("send", "reply") and who == me:
-            message = self.team.show(event.id)
-            if human in message.receipts and not message.by_human:
-                return self._for_person(message, human)
-            step = [people.next_step(message, "/team", None)] * ("held" in cards.receipt(message))
-            warnings = [it for it in self.team.remarks_on(message) if it.startswith("Warning")]
-            return self.card(message, *warnings, *step)
-        if (event.event, who) in (("held", me), ("queued", human)):
+        me = self.agent.name
+        if event.event in ("send", "reply") and event.member == me:
+            return self._card_of_sent(self.team.show(event.id), human)
+        if (event.event, event.member) in (("held", me), ("queued", human)):
             return self._for_person(self.team.show(event.id), human)
         return None
 
+    def _card_of_sent(self, message: Message, human: str | None) -> Card:
+        if human in message.receipts and not message.by_human:
+            return self._for_person(message, human)
+        hints: list[str] = [remark for remark in self.team.remarks_on(message) if isinstance(remark, WarningRemark)]
+        if views.has_state(message, "held"):
+            hints.append(people.next_step(message, people.SLASH, None))
+        return self.card(message, *hints)
+
     def _for_person(self, message: Message, human: str | None = None) -> Card:
-        held = any(receipt.state == "held" for receipt in message.receipts.values())
-        if held:
+        """The card of a message that the model has not been given."""
+        if views.has_state(message, "held"):
             return self.card(message, f"Held; the model has not seen it. To let it through: /team allow {message.id}")
         if self._attended and human in message.receipts:
             Member(HUMAN, self.team, join=False).mark_seen([message.id])
-        reply = f" Reply: /team reply {message.id} TEXT" if people.is_open(message) else ""
-        return self.card(message, _FOR_YOU + reply)
+        if views.is_open(message):
+            return self.card(message, f"{_FOR_YOU} Reply: /team reply {message.id} TEXT")
+        return self.card(message, _FOR_YOU)
 
     def _receipts(self, ids: set[str]) -> dict[str, str]:
-        found = {}
+        """The receipts of these cards. A place in a queue changes with no event, so those are read again next time."""
+        messages = []
         for id in ids:
-            with suppress(TeamError):  # a resumed conversation may hold cards of a team that has started anew
-                found[id] = cards.receipt(self.team.show(id))
-        self._unsettled = set([id for id, text in found.items() if "position" in text][:_CARDS])
-        return found
+            with suppress(TeamError):  # A resumed conversation may have cards of a team that has started anew.
+                messages.append(self.team.show(id))
+        queued = [message.id for message in messages if views.is_in_a_queue(message)]
+        self._to_recheck = set(queued[:_CARDS])
+        return {message.id: cards.receipt(message) for message in messages}

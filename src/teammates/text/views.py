@@ -1,0 +1,326 @@
+"""This is the view model: members, messages and the tree of requests, as cells of text that each have a tone.
+
+The shell's text, `team top`, the exported page and Pi all draw from it. Each chooses its own columns, and its own
+colour for each tone. Which tone a word has is decided only here. A cell is escaped, and fits on one line.
+"""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from teammates.protocol.kinds import REQUESTS, WORK
+from teammates.protocol.messages import Attachment, Message, Place, Receipt
+from teammates.protocol.states import ENDINGS
+from teammates.protocol.views import Profile
+from teammates.text.escaping import line
+
+# Tones
+
+Tone = Literal["plain", "strong", "good", "busy", "warn", "bad", "aside", "quiet", "faint"]
+
+# The states of receipts, the statuses of members, the log's other events, and the kinds of need.
+_WORDS: dict[Tone, tuple[str, ...]] = {
+    "good": ("answered", "resolved", "idle", "join", "online"),
+    "busy": ("delivered", "seen", "working", "send", "reply"),
+    "warn": ("queued", "sent", "held", "blocked", "waiting", "remind", "halt", "notice", "late", "paused"),
+    "bad": ("failed", "rejected", "dead", "timed_out", "unanswered", "unreachable", "error", "stuck"),
+    "aside": ("asks",),
+}
+_KINDS: dict[Tone, tuple[str, ...]] = {
+    "good": ("answer",),
+    "busy": WORK,
+    "warn": ("clarify", "notice"),
+    "bad": ("reject", "fail"),
+    "aside": ("decision",),
+}
+_TONE_OF_WORD = {word: tone for tone, words in _WORDS.items() for word in words}
+_TONE_OF_KIND = {kind: tone for tone, kinds in _KINDS.items() for kind in kinds}
+
+PREVIEW_CHARS = 400  # No cell needs more of a body than this.
+
+
+def tone_of(word: str) -> Tone:
+    """The tone of a state, a status, an event or a kind of need."""
+    return _TONE_OF_WORD.get(word, "quiet")
+
+
+def tone_of_kind(kind: str) -> Tone:
+    """The tone of a kind of message."""
+    return _TONE_OF_KIND.get(kind, "quiet")
+
+
+# Text that has tones. Both classes are strings, so code that has no use for tones need not know of them.
+
+
+class Cell(str):
+    """A piece of text in one tone."""
+
+    tone: Tone
+
+    def __new__(cls, text: str, tone: Tone = "plain") -> Self:
+        cell = str.__new__(cls, text)
+        cell.tone = tone
+        return cell
+
+
+class TonedText(str):
+    """Text that remembers its parts, so that the cells among them keep their tones. An f-string would lose them."""
+
+    parts: tuple[str, ...]
+
+    def __new__(cls, *parts: str) -> Self:
+        text = str.__new__(cls, "".join(parts))
+        text.parts = parts
+        return text
+
+
+def joined(separator: str, parts: Iterable[str | None]) -> TonedText:
+    """Like `str.join`, but it keeps the tones and leaves out the empty parts."""
+    kept: list[str] = []
+    for part in parts:
+        if part:
+            kept += (separator, part)
+    return TonedText(*kept[1:])
+
+
+def lines(*parts: str | None) -> TonedText:
+    """The parts that are not empty, each on a line of its own."""
+    return joined("\n", parts)
+
+
+def one_line(text: str, most: int) -> str:
+    """Like `escaping.line`, but it keeps the tones."""
+    if len(text) <= most and text.isprintable():
+        return text
+    if isinstance(text, Cell):
+        return Cell(line(text, most), text.tone)
+    if not isinstance(text, TonedText):
+        return line(text, most)
+    kept = []
+    for part in text.parts:
+        kept.append(one_line(part, most))
+        most -= len(part)
+        if most < 0:
+            break
+    return TonedText(*kept)
+
+
+def word_cell(word: str) -> Cell:
+    """A state, a status, an event or a kind of need, in its tone."""
+    return Cell(word, tone_of(word))
+
+
+def id_cell(id: str) -> Cell:
+    return Cell(id, "aside")
+
+
+# Members
+
+
+class MemberView:
+    """The cells that a member can be drawn with."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+
+    @property
+    def name(self) -> Cell:
+        return Cell(line(self.profile.name), "strong")
+
+    @property
+    def status(self) -> Cell:
+        """Nothing is known of what a person is doing, so a person is only marked as one."""
+        return Cell("human", "aside") if self.profile.human else word_cell(self.profile.status)
+
+    @property
+    def why(self) -> Cell:
+        return Cell(line(self.profile.why or "", 200))
+
+    @property
+    def queued(self) -> Cell:
+        return Cell(f"{self.profile.queued} queued" if self.profile.queued else "")
+
+    @property
+    def labels(self) -> list[Cell]:
+        return [Cell(f"@{line(label)}") for label in self.profile.labels]
+
+    def about(self, most: int = 200) -> Cell:
+        return Cell(line(" ".join(self.profile.about.split()), most), "quiet")
+
+
+# Messages
+
+
+class MessageView:
+    """The cells that a message can be drawn with."""
+
+    def __init__(self, message: Message) -> None:
+        self.message = message
+
+    @property
+    def id(self) -> Cell:
+        return id_cell(self.message.id)
+
+    @property
+    def kind(self) -> Cell:
+        return Cell(self.message.kind, tone_of_kind(self.message.kind))
+
+    @property
+    def parties(self) -> Cell:
+        """The sender, and its one recipient or the number of them."""
+        recipients = list(self.message.receipts or self.message.to)
+        to = recipients[0] if len(recipients) == 1 else f"{len(recipients)} members"
+        return Cell(line(f"{self.message.sender} → {to}", 140), "strong")
+
+    @property
+    def preview(self) -> Cell:
+        """The start of the subject, or else of the body."""
+        start = (self.message.subject or self.message.body)[:PREVIEW_CHARS]
+        return Cell(line(" ".join(start.split()), 200))
+
+    @property
+    def state(self) -> Cell:
+        """The one recipient's state and place in its queue; or the state that most of several recipients are in."""
+        receipts = list(self.message.receipts.values())
+        if not receipts:
+            return Cell("")
+        if len(receipts) == 1:
+            only = receipts[0]
+            return Cell(f"{only.state} #{only.position}" if only.position else only.state, tone_of(only.state))
+        states = [receipt.state for receipt in receipts]
+        commonest = max(dict.fromkeys(states), key=states.count)
+        return Cell(f"{commonest} {states.count(commonest)}/{len(states)}", tone_of(commonest))
+
+    @property
+    def states(self) -> Cell:
+        """Every state that some recipient is in."""
+        states = list(dict.fromkeys(receipt.state for receipt in self.message.receipts.values()))
+        return word_cell(states[0]) if len(states) == 1 else Cell("/".join(states), "quiet")
+
+    @property
+    def receipts(self) -> str:
+        """Each recipient with its receipt."""
+        each = (named_receipt(name, receipt) for name, receipt in self.message.receipts.items())
+        return one_line(joined(", ", each), 300)
+
+
+def receipt_text(receipt: Receipt) -> str:
+    """A receipt's state, with its details in brackets. The reason among them is not escaped yet."""
+    details = []
+    if receipt.position:
+        details.append(f"position {receipt.position}")
+    if receipt.attempt > 1:
+        details.append(f"attempt {receipt.attempt}")
+    if receipt.reason and receipt.state in ENDINGS:
+        details.append(receipt.reason)
+    state = word_cell(receipt.state)
+    return TonedText(state, f" ({', '.join(details)})") if details else state
+
+
+def named_receipt(name: str, receipt: Receipt) -> TonedText:
+    return TonedText(name, " ", receipt_text(receipt))
+
+
+def is_open(message: Message, name: str | None = None) -> bool:
+    """Whether it is a request that `name`, or anyone, has yet to close."""
+    if message.kind not in REQUESTS:
+        return False
+    return any(receipt.state not in ENDINGS for to, receipt in message.receipts.items() if name in (None, to))
+
+
+def has_state(message: Message, *states: str) -> bool:
+    """Whether any of its receipts is in one of these states."""
+    return any(receipt.state in states for receipt in message.receipts.values())
+
+
+def is_in_a_queue(message: Message) -> bool:
+    """Whether any of its receipts gives a position."""
+    return any(receipt.position for receipt in message.receipts.values())
+
+
+def whole_text(message: Message) -> str:
+    """A message's body, and the results of the requests that it waited for. It is not escaped."""
+    parts = [message.body]
+    for result in message.results:
+        parts.append(f"Result of {result.task}, from {result.sender}{place(result.where)}:\n{result.body}")
+    return "\n\n".join(parts)
+
+
+def titled_text(message: Message) -> str:
+    """The whole text, under the subject if there is one. It is not escaped."""
+    return f"{message.subject}\n{whole_text(message)}" if message.subject else whole_text(message)
+
+
+def place(where: Place | None) -> str:
+    """Where the work is, as the end of a sentence."""
+    return f" in {', '.join([where.folder, *revision(where)])}" if where else ""
+
+
+def revision(where: Place) -> list[str]:
+    """The branch and the commit of a place, as far as they are known."""
+    found = []
+    if where.branch:
+        found.append(f"branch {where.branch}")
+    if where.commit:
+        found.append(f"commit {where.commit[:12]}")
+    return found
+
+
+def attachment(file: Attachment) -> str:
+    if file.missing:
+        return f"{line(file.name, 255)}, which is MISSING: {line(file.missing, 200)}"
+    return f"{line(file.path, 1000)} ({file.size:,} bytes)"
+
+
+def details(message: Message) -> list[tuple[str, str]]:
+    """What a transcript says of a message beside its parties, receipts and body, as names with unescaped values."""
+    pairs = [("re", message.re), ("parent", message.parent)]
+    pairs += [("after", id) for id in message.after]
+    pairs.append(("supersedes", message.supersedes))
+    if message.priority != "normal":
+        pairs.append(("priority", message.priority))
+    if message.late:
+        pairs.append(("late", "its request had already ended"))
+    pairs += [("attached", f"{file.name or 'a file'} ({file.size:,} bytes)") for file in message.attachments]
+    if message.where:  # A redacted message has no folder.
+        pairs.append(("work", joined(", ", [message.where.folder, *revision(message.where)])))
+    return [(name, value) for name, value in pairs if value]
+
+
+# The tree of requests
+
+
+class TaskView(MessageView):
+    """A request at its place in the tree. One that was made for no other has depth 0."""
+
+    def __init__(self, message: Message, depth: int) -> None:
+        super().__init__(message)
+        self.depth = depth
+        self.is_open = is_open(message)
+
+    def indent(self, corner: str = "└ ") -> str:
+        """What goes before the row, to show that it belongs to the one above."""
+        return corner.rjust(len(corner) * self.depth) if self.depth else ""
+
+    def seconds(self, now: float) -> float:
+        """How long it took, or has taken so far."""
+        ends = [receipt.ended_at or now for receipt in self.message.receipts.values()]
+        return max(ends, default=now) - self.message.created_at
+
+
+def task_trees(tasks: list[Message]) -> list[list[TaskView]]:
+    """A list for each topmost request, in which every request is followed by those that were made for it."""
+    ids = {task.id for task in tasks}
+    children: dict[str | None, list[Message]] = {}
+    for task in tasks:
+        parent = task.re or task.parent
+        children.setdefault(parent if parent in ids else None, []).append(task)
+    trees = []
+    for topmost in children.get(None, []):
+        tree = []
+        to_visit = [TaskView(topmost, 0)]
+        while to_visit:
+            view = to_visit.pop()
+            tree.append(view)
+            to_visit += [TaskView(child, view.depth + 1) for child in reversed(children.get(view.message.id, []))]
+        trees.append(tree)
+    return trees

@@ -1,0 +1,90 @@
+"""`team restore` brings an archive back as its team. It also works on a store that is damaged or newer."""
+
+import os
+from contextlib import ExitStack, suppress
+
+from teammates.api.team import Team
+from teammates.commands.context import Context, Output
+from teammates.commands.preparing import network_is_off
+from teammates.protocol.errors import Refused, TeamError
+from teammates.protocol.names import key_of
+from teammates.store import archives
+from teammates.store import home as homes
+from teammates.text import people, views
+from teammates.text.escaping import argument, line
+from teammates.ui import inspection
+from teammates.ui.at_rest import at_rest, check_no_symlink, live_processes
+
+
+def restore(ctx: Context, archive: str) -> Output:
+    home = homes.home_of(ctx.home)
+    source = _archive_at(archive, home)
+    root = _destination(source, home, ctx.team_name)
+    team = os.path.basename(root)
+    check_no_symlink(root, home)
+    is_from_elsewhere = os.path.dirname(source) != f"{home}/{homes.ARCHIVE}"
+    replaced = _bring_back(source, root, copy=is_from_elsewhere)
+    remarks = []
+    if replaced:
+        remarks.append(f"What {team} held until now is archived in {replaced}")
+    if is_from_elsewhere:
+        remarks.append(f"{source} was copied, and is left as it is.")
+    remarks += _reopen(root)
+    text = views.lines(
+        f"Restored {team}.",
+        people.fields(("from", source), ("root", root)),
+        *(line(remark, 2000) for remark in remarks),
+        people.step(f"team --team {argument(team)} roster"),
+    )
+    return Output({"team": team, "root": root, "restored": source, "archived": replaced, "remarks": remarks}, text)
+
+
+def _bring_back(source: str, root: str, copy: bool) -> str | None:
+    """Move or copy an archive into a team's place. Returns where what was there has been archived, if anything was."""
+    with ExitStack() as locks:
+        if os.path.isdir(root):
+            locks.enter_context(at_rest(root, f"{os.path.basename(root)} cannot be replaced"))
+        if copy:
+            if live := live_processes(source):
+                raise Refused("team_live", f"{source} cannot be copied while these are live: {'; '.join(live)}.")
+            source = archives.copy_in(source, root)
+        else:
+            locks.enter_context(at_rest(source, "The archive cannot be restored"))
+        return archives.bring_back(source, root)
+
+
+def _archive_at(given: str, home: str) -> str:
+    """The folder of an archive that was given by its name or its path."""
+    folder = f"{home}/{homes.ARCHIVE}"
+    names = homes.teams_in(folder)
+    path = os.path.realpath(f"{folder}/{given}" if given in names else os.path.expanduser(given))
+    if not (given and os.path.isfile(f"{path}/{homes.DATABASE}")):
+        near = [name for name in names if key_of(archives.team_of(name) or name) == key_of(given)] or names
+        known = f"The latest: {', '.join(near[-5:])}." if near else "There are none."
+        raise Refused("unknown_archive", f"There is no archive {line(given, 300)!r}. {known}", near, "archive")
+    if os.path.dirname(path) == os.path.realpath(home):
+        raise Refused(
+            "unknown_archive", f"{path} is a team, not an archive. `team teams` lists both.", names, "archive"
+        )
+    return f"{folder}/{os.path.basename(path)}" if os.path.dirname(path) == os.path.realpath(folder) else path
+
+
+def _destination(archive: str, home: str, chosen: str | None) -> str:
+    """An archive goes back to its own team. Only a folder whose name does not say which that is needs `--team`."""
+    own = archives.team_of(archive)
+    root = homes.root_of(chosen or own or os.path.basename(archive), home)
+    if chosen and own and key_of(own) != key_of(homes.stem_of(os.path.basename(root))):
+        raise Refused("wrong_team", f"That is an archive of {own}, not of {chosen}. Leave out --team.", [own], "team")
+    return root
+
+
+def _reopen(root: str) -> list[str]:
+    """Leave the restored team with its network off, as `join --new` does. Returns what to say of it."""
+    from teammates.net.control import Control
+
+    if problem := inspection.inspect(root).problem:
+        return [f"It cannot be used as it is: {problem.message}."]
+    with suppress(TeamError), Team(os.path.basename(root), os.path.dirname(root), start_link=False) as team:
+        Control(team).switch_off()
+        return network_is_off(root)
+    return ["It could not be opened. `team doctor` says why."]

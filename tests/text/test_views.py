@@ -1,0 +1,67 @@
+"""The view model, and the text that is made from it. None of this needs a store."""
+
+import pytest
+
+from teammates.harnesses.pi import cards
+from teammates.protocol.messages import Message, Receipt
+from teammates.text import people, remarks, views
+from teammates.text.escaping import line
+from teammates.text.views import Cell, MessageView, TonedText
+from teammates.ui.colour import paint
+
+ID = "0123456789abcdef"
+
+
+def request(id=ID, body="x", receipts=None, **fields):
+    receipts = receipts or {"bo": Receipt("queued", position=1)}
+    return Message(id, "ana", tuple(receipts), "task", body, "t", 0, "ana", receipts=receipts, **fields)
+
+
+def test_only_our_own_words_are_coloured():
+    theirs = request(body=f"failed · {ID}", receipts={"dead": Receipt("queued", position=1)})
+    assert paint(people.with_step(people.task_tree([theirs], 5), "team tasks")) == (
+        f'\x1b[35m{ID}\x1b[0m · task · ana → dead \x1b[33mqueued\x1b[0m (position 1) · 5s · "failed · {ID}"\n'
+        "\x1b[1mNext:\x1b[0m team tasks"
+    )
+
+
+def test_text_without_cells_is_never_coloured():
+    assert paint(f"Next: {ID} failed") == f"Next: {ID} failed"
+
+
+@pytest.mark.parametrize("most", range(14))
+def test_cutting_toned_text_gives_the_same_words_as_cutting_plain_text(most):
+    text = TonedText("a\nb", TonedText(Cell("dead", "bad"), "\x1b"), "tail")
+    assert views.one_line(text, most) == line(text, most)
+
+
+def test_a_cell_that_is_cut_keeps_its_tone():
+    assert paint(views.one_line(TonedText("bo ", Cell("failed", "bad")), 7)) == "bo \x1b[31mfail…\x1b[0m"
+
+
+def test_a_sub_request_follows_its_parent_and_one_with_no_parent_in_the_list_starts_a_tree():
+    tasks = [request("a"), request("b", parent="gone"), request("c", parent="a"), request("d", re="c")]
+    trees = [[task.indent() + task.id for task in tree] for tree in views.task_trees(tasks)]
+    assert trees == [["a", "└ c", "  └ d"], ["b"]]
+
+
+def test_several_receipts_are_summed_up():
+    view = MessageView(request(receipts={"bo": Receipt("seen"), "cy": Receipt("failed"), "di": Receipt("failed")}))
+    assert (view.parties, view.states) == ("ana → 3 members", "seen/failed")
+    assert (view.state, view.state.tone) == ("failed 2/3", "bad")
+
+
+def test_a_receipt_is_judged_by_its_fields_and_not_by_its_words():
+    message = request(receipts={"bo": Receipt("resolved", reason="the position is held")})
+    assert "position is held" in cards.receipt(message)
+    assert not views.has_state(message, "held") and not views.is_in_a_queue(message)
+
+
+def test_only_a_likely_mistake_is_a_warning():
+    (warning,) = remarks.misaddressed(request(), "cy")
+    (remark,) = remarks.on_label("@qa", set())
+    assert isinstance(warning, remarks.WarningRemark) and not isinstance(remark, remarks.WarningRemark)
+
+
+def test_every_tone_has_a_colour_in_pi():
+    assert set(cards.COLOURS) == set(views.Tone.__args__)
