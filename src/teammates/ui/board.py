@@ -93,7 +93,9 @@ class Board:
         """It has no rows while the whole team is on this machine."""
         rows = []
         if not all(member.local for member in self.roster):
-            counts = Counter((not member.local, member.machine, member.status == "unreachable") for member in self.roster)
+            counts = Counter(
+                (not member.local, member.machine, member.status == "unreachable") for member in self.roster
+            )
             for (is_elsewhere, name, is_unreachable), count in sorted(counts.items()):
                 if is_unreachable:
                     state = views.word_cell("unreachable")

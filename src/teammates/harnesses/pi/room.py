@@ -1,6 +1,6 @@
 """The feed is what a member's person is shown as the team changes. None of it reaches the model.
 
-The host tells Pi once that something has changed, and Pi asks for the update when it is ready to draw. So a burst of
+The host tells Pi once that something has changed, and Pi asks for the changes when it is ready to draw. So a burst of
 traffic is read only once, and a Pi that is suspended marks nothing as shown.
 """
 
@@ -19,7 +19,7 @@ from teammates.protocol.views import LogEntry
 from teammates.text import people, views
 from teammates.text.remarks import WarningRemark
 
-_CARDS = 30  # One update has about this many at most. The inbox has the rest.
+_CARDS = 30  # One refresh has about this many at most. The inbox has the rest.
 _FOR_YOU = "For you, not for the model."
 _BAD_ENDINGS = {"unanswered": "was left unanswered", "dead": "was given up after three attempts"}
 
@@ -35,13 +35,13 @@ class Room:
         self._shown = set(shown)
         self._to_recheck = set(shown[-_CARDS:])  # These cards' receipts may change with no event of their own.
         self._last_event = self.team.last_event()
-        self._is_first_update = True
+        self._is_first_refresh = True
 
     def stir(self) -> bool:
-        """Whether Pi should now be told that something has changed. It is told once, until it asks for the update."""
+        """Whether Pi should now be told that something has changed. It is told once, until it asks for the changes."""
         if self.stirred:
             return False
-        self.stirred = self._is_first_update or self._bell_has_rung()
+        self.stirred = self._is_first_refresh or self._bell_has_rung()
         return self.stirred
 
     def _bell_has_rung(self) -> bool:
@@ -55,20 +55,20 @@ class Room:
         return cards.of_message(message, self.agent.name, hints)
 
     def events(self) -> list[LogEntry]:
-        """What has happened since the last update. There may be much, so it is read apart from the rest."""
+        """What has happened since the last refresh. There may be much, so it is read apart from the rest."""
         self.bell.drain()
         self.stirred = False
         return list(self.team.events(self._last_event))
 
     def news(self, events: list[LogEntry]) -> dict[str, Any]:
         """What Pi should draw after these events: the badge, new cards, and the receipts of earlier cards."""
-        is_first_update = self._is_first_update
-        self._is_first_update = False
+        is_first_refresh = self._is_first_refresh
+        self._is_first_refresh = False
         if events:
             self._last_event = events[-1].number
         human = next((member.name for member in self.team.roster() if member.human and member.local), None)
         drawn = self._cards_of_new_mail()
-        if is_first_update:
+        if is_first_refresh:
             drawn += self._cards_of_waiting_mail(human)
         watched = self.agent.watch() if any(event.event == "shared" for event in events) else []
         for event in events:
