@@ -25,7 +25,7 @@ from rig.tmux import Terminal
 BLOCK = re.compile(r"^```(?P<info>[^\n]+)\n(?P<text>.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^(\w+)\$ (.*)\n", re.MULTILINE)
 ID = re.compile(r"\b[0-9a-f]{16}\b")
-USER = "sam"
+USER = "you"
 HOME = f"/home/{USER}"
 
 

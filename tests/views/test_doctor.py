@@ -44,6 +44,7 @@ def test_with_no_team_and_no_harness_there_are_only_remarks(sandbox):
     assert not sandbox.team_home.exists()
 
 
+@pytest.mark.network
 def test_a_healthy_machine_with_real_harnesses(sandbox, store):
     sandbox.team("setup", "pi")
     found = sandbox.team("doctor")
@@ -84,6 +85,7 @@ def test_a_store_that_cannot_be_used_is_reported_and_left_as_it_is(sandbox, stor
     assert contents(store.parent) == before
 
 
+@pytest.mark.network
 def test_a_read_only_file_system_is_a_fault_and_its_store_is_still_checked(sandbox, store):
     script = 'mount --bind -o ro "$TEAM_HOME" "$TEAM_HOME" && team doctor --json'
     done = sandbox.run(["unshare", "--mount", "sh", "-c", script], env=NO_HARNESSES)
@@ -100,6 +102,7 @@ def test_wrong_permissions_are_a_fault_that_the_named_fix_cures(sandbox, store, 
     assert not doctor(sandbox, status=0)
 
 
+@pytest.mark.network
 def test_a_team_that_this_user_cannot_enter_is_a_fault(sandbox, store):
     store.parent.chmod(0)
     done = sandbox.run(["setpriv", "--bounding-set=-all", "team", "doctor"], env=NO_HARNESSES)  # not even root can
@@ -142,6 +145,7 @@ def test_stuck_requests_are_faults_once_they_are_old_or_can_never_move(sandbox, 
     assert fixes == [f"allow {held.id}", f"retry {dead.id}", f"cancel {old.id}"]
 
 
+@pytest.mark.network
 def test_a_link_is_checked_and_one_that_cannot_start_is_a_fault(sandbox, scene):
     sandbox.team("net", "start", "--mode", "mesh", "--listen", "127.0.0.1:0")
     try:

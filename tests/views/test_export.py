@@ -135,6 +135,7 @@ def test_an_export_over_an_old_file_is_private_too_and_follows_a_link(sandbox, s
     assert (sandbox.root / "link.md").is_symlink()
 
 
+@pytest.mark.network
 def test_an_export_that_fails_midway_leaves_the_old_file(sandbox, scene):
     scene.script("ana").tell("ana", "x" * 500_000)
     script = """

@@ -45,6 +45,7 @@ def browse(sandbox, name, dark=False, width=1300):
         return found, picture.convert("L").getpixel((3, 3))
 
 
+@pytest.mark.network
 def test_the_forex_story_in_light(sandbox):
     with scenes.forex(sandbox.team_home).team as team:
         found, background = browse(sandbox, "forex")
@@ -57,6 +58,7 @@ def test_the_forex_story_in_light(sandbox):
     assert sorted(found["bodies"]) == sorted(it.body for it in history)
 
 
+@pytest.mark.network
 def test_a_team_of_fifty_in_dark(sandbox):
     with scenes.crowd(sandbox.team_home).team as team:
         found, background = browse(sandbox, "crowd", dark=True)
@@ -65,6 +67,7 @@ def test_a_team_of_fifty_in_dark(sandbox):
         assert len(found["arrows"]) == team.count()
 
 
+@pytest.mark.network
 def test_a_teammates_text_stays_text_on_a_narrow_page(sandbox, scene):
     name, body = "\"><i x='{{1}}", f"\n{scenes.HOSTILE}{'x' * 500}"
     scene.script(name).ask("human", body, subject=scenes.HOSTILE, thread="<i>" + "y" * 190)

@@ -26,7 +26,7 @@ ADMITS: dict[Activity, tuple[Lane, ...]] = {
     # Between runs, with a request open. It takes sub-requests, so that members who ask each other cannot deadlock.
     "waiting": ("urgent", "question", "subtask"),
 }
-_PAUSED = "the team is paused; `team resume` starts it"
+PAUSE_REASON = "the team is paused; `team resume` starts it"
 
 
 # How a member stands
@@ -34,7 +34,7 @@ _PAUSED = "the team is paused; `team resume` starts it"
 
 def obstacle(member: MemberRow, settings: Settings) -> str | None:
     """Why nothing at all may be delivered to this member."""
-    paused = _PAUSED if settings.paused and not member.human else None
+    paused = PAUSE_REASON if settings.paused and not member.human else None
     return own_obstacle(member) or paused
 
 
@@ -58,7 +58,7 @@ def stall_of(member: MemberRow) -> str | None:
     if member.machine == HERE:
         return own_obstacle(member) if member.seat else None
     # Of another machine's member, we know only the status that it announces.
-    is_stalled = member.status == "blocked" and member.why != _PAUSED and not member.gone
+    is_stalled = member.status == "blocked" and member.why != PAUSE_REASON and not member.gone
     return member.why if is_stalled else None
 
 

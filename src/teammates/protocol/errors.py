@@ -19,6 +19,18 @@ class TeamError(Exception):
         return type(self), (self.code, self.message, self.choices, self.argument)
 
 
+class Curable(TeamError):
+    """A failure whose cause and cure are also kept apart, for `team doctor`."""
+
+    def __init__(self, code: str, cause: str, cure: str) -> None:
+        super().__init__(code, f"{cause}. {cure}.")
+        self.cause = cause
+        self.cure = cure
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self.code, self.cause, self.cure)
+
+
 class Refused(TeamError):
     """The team's rules do not allow this. Nothing was changed."""
 

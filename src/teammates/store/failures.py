@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import apsw
 
-from teammates.protocol.errors import TeamError
+from teammates.protocol.errors import Curable, TeamError
 
 _DESCRIPTORS_NEEDED = 4
 
@@ -17,18 +17,18 @@ def explain(root: str, error: Exception) -> TeamError:
         number = _find_cause(root)
     if isinstance(error, apsw.FullError) or number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         cure = "Free some space, perhaps with `team prune`, and try again"
-        return TeamError("disk_full", f"The disk that holds {root} is full. {cure}.")
+        return Curable("disk_full", f"The disk that holds {root} is full", cure)
     if number in (errno.EMFILE, errno.ENFILE):
-        return TeamError("io", f"Cannot use {root}: too many files are open. `ulimit -n` raises the limit.")
+        return Curable("io", f"Cannot use {root}: too many files are open", "`ulimit -n` raises the limit")
     if isinstance(error, apsw.ReadOnlyError | apsw.CantOpenError | PermissionError) or number == errno.EROFS:
         cure = "Make it writable (in a sandbox, allow that folder), or use the team_* tools"
-        return TeamError("read_only", f"Cannot write to {root}: it is read-only here. {cure}.")
+        return Curable("read_only", f"Cannot write to {root}: it is read-only here", cure)
     if isinstance(error, apsw.CorruptError | apsw.NotADBError):
         return TeamError("damaged", f"The store in {root} is damaged, and was left as it is: {error}.")
     if isinstance(error, apsw.ConnectionClosedError | apsw.CursorClosedError):
         return TeamError("closed", f"This connection to {root} has been closed.")
     if isinstance(error, apsw.IOError):
-        return TeamError("io", f"Cannot write to {root}: {error}. Its disk may be full or failing.")
+        return Curable("io", f"Cannot write to {root}: {error}", "Its disk may be full or failing")
     return TeamError("io", f"Cannot use {root}: {error}.")
 
 

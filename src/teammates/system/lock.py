@@ -7,7 +7,7 @@ import signal
 import time
 from contextlib import suppress
 
-from teammates.protocol.errors import TeamError
+from teammates.protocol.errors import Curable, TeamError
 from teammates.system.descriptors import Descriptor
 from teammates.system.disk import give_to_owner
 
@@ -16,7 +16,7 @@ _AT_ONCE = fcntl.LOCK_EX | fcntl.LOCK_NB
 _SPIN_SECONDS = 0.0002  # about one commit: a receiver is rung just before the sender lets go
 
 
-class Locked(TeamError):
+class Locked(Curable):
     """Another process has held the lock for too long."""
 
 
@@ -39,7 +39,7 @@ class Lock:
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SUSPEND)
         try:
             if not (self._try() or self._spin() or self._queue(seconds)):
-                raise Locked("locked", self._describe_holder(seconds))
+                raise self._locked(seconds)
             self._sign()
         except BaseException:
             self.release()
@@ -61,12 +61,13 @@ class Lock:
         folder = os.path.dirname(self.path)
         raise TeamError("team_gone", f"The team's folder {folder} was deleted or archived. Join again.")
 
-    def _describe_holder(self, seconds: float) -> str:
+    def _locked(self, seconds: float) -> Locked:
         holder = os.pread(self._file.number, 10, 0).strip()
-        held = f"has held {self.path} for over {seconds:.0f} s. If it is stopped, resume it"
+        held = f"has held {self.path} for over {seconds:.0f} s"
         if not holder.isdigit():
-            return f"Another process {held} or end it."
-        return f"Process {int(holder)} {held} (kill -CONT {int(holder)}) or end it."
+            return Locked("locked", f"Another process {held}", "If it is stopped, resume it or end it")
+        cure = f"If it is stopped, resume it (kill -CONT {int(holder)}) or end it"
+        return Locked("locked", f"Process {int(holder)} {held}", cure)
 
     def _try(self) -> bool:
         try:

@@ -7,8 +7,7 @@ from teammates.protocol.names import GUARD
 from teammates.protocol.times import span
 from teammates.protocol.views import Profile
 from teammates.text.escaping import line, quoted, visible, word
-from teammates.text.views import attachment, place
-from teammates.text.views import whole_text as whole_text
+from teammates.text.views import attachment, place, whole_text
 
 _BRIEF = """\
 You are {name} on {team}, a team of peer agents set up by your user.

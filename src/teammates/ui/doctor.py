@@ -19,7 +19,7 @@ from teammates.commands.context import Context, Output
 from teammates.harnesses import catalog
 from teammates.harnesses.pi import setup as pi_setup
 from teammates.protocol import limits
-from teammates.protocol.errors import TeamError
+from teammates.protocol.errors import Curable, TeamError
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import span
@@ -243,9 +243,10 @@ def _opened_team(root: str, members: list[MemberRow], run: str) -> Iterator[Find
                     "fault" if mail.is_fault else "remark", "mail", mail.text, mail.fix.replace("{team}", run)
                 )
             yield from _requests(team, run)
+    except Curable as error:
+        yield Finding("fault", error.code, error.cause, error.cure)
     except TeamError as error:
-        cause, _, cure = error.message.partition(". ")  # An error has no field for its cure.
-        yield Finding("fault", error.code, cause, cure or f"see {root}/log")
+        yield Finding("fault", error.code, error.message.removesuffix("."), f"see {root}/log")
 
 
 def _invariants(team: Team, run: str) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from teammates.api.member import Member
 from teammates.api.team import Team
-from teammates.guard.scheduling import _PAUSED as PAUSE_REASON
+from teammates.guard.scheduling import PAUSE_REASON
 from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import BLOCKED_THREAD, GUARD, HERE, HUMAN
@@ -76,8 +76,7 @@ def _is_listed_already(message: Message, listed_ids: set[str]) -> bool:
     """Whether a message to the human is another need, or is only the guard's notice of one."""
     if message.id in listed_ids or message.thread == BLOCKED_THREAD:
         return True
-    # A notice about someone else's message is no reply to it, so the id in its text is all that ties the two.
-    return message.sender == GUARD and any(id in message.body for id in listed_ids)
+    return message.sender == GUARD and message.task in listed_ids
 
 
 def _blocked(roster: list[Profile], is_paused: bool) -> Iterator[Need]:

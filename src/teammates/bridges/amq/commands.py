@@ -13,7 +13,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
 from teammates.system import processes
 from teammates.system.lock import Lock, Locked
-from teammates.text.people import fields
+from teammates.text.people import fields, with_step
 
 LOCK = "amq.lock"  # in the team's folder. The bridge keeps it locked while it lives, and writes its pid in it.
 STATE = "amq.json"  # beside it: the root, and how far in the team's log the bridge has come
@@ -38,9 +38,10 @@ def start(ctx: Context, root: str | None) -> Output:
     local_guests = [member for member in team.roster() if member.guest and member.local]
     guests = {guest.name: os.path.basename(guest.folder or "") for guest in local_guests}
     details = fields(("root", root), ("root from", source), ("members", _listed(members)), ("guests", _listed(guests)))
-    hint = f"A guest's mail is held until you add it.\nNext: {ctx.run} {'peer add NAME' if guests else 'discover'}"
+    step = f"{ctx.run} {'peer add NAME' if guests else 'discover'}"
     value = {"root": root, "root_from": source, "pid": bridge_of(team.root), "members": members, "guests": guests}
-    return Output(value, f"The AMQ bridge of {team.name} is running.\n{details}\n{hint}")
+    text = f"The AMQ bridge of {team.name} is running.\n{details}\nA guest's mail is held until you add it."
+    return Output(value, with_step(text, step))
 
 
 def stop(ctx: Context) -> Output:

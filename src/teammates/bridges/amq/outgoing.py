@@ -7,7 +7,7 @@ from teammates.bridges.amq import ids
 from teammates.bridges.amq.letters import OUR_CONTEXT, AmqKind, Header, Letter
 from teammates.protocol.kinds import Kind
 from teammates.protocol.messages import Message
-from teammates.text.models import whole_text
+from teammates.text.views import whole_text
 
 AMQ_KINDS: dict[Kind, AmqKind] = {  # the rest are `status`
     "question": "question",

@@ -52,7 +52,7 @@ SECTION = Section(
         Command(
             "broker",
             "Run a NATS server for the team, with TLS and a login",
-            (_LISTEN, Arg("--export", "only write its files, to run it on another host", metavar="DIR")),
+            (_LISTEN, Arg("--export", "only write its files, to run it on another machine", metavar="DIR")),
             "team broker --listen 100.64.0.1:4222",
             CLI,
         ),

@@ -126,14 +126,15 @@ def end(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | 
     if offer.outcome:
         return
     if not offer.request and outcome == "dead":
-        notices.send(tx, roster.human(tx), f"The {offer.kind} {offer.id} is a dead letter: {reason}.")
+        notices.send(tx, roster.human(tx), f"The {offer.kind} {offer.id} is a dead letter: {reason}.", task=offer.id)
     if offer.request and reply is None:
         reply = notices.tell_asker(tx, offer, outcome, reason, deliver=tell)
         asker = tx.member(offer.sender)
         if outcome in ("unanswered", "dead") and not asker.human:
             human = roster.human(tx)
             advice = f" `team retry {offer.id}` revives it." if outcome == "dead" else ""
-            notices.send(tx, human, f"For {asker.name}: {notices.describe_ending(tx, offer, outcome, reason)}{advice}")
+            text = f"For {asker.name}: {notices.describe_ending(tx, offer, outcome, reason)}{advice}"
+            notices.send(tx, human, text, task=offer.id)
     stop_worker(tx, offer, outcome, reason)
     moves.apply(tx, offer, "close", state=outcome, reason=reason, reply=reply)
 

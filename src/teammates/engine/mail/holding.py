@@ -27,7 +27,7 @@ def brake(tx: Tx, me: MemberRow, message: Message, target: Target) -> bool:
             f"{me.name} has woken {tx.name(target.recipient)} {spent} times with no word from you, so its mail is "
             f"held. Prompt {me.name}, or run `team allow {message.id}`; `team budget` changes the number."
         )
-        notices.send(tx, roster.human(tx), text)
+        notices.send(tx, roster.human(tx), text, task=message.id)
     return True
 
 
