@@ -51,7 +51,8 @@ class Bell:
         elif not self._fifo.closed:
             self._poll.poll(max(0.0, min(seconds, _LONGEST_SLEEP)) * 1000)
 
-    async def sleep_in_event_loop(self, seconds: float) -> None:
+    async def sleep_in_event_loop(self, seconds: float) -> bool:
+        """Returns whether it rang in that time."""
         import asyncio
 
         loop = asyncio.get_running_loop()
@@ -64,6 +65,7 @@ class Bell:
         finally:
             alarm.cancel()
             loop.remove_reader(number)
+        return not self._fifo.closed and bool(self._poll.poll(0))
 
     def drain(self) -> None:
         """Call this before looking at the store. A ring that comes later then wakes the next sleep."""

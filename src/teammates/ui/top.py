@@ -4,7 +4,6 @@ import asyncio
 import os
 import sys
 import time
-from contextlib import suppress
 from typing import ClassVar
 
 from textual.app import App
@@ -21,7 +20,6 @@ from teammates.ui.dashboard import Dashboard
 from teammates.ui.screens import Overview, TeamScreen
 
 _REST_SECONDS = 0.04  # The least time between refreshes, so that in a flood the lock and the CPU are left to the team.
-_LONGEST_SLEEP_SECONDS = 86_400
 _DARK = Theme(
     "dark",
     primary="#6cb2ff",
@@ -94,20 +92,7 @@ class Top(App[None]):
             start = time.monotonic()
             sleep_seconds = self._refresh(changed=was_rung or bool(self.dashboard.problem))
             await asyncio.sleep(max(_REST_SECONDS, 2 * (time.monotonic() - start)))
-            was_rung = await self._wait_for_bell(min(sleep_seconds, _LONGEST_SLEEP_SECONDS))
-
-    async def _wait_for_bell(self, seconds: float) -> bool:
-        """Returns whether it rang in that time."""
-        loop = asyncio.get_running_loop()
-        rung = asyncio.Event()
-        loop.add_reader(self._team_bell, rung.set)
-        try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await rung.wait()
-        finally:
-            loop.remove_reader(self._team_bell)
-        return rung.is_set()
+            was_rung = await self._team_bell.sleep_in_event_loop(sleep_seconds)
 
     def _refresh(self, changed: bool) -> float:
         """Returns how long to sleep. What a timer or a lost seat changes rings the bell, and is shown next time."""
