@@ -1,4 +1,4 @@
-// The part of OpenCode's interface for plugins that this adapter uses, and the settings that `launch.py` gives it.
+// The part of OpenCode's interface for plugins that this adapter uses, and the settings that `start.py` gives it.
 
 import type { Tool } from "../../host/pipe_schema.d.ts";
 
