@@ -6,7 +6,6 @@ import shlex
 import subprocess
 import tempfile
 import time
-from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +72,8 @@ def _list_hooks(settings: list[str], folder: str) -> list[dict[str, Any]]:
 
 def _settings_among(args: list[str]) -> list[str]:
     """A terminal UI that is attached to a server passes on only some of the user's settings, so the server gets all."""
+    from argparse import ArgumentParser  # imported late, since the catalog loads this module for every harness
+
     parser = ArgumentParser("codex", add_help=False, allow_abbrev=False)
     for flags in (["--config", "-c"], ["--enable"], ["--disable"]):
         parser.add_argument(*flags, action="append", default=[])

@@ -2,11 +2,9 @@
 
 import json
 import os
-from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from teammates.commands import tools
 from teammates.commands.persona import Persona
 from teammates.harnesses.entry import Launch, host_command, mcp_command, on_acp
 from teammates.host.assignment import Assignment
@@ -32,6 +30,11 @@ def _config(persona: Persona, **ours: Any) -> dict[str, str]:
 
 
 def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+    # These are imported late, since the catalog loads this module for every harness.
+    from argparse import ArgumentParser
+
+    from teammates.commands import tools
+
     # These options reach only the terminal's half of OpenCode, and a run that mail starts must honour them too.
     parser = ArgumentParser("opencode", add_help=False, allow_abbrev=False)
     for flags in (["--model", "-m"], ["--session", "-s"], ["--agent"]):
