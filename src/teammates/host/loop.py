@@ -30,7 +30,6 @@ from teammates.protocol.states import Failure
 from teammates.text.escaping import argument, visible
 
 T = TypeVar("T")
-Wish = JoinAs  # the old name, for tests/core/test_whose_words.py
 _RETRY_SECONDS = 2.0  # after a fault of the store, such as a full disk
 _LINGER_SECONDS = 0.5  # for which work that nobody waits on may be put off, to share a transaction
 _LONGEST_SLEEP_SECONDS = 86_400
@@ -39,8 +38,6 @@ _LONGEST_SLEEP_SECONDS = 86_400
 class HostLoop:
     def __init__(self, adapter: Adapter, folder: str, env: Mapping[str, str] = os.environ) -> None:
         self.adapter = adapter
-        if hasattr(adapter, "steers"):  # the old name, for tests/core/test_whose_words.py
-            adapter.injects_while_running = adapter.steers
         self.folder = folder
         self.env = dict(env)
         self.agent: Agent | None = None
