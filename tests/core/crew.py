@@ -69,7 +69,7 @@ def crash(member):
 
 def deliver(agent):
     """Hand an agent what is due and confirm it, as a harness does. Returns the deliveries."""
-    deliveries = agent.take_mail(steers=True).deliveries
+    deliveries = agent.take_mail(injects_while_running=True).deliveries
     agent.mark_seen(id for delivery in deliveries for id in delivery.ids)
     return deliveries
 

@@ -47,7 +47,7 @@ def test_a_send(crew, ana, worker, kind, why, rung):
 def test_receipts_wake_nobody_and_cost_no_sync(crew, ana, worker):
     task = ana.ask("bo", "x", "task")
     with effects(crew) as seen:
-        worker.take_mail(steers=True)
+        worker.take_mail(injects_while_running=True)
         crew.now += 5
         worker.mark_seen([task.id, "no such id"])
         crew.now += 5
@@ -258,7 +258,7 @@ def test_a_removed_members_process_is_rung_and_stops(crew, ana, worker, task):
     assert (seen.log[0], seen.rung, seen.synced) == (("leave", "bo", None, "was removed"), {"ana", "bo"}, True)
     assert unread(ana) == [f"The task {task.id} from ana to bo ended as failed: bo was removed."]
     with pytest.raises(Evicted, match="was removed from the team"):
-        worker.take_mail(steers=True)
+        worker.take_mail(injects_while_running=True)
 
 
 def test_a_takeover_rings_the_old_holder_and_hands_its_work_on(crew, worker, task):

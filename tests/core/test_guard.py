@@ -247,11 +247,11 @@ def test_cancel_stops_the_run_that_serves_it_and_its_sub_requests(crew, ana):
     with pytest.raises(Refused, match="Only ana"):
         cy.cancel(active.id)
     ana.cancel(queued.id)
-    assert not bo.take_mail(steers=True).stop
+    assert not bo.take_mail(injects_while_running=True).stop
     crew.human().cancel(active.id)
     assert crew.state(part) == "canceled"
     for agent, request in ((bo, active), (cy, part)):
-        assert agent.take_mail(steers=True)[:2] == ([], True)
+        assert agent.take_mail(injects_while_running=True)[:2] == ([], True)
         agent.run_ended()
         assert [(it.message.kind, it.message.re) for it in deliver(agent)] == [("notice", request.id)]
     assert ana.recv(0).message.re == active.id and ana.recv(0) is None
@@ -264,7 +264,7 @@ def test_cancel_leaves_the_humans_own_run_alone(crew, ana):
     question = ana.ask("bo", "x")
     deliver(bo)
     ana.cancel(question.id)
-    look = bo.take_mail(steers=True)
+    look = bo.take_mail(injects_while_running=True)
     assert not look.stop and look.deliveries[0].message.kind == "notice"
 
 
@@ -278,7 +278,7 @@ def test_a_superseded_request_never_reaches_the_model(crew, ana, bo):
 def test_a_delivery_with_no_proof_comes_again_at_no_attempt(crew, ana):
     bo = crew.agent("bo")
     question = ana.ask("bo", "x")
-    bo.take_mail(steers=True)
+    bo.take_mail(injects_while_running=True)
     assert crew.state(question) == "delivered"
     bo.run_ended(in_flight=[question.id])
     assert crew.state(question) == "delivered"
@@ -372,7 +372,7 @@ def test_an_answer_that_a_failed_run_never_acted_on_comes_again(crew, bo):
 def test_after_esc_nothing_comes_until_the_human_types(crew, ana):
     bo = crew.agent("bo")
     question = ana.ask("bo", "x")
-    bo.take_mail(steers=True)
+    bo.take_mail(injects_while_running=True)
     bo.run_aborted()
     assert (deliver(bo), crew.status("bo"), crew.state(question)) == ([], "blocked", "queued")
     bo.run_started(by_human=True)

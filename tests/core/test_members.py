@@ -237,7 +237,7 @@ def test_what_was_handed_over_too_late_for_a_run_starts_the_next(crew, ana):
     bo = crew.agent("bo")
     bo.run_started(by_human=True)
     question = ana.ask("bo", "x")
-    bo.take_mail(steers=True)
+    bo.take_mail(injects_while_running=True)
     with effects(crew) as seen:
         bo.run_ended(in_flight=[question.id])
     assert (seen.log, crew.status("bo"), crew.state(question)) == (

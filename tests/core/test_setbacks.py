@@ -225,7 +225,7 @@ def test_a_clean_stop_passes_on_the_shared_work_that_was_not_begun(crew, ana, wo
 def test_a_note_from_the_asker_of_the_work_in_hand_goes_before_older_notes(crew, ana, cy, worker):
     before = ana.tell("bo", "before the task")
     task = ana.ask("bo", "x", "task")
-    worker.take_mail(steers=True)
+    worker.take_mail(injects_while_running=True)
     worker.run_ended()  # with no proof, so the note waits again
     (delivery,) = deliver(worker)
     assert delivery.ids == [task.id, before.id]

@@ -57,7 +57,7 @@ def test_a_file_keeps_its_senders_mail_in_order_but_holds_up_no_cancel(crew, far
     first, second = ana.tell("bo", "1", "decision", attach=[tmp_path / "big"]), ana.tell("bo", "2", "decision")
     ana.cancel(active.id)
     wire.flush(stream_kinds=[0])
-    assert bo.take_mail(steers=True).stop and crew.state(first) == crew.state(second) == "sent"
+    assert bo.take_mail(injects_while_running=True).stop and crew.state(first) == crew.state(second) == "sent"
     bo.run_ended()
     wire.flush()
     assert ids(deliveries := deliver(bo))[1:] == [first.id, second.id]
@@ -73,7 +73,7 @@ def test_mail_follows_a_name_and_the_outcome_stays_with_the_machine_that_accepte
     new = far.agent("bo", takeover=True)
     wire.flush()
     with pytest.raises(Refused, match="taken over"):
-        old.take_mail(steers=True)
+        old.take_mail(injects_while_running=True)
     answer = ana.reply("z", from_bo.id)
     wire.flush()
     assert set(ids(deliver(new))) == {to_bo.id, answer.id} and crew.state(from_bo) == "answered"

@@ -40,7 +40,7 @@ class Scene:
     def wake(self, agent, after=2, works=20, tokens=9_000):
         """Start a run on the next delivery, and let it work for a while."""
         self.later(after)
-        ids = [id for delivery in agent.take_mail(steers=True).deliveries for id in delivery.ids]
+        ids = [id for delivery in agent.take_mail(injects_while_running=True).deliveries for id in delivery.ids]
         agent.run_started(by_human=False)
         agent.mark_seen(ids + agent.riders(new_run=True)[0])
         self.later(works)

@@ -55,17 +55,17 @@ class Agent(Member):
             self._join(tx, about, labels, when_busy, takeover=True, guest=False)
             sessions.begin(tx, me, harness, wakes, session)
 
-    def take_mail(self, steers: bool, deliver: bool = True) -> TakenMail:
+    def take_mail(self, injects_while_running: bool, deliver: bool = True) -> TakenMail:
         """Take all that should reach the model now. None of it counts as seen until `mark_seen` is called.
 
-        `steers` says that mail can be put into a run that is under way.
+        `injects_while_running` says that mail can be put into a run that is under way.
         """
         self.bell.drain()
         with self.team.engine as tx:
             me = self._me.row(tx)
             self._waits.check_for_crashes(tx, me.key)
             settle(tx)
-            taken = deliveries.take_all(tx, me) if deliver and (steers or not me.run) else []
+            taken = deliveries.take_all(tx, me) if deliver and (injects_while_running or not me.run) else []
             return TakenMail(taken, bool(me.stopping), self._waits.seconds_to_sleep(tx, me.key))
 
     def riders(self, new_run: bool) -> tuple[list[str], str]:

@@ -30,7 +30,7 @@ class Installed(NamedTuple):
     @property
     def problem(self) -> str | None:
         """The cause and the cure as one message."""
-        return self.cause and f"{self.cause} Run: {self.cure}"
+        return f"{self.cause} Run: {self.cure}" if self.cure else self.cause
 
 
 def harness_of(name: str) -> Harness:

@@ -103,7 +103,7 @@ def leave_it_to_the_timers(world, ending):
 
 
 def fail_again(turn, agent):
-    if deliveries := turn.call(agent.take_mail, steers=True).deliveries:
+    if deliveries := turn.call(agent.take_mail, injects_while_running=True).deliveries:
         receiving.hand(turn, agent, deliveries, confirm=True)
         turn.call(agent.run_failed, "no route to the provider", failure="outage")
 

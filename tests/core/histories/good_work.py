@@ -18,7 +18,7 @@ def work(turn, name):
         return
     member = machine.member(name) if name in NAMES else machine.human
     if name in AGENTS:
-        receiving.hand(turn, member, turn.call(member.take_mail, steers=True).deliveries, confirm=True)
+        receiving.hand(turn, member, turn.call(member.take_mail, injects_while_running=True).deliveries, confirm=True)
         ids, text = turn.call(member.riders, new_run=True)
         ids += turn.call(member.take_cards)
         turn.witness.handed(machine, member, ids, text)

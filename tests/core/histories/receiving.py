@@ -20,7 +20,12 @@ def hand(turn, member, deliveries, confirm):
 
 
 def look(turn, agent):
-    hand(turn, agent, turn.call(agent.take_mail, steers=turn.chance(0.8)).deliveries, confirm=turn.chance(0.8))
+    hand(
+        turn,
+        agent,
+        turn.call(agent.take_mail, injects_while_running=turn.chance(0.8)).deliveries,
+        confirm=turn.chance(0.8),
+    )
 
 
 @entry(8, basic=True)

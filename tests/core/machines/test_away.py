@@ -255,7 +255,7 @@ def test_removing_the_askers_machine_stops_the_worker(wire, ana, bo):
     wire.flush()
     deliver(bo)
     wire.remove("a", "b")
-    look = bo.take_mail(steers=True)
+    look = bo.take_mail(injects_while_running=True)
     assert (look.stop, wire.b.state(request)) == (True, "canceled")
     assert f"{ended(request, 'canceled: the machine a was removed')} Stop working on it." in [
         it.body for it in bo.inbox(all=True)

@@ -6,7 +6,7 @@ The modules that word the screen return plain dictionaries, which are cast here 
 from typing import cast
 
 from teammates.harnesses.pi import HEADLESS, schema, slash
-from teammates.harnesses.pi.room import Room
+from teammates.harnesses.pi.feed import Feed
 from teammates.host.adapter import Injection
 from teammates.host.pipe import PipeHost
 from teammates.host.pipe_checks import calls_of
@@ -18,7 +18,7 @@ class PiHost(PipeHost, schema.PiCalls):
     def __init__(self, folder: str) -> None:
         super().__init__("pi", folder)
         self.starts_over = HEADLESS in self.loop.env
-        self._screen: Room | None = None  # there is one while Pi has both a screen and a seat
+        self._screen: Feed | None = None  # there is one while Pi has both a screen and a seat
         self._has_screen = False
         self._attended = False
         self._shown: list[str] = []  # the ids of the cards in Pi's transcript when its session began
@@ -48,7 +48,7 @@ class PiHost(PipeHost, schema.PiCalls):
     def seat_changed(self) -> None:
         if self.seat_is_unannounced():
             agent = self.loop.agent
-            self._screen = Room(agent, self._shown, self._attended) if agent and self._has_screen else None
+            self._screen = Feed(agent, self._shown, self._attended) if agent and self._has_screen else None
         super().seat_changed()
 
     # The screen
@@ -60,13 +60,13 @@ class PiHost(PipeHost, schema.PiCalls):
 
     def descriptors(self) -> list[int]:
         descriptors = super().descriptors()
-        if self._screen and not self._screen.stirred:
+        if self._screen and not self._screen.is_announced:
             descriptors.append(self._screen.bell.fileno())
         return descriptors
 
     def send_what_is_due(self) -> None:
         super().send_what_is_due()
-        if self._screen and self._screen.stir():
+        if self._screen and self._screen.should_announce():
             self.send(schema.Stale(type="stale"))
 
     def refresh(self) -> schema.ScreenUpdate | None:

@@ -7,7 +7,7 @@ from teammates.commands import lines, parsing, peers
 from teammates.commands.context import Context, Handler, Output
 from teammates.commands.spec import Command, Help
 from teammates.harnesses.pi import cards
-from teammates.harnesses.pi.room import Room
+from teammates.harnesses.pi.feed import Feed
 from teammates.host.joining import JoinAs
 from teammates.host.loop import HostLoop
 from teammates.protocol.errors import Refused, TeamError
@@ -25,7 +25,7 @@ class _ShowPanel(NamedTuple):
     name: str | None  # None closes the panel
 
 
-def run(loop: HostLoop, room: Room | None, typed: str, chosen: dict[str, str]) -> dict[str, Any]:
+def run(loop: HostLoop, feed: Feed | None, typed: str, chosen: dict[str, str]) -> dict[str, Any]:
     """A `card` for the transcript, a `secret` to show and not keep, a `panel` to open, or a `pick` to make first.
 
     After a pick, Pi calls this again with the same line, and with the argument that was `chosen`.
@@ -48,17 +48,17 @@ def run(loop: HostLoop, room: Room | None, typed: str, chosen: dict[str, str]) -
         if command and error.code in command.picks and error.choices:
             result["pick"] = _pick(loop, error)
         return result
-    return _shown(loop, room, command, title, output)
+    return _shown(loop, feed, command, title, output)
 
 
-def _shown(loop: HostLoop, room: Room | None, command: Command, title: str, output: Output) -> dict[str, Any]:
+def _shown(loop: HostLoop, feed: Feed | None, command: Command, title: str, output: Output) -> dict[str, Any]:
     if isinstance(output.value, _ShowPanel):
         return {"panel": output.value.name}
     card = cards.plain(title, output.whole_text())
     if command.secret and command.secret in output.value:  # a card would be saved with the conversation
         return {"secret": card["body"]}
-    if command.sends and room:
-        card = room.card(output.value) | {"body": card["body"], "hint": "", "folds": False}
+    if command.sends and feed:
+        card = feed.card(output.value) | {"body": card["body"], "hint": "", "folds": False}
     if command.needs_seat:  # the agent was on a team, so if it is on none now, it has just chosen to leave
         return {"card": card}
     return {"card": _with_advice_to_join(loop, card)}

@@ -24,25 +24,25 @@ _FOR_YOU = "For you, not for the model."
 _BAD_ENDINGS = {"unanswered": "was left unanswered", "dead": "was given up after three attempts"}
 
 
-class Room:
+class Feed:
     def __init__(self, agent: Agent, shown: list[str], attended: bool) -> None:
         """`shown` has the ids of the cards that Pi has already. A card counts as read only if Pi is `attended`."""
         self.agent = agent
         self.team = agent.team
         self.bell = self.team.listen()
-        self.stirred = False  # Whether Pi has been told of a change that it has not asked about yet.
+        self.is_announced = False  # Whether Pi has been told of a change that it has not asked about yet.
         self._attended = attended
         self._shown = set(shown)
         self._to_recheck = set(shown[-_CARDS:])  # These cards' receipts may change with no event of their own.
         self._last_event = self.team.last_event()
         self._is_first_refresh = True
 
-    def stir(self) -> bool:
+    def should_announce(self) -> bool:
         """Whether Pi should now be told that something has changed. It is told once, until it asks for the changes."""
-        if self.stirred:
+        if self.is_announced:
             return False
-        self.stirred = self._is_first_refresh or self._bell_has_rung()
-        return self.stirred
+        self.is_announced = self._is_first_refresh or self._bell_has_rung()
+        return self.is_announced
 
     def _bell_has_rung(self) -> bool:
         readable, _, _ = select.select([self.bell], [], [], 0)
@@ -57,7 +57,7 @@ class Room:
     def events(self) -> list[LogEntry]:
         """What has happened since the last refresh. There may be much, so it is read apart from the rest."""
         self.bell.drain()
-        self.stirred = False
+        self.is_announced = False
         return list(self.team.events(self._last_event))
 
     def news(self, events: list[LogEntry]) -> dict[str, Any]:
