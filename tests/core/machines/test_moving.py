@@ -403,3 +403,11 @@ def test_an_asker_can_wait_for_a_request_that_ended_before_it_moved(wire, bo, as
     assert moved.recv(0) is None
     with pytest.raises(Refused, match="no message"):
         wire.c.member("cy").wait(asked.id, 0)
+
+
+@pytest.mark.parametrize("new_home", "bc")
+def test_the_requests_of_an_asker_who_moves_and_then_leaves_are_canceled(wire, bo, asked, new_home):
+    take_over(wire, "ana", new_home).leave()
+    wire.flush()
+    assert (wire.a.state(asked), wire.b.state(asked)) == ("canceled", "canceled")
+    assert ["ana left the team" in text for text in woken_with(bo)] == [True]

@@ -8,7 +8,7 @@ from teammates.engine import moves
 from teammates.engine.machines import stranded
 from teammates.engine.mail import awaiting, notices, outbound, pools
 from teammates.engine.members import roster
-from teammates.engine.transaction import Tx
+from teammates.engine.transaction import ALL, Tx
 from teammates.guard import recovery
 from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
@@ -148,6 +148,13 @@ def offer_again(
     else:
         moves.apply(tx, offer, "close", state=ending, reason=reason, reply=reply, replaced=True)
     outbound.route(tx, tx.message(offer.id), [outbound.next_target(offer, attempt)])
+
+
+def cancel_asked_by(tx: Tx, asker: MemberRow, reason: str) -> None:
+    """End the requests that this machine accepted from a member who has left."""
+    for offer in tx.db.select(Offer, "asked", asker.key, ALL):
+        if offer.origin == HERE:
+            end(tx, offer, "canceled", reason)
 
 
 def end_rejected(tx: Tx, label: str) -> None:

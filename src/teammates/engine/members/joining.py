@@ -3,11 +3,11 @@
 from teammates.engine.mail import endings
 from teammates.engine.members import roster, runs, seats
 from teammates.engine.members.roster import machine_name
-from teammates.engine.transaction import ALL, Tx
+from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import HERE, HUMAN, checked, key_of, numbered
-from teammates.protocol.rows import FREE_NAME, Claim, MemberRow, Offer
+from teammates.protocol.rows import FREE_NAME, Claim, MemberRow
 from teammates.protocol.states import OPEN
 from teammates.system import bells
 
@@ -86,7 +86,7 @@ def introduce(
 
 def note_folder(tx: Tx, me: MemberRow, folder: str) -> None:
     """Record the folder of a member that has none yet, because it joined just by sending."""
-    if me.folder is None and not me.guest:
+    if not me.guest:
         tx.change(me, folder=folder)
 
 
@@ -108,9 +108,7 @@ def leave(tx: Tx, member: MemberRow, how: str = "left the team") -> None:
 def end_mail(tx: Tx, member: MemberRow, how: str) -> None:
     """End the requests from and to a member who has left, and its unread mail, which must not reach a namesake."""
     reason = f"{member.name} {how}"
-    for offer in tx.db.select(Offer, "asked", member.key, ALL):
-        if offer.origin == HERE:
-            endings.end(tx, offer, "canceled", reason, tell=False)
+    endings.cancel_asked_by(tx, member, reason)
     for offer in tx.lanes(member.key, OPEN, query="lane_requests"):
         endings.give_up(tx, offer, "failed", reason)
     for offer in tx.lanes(member.key, OPEN, limits.BATCH):
