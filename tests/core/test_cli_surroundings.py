@@ -12,7 +12,7 @@ import pytest
 from teammates import Member, Team, TeamError, cli
 from teammates.commands import membership
 from teammates.commands.context import Output
-from teammates.store import repository
+from teammates.store import git
 
 LATIN = "caf\udce9"
 
@@ -123,18 +123,18 @@ def test_a_persona_and_an_attachment_may_lie_in_a_folder_that_is_not_utf8(sandbo
 
 
 def test_a_repository_whose_names_are_not_utf8_is_read_and_can_be_stored(tmp_path):
-    def git(*words):
+    def run_git(*words):
         user = ["-c", "user.name=a", "-c", "user.email=a@example.com"]
         return subprocess.check_output(["git", *user, "-C", main, *words], stderr=subprocess.DEVNULL)
 
     main, tree = tmp_path / LATIN, tmp_path / f"{LATIN}-2"
     main.mkdir()
-    git("init")
-    git("commit", "--allow-empty", "-m", "x")
-    git("worktree", "add", "-b", LATIN, tree)
-    commit = git("rev-parse", "HEAD").decode().strip()
-    assert repository.place_of(str(tree)) == (f"{tmp_path}/caf\\xe9-2", "caf\\xe9", commit)
-    assert {repository.name_of(repository.checkout_of(str(it))) for it in (main, tree)} == {f"{tmp_path}/caf\\xe9"}
+    run_git("init")
+    run_git("commit", "--allow-empty", "-m", "x")
+    run_git("worktree", "add", "-b", LATIN, tree)
+    commit = run_git("rev-parse", "HEAD").decode().strip()
+    assert git.place_of(str(tree)) == (f"{tmp_path}/caf\\xe9-2", "caf\\xe9", commit)
+    assert {git.name_of(git.checkout_of(str(it))) for it in (main, tree)} == {f"{tmp_path}/caf\\xe9"}
 
 
 @pytest.mark.parametrize("count", [0, 1, 3])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import HOUR, deliver
+from core.crew import HOUR, deliver, ids
 from core.histories import inside
 from core.probes import effects, exactly_after, prune, receipt, refused
 from teammates.protocol import limits
@@ -184,3 +184,15 @@ def test_an_answer_lets_sub_requests_go_on_but_not_a_clarify(crew, cy, worker, t
     part, clarify = worker.ask("cy", "x"), worker.reply("which?", task.id, "clarify")
     worker.reply("done", task.id)
     assert (crew.state(part), crew.state(clarify)) == ("queued", "canceled")
+
+
+def test_a_part_that_waits_for_pool_work_which_only_its_own_worker_can_still_take_is_not_awaited(crew, ana):
+    bo, cy = crew.agent("bo", labels=["qa"]), crew.agent("cy", labels=["qa"])
+    task = ana.ask("bo", "x", "task")
+    deliver(bo)
+    pooled = ana.ask("@qa", "y", "task", any=True)
+    deliver(cy)
+    cy.reply("not mine", pooled.id, "reject")
+    bo.ask("ana", "part", "task", after=[pooled.id])
+    bo.run_ended()
+    assert ids(deliver(bo)) == [task.id]

@@ -137,10 +137,10 @@ def test_a_note_to_the_implied_peer_rides_with_the_next_step_as_if_named(crew, a
     assert bo.riders(new_run=False)[0] == [note.id]
 
 
-def test_a_cap_on_cost_needs_both_a_member_and_an_amount(crew, ana):
+def test_a_member_with_no_amount_gets_no_cap(crew, ana):
     with effects(crew) as seen:
         crew.team.budget(wakes=3, member="ana")
-    assert (crew.team.budget(cost=5), seen.rung) == ({"wakes": 3, "members": {}}, set())
+    assert (crew.team.budget(), seen.rung) == ({"wakes": 3, "members": {}}, set())
 
 
 def test_usage_with_no_cost_costs_nothing(crew):

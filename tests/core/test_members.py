@@ -253,3 +253,8 @@ def test_a_limit_keeps_the_oldest_requests_and_the_newest_mail(crew, ana, bo, li
     for found in (crew.team.tasks(limit=limit), crew.team.tasks("bo", limit), bo.pending(limit)):
         assert [it.id for it in found] == sent[:limit]
     assert [it.id for it in bo.inbox(limit=limit)] == sent[::-1][:limit][::-1]
+
+
+def test_a_cap_on_cost_needs_a_member(crew, bo):
+    with refused(crew, "bad_option", "A cap on cost is for one member. Say which."):
+        crew.team.budget(cost=5)

@@ -1,5 +1,7 @@
 """Sends and replies that carry a key."""
 
+import contextlib
+
 import pytest
 
 from core.crew import HOUR
@@ -126,3 +128,24 @@ def test_waiting_for_a_repeat_of_a_pruned_request_says_what_became_of_it(crew, a
     with pytest.raises(Refused) as refusal:
         ana.wait(ana.ask("bo", "x", id="once").id, 0)
     assert refusal.value.code == "pruned"
+
+
+def test_a_keyed_reply_with_a_file_closes_a_request_that_was_retried(crew, ana, bo, tmp_path):
+    (tmp_path / "result").write_text("42")
+    task = ana.ask("bo", "x", "task")
+    crew.now += 2 * 86_400
+    assert bo.reply("done", task.id, attach=["result"], key="mine").late
+    ana.retry(task.id)
+    assert not bo.reply("done", task.id, attach=["result"], key="mine").late
+    assert crew.state(task) == "answered"
+
+
+def test_a_refusal_that_is_caught_inside_a_transaction_still_undoes_all_of_it(crew):
+    ana = Member("ana", crew.team)
+    with pytest.raises(Refused, match="no 'bo'"), crew.team.transaction():
+        ana.tell("ana", "before the refusal")
+        with contextlib.suppress(Refused):
+            ana.ask("bo", "x", id="once")
+    crew.member("bo")
+    assert crew.team.history() == []
+    assert ana.ask("bo", "x", id="once").receipts["bo"].state == "queued"

@@ -59,9 +59,9 @@ def test_a_person_is_always_online(crew, ana):
 
 
 def test_an_asker_checks_for_crashes_only_while_it_has_a_request_open(ana, bo):
-    assert bo.take_mail(steers=True).sleep_seconds > limits.CRASH_CHECK_SECONDS
+    assert bo.take_mail(injects_while_running=True).sleep_seconds > limits.CRASH_CHECK_SECONDS
     bo.ask("ana", "x")
-    assert bo.take_mail(steers=True).sleep_seconds <= limits.CRASH_CHECK_SECONDS
+    assert bo.take_mail(injects_while_running=True).sleep_seconds <= limits.CRASH_CHECK_SECONDS
 
 
 @pytest.mark.parametrize(("old", "new", "state"), [("1", "1", "seen"), ("1", "2", "queued"), (None, None, "queued")])
@@ -116,7 +116,7 @@ def test_what_woke_a_failed_run_comes_again_unless_it_was_withdrawn(crew, ana, b
     seen = ana.tell("bo", "seen", priority="urgent")
     deliver(bo)
     unconfirmed, withdrawn = (ana.tell("bo", text, priority="urgent") for text in ("unconfirmed", "withdrawn"))
-    bo.take_mail(steers=True)
+    bo.take_mail(injects_while_running=True)
     ana.tell("bo", "never mind", supersedes=withdrawn.id)
     sent = [task, seen, unconfirmed, withdrawn]
     bo.run_failed("down", woken_by=[it.id for it in sent], failure="outage")

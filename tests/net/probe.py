@@ -7,7 +7,7 @@ import threading
 from demo.sandbox import until
 from teammates.net.envelopes import Credential
 from teammates.net.folder import Folder
-from teammates.net.keys import Identity, Secrets
+from teammates.net.keys import MachineKeys, Secrets
 from teammates.net.modes import open_transport
 from teammates.net.sealing import Sealer
 from teammates.net.transport import Setup
@@ -18,7 +18,7 @@ class Probe:
 
     def __init__(self, root, settings, identity=None):
         root.mkdir(exist_ok=True)
-        self.identity = identity or Identity.new()
+        self.identity = identity or MachineKeys.new()
         self.machine = self.identity.machine
         self.credential = Credential(self.machine, "probe", "store", self.identity.run)
         secrets = Secrets(settings.token, settings.team)

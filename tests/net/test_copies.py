@@ -12,13 +12,13 @@ from rig.machines import Cluster, free_port
 from teammates.net import copies
 from teammates.net.copies import Mark, is_copy
 from teammates.net.folder import Folder
-from teammates.net.keys import Identity
+from teammates.net.keys import MachineKeys
 
 
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "team").mkdir()
-    Identity.next_run(Folder(tmp_path / "team").keys)
+    MachineKeys.next_run(Folder(tmp_path / "team").keys)
     return Folder(tmp_path / "team")
 
 
@@ -44,23 +44,23 @@ def test_a_copy_with_the_same_inode_numbers_is_told_by_its_birth(folder, monkeyp
 
 
 def test_the_keys_of_the_release_load_and_are_no_copy(folder, tmp_path):
-    first = Identity.next_run(folder.keys)
+    first = MachineKeys.next_run(folder.keys)
     saved = json.loads(folder.keys.read_text())
     folder.keys.unlink()
     assert not is_copy(folder)
     folder.keys.write_text(json.dumps({field: saved[field] for field in ("sign_seed", "box_seed", "run")}))
     assert not is_copy(folder)
-    assert Identity.next_run(folder.keys).family == first.machine
+    assert MachineKeys.next_run(folder.keys).family == first.machine
 
 
 def test_a_copy_becomes_a_new_machine_of_the_family_and_is_no_copy_then(folder, tmp_path):
-    first, other = Identity.next_run(folder.keys), Folder(tmp_path / "other")
+    first, other = MachineKeys.next_run(folder.keys), Folder(tmp_path / "other")
     shutil.copytree(folder.path, other.path)
-    second = Identity.become_new(other.keys)
+    second = MachineKeys.become_new(other.keys)
     assert not is_copy(other)
-    third = Identity.become_new(other.keys)
+    third = MachineKeys.become_new(other.keys)
     assert len({first.machine, second.machine, third.machine}) == 3
-    assert Identity.next_run(other.keys).family == first.machine
+    assert MachineKeys.next_run(other.keys).family == first.machine
 
 
 def test_a_copy_and_its_original_are_on_the_network_at_once(cluster):
@@ -69,7 +69,7 @@ def test_a_copy_and_its_original_are_on_the_network_at_once(cluster):
     original.team("net", "stop")
     copy.run(["cp", "-a", original.team_home, copy.team_home])
     original.team("net", "start")
-    Identity.become_new(copy.net / "machine.json")
+    MachineKeys.become_new(copy.net / "machine.json")
     started = copy.team("net", "start")
     for machine in (hub, original, copy):
         until(lambda it=machine: it.team("net", "status")["state"].startswith("connected to 2 of 2"), machine.log)

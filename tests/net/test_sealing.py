@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from teammates.net import sealing
 from teammates.net.envelopes import PACKET_BYTES_MAX, PIECE_BYTES_MAX, VERSION, Credential, Echo, Envelope, Piece
-from teammates.net.keys import Identity, Secrets
+from teammates.net.keys import MachineKeys, Secrets
 from teammates.net.sealing import BadPacket, OtherVersion, Sealer
 from teammates.net.settings import new_token
 
@@ -19,7 +19,7 @@ values = st.recursive(
 
 
 def machine(*met, secrets=SECRETS, identity=None, **credential):
-    identity = identity or Identity.new()
+    identity = identity or MachineKeys.new()
     credential = Credential(**{"machine": identity.machine, "name": "laptop", "store": "store", "run": 1} | credential)
     sealer = Sealer(secrets, identity, credential)
     sealer.id, sealer.identity = credential.machine, identity
@@ -84,7 +84,7 @@ def test_a_copy_of_a_copy_proves_the_first_machine_as_its_family():
 
 def test_a_family_without_its_proof_is_refused(monkeypatch):
     packets = [machine(family=ANA.id).hello, machine(identity=CY.identity.descendant(), family=ANA.id).hello]
-    monkeypatch.setattr(Identity, "family_proof", ANA.identity.descendant().family_proof)  # Another machine's.
+    monkeypatch.setattr(MachineKeys, "family_proof", ANA.identity.descendant().family_proof)  # Another machine's.
     for packet in (*packets, machine(family=ANA.id).hello):
         with pytest.raises(BadPacket):
             BO.open(packet)
@@ -118,7 +118,7 @@ def test_a_members_envelope_with_any_value_in_it_is_refused_or_in_bounds(index, 
 
 
 def test_a_machine_keeps_its_key_and_counts_its_runs(tmp_path):
-    first, second = (Identity.next_run(tmp_path / "machine.json") for _ in range(2))
+    first, second = (MachineKeys.next_run(tmp_path / "machine.json") for _ in range(2))
     assert first.machine == second.machine
     assert first.run < second.run
     assert (tmp_path / "machine.json").stat().st_mode & 0o777 == 0o600

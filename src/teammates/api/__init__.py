@@ -1,5 +1,5 @@
 """The Python API: `Member` takes part in a team, and `Team` looks at one. `Agent` and `Guests` serve hosts and bridges.
 
-It decides nothing. A method checks its arguments, runs an operation of the engine in a transaction, and returns values
+A method checks its arguments, runs an operation of the engine in a transaction, and returns values
 that stay good after that transaction has ended.
 """

@@ -13,7 +13,7 @@ from teammates.text import remarks
 def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, ...]:
     if is_repeat:
         return (remarks.REPEAT,)
-    members = [member for name in message.to if (member := roster.called(tx, name))]
+    members = [member for name in message.to if (member := roster.find(tx, name))]
     request = tx.find_message(message.re)
     wakes = scheduling.wakes(message, from_asker=request is not None and request.author == message.author)
     found = remarks.on_recipients(message, [profiles.of(tx, member) for member in members], wakes)
@@ -22,7 +22,7 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
     if message.to[0].startswith("@"):
         found += remarks.on_label(message.to[0], {label for member in tx.roster() for label in member.groups})
     addressee = remarks.addressee(message)
-    if addressee and (meant := roster.called(tx, addressee)):
+    if addressee and (meant := roster.find(tx, addressee)):
         found += remarks.misaddressed(message, meant.name)
     if message.kind == "note":
         recipients = {member.key for member in members}

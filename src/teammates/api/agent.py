@@ -11,7 +11,7 @@ from teammates.api.team import Team
 from teammates.engine.members import joining, runs, sessions
 from teammates.engine.settling import settle
 from teammates.protocol.states import Failure
-from teammates.store import repository
+from teammates.store import git
 from teammates.system.bells import Bell
 
 
@@ -22,7 +22,7 @@ class TakenMail(NamedTuple):
 
 
 class Agent(Member):
-    """Each fact has the same name here, in the host loop and in `engine/members/sessions.py`."""
+    """The host loop calls these methods, and `engine/members/sessions.py` carries most of them out."""
 
     def __init__(self, name: str, team: Team, folder: str) -> None:
         super().__init__(name, team, join=False, remarks=True)
@@ -49,7 +49,7 @@ class Agent(Member):
         """Join and take the seat. A `numbered` name gets `-2` if another folder uses it."""
         with self.team.engine as tx:
             if numbered:
-                self._me.name = joining.name_for(tx, self.name, repository.storable(self.folder))
+                self._me.name = joining.name_for(tx, self.name, git.storable(self.folder))
             me = sessions.enter(tx, self.name, takeover, not numbered, everyone_is_peer)
             self._me.take_seat(tx, me, takeover)
             self._join(tx, about, labels, when_busy, takeover=True, guest=False)

@@ -7,7 +7,7 @@ from typing import TypedDict
 from teammates.api import advice
 from teammates.api.identity import Identity
 from teammates.api.team import Path
-from teammates.engine.mail import replying
+from teammates.engine.mail import submitting
 from teammates.engine.members import roster
 from teammates.engine.queries import reading
 from teammates.engine.settling import settle
@@ -17,7 +17,7 @@ from teammates.protocol.drafts import Draft, check_draft, check_options
 from teammates.protocol.kinds import CLOSING, Kind, priority_of
 from teammates.protocol.messages import Attachment, Message, new_id
 from teammates.protocol.times import moment
-from teammates.store import repository
+from teammates.store import git
 
 
 class Options(TypedDict, total=False):
@@ -60,7 +60,7 @@ def draft_of(me: Identity, to: str | None, text: str, kind: Kind, options: Optio
         any=options.get("any", False),
         if_online=options.get("if_online", False),
         yes=options.get("yes", False),
-        where=repository.place_of(me.folder) if kind in CLOSING and me.folder else None,
+        where=git.place_of(me.folder) if kind in CLOSING and me.folder else None,
     )
     check_options(draft)
     return draft
@@ -70,7 +70,7 @@ def send(me: Identity, draft: Draft, by_human: bool, with_remarks: bool) -> Mess
     check_draft(draft)
     with me.team.engine as tx:
         actor = Actor(me.row(tx, join=True), by_human)
-        return _as_sent(tx, draft, replying.submit(tx, actor, draft), with_remarks)
+        return _as_sent(tx, draft, submitting.submit(tx, actor, draft), with_remarks)
 
 
 def send_with_files(me: Identity, draft: Draft, paths: Sequence[Path], by_human: bool, with_remarks: bool) -> Message:
@@ -83,7 +83,7 @@ def send_with_files(me: Identity, draft: Draft, paths: Sequence[Path], by_human:
     def find_first(tx: Tx) -> Message | None:
         """A repeat is known by its files' names, since the files themselves may be gone by now."""
         named = draft._replace(attachments=tuple(Attachment(files.name_of(path), "", 0) for path in paths))
-        sender = roster.called(tx, me.address)
+        sender = roster.find(tx, me.address)
         first = repeats.first_of(tx, sender, named) if sender else None
         return _as_sent(tx, draft, first, with_remarks) if first else None
 

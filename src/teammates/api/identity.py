@@ -10,7 +10,7 @@ from teammates.engine.transaction import Tx
 from teammates.protocol.errors import Evicted, Refused, TeamError
 from teammates.protocol.names import HERE, HUMAN, checked, key_of
 from teammates.protocol.rows import MemberRow
-from teammates.store import repository
+from teammates.store import git
 from teammates.system.bells import Bell
 
 P = ParamSpec("P")
@@ -35,14 +35,14 @@ class Identity:
 
     def row(self, tx: Tx, join: bool = False) -> MemberRow:
         """This member's row. One who has not joined is refused, unless `join` is given or it is the human."""
-        me = tx.find_member(self._key) if self._key else roster.called(tx, self.address)
+        me = tx.find_member(self._key) if self._key else roster.find(tx, self.address)
         if self.has_seat and (me is None or me.seat != self.bell.token):
             how = "was removed from the team" if me is None or me.gone else "was taken over by another process"
             raise Evicted("taken_over", f"The name {self.name} {how}, so this one has stopped.")
         if me is None or me.gone or me.reserved or me.machine != HERE:
             me = self._enter(tx, me, join)
         if join and me.folder is None:
-            joining.note_folder(tx, me, repository.storable(self.folder))
+            joining.note_folder(tx, me, git.storable(self.folder))
         if self._key != me.key or self.name != me.name:
             tx.afterwards.append(lambda: self._remember(me))
         return me
@@ -61,7 +61,7 @@ class Identity:
         self._is_person = bool(me.human)
 
     def read(self, query: Callable[Concatenate[Tx, MemberRow, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Run one of the engine's queries for this member."""
+        """Run a function of the engine for this member, without the lock. If it comes to a write, it is run again."""
         return self.team.engine.read(lambda tx: query(tx, self.row(tx), *args, **kwargs))
 
     def write(self, act: Callable[Concatenate[Tx, MemberRow, P], T], *args: P.args, **kwargs: P.kwargs) -> T:

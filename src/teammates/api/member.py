@@ -28,7 +28,7 @@ from teammates.protocol.names import labels_of
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import State
 from teammates.protocol.views import ClaimView, MemberSummary, Profile
-from teammates.store import repository
+from teammates.store import git
 
 _LOG_SECONDS = 0.1  # how long a mere look at the inbox waits for the lock, to be noted in the log
 
@@ -152,7 +152,7 @@ class Member:
             raise Usage("bad_option", f"when_busy is queue or reject, not {when_busy!r}.", ["queue", "reject"])
         me = joining.enter(tx, self._me.address, takeover, guest=guest)
         runs_elsewhere = me.seat and not (self._me.has_seat or takeover)
-        folder = None if guest or runs_elsewhere else repository.storable(self.folder)
+        folder = None if guest or runs_elsewhere else git.storable(self.folder)
         joining.introduce(tx, me, about, None if labels is None else labels_of(labels), folder, when_busy)
         return self._me.row(tx)
 
@@ -356,7 +356,7 @@ class Member:
         return self._me.read(lambda tx, me: reading.may_read(tx, me, tx.message(id)))
 
     def read(self, id: str) -> Message:
-        """A message that `may_read` allows, which counts as seen from now on."""
+        """One of this member's own messages, or a decision. It counts as seen from now on."""
         return self._me.read(reading.read, id)
 
     def roster(self) -> list[Profile]:

@@ -18,8 +18,8 @@ from teammates.protocol.messages import Message
 from teammates.protocol.rows import Offer
 from teammates.protocol.states import State
 from teammates.protocol.views import ClaimView, LogEntry, Profile
+from teammates.store import git
 from teammates.store import home as homes
-from teammates.store import repository
 from teammates.system.bells import Bell
 
 if TYPE_CHECKING:
@@ -85,9 +85,10 @@ class Team:
     def transaction(self, lock_seconds: float | None = None) -> AbstractContextManager[object]:
         """Make this thread's calls inside a `with` block one transaction, which commits or fails as a whole.
 
+        If a call that writes is refused, the whole block fails with that error, even if you catch it inside.
         It holds up every other writer, so keep it short. It waits up to `lock_seconds` for its own turn.
         """
-        return self.engine.within(lock_seconds or limits.LOCK_SECONDS)
+        return self.engine.within(limits.LOCK_SECONDS if lock_seconds is None else lock_seconds)
 
     def archive(self) -> str:
         """Move the team's data aside, close this, and say where it is. Refused while a member or the link is live."""
@@ -128,12 +129,12 @@ class Team:
 
     def name_for(self, name: str, folder: str) -> str:
         """The name that a persona gets in a folder: its own, with a number if another folder uses that."""
-        return self.engine.read(joining.name_for, name, repository.storable(folder))
+        return self.engine.read(joining.name_for, name, git.storable(folder))
 
     def remove(self, name: str) -> None:
         """Take a member of this machine off the team, as if it had left."""
         with self.engine as tx:
-            joining.leave(tx, roster.named(tx, name), "was removed")
+            joining.leave(tx, roster.require(tx, name), "was removed")
 
     def pause(self, paused: bool = True) -> None:
         """Stop, or start again, all deliveries on every machine. Mail is still accepted."""
@@ -150,6 +151,8 @@ class Team:
         """Set the loop brake, or cap a member's cost (a negative cap lifts it). Returns the budgets as they stand."""
         if cost is not None and not abs(cost) < float("inf"):
             raise Usage("bad_option", f"A cap on cost is a finite number, not {cost}.")
+        if cost is not None and member is None:
+            raise Usage("bad_option", "A cap on cost is for one member. Say which.")
         if wakes is not None or cost is not None:
             with self.engine as tx:
                 budgets.change(tx, wakes, member, cost)
@@ -210,7 +213,7 @@ class Team:
         """The open requests (the oldest `limit`), and the last few that have `ended`, or all that have `since` then."""
 
         def numbers(tx: Tx) -> list[int]:
-            key = member and roster.named(tx, member).key
+            key = member and roster.require(tx, member).key
             most = ALL if limit is None else limit
             return reading.tasks(tx, key, most, ended if since is None else most, since or 0)
 
@@ -251,7 +254,7 @@ class Team:
             if only_if_indexed and not history.is_indexed(tx):
                 return None
             only = reading.filter_of(tx, sender, kind, thread, state, actionable)
-            return history.search(tx, words, only, reader and roster.named(tx, reader).key, limit)
+            return history.search(tx, words, only, reader and roster.require(tx, reader).key, limit)
 
         found = self.engine.read(matches, only_if_indexed=True)
         if found is None:  # messages are indexed in batches, and the last has yet to be

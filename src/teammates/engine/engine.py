@@ -35,7 +35,7 @@ class Engine:
     """`with engine as tx:` is a transaction under the write lock, and `engine.read(function)` is one without it.
 
     Threads may share an engine; they take turns. A transaction that is opened inside another, by the same thread, is a
-    part of it: they commit or fail together.
+    part of it: they commit or fail together, even if the inner one's error is caught.
     """
 
     def __init__(self, root: str, create: bool = True, clock: Callable[[], float] = time.time) -> None:
@@ -63,7 +63,7 @@ class Engine:
             self._depth += 1
             return self._tx
         while True:
-            tx = self._begin(lock_seconds or limits.LOCK_SECONDS)
+            tx = self._begin(limits.LOCK_SECONDS if lock_seconds is None else lock_seconds)
             try:
                 if tx.now < tx.last_event_at:  # the clock was set back, which searches by time must know
                     self.db.run("add_setback")
@@ -83,10 +83,15 @@ class Engine:
             self._depth -= 1
             if error is None:
                 settle(self._tx)
-        elif error is None:
-            self._finish()
-        else:
+            else:
+                self._tx.inner_failure = error
+        elif error is not None:
             self._roll_back(error)
+        elif failure := self._tx.inner_failure:  # half of what failed may have been written
+            self._roll_back(failure)
+            raise failure
+        else:
+            self._finish()
 
     def _begin(self, lock_seconds: float) -> Tx:
         """Take this thread's turn and then the write lock. On failure, neither is held."""
@@ -157,12 +162,12 @@ class Engine:
         if tx.settings.machine:
             _announce_presences(tx)
         tx.flush()
-        if tx.events:
-            self.db.run_each("add_event", tx.events)
+        if tx.log_entries:
+            self.db.run_each("add_event", tx.log_entries)
         if tx.settings.networked and self._lacks_link(tx):
             self.db.update(tx.settings, link=None, link_started_at=tx.now)
             tx.afterwards.append(lambda: start_link(self.root))
-        if (tx.events or tx.presence_changed or tx.to_ring) and self.db.changed:
+        if (tx.log_entries or tx.presence_changed or tx.to_ring) and self.db.changed:
             # Ring before the commit, or a writer that died between the two would leave mail that wakes nobody.
             # Whoever wakes waits for the lock before it reads, and so sees the commit.
             self._ring([*tx.to_ring, EVERYTHING])
@@ -220,7 +225,7 @@ class Engine:
             found = function(tx)
             settle(tx)  # this and the flush raise `MustWrite` if the function has left anything to be written
             tx.flush()
-            if tx.events:
+            if tx.log_entries:
                 raise MustWrite
         except BaseException as error:
             self._roll_back(error)

@@ -38,21 +38,21 @@ def attempt(tx: Tx, act: Callable[[], None]) -> Exception | None:
     settle(tx)
     tx.flush()
     tx.db.save_point()
-    events_before = len(tx.events)
+    events_before = len(tx.log_entries)
     actions_before = len(tx.afterwards)
     presences_before = len(tx.presence_changed)
     try:
         act()
         settle(tx)
         tx.flush()
-        for *_, detail in tx.events[events_before:]:
+        for *_, detail in tx.log_entries[events_before:]:
             (detail or "").encode()  # text that cannot be stored must fail here, and not fail the whole commit
         tx.db.end_point(undo=False)
     except Exception as error:
         if isinstance(error, FAILURES) and not isinstance(error, BROKEN_RULE):
             raise
         tx.db.end_point(undo=True)
-        del tx.events[events_before:]
+        del tx.log_entries[events_before:]
         del tx.afterwards[actions_before:]
         tx.presence_changed = dict.fromkeys(list(tx.presence_changed)[:presences_before])
         tx.reset()

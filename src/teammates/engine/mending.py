@@ -7,7 +7,7 @@ from teammates.engine.machines import copies, meeting, reaching, stranded
 from teammates.engine.mail import endings, outbound
 from teammates.engine.members import joining
 from teammates.engine.transaction import Tx
-from teammates.protocol.records import Chunk
+from teammates.protocol.records import ALL_FILES_SENT
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.store import messages
 from teammates.store.database import statements
@@ -26,7 +26,7 @@ def mend(tx: Tx) -> None:
 
 
 def _review_blocked(tx: Tx) -> None:
-    tx.blocked += [id for (id,) in tx.db.run_text(_QUERIES["blocked"])]
+    tx.to_review += [id for (id,) in tx.db.run_text(_QUERIES["blocked"])]
 
 
 def _end_mail_of_the_gone(tx: Tx) -> None:
@@ -60,8 +60,8 @@ def _mend_streams(tx: Tx) -> None:
     for machine in tx.machines():
         reaching.set_reachable(tx, machine.id, False)
         meeting.send_settled(tx, machine.id)
-        # Mail that is parked there does not know which chunk it waits for. This one says that all have been sent.
-        tx.post(machine.id, Chunk("0" * 16, 0, "-", -1))
+        # Mail that is parked there does not know which chunk it waits for.
+        tx.post(machine.id, ALL_FILES_SENT)
         # In format 1, a store that was restored from a backup dropped records that it had not sent.
         unsent = [tx.db.load(Offer, row) for row in tx.db.run_text(_QUERIES["unsent"], machine.id)]
         copies.send_again(tx, machine, unsent)

@@ -25,14 +25,14 @@ def apply(
 
     `lane` and `state` are needed where the row has several. `why` is for the log, and `changes` are other columns.
     """
-    left = offer.lane
+    from_lane = offer.lane
     old_state = offer.state
-    move = lifecycle.move(left, event)
-    lane = lifecycle.choose(move.lanes, lane, left)
+    move = lifecycle.move(from_lane, event)
+    lane = lifecycle.choose(move.lanes, lane, from_lane)
     state = lifecycle.choose(move.states, state, old_state)
     if lane is None:  # it is launched, and the caller places it anew
         tx.db.delete(offer)
-        tx.track_move(offer, left, "done")
+        tx.track_move(offer, from_lane, "done")
         return
 
     effects = move.effects
@@ -51,7 +51,7 @@ def apply(
         _tell(tx, offer, effects, entry, why or changes.get("reason"))
     if "ring" in effects:
         tx.to_ring.add(offer.recipient)
-    if "free" in effects and offer.request and offer.machine == HERE and left != "done":
+    if "free" in effects and offer.request and offer.machine == HERE and from_lane != "done":
         tx.to_ring.add(offer.recipient)
         tx.freed.append(offer)
     if "sync" in effects:
@@ -60,7 +60,7 @@ def apply(
 
 def _write(tx: Tx, offer: Offer, lane: Lane, wanted: dict[str, Any]) -> None:
     """Store the move. Only the columns that differ are written, which spares the indexes of the others."""
-    left = offer.lane
+    from_lane = offer.lane
     fields = offer.__dict__
     wanted["lane"] = lane
     wanted["since"] = tx.now
@@ -71,11 +71,11 @@ def _write(tx: Tx, offer: Offer, lane: Lane, wanted: dict[str, Any]) -> None:
     due = first_due(offer)
     if due != offer.due:
         changes["due"] = offer.due = due
-    if left is None:
+    if from_lane is None:
         tx.db.insert(offer)
     else:
         tx.db.write(offer, changes)
-    tx.track_move(offer, left, lane)
+    tx.track_move(offer, from_lane, lane)
 
 
 def _tell(tx: Tx, offer: Offer, effects: frozenset[Effect], entry: str, why: str | None) -> None:

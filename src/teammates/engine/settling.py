@@ -27,8 +27,8 @@ def settle(tx: Tx) -> None:
                 endings.on_progress(tx, HERE, record)
         elif tx.ended:
             dependencies.follow(tx, tx.ended.popleft())
-        elif tx.blocked:
-            dependencies.review(tx, tx.blocked.popleft())
+        elif tx.to_review:
+            dependencies.review(tx, tx.to_review.popleft())
         elif tx.unstaffed:
             endings.end_rejected(tx, tx.unstaffed.popleft())
         elif tx.to_recheck:

@@ -17,7 +17,7 @@ from teammates.protocol.states import ACTIVE, POOLS
 
 _TRY_AGAIN_SECONDS = 3600  # for a timer that has failed, if its message could not even be ended
 _NOT_HERE = (*POOLS, "away", "posted")  # the lanes of offers that no member of this machine has
-Identity = tuple[int, str, int]  # an offer's primary key, which unlike its row stays valid after a fault
+OfferKey = tuple[int, str, int]  # an offer's primary key, which unlike its row stays valid after a fault
 _OnFault = Callable[[Tx, Any], None]
 
 
@@ -38,14 +38,14 @@ def apply(tx: Tx) -> None:
     _each(tx, tx.db.run("offers_due", tx.now, limits.BATCH), lambda identity: _fire(tx, identity), _make_dead)
 
 
-def _fire(tx: Tx, identity: Identity) -> None:
+def _fire(tx: Tx, identity: OfferKey) -> None:
     """Act on an offer that is due. A crash rings no bell, so first check that those who could take it are alive."""
     offer = tx.db.get(Offer, *identity)
     worker = tx.find_member(offer.recipient) if offer and offer.machine == HERE else None
     if worker:
         seats.check(tx, worker)
     elif offer and offer.pool:
-        for taker in pools.other_takers(tx, offer):
+        for taker in roster.other_takers(tx, offer):
             seats.check(tx, taker)
     settle(tx)
     offer = tx.db.get(Offer, *identity)
@@ -147,7 +147,7 @@ def _drop_claim(tx: Tx, id: str) -> None:
         claims.release(tx, [claim], "its timer failed")
 
 
-def _make_dead(tx: Tx, identity: Identity) -> None:
+def _make_dead(tx: Tx, identity: OfferKey) -> None:
     """End a message whose timer has failed, as a dead letter, or failing that put its timer off."""
 
     def end() -> None:

@@ -30,11 +30,12 @@ class Tx:
     def __init__(self, db: Database, now: float) -> None:
         self.db = db
         self.now = now
+        self.inner_failure: BaseException | None = None  # of a transaction inside this one
         self.durable = False  # the commit must be on the disk before the caller goes on
         self.posted = False  # the link has something to send
         self.presence_changed: dict[str, None] = {}  # members whose presence goes out at the end
         self.to_ring: set[str] = set()  # the keys of members whose bells are rung at the end
-        self.events: list[tuple[float, str, str | None, str | None, str | None]] = []  # new entries of the log
+        self.log_entries: list[tuple[float, str, str | None, str | None, str | None]] = []  # new entries of the log
         self.afterwards: list[Callable[[], object]] = []  # called after the commit, with no lock held
         self.reset()
 
@@ -54,7 +55,7 @@ class Tx:
         self.freed: deque[Offer] = deque()  # requests whose worker's side has ended
         self.local: deque[Mail | Progress] = deque()  # records from this machine to itself
         self.ended: deque[str] = deque()  # requests that others may be waiting for
-        self.blocked: deque[str] = deque()  # requests that may no longer have to wait
+        self.to_review: deque[str] = deque()  # requests that may no longer have to wait
         self.pooled: deque[str] = deque()  # labels whose pools have a new request
         self.unstaffed: deque[str] = deque()  # labels that may have lost a member
         self.to_recheck: dict[str, bool] = {}  # members whose status may have changed; true to announce it anyway
@@ -72,7 +73,7 @@ class Tx:
         return Clock(self.now, bool(self.settings.paused), self._uncounted)
 
     def log(self, event: str, member: str | None = None, id: str | None = None, detail: str | None = None) -> None:
-        self.events.append((self.now, event, member, id, detail))
+        self.log_entries.append((self.now, event, member, id, detail))
 
     # Machines and their records
 

@@ -10,6 +10,7 @@ from teammates.guard.clock import Clock
 from teammates.protocol import limits
 from teammates.protocol.rows import Claim, MemberRow, Offer
 from teammates.protocol.states import ACTIVE, POOLS, QUEUES
+from teammates.protocol.times import in_words
 
 
 class Situation(NamedTuple):
@@ -42,9 +43,6 @@ class Alarm(NamedTuple):
     why: str = ""
 
 
-_QUIET = "nobody worked on it for 20 minutes"
-
-
 def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     """What happens next to an offer, if nothing else does."""
     if offer.lane == "done":
@@ -75,16 +73,20 @@ def _away(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     has_arrived = offer.progress != "sent"
     # Without this bound, a machine that comes and goes and never takes the request would restart the timer for ever.
     latest_start = clock.now if has_arrived else offer.since + limits.ABSENT_SECONDS
-    if situation.unreachable_since is None:
-        if has_arrived:  # the worker's machine runs the timers, so ours is only put off
-            return _nobody_there(clock.now, clock)
-        return _nobody_there(max(offer.since, min(situation.acknowledged_since, latest_start)), clock)
+    if situation.unreachable_since is not None:
+        start = max(offer.since, min(situation.unreachable_since, latest_start))
+        return _unreachable(offer, situation, start, clock)
+    if has_arrived:  # the worker's machine runs the timers
+        return _look_again_later(clock)
+    return _nobody_there(max(offer.since, min(situation.acknowledged_since, latest_start)), clock)
 
-    start = max(offer.since, min(situation.unreachable_since, latest_start))
+
+def _unreachable(offer: Offer, situation: Situation, start: float, clock: Clock) -> Alarm:
+    """The asker is warned first. Then the request moves on, if another member can take it, or else times out."""
     if offer.pool and situation.staffed_at >= clock.now:
-        end = Alarm(clock.after(start, limits.MOVE_ON_SECONDS), "move_on", "its worker was unreachable for 10 minutes")
+        end = _after(start, limits.MOVE_ON_SECONDS, clock, "move_on", "its worker was unreachable")
     else:
-        end = Alarm(clock.after(start, limits.ABSENT_SECONDS), "time_out", "its worker was unreachable for 24 hours")
+        end = _after(start, limits.ABSENT_SECONDS, clock, "time_out", "its worker was unreachable")
     if end.at <= clock.now:
         return end
     if not offer.warned:
@@ -103,8 +105,9 @@ def _here(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
         found = _queued(offer, worker, clock)
     else:
         return _nobody_there(offer.since, clock)
-    limit = clock.after(max(offer.since, worker.ran_at), limits.STALLED_SECONDS)
-    return found if found.at <= limit else Alarm(limit, "time_out", "its worker began and ended no run for 7 days")
+    last_run = max(offer.since, worker.ran_at)
+    limit = _after(last_run, limits.STALLED_SECONDS, clock, "time_out", "its worker began and ended no run")
+    return found if found.at <= limit.at else limit
 
 
 def _active(offer: Offer, worker: MemberRow, situation: Situation, clock: Clock) -> Alarm:
@@ -113,12 +116,13 @@ def _active(offer: Offer, worker: MemberRow, situation: Situation, clock: Clock)
         quiet_since = clock.now
     else:
         quiet_since = max(offer.since, situation.replied_at, worker.ran_at, worker.status_at if worker.seat else 0)
-    at = clock.after(quiet_since, limits.QUIET_SECONDS)
+    reminder = _after(quiet_since, limits.QUIET_SECONDS, clock, "remind", "nobody worked on it")
     if worker.seat is None or offer.lane == "remind":
-        return Alarm(at, "time_out", _QUIET)
+        return reminder._replace(action="time_out")
     if offer.reminded:
-        return Alarm(at, "unanswered", "its worker was reminded, and then said nothing for 20 minutes")
-    return Alarm(at, "remind", _QUIET)
+        why = "its worker was reminded, and then said nothing"
+        return _after(quiet_since, limits.QUIET_SECONDS, clock, "unanswered", why)
+    return reminder
 
 
 def _queued(offer: Offer, worker: MemberRow, clock: Clock) -> Alarm:
@@ -126,12 +130,21 @@ def _queued(offer: Offer, worker: MemberRow, clock: Clock) -> Alarm:
     if worker.auto != "on":
         return _nobody_there(offer.since, clock)
     if worker.seat and worker.wakes:
-        return _nobody_there(clock.now, clock)
+        return _look_again_later(clock)
     return _nobody_there(max(offer.since, worker.last_seen), clock)
 
 
 def _nobody_there(since: float, clock: Clock) -> Alarm:
-    return Alarm(clock.after(since, limits.ABSENT_SECONDS), "time_out", "nobody was there to take it for 24 hours")
+    return _after(since, limits.ABSENT_SECONDS, clock, "time_out", "nobody was there to take it")
+
+
+def _look_again_later(clock: Clock) -> Alarm:
+    """Somebody is there now, so the time-out is as far off as it can be."""
+    return _nobody_there(clock.now, clock)
+
+
+def _after(start: float, seconds: int, clock: Clock, action: Action, why: str) -> Alarm:
+    return Alarm(clock.after(start, seconds), action, f"{why} for {in_words(seconds)}")
 
 
 def claim_expiry(claim: Claim, holder: MemberRow, clock: Clock) -> float:

@@ -23,7 +23,8 @@ with a model call, and is `done` once it has been seen.
 
 Each row of the table also lists *effects*, such as to ring a bell, write the log or tell the other machine.
 `engine/moves.py` carries them out, so no other code has to remember to. An event with no row for the offer's lane is
-refused. Nothing that has ended leaves `done`; trying again takes a new offer, with the next number.
+refused. A request never leaves `done`; trying again takes a new offer, with the next number. Other mail leaves it only
+if the run that saw it has failed (**reopen**).
 """
 
 from typing import Literal, NamedTuple, TypeVar

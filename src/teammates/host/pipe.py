@@ -150,7 +150,7 @@ class PipeHost(schema.Calls):
     # Calls about the seat
 
     def join(
-        self, session: str | None, options: schema.JoinOptions | None = None, previous: schema.Identity | None = None
+        self, session: str | None, options: schema.JoinOptions | None = None, previous: schema.MemberName | None = None
     ) -> None:
         self.loop.session = session
         asked = self._asked_for(options, previous) if options else None
@@ -161,7 +161,7 @@ class PipeHost(schema.Calls):
         elif self._launched_as:
             self._join_as_launched(self._launched_as)
 
-    def _asked_for(self, options: schema.JoinOptions, previous: schema.Identity | None) -> JoinAs | None:
+    def _asked_for(self, options: schema.JoinOptions, previous: schema.MemberName | None) -> JoinAs | None:
         """The member that the options and the environment name. None if they ask for nothing but the previous team."""
         team = options["team"]
         name = options["name"]

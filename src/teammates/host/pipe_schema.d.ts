@@ -3,7 +3,7 @@
 /**
  * A member of a team.
  */
-export interface Identity {
+export interface MemberName {
   team: string;
   name: string;
 }
@@ -40,7 +40,7 @@ export interface ModelChoice {
  * and the only tool is `team_join`. `environment` is for the agent's shell, and null there removes a variable.
  */
 export interface Membership {
-  member: Identity | null;
+  member: MemberName | null;
   brief: string;
   tools: Tool[];
   environment: Record<string, string | null>;
@@ -97,7 +97,7 @@ export interface Stop {
  * a compaction.
  */
 export interface MembershipPush {
-  member: Identity | null;
+  member: MemberName | null;
   brief: string;
   tools: Tool[];
   environment: Record<string, string | null>;
@@ -131,7 +131,7 @@ export interface Calls {
     fields: {
       session: string | null;
       options?: JoinOptions | null;
-      previous?: Identity | null;
+      previous?: MemberName | null;
     };
     result: null;
   };
@@ -249,7 +249,7 @@ export interface Calls {
     result: null;
   };
   /**
-   * The model has spent this much since the last report. `cost` is in dollars.
+   * The model has spent this much since the last report. `cost` is in its provider's currency.
    */
   usage: {
     fields: {

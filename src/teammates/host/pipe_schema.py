@@ -11,7 +11,7 @@ from teammates.protocol.states import Failure
 # Values that calls and pushes carry
 
 
-class Identity(TypedDict):
+class MemberName(TypedDict):
     """A member of a team."""
 
     team: str
@@ -46,7 +46,7 @@ class Membership(TypedDict):
     """Who the agent is, and what the harness should give its model. Outside a team, `member` is null, `brief` is empty
     and the only tool is `team_join`. `environment` is for the agent's shell, and null there removes a variable."""
 
-    member: Identity | None
+    member: MemberName | None
     brief: str
     tools: list[Tool]
     environment: dict[str, str | None]
@@ -83,7 +83,7 @@ class EditCheck(TypedDict):
 class Calls(Protocol):
     """Each method is one call, and its parameters are the call's fields. A field with `= ...` may be left out."""
 
-    def join(self, session: str | None, options: JoinOptions | None = ..., previous: Identity | None = ...) -> None:
+    def join(self, session: str | None, options: JoinOptions | None = ..., previous: MemberName | None = ...) -> None:
         """Take a seat for this `session`, which is the harness's id for the conversation. The host joins as `options`
         and its environment say, if `options` is given; otherwise as the `previous` member; otherwise as the member
         that `team run` named. Only `options` can take a seat over."""
@@ -142,7 +142,7 @@ class Calls(Protocol):
         """The agent waits for its human, as at a permission dialog. With null, it no longer does."""
 
     def usage(self, tokens: int | None = ..., cost: float | None = ...) -> None:
-        """The model has spent this much since the last report. `cost` is in dollars."""
+        """The model has spent this much since the last report. `cost` is in its provider's currency."""
 
     def compacted(self) -> None:
         """The session has been compacted, so the model must be told of the team again."""

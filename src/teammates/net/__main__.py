@@ -14,7 +14,7 @@ from teammates.engine.machines import streams
 from teammates.net import starting
 from teammates.net.copies import is_copy
 from teammates.net.folder import Folder
-from teammates.net.keys import Identity
+from teammates.net.keys import MachineKeys
 from teammates.net.link import Link
 from teammates.net.sandboxes import NetworkStack, why_not_here
 from teammates.net.settings import NetworkSettings
@@ -24,8 +24,8 @@ async def serve(engine: Engine, folder: Folder) -> None:
     before = engine.read(streams.settings)
     store = before.store if before.machine else ""  # A store that has never had a link has no streams to be behind in.
     if is_copy(folder, store):
-        Identity.become_new(folder.keys)
-    identity = Identity.next_run(folder.keys, before.store)
+        MachineKeys.become_new(folder.keys)
+    identity = MachineKeys.next_run(folder.keys, before.store)
     bell = engine.bell()
     with engine as tx:
         if not tx.settings.networked:
@@ -39,7 +39,7 @@ async def serve(engine: Engine, folder: Folder) -> None:
     await link.run()
     if link.is_copy:
         logging.getLogger("teammates").warning("the store is behind what other machines know of it; starting anew")
-        Identity.become_new(folder.keys)
+        MachineKeys.become_new(folder.keys)
         os.execv(sys.executable, sys.orig_argv)
 
 

@@ -36,7 +36,7 @@ class Mark(NamedTuple):
 
 
 class _Marked(msgspec.Struct):
-    """The fields of a saved `Identity` that say where it last ran."""
+    """The fields of a saved `MachineKeys` that say where it last ran."""
 
     marks: tuple[Mark, ...] = ()
     store: str = ""
@@ -50,7 +50,7 @@ def marks_of(keys: Path) -> tuple[Mark, ...]:
 def is_copy(folder: Folder, store: str = "") -> bool:
     """Whether this is not the folder in which its key last ran, or, if one is given, not the store.
 
-    Ask before `Identity.next_run`, which marks it anew.
+    Ask before `MachineKeys.next_run`, which marks it anew.
     """
     try:
         kept = msgspec.json.decode(folder.keys.read_bytes(), type=_Marked)

@@ -42,7 +42,7 @@ def family_statement(machine: str) -> bytes:
     return f"teammates family {machine}".encode()
 
 
-class Identity(msgspec.Struct, frozen=True):
+class MachineKeys(msgspec.Struct, frozen=True):
     """This machine's private keys, and the number of the link's current run. It is saved under these field names."""
 
     sign_seed: bytes
@@ -53,30 +53,30 @@ class Identity(msgspec.Struct, frozen=True):
     store: str = ""  # With which it last ran.
 
     @classmethod
-    def new(cls) -> "Identity":
+    def new(cls) -> "MachineKeys":
         return cls(os.urandom(32), os.urandom(32), 0)
 
     @classmethod
-    def next_run(cls, path: Path, store: str = "") -> "Identity":
+    def next_run(cls, path: Path, store: str = "") -> "MachineKeys":
         """Load or make the keys, and count one more run. The clock keeps the count rising after a restored backup."""
         last = cls._load(path)
         run = max(last.run + 1, int(time.time()))
         return replace(last, run=run, store=store)._save(path)
 
     @classmethod
-    def become_new(cls, path: Path) -> "Identity":
+    def become_new(cls, path: Path) -> "MachineKeys":
         """Replace the saved keys with those of a new machine in the same family. No link may be running on them."""
         return cls._load(path).descendant()._save(path)
 
-    def descendant(self) -> "Identity":
+    def descendant(self) -> "MachineKeys":
         """New keys, which can prove that they are of this machine's family."""
         return replace(self.new(), run=self.run, ancestor_seed=self.ancestor_seed or self.sign_seed)
 
     @classmethod
-    def _load(cls, path: Path) -> "Identity":
+    def _load(cls, path: Path) -> "MachineKeys":
         return msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls.new()
 
-    def _save(self, path: Path) -> "Identity":
+    def _save(self, path: Path) -> "MachineKeys":
         disk.make_folder(path.parent)
         with disk.replacing(path) as new_file:
             marked = replace(self, marks=marks_of(Path(new_file)))

@@ -16,7 +16,7 @@ from teammates.net.addresses import PortInUse
 from teammates.net.envelopes import VERSION, Credential, Envelope, StreamKind
 from teammates.net.exchange import Exchange
 from teammates.net.folder import Folder
-from teammates.net.keys import Identity, Secrets
+from teammates.net.keys import MachineKeys, Secrets
 from teammates.net.known import Known
 from teammates.net.modes import open_transport
 from teammates.net.problem import Problem
@@ -65,7 +65,9 @@ def _machine_name() -> str:
 class Link:
     """To the exchange this is the `Wire`, and to the transport it is the `Listener`."""
 
-    def __init__(self, engine: Engine, bell: Bell, store: str, identity: Identity, settings: NetworkSettings) -> None:
+    def __init__(
+        self, engine: Engine, bell: Bell, store: str, identity: MachineKeys, settings: NetworkSettings
+    ) -> None:
         self._folder = Folder(engine.root)
         self._bell = bell
         self._loop = asyncio.get_running_loop()

@@ -29,7 +29,7 @@ from teammates.net.envelopes import (
     Number,
     StoreId,
 )
-from teammates.net.keys import Identity, Secrets, family_statement, machine_id
+from teammates.net.keys import MachineKeys, Secrets, family_statement, machine_id
 
 HEADER = struct.Struct("!4sBH")
 MAGIC = b"TEAM"
@@ -88,7 +88,7 @@ class _Sender(NamedTuple):
 
 
 class Sealer:
-    def __init__(self, secrets: Secrets, identity: Identity, credential: Credential) -> None:
+    def __init__(self, secrets: Secrets, identity: MachineKeys, credential: Credential) -> None:
         self._team_id = secrets.team_id
         self._credential = credential
         self._sign_key = identity.sign_key
@@ -99,7 +99,7 @@ class Sealer:
         self._envelopes = msgpack.Decoder(Envelope)
         self.hello = self._make_hello(identity)  # A packet that holds only this machine's credential.
 
-    def _make_hello(self, identity: Identity) -> bytes:
+    def _make_hello(self, identity: MachineKeys) -> bytes:
         sign_key = self._sign_key.public_key().public_bytes_raw()
         box_key = self._box_key.public_key().public_bytes_raw()
         body = msgpack.encode(_Body(self._credential, sign_key, box_key, identity.family_proof))

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from teammates.net.envelopes import StreamKind
 from teammates.net.folder import Folder
-from teammates.net.keys import Identity, Secrets
+from teammates.net.keys import MachineKeys, Secrets
 from teammates.net.problem import Problem, Unreachable
 from teammates.net.settings import NetworkSettings
 from teammates.net.status import Unconnected
@@ -47,7 +47,7 @@ class Setup:
     folder: Folder
     settings: NetworkSettings
     secrets: Secrets
-    identity: Identity
+    identity: MachineKeys
     hello: bytes  # The packet that introduces this machine; every other machine is to receive it.
     listener: Listener
     name: str = "machine"

@@ -1,4 +1,4 @@
-"""Every bound on what can grow or wait, each with its unit."""
+"""The bounds on what a team may hold, and the times of the guard's rules, each with its unit."""
 
 BODY_BYTES = 1 << 20
 SUBJECT_CHARS = 500

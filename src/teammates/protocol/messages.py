@@ -92,7 +92,7 @@ class Message(NamedTuple):
     remarks: tuple[str, ...] = ()  # advice for its sender, if that was asked for
 
     @property
-    def is_copy(self) -> bool:
+    def is_second_hand(self) -> bool:
         """Whether this is only a copy of a message, which came from another machine than the one that accepted it."""
         return self.origin == ELSEWHERE
 

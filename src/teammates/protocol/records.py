@@ -83,4 +83,7 @@ class Chunk(NamedTuple):
     size: int = 0  # of the whole file
 
 
+# A store of format 1 sends this after its migration. It is no part of a file, and says that all files have gone out.
+ALL_FILES_SENT = Chunk("0" * 16, 0, "-", -1)
+
 MailRecord = Mail | Progress | Ended | Asked | CallOff | Chunk

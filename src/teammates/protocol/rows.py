@@ -156,7 +156,7 @@ class Offer(Row, table="offer", keys=3):
     due: float | None = None  # no timer of its fires before this
     seen_at: float | None = None
     ended_at: float | None = None
-    warned: bool = False  # the asker has been told that its worker is blocked or unreachable
+    warned: bool = False  # the asker knows of a stalled worker; for other mail, its arrival is in doubt
     final: bool = False  # its ending holds even if it came from a pool
     untold: bool = False  # we have given up on hearing from the asker's machine, which may never have told the asker
 

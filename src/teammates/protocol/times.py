@@ -39,3 +39,11 @@ def span(seconds: float) -> str:
             remainder = whole % size // smaller_size
             return f"{whole // size}{unit} {remainder}{smaller_unit}" if remainder else f"{whole // size}{unit}"
     return f"{whole}s"
+
+
+def in_words(seconds: int) -> str:
+    """A limit as a notice states it: `20 minutes`, `24 hours`, `7 days`."""
+    for size, unit in ((86_400, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds > size and seconds % size == 0:
+            return f"{seconds // size} {unit}"
+    return f"{seconds} seconds"

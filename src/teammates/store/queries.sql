@@ -78,7 +78,7 @@ SELECT 1 FROM sent WHERE author = ? AND id = ? LIMIT 1
 -- name: add_sent
 INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?)
 -- name: free_key
-UPDATE message SET key = NULL WHERE id = ?
+UPDATE message SET key = NULL WHERE id = (SELECT id FROM sent WHERE author = ? AND key = ?)
 -- name: set_origin
 UPDATE message SET origin = ? WHERE id = ?
 -- name: results_of

@@ -18,7 +18,7 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD
-from teammates.protocol.records import FILE_STREAM, Asked, Chunk, Ended, Mail, Progress
+from teammates.protocol.records import ALL_FILES_SENT, FILE_STREAM, Asked, Chunk, Ended, Mail, Progress
 from teammates.protocol.rows import Machine
 from teammates.protocol.states import Ending
 from teammates.protocol.team_records import Absent, Claimed, Decided, Presence, Record
@@ -73,7 +73,7 @@ def _admit(tx: Tx, machine: str, data: bytes) -> None:
     shift = tx.now - sent_at
     if isinstance(record, Chunk):
         transfers.take(tx, machine, record)
-        if record.start < 0 and not record.id.strip("0"):  # By this, `mending` says that all older files have gone out.
+        if record == ALL_FILES_SENT:
             tx.db.run("release_parked", machine)
     elif isinstance(record, Mail):
         message = record.message
@@ -199,7 +199,7 @@ def _shifted(message: Message, shift: float) -> Message:
 
 def _take_mail(tx: Tx, machine: str, mail: Mail) -> None:
     known = tx.find_message(mail.message.id)
-    if known is None or known.is_copy:
+    if known is None or known.is_second_hand:
         if message := _keep(tx, machine, mail, copy=known):
             inbound.on_mail(tx, machine, Mail(message, mail.targets))
     elif known.origin == machine or (mail.targets and copies.on_sent_again(tx, machine, mail, known)):

@@ -85,4 +85,4 @@ def discard(tx: Tx, id: str) -> None:
 def _lacks(tx: Tx, id: str) -> bool:
     """Whether this message has yet to come here. A copy for its asker has no files, and does not count."""
     message = tx.find_message(id)
-    return message is None or message.is_copy
+    return message is None or message.is_second_hand

@@ -3,6 +3,7 @@
 The *parts* of a request are the sub-requests and clarifies that its worker has sent for it.
 """
 
+from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.rows import Offer
@@ -74,6 +75,6 @@ def _in_the_way(tx: Tx, offer: Offer) -> list[Offer]:
     if offer.lane == "task":  # the one queue that a waiting member does not take from
         return tx.lanes(offer.recipient, ACTIVE)
     if offer.lane == "pool":
-        takers = [member for member in tx.roster() if offer.pool in member.groups and member.key != offer.sender]
+        takers = roster.other_takers(tx, offer)
         return tx.lanes(takers[0].key, ACTIVE) if len(takers) == 1 else []
     return []

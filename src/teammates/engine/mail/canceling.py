@@ -79,7 +79,7 @@ def _call_off_elsewhere(tx: Tx, message: Message, how: CallOff, tell: bool) -> b
         return False
     tx.announce(how)
     _stop_here(tx, message, how)
-    text = f"The {message.kind} {message.id} ended as {how.ending}: {how.reason}."
+    text = notices.describe_call_off(message, how.ending, how.reason)
     if tell:
         notices.send(tx, tx.member(message.author), text, message)
     else:

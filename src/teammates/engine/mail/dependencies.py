@@ -34,14 +34,14 @@ def launch(tx: Tx, message: Message, targets: list[Target]) -> None:
     for target in targets:
         outbound.place(tx, message, target, "block")
     tx.db.run_each("add_dependency", [(id, message.id) for id in message.after if tx.find_message(id)])
-    tx.blocked.append(message.id)
+    tx.to_review.append(message.id)
 
 
 def follow(tx: Tx, ended: str) -> None:
     """A request has ended, so review those that wait for it. Review it too if it was waiting, to clear that away."""
-    tx.blocked += tx.db.column("dependents", ended)
+    tx.to_review += tx.db.column("dependents", ended)
     if tx.message(ended).after:
-        tx.blocked.append(ended)
+        tx.to_review.append(ended)
 
 
 def review(tx: Tx, id: str) -> None:

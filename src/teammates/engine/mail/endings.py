@@ -6,7 +6,7 @@ the asker's machine commits is the outcome.
 
 from teammates.engine import moves
 from teammates.engine.machines import stranded
-from teammates.engine.mail import awaiting, notices, outbound, pools
+from teammates.engine.mail import awaiting, notices, outbound
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import recovery
@@ -99,7 +99,8 @@ def on_progress(tx: Tx, machine: str, record: Progress) -> None:
     if record.state in ENDINGS:
         ending = record.state
         tx.db.update(offer, attempt=record.attempt)
-        if record.final or not _return_to_pool(tx, offer, ending, record.reason):
+        went_back = not record.final and _return_to_pool(tx, offer, ending, record.reason)
+        if not went_back:
             end(tx, offer, ending, record.reason, tell=not recovery.asker_called_it_off(ending, record.final))
     elif offer.lane == "posted" and record.state == "seen":
         moves.apply(tx, offer, "see")
@@ -117,7 +118,9 @@ def take_reply(tx: Tx, reply: Message, request: Message) -> None:
         return
     if offer.outcome:
         _mark_late(tx, reply)
-    elif reply.kind != "reject" or not _return_to_pool(tx, offer, "rejected", None, reply.id):
+        return
+    went_back = reply.kind == "reject" and _return_to_pool(tx, offer, "rejected", None, reply.id)
+    if not went_back:
         end(tx, offer, ENDING_OF[reply.kind], None, reply.id)
 
 
@@ -160,22 +163,26 @@ def cancel_asked_by(tx: Tx, asker: MemberRow, reason: str) -> None:
 def end_rejected(tx: Tx, label: str) -> None:
     """End the requests in a pool that every member who still has the label has rejected."""
     for offer in tx.db.select(Offer, "pool_rejected", label):
-        if offer.lane != "done" and not pools.other_takers(tx, offer):
+        if offer.lane != "done" and not roster.other_takers(tx, offer):
             end(tx, offer, "rejected", "all who still have the label have rejected it")
 
 
 def heard_of(tx: Tx, request: Message) -> list[Message]:
-    """The closing replies and notices that have come here for a request whose asker has moved here."""
-    replies = messages.select(tx.db, "replies", request.task)
+    """What an asker who has moved here has been told of how its request ended."""
     asker = tx.name(request.author)
-    closing = [reply for reply in replies if reply.kind in (*CLOSING, "notice")]
-    return [reply for reply in closing if reply.re == request.id and asker in reply.to]
+    return [reply for reply in closing_replies(tx, request.task, request.id) if asker in reply.to]
+
+
+def closing_replies(tx: Tx, task: str | None, id: str) -> list[Message]:
+    """The replies and notices on this machine that say that a request has ended."""
+    replies = messages.select(tx.db, "replies", task)
+    return [reply for reply in replies if reply.re == id and reply.kind in (*CLOSING, "notice")]
 
 
 def _return_to_pool(tx: Tx, offer: Offer, ending: Ending, reason: str | None, reply: str | None = None) -> bool:
     """Put a request back in its pool if another member may yet take it, and return whether it went back."""
     attempt = recovery.next_attempt(offer, ending) if offer.pool else None
-    if attempt is None or (ending == "rejected" and not pools.other_takers(tx, offer)):
+    if attempt is None or (ending == "rejected" and not roster.other_takers(tx, offer)):
         return False
     offer_again(tx, offer, ending, reason, attempt, reply)
     return True

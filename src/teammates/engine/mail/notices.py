@@ -55,3 +55,8 @@ def describe_ending(tx: Tx, offer: Offer, outcome: State, reason: str | None) ->
     worker = tx.name(offer.recipient)
     why = f"{worker} said {quote(reason or '')}" if outcome == "resolved" else " ".join((reason or outcome).split())
     return f"The {offer.kind} {offer.id} from {tx.name(offer.sender)} to {worker} ended as {outcome}: {why}."
+
+
+def describe_call_off(request: Message, ending: State, reason: str | None) -> str:
+    """For a reader who knows whose request it is."""
+    return f"The {request.kind} {request.id} ended as {ending}: {reason}."

@@ -51,14 +51,6 @@ def _best_for(tx: Tx, member: MemberRow) -> Offer | None:
     return min(heads, key=lambda offer: (offer.rank, offer.message), default=None)
 
 
-def other_takers(tx: Tx, offer: Offer) -> list[MemberRow]:
-    """Who could take this request, apart from its asker and the member who has it now."""
-    earlier = tx.db.select(Offer, "offers", offer.message)
-    have_rejected = {old.recipient for old in earlier if old.outcome == "rejected"}
-    left_out = {offer.sender, offer.recipient, *have_rejected}
-    return [member for member in tx.roster() if offer.pool in member.groups and member.key not in left_out]
-
-
 def takes_work(tx: Tx, member: MemberRow) -> bool:
     """Whether a member will get to the pools of its labels by itself. One that has stood still for a week will not."""
     status, since = roster.status_of(tx, member)
@@ -70,7 +62,7 @@ def takes_work(tx: Tx, member: MemberRow) -> bool:
 def staffed_at(tx: Tx, offer: Offer) -> float:
     """When another member could last have been expected to take this request. It is now, if one still can."""
     latest = 0.0
-    for member in other_takers(tx, offer):
+    for member in roster.other_takers(tx, offer):
         if takes_work(tx, member):
             return tx.now
         status, since = roster.status_of(tx, member)

@@ -9,6 +9,7 @@ from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HUMAN, key_of, split
 from teammates.protocol.rows import MemberRow
+from teammates.protocol.states import PENDING
 
 
 def first_of(tx: Tx, sender: MemberRow, draft: Draft) -> Message | None:
@@ -22,6 +23,8 @@ def first_of(tx: Tx, sender: MemberRow, draft: Draft) -> Message | None:
         raise reused(draft, id)
     if not digest and first and _differs(first, draft):
         raise reused(draft, id)
+    if first and _is_asked_again(tx, first):
+        return None
     tx.durable = True  # the first send may have died before its sync
     if first:
         return first
@@ -31,6 +34,8 @@ def first_of(tx: Tx, sender: MemberRow, draft: Draft) -> Message | None:
 
 
 def remember(tx: Tx, sender: MemberRow, draft: Draft) -> None:
+    """From now on the key stands for this draft, and no longer for a reply to an earlier offer."""
+    tx.db.run("free_key", sender.key, draft.key)
     tx.db.run("add_sent", sender.key, draft.key, draft.id, _digest(draft), tx.now)
 
 
@@ -55,3 +60,10 @@ def _digest(draft: Draft) -> str:
     what = draft.kind, draft.body, draft.subject, draft.thread, draft.priority, files
     links = draft.re, draft.parent, draft.supersedes, sorted(draft.after), bool(draft.any)
     return sha256(json.dumps([to, what, links]).encode()).hexdigest()[:32]
+
+
+def _is_asked_again(tx: Tx, reply: Message) -> bool:
+    """Whether the request has come back to this reply's author since. Then the same words are a new reply."""
+    request = tx.find_message(reply.re)
+    offer = request and tx.offer_to(request, reply.author)
+    return bool(offer and offer.offer > reply.offer and offer.lane in PENDING)

@@ -1,14 +1,14 @@
-"""Every draft is submitted here. This file sends those that are replies, and finds the request that each is for."""
+"""This sends replies, and finds the request that each is for."""
 
 from teammates.engine import moves
-from teammates.engine.mail import delivering, endings, outbound, repeats, sending
+from teammates.engine.mail import delivering, endings, outbound, sending
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard.lifecycle import UNSENT
 from teammates.guard.permissions import Actor
 from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import CLOSING, REPLIES
+from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message, quote
 from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
@@ -17,45 +17,7 @@ from teammates.protocol.states import ENDING_OF, PENDING
 _LISTED = 20  # the most requests that are listed when a reply with no id is ambiguous
 
 
-def submit(tx: Tx, actor: Actor, draft: Draft) -> Message:
-    """Send a draft of any kind, unless its key shows that it has been sent."""
-    if draft.key is not None:
-        first = repeats.first_of(tx, actor.member, draft)
-        if first and not _is_asked_again(tx, first):
-            return first
-        repeats.remember(tx, actor.member, draft)
-        if first:  # the key now belongs to the new reply
-            tx.db.run("free_key", first.id)
-    return _reply(tx, actor, draft) if draft.kind in REPLIES else sending.send(tx, actor, draft)
-
-
-def resolve(tx: Tx, actor: Actor, id: str, reason: str) -> Message:
-    """Close a request with no reply, or mark any other message as seen."""
-    request = tx.message(id)
-    me = _replier(tx, actor, request).member
-    offer = tx.offer_to(request, me.key)
-    if offer and not offer.request:
-        delivering.see(tx, offer)
-    else:
-        endings.give_up(tx, _own_offer(tx, me, request, closing=False), "resolved", reason)
-    tx.durable = True
-    return request
-
-
-def pending(tx: Tx, me: MemberRow, limit: int = ALL) -> list[Offer]:
-    """The open requests to a member, oldest first."""
-    offers = sorted(tx.lanes(me.key, PENDING, limit, "lane_requests"), key=lambda offer: offer.message)
-    return offers if limit < 0 else offers[:limit]
-
-
-def _is_asked_again(tx: Tx, reply: Message) -> bool:
-    """Whether the request has come back to this reply's author since. Then the same words are a new reply."""
-    request = tx.find_message(reply.re)
-    offer = request and tx.offer_to(request, reply.author)
-    return bool(offer and offer.offer > reply.offer and offer.lane in PENDING)
-
-
-def _reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
+def reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
     request = tx.message(_only_pending(tx, actor, draft.to) if draft.re is None else draft.re)
     actor = _replier(tx, actor, request)
     if request.author == actor.key and draft.kind == "update" and tx.offer_to(request, actor.key) is None:
@@ -76,6 +38,25 @@ def _reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
                 outbound.post(tx, machine, message)
     sending.dispatch(tx, actor.member, message, [Target(asker.key)])
     return message
+
+
+def resolve(tx: Tx, actor: Actor, id: str, reason: str) -> Message:
+    """Close a request with no reply, or mark any other message as seen."""
+    request = tx.message(id)
+    me = _replier(tx, actor, request).member
+    offer = tx.offer_to(request, me.key)
+    if offer and not offer.request:
+        delivering.see(tx, offer)
+    else:
+        endings.give_up(tx, _own_offer(tx, me, request, closing=False), "resolved", reason)
+    tx.durable = True
+    return request
+
+
+def pending(tx: Tx, me: MemberRow, limit: int = ALL) -> list[Offer]:
+    """The open requests to a member, oldest first."""
+    offers = sorted(tx.lanes(me.key, PENDING, limit, "lane_requests"), key=lambda offer: offer.message)
+    return offers if limit < 0 else offers[:limit]
 
 
 def _keep(tx: Tx, actor: Actor, draft: Draft, request: Message, to: tuple[str, ...], offer: Offer | None) -> Message:
@@ -135,7 +116,7 @@ def _only_pending(tx: Tx, actor: Actor, asker: str | None) -> str:
     if human and human is not me:
         offers += pending(tx, human, most)
     if asker is not None:
-        key = roster.named(tx, asker).key
+        key = roster.require(tx, asker).key
         offers = [offer for offer in offers if offer.sender == key][:_LISTED]
     if len(offers) == 1 and offers[0].seen_at is None:
         offers = _called_off(tx, me) + offers  # the reply may be meant for one that it does not know has ended

@@ -9,7 +9,7 @@ from teammates.guard.permissions import Actor
 from teammates.protocol import limits
 from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused, Usage
-from teammates.protocol.kinds import WORK
+from teammates.protocol.kinds import REQUESTS, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import checked, key_of, pair_thread
 from teammates.protocol.records import Target
@@ -22,11 +22,11 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
     if draft.deadline_at is not None and draft.deadline_at <= tx.now:
         raise Refused("deadline_passed", "That deadline has already passed, so nothing was sent.")
     me = actor.member
-    is_request = draft.kind in WORK
+    is_work = draft.kind in WORK
     targets = _pool(tx, draft) if draft.any else _recipients(tx, me, draft)
     names = tuple(tx.name(target.recipient) for target in targets)
-    parent = _parent(tx, actor, draft) if is_request else None
-    if is_request:
+    parent = _parent(tx, actor, draft) if is_work else None
+    if is_work:
         _check_open_limit(tx, targets)
         dependencies.check_needs(tx, draft.after)
     if draft.supersedes:
@@ -36,7 +36,7 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
     thread = draft.thread
     if not thread:
         thread = pair_thread(me.name, names[0]) if len(names) == 1 else f"group/{me.name}"
-    task = draft.id if is_request else None
+    task = draft.id if is_work else None
     hops = parent.hops + 1 if parent else 0
     message = keep(tx, actor, draft, names, thread, task, parent=parent and parent.id, hops=hops)
     dispatch(tx, me, message, targets)
@@ -93,8 +93,9 @@ def keep(
 def dispatch(tx: Tx, me: MemberRow, message: Message, targets: list[Target], from_asker: bool = False) -> None:
     """Send a stored message to its targets, except to those for whom the loop brake holds it."""
     roster.seen_now(tx, me)
-    is_request = message.task == message.id or message.kind == "clarify"
-    if is_request:  # the sender's own waiting process must now mind a new timer, and whether the worker is alive
+    if (
+        message.kind in REQUESTS
+    ):  # the sender's own waiting process must now mind a new timer, and whether the worker is alive
         tx.to_ring.add(me.key)
     if scheduling.spends_a_wake(message, me, from_asker):
         targets = [target for target in targets if not holding.brake(tx, me, message, target)]

@@ -9,6 +9,7 @@ from teammates.protocol.messages import quote
 from teammates.protocol.names import BLOCKED_THREAD, GUARD, HERE
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import ACTIVE, POOLS, QUEUES, Lane
+from teammates.protocol.times import in_words
 
 
 def review(tx: Tx, member: MemberRow) -> None:
@@ -40,7 +41,9 @@ def warn_askers(tx: Tx, member: MemberRow) -> None:
 def warn_asker(tx: Tx, offer: Offer, trouble: str) -> None:
     """Warn an asker. It is woken, as it may want someone else, unless the request will move on by itself."""
     moves_on = offer.pool is not None and offer.lane == "away"
-    advice = "It moves on after 10 minutes, if another member can take it" if moves_on else "Wait, or cancel it"
+    advice = "Wait, or cancel it"
+    if moves_on:
+        advice = f"It moves on after {in_words(limits.MOVE_ON_SECONDS)}, if another member can take it"
     text = f"{tx.name(offer.recipient)} {trouble}, and the {offer.kind} {offer.id} is still open. {advice}."
     tx.db.update(offer, warned=True)
     priority = "normal" if moves_on else "urgent"

@@ -13,7 +13,7 @@ def change(tx: Tx, wakes: int | None, name: str | None, cost: float | None) -> N
     if wakes is not None:
         tx.db.update(tx.settings, wakes=wakes)
     if name is not None and cost is not None:
-        member = roster.named(tx, name)
+        member = roster.require(tx, name)
         roster.check_here(tx, member)
         tx.change(member, cost_cap=cost if cost >= 0 else None)
         tx.recheck(member.key)

@@ -15,9 +15,9 @@ from teammates.protocol.messages import check_text, new_id, quote
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import Claim, MemberRow
 from teammates.protocol.team_records import Claimed, Released
-from teammates.protocol.times import span
+from teammates.protocol.times import in_words, span
 from teammates.protocol.views import ClaimView
-from teammates.store import repository
+from teammates.store import git
 
 
 class RepoPath(NamedTuple):
@@ -48,18 +48,18 @@ def paths_of(texts: Sequence[str], folder: str) -> list[RepoPath]:
 
 
 def _locate(text: str, folder: str) -> RepoPath:
-    check_text(repository.storable(text), "path", limits.GLOB_CHARS)
+    check_text(git.storable(text), "path", limits.GLOB_CHARS)
     if not text.strip() or "\0" in text:
         raise Refused("bad_glob", f"{text!r} is not a path. Write it like 'src/api/**'.")
     path = os.path.realpath(os.path.join(folder, os.path.expanduser(text)))
-    checkout = repository.checkout_of(path)
+    checkout = git.checkout_of(path)
     if checkout is None:
         return RepoPath(path, "/", "/")
-    return RepoPath(path[len(checkout.tree) :].lstrip("/"), repository.name_of(checkout), checkout.tree)
+    return RepoPath(path[len(checkout.tree) :].lstrip("/"), git.name_of(checkout), checkout.tree)
 
 
 def _storable(where: RepoPath) -> RepoPath:
-    return RepoPath(*map(repository.storable, where))
+    return RepoPath(*map(git.storable, where))
 
 
 def in_force(tx: Tx) -> list[Claim]:
@@ -137,7 +137,7 @@ def expire(tx: Tx, id: str) -> None:
         if expiry > tx.now:
             tx.db.update(claim, due=expiry)
         else:
-            release(tx, [claim], "its holder has done nothing for 30 minutes")
+            release(tx, [claim], f"its holder has done nothing for {in_words(limits.CLAIM_SECONDS)}")
 
 
 def start_over(tx: Tx) -> None:

@@ -8,7 +8,7 @@ import os
 from typing import NamedTuple
 
 from teammates.engine import moves
-from teammates.engine.mail import endings, notices, replying
+from teammates.engine.mail import endings, notices, replying, submitting
 from teammates.engine.members import joining, roster, seats
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
@@ -17,7 +17,7 @@ from teammates.guard.permissions import Actor
 from teammates.protocol import limits
 from teammates.protocol.drafts import Draft
 from teammates.protocol.kinds import WORK
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Message, storable
 from teammates.protocol.names import GUARD, HERE, HUMAN, key_of
 from teammates.protocol.rows import FREE_NAME, Machine, MemberRow, Offer
 from teammates.protocol.states import OPEN, QUEUES
@@ -68,7 +68,7 @@ def _with_handle(tx: Tx, handle: str) -> MemberRow | None:
 
 def _enter(tx: Tx, harness: str, handle: str, was_seen: bool) -> MemberRow | None:
     """Put a guest on the team, under another name if need be. An unused mailbox with a member's name is no guest."""
-    holder = roster.called(tx, handle)
+    holder = roster.find(tx, handle)
     is_taken = holder is not None and holder.epoch > FREE_NAME
     if is_taken and not was_seen:
         return None
@@ -129,19 +129,19 @@ def call_off(tx: Tx, name: str, id: str) -> None:
     replies = messages.select(tx.db, "replies", request.id)
     was_told = any(reply.kind == "notice" and me.name in reply.to for reply in replies)
     if offer and request.kind in WORK and not was_told:
-        text = f"The {request.kind} {id} ended as {offer.state}: {offer.reason}. Stop working on it."
+        text = f"{notices.describe_call_off(request, offer.state, offer.reason)} Stop working on it."
         notices.send(tx, me, text, request)
 
 
 def say(tx: Tx, name: str, draft: Draft) -> None:
     me = tx.member(key_of(name))
     seen_at = me.last_seen
-    replying.submit(tx, Actor(me), draft)
+    submitting.submit(tx, Actor(me), draft)
     tx.change(me, last_seen=seen_at)  # mail may be days old when the bridge finds it
 
 
 def log(tx: Tx, event: str, detail: str) -> None:
-    tx.log(event, None, None, detail[:500].encode(errors="replace").decode())
+    tx.log(event, None, None, storable(detail[:500]))
 
 
 def _open_offer(tx: Tx, name: str, id: str) -> Offer | None:

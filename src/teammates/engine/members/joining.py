@@ -21,7 +21,7 @@ def enter(
     if name is None or key_of(name.strip()) == HUMAN:
         return roster.human(tx)
     name = checked(name)
-    member = roster.called(tx, name)
+    member = roster.find(tx, name)
     if member is None:
         return _join(tx, name, everyone_is_peer, guest)
     if member.machine != HERE:

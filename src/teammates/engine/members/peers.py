@@ -33,16 +33,16 @@ def label(tx: Tx, me: MemberRow, add: Sequence[str], remove: Sequence[str]) -> l
 def watch(tx: Tx, me: MemberRow, add: str | None, remove: str | None) -> list[str]:
     watching = me.watching
     if add:
-        watching = _with(watching, roster.named(tx, add))
+        watching = _with(watching, roster.require(tx, add))
     if remove:
-        watching = _without(watching, roster.named(tx, remove))
+        watching = _without(watching, roster.require(tx, remove))
     if add or remove:
         configure(tx, me, None, watching=watching)
     return [tx.name(key) for key in split(watching)]
 
 
 def add_peer(tx: Tx, me: MemberRow, name: str, primary: bool = False, reserve: bool = False) -> MemberRow:
-    peer = roster.called(tx, name) if reserve else roster.named(tx, name)
+    peer = roster.find(tx, name) if reserve else roster.require(tx, name)
     if peer is None:
         peer = roster.add(tx, key_of(checked(name)), checked(name), reserved=True, epoch=FREE_NAME)
     if peer is me:
@@ -60,7 +60,7 @@ def remove_peer(tx: Tx, me: MemberRow, name: str | None) -> None:
     if name is None:
         tx.change(me, everyone_is_peer=False, added="", primary_peer=None)
     else:
-        peer = roster.named(tx, name)
+        peer = roster.require(tx, name)
         primary = None if me.primary_peer == peer.key else me.primary_peer
         tx.change(me, added=_without(me.added, peer), removed=_with(me.removed, peer), primary_peer=primary)
     tx.log("detach", me.key, None, name or "everyone")

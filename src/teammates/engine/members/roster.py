@@ -8,13 +8,13 @@ from teammates.guard import addressing
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import EVERYONE, GUARD, HERE, HUMAN, key_of, numbered, split
-from teammates.protocol.rows import FREE_NAME, Machine, MemberRow
+from teammates.protocol.rows import FREE_NAME, Machine, MemberRow, Offer
 from teammates.protocol.states import Status
 
 _OUTLAST_LEAVING = ("cost", "cost_cap", "removed")  # the human's limits, which leaving and joining must not lift
 
 
-def called(tx: Tx, name: str) -> MemberRow | None:
+def find(tx: Tx, name: str) -> MemberRow | None:
     """The member with this name. While two people's names clash, it is the one on this machine."""
     handle = key_of(name.strip())
     if handle == HUMAN:
@@ -23,9 +23,9 @@ def called(tx: Tx, name: str) -> MemberRow | None:
     return tx.db.first(MemberRow, "member_called", handle)
 
 
-def named(tx: Tx, name: str) -> MemberRow:
+def require(tx: Tx, name: str) -> MemberRow:
     """The member with this name, or a refusal. This machine's person joins on being named."""
-    if member := called(tx, name):
+    if member := find(tx, name):
         return member
     if key_of(name.strip()) == HUMAN:
         return human(tx)
@@ -42,7 +42,7 @@ def resolve(tx: Tx, sender: MemberRow, address: str | None) -> dict[MemberRow, b
             for member in addressing.group(part, sender, tx.roster()):
                 found.setdefault(member, False)
         else:
-            found[named(tx, part)] = True
+            found[require(tx, part)] = True
     return found
 
 
@@ -71,7 +71,7 @@ def _login() -> str:
 
 def free_name(tx: Tx, name: str) -> str:
     names = (numbered(name, number) for number in range(1, limits.MEMBERS + 2))
-    return next(name for name in names if called(tx, name) is None)
+    return next(name for name in names if find(tx, name) is None)
 
 
 def add(tx: Tx, key: str, name: str, **fields: Any) -> MemberRow:
@@ -170,3 +170,11 @@ def machine_name(tx: Tx, member: MemberRow) -> str:
 def check_here(tx: Tx, member: MemberRow) -> None:
     if member.machine != HERE:
         raise Refused("not_here", f"{member.name} is a member on {machine_name(tx, member)}. Do this there.")
+
+
+def other_takers(tx: Tx, offer: Offer) -> list[MemberRow]:
+    """Who could take this request, apart from its asker and the member who has it now."""
+    earlier = tx.db.select(Offer, "offers", offer.message)
+    have_rejected = {old.recipient for old in earlier if old.outcome == "rejected"}
+    left_out = {offer.sender, offer.recipient, *have_rejected}
+    return [member for member in tx.roster() if offer.pool in member.groups and member.key not in left_out]

@@ -10,6 +10,7 @@ from teammates.protocol.messages import quote
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
 from teammates.protocol.states import ACTIVE, QUEUES, Failure
+from teammates.protocol.times import in_words
 
 
 def start(tx: Tx, member: MemberRow, by_human: bool) -> None:
@@ -95,7 +96,8 @@ def _end_if_held_too_long(tx: Tx, member: MemberRow, backoff: int) -> None:
     next_try = tx.now + backoff
     if member.stalled_at is None or clock.after(member.stalled_at, limits.ABSENT_SECONDS) > next_try:
         return
-    reason = f"the model of {member.name} failed for 24 hours ({quote(member.last_error or '')})"
+    error = quote(member.last_error or "")
+    reason = f"the model of {member.name} failed for {in_words(limits.ABSENT_SECONDS)} ({error})"
     for offer in tx.lanes(member.key, (*ACTIVE, *QUEUES, "next"), query="lane_requests"):
         if clock.after(tx.message(offer.id).created_at, limits.ABSENT_SECONDS) <= next_try:
             endings.give_up(tx, offer, "timed_out", reason, final=True)

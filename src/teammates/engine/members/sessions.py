@@ -19,7 +19,7 @@ SESSION_TO_COME = ""  # in place of a session's id, from a harness that will cal
 
 def enter(tx: Tx, name: str, takeover: bool, may_take_vacant: bool, everyone_is_peer: bool) -> MemberRow:
     """Join as an agent. `may_take_vacant` lets it take the name from another machine if nobody runs it there."""
-    holder = roster.called(tx, name)
+    holder = roster.find(tx, name)
     if name == HUMAN or (holder and holder.human):
         raise Refused("name_taken", f"{name} is a person's name. An agent needs one of its own.")
     is_vacant = holder is not None and roster.status_of(tx, holder)[0] == "offline"

@@ -46,7 +46,7 @@ def everyone(tx: Tx) -> list[Profile]:
 
 
 def named(tx: Tx, name: str) -> Profile:
-    member = roster.named(tx, name)
+    member = roster.require(tx, name)
     seats.check(tx, member)
     return of_all(tx, [member])[0]
 

@@ -9,7 +9,7 @@ from teammates.engine.transaction import ALL, Tx
 from teammates.guard import permissions
 from teammates.guard.permissions import Actor
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import CLOSING, Kind, kind_of
+from teammates.protocol.kinds import Kind, kind_of
 from teammates.protocol.messages import Message, Receipt, is_id
 from teammates.protocol.names import ELSEWHERE, GUARD, HERE, key_of
 from teammates.protocol.rows import MemberRow, Offer
@@ -32,7 +32,7 @@ def filter_of(
 ) -> Filter:
     author = sender and key_of(sender)
     if sender is not None and author != GUARD and not tx.find_member(key_of(sender)):  # A key finds even one who left.
-        author = roster.named(tx, sender).key
+        author = roster.require(tx, sender).key
     return Filter(author, None if kind is None else kind_of(kind), thread, state, actionable)
 
 
@@ -153,9 +153,7 @@ def awaited_request(tx: Tx, actor: Actor, id: str) -> Message:
 
 
 def _closing_replies_to(tx: Tx, me: MemberRow, id: str) -> list[Message]:
-    replies = messages.select(tx.db, "replies", id)
-    closing = [reply for reply in replies if reply.re == id and reply.kind in (*CLOSING, "notice")]
-    return [reply for reply in closing if tx.offer_to(reply, me.key)]
+    return [reply for reply in endings.closing_replies(tx, id, id) if tx.offer_to(reply, me.key)]
 
 
 def ending_of(tx: Tx, request: Message) -> tuple[Message, Offer | None] | None:

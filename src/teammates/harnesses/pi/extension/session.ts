@@ -1,7 +1,7 @@
 // Keeps one of Pi's sessions in step with the host: which member it is, and what its model is offered.
 
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendil-works/pi-coding-agent";
-import type { Identity, JoinOptions, Membership, MembershipPush } from "../../../host/pipe_schema.d.ts";
+import type { MemberName, JoinOptions, Membership, MembershipPush } from "../../../host/pipe_schema.d.ts";
 import type { Live } from "./cards.ts";
 import { chooseModel } from "./model.ts";
 import type { PiPipe } from "./pipe.ts";
@@ -110,7 +110,7 @@ export class Session {
   }
 
   /** Tells a new host where Pi is, and lets it take its seat. */
-  private async openHost(previous: Identity | null, options?: JoinOptions): Promise<void> {
+  private async openHost(previous: MemberName | null, options?: JoinOptions): Promise<void> {
     const { ctx } = this;
     const { shown } = readTranscript(ctx);
     this.pipe.tell("open", { folder: ctx.cwd, has_screen: ctx.hasUI, attended: ctx.mode === "tui", shown });
@@ -124,7 +124,7 @@ export class Session {
     }
   }
 
-  private async join(previous: Identity | null, options?: JoinOptions): Promise<void> {
+  private async join(previous: MemberName | null, options?: JoinOptions): Promise<void> {
     await this.pipe.ask("join", { session: this.ctx.sessionManager.getSessionId(), options, previous });
   }
 
@@ -219,6 +219,6 @@ export class Session {
   }
 }
 
-function isSameMember(one: Identity | null, other: Identity | null): boolean {
+function isSameMember(one: MemberName | null, other: MemberName | null): boolean {
   return one?.team === other?.team && one?.name === other?.name;
 }

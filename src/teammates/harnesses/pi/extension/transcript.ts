@@ -1,7 +1,7 @@
 // What the extension keeps in Pi's transcript, and how it reads that back when a session is resumed or switched.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Identity } from "../../../host/pipe_schema.d.ts";
+import type { MemberName } from "../../../host/pipe_schema.d.ts";
 import type { Card } from "./schema.d.ts";
 
 /** The type of a message that holds mail for the model. */
@@ -19,7 +19,7 @@ export interface MailDetails {
 }
 
 export interface Transcript {
-  member: Identity | null;
+  member: MemberName | null;
   /** The ids of the messages that the model has read. */
   known: string[];
   /** The ids of the messages that have a card. */
@@ -34,7 +34,7 @@ export function readTranscript(ctx: ExtensionContext): Transcript {
       transcript.known.push(...ids);
       transcript.shown.push(...ids);
     } else if (entry.type === "custom" && entry.customType === SEAT) {
-      const { team, name } = entry.data as Partial<Identity>;
+      const { team, name } = entry.data as Partial<MemberName>;
       transcript.member = team && name ? { team, name } : null;
     } else if (entry.type === "custom" && entry.customType === CARD) {
       const { id } = entry.data as Card;
