@@ -1,7 +1,7 @@
 // Keeps one of Pi's sessions in step with the host: which member it is, and what its model is offered.
 
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendil-works/pi-coding-agent";
-import type { MemberName, JoinOptions, Membership, MembershipPush } from "../../../host/pipe_schema.d.ts";
+import type { JoinOptions, MemberName, Membership, MembershipPush } from "../../../host/pipe_schema.d.ts";
 import type { Live } from "./cards.ts";
 import { chooseModel } from "./model.ts";
 import type { PiPipe } from "./pipe.ts";
