@@ -1,0 +1,138 @@
+"""What a machine does for another that is lost, comes back or is removed, and what it leaves undone."""
+
+import pytest
+
+from core.crew import DAY, HOUR, MINUTE, deliver, unread, woken_with
+from core.machines.by_hand import hear, take_over
+from teammates.engine.machines import reaching, streams
+from teammates.protocol.records import Mail, Target
+
+
+def move(wire, name, id="c"):
+    moved = take_over(wire.crews[id], name)
+    wire.flush()
+    return moved
+
+
+def receipts(crew, message):
+    return {name: (it.state, it.reason) for name, it in crew.team.show(message.id).receipts.items()}
+
+
+# Losing a machine, and finding it again
+
+
+def test_the_next_timer_is_two_minutes_off_as_soon_as_a_workers_machine_is_lost(wire, ana, bo):
+    ana.ask("bo", "x"), wire.flush(), wire.later(HOUR)
+    with wire.a.team.engine as tx:
+        reaching.set_reachable(tx, "b", False)
+        assert wire.a.team.until_due() == 2 * MINUTE
+
+
+@pytest.mark.parametrize(("back", "still_away"), [("b", "cy"), ("c", "bo")])
+def test_a_machine_that_returns_takes_back_only_the_warning_about_its_own_member(wire, ana, bo, back, still_away):
+    wire.c.member("cy"), wire.flush()
+    ana.ask("bo", "x"), ana.ask("cy", "x"), wire.flush()
+    wire.part("a"), wire.later(2 * MINUTE)
+    wire.join("a", back)
+    assert [body.partition(",")[0] for body in unread(ana)] == [f"{still_away} cannot be reached"]
+
+
+def test_mail_waits_for_fifteen_seconds_from_the_moment_that_a_link_starts(wire, ana):
+    bo = wire.b.agent("bo")
+    wire.flush(), ana.ask("bo", "x"), wire.flush()
+    with bo.team.engine as tx:
+        streams.register_link(tx, "b", "1-none")
+        assert deliver(bo) == []
+    wire.b.now += 14
+    assert deliver(bo) == []
+    wire.b.now += 1
+    assert len(deliver(bo)) == 1
+
+
+def test_a_machine_is_unreachable_once_the_link_has_been_silent_for_over_ten_seconds(wire, ana, bo):
+    with wire.a.team.engine as tx:
+        streams.switch(tx, True)
+    wire.a.now += 10
+    assert wire.a.status("bo") != "unreachable"
+    wire.a.now += 1
+    assert wire.a.status("bo") == "unreachable"
+
+
+# Removing it
+
+
+def test_a_request_that_fails_with_its_workers_machine_has_had_one_attempt(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    wire.flush(), wire.remove("b", "a")
+    receipt = ana.show(request.id).receipts["bo"]
+    assert (receipt.state, receipt.attempt) == ("failed", 1)
+
+
+@pytest.mark.parametrize(("done", "busy"), [("bo", "cy"), ("cy", "bo")])
+def test_adopting_a_request_keeps_the_receipt_of_a_worker_that_had_answered(wire, ana, done, busy):
+    workers = {name: wire.b.member(name) for name in (done, busy)}
+    wire.flush()
+    request = ana.ask("bo,cy", "x")
+    wire.flush(), workers[done].reply("y", request.id), wire.flush()
+    wire.part("a"), move(wire, "ana"), wire.remove("a", "b")
+    assert receipts(wire.b, request) == {done: ("answered", None), busy: ("queued", None)}
+
+
+def test_a_moved_asker_hears_only_of_the_time_out_whose_reason_outlasts_a_removal(wire, ana, bo):
+    request = ana.ask("bo", "x", deadline=100)
+    wire.flush(), wire.part("a")
+    moved = move(wire, "ana")
+    assert (unread(moved), moved.show(request.id).body) == ([], "x")
+    wire.later(100)
+    assert woken_with(moved) == [f"The question {request.id} from ana to bo ended as timed_out: its deadline passed."]
+    wire.remove("a", "b"), wire.flush()
+    assert (receipts(wire.b, request), woken_with(moved)) == ({"bo": ("timed_out", "its deadline passed")}, [])
+
+
+@pytest.mark.parametrize("absence", [0, 2 * DAY])
+def test_an_ending_is_told_to_its_asker_in_its_new_place_however_late_it_moves(wire, ana, bo, absence):
+    request = ana.ask("bo", "x")
+    wire.flush(), wire.part("a"), bo.resolve(request.id, "cannot"), wire.later(absence)
+    moved = move(wire, "ana")
+    assert woken_with(moved) == [f'The question {request.id} from ana to bo ended as resolved: bo said "cannot".']
+
+
+# Passing on unread mail
+
+
+def test_the_first_200_000_characters_of_a_note_are_passed_on_when_its_machine_is_lost(wire, ana, bo):
+    bo.tell("ana", "x" * 200_001), wire.flush(), wire.part("b", "c")
+    moved = move(wire, "ana")
+    assert unread(moved) == []
+    wire.part("b"), wire.flush()
+    assert [(body.rstrip("x"), body.count("x")) for body in unread(moved)] == [
+        ("Before you moved, this note came from bo:\n\n", 200_000)
+    ]
+
+
+def test_neither_a_decision_nor_an_update_is_passed_on(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    wire.flush()
+    bo.tell("ana", "MySQL", "decision"), bo.send("ana", "nearly", "update", re=request.id)
+    wire.flush(), wire.part("b")
+    assert unread(move(wire, "ana")) == []
+
+
+def test_a_note_that_was_refused_is_not_passed_on_to_the_next_holder_of_the_name(wire, ana, bo):
+    bo.tell("ana", "x"), ana.leave()
+    wire.carry("b", "a")
+    wire.part("b")
+    heir = move(wire, "ana")
+    wire.later(DAY)
+    assert unread(heir) == []
+
+
+@pytest.mark.parametrize("reader", ["al", "zed"])
+def test_an_answer_is_passed_on_to_nobody_but_its_asker(wire, ana, bo, reader):
+    member = wire.a.member(reader)
+    request = ana.ask("bo", "x")
+    wire.flush()
+    answer = bo.reply("y", request.id)
+    wire.part("b")
+    hear(wire.a, "b", Mail(answer._replace(receipts={}), (Target(reader),)))
+    assert (unread(member), unread(move(wire, reader))) == (["y"], [])
