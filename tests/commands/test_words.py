@@ -17,6 +17,7 @@ ID = "3f2a9c0d1e4b5a67"
         'ask --kind task --priority=high bo "Run the tests"',
         'tell "Cy Young" hello',
         'tell --subject "Two words" --attach a --attach b @web done',
+        'tell --subject="Two words" bo hello',
         "tell bo -- --verbose",
         f'reply --kind update {ID} "half way"',
         'reply "no id"',

@@ -1,12 +1,13 @@
 """Names, sessions, guests, and what a model is told of the team."""
 
+import asyncio
 import os
 import pwd
 from unittest.mock import Mock
 
 import pytest
 
-from core.crew import HOUR, deliver, ids
+from core.crew import HOUR, deliver, ids, logged
 from core.histories import inside
 from core.probes import effects, receipt, refused, turn, unread
 from teammates.engine.members import guests
@@ -258,3 +259,18 @@ def test_a_limit_keeps_the_oldest_requests_and_the_newest_mail(crew, ana, bo, li
 def test_a_cap_on_cost_needs_a_member(crew, bo):
     with refused(crew, "bad_option", "A cap on cost is for one member. Say which."):
         crew.team.budget(cost=5)
+
+
+@pytest.mark.parametrize("figure", [float("nan"), float("inf"), -100.0])
+def test_a_senseless_cost_does_not_switch_a_cap_off(crew, figure):
+    bo = crew.agent("bo")
+    crew.team.budget(member="bo", cost=1)
+    bo.usage(figure, figure), bo.usage(10, 2.0)
+    assert (crew.status("bo"), crew.team.budget()["members"]["bo"]["cost"]) == ("blocked", 2.0)
+    assert logged(crew, "usage")[0] == {"tokens": None, "cost": None}
+
+
+def test_a_member_that_was_closed_between_two_calls_of_recv_gets_none(bo):
+    bo.recv(0)
+    bo.close()
+    assert (bo.recv(), asyncio.run(bo.arecv())) == (None, None)

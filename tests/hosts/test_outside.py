@@ -83,6 +83,23 @@ def test_a_broken_entry_is_refused_with_its_package_and_its_mistake(sandbox, cod
     assert not sandbox.team_home.exists()
 
 
+@pytest.mark.parametrize(
+    ("start", "said"),
+    [
+        ("lambda *_: 1 / 0", "raised ZeroDivisionError"),
+        ("lambda: None", "raised TypeError"),
+        ("lambda *_: None", "must return a Launch"),
+        ("lambda *_: Launch([])", "must return a Launch"),
+        ("lambda *_: Launch(['true'], {'A': 1})", "must return a Launch"),
+        ("lambda *_: Launch(['nonesuch'])", "nonesuch cannot be run"),
+    ],
+)
+def test_a_broken_start_function_is_refused_with_its_mistake(sandbox, start, said):
+    code = f"from teammates.harnesses.entry import *\nWREN = Harness('wren', 'git', headless={start})"
+    install(sandbox, "broken", code, {"wren": "broken:WREN"})
+    assert said in refusal(sandbox, "wren", "--headless")
+
+
 def test_a_name_that_is_taken_is_reported_and_replaces_nothing(sandbox, robin):
     install(sandbox, "rival", EXAMPLE, {"robin": "rival:ROBIN", "codex": "rival:ROBIN"})
     assert "robin from rival and robin_teammates cannot be used: more than one" in refusal(sandbox, "robin")

@@ -285,6 +285,7 @@ def test_setup_leaves_the_users_files_alone(sandbox, model):
     assert "/reload, then /team-join TEAM NAME" in sandbox.run(["team", "setup", "pi"], env=env).stdout
     after = files()
     assert after.keys() - before.keys() == {folder / "extensions/teammates.ts"}
+    assert (folder / "extensions/teammates.ts").stat().st_mode & 0o777 == 0o644
     sandbox.team("setup", "pi", env=env)
     assert files() == after
     sandbox.team("setup", "pi", "--remove", env=env)

@@ -254,3 +254,11 @@ def test_cards_and_panels_fit_a_large_team_with_wide_text(agents, model, columns
     bo.wait_gone("of 31")
     bo.press("C-o")
     bo.wait("第29行")
+
+
+def test_a_reload_that_finds_what_an_older_version_left_asks_for_a_restart(agents, sandbox):
+    older = 'export default (pi) => pi.on("session_start", () => { delete globalThis.teammates.shape; });'
+    (sandbox.root / "older.ts").write_text(older)
+    bo = agents.tui("bo", "-e", str(sandbox.root / "older.ts"))
+    bo.prompt("/reload")
+    bo.wait("teammates was upgraded. Restart Pi")

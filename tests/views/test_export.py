@@ -161,3 +161,14 @@ def test_an_export_to_a_pipe_is_written_into_it(sandbox, scene):
     reader = sandbox.spawn(["cat", "pipe"], stdout=subprocess.PIPE)
     export(sandbox, "-o", "pipe")
     assert b"hello" in reader.communicate()[0] and (sandbox.root / "pipe").is_fifo()
+
+
+@pytest.mark.network
+def test_a_file_that_cannot_be_replaced_is_written_in_place(sandbox, scene):
+    scene.script("ana").tell("human", "hello")
+    script = """
+    touch outside.md mounted.md linked.md; mount --bind outside.md mounted.md; ln linked.md other-name.md
+    team export -o mounted.md && team export -o linked.md
+    """
+    assert sandbox.run(["unshare", "--mount", "sh", "-c", script]).returncode == 0
+    assert all("hello" in (sandbox.root / name).read_text() for name in ("outside.md", "other-name.md"))

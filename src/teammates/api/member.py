@@ -284,10 +284,14 @@ class Member:
         Calling this ends the last run, so a request that is still open comes again as a reminder. With `notes`, notes
         wake it too. With `mark_seen=False`, the mail counts as seen only once `mark_seen` is called.
         """
+        if self._waits.closed:
+            return None
         return self._wait_for_mail(timeout, notes, mark_seen).block()
 
     async def arecv(self, timeout: float | None = None, notes: bool = False) -> Delivery | None:
         """`recv`, for asyncio."""
+        if self._waits.closed:
+            return None
         return await self._wait_for_mail(timeout, notes, mark_seen=True).in_event_loop()
 
     def _wait_for_mail(self, timeout: float | None, notes: bool, mark_seen: bool) -> Wait[Delivery]:
@@ -304,7 +308,6 @@ class Member:
                 return delivery, 0
             return None, self._waits.seconds_to_sleep(tx, me.key)
 
-        self._check_open()
         return Wait(self._waits, self._me.bell, timeout, look)
 
     def wait(self, id: str, timeout: float | None = None, *, mark_seen: bool = True) -> Message:

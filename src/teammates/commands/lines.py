@@ -28,15 +28,15 @@ def parse_line(line: str) -> Call | Help:
 
 
 def split(line: str, unfinished: bool = False) -> list[Word]:
-    """Split a line at spaces. Double quotes around a whole word keep its spaces, and any other quote is just text.
+    """Split a line at spaces. Double quotes around a word or an option's value keep its spaces; any other is text.
 
     In an `unfinished` line, which is still being typed, the last word may lack its closing quote.
     """
     quoted = _QUOTED_OR_STILL_OPEN if unfinished else _QUOTED
     words = []
-    for match in re.finditer(rf"{quoted}|\S+", line):
-        inside_quotes = match[1]
-        text = match[0] if inside_quotes is None else inside_quotes
+    for match in re.finditer(rf"(--[a-z-]+=)?{quoted}|\S+", line):
+        option, inside_quotes = match.groups()
+        text = match[0] if inside_quotes is None else (option or "") + inside_quotes
         words.append(Word(text, match.start(), match.end()))
     return words
 

@@ -42,7 +42,7 @@ def _mistake_in(entry: object, name: str) -> str | None:
         return "its name must be in lower case"
     if not isinstance(entry.program, str | None):
         return "`program` must be the name of a program"
-    if not isinstance(entry.oldest, str) or not re.fullmatch(r"\d+(\.\d+)*", entry.oldest):
+    if not isinstance(entry.oldest, str) or not re.fullmatch(r"\d+(\.\d+){0,2}", entry.oldest):
         return "`oldest` must be a version such as '1.2.0'"
     if entry.interactive is None and entry.headless is None:
         return "it has neither `interactive` nor `headless`"

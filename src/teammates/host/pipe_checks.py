@@ -73,7 +73,7 @@ def _has_outer_type(value: Any, expected: Any) -> bool:
     if expected is None:
         return value is None
     if expected is float:
-        return type(value) in (int, float)
+        return type(value) is int or (type(value) is float and abs(value) < float("inf"))  # Python's JSON has NaN
     if origin is Literal:
         return value in get_args(expected)
     if origin is tuple:

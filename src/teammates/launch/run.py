@@ -9,7 +9,7 @@ from teammates.commands import persona
 from teammates.commands.context import Context
 from teammates.commands.preparing import NETWORK_VARIABLES
 from teammates.harnesses import catalog
-from teammates.harnesses.entry import Start
+from teammates.harnesses.entry import Launch, Start
 from teammates.host import joining
 from teammates.host.assignment import Assignment
 from teammates.host.joining import INSIDE, JoinAs, Joining
@@ -17,6 +17,7 @@ from teammates.host.shell import prepared_team, warn
 from teammates.protocol.errors import TeamError
 from teammates.protocol.names import split
 from teammates.store.home import home_of
+from teammates.text.escaping import line
 
 
 def run(ctx: Context, harness: str, args: list[str], headless: bool, new: bool) -> NoReturn:
@@ -43,10 +44,36 @@ def become_harness(assignment: Assignment, headless: bool, args: list[str]) -> N
     start = _start_for_installed_version(assignment, headless, args)
     os.chdir(assignment.folder)
     _change_environment(_variables_of(assignment))
-    launch = start(assignment, persona.in_folder(assignment.folder), args)
+    launch = _call(start, assignment, args)
     _change_environment(launch.env)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited
-    os.execvp(launch.argv[0], launch.argv)
+    try:
+        os.execvp(launch.argv[0], launch.argv)
+    except OSError as error:
+        raise TeamError("missing_harness", f"{line(launch.argv[0], 200)} cannot be run: {error.strerror}.") from None
+
+
+def _call(start: Start, assignment: Assignment, args: list[str]) -> Launch:
+    """Call a start function. It may come from another package, so what it does is checked."""
+    blame = f"The start function of the harness {assignment.harness}"
+    who = persona.in_folder(assignment.folder)
+    try:
+        launch = start(assignment, who, args)
+    except (TeamError, OSError):
+        raise
+    except Exception as error:
+        raise TeamError("bad_harness", line(f"{blame} raised {error!r}.", 600)) from error
+    if not _is_runnable(launch):
+        problem = f"{blame} must return a Launch with a command and variables that are all text, not {launch!r}."
+        raise TeamError("bad_harness", line(problem, 600))
+    return launch
+
+
+def _is_runnable(launch: object) -> bool:
+    if not (isinstance(launch, Launch) and isinstance(launch.argv, list) and isinstance(launch.env, Mapping)):
+        return False
+    texts = [*launch.argv, *launch.env, *(value for value in launch.env.values() if value is not None)]
+    return bool(launch.argv) and all(isinstance(text, str | os.PathLike) for text in texts)
 
 
 def _start_for_installed_version(assignment: Assignment, headless: bool, args: list[str]) -> Start:

@@ -80,7 +80,8 @@ def replacing(path: Path, *, durable: bool = True, via: Path | None = None) -> I
 def _keep_owner(draft: str, path: Path) -> None:
     give_to_owner(draft)
     with suppress(OSError):
-        os.chown(draft, os.stat(path).st_uid, -1)
+        old = os.stat(path)
+        os.chown(draft, old.st_uid, old.st_gid)
 
 
 def write(path: Path, data: bytes, *, durable: bool = True, via: Path | None = None) -> None:

@@ -132,12 +132,22 @@ def _code(text: str) -> str:
 
 @contextmanager
 def _writing(path: str) -> Iterator[TextIO]:
-    """The export takes the place of an old file only once it is whole. A symbolic link is followed."""
-    is_pipe_or_device = os.path.exists(path) and not os.path.isfile(path)
+    """The export takes the place of an old file only once it is whole, if it can. A symbolic link is followed."""
     if os.path.isfile(path) and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+    real_path = os.path.realpath(path)
+    in_place = os.path.exists(path) and not _can_be_replaced(real_path)
     with (
-        nullcontext(path) if is_pipe_or_device else disk.replacing(os.path.realpath(path)) as target,
+        nullcontext(path) if in_place else disk.replacing(real_path) as target,
         open(target, "w", encoding="utf-8") as file,
     ):
         yield file
+
+
+def _can_be_replaced(path: str) -> bool:
+    """A pipe or a device cannot; nor a file that has other names, lies in a read-only folder or is mounted there."""
+    import psutil
+
+    if not os.path.isfile(path) or os.stat(path).st_nlink > 1 or not os.access(os.path.dirname(path), os.W_OK):
+        return False
+    return path not in {mount.mountpoint for mount in psutil.disk_partitions(all=True)}

@@ -51,7 +51,7 @@ def test_the_last_word_of_a_member_that_has_moved_away_is_that_it_is_not_availab
 def test_a_name_that_comes_back_is_not_told_to_stop(wire):
     wire.b.agent("bo"), wire.flush()
     take_over(wire.c, "bo"), wire.flush()
-    assert not wire.b.agent("bo", takeover=True).take_mail(steers=True).stop
+    assert not wire.b.agent("bo", takeover=True).take_mail(injects_while_running=True).stop
 
 
 @pytest.mark.parametrize(("holder", "rival", "expected"), [("b", "a", "here"), ("b", "c", "c"), ("c", "bb", "c")])

@@ -20,7 +20,8 @@ def remove(tx: Tx, id: str, why: str = "was removed") -> None:
     _stop_waiting_for(tx, machine)
     _free_names(tx, id)
     for offer in tx.db.select(Offer, "open_offers_with", id):
-        endings.on_progress(tx, id, Progress(offer.id, offer.recipient, offer.offer, "failed", None, 1, reason))
+        failed = Progress(offer.id, offer.recipient, offer.offer, "failed", None, offer.attempt, reason)
+        endings.on_progress(tx, id, failed)
     _hand_over_mail(tx, id)
     _adopt_or_end_requests(tx, id, reason)
     claims.forget(tx, id, reason)

@@ -1,6 +1,7 @@
 """What a harness reports of the agent in a seat: its sessions, runs, blocks and costs."""
 
 import json
+import math
 from collections.abc import Iterable
 
 from teammates.engine.mail import delivering, holding
@@ -94,6 +95,9 @@ def compacted(tx: Tx, me: MemberRow) -> None:
 
 
 def usage(tx: Tx, me: MemberRow, tokens: int | None, cost: float | None) -> None:
+    """A figure that is negative or not finite counts as unknown, or it could switch a cap on cost off."""
+    tokens = tokens if tokens is not None and 0 <= tokens < math.inf else None
+    cost = cost if cost is not None and 0 <= cost < math.inf else None
     tx.change(me, cost=me.cost + (cost or 0))
     tx.recheck(me.key)
     tx.log("usage", me.key, me.serving, json.dumps({"tokens": tokens, "cost": cost}))

@@ -117,7 +117,13 @@ class AcpHost(AsyncHost):
 
     async def deliver(self, injection: Injection) -> None:
         self._run = asyncio.create_task(self._prompt(injection))
-        self._run.add_done_callback(lambda run: self.add_job(lambda: run))  # so that what it raises is not lost
+        self._run.add_done_callback(self._pass_on_failure)
+
+    def _pass_on_failure(self, run: asyncio.Task[None]) -> None:
+        """What a run raises must end this host. Asking for it also keeps asyncio quiet if we are stopping anyway."""
+        if not run.cancelled():
+            run.exception()
+        self.add_job(lambda: run)
 
     async def interrupt(self) -> None:
         await self._agent.cancel(self._session)

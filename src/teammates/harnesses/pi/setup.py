@@ -62,6 +62,9 @@ def setup(ctx: Context, harness: str, remove: bool) -> Output:
     elif status()[0]:
         text = f"Already set up: {path}\n{_NEXT}"
     else:
-        disk.write(path, loader().encode())  # a Pi that starts now must not read half a file
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with disk.replacing(path) as draft:  # a Pi that starts now must not read half a file
+            Path(draft).write_text(loader(), "utf-8")
+            os.chmod(draft, 0o644)  # it holds no secret, and an image may be built by one user and run by another
         text = f"Wrote {path}\n{_NEXT}"
     return Output({"harness": harness, "path": str(path), "installed": not remove}, visible(text))
