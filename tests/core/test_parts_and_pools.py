@@ -1,0 +1,226 @@
+"""When a worker has something to wait for and so is not reminded, and who gets a request from a pool."""
+
+import pytest
+
+from core.crew import DAY, HOUR, MINUTE, crash, deliver, ids, logged, unread
+from core.probes import receipt, refused, turn
+from teammates.protocol import limits
+
+
+@pytest.fixture
+def bo(crew):
+    return crew.agent("bo", labels=["qa"])
+
+
+@pytest.fixture
+def task(ana, bo):
+    task = ana.ask("bo", "the task", "task")
+    deliver(bo)
+    return task
+
+
+def is_reminded(crew, agent):
+    agent.run_ended()
+    return bool(logged(crew, "remind"))
+
+
+def busy(crew, name):
+    agent = crew.agent(name, labels=["qa"])
+    agent.run_started(by_human=True)
+    return agent
+
+
+# Parts
+
+
+@pytest.mark.parametrize(("priority", "deadlocked"), [("normal", True), ("urgent", False)])
+def test_a_part_cannot_start_after_a_task_that_queues_behind_its_parent(crew, ana, bo, cy, task, priority, deadlocked):
+    bo.ask("cy", "part", after=[ana.ask("bo", "first", "task", priority=priority).id])
+    assert is_reminded(crew, bo) == deadlocked
+
+
+@pytest.mark.parametrize("asker", ["al", "zed"])
+@pytest.mark.parametrize("pool", ["only bo", "bo and di", "nobody", "sub-request"])
+def test_a_part_cannot_start_after_pooled_work_that_only_its_own_sender_could_take(crew, bo, cy, task, asker, pool):
+    if pool == "bo and di":
+        busy(crew, "di")
+    label, parent = "@ops" if pool == "nobody" else "@qa", task.id if pool == "sub-request" else None
+    first = crew.member(asker, labels=["qa"]).ask(label, "first", any=True, parent=parent)
+    bo.ask("cy", "part", after=[first.id])
+    assert is_reminded(crew, bo) == (pool == "only bo")
+
+
+def test_a_part_that_is_sure_to_start_is_waited_for_beyond_a_day(crew, ana, bo, cy, task):
+    di = crew.agent("di")
+    first = ana.ask("di", "first")
+    deliver(di)
+    bo.ask("cy", "part", after=[first.id])
+    bo.run_ended()
+    turn(crew, DAY + HOUR)
+    assert (logged(crew, "remind"), crew.state(task)) == ([], "seen")
+
+
+@pytest.mark.parametrize("answer", ["wanted", "called off", "held"])
+def test_an_unread_answer_spares_a_reminder_only_if_it_will_wake_the_worker(crew, bo, cy, task, answer):
+    part = bo.ask("cy", "part")
+    if answer == "called off":
+        bo.cancel(part.id)
+    elif answer == "held":
+        bo.remove_peer("cy")
+    cy.reply("done", part.id)
+    assert is_reminded(crew, bo) == (answer != "wanted")
+
+
+@pytest.mark.parametrize("name", ["al", "zed"])
+def test_nobody_waits_for_the_worker_of_a_canceled_part_to_read_that(crew, bo, task, name):
+    helper = crew.member(name)
+    part = bo.ask(name, "part")
+    helper.recv(0)
+    bo.cancel(part.id)
+    assert is_reminded(crew, bo)
+
+
+def test_a_run_that_an_answer_to_a_part_began_is_stopped_with_the_parent(ana, bo, cy, task):
+    part = bo.ask("cy", "part")
+    bo.run_ended()
+    answer = cy.reply("done", part.id)
+    assert ids(deliver(bo)) == [answer.id]
+    ana.cancel(task.id)
+    assert bo.take_mail(steers=True).stop
+
+
+def test_a_part_belongs_to_the_request_that_was_handed_over_last(crew, ana, bo, cy, task):
+    crew.now += 1
+    urgent = ana.ask("bo", "now", priority="urgent")
+    deliver(bo)
+    crew.now += 1
+    bo.reply("still at it", task.id, "update")
+    part = bo.ask("cy", "part")
+    assert (part.parent, part.hops, urgent.hops) == (urgent.id, 1, 0)
+
+
+def test_asking_back_earns_a_worker_another_reminder(crew, ana, bo, task):
+    bo.run_ended()
+    deliver(bo)
+    ana.reply("this one", bo.reply("which?", task.id, "clarify").id)
+    deliver(bo)
+    bo.run_ended()
+    assert (len(logged(crew, "remind")), crew.state(task)) == (2, "seen")
+
+
+def test_a_request_that_is_due_a_reminder_comes_afresh_to_a_new_conversation(crew, bo, task):
+    bo.run_ended()
+    bo.new_session("another")
+    assert (crew.state(task), ids(deliver(bo))) == ("queued", [task.id])
+
+
+def test_a_clarify_that_a_new_conversation_reads_for_itself_gets_its_reminder(crew, bo, cy):
+    clarify = cy.reply("which?", bo.ask("cy", "x").id, "clarify")
+    deliver(bo)
+    bo.new_session("another")
+    bo.run_started(by_human=True)
+    bo.read(clarify.id)
+    assert is_reminded(crew, bo)
+
+
+# Coming after
+
+
+def test_a_released_request_goes_on_with_one_worker_when_the_other_has_answered(crew, ana, bo, cy):
+    first = ana.ask("cy", "first")
+    second = ana.ask("bo,cy", "second", after=[first.id])
+    cy.reply("one", first.id)
+    deliver(bo)
+    cy.reply("two", second.id)
+    assert (crew.state(second, "bo"), crew.state(second, "cy")) == ("seen", "answered")
+
+
+def test_a_canceled_request_no_longer_counts_among_those_that_come_after_another(crew, ana, cy, monkeypatch):
+    monkeypatch.setattr(limits, "DEPENDENTS", 1)
+    first = ana.ask("cy", "first")
+    second = ana.ask("cy", "second", after=[first.id])
+    with refused(crew, "limit"):
+        ana.ask("cy", "third", after=[first.id])
+    ana.cancel(second.id)
+    assert crew.state(ana.ask("cy", "third", after=[first.id])) == "blocked"
+
+
+# Pools
+
+
+def test_a_waiting_member_takes_only_a_sub_request_from_a_pool(crew, ana, bo, cy, task):
+    bo.ask("cy", "part")
+    bo.run_ended()
+    plain = ana.ask("@qa", "plain", any=True)
+    sub = ana.ask("@qa", "sub", any=True, parent=task.id)
+    assert (ids(deliver(bo)), list(ana.show(plain.id).receipts), logged(crew, "canceled")) == ([sub.id], ["@qa"], [])
+
+
+def test_an_idle_member_goes_before_one_that_has_been_waiting_longer(crew, ana, bo, cy, task):
+    bo.ask("cy", "part")
+    bo.run_ended()
+    crew.now += MINUTE
+    di = crew.agent("di", labels=["qa"])
+    sub = ana.ask("@qa", "sub", any=True, parent=task.id)
+    assert ids(deliver(di)) == [sub.id]
+
+
+def test_a_rejected_request_passes_over_all_who_have_rejected_it(crew, ana, bo):
+    takers = [bo]
+    for name in ("cy", "di"):
+        crew.now += 1
+        takers.append(crew.agent(name, labels=["qa"]))
+    request = ana.ask("@qa", "x", any=True)
+    for taker in takers:
+        assert unread(taker) == ["x"]
+        taker.reply("no", request.id, "reject")
+    assert crew.state(request) == "rejected"
+
+
+def test_a_rejected_request_ends_only_when_the_last_other_taker_drops_the_label(crew, ana, bo):
+    cy, di = busy(crew, "cy"), busy(crew, "di")
+    request = ana.ask("@qa", "x", any=True)
+    bo.reply("no", request.id, "reject")
+    cy.label(remove=["qa"])
+    assert crew.state(request) == "queued"
+    di.label(remove=["qa"])
+    assert crew.state(request) == "rejected"
+
+
+@pytest.mark.parametrize("mishap", ["crash", "silence"])
+def test_a_request_goes_back_to_its_pool_although_nobody_else_has_the_label(crew, ana, mishap):
+    worker = crew.member("cy", labels=["qa"])
+    worker.recv(0)
+    request = ana.ask("@qa", "x", any=True)
+    assert worker.recv(0).message.id == request.id
+    if mishap == "crash":
+        crash(worker)
+        crew.team.roster()
+    else:
+        worker.close()
+        turn(crew, 20 * MINUTE)
+    assert (crew.state(request, "@qa"), receipt(crew, request).attempt) == ("queued", 2)
+
+
+@pytest.mark.parametrize(("early", "state"), [(1, "queued"), (0, "timed_out")])
+def test_a_pool_stops_counting_on_a_taker_whose_run_has_lasted_a_week(crew, ana, early, state):
+    busy(crew, "di")
+    crew.now += 6 * DAY - early
+    request = ana.ask("@qa", "x", any=True)
+    crew.now += DAY
+    assert crew.state(request) == state
+
+
+# One request at a time
+
+
+def test_a_worker_is_handed_one_of_two_questions(ana, bo):
+    first, _ = (ana.ask("bo", text) for text in "xy")
+    assert ids(deliver(bo)) == [first.id]
+
+
+def test_a_waiting_worker_is_idle_once_its_request_is_resolved(crew, bo, task):
+    bo.run_ended()
+    assert crew.status("bo") == "waiting"
+    bo.resolve(task.id, "no need")
+    assert crew.status("bo") == "idle"
