@@ -94,7 +94,7 @@ def test_a_warning_that_is_on_its_way_to_the_model_is_not_taken_back(crew):
     bo, _ = at_work(crew, ana)
     bo.blocked("may I?")
     turn(crew, 2 * MINUTE)
-    (warning,) = ana.take_mail(steers=True).deliveries
+    (warning,) = ana.take_mail(injects_while_running=True).deliveries
     bo.blocked(None)
     assert crew.state(warning.message) == "delivered"
 

@@ -86,7 +86,7 @@ def test_a_run_that_an_answer_to_a_part_began_is_stopped_with_the_parent(ana, bo
     answer = cy.reply("done", part.id)
     assert ids(deliver(bo)) == [answer.id]
     ana.cancel(task.id)
-    assert bo.take_mail(steers=True).stop
+    assert bo.take_mail(injects_while_running=True).stop
 
 
 def test_a_part_belongs_to_the_request_that_was_handed_over_last(crew, ana, bo, cy, task):

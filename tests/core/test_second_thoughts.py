@@ -197,7 +197,7 @@ def test_a_reply_to_a_name_is_for_that_members_request(crew, ana, bo, cy):
 def test_an_unread_update_does_not_make_a_reply_ambiguous(crew, ana):
     bo = crew.agent("bo")
     request = ana.ask("bo", "x")
-    bo.take_mail(steers=True)
+    bo.take_mail(injects_while_running=True)
     ana.reply("more", request.id, "update")
     assert bo.reply("y").re == request.id
 
