@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from commands.typed import parse_line
 from teammates import Member, TeamError
 from teammates.commands import lines, parsing
 from teammates.commands.spec import Help
@@ -32,7 +33,7 @@ def test_a_line_means_the_same_in_a_shell_after_slash_team_and_in_the_dashboard(
     in_shell = parsing.parse(shlex.split(line))
     for common in parsing.COMMON:
         del in_shell.arguments[common.key]
-    assert lines.parse_line(line) == in_shell
+    assert parse_line(line) == in_shell
     assert parsing.parse(shlex.split(line), "slash") == in_shell
 
 
@@ -41,14 +42,14 @@ def test_a_mistake_is_refused_in_the_same_words(line):
     with pytest.raises(TeamError) as in_shell:
         parsing.parse(shlex.split(line))
     with pytest.raises(TeamError) as in_pi:
-        lines.parse_line(line)
+        parse_line(line)
     assert in_pi.value.message.replace("/team", "team") == in_shell.value.message
 
 
 @pytest.mark.parametrize("line", ["help", "help ask", "ask --help", "net start -h"])
 def test_help_is_asked_for_in_the_same_ways(line):
-    assert isinstance(lines.parse_line(line), Help)
-    assert lines.parse_line(line) == parsing.parse(line.split())
+    assert isinstance(parse_line(line), Help)
+    assert parse_line(line) == parsing.parse(line.split())
 
 
 def test_only_an_unfinished_line_may_leave_a_quote_open():
@@ -61,7 +62,7 @@ def test_what_completion_writes_is_parsed_as_what_it_offered(pi, begun):
     Member("Cy Young", "t").close()
     pi.command("join t bo", {})
     (item,) = pi.complete(begun)
-    assert lines.parse_line(item["value"] + "hello").arguments["to"] == item["label"] == "Cy Young"
+    assert parse_line(item["value"] + "hello").arguments["to"] == item["label"] == "Cy Young"
 
 
 def test_completing_an_option_does_not_need_a_team(pi):

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from commands.typed import parse_line
 from teammates import Member, Refused, TeamError
-from teammates.commands import lines, parsing
+from teammates.commands import parsing
 from teammates.commands.handlers import handler_of
 from teammates.commands.table import commands
 from teammates.host.joining import JoinAs
@@ -39,7 +40,7 @@ class Recorder:
 
 def slash(loop, line, **chosen):
     """Run a line as it is typed after `/team`, with the arguments that were `chosen` from a menu."""
-    call = lines.parse_line(line)
+    call = parse_line(line)
     if chosen:
         call.arguments.update(chosen)
     return loop.run_command(call)

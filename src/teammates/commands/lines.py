@@ -6,8 +6,8 @@ Running a line and completing one both use `split`, so they agree on what its wo
 import re
 from typing import NamedTuple
 
-from teammates.commands.parsing import Typed, bind, find, help_on, options_of, sort_words, takes_next_word, unless_help
-from teammates.commands.spec import Arg, Call, Command, Help
+from teammates.commands.parsing import Typed, find, help_on, options_of, sort_words, takes_next_word, unless_help
+from teammates.commands.spec import Arg, Command, Help
 from teammates.protocol.errors import Usage
 from teammates.protocol.messages import is_id
 
@@ -19,12 +19,6 @@ class Word(NamedTuple):
     text: str  # without its quotes
     start: int  # where it stands in the line, with its quotes
     end: int
-
-
-def parse_line(line: str) -> Call | Help:
-    """The call that a line stands for."""
-    typed = read_line(line)
-    return typed if isinstance(typed, Help) else bind(typed, "slash")
 
 
 def split(line: str, unfinished: bool = False) -> list[Word]:

@@ -3,6 +3,7 @@
 msgspec could do this, but importing it would add more than a tenth to a host's start-up time.
 """
 
+from functools import cache
 from types import FunctionType, NoneType, UnionType
 from typing import Any, Literal, NamedTuple, NotRequired, Union, get_args, get_origin, is_typeddict
 
@@ -21,6 +22,7 @@ def calls_of(schema: type) -> dict[str, FunctionType]:
     return {name: method for name, method in vars(schema).items() if not name.startswith("_")}
 
 
+@cache
 def fields_of_call(method: FunctionType) -> Fields:
     types = {name: annotation for name, annotation in method.__annotations__.items() if name != "return"}
     required_count = len(types) - len(method.__defaults__ or ())
@@ -47,6 +49,8 @@ def check_fields(given: dict[str, Any], fields: Fields, where: str) -> None:
 
 def check(value: Any, expected: Any, where: str) -> None:
     """Raise `Usage` unless the value has the expected type. `where` names the value in the error."""
+    if expected is Any or (type(value) is expected and expected is not float):  # most fields are this simple
+        return
     origin, parts = get_origin(expected), get_args(expected)
     if origin in (Union, UnionType):
         present, absent = parts
@@ -68,8 +72,6 @@ def check(value: Any, expected: Any, where: str) -> None:
 def _has_outer_type(value: Any, expected: Any) -> bool:
     """Whether the value fits, whatever may be inside it."""
     origin = get_origin(expected)
-    if expected is Any:
-        return True
     if expected is None:
         return value is None
     if expected is float:

@@ -40,6 +40,8 @@ def checked(name: str, what: str = "name") -> str:
 
 def split(joined: str) -> list[str]:
     """The items of a list written as `a,b`. No name holds a comma, so rows keep lists this way too."""
+    if not joined:
+        return []
     return [item for part in joined.split(",") if (item := part.strip())]
 
 

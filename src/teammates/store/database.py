@@ -24,6 +24,8 @@ from teammates.system.lock import Lock
 R = TypeVar("R", bound=Row)
 FAILURES = (apsw.Error, OSError)
 BROKEN_RULE = apsw.ConstraintError  # the one failure that says nothing about the disk
+# APSW prepares a statement anew once this many others have run since, and one listing runs a hundred.
+_CACHED_STATEMENTS = 512
 _FIRST = itemgetter(0)
 _WAL_PAGES = 1000  # SQLite's WAL is moved into the database once it is this long
 _ON = array("i", [1])  # `file_control` takes the address of a C int
@@ -93,7 +95,8 @@ class Database:
             stale.close()
 
     def _connect(self) -> None:
-        self._connection = apsw.Connection(f"{self.root}/{home.DATABASE}" if self.exists else ":memory:")
+        path = f"{self.root}/{home.DATABASE}" if self.exists else ":memory:"
+        self._connection = apsw.Connection(path, statementcachesize=_CACHED_STATEMENTS)
         self._is_connected = True
         # SQLite locks the database when its last connection closes, which happens outside our own lock.
         self._connection.set_busy_timeout(limits.LOCK_SECONDS * 1000)

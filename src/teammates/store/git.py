@@ -14,11 +14,11 @@ class Checkout(NamedTuple):
 
 
 def checkout_of(folder: str) -> Checkout | None:
+    """`folder` is an absolute path."""
     while not os.access(f"{folder}/.git", os.F_OK):
-        above = os.path.dirname(folder)
-        if above == folder:
+        if folder == "/":
             return None
-        folder = above
+        folder = folder.rpartition("/")[0] or "/"
     git = f"{folder}/.git"
     if os.path.isdir(git):
         return Checkout(folder, git, git)

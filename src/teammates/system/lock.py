@@ -1,9 +1,9 @@
 """The team's write lock. It is an flock, so writers queue in the kernel and no death can leave it held."""
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` would turn each mask into enums, which is slow
 import _thread
 import fcntl
 import os
-import signal
 import time
 from contextlib import suppress
 

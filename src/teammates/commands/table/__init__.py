@@ -1,6 +1,7 @@
 """The command table says what each command takes. It is data only, so finding a command imports no handler."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from teammates.commands.spec import Command, Section, Surface
 
@@ -24,6 +25,7 @@ def _rows(surface: Surface) -> Iterator[Command]:
                 yield command
 
 
+@cache
 def commands(surface: Surface) -> dict[str, Command]:
     """All the commands of a surface, by name."""
     return {command.name: command for command in _rows(surface)}

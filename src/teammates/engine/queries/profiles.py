@@ -10,6 +10,8 @@ from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import ACTIVE, INBOX, QUEUES
 from teammates.protocol.views import MemberSummary, Profile
 
+_QUEUED = (*QUEUES, "away")
+
 
 def of(tx: Tx, member: MemberRow) -> Profile:
     sizes = tx.lane_sizes(member.key)
@@ -31,7 +33,7 @@ def of(tx: Tx, member: MemberRow) -> Profile:
         wakes=bool(member.wakes),
         local=member.machine == HERE,
         gone=bool(member.gone),
-        queued=sum(sizes.get(lane, 0) for lane in (*QUEUES, "away")),
+        queued=sum(size for lane, size in sizes.items() if lane in _QUEUED) if sizes else 0,
     )
 
 
