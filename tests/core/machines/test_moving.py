@@ -411,3 +411,11 @@ def test_the_requests_of_an_asker_who_moves_and_then_leaves_are_canceled(wire, b
     wire.flush()
     assert (wire.a.state(asked), wire.b.state(asked)) == ("canceled", "canceled")
     assert ["ana left the team" in text for text in woken_with(bo)] == [True]
+
+
+def test_a_moved_asker_who_leaves_and_returns_unseen_is_told_that_its_request_was_canceled(wire, asked):
+    moved = take_over(wire, "ana", "c")
+    wire.part("c")
+    moved.leave(), moved.join()
+    wire.join("a", "b", "c")
+    assert moved.wait(asked.id, 0).body.endswith("ended as canceled: ana left the team.")

@@ -54,7 +54,9 @@ def _accept(tx: Tx, machine: str, member: MemberRow, presence: Presence) -> None
     """Bring a member's row up to date with its presence, and send its mail after it if it has moved."""
     has_new_epoch = member.epoch != presence.epoch and member.epoch > FREE_NAME  # It moved away and back.
     has_moved = member.machine != machine or has_new_epoch
-    has_left = presence.gone and not member.gone and not has_moved
+    if presence.gone and not member.gone and not has_moved:
+        # It may have sent requests from here before it moved. It is told, since it may have joined again by now.
+        endings.cancel_asked_by(tx, member, f"{member.name} left the team")
     dropped = _yield_name(tx, member) if member.machine == HERE else []
     if presence.gone != bool(member.gone):
         tx.log("leave" if presence.gone else "join", member.key)
@@ -64,8 +66,6 @@ def _accept(tx: Tx, machine: str, member: MemberRow, presence: Presence) -> None
     tx.recheck(member.key)
     if has_moved:
         follow(tx, member)
-    if has_left:  # It may have sent requests from here, before it moved.
-        endings.cancel_asked_by(tx, member, f"{member.name} left the team")
     for offer in dropped:
         stranded.tell(tx, offer)
     _keep_humans_apart(tx, member)
