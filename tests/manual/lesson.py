@@ -123,5 +123,8 @@ def comparable(page):
     """The page without what differs from run to run. Ids are numbered, so each must still stand in the same places."""
     numbers = {}
     page = ID.sub(lambda id: f"<id {numbers.setdefault(id[0], len(numbers) + 1)}>", page)
+    page = page.replace(
+        f"receipt: {USER} seen", f"receipt: {USER} queued"
+    )  # a Pi may have drawn the human's mail first
     page = re.sub(r"tmux -L team-[0-9a-f]{8}", "tmux -L team-<id>", page)
     return re.sub(r"\b(\d+m ?)?\d+[sm]\b *", "<time> ", page)
