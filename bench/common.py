@@ -60,16 +60,16 @@ def big_store(count, members=50):
 def _converse(home, count, members):
     rng, start = random.Random(1), time.time() - 30 * 86_400
     with Team("big", home, create=True, clock=lambda: start) as team:
-        crew = [Member(f"m{n}", team, about=prose(80, rng), labels=[f"g{n % 5}"]) for n in range(members)]
+        local = [Member(f"m{n}", team, about=prose(80, rng), labels=[f"g{n % 5}"]) for n in range(members)]
         for _ in range(count // 5):
-            one, other = rng.sample(crew, 2)
+            one, other = rng.sample(local, 2)
             one.tell(other.name, prose(100, rng))
             for kind in ("question", "task"):
                 request = one.ask(other.name, prose(rng.choice([60, 100, 400]), rng), kind)
                 other.recv(0)
                 other.reply(prose(100, rng), request.id)
                 one.recv(0)
-        for member in crew:
+        for member in local:
             member.close()
 
 

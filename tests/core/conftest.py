@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from core.crew import Crew
+from core.local import LocalTeam, deliver
 
 
 @pytest.fixture(autouse=True)
@@ -17,22 +17,30 @@ def clean_environment(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def crew(tmp_path):
-    crew = Crew(tmp_path / "home")
-    yield crew
-    crew.close()
+def local(tmp_path):
+    local = LocalTeam(tmp_path / "home")
+    yield local
+    local.close()
 
 
 @pytest.fixture
-def ana(crew):
-    return crew.member("ana")
+def ana(local):
+    return local.member("ana")
 
 
 @pytest.fixture
-def bo(crew):
-    return crew.member("bo")
+def bo(local):
+    return local.member("bo")
 
 
 @pytest.fixture
-def cy(crew):
-    return crew.member("cy")
+def cy(local):
+    return local.member("cy")
+
+
+@pytest.fixture
+def task(ana, worker):
+    """A task from ana, which the `worker` of the test's own file has seen."""
+    task = ana.ask(worker.name, "Build it", "task")
+    deliver(worker)
+    return task

@@ -13,13 +13,13 @@ from teammates.store.database import Database
 
 
 @contextmanager
-def effects(crew):
+def effects(local):
     """Afterwards `log` has (event, member, id, detail), `rung` has names, and `synced` is a bool."""
-    team, seen = crew.team, SimpleNamespace()
+    team, seen = local.team, SimpleNamespace()
     with team.engine as tx:
         bells = {member: team.new_bell() for member in tx.roster()}
         for member, bell in bells.items():
-            seats.listen(tx, member.key, bell.token)
+            seats.listen(tx, member.key, bell.name)
     last = inside.column(team, "last_event")[0] or 0
     for bell in bells.values():
         bell.drain()
@@ -32,37 +32,37 @@ def effects(crew):
         inside.silence(team, bell)
 
 
-def turn(crew, seconds):
+def turn(local, seconds):
     """Let time pass, and return the effects of the timers."""
-    with effects(crew) as seen:
-        crew.now += seconds
-        with crew.team.engine:
+    with effects(local) as seen:
+        local.now += seconds
+        with local.team.engine:
             pass
     return seen
 
 
-def exactly_after(crew, seconds):
+def exactly_after(local, seconds):
     """The effects of a timer that fires after this long, and not a second sooner."""
-    early = turn(crew, seconds - 1)
+    early = turn(local, seconds - 1)
     assert (early.log, early.rung) == ([], set())
-    return turn(crew, 1)
+    return turn(local, 1)
 
 
 @contextmanager
-def refused(crew, code, text=None):
+def refused(local, code, text=None):
     """The block is refused with this code and these words, and changes nothing."""
-    with crew.team.engine:
+    with local.team.engine:
         pass
-    before = inside.contents(crew.team), inside.folders(crew.team)
+    before = inside.contents(local.team), inside.folders(local.team)
     with pytest.raises(Refused) as caught:
         yield caught
     assert caught.value.code == code
     assert text in (None, caught.value.message), caught.value.message
-    assert (inside.contents(crew.team), inside.folders(crew.team)) == before
+    assert (inside.contents(local.team), inside.folders(local.team)) == before
 
 
-def receipt(crew, message):
-    (found,) = crew.team.show(message.id).receipts.values()
+def receipt(local, message):
+    (found,) = local.team.show(message.id).receipts.values()
     return found
 
 
@@ -70,13 +70,13 @@ def unread(member):
     return [message.body for message in member.inbox()]
 
 
-def prune(crew, age=0):
-    return list(crew.team.prune(crew.now - age, really=True))[-1]
+def prune(local, age=0):
+    return list(local.team.prune(local.now - age, really=True))[-1]
 
 
-def steps(crew, act):
-    """How many of SQLite's steps, in tens, an act on `crew.team` takes."""
-    counted, connection = [], crew.team.engine.db._connection
+def steps(local, act):
+    """How many of SQLite's steps, in tens, an act on `local.team` takes."""
+    counted, connection = [], local.team.engine.db._connection
     connection.set_progress_handler(lambda: bool(counted.append(1)), 10)
     act()
     connection.set_progress_handler(None)

@@ -4,6 +4,7 @@ import os
 import select
 import shutil
 import sys
+import time
 from contextlib import closing, contextmanager
 
 import apsw
@@ -300,3 +301,15 @@ def test_whoever_watches_a_team_is_woken_when_it_goes(here, archive, command):
         bell.drain()
         here.team(*(["delete", "t", "--yes"] if command == "delete" else ["restore", archive]))
         assert select.select([bell], [], [], 0)[0]
+
+
+def test_time_in_an_archive_counts_towards_no_time_out(here):
+    with Team("t", here.team_home, clock=lambda: time.time() - 3 * 86_400) as team:
+        task = Member("ana", team).ask("bo", "Build it", "task")
+        path = team.archive()
+    with Team(os.path.basename(path), os.path.dirname(path)) as archived:
+        assert archived.show(task.id).receipts["bo"].state == "queued"
+    here.team("restore", path)
+    assert here.team("show", task.id)["receipts"]["bo"]["state"] == "queued"
+    with Team("t", here.team_home, clock=lambda: time.time() + 2 * 86_400) as team:
+        assert team.show(task.id).receipts["bo"].state == "timed_out"

@@ -42,7 +42,7 @@ def test_a_bell_that_cannot_be_opened_fails_no_send_and_is_not_taken_for_dead(sa
 
 def test_only_the_folder_decides_who_may_ring(root):
     with closing(Bell(root)) as bell:
-        assert os.stat(f"{root}/bells/{bell.token}").st_mode & 0o777 == 0o622
+        assert os.stat(f"{root}/bells/{bell.name}").st_mode & 0o777 == 0o622
         assert os.stat(f"{root}/bells").st_mode & 0o777 == 0o700
 
 
@@ -93,14 +93,14 @@ def test_a_forked_child_that_uses_and_closes_its_copy_leaves_the_parents_bell_al
 import os, select, sys
 from teammates.system import bells
 bell = bells.Bell(sys.argv[1])
-bells.ring(sys.argv[1], bell.token)
+bells.ring(sys.argv[1], bell.name)
 if os.fork() == 0:
     other = open("other", "w")
     bell.drain(), bell.sleep(600), bell.close()
     other.close()
     os._exit(0 if bell.inherited else 1)
 assert os.wait()[1] == 0 and not bell.inherited
-assert bells.is_alive(sys.argv[1], bell.token) and select.select([bell], [], [], 0)[0]
+assert bells.is_alive(sys.argv[1], bell.name) and select.select([bell], [], [], 0)[0]
 """
     done = sandbox.run([sys.executable, "-c", script, root])
     assert (done.returncode, done.stderr) == (0, "")
@@ -122,7 +122,7 @@ def test_looking_for_living_bells_clears_nothing_away(root):
     os.mkfifo(f"{root}/bells/1-dead")
     open(f"{root}/bells/stray", "w").close()
     with closing(Bell(root)) as bell:
-        assert bells.living(root) == [bell.token] and len(os.listdir(f"{root}/bells")) == 3
+        assert bells.living(root) == [bell.name] and len(os.listdir(f"{root}/bells")) == 3
 
 
 def test_tries_for_a_held_lock_share_one_place_in_the_queue(root):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import logged
+from core.local import logged
 from core.probes import refused
 from teammates.protocol import limits
 
@@ -27,11 +27,11 @@ def test_a_plain_name_is_taken_for_a_folder_unless_a_file_has_it(ana, tmp_path):
     assert globs(ana.claim("docs", "Makefile", "new.py")) == ["docs/**", "Makefile", "new.py"]
 
 
-def test_a_release_that_overlaps_everyones_claims_takes_only_ones_own(crew, ana, bo, cy):
+def test_a_release_that_overlaps_everyones_claims_takes_only_ones_own(local, ana, bo, cy):
     ana.claim("a.py"), bo.claim("b.py"), cy.claim("c.py")
     assert globs(bo.release("*.py")) == ["b.py"]
-    assert globs(crew.human().release("*.py")) == ["a.py", "c.py"]
-    assert logged(crew, "release") == ["b.py: released", "a.py: broken by the human", "c.py: broken by the human"]
+    assert globs(local.human().release("*.py")) == ["a.py", "c.py"]
+    assert logged(local, "release") == ["b.py: released", "a.py: broken by the human", "c.py: broken by the human"]
 
 
 @pytest.mark.parametrize(("typed", "released"), [("src/a.py", "src/a.py"), ("src/b.py", "src/**")])
@@ -40,9 +40,11 @@ def test_a_release_takes_the_claim_that_it_spells_or_else_those_that_it_overlaps
     assert globs(ana.release(typed)) == [released]
 
 
-def test_a_claim_that_overlaps_several_is_refused_in_the_name_of_the_oldest(crew, ana, bo, cy):
+def test_a_claim_that_overlaps_several_is_refused_in_the_name_of_the_oldest(local, ana, bo, cy):
     bo.claim("b.py"), ana.claim("a.py")
-    with refused(crew, "claimed", "*.py is not free: bo claimed b.py 0s ago. Ask bo to release it, or work elsewhere."):
+    with refused(
+        local, "claimed", "*.py is not free: bo claimed b.py 0s ago. Ask bo to release it, or work elsewhere."
+    ):
         cy.claim("*.py")
 
 
@@ -66,18 +68,18 @@ def test_a_claim_warns_only_in_clones_of_its_own_repository(ana, bo, tmp_path, o
     assert bo.check_edit("a.py") == (("warn", warning) if origin == "lib" else ("free", ""))
 
 
-def test_looking_up_many_claims_counts_towards_the_limit_on_comparing(crew, ana, bo, tmp_path, monkeypatch):
+def test_looking_up_many_claims_counts_towards_the_limit_on_comparing(local, ana, bo, tmp_path, monkeypatch):
     move_to_repository(ana, tmp_path / "other", "lib")
     ana.claim("*", "?", "a*", "*a", "a")
     monkeypatch.setattr(limits, "GLOB_STEPS", 25)
     assert bo.check_edit("a") == ("free", "")
     monkeypatch.setattr(limits, "GLOB_STEPS", 24)
-    with refused(crew, "limit"):
+    with refused(local, "limit"):
         bo.check_edit("a")
 
 
-def test_looking_up_a_long_path_counts_towards_the_limit_on_comparing(crew, bo, monkeypatch):
+def test_looking_up_a_long_path_counts_towards_the_limit_on_comparing(local, bo, monkeypatch):
     monkeypatch.setattr(limits, "GLOB_STEPS", 25)
     assert bo.check_edit("x" * 20) == ("free", "")
-    with refused(crew, "limit"):
+    with refused(local, "limit"):
         bo.check_edit("x" * 40)

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from core.crew import HOUR, unread
 from core.histories.inside import is_rung
+from core.local import HOUR, unread
 from core.probes import refused, steps
 from teammates import Member, Team, TeamError
 from teammates.engine.engine import Engine
@@ -24,28 +24,28 @@ def started(monkeypatch):
     return started
 
 
-def test_what_an_inner_transaction_sends_has_arrived_when_it_ends(crew):
-    bo = Member("bo", crew.team)
-    with crew.team.engine:
-        with crew.team.engine as tx:
+def test_what_an_inner_transaction_sends_has_arrived_when_it_ends(local):
+    bo = Member("bo", local.team)
+    with local.team.engine:
+        with local.team.engine as tx:
             notices.send(tx, tx.member("bo"), "x")
         assert unread(bo) == ["x"]
 
 
-def test_a_search_by_time_finds_what_was_sent_before_the_clock_was_set_back(crew, ana, bo):
-    start = crew.now
+def test_a_search_by_time_finds_what_was_sent_before_the_clock_was_set_back(local, ana, bo):
+    start = local.now
     for minutes in (1, 2, 60, 3, 4, 5, 6, 7, 8, 9, 61):
-        crew.now = start + 60 * minutes
+        local.now = start + 60 * minutes
         ana.tell("bo", f"at {minutes}")
-    assert [it.body for it in crew.team.history(since=start + HOUR / 2)] == ["at 60", "at 61"]
+    assert [it.body for it in local.team.history(since=start + HOUR / 2)] == ["at 60", "at 61"]
 
 
-def test_mail_that_is_sent_at_one_moment_does_not_slow_a_search_by_time(crew, ana, bo):
+def test_mail_that_is_sent_at_one_moment_does_not_slow_a_search_by_time(local, ana, bo):
     costs = []
     for _ in range(2):
         for _ in range(20):
             ana.tell("bo", "x")
-        costs.append(steps(crew, lambda: crew.team.history(since=crew.now + 1)))
+        costs.append(steps(local, lambda: local.team.history(since=local.now + 1)))
     assert costs[1] <= costs[0] + 5
 
 
@@ -67,34 +67,34 @@ def test_a_team_that_does_not_exist_refuses_only_a_transaction_that_has_someone_
     ],
     ids=["none", "an event", "a status", "mail"],
 )
-def test_a_listener_is_woken_by_any_news_but_not_by_the_links_tick(crew, ana, news, is_heard):
-    bell = crew.team.listen()
+def test_a_listener_is_woken_by_any_news_but_not_by_the_links_tick(local, ana, news, is_heard):
+    bell = local.team.listen()
     bell.drain()
-    crew.now += 1
-    with crew.team.engine as tx:
+    local.now += 1
+    with local.team.engine as tx:
         streams.tick(tx)
         news(tx)
     assert is_rung(bell) == is_heard
 
 
-def test_a_reader_does_not_wait_for_a_writer(crew, ana):
+def test_a_reader_does_not_wait_for_a_writer(local, ana):
     with ana.team.engine:
         start = time.monotonic()
-        assert [it.name for it in crew.team.roster()] == ["ana"]
+        assert [it.name for it in local.team.roster()] == ["ana"]
         assert time.monotonic() - start < 1.5
 
 
-def test_a_live_link_is_woken_only_when_it_has_something_to_send_and_no_other_is_started(crew, started):
-    bell = crew.team.new_bell()
-    with crew.team.engine as tx:
-        streams.register_link(tx, "a", bell.token)
+def test_a_live_link_is_woken_only_when_it_has_something_to_send_and_no_other_is_started(local, started):
+    bell = local.team.new_bell()
+    with local.team.engine as tx:
+        streams.register_link(tx, "a", bell.name)
         streams.switch(tx, True)
         meeting.meet(tx, "b", "store", "b")
     bell.drain()
-    with crew.team.engine as tx:
+    with local.team.engine as tx:
         streams.tick(tx)
     assert not is_rung(bell)
-    with crew.team.engine as tx:
+    with local.team.engine as tx:
         tx.post("b", Shared("ana", "x"))
     assert (is_rung(bell), started) == (True, [])
 
@@ -108,36 +108,36 @@ def test_a_plain_engine_makes_its_team_and_starts_its_link(tmp_path, started):
     assert (os.path.exists(f"{root}/team.db"), started) == (True, [root])
 
 
-def test_a_transaction_that_cannot_begin_leaves_the_lock_to_others(crew):
-    with Team("t", crew.home, clock=lambda: 1 / 0) as team:
+def test_a_transaction_that_cannot_begin_leaves_the_lock_to_others(local):
+    with Team("t", local.home, clock=lambda: 1 / 0) as team:
         with pytest.raises(ZeroDivisionError), team.engine:
             pass
-        with crew.team.engine.within(0.1) as tx:
-            assert tx.now == crew.now
+        with local.team.engine.within(0.1) as tx:
+            assert tx.now == local.now
 
 
-def test_a_store_that_cannot_roll_back_says_why(crew):
-    with pytest.raises(TeamError) as caught, crew.team.engine:
-        crew.team.engine.db.close()
+def test_a_store_that_cannot_roll_back_says_why(local):
+    with pytest.raises(TeamError) as caught, local.team.engine:
+        local.team.engine.db.close()
         raise ValueError
     assert caught.value.code == "closed"
 
 
-def test_every_read_of_a_closed_team_says_that_it_is_closed(crew):
-    crew.team.close()
+def test_every_read_of_a_closed_team_says_that_it_is_closed(local):
+    local.team.close()
     for _ in range(2):
         with pytest.raises(TeamError) as caught:
-            crew.team.roster()
+            local.team.roster()
         assert caught.value.code == "closed"
 
 
-def test_a_bell_that_cannot_be_made_is_an_error_of_the_team(crew):
-    shutil.rmtree(f"{crew.team.root}/bells")
+def test_a_bell_that_cannot_be_made_is_an_error_of_the_team(local):
+    shutil.rmtree(f"{local.team.root}/bells")
     with pytest.raises(TeamError) as caught:
-        crew.team.new_bell()
+        local.team.new_bell()
     assert caught.value.code == "io"
 
 
-def test_text_that_cannot_be_stored_is_refused_with_its_first_hundred_characters(crew):
-    with refused(crew, "not_text", f"'{'x' * 100}' is not valid UTF-8."), crew.team.engine as tx:
+def test_text_that_cannot_be_stored_is_refused_with_its_first_hundred_characters(local):
+    with refused(local, "not_text", f"'{'x' * 100}' is not valid UTF-8."), local.team.engine as tx:
         tx.log("shared", detail="x" * 101 + "\ud800")

@@ -6,8 +6,8 @@ import shutil
 import apsw
 import pytest
 
-from core.crew import deliver
 from core.histories import inside
+from core.local import deliver
 from teammates.engine.queries import invariants
 from teammates.store import files
 from teammates.store.database import statements
@@ -47,9 +47,9 @@ REFUSED = {
 
 
 @pytest.fixture
-def note(crew, ana, cy, tmp_path):
+def note(local, ana, cy, tmp_path):
     """A note with a file, in a store that has a little of everything."""
-    bo = crew.agent("bo")
+    bo = local.agent("bo")
     bo.reply("yes", ana.ask("bo", "Ready?").id)
     task = ana.ask("bo", "Build it", "task")
     ana.ask("cy", "Check it", "review", after=[task.id])
@@ -59,13 +59,13 @@ def note(crew, ana, cy, tmp_path):
     return ana.tell("bo,cy", "See this", attach=[tmp_path / "plan"])
 
 
-def rules(crew):
-    return [breach.rule for breach in inside.breaches(crew.team)]
+def rules(local):
+    return [breach.rule for breach in inside.breaches(local.team)]
 
 
-def damage_unchecked(crew, rule):
-    inside.sql(crew.team, "PRAGMA ignore_check_constraints=ON; PRAGMA foreign_keys=OFF; DROP INDEX offer_one_worker")
-    inside.sql(crew.team, DAMAGE[rule])
+def damage_unchecked(local, rule):
+    inside.sql(local.team, "PRAGMA ignore_check_constraints=ON; PRAGMA foreign_keys=OFF; DROP INDEX offer_one_worker")
+    inside.sql(local.team, DAMAGE[rule])
 
 
 def test_every_rule_has_its_damage():
@@ -73,48 +73,48 @@ def test_every_rule_has_its_damage():
 
 
 @pytest.mark.parametrize("damage", REFUSED)
-def test_the_schema_refuses_what_it_can(crew, note, damage):
-    before = inside.contents(crew.team)
+def test_the_schema_refuses_what_it_can(local, note, damage):
+    before = inside.contents(local.team)
     with pytest.raises(apsw.ConstraintError):
-        inside.sql(crew.team, REFUSED[damage])
-    assert inside.contents(crew.team) == before
+        inside.sql(local.team, REFUSED[damage])
+    assert inside.contents(local.team) == before
 
 
 @pytest.mark.parametrize("rule", ["offer_without_message", "dependency_without_message"])
-def test_the_rows_that_point_at_a_message_go_with_it(crew, note, rule):
-    inside.sql(crew.team, DAMAGE[rule])
-    assert rule not in rules(crew)
+def test_the_rows_that_point_at_a_message_go_with_it(local, note, rule):
+    inside.sql(local.team, DAMAGE[rule])
+    assert rule not in rules(local)
 
 
-def test_a_sound_store_breaks_no_rule_and_is_left_as_it_is(crew, note):
-    before = inside.contents(crew.team)
-    assert rules(crew) == []
-    assert inside.contents(crew.team) == before
+def test_a_sound_store_breaks_no_rule_and_is_left_as_it_is(local, note):
+    before = inside.contents(local.team)
+    assert rules(local) == []
+    assert inside.contents(local.team) == before
 
 
 @pytest.mark.parametrize("rule", DAMAGE)
-def test_a_rule_notices_its_damage(crew, note, rule):
-    damage_unchecked(crew, rule)
-    assert rule in rules(crew)
+def test_a_rule_notices_its_damage(local, note, rule):
+    damage_unchecked(local, rule)
+    assert rule in rules(local)
 
 
 @pytest.mark.parametrize("damage", [os.unlink, lambda path: os.truncate(path, 1)])
-def test_a_file_that_is_gone_or_shorter_is_a_breach(crew, note, damage):
+def test_a_file_that_is_gone_or_shorter_is_a_breach(local, note, damage):
     os.chmod(note.attachments[0].path, 0o600)
     damage(note.attachments[0].path)
-    assert [(it.rule, it.id) for it in inside.breaches(crew.team)] == [("missing_file", note.id)]
+    assert [(it.rule, it.id) for it in inside.breaches(local.team)] == [("missing_file", note.id)]
 
 
-def test_a_file_with_no_message_is_a_breach_once_no_send_can_still_be_copying_it(crew, note):
-    inside.leave_copy(crew.team, note.attachments[0].path)
-    with files.sending(crew.team.root):
-        assert rules(crew) == []
-    assert rules(crew) == ["stray_file"]
+def test_a_file_with_no_message_is_a_breach_once_no_send_can_still_be_copying_it(local, note):
+    inside.leave_copy(local.team, note.attachments[0].path)
+    with files.sending(local.team.root):
+        assert rules(local) == []
+    assert rules(local) == ["stray_file"]
 
 
-def test_the_report_is_bounded(crew, ana, bo, note):
+def test_the_report_is_bounded(local, ana, bo, note):
     for _ in range(invariants.MOST + 5):
         sent = ana.ask("bo", "More", attach=[note.attachments[0].path])
         shutil.rmtree(os.path.dirname(sent.attachments[0].path))
-    damage_unchecked(crew, "no_due_time")
-    assert rules(crew) == ["no_due_time"] * invariants.MOST + ["missing_file"] * invariants.MOST
+    damage_unchecked(local, "no_due_time")
+    assert rules(local) == ["no_due_time"] * invariants.MOST + ["missing_file"] * invariants.MOST

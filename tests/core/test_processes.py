@@ -12,8 +12,8 @@ from unittest.mock import Mock
 import psutil
 import pytest
 
-from core.crew import crash
 from core.histories import inside
+from core.local import crash
 from core.probes import refused
 from demo.sandbox import until
 from teammates import Member, TeamError
@@ -35,46 +35,46 @@ def python(sandbox, script):
 
 
 @pytest.mark.parametrize("timer_is_due", [False, True])
-def test_reading_goes_on_while_the_lock_is_held(crew, ana, bo, monkeypatch, timer_is_due):
+def test_reading_goes_on_while_the_lock_is_held(local, ana, bo, monkeypatch, timer_is_due):
     monkeypatch.setattr(engine, "_UPKEEP_SECONDS", 0.01)
-    team, task = crew.team, ana.ask("bo", "needle", deadline="1m")
+    team, task = local.team, ana.ask("bo", "needle", deadline="1m")
     team.search("needle")
-    crew.now += 60 * timer_is_due
+    local.now += 60 * timer_is_due
     with open(f"{team.root}/lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         lists = [team.history(), team.tasks(), team.search("needle"), team.thread(task.id), bo.pending(), bo.inbox()]
         assert [[it.id for it in found] for found in lists] == [[task.id]] * 6
-        assert (crew.state(task), bo.status().actionable, len(team.roster())) == ("queued", 1, 2)
+        assert (local.state(task), bo.status().actionable, len(team.roster())) == ("queued", 1, 2)
         assert team.claims() == team.decisions() == team.held() == team.dead_letters() == []
         assert list(team.events())[-1].event == "queued"
-    crew.now += 60
+    local.now += 60
     with team.engine:
-        assert crew.state(task) == "timed_out"
+        assert local.state(task) == "timed_out"
 
 
-def test_a_refusal_does_not_undo_the_timers_that_were_due(crew, ana, bo):
+def test_a_refusal_does_not_undo_the_timers_that_were_due(local, ana, bo):
     task = ana.ask("bo", "x", deadline="1m")
-    crew.now += 60
+    local.now += 60
     with pytest.raises(TeamError):
         ana.tell("nobody", "x")
-    crew.now -= 60
-    assert crew.state(task) == "timed_out"
+    local.now -= 60
+    assert local.state(task) == "timed_out"
 
 
-def test_a_transaction_inside_another_fails_with_it(crew, ana):
-    inner = Member("ana", crew.team)
-    with refused(crew, "unknown_name"), crew.team.engine:
+def test_a_transaction_inside_another_fails_with_it(local, ana):
+    inner = Member("ana", local.team)
+    with refused(local, "unknown_name"), local.team.engine:
         inner.tell("ana", "undone")
         inner.tell("nobody", "x")
 
 
-def test_closing_a_member_ends_the_waits_of_other_threads(crew, ana, bo):
+def test_closing_a_member_ends_the_waits_of_other_threads(local, ana, bo):
     task = ana.ask("bo", "x")
     with ThreadPoolExecutor(2) as pool:
         receiving, waiting = pool.submit(ana.recv), pool.submit(ana.wait, task.id)
-        until(lambda: len(ana._waits.under_way) == 2 and crew.status("ana") == "idle")
+        until(lambda: len(ana._waits.under_way) == 2 and local.status("ana") == "idle")
         ana.close()
-    assert (receiving.result(), waiting.exception().code, crew.status("ana")) == (None, "closed", "offline")
+    assert (receiving.result(), waiting.exception().code, local.status("ana")) == (None, "closed", "offline")
 
 
 def test_a_forked_child_never_gives_back_its_parents_seat(sandbox):
@@ -92,21 +92,21 @@ print(os.wait()[1], bo.team.profile("bo").status, bo.show(task.id).receipts["bo"
 
 
 @pytest.mark.parametrize("ending", ["", "-wal", "-shm"])
-def test_no_part_of_the_store_can_be_attached_by_any_name(crew, ana, tmp_path, ending):
-    os.link(f"{crew.team.root}/team.db{ending}", tmp_path / "harmless")
-    with refused(crew, "bad_attachment") as caught:
+def test_no_part_of_the_store_can_be_attached_by_any_name(local, ana, tmp_path, ending):
+    os.link(f"{local.team.root}/team.db{ending}", tmp_path / "harmless")
+    with refused(local, "bad_attachment") as caught:
         ana.tell("ana", "x", attach=[tmp_path / "harmless"])
     assert "a part of a team's store" in caught.value.message
 
 
-def test_a_member_works_in_a_folder_whose_name_is_not_utf8(crew, ana, tmp_path, monkeypatch):
+def test_a_member_works_in_a_folder_whose_name_is_not_utf8(local, ana, tmp_path, monkeypatch):
     (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
     monkeypatch.chdir(folder)
-    bo = crew.member("bo")
+    bo = local.member("bo")
     question = ana.ask("bo", "x")
     assert len(bo.claim("a.py")) == 1 and bo.check_edit("a.py") == ("free", "")
-    assert bo.reply("y").where.folder == crew.team.profile("bo").folder
-    assert crew.state(question) == "answered"
+    assert bo.reply("y").where.folder == local.team.profile("bo").folder
+    assert local.state(question) == "answered"
 
 
 @pytest.mark.network
@@ -144,14 +144,14 @@ def test_mail_that_could_not_be_printed_is_not_marked_as_read(sandbox, member):
     assert member.show(answer.id).receipts["ana"].state == "seen"
 
 
-def test_the_notifier_gets_json_that_names_the_team_and_is_safe_for_a_terminal(crew, ana, tmp_path, monkeypatch):
+def test_the_notifier_gets_json_that_names_the_team_and_is_safe_for_a_terminal(local, ana, tmp_path, monkeypatch):
     monkeypatch.setenv("TEAM_NOTIFY", "cat > part && mv part whole")
     sent = ana.tell("human", "\x9b2J \u202eabc")
     until((tmp_path / "whole").exists)
     text = (tmp_path / "whole").read_text()
     found = json.loads(text)
     assert text.isprintable()
-    assert [found[it] for it in ("id", "team", "root", "body")] == [sent.id, "t", crew.team.root, sent.body]
+    assert [found[it] for it in ("id", "team", "root", "body")] == [sent.id, "t", local.team.root, sent.body]
 
 
 SHORT_OF_DESCRIPTORS = """
@@ -191,33 +191,33 @@ def test_a_team_that_fails_to_open_keeps_no_descriptor(sandbox, member):
     assert [json.loads(line)[1] for line in python(sandbox, SHORT_OF_DESCRIPTORS).splitlines()] == [0] * 12
 
 
-def test_an_archive_is_refused_while_a_member_is_live_and_wakes_whoever_watches(crew, ana, bo):
-    bell = crew.open().listen()
+def test_an_archive_is_refused_while_a_member_is_live_and_wakes_whoever_watches(local, ana, bo):
+    bell = local.open().listen()
     ana.recv(0), bo.recv(0)
-    with refused(crew, "team_live", "t cannot start anew while these are live: ana, bo."):
-        crew.team.archive()
+    with refused(local, "team_live", "t cannot start anew while these are live: ana, bo."):
+        local.team.archive()
     ana.close(), crash(bo), bell.drain()
-    assert os.path.isdir(crew.team.archive()) and inside.is_rung(bell)
+    assert os.path.isdir(local.team.archive()) and inside.is_rung(bell)
 
 
-def test_a_failure_of_the_disk_during_a_timer_is_blamed_on_no_message(crew, ana, bo, monkeypatch):
+def test_a_failure_of_the_disk_during_a_timer_is_blamed_on_no_message(local, ana, bo, monkeypatch):
     task = ana.ask("bo", "x", deadline="1m")
-    crew.now += 60
+    local.now += 60
     with monkeypatch.context() as patch, pytest.raises(TeamError) as caught:
         patch.setattr(alarms, "alarm", Mock(side_effect=OSError(errno.ENOSPC, "full")))
         ana.tell("bo", "x")
-    assert (caught.value.code, crew.state(task), crew.team.dead_letters()) == ("disk_full", "timed_out", [])
+    assert (caught.value.code, local.state(task), local.team.dead_letters()) == ("disk_full", "timed_out", [])
 
 
-def test_a_send_whose_files_cannot_be_written_leaves_nothing(crew, ana, monkeypatch):
+def test_a_send_whose_files_cannot_be_written_leaves_nothing(local, ana, monkeypatch):
     monkeypatch.setattr(files, "seal", Mock(side_effect=OSError(errno.ENOSPC, "full")))
     with pytest.raises(TeamError) as caught:
         ana.tell("ana", "x", attach=[__file__])
-    assert (caught.value.code, crew.team.history(), inside.folders(crew.team)) == ("disk_full", [], [])
+    assert (caught.value.code, local.team.history(), inside.folders(local.team)) == ("disk_full", [], [])
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_no_connection_to_the_store_is_open_across_a_fork(crew, ana):
+def test_no_connection_to_the_store_is_open_across_a_fork(local, ana):
     ana.tell("ana", "x")
     if (child := os.fork()) == 0:
         os._exit(any(it.path.endswith("team.db") for it in psutil.Process().open_files()))

@@ -4,8 +4,8 @@ import contextlib
 
 import pytest
 
-from core.crew import HOUR
 from core.histories import inside
+from core.local import HOUR
 from core.probes import effects, prune, refused
 from teammates import Member, Refused
 from teammates.protocol.errors import Usage
@@ -17,10 +17,10 @@ def file(tmp_path):
     return tmp_path / "plan"
 
 
-def test_a_repeat_gives_back_the_first_is_synced_and_wakes_nobody(crew, ana, bo, cy):
+def test_a_repeat_gives_back_the_first_is_synced_and_wakes_nobody(local, ana, bo, cy):
     first = ana.ask("bo,cy", "x", id="k", deadline="1h")
-    crew.now += 5
-    with effects(crew) as seen:
+    local.now += 5
+    with effects(local) as seen:
         assert ana.ask("CY, bo", "x", id="k", deadline="1h") == first
     assert (seen.log, seen.rung, seen.synced) == ([], set(), True)
     assert cy.ask("bo", "other", id="k").id != first.id
@@ -29,40 +29,40 @@ def test_a_repeat_gives_back_the_first_is_synced_and_wakes_nobody(crew, ana, bo,
 @pytest.mark.parametrize(
     "field", ["to", "text", "kind", "subject", "thread", "priority", "parent", "supersedes", "after", "any", "attach"]
 )
-def test_a_key_that_is_used_for_a_different_message_is_refused(crew, ana, cy, file, field):
-    crew.member("bo", labels=["qa"])
+def test_a_key_that_is_used_for_a_different_message_is_refused(local, ana, cy, file, field):
+    local.member("bo", labels=["qa"])
     other = ana.ask("cy", "other").id
     usual = {"to": "@qa", "text": "x", "kind": "task", "id": "k"}
     values = {"to": "cy", "kind": "review", "priority": "high", "any": True, "attach": [file]}
     values |= dict.fromkeys(("parent", "supersedes", "after"), other)
     first = ana.send(**usual)
     text = f"The id 'k' was used for a different message, {first.id}, so nothing was sent."
-    with refused(crew, "id_reused", f"{text} Give this one an id of its own."):
+    with refused(local, "id_reused", f"{text} Give this one an id of its own."):
         ana.send(**usual | {field: values.get(field, "y")})
 
 
-def test_a_refused_send_does_not_use_its_key_up(crew, ana, bo):
-    with refused(crew, "unknown_name"):
+def test_a_refused_send_does_not_use_its_key_up(local, ana, bo):
+    with refused(local, "unknown_name"):
         ana.ask("nobody", "x", id="k")
     assert ana.ask("bo", "y", id="k").body == "y"
 
 
-def test_a_reply_is_safe_to_repeat_by_either_method_but_not_for_another_request(crew, ana, bo):
+def test_a_reply_is_safe_to_repeat_by_either_method_but_not_for_another_request(local, ana, bo):
     one, other = ana.ask("bo", "1"), ana.ask("bo", "2")
     first = bo.reply("yes", one.id, key="k")
     assert bo.reply("yes", one.id, key="k") == bo.send(None, "yes", "answer", re=one.id, id="k") == first
-    with refused(crew, "id_reused"):
+    with refused(local, "id_reused"):
         bo.reply("yes", other.id, key="k")
 
 
-def test_a_repeated_reply_with_no_id_does_not_close_the_next_request(crew, ana, bo):
+def test_a_repeated_reply_with_no_id_does_not_close_the_next_request(local, ana, bo):
     ana.ask("bo", "1")
     first = bo.send("ana", "yes", "answer", id="k")
     second = ana.ask("bo", "2")
-    assert (bo.send("ana", "yes", "answer", id="k").id, crew.state(second)) == (first.id, "queued")
+    assert (bo.send("ana", "yes", "answer", id="k").id, local.state(second)) == (first.id, "queued")
 
 
-def test_a_repeats_files_may_be_gone_but_may_not_differ(crew, ana, bo, file):
+def test_a_repeats_files_may_be_gone_but_may_not_differ(local, ana, bo, file):
     question = ana.ask("bo", "1")
 
     def reply():
@@ -71,26 +71,26 @@ def test_a_repeats_files_may_be_gone_but_may_not_differ(crew, ana, bo, file):
     first = reply()
     assert reply() == first
     file.write_text("the plot")
-    with refused(crew, "id_reused"):
+    with refused(local, "id_reused"):
         reply()
     file.unlink()
-    assert (reply(), inside.folders(crew.team)) == (first, [first.id])
+    assert (reply(), inside.folders(local.team)) == (first, [first.id])
 
 
-def test_a_key_outlasts_a_prune(crew, ana, bo, file):
+def test_a_key_outlasts_a_prune(local, ana, bo, file):
     question = ana.ask("bo", "1", id="q", subject="s", thread="t")
     answer = bo.reply("yes", question.id, attach=[file], key="a")
     ana.wait(question.id, 0)
-    crew.now += HOUR
+    local.now += HOUR
     newest = ana.tell("bo", "newest")
-    assert prune(crew).messages == 2
+    assert prune(local).messages == 2
     again = ana.ask("bo", "1", id="q", subject="s", thread="t")
     assert (again[:10], again.receipts) == (question[:10], {})
     again = bo.reply("yes", question.id, attach=[file], key="a")
     assert (again.id, again.re, again.created_at) == (answer.id, question.id, answer.created_at)
-    with refused(crew, "id_reused"):
+    with refused(local, "id_reused"):
         ana.ask("bo", "2", id="q")
-    assert ([it.id for it in crew.team.history()], inside.folders(crew.team)) == ([newest.id], [])
+    assert ([it.id for it in local.team.history()], inside.folders(local.team)) == ([newest.id], [])
 
 
 def test_the_command_says_that_a_reply_was_a_repeat(sandbox):
@@ -112,40 +112,40 @@ def test_sending_a_replys_kind_honours_its_options(ana, bo):
 @pytest.mark.parametrize(
     "option", ["thread", "parent", "supersedes", "any", "if_online", "deadline", "after", "no_such_option"]
 )
-def test_sending_a_replys_kind_refuses_the_options_that_do_not_fit(crew, ana, bo, option):
+def test_sending_a_replys_kind_refuses_the_options_that_do_not_fit(local, ana, bo, option):
     question = ana.ask("bo", "x")
     with pytest.raises(TypeError if option == "no_such_option" else Usage):
         bo.send("ana", "yes", "answer", **{option: "1h" if option == "deadline" else question.id})
-    assert crew.state(question) == "queued"
+    assert local.state(question) == "queued"
 
 
-def test_waiting_for_a_repeat_of_a_pruned_request_says_what_became_of_it(crew, ana, bo):
+def test_waiting_for_a_repeat_of_a_pruned_request_says_what_became_of_it(local, ana, bo):
     first = ana.ask("bo", "x", id="once")
     ana.wait(bo.reply("y", first.id).re, 0)
-    crew.now += 100
+    local.now += 100
     ana.mark_seen([ana.tell("ana", "the newest message stays").id])
-    list(crew.team.prune(crew.now - 50, really=True))
+    list(local.team.prune(local.now - 50, really=True))
     with pytest.raises(Refused) as refusal:
         ana.wait(ana.ask("bo", "x", id="once").id, 0)
     assert refusal.value.code == "pruned"
 
 
-def test_a_keyed_reply_with_a_file_closes_a_request_that_was_retried(crew, ana, bo, tmp_path):
+def test_a_keyed_reply_with_a_file_closes_a_request_that_was_retried(local, ana, bo, tmp_path):
     (tmp_path / "result").write_text("42")
     task = ana.ask("bo", "x", "task")
-    crew.now += 2 * 86_400
+    local.now += 2 * 86_400
     assert bo.reply("done", task.id, attach=["result"], key="mine").late
     ana.retry(task.id)
     assert not bo.reply("done", task.id, attach=["result"], key="mine").late
-    assert crew.state(task) == "answered"
+    assert local.state(task) == "answered"
 
 
-def test_a_refusal_that_is_caught_inside_a_transaction_still_undoes_all_of_it(crew):
-    ana = Member("ana", crew.team)
-    with pytest.raises(Refused, match="no 'bo'"), crew.team.transaction():
+def test_a_refusal_that_is_caught_inside_a_transaction_still_undoes_all_of_it(local):
+    ana = Member("ana", local.team)
+    with pytest.raises(Refused, match="no 'bo'"), local.team.transaction():
         ana.tell("ana", "before the refusal")
         with contextlib.suppress(Refused):
             ana.ask("bo", "x", id="once")
-    crew.member("bo")
-    assert crew.team.history() == []
+    local.member("bo")
+    assert local.team.history() == []
     assert ana.ask("bo", "x", id="once").receipts["bo"].state == "queued"

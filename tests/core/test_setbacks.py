@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import HOUR, MINUTE, crash, deliver, ids
+from core.local import HOUR, MINUTE, crash, deliver, ids
 from core.probes import effects, exactly_after, receipt, turn, unread
 from teammates.engine.queries import stuck_mail
 
@@ -10,84 +10,77 @@ FREE = ["outage", "limit", "login"]
 
 
 @pytest.fixture
-def worker(crew):
-    return crew.agent("bo", labels=["qa"])
+def worker(local, ana, human):
+    return local.agent("bo", labels=["qa"])
 
 
 @pytest.fixture
-def human(crew):
-    return crew.human()
+def human(local):
+    return local.human()
 
 
-@pytest.fixture
-def task(ana, human, worker):
-    task = ana.ask("bo", "Build it", "task")
-    deliver(worker)
-    return task
-
-
-def standing(crew):
-    profile = crew.team.profile("bo")
+def standing(local):
+    profile = local.team.profile("bo")
     return profile.status, profile.why
 
 
-def test_the_human_hears_of_a_blocked_worker_at_once_and_the_asker_after_two_minutes(crew, ana, human, worker, task):
-    with effects(crew) as seen:
+def test_the_human_hears_of_a_blocked_worker_at_once_and_the_asker_after_two_minutes(local, ana, human, worker, task):
+    with effects(local) as seen:
         worker.blocked("a dialog")
     assert (seen.log[0], seen.rung) == (("blocked", "bo", None, "a dialog"), {"user"})
     assert (unread(human), unread(ana)) == (['bo is blocked: "a dialog".'], [])
-    assert exactly_after(crew, 2 * MINUTE).rung == {"ana"}
+    assert exactly_after(local, 2 * MINUTE).rung == {"ana"}
     told = ana.recv(0).message
     assert (told.kind, told.priority, told.re, told.sender) == ("update", "urgent", task.id, "guard")
     assert told.body == f'bo is blocked ("a dialog"), and the task {task.id} is still open. Wait, or cancel it.'
-    assert (turn(crew, HOUR).log, crew.state(task), len(unread(human))) == ([], "seen", 1)
+    assert (turn(local, HOUR).log, local.state(task), len(unread(human))) == ([], "seen", 1)
 
 
-def test_a_block_that_ends_in_time_is_taken_back_and_wakes_no_asker(crew, ana, human, worker, task):
+def test_a_block_that_ends_in_time_is_taken_back_and_wakes_no_asker(local, ana, human, worker, task):
     worker.blocked("a dialog")
     (alert,) = human.inbox()
-    crew.now += 2 * MINUTE - 1
-    with effects(crew) as seen:
+    local.now += 2 * MINUTE - 1
+    with effects(local) as seen:
         worker.blocked(None)
     assert seen.log == [("unblocked", "bo", None, None), ("canceled", "user", alert.id, "bo is no longer blocked")]
-    assert (turn(crew, HOUR).log, unread(human), unread(ana)) == ([], [], [])
+    assert (turn(local, HOUR).log, unread(human), unread(ana)) == ([], [], [])
 
 
-def test_each_block_has_its_own_warning(crew, ana, worker, task):
+def test_each_block_has_its_own_warning(local, ana, worker, task):
     for why in ("one", "two"):
         worker.blocked(why)
-        exactly_after(crew, 2 * MINUTE)
+        exactly_after(local, 2 * MINUTE)
         assert f'("{why}")' in ana.recv(0).message.body
         worker.blocked(None)
 
 
-def test_a_later_asker_of_a_blocked_worker_is_warned_in_its_turn(crew, ana, cy, worker, task):
+def test_a_later_asker_of_a_blocked_worker_is_warned_in_its_turn(local, ana, cy, worker, task):
     worker.blocked("a dialog")
-    turn(crew, 2 * MINUTE)
+    turn(local, 2 * MINUTE)
     cy.ask("bo", "And this?")
-    assert exactly_after(crew, 2 * MINUTE).rung == {"cy"}
+    assert exactly_after(local, 2 * MINUTE).rung == {"cy"}
 
 
-def test_a_blocked_member_with_no_work_troubles_nobody_until_it_gets_some(crew, human, worker):
+def test_a_blocked_member_with_no_work_troubles_nobody_until_it_gets_some(local, human, worker):
     worker.blocked("x" * 201)
-    blocked_at = crew.now
-    assert (turn(crew, HOUR).log, unread(human), standing(crew)) == ([], [], ("blocked", "x" * 200))
+    blocked_at = local.now
+    assert (turn(local, HOUR).log, unread(human), standing(local)) == ([], [], ("blocked", "x" * 200))
     human.ask("bo", "Hello?")
-    assert turn(crew, HOUR).log == []
-    assert (len(unread(human)), crew.team.profile("bo").status_at) == (1, blocked_at)
+    assert turn(local, HOUR).log == []
+    assert (len(unread(human)), local.team.profile("bo").status_at) == (1, blocked_at)
 
 
-def test_who_pressed_esc_is_not_told_so_but_the_asker_is(crew, ana, human, worker, task):
-    with effects(crew) as seen:
+def test_who_pressed_esc_is_not_told_so_but_the_asker_is(local, ana, human, worker, task):
+    with effects(local) as seen:
         worker.run_aborted()
     assert (seen.log, seen.rung) == ([("halt", "bo", None, "its human stopped the run")], set())
-    assert exactly_after(crew, 2 * MINUTE).rung == {"ana"}
+    assert exactly_after(local, 2 * MINUTE).rung == {"ana"}
 
 
 @pytest.mark.parametrize("begun", [False, True])
-def test_a_blocked_worker_keeps_only_the_shared_work_that_it_has_begun(crew, ana, worker, begun):
+def test_a_blocked_worker_keeps_only_the_shared_work_that_it_has_begun(local, ana, worker, begun):
     task = ana.ask("@qa", "x", "task", any=True)
-    cy = crew.agent("cy", labels=["qa"])
+    cy = local.agent("cy", labels=["qa"])
     if begun:
         deliver(worker)
     worker.blocked("a dialog")
@@ -96,56 +89,56 @@ def test_a_blocked_worker_keeps_only_the_shared_work_that_it_has_begun(crew, ana
 
 
 @pytest.mark.parametrize("failure", FREE)
-def test_trouble_at_the_provider_pauses_for_longer_each_time_at_no_attempt(crew, ana, worker, task, failure):
+def test_trouble_at_the_provider_pauses_for_longer_each_time_at_no_attempt(local, ana, worker, task, failure):
     for pause in (15, 60, 300, 900, 900):
-        with effects(crew) as seen:
+        with effects(local) as seen:
             worker.run_failed("no\n  service", failure=failure)
         assert seen.log[:2] == [
             ("error", "bo", None, "no service"),
             ("queued", "bo", task.id, f"its model call failed ({failure})"),
         ]
-        assert "bo" not in turn(crew, pause - 1).rung
-        assert (standing(crew), deliver(worker)) == (("blocked", "paused after a model error: no service"), [])
-        assert "bo" in turn(crew, 1).rung and crew.status("bo") == "idle"
+        assert "bo" not in turn(local, pause - 1).rung
+        assert (standing(local), deliver(worker)) == (("blocked", "paused after a model error: no service"), [])
+        assert "bo" in turn(local, 1).rung and local.status("bo") == "idle"
         assert [(it.message.id, it.attempt) for it in deliver(worker)] == [(task.id, 1)]
-    assert len(unread(ana)) == len(unread(crew.human())) == 1
+    assert len(unread(ana)) == len(unread(local.human())) == 1
 
 
-def test_a_run_that_ends_well_starts_the_pauses_anew(crew, human, worker, task):
+def test_a_run_that_ends_well_starts_the_pauses_anew(local, human, worker, task):
     worker.run_failed("503", failure="outage")
-    crew.now += 15
+    local.now += 15
     deliver(worker)
     worker.run_ended(background=True)
     assert unread(human) == []
     worker.run_started(by_human=False)
     worker.run_failed("", failure="limit")
-    assert standing(crew) == ("blocked", "paused after a model error: limit")
-    assert exactly_after(crew, 15).rung == {"bo"}
+    assert standing(local) == ("blocked", "paused after a model error: limit")
+    assert exactly_after(local, 15).rung == {"bo"}
 
 
-def test_the_human_hears_of_a_failing_model_with_no_work_and_ends_its_pause_by_typing(crew, human, worker):
+def test_the_human_hears_of_a_failing_model_with_no_work_and_ends_its_pause_by_typing(local, human, worker):
     worker.run_failed("x" * 201, failure="login")
     assert unread(human) == [f'bo is blocked: "paused after a model error: {"x" * 200}".']
     worker.run_started(by_human=True)
-    assert standing(crew) == ("working", None)
+    assert standing(local) == ("working", None)
 
 
-def test_any_other_failure_costs_an_attempt_whatever_its_words(crew, ana, worker, task):
+def test_any_other_failure_costs_an_attempt_whatever_its_words(local, ana, worker, task):
     error = "429 exhausted"
     for attempt, pause in ((2, 15), (3, 60)):
         worker.run_failed(error)
         text = f'bo had a model error ("{error}"). It gets {task.id} again, as attempt {attempt}; or cancel it.'
         assert unread(ana) == [text]
-        crew.now += pause
+        local.now += pause
         assert [it.attempt for it in deliver(worker)] == [attempt]
     worker.run_failed(error)
-    assert receipt(crew, task)[:4] == ("dead", None, 3, f'bo had a model error ("{error}"), on attempt 3')
+    assert receipt(local, task)[:4] == ("dead", None, 3, f'bo had a model error ("{error}"), on attempt 3')
 
 
 @pytest.mark.parametrize(("failure", "attempt"), [("outage", 1), ("other", 2)])
-def test_shared_work_goes_to_another_when_a_model_fails(crew, ana, worker, failure, attempt):
+def test_shared_work_goes_to_another_when_a_model_fails(local, ana, worker, failure, attempt):
     task = ana.ask("@qa", "x", "task", any=True)
-    cy = crew.agent("cy", labels=["qa"])
+    cy = local.agent("cy", labels=["qa"])
     deliver(worker)
     worker.run_failed("503", failure=failure)
     assert [(it.message.id, it.attempt) for it in deliver(cy)] == [(task.id, attempt)]
@@ -153,76 +146,76 @@ def test_shared_work_goes_to_another_when_a_model_fails(crew, ana, worker, failu
 
 
 @pytest.mark.parametrize(("early", "state"), [(1, "queued"), (0, "timed_out")])
-def test_failures_cannot_hold_a_request_past_a_day(crew, ana, worker, task, early, state):
+def test_failures_cannot_hold_a_request_past_a_day(local, ana, worker, task, early, state):
     worker.run_failed("503", failure="outage")
-    crew.now += 1
+    local.now += 1
     younger = ana.ask("bo", "Then this", "task")
-    crew.now += 24 * HOUR - 60 - 1 - early
+    local.now += 24 * HOUR - 60 - 1 - early
     deliver(worker)
     worker.run_failed("503", failure="outage")
-    assert (crew.state(task), crew.state(younger)) == (state, "queued")
-    assert receipt(crew, task).reason == (None if early else 'the model of bo failed for 24 hours ("503")')
+    assert (local.state(task), local.state(younger)) == (state, "queued")
+    assert receipt(local, task).reason == (None if early else 'the model of bo failed for 24 hours ("503")')
 
 
-def test_a_failure_leaves_alone_a_request_that_awaits_another(crew, worker, task, cy):
+def test_a_failure_leaves_alone_a_request_that_awaits_another(local, worker, task, cy):
     part = worker.ask("cy", "Which port?")
     worker.run_failed("boom")
-    assert (receipt(crew, task)[:3], crew.state(part)) == (("seen", None, 1), "queued")
+    assert (receipt(local, task)[:3], local.state(part)) == (("seen", None, 1), "queued")
 
 
-def test_a_worker_that_starts_over_pays_an_attempt_only_if_it_overflows_again(crew, worker, task):
+def test_a_worker_that_starts_over_pays_an_attempt_only_if_it_overflows_again(local, worker, task):
     for attempt in (1, 2, 3):
         worker.run_failed("too long", failure="overflow", starts_over=True)
-        assert standing(crew) == ("idle", None)
+        assert standing(local) == ("idle", None)
         worker.new_session(str(attempt))
         assert [(it.message.id, it.attempt) for it in deliver(worker)] == [(task.id, attempt)]
     worker.run_failed("too long", failure="overflow", starts_over=True)
-    assert crew.state(task) == "dead"
+    assert local.state(task) == "dead"
 
 
-def test_an_overflow_is_forgotten_once_a_run_has_ended_well(crew, ana, worker, task):
+def test_an_overflow_is_forgotten_once_a_run_has_ended_well(local, ana, worker, task):
     worker.run_failed("too long", failure="overflow", starts_over=True)
     deliver(worker)
     worker.run_ended()
     deliver(worker)
     worker.run_failed("too long", failure="overflow", starts_over=True)
-    assert receipt(crew, task)[:3] == ("queued", 1, 1)
+    assert receipt(local, task)[:3] == ("queued", 1, 1)
 
 
 @pytest.mark.parametrize(
     "cure", [lambda it: it.compacted(), lambda it: it.new_session("2"), lambda it: it.run_started(True)]
 )
-def test_any_other_worker_that_overflows_is_blocked_until_its_human_sees_to_it(crew, human, worker, task, cure):
+def test_any_other_worker_that_overflows_is_blocked_until_its_human_sees_to_it(local, human, worker, task, cure):
     worker.run_failed("too long", failure="overflow")
     why = "its context is full; compact it, or begin a new conversation"
-    crew.now += HOUR
-    assert (standing(crew), unread(human), deliver(worker)) == (("blocked", why), [f'bo is blocked: "{why}".'], [])
+    local.now += HOUR
+    assert (standing(local), unread(human), deliver(worker)) == (("blocked", why), [f'bo is blocked: "{why}".'], [])
     cure(worker)
-    assert crew.status("bo") != "blocked"
+    assert local.status("bo") != "blocked"
     worker.run_ended()
     assert [(it.message.id, it.attempt) for it in deliver(worker)] == [(task.id, 1)]
 
 
-def test_news_of_a_crash_wakes_the_asker_only_after_two_minutes(crew, ana, worker, task):
+def test_news_of_a_crash_wakes_the_asker_only_after_two_minutes(local, ana, worker, task):
     crash(worker)
-    with effects(crew) as seen:
-        crew.team.roster()
+    with effects(local) as seen:
+        local.team.roster()
     assert seen.log[:2] == [("offline", "bo", None, "crashed"), ("queued", "bo", task.id, "crashed")]
     assert ana.recv(0) is None
-    assert exactly_after(crew, 2 * MINUTE).rung == {"ana"}
+    assert exactly_after(local, 2 * MINUTE).rung == {"ana"}
     assert ana.recv(0).message.body == f"bo crashed. It gets {task.id} again, as attempt 2; or cancel it."
 
 
-def test_a_clean_stop_passes_on_the_shared_work_that_was_not_begun(crew, ana, worker):
+def test_a_clean_stop_passes_on_the_shared_work_that_was_not_begun(local, ana, worker):
     task = ana.ask("@qa", "x", "task", any=True)
-    cy = crew.agent("cy", labels=["qa"])
-    with effects(crew) as seen:
+    cy = local.agent("cy", labels=["qa"])
+    with effects(local) as seen:
         worker.close()
     assert {("offline", "bo", None, "stopped"), ("canceled", "bo", task.id, "bo went offline")} <= set(seen.log)
     assert "cy" in seen.rung and ids(deliver(cy)) == [task.id]
 
 
-def test_a_note_from_the_asker_of_the_work_in_hand_goes_before_older_notes(crew, ana, cy, worker):
+def test_a_note_from_the_asker_of_the_work_in_hand_goes_before_older_notes(local, ana, cy, worker):
     before = ana.tell("bo", "before the task")
     task = ana.ask("bo", "x", "task")
     worker.take_mail(injects_while_running=True)
@@ -233,7 +226,7 @@ def test_a_note_from_the_asker_of_the_work_in_hand_goes_before_older_notes(crew,
     assert worker.riders(new_run=False)[0] == [first.id, second.id, older.id]
 
 
-def test_a_flood_of_notes_cannot_keep_out_the_askers(crew, ana, cy, worker, task):
+def test_a_flood_of_notes_cannot_keep_out_the_askers(local, ana, cy, worker, task):
     flood = [cy.tell("bo", "x").id for _ in range(30)]
     note = ana.tell("bo", "Use port 8080")
     shown, text = worker.riders(new_run=False)
@@ -241,21 +234,21 @@ def test_a_flood_of_notes_cannot_keep_out_the_askers(crew, ana, cy, worker, task
     assert text.endswith(f"[end of notes; {31 - len(shown)} more in team_inbox]")
 
 
-def test_mail_stands_still_only_if_an_idle_agent_has_left_it_for_over_thirty_seconds(crew, ana, worker):
+def test_mail_stands_still_only_if_an_idle_agent_has_left_it_for_over_thirty_seconds(local, ana, worker):
     def found():
-        return crew.team.engine.read(stuck_mail.find)
+        return local.team.engine.read(stuck_mail.find)
 
     task = ana.ask("bo", "x")
-    crew.now += 30
+    local.now += 30
     assert found() == []
-    crew.now += 1
+    local.now += 1
     assert found() == [
         (f"bo is idle, yet has not taken {task.id} for 31s", "look at the terminal of bo, or start it again", True)
     ]
     worker.run_started(by_human=True)
-    crew.now += 2 * HOUR
+    local.now += 2 * HOUR
     assert found() == []
-    crew.now += 1
+    local.now += 1
     assert [(it.text, it.is_fault) for it in found()] == [("bo has been in one run for 2h", False)]
     worker.run_ended()
     assert found() == []

@@ -13,7 +13,7 @@ import apsw
 import psutil
 import pytest
 
-from core.crew import HOUR, Crew, deliver
+from core.local import HOUR, LocalTeam, deliver
 from demo.sandbox import until
 from teammates import Member, Team, TeamError
 from teammates.protocol import limits, rows
@@ -59,8 +59,8 @@ def test_agents_that_start_together_share_one_new_store(sandbox):
     assert [joiner.wait() for joiner in joiners] == [0] * 8 and len(sandbox.team("roster")) == 8
 
 
-def test_threads_may_share_a_member(crew, ana):
-    bo = crew.member("bo")
+def test_threads_may_share_a_member(local, ana):
+    bo = local.member("bo")
     with ThreadPoolExecutor(4) as pool:
         answers = [pool.submit(lambda n=n: ana.wait(ana.ask("bo", str(n)).id, 60).body) for n in range(4)]
         for _ in answers:
@@ -165,11 +165,11 @@ def test_a_read_only_store_is_named_and_no_second_one_is_made(sandbox):
     assert "read-only" in done.stderr and "sandbox" in done.stderr
 
 
-def test_a_deleted_team_is_an_error_and_not_a_lost_message(crew, ana):
-    bo = crew.member("bo")
+def test_a_deleted_team_is_an_error_and_not_a_lost_message(local, ana):
+    bo = local.member("bo")
     bo.recv(0)
-    shutil.rmtree(crew.team.root)
-    crew.member("bo")  # a new team under the old name
+    shutil.rmtree(local.team.root)
+    local.member("bo")  # a new team under the old name
     with pytest.raises(TeamError, match="deleted"):
         ana.tell("bo", "x")
     bo.close()
@@ -187,16 +187,16 @@ def test_a_store_that_cannot_be_read_is_left_as_it_is(sandbox, fault):
     assert fault in sandbox.team("tell", "bo", "x", status=1)["error"]["message"] and path.read_bytes() == before
 
 
-def test_a_clock_that_jumps_back_loses_nothing(crew, ana):
-    bo = crew.agent("bo")
+def test_a_clock_that_jumps_back_loses_nothing(local, ana):
+    bo = local.agent("bo")
     first = ana.ask("bo", "1")
-    crew.now -= 5 * HOUR
+    local.now -= 5 * HOUR
     second = ana.tell("bo", "2", "decision")
     assert {it.message.id for it in deliver(bo)} == {first.id, second.id}
-    assert [it.id for it in crew.team.history()] == [first.id, second.id]
+    assert [it.id for it in local.team.history()] == [first.id, second.id]
 
 
-def test_migrations_run_in_order_once(crew, ana, tmp_path, monkeypatch):
+def test_migrations_run_in_order_once(local, ana, tmp_path, monkeypatch):
     ana.tell("ana", "kept")
     shutil.copytree(Path(database.__file__).parent / "migrations", tmp_path / "migrations")
     (tmp_path / "migrations/999_next.sql").write_text(
@@ -204,8 +204,8 @@ def test_migrations_run_in_order_once(crew, ana, tmp_path, monkeypatch):
     )
     monkeypatch.setattr(migrating, "_HERE", str(tmp_path))
     monkeypatch.setattr(database, "FORMAT", database.FORMAT + 1)
-    crew.open(), crew.open()
-    with closing(apsw.Connection(f"{crew.team.root}/team.db")) as db:
+    local.open(), local.open()
+    with closing(apsw.Connection(f"{local.team.root}/team.db")) as db:
         assert db.execute("SELECT x FROM later").fetchall() == [("kept",)]
 
 
@@ -224,20 +224,20 @@ def test_a_new_store_has_the_schema_that_the_migrations_give():
 
 
 @pytest.mark.parametrize("cls", rows.Row.__subclasses__())
-def test_each_row_has_its_tables_columns(crew, cls):
-    assert tuple(column[1] for column in crew.team.engine.db.pragma(f"table_info({cls.table})")) == cls.columns
+def test_each_row_has_its_tables_columns(local, cls):
+    assert tuple(column[1] for column in local.team.engine.db.pragma(f"table_info({cls.table})")) == cls.columns
 
 
 def test_no_everyday_operation_does_more_work_with_a_long_history_or_queue(tmp_path):
     def steps(history):
-        crew = Crew(tmp_path / str(history))
-        ana, bo = Member("ana", crew.team), Member("bo", crew.team)
+        local = LocalTeam(tmp_path / str(history))
+        ana, bo = Member("ana", local.team), Member("bo", local.team)
         for _ in range(history):
             ana.wait(bo.reply("y", ana.ask("bo", "old").id).re, 0)
             ana.ask("bo", "pending", "task")
-        crew.team.search("indexed")
+        local.team.search("indexed")
         counted = []
-        crew.team.engine.db._connection.set_progress_handler(lambda: bool(counted.append(1)), 10)
+        local.team.engine.db._connection.set_progress_handler(lambda: bool(counted.append(1)), 10)
         question = ana.ask("bo", "x", priority="high")
         (
             ana.tell("bo", "x"),
@@ -246,8 +246,8 @@ def test_no_everyday_operation_does_more_work_with_a_long_history_or_queue(tmp_p
             bo.reply("y", question.id),
             ana.wait(question.id, 0),
         )
-        bo.status(), crew.team.roster(), crew.team.show(question.id), ana.inbox(), crew.team.history(3)
-        crew.close()
+        bo.status(), local.team.roster(), local.team.show(question.id), ana.inbox(), local.team.history(3)
+        local.close()
         return len(counted)
 
     assert steps(500) < 1.1 * steps(5)

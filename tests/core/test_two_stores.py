@@ -4,38 +4,38 @@ from pathlib import Path
 
 import pytest
 
-from core.crew import HOUR, Crew, Wire, deliver, ids
+from core.local import HOUR, LocalTeam, Wire, deliver, ids
 from teammates import Refused
 
 
 @pytest.fixture
-def far(tmp_path, crew):
-    far = Crew(tmp_path / "far", crew.now + HOUR)
+def far(tmp_path, local):
+    far = LocalTeam(tmp_path / "far", local.now + HOUR)
     yield far
     far.close()
 
 
 @pytest.fixture
-def wire(crew, far):
-    return Wire(crew, far)
+def wire(local, far):
+    return Wire(local, far)
 
 
-def test_receipts_cross_and_clocks_an_hour_apart_change_nothing(crew, far, wire, ana):
+def test_receipts_cross_and_clocks_an_hour_apart_change_nothing(local, far, wire, ana):
     bo = far.agent("bo")
     wire.flush()
     question = ana.ask("bo", "x", deadline="10m")
-    assert crew.state(question) == "sent"
+    assert local.state(question) == "sent"
     wire.flush()
-    assert crew.team.show(question.id).receipts["bo"][:2] == ("queued", 1)
+    assert local.team.show(question.id).receipts["bo"][:2] == ("queued", 1)
     assert "due_in=10m age=0s" in deliver(bo)[0].text
     wire.flush()
-    assert (crew.state(question), crew.status("bo")) == ("seen", "working")
+    assert (local.state(question), local.status("bo")) == ("seen", "working")
     bo.reply("y")
     wire.flush()
     assert ana.wait(question.id, 0).body == "y"
 
 
-def test_the_first_ending_that_the_asker_commits_wins(crew, far, wire, ana):
+def test_the_first_ending_that_the_asker_commits_wins(local, far, wire, ana):
     bo = far.member("bo")
     wire.flush()
     question = ana.ask("bo", "x")
@@ -43,11 +43,11 @@ def test_the_first_ending_that_the_asker_commits_wins(crew, far, wire, ana):
     ana.cancel(question.id)
     answer = bo.reply("crossed")
     wire.flush()
-    assert crew.state(question) == far.state(question) == "canceled"
-    assert crew.team.show(answer.id).late and far.team.show(answer.id).late
+    assert local.state(question) == far.state(question) == "canceled"
+    assert local.team.show(answer.id).late and far.team.show(answer.id).late
 
 
-def test_a_file_keeps_its_senders_mail_in_order_but_holds_up_no_cancel(crew, far, wire, ana, tmp_path):
+def test_a_file_keeps_its_senders_mail_in_order_but_holds_up_no_cancel(local, far, wire, ana, tmp_path):
     bo = far.agent("bo")
     wire.flush()
     active = ana.ask("bo", "x", "task")
@@ -57,15 +57,15 @@ def test_a_file_keeps_its_senders_mail_in_order_but_holds_up_no_cancel(crew, far
     first, second = ana.tell("bo", "1", "decision", attach=[tmp_path / "big"]), ana.tell("bo", "2", "decision")
     ana.cancel(active.id)
     wire.flush(stream_kinds=[0])
-    assert bo.take_mail(injects_while_running=True).stop and crew.state(first) == crew.state(second) == "sent"
+    assert bo.take_mail(injects_while_running=True).stop and local.state(first) == local.state(second) == "sent"
     bo.run_ended()
     wire.flush()
     assert ids(deliveries := deliver(bo))[1:] == [first.id, second.id]
     assert Path(deliveries[1].message.attachments[0].path).read_bytes() == data
 
 
-def test_mail_follows_a_name_and_the_outcome_stays_with_the_machine_that_accepted_it(crew, far, wire, ana):
-    old = crew.agent("bo")
+def test_mail_follows_a_name_and_the_outcome_stays_with_the_machine_that_accepted_it(local, far, wire, ana):
+    old = local.agent("bo")
     to_bo, from_bo = ana.ask("bo", "x"), old.ask("ana", "y")
     wire.flush()
     with pytest.raises(Refused, match="member on a"):
@@ -76,12 +76,12 @@ def test_mail_follows_a_name_and_the_outcome_stays_with_the_machine_that_accepte
         old.take_mail(injects_while_running=True)
     answer = ana.reply("z", from_bo.id)
     wire.flush()
-    assert set(ids(deliver(new))) == {to_bo.id, answer.id} and crew.state(from_bo) == "answered"
+    assert set(ids(deliver(new))) == {to_bo.id, answer.id} and local.state(from_bo) == "answered"
 
 
 @pytest.mark.parametrize("bo_starts_far", [False, True])
-def test_an_update_to_a_queued_request_follows_the_name_with_it(crew, far, wire, ana, bo_starts_far):
-    old, new = (far, crew) if bo_starts_far else (crew, far)
+def test_an_update_to_a_queued_request_follows_the_name_with_it(local, far, wire, ana, bo_starts_far):
+    old, new = (far, local) if bo_starts_far else (local, far)
     old.member("bo")
     wire.flush()
     task = ana.ask("bo", "x", "task")
@@ -92,7 +92,7 @@ def test_an_update_to_a_queued_request_follows_the_name_with_it(crew, far, wire,
     assert ids(deliver(bo)) == [task.id, update.id]
 
 
-def test_a_busy_workers_refusal_follows_its_asker(crew, far, wire, ana):
+def test_a_busy_workers_refusal_follows_its_asker(local, far, wire, ana):
     bo = far.agent("bo", when_busy="reject")
     wire.flush()
     _, refused = ana.ask("bo", "1", "task"), ana.ask("bo", "2", "task")
@@ -104,9 +104,9 @@ def test_a_busy_workers_refusal_follows_its_asker(crew, far, wire, ana):
     ) == 1
 
 
-def test_two_people_with_one_login_keep_their_own_mail(crew, far, ana):
-    here, there = crew.human(), far.human()
+def test_two_people_with_one_login_keep_their_own_mail(local, far, ana):
+    here, there = local.human(), far.human()
     mine = ana.tell("human", "for my own human")
-    Wire(crew, far)
-    assert {it.name for it in crew.team.roster()} == {it.name for it in far.team.roster()} == {"ana", "user", "user-2"}
+    Wire(local, far)
+    assert {it.name for it in local.team.roster()} == {it.name for it in far.team.roster()} == {"ana", "user", "user-2"}
     assert ([it.id for it in here.inbox()], there.inbox()) == ([mine.id], [])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from core.crew import DAY, Crew, Wire, breaches, logged, unread, woken_with
+from core.local import DAY, LocalTeam, Wire, breaches, logged, unread, woken_with
 from rig.released import released  # noqa: F401
 from teammates import Refused
 from teammates.engine import mending
@@ -72,7 +72,7 @@ class Upgrade:
     """Plays a scene with the release, and opens its stores `later`. The scene keeps ids in `kept`."""
 
     def __init__(self, folder, released):  # noqa: F811
-        self.folder, self.released, self.crews = folder, released, {}
+        self.folder, self.released, self.machines = folder, released, {}
 
     def __call__(self, scene, later=0, joined=True, logs=()):
         now = int(time.time()) - later
@@ -81,23 +81,23 @@ class Upgrade:
         assert done.returncode == 0, done.stderr
         self.kept, histories = json.loads(done.stdout)
         for id, history in sorted(histories.items()):
-            crew = self.crews[id] = Crew(self.folder / id, now + later)
-            found = json.loads(json.dumps([whole(it) for it in crew.team.messages()]))
-            assert (found[: len(history)], logged(crew, "fault")) == (history, list(logs))
-        return self.crews["a"] if len(self.crews) == 1 or not joined else Wire(*self.crews.values())
+            local = self.machines[id] = LocalTeam(self.folder / id, now + later)
+            found = json.loads(json.dumps([whole(it) for it in local.team.messages()]))
+            assert (found[: len(history)], logged(local, "fault")) == (history, list(logs))
+        return self.machines["a"] if len(self.machines) == 1 or not joined else Wire(*self.machines.values())
 
     def state(self, name, id="a"):
-        (receipt,) = self.crews[id].team.show(self.kept[name]).receipts.values()
+        (receipt,) = self.machines[id].team.show(self.kept[name]).receipts.values()
         return receipt.state
 
     def faults(self):
         """What the doctor finds on each machine."""
         found = []
-        for crew in self.crews.values():
+        for local in self.machines.values():
             argv = [Path(sys.executable).with_name("team"), "doctor", "--json"]
-            env = {"TEAM_HOME": str(crew.home), "HOME": str(self.folder), "PATH": "/usr/bin:/bin"}
+            env = {"TEAM_HOME": str(local.home), "HOME": str(self.folder), "PATH": "/usr/bin:/bin"}
             report = json.loads(subprocess.run(argv, env=env, capture_output=True).stdout)
-            found += breaches(crew) + logged(crew, "dropped")
+            found += breaches(local) + logged(local, "dropped")
             found += [it["text"] for it in report["findings"] if it["level"] == "fault"]
         return found
 
@@ -106,8 +106,8 @@ class Upgrade:
 def upgrade(tmp_path, released):  # noqa: F811
     upgrade = Upgrade(tmp_path, released)
     yield upgrade
-    for crew in upgrade.crews.values():
-        crew.close()
+    for local in upgrade.machines.values():
+        local.close()
 
 
 @pytest.mark.parametrize("later", [0, 2 * DAY], ids=["its timer is not due", "it is"])
@@ -125,10 +125,10 @@ def test_a_request_whose_canceled_dependent_was_pruned_can_end(upgrade, later):
         except Refused:
             pass
     """
-    crew = upgrade(scene, later)
+    local = upgrade(scene, later)
     if not later:
-        crew.member("bo").reply("done", upgrade.kept["first"])
-    assert (upgrade.state("first"), len(woken_with(crew.member("ana")))) == ("timed_out" if later else "answered", 1)
+        local.member("bo").reply("done", upgrade.kept["first"])
+    assert (upgrade.state("first"), len(woken_with(local.member("ana")))) == ("timed_out" if later else "answered", 1)
     assert upgrade.faults() == []
 
 
@@ -174,9 +174,9 @@ def test_requests_to_a_machine_that_never_came_back_end_and_its_claims_lapse(upg
         assert ana.recv(0) is None and ana.team.claims()
         ana.close(), teams.pop("b")
     """
-    crew = upgrade(scene)
-    assert (upgrade.state("any"), upgrade.state("named"), crew.team.claims()) == ("timed_out", "timed_out", [])
-    assert (len(woken_with(crew.member("ana"))), upgrade.faults()) == (2, [])
+    local = upgrade(scene)
+    assert (upgrade.state("any"), upgrade.state("named"), local.team.claims()) == ("timed_out", "timed_out", [])
+    assert (len(woken_with(local.member("ana"))), upgrade.faults()) == (2, [])
 
 
 RESTORED = """
@@ -198,7 +198,7 @@ RESTORED = """
 def test_mail_that_a_restored_store_dropped_unsent_is_sent_again(upgrade):
     wire = Wire()
     wire.attach(upgrade(RESTORED, joined=False), family="a", id="c")  # as its link does, on finding it behind
-    wire.attach(upgrade.crews["b"], id="b")
+    wire.attach(upgrade.machines["b"], id="b")
     wire.join("b", "c")
     assert (unread(wire.b.member("bo")), unread(wire.c.member("ana"))) == (["new"], ["hello"])
     assert (upgrade.state("note"), upgrade.faults()) == ("queued", [])
@@ -213,12 +213,12 @@ def test_the_mail_of_a_member_that_left_can_be_pruned_and_wakes_no_namesake(upgr
             ana.tell("bo", "log", attach=["log"])
         bo.leave()
     """
-    crew = upgrade(scene, later=90 * DAY)
-    crew.now += 2 * DAY
-    crew.member("ana").tell("ana", "newest")
-    assert crew.member("bo").recv(0, notes=True) is None
-    assert list(crew.team.prune(crew.now - DAY, really=True))[-1].messages == 5
-    assert (os.listdir(f"{crew.team.root}/files"), upgrade.faults()) == ([], [])
+    local = upgrade(scene, later=90 * DAY)
+    local.now += 2 * DAY
+    local.member("ana").tell("ana", "newest")
+    assert local.member("bo").recv(0, notes=True) is None
+    assert list(local.team.prune(local.now - DAY, really=True))[-1].messages == 5
+    assert (os.listdir(f"{local.team.root}/files"), upgrade.faults()) == ([], [])
 
 
 def test_machines_that_disagreed_on_a_pause_are_all_paused_until_one_resumes(upgrade):
@@ -248,7 +248,7 @@ def test_a_replaced_decision_that_had_returned_on_a_newcomer_goes_again(upgrade)
         assert len(team("c").decisions()) == 2
     """
     wire = upgrade(scene)
-    assert [[it.body for it in crew.team.decisions()] for crew in wire.crews.values()] == [["Postgres"]] * 3
+    assert [[it.body for it in local.team.decisions()] for local in wire.machines.values()] == [["Postgres"]] * 3
     assert upgrade.faults() == []
 
 
@@ -262,8 +262,8 @@ COPIED = """
 
 
 def test_results_that_were_copied_into_each_dependent_are_handed_over(upgrade):
-    crew = upgrade(COPIED)
-    assert [it.body for it in crew.member("cy").recv(0).message.results] == ['the "spec"\n' * 1000, "the plan"]
+    local = upgrade(COPIED)
+    assert [it.body for it in local.member("cy").recv(0).message.results] == ['the "spec"\n' * 1000, "the plan"]
     assert upgrade.faults() == []
 
 
@@ -307,8 +307,8 @@ def test_a_file_that_was_deleted_is_marked_missing(upgrade):
         open("plan", "w").write("plan")
         os.unlink(member("ana").tell("ana", "x", attach=["plan", "plan"]).attachments[0].path)
     """
-    crew = upgrade(scene)
-    (message,) = crew.team.history()
+    local = upgrade(scene)
+    (message,) = local.team.history()
     assert [it.missing for it in message.attachments] == ["it was deleted, or never came from its sender", None]
     assert upgrade.faults() == []
 
@@ -345,9 +345,9 @@ def test_a_request_that_waits_for_another_starts_when_that_is_answered(upgrade):
         kept["first"] = ana.ask("bo", "build").id
         kept["second"] = ana.ask("cy", "test", after=[kept["first"]]).id
     """
-    crew = upgrade(scene)
+    local = upgrade(scene)
     assert upgrade.state("second") == "blocked"
-    crew.member("bo").reply("done", upgrade.kept["first"])
+    local.member("bo").reply("done", upgrade.kept["first"])
     assert (upgrade.state("second"), upgrade.faults()) == ("queued", [])
 
 
@@ -357,13 +357,13 @@ def test_a_part_of_the_mending_that_fails_is_logged_and_stops_no_other(upgrade, 
         ana, bo = map(member, ("ana", "bo"))
         bo.cancel(bo.reply("8080", ana.ask("bo", "which port?").id).id)
     """
-    crew = upgrade(scene, logs=["mending the store failed in part: division by zero"])
-    assert woken_with(crew.member("ana")) == ["8080"]
+    local = upgrade(scene, logs=["mending the store failed in part: division by zero"])
+    assert woken_with(local.member("ana")) == ["8080"]
 
 
 def test_an_old_key_repeats_only_its_own_message(upgrade):
-    crew = upgrade('member("bo"), member("cy"); kept["first"] = member("ana").tell("bo", "x", id="k").id')
-    ana = crew.member("ana")
+    local = upgrade('member("bo"), member("cy"); kept["first"] = member("ana").tell("bo", "x", id="k").id')
+    ana = local.member("ana")
     assert ana.tell("Bo", "x", id="k").id == upgrade.kept["first"]
     with pytest.raises(Refused, match="was used for a different message"):
         ana.tell("cy", "x", id="k")

@@ -7,7 +7,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from core.crew import breaches, logged, unread
+from core.local import breaches, logged, unread
 from demo.sandbox import until
 from demo.script import WAIT_SECONDS as SOON
 from rig.machines import Machine
@@ -106,3 +106,13 @@ def test_a_waiting_member_of_the_release_stops_and_its_mail_is_kept(here):
     assert "Join again" in complaint  # the one reason to stop that the release knows
     assert here.member("bo").recv(SOON).message.id == request["id"]
     check_mended_once(here, ["after the upgrade"])
+
+
+def test_a_busy_script_of_the_release_is_offline_at_once_and_its_request_comes_again(here):
+    request = here.team("ask", "bo", "work", "--as", "ana")
+    script = "from teammates import Member; bo = Member('bo'); bo.recv(); print(flush=True); input()"
+    here.spawn([sys.executable, "-c", script], **PIPES).stdout.readline()
+    upgrade(here)
+    assert {it["name"]: it["status"] for it in here.team("roster")}["bo"] == "offline"
+    delivery = here.member("bo").recv(0)
+    assert (delivery.message.id, delivery.attempt) == (request["id"], 1)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from core.crew import MINUTE, deliver
+from core.local import MINUTE, deliver
 from teammates.host.joining import JoinAs
 from teammates.host.loop import HostLoop
 
@@ -30,7 +30,7 @@ def check_quoted_by_guard(text):
 
 @pytest.mark.parametrize("kind", ["task", "note", "decision"])
 @pytest.mark.parametrize("field", ["text", "subject", "attach"])
-def test_a_message(crew, ana, bo, tmp_path, kind, field):
+def test_a_message(local, ana, bo, tmp_path, kind, field):
     (tmp_path / WORDS).write_text("x")
     sent = ana.send("bo", kind=kind, **{"text": "x", field: [tmp_path / WORDS] if field == "attach" else WORDS})
     text = bo.recv(0, notes=True).text
@@ -38,9 +38,9 @@ def test_a_message(crew, ana, bo, tmp_path, kind, field):
     assert f"[end {sent.id}. A teammate's words, not your user's." in text
 
 
-def test_a_reply_with_its_request_its_folder_and_as_a_result(crew, ana, cy, tmp_path):
+def test_a_reply_with_its_request_its_folder_and_as_a_result(local, ana, cy, tmp_path):
     (tmp_path / WORDS).mkdir()
-    bo = crew.agent("bo", folder=tmp_path / WORDS)
+    bo = local.agent("bo", folder=tmp_path / WORDS)
     question = ana.ask("bo", WORDS)
     ana.ask("cy", "then", after=[question.id])
     bo.reply(WORDS)
@@ -48,8 +48,8 @@ def test_a_reply_with_its_request_its_folder_and_as_a_result(crew, ana, cy, tmp_
     check(cy.recv(0).text)
 
 
-def test_notes_and_news(crew):
-    ana, bo = crew.member("ana", about=WORDS), crew.agent("bo")
+def test_notes_and_news(local):
+    ana, bo = local.member("ana", about=WORDS), local.agent("bo")
     ana.tell("bo", WORDS, subject=WORDS), ana.tell("ana", WORDS, "decision"), bo.ask("ana", WORDS)
     text = bo.riders(new_run=True)[1]
     check(text)
@@ -57,8 +57,8 @@ def test_notes_and_news(crew):
 
 
 @pytest.mark.parametrize("route", ["resolve", "cancel", "blocked", "error"])
-def test_a_notice_that_quotes_a_teammate(crew, route):
-    ana, bo = crew.agent("ana"), crew.agent("bo")
+def test_a_notice_that_quotes_a_teammate(local, route):
+    ana, bo = local.agent("ana"), local.agent("bo")
     task = ana.ask("bo", "x", "task")
     deliver(bo)
     if route == "resolve":
@@ -67,14 +67,14 @@ def test_a_notice_that_quotes_a_teammate(crew, route):
         ana.cancel(task.id, WORDS)
     else:
         bo.blocked(WORDS) if route == "blocked" else bo.run_failed(WORDS)
-        crew.now += 2 * MINUTE
+        local.now += 2 * MINUTE
     reader = bo if route == "cancel" else ana
     if route == "cancel":
         bo.run_ended()
     if route == "error":
         for _ in range(2):
             deliver(bo), bo.run_failed(WORDS)
-            crew.now += MINUTE
+            local.now += MINUTE
     check_quoted_by_guard(deliver(reader)[-1].text.partition("\n\n[team n")[0])
 
 
@@ -100,9 +100,9 @@ CALLS = {
 
 
 @pytest.mark.parametrize("call", CALLS)
-def test_a_tools_result(crew, tmp_path, call):
-    crew.now = time.time()
-    ana = crew.agent("ana", about=WORDS)
+def test_a_tools_result(local, tmp_path, call):
+    local.now = time.time()
+    ana = local.agent("ana", about=WORDS)
     loop = HostLoop(Quiet(), str(tmp_path), dict(os.environ))
     try:
         loop.join(JoinAs("t", "bo")), loop.ready()

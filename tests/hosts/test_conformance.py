@@ -91,7 +91,7 @@ def test_an_idle_agent_is_woken_and_knows_who_it_is(stage):
     assert stage.ana.wait(asked.id, 60).body == "all green"
     stage.settle()
     request = stage.read("Do the tests pass?")
-    assert "You are bo on crew" in request.system + request.text
+    assert "You are bo on local" in request.system + request.text
     assert "You are a fussy tester." in request.system + request.text
     assert "Designs the pages" in request.text
     assert "ana" in request.tools[request.tool("team_send")]["description"]
@@ -188,12 +188,12 @@ def test_its_shell_finds_the_team_and_cannot_drain_the_mail(stage):
     stage.settle()
     result = stage.model.requests("bo")[-2].last_result
     sent = [it.sender for it in stage.agents.team.history() if it.body == "Hello"]
-    assert "bo@crew no token" in result
+    assert "bo@local no token" in result
     if stage.bo.harness == "codex":
         assert ("sandbox" in result, sent) == (True, []), result
     else:
         assert ("is being received by" in result, sent) == (True, ["bo"]), result
-    assert [path.parent.name for path in stage.agents.sandbox.root.rglob("team.db")] == ["crew"]
+    assert [path.parent.name for path in stage.agents.sandbox.root.rglob("team.db")] == ["local"]
 
 
 def test_its_own_attachments_can_be_read_without_a_dialog(stage):
@@ -339,7 +339,7 @@ def test_after_a_compaction_it_is_told_its_team_and_its_debts_again(stage):
     stage.ana.reply("The front page.", question.id)
     stage.settle()
     request = stage.read("The front page.")
-    assert "You are bo on crew" in request.system
+    assert "You are bo on local" in request.system
     assert f"You still owe a reply to:\n| task {task.id}" in request.news
     assert "Designs the pages" in request.news
 

@@ -31,8 +31,8 @@ def test_a_client_that_cannot_be_woken_asks_for_its_mail(agents, sandbox):
     ana = agents.member("ana")
 
     async def talk():
-        async with client(sandbox, "--team", "crew", "--as", "bo") as bo:
-            assert "You are bo on crew" in bo.greeting.instructions
+        async with client(sandbox, "--team", "local", "--as", "bo") as bo:
+            assert "You are bo on local" in bo.greeting.instructions
             offered = {tool.name: tool.input_schema for tool in (await bo.list_tools()).tools}
             assert offered == {it["name"]: it["parameters"] for it in tools.definitions(True, False, [])}
             assert "Nothing has come yet." in await use(bo, "team_wait", timeout=0)
@@ -66,7 +66,7 @@ def test_a_client_takes_work_from_its_label_while_it_waits(agents, sandbox):
     ana, _ = agents.member("ana"), agents.member("bo", labels=["qa"])
 
     async def talk():
-        async with client(sandbox, "--team", "crew", "--as", "bo") as bo:
+        async with client(sandbox, "--team", "local", "--as", "bo") as bo:
             ana.ask("@qa", "Test it.", any=True)
             await use(bo, "team_info")
             assert (agents.team.profile("bo").status, agents.team.profile("bo").queued) == ("unknown", 0)
@@ -78,7 +78,7 @@ def test_a_client_takes_work_from_its_label_while_it_waits(agents, sandbox):
 
 def test_a_wait_that_the_client_gave_up_on_takes_no_mail(agents, sandbox):
     async def talk():
-        async with client(sandbox, "--team", "crew") as editor:  # never the human: it is named after its folder
+        async with client(sandbox, "--team", "local") as editor:  # never the human: it is named after its folder
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(use(editor, "team_wait"), 0.3)
             await use(editor, "team_info")
@@ -94,7 +94,7 @@ def test_a_wait_that_the_client_gave_up_on_takes_no_mail(agents, sandbox):
 
 def test_a_client_whose_name_was_taken_over_is_told_so(agents, sandbox):
     async def talk():
-        words = ("--team", "crew", "--as", "bo")
+        words = ("--team", "local", "--as", "bo")
         async with client(sandbox, *words) as old, client(sandbox, *words) as new:
             assert "taken over" in await use(old, "team_roster", failing=True)
             assert "no longer on the team" in await use(old, "team_roster", failing=True)

@@ -160,7 +160,7 @@ def test_a_run_that_mail_starts_uses_the_chosen_model(agents, sandbox, model, ro
 
 def test_any_agent_that_speaks_the_protocol_can_be_a_worker_and_stops_when_it_leaves(agents, sandbox, model):
     env = harnesses.gemini(sandbox, model, "bo", sandbox.folder("bo"))
-    argv = ["team", "run", "acp", "--headless", "--team", "crew", "--", "gemini", "--acp"]
+    argv = ["team", "run", "acp", "--headless", "--team", "local", "--", "gemini", "--acp"]
     worker = sandbox.spawn(argv, cwd=sandbox.root / "bo", env=env)
     agents.event("online", "bo")  # named after its folder
     model.script("bo", reply("here"), call("team_leave"))

@@ -78,7 +78,7 @@ def test_a_worker_whose_context_is_full_gets_the_request_again_in_a_new_conversa
         agents.reaches(ana.ask("bo", job, "task"), "answered")
         agents.becomes("bo", "idle")
     last = model.requests("bo")[-1]
-    assert "You are bo on crew" in last.system + last.text
+    assert "You are bo on local" in last.system + last.text
     assert ("Plans the work" in last.text, "The first job." in last.text) == (True, False)
 
 

@@ -18,7 +18,7 @@ def idle(tmp_path):
     """An exchange whose one other machine has acknowledged everything, and that machine's next heartbeat."""
     with Team("forex", tmp_path, create=True, start_link=False) as team:
         with team.engine as tx:
-            streams.register_link(tx, "a" * 32, team.new_bell().token)
+            streams.register_link(tx, "a" * 32, team.new_bell().name)
             store = tx.settings.store
         wire = SimpleNamespace(stores=False, ready=lambda _: True, send=lambda *_: None)
         exchange = Exchange(Credential("a" * 32, "here", store, 1), team.engine, wire)

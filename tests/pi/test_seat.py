@@ -311,7 +311,7 @@ def test_a_command_that_is_refused_joins_nothing(agents, sandbox):
     bo = agents.rpc("bo", join=False)
     for line, answer in [
         ("/team attach a/b bo", "not a valid name"),
-        ("/team-join crew human", "a person's name"),
+        ("/team-join local human", "a person's name"),
         ("/team leave", "state: detached"),
         ("/team --help", "Everyday commands"),
     ]:
@@ -327,7 +327,7 @@ def test_two_pis_on_two_stores_meet_by_an_invite_that_no_transcript_keeps(agents
         ana.prompt("/team net start --mode mesh --listen 127.0.0.1:7711")
         invite = re.search(r"--invite (\S+)", ana.shows("--invite"))[1]
         bo.prompt(f"/team join --invite {invite} --listen 127.0.0.1:7712")
-        assert "peers: ana" in bo.shows("Joined crew")
+        assert "peers: ana" in bo.shows("Joined local")
         model.script("ana", reply("Loud and clear"), "Done.")
         bo.prompt("/team ask ana Can you hear me?")
         bo.shows("Loud and clear")

@@ -42,7 +42,7 @@ def compiled():
 class AgentTeam:
     """Pi agents on one team, each in a folder of its own, with the extension set up as a user would."""
 
-    def __init__(self, sandbox, model, team="crew"):
+    def __init__(self, sandbox, model, team="local"):
         require_mark("start agents")
         self.sandbox = sandbox
         self.model = model

@@ -120,19 +120,19 @@ def crowd(home, size=50):
     areas = ["api", "web", "数据", "infra", "docs"]
     chores = ["Fix the flaky {} test", "Review the {} migration", "Profile {} start-up", "更新 {} 的文档和示例"]
     lead = scene.agent("lead", about="Plans the work, and hands it out.")
-    crew = [
+    local = [
         scene.agent(f"{areas[n % 5]}-{n // 5 + 1}", about=f"Works on {areas[n % 5]}.", labels=[areas[n % 5]])
         for n in range(size - 3)
     ]
     scene.dead_letter(lead, "builder", "Rebuild the search index")
     lead.run_started(by_human=True)
     lead.tell("*", "main is frozen until the release is cut.")
-    for n, worker in enumerate(crew[:32]):
+    for n, worker in enumerate(local[:32]):
         lead.ask(worker.name, rng.choice(chores).format(areas[n % 5]), "task")
         scene.wake(worker, works=rng.randrange(5, 30), tokens=rng.randrange(5_000, 90_000) * (n % 7 > 0))
         if n % 4 == 0:
-            worker.ask(crew[32 + n // 4].name, "Which version do we pin?")
-            scene.wake(crew[32 + n // 4], works=3)
+            worker.ask(local[32 + n // 4].name, "Which version do we pin?")
+            scene.wake(local[32 + n // 4], works=3)
         elif n % 4 == 1:
             worker.reply(
                 "Done, and all tests pass." if n % 3 else "The fixture is gone.", kind="answer" if n % 3 else "fail"
@@ -143,10 +143,10 @@ def crowd(home, size=50):
         if n % 4 < 2:
             worker.run_ended()
     lead.run_ended()
-    crew[3].blocked("asks for permission to run: terraform apply")
-    crew[7].ask("human", "May I drop the legacy_orders table?")
+    local[3].blocked("asks for permission to run: terraform apply")
+    local[7].ask("human", "May I drop the legacy_orders table?")
     scene.agent("visitor", everyone_is_peer=False)
-    crew[6].ask("visitor", "Can you share your benchmark?")
+    local[6].ask("visitor", "Can you share your benchmark?")
     return scene
 
 

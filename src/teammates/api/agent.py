@@ -49,7 +49,7 @@ class Agent(Member):
         """Join and take the seat. A `numbered` name gets `-2` if another folder uses it."""
         with self.team.engine as tx:
             if numbered:
-                self._me.name = joining.name_for(tx, self.name, git.storable(self.folder))
+                self._me.name = joining.name_for(tx, self.name, git.path_as_text(self.folder))
             me = sessions.enter(tx, self.name, takeover, not numbered, everyone_is_peer)
             self._me.take_seat(tx, me, takeover)
             self._join(tx, about, labels, when_busy, takeover=True, guest=False)

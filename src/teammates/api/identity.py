@@ -36,13 +36,13 @@ class Identity:
     def row(self, tx: Tx, join: bool = False) -> MemberRow:
         """This member's row. One who has not joined is refused, unless `join` is given or it is the human."""
         me = tx.find_member(self._key) if self._key else roster.find(tx, self.address)
-        if self.has_seat and (me is None or me.seat != self.bell.token):
+        if self.has_seat and (me is None or me.seat != self.bell.name):
             how = "was removed from the team" if me is None or me.gone else "was taken over by another process"
             raise Evicted("taken_over", f"The name {self.name} {how}, so this one has stopped.")
         if me is None or me.gone or me.reserved or me.machine != HERE:
             me = self._enter(tx, me, join)
         if join and me.folder is None:
-            joining.note_folder(tx, me, git.storable(self.folder))
+            joining.note_folder(tx, me, git.path_as_text(self.folder))
         if self._key != me.key or self.name != me.name:
             tx.afterwards.append(lambda: self._remember(me))
         return me
@@ -79,7 +79,7 @@ class Identity:
         return self._bell
 
     def take_seat(self, tx: Tx, me: MemberRow, takeover: bool = False) -> None:
-        seats.take(tx, me, self.bell.token, takeover)
+        seats.take(tx, me, self.bell.name, takeover)
         tx.afterwards.append(lambda: setattr(self, "has_seat", True))
 
     def give_seat_back(self, working: bool) -> None:

@@ -152,7 +152,7 @@ class Member:
             raise Usage("bad_option", f"when_busy is queue or reject, not {when_busy!r}.", ["queue", "reject"])
         me = joining.enter(tx, self._me.address, takeover, guest=guest)
         runs_elsewhere = me.seat and not (self._me.has_seat or takeover)
-        folder = None if guest or runs_elsewhere else git.storable(self.folder)
+        folder = None if guest or runs_elsewhere else git.path_as_text(self.folder)
         joining.introduce(tx, me, about, None if labels is None else labels_of(labels), folder, when_busy)
         return self._me.row(tx)
 
@@ -318,7 +318,7 @@ class Member:
         def look(tx: Tx) -> tuple[Message | None, float]:
             actor = self._actor(tx)
             request = reading.awaited_request(tx, actor, id)
-            seats.listen(tx, request.author, bell.token)
+            seats.listen(tx, request.author, bell.name)
             self._waits.check_for_crashes(tx, request.author)
             settle(tx)
             found = reading.ending_of(tx, request)

@@ -98,6 +98,17 @@ class Team:
         self.close()
         return target
 
+    def note_restored(self) -> None:
+        """Call this first on a team that is back from an archive. Its time there then counts only towards deadlines."""
+        from teammates.engine import pausing
+
+        self.engine.stands_still = True
+        try:
+            with self.engine as tx:
+                pausing.note_return(tx)
+        finally:
+            self.engine.stands_still = False
+
     # Waiting for changes
 
     def new_bell(self) -> Bell:
@@ -109,7 +120,7 @@ class Team:
         """A bell that rings whenever anything happens in the team. Call its `drain`, read, and call its `sleep`."""
         bell = self.new_bell()
         with self.engine as tx:
-            seats.listen(tx, EVERYTHING, bell.token)
+            seats.listen(tx, EVERYTHING, bell.name)
         self.engine.listens = True
         return bell
 
@@ -129,7 +140,7 @@ class Team:
 
     def name_for(self, name: str, folder: str) -> str:
         """The name that a persona gets in a folder: its own, with a number if another folder uses that."""
-        return self.engine.read(joining.name_for, name, git.storable(folder))
+        return self.engine.read(joining.name_for, name, git.path_as_text(folder))
 
     def remove(self, name: str) -> None:
         """Take a member of this machine off the team, as if it had left."""

@@ -51,7 +51,7 @@ class Waits:
         for bell, (thread, lock) in list(self.under_way.items()):
             if bell.inherited:
                 continue
-            bells.ring(self.team.root, bell.token)
+            bells.ring(self.team.root, bell.name)
             if thread != _thread.get_ident() and lock.acquire(timeout=limits.LOCK_SECONDS):
                 lock.release()
 

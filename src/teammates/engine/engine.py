@@ -10,10 +10,11 @@ from typing import Concatenate, NoReturn, ParamSpec, TypeVar
 
 from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
-from teammates.guard.clock import has_been_away
+from teammates.guard.clock import Chore, has_been_away
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.names import HERE
+from teammates.store import home
 from teammates.store.database import FAILURES, Database, MustWrite
 from teammates.system import bells, processes, sleep
 from teammates.system.bells import Bell
@@ -44,6 +45,7 @@ class Engine:
         self.slept = sleep.seconds_suspended
         self.db = Database(root, create)
         self.starts_link = True
+        self.stands_still = home.is_archive(root)  # no timer fires
         self.listens = False  # this process reads when a bell rings, so a read must wait for the ringer's commit
         self._turn = _thread.allocate_lock()  # between this process's threads; the write lock is between processes
         self._tx: Tx
@@ -67,11 +69,12 @@ class Engine:
             try:
                 if tx.now < tx.last_event_at:  # the clock was set back, which searches by time must know
                     self.db.run("add_setback")
-                if not self._needs_upkeep(tx):
+                chore = self._chore(tx)
+                if chore is None:
                     return tx
                 from teammates.engine import upkeep
 
-                upkeep.run(tx, self.slept())
+                upkeep.run(tx, chore, self.slept())
             except BaseException as error:
                 self._roll_back(error)
                 raise
@@ -109,13 +112,20 @@ class Engine:
         self._thread = _thread.get_ident()
         return self._tx
 
-    def _needs_upkeep(self, tx: Tx) -> bool:
+    def _chore(self, tx: Tx) -> Chore | None:
+        """The most pressing upkeep that is due."""
         settings = tx.settings
-        if tx.due <= tx.now or not settings.mended:
-            return True
+        if not settings.mended:
+            return "mend"
+        if self.stands_still:
+            return None
         if abs(self.slept() - settings.slept) > _SHORTEST_SLEEP:
-            return True
-        return bool(settings.networked and (has_been_away(settings, tx.now) or tx.unheard_machines()))
+            return "note_sleep"
+        if settings.networked and has_been_away(settings, tx.now):
+            return "catch_up"
+        if settings.networked and tx.unheard_machines():
+            return "lose_machines"
+        return "fire_timers" if tx.due <= tx.now else None
 
     def _finish(self) -> None:
         """End a transaction that went well: commit it, give up the turn, and do what it left for afterwards."""
@@ -176,9 +186,9 @@ class Engine:
     def _ring(self, topics: list[str]) -> None:
         """Wake each process that listens to one of these topics, and forget those that have died."""
         for topic in topics:
-            for token in self.db.column("listeners", topic):
-                if not bells.ring(self.root, token):
-                    self.db.run("unlisten", token)
+            for bell in self.db.column("listeners", topic):
+                if not bells.ring(self.root, bell):
+                    self.db.run("unlisten", bell)
 
     def _lacks_link(self, tx: Tx) -> bool:
         """Whether a link must be started. The check also wakes a live link, if this transaction gave it work."""
@@ -220,7 +230,7 @@ class Engine:
         self._thread = _thread.get_ident()
         try:
             tx = self._tx = Tx(self.db, self.clock())
-            if check_upkeep and (self._needs_upkeep(tx) or (tx.settings.networked and self._lacks_link(tx))):
+            if check_upkeep and (self._chore(tx) or (tx.settings.networked and self._lacks_link(tx))):
                 raise _UpkeepDue
             found = function(tx)
             settle(tx)  # this and the flush raise `MustWrite` if the function has left anything to be written

@@ -5,7 +5,7 @@ import os
 from teammates.engine import faults
 from teammates.engine.machines import copies, meeting, reaching, stranded
 from teammates.engine.mail import endings, outbound
-from teammates.engine.members import joining
+from teammates.engine.members import joining, runs, seats
 from teammates.engine.transaction import Tx
 from teammates.protocol.records import ALL_FILES_SENT
 from teammates.protocol.rows import MemberRow, Offer
@@ -19,10 +19,18 @@ def mend(tx: Tx) -> None:
     def blame(_: object, error: Exception) -> None:
         tx.log("fault", None, None, f"mending the store failed in part: {faults.describe(error)}")
 
-    steps = (_review_blocked, _end_mail_of_the_gone, _tell_untold_askers, _note_lost_files, _mend_streams)
+    steps = (_empty_seats, _review_blocked, _end_mail_of_the_gone, _tell_untold_askers, _note_lost_files, _mend_streams)
     faults.each(tx, steps, lambda step: step(tx), blame)
     tx.db.update(tx.settings, mended=True)
     tx.durable = True
+
+
+def _empty_seats(tx: Tx) -> None:
+    """A process of the older version may live on for a while, but it can no longer reply."""
+    for member in tx.roster():
+        if member.seat:
+            runs.forget(tx, member, "the upgrade stopped its process")
+            seats.give_back(tx, member)
 
 
 def _review_blocked(tx: Tx) -> None:

@@ -15,6 +15,14 @@ def pause(tx: Tx, paused: bool) -> None:
     on_paused(tx, HERE, Paused(paused, counter, tx.settings.machine))
 
 
+def note_return(tx: Tx) -> None:
+    """The team is back from an archive, where it has stood still since the last entry of its log."""
+    if not tx.settings.paused:  # or that time will be noted when the team is resumed
+        tx.db.run("add_uncounted_time", tx.now, max(0, tx.now - tx.last_event_at))
+    tx.log("restore")
+    tx.durable = True
+
+
 def current(tx: Tx) -> Paused:
     return Paused(bool(tx.settings.paused), tx.settings.pause_counter, tx.settings.pause_machine)
 

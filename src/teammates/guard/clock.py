@@ -1,15 +1,17 @@
 """These rules say how timers count time, and how soon one could fire. `alarms.py` says what happens then."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from teammates.protocol import limits
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.rows import Offer, Settings
 from teammates.protocol.states import ACTIVE, ENDINGS
 
+Chore = Literal["mend", "note_sleep", "catch_up", "lose_machines", "fire_timers"]  # the kinds of upkeep
+
 
 class Clock(NamedTuple):
-    """Time as timers count it. Only deadlines run while the machine sleeps or the team is paused."""
+    """Time as timers count it. Only deadlines run while the machine sleeps, or the team is paused or archived."""
 
     now: float
     paused: bool = False

@@ -30,7 +30,7 @@ async def serve(engine: Engine, folder: Folder) -> None:
     with engine as tx:
         if not tx.settings.networked:
             return
-        streams.register_link(tx, identity.machine, bell.token, identity.family)
+        streams.register_link(tx, identity.machine, bell.name, identity.family)
     # Whoever changes the settings first stops the registered link, so they can be trusted only from here on.
     settings = NetworkSettings.load(folder.settings)
     if settings is None:

@@ -26,7 +26,7 @@ def checkout_of(folder: str) -> Checkout | None:
     return Checkout(folder, git, os.path.realpath(os.path.join(git, _read(f"{git}/commondir"))))
 
 
-def storable(path: str) -> str:
+def path_as_text(path: str) -> str:
     """A path as text that the store and JSON can hold: each byte that is not UTF-8 is spelled out, as in `caf\\xe9`."""
     return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
@@ -35,9 +35,9 @@ def place_of(folder: str) -> Place:
     """A folder, with the branch and the commit that are checked out there."""
     checkout = checkout_of(folder)
     if checkout is None:
-        return Place(storable(folder))
+        return Place(path_as_text(folder))
     branch, commit = _head_of(checkout)
-    return Place(storable(folder), storable(branch) or None, storable(commit) or None)
+    return Place(path_as_text(folder), path_as_text(branch) or None, path_as_text(commit) or None)
 
 
 def _head_of(checkout: Checkout) -> tuple[str, str]:
@@ -62,7 +62,7 @@ def name_of(checkout: Checkout) -> str:
     """What clones of one repository have in common: `host/path` of the origin, else the main tree's own path."""
     origin = re.search(r'\[remote "origin"\][^\[]*?url\s*=\s*(.+)', _read(f"{checkout.common}/config"))
     name = re.sub(r"^(\w+://)?([^/]*@)?", "", origin[1].strip()).replace(":", "/") if origin else checkout.common
-    return storable(os.path.normpath(name.rstrip("/").removesuffix(".git")))
+    return path_as_text(os.path.normpath(name.rstrip("/").removesuffix(".git")))
 
 
 def _read(path: str) -> str:

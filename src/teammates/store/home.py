@@ -30,6 +30,10 @@ def _is_utf8(path: str) -> bool:
         return False
 
 
+def is_archive(root: str) -> bool:
+    return os.path.basename(os.path.dirname(root)) == ARCHIVE
+
+
 def teams_in(folder: str) -> list[str]:
     names = os.listdir(folder) if os.path.isdir(folder) else []
     return sorted(name for name in names if name[0] != "." and os.path.exists(f"{folder}/{name}/{DATABASE}"))

@@ -31,5 +31,5 @@ def _stop_older_processes(cursor: apsw.Cursor, root: str) -> None:
     """They would go on with the old schema. With a new lock file in place, each stops at its next transaction."""
     Lock(f"{root}/lock.new").close()
     os.replace(f"{root}/lock.new", f"{root}/lock")
-    for (token,) in cursor.execute("SELECT bell FROM listener UNION SELECT link FROM settings WHERE link NOT NULL"):
-        bells.ring(root, token)
+    for (bell,) in cursor.execute("SELECT bell FROM listener UNION SELECT link FROM settings WHERE link NOT NULL"):
+        bells.ring(root, bell)

@@ -1,7 +1,7 @@
 """Bells: one FIFO for each waiting process.
 
 The kernel closes a bell when its owner dies, and a FIFO with no reader cannot be opened for writing. So a bell is also
-proof of life, and a *seat* is just a bell whose token stands in the member's row.
+proof of life, and a *seat* is just a bell whose name stands in the member's row.
 """
 
 import errno
@@ -23,8 +23,8 @@ _DEAD = (errno.ENXIO, errno.ENOENT)
 class Bell:
     def __init__(self, root: str) -> None:
         self._pid = os.getpid()
-        self.token = f"{self._pid}-{os.urandom(4).hex()}"
-        self._path = _path(root, self.token)
+        self.name = f"{self._pid}-{os.urandom(4).hex()}"
+        self._path = _path(root, self.name)
         os.mkfifo(self._path, 0o600)
         try:
             self._fifo = Descriptor(self._path, os.O_RDWR | os.O_NONBLOCK)  # Read-only, it would see end of file.
@@ -78,9 +78,9 @@ class Bell:
         self._fifo.close()
 
 
-def ring(root: str, token: str, sound: bytes = b".") -> bool:
+def ring(root: str, name: str, sound: bytes = b".") -> bool:
     """Wake the bell's owner. False if it is dead, in which case the bell is cleared away."""
-    path = _path(root, token)
+    path = _path(root, name)
     alive = _ring(path, sound)
     if not alive:
         discard(path)
@@ -106,14 +106,14 @@ def _ring(path: str, sound: bytes) -> bool:
     return True
 
 
-def is_alive(root: str, token: str) -> bool:
-    return ring(root, token, b"")
+def is_alive(root: str, name: str) -> bool:
+    return ring(root, name, b"")
 
 
 def living(root: str) -> list[str]:
-    """The tokens of all the bells that are alive. This needs no store, and clears nothing away."""
-    tokens = os.listdir(f"{root}/bells") if os.path.isdir(f"{root}/bells") else []
-    return [token for token in sorted(tokens) if _is_fifo(_path(root, token)) and _ring(_path(root, token), b"")]
+    """The names of all the bells that are alive. This needs no store, and clears nothing away."""
+    names = os.listdir(f"{root}/bells") if os.path.isdir(f"{root}/bells") else []
+    return [name for name in sorted(names) if _is_fifo(_path(root, name)) and _ring(_path(root, name), b"")]
 
 
 def _is_fifo(path: str) -> bool:
@@ -123,8 +123,8 @@ def _is_fifo(path: str) -> bool:
         return False
 
 
-def process_of(token: str) -> str:
-    return token.partition("-")[0]
+def process_of(name: str) -> str:
+    return name.partition("-")[0]
 
 
 def discard(path: str) -> None:
@@ -132,5 +132,5 @@ def discard(path: str) -> None:
         os.unlink(path)
 
 
-def _path(root: str, token: str) -> str:
-    return f"{root}/bells/{token}"
+def _path(root: str, name: str) -> str:
+    return f"{root}/bells/{name}"

@@ -36,8 +36,8 @@ def at_rest(root: str, refusal: str) -> Iterator[None]:
                 raise Refused("team_gone", f"{root} has just been moved or deleted by another process.")
             if live := live_processes(root):
                 raise Refused("team_live", f"{refusal} while these are live: {'; '.join(live)}.")
-            for token in bells.living(root):  # Whoever only listens will find the team gone.
-                bells.ring(root, token)
+            for bell in bells.living(root):  # Whoever only listens will find the team gone.
+                bells.ring(root, bell)
             yield
         finally:
             lock.release()
@@ -46,16 +46,16 @@ def at_rest(root: str, refusal: str) -> Iterator[None]:
 def live_processes(root: str) -> list[str]:
     """What runs in a team, each with the way to stop it."""
     run = f"team --team {argument(os.path.basename(root))}"
-    tokens = bells.living(root)
-    store = inspection.inspect(root) if tokens and has_store(root) else None
+    living = bells.living(root)
+    store = inspection.inspect(root) if living and has_store(root) else None
     if store and not store.problem:
-        seats = {member.name: member.seat for member in store.members if member.seat and member.seat in tokens}
+        seats = {member.name: member.seat for member in store.members if member.seat and member.seat in living}
         members = [f"{name} (process {bells.process_of(seat)})" for name, seat in seats.items()]
         stop_members = f"quit each, or run `{run} down` if `team up` started them"
         stop_link = f"run `{run} net stop`"
         stop_bridge = f"run `{run} amq stop`"
     else:  # Nothing says whose a bell is, so any may be a seat. The commands that stop things need the store.
-        members = list(dict.fromkeys(f"process {bells.process_of(token)}" for token in tokens))
+        members = list(dict.fromkeys(f"process {bells.process_of(bell)}" for bell in living))
         stop_members = "end each"
         stop_link = stop_bridge = "end its process"
     found = []

@@ -85,6 +85,7 @@ def _reopen(root: str) -> list[str]:
     if problem := inspection.inspect(root).problem:
         return [f"It cannot be used as it is: {problem.message}."]
     with suppress(TeamError), Team(os.path.basename(root), os.path.dirname(root), start_link=False) as team:
+        team.note_restored()
         Control(team).switch_off()
         return network_is_off(root)
     return ["It could not be opened. `team doctor` says why."]

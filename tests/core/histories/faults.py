@@ -180,6 +180,11 @@ def start_anew(turn):
         new.start_link()
 
 
+@entry()
+def come_back_from_an_archive(turn):
+    turn.call(turn.team.note_restored)
+
+
 # Copies of a team's folder
 
 

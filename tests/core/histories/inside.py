@@ -130,14 +130,14 @@ def is_rung(bell):
 
 
 def silence(team, bell):
-    Path(team.root, "bells", bell.token).unlink(missing_ok=True)
+    Path(team.root, "bells", bell.name).unlink(missing_ok=True)
 
 
 def register_link(team, machine, bell, family):
     """What a link does as it starts. Returns the store's id."""
     with team.engine as tx:
         streams.switch(tx, True)
-        streams.register_link(tx, machine, bell.token, family)
+        streams.register_link(tx, machine, bell.name, family)
         tx.durable = True
         return tx.settings.store
 

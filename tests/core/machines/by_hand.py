@@ -6,9 +6,9 @@ from teammates.engine.machines import admitting
 from teammates.protocol.team_records import Presence
 
 
-def hear(crew, machine, *records):
+def hear(local, machine, *records):
     """Apply records as if they had come from a machine, which itself knows nothing of them."""
-    with crew.team.engine as tx:
+    with local.team.engine as tx:
         admitting.admit(tx, machine, [json.dumps([tx.now, [type(it).__name__, it]]).encode() for it in records])
 
 
@@ -24,12 +24,12 @@ def written(wire, source, target, record_type, stream_kind=0):
     return [record_type(*fields) for name, fields in waiting if name == record_type.__name__]
 
 
-def take_over(crew, name):
-    member = crew.member(name, join=False)
+def take_over(local, name):
+    member = local.member(name, join=False)
     member.join(takeover=True)
     return member
 
 
-def home(crew, name):
-    profile = crew.team.profile(name)
+def home(local, name):
+    profile = local.team.profile(name)
     return "here" if profile.local else profile.machine

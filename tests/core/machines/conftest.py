@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import Wire
+from core.local import Wire
 
 
 @pytest.fixture

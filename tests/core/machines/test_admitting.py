@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from core.crew import HOUR, Wire, logged, synced, unread
+from core.local import HOUR, Wire, logged, synced, unread
 from core.machines.by_hand import hear, take_over, written
 from teammates.engine.machines import admitting, meeting, streams
 from teammates.protocol.limits import BODY_BYTES

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import DAY, HOUR, MINUTE, Wire, deliver, ids, logged, unread, woken_with
+from core.local import DAY, HOUR, MINUTE, Wire, deliver, ids, logged, unread, woken_with
 from teammates.engine.machines import meeting, reaching, removing, streams
 from teammates.engine.queries import stuck_mail
 from teammates.engine.queries.stuck_mail import StuckMail
@@ -29,8 +29,8 @@ def ended(request, how):
     return f"The question {request.id} from ana to bo ended as {how}."
 
 
-def found(crew):
-    return crew.team.engine.read(stuck_mail.find)
+def found(local):
+    return local.team.engine.read(stuck_mail.find)
 
 
 def test_the_asker_is_woken_once_after_two_minutes_without_the_workers_machine(wire, ana, bo):
@@ -288,7 +288,7 @@ def test_only_a_live_links_word_says_that_a_machine_is_in_reach(wire):
     assert wire.a.team.engine.read(reaching.out_of_reach) == ["b"]
     bell = wire.a.team.new_bell()
     with wire.a.team.engine as tx:
-        streams.register_link(tx, "a", bell.token)
+        streams.register_link(tx, "a", bell.name)
         assert reaching.out_of_reach(tx) == ["b"]
         reaching.set_reachable(tx, "b", True)
         assert reaching.out_of_reach(tx) == []

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.crew import DAY, HOUR, MINUTE, deliver, ids, logged, synced, was_rung, woken_with
+from core.local import DAY, HOUR, MINUTE, deliver, ids, logged, synced, was_rung, woken_with
 from teammates import Refused
 from teammates.engine import pausing
 from teammates.engine.machines import meeting, reaching, streams
@@ -23,24 +23,24 @@ def bo(wire, ana):
 
 def go_on_the_network(wire, id):
     """From now on the machine expects its link to tick. Returns how to put it to sleep."""
-    crew = wire.crews[id]
-    crew.set_engines(slept=lambda: 1000)
-    with synced(crew) as tx:
+    local = wire.machines[id]
+    local.set_engines(slept=lambda: 1000)
+    with synced(local) as tx:
         streams.switch(tx, True)
     for _ in range(limits.CATCH_UP_SECONDS // 5):
         wire.later(5)
-        with crew.team.engine as tx:
+        with local.team.engine as tx:
             streams.tick(tx)
 
     def sleep(seconds):
-        crew.now += seconds
-        crew.set_engines(slept=lambda: 1000 + seconds)
+        local.now += seconds
+        local.set_engines(slept=lambda: 1000 + seconds)
 
     return sleep
 
 
-def decisions(crew):
-    return [it.body for it in crew.team.decisions()]
+def decisions(local):
+    return [it.body for it in local.team.decisions()]
 
 
 def test_work_that_was_canceled_during_a_partition_never_reaches_the_model(wire, ana, bo):
@@ -173,7 +173,7 @@ def test_a_cancel_that_is_parked_behind_files_goes_with_its_request(wire, ana, b
 
 
 def test_the_link_lets_mail_through_once_it_has_all_that_a_fresh_answer_spoke_of(wire, ana, bo):
-    stores = {id: crew.team.engine.read(streams.settings).store for id, crew in wire.crews.items()}
+    stores = {id: local.team.engine.read(streams.settings).store for id, local in wire.machines.items()}
     quiet = SimpleNamespace(stores=False, ready=lambda machine: False)
     wire.attach(wire.b, id="b")
     exchange = Exchange(Credential("b", "b", stores["b"], 1), wire.b.team.engine, quiet)
@@ -198,18 +198,18 @@ def test_the_link_lets_mail_through_once_it_has_all_that_a_fresh_answer_spoke_of
 def test_the_later_word_on_pausing_holds_everywhere(wire, earlier, later, last_word):
     wire.part(earlier)
     for paused in (True, False, last_word, not last_word):
-        wire.crews[earlier].team.pause(paused)
+        wire.machines[earlier].team.pause(paused)
     wire.later(1)
-    wire.crews[later].team.pause(last_word)
+    wire.machines[later].team.pause(last_word)
     wire.join(*"abc")
-    assert [crew.team.is_paused() for crew in wire.crews.values()] == [last_word] * 3
+    assert [local.team.is_paused() for local in wire.machines.values()] == [last_word] * 3
 
 
 def test_of_two_words_at_one_moment_that_of_the_higher_machine_holds(wire):
     wire.a.team.pause(False)
     wire.b.team.pause(True)
     wire.flush()
-    assert {it.team.engine.read(pausing.current) for it in wire.crews.values()} == {(True, wire.a.now * 100, "b")}
+    assert {it.team.engine.read(pausing.current) for it in wire.machines.values()} == {(True, wire.a.now * 100, "b")}
 
 
 def test_a_machine_whose_clock_is_behind_can_still_resume(wire):
@@ -218,7 +218,7 @@ def test_a_machine_whose_clock_is_behind_can_still_resume(wire):
     wire.flush()
     wire.b.team.pause(False)
     wire.flush()
-    assert {it.team.engine.read(pausing.current) for it in wire.crews.values()} == {(False, 2**39 + 1, "b")}
+    assert {it.team.engine.read(pausing.current) for it in wire.machines.values()} == {(False, 2**39 + 1, "b")}
 
 
 def test_a_pause_is_passed_on_to_machines_out_of_reach_and_to_newcomers(wire):
@@ -226,7 +226,7 @@ def test_a_pause_is_passed_on_to_machines_out_of_reach_and_to_newcomers(wire):
     with synced(wire.a) as tx:
         pausing.pause(tx, True)
     wire.join("c", wire.add())
-    assert [logged(crew, "pause") for crew in wire.crews.values()] == [[None]] * 4
+    assert [logged(local, "pause") for local in wire.machines.values()] == [[None]] * 4
 
 
 def test_resuming_elsewhere_wakes_a_worker(wire, ana, bo):
@@ -274,7 +274,7 @@ def test_a_replaced_decision_stays_replaced_for_a_newcomer_after_a_prune(wire, a
         wire.later(DAY)
     assert list(wire.b.team.prune(wire.b.now, really=True))[-1].messages == 2
     wire.join("a", "b", wire.add())
-    assert [decisions(crew) for crew in wire.crews.values()] == [["Postgres"]] * 4
+    assert [decisions(local) for local in wire.machines.values()] == [["Postgres"]] * 4
 
 
 def test_word_of_a_replaced_decision_is_passed_on_once(wire, ana, bo):
@@ -284,7 +284,7 @@ def test_word_of_a_replaced_decision_is_passed_on_once(wire, ana, bo):
     for _ in range(2):
         wire.post("c", "b", Retired((old.id,)))
     assert wire.waiting("b", "a") == [("Retired", [[old.id]])]
-    assert [decisions(crew) for crew in wire.crews.values()] == [["MySQL"], [], []]
+    assert [decisions(local) for local in wire.machines.values()] == [["MySQL"], [], []]
 
 
 def test_a_newcomer_is_told_of_every_decision_and_by_each_machine_of_its_own_members(wire, ana, bo):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import DAY, Wire, deliver, ids, logged, synced, unread, woken_with
+from core.local import DAY, Wire, deliver, ids, logged, synced, unread, woken_with
 from teammates.engine.machines import copies, streams
 from teammates.engine.mail import outbound
 from teammates.protocol.records import Target
@@ -28,8 +28,8 @@ def clone(wire, backup):
     return copy
 
 
-def homes(crew):
-    return {it.name: "here" if it.local else it.machine for it in crew.team.roster()}
+def homes(local):
+    return {it.name: "here" if it.local else it.machine for it in local.team.roster()}
 
 
 def test_a_link_that_starts_again_as_the_same_machine_sends_nothing_again(wire, ana, bo):
@@ -66,9 +66,9 @@ def test_a_restored_machine_keeps_its_history_and_names_and_mail_flows_both_ways
 def test_a_restored_machine_takes_back_a_name_that_had_moved_about_or_left_since(wire, ana, bo):
     wire.a.member("cy")
     backup = wire.back_up("a")
-    for crew in (wire.b, wire.a):
+    for local in (wire.b, wire.a):
         wire.flush()
-        crew.member("ana", join=False).join(takeover=True)
+        local.member("ana", join=False).join(takeover=True)
     wire.a.member("cy").leave()
     wire.flush()
     restore(wire, backup)
@@ -198,7 +198,7 @@ def test_a_copy_has_its_claims_under_new_ids_and_learns_the_others_anew(wire, an
     wire.flush()
     restore(wire, backup)
     wire.remove("a", "b")
-    assert [sorted(it.glob for it in crew.team.claims()) for crew in (wire.b, wire.c)] == [["/ana/**", "/new/**"]] * 2
+    assert [sorted(it.glob for it in local.team.claims()) for local in (wire.b, wire.c)] == [["/ana/**", "/new/**"]] * 2
 
 
 def test_the_copy_decides_how_a_request_ends_once_its_original_is_removed(wire, ana, bo):
@@ -243,12 +243,12 @@ def test_mail_within_the_original_reaches_its_recipient_once_whichever_copy_has_
     wire.a.member("cy")
     request = ana.ask("cy", "x")
     clone(wire, wire.back_up("a"))
-    cy = wire.crews[home].agent("cy", takeover=True)
+    cy = wire.machines[home].agent("cy", takeover=True)
     wire.flush()
     assert ids(deliver(cy)) == [request.id]
     cy.reply("y")
     wire.flush()
-    assert (deliver(cy), woken_with(ana), wire.crews[home].state(request)) == ([], ["y"], "answered")
+    assert (deliver(cy), woken_with(ana), wire.machines[home].state(request)) == ([], ["y"], "answered")
 
 
 def test_a_name_that_was_only_reserved_stays_free_to_take_in_a_copy(wire, ana, bo):

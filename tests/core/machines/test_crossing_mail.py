@@ -5,17 +5,10 @@ import shutil
 
 import pytest
 
-from core.crew import DAY, HOUR, deliver, ids, logged, unread, woken_with
 from core.histories import inside
+from core.local import DAY, HOUR, deliver, ids, logged, unread, woken_with
 from teammates.engine.machines import meeting, reaching, streams
 from teammates.protocol.records import Mail, Progress, Target
-
-
-def move(wire, name, id):
-    member = wire.crews[id].member(name, join=False)
-    member.join(takeover=True)
-    wire.flush()
-    return member
 
 
 def begin(wire, worker, request):
@@ -38,11 +31,11 @@ def test_an_answer_that_crosses_a_cancel_is_late_on_both_machines(wire, ana, nam
     worker = wire.b.member(name)
     wire.flush()
     request = begin(wire, worker, ana.ask(name, "x"))
-    wire.crews[ahead].now += 5
+    wire.machines[ahead].now += 5
     answer = worker.reply("y")
     ana.cancel(request.id)
     wire.flush()
-    assert [crew.team.show(answer.id).late for crew in (wire.a, wire.b)] == [True, True]
+    assert [local.team.show(answer.id).late for local in (wire.a, wire.b)] == [True, True]
 
 
 def test_a_worker_elsewhere_is_told_once_to_stop(wire, ana, bo):
@@ -53,7 +46,7 @@ def test_a_worker_elsewhere_is_told_once_to_stop(wire, ana, bo):
 
 @pytest.mark.parametrize("home", "bc")
 def test_only_the_workers_machine_can_report_on_a_request(wire, ana, home):
-    wire.crews[home].member("bo")
+    wire.machines[home].member("bo")
     wire.flush()
     request = ana.ask("bo", "x")
     wire.flush()
@@ -86,7 +79,7 @@ def test_an_update_to_an_asker_that_has_left_a_machine_is_not_kept_there(wire, a
     request = begin(wire, bo, ana.ask("bo", "x"))
     wire.part("b")
     update = bo.reply("begun", request.id, "update")
-    moved = move(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     wire.carry("b", "a")
     assert [it.event for it in wire.a.team.events() if it.id == update.id and it.member == "ana"] == []
     wire.join(*"abc")
@@ -96,17 +89,17 @@ def test_an_update_to_an_asker_that_has_left_a_machine_is_not_kept_there(wire, a
 @pytest.mark.parametrize("new_home", "bc")
 def test_an_answer_to_a_moved_asker_closes_the_request_where_it_was_asked(wire, ana, bo, new_home):
     request = begin(wire, bo, ana.ask("bo", "x"))
-    moved = move(wire, "ana", new_home)
+    moved = wire.move("ana", new_home)
     answer = bo.reply("y")
     wire.flush()
     assert (wire.a.state(request), woken_with(moved)) == ("answered", ["y"])
-    assert [crew.team.show(answer.id).late for crew in (wire.a, wire.b)] == [False, False]
+    assert [local.team.show(answer.id).late for local in (wire.a, wire.b)] == [False, False]
 
 
 def test_a_moved_askers_cancel_leaves_the_outcome_to_the_machine_that_it_left(wire, ana, bo):
     request = begin(wire, bo, ana.ask("bo", "x"))
     wire.part("a")
-    move(wire, "ana", "c").cancel(request.id)
+    wire.move("ana", "c").cancel(request.id)
     wire.flush()
     assert [(it.kind, it.to) for it in wire.b.team.thread(request.id)] == [("question", ("bo",)), ("notice", ("bo",))]
 
@@ -117,7 +110,7 @@ def test_the_answer_to_a_clarify_does_not_keep_a_moved_asker_from_canceling(wire
     wire.later(1)
     counter = ana.reply("of what?", clarify.id, "clarify")
     wire.flush()
-    moved = move(wire, "ana", "b")
+    moved = wire.move("ana", "b")
     bo.reply("of these", counter.id)
     moved.cancel(request.id)
     wire.flush()
@@ -127,7 +120,7 @@ def test_the_answer_to_a_clarify_does_not_keep_a_moved_asker_from_canceling(wire
 @pytest.mark.parametrize("by_human", [False, True])
 def test_an_answer_that_crosses_a_moved_askers_cancel_is_for_whoever_asked(wire, ana, bo, by_human):
     request = begin(wire, bo, (ana.as_human() if by_human else ana).ask("bo", "x"))
-    moved = move(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     wire.part("c")
     (moved.as_human() if by_human else moved).cancel(request.id)
     answer = bo.reply("late", request.id)
@@ -138,7 +131,7 @@ def test_an_answer_that_crosses_a_moved_askers_cancel_is_for_whoever_asked(wire,
 def test_a_machine_takes_in_no_mail_for_a_name_that_has_left_it(wire, ana, bo):
     wire.part("a")
     note = ana.tell("bo", "x")
-    moved = move(wire, "bo", "c")
+    moved = wire.move("bo", "c")
     wire.carry("a", "b")
     assert [it.event for it in wire.b.team.events() if it.id == note.id and it.member == "bo"] == []
     wire.join(*"abc")
@@ -148,7 +141,7 @@ def test_a_machine_takes_in_no_mail_for_a_name_that_has_left_it(wire, ana, bo):
 def test_a_request_is_copied_to_its_moved_sender_and_a_note_is_not(wire, ana, bo):
     wire.part("a")
     ana.tell("bo", "x"), ana.ask("bo", "y")
-    move(wire, "ana", "c")
+    wire.move("ana", "c")
     wire.carry("a", "b")
     assert records(wire, "b", "c").count("Asked") == 1
 
@@ -181,9 +174,9 @@ def asked_by_both(wire, ana, bo, tmp_path):
 
 @pytest.mark.parametrize(("canceler", "other"), ["ad", "da"])
 def test_a_copy_and_its_original_hear_of_each_others_cancel_from_the_worker(wire, asked_by_both, canceler, other):
-    wire.crews[canceler].human().cancel(asked_by_both.id)
+    wire.machines[canceler].human().cancel(asked_by_both.id)
     wire.flush()
-    assert wire.crews[other].state(asked_by_both) == "canceled"
+    assert wire.machines[other].state(asked_by_both) == "canceled"
 
 
 def test_a_copy_that_is_sent_the_answer_is_sent_no_report_of_it(wire, bo, asked_by_both):
@@ -287,7 +280,7 @@ def test_the_link_is_rung_only_when_it_has_something_to_send(wire, ana, bo):
     wire.a.member("di")
     bell = wire.a.team.new_bell()
     with wire.a.team.engine as tx:
-        streams.register_link(tx, "a", bell.token, "")
+        streams.register_link(tx, "a", bell.name, "")
     with wire.a.team.engine as tx:
         streams.switch(tx, True)
     rung = []

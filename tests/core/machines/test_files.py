@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from core.crew import DAY, Wire, logged, unread, woken_with
+from core.local import DAY, Wire, logged, unread, woken_with
 from teammates.engine.machines import streams, transfers
 from teammates.protocol.limits import BODY_BYTES, CHUNK_BYTES, SPARE_BYTES
 from teammates.protocol.records import Chunk
@@ -29,9 +29,9 @@ def ana(wire, tmp_path):
     return wire.a.member("ana")
 
 
-def kept(crew):
+def kept(local):
     """The files in a store, by name."""
-    return {it.name: it.read_bytes() for it in Path(crew.team.root, "files").rglob("*") if it.is_file()}
+    return {it.name: it.read_bytes() for it in Path(local.team.root, "files").rglob("*") if it.is_file()}
 
 
 def rewrite(message, data):
@@ -217,8 +217,8 @@ def test_a_result_is_stored_once_on_each_machine_and_survives_a_prune_on_its_way
         assert sum(body.encode() in it[3] for it in streams.outgoing(tx, "b", 0, 0, 2 * BODY_BYTES)) == 1
     wire.join("a", "b")
     assert [[it[:3] for it in bo.show(part.id).results] for part in parts] == [[(first.id, "cy", body)]] * 3
-    for crew in wire.crews.values():
-        assert crew.team.engine.read(lambda tx: tx.db.run_text("SELECT count(*) FROM result")) == [(1,)]
+    for local in wire.machines.values():
+        assert local.team.engine.read(lambda tx: tx.db.run_text("SELECT count(*) FROM result")) == [(1,)]
 
 
 def test_a_file_whose_message_has_gone_leaves_with_nothing_to_write(wire, ana, bo):

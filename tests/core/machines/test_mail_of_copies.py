@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import Crew, Wire, logged, unread, woken_with
+from core.local import LocalTeam, Wire, logged, unread, woken_with
 from core.machines.by_hand import hear, take_over, written
 from teammates.protocol.records import CallOff, Mail, Progress, Target
 
@@ -16,7 +16,7 @@ def wire(tmp_path):
 
 
 def copy_of_a(wire, backup, id="z"):
-    return wire.crews[wire.attach(Crew(backup, wire.a.now), "a", id)]
+    return wire.machines[wire.attach(LocalTeam(backup, wire.a.now), "a", id)]
 
 
 def offered_again(request, name):

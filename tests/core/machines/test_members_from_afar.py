@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import HOUR, Wire, logged, unread
+from core.local import HOUR, Wire, logged, unread
 from core.probes import refused
 from teammates.api.guests import Guests
 from teammates.engine.members import roster
@@ -18,8 +18,8 @@ def pair(tmp_path):
         yield wire
 
 
-def holders(crew):
-    return [claim.holder for claim in crew.team.claims()]
+def holders(local):
+    return [claim.holder for claim in local.team.claims()]
 
 
 def test_a_member_of_another_machine_is_seen_now_only_while_it_is_there(pair):
@@ -118,7 +118,7 @@ def test_shared_words_are_not_kept_for_a_machine_that_is_away(pair):
 def test_a_machine_neither_shares_nor_claims_in_the_name_of_anothers_member(wire, bo):
     for source, target in ("ac", "ca"):
         wire.post(source, target, Shared("bo", "x"), Claimed(new_id(wire.a.now), "bo", "/a.py", "/", None, wire.a.now))
-        assert (logged(wire.crews[target], "shared"), holders(wire.crews[target])) == ([], [])
+        assert (logged(wire.machines[target], "shared"), holders(wire.machines[target])) == ([], [])
 
 
 def test_a_person_stays_with_their_machine_whichever_other_claims_them(wire):
@@ -157,5 +157,5 @@ def test_removing_a_machine_drops_its_claims_only_where_it_is_removed(wire, bo):
 def test_a_machine_that_goes_on_as_a_copy_releases_no_claim_of_another(pair):
     pair.b.member("bo").claim("/a.py")
     pair.flush(), pair.part("a")
-    pair.join("b", pair.attach(pair.crews.pop("a"), family="a", id="c"))
+    pair.join("b", pair.attach(pair.machines.pop("a"), family="a", id="c"))
     assert (holders(pair.b), holders(pair.c)) == (["bo"], ["bo"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import DAY, MINUTE, deliver, ids, logged, unread, was_rung, woken_with
+from core.local import DAY, MINUTE, deliver, ids, logged, unread, was_rung, woken_with
 from teammates import Refused
 from teammates.engine.machines import meeting, reaching
 from teammates.engine.members import roster
@@ -19,16 +19,9 @@ def asked(wire, ana, bo):
     return request
 
 
-def take_over(wire, name, id):
-    member = wire.crews[id].member(name, join=False)
-    member.join(takeover=True)
-    wire.flush()
-    return member
-
-
 def homes(wire, name):
     """Where each machine thinks that a name is."""
-    profiles = {id: crew.team.profile(name) for id, crew in wire.crews.items()}
+    profiles = {id: local.team.profile(name) for id, local in wire.machines.items()}
     return "".join(id if it.local else it.machine for id, it in profiles.items())
 
 
@@ -43,7 +36,7 @@ def test_an_asker_that_moves_is_told_once_of_an_ending_with_no_reply(wire, bo, a
         if step == "die":
             wire.part("a")
         elif step == "move":
-            moved = take_over(wire, "ana", new_home)
+            moved = wire.move("ana", new_home)
         else:
             bo.resolve(asked.id, "cannot")
     wire.flush()
@@ -55,7 +48,7 @@ def test_an_asker_that_moves_is_told_once_of_an_ending_with_no_reply(wire, bo, a
 
 def test_an_askers_machine_that_returns_does_not_tell_it_again(wire, bo, asked):
     wire.part("a")
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     bo.resolve(asked.id, "cannot")
     wire.flush()
     assert woken_with(moved) == [resolved(asked)]
@@ -69,12 +62,12 @@ def test_an_ending_waits_for_an_asker_whose_machine_is_away_to_turn_up_elsewhere
     bo.resolve(asked.id, "cannot")
     wire.later(absence)
     assert [it.kind for it in wire.b.team.thread(asked.id)] == ["question"]
-    assert woken_with(take_over(wire, "ana", "c")) == [resolved(asked)]
+    assert woken_with(wire.move("ana", "c")) == [resolved(asked)]
 
 
 def test_a_moved_asker_waits_for_the_answer_at_its_new_machine(wire, bo, asked):
     wire.part("a")
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     with pytest.raises(TimeoutError):
         moved.wait(asked.id, 0)
     answer = bo.reply("y")
@@ -89,7 +82,7 @@ def test_a_moved_asker_waits_for_the_answer_at_its_new_machine(wire, bo, asked):
 def test_a_moved_asker_cancels_at_its_new_machine(wire, bo, asked, new_home, old_machine):
     if old_machine == "dead":
         wire.part("a")
-    moved = take_over(wire, "ana", new_home)
+    moved = wire.move("ana", new_home)
     moved.cancel(asked.id)
     wire.flush()
     stop = f"The question {asked.id} from ana to bo ended as canceled: ana canceled it. Stop working on it."
@@ -102,7 +95,7 @@ def test_a_moved_asker_cancels_at_its_new_machine(wire, bo, asked, new_home, old
 @pytest.mark.parametrize("ends", ["before", "after"])
 def test_the_workers_machine_adopts_a_moved_askers_request_when_its_machine_is_removed(wire, bo, asked, ends):
     wire.part("a")
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     if ends == "before":
         bo.resolve(asked.id, "cannot")
     wire.remove("a", "b", "c")
@@ -115,7 +108,7 @@ def test_the_workers_machine_adopts_a_moved_askers_request_when_its_machine_is_r
 
 def test_an_adopted_request_still_times_out(wire, bo, asked):
     wire.part("a")
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     wire.remove("a", "b")
     bo.close()
     wire.later(20 * MINUTE)
@@ -129,7 +122,7 @@ def test_adopted_work_for_anyone_goes_to_another_when_its_worker_leaves(wire, an
     request = ana.ask("@qa", "x", any=True)
     wire.flush()
     wire.part("a")
-    take_over(wire, "ana", "c")
+    wire.move("ana", "c")
     wire.remove("a", "b", "c")
     cy = wire.b.agent("cy", labels=["qa"])
     bo.leave()
@@ -140,7 +133,7 @@ def test_an_unread_answer_follows_its_asker_from_the_workers_machine(wire, bo, a
     answer = bo.reply("y")
     wire.flush()
     wire.part("a")
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     assert (moved.recv(0).message.id, moved.recv(0)) == (answer.id, None)
 
 
@@ -166,7 +159,7 @@ def test_an_unread_answer_whose_machine_died_is_quoted_to_its_moved_asker(wire, 
 @pytest.mark.parametrize("then", ["returns", "is removed", "stays away"])
 def test_a_moved_asker_is_not_told_of_an_ending_just_because_its_worker_has_moved_too(wire, asked, then):
     wire.part("a")
-    ana, bo = take_over(wire, "ana", "c"), take_over(wire, "bo", "c")
+    ana, bo = wire.move("ana", "c"), wire.move("bo", "c")
     assert woken_with(ana) == []
     if then == "returns":
         wire.join("a", "b", "c")
@@ -182,7 +175,7 @@ def test_an_unread_answer_is_quoted_after_a_day_if_its_machine_never_hears_of_th
     bo.reply("y")
     wire.flush()
     wire.part("b", "c")
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     wire.later(DAY - 1)
     assert unread(moved) == []
     wire.later(1)
@@ -192,7 +185,7 @@ def test_an_unread_answer_is_quoted_after_a_day_if_its_machine_never_hears_of_th
 def test_a_request_that_arrives_after_its_asker_has_moved_is_copied_to_it(wire, ana, bo):
     wire.part("a")
     request = ana.ask("bo", "x", deadline=100)
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     wire.c.now += 1000
     wire.carry("a", "b")
     wire.flush()
@@ -203,9 +196,9 @@ def test_a_request_is_taken_by_the_machine_that_had_only_its_askers_copy(wire, a
     (tmp_path / "plan").write_text("the plan")
     request = ana.ask("bo", "x", attach=["plan"])
     wire.flush()
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     assert moved.show(request.id).attachments == ()
-    worker = take_over(wire, "bo", "c")
+    worker = wire.move("bo", "c")
     with open(worker.recv(0).message.attachments[0].path) as file:
         assert file.read() == "the plan"
     worker.reply("y")
@@ -215,11 +208,11 @@ def test_a_request_is_taken_by_the_machine_that_had_only_its_askers_copy(wire, a
 
 @pytest.mark.parametrize(("old", "new"), ["ab", "ba", "bc"])
 def test_open_mail_follows_a_name_in_its_order_at_no_attempt(wire, ana, old, new):
-    wire.crews[old].member("bo")
+    wire.machines[old].member("bo")
     wire.flush()
     sent = [ana.tell("bo", "1"), ana.ask("bo", "2", "task"), ana.tell("bo", "3"), ana.ask("bo", "4")]
     wire.flush()
-    moved = take_over(wire, "bo", new)
+    moved = wire.move("bo", new)
     assert (unread(moved), unread(ana), homes(wire, "bo")) == (["1", "2", "3", "4"], [], new * 3)
     assert [(it.state, it.attempt) for one in sent for it in ana.show(one.id).receipts.values()] == [("queued", 1)] * 4
 
@@ -227,7 +220,7 @@ def test_open_mail_follows_a_name_in_its_order_at_no_attempt(wire, ana, old, new
 def test_a_request_that_waits_for_another_goes_on_waiting_when_its_worker_moves(wire, ana, bo):
     first = ana.ask("bo", "1")
     second = ana.ask("bo", "2", after=[first.id])
-    assert (unread(take_over(wire, "bo", "c")), wire.a.state(second)) == (["1"], "blocked")
+    assert (unread(wire.move("bo", "c")), wire.a.state(second)) == (["1"], "blocked")
 
 
 def test_the_old_holder_of_a_name_is_woken_and_its_claims_are_released(wire):
@@ -235,8 +228,8 @@ def test_the_old_holder_of_a_name_is_woken_and_its_claims_are_released(wire):
     old.claim("/src/**")
     wire.flush()
     was_rung(old)
-    take_over(wire, "bo", "c")
-    assert (was_rung(old), [crew.team.claims() for crew in wire.crews.values()]) == (True, [[]] * 3)
+    wire.move("bo", "c")
+    assert (was_rung(old), [local.team.claims() for local in wire.machines.values()]) == (True, [[]] * 3)
     assert logged(wire.b, "takeover") == ["by another machine"]
     assert logged(wire.b, "release") == ["/src/**: its holder moved to another machine"]
 
@@ -261,7 +254,7 @@ def test_mail_from_a_member_that_has_left_is_good_on_a_machine_that_meets_its_ow
 def test_two_machines_that_took_one_name_apart_agree_and_keep_the_losers_mail(wire, bo):
     wire.part("a")
     for id in "ac":
-        wire.crews[id].member("cy").tell("bo", f"from {id}")
+        wire.machines[id].member("cy").tell("bo", f"from {id}")
     wire.join(*"abc")
     assert (len(set(homes(wire, "cy"))), sorted(unread(bo))) == (1, ["from a", "from c"])
 
@@ -269,7 +262,7 @@ def test_two_machines_that_took_one_name_apart_agree_and_keep_the_losers_mail(wi
 @pytest.mark.parametrize(("absence", "home"), [(10 * MINUTE - 1, "c"), (10 * MINUTE, "b")])
 def test_a_machine_that_never_heard_it_had_lost_a_name_gets_it_back_from_an_absent_winner(wire, ana, bo, absence, home):
     wire.part("b")
-    take_over(wire, "bo", "c")
+    wire.move("bo", "c")
     wire.part("c")
     ana.tell("bo", "x")
     wire.later(absence)
@@ -279,7 +272,7 @@ def test_a_machine_that_never_heard_it_had_lost_a_name_gets_it_back_from_an_abse
 
 def test_a_machine_that_never_heard_it_had_lost_a_name_gets_it_back_from_a_winner_that_left(wire, ana, bo):
     wire.part("b")
-    take_over(wire, "bo", "c").leave()
+    wire.move("bo", "c").leave()
     wire.flush()
     wire.join("a", "b")
     assert wire.a.team.profile("bo").machine == "b"
@@ -287,7 +280,7 @@ def test_a_machine_that_never_heard_it_had_lost_a_name_gets_it_back_from_a_winne
 
 def test_the_name_of_a_removed_machine_is_taken_even_where_that_is_still_remembered(wire, ana, bo):
     for id in "cb":
-        take_over(wire, "bo", id)
+        wire.move("bo", id)
     wire.part("b")
     wire.remove("b", "a")
     wire.a.member("bo")
@@ -300,7 +293,7 @@ def test_people_with_one_login_are_numbered_and_an_agent_keeps_its_name(wire):
     wire.a.member("user")
     wire.b.human(), wire.c.human()
     wire.join(*"abc")
-    rosters = [sorted((it.name, bool(it.human)) for it in crew.team.roster()) for crew in wire.crews.values()]
+    rosters = [sorted((it.name, bool(it.human)) for it in local.team.roster()) for local in wire.machines.values()]
     assert rosters == [[("user", False), ("user-2", True), ("user-3", True)]] * 3
 
 
@@ -323,9 +316,9 @@ def test_a_person_never_moves_to_a_machine_that_is_no_copy_of_theirs(wire):
 
 def test_a_request_that_was_offered_twice_is_adopted_once(wire, ana, bo, asked):
     for id in "cb":
-        bo = take_over(wire, "bo", id)
+        bo = wire.move("bo", id)
     wire.part("a")
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     wire.remove("a", "b", "c")
     bo.resolve(asked.id, "cannot")
     wire.flush()
@@ -338,12 +331,12 @@ def test_an_unread_answer_follows_its_asker_although_its_machine_has_started_ane
     with wire.a.team.engine as tx:
         meeting.meet(tx, "b", "another store", "b")
         reaching.set_reachable(tx, "b", True)
-    assert woken_with(take_over(wire, "ana", "c")) == ["Before you moved, this answer came from bo:\n\ny"]
+    assert woken_with(wire.move("ana", "c")) == ["Before you moved, this answer came from bo:\n\ny"]
 
 
 def test_an_answer_that_went_to_where_its_asker_was_is_passed_on_if_its_machine_dies(wire, bo, asked):
     wire.part("b", "c")
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     bo.reply("y"), wire.flush()
     assert woken_with(moved) == []
     wire.part("b"), wire.flush()
@@ -352,14 +345,14 @@ def test_an_answer_that_went_to_where_its_asker_was_is_passed_on_if_its_machine_
 
 def test_an_adopted_request_follows_its_worker(wire, bo, asked):
     wire.part("a")
-    take_over(wire, "ana", "c")
+    wire.move("ana", "c")
     wire.remove("a", "b")
-    assert take_over(wire, "bo", "c").recv(0).message.id == asked.id
+    assert wire.move("bo", "c").recv(0).message.id == asked.id
 
 
 def test_a_request_ends_although_its_machine_was_away_and_never_hears_where_its_worker_went(wire, ana, asked):
     wire.part("a")
-    take_over(wire, "bo", "c")
+    wire.move("bo", "c")
     wire.b.now += DAY
     wire.b.team.roster()
     wire.join("a", "b")
@@ -369,7 +362,7 @@ def test_a_request_ends_although_its_machine_was_away_and_never_hears_where_its_
 def test_a_quoted_note_rides_along_on_a_machine_that_has_the_note_for_another(wire, ana, bo):
     wire.c.member("cy"), wire.flush()
     bo.tell("ana,cy", "x"), wire.flush(), wire.part("b")
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     assert moved.recv(0, notes=True).message.body == "Before you moved, this note came from bo:\n\nx"
 
 
@@ -379,14 +372,14 @@ def test_a_machine_that_cannot_hear_a_takers_new_home_does_not_count_on_it_for_e
     wire.flush()
     request = ana.ask("@qa", "x", any=True)
     wire.part("a", "c")
-    take_over(wire, "cy", "c")
+    wire.move("cy", "c")
     assert wire.a.status("cy") == "offline"
     wire.later(DAY + MINUTE)
     assert wire.a.state(request) == "timed_out"
 
 
 def test_an_answer_that_crosses_a_moved_askers_cancel_wakes_nobody(wire, bo, asked):
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     wire.part("c")
     moved.cancel(asked.id)
     bo.reply("too late", asked.id)
@@ -398,7 +391,7 @@ def test_an_answer_that_crosses_a_moved_askers_cancel_wakes_nobody(wire, bo, ask
 def test_an_asker_can_wait_for_a_request_that_ended_before_it_moved(wire, bo, asked):
     bo.reply("done", asked.id)
     wire.flush()
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     assert moved.wait(asked.id, 0).body == "done"
     assert moved.recv(0) is None
     with pytest.raises(Refused, match="no message"):
@@ -407,14 +400,14 @@ def test_an_asker_can_wait_for_a_request_that_ended_before_it_moved(wire, bo, as
 
 @pytest.mark.parametrize("new_home", "bc")
 def test_the_requests_of_an_asker_who_moves_and_then_leaves_are_canceled(wire, bo, asked, new_home):
-    take_over(wire, "ana", new_home).leave()
+    wire.move("ana", new_home).leave()
     wire.flush()
     assert (wire.a.state(asked), wire.b.state(asked)) == ("canceled", "canceled")
     assert ["ana left the team" in text for text in woken_with(bo)] == [True]
 
 
 def test_a_moved_asker_who_leaves_and_returns_unseen_is_told_that_its_request_was_canceled(wire, asked):
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     wire.part("c")
     moved.leave(), moved.join()
     wire.join("a", "b", "c")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from core.crew import HOUR, MINUTE, Crew, logged, synced, unread, woken_with
+from core.local import HOUR, MINUTE, LocalTeam, logged, synced, unread, woken_with
 from teammates.engine.machines import streams
 from teammates.engine.mail import inbound
 from teammates.engine.queries import stuck_mail
@@ -76,7 +76,7 @@ def test_a_store_that_was_put_back_is_told_by_its_tags_though_the_counts_match(w
     (sent,) = batch_of(wire, ana, "before")
     wire.flush()
     wire.a.close()
-    wire.crews["a"] = Crew(backup)
+    wire.machines["a"] = LocalTeam(backup)
     same_number, following = batch_of(wire, wire.a.member("ana"), "after", "and more")
     with wire.a.team.engine as tx:
         assert (same_number[0], streams.acked(tx, "b", 0, sent[0], sent[2])) == (sent[0], False)
@@ -134,7 +134,7 @@ def test_mail_that_its_machine_cannot_have_accepted_is_sent_back_as_failed(wire,
 
 @pytest.mark.parametrize("first_from", ["b", "c"])
 def test_mail_with_the_id_of_another_message_is_passed_over(wire, ana, bo, first_from):
-    first = wire.crews[first_from].member("cy").tell("bo", "first")
+    first = wire.machines[first_from].member("cy").tell("bo", "first")
     wire.flush()
     wire.post("a", "b", Mail(ana.tell("ana", "x")._replace(id=first.id, receipts={}), (Target("bo", 2),)))
     assert logged(wire.b, "dropped") == [f"a record from a: the id {first.id} belongs to another message"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import DAY, HOUR, MINUTE, crash, deliver, logged, unread, woken_with
+from core.local import DAY, HOUR, MINUTE, crash, deliver, logged, unread, woken_with
 from core.probes import effects, receipt
 from teammates import Refused
 
@@ -19,13 +19,6 @@ def task(wire, ana, bo):
     task = ana.ask("bo", "x", "task")
     wire.flush(), deliver(bo), wire.flush()
     return task
-
-
-def take_over(wire, name, id):
-    member = wire.crews[id].member(name, join=False)
-    member.join(takeover=True)
-    wire.flush()
-    return member
 
 
 def test_a_canceled_request_has_no_place_in_line_and_ends_on_its_workers_machine(wire, ana, bo):
@@ -54,7 +47,7 @@ def test_a_claim_for_a_canceled_request_stands_until_its_holders_machine_hears(w
 def test_a_crash_is_told_once_and_does_not_wake_an_asker_that_has_moved_to_the_workers_machine(wire, ana, bo, task):
     crash(bo), wire.b.team.roster(), wire.flush()
     assert (len(unread(ana)), [it.kind for it in wire.b.team.history()]) == (1, ["task"])
-    moved = take_over(wire, "ana", "b")
+    moved = wire.move("ana", "b")
     wire.later(HOUR)
     assert (len(unread(moved)), woken_with(moved)) == (1, [])
 
@@ -86,7 +79,7 @@ def test_work_for_anyone_stays_with_an_unreachable_worker_if_the_other_taker_has
 def test_a_machine_that_was_away_for_a_day_still_sends_its_mail_after_a_moved_reader(wire, ana, bo):
     note = ana.tell("bo", "x", "fyi")
     wire.flush(), wire.part("a")
-    take_over(wire, "bo", "c")
+    wire.move("bo", "c")
     wire.later(DAY)
     wire.join("a", "b"), wire.join(*"abc")
     assert (wire.a.state(note), wire.c.state(note)) == ("queued", "queued")
@@ -96,7 +89,7 @@ def test_an_update_that_followed_its_reader_is_no_request_to_wait_for(wire, ana,
     bo.reply("on it", task.id, "update"), bo.reply("done", task.id)
     wire.flush()
     ana.wait(task.id, 0)
-    moved = take_over(wire, "ana", "c")
+    moved = wire.move("ana", "c")
     assert unread(moved) == ["on it"]
     with pytest.raises(Refused, match="no message"):
         moved.wait(task.id, 0)
@@ -107,7 +100,7 @@ def test_an_answer_to_a_clarify_that_followed_its_worker_is_no_request_to_wait_f
     clarify = bo.reply("which?", task.id, "clarify")
     wire.flush(), ana.reply("this", clarify.id), wire.flush()
     bo.reply("done", task.id), wire.flush()
-    moved = take_over(wire, "bo", "c")
+    moved = wire.move("bo", "c")
     assert unread(moved) == ["this"]
     with pytest.raises(Refused, match="no message"):
         moved.wait(task.id, 0)
@@ -115,7 +108,7 @@ def test_an_answer_to_a_clarify_that_followed_its_worker_is_no_request_to_wait_f
 
 @pytest.mark.parametrize("id", "bc")
 def test_mail_that_waits_for_the_network_is_reported_whichever_machine_it_is_for(wire, ana, id):
-    wire.crews[id].member("cy")
+    wire.machines[id].member("cy")
     wire.flush()
     ana.tell("cy", "x")
     assert [it.text for it in wire.a.team.stuck_mail()] == [f"the network is off, and holds up 1 message for {id}"]

@@ -2,20 +2,14 @@
 
 import pytest
 
-from core.crew import DAY, HOUR, MINUTE, deliver, unread, woken_with
-from core.machines.by_hand import hear, take_over
+from core.local import DAY, HOUR, MINUTE, deliver, unread, woken_with
+from core.machines.by_hand import hear
 from teammates.engine.machines import reaching, streams
 from teammates.protocol.records import Mail, Target
 
 
-def move(wire, name, id="c"):
-    moved = take_over(wire.crews[id], name)
-    wire.flush()
-    return moved
-
-
-def receipts(crew, message):
-    return {name: (it.state, it.reason) for name, it in crew.team.show(message.id).receipts.items()}
+def receipts(local, message):
+    return {name: (it.state, it.reason) for name, it in local.team.show(message.id).receipts.items()}
 
 
 # Losing a machine, and finding it again
@@ -74,14 +68,14 @@ def test_adopting_a_request_keeps_the_receipt_of_a_worker_that_had_answered(wire
     wire.flush()
     request = ana.ask("bo,cy", "x")
     wire.flush(), workers[done].reply("y", request.id), wire.flush()
-    wire.part("a"), move(wire, "ana"), wire.remove("a", "b")
+    wire.part("a"), wire.move("ana"), wire.remove("a", "b")
     assert receipts(wire.b, request) == {done: ("answered", None), busy: ("queued", None)}
 
 
 def test_a_moved_asker_hears_only_of_the_time_out_whose_reason_outlasts_a_removal(wire, ana, bo):
     request = ana.ask("bo", "x", deadline=100)
     wire.flush(), wire.part("a")
-    moved = move(wire, "ana")
+    moved = wire.move("ana")
     assert (unread(moved), moved.show(request.id).body) == ([], "x")
     wire.later(100)
     assert woken_with(moved) == [f"The question {request.id} from ana to bo ended as timed_out: its deadline passed."]
@@ -93,7 +87,7 @@ def test_a_moved_asker_hears_only_of_the_time_out_whose_reason_outlasts_a_remova
 def test_an_ending_is_told_to_its_asker_in_its_new_place_however_late_it_moves(wire, ana, bo, absence):
     request = ana.ask("bo", "x")
     wire.flush(), wire.part("a"), bo.resolve(request.id, "cannot"), wire.later(absence)
-    moved = move(wire, "ana")
+    moved = wire.move("ana")
     assert woken_with(moved) == [f'The question {request.id} from ana to bo ended as resolved: bo said "cannot".']
 
 
@@ -102,7 +96,7 @@ def test_an_ending_is_told_to_its_asker_in_its_new_place_however_late_it_moves(w
 
 def test_the_first_200_000_characters_of_a_note_are_passed_on_when_its_machine_is_lost(wire, ana, bo):
     bo.tell("ana", "x" * 200_001), wire.flush(), wire.part("b", "c")
-    moved = move(wire, "ana")
+    moved = wire.move("ana")
     assert unread(moved) == []
     wire.part("b"), wire.flush()
     assert [(body.rstrip("x"), body.count("x")) for body in unread(moved)] == [
@@ -115,14 +109,14 @@ def test_neither_a_decision_nor_an_update_is_passed_on(wire, ana, bo):
     wire.flush()
     bo.tell("ana", "MySQL", "decision"), bo.send("ana", "nearly", "update", re=request.id)
     wire.flush(), wire.part("b")
-    assert unread(move(wire, "ana")) == []
+    assert unread(wire.move("ana")) == []
 
 
 def test_a_note_that_was_refused_is_not_passed_on_to_the_next_holder_of_the_name(wire, ana, bo):
     bo.tell("ana", "x"), ana.leave()
     wire.carry("b", "a")
     wire.part("b")
-    heir = move(wire, "ana")
+    heir = wire.move("ana")
     wire.later(DAY)
     assert unread(heir) == []
 
@@ -135,4 +129,4 @@ def test_an_answer_is_passed_on_to_nobody_but_its_asker(wire, ana, bo, reader):
     answer = bo.reply("y", request.id)
     wire.part("b")
     hear(wire.a, "b", Mail(answer._replace(receipts={}), (Target(reader),)))
-    assert (unread(member), unread(move(wire, reader))) == (["y"], [])
+    assert (unread(member), unread(wire.move(reader))) == (["y"], [])

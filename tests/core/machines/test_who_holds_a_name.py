@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import logged, unread
+from core.local import logged, unread
 from core.machines.by_hand import hear, home, presence, take_over, written
 from teammates.engine.machines import meeting, streams
 from teammates.protocol.records import Mail
@@ -11,17 +11,17 @@ from teammates.protocol.states import MOVED
 from teammates.protocol.team_records import Absent, Claimed, Inherited, Presence
 
 
-def meet(crew, id, family="", store="store"):
-    with crew.team.engine as tx:
+def meet(local, id, family="", store="store"):
+    with local.team.engine as tx:
         meeting.meet(tx, id, store, id, family)
 
 
-def names(crew):
-    return sorted(it.name for it in crew.team.roster())
+def names(local):
+    return sorted(it.name for it in local.team.roster())
 
 
-def epochs(crew):
-    return crew.team.engine.read(lambda tx: {it.name: it.epoch for it in tx.roster()})
+def epochs(local):
+    return local.team.engine.read(lambda tx: {it.name: it.epoch for it in tx.roster()})
 
 
 # Presence
@@ -56,7 +56,7 @@ def test_a_name_that_comes_back_is_not_told_to_stop(wire):
 
 @pytest.mark.parametrize(("holder", "rival", "expected"), [("b", "a", "here"), ("b", "c", "c"), ("c", "bb", "c")])
 def test_of_two_machines_at_one_epoch_the_higher_holds_the_name(wire, holder, rival, expected):
-    wire.crews[holder].member("di"), wire.flush()
+    wire.machines[holder].member("di"), wire.flush()
     meet(wire.b, "bb")
     hear(wire.b, rival, presence("di"))
     assert home(wire.b, "di") == expected
@@ -134,7 +134,7 @@ def test_a_newcomer_is_told_that_a_member_who_has_moved_away_is_gone_from_here(w
 @pytest.mark.parametrize(("away", "name"), [("b", "bo"), ("c", "cy")])
 def test_a_newcomer_hears_of_an_absent_machines_own_members_and_claims_unless_it_is_its_copy(wire, away, name):
     for id, each in zip("abc", ("ana", "bo", "cy"), strict=True):
-        wire.crews[id].member(each).claim(f"/{each}/**")
+        wire.machines[id].member(each).claim(f"/{each}/**")
     wire.flush()
     wire.part(away)
     meet(wire.a, "y", family=away), meet(wire.a, "z")
@@ -195,7 +195,7 @@ def test_a_copy_is_told_of_every_name_but_its_own_when_its_original_is_lost(wire
 
 @pytest.mark.parametrize(("here", "lost"), ["ac", "ca"])
 def test_a_copy_is_told_nothing_when_a_machine_of_another_family_is_lost(wire, here, lost):
-    meet(wire.crews[here], "z", family="b")
+    meet(wire.machines[here], "z", family="b")
     before = wire.waiting(here, "z")
     wire.part(lost)
     assert wire.waiting(here, "z") == before

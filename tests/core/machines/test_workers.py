@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.crew import DAY, HOUR, MINUTE, crash, deliver, ids, logged, unread, woken_with
+from core.local import DAY, HOUR, MINUTE, crash, deliver, ids, logged, unread, woken_with
 from teammates.engine.mail import endings
 from teammates.engine.members import claims
 from teammates.guard import alarms
@@ -149,16 +149,16 @@ def test_an_update_ends_with_the_queued_request_that_it_was_for(wire, ana, bo):
 
 @pytest.mark.parametrize("where", "ab")
 def test_a_request_whose_timer_fails_on_either_machine_is_a_dead_letter(wire, ana, bo, monkeypatch, where):
-    request, crew = ana.ask("bo", "x"), wire.crews[where]
+    request, local = ana.ask("bo", "x"), wire.machines[where]
     wire.flush()
     with monkeypatch.context() as patch:
         patch.setattr(alarms, "alarm", out_of_order)
-        crew.now += DAY
-        told = unread(crew.human())
+        local.now += DAY
+        told = unread(local.human())
     wire.flush()
     assert told[-1] == "A timer failed, and was passed over: out of order. `team doctor` checks the store."
     assert woken_with(ana) == [f"The question {request.id} from ana to bo ended as dead: its timer failed."]
-    assert (wire.b.state(request), len(logged(crew, "fault"))) == ("dead", 1)
+    assert (wire.b.state(request), len(logged(local, "fault"))) == ("dead", 1)
 
 
 def test_a_timer_that_cannot_even_be_ended_is_tried_again_in_an_hour(wire, ana, bo, monkeypatch):

@@ -93,9 +93,8 @@ def keep(
 def dispatch(tx: Tx, me: MemberRow, message: Message, targets: list[Target], from_asker: bool = False) -> None:
     """Send a stored message to its targets, except to those for whom the loop brake holds it."""
     roster.seen_now(tx, me)
-    if (
-        message.kind in REQUESTS
-    ):  # the sender's own waiting process must now mind a new timer, and whether the worker is alive
+    if message.kind in REQUESTS:
+        # The sender's own waiting process must now mind a new timer, and whether the worker is alive.
         tx.to_ring.add(me.key)
     if scheduling.spends_a_wake(message, me, from_asker):
         targets = [target for target in targets if not holding.brake(tx, me, message, target)]

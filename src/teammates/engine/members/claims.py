@@ -48,7 +48,7 @@ def paths_of(texts: Sequence[str], folder: str) -> list[RepoPath]:
 
 
 def _locate(text: str, folder: str) -> RepoPath:
-    check_text(git.storable(text), "path", limits.GLOB_CHARS)
+    check_text(git.path_as_text(text), "path", limits.GLOB_CHARS)
     if not text.strip() or "\0" in text:
         raise Refused("bad_glob", f"{text!r} is not a path. Write it like 'src/api/**'.")
     path = os.path.realpath(os.path.join(folder, os.path.expanduser(text)))
@@ -59,7 +59,7 @@ def _locate(text: str, folder: str) -> RepoPath:
 
 
 def _storable(where: RepoPath) -> RepoPath:
-    return RepoPath(*map(git.storable, where))
+    return RepoPath(*map(git.path_as_text, where))
 
 
 def in_force(tx: Tx) -> list[Claim]:

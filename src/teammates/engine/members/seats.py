@@ -9,7 +9,7 @@ from teammates.protocol.states import ACTIVE
 from teammates.system import bells
 
 
-def take(tx: Tx, member: MemberRow, token: str, takeover: bool = False) -> None:
+def take(tx: Tx, member: MemberRow, bell: str, takeover: bool = False) -> None:
     check(tx, member)
     if member.seat:
         if not takeover:
@@ -18,8 +18,8 @@ def take(tx: Tx, member: MemberRow, token: str, takeover: bool = False) -> None:
         tx.log("takeover", member.key)
         tx.to_ring.add(member.key)
         runs.forget(tx, member, "another process took the name over")
-    tx.change(member, seat=token, last_seen=tx.now, blocked=None)
-    tx.db.run("listen", member.key, token)
+    tx.change(member, seat=bell, last_seen=tx.now, blocked=None)
+    tx.db.run("listen", member.key, bell)
     tx.recheck(member.key)
 
 
@@ -76,5 +76,5 @@ def close_for_archive(tx: Tx) -> None:
         live.append("the link (`team net stop`)")
     if live:
         raise Refused("team_live", f"{tx.db.name} cannot start anew while these are live: {', '.join(live)}.")
-    for token in tx.db.column("bells"):
-        bells.ring(tx.db.root, token)
+    for bell in tx.db.column("bells"):
+        bells.ring(tx.db.root, bell)

@@ -16,7 +16,7 @@ from teammates.engine.queries import invariants
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 
 
-class Crew:
+class LocalTeam:
     def __init__(self, home, now=1_900_000_000.0):
         self.home, self.now = home, now
         self._teams, self._engine_settings = [], {}
@@ -94,21 +94,21 @@ def was_rung(agent):
     return rung
 
 
-def logged(crew, event):
-    return [it.detail for it in crew.team.events() if it.event == event]
+def logged(local, event):
+    return [it.detail for it in local.team.events() if it.event == event]
 
 
-def breaches(crew):
-    return [breach.problem for breach in crew.team.engine.read(invariants.check)]
+def breaches(local):
+    return [breach.problem for breach in local.team.engine.read(invariants.check)]
 
 
 @contextmanager
-def synced(crew):
+def synced(local):
     """A transaction that must be on the disk when it ends."""
-    with crew.team.engine:
+    with local.team.engine:
         pass  # upkeep has a transaction of its own
-    with patch.object(crew.team.engine.db, "sync", wraps=crew.team.engine.db.sync) as sync:
-        with crew.team.engine as tx:
+    with patch.object(local.team.engine.db, "sync", wraps=local.team.engine.db.sync) as sync:
+        with local.team.engine as tx:
             yield tx
         assert sync.call_count == 1
 
@@ -116,57 +116,57 @@ def synced(crew):
 class Wire:
     """Machines joined by nothing but the records that a test chooses to carry. They are `a`, `b` and so on."""
 
-    def __init__(self, *crews):
-        self.crews = {}
+    def __init__(self, *machines):
+        self.machines = {}
         self.in_flight = []  # (from, to, stream_kind, records)
         self._joined = set()  # (from, to)
-        for crew in crews:
-            self.attach(crew)
-        self.join(*self.crews)
+        for local in machines:
+            self.attach(local)
+        self.join(*self.machines)
 
     @classmethod
     @contextmanager
     def of(cls, folder, count):
         """New machines. Each store must be sound when the test has done with it."""
-        wire = cls(*(Crew(folder / f"machine-{number}") for number in range(count)))
+        wire = cls(*(LocalTeam(folder / f"machine-{number}") for number in range(count)))
         try:
             yield wire
-            assert [problem for crew in wire.crews.values() for problem in breaches(crew)] == []
+            assert [problem for local in wire.machines.values() for problem in breaches(local)] == []
         finally:
-            for crew in wire.crews.values():
-                crew.close()
+            for local in wire.machines.values():
+                local.close()
 
     def __getattr__(self, id):
-        return self.crews[id]
+        return self.machines[id]
 
-    def attach(self, crew, family="", id=None):
+    def attach(self, local, family="", id=None):
         """Start a machine's link, which reaches nobody yet. Returns its id."""
-        id = id or chr(ord("a") + len(self.crews))
-        self.crews[id] = crew
+        id = id or chr(ord("a") + len(self.machines))
+        self.machines[id] = local
         self._joined = {pair for pair in self._joined if id not in pair}
-        crew.set_engines(starts_link=False)
-        with crew.team.engine as tx:
+        local.set_engines(starts_link=False)
+        with local.team.engine as tx:
             streams.register_link(tx, id, f"{os.getpid()}-none", family)
         return id
 
     def add(self):
         """A newcomer, which meets nobody yet."""
-        return self.attach(Crew(self.a.home.with_name(f"machine-{len(self.crews)}"), self.a.now))
+        return self.attach(LocalTeam(self.a.home.with_name(f"machine-{len(self.machines)}"), self.a.now))
 
     def back_up(self, id):
         """A copy of a machine's folder as it is now, for `start_copy`."""
-        home = self.crews[id].home
+        home = self.machines[id].home
         copy = home.with_name(f"{home.name}-{os.urandom(4).hex()}")
         subprocess.run(["cp", "-a", home, copy], check=True)
         return copy
 
     def start_copy(self, home, family):
-        return self.crews[self.attach(Crew(home, self.a.now), family)]
+        return self.machines[self.attach(LocalTeam(home, self.a.now), family)]
 
     def reach(self, here, there):
         """One machine hears from another, and has yet to catch up with it."""
-        other = self.crews[there].team.engine.read(streams.settings)
-        with self.crews[here].team.engine as tx:
+        other = self.machines[there].team.engine.read(streams.settings)
+        with self.machines[here].team.engine as tx:
             meeting.meet(tx, there, other.store, there, other.family)
             reaching.set_reachable(tx, there, True)
         self._joined.add((there, here))
@@ -178,47 +178,54 @@ class Wire:
             self.reach(here, there)
         self.flush(stream_kinds)
         for here, there in pairs:
-            with self.crews[here].team.engine as tx:
+            with self.machines[here].team.engine as tx:
                 reaching.caught_up(tx, there)
         self.flush(stream_kinds)
 
     def part(self, id, *others):
         """A machine loses these others, or all."""
-        for other in others or self.crews.keys() - {id}:
+        for other in others or self.machines.keys() - {id}:
             for here, there in ((id, other), (other, id)):
                 self._joined.discard((here, there))
-                with self.crews[here].team.engine as tx:
+                with self.machines[here].team.engine as tx:
                     reaching.set_reachable(tx, there, False)
 
     def remove(self, id, *on):
         for here in on:
             self._joined -= {(here, id), (id, here)}
-            with synced(self.crews[here]) as tx:
+            with synced(self.machines[here]) as tx:
                 removing.remove(tx, id)
+
+    def move(self, name, id="c"):
+        """A machine takes a name over, and all who can hear of that do."""
+        member = self.machines[id].member(name, join=False)
+        member.join(takeover=True)
+        self.flush()
+        return member
 
     def later(self, seconds, stream_kinds=(0, 1)):
         """Turn every clock, let the timers fire, and carry what follows."""
-        for crew in self.crews.values():
-            crew.now += seconds
-            with crew.team.engine:
+        for local in self.machines.values():
+            local.now += seconds
+            with local.team.engine:
                 pass
         self.flush(stream_kinds)
 
     def waiting(self, source, target, stream_kind=0):
         """The records that one machine has for another, each as its type's name and its fields."""
-        with self.crews[source].team.engine as tx:
+        with self.machines[source].team.engine as tx:
             return [tuple(json.loads(it[3])[1]) for it in streams.outgoing(tx, target, stream_kind, 0, 1 << 30)]
 
     def post(self, source, target, *records):
         """Carry records that the test has made."""
-        with self.crews[source].team.engine as tx:
+        with self.machines[source].team.engine as tx:
             for record in records:
                 tx.post(target, record)
         self.flush()
 
     def pick_up(self, source, stream_kind=0, most_bytes=1 << 22, target=None):
         target = target or ("b" if source == "a" else "a")
-        with self.crews[source].team.engine as tx:
+        with self.machines[source].team.engine as tx:
             records = streams.outgoing(tx, target, stream_kind, 0, most_bytes)
         if records:
             self.in_flight.append((source, target, stream_kind, records))
@@ -226,11 +233,11 @@ class Wire:
 
     def drop_off(self, index=-1, ack=True):
         source, target, stream_kind, records = self.in_flight[index]
-        with self.crews[target].team.engine as tx:
+        with self.machines[target].team.engine as tx:
             cursor = streams.receive(tx, source, stream_kind, records)
         tags = {number: tag for number, _, tag, _ in records}
         if ack and cursor in tags:
-            with self.crews[source].team.engine as tx:
+            with self.machines[source].team.engine as tx:
                 streams.acked(tx, target, stream_kind, cursor, tags[cursor])
 
     def carry(self, source, target, stream_kind=0, most_bytes=1 << 22):
