@@ -52,6 +52,14 @@ def alive(process):
         return False
 
 
+def command_of(process):
+    """The words of a `psutil.Process`'s command, or none if it has just ended."""
+    try:
+        return process.cmdline()
+    except psutil.NoSuchProcess:
+        return []
+
+
 class Sandbox:
     """A scratch folder, `root`, and the variables, `env`, that are all that a program started here is given."""
 

@@ -68,3 +68,15 @@ def test_what_completion_writes_is_parsed_as_what_it_offered(pi, begun):
 def test_completing_an_option_does_not_need_a_team(pi):
     assert [item["label"] for item in pi.complete("tell --kind ")] == ["note", "decision", "fyi"]
     assert [item["value"] for item in pi.complete("net ro")] == ["net rotate "]
+
+
+@pytest.mark.parametrize("word", ["1920x1080", "3840x2160x1440", "0x7fff1234", "1500000ms", "feedface2go"])
+def test_a_reply_may_begin_with_a_word_that_is_only_mostly_hexadecimal(word):
+    arguments = parse_line(f"reply {word} is the size").arguments
+    assert (arguments["id"], arguments["text"]) == (None, f"{word} is the size")
+
+
+@pytest.mark.parametrize("word", [ID[:8], f"{ID[:15]}O", f"l{ID[1:]}x", f"{ID}0"])
+def test_a_reply_that_begins_with_a_mistyped_id_is_refused(word):
+    with pytest.raises(TeamError, match="is not an id"):
+        parse_line(f"reply {word} done")

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from demo.model import Gate, Model, call
-from demo.sandbox import Sandbox, alive, until
+from demo.sandbox import Sandbox, alive, command_of, until
 from demo.stories import attached
 from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
 from rig.pi import AgentTeam
@@ -45,6 +45,11 @@ class Stage(contextlib.ExitStack):
     def read(self, text):
         """The first model call with this text in it."""
         return self.model.wait("bo", lambda request: text in request.text)
+
+    def wait_for_push(self, message):
+        """Codex is sent mail during a run, and its next step does not wait for that. The others ask at each step."""
+        if self.bo.harness == "codex":
+            self.agents.when(lambda: self.agents.state(message) != "queued", "the mail to be handed to Codex")
 
     def settle(self):
         """Wait for the script to be played out, and return the last call. One call more would have been a fault."""
@@ -119,6 +124,7 @@ def test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context(stage):
         stage.script(close[task.id], "Done.", close[urgent.id], "Done.")
     stage.script(close[queued.id], "Done.")
     first = len(stage.model.requests("bo"))
+    stage.wait_for_push(urgent)
     hold.release()
     stage.agents.reaches(queued, "answered")
     last = stage.settle()
@@ -229,7 +235,7 @@ def test_a_draft_is_kept(stage):
     assert "half a sente" not in stage.settle().text
     stage.bo.terminal.wait("Replied past the draft.")
     stage.script("Heard.")
-    stage.bo.prompt("nce of mine")
+    stage.bo.begin_run("nce of mine")
     assert "half a sentence of mine" in stage.settle().news
 
 
@@ -238,10 +244,11 @@ def test_a_question_reaches_a_run_of_the_human_s_and_a_task_waits(stage):
     note = stage.ana.tell("bo", "The build is slow today.")
     hold = Gate(stage.bo.shell("sleep 0.5"))
     stage.script(hold)
-    stage.bo.prompt("Work for me.")
+    stage.bo.begin_run("Work for me.")
     hold.wait()
     task, question = stage.ana.ask("bo", "Do this next.", "task"), stage.ana.ask("bo", "A quick one?")
     stage.script(call("team_reply", id=question.id, body="yes"), "Done.", reply(), "Done.")
+    stage.wait_for_push(question)
     hold.release()
     stage.agents.reaches(task, "answered")
     stage.settle()
@@ -253,7 +260,7 @@ def test_a_question_reaches_a_run_of_the_human_s_and_a_task_waits(stage):
 def test_esc_loses_nothing_and_holds_mail_until_the_human_types(stage):
     hold = Gate()
     stage.script(call("team_roster"), hold)
-    stage.bo.prompt("Think hard.")
+    stage.bo.begin_run("Think hard.")
     hold.wait()
     asked = stage.ana.ask("bo", "Sent before Esc.")
     stage.bo.interrupt()
@@ -380,8 +387,8 @@ def test_a_worker_s_permission_request_is_refused_and_shown_to_the_human(stage):
 @only(*STEERED)
 def test_the_agent_outlives_our_process_which_comes_back(stage):
     markers = ("teammates.host.plugin", "teammates.harnesses.codex.host", "teammates.pi_host")
-    children = [it for it in stage.bo.process.children(recursive=True) if alive(it)]
-    [ours] = [it for it in children if it.cmdline()[1:3] == ["-P", "-m"] and it.cmdline()[3] in markers]
+    commands = {child: command_of(child) for child in stage.bo.process.children(recursive=True)}
+    [ours] = [child for child, words in commands.items() if words[1:3] == ["-P", "-m"] and words[3] in markers]
     hold = Gate("Noted.")
     stage.script(hold)
     decision = stage.ana.tell("bo", "We ship on Friday.", "decision")
@@ -409,7 +416,9 @@ def test_after_a_crash_nothing_is_left_and_the_request_comes_again(stage):
     harness.kill()
     until(lambda: stage.agents.team.profile("bo").status == "offline", "bo to be offline")
     assert time.monotonic() - killed < 5
-    until(lambda: not any(map(alive, family)), lambda: f"these to end: {[it.cmdline() for it in family if alive(it)]}")
+    until(
+        lambda: not any(map(alive, family)), lambda: f"these to end: {[command_of(it) for it in family if alive(it)]}"
+    )
     stage.script(reply(), "I have replied.")
     stage.bo.start()
     stage.agents.reaches(task, "answered")

@@ -9,7 +9,7 @@ import pytest
 
 from demo.sandbox import ROOT, harness
 from rig import harnesses
-from rig.agents import reply
+from rig.agents import Agent, reply
 
 pytestmark = pytest.mark.network
 
@@ -98,6 +98,64 @@ def test_a_broken_start_function_is_refused_with_its_mistake(sandbox, start, sai
     code = f"from teammates.harnesses.entry import *\nWREN = Harness('wren', 'git', headless={start})"
     install(sandbox, "broken", code, {"wren": "broken:WREN"})
     assert said in refusal(sandbox, "wren", "--headless")
+    assert sandbox.team("roster") == []
+
+
+def install_wren(sandbox, *command):
+    code = f"from teammates.harnesses.entry import *\nWREN = Harness('wren', 'git', headless=on_acp(*{command!r}))"
+    install(sandbox, "wren", code, {"wren": "wren:WREN"})
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        (["nonesuch", "--acp"], "nonesuch is not installed, or not on the PATH."),
+        (["sh", "-c", "exit 7"], "sh ended before it had answered, with status 7."),
+        (["sh", "-c", "read greeting; exit 7"], "sh ended before it had answered, with status 7."),
+    ],
+)
+def test_an_agent_on_acp_that_does_not_start_is_named_and_leaves_no_member(sandbox, command, said):
+    install_wren(sandbox, *command)
+    done = sandbox.run(["team", "run", "wren", "--headless"])
+    assert (done.returncode, done.stderr) == (1, f"team: {said}\n")
+    assert sandbox.team("roster") == []
+
+
+def test_a_failed_start_keeps_a_member_that_was_on_the_team_before(sandbox):
+    install_wren(sandbox, "nonesuch")
+    sandbox.team("join", "--as", "bo")
+    assert sandbox.run(["team", "run", "wren", "--headless", "--as", "BO"]).returncode == 1
+    assert [member["name"].lower() for member in sandbox.team("roster")] == ["bo"]
+
+
+@pytest.mark.parametrize("verb", ["ask", "tell"])
+def test_a_failed_start_keeps_a_member_for_which_mail_has_come(sandbox, verb):
+    install_wren(sandbox, "team", verb, "bo", "Welcome", "--as", "ana")  # it sends the mail, and ends
+    assert sandbox.run(["team", "run", "wren", "--headless", "--as", "bo"]).returncode == 1
+    assert [message["body"] for message in sandbox.team("inbox", "--as", "bo")] == ["Welcome"]
+
+
+def install_malformed(sandbox, content):
+    install(sandbox, "garbled", "", {})
+    (sandbox.root / "site/garbled-1.0.dist-info/entry_points.txt").write_bytes(content)
+
+
+@pytest.mark.parametrize("content", [b"[console_scripts]\nnonsense\n", b"\xff\xfe"], ids=["no value", "not text"])
+def test_a_malformed_list_of_entry_points_is_named_in_one_line(sandbox, robin, content):
+    install_malformed(sandbox, content)
+    said = "The entry_points.txt of garbled is malformed, so any harness that it adds is left out."
+    assert refusal(sandbox, "wren", status=2).endswith(f"pi, robin. {said}")
+    doctor = sandbox.run([sys.executable, "-m", "teammates", "doctor"], env={"PATH": str(sandbox.folder("empty"))})
+    assert (doctor.stdout.count(said), doctor.stderr) == (1, "")
+
+
+def test_a_built_in_harness_has_its_tools_in_spite_of_a_malformed_list_of_entry_points(agents, sandbox, model):
+    """The libraries for ACP and MCP search for entry points too, and OpenCode passes its variables on to the tools."""
+    install_malformed(sandbox, b"[console_scripts]\nnonsense\n")
+    Agent(agents, "opencode-headless")
+    model.script("bo", reply("Here"), "Done.")
+    ana = agents.member("ana")
+    assert ana.wait(ana.ask("bo", "Who is there?").id, 60).body == "Here"
 
 
 def test_a_name_that_is_taken_is_reported_and_replaces_nothing(sandbox, robin):

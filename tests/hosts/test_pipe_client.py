@@ -35,10 +35,11 @@ def test_no_host_is_started_again_while_claude_code_exits(agents, how):
     """Claude Code closes the pipe before its mod can call `quit`, and a dead host is restarted at once."""
     bo = Agent(agents, "claude")
     agents.becomes("bo", "idle")
+    joined = agents.event("online", "bo")  # reserving the name has logged an `offline` already
     if how == "/exit":
         bo.command("/exit")
         until(lambda: not alive(bo.process), "Claude Code to exit")
     else:
         bo.quit()
-    assert agents.event("offline", "bo").detail == "stopped"
+    assert agents.event("offline", "bo", after=joined.number).detail == "stopped"
     assert sum(event.event == "online" for event in agents.team.events()) == 1

@@ -2,6 +2,9 @@
 
 import contextlib
 import json
+import os
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,9 +13,9 @@ import pytest
 
 from demo import stories
 from demo.model import Gate, call
-from demo.sandbox import alive, harness, until
+from demo.sandbox import alive, command_of, harness, until
 from rig import harnesses
-from rig.agents import Agent, reply, shell
+from rig.agents import HEADLESS, Agent, reply, shell
 
 pytestmark = pytest.mark.network
 
@@ -79,7 +82,7 @@ def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_tha
     config = (sandbox.home / CONFIG[name]).read_bytes()
     bo.start(*["--agent", "plan"] * (name == "opencode"))
     model.script("bo", "I will remember.")
-    bo.prompt("The word is tangerine.")
+    bo.begin_run("The word is tangerine.")
     bo.terminal.wait("I will remember.")
     agents.becomes("bo", "idle")
     bo.quit()
@@ -112,12 +115,27 @@ def test_mail_that_waited_is_shown_by_an_opencode_that_has_no_conversation_yet(a
     bo.terminal.wait("I was up early.")
 
 
+def prompt_until_offered(agent, model, tool):
+    """Claude Code and Codex take prompts while an MCP server starts. Only a request shows that they have its tools."""
+
+    def is_offered():
+        number = len(model.requests(agent.name)) + 1
+        model.script(agent.name, f"Answer {number}.")
+        agent.prompt(f"Question {number}?")
+        agent.terminal.wait(f"Answer {number}.")
+        request = model.wait(agent.name, count=number)
+        return request.tool(tool) in request.tools
+
+    until(is_offered, f"the model to be offered {tool}")
+
+
 @pytest.mark.parametrize("name", OTHERS)
 def test_an_old_harness_gets_the_tools_and_everyone_is_told_that_it_cannot_be_woken(agents, sandbox, model, name):
     old = shadow(sandbox, name, f'[ "$1" = --version ] && echo 0.1.0 || exec {harness(name)} "$@"')
     bo = Agent(agents, name, env=old, start=False)
-    bo.start(*["--no-daemon", "-m", "scripted"] * (name == "codex"), joins=name != "opencode")
-    assert f"{name} 0.1.0 is older than" in bo.terminal.raw_log.read_text(errors="replace")
+    bo.start(*["--no-daemon", "-m", "scripted"] * (name == "codex"), on_mcp=True)
+    until(lambda: f"{name} 0.1.0 is older than" in bo.terminal.raw_log.read_text(errors="replace"), "the warning")
+    prompt_until_offered(bo, model, "team_wait")
     hold = Gate(call("team_wait"))
     model.script("bo", hold, call("team_reply", body="yes"), "Done.")
     bo.prompt("Check the mail.")
@@ -125,7 +143,7 @@ def test_an_old_harness_gets_the_tools_and_everyone_is_told_that_it_cannot_be_wo
     assert "bo cannot be woken" in sandbox.run(["team", "ask", "bo", "Anybody there?"]).stdout
     hold.release()
     agents.reaches(agents.team.history()[0], "answered")
-    assert "Anybody there?" in model.requests("bo")[1].last_result
+    assert "Anybody there?" in model.wait("bo", "Anybody there?").last_result
 
 
 def test_a_codex_whose_name_was_taken_over_can_no_longer_speak_for_it(agents, sandbox, model):
@@ -179,14 +197,66 @@ def test_a_worker_that_is_killed_outright_takes_its_agent_with_it(agents, model,
     hold.wait()
     family = bo.process.children(recursive=True)
     bo.process.kill()
-    until(lambda: not any(map(alive, family)), lambda: f"{[it.cmdline() for it in family if alive(it)]} to end")
+    until(lambda: not any(map(alive, family)), lambda: f"{[command_of(it) for it in family if alive(it)]} to end")
     assert agents.team.profile("bo").status == "offline"
+
+
+@pytest.mark.parametrize("route", HEADLESS)
+def test_a_worker_that_is_killed_outright_ends_the_shell_command_that_it_was_running(agents, model, route):
+    bo = Agent(agents, route)
+    (bo.folder / "long.sh").write_text("sleep 600 & wait")
+    model.script("bo", bo.shell("sh long.sh"))
+    model.always("bo", "Done.")
+    agents.member("ana").ask("bo", "Run it.")
+
+    def family_once_it_sleeps():
+        family = bo.process.children(recursive=True)
+        return ["sleep", "600"] in map(command_of, family) and family
+
+    family = until(family_once_it_sleeps, "the command to start")
+    bo.process.kill()
+    until(lambda: not any(map(alive, family)), lambda: f"{[command_of(it) for it in family if alive(it)]} to end")
+
+
+@pytest.mark.parametrize("is_busy", [False, True], ids=["idle", "in a run"])
+def test_ctrl_c_stops_a_worker_on_acp_with_no_traceback_and_is_no_crash(agents, model, is_busy):
+    bo = Agent(agents, "gemini-headless")
+    joined = agents.event("online", "bo")
+    if is_busy:
+        thinking = Gate()
+        model.script("bo", thinking)
+        agents.member("ana").ask("bo", "Think hard.")
+        thinking.wait()
+    family = bo.process.children(recursive=True)
+    bo.process.send_signal(signal.SIGINT)  # the agent has a session of its own, so a terminal signals only the host
+    assert bo.process.wait(60) == 0
+    assert "Traceback" not in bo.output()
+    assert agents.event("offline", "bo", after=joined.number).detail == "stopped"
+    until(lambda: not any(map(alive, family)), "the agent to end")
+
+
+def test_ctrl_c_stops_a_worker_on_acp_that_is_still_loading_with_no_traceback(sandbox):
+    """The import of the protocol's library is held up until the signal comes."""
+    loading = sandbox.root / "loading"
+    os.mkfifo(loading)
+    (sandbox.folder("site") / "acp.py").write_text(f"open({str(loading)!r}).read()")
+    argv = ["team", "run", "acp", "--headless", "--", "cat"]
+    worker = sandbox.spawn(
+        argv,
+        env={"PYTHONPATH": str(sandbox.root / "site")},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # tests in a background job would ignore it
+    )
+    with loading.open("w"):
+        worker.send_signal(signal.SIGINT)
+        assert worker.communicate(timeout=60) == (None, b"")
+    assert worker.returncode == -signal.SIGINT
 
 
 def test_a_codex_that_is_killed_together_with_its_host_leaves_no_server(agents):
     bo = Agent(agents, "codex")
     descendants = bo.process.children(recursive=True)
-    commands = {process: process.cmdline() for process in descendants if alive(process)}
+    commands = {process: command_of(process) for process in descendants}
     servers = [process for process, words in commands.items() if "app-server" in words]
     hosts = [process for process, words in commands.items() if "teammates.harnesses.codex.host" in words]
     screens = [process for process, words in commands.items() if "--remote" in words]
@@ -202,6 +272,13 @@ def test_a_logged_out_worker_says_so(sandbox):
     assert done.returncode == 1
     assert "gemini would not start" in done.stderr
     assert "log in" in done.stderr
+    assert sandbox.team("roster") == []
+
+
+def test_a_headless_pi_that_ends_before_it_has_joined_leaves_no_member(sandbox):
+    broken = shadow(sandbox, "pi", '[ "$1" = --version ] && echo 9.0.0')
+    assert sandbox.run(["team", "run", "pi", "--headless"], env=broken).returncode == 1
+    assert sandbox.team("roster") == []
 
 
 def test_a_logged_out_claude_code_is_paused_and_the_roster_says_why(agents, model):

@@ -40,6 +40,16 @@ def test_a_holder_that_is_killed_takes_the_program_and_its_children_with_it(sand
     until(lambda: not any(map(alive, processes)), "the program and its child to end")
 
 
+def test_descendants_in_groups_of_their_own_end_too_if_that_is_asked_for():
+    start = "import subprocess as s; child = s.Popen(['sleep', '600'], start_new_session=True); print(child.pid)"
+    tether = Tether()
+    argv = tether.command([sys.executable, "-uc", f"{start}; child.wait()"], with_descendants=True)
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, **tether.options()) as program:
+        child = psutil.Process(int(program.stdout.readline()))
+        tether.close()
+    until(lambda: not alive(child), "the child to end")
+
+
 def test_a_program_is_tied_from_its_first_moment(sandbox):
     holder = start_holder(sandbox, "at once")
     holder.communicate(timeout=30)  # its output ends only when the program and its child have ended

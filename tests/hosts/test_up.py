@@ -9,7 +9,7 @@ import pytest
 
 from demo import pi
 from demo.model import Gate, call
-from demo.sandbox import alive, until
+from demo.sandbox import alive, command_of, until
 from rig import harnesses
 from rig.agents import reply
 from rig.released import released as released
@@ -81,7 +81,7 @@ def test_headless_members_of_one_name_are_numbered_and_down_ends_what_they_left_
     assert set(states(team("up", "--headless", *folders)).values()) == {"already running"}
     model.script("ana", call("bash", command="setsid sleep 600 >/dev/null 2>&1 &"), reply("serving"), "Done.")
     assert answer(sandbox, "ana-2") == "serving"
-    assert "sleep" in [it.name() for it in running(sandbox)]
+    until(lambda: ["sleep", "600"] in map(command_of, running(sandbox)), "the server to start")
     bystander = sandbox.spawn(["sleep", "600"])
     team("down")
     assert [it.pid for it in running(sandbox)] == [bystander.pid]
@@ -108,7 +108,7 @@ def start_with_the_last_release(sandbox, released, *words):
     assert states(sandbox.team("up", *words)) == {"ana": "started"}
     upgrade(sandbox)
     processes = running(sandbox)
-    assert any("teammates.hosts." in " ".join(process.cmdline()) for process in processes)
+    assert any("teammates.hosts." in " ".join(command_of(process)) for process in processes)
     return processes
 
 
@@ -142,6 +142,7 @@ def test_a_member_that_cannot_start_is_reported_with_its_last_words(sandbox, tea
     done = team("up", folder(sandbox, "bo", "harness: gemini\n"), status=1)
     assert states(done)["bo"].startswith("failed")
     assert "log in" in states(done)["bo"]
+    assert team("roster") == []
 
 
 def test_every_folder_is_checked_before_any_is_started(sandbox):

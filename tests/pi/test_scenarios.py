@@ -80,6 +80,7 @@ def test_three_questions_in_a_queue(scene, agents, model):
     for number in (1, 2, 3):
         scene.enter(ana, f"/team ask bo Q{number}")
         scene.sees(ana, f'body: "Q{number}"')
+        first.wait()  # Q1 has left the queue
     scene.sees(ana, "queued (position 2)")
     scene.sees(bo, "3 pending · working")
     scene.step("queued")
@@ -95,9 +96,12 @@ def test_three_questions_in_a_queue(scene, agents, model):
 def test_a_slow_peer(scene, agents, model):
     building = Gate(reply("It builds", 0))
     model.script("ana", ask("bo", "Build it", "task"), "I am waiting for bo.", "Good.")
-    model.script("bo", reply("Half way", kind="update"), building, "Done.")
+    starting = Gate(reply("Half way", kind="update"))
+    model.script("bo", starting, building, "Done.")
     ana, bo = scene.start("ana"), scene.start("bo")
     scene.enter(ana, "Get it built")
+    model.wait("ana", count=2)  # an update that came sooner would ride along with this call
+    starting.release()
     building.wait()
     scene.sees(ana, "[ana] ↔ bo · 1 unread · idle")
     scene.enter(ana, "/team panel tasks")

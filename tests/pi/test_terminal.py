@@ -87,6 +87,9 @@ def test_mail_waits_out_ctrl_z(agents, sandbox, model, ana):
     shell.wait("bash-")
     shell.prompt(" ".join(command(sandbox, model, "bo", "--team-channel", agents.name, "--agent-name", "bo")))
     shell.wait("[bo]")
+    model.script("bo", "Noted.")
+    agents.reaches(ana.tell("bo", "Wake up", "decision"), "seen")  # the badge can come before Pi is ready for mail
+    agents.becomes("bo", "idle")
     shell.press("C-z")
     until(lambda: shell.process.children()[0].status() == psutil.STATUS_STOPPED)
     question, fyi = ana.ask("bo", "Are you there?"), ana.tell("bo", "By the way", "fyi")

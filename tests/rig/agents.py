@@ -8,7 +8,7 @@ import psutil
 
 from demo import pi
 from demo.model import call
-from demo.sandbox import alive, until
+from demo.sandbox import alive, command_of, until
 from rig import harnesses
 from rig.tmux import Terminal
 
@@ -63,10 +63,12 @@ class Agent:
         if start:
             self.start(*args)
 
-    def start(self, *args, joins=True):
+    def start(self, *args, on_mcp=False):
+        """Returns when a prompt would find it on the team, with its tools. With `on_mcp`, only when it takes keys."""
         argv = ["team", "run", self.harness, *self._options, "--", *self.args, *args]
         sandbox = self.agents.sandbox
         last_event = self.agents.team.last_event()
+        old_log = self.log()
         if "--headless" in self._options:
             with (sandbox.root / f"{self.name}.log").open("a") as log:
                 popen = sandbox.spawn(argv, cwd=self.folder, env=self.env, stdout=log, stderr=subprocess.STDOUT)
@@ -79,8 +81,13 @@ class Agent:
             events = self.agents.team.events(last_event)
             return any((event.event, event.member) == ("online", self.name) for event in events)
 
-        if joins:
+        def has_tools():
+            return f"{self.name} has the team's tools." in self.log().removeprefix(old_log)
+
+        if not on_mcp:
             until(online, lambda: f"{self.name} to join:\n{self.output()}")
+        if not on_mcp and self.harness == "codex":  # the others hold a prompt back until the tools are there
+            until(has_tools, lambda: f"{self.name} to have its tools:\n{self.output()}")
         if self.terminal:
             self.terminal.wait(PROMPTS[self.harness])
 
@@ -92,7 +99,7 @@ class Agent:
         def running():
             return [process for process in processes if alive(process)]
 
-        until(lambda: not running(), lambda: f"{[process.cmdline() for process in running()]} to end")
+        until(lambda: not running(), lambda: f"{[command_of(process) for process in running()]} to end")
 
     def output(self):
         """What it has shown, and what our own processes have logged."""
@@ -101,8 +108,11 @@ class Agent:
             shown = self.terminal.tmux("capture-pane", "-p", "-S-20")
         else:
             shown = (sandbox.root / f"{self.name}.log").read_text()
-        log = sandbox.team_home / self.agents.name / "log"
-        return shown.rstrip() + (log.read_text()[-3000:] if log.exists() else "")
+        return shown.rstrip() + self.log()[-3000:]
+
+    def log(self):
+        path = self.agents.sandbox.team_home / self.agents.name / "log"
+        return path.read_text() if path.exists() else ""
 
     def type(self, text):
         self.terminal.paste(text)
@@ -111,6 +121,17 @@ class Agent:
     def prompt(self, text):
         self.type(text)
         self.terminal.press("Enter")
+
+    def begin_run(self, text):
+        """Prompt it, and wait until the team knows of the human's run. Codex may call its model before that."""
+        last_event = self.agents.team.last_event()
+        self.prompt(text)
+
+        def is_known():
+            events = self.agents.team.events(last_event)
+            return any((event.event, event.member, event.detail) == ("run", self.name, "human") for event in events)
+
+        self.agents.when(is_known, f"the team to know of the prompt to {self.name}")
 
     def command(self, name):
         """Run a slash command, once its menu has come up."""

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from demo.pi import PiRpc, command
-from demo.sandbox import until
+from demo.sandbox import command_of, until
 from demo.script import WAIT_SECONDS
 from rig.sandbox import require_mark
 from rig.tmux import Terminal
@@ -18,7 +18,7 @@ def host_process(pi):
 
     def found():
         children = pi.process.children(recursive=True)
-        return [child for child in children if "teammates.pi_host" in child.cmdline()]
+        return [child for child in children if "teammates.pi_host" in command_of(child)]
 
     (process,) = until(found)
     return process

@@ -106,4 +106,6 @@ def _is_like_id(word: str) -> bool:
     else:
         shortest = 4
     strays = sum(char not in string.hexdigits for char in core)
-    return core.isalnum() and shortest <= len(core) <= 32 and strays <= len(core) // 8
+    # Only a word of about an id's length can be one with a wrong key in it. A shorter one, such as 1920x1080, is text.
+    most_strays = 2 if 15 <= len(core) <= 17 else 0
+    return core.isalnum() and shortest <= len(core) <= 32 and strays <= most_strays

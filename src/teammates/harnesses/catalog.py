@@ -42,7 +42,8 @@ def harness_of(name: str) -> Harness:
     if name in outside_names:
         return outside.load(name)
     names = sorted({*_BUILT_IN, *outside_names})
-    raise Usage("unknown_harness", f"{line(name)!r} is not a harness. There are: {', '.join(names)}.", names)
+    problem = f"{line(name)!r} is not a harness. There are: {', '.join(names)}."
+    raise Usage("unknown_harness", " ".join([problem, *outside.unreadable()]), names)
 
 
 def start_of(name: str, headless: bool, args: Sequence[str] = ()) -> Start:
@@ -94,4 +95,5 @@ def installed() -> list[Installed]:
         else:
             if harness.program:
                 found.append(inspect(name))
+    found += [Installed("harnesses", None, problem) for problem in outside.unreadable()]
     return found

@@ -6,6 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 from teammates.harnesses import built_in
 from teammates.harnesses.entry import Harness
 from teammates.protocol.errors import TeamError
+from teammates.system.entry_points import malformed_packages, skip_malformed
 from teammates.text.escaping import line
 
 GROUP = "teammates.harnesses"
@@ -13,11 +14,21 @@ GROUP = "teammates.harnesses"
 
 def names() -> set[str]:
     """The names that other packages declare. No package is imported for this."""
+    skip_malformed()
     return entry_points(group=GROUP).names
+
+
+def unreadable() -> list[str]:
+    """A sentence about each package of which it cannot be told whether it adds a harness."""
+    return [
+        f"The entry_points.txt of {line(package)} is malformed, so any harness that it adds is left out."
+        for package in malformed_packages()
+    ]
 
 
 def load(name: str) -> Harness:
     """The entry for one of `names`, or a `TeamError` that says which package is at fault, and how."""
+    skip_malformed()
     points = list(entry_points(group=GROUP, name=name))
     if any(harness.name == name for harness in built_in.HARNESSES):
         raise _unusable(points, "a built-in harness has that name")

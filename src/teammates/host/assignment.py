@@ -1,11 +1,13 @@
 """An assignment tells a process which member it serves."""
 
 import json
+from contextlib import suppress
 from typing import NamedTuple
 
 from teammates.api.agent import Agent
 from teammates.api.team import Team
 from teammates.host.joining import JoinAs
+from teammates.protocol.errors import TeamError
 
 
 class Assignment(NamedTuple):
@@ -17,6 +19,7 @@ class Assignment(NamedTuple):
     folder: str  # where the agent works
     harness: str
     labels: list[str]
+    is_new: bool = False  # whether this start is what put the member on the team
 
     @classmethod
     def parse(cls, text: str) -> "Assignment":
@@ -46,3 +49,18 @@ class Assignment(NamedTuple):
     def open_without_seat(self) -> Agent:
         """The member, for a process that acts as it while its host holds the seat."""
         return Agent(self.name, Team(self.team, self.home), self.folder)
+
+    def withdraw(self) -> None:
+        """Take a new member off the team again, because its harness has failed to start.
+
+        It stays if another process has its seat by now, or if mail has come for it, which a later start will receive.
+        """
+        if not self.is_new:
+            return
+        # The failed start is the error to report, and a fault here must not hide it.
+        with suppress(TeamError, OSError), Team(self.team, self.home) as team, team.transaction():
+            profile = team.profile(self.name)
+            if profile.status != "offline" or profile.queued:
+                return
+            if not Agent(self.name, team, self.folder).inbox():
+                team.remove(self.name)

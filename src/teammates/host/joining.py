@@ -6,6 +6,7 @@ from typing import NamedTuple
 from teammates.api.agent import Agent
 from teammates.api.team import Team
 from teammates.commands import persona as personas
+from teammates.commands.persona import Persona
 from teammates.protocol.errors import Evicted, Refused, TeamError
 from teammates.protocol.names import key_of, split
 
@@ -25,10 +26,11 @@ class JoinAs(NamedTuple):
 
 
 class Joining:
-    """One join, with every gap filled. Making it reads the persona and may refuse, but changes nothing."""
+    """One join, with every gap filled. Making it may refuse, but changes nothing."""
 
-    def __init__(self, asked: JoinAs, folder: str, env: Mapping[str, str]) -> None:
-        self.persona = personas.in_folder(folder)
+    def __init__(self, asked: JoinAs, folder: str, env: Mapping[str, str], persona: Persona | None = None) -> None:
+        """It reads the folder's persona, unless the caller has done that already."""
+        self.persona = persona or personas.in_folder(folder)
         given_name = asked.name or env.get("TEAM_NAME")
         started_by = env.get(INSIDE)
         if started_by and given_name and key_of(given_name) == key_of(started_by):

@@ -6,7 +6,6 @@ can have changed. The loop calls the adapter to hand mail over. It never blocks 
 """
 
 import os
-import select
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
@@ -151,7 +150,7 @@ class HostLoop:
 
     def pump(self) -> None:
         """Hand the adapter whatever should reach the model now."""
-        if self.timeout() != 0 and not self._is_rung():
+        if self.agent is None or (self.timeout() != 0 and not self.agent.bell.is_rung()):
             return
         deliver = self._ready and self.adapter.wakes
         taken = self.after_facts(lambda agent: agent.take_mail(self.adapter.injects_while_running, deliver))
@@ -163,12 +162,6 @@ class HostLoop:
         """Bring the store up to date, for a caller that will read it or will not `pump`."""
         if self._facts:
             self.after_facts(lambda _: None)
-
-    def _is_rung(self) -> bool:
-        bells = select.poll()
-        if self.agent:
-            bells.register(self.agent.bell, select.POLLIN)
-        return bool(bells.poll(0))
 
     def _pump_within(self, seconds: float) -> None:
         if self.agent:

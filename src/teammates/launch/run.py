@@ -5,8 +5,10 @@ import signal
 from collections.abc import Mapping
 from typing import NoReturn
 
-from teammates.commands import persona
+from teammates.api.team import Team
+from teammates.commands import persona as personas
 from teammates.commands.context import Context
+from teammates.commands.persona import Persona
 from teammates.commands.preparing import NETWORK_VARIABLES
 from teammates.harnesses import catalog
 from teammates.harnesses.entry import Launch, Start
@@ -15,7 +17,7 @@ from teammates.host.assignment import Assignment
 from teammates.host.joining import INSIDE, JoinAs, Joining
 from teammates.host.shell import prepared_team, warn
 from teammates.protocol.errors import TeamError
-from teammates.protocol.names import split
+from teammates.protocol.names import key_of, split
 from teammates.store.home import home_of
 from teammates.text.escaping import line
 
@@ -23,28 +25,39 @@ from teammates.text.escaping import line
 def run(ctx: Context, harness: str, args: list[str], headless: bool, new: bool) -> NoReturn:
     # These two may refuse, which they must do before anything is archived.
     catalog.start_of(harness, headless, args)
-    persona.in_folder(os.getcwd())
+    persona = personas.in_folder(os.getcwd())
     with prepared_team(ctx, new):
-        assignment = reserve_name(JoinAs(ctx.team_name, ctx.name), harness, os.getcwd(), os.environ)
-    become_harness(assignment, headless, args)
+        assignment = reserve_name(JoinAs(ctx.team_name, ctx.name), harness, os.getcwd(), os.environ, persona)
+    become_harness(assignment, persona, headless, args)
 
 
-def reserve_name(asked: JoinAs, harness: str, folder: str, env: Mapping[str, str]) -> Assignment:
+def reserve_name(asked: JoinAs, harness: str, folder: str, env: Mapping[str, str], persona: Persona) -> Assignment:
     """Take the seat for a moment. That decides the name, refuses early, and lets teammates write at once."""
-    join = Joining(asked, folder, env)
+    join = Joining(asked, folder, env, persona)
+    with Team(asked.team or "default") as team:
+        earlier_members = {key_of(member.name) for member in team.roster()}
     agent = join.take_seat(harness, wakes=True, session="")
     labels = split(env.get("TEAM_LABELS", ""))
-    assignment = Assignment(home_of(), agent.team.name, agent.name, folder, harness, labels)
+    is_new = key_of(agent.name) not in earlier_members
+    assignment = Assignment(home_of(), agent.team.name, agent.name, folder, harness, labels, is_new)
     joining.close(agent)
     warn(*join.persona.hints)
     return assignment
 
 
-def become_harness(assignment: Assignment, headless: bool, args: list[str]) -> NoReturn:
+def become_harness(assignment: Assignment, persona: Persona, headless: bool, args: list[str]) -> NoReturn:
+    try:
+        _execute(assignment, persona, headless, args)
+    except (Exception, SystemExit):
+        assignment.withdraw()
+        raise
+
+
+def _execute(assignment: Assignment, persona: Persona, headless: bool, args: list[str]) -> NoReturn:
     start = _start_for_installed_version(assignment, headless, args)
     os.chdir(assignment.folder)
     _change_environment(_variables_of(assignment))
-    launch = _call(start, assignment, args)
+    launch = _call(start, assignment, persona, args)
     _change_environment(launch.env)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited
     try:
@@ -53,12 +66,11 @@ def become_harness(assignment: Assignment, headless: bool, args: list[str]) -> N
         raise TeamError("missing_harness", f"{line(launch.argv[0], 200)} cannot be run: {error.strerror}.") from None
 
 
-def _call(start: Start, assignment: Assignment, args: list[str]) -> Launch:
+def _call(start: Start, assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
     """Call a start function. It may come from another package, so what it does is checked."""
     blame = f"The start function of the harness {assignment.harness}"
-    who = persona.in_folder(assignment.folder)
     try:
-        launch = start(assignment, who, args)
+        launch = start(assignment, persona, args)
     except (TeamError, OSError):
         raise
     except Exception as error:

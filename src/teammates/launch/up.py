@@ -51,6 +51,8 @@ def up(ctx: Context, folders: list[str], headless: bool, new: bool) -> Output:
     running_folders = {member.folder for member in running}
     missing = {folder: harness for folder, harness in harness_by_folder.items() if folder not in running_folders}
     assignments = _reserve_names(ctx, missing)
+    if new:  # their names were first reserved above
+        assignments = [assignment._replace(is_new=True) for assignment in assignments]
 
     os.environ[MARK] = root
     started = {}
@@ -95,7 +97,10 @@ def _already_running(agent: Profile) -> _State:
 def _reserve_names(ctx: Context, harness_by_folder: dict[str, str]) -> list[Assignment]:
     """Each member's name and labels come from its own persona, and never from the caller's variables."""
     env = {name: value for name, value in os.environ.items() if name not in ("TEAM_NAME", "TEAM_LABELS")}
-    return [reserve_name(JoinAs(ctx.team_name), harness, folder, env) for folder, harness in harness_by_folder.items()]
+    return [
+        reserve_name(JoinAs(ctx.team_name), harness, folder, env, persona.in_folder(folder))
+        for folder, harness in harness_by_folder.items()
+    ]
 
 
 def _command(assignment: Assignment, headless: bool) -> list[str]:
@@ -137,7 +142,8 @@ def _wait_until_joined(team: Team, started: dict[str, LastWords]) -> dict[str, _
 
 def _state_of(team: Team, name: str, last_words: LastWords) -> _State | None:
     """None while the member has neither joined nor ended."""
-    if team.profile(name).status != "offline":
+    # A member whose start has failed may be off the roster again.
+    if any(member.name == name and member.status != "offline" for member in team.roster()):
         return _State("started")
     printed = last_words()
     if printed is None:

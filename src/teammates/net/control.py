@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from teammates.api.team import Team
 from teammates.engine.machines import removing, streams
+from teammates.engine.transaction import Tx
 from teammates.net import starting
 from teammates.net.folder import Folder
 from teammates.net.known import Known
@@ -56,7 +57,7 @@ class Control:
             status = self.status()
             if status and (status.started or status.fault):
                 return status
-            if not starting.has_live_link(self.engine):
+            if not self.engine.read(Tx.has_live_link):
                 problem = why_not_here(self.folder, self.saved())
                 if problem:
                     raise problem

@@ -10,18 +10,13 @@ import msgspec
 
 from teammates.engine.engine import Engine
 from teammates.engine.machines import streams
+from teammates.engine.transaction import Tx
 from teammates.net.folder import Folder
-from teammates.system import bells, disk
+from teammates.system import disk
 
 LOCK_SECONDS = 15  # For a link that is on its way out.
 DECLINES_MAX = 4  # After this many within DECLINES_SECONDS, the engine's own pause between starts applies.
 DECLINES_SECONDS = 30
-
-
-def has_live_link(engine: Engine) -> bool:
-    """Whether a link has registered with the store, and is still running."""
-    bell = engine.read(streams.settings).link
-    return bool(bell and bells.is_alive(engine.root, bell))
 
 
 def take_lock(engine: Engine, folder: Folder) -> bool:
@@ -61,7 +56,7 @@ def allow_start(engine: Engine) -> None:
 
 
 def _is_wanted(engine: Engine) -> bool:
-    return bool(engine.read(streams.settings).networked) and not has_live_link(engine)
+    return bool(engine.read(streams.settings).networked) and not engine.read(Tx.has_live_link)
 
 
 def _open(path: Path) -> int:

@@ -65,11 +65,15 @@ class Bell:
         finally:
             alarm.cancel()
             loop.remove_reader(number)
+        return self.is_rung()
+
+    def is_rung(self) -> bool:
+        """Whether it has rung since it was last drained."""
         return not self._fifo.closed and bool(self._poll.poll(0))
 
     def drain(self) -> None:
         """Call this before looking at the store. A ring that comes later then wakes the next sleep."""
-        if not self._fifo.closed and self._poll.poll(0):
+        if self.is_rung():
             os.read(self._fifo.number, 1 << 16)
 
     def close(self) -> None:

@@ -60,6 +60,16 @@ def stop(processes: Iterable[psutil.Process]) -> None:
     _wait_for(everyone)
 
 
+def kill_other_groups_under(pid: int) -> None:
+    """Kill the process groups that this process's descendants have made. A tether kills its own group afterwards."""
+    own_group = os.getpgid(pid)
+    for process in psutil.Process(pid).children(recursive=True):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            group = os.getpgid(process.pid)
+            if group != own_group:
+                os.killpg(group, signal.SIGKILL)
+
+
 def _with_descendants(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
     found = set(processes)
     for process in list(found):
@@ -78,3 +88,7 @@ def _wait_for(processes: list[psutil.Process]) -> None:
     deadline = time.monotonic() + _GRACE_SECONDS
     while any(map(is_running, processes)) and time.monotonic() < deadline:
         time.sleep(0.02)  # they are not our children, so nothing tells us when they end
+
+
+if __name__ == "__main__":  # as a tether runs it
+    kill_other_groups_under(int(sys.argv[1]))

@@ -6,11 +6,16 @@ starts before the program does, so there is no moment at which the program runs 
 """
 
 import os
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from teammates.system.processes import python
+
 # Some shells can redirect only the descriptors 0 to 9, so the pipe is named by its path.
-_SCRIPT = '(read _ </dev/fd/{number}; kill -s KILL 0) >/dev/null 2>&1 & exec "$@"'
+_SCRIPT = '(read _ </dev/fd/{number}; {before_kill} kill -s KILL 0) >/dev/null 2>&1 & exec "$@"'
+# The program is stopped at once, since its descendants can be found only while it lives.
+_KILL_DESCENDANTS = "kill -s STOP $$ && {command} $$;"
 
 
 class Tether:
@@ -21,9 +26,16 @@ class Tether:
         self._far_end = os.fdopen(reading, "rb", buffering=0)
         self._our_end = os.fdopen(writing, "wb", buffering=0)
 
-    def command(self, argv: Sequence[str]) -> list[str]:
-        """The shell turns into the program, so the process that is started is the program's own."""
-        return ["/bin/sh", "-c", _SCRIPT.format(number=self._far_end.fileno()), "sh", *argv]
+    def command(self, argv: Sequence[str], with_descendants: bool = False) -> list[str]:
+        """The shell turns into the program, so the process that is started is the program's own.
+
+        `with_descendants` also ends those that have left its group, as the shell commands of a harness do.
+        """
+        before_kill = ""
+        if with_descendants:
+            before_kill = _KILL_DESCENDANTS.format(command=shlex.join(python("teammates.system.process_trees")))
+        script = _SCRIPT.format(number=self._far_end.fileno(), before_kill=before_kill)
+        return ["/bin/sh", "-c", script, "sh", *argv]
 
     def options(self) -> dict[str, Any]:
         """`command` must be started with these, or the group that is killed would be ours."""

@@ -1,7 +1,13 @@
 """`team run` turns into this process for an agent on ACP. `entry.on_acp` builds its command."""
 
-import asyncio
+import signal
 import sys
+
+# Loading takes a moment, in which Ctrl-C has nothing to undo. The host handles it once the agent runs.
+if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+import asyncio
 
 from teammates.harnesses.acp.host import AcpHost
 from teammates.host.assignment import Assignment

@@ -38,6 +38,7 @@ class AcpHost(AsyncHost):
     def __init__(self, assignment: Assignment, max_tokens_is_overflow: bool) -> None:
         super().__init__(assignment)
         self._max_tokens_is_overflow = max_tokens_is_overflow
+        self._has_joined = False
         self._briefed = False
         self._unseen: list[str] = []  # the ids in the prompt, until the model shows that it has read them
         self._readable: set[str] = set()  # OpenCode asks for a folder, with its path as the title
@@ -47,11 +48,21 @@ class AcpHost(AsyncHost):
 
     async def run(self, argv: list[str]) -> None:
         """Run until we are stopped or lose the seat. If the agent dies, so do we, and the team sees a crash."""
+        try:
+            await self._run_agent(argv)
+        except (TeamError, OSError):
+            if not self._has_joined:
+                self.assignment.withdraw()
+            raise
+
+    async def _run_agent(self, argv: list[str]) -> None:
+        if not shutil.which(argv[0]):
+            raise TeamError("missing_harness", f"{argv[0]} is not installed, or not on the PATH.")
         shutil.rmtree(self.assignment.attachments_folder, ignore_errors=True)
         os.makedirs(self.assignment.attachments_folder)
         with contextlib.closing(Tether()) as tether:  # some agents outlive the end of their input
             child = await asyncio.create_subprocess_exec(
-                *tether.command(argv),
+                *tether.command(argv, with_descendants=True),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -61,13 +72,19 @@ class AcpHost(AsyncHost):
             self._agent = acp.connect_to_agent(cast(acp.Client, self), child.stdin, child.stdout)
             try:
                 stopped = await self.until_first(self._join_and_serve(), process_trees.end_of(child.pid))
+            except ConnectionError:  # the end of its output may be noticed before the end of its process
+                stopped = False
             finally:
                 self.abandon_seat()
                 process_trees.stop(self._descendants + psutil.Process().children())
                 await self._agent.close()
                 with contextlib.suppress(TimeoutError):  # an orphan may be keeping the agent's output open
                     await asyncio.wait_for(child.wait(), _STATUS_SECONDS)
-        if not stopped and self.loop.agent:
+        if stopped:
+            return
+        if not self._has_joined:
+            raise TeamError("no_session", f"{argv[0]} ended before it had answered, with status {child.returncode}.")
+        if self.loop.agent:
             raise TeamError("crashed", f"{argv[0]} has ended, with status {child.returncode}.")
 
     async def _join_and_serve(self) -> None:
@@ -79,6 +96,7 @@ class AcpHost(AsyncHost):
         self._descendants = psutil.Process().children(recursive=True)
         self.loop.session = self._session
         self.loop.join(self.assignment.join_as)
+        self._has_joined = True
         self.loop.ready()
         self.tell_human(visible(f"{self.assignment.name} is on the team {self.assignment.team}."))
         await self.serve()

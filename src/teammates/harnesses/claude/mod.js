@@ -154,6 +154,7 @@ async function offerTools($, membership) {
  */
 async function refreshTools($) {
   if (hasCalledModel) return;
+  await toolsOffered; // a prompt can come while they are still being registered
   const membership = await pipe.within(HOOK_MS, pipe.ask("membership", {}));
   if (membership) await offerTools($, membership);
 }

@@ -26,6 +26,7 @@ from teammates.host.async_host import AsyncHost
 from teammates.host.failures import classify
 from teammates.protocol.errors import TeamError
 from teammates.system import process_trees
+from teammates.text.escaping import visible
 
 Json = dict[str, Any]
 _MAIL = "team_mail"
@@ -154,6 +155,7 @@ class CodexHost(AsyncHost):
             self.loop.blocked(f"its team tools did not start: {error}")
         else:
             self.loop.ready()
+            self.tell_human(visible(f"{self.assignment.name} has the team's tools."))
 
     async def _brief(self) -> None:
         """With news of the team, since the next run may be one that its human starts."""

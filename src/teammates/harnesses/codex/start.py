@@ -104,7 +104,8 @@ def _start_server_and_host(server_argv: list[str], assignment: Assignment, folde
     shared = tether.share()
     with log.open("ab") as file:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-        server = subprocess.Popen(tether.command(server_argv), **tether.options(), **streams)
+        command = tether.command(server_argv, with_descendants=True)
+        server = subprocess.Popen(command, **tether.options(), **streams)
         host = python("teammates.harnesses.codex.host", str(assignment), str(folder), str(server.pid), str(os.getpid()))
         # Codex has no plugin that could start a dead host again, so a shell does.
         subprocess.Popen(restarting(host), pass_fds=[shared], start_new_session=True, **streams)

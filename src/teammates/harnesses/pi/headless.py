@@ -35,7 +35,11 @@ class HeadlessPi:
         for line in self._pi.stdout:
             if line.startswith(b"{"):
                 self._on_event(json.loads(line))
-        return 0 if self._pi.wait() in (0, 128 + signal.SIGTERM) else 1
+        if self._pi.wait() in (0, 128 + signal.SIGTERM):
+            return 0
+        if not self._has_joined:
+            self._assignment.withdraw()
+        return 1
 
     def _on_event(self, event: dict[str, Any]) -> None:
         if event["type"] == "extension_ui_request":
