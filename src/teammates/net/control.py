@@ -20,6 +20,7 @@ START_SECONDS = 30  # For the link's own part, on a machine under load.
 ANSWER_SECONDS = 7  # For the first other machine or the broker, so that a fault is named within 10 s.
 GATHER_SECONDS = 1.5  # For the rest of the machines after that.
 STOP_SECONDS = 15
+POLL_SECONDS = 0.02  # Between two checks on a link that is starting or stopping.
 
 
 class Control:
@@ -63,7 +64,7 @@ class Control:
             if time.monotonic() > deadline:
                 logs = f"{self.folder.log} and {self.engine.root}/log"
                 raise Problem("link_failed", f"the link does not answer; see {logs}")
-            time.sleep(0.05)
+            time.sleep(POLL_SECONDS)
 
     # Starting
 
@@ -125,7 +126,7 @@ class Control:
         while time.monotonic() < deadline and not _has_met_everyone(status, settings):
             if _has_an_answer(status, settings):
                 deadline = min(deadline, time.monotonic() + GATHER_SECONDS)
-            time.sleep(0.05)
+            time.sleep(POLL_SECONDS)
             status = self.status() or status
         return status
 
@@ -150,7 +151,7 @@ class Control:
         while bell and bells.ring(self.engine.root, bell):
             if time.monotonic() > deadline:
                 raise Problem("link_failed", f"the link, process {bells.process_of(bell)}, does not stop; end it")
-            time.sleep(0.02)
+            time.sleep(POLL_SECONDS)
         with self.engine as tx:
             streams.unregister_link(tx)
 
