@@ -2,13 +2,13 @@
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { PiPipe } from "./pipe.ts";
-import { type Lasting, Session } from "./session.ts";
+import type { Lasting } from "./session.ts";
 
 /** Raise this when `Lasting` changes, since /reload after an upgrade finds what the older version has left. */
 const SHAPE = 2;
 
 /** `python` runs the host. `loader` is the address of the file that loaded the extension. */
-export default function teammates(pi: ExtensionAPI, python: string, loader: string): void {
+export default async function teammates(pi: ExtensionAPI, python: string, loader: string): Promise<void> {
   // Pi runs this module anew at /reload and for each session, so what must outlast that is kept in a global.
   const globals = globalThis as { teammates?: Lasting & { shape?: number } };
   globals.teammates ??= {
@@ -30,5 +30,8 @@ export default function teammates(pi: ExtensionAPI, python: string, loader: stri
   pi.registerFlag("team-channel", { type: "string", description: "Join this team" });
   pi.registerFlag("agent-name", { type: "string", description: "Your name on the team" });
   pi.registerFlag("team-new", { type: "boolean", description: "Archive the team's data, and start afresh" });
+
+  // The first model call waits for the host, so the rest of the extension is loaded while the host is starting.
+  const { Session } = await import("./session.ts");
   new Session(pi, globals.teammates).register();
 }
