@@ -10,7 +10,8 @@ order, after `guard/lifecycle.py`:
 5. `members/` has the roster, seats, runs and claims.
 6. `upkeep` is done first by whichever transaction finds it due. Most of it is `timers`, which `faults` keeps apart.
 7. `queries/` reads the store. `pausing`, `pruning` and `mending` each stand alone.
-8. `machines/` exchanges records with other machines. A team on one machine needs none of it.
+8. `code/` has worktrees, proposals, reviews and plans. A team with no repository needs none of it.
+9. `machines/` exchanges records with other machines. A team on one machine needs none of it.
 
 The asker's side and the worker's side of a request talk by posting records. If both are on this machine, `settling`
 hands a record over before the commit. If they are not, `machines/streams` carries it.

@@ -22,7 +22,7 @@ from teammates.system.bells import Bell
 P = ParamSpec("P")
 T = TypeVar("T")
 EVERYTHING = "*"  # the topic of a bell that is rung for every change
-_LINK_START_SECONDS = 5  # after starting a link, leave it this long to come up
+_START_SECONDS = 5  # after starting a link or a landing queue, leave it this long to come up
 _UPKEEP_SECONDS = 2  # how long a reader waits for the lock to apply timers, before it reads without them
 _SHORTEST_SLEEP = 2  # seconds; a shorter sleep of the machine cannot be told from noise between two clocks
 _STORE_ERRORS = (*FAILURES, UnicodeEncodeError)  # those that `_raise` may turn into a `TeamError`
@@ -45,6 +45,7 @@ class Engine:
         self.slept = sleep.seconds_suspended
         self.db = Database(root, create)
         self.starts_link = True
+        self.starts_queue = not home.is_archive(root)
         self.stands_still = home.is_archive(root)  # no timer fires
         self.listens = False  # this process reads when a bell rings, so a read must wait for the ringer's commit
         self._turn = _thread.allocate_lock()  # between this process's threads; the write lock is between processes
@@ -177,6 +178,9 @@ class Engine:
         if tx.settings.networked and self._lacks_link(tx):
             self.db.update(tx.settings, link=None, link_started_at=tx.now)
             tx.afterwards.append(lambda: start_link(self.root))
+        if tx.settings.landing and self._lacks_queue(tx):
+            self.db.update(tx.settings, queue=None, queue_started_at=tx.now)
+            tx.afterwards.append(lambda: _start_queue(self.root))
         if (tx.log_entries or tx.presence_changed or tx.to_ring) and self.db.changed:
             # Ring before the commit, or a writer that died between the two would leave mail that wakes nobody.
             # Whoever wakes waits for the lock before it reads, and so sees the commit.
@@ -195,7 +199,19 @@ class Engine:
         link = tx.settings.link
         if link and bells.ring(self.root, link, b"." if tx.posted else b""):
             return False
-        return self.starts_link and abs(tx.now - tx.settings.link_started_at) > _LINK_START_SECONDS
+        return self.starts_link and abs(tx.now - tx.settings.link_started_at) > _START_SECONDS
+
+    def _lacks_queue(self, tx: Tx) -> bool:
+        """The same for the landing queue. One that ran in an agent's sandbox could neither commit nor check."""
+        queue = tx.settings.queue
+        if queue and bells.ring(self.root, queue, b"." if tx.proposed else b""):
+            return False
+        may_start = self.starts_queue and not processes.is_sandboxed()
+        return may_start and abs(tx.now - tx.settings.queue_started_at) > _START_SECONDS
+
+    def _lacks_process(self, tx: Tx) -> bool:
+        settings = tx.settings
+        return (settings.networked and self._lacks_link(tx)) or (settings.landing and self._lacks_queue(tx))
 
     # Reading
 
@@ -230,7 +246,7 @@ class Engine:
         self._thread = _thread.get_ident()
         try:
             tx = self._tx = Tx(self.db, self.clock())
-            if check_upkeep and (self._chore(tx) or (tx.settings.networked and self._lacks_link(tx))):
+            if check_upkeep and (self._chore(tx) or self._lacks_process(tx)):
                 raise _UpkeepDue
             found = function(tx)
             settle(tx)  # this and the flush raise `MustWrite` if the function has left anything to be written
@@ -293,6 +309,10 @@ def _announce_presences(tx: Tx) -> None:
 
 def start_link(root: str) -> None:
     processes.detach(processes.python("teammates.net", root), f"{root}/log", folder="/")
+
+
+def _start_queue(root: str) -> None:
+    processes.detach(processes.restarting(processes.python("teammates.repo", root)), f"{root}/log", folder="/")
 
 
 _ENGINES: set[Engine] = set()  # those that are open

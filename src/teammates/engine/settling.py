@@ -26,7 +26,7 @@ def settle(tx: Tx) -> None:
             else:
                 endings.on_progress(tx, HERE, record)
         elif tx.ended:
-            dependencies.follow(tx, tx.ended.popleft())
+            _follow_ending(tx, tx.ended.popleft())
         elif tx.to_review:
             dependencies.review(tx, tx.to_review.popleft())
         elif tx.unstaffed:
@@ -37,6 +37,14 @@ def settle(tx: Tx) -> None:
                 _refresh(tx, member, announce)
         else:
             return
+
+
+def _follow_ending(tx: Tx, id: str) -> None:
+    dependencies.follow(tx, id)
+    if tx.settings.has_code:
+        from teammates.engine.code import aftermath
+
+        aftermath.follow(tx, tx.message(id))
 
 
 def _refresh(tx: Tx, member: MemberRow, announce: bool) -> None:

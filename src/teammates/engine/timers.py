@@ -11,9 +11,9 @@ from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
 from teammates.guard import alarms
 from teammates.protocol import limits
-from teammates.protocol.names import HERE
+from teammates.protocol.names import HERE, HUMAN
 from teammates.protocol.rows import Claim, Machine, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, POOLS
+from teammates.protocol.states import BEGUN, POOLS, PROPOSED
 
 _TRY_AGAIN_SECONDS = 3600  # for a timer that has failed, if its message could not even be ended
 _NOT_HERE = (*POOLS, "away", "posted")  # the lanes of offers that no member of this machine has
@@ -75,7 +75,11 @@ def _worker_stays_away(tx: Tx, update: Offer) -> bool:
 
 
 def _situation(tx: Tx, offer: Offer, worker: MemberRow | None) -> alarms.Situation:
-    if offer.lane in ACTIVE:
+    if offer.lane in PROPOSED:
+        from teammates.engine.code import reviewing
+
+        return reviewing.situation(tx, offer)
+    if offer.lane in BEGUN:
         return alarms.Situation(worker, awaiting.has_open_parts(tx, offer), awaiting.replied_at(tx, offer))
     if offer.lane not in _NOT_HERE:
         return alarms.Situation(worker)
@@ -104,6 +108,12 @@ def _act_on(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
             endings.give_up(tx, offer, "timed_out", alarm.why, final=alarm.action == "expire")
         case "unanswered":
             endings.give_up(tx, offer, "unanswered", alarm.why)
+        case "drop":
+            endings.give_up(tx, offer, "timed_out", alarm.why, final=True)
+        case "ask_human":
+            from teammates.engine.code import reviewing
+
+            reviewing.ask(tx, offer, HUMAN, f"You are asked, as {alarm.why}.")
         case "doubt":  # its receipt may be just about to come
             tx.db.update(offer, warned=True, due=tx.now + limits.RETURN_SECONDS)
         case "dead":

@@ -9,7 +9,7 @@ from teammates.guard.clock import Clock
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Message, Result, is_id
-from teammates.protocol.names import HERE
+from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import FILE_STREAM, MAIL_STREAM, Chunk, Mail, Progress
 from teammates.protocol.rows import Machine, MemberRow, Offer, Settings
 from teammates.protocol.states import Lane
@@ -33,6 +33,7 @@ class Tx:
         self.inner_failure: BaseException | None = None  # of a transaction inside this one
         self.durable = False  # the commit must be on the disk before the caller goes on
         self.posted = False  # the link has something to send
+        self.proposed = False  # the landing queue has something new to look at
         self.presence_changed: dict[str, None] = {}  # members whose presence goes out at the end
         self.to_ring: set[str] = set()  # the keys of members whose bells are rung at the end
         self.log_entries: list[tuple[float, str, str | None, str | None, str | None]] = []  # new entries of the log
@@ -132,6 +133,10 @@ class Tx:
         member = self.db.get(MemberRow, key)
         assert member is not None, key  # members are marked gone, never deleted
         return member
+
+    def asker(self, key: str) -> MemberRow:
+        """The sender of a request. The guard also asks, and counts as one who has left, since it reads no mail."""
+        return MemberRow(key=GUARD, name=GUARD, handle=GUARD, gone=True) if key == GUARD else self.member(key)
 
     def name(self, key: str) -> str:
         member = self.db.get(MemberRow, key)

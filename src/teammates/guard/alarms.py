@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from teammates.guard.clock import Clock
 from teammates.protocol import limits
 from teammates.protocol.rows import Claim, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, POOLS, QUEUES
+from teammates.protocol.states import BEGUN, POOLS, PROPOSED, QUEUES
 from teammates.protocol.times import in_words
 
 
@@ -22,6 +22,8 @@ class Situation(NamedTuple):
     unreachable_since: float | None = None  # of the worker's machine
     acknowledged_since: float = 0  # from when that machine can be expected to have taken the message in
     staffed_at: float = 0  # when another member could last have taken the request from its pool
+    waiting_since: float = 0  # of a proposal, for the landing queue
+    has_reviewer: bool = False  # of a proposal in review
 
 
 Action = Literal[
@@ -31,6 +33,8 @@ Action = Literal[
     "unanswered",  # end it, as the reminder did not help
     "warn",  # tell the asker that the worker cannot be reached
     "move_on",  # put it back in its pool
+    "drop",  # end it, as its proposal has waited for too long
+    "ask_human",  # for the review that no member is there to do
     "doubt",  # give another machine one last chance to confirm that the message has arrived
     "dead",  # make it a dead letter, as that machine has not
     "assume_outcome",  # stop waiting for the asker's machine to say how it ended
@@ -51,6 +55,10 @@ def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
         return _posted(offer, situation, clock)
     if offer.lane == "away":
         found = _away(offer, situation, clock)
+    elif offer.lane == "landing":
+        return _proposed(offer, situation, clock)
+    elif offer.lane in PROPOSED:
+        found = _proposed(offer, situation, clock)
     elif offer.lane in POOLS:
         found = _nobody_there(max(offer.since, situation.staffed_at), clock)
     else:
@@ -96,10 +104,20 @@ def _unreachable(offer: Offer, situation: Situation, start: float, clock: Clock)
     return end
 
 
+def _proposed(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
+    """For a task whose answer has proposed a change. A review is a request with timers of its own."""
+    if offer.lane == "in_review":
+        since = clock.now if situation.has_reviewer else offer.since
+        return _after(since, limits.REVIEWER_SECONDS, clock, "ask_human", "no reviewer was there")
+    end = _after(situation.waiting_since, limits.ABSENT_SECONDS, clock, "drop", "its change could not land")
+    # Look again soon, since any transaction starts a landing queue that has died.
+    return end._replace(at=min(end.at, clock.now + limits.RETURN_SECONDS))
+
+
 def _here(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     """For a request whose worker is on this machine."""
     worker = situation.worker
-    if worker and offer.lane in ACTIVE and not (worker.human or worker.guest):
+    if worker and offer.lane in BEGUN and not (worker.human or worker.guest):
         found = _active(offer, worker, situation, clock)
     elif worker and offer.lane in (*QUEUES, "next"):
         found = _queued(offer, worker, clock)

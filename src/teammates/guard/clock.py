@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from teammates.protocol import limits
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.rows import Offer, Settings
-from teammates.protocol.states import ACTIVE, ENDINGS
+from teammates.protocol.states import BEGUN, ENDINGS, PROPOSED
 
 Chore = Literal["mend", "note_sleep", "catch_up", "lose_machines", "fire_timers"]  # the kinds of upkeep
 
@@ -36,10 +36,12 @@ def first_due(offer: Offer) -> float | None:
         return offer.since + limits.RETURN_SECONDS if tells_of_crash else None
     if offer.lane == "after":
         return offer.deadline_at
-    if offer.lane == "away":
+    if offer.lane == "landing":  # not even its deadline ends it now
+        return offer.since + limits.RETURN_SECONDS
+    if offer.lane == "away" or offer.lane in PROPOSED:
         soonest = offer.since + limits.RETURN_SECONDS
     else:
-        soonest = offer.since + (limits.QUIET_SECONDS if offer.lane in ACTIVE else limits.ABSENT_SECONDS)
+        soonest = offer.since + (limits.QUIET_SECONDS if offer.lane in BEGUN else limits.ABSENT_SECONDS)
     return min(soonest, offer.deadline_at or soonest)
 
 

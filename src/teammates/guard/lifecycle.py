@@ -18,6 +18,11 @@ On one machine both sides share a row of the store. If bo is on another machine,
 **post**, waits in `away`, and follows steps 1 to 3 through **hear**. Bo's row goes through steps 1 to 5, and learns of
 step 6 through **obey**.
 
+If bo has a worktree, its answer is only a proposal, and more happens between steps 4 and 5. **propose** takes the task
+to `checking`, where the landing queue merges and checks the work. Work that conflicts or fails goes back to bo by
+**return**. Work that passes may wait for a **review**, until a reviewer's **approve**. **land** comes just before the
+team's branch moves, and only then does **finish** send the answer.
+
 A message that is not a request has a shorter life. A note to bo arrives in `step`, goes to `handed` when it rides along
 with a model call, and is `done` once it has been seen.
 
@@ -30,7 +35,7 @@ if the run that saw it has failed (**reopen**).
 from typing import Literal, NamedTuple, TypeVar
 
 from teammates.protocol.errors import Refused
-from teammates.protocol.states import ACTIVE, ENDINGS, OPEN, POOLS, QUEUES, RIDING, Lane, State
+from teammates.protocol.states import BEGUN, ENDINGS, OPEN, PENDING, POOLS, PROPOSED, QUEUES, RIDING, Lane, State
 
 T = TypeVar("T")
 
@@ -51,6 +56,15 @@ Event = Literal[
     "read",  # there is proof that it was seen, perhaps out of turn
     "work",  # the worker has acted on it
     "remind",
+    "suspend",  # a task in a worktree waits for a human
+    "resume",  # the human has replied
+    # A task's answer proposes a change:
+    "propose",
+    "review",  # it has passed the check, and a reviewer is asked
+    "approve",
+    "land",  # the team's branch is about to move, so the task can no longer be called off
+    "recheck",  # the branch has not moved after all
+    "return",  # the worker must mend it
     # The recipient gets any other message:
     "hasten",  # it is now worth a model call of its own
     "hand",  # it is on its way to the model
@@ -93,10 +107,11 @@ class Move(NamedTuple):
 UNPLACED = (None,)  # an offer that is not in the store: before it is placed, and after it is launched
 ARRIVED: tuple[Lane, ...] = ("next", *QUEUES, *RIDING, "early", "card")  # `scheduling.lane_of` chooses among these
 UNREAD: tuple[Lane, ...] = ("next", *RIDING, "early", "card", "handed")
-WITH_RECIPIENT: tuple[Lane, ...] = (*ARRIVED, *ACTIVE, "handed", "held")
+WITH_RECIPIENT: tuple[Lane, ...] = (*ARRIVED, *BEGUN, *PROPOSED, "handed", "held")
 UNSENT: tuple[Lane, ...] = ("after", "braked", *POOLS)
 DONE: tuple[Lane, ...] = ("done",)
-HEARD: tuple[State, ...] = ("held", "queued", "delivered", "seen")  # the open states that are reported
+HEARD: tuple[State, ...] = ("held", "queued", "delivered", "seen", "checking", "in_review")  # what is reported
+UNDECIDED: tuple[Lane, ...] = ("checking", "in_review")  # a proposal that can still be replaced or returned
 
 _Row = tuple[tuple[Lane | None, ...], Event, tuple[Lane | None, ...], tuple[State, ...], tuple[Effect, ...]]
 # fmt: off
@@ -115,10 +130,19 @@ ROWS: tuple[_Row, ...] = (
 
     (("next", *QUEUES, "remind"),   "start",   ("active",),         ("delivered", "seen"), ("log", "report")),
     (("next",),                     "read",    ("active",),         ("seen",),             ("log", "report")),
-    ((*QUEUES, *ACTIVE, "card"),    "read",    (),                  ("seen",),             ("log", "report")),
-    (("next", *ACTIVE),             "work",    ("active",),         ("seen",),             ("log", "report")),
+    ((*QUEUES, *BEGUN, "card"),     "read",    (),                  ("seen",),             ("log", "report")),
+    (("next", *BEGUN),              "work",    ("active",),         ("seen",),             ("log", "report")),
     ((*QUEUES, "card"),             "work",    (),                  ("seen",),             ("log", "report")),
-    (("active",),                   "remind",  ("remind",),         (),                    ("log", "ring")),
+    (("active", "suspended"),       "remind",  ("remind",),         (),                    ("log", "ring")),
+    (("active",),                   "suspend", ("suspended",),      (),                    ("log",)),
+    (("suspended",),                "resume",  ("active",),         (),                    ()),
+
+    ((*PENDING, *UNDECIDED),        "propose", ("checking",),       ("checking",),         ("log", "report", "ring")),
+    (UNDECIDED,                     "review",  ("in_review",),      ("in_review",),        ("log", "report")),
+    (("in_review",),                "approve", ("checking",),       ("checking",),         ("log", "report")),
+    (("checking",),                 "land",    ("landing",),        (),                    ("sync",)),
+    (("landing",),                  "recheck", ("checking",),       (),                    ()),
+    (UNDECIDED,                     "return",  QUEUES,              ("queued",),           ("log", "report", "ring")),
 
     (("early", "run"),              "hasten",  ("next",),           (),                    ("ring",)),
     (("next", *RIDING),             "hand",    ("handed",),         ("delivered",),        ("log", "report")),
@@ -126,7 +150,7 @@ ROWS: tuple[_Row, ...] = (
     ((*UNREAD, "posted", *DONE),    "see",     DONE,                ("seen",),             ("log", "report")),
     (DONE,                          "reopen",  ("handed",),         (),                    ()),
 
-    ((*ACTIVE, "handed"),           "requeue", ARRIVED,             ("queued",),           ("log", "report", "ring")),
+    ((*BEGUN, "handed"),            "requeue", ARRIVED,             ("queued",),           ("log", "report", "ring")),
 
     (WITH_RECIPIENT,                "finish",  DONE,                ENDINGS,               ("log", "free")),
     ((*WITH_RECIPIENT, *UNSENT),    "give_up", DONE,                ENDINGS,               ("log", "report", "free")),

@@ -54,9 +54,9 @@ def own_obstacle(member: MemberRow) -> str | None:
 
 
 def stall_of(member: MemberRow) -> str | None:
-    """Why a member that holds its seat can do no work. A pause of the whole team is not a stall."""
+    """Why a member can do no work, although it is there. A pause of the whole team is not a stall."""
     if member.machine == HERE:
-        return own_obstacle(member) if member.seat else None
+        return (own_obstacle(member) if member.seat else None) or member.unready
     # Of another machine's member, we know only the status that it announces.
     is_stalled = member.status == "blocked" and member.why != PAUSE_REASON and not member.gone
     return member.why if is_stalled else None
@@ -73,6 +73,8 @@ def status(member: MemberRow, sizes: LaneSizes, settings: Settings) -> tuple[Sta
         return "blocked", why, False
     if member.run:
         return "working", None, False
+    if member.unready:
+        return "blocked", member.unready, False
     if not member.wakes and not has_active:
         return "unknown", "cannot be woken; it reads its mail when it asks for it", False
     if member.auto != "on" and not has_active:

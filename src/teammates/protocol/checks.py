@@ -1,12 +1,13 @@
 """What a record from another machine must satisfy, beyond its types. The limits are those of a local send."""
 
 from teammates.protocol import limits
+from teammates.protocol.changes import Change
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import REPLIES, REQUESTS, WORK
-from teammates.protocol.messages import Message, check_message, check_text, is_id
+from teammates.protocol.messages import Message, check_message, check_text, is_commit, is_id
 from teammates.protocol.names import HUMAN, checked, key_of, labels_of
-from teammates.protocol.records import Asked, CallOff, Chunk, Ended, Mail, Progress
-from teammates.protocol.team_records import Absent, Claimed, Decided, Presence, Record, Retired, Shared
+from teammates.protocol.records import Asked, CallOff, Changed, Chunk, Ended, Mail, Progress
+from teammates.protocol.team_records import Absent, Claimed, Decided, Presence, Record, Retired, Shared, Tied
 
 _NUMBER = 1 << 40  # This is more than any real count or time, and SQLite can still hold it.
 
@@ -49,6 +50,11 @@ def check_record(record: Record, sent_at: float) -> None:
             _require(all(map(is_id, record.ids)), "an id is malformed")
         case Shared():
             check_text(record.text, "text", limits.BODY_BYTES)
+        case Changed():
+            _check_change(record.change)
+        case Tied():
+            for text in (record.machine, record.branch, record.check, record.review):
+                check_text(text, "setting", limits.ABOUT_CHARS)
         case Chunk():
             _require(0 <= record.place < limits.ATTACHMENTS and record.start < limits.ATTACHMENT_BYTES, "out of range")
             _require(len(record.data) <= 2 * limits.CHUNK_BYTES, "the chunk is too large")
@@ -62,6 +68,17 @@ def _check_message(message: Message) -> None:
     _require(all(file.size >= 0 for file in message.attachments), "an attachment's size is negative")
     _require(message.kind not in WORK or (message.task == message.id and not message.re), "it is no request")
     _require(message.kind not in REPLIES or message.re is not None, "a reply names no request")
+
+
+def _check_change(change: Change) -> None:
+    """Its commits are given to git as arguments, so they must be nothing but commits."""
+    commits = (change.base, change.commit or change.base, *(commit for _, commit in change.parts))
+    _require(all(map(is_commit, commits)) and all(is_id(id) for id, _ in change.parts), "a commit is malformed")
+    for names in (change.files, change.tests, change.conflicts, change.conflicted):
+        _require(len(names) <= limits.LISTED_FILES, "it lists too many files")
+        check_text("".join(names), "list of files", 16 * limits.BODY_BYTES)
+    for text in (change.branch, change.review, change.problem):
+        check_text(text, "text", limits.BODY_BYTES)
 
 
 def _check_numbers(values: tuple[object, ...]) -> None:

@@ -1,11 +1,14 @@
 """What a member asks to send. The engine makes a message of it, or refuses."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from teammates.protocol import limits
 from teammates.protocol.errors import Usage
 from teammates.protocol.kinds import REPLIES, WORK, Kind, Priority
 from teammates.protocol.messages import Attachment, Place, check_message, check_text
+
+if TYPE_CHECKING:
+    from teammates.protocol.repository import Planned, Snapshot
 
 _NOT_FOR_A_REPLY = ("thread", "parent", "supersedes", "any", "if_online")
 
@@ -29,6 +32,8 @@ class Draft(NamedTuple):
     yes: bool = False  # wake any number of members
     attachments: tuple[Attachment, ...] = ()
     where: Place | None = None
+    snapshot: "Snapshot | None" = None  # in an answer from a worktree, what it proposes
+    planned: "Planned | None" = None  # in a task from a plan, its item
 
 
 def check_options(draft: Draft) -> None:

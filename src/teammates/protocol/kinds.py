@@ -5,14 +5,17 @@ from typing import Literal, get_args
 from teammates.protocol.errors import Usage
 
 Kind = Literal[
-    "question", "task", "review", "clarify", "update", "answer", "reject", "fail", "note", "decision", "fyi", "notice"
-]
+    "question", "task", "review", "clarify", "update", "answer", "approve", "changes", "reject", "fail", "note",
+    "decision", "fyi", "notice",
+]  # fmt: skip
 Priority = Literal["urgent", "high", "normal", "low"]
 
 WORK: tuple[Kind, ...] = ("question", "task", "review")  # the requests that are not replies
+ON_FILES: tuple[Kind, ...] = ("task", "review")  # a worktree is switched for these
 REQUESTS: tuple[Kind, ...] = (*WORK, "clarify")
-CLOSING: tuple[Kind, ...] = ("answer", "reject", "fail")
-REPLIES: tuple[Kind, ...] = ("answer", "update", "clarify", "reject", "fail")
+VERDICTS: tuple[Kind, ...] = ("approve", "changes")  # they close only a review
+CLOSING: tuple[Kind, ...] = ("answer", *VERDICTS, "reject", "fail")
+REPLIES: tuple[Kind, ...] = ("answer", "update", "clarify", "reject", "fail", *VERDICTS)
 NOTES: tuple[Kind, ...] = ("note", "decision", "fyi")
 KINDS: tuple[Kind, ...] = get_args(Kind)
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)  # a priority's index is its rank in a queue

@@ -20,11 +20,17 @@ GLOB_STEPS = 1_000_000  # of comparing globs for one claim or check, which then 
 GLOB_CHARS = 1_000
 GLOB_FORMS = 256  # what one glob's {a,b} and [ab] may multiply to
 PERSONA_BYTES = 1 << 20
+LISTED_FILES = 1_000  # of one change; the rest are only counted
+LARGE_FILE_BYTES = 10 << 20  # a change that adds a larger file waits for the human
+COPIED_PATHS = 1_000  # files and folders that are copied into each worktree
+CHECK_LOG_BYTES = 1 << 20  # are kept of the start of a check's output, and as many of its end
+PROPOSALS_AT_ONCE = 64  # in one batch
 SPARE_BYTES = 4 << 20  # a file from another machine must leave this much of the disk free, for mail
 BATCH = 500  # timers, or messages to prune or mark, in one transaction
 
 HOPS = 4  # how deep a chain of sub-requests may go
 ATTEMPTS = 3  # at one message, before it is a dead letter
+RETURNS = 3  # of one task to its worker, before it fails
 WAKES = 100  # of one teammate by one model, in runs that no human started; `team budget` changes it
 WAKES_AT_ONCE = 5  # a send that wakes more members needs --yes
 
@@ -34,6 +40,8 @@ ABSENT_SECONDS = 24 * 3600  # a request that nobody is there to take
 STALLED_SECONDS = 7 * 24 * 3600  # a request whose worker is there, but stays blocked or never ends its run
 RETURN_SECONDS = 120  # a worker that is crashed, blocked or unreachable; then its asker is woken
 MOVE_ON_SECONDS = 10 * 60  # a request from a pool whose worker's machine is unreachable
+REVIEWER_SECONDS = 10 * 60  # a proposal that no reviewer is there for; then the human is asked
+CHECK_SECONDS = 30 * 60  # one run of the check or of the setup, unless `team.yaml` gives another limit
 CLAIM_SECONDS = 30 * 60  # a claim whose holder does nothing, or cannot be reached
 
 BACKOFF_SECONDS = (15, 60, 5 * 60, 15 * 60)  # after a model call has failed once, twice, three times and more

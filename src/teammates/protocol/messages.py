@@ -4,6 +4,7 @@ import os
 from typing import Any, NamedTuple
 
 from teammates.protocol import limits
+from teammates.protocol.changes import Change
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import Kind, Priority
 from teammates.protocol.names import ELSEWHERE
@@ -31,6 +32,11 @@ class Place(NamedTuple):
     folder: str
     branch: str | None = None  # the git branch that was checked out there, if any
     commit: str | None = None  # the git commit that was checked out there, if any
+    uncommitted: bool = False  # whether an answer to a task left work there that was not committed
+    no_new_commit: bool = False  # whether nothing had been committed there since that task was seen
+
+    def to_json(self) -> dict[str, Any]:
+        return {field: value for field, value in self._asdict().items() if value is not False}
 
 
 class Result(NamedTuple):
@@ -82,7 +88,7 @@ class Message(NamedTuple):
     origin: str = ""  # the id of the machine that accepted it: empty for this one, and `?` if it is not known
     # These are rare, and stored together.
     attachments: tuple[Attachment, ...] = ()  # the files that were sent with it
-    where: Place | None = None  # in a closing reply, where its sender was working
+    where: Place | None = None  # in a closing reply, a review or a sub-task, where its sender was working
     after: tuple[str, ...] = ()  # the ids of the requests that must be answered before it is delivered
     results: tuple[Result, ...] = ()  # the answers to those requests
     # These are filled in for a reader.
@@ -90,15 +96,16 @@ class Message(NamedTuple):
     root: str = ""  # the team's folder
     receipts: dict[str, Receipt] = {}  # how it stands with each recipient, by name  # noqa: RUF012
     remarks: tuple[str, ...] = ()  # advice for its sender, if that was asked for
+    change: Change | None = None  # in a task that is done in a worktree, and in the answer that proposes its work
 
     @property
     def is_second_hand(self) -> bool:
         """Whether this is only a copy of a message, which came from another machine than the one that accepted it."""
         return self.origin == ELSEWHERE
 
-    def for_reader(self, team: str, root: str, receipts: dict[str, Receipt]) -> "Message":
+    def for_reader(self, team: str, root: str, receipts: dict[str, Receipt], change: Change | None) -> "Message":
         """This message with the fields for a reader filled in. `_replace` would take four times as long."""
-        return Message._make((*self[:-4], team, root, receipts, self.remarks))
+        return Message._make((*self[:-5], team, root, receipts, self.remarks, change))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -115,7 +122,8 @@ class Message(NamedTuple):
             "receipts": {
                 name: {"state": receipt.state, "position": receipt.position} for name, receipt in self.receipts.items()
             },
-            "where": self.where and self.where._asdict(),
+            "where": self.where and self.where.to_json(),
+            "change": self.change.to_json() if self.change and self.change.commit else None,
             "after": list(self.after),
         }
 
@@ -130,6 +138,11 @@ def new_id(now: float) -> str:
 
 def is_id(text: str) -> bool:
     return len(text) == 16 and not text.strip("0123456789abcdef")
+
+
+def is_commit(text: str) -> bool:
+    """Whether it is the whole id of a git object, and so can be neither an option nor a ref."""
+    return len(text) in (40, 64) and not text.strip("0123456789abcdef")
 
 
 def quote(words: str) -> str:
@@ -174,3 +187,8 @@ def check_attachments(count: int, size: int) -> None:
 def storable(text: str) -> str:
     """Text as the store can keep it. A harness's JSON, for one, may hold half of a surrogate pair."""
     return text.encode(errors="replace").decode()
+
+
+def path_as_text(path: str) -> str:
+    """A path as text that the store and JSON can hold: each byte that is not UTF-8 is spelled out, as in `caf\\xe9`."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -11,6 +11,7 @@ EVERYONE = "*"
 HERE = ""  # in rows, the id of this machine
 ELSEWHERE = "?"  # in rows, some other machine
 FAULT_THREAD = "guard/fault"  # of the notices that tell the human of a timer or record that failed
+LANDING_THREAD = "guard/landing"  # of the notices that tell the human of trouble with the team's code
 BLOCKED_THREAD = "guard/blocked"  # of the notices that tell the human of a blocked member
 
 

@@ -8,6 +8,7 @@ Records wait in stores through an upgrade, so a new field goes last, and has a d
 
 from typing import Literal, NamedTuple
 
+from teammates.protocol.changes import Change
 from teammates.protocol.messages import Message
 from teammates.protocol.states import Ending, State
 
@@ -72,6 +73,14 @@ class CallOff(NamedTuple):
     reason: str
 
 
+class Changed(NamedTuple):
+    """How a task's change stands. The worker's machine tells the asker's, which passes it on to any later worker."""
+
+    id: str
+    worker: str
+    change: Change
+
+
 class Chunk(NamedTuple):
     """Part of an attachment. In the outbox it has no data yet."""
 
@@ -86,4 +95,4 @@ class Chunk(NamedTuple):
 # A store of format 1 sends this after its migration. It is no part of a file, and says that all files have gone out.
 ALL_FILES_SENT = Chunk("0" * 16, 0, "-", -1)
 
-MailRecord = Mail | Progress | Ended | Asked | CallOff | Chunk
+MailRecord = Mail | Progress | Ended | Asked | CallOff | Changed | Chunk

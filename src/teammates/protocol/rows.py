@@ -59,6 +59,10 @@ class Settings(Row, table="settings"):
     slept: float = 0  # the last reading of `sleep.seconds_suspended`
     boot: str = ""  # the boot in which that reading was taken
     mended: bool = True  # false from a migration until the engine has repaired what an older version left
+    has_code: bool = False  # whether the team has ever had a repository, a change or a plan; most mail need not look
+    landing: bool = False  # whether proposals may be waiting, so that the landing queue must run
+    queue: str | None = None  # the landing queue's bell
+    queue_started_at: float = 0  # when a process last tried to start the landing queue
 
 
 class MemberRow(Row, table="member"):
@@ -114,6 +118,9 @@ class MemberRow(Row, table="member"):
     warn_at: float | None = None  # when those who wait for it are to be told so
     alert: str | None = None  # the notice that told the human
     last_epoch: int = -1  # an epoch that other machines may remember, which taking the name must outrank
+    worktree: bool = False  # its folder is a worktree of ours; other machines know this too
+    holds: str | None = None  # the label of the `Contents` that its worktree is known to hold
+    unready: str | None = None  # why its worktree cannot be switched, so that it takes no task
 
     @property
     def hosted(self) -> bool:

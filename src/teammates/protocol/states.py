@@ -2,9 +2,9 @@
 
 from typing import Literal, get_args
 
-OpenState = Literal["blocked", "held", "sent", "queued", "delivered", "seen"]
+OpenState = Literal["blocked", "held", "sent", "queued", "delivered", "seen", "checking", "in_review"]
 Ending = Literal[
-    "answered", "rejected", "failed", "resolved", "canceled", "superseded", "timed_out", "unanswered", "dead"
+    "answered", "changes", "rejected", "failed", "resolved", "canceled", "superseded", "timed_out", "unanswered", "dead"
 ]
 State = OpenState | Ending
 Status = Literal["idle", "working", "waiting", "blocked", "offline", "unreachable", "unknown"]
@@ -15,7 +15,13 @@ ENDINGS: tuple[Ending, ...] = get_args(Ending)
 STATES: tuple[State, ...] = (*get_args(OpenState), *ENDINGS)
 RETRYABLE: tuple[Ending, ...] = ("dead", "unanswered", "timed_out")
 CALLED_OFF = ("canceled", "superseded")  # the endings that an asker brings about
-ENDING_OF: dict[str, Ending] = {"answer": "answered", "reject": "rejected", "fail": "failed"}
+ENDING_OF: dict[str, Ending] = {
+    "answer": "answered",
+    "approve": "answered",
+    "changes": "changes",
+    "reject": "rejected",
+    "fail": "failed",
+}
 
 # A state is what the sender is told. A lane is where the message waits on this machine.
 Lane = Literal[
@@ -30,10 +36,15 @@ Lane = Literal[
     "run",  # rides along with the first call of the next run
     # With the recipient:
     "active",  # a request that the model was handed and has not closed
+    "suspended",  # a task in a worktree that waits for a human, so that its worker is free for another
     "handed",  # any other message that the model was handed, until there is proof
     "early",  # an update to a request that is still queued
     "card",  # for the recipient's human alone
     "held",  # from someone who is not a peer
+    # With the landing queue, once a task's answer has proposed a change:
+    "checking",
+    "in_review",
+    "landing",  # the team's branch is about to move
     # With the sender:
     "braked",  # over the sender's budget of wakes
     "after",  # waits for other requests
@@ -48,10 +59,13 @@ QUEUES: tuple[Lane, ...] = ("urgent", "question", "subtask", "task")  # requests
 POOLS: tuple[Lane, ...] = ("subpool", "pool")
 RIDING: tuple[Lane, ...] = ("step", "run")  # what rides along, and so costs no model call
 ACTIVE: tuple[Lane, ...] = ("active", "remind")
+BEGUN: tuple[Lane, ...] = (*ACTIVE, "suspended")
+PROPOSED: tuple[Lane, ...] = ("checking", "in_review", "landing")
 HELD: tuple[Lane, ...] = ("held", "braked")
-PENDING: tuple[Lane, ...] = (*ACTIVE, *QUEUES, "next", "card")  # what calls for the recipient's attention
+PENDING: tuple[Lane, ...] = (*BEGUN, *QUEUES, "next", "card")  # what calls for the recipient's attention
 INBOX: tuple[Lane, ...] = (*PENDING, *RIDING, "handed", "early", "held")  # all that is unread or open
-OWED: tuple[Lane, ...] = (*ACTIVE, *QUEUES, *POOLS, *HELD, "after", "away")  # what counts towards `OPEN_REQUESTS`
+# What counts towards `OPEN_REQUESTS`:
+OWED: tuple[Lane, ...] = (*BEGUN, *PROPOSED, *QUEUES, *POOLS, *HELD, "after", "away")
 OPEN: tuple[Lane, ...] = tuple(lane for lane in get_args(Lane) if lane != "done")
 
 # Reasons why one machine's side of an offer is `superseded`, although the message goes on:

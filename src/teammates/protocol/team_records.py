@@ -1,7 +1,7 @@
-"""Records about the team itself: its members, claims, decisions and pause. Only a team of several machines sends them.
+"""Records about the team itself: its members, claims, decisions, pause and repository.
 
-`Inherited`, `Absent` and `Decided` go to one machine that needs them, and the rest to all. As in `records.py`, a new
-field goes last, and has a default.
+Only a team of several machines sends them. `Inherited`, `Absent` and `Decided` go to one machine that needs them, and
+the rest to all. As in `records.py`, a new field goes last, and has a default.
 """
 
 from typing import NamedTuple
@@ -31,6 +31,7 @@ class Presence(NamedTuple):
     available: bool
     status_at: float
     last_seen: float
+    worktree: bool = False
 
 
 class Inherited(NamedTuple):
@@ -88,6 +89,17 @@ class Paused(NamedTuple):
     machine: str = ""
 
 
+class Tied(NamedTuple):
+    """What all machines that land must agree on. The record with the highest (counter, machine) holds."""
+
+    counter: int
+    machine: str  # the family of the machine that tied the team; `HERE` in that machine's own store
+    branch: str
+    check: str | None  # it is only compared with a machine's own, and never run
+    review: str | None
+    has_remote: bool
+
+
 class Shared(NamedTuple):
     """The text with which a run ended, from a member that shares it."""
 
@@ -95,7 +107,7 @@ class Shared(NamedTuple):
     text: str
 
 
-Record = MailRecord | Presence | Inherited | Claimed | Released | Retired | Decided | Absent | Paused | Shared
+Record = MailRecord | Presence | Inherited | Claimed | Released | Retired | Decided | Absent | Paused | Tied | Shared
 
 
 def presence_of(member: MemberRow) -> Presence:

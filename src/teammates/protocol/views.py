@@ -26,6 +26,7 @@ class Profile(NamedTuple):
     local: bool  # whether it is on this machine
     gone: bool  # whether it has left the team
     queued: int  # how many requests wait for it, as far as this machine knows
+    worktree: bool = False  # whether its folder is a worktree, whose branches the team manages
 
     def to_json(self) -> dict[str, Any]:
         shown = {field: value for field, value in self._asdict().items() if field != "gone"}

@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from teammates.protocol.messages import Place
+from teammates.protocol.messages import Place, path_as_text
 
 
 class Checkout(NamedTuple):
@@ -24,11 +24,6 @@ def checkout_of(folder: str) -> Checkout | None:
         return Checkout(folder, git, git)
     git = os.path.join(folder, _read(git).removeprefix("gitdir: "))
     return Checkout(folder, git, os.path.realpath(os.path.join(git, _read(f"{git}/commondir"))))
-
-
-def path_as_text(path: str) -> str:
-    """A path as text that the store and JSON can hold: each byte that is not UTF-8 is spelled out, as in `caf\\xe9`."""
-    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def place_of(folder: str) -> Place:

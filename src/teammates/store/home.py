@@ -5,11 +5,14 @@ import time
 
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import checked, key_of
+from teammates.store import git
 from teammates.system import disk
 
 DATABASE = "team.db"
 ARCHIVE = ".archive"
 NETWORK = "net"  # the folder of the machine's key and the network's settings, which outlast `--new`
+WORKTREES = ".worktrees"  # beside the teams, since git must find a worktree even when its team has been archived
+TIE = "repository"  # a file that names the git folder of the team's repository, so that no store need be opened
 _FILE_NAME_BYTES = 255
 _TEAM_BYTES = _FILE_NAME_BYTES - len("-20300131-235959-abcd")  # an archive's name must fit too
 
@@ -55,9 +58,42 @@ def root_of(team: str, home: str) -> str:
     return f"{home}/{team}"
 
 
+def worktrees_of(root: str) -> str:
+    """The folder that holds a team's worktrees."""
+    home, team = os.path.split(root)
+    return f"{home}/{WORKTREES}/{team}"
+
+
+def repository_of(root: str) -> str | None:
+    """The git folder of the repository that a team is tied to."""
+    try:
+        with open(f"{root}/{TIE}", "rb") as file:
+            return os.fsdecode(file.read())
+    except FileNotFoundError:
+        return None
+
+
+def tied_team(home: str, folder: str = ".") -> str | None:
+    """The team that is tied to the repository around a folder. In a worktree of ours, it is that worktree's team."""
+    try:
+        checkout = git.checkout_of(os.path.realpath(folder))
+    except FileNotFoundError:  # the working directory has been deleted
+        return None
+    if checkout is None:
+        return None
+    tied = [team for team in teams_in(home) if repository_of(f"{home}/{team}") == os.path.realpath(checkout.common)]
+    above = os.path.dirname(checkout.tree)
+    tied = [team for team in tied if os.path.realpath(worktrees_of(f"{home}/{team}")) == above] or tied
+    return _the_one(tied) if tied else None
+
+
 def only_team(home: str) -> str:
     """The team that a command means when it names none."""
     teams = teams_in(home)
+    return (len(teams) > 1 and tied_team(home)) or _the_one(teams)
+
+
+def _the_one(teams: list[str]) -> str:
     if len(teams) > 1:
         problem = f"There are several teams: {', '.join(teams)}. Choose one with --team or TEAM_CHANNEL."
         raise Refused("ambiguous_team", problem, teams, "team")

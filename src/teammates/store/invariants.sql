@@ -13,7 +13,7 @@ AND NOT (lane = 'after' AND EXISTS (
 ))
 -- name: due_after_deadline
 SELECT format('The timer of the %s %s is set for after its deadline.', kind, id), id
-FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND lane != 'done'
+FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND lane NOT IN ('done', 'landing')
 AND ifnull(due, 1e18) > deadline_at
 -- name: awaits_what_is_over
 SELECT format('%s is over, yet a request still waits for it.', id), id
@@ -33,7 +33,8 @@ GROUP BY message, ifnull(pool, recipient) HAVING count(*) > 1
 -- name: closed_twice
 SELECT format('%s has closed %s more than once.', it.sender, it.re), it.re
 FROM message AS it CROSS JOIN message AS request ON request.id = it.re AND request.origin = ''
-WHERE it.kind IN ('answer', 'fail') AND NOT it.late GROUP BY it.re, it.author HAVING count(*) > 1
+WHERE it.kind IN ('answer', 'approve', 'changes', 'fail') AND NOT it.late AND it.id NOT IN withheld
+GROUP BY it.re, it.author HAVING count(*) > 1
 -- name: asker_not_told
 -- Nobody is told of what they called off themselves, and a row does not say who did. So those only need their notice.
 SELECT format('The %s %s ended as %s, and nothing has told %s.', it.kind, it.id, outcome, it.sender), it.id
@@ -95,7 +96,7 @@ WHERE NOT EXISTS (SELECT 1 FROM stream WHERE (machine, stream_kind) = (it.machin
 -- name: mail_for_one_who_left
 SELECT format('The %s %s still waits for %s, who has left.', kind, id, name), id
 FROM member CROSS JOIN offer ON recipient = key WHERE gone AND lane != 'done' AND offer.machine = ''
-AND lane NOT IN ('braked', 'after') AND (request OR due IS NULL)
+AND lane NOT IN ('braked', 'after', 'checking', 'in_review', 'landing') AND (request OR due IS NULL)
 -- name: mail_left_behind
 SELECT format('The %s %s waits here for %s, who is now on another machine.', kind, id, name), id
 FROM member CROSS JOIN offer ON recipient = key
@@ -111,6 +112,23 @@ SELECT format('%s is still claimed for %s, which has ended.', glob, task), task 
 WHERE machine = '' AND task IS NOT NULL AND NOT EXISTS (
     SELECT 1 FROM message CROSS JOIN offer ON offer.message = number
     WHERE message.id = claim.task AND recipient = holder AND lane != 'done'
+)
+
+-- The team's code
+
+-- name: proposal_without_answer
+SELECT format('The task %s is in the landing queue, but has no answer to send when it lands.', id), id FROM offer AS it
+WHERE lane IN ('checking', 'in_review', 'landing') AND NOT EXISTS (
+    SELECT 1 FROM change WHERE task = it.id AND worker = it.recipient AND proposed IS NOT NULL
+    AND shown ->> '$.proposal' IN withheld
+)
+-- name: proposal_without_queue
+SELECT format('The task %s waits for the landing queue, which nothing will start.', id), id FROM offer, settings
+WHERE lane IN ('checking', 'landing') AND NOT settings.landing
+-- name: proposal_without_review
+SELECT format('The task %s is in review, but nobody has been asked.', id), id FROM offer AS it
+WHERE lane = 'in_review' AND NOT EXISTS (
+    SELECT 1 FROM change CROSS JOIN offer ON offer.id = change.review WHERE task = it.id AND outcome IS NULL
 )
 
 -- Counts

@@ -176,6 +176,17 @@ UPDATE offer SET due = ?3 WHERE recipient = ?1 AND lane = ?2 AND NOT request
 SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ?1 AND lane = ?2 AND sender != ?3
 AND NOT EXISTS (SELECT 1 FROM offer WHERE message = it.message AND recipient = ?3 AND outcome = 'rejected')
 ORDER BY rank, message LIMIT 1
+-- name: pool_head_for_code
+-- The same, but nobody reviews their own change, and a plan's task may need a worktree or wait for its files.
+SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ?1 AND lane = ?2 AND sender != ?3
+AND NOT EXISTS (SELECT 1 FROM offer WHERE message = it.message AND recipient = ?3 AND outcome = 'rejected')
+AND NOT EXISTS (SELECT 1 FROM change WHERE review = it.id AND worker = ?3)
+AND (?4 OR NOT EXISTS (SELECT 1 FROM planned WHERE task = it.id AND needs_worktree))
+AND NOT EXISTS (
+    SELECT 1 FROM planned_file AS mine CROSS JOIN planned_file AS other INDEXED BY planned_file_under_way USING (file)
+    WHERE mine.task = it.id AND other.under_way AND other.task != it.id
+)
+ORDER BY rank, message LIMIT 1
 -- name: pool_rejected
 SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ? AND lane IN ('pool', 'subpool') AND offer > 1
 AND EXISTS (SELECT 1 FROM offer WHERE message = it.message AND outcome = 'rejected')
@@ -197,7 +208,7 @@ SELECT offer.* FROM message INDEXED BY message_reply CROSS JOIN offer ON offer.m
 WHERE task = ? AND re = ? AND message.kind = ? AND recipient = ? AND lane != 'done' ORDER BY number
 -- name: has_closed
 SELECT id FROM message WHERE task = ? AND re = ? AND author = ? AND offer = ?
-AND kind IN ('answer', 'reject', 'fail') LIMIT 1
+AND kind IN ('answer', 'approve', 'changes', 'reject', 'fail') AND id NOT IN withheld LIMIT 1
 -- name: newer_from
 SELECT count(*) FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND sender = ?2 AND message > ?3
 AND progress = 'queued' AND (lane, rank) IN (SELECT lane, rank FROM lane_size WHERE recipient = ?1 AND count > 0)
@@ -215,7 +226,10 @@ SELECT * FROM offer INDEXED BY offer_open WHERE sender = ? AND request AND outco
 SELECT 1 FROM offer INDEXED BY offer_open WHERE sender = ? AND request AND outcome IS NULL LIMIT 1
 -- name: open_requests
 SELECT message FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL
-AND sender IN (SELECT key FROM member INDEXED BY member_present WHERE NOT gone AND (?1 IS NULL OR key = ?1))
+AND sender IN (
+    SELECT key FROM member INDEXED BY member_present WHERE NOT gone AND (?1 IS NULL OR key = ?1)
+    UNION ALL SELECT 'guard' WHERE ?1 IS NULL
+)
 AND message > ?2 ORDER BY message LIMIT ?3
 -- name: ended_requests
 SELECT message FROM (
@@ -335,6 +349,42 @@ SELECT * FROM claim WHERE rowid IN (
 -- name: claims_same
 SELECT * FROM claim INDEXED BY claim_head WHERE (head, tail, glob, tree, holder) = (?, ?, ?, ?, ?)
 
+-- The team's code
+
+-- name: repository
+SELECT * FROM repository WHERE id = ?
+-- name: members_with_worktrees
+SELECT * FROM member INDEXED BY member_present WHERE NOT gone AND worktree AND machine = '' ORDER BY rowid
+-- name: change
+SELECT * FROM change WHERE task = ?
+-- name: change_in_review
+SELECT * FROM change WHERE review = ?
+-- name: changes_landing
+SELECT * FROM change INDEXED BY change_landing WHERE landing
+-- name: changes_uncleared
+SELECT * FROM change INDEXED BY change_uncleared WHERE NOT cleared
+-- name: offers_checking
+SELECT it.* FROM lane_size CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
+WHERE count > 0 AND lane = 'checking'
+-- name: withhold
+INSERT INTO withheld VALUES (?)
+-- name: is_withheld
+SELECT 1 FROM withheld WHERE id = ?
+-- name: stop_withholding
+DELETE FROM withheld WHERE id = ?
+-- name: add_planned
+INSERT INTO planned VALUES (?, ?, ?, ?, ?, NULL)
+-- name: add_planned_file
+INSERT OR IGNORE INTO planned_file VALUES (?, ?, 0)
+-- name: planned
+SELECT plan, place, needs_worktree FROM planned WHERE task = ?
+-- name: items_of_plan
+SELECT plan, place, text, task, state FROM planned WHERE plan = ? ORDER BY rowid
+-- name: set_planned_state
+UPDATE planned SET state = ?2 WHERE task = ?1
+-- name: set_under_way
+UPDATE planned_file SET under_way = ?2 WHERE task = ?1
+
 -- Streams
 
 -- name: machines
@@ -438,6 +488,7 @@ AND NOT EXISTS (
         UNION ALL SELECT number, id, at FROM message WHERE task = it.id AND re IS NOT NULL
     ) AS part
     WHERE part.number >= :last OR part.at >= :before
+    OR EXISTS (SELECT 1 FROM change WHERE task = part.id AND landing)
     OR EXISTS (SELECT 1 FROM dependency WHERE needs = part.id) OR EXISTS (SELECT 1 FROM outbox WHERE filled_from = part.id)
     OR EXISTS (
         SELECT 1 FROM offer WHERE message = part.number AND (

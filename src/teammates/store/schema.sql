@@ -10,7 +10,9 @@ CREATE TABLE settings (
     link TEXT, link_started_at REAL NOT NULL DEFAULT 0, link_ticked_at REAL NOT NULL DEFAULT 0,
     timers_from REAL NOT NULL DEFAULT 0, human TEXT NOT NULL DEFAULT '', family TEXT NOT NULL DEFAULT '',
     pause_counter INTEGER NOT NULL DEFAULT 0, pause_machine TEXT NOT NULL DEFAULT '', paused_at REAL NOT NULL DEFAULT 0,
-    slept REAL NOT NULL DEFAULT 0, boot TEXT NOT NULL DEFAULT '', mended INTEGER NOT NULL DEFAULT 1
+    slept REAL NOT NULL DEFAULT 0, boot TEXT NOT NULL DEFAULT '', mended INTEGER NOT NULL DEFAULT 1,
+    has_code INTEGER NOT NULL DEFAULT 0, landing INTEGER NOT NULL DEFAULT 0, queue TEXT,
+    queue_started_at REAL NOT NULL DEFAULT 0
 );
 INSERT INTO settings (store) VALUES (lower(hex(randomblob(8))));
 UPDATE settings SET human = 'human/' || store;
@@ -38,7 +40,7 @@ CREATE TABLE member (
     watching TEXT, seat TEXT, session TEXT, run TEXT, ran_at REAL, serving TEXT, stopping INTEGER, blocked TEXT,
     halted INTEGER, backoff_until REAL, failures INTEGER, last_error TEXT, cost REAL, cost_cap REAL,
     roster_told INTEGER, overflowed INTEGER DEFAULT 0, context_full INTEGER DEFAULT 0, stalled_at REAL, warn_at REAL,
-    alert TEXT, last_epoch INTEGER DEFAULT -1
+    alert TEXT, last_epoch INTEGER DEFAULT -1, worktree INTEGER DEFAULT 0, holds TEXT, unready TEXT
 );
 CREATE INDEX member_handle ON member (handle);
 CREATE INDEX member_present ON member (gone) WHERE NOT gone;
@@ -157,6 +159,38 @@ END;
 CREATE TRIGGER offer_deleted AFTER DELETE ON offer BEGIN
     UPDATE lane_size SET count = count - 1 WHERE (recipient, lane, rank) = (old.recipient, old.lane, old.rank);
 END;
+
+-- The team's code. The columns of repository and change are explained in protocol/repository.py.
+
+CREATE TABLE repository (
+    id INTEGER PRIMARY KEY CHECK (id = 1), repo TEXT, tied TEXT, tip TEXT NOT NULL, trouble TEXT, alert TEXT
+);
+
+CREATE TABLE change (
+    task TEXT PRIMARY KEY REFERENCES message (id) ON DELETE CASCADE, worker TEXT NOT NULL, shown TEXT NOT NULL,
+    proposed TEXT, waiting_since REAL NOT NULL, passed TEXT, review TEXT, approved_by TEXT NOT NULL,
+    landing INTEGER NOT NULL, cleared INTEGER NOT NULL
+);
+CREATE INDEX change_review ON change (review) WHERE review IS NOT NULL;
+CREATE INDEX change_landing ON change (task) WHERE landing;
+CREATE INDEX change_uncleared ON change (task) WHERE NOT cleared;
+
+-- The answers that have only proposed a change, and so have not been sent to their askers.
+CREATE TABLE withheld (id TEXT PRIMARY KEY REFERENCES message (id) ON DELETE CASCADE) WITHOUT ROWID;
+
+-- The items that plans have sent. A row outlives its task, so that what has landed is never sent again.
+CREATE TABLE planned (
+    task TEXT PRIMARY KEY, plan TEXT NOT NULL, place INTEGER NOT NULL, text TEXT NOT NULL,
+    needs_worktree INTEGER NOT NULL, state TEXT
+);
+CREATE INDEX planned_plan ON planned (plan);
+
+-- The files that those items name. While one task is under way, no other that names its file leaves its pool.
+CREATE TABLE planned_file (
+    task TEXT NOT NULL REFERENCES message (id) ON DELETE CASCADE, file TEXT NOT NULL, under_way INTEGER NOT NULL,
+    PRIMARY KEY (task, file)
+) WITHOUT ROWID;
+CREATE INDEX planned_file_under_way ON planned_file (file) WHERE under_way;
 
 -- Other machines
 

@@ -1,5 +1,6 @@
 """This module starts processes that outlive this one, and builds the commands for processes of our own."""
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +15,11 @@ _RESTARTING = 'failures=0; until "$@" || [ $((failures += 1)) -ge 20 ]; do sleep
 def python(module: str, *args: str) -> list[str]:
     """The command that runs one of our modules. -P keeps the working folder off the import path."""
     return [sys.executable, "-P", "-m", module, *args]
+
+
+def is_sandboxed() -> bool:
+    """Whether this process runs in the sandbox of Codex or Claude Code, as their variables say."""
+    return any(name in os.environ for name in ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME"))
 
 
 def restarting(argv: Sequence[str]) -> list[str]:

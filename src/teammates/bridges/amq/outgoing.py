@@ -15,6 +15,8 @@ AMQ_KINDS: dict[Kind, AmqKind] = {  # the rest are `status`
     "task": "todo",
     "review": "review_request",
     "answer": "answer",
+    "approve": "answer",
+    "changes": "answer",
     "reject": "answer",
     "fail": "answer",
     "decision": "decision",

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from teammates.engine import faults, pausing
+from teammates.engine.code import changes, tying
 from teammates.engine.machines import copies, meeting, moving, second_hand, transfers
 from teammates.engine.mail import canceling, endings, inbound, outbound
 from teammates.engine.members import claims, roster, sessions
@@ -18,7 +19,7 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD
-from teammates.protocol.records import ALL_FILES_SENT, FILE_STREAM, Asked, Chunk, Ended, Mail, Progress
+from teammates.protocol.records import ALL_FILES_SENT, FILE_STREAM, Asked, Changed, Chunk, Ended, Mail, Progress
 from teammates.protocol.rows import Machine
 from teammates.protocol.states import Ending
 from teammates.protocol.team_records import Absent, Claimed, Decided, Presence, Record
@@ -44,6 +45,8 @@ HANDLERS: dict[type, Callable[[Tx, str, Any], None]] = {
     records.Ended: endings.on_ended,
     records.Asked: moving.on_asked,
     records.CallOff: canceling.on_call_off,
+    records.Changed: changes.on_changed,
+    team_records.Tied: tying.on_tied,
     team_records.Inherited: copies.on_inherited,
     team_records.Retired: meeting.on_retired,
     team_records.Presence: moving.on_presence,
@@ -82,7 +85,7 @@ def _admit(tx: Tx, machine: str, data: bytes) -> None:
             tx.db.run("park", machine, message.author, message.id, shift, data, record.last_chunk)
         else:
             _apply(tx, machine, record, shift)
-    elif isinstance(record, Ended) and (author := tx.db.value("parked_author", machine, record.id)):
+    elif isinstance(record, Ended | Changed) and (author := tx.db.value("parked_author", machine, record.id)):
         tx.db.run("park", machine, author, record.id, shift, data, 0)
     else:
         _apply(tx, machine, record, shift)
@@ -108,7 +111,7 @@ def _unpark(tx: Tx, machine: str, first: _Parked) -> None:
     for row in tx.db.run("parked_about", machine, first.id)[1:]:
         later = _Parked(*row)
         _, record = _decode(later.data)
-        if not isinstance(record, Ended):
+        if not isinstance(record, Ended | Changed):
             break
         ready.append(later)
     for parked in ready:
@@ -144,7 +147,7 @@ def _send_back(tx: Tx, machine: str, mail: Mail, ending: Ending, reason: str) ->
 def _check_sender(tx: Tx, machine: str, mail: Mail) -> None:
     message = mail.message
     known = tx.find_message(message.id)
-    from_guard = message.author == GUARD and message.kind in ("notice", "update", "reject")
+    from_guard = message.author == GUARD and message.kind in ("notice", "update", "reject", "review")
     if not (from_guard or tx.db.value("has_held", message.author, machine) or _may_be_adopted(tx, mail)):
         raise Refused("bad_record", f"{message.author!r} is not a name that its machine has held")
     if not all(files.is_safe(message.id, attachment.name) for attachment in message.attachments):
@@ -194,7 +197,9 @@ def _on_our_clock(record: Any, shift: float) -> Any:
 
 def _shifted(message: Message, shift: float) -> Message:
     deadline_at = message.deadline_at and message.deadline_at + shift
-    return message._replace(created_at=message.created_at + shift, deadline_at=deadline_at, receipts={}, remarks=())
+    return message._replace(
+        created_at=message.created_at + shift, deadline_at=deadline_at, receipts={}, remarks=(), change=None
+    )
 
 
 def _take_mail(tx: Tx, machine: str, mail: Mail) -> None:

@@ -1,6 +1,7 @@
 """Meeting another machine, and telling it all that machines share: members, claims, decisions and the pause."""
 
 from teammates.engine import pausing
+from teammates.engine.code import tying
 from teammates.engine.machines import reaching, removing
 from teammates.engine.mail import outbound
 from teammates.engine.members import roster
@@ -67,9 +68,11 @@ def _claims_of(tx: Tx, id: str) -> tuple[Claimed, ...]:
 
 
 def send_settled(tx: Tx, id: str) -> None:
-    """Tell a machine whether the team is paused, and which decisions no longer hold."""
+    """Tell a machine whether the team is paused, what it is tied to, and which decisions no longer hold."""
     if tx.settings.pause_counter:
         tx.post(id, pausing.current(tx))
+    if tied := tying.to_share(tx):
+        tx.post(id, tied)
     if retired := tx.db.column("retired"):
         tx.post(id, Retired(tuple(retired)))
 

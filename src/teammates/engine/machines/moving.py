@@ -77,6 +77,7 @@ def _yield_name(tx: Tx, member: MemberRow) -> list[Offer]:
     tx.to_ring.add(member.key)
     claims.release(tx, tx.db.select(Claim, "claims_of", member.key), "its holder moved to another machine")
     tx.change(member, seat=None, run=None, stopping=False, backoff_until=None, warn_at=None, reserved=False)
+    tx.change(member, holds=None, unready=None)
     # A machine that cannot hear the new holder would go on counting on this member, as it last saw it here.
     tx.announce(presence_of(member)._replace(status="offline", why=MOVED, available=False, status_at=tx.now))
     tx.change(member, last_epoch=member.epoch)  # If it returns, it must outrank what other machines remember of it.

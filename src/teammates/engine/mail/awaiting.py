@@ -7,7 +7,7 @@ from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.rows import Offer
-from teammates.protocol.states import ACTIVE, POOLS
+from teammates.protocol.states import ACTIVE, BEGUN, POOLS
 
 _MOST_SEARCHED = 200  # offers, in one search for a deadlock
 
@@ -27,6 +27,12 @@ def has_open_parts(tx: Tx, offer: Offer) -> bool:
     if tx.db.value("awaits", name_of(offer.id, offer.recipient)):
         return True
     return any(_can_start(tx, blocked, offer) for blocked in parts(tx, offer)[:_MOST_SEARCHED])
+
+
+def awaits_only_people(tx: Tx, offer: Offer) -> bool:
+    """Whether all that a request waits for has been asked of people, who may take hours."""
+    recipients = [tx.find_member(part.recipient) for part in parts(tx, offer)]
+    return bool(recipients) and all(member and member.human for member in recipients) and not replied_at(tx, offer)
 
 
 def parts(tx: Tx, offer: Offer) -> list[Offer]:
@@ -70,7 +76,7 @@ def _in_the_way(tx: Tx, offer: Offer) -> list[Offer]:
     if offer.lane == "after":
         needed = [tx.message(id) for id in tx.db.column("needed_by", offer.id)]
         return [other for message in needed for other in tx.offers(message) if other.outcome is None]
-    if offer.lane in ACTIVE:
+    if offer.lane in BEGUN:
         return parts(tx, offer)
     if offer.lane == "task":  # the one queue that a waiting member does not take from
         return tx.lanes(offer.recipient, ACTIVE)

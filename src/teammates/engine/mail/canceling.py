@@ -61,6 +61,8 @@ def put_away(tx: Tx, offer: Offer, ending: Ending, reason: str) -> None:
 def _call_off(tx: Tx, actor: Actor, message: Message, how: CallOff) -> bool:
     """End a message, and return whether any of it was open. Its sender is told, unless it did this itself."""
     tx.durable = True
+    if any(offer.lane == "landing" for offer in tx.offers(message)):
+        raise Refused("landing", f"The work of {message.id} is landing at this moment, so it cannot be called off.")
     tell = (actor.key, actor.by_human) != (message.author, message.by_human)
     if message.origin != HERE:
         return _call_off_elsewhere(tx, message, how, tell)

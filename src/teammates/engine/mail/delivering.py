@@ -17,8 +17,13 @@ def next_for(tx: Tx, member: MemberRow, notes: bool = False, between_runs: bool 
     if not sizes or member.stopping or scheduling.obstacle(member, tx.settings):
         return None
     activity = scheduling.activity_of(member, tx.lanes(member.key, ACTIVE), between_runs)
-    lanes = scheduling.open_lanes(member, activity, sizes)
-    heads = tx.lanes(member.key, tuple(lanes), 1, "lane_caught_up" if tx.catching_up else "lane")
+    if member.worktree:
+        from teammates.engine.code import folders
+
+        heads = folders.deliverable(tx, member, activity)
+    else:
+        lanes = scheduling.open_lanes(member, activity, sizes)
+        heads = tx.lanes(member.key, tuple(lanes), 1, "lane_caught_up" if tx.catching_up else "lane")
     if not heads and notes:
         heads = caught_up(tx, tx.lanes(member.key, RIDING, 1) + digest(tx, member, 1))
     if not heads:
@@ -34,6 +39,10 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
         if seen:
             see(tx, offer)
         return
+    if member.worktree:
+        from teammates.engine.code import folders
+
+        folders.resume(tx, member, offer)
     if not offer.request:
         if offer.awaited_by:  # with this reply, the model goes back to the request that waited for it
             tx.change(member, serving=awaiting.request_in(offer.awaited_by))

@@ -44,8 +44,21 @@ def let_go(tx: Tx, offer: Offer) -> None:
             end(tx, part, "canceled", f"the request that it was for, {offer.id}, has ended", tell=False)
     for update in early_updates(tx, offer):
         give_up(tx, update, "canceled", "its request has ended")
+    if tx.settings.has_code and offer.kind == "task":
+        call_off_review(tx, offer.id, "the task has ended")
     if offer.origin != HERE:
         stranded.tell(tx, offer)
+
+
+def call_off_review(tx: Tx, task: str, reason: str) -> None:
+    """End the guard's open review of a task's change, if there is one."""
+    from teammates.engine.code import changes
+
+    row = changes.row_of(tx, task)
+    if row and (review := tx.find_message(row.review)):
+        tx.db.update(row, review=None)
+        for offer in tx.offers(review):
+            end(tx, offer, "canceled", reason)
 
 
 def early_updates(tx: Tx, offer: Offer) -> list[Offer]:
@@ -132,8 +145,8 @@ def end(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | 
         notices.send(tx, roster.human(tx), f"The {offer.kind} {offer.id} is a dead letter: {reason}.", task=offer.id)
     if offer.request and reply is None:
         reply = notices.tell_asker(tx, offer, outcome, reason, deliver=tell)
-        asker = tx.member(offer.sender)
-        if outcome in ("unanswered", "dead") and not asker.human:
+        asker = tx.asker(offer.sender)
+        if outcome in ("unanswered", "dead") and not asker.human and asker.key != GUARD:
             human = roster.human(tx)
             advice = f" `team retry {offer.id}` revives it." if outcome == "dead" else ""
             text = f"For {asker.name}: {notices.describe_ending(tx, offer, outcome, reason)}{advice}"
@@ -176,7 +189,8 @@ def heard_of(tx: Tx, request: Message) -> list[Message]:
 def closing_replies(tx: Tx, task: str | None, id: str) -> list[Message]:
     """The replies and notices on this machine that say that a request has ended."""
     replies = messages.select(tx.db, "replies", task)
-    return [reply for reply in replies if reply.re == id and reply.kind in (*CLOSING, "notice")]
+    closing = [reply for reply in replies if reply.re == id and reply.kind in (*CLOSING, "notice")]
+    return [reply for reply in closing if not tx.db.value("is_withheld", reply.id)]
 
 
 def _return_to_pool(tx: Tx, offer: Offer, ending: Ending, reason: str | None, reply: str | None = None) -> bool:

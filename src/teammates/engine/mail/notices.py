@@ -26,14 +26,23 @@ def keep(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **field
     message = Message(new_id(tx.now), GUARD, (to.name,), "notice", text, pair_thread(GUARD, to.name), tx.now, GUARD)
     if about is not None:
         message = message._replace(thread=about.thread, task=about.task, re=about.id, hops=about.hops)
-    message = message._replace(**fields)
+    return _keep(tx, message._replace(**fields))
+
+
+def keep_request(tx: Tx, to: str, kind: Kind, text: str, id: str | None = None, **fields: Any) -> Message:
+    """Store a request from the guard to a name or a label. The caller offers it."""
+    id = id or new_id(tx.now)
+    return _keep(tx, Message(id, GUARD, (to,), kind, text, pair_thread(GUARD, to), tx.now, GUARD, task=id, **fields))
+
+
+def _keep(tx: Tx, message: Message) -> Message:
     number, seq = outbound.next_numbers(tx, GUARD, message.thread)
     return outbound.keep(tx, message._replace(number=number, seq=seq))
 
 
 def tell_asker(tx: Tx, offer: Offer, outcome: State, reason: str | None, deliver: bool) -> str:
     """Store the notice that stands in for a reply, and return its id. It wakes the asker only with `deliver`."""
-    asker = tx.member(offer.sender)
+    asker = tx.asker(offer.sender)
     # When the guard rejects a request for a worker, the asker sees a reject in that worker's name.
     by_worker = outcome == "rejected" and offer.recipient != offer.pool
     kind: Kind = "reject" if by_worker else "notice"
@@ -48,7 +57,7 @@ def tell_asker(tx: Tx, offer: Offer, outcome: State, reason: str | None, deliver
 def tell_of_crash(tx: Tx, offer: Offer, reason: str | None) -> None:
     """Tell an asker that its request gets another attempt. It is an update, so it does not wake the asker at once."""
     text = f"{tx.name(offer.recipient)} {reason}. It gets {offer.id} again, as attempt {offer.attempt}; or cancel it."
-    send(tx, tx.member(offer.sender), text, tx.message(offer.id), kind="update")
+    send(tx, tx.asker(offer.sender), text, tx.message(offer.id), kind="update")
 
 
 def describe_ending(tx: Tx, offer: Offer, outcome: State, reason: str | None) -> str:

@@ -82,6 +82,10 @@ def route(tx: Tx, message: Message, targets: list[Target]) -> None:
             place(tx, message, target, "post", "away" if message.kind in REQUESTS else "posted", machine=machine)
     for machine, its_targets in by_machine.items():
         post(tx, machine, message, tuple(its_targets))
+        if machine != HERE and tx.settings.has_code:
+            from teammates.engine.code import changes
+
+            changes.pass_on(tx, message.id, machine)
 
 
 def post(tx: Tx, machine: str, message: Message, targets: tuple[Target, ...] = ()) -> None:

@@ -11,7 +11,7 @@ from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
 from teammates.protocol import limits
 from teammates.protocol.rows import MemberRow, Offer
-from teammates.protocol.states import POOLS
+from teammates.protocol.states import POOLS, Lane
 from teammates.system import bells
 
 
@@ -36,6 +36,8 @@ def serve(tx: Tx, member: MemberRow) -> bool:
     if best is None or (member.seat and not bells.is_alive(tx.db.root, member.seat)):
         return False
     moves.apply(tx, best, "launch")
+    if tx.settings.has_code:
+        tx.db.run("set_under_way", best.id, True)
     tx.change(member, available=False)  # until its own machine says otherwise
     outbound.route(tx, tx.message(best.id), [outbound.target_of(best)._replace(recipient=member.key)])
     return True
@@ -47,8 +49,14 @@ def _best_for(tx: Tx, member: MemberRow) -> Offer | None:
         for lane in tx.lane_sizes(label):
             has_parent = lane == "subpool"
             if lane in POOLS and scheduling.takes_from_pool(member.status, member.available, has_parent):
-                heads += tx.db.select(Offer, "pool_head", label, lane, member.key)
+                heads += _head(tx, label, lane, member)
     return min(heads, key=lambda offer: (offer.rank, offer.message), default=None)
+
+
+def _head(tx: Tx, label: str, lane: Lane, member: MemberRow) -> list[Offer]:
+    if tx.settings.has_code:
+        return tx.db.select(Offer, "pool_head_for_code", label, lane, member.key, member.worktree)
+    return tx.db.select(Offer, "pool_head", label, lane, member.key)
 
 
 def takes_work(tx: Tx, member: MemberRow) -> bool:

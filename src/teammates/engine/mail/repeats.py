@@ -66,4 +66,6 @@ def _is_asked_again(tx: Tx, reply: Message) -> bool:
     """Whether the request has come back to this reply's author since. Then the same words are a new reply."""
     request = tx.find_message(reply.re)
     offer = request and tx.offer_to(request, reply.author)
-    return bool(offer and offer.offer > reply.offer and offer.lane in PENDING)
+    if not (offer and offer.lane in PENDING):
+        return False
+    return offer.offer > reply.offer or bool(tx.db.value("is_withheld", reply.id))

@@ -1,43 +1,50 @@
 """This sends replies, and finds the request that each is for."""
 
-from teammates.engine import moves
-from teammates.engine.mail import delivering, endings, outbound, sending
+from teammates.engine.mail import answering, delivering, endings, sending
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard.lifecycle import UNSENT
 from teammates.guard.permissions import Actor
 from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import CLOSING
+from teammates.protocol.kinds import CLOSING, VERDICTS, Kind
 from teammates.protocol.messages import Message, quote
+from teammates.protocol.names import GUARD
 from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
-from teammates.protocol.states import ENDING_OF, PENDING
+from teammates.protocol.states import PENDING
 
 _LISTED = 20  # the most requests that are listed when a reply with no id is ambiguous
 
 
 def reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
-    request = tx.message(_only_pending(tx, actor, draft.to) if draft.re is None else draft.re)
+    request = request_of(tx, actor, draft)
     actor = _replier(tx, actor, request)
     if request.author == actor.key and draft.kind == "update" and tx.offer_to(request, actor.key) is None:
         return _update_workers(tx, actor, draft, request)
     offer = _own_offer(tx, actor.member, request, closing=draft.kind in CLOSING)
-    asker = tx.member(request.author)
-    message = _keep(tx, actor, draft, request, (asker.name,), offer)
+    _check_kind(request, draft)
+    message = _keep(tx, actor, draft, request, (tx.name(request.author),), offer)
     if message.kind == "update":
         sending.at_work(tx, offer, updated=True)
     elif message.kind == "clarify":
         sending.at_work(tx, offer, reminded=False)
-    elif not message.late:
-        ending = ENDING_OF[message.kind]
-        moves.apply(tx, offer, "finish", state=ending, reply=message.id, seen_at=offer.seen_at or tx.now)
-    if message.kind in CLOSING:
-        for machine in moves.owners(tx, offer):
-            if machine != asker.machine:  # the asker has moved, but the machine that it left still commits the outcome
-                outbound.post(tx, machine, message)
-    sending.dispatch(tx, actor.member, message, [Target(asker.key)])
+    elif is_proposal(actor.member, offer, message.kind):
+        from teammates.engine.code import proposing
+
+        proposing.propose(tx, offer, message, draft.snapshot)
+        return message
+    answering.send(tx, actor.member, offer, message)
     return message
+
+
+def request_of(tx: Tx, actor: Actor, draft: Draft) -> Message:
+    return tx.message(_only_pending(tx, actor, draft.to) if draft.re is None else draft.re)
+
+
+def is_proposal(me: MemberRow, offer: Offer, kind: Kind) -> bool:
+    """Whether a reply of this kind proposes the work in a member's worktree."""
+    return bool(me.worktree) and kind == "answer" and offer.kind == "task" and not offer.ended
 
 
 def resolve(tx: Tx, actor: Actor, id: str, reason: str) -> Message:
@@ -65,6 +72,16 @@ def _keep(tx: Tx, actor: Actor, draft: Draft, request: Message, to: tuple[str, .
     late = offer.ended if offer else False
     thread, task = request.thread, request.task
     return sending.keep(tx, actor, draft, to, thread, task, re=request.id, hops=request.hops, offer=number, late=late)
+
+
+def _check_kind(request: Message, draft: Draft) -> None:
+    if draft.kind in VERDICTS and request.kind != "review":
+        raise Refused("bad_kind", f"Only a review is closed with {draft.kind}, and {request.id} is a {request.kind}.")
+    if request.author == GUARD and draft.kind == "clarify":
+        raise Refused("bad_kind", "The guard sent this, and it answers no questions. Ask a teammate, or the human.")
+    if request.author == GUARD and request.kind == "review" and draft.kind == "answer":
+        problem = "This review decides whether a change lands, so give it the kind approve or changes."
+        raise Refused("needs_verdict", problem, VERDICTS, "kind")
 
 
 def _update_workers(tx: Tx, actor: Actor, draft: Draft, request: Message) -> Message:
@@ -100,6 +117,8 @@ def _own_offer(tx: Tx, me: MemberRow, request: Message, closing: bool) -> Offer:
         clarifies = tx.db.select(Offer, "open_replies", request.task, request.id, "clarify", me.key)
         advice = f"Reply to its clarify, {clarifies[0].id}." if clarifies else "It needs no reply from you."
         raise Refused("not_pending", f"{problem} {advice}", argument="id")
+    if offer.lane == "landing":
+        raise Refused("landing", f"The work of {request.id} is landing at this moment. It needs no other reply.")
     if offer.ended:
         closed = offer.state == "resolved" or tx.db.value("has_closed", request.task, request.id, me.key, offer.offer)
         if closed or not closing:

@@ -8,7 +8,7 @@ from teammates.engine.transaction import Tx
 from teammates.guard import addressing, scheduling
 from teammates.protocol.messages import Message
 from teammates.protocol.rows import KNOWS_NO_PEERS, KNOWS_NOTHING, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, RIDING, Lane
+from teammates.protocol.states import ACTIVE, BEGUN, RIDING, Lane
 from teammates.store import messages
 
 _RIDERS = 20  # notes; more than fit in one delivery
@@ -53,7 +53,7 @@ def news(tx: Tx, me: MemberRow, delivered: Offer | None = None) -> News | None:
         found.members.extend(addressing.peers_of(me, changed))
     if me.hosted and me.roster_told == KNOWS_NOTHING:
         asked = dict.fromkeys(offer.id for offer in tx.db.select(Offer, "asked", me.key, _LISTED))
-        found.owed.extend(tx.message(offer.id) for offer in tx.lanes(me.key, ACTIVE) if offer is not delivered)
+        found.owed.extend(tx.message(offer.id) for offer in tx.lanes(me.key, BEGUN) if offer is not delivered)
         found.awaited.extend(map(tx.message, asked))
     if me.roster_told == KNOWS_NOTHING:
         for decision in messages.select(tx.db, "decisions"):

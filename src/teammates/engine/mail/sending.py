@@ -29,6 +29,8 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
     if is_work:
         _check_open_limit(tx, targets)
         dependencies.check_needs(tx, draft.after)
+    if draft.kind == "task" and len(targets) > 1:
+        _check_one_worker(tx, targets)
     if draft.supersedes:
         from teammates.engine.mail import canceling
 
@@ -39,6 +41,10 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
     task = draft.id if is_work else None
     hops = parent.hops + 1 if parent else 0
     message = keep(tx, actor, draft, names, thread, task, parent=parent and parent.id, hops=hops)
+    if draft.planned:
+        from teammates.engine.code import plans
+
+        plans.remember(tx, message, draft.planned)
     dispatch(tx, me, message, targets)
     if message.kind == "decision" and tx.settings.machine:
         _share_decision(tx, message)
@@ -106,6 +112,8 @@ def current(tx: Tx, actor: Actor) -> Offer | None:
     if actor.by_human or actor.member.run == "human" or actor.member.guest:  # a guest has all its requests at once
         return None
     active = [offer for offer in tx.lanes(actor.key, ACTIVE) if offer.kind != "clarify"]
+    if actor.member.holds:  # in a worktree, it is the one whose files are there
+        active = [offer for offer in active if actor.member.holds.startswith(offer.id)] or active
     return max(active, key=lambda offer: (offer.seen_at or offer.since, offer.message), default=None)
 
 
@@ -162,6 +170,13 @@ def _check_open_limit(tx: Tx, targets: list[Target]) -> None:
         if open_requests >= limits.OPEN_REQUESTS:
             who = tx.name(target.recipient)
             raise Refused("limit", f"{who} has {limits.OPEN_REQUESTS:,} open requests, which is the limit.")
+
+
+def _check_one_worker(tx: Tx, targets: list[Target]) -> None:
+    names = [tx.name(target.recipient) for target in targets if tx.member(target.recipient).worktree]
+    if len(names) > 1:
+        problem = f"A task has one branch, so it can have only one worker with a worktree, not {', '.join(names)}."
+        raise Refused("one_worker", f"{problem} Send it with --any, or send each a task of its own.", names, "to")
 
 
 def _share_decision(tx: Tx, decision: Message) -> None:

@@ -47,7 +47,7 @@ def warn_asker(tx: Tx, offer: Offer, trouble: str) -> None:
     text = f"{tx.name(offer.recipient)} {trouble}, and the {offer.kind} {offer.id} is still open. {advice}."
     tx.db.update(offer, warned=True)
     priority = "normal" if moves_on else "urgent"
-    notices.send(tx, tx.member(offer.sender), text, tx.message(offer.id), kind="update", priority=priority)
+    notices.send(tx, tx.asker(offer.sender), text, tx.message(offer.id), kind="update", priority=priority)
 
 
 def forget_warnings(tx: Tx, member: MemberRow) -> None:

@@ -11,7 +11,7 @@ from teammates.guard import alarms, globs, permissions
 from teammates.guard.permissions import Actor
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
-from teammates.protocol.messages import check_text, new_id, quote
+from teammates.protocol.messages import check_text, new_id, path_as_text, quote
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import Claim, MemberRow
 from teammates.protocol.team_records import Claimed, Released
@@ -48,7 +48,7 @@ def paths_of(texts: Sequence[str], folder: str) -> list[RepoPath]:
 
 
 def _locate(text: str, folder: str) -> RepoPath:
-    check_text(git.path_as_text(text), "path", limits.GLOB_CHARS)
+    check_text(path_as_text(text), "path", limits.GLOB_CHARS)
     if not text.strip() or "\0" in text:
         raise Refused("bad_glob", f"{text!r} is not a path. Write it like 'src/api/**'.")
     path = os.path.realpath(os.path.join(folder, os.path.expanduser(text)))
@@ -59,7 +59,7 @@ def _locate(text: str, folder: str) -> RepoPath:
 
 
 def _storable(where: RepoPath) -> RepoPath:
-    return RepoPath(*map(git.path_as_text, where))
+    return RepoPath(*map(path_as_text, where))
 
 
 def in_force(tx: Tx) -> list[Claim]:

@@ -8,7 +8,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import HERE, HUMAN, checked, key_of, numbered
 from teammates.protocol.rows import FREE_NAME, Claim, MemberRow
-from teammates.protocol.states import OPEN
+from teammates.protocol.states import OPEN, PROPOSED
 from teammates.system import bells
 
 _OR_TAKE_OVER = "Use another name, or `team join --takeover`."
@@ -78,7 +78,7 @@ def introduce(
     tx: Tx, me: MemberRow, about: str | None, labels: str | None, folder: str | None, when_busy: str | None
 ) -> None:
     """Change how a member is described. What is None stays as it is."""
-    given = {"about": about, "labels": labels, "folder": folder}
+    given = {"about": about, "labels": labels, "folder": None if me.worktree else folder}
     description = {column: getattr(me, column) if value is None else value for column, value in given.items()}
     roster.describe(tx, me, **description)
     tx.change(me, when_busy=when_busy or me.when_busy)
@@ -102,16 +102,17 @@ def leave(tx: Tx, member: MemberRow, how: str = "left the team") -> None:
     end_mail(tx, member, how)
     claims.release(tx, tx.db.select(Claim, "claims_of", member.key), f"its holder {how}")
     seats.give_back(tx, member)
-    tx.change(member, failures=0, backoff_until=None)
+    tx.change(member, failures=0, backoff_until=None, holds=None, unready=None)
 
 
 def end_mail(tx: Tx, member: MemberRow, how: str) -> None:
     """End the requests from and to a member who has left, and its unread mail, which must not reach a namesake."""
     reason = f"{member.name} {how}"
     endings.cancel_asked_by(tx, member, reason)
-    for offer in tx.lanes(member.key, OPEN, query="lane_requests"):
+    lanes = tuple(lane for lane in OPEN if lane not in PROPOSED)  # what it has proposed needs it no longer
+    for offer in tx.lanes(member.key, lanes, query="lane_requests"):
         endings.give_up(tx, offer, "failed", reason)
-    for offer in tx.lanes(member.key, OPEN, limits.BATCH):
+    for offer in tx.lanes(member.key, lanes, limits.BATCH):
         endings.give_up(tx, offer, "failed", reason)
     for lane in tx.lane_sizes(member.key):  # Notes have no limit, so timers end the rest of them in batches.
         tx.db.run("expire_notes", member.key, lane, tx.now)

@@ -177,4 +177,12 @@ def other_takers(tx: Tx, offer: Offer) -> list[MemberRow]:
     earlier = tx.db.select(Offer, "offers", offer.message)
     have_rejected = {old.recipient for old in earlier if old.outcome == "rejected"}
     left_out = {offer.sender, offer.recipient, *have_rejected}
-    return [member for member in tx.roster() if offer.pool in member.groups and member.key not in left_out]
+    takers = [member for member in tx.roster() if offer.pool in member.groups and member.key not in left_out]
+    return _fit_for_code(tx, offer, takers) if tx.settings.has_code else takers
+
+
+def _fit_for_code(tx: Tx, offer: Offer, takers: list[MemberRow]) -> list[MemberRow]:
+    """Nobody reviews their own change, and a plan's task may be only for members with worktrees."""
+    authors = [worker for _, worker, *_ in tx.db.run("change_in_review", offer.id)]
+    needs_worktree = any(needs for *_, needs in tx.db.run("planned", offer.id))
+    return [member for member in takers if member.key not in authors and (member.worktree or not needs_worktree)]

@@ -6,10 +6,11 @@ from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery
 from teammates.protocol import limits
+from teammates.protocol.kinds import ON_FILES
 from teammates.protocol.messages import quote
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, QUEUES, Failure
+from teammates.protocol.states import ACTIVE, BEGUN, QUEUES, Failure
 from teammates.protocol.times import in_words
 
 
@@ -41,7 +42,7 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
         tx.change(member, failures=0, last_error=None, overflowed=False)
     stop(tx, member)
     delivering.take_back(tx, member, in_flight)
-    for offer in tx.lanes(member.key, ("active",)):
+    for offer in tx.lanes(member.key, ("active", "suspended")):
         if offer.id in in_flight or member.human:  # A person is never reminded.
             continue
         if background:
@@ -49,12 +50,20 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
         match recovery.after_run(offer, awaiting.awaits(tx, offer)):
             case "reset":
                 tx.db.update(offer, reminded=False, updated=False)
+                if member.worktree and not (background or in_flight):
+                    _suspend(tx, offer)
             case "remind":
                 moves.apply(tx, offer, "remind", why="the run ended with no reply")
             case "unanswered":
                 endings.give_up(tx, offer, "unanswered", f"{member.name} stopped twice without answering")
     if in_flight:
         start(tx, member, by_human=False)
+
+
+def _suspend(tx: Tx, offer: Offer) -> None:
+    """A task's work is safe on its branch, so its worker need not sit idle while a person thinks."""
+    if offer.lane == "active" and offer.kind in ON_FILES and awaiting.awaits_only_people(tx, offer):
+        moves.apply(tx, offer, "suspend", why="it waits for a human")
 
 
 def abort(tx: Tx, member: MemberRow) -> None:
@@ -120,5 +129,5 @@ def forget(tx: Tx, member: MemberRow, why: str) -> None:
     stop(tx, member)
     tx.change(member, roster_told=KNOWS_NOTHING, halted=False, context_full=False)
     tx.recheck(member.key)
-    for offer in tx.lanes(member.key, ("handed", *ACTIVE)):
+    for offer in tx.lanes(member.key, ("handed", *BEGUN)):
         inbound.requeue(tx, offer, why)

@@ -7,7 +7,7 @@ from teammates.engine.transaction import Tx
 from teammates.guard import addressing
 from teammates.protocol.names import HERE, split
 from teammates.protocol.rows import MemberRow
-from teammates.protocol.states import ACTIVE, INBOX, QUEUES
+from teammates.protocol.states import BEGUN, INBOX, QUEUES
 from teammates.protocol.views import MemberSummary, Profile
 
 _QUEUED = (*QUEUES, "away")
@@ -26,7 +26,7 @@ def of(tx: Tx, member: MemberRow) -> Profile:
         harness=member.harness,
         folder=member.folder,
         last_seen=tx.now if is_present else member.last_seen,
-        why="reserved; has not joined yet" if roster.is_reserved(member) else member.why,
+        why="reserved; has not joined yet" if roster.is_reserved(member) else member.why or member.unready,
         status_at=since,
         human=bool(member.human),
         guest=bool(member.guest),
@@ -34,6 +34,7 @@ def of(tx: Tx, member: MemberRow) -> Profile:
         local=member.machine == HERE,
         gone=bool(member.gone),
         queued=sum(size for lane, size in sizes.items() if lane in _QUEUED) if sizes else 0,
+        worktree=bool(member.worktree),
     )
 
 
@@ -63,7 +64,7 @@ def summary(tx: Tx, me: MemberRow) -> MemberSummary:
     sizes = tx.lane_sizes(me.key)
     peers = addressing.peers_of(me, tx.roster())
     other_requests = tx.lanes(me.key, ("next", "card"), query="lane_requests")
-    actionable = sum(sizes.get(lane, 0) for lane in (*ACTIVE, *QUEUES)) + len(other_requests)
+    actionable = sum(sizes.get(lane, 0) for lane in (*BEGUN, *QUEUES)) + len(other_requests)
     held = sizes.get("held", 0)
     return MemberSummary(
         me=mine,
@@ -72,7 +73,7 @@ def summary(tx: Tx, me: MemberRow) -> MemberSummary:
         actionable=actionable,
         unread=sum(sizes.get(lane, 0) for lane in INBOX) - actionable - held,
         held=held,
-        active=reading.numbered(tx, [offer.message for offer in tx.lanes(me.key, ACTIVE)]),
+        active=reading.numbered(tx, [offer.message for offer in tx.lanes(me.key, BEGUN)]),
         auto=me.auto,
         paused=bool(tx.settings.paused),
         sharing=bool(me.sharing),

@@ -46,7 +46,12 @@ def view(tx: Tx, message: Message) -> Message:
         if state != "queued":
             position = None
         receipts[name] = Receipt(state, position, attempt, reason, seen_at, ended_at, reply)
-    return message.for_reader(tx.db.name, tx.db.root, receipts)
+    change = None
+    if tx.settings.has_code and message.kind in ("task", "answer"):
+        from teammates.engine.code import changes
+
+        change = changes.shown_with(tx, message)
+    return message.for_reader(tx.db.name, tx.db.root, receipts, change)
 
 
 def views(tx: Tx, found: list[Message]) -> list[Message]:

@@ -1,0 +1,116 @@
+"""The guard asks for the review of a change that has passed its check, and acts on the verdict."""
+
+from teammates.engine import moves
+from teammates.engine.code import changes, proposing
+from teammates.engine.mail import canceling, endings, notices, outbound
+from teammates.engine.members import roster
+from teammates.engine.transaction import Tx
+from teammates.guard.alarms import Situation
+from teammates.protocol import limits
+from teammates.protocol.changes import Change
+from teammates.protocol.messages import Message, Place
+from teammates.protocol.names import HUMAN, key_of
+from teammates.protocol.records import Target
+from teammates.protocol.repository import ChangeRow
+from teammates.protocol.rows import MemberRow, Offer
+
+_TASK_CHARS = 2_000  # of the task, and half as many of its answer, so that a model reads the review whole
+
+
+def ask(tx: Tx, offer: Offer, reviewer: str, why: str = "") -> None:
+    """Ask a member, a `@label` or the human to review a task's proposal, in place of whoever was asked before."""
+    endings.call_off_review(tx, offer.id, "the human was asked instead")
+    row = changes.row_of(tx, offer.id)
+    assert row
+    task = tx.message(offer.id)
+    change = changes.read(row)
+    to, target = _addressee(tx, reviewer, offer.recipient)
+    where = Place("", change.branch, row.proposed)
+    subject = " ".join((task.subject or task.body)[:100].split())
+    body = _request(tx, task, change, why)
+    review = notices.keep_request(tx, to, "review", body, subject=subject, parent=task.id, hops=task.hops, where=where)
+    tx.db.update(row, review=review.id)
+    changes.update(tx, row, review=f"asked of {to}")
+    moves.apply(tx, offer, "review")
+    outbound.route(tx, review, [target])
+
+
+def _addressee(tx: Tx, reviewer: str, worker: str) -> tuple[str, Target]:
+    """A reviewer who is not on the team, or who is the worker, is replaced by the human."""
+    if reviewer.startswith("@"):
+        label = key_of(reviewer)
+        return label, Target(label, named=False, pool=label)
+    member = roster.find(tx, reviewer)
+    if member is None or member.key == worker:
+        member = roster.human(tx)
+    return member.name, Target(member.key)
+
+
+def _request(tx: Tx, task: Message, change: Change, why: str) -> str:
+    answer = tx.message(change.proposal or "")
+    lines = [
+        f"Review this change by {answer.sender}: git diff {change.base[:12]} {(change.commit or '')[:12]}",
+        why,
+        "Reply with the kind approve, or with the kind changes and what to change.",
+        f"The task, from {task.sender}: {_shortened(task, _TASK_CHARS)}",
+        f"Its answer: {_shortened(answer, _TASK_CHARS // 2)}",
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _shortened(message: Message, most: int) -> str:
+    if len(message.body) <= most:
+        return message.body
+    return f"{message.body[:most]}… (shortened; `team show {message.id}` has the rest)"
+
+
+def situation(tx: Tx, offer: Offer) -> Situation:
+    """What the timer of a proposal depends on."""
+    row = changes.row_of(tx, offer.id)
+    assert row
+    review = tx.find_message(row.review)
+    has_reviewer = review is not None and any(_is_staffed(tx, asked) for asked in tx.offers(review))
+    return Situation(waiting_since=row.waiting_since, has_reviewer=has_reviewer)
+
+
+def _is_staffed(tx: Tx, review: Offer) -> bool:
+    members = roster.other_takers(tx, review) if review.recipient == review.pool else [tx.member(review.recipient)]
+    return any(_is_there(tx, member) for member in members)
+
+
+def _is_there(tx: Tx, member: MemberRow) -> bool:
+    status, _ = roster.status_of(tx, member)
+    return bool(member.human) or status in ("idle", "working", "waiting")
+
+
+def on_ended(tx: Tx, review: Message) -> None:
+    """Act on the end of a review that the guard has asked for. Without a verdict, the human has the last word."""
+    row = tx.db.first(ChangeRow, "change_in_review", review.id)
+    task = changes.offer_of(tx, row) if row else None
+    (asked,) = tx.offers(review)
+    if asked.outcome == "dead":
+        canceling.put_away(tx, asked, "canceled", "the human was asked instead")
+    if row is None or task is None or task.lane != "in_review" or asked.outcome is None:
+        return
+    tx.db.update(row, review=None)
+    reviewer = tx.find_member(asked.recipient)
+    name = tx.name(asked.recipient)
+    is_person = bool(reviewer and reviewer.human)
+    if asked.outcome == "answered":
+        tx.db.update(row, approved_by="human" if is_person else "member", waiting_since=tx.now)
+        changes.update(tx, row, review=f"approved by {name}")
+        moves.apply(tx, task, "approve")
+        proposing.expect(tx)
+    elif asked.outcome == "changes":
+        verdict = tx.message(asked.reply or "")
+        attached = "".join(f"\nAttached: {file.path}" for file in verdict.attachments)
+        changes.update(tx, row, review=f"changes asked by {name}")
+        words = _shortened(verdict, limits.READ_CHARS)
+        proposing.send_back(tx, row, task, f"{name} reviewed it, and asks for changes:\n{words}{attached}")
+    elif is_person:
+        change = changes.read(row)
+        changes.update(tx, row, review=f"not approved by {name}")
+        reason = f"its review by {name} ended as {asked.outcome}. Its work is on the branch {change.branch}"
+        endings.give_up(tx, task, "failed", reason, final=True)
+    else:
+        ask(tx, task, HUMAN, f"You are asked, as the review by {name} ended as {asked.outcome}.")

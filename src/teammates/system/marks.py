@@ -1,0 +1,27 @@
+"""A mark is a variable that a process passes on to all that it starts, so that they can be found with no list."""
+
+from contextlib import suppress
+
+import psutil
+
+_ROUNDS = 10  # a process may start another just before it is killed
+
+
+def marked(name: str, value: str) -> list[psutil.Process]:
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if process.environ().get(name) == value:
+                found.append(process)
+    return found
+
+
+def kill(name: str, value: str) -> None:
+    for _ in range(_ROUNDS):
+        processes = marked(name, value)
+        if not processes:
+            return
+        for process in processes:
+            with suppress(psutil.Error):
+                process.kill()
