@@ -1,0 +1,127 @@
+"""This runs git so that it runs no hook, never prompts, and is misled by no variable and no file of a worker's."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from teammates.protocol import limits
+from teammates.protocol.errors import TeamError
+
+_SECONDS = 600
+_LOCK_MILLISECONDS = 5_000  # for which another git's lock on a branch is waited out
+_SETTINGS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.fsync": "added",  # objects, branches and the index
+    "core.fsyncMethod": "batch",
+    "core.filesRefLockTimeout": _LOCK_MILLISECONDS,
+    "core.packedRefsTimeout": _LOCK_MILLISECONDS,
+    "core.bigFileThreshold": limits.LARGE_FILE_BYTES,
+    "gc.auto": 0,
+    "maintenance.auto": "false",
+    # The user's own checkout may have these, and they would hide files of ours or refuse them.
+    "core.sparseCheckout": "false",
+    "core.splitIndex": "false",
+    "core.ignoreStat": "false",
+    "core.safecrlf": "false",
+    "submodule.recurse": "false",
+    "log.showSignature": "false",
+    "i18n.commitEncoding": "UTF-8",
+    "i18n.logOutputEncoding": "UTF-8",
+}
+_OPTIONS = [word for name, value in _SETTINGS.items() for word in ("-c", f"{name}={value}")]
+# Of git's variables, these say how to reach a remote or where the user's settings are. The rest could redirect it.
+_HARMLESS = ("GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")
+_ALWAYS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "false",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+
+
+class GitFailed(TeamError):
+    """Git has failed, and the message has its own last words."""
+
+
+class Done(NamedTuple):
+    status: int
+    output: bytes
+
+
+def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """An environment without `GIT_DIR` and its kin."""
+    kept = (*_HARMLESS, "GIT_CONFIG_NOSYSTEM")
+    return {name: value for name, value in env.items() if not name.startswith("GIT_") or name.startswith(kept)}
+
+
+class Git:
+    """Git for one repository, and perhaps for one folder and index."""
+
+    def __init__(self, git_folder: str | None, cwd: str, *, has_files: bool = False, index: str | None = None) -> None:
+        """With `has_files`, `cwd` is the working tree. With no `git_folder`, git finds the repository around `cwd`."""
+        self.cwd = cwd
+        self.keep_open: tuple[int, ...] = ()  # locks that must last until git has ended, even if we are killed
+        self._start = ["git", *_OPTIONS]
+        if git_folder:
+            self._start.append(f"--git-dir={git_folder}")
+        if has_files:
+            self._start.append(f"--work-tree={cwd}")
+        self._env = without_git_variables(os.environ) | _ALWAYS
+        if index:
+            self._env["GIT_INDEX_FILE"] = index
+
+    def run(
+        self,
+        *words: str,
+        given: bytes = b"",
+        fine: Sequence[int] = (0,),
+        env: Mapping[str, str] = {},
+        seconds: float = _SECONDS,
+    ) -> Done:
+        """Run git with `given` as its input. An exit status that is not `fine` raises `GitFailed`."""
+        what = f"git {next(word for word in words if word[0] != '-' and '=' not in word)}"
+        pipe = subprocess.PIPE
+        try:
+            # In a session of its own git has no terminal to prompt on, and Ctrl-C does not cut it off halfway.
+            process = subprocess.Popen(
+                [*self._start, *words],
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                cwd=self.cwd,
+                env=self._env | dict(env),
+                pass_fds=self.keep_open,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise GitFailed("git", f"{what} cannot be run: {error.strerror}: {error.filename}.") from None
+        try:
+            output, complaint = process.communicate(given, seconds)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGTERM)  # on which git clears its locks away
+            process.wait()
+            raise GitFailed("git", f"{what} had not ended after {seconds:g} s, and was stopped.") from None
+        if process.returncode not in fine:
+            last_words = " ".join(complaint.decode(errors="replace").split())[-600:]
+            raise GitFailed("git", f"{what} failed: {last_words or f'exit status {process.returncode}'}")
+        return Done(process.returncode, output)
+
+    def text(self, *words: str, given: bytes = b"", fine: Sequence[int] = (0,), env: Mapping[str, str] = {}) -> str:
+        return os.fsdecode(self.run(*words, given=given, fine=fine, env=env).output).removesuffix("\n")
+
+    def fields(self, *words: str, given: bytes = b"", fine: Sequence[int] = (0,)) -> list[str]:
+        """The output of a command with `-z`."""
+        return os.fsdecode(self.run(*words, given=given, fine=fine).output).split("\0")[:-1]
+
+    def succeeds(self, *words: str) -> bool:
+        """For a command that answers yes or no."""
+        return self.run(*words, fine=(0, 1)).status == 0
+
+
+def as_input(paths: Sequence[str]) -> bytes:
+    """Paths for a command with `-z --stdin`."""
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)

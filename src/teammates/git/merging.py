@@ -1,0 +1,46 @@
+"""This merges commits with no working tree."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from teammates.git.branches import Branches
+from teammates.system import disk
+
+_CHANGELOGS = ("CHANGELOG", "ChangeLog", "Changelog", "changelog", "CHANGES", "HISTORY", "NEWS")
+_ENDINGS = ("", ".md", ".rst", ".txt", ".adoc")
+
+
+class Merged(NamedTuple):
+    tree: str  # if there are conflicts, it holds their markers
+    conflicts: tuple[str, ...]
+
+
+def merge(branches: Branches, base: str, mine: str, theirs: str, their_name: str = "landed") -> Merged:
+    """Add to `theirs` what `mine` has changed since `base`.
+
+    The base is given and not looked for, since a squash or a worker's own commits may have hidden it. Before version
+    2.40 git cannot be given one, so each side is committed anew on top of it. Those commits also label the markers.
+    """
+    if theirs == base:
+        return Merged(branches.tree_of(mine), ())
+    sides = []
+    for commit, name in ((mine, "yours"), (theirs, their_name)):
+        stand_in = branches.commit(f"{commit}^{{tree}}", [base], name)
+        sides.append(f"{stand_in[:16]}^{{/{name}}}")
+    rules = f"core.attributesFile={_rules_file(branches)}"
+    options = ("--write-tree", "--name-only", "--no-messages", "-z")
+    tree, *conflicts = branches.git.fields("-c", rules, "merge-tree", *options, *sides, fine=(0, 1))
+    return Merged(tree, tuple(conflicts))
+
+
+def write_rules(branches: Branches) -> None:
+    """Changelogs merge by union, unless the `.gitattributes` of the user's checkout says otherwise."""
+    rules = "".join(f"{name}{ending} merge=union\n" for name in _CHANGELOGS for ending in _ENDINGS).encode()
+    with suppress(OSError), open(os.path.join(branches.repo.root, ".gitattributes"), "rb") as file:
+        rules += file.read()
+    disk.write(_rules_file(branches), rules)
+
+
+def _rules_file(branches: Branches) -> str:
+    return f"{branches.private}/attributes"
