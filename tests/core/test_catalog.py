@@ -27,6 +27,7 @@ READS = {
     Team.check_exists: (),
     Team.transaction: (),
     Team.is_networked: (),
+    Team.has_code: (),
     Team.unreachable_machines: (),
     Team.breaches: (),
     Team.stuck_mail: (),

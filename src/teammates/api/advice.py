@@ -3,11 +3,22 @@
 from teammates.engine.mail import replying
 from teammates.engine.members import roster
 from teammates.engine.queries import profiles, reading
+from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
+from teammates.protocol.drafts import Draft
 from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
 from teammates.text import remarks
+
+
+def as_sent(tx: Tx, draft: Draft, message: Message, with_remarks: bool) -> Message:
+    """A message as its sender gets it back."""
+    settle(tx)
+    sent = reading.view(tx, tx.message(message.id))
+    if not with_remarks:
+        return sent
+    return sent._replace(remarks=on_sending(tx, sent, is_repeat=sent.id != draft.id))
 
 
 def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, ...]:
@@ -17,6 +28,9 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
     request = tx.find_message(message.re)
     wakes = scheduling.wakes(message, from_asker=request is not None and request.author == message.author)
     found = remarks.on_recipients(message, [profiles.of(tx, member) for member in members], wakes)
+    if message.change and request:
+        offer = tx.offer_to(request, message.author)
+        found.insert(0, remarks.on_proposal(message.change, is_open=bool(offer and not offer.ended)))
     if tx.settings.paused:
         found.append(remarks.PAUSED)
     if message.to[0].startswith("@"):

@@ -8,10 +8,10 @@ from teammates.api import deliveries
 from teammates.api.deliveries import Delivery
 from teammates.api.member import Member
 from teammates.api.team import Team
+from teammates.api.waiting import UNTIL_RUNG
 from teammates.engine.members import joining, runs, sessions
-from teammates.engine.settling import settle
+from teammates.protocol.messages import path_as_text
 from teammates.protocol.states import Failure
-from teammates.store import git
 from teammates.system.bells import Bell
 
 
@@ -27,6 +27,7 @@ class Agent(Member):
     def __init__(self, name: str, team: Team, folder: str) -> None:
         super().__init__(name, team, join=False, remarks=True)
         self.folder = os.path.realpath(folder)
+        self.has_code = team.has_code()  # as it was at the start, since the brief must not change
 
     @property
     def bell(self) -> Bell:
@@ -49,7 +50,7 @@ class Agent(Member):
         """Join and take the seat. A `numbered` name gets `-2` if another folder uses it."""
         with self.team.engine as tx:
             if numbered:
-                self._me.name = joining.name_for(tx, self.name, git.path_as_text(self.folder))
+                self._me.name = joining.name_for(tx, self.name, path_as_text(self.folder))
             me = sessions.enter(tx, self.name, takeover, not numbered, everyone_is_peer)
             self._me.take_seat(tx, me, takeover)
             self._join(tx, about, labels, when_busy, takeover=True, guest=False)
@@ -63,10 +64,12 @@ class Agent(Member):
         self.bell.drain()
         with self.team.engine as tx:
             me = self._me.row(tx)
-            self._waits.check_for_crashes(tx, me.key)
-            settle(tx)
-            taken = deliveries.take_all(tx, me) if deliver and (injects_while_running or not me.run) else []
-            return TakenMail(taken, bool(me.stopping), self._waits.seconds_to_sleep(tx, me.key))
+            may_deliver = self._receiver.may_deliver(tx, me) and deliver
+            taken = deliveries.take_all(tx, me) if may_deliver and (injects_while_running or not me.run) else []
+            seconds = self._receiver.after_delivering(tx, me) if may_deliver else UNTIL_RUNG
+            if seconds == UNTIL_RUNG:  # a host has timers to mind meanwhile
+                seconds = self._waits.seconds_to_sleep(tx, me.key)
+            return TakenMail(taken, bool(me.stopping), seconds)
 
     def riders(self, new_run: bool) -> tuple[list[str], str]:
         """The ids and text of what may ride along with a model call that is about to happen anyway."""

@@ -42,11 +42,13 @@ def take(tx: Tx, me: MemberRow, seen: bool, notes: bool = False, between_runs: b
     is_reminder = offer.lane == "remind"
     would_ride = offer.lane in RIDING or (offer.lane in QUEUES and me.auto != "on")  # these wake one by one
     news = _news(tx, me, new_run, offer)
+    about_folder = _about_folder(tx, me, offer) if me.worktree else []
     runs.start(tx, me, by_human=False)
     delivering.hand(tx, me, offer, seen)
     message = reading.view(tx, tx.message(offer.id))
     riders, block = ([], "") if would_ride else _ride(tx, me, new_run, seen)
-    frame = models.frame(message, tx.now, tx.find_message(message.re), offer.attempt, is_reminder)
+    shown = _without_places(message) if me.worktree else message
+    frame = models.frame(shown, tx.now, tx.find_message(message.re), offer.attempt, is_reminder, more=about_folder)
     return Delivery(message, offer.attempt, riders, _joined(frame, block, news))
 
 
@@ -67,6 +69,26 @@ def take_riders(tx: Tx, me: MemberRow, new_run: bool) -> tuple[list[str], str]:
     news = _news(tx, me, new_run)
     notes, block = _ride(tx, me, new_run, seen=False)
     return [note.id for note in notes], _joined(block, news)
+
+
+def _about_folder(tx: Tx, me: MemberRow, offer: Offer) -> list[str]:
+    """What a member with a worktree must know of it, for this delivery."""
+    from teammates.engine.code import changes, folders, tying
+    from teammates.text import code
+
+    work = folders.work_behind(tx, me, offer)
+    if work is None:
+        return []
+    change = changes.find(tx, work.id)
+    if work is not offer:
+        return code.on_going_on(work.id, change, is_back=work.lane == "suspended")
+    folder = me.folder or ""
+    return code.on_task(folder, tying.require(tx).check, change) if change else code.on_review(folder)
+
+
+def _without_places(message: Message) -> Message:
+    """Another folder's path would only tempt a model out of its own, which has been given all that it needs."""
+    return message._replace(where=None, results=tuple(result._replace(where=None) for result in message.results))
 
 
 def _only_stops(tx: Tx, me: MemberRow, delivery: Delivery) -> bool:

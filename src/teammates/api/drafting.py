@@ -1,23 +1,26 @@
 """From the arguments of a send to a draft, and from a draft to the message that its sender gets back."""
 
 import os
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypedDict
 
 from teammates.api import advice
 from teammates.api.identity import Identity
 from teammates.api.team import Path
-from teammates.engine.mail import submitting
+from teammates.engine.mail import repeats, replying, submitting
 from teammates.engine.members import roster
-from teammates.engine.queries import reading
-from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
 from teammates.guard.permissions import Actor
 from teammates.protocol.drafts import Draft, check_draft, check_options
-from teammates.protocol.kinds import CLOSING, Kind, priority_of
+from teammates.protocol.kinds import CLOSING, ON_FILES, Kind, priority_of
 from teammates.protocol.messages import Attachment, Message, new_id
 from teammates.protocol.times import moment
 from teammates.store import git
+
+if TYPE_CHECKING:
+    from teammates.protocol.repository import Planned
+
+_SAY_WHERE = (*CLOSING, "review")
 
 
 class Options(TypedDict, total=False):
@@ -37,7 +40,15 @@ class Options(TypedDict, total=False):
     yes: bool  # wake more than five members
 
 
-def draft_of(me: Identity, to: str | None, text: str, kind: Kind, options: Options, re: str | None) -> Draft:
+def draft_of(
+    me: Identity,
+    to: str | None,
+    text: str,
+    kind: Kind,
+    options: Options,
+    re: str | None,
+    planned: "Planned | None" = None,
+) -> Draft:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected option: {', '.join(unknown)}")
     now = me.team.now()
@@ -60,21 +71,43 @@ def draft_of(me: Identity, to: str | None, text: str, kind: Kind, options: Optio
         any=options.get("any", False),
         if_online=options.get("if_online", False),
         yes=options.get("yes", False),
-        where=git.place_of(me.folder) if kind in CLOSING and me.folder else None,
+        where=git.place_of(me.folder) if kind in _SAY_WHERE and me.folder else None,
+        planned=planned,
     )
     check_options(draft)
     return draft
 
 
 def send(me: Identity, draft: Draft, by_human: bool, with_remarks: bool) -> Message:
+    """A draft that needs git is sent in a second transaction, since git must not run under the write lock."""
     check_draft(draft)
     with me.team.engine as tx:
         actor = Actor(me.row(tx, join=True), by_human)
-        return _as_sent(tx, draft, submitting.submit(tx, actor, draft), with_remarks)
+        complete = _what_git_must_add(tx, me, actor, draft, with_remarks)
+        if complete is None:
+            return advice.as_sent(tx, draft, submitting.submit(tx, actor, draft), with_remarks)
+    draft = complete()
+    with me.team.engine as tx:
+        return advice.as_sent(tx, draft, submitting.submit(tx, Actor(me.row(tx), by_human), draft), with_remarks)
+
+
+def _what_git_must_add(
+    tx: Tx, me: Identity, actor: Actor, draft: Draft, with_remarks: bool
+) -> Callable[[], Draft] | None:
+    """Only those who want remarks have a folder that we do not manage looked at, as that takes fifty times a send."""
+    is_from_checkout = with_remarks and draft.kind == "answer" and draft.where and draft.where.commit
+    is_from_worktree = actor.member.worktree and draft.kind in (*CLOSING, *ON_FILES)
+    if not (is_from_worktree or is_from_checkout) or (draft.key and repeats.first_of(tx, actor.member, draft)):
+        return None
+    if not is_from_worktree and replying.request_of(tx, actor, draft).kind != "task":
+        return None
+    from teammates.api import proposals
+
+    return proposals.prepare(tx, me, actor, draft)
 
 
 def send_with_files(me: Identity, draft: Draft, paths: Sequence[Path], by_human: bool, with_remarks: bool) -> Message:
-    from teammates.engine.mail import attachments, repeats
+    from teammates.engine.mail import attachments
     from teammates.store import files
 
     engine = me.team.engine
@@ -85,18 +118,10 @@ def send_with_files(me: Identity, draft: Draft, paths: Sequence[Path], by_human:
         named = draft._replace(attachments=tuple(Attachment(files.name_of(path), "", 0) for path in paths))
         sender = roster.find(tx, me.address)
         first = repeats.first_of(tx, sender, named) if sender else None
-        return _as_sent(tx, draft, first, with_remarks) if first else None
+        return advice.as_sent(tx, draft, first, with_remarks) if first else None
 
     if draft.key and (first := engine.read(find_first)):
         attachments.check_same_files(engine, draft, first, paths)
         return first
     with attachments.attached(engine, draft, attachments.read_in(engine, paths)) as whole:
         return send(me, whole, by_human, with_remarks)
-
-
-def _as_sent(tx: Tx, draft: Draft, message: Message, with_remarks: bool) -> Message:
-    settle(tx)
-    sent = reading.view(tx, tx.message(message.id))
-    if not with_remarks:
-        return sent
-    return sent._replace(remarks=advice.on_sending(tx, sent, is_repeat=sent.id != draft.id))

@@ -8,9 +8,9 @@ from teammates.api.team import Team
 from teammates.engine.members import joining, roster, seats
 from teammates.engine.transaction import Tx
 from teammates.protocol.errors import Evicted, Refused, TeamError
+from teammates.protocol.messages import path_as_text
 from teammates.protocol.names import HERE, HUMAN, checked, key_of
 from teammates.protocol.rows import MemberRow
-from teammates.store import git
 from teammates.system.bells import Bell
 
 P = ParamSpec("P")
@@ -42,7 +42,7 @@ class Identity:
         if me is None or me.gone or me.reserved or me.machine != HERE:
             me = self._enter(tx, me, join)
         if join and me.folder is None:
-            joining.note_folder(tx, me, git.path_as_text(self.folder))
+            joining.note_folder(tx, me, path_as_text(self.folder))
         if self._key != me.key or self.name != me.name:
             tx.afterwards.append(lambda: self._remember(me))
         return me

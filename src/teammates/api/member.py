@@ -7,28 +7,27 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Literal, Self, Unpack
 
-from teammates.api import deliveries, drafting
+from teammates.api import drafting
 from teammates.api.deliveries import Delivery
 from teammates.api.drafting import Options
 from teammates.api.identity import Identity
+from teammates.api.receiving import Receiver
 from teammates.api.team import Path, Team
-from teammates.api.waiting import Wait, Waits
+from teammates.api.waiting import Waits
 from teammates.engine.mail import delivering, holding, replying, sending
-from teammates.engine.members import joining, peers, roster, runs, seats
+from teammates.engine.members import joining, peers
 from teammates.engine.queries import profiles, reading
-from teammates.engine.settling import settle
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import permissions
 from teammates.guard.permissions import Actor
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError, TimedOut, Usage
 from teammates.protocol.kinds import NOTES, REPLIES, WORK, Kind, kind_of
-from teammates.protocol.messages import Message, check_text
+from teammates.protocol.messages import Message, check_text, path_as_text
 from teammates.protocol.names import labels_of
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import State
 from teammates.protocol.views import ClaimView, MemberSummary, Profile
-from teammates.store import git
 
 _LOG_SECONDS = 0.1  # how long a mere look at the inbox waits for the lock, to be noted in the log
 
@@ -66,6 +65,7 @@ class Member:
         self._by_human = False
         try:
             self._me = Identity(name, self.team)
+            self._receiver = Receiver(self._me, self._waits)
             if join:
                 self.join(about=about, labels=labels, when_busy=when_busy)
         except BaseException:
@@ -128,15 +128,23 @@ class Member:
         *,
         takeover: bool = False,
         guest: bool = False,
+        worktree: bool = False,
     ) -> Profile:
         """Join, or change what is given. `takeover` takes the name from another machine.
 
         `about` tells teammates what this member does, and they reach all who have a label as `@label`. `when_busy` is
-        `queue`, or `reject` to turn down requests that would have to wait.
+        `queue`, or `reject` to turn down requests that would have to wait. With `worktree` it gets a folder of its own
+        in the team's repository, which the profile names, and its answers to tasks propose the work there.
         """
         with self.team.engine as tx:
             me = self._join(tx, about, labels, when_busy, takeover, guest)
-            return profiles.of_all(tx, [me])[0]
+            if not worktree:
+                return profiles.of_all(tx, [me])[0]
+            from teammates.api import switching
+
+            make_folder = switching.give_worktree(tx, self._me, me)
+        make_folder()
+        return self.team.profile(self.name)
 
     def _join(
         self,
@@ -152,7 +160,7 @@ class Member:
             raise Usage("bad_option", f"when_busy is queue or reject, not {when_busy!r}.", ["queue", "reject"])
         me = joining.enter(tx, self._me.address, takeover, guest=guest)
         runs_elsewhere = me.seat and not (self._me.has_seat or takeover)
-        folder = None if guest or runs_elsewhere else git.path_as_text(self.folder)
+        folder = None if guest or runs_elsewhere else path_as_text(self.folder)
         joining.introduce(tx, me, about, None if labels is None else labels_of(labels), folder, when_busy)
         return self._me.row(tx)
 
@@ -239,6 +247,9 @@ class Member:
     ) -> Message:
         """Reply to the request `id`. An `answer`, `reject` or `fail` closes it; an `update` or `clarify` does not.
 
+        A review may also be closed with `approve` or `changes`. From a worktree, the answer to a task proposes the work
+        there, and reaches the asker once that has landed.
+
         Without an id there must be just one open request (from `to`, if that is given). A `key` of your own makes the
         reply safe to repeat.
         """
@@ -286,53 +297,18 @@ class Member:
         """
         if self._waits.closed:
             return None
-        return self._wait_for_mail(timeout, notes, mark_seen).block()
+        return self._receiver.mail(timeout, notes, mark_seen).block()
 
     async def arecv(self, timeout: float | None = None, notes: bool = False) -> Delivery | None:
         """`recv`, for asyncio."""
         if self._waits.closed:
             return None
-        return await self._wait_for_mail(timeout, notes, mark_seen=True).in_event_loop()
-
-    def _wait_for_mail(self, timeout: float | None, notes: bool, mark_seen: bool) -> Wait[Delivery]:
-        def look(tx: Tx) -> tuple[Delivery | None, float]:
-            me = self._me.row(tx)
-            if not self._me.has_seat:
-                self._me.take_seat(tx, me)
-                roster.describe(tx, me, harness=None, wakes=True)
-            if me.run or not self._me.has_seat:
-                runs.end(tx, me)
-            self._waits.check_for_crashes(tx, me.key)
-            settle(tx)
-            if delivery := deliveries.take(tx, me, mark_seen, notes):
-                return delivery, 0
-            return None, self._waits.seconds_to_sleep(tx, me.key)
-
-        return Wait(self._waits, self._me.bell, timeout, look)
+        return await self._receiver.mail(timeout, notes, mark_seen=True).in_event_loop()
 
     def wait(self, id: str, timeout: float | None = None, *, mark_seen: bool = True) -> Message:
         """The message that ends a request, or asks back about it. After a `TimeoutError` the request is still open."""
         self._check_open()
-        bell = self._waits.borrow_bell()
-
-        def look(tx: Tx) -> tuple[Message | None, float]:
-            actor = self._actor(tx)
-            request = reading.awaited_request(tx, actor, id)
-            seats.listen(tx, request.author, bell.name)
-            self._waits.check_for_crashes(tx, request.author)
-            settle(tx)
-            found = reading.ending_of(tx, request)
-            if found is None:
-                return None, self._waits.seconds_to_sleep(tx, request.author)
-            message, offer = found
-            if mark_seen and offer and offer.recipient == actor.key:
-                delivering.see(tx, offer)
-            return reading.view(tx, message), 0
-
-        try:
-            message = Wait(self._waits, bell, timeout, look).block()
-        finally:
-            self._waits.spare_bells.append(bell)
+        message = self._receiver.ending(id, self._by_human, timeout, mark_seen)
         if message is None:
             self._check_open()
             raise TimedOut("timeout", f"No answer to {id} within {timeout:g} s. The request is still open.", [id])
@@ -405,6 +381,20 @@ class Member:
                 reading.note_inbox(tx, self._me.row(tx), len(found), mark_read)
         return found
 
+    # Work that no task has asked for
+
+    def land(self, text: str | None = None) -> Message:
+        """Propose the edits in this member's worktree, as an answer does. Returns that answer, to a guard's task."""
+        from teammates.api import proposals
+
+        return proposals.land(self._me, text, self._by_human, self._remarks)
+
+    def set_aside(self) -> str | None:
+        """Take those edits out of the worktree instead. Returns the branch that keeps them, if there are any."""
+        from teammates.api import switching
+
+        return switching.set_aside(self._me)
+
     # Claims
 
     def claim(self, *globs: str) -> list[ClaimView]:
@@ -426,7 +416,19 @@ class Member:
             return claims.views(tx, claims.give_up(tx, self._actor(tx), wanted))
 
     def check_edit(self, path: str) -> tuple[Literal["free", "warn", "stop"], str]:
-        """Whether a teammate has claimed a file, in this working tree (`stop`) or in another (`warn`); and who."""
+        """Whether a teammate has claimed a file, in this working tree (`stop`) or in another (`warn`); and who.
+
+        A member with a worktree is also stopped from editing the user's checkout, or a teammate's worktree.
+        """
         from teammates.engine.members import claims
 
-        return self._me.read(claims.check, claims.locate(path, self.folder))
+        place = claims.locate(path, self.folder)
+
+        def check(tx: Tx, me: MemberRow) -> tuple[Literal["free", "warn", "stop"], str]:
+            if me.worktree:
+                from teammates.engine.code import folders
+
+                return folders.check_edit(tx, me, place.tree)
+            return claims.check(tx, me, place)
+
+        return self._me.read(check)

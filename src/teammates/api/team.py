@@ -14,11 +14,10 @@ from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import ALL, Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import Usage
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Message, path_as_text
 from teammates.protocol.rows import Offer
 from teammates.protocol.states import State
 from teammates.protocol.views import ClaimView, LogEntry, Profile
-from teammates.store import git
 from teammates.store import home as homes
 from teammates.system.bells import Bell
 
@@ -45,16 +44,17 @@ class Team:
         start_link: bool = True,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """With no name it is `TEAM_CHANNEL`, else the only team there is. `home` overrides `TEAM_HOME`.
+        """With no name it is `TEAM_CHANNEL`, else the one tied to this repository, else the only team there is.
 
-        Without `create`, a team that does not exist reads as an empty one. Using a team that is on the network starts
-        its link if none runs, unless `start_link` is false.
+        `home` overrides `TEAM_HOME`. Without `create`, a team that does not exist reads as an empty one. Using a team
+        that is on the network starts its link if none runs, unless `start_link` is false.
         """
         self.home = homes.home_of(home)
         self.root = homes.root_of(name or os.environ.get("TEAM_CHANNEL") or homes.only_team(self.home), self.home)
         self.name = os.path.basename(self.root)
         self.engine = Engine(self.root, create, clock)  # for `api/` and `net/` alone
         self.engine.starts_link = start_link
+        self.engine.starts_queue &= start_link
         self._bells: list[Bell] = []
 
     def __enter__(self) -> Self:
@@ -140,7 +140,7 @@ class Team:
 
     def name_for(self, name: str, folder: str) -> str:
         """The name that a persona gets in a folder: its own, with a number if another folder uses that."""
-        return self.engine.read(joining.name_for, name, git.path_as_text(folder))
+        return self.engine.read(joining.name_for, name, path_as_text(folder))
 
     def remove(self, name: str) -> None:
         """Take a member of this machine off the team, as if it had left."""
@@ -301,6 +301,10 @@ class Team:
     def is_networked(self) -> bool:
         """Whether the team's network is switched on, on this machine."""
         return bool(self.engine.read(lambda tx: tx.settings.networked))
+
+    def has_code(self) -> bool:
+        """Whether the team has been tied to a repository on any machine, or has been given a plan."""
+        return bool(self.engine.read(lambda tx: tx.settings.has_code))
 
     def unreachable_machines(self) -> list[str]:
         """The names of the team's other machines that cannot be reached now."""

@@ -15,6 +15,7 @@ from teammates.system.lock import Locked
 
 T = TypeVar("T")
 FOREVER = float("inf")
+UNTIL_RUNG = -FOREVER  # as a time to sleep: this process is at work on what is awaited, so not even a time-out counts
 
 
 class Waits:
@@ -101,6 +102,9 @@ class Wait(Generic[T]):
                     self._found, seconds = self._look(tx)
             except Locked:
                 seconds = 0  # a receiver keeps trying
+            if seconds == UNTIL_RUNG:
+                yield FOREVER
+                continue
             left = self._end - time.monotonic()
             if self._found is not None or left <= 0:
                 return

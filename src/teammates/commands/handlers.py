@@ -91,6 +91,12 @@ def handler_of(command: Command) -> Handler | None:
             from teammates.commands.work import decisions as handler
         case "search":
             from teammates.commands.work import search as handler
+        case "repo":
+            from teammates.commands.repository import repo as handler
+        case "land":
+            from teammates.commands.changes import land as handler
+        case "diff":
+            from teammates.commands.changes import diff as handler
         case "leave" if "slash" in command.surfaces:
             from teammates.commands.joining import leave_from_agent as handler
         case "net start":
@@ -125,6 +131,8 @@ def handler_of(command: Command) -> Handler | None:
             from teammates.commands.tool_handlers import label as handler
         case "team_claim":
             from teammates.commands.tool_handlers import claim as handler
+        case "team_land":
+            from teammates.commands.tool_handlers import land as handler
         case "team_search":
             from teammates.commands.tool_handlers import search as handler
         case "team_leave":

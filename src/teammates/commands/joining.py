@@ -23,6 +23,7 @@ def join(
     when_busy: str | None,
     new: bool,
     takeover: bool,
+    worktree: bool,
     **network: Any,
 ) -> Output:
     """What is typed counts first, then the persona."""
@@ -35,19 +36,20 @@ def join(
     check_join(name or from_file.name, about, labels)
 
     with preparing(ctx, new, **network) as prepared:
-        team = ctx.open(create=True)
+        team = ctx.open(create=not worktree)  # a worktree needs a team that has been tied
         if from_file.name and not name:  # several folders may have the same persona, so its name may get a number
             folder = Member(from_file.name, team, join=False).folder
             ctx.name = team.name_for(from_file.name, folder)
         new_labels = labels if any(labels) else None
-        me = ctx.member.join(about, new_labels, when_busy or from_file.when_busy, takeover=takeover)
+        me = ctx.member.join(about, new_labels, when_busy or from_file.when_busy, takeover=takeover, worktree=worktree)
 
     remarks = [*from_file.hints, *prepared]
     lines = [
         f"Joined {team.name}.",
         people.fields(("self", me.name), ("labels", ", ".join(me.labels)), ("root", team.root)),
+        people.fields(("folder", me.folder if me.worktree else None), ("blocked", me.why if me.worktree else None)),
         *(line(remark, 500) for remark in remarks),
-        people.step(ctx.run, "roster"),
+        people.step(ctx.run, "recv" if me.worktree else "roster"),
     ]
     return Output(me.to_json() | {"team": team.name, "root": team.root, "remarks": remarks}, views.lines(*lines))
 

@@ -11,7 +11,7 @@ from teammates.protocol.times import moment
 from teammates.text import people, views
 from teammates.text.escaping import json_text
 
-_WAIT_STATUS = {"answer": 0, "clarify": 6}  # the exit status, by the kind of the message that ends a wait
+_WAIT_STATUS = {"answer": 0, "approve": 0, "clarify": 6}  # the exit status, by the kind of the message that ends a wait
 _ENDED_WITHOUT_ANSWER = 5
 
 
@@ -23,7 +23,9 @@ def recv(ctx: Context, timeout: float | None, notes: bool) -> Output:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # being told to stop is not a crash
     delivery = ctx.member.recv(timeout, notes, mark_seen=False)
     if delivery is None:
-        raise TimedOut("timeout", f"Nothing came for {ctx.member.name} within {timeout:g} s (root: {ctx.team.root}).")
+        me = ctx.team.profile(ctx.member.name)
+        why = f" It takes no task, as {me.why}" if me.worktree and me.why else ""
+        raise TimedOut("timeout", f"Nothing came for {me.name} within {timeout:g} s (root: {ctx.team.root}).{why}")
     message = delivery.message
     step = people.next_step(message, ctx.run, ctx.member.name)
     where = people.fields(("to", ctx.member.name), ("thread", message.thread), ("root", message.root))

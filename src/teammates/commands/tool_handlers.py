@@ -31,6 +31,10 @@ def reply(ctx: Context, id: str | None, body: str, kind: str | None, attach: lis
     return _sent(ctx, ctx.member.reply(body, id, kind or "answer", _own_files(ctx, attach)))
 
 
+def land(ctx: Context, body: str) -> Output:
+    return _sent(ctx, ctx.member.land(body or None))
+
+
 def resolve(ctx: Context, id: str, reason: str) -> Output:
     message = ctx.member.resolve(id, reason or "no reason given")
     return Output(message, f"Resolved {message.id}. Receipts: {people.states(message)}")
@@ -112,6 +116,8 @@ def _own_files(ctx: Context, paths: list[str]) -> list[str]:
 
 
 def _sent(ctx: Context, message: Message) -> Output:
+    if message.change and message.kind == "answer":
+        return Output(message, visible("\n".join(message.remarks)))
     fields = f"kind={message.kind} from={word(message.sender)} thread={word(message.thread)} root={word(message.root)}"
     lines = [f"Sent {message.id}: {fields}", f"Receipts: {people.states(message)}", *message.remarks]
     if views.is_open(message):

@@ -17,20 +17,24 @@ _PYTHON_TYPES: dict[str, Any] = {"integer": int, "number": int | float, "boolean
 _NAMES_CHARS = 200  # of teammates' names in team_send's description
 
 
-def definitions(joined: bool, wakes: bool, teammates: list[Profile]) -> list[dict[str, Any]]:
+def definitions(joined: bool, wakes: bool, teammates: list[Profile], worktree: bool = False) -> list[dict[str, Any]]:
     """The tools for a model, as name, description and JSON Schema."""
     return [
         {"name": tool.name, "description": _description(tool, teammates), "parameters": _schema(tool)}
         for tool in commands("tool").values()
-        if _is_offered(tool, joined, wakes)
+        if _is_offered(tool, joined, wakes, worktree)
     ]
 
 
-def _is_offered(tool: Command, joined: bool, wakes: bool) -> bool:
+def _is_offered(tool: Command, joined: bool, wakes: bool, worktree: bool) -> bool:
     if tool.name == "team_join":
         return not joined
     if tool.name == "team_wait":
         return joined and not wakes
+    if tool.name == "team_land":
+        return joined and worktree
+    if tool.name == "team_claim":
+        return joined and not worktree
     return joined
 
 

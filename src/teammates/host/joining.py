@@ -9,6 +9,7 @@ from teammates.commands import persona as personas
 from teammates.commands.persona import Persona
 from teammates.protocol.errors import Evicted, Refused, TeamError
 from teammates.protocol.names import key_of, split
+from teammates.store import home as homes
 
 INSIDE = "TEAM_INSIDE"  # in an agent's shell, this names the member that everything there was started by
 _FOLDER_NAME_CHARS = 60  # leaves room for a number, such as `-2`
@@ -38,7 +39,7 @@ class Joining:
         self._asked = asked
         self._folder = folder
         self._home = env.get("TEAM_HOME")
-        self._team_name = asked.team or env.get("TEAM_CHANNEL") or "default"
+        self._team_name = asked.team or env.get("TEAM_CHANNEL") or team_of_agent(self._home, folder)
         self._name = given_name or self.persona.name or personas.name_of(folder)[:_FOLDER_NAME_CHARS]
         self._name_was_given = bool(given_name)
         self._labels = asked.labels or split(env.get("TEAM_LABELS", "")) or self.persona.labels
@@ -69,6 +70,11 @@ class Joining:
             team.close()
             raise
         return agent
+
+
+def team_of_agent(home: str | None, folder: str) -> str:
+    """The team that an agent joins if none is named."""
+    return homes.tied_team(homes.home_of(home), folder) or "default"
 
 
 def close(agent: Agent) -> None:

@@ -23,7 +23,7 @@ from teammates.host import joining
 from teammates.host.adapter import Adapter, Injection
 from teammates.host.facts import Fact, Facts
 from teammates.host.joining import INSIDE, JoinAs, Joining
-from teammates.host.tools import ToolResult, Verdict, already_joined, brief_of, check_edit
+from teammates.host.tools import ToolResult, Verdict, already_joined, brief_of, check_edit, definitions_for
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.states import Failure
 from teammates.text.escaping import argument, visible
@@ -127,8 +127,9 @@ class HostLoop:
     def tools(self) -> list[dict[str, Any]]:
         """They name today's teammates, and a change voids the provider's cache. Ask at `seat_changed`, and once more
         just before the conversation's first request."""
-        peers = self._guarded(self.agent.peers) if self.agent else None
-        return tools.definitions(self.agent is not None, self.adapter.wakes, peers or [])
+        agent = self.agent
+        found = self._guarded(lambda: definitions_for(agent, self.adapter.wakes)) if agent else None
+        return found or tools.definitions(self.agent is not None, self.adapter.wakes, [])
 
     def environment(self) -> dict[str, str | None]:
         """Variables for the agent's shell. None means to take one away."""

@@ -36,10 +36,9 @@ class AgentTools:
         if not self.is_open:
             return []
         try:
-            peers = self.agent.peers()
-        except TeamError:  # their names are only a help, and the tools work without them
-            peers = []
-        return tools.definitions(joined=True, wakes=self._wakes, teammates=peers)
+            return definitions_for(self.agent, self._wakes)
+        except TeamError:  # the tools work without what the store would add
+            return tools.definitions(joined=True, wakes=self._wakes, teammates=[])
 
     def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         if name == "team_join":
@@ -59,9 +58,13 @@ class AgentTools:
 # The host loop uses these too.
 
 
+def definitions_for(agent: Agent, wakes: bool) -> list[dict[str, Any]]:
+    return tools.definitions(True, wakes, agent.peers(), agent.team.profile(agent.name).worktree)
+
+
 def brief_of(agent: Agent, persona: Persona, wakes: bool) -> str:
     """The brief, followed by the persona's own prompt."""
-    brief = models.brief(agent.name, agent.team.name, wakes)
+    brief = models.brief(agent.name, agent.team.name, wakes, agent.has_code)
     return f"{brief}\n\n{persona.system_prompt}" if persona.system_prompt else brief
 
 

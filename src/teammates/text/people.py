@@ -5,8 +5,10 @@
 
 from collections.abc import Iterable
 
+from teammates.protocol.changes import Change
 from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
+from teammates.protocol.names import GUARD
 from teammates.protocol.times import span
 from teammates.protocol.views import ClaimView, Profile
 from teammates.text import views
@@ -77,16 +79,35 @@ def evidence(message: Message, whole: bool = False) -> str:
         ("root", message.root),
         *(("receipt", views.named_receipt(name, receipt)) for name, receipt in message.receipts.items()),
         *(("attached", views.attachment(file)) for file in message.attachments),
-        ("work", views.place(message.where).strip()),
+        *(_change_fields(message.change) if message.change else [("work", views.place(message.where).strip())]),
     )
     if not whole:
         return lines(head, f'body: "{line(message.body, 200)}"')
     return TonedText(head, "\n\n  ", visible(views.whole_text(message)).replace("\n", "\n  "))
 
 
+def _change_fields(change: Change) -> list[tuple[str, str]]:
+    from teammates.text import code
+
+    return [
+        ("change", code.summary(change)),
+        ("files", code.files(change.files, change.file_count)),
+        ("changed tests", code.files(change.tests)),
+        ("conflicts", code.files(change.conflicts)),
+        ("came back", change.problem or ""),
+    ]
+
+
 def next_step(message: Message, run: str, me: str | None, is_shown: bool = False) -> str:
     """What `me` can do about a message. If it `is_shown` already, that is not suggested again."""
     id = id_cell(message.id)
+    if views.has_state(message, "checking", "in_review") and message.sender != me:
+        return step(run, "diff", id)
+    if me and views.is_open(message, me) and message.kind == "review" and message.author == GUARD:
+        approve = step(run, "reply", id, "TEXT --kind approve", label="Approve")
+        return lines(
+            step(run, "diff", id, label="Read"), approve, step(run, "reply", id, "TEXT --kind changes", label="Return")
+        )
     if me and views.is_open(message, me):
         return lines(step(run, "reply", id, "TEXT", label="Reply"), step(run, "resolve", id, "REASON", label="Resolve"))
     if views.has_state(message, "held"):

@@ -2,6 +2,7 @@
 
 import re
 
+from teammates.protocol.changes import Change
 from teammates.protocol.messages import Message
 from teammates.protocol.views import Profile
 from teammates.text.escaping import line, word
@@ -40,6 +41,23 @@ def _on_recipient(message: Message, profile: Profile) -> str | None:
     if profile.status == "blocked":
         return f"{name} is blocked ({word(line(profile.why or '', 200))}), and gets it afterwards."
     return None if profile.wakes else f"{name} cannot be woken, and gets it when it next asks for mail."
+
+
+def on_proposal(change: Change, is_open: bool) -> str:
+    """What has become of an answer from a worktree, and of its task."""
+    from teammates.text import code
+
+    if change.is_empty:
+        return "Nothing has changed in your folder, so nothing lands. The task is closed."
+    if change.problem:
+        then = "End your turn, and it comes back to you." if is_open else "The task has failed."
+        problem = change.problem.splitlines()[0]
+        return f"It cannot land: {word(line(problem, 300))} {then}"
+    if change.into_parent:
+        return f"Your work ({code.size(change)}) has gone to the asker. The task is closed."
+    if not is_open:
+        return f"Its work has {code.summary(change)}."
+    return f"Proposed {code.size(change)}. You are done with it, unless it comes back to you."
 
 
 def on_label(label: str, in_use: set[str]) -> list[str]:

@@ -19,16 +19,16 @@ Tone = Literal["plain", "strong", "good", "busy", "warn", "bad", "aside", "quiet
 
 # The states of receipts, the statuses of members, the log's other events, and the kinds of need.
 _WORDS: dict[Tone, tuple[str, ...]] = {
-    "good": ("answered", "resolved", "idle", "join", "online"),
-    "busy": ("delivered", "seen", "working", "send", "reply"),
-    "warn": ("queued", "sent", "held", "blocked", "waiting", "remind", "halt", "notice", "late", "paused"),
+    "good": ("answered", "resolved", "landed", "idle", "join", "online"),
+    "busy": ("delivered", "seen", "checking", "in_review", "working", "send", "reply"),
+    "warn": ("queued", "sent", "held", "blocked", "waiting", "remind", "halt", "notice", "late", "paused", "changes"),
     "bad": ("failed", "rejected", "dead", "timed_out", "unanswered", "unreachable", "error", "stuck"),
     "aside": ("asks",),
 }
 _KINDS: dict[Tone, tuple[str, ...]] = {
-    "good": ("answer",),
+    "good": ("answer", "approve"),
     "busy": WORK,
-    "warn": ("clarify", "notice"),
+    "warn": ("clarify", "notice", "changes"),
     "bad": ("reject", "fail"),
     "aside": ("decision",),
 }
@@ -252,7 +252,7 @@ def titled_text(message: Message) -> str:
 
 def place(where: Place | None) -> str:
     """Where the work is, as the end of a sentence."""
-    return f" in {', '.join([where.folder, *revision(where)])}" if where else ""
+    return f" in {', '.join(filter(None, [where.folder, *revision(where)]))}" if where else ""
 
 
 def revision(where: Place) -> list[str]:
@@ -262,6 +262,10 @@ def revision(where: Place) -> list[str]:
         found.append(f"branch {where.branch}")
     if where.commit:
         found.append(f"commit {where.commit[:12]}")
+    if where.no_new_commit:
+        found.append("no new commit")
+    if where.uncommitted:
+        found.append("with uncommitted work")
     return found
 
 

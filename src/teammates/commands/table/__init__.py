@@ -12,9 +12,9 @@ def sections() -> Iterator[Section]:
 
     yield mail.SECTION
 
-    from teammates.commands.table import agents, amq, members, network, pi, tools, views, work
+    from teammates.commands.table import agents, amq, code, members, network, pi, tools, views, work
 
-    for part in (members, work, pi, agents, network, amq, views, tools):
+    for part in (members, code, work, pi, agents, network, amq, views, tools):
         yield part.SECTION
 
 

@@ -88,7 +88,12 @@ SECTION = Section(
             (
                 Arg("id", "may be left out if only one request is pending", optional=True, completes="pending"),
                 TEXT,
-                Arg("--kind", "answer (the default), update, clarify, reject or fail", completes="kind", kinds=REPLIES),
+                Arg(
+                    "--kind",
+                    "answer (the default), update, clarify, reject or fail; to a review, approve or changes",
+                    completes="kind",
+                    kinds=REPLIES,
+                ),
                 ATTACH,
                 _KEY._replace(into="key"),
             ),

@@ -18,6 +18,7 @@ SECTION = Section(
                 Arg("--when-busy", "what becomes of requests while you work", choices=("queue", "reject")),
                 Arg("--new", "archive the team's data, and start afresh", "flag"),
                 Arg("--takeover", "take the name from another machine", "flag"),
+                Arg("--worktree", "get a folder of your own in the team's repository", "flag"),
                 *JOIN_OPTIONS,
             ),
             "team join --team forex --as bo --about 'Runs the tests' --label qa",

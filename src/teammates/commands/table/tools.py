@@ -30,7 +30,12 @@ SECTION = Section(
         Command(
             "team_reply",
             "Reply to a request.",
-            (Arg("--id"), Arg("body"), Arg("--kind", "answer (default)|update|clarify|reject|fail"), _ATTACH),
+            (
+                Arg("--id"),
+                Arg("body"),
+                Arg("--kind", "answer (default)|update|clarify|reject|fail|approve|changes"),
+                _ATTACH,
+            ),
             surfaces=TOOL,
         ),
         Command("team_resolve", "Close a request unanswered.", (Arg("id"), Arg("reason")), surfaces=TOOL),
@@ -58,6 +63,7 @@ SECTION = Section(
             (Arg("--globs", type="list"), Arg("--release", type="flag")),
             surfaces=TOOL,
         ),
+        Command("team_land", "Land your edits that no task asked for.", (Arg("body", "what they do"),), surfaces=TOOL),
         Command(
             "team_search",
             "Search your mail and decisions.",

@@ -1,0 +1,221 @@
+"""Some drafts need git before they can be sent: an answer that proposes a folder's work, a sub-task and a review."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from teammates.api import advice, switching
+from teammates.api.identity import Identity
+from teammates.engine.code import changes, folders, proposing
+from teammates.engine.mail import replying, sending, submitting
+from teammates.engine.transaction import Tx
+from teammates.git import differences, names, saving, snapshots, unmanaged
+from teammates.git.folder import State
+from teammates.git.saving import Saved
+from teammates.git.worktree import Worktree
+from teammates.guard.lifecycle import UNDECIDED
+from teammates.guard.permissions import Actor
+from teammates.protocol.changes import Change
+from teammates.protocol.drafts import Draft, check_draft
+from teammates.protocol.errors import Refused, TeamError
+from teammates.protocol.kinds import ON_FILES
+from teammates.protocol.messages import Message, Place, new_id
+from teammates.protocol.names import GUARD
+from teammates.protocol.repository import Contents, Snapshot, Switched
+from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.states import BEGUN, PENDING, PROPOSED, Lane
+from teammates.store import git as checkouts
+
+_NOT_IN_FOLDER = "End your turn, or run `team recv`, and it comes with its own files."
+
+
+def prepare(tx: Tx, me: Identity, actor: Actor, draft: Draft) -> Callable[[], Draft] | None:
+    """Read what the store knows. Returns what completes the draft, to be called once the transaction has ended."""
+    member = actor.member
+    if draft.kind in ON_FILES:
+        current = sending.current(tx, actor)
+        parent = draft.parent or (current.id if current else None)
+        return partial(_with_snapshot, switching.worktree_of(tx, member), draft, parent)
+    request = replying.request_of(tx, actor, draft)
+    offer = tx.offer_to(request, member.key)
+    if offer is None:
+        return None
+    if not member.worktree:
+        return partial(_with_state_of_folder, draft, me.folder, offer.seen_at or request.created_at)
+    worktree = switching.worktree_of(tx, member)
+    if not (replying.is_proposal(member, offer, draft.kind) and offer.lane in (*PENDING, *UNDECIDED)):
+        return partial(_with_work_saved, worktree, draft, request.id)
+    proposing.check_no_open_parts(tx, offer)
+    contents = folders.contents_for(tx, offer)
+    if contents.start is None:
+        proposing.expect(tx)
+    snapshot = partial(_snapshot, me, worktree, contents, changes.find(tx, offer.id), offer.lane)
+    return lambda: draft._replace(where=None, snapshot=_explained(snapshot))
+
+
+def _explained(act: Callable[[], Snapshot | None]) -> Snapshot | None:
+    """A commit that has failed must never pass for one with no change."""
+    try:
+        return act()
+    except Refused:
+        raise
+    except (TeamError, OSError) as error:
+        raise TeamError("not_committed", f"The folder could not be committed, so nothing was sent. {error}") from error
+
+
+# Drafts that only say where the work is
+
+
+def _with_state_of_folder(draft: Draft, folder: str, since: float) -> Draft:
+    checkout = checkouts.checkout_of(folder)
+    if checkout is None or draft.where is None:
+        return draft
+    return draft._replace(where=unmanaged.inspect(draft.where, checkout.tree, checkout.git, since))
+
+
+def _with_snapshot(worktree: Worktree, draft: Draft, parent: str | None) -> Draft:
+    """A review is of its asker's folder as it is. So is a sub-task, if the folder holds its parent."""
+    folder = worktree.folder
+    with folder.locked():
+        state = folder.state
+        is_sub_task = state.purpose == "task" and state.request == parent
+        if not (is_sub_task or (draft.kind == "review" and state.branch)):
+            return draft._replace(where=None)
+        saved, _ = worktree.save()
+        worktree.share(is_needed=True)
+    return draft._replace(where=Place(folder.path, state.branch, saved.commit))
+
+
+def _with_work_saved(worktree: Worktree, draft: Draft, request: str) -> Draft:
+    """A task that is given up may go to another worker at once. If it cannot be saved now, the next switch tries."""
+    folder = worktree.folder
+    with suppress(TeamError, OSError), folder.locked():
+        if (folder.state.purpose, folder.state.request) == ("task", request):
+            saved, _ = worktree.save()
+            worktree.share(is_needed=False)
+            return draft._replace(where=Place(folder.path, folder.state.branch, saved.commit))
+    return draft._replace(where=None)
+
+
+# Answers that propose
+
+
+def _snapshot(
+    me: Identity, worktree: Worktree, contents: Contents, change: Change | None, lane: Lane
+) -> Snapshot | None:
+    """Commit the work of a task. None if it has been proposed, and the folder has moved on."""
+    folder = worktree.folder
+    task = contents.request or ""
+    if not folder.exists:
+        switching.switch(me, worktree, contents)
+        problem = (
+            f"Your folder {folder.path} had been deleted, with all that was not yet saved. It has been made again."
+        )
+        raise Refused("folder_deleted", f"{problem} Go there again, redo what is missing, and reply again.")
+    with folder.locked():
+        if folder.state.request != task:
+            if lane in PROPOSED:
+                return None
+            if change:
+                return _as_last_saved(worktree, task, change, lane)
+            _adopt_edits(me, worktree, task, may_be_given_up=False)
+        saved, conflicts = worktree.save(contents)
+        if not conflicts:
+            return _describe(worktree, saved, change, is_sub_task=contents.start is not None)
+    me.write(folders.switched, contents, Switched(worktree.branch_for(contents), folder.state.base, conflicts))
+    problem = f"The work of your sub-tasks has now been merged in, with conflicts in {differences.listed(conflicts)}."
+    raise Refused("conflict", f"{problem} Resolve them, and reply again.")
+
+
+def _describe(worktree: Worktree, saved: Saved, change: Change | None, is_sub_task: bool = False) -> Snapshot:
+    folder = worktree.folder
+    state = folder.state
+    snapshot = snapshots.describe(
+        worktree.branches, state.branch or "", state.base, saved, change.conflicted if change else ()
+    )
+    if snapshot.commit is None and (abandoned := saving.abandoned_commits(folder)):
+        kept = ", ".join(map(worktree.branches.keep, abandoned))
+        folder.forget_unfinished()
+        problem = f"Your folder has no change, but you have made commits that are not in it. They are kept on {kept}."
+        raise Refused(
+            "not_in_folder", f"{problem} Only what is in the folder lands: put the work there, and reply again."
+        )
+    if is_sub_task and snapshot.commit:
+        worktree.share(is_needed=True)
+    folder.record(proposed=saved.commit)
+    return snapshot
+
+
+def _as_last_saved(worktree: Worktree, task: str, change: Change, lane: Lane) -> Snapshot:
+    """For a task that the member has worked on, before its folder was switched to another."""
+    branches = worktree.branches
+    branch = names.task_branch(branches.repo, task)
+    commit = branches.commit_of(branch)
+    if commit is None or lane not in BEGUN or change.parts or change.into_parent or not worktree.folder.state.branch:
+        raise Refused("not_in_folder", f"Your folder does not hold the work of {task}. {_NOT_IN_FOLDER}")
+    return snapshots.describe(branches, branch, change.base, Saved(commit, []), change.conflicted)
+
+
+def _adopt_edits(me: Identity, worktree: Worktree, task: str, may_be_given_up: bool) -> None:
+    """A task that was never handed over gets the edits in the folder, if they can belong to no other."""
+    me.read(_start_of_free_edits, worktree.folder.state, may_be_given_up)  # it may refuse
+    worktree.save()
+    worktree.give_edits_to(task, me.read(_start_of_free_edits, worktree.folder.state, may_be_given_up))
+
+
+def _start_of_free_edits(tx: Tx, member: MemberRow, state: State, may_be_given_up: bool) -> str:
+    """The commit since which a folder's edits belong to no task. They may be those of one that was given up."""
+    row = changes.row_of(tx, state.request)
+    offer = _offer_of(tx, member, state.request)
+    if state.purpose == "own" or (state.purpose == "task" and offer is None):
+        return state.base
+    if row and offer and (offer.lane in PROPOSED or offer.ending == "answered"):
+        return row.proposed or state.base
+    if offer and offer.ended and may_be_given_up and state.purpose == "task":
+        return state.base
+    holds = f"the {state.purpose} {state.request}" if state.request else "no task's work"
+    advice = f"Reply to {state.request} instead." if may_be_given_up and offer and not offer.ended else _NOT_IN_FOLDER
+    raise Refused("not_in_folder", f"Your folder holds {holds}, so its files cannot be proposed for another. {advice}")
+
+
+def _offer_of(tx: Tx, member: MemberRow, id: str | None) -> Offer | None:
+    request = tx.find_message(id)
+    return request and tx.offer_to(request, member.key)
+
+
+def land(me: Identity, text: str | None, by_human: bool, with_remarks: bool) -> Message:
+    """Propose a folder's edits. If they are those of an earlier `land` that is still open, this replaces it."""
+    now = me.team.now()
+    draft = Draft(new_id(now), "answer", text or f"Edits by {me.name}")
+    check_draft(draft)
+    worktree = me.read(switching.worktree_of)
+
+    def open_own_task(tx: Tx, member: MemberRow) -> tuple[str | None, Change | None]:
+        offer = _offer_of(tx, member, worktree.folder.state.request)
+        is_ours = offer and offer.sender == GUARD and offer.kind == "task" and offer.lane in PENDING
+        return (offer.id, changes.find(tx, offer.id)) if offer and is_ours else (None, None)
+
+    earlier, change = me.read(open_own_task)
+    task = earlier or new_id(now)
+
+    def commit() -> Snapshot:
+        with worktree.folder.locked():
+            if earlier is None:
+                _check_has_edits(me, worktree)
+                _adopt_edits(me, worktree, task, may_be_given_up=True)
+            saved, _ = worktree.save()
+            return _describe(worktree, saved, change)
+
+    draft = draft._replace(re=task, snapshot=_explained(commit))
+    with me.team.engine as tx:
+        member = me.row(tx)
+        if earlier is None:
+            proposing.open_own_task(tx, member, task, draft.body)
+        return advice.as_sent(tx, draft, submitting.submit(tx, Actor(member, by_human), draft), with_remarks)
+
+
+def _check_has_edits(me: Identity, worktree: Worktree) -> None:
+    since = me.read(_start_of_free_edits, worktree.folder.state, True)
+    saved, _ = worktree.save()
+    if not (saved.nested or differences.between(worktree.branches, since, saved.commit)):
+        raise Refused("nothing_to_land", f"There are no edits in {worktree.folder.path} that could land.")

@@ -1,0 +1,6 @@
+"""These files tie a team to a repository, and land its work there.
+
+`tying` is `team repo`, with `settings`, `environment` and `following`. `process` is the landing queue's process, which
+gives each round to `queue`; `batches` builds the commits, and `checking` checks them. `cleaning` deletes what has
+landed.
+"""

@@ -1,0 +1,49 @@
+"""The check runs in the landing queue's own worktree, on exactly the commit that is to land."""
+
+import os
+from contextlib import suppress
+
+from teammates.git import preparing, running
+from teammates.git.branches import Branches
+from teammates.git.folder import Folder
+from teammates.git.running import Result
+from teammates.protocol.names import GUARD
+
+_LOGS_KEPT = 200
+
+
+def folder_of(branches: Branches) -> Folder:
+    """The queue's worktree. Whoever holds its lock is the only one to move the team's branch on this machine."""
+    return Folder(branches, GUARD)
+
+
+def check(folder: Folder, commit: str) -> Result:
+    """Run the check on a commit. A setup that fails on it counts as the check's failure. The caller holds the lock."""
+    repo = folder.branches.repo
+    assert repo.check
+    folder.make(commit)
+    preparing.note_what_setup_made(folder)
+    if folder.state.is_checking:  # an earlier queue was killed
+        running.end_leftovers(folder.path)
+    folder.record(saved=commit, base=commit, is_checking=True)
+    folder.fill(commit)
+    folder.clean()
+    folder.show(commit, None)
+    log = f"{_logs(folder.branches)}/{commit[:12]}.log"
+    result = preparing.prepare(folder, commit, log, copy_again=True)
+    if result:
+        result = result._replace(how=f"could not run, as the setup {result.how}")
+    result = result or running.run(repo, repo.check, folder.path, folder.state.slot, log, is_check=True)
+    folder.record(is_checking=False)
+    return result
+
+
+def delete_old_logs(branches: Branches) -> None:
+    with suppress(FileNotFoundError):
+        logs = sorted(os.scandir(_logs(branches)), key=lambda log: log.stat().st_mtime)
+        for log in logs[:-_LOGS_KEPT]:
+            os.unlink(log)
+
+
+def _logs(branches: Branches) -> str:
+    return f"{branches.private}/.logs"

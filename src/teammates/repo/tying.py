@@ -1,0 +1,194 @@
+"""`team repo` ties a team to the repository that it is run in, or brings the tie up to date."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from teammates.api.codebase import Codebase
+from teammates.api.team import Team
+from teammates.git import differences, merging, names, preparing
+from teammates.git.branches import Branches
+from teammates.git.command import Git
+from teammates.git.folder import Folder
+from teammates.guard import landing
+from teammates.protocol import limits
+from teammates.protocol.errors import Refused
+from teammates.protocol.messages import path_as_text
+from teammates.protocol.names import key_of, numbered
+from teammates.protocol.repository import Repo
+from teammates.repo import checking, environment, following, settings
+from teammates.repo.following import Followed
+from teammates.repo.settings import Checkout, Settings
+from teammates.store import home as homes
+from teammates.system import disk
+
+
+class Tie(NamedTuple):
+    team: str
+    repo: Repo
+    tip: str
+    remarks: list[str]
+
+
+def team_for(checkout: Checkout, home: str) -> str:
+    """The team that is tied already, else the only one if it is untied, else a new one named after the folder."""
+    teams = homes.teams_in(home)
+    if tied := homes.tied_team(home, checkout.root):
+        return tied
+    if len(teams) == 1 and homes.repository_of(f"{home}/{teams[0]}") is None:
+        return teams[0]
+    name = os.path.basename(checkout.root)
+    name = name if names.plain(name) == key_of(name) else names.plain(path_as_text(name)).rpartition("-")[0]
+    taken = set(map(key_of, teams)) | {"human", "guard"}
+    candidates = (numbered(name, number) for number in range(1, len(taken) + 2))
+    return next(candidate for candidate in candidates if key_of(candidate) not in taken)
+
+
+def tie(
+    team: str, home: str, checkout: Checkout, given: Settings, say: Callable[[str], object], always_check: bool
+) -> Tie:
+    """A refusal leaves the team and its branch as they were. `say` is told of what may take long."""
+    _check_places(home, checkout)
+    with Team(team, home) as existing:
+        code = Codebase(existing)
+        before = code.repo()
+        elsewhere = code.tied_elsewhere()
+    if before and before.git != checkout.git and os.path.exists(before.git):
+        problem = f"{existing.name} is tied to {path_as_text(before.root)}."
+        raise Refused("tied_already", f"{problem} Choose another team for this repository, with --team.")
+    repo = settings.repo_for(existing.name, checkout, given, before, elsewhere)
+    if objection := landing.objection(repo, elsewhere):
+        raise Refused("tied_elsewhere", objection)
+    env, left_out = environment.plain(os.environ, checkout.root)
+    repo = repo._replace(env=env | dict(given.env or {}), config=environment.config_of(repo), tied_at=time.time())
+    preparing.to_copy(repo)  # it may refuse
+
+    branches = Branches(repo, code.worktrees)
+    branches.check_not_checked_out()
+    merging.write_rules(branches)
+    folder = checking.folder_of(branches)
+    is_as_before = before is not None and (before.check, before.setup) == (repo.check, repo.setup)
+    mover = _Mover(branches, folder, say, left_out, must_check=always_check or not is_as_before)
+    with folder.locked():
+        try:
+            is_given_branch = before is None and bool(given.branch or elsewhere)
+            tip = mover.move(checkout.head, follows=not is_given_branch, may_begin_again=elsewhere is None)
+        except BaseException:
+            if before is None:
+                folder.erase()
+            raise
+        with Team(team, home, create=True) as tied:
+            disk.write(f"{tied.root}/{homes.TIE}", os.fsencode(repo.git))
+            Codebase(tied).tie(mover.repo, tip)
+            for problem in mover.problems:
+                Codebase(tied).tell_human(problem)
+    return Tie(existing.name, mover.repo, tip, [*mover.remarks, *mover.problems, *_remarks_on(repo, tip)])
+
+
+def _check_places(home: str, checkout: Checkout) -> None:
+    if environment.leads_into(checkout.root, os.path.realpath(f"{home}/{homes.WORKTREES}")):
+        raise Refused(
+            "in_worktree", "This is a worktree of the team's, whose files agents write. Use your own checkout."
+        )
+    if environment.leads_into(home, checkout.root):
+        problem = f"Teams are kept in {home}, which is inside this checkout, and worktrees must be outside it."
+        raise Refused("bad_home", f"{problem} Set TEAM_HOME to another folder.")
+
+
+class _Mover:
+    """It puts the team's branch where it belongs, and only on a commit that has passed."""
+
+    def __init__(
+        self, branches: Branches, folder: Folder, say: Callable[[str], object], left_out: list[str], must_check: bool
+    ) -> None:
+        self.repo = branches.repo
+        self.remarks: list[str] = []
+        self.problems: list[str] = []  # for the human to mend
+        self._branches = branches
+        self._folder = folder
+        self._say = say
+        self._left_out = left_out  # of the check's PATH
+        self._must_check = must_check
+
+    def move(self, head: str, follows: bool, may_begin_again: bool) -> str:
+        """Returns the tip."""
+        branches = self._branches
+        published, tip = self._present_tip()
+        if tip is None:
+            followed = Followed("begun", head)
+        else:
+            followed = following.follow(branches, tip, head, may_begin_again) if follows else Followed("unchanged", tip)
+        new_tip = self._passing(followed, tip)
+        if new_tip != published:
+            branches.advance(new_tip, published or "")
+        branches.tip()  # with a remote, this brings our own copy of the branch up to date
+        if followed.how == "begun" and new_tip == head and may_begin_again:
+            self.repo = self.repo._replace(start=head)
+        if tip and new_tip != tip:
+            done = "begins again at" if followed.how == "begun" else "has taken in"
+            self.remarks.append(f"The team's branch {done} your commit {head[:12]}.")
+        self._note_problem(followed)
+        return new_tip
+
+    def _present_tip(self) -> tuple[str | None, str | None]:
+        """Where the branch is for all who land, and where it is with any work that has yet to reach the remote."""
+        branches = self._branches
+        local = branches.commit_of(self.repo.branch)
+        if not self.repo.remote:
+            return local, local
+        remote = branches.fetch(self.repo.branch)
+        is_ahead = local and (remote is None or branches.is_ancestor(remote, local))
+        return remote, local if is_ahead else remote
+
+    def _passing(self, followed: Followed, tip: str | None) -> str:
+        """The followed commit if it passes, or else the present tip if that does."""
+        if not self.repo.check or (followed.commit == tip and not self._must_check):
+            return followed.commit
+        failure = self._failure_of(followed.commit)
+        if failure is None or self.repo.red:
+            self.repo = self.repo._replace(red=failure is not None)
+            return followed.commit
+        if tip and tip != followed.commit and self._failure_of(tip) is None:
+            self.problems.append(f"Your new commits were not taken in, as with them the check {failure}")
+            return tip
+        advice = "Mend it, or give --setup if a fresh checkout needs one, or --red if mending it is the job."
+        if self._left_out:
+            advice += (
+                f" It ran without {differences.listed(self._left_out)}, which would have tested your own checkout."
+            )
+        raise Refused("check_fails", f"Nothing was changed. {advice}\nThe check {failure}")
+
+    def _failure_of(self, commit: str) -> str | None:
+        self._say(f"Running the check on {commit[:12]}: {self.repo.check}")
+        result = checking.check(self._folder, commit)
+        return None if result.passed else result.report()
+
+    def _note_problem(self, followed: Followed) -> None:
+        if followed.how == "conflict":
+            problem = f"Your new commits conflict with the team's work in {differences.listed(followed.conflicts)}."
+            self.problems.append(f"{problem} Run `git merge {self.repo.branch}`, resolve it, and run this again.")
+        elif followed.how == "unrelated":
+            self.problems.append(
+                f"Your checkout has no commit in common with {self.repo.branch}, so it was not taken in."
+            )
+
+
+def _remarks_on(repo: Repo, tip: str) -> list[str]:
+    """What the user may expect, and is not so."""
+    git = Git(None, repo.root)
+    remarks = []
+    if not repo.check:
+        remarks.append("There is no check, so work lands on any clean merge, and is shown as unchecked.")
+    if repo.red:
+        remarks.append(f"The check fails now. Work that does not mend it comes back, up to {limits.RETURNS} times.")
+    if git.text("status", "--porcelain", "--untracked-files=no", "--ignore-submodules"):
+        remarks.append("Your uncommitted changes are not on the team's branch. Commit them, and run this again.")
+    if git.text("config", "--type=bool", "commit.gpgSign", fine=(0, 1)) == "true":
+        remarks.append("The team's commits are not signed. Your own merge of its branch is.")
+    has_submodules = git.text("ls-tree", "--name-only", tip, "--", ".gitmodules")
+    if has_submodules and "submodule" not in (repo.setup or ""):
+        remarks.append(
+            "Submodules are empty in worktrees. To fill them: --setup 'git submodule update --init --recursive'"
+        )
+    return remarks

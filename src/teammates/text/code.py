@@ -1,0 +1,84 @@
+"""This module words what models and people are told of worktrees and changes. A model pays for each word."""
+
+from teammates.protocol import limits
+from teammates.protocol.changes import Change
+from teammates.text.escaping import line, quoted
+
+_NAMED_FILES = 8
+_CHECKS = {"passed": "the check passed", "failed": "the check failed", "unchecked": "unchecked"}
+
+
+# A change, for anyone
+
+
+def size(change: Change) -> str:
+    """Such as `3 files +40 -2`."""
+    files = "1 file" if change.file_count == 1 else f"{change.file_count:,} files"
+    return f"{files} +{change.added:,} -{change.removed:,}"
+
+
+def files(names: tuple[str, ...], count: int | None = None) -> str:
+    """The first few of some files, of which there are `count` in all."""
+    left_out = (len(names) if count is None else count) - _NAMED_FILES
+    shown = ", ".join(line(name, 200) for name in names[:_NAMED_FILES])
+    return f"{shown} and {left_out:,} more" if left_out > 0 else shown
+
+
+def summary(change: Change) -> str:
+    """How a change stands, on one line."""
+    if change.is_empty:
+        return "no change"
+    if change.commit is None:
+        return f"on {line(change.branch, 200)}"
+    where = f"landed as {change.commit[:12]}" if change.landed else f"not landed, on {line(change.branch, 200)}"
+    parts = [where, size(change), _CHECKS.get(change.check or ""), line(change.review or "", 100)]
+    if change.returns:
+        parts.append("returned once" if change.returns == 1 else f"returned {change.returns} times")
+    return ", ".join(filter(None, parts))
+
+
+# For a model that reads an answer
+
+
+def on_answer(change: Change) -> list[str]:
+    if change.is_empty:
+        return ["Nothing changed in its worker's folder, so nothing has landed."]
+    if change.into_parent and not change.landed:
+        state = f"Its work is merged into your folder, and lands with yours: {size(change)}."
+    else:
+        state = f"Its work has {summary(change)}."
+    return [state, quoted(files(change.files, change.file_count))]
+
+
+# For a model with a worktree
+
+
+def on_task(folder: str, check: str | None, change: Change) -> list[str]:
+    if change.into_parent:
+        then = "hands your edits to the asker"
+    else:
+        then = f"lands your edits if `{line(check, 300)}` passes" if check else "lands your edits"
+    lines = [f"Work in {line(folder, 500)}. Git is done for you: never commit, stash or switch. Your answer {then}."]
+    if change.problem:
+        merged = "" if change.into_parent else ", with the team's newest code merged into your folder"
+        lines.append(f"It has come back (return {change.returns} of {limits.RETURNS}){merged}:")
+        lines.append(quoted(change.problem))
+    return lines + _conflicts(change)
+
+
+def on_review(folder: str) -> list[str]:
+    return [
+        f"The work is in {line(folder, 500)}. Your edits there do not land. Close it with the kind approve or changes."
+    ]
+
+
+def on_going_on(task: str, change: Change | None, is_back: bool) -> list[str]:
+    """For a reply or an update about a task that the member has begun."""
+    lines = [f"Your folder holds the work of {task}."] if is_back else []
+    return lines + (_conflicts(change) if change else [])
+
+
+def _conflicts(change: Change) -> list[str]:
+    if not change.conflicts:
+        return []
+    return ["Resolve the conflicts in these files, and keep both sides' work:", quoted(files(change.conflicts))]
