@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from common import median, prose
+from demo.sandbox import command_of
 from teammates import Member
 
 FILES = 5_000
@@ -73,7 +74,7 @@ class Shop:
 
     def queues(self):
         root = self.asker.team.root
-        return [it for it in psutil.process_iter(["cmdline"]) if it.info["cmdline"][-2:] == ["teammates.repo", root]]
+        return [it for it in psutil.process_iter() if command_of(it)[-2:] == ["teammates.repo", root]]
 
     def seconds_until_no_queue(self):
         start = time.perf_counter()

@@ -133,7 +133,7 @@ def test_a_repository_whose_names_are_not_utf8_is_read_and_can_be_stored(tmp_pat
     run_git("commit", "--allow-empty", "-m", "x")
     run_git("worktree", "add", "-b", LATIN, tree)
     commit = run_git("rev-parse", "HEAD").decode().strip()
-    assert git.place_of(str(tree)) == (f"{tmp_path}/caf\\xe9-2", "caf\\xe9", commit)
+    assert git.place_of(str(tree))[:3] == (f"{tmp_path}/caf\\xe9-2", "caf\\xe9", commit)
     assert {git.name_of(git.checkout_of(str(it))) for it in (main, tree)} == {f"{tmp_path}/caf\\xe9"}
 
 

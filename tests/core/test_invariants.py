@@ -35,6 +35,9 @@ DAMAGE = {
     "seat_without_member": "UPDATE member SET gone = 1 WHERE key = 'bo'",
     "claim_without_holder": "UPDATE claim SET holder = 'nobody'",
     "claim_outlives_request": "UPDATE offer SET lane = 'done' WHERE lane = 'active'",
+    "proposal_without_answer": "UPDATE offer SET lane = 'in_review' WHERE lane = 'active'",
+    "proposal_without_queue": "UPDATE offer SET lane = 'checking' WHERE lane = 'active'",
+    "proposal_without_review": "UPDATE offer SET lane = 'in_review' WHERE lane = 'active'",
     "lane_size_is_wrong": "UPDATE lane_size SET count = count + 1",
 }
 REFUSED = {

@@ -13,6 +13,7 @@ from core.local import deliver
 from teammates import Member, Refused
 from teammates.protocol import limits
 from teammates.protocol.kinds import CLOSING, NOTES, SPELLINGS, WORK
+from teammates.protocol.messages import Place
 
 
 def refusal(action, *args, **kwargs):
@@ -57,7 +58,7 @@ def test_every_spelling_of_a_kind(ana, bo, spelling, kind):
     if kind in (*WORK, *NOTES):
         assert ana.send("bo", "x", spelling).kind == kind
     else:
-        request = ana.ask("bo", "x")
+        request = ana.ask("bo", "x", "review")
         sent = bo.send("ana", "y", spelling)
         assert (sent.kind, sent.re, bool(bo.pending())) == (kind, request.id, kind not in CLOSING)
 
@@ -229,7 +230,7 @@ def test_a_closing_reply_says_where_the_work_is(ana, bo, tmp_path):
     commit = git("-C", "repo", "rev-parse", "HEAD")
     for folder, branch in (("repo", "trunk"), ("side/sub", "fix/it")):
         bo.folder = str(tmp_path / folder)
-        assert bo.reply("done", ana.ask("bo", "x").id).where == (bo.folder, branch, commit)
+        assert bo.reply("done", ana.ask("bo", "x").id).where == Place(bo.folder, branch, commit)
 
 
 def test_notes_ride_along_in_order_with_their_ages_and_wake_nobody(local, ana):

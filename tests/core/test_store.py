@@ -16,7 +16,7 @@ import pytest
 from core.local import HOUR, LocalTeam, deliver
 from demo.sandbox import until
 from teammates import Member, Team, TeamError
-from teammates.protocol import limits, rows
+from teammates.protocol import limits, repository, rows
 from teammates.store import database, migrating
 
 SENDER = """
@@ -223,7 +223,9 @@ def test_a_new_store_has_the_schema_that_the_migrations_give():
     assert schema_of([folder / "schema.sql"]) == schema_of(sorted(folder.glob("migrations/*.sql")))
 
 
-@pytest.mark.parametrize("cls", rows.Row.__subclasses__())
+@pytest.mark.parametrize(
+    "cls", dict.fromkeys([*rows.Row.__subclasses__(), repository.ChangeRow, repository.RepositoryRow])
+)
 def test_each_row_has_its_tables_columns(local, cls):
     assert tuple(column[1] for column in local.team.engine.db.pragma(f"table_info({cls.table})")) == cls.columns
 

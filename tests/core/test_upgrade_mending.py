@@ -65,7 +65,8 @@ print(json.dumps([kept, {id: [whole(it) for it in teams[id].messages()] for id i
 
 def whole(it):
     files = [Path(file.path).read_text() for file in it.attachments if not file.missing]
-    return [it.id, it.sender, it.to, it.kind, it.body, it.thread, it.re, it.created_at, it.results, files]
+    results = [result._replace(where=result.where[:3]) for result in it.results]  # a place had three fields then
+    return [it.id, it.sender, it.to, it.kind, it.body, it.thread, it.re, it.created_at, results, files]
 
 
 class Upgrade:

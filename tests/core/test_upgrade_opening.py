@@ -12,6 +12,7 @@ from demo.sandbox import until
 from demo.script import WAIT_SECONDS as SOON
 from rig.machines import Machine
 from rig.released import released, upgrade  # noqa: F401
+from teammates.store.database import FORMAT
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 FILLS = """
@@ -82,9 +83,9 @@ def test_several_processes_open_an_old_store_at_once(here):
     [
         ("_stop_older_processes", 1),
         ("DROP TABLE offer", 1),
-        ("user_version=3", 1),
-        ("keep_reserve", 3),
-        ("_mend_streams", 3),
+        (f"user_version={FORMAT}", 1),
+        ("keep_reserve", FORMAT),
+        ("_mend_streams", FORMAT),
     ],
 )
 def test_a_migration_that_is_killed_leaves_a_whole_store_and_is_finished_later(here, moment, format):
@@ -92,7 +93,7 @@ def test_a_migration_that_is_killed_leaves_a_whole_store_and_is_finished_later(h
     upgrade(here)
     assert (here.run([sys.executable, "-c", DIES, moment]).returncode, format_of(here)) == (-9, format)
     old = here.run(["team", "history"], env=release)
-    assert ("question" in old.stdout, "newer version" in old.stderr) == (format == 1, format == 3)
+    assert ("question" in old.stdout, "newer version" in old.stderr) == (format == 1, format == FORMAT)
     check_mended_once(here)
 
 

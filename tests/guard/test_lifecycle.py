@@ -11,15 +11,19 @@ from teammates.protocol.states import ENDINGS, OPEN, STATES, Lane
 LANES, EVENTS = (None, *get_args(Lane)), get_args(Event)
 ALLOWED = {
     None: "block brake pool post arrive hold refuse",
-    "next": "start read work hand fetch see finish give_up close obey",
-    "remind": "start read work requeue finish give_up close obey",
-    **dict.fromkeys(("urgent", "question", "subtask", "task"), "start read work finish give_up close obey"),
+    "next": "start read work propose hand fetch see finish give_up close obey",
+    "remind": "start read work propose requeue finish give_up close obey",
+    **dict.fromkeys(("urgent", "question", "subtask", "task"), "start read work propose finish give_up close obey"),
     "step": "hand fetch see finish give_up close obey",
     "run": "hasten hand fetch see finish give_up close obey",
-    "active": "read work remind requeue finish give_up close obey",
+    "active": "read work remind suspend propose requeue finish give_up close obey",
+    "suspended": "read work remind resume propose requeue finish give_up close obey",
+    "checking": "propose review land return finish give_up close obey",
+    "in_review": "propose review approve return finish give_up close obey",
+    "landing": "recheck finish give_up close obey",
     "handed": "fetch see requeue finish give_up close obey",
     "early": "hasten fetch see finish give_up close obey",
-    "card": "read work fetch see finish give_up close obey",
+    "card": "read work propose fetch see finish give_up close obey",
     "held": "allow finish give_up close obey",
     **dict.fromkeys(("braked", "after", "pool", "subpool"), "launch give_up close"),
     "away": "hear close",
@@ -81,23 +85,26 @@ def test_every_ending_leads_to_done():
 
 def test_only_the_askers_side_commits_and_syncs_an_outcome():
     assert events_with("outcome") == {"close", "obey"}
-    assert events_with("sync") == events_with("announce") == {"close"}
+    assert events_with("announce") == {"close"}
+    assert events_with("sync") == {"close", "land"}  # the store must know before the team's branch moves
     assert events_with("free") == {"finish", "give_up", "close", "obey"}
 
 
 def test_a_recipient_is_rung_when_something_comes_to_wait_for_it():
-    assert events_with("ring") == {"arrive", "hold", "allow", "remind", "hasten", "requeue"}
+    assert events_with("ring") == {"arrive", "hold", "allow", "remind", "hasten", "requeue", "propose", "return"}
 
 
 def test_the_asker_is_told_of_each_step_that_the_recipient_takes():
     steps = {"arrive", "hold", "allow", "refuse", "start", "read", "work", "hand", "fetch", "see", "requeue", "give_up"}
+    steps |= {"propose", "review", "approve", "return"}
     assert events_with("report") == steps
     assert {event for (lane, event), it in TABLE.items() if "report" not in it.effects}.isdisjoint(steps)
 
 
-def test_all_but_four_moves_are_logged():
+def test_only_moves_that_no_reader_would_notice_are_not_logged():
     silent = {(event, lane == "done") for (lane, event), it in TABLE.items() if "log" not in it.effects}
-    assert silent == {("launch", False), ("hasten", False), ("reopen", True), ("obey", True)}
+    while_open = {(event, False) for event in ("launch", "hasten", "resume", "land", "recheck")}
+    assert silent == while_open | {("reopen", True), ("obey", True)}
 
 
 def test_a_move_leads_to_its_only_choice_or_to_the_given_one_or_stays():

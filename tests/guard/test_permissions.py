@@ -8,7 +8,7 @@ from teammates.guard.permissions import Actor
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import KINDS
 from teammates.protocol.rows import Claim
-from teammates.protocol.states import OPEN
+from teammates.protocol.states import OPEN, PROPOSED
 
 ANA, BO = Actor(member("ana")), Actor(member("bo"))
 PERSON, THROUGH_BO = Actor(member("user", human=True)), Actor(agent("bo"), by_human=True)
@@ -28,7 +28,7 @@ def test_a_member_reads_what_it_sent_and_decisions_but_no_other_mail_of_others()
 
 def test_a_recipient_reads_only_what_was_let_through():
     closed = {it for it in (*OPEN, "done") if not permissions.may_read(BO.member, message(), offer(it), False)}
-    assert closed == {"held", "braked", "after", "pool", "subpool", "away", "posted", "done"}
+    assert closed - set(PROPOSED) == {"held", "braked", "after", "pool", "subpool", "away", "posted", "done"}
     assert permissions.may_read(BO.member, message(), offer("done", seen_at=0), False)
 
 
@@ -95,7 +95,7 @@ def test_how_a_request_ended_cannot_be_withdrawn():
     def kept(**fields):
         return {kind for kind in KINDS if verdict(permissions.check_may_withdraw, message(kind, **fields))}
 
-    closing = {"answer", "reject", "fail"}
+    closing = {"answer", "approve", "changes", "reject", "fail"}
     assert kept(re="r") == kept(author="guard") == closing
     assert kept(author="guard", re="r") == {*closing, "notice"}
     assert verdict(permissions.check_may_withdraw, message("answer", re="r")) == (
