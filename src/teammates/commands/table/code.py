@@ -28,6 +28,18 @@ SECTION = Section(
             everyday=True,
         ),
         Command(
+            "plan",
+            "Send a backlog as tasks; run it again to send what is new, changed or failed",
+            (
+                Arg("file", "a Markdown list, or a JSON list; - for standard input", completes="file"),
+                Arg("--to", "the label whose members take the tasks; else @dev", metavar="@LABEL", completes="address"),
+                Arg("--wait", "wait until all have ended; exit with 5 unless all were answered", "flag"),
+            ),
+            "team plan TODO.md --wait",
+            CLI,
+            everyday=True,
+        ),
+        Command(
             "land",
             "Propose the edits in a worktree that no task asked for",
             (
