@@ -37,7 +37,6 @@ SECTION = Section(
             ),
             "team plan TODO.md --wait",
             CLI,
-            everyday=True,
         ),
         Command(
             "land",
