@@ -63,6 +63,14 @@ class Codebase:
         """All the items that a plan has sent, oldest first, each with its task and how that has ended."""
         return self._engine.read(plans.items_of, plan)
 
+    def plans(self) -> list[str]:
+        """The names of all the plans that have been sent."""
+        return self._engine.read(plans.names)
+
+    def rename_plan(self, old: str, new: str) -> None:
+        with self._engine as tx:
+            plans.rename(tx, old, new)
+
     def send_planned(
         self, sender: str | None, to: str, item: Planned, body: str, after: Sequence[str], supersedes: str | None
     ) -> Message:
@@ -71,7 +79,7 @@ class Codebase:
         subject = item.text.strip().partition("\n")[0][:100]
         options = drafting.Options(any=True, after=after, supersedes=supersedes, subject=subject)
         draft = drafting.draft_of(me, to, body, "task", options, None, item)
-        return drafting.send(me, draft, by_human=False, with_remarks=True)
+        return drafting.send(me, draft, by_human=False, with_remarks=False)
 
     # The landing queue
 

@@ -88,6 +88,9 @@ class Planned(NamedTuple):
     files: tuple[str, ...] = ()  # the tracked files that this text names
     task: str | None = None  # the id of its task, once that has been sent
     state: str | None = None  # how that task has ended, or None while it is open
+    heading: str = ""  # the nearest one above the item
+    lane: str | None = None  # where its task is now, or None once that has been pruned
+    label: str | None = None  # whose pool its task was sent to, likewise
 
 
 class RepositoryRow(Row, table="repository"):

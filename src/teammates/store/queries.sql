@@ -373,13 +373,19 @@ SELECT 1 FROM withheld WHERE id = ?
 -- name: stop_withholding
 DELETE FROM withheld WHERE id = ?
 -- name: add_planned
-INSERT INTO planned VALUES (?, ?, ?, ?, ?, NULL)
+INSERT INTO planned VALUES (?, ?, ?, ?, ?, ?, NULL)
 -- name: add_planned_file
 INSERT OR IGNORE INTO planned_file VALUES (?, ?, 0)
 -- name: planned
 SELECT plan, place, needs_worktree FROM planned WHERE task = ?
 -- name: items_of_plan
-SELECT plan, place, text, task, state FROM planned WHERE plan = ? ORDER BY rowid
+SELECT it.place, it.text, it.heading, it.task, it.state, offer.lane, offer.pool, offer.outcome FROM planned AS it
+LEFT JOIN message ON message.id = it.task LEFT JOIN offer ON offer.message = message.number AND NOT offer.replaced
+WHERE it.plan = ? ORDER BY it.rowid
+-- name: plans
+SELECT DISTINCT plan FROM planned
+-- name: rename_plan
+UPDATE planned SET plan = ?2 WHERE plan = ?1
 -- name: set_planned_state
 UPDATE planned SET state = ?2 WHERE task = ?1
 -- name: set_under_way

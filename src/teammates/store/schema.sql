@@ -180,7 +180,7 @@ CREATE TABLE withheld (id TEXT PRIMARY KEY REFERENCES message (id) ON DELETE CAS
 
 -- The items that plans have sent. A row outlives its task, so that what has landed is never sent again.
 CREATE TABLE planned (
-    task TEXT PRIMARY KEY, plan TEXT NOT NULL, place INTEGER NOT NULL, text TEXT NOT NULL,
+    task TEXT PRIMARY KEY, plan TEXT NOT NULL, place INTEGER NOT NULL, text TEXT NOT NULL, heading TEXT NOT NULL,
     needs_worktree INTEGER NOT NULL, state TEXT
 );
 CREATE INDEX planned_plan ON planned (plan);

@@ -1,6 +1,6 @@
 """What follows for the team's code when a request has ended, on the machine that accepted it."""
 
-from teammates.engine.code import changes, landing, reviewing
+from teammates.engine.code import changes, landing, plans, reviewing
 from teammates.engine.mail import notices
 from teammates.engine.transaction import Tx
 from teammates.guard.lifecycle import UNSENT
@@ -42,7 +42,7 @@ def _follow_plan(tx: Tx, offer: Offer) -> None:
     rows = tx.db.run("planned", offer.id)
     if not rows:
         return
-    tx.db.run("set_planned_state", offer.id, offer.outcome)
+    tx.db.run("set_planned_state", offer.id, plans.ending_of(tx, offer))
     tx.db.run("set_under_way", offer.id, offer.lane not in (*UNSENT, "done"))
     _serve_pool(tx, offer)
     change = changes.find(tx, offer.id)

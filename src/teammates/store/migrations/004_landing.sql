@@ -24,7 +24,7 @@ CREATE INDEX change_uncleared ON change (task) WHERE NOT cleared;
 CREATE TABLE withheld (id TEXT PRIMARY KEY REFERENCES message (id) ON DELETE CASCADE) WITHOUT ROWID;
 
 CREATE TABLE planned (
-    task TEXT PRIMARY KEY, plan TEXT NOT NULL, place INTEGER NOT NULL, text TEXT NOT NULL,
+    task TEXT PRIMARY KEY, plan TEXT NOT NULL, place INTEGER NOT NULL, text TEXT NOT NULL, heading TEXT NOT NULL,
     needs_worktree INTEGER NOT NULL, state TEXT
 );
 CREATE INDEX planned_plan ON planned (plan);
