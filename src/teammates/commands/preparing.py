@@ -109,8 +109,7 @@ def _fresh_team(ctx: Context) -> Iterator[list[str]]:
     settings = path.read_bytes() if path.exists() else None
     ctx.team_name = team.name
     ctx.close()
-    with Team(team.name, team.home, start_link=False) as old:  # a link that started now would keep it from moving
-        archive = old.archive()
+    archive = _archive(team)
     try:
         yield [f"The old data is in {archive}"]
     except BaseException as error:
@@ -122,6 +121,19 @@ def _fresh_team(ctx: Context) -> Iterator[list[str]]:
                 "not_put_back", f"The join failed: {error}\nSo did undoing it: {failure}\n{cure}"
             ) from error
         raise
+
+
+def _archive(team: Team) -> str:
+    """Its landing queue is stopped, or a check could keep the next team's queue waiting. Its worktrees stay."""
+    with Team(team.name, team.home, start_link=False) as old:  # a link that started now would keep it from moving
+        if not old.has_code():
+            return old.archive()
+        from teammates.repo import stopping
+
+        queue = stopping.queue_of(old.root)
+        archive = old.archive()
+    stopping.stop(team.root, queue)
+    return archive
 
 
 def _put_back(ctx: Context, archive: str, settings: bytes | None) -> None:

@@ -8,6 +8,7 @@ from teammates.bridges.amq.commands import LOCK as BRIDGE_LOCK
 from teammates.net.folder import Folder
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
+from teammates.repo import stopping
 from teammates.store import home as homes
 from teammates.system import bells
 from teammates.system.lock import Lock, is_held
@@ -28,7 +29,10 @@ def check_no_symlink(root: str, home: str) -> None:
 
 @contextmanager
 def at_rest(root: str, refusal: str) -> Iterator[None]:
-    """Hold a team's lock, with nothing live in it. While that is held, nobody can take a seat or send."""
+    """Hold a team's lock, with nothing live in it. While that is held, nobody can take a seat or send.
+
+    The landing queue is no reason to refuse, since nobody started it and it may wait for a day. It is stopped.
+    """
     with closing(Lock(f"{root}/lock")) as lock:
         lock.acquire(limits.LOCK_SECONDS)
         try:
@@ -36,6 +40,7 @@ def at_rest(root: str, refusal: str) -> Iterator[None]:
                 raise Refused("team_gone", f"{root} has just been moved or deleted by another process.")
             if live := live_processes(root):
                 raise Refused("team_live", f"{refusal} while these are live: {'; '.join(live)}.")
+            stopping.stop(root, stopping.queue_of(root))
             for bell in bells.living(root):  # Whoever only listens will find the team gone.
                 bells.ring(root, bell)
             yield
@@ -46,7 +51,8 @@ def at_rest(root: str, refusal: str) -> Iterator[None]:
 def live_processes(root: str) -> list[str]:
     """What runs in a team, each with the way to stop it."""
     run = f"team --team {argument(os.path.basename(root))}"
-    living = bells.living(root)
+    queue = {str(process.pid) for process in stopping.queue_of(root)}
+    living = [bell for bell in bells.living(root) if bells.process_of(bell) not in queue]
     store = inspection.inspect(root) if living and has_store(root) else None
     if store and not store.problem:
         seats = {member.name: member.seat for member in store.members if member.seat and member.seat in living}

@@ -12,9 +12,9 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.names import key_of
 from teammates.store import archives
 from teammates.store import home as homes
-from teammates.text import people
+from teammates.text import people, views
 from teammates.text.escaping import argument, line, visible
-from teammates.ui import teams
+from teammates.ui import inspection, teams
 from teammates.ui.at_rest import at_rest, check_no_symlink, has_store, live_processes
 
 
@@ -32,12 +32,25 @@ def delete(ctx: Context, name: str, yes: bool) -> Output:
         lines.append(f"Its archives are kept ({len(kept)}); `team teams` lists them.")
     if yes:
         with at_rest(root, f"{team['name']} cannot be deleted"):
+            cleared = _clear_code(root, really=True)  # first, so that running it again mends an interruption
             doomed = archives.doom(root)
         archives.erase(doomed)
-        return Output(value, visible("\n".join(lines)))
+        return Output(value | cleared.value, visible(views.lines(*lines, cleared.whole_text())))
+    cleared = _clear_code(root, really=False)
+    lines.append(cleared.whole_text())
     if live := live_processes(root):
         lines.append(f"That is refused while these are live: {'; '.join(live)}.")
-    return Output(value, people.with_step(visible("\n".join(lines)), _command_to_delete(team["name"])))
+    text = people.with_step(visible(views.lines(*lines)), _command_to_delete(team["name"]))
+    return Output(value | cleared.value, text)
+
+
+def _clear_code(root: str, really: bool) -> Output:
+    if not inspection.has_worktrees(root):
+        return Output({}, "")
+    from teammates.commands import clearing
+    from teammates.repo import cleaning
+
+    return clearing.output(cleaning.for_deletion(root, inspection.inspect(root).repo, really), really)
 
 
 def _contents(team: dict[str, Any]) -> str:

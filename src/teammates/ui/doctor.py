@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import apsw
 import psutil
@@ -28,6 +28,7 @@ from teammates.text import people, views
 from teammates.text.escaping import argument, visible
 from teammates.text.views import Cell, Tone, TonedText
 from teammates.ui import inspection, progress
+from teammates.ui.findings import Finding, Level
 from teammates.ui.needs import needs
 
 _SAFE_SQLITE = (3, 51, 3)
@@ -50,16 +51,7 @@ _NETWORK_FILE_SYSTEMS = (
 _LISTED_NEEDS = 5  # So many needs of one kind are listed, and the rest are counted.
 _LOCAL_DISK = "set TEAM_HOME to a writable folder on a local disk"
 
-Level = Literal["ok", "remark", "fault"]
 _TONES: dict[Level, Tone] = {"ok": "good", "remark": "warn", "fault": "bad"}
-
-
-class Finding(NamedTuple):
-    level: Level
-    check: str
-    text: str
-    fix: str | None = None
-    team: str | None = None
 
 
 def doctor(ctx: Context) -> Output:
@@ -74,6 +66,7 @@ def doctor(ctx: Context) -> Output:
         except OSError as error:
             fix = f"give yourself access to it, or {_LOCAL_DISK}"
             findings.append(Finding("fault", "permissions", str(error), fix))
+    findings += _worktrees_with_no_team(home)
     faults = sum(finding.level == "fault" for finding in findings)
     value = {"ok": not faults, "findings": [finding._asdict() for finding in findings]}
     return Output(value, views.lines(*map(_text_of, findings), _verdict(faults)), 1 if faults else 0)
@@ -85,6 +78,15 @@ def _roots(home: str, chosen: str | None) -> list[str]:
         return [homes.root_of(chosen, home)]
     names = sorted(path.name for path in Path(home).glob("[!.]*") if path.is_dir())
     return [f"{home}/{name}" for name in names or ["default"]]
+
+
+def _worktrees_with_no_team(home: str) -> Iterator[Finding]:
+    """What `team delete` had to keep."""
+    for folder in sorted(Path(home).glob(f"{homes.WORKTREES}/[!.]*")):
+        if not os.path.isdir(f"{home}/{folder.name}"):
+            from teammates.ui import doctor_of_code
+
+            yield doctor_of_code.of_deleted_team(str(folder))
 
 
 def _text_of(finding: Finding) -> str:
@@ -242,6 +244,10 @@ def _opened_team(root: str, members: list[MemberRow], run: str) -> Iterator[Find
                 yield Finding(
                     "fault" if mail.is_fault else "remark", "mail", mail.text, mail.fix.replace("{team}", run)
                 )
+            if inspection.has_worktrees(root):
+                from teammates.ui import doctor_of_code
+
+                yield from doctor_of_code.of_team(team, run)
             yield from _requests(team, run)
     except Curable as error:
         yield Finding("fault", error.code, error.cause, error.cure)
@@ -302,8 +308,11 @@ def _requests(team: Team, run: str) -> Iterator[Finding]:
 
 
 def _level_of_need(kind: str, age: float) -> Level:
-    """Held and dead mail never moves by itself. A worker that is away or blocked is given some time."""
-    if kind in ("held", "dead"):
+    """Held and dead mail never moves by itself, and halted landing stops all work.
+
+    A worker that is away or blocked is given some time.
+    """
+    if kind in ("held", "dead", "halted"):
         return "fault"
     if kind in ("stuck", "blocked") and age > limits.QUIET_SECONDS:
         return "fault"

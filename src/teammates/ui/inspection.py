@@ -1,5 +1,6 @@
 """This module reads a store that may be damaged, read-only or from a newer version, and changes no byte of it."""
 
+import json
 import os
 from collections.abc import Callable
 from contextlib import closing
@@ -9,7 +10,9 @@ from urllib.parse import quote
 import apsw
 
 from teammates.protocol.errors import TeamError
+from teammates.protocol.repository import Repo
 from teammates.protocol.rows import MemberRow
+from teammates.store import home as homes
 from teammates.store.database import FORMAT, QUERIES
 from teammates.store.home import DATABASE
 from teammates.system import bells
@@ -22,6 +25,7 @@ class Inspection(NamedTuple):
 
     members: list[MemberRow]
     problem: TeamError | None = None
+    repo: Repo | None = None  # if the team is tied to one here
 
 
 def inspect(root: str, verify: Callable[[], None] | None = None) -> Inspection:
@@ -55,7 +59,21 @@ def _read(db: apsw.Connection, verify: Callable[[], None] | None) -> Inspection:
     rows = db.execute(QUERIES["members"])
     # A store of an older format has fewer columns.
     members = [MemberRow(**dict(zip(MemberRow.columns, row, strict=False))) for row in rows]
-    return Inspection([member for member in members if not member.gone])
+    return Inspection([member for member in members if not member.gone], repo=_repo(db))
+
+
+def _repo(db: apsw.Connection) -> Repo | None:
+    if not db.table_exists(None, "repository"):  # as in an older format
+        return None
+    text = db.execute("SELECT repo FROM repository").get
+    return Repo(**json.loads(text)) if text else None
+
+
+def has_worktrees(root: str) -> bool:
+    """Whether a team may have worktrees and branches here. An archive's stay with the team that took its place."""
+    if homes.is_archive(root):
+        return False
+    return homes.repository_of(root) is not None or os.path.isdir(homes.worktrees_of(root))
 
 
 def running(root: str, members: list[MemberRow]) -> dict[str, int]:

@@ -32,7 +32,11 @@ SECTION = Section(
                 Arg("--output|-o", "write to this file", metavar="FILE", completes="file", into="output"),
                 SINCE,
                 Arg("--task", "only this request, its sub-requests and replies", metavar="ID", completes="message"),
-                Arg("--redact", "leave out subjects, bodies, reasons, file names and paths", "flag"),
+                Arg(
+                    "--redact",
+                    "leave out subjects, bodies, reasons, file names, paths and the output of checks",
+                    "flag",
+                ),
             ),
             "team export --format html --since 12h -o night.html",
             CLI,
@@ -65,7 +69,7 @@ SECTION = Section(
         ),
         Command(
             "prune",
-            "Delete old history, keeping all that is open",
+            "Delete old history, landed branches and unused worktrees, keeping all that is open",
             (
                 Arg("--older-than", "30d (the default), 12h or an ISO time", metavar="TIME"),
                 Arg("--yes", "really delete; without it, only count", "flag"),
