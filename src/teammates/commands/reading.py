@@ -2,10 +2,12 @@
 
 import signal
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from teammates.api.team import Team
 from teammates.commands.context import SHOWN, Context, Output, listed
-from teammates.protocol.errors import TimedOut
+from teammates.protocol.errors import Refused, TimedOut
 from teammates.protocol.messages import Message
 from teammates.protocol.times import moment
 from teammates.text import people, views
@@ -66,7 +68,10 @@ def summaries(
 def pending(ctx: Context, limit: int | None) -> Output:
     limit = ctx.limit(limit)
     found = ctx.member.pending(limit)
-    return summaries(ctx, found, f"Nothing is pending for {ctx.member.name}.", limit, "reply ID TEXT")
+    step = "reply ID TEXT"
+    if any(map(views.needs_verdict, found)):
+        step += f"; for a review, {ctx.run} diff ID and then {ctx.run} reply ID --kind approve|changes TEXT"
+    return summaries(ctx, found, f"Nothing is pending for {ctx.member.name}.", limit, step)
 
 
 def show(ctx: Context, id: str) -> Output:
@@ -79,7 +84,20 @@ def tasks(ctx: Context, limit: int | None, since: str | None, mine: bool) -> Out
     limit = ctx.limit(limit)
     found = ctx.team.tasks(ctx.member.name if mine else None, limit, since=since_of(ctx, since))
     empty = people.with_step("There are no tasks.", f"{ctx.run} ask NAME TEXT --kind task")
-    return listed(ctx, found, lambda: people.task_tree(found, ctx.team.now()), empty, limit)
+    return listed(
+        ctx, found, lambda: people.task_tree(found, ctx.team.now(), answers_to(ctx.team, found)), empty, limit
+    )
+
+
+def answers_to(team: Team, requests: list[Message]) -> list[Message]:
+    """The answers to those tasks that were not done in a worktree, for what they say of their folders."""
+    tasks = [request for request in requests if request.kind == "task" and request.change is None]
+    found = []
+    for receipt in (receipt for task in tasks for receipt in task.receipts.values()):
+        if receipt.state == "answered" and receipt.reply:
+            with suppress(Refused):  # it has yet to reach this machine
+                found.append(team.show(receipt.reply))
+    return found
 
 
 def history(ctx: Context, limit: int | None, since: str | None) -> Output:

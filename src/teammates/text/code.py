@@ -24,17 +24,33 @@ def files(names: tuple[str, ...], count: int | None = None) -> str:
     return f"{shown} and {left_out:,} more" if left_out > 0 else shown
 
 
+def is_unchanged(change: Change) -> bool:
+    """An answer with no commit may also have come back, as one does whose only work is a nested repository."""
+    return change.is_empty and not change.problem
+
+
+def check(change: Change) -> str:
+    return _CHECKS.get(change.check or "", "")
+
+
+def review(change: Change) -> str:
+    return line(change.review or "", 100)
+
+
+def returns(change: Change) -> str:
+    if not change.returns:
+        return ""
+    return "returned once" if change.returns == 1 else f"returned {change.returns} times"
+
+
 def summary(change: Change) -> str:
     """How a change stands, on one line."""
-    if change.is_empty:
+    if is_unchanged(change):
         return "no change"
     if change.commit is None:
         return f"on {line(change.branch, 200)}"
     where = f"landed as {change.commit[:12]}" if change.landed else f"not landed, on {line(change.branch, 200)}"
-    parts = [where, size(change), _CHECKS.get(change.check or ""), line(change.review or "", 100)]
-    if change.returns:
-        parts.append("returned once" if change.returns == 1 else f"returned {change.returns} times")
-    return ", ".join(filter(None, parts))
+    return ", ".join(filter(None, [where, size(change), check(change), review(change), returns(change)]))
 
 
 # For a model that reads an answer

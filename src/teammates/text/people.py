@@ -5,10 +5,8 @@
 
 from collections.abc import Iterable
 
-from teammates.protocol.changes import Change
 from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
-from teammates.protocol.names import GUARD
 from teammates.protocol.times import span
 from teammates.protocol.views import ClaimView, Profile
 from teammates.text import views
@@ -79,23 +77,12 @@ def evidence(message: Message, whole: bool = False) -> str:
         ("root", message.root),
         *(("receipt", views.named_receipt(name, receipt)) for name, receipt in message.receipts.items()),
         *(("attached", views.attachment(file)) for file in message.attachments),
-        *(_change_fields(message.change) if message.change else [("work", views.place(message.where).strip())]),
+        ("state", MessageView(message).withheld),
+        *(views.change_details(message.change) if message.change else [("work", views.place(message.where).strip())]),
     )
     if not whole:
         return lines(head, f'body: "{line(message.body, 200)}"')
     return TonedText(head, "\n\n  ", visible(views.whole_text(message)).replace("\n", "\n  "))
-
-
-def _change_fields(change: Change) -> list[tuple[str, str]]:
-    from teammates.text import code
-
-    return [
-        ("change", code.summary(change)),
-        ("files", code.files(change.files, change.file_count)),
-        ("changed tests", code.files(change.tests)),
-        ("conflicts", code.files(change.conflicts)),
-        ("came back", change.problem or ""),
-    ]
 
 
 def next_step(message: Message, run: str, me: str | None, is_shown: bool = False) -> str:
@@ -103,11 +90,8 @@ def next_step(message: Message, run: str, me: str | None, is_shown: bool = False
     id = id_cell(message.id)
     if views.has_state(message, "checking", "in_review") and message.sender != me:
         return step(run, "diff", id)
-    if me and views.is_open(message, me) and message.kind == "review" and message.author == GUARD:
-        approve = step(run, "reply", id, "TEXT --kind approve", label="Approve")
-        return lines(
-            step(run, "diff", id, label="Read"), approve, step(run, "reply", id, "TEXT --kind changes", label="Return")
-        )
+    if me and views.is_open(message, me) and views.needs_verdict(message):
+        return verdict_steps(message, run)
     if me and views.is_open(message, me):
         return lines(step(run, "reply", id, "TEXT", label="Reply"), step(run, "resolve", id, "REASON", label="Resolve"))
     if views.has_state(message, "held"):
@@ -121,6 +105,16 @@ def next_step(message: Message, run: str, me: str | None, is_shown: bool = False
     return step(run, "history") if is_shown else step(run, "show", id)
 
 
+def verdict_steps(review: Message, run: str) -> str:
+    """The kind comes before the text, since after `/team` the text runs to the end of the line."""
+    id = id_cell(review.id)
+    return lines(
+        step(run, "diff", id, label="Read"),
+        step(run, "reply", id, "--kind approve TEXT", label="Approve"),
+        step(run, "reply", id, "--kind changes TEXT", label="Return"),
+    )
+
+
 def title(message: Message, now: float) -> str:
     kind = f"{message.kind} (late)" if message.late else message.kind
     parties = line(f"{message.sender} → {', '.join(message.to)}", 140)
@@ -129,7 +123,8 @@ def title(message: Message, now: float) -> str:
 
 def summary(message: Message, now: float) -> str:
     """A message on one line."""
-    return dotted(title(message, now), MessageView(message).receipts, preview(message))
+    view = MessageView(message)
+    return dotted(title(message, now), view.receipts or view.withheld, preview(message), *view.work)
 
 
 def snippet(message: Message, words: str, most: int = 160) -> str:
@@ -203,8 +198,8 @@ def empty_inbox(me: str, root: str, peers: list[str], run: str) -> str:
 # Requests and claims
 
 
-def task_tree(tasks: list[Message], now: float) -> str:
-    return lines(*(_task_line(task, now) for tree in views.task_trees(tasks) for task in tree))
+def task_tree(tasks: list[Message], now: float, replies: Iterable[Message] = ()) -> str:
+    return lines(*(_task_line(task, now) for tree in views.task_trees(tasks, replies) for task in tree))
 
 
 def _task_line(task: TaskView, now: float) -> str:
@@ -216,6 +211,7 @@ def _task_line(task: TaskView, now: float) -> str:
         span(task.seconds(now)),
         *(TonedText("after ", id_cell(id)) for id in message.after),
         preview(message),
+        *task.work,
     )
 
 

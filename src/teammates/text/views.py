@@ -7,8 +7,10 @@ colour for each tone. Which tone a word has is decided only here. A cell is esca
 from collections.abc import Iterable
 from typing import Literal, Self
 
+from teammates.protocol.changes import Change
 from teammates.protocol.kinds import REQUESTS, WORK
 from teammates.protocol.messages import Attachment, Message, Place, Receipt
+from teammates.protocol.names import GUARD
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
 from teammates.text.escaping import line
@@ -20,10 +22,10 @@ Tone = Literal["plain", "strong", "good", "busy", "warn", "bad", "aside", "quiet
 # The states of receipts, the statuses of members, the log's other events, and the kinds of need.
 _WORDS: dict[Tone, tuple[str, ...]] = {
     "good": ("answered", "resolved", "landed", "idle", "join", "online"),
-    "busy": ("delivered", "seen", "checking", "in_review", "working", "send", "reply"),
+    "busy": ("delivered", "seen", "checking", "in_review", "proposed", "working", "send", "reply"),
     "warn": ("queued", "sent", "held", "blocked", "waiting", "remind", "halt", "notice", "late", "paused", "changes"),
-    "bad": ("failed", "rejected", "dead", "timed_out", "unanswered", "unreachable", "error", "stuck"),
-    "aside": ("asks",),
+    "bad": ("failed", "rejected", "dead", "timed_out", "unanswered", "unreachable", "error", "stuck", "halted"),
+    "aside": ("asks", "review", "unchanged"),
 }
 _KINDS: dict[Tone, tuple[str, ...]] = {
     "good": ("answer", "approve"),
@@ -182,7 +184,7 @@ class MessageView:
         """The one recipient's state and place in its queue; or the state that most of several recipients are in."""
         receipts = list(self.message.receipts.values())
         if not receipts:
-            return Cell("")
+            return word_cell(_state_of_withheld(self.message))
         if len(receipts) == 1:
             only = receipts[0]
             return Cell(f"{only.state} #{only.position}" if only.position else only.state, tone_of(only.state))
@@ -201,6 +203,31 @@ class MessageView:
         """Each recipient with its receipt."""
         each = (named_receipt(name, receipt) for name, receipt in self.message.receipts.items())
         return one_line(joined(", ", each), 300)
+
+    @property
+    def withheld(self) -> Cell:
+        """For an answer that has only proposed a change, the fact that its asker does not have it."""
+        state = _state_of_withheld(self.message)
+        if not state or self.message.to == (GUARD,):
+            return word_cell(state)
+        return Cell(line(f"{state}; it has not reached {', '.join(self.message.to)}", 140), tone_of(state))
+
+    @property
+    def work(self) -> list[Cell]:
+        """How its change stands; or for an answer from a folder that we do not manage, what its commit lacks."""
+        return change_cells(self.message.change) if self.message.change else _doubt_cells(self.message.where)
+
+
+def _state_of_withheld(message: Message) -> str:
+    """Such an answer has no receipt and no place. Once a later one has replaced it, it has no change either."""
+    if message.kind != "answer" or message.receipts or message.where or message.is_second_hand:
+        return ""
+    change = message.change
+    if change is None:
+        return "not sent"
+    if change.problem:
+        return "returned"
+    return "proposed" if change.commit else ""
 
 
 def receipt_text(receipt: Receipt) -> str:
@@ -225,6 +252,11 @@ def is_open(message: Message, name: str | None = None) -> bool:
     if message.kind not in REQUESTS:
         return False
     return any(receipt.state not in ENDINGS for to, receipt in message.receipts.items() if name in (None, to))
+
+
+def needs_verdict(message: Message) -> bool:
+    """Whether it is the guard's review of a change, which only `approve` or `changes` answers."""
+    return message.kind == "review" and message.author == GUARD
 
 
 def has_state(message: Message, *states: str) -> bool:
@@ -262,10 +294,16 @@ def revision(where: Place) -> list[str]:
         found.append(f"branch {where.branch}")
     if where.commit:
         found.append(f"commit {where.commit[:12]}")
-    if where.no_new_commit:
-        found.append("no new commit")
-    if where.uncommitted:
-        found.append("with uncommitted work")
+    return [*found, *_doubt_cells(where)]
+
+
+def _doubt_cells(where: Place | None) -> list[Cell]:
+    """Why an answer's commit cannot be taken for its work."""
+    found = []
+    if where and where.no_new_commit:
+        found.append(Cell("no new commit", "warn"))
+    if where and where.uncommitted:
+        found.append(Cell("with uncommitted work", "warn"))
     return found
 
 
@@ -287,7 +325,47 @@ def details(message: Message) -> list[tuple[str, str]]:
     pairs += [("attached", f"{file.name or 'a file'} ({file.size:,} bytes)") for file in message.attachments]
     if message.where:  # A redacted message has no folder.
         pairs.append(("work", joined(", ", [message.where.folder, *revision(message.where)])))
+    pairs.append(("state", MessageView(message).withheld))
+    if message.change:
+        pairs += change_details(message.change)
     return [(name, value) for name, value in pairs if value]
+
+
+# Changes. Their wording is imported only when there is one, so that sending mail does not wait for it.
+
+_TONE_OF_CHECK: dict[str | None, Tone] = {"passed": "good", "failed": "bad"}
+
+
+def change_cells(change: Change) -> list[Cell]:
+    """A change's size, check, review and branch. What a narrow screen can best do without comes last."""
+    from teammates.text import code
+
+    if code.is_unchanged(change):
+        return [Cell("no change", "warn")]
+    cells = [
+        Cell(code.size(change) if change.commit else ""),
+        Cell(code.check(change), _TONE_OF_CHECK.get(change.check, "warn")),
+        Cell(code.review(change), "aside"),
+        Cell(code.returns(change), "warn"),
+        Cell("changes tests" if change.tests else "", "warn"),
+        Cell(f"landed as {change.commit[:12]}" if change.landed and change.commit else "", "good"),
+        Cell(line(change.branch, 200), "quiet"),
+    ]
+    return [cell for cell in cells if cell]
+
+
+def change_details(change: Change) -> list[tuple[str, str]]:
+    """All that a transcript says of a change, as `details` gives it. Some values may be empty."""
+    from teammates.text import code
+
+    return [
+        ("change", code.summary(change)),
+        ("branch", change.branch if change.landed else ""),  # the summary names it until then
+        ("files", code.files(change.files, change.file_count) if change.files else ""),
+        ("changed tests", code.files(change.tests)),
+        ("conflicts", code.files(change.conflicts)),
+        ("came back", change.problem or ""),
+    ]
 
 
 # The tree of requests
@@ -296,10 +374,18 @@ def details(message: Message) -> list[tuple[str, str]]:
 class TaskView(MessageView):
     """A request at its place in the tree. One that was made for no other has depth 0."""
 
-    def __init__(self, message: Message, depth: int) -> None:
+    def __init__(self, message: Message, depth: int, answer: Message | None = None) -> None:
         super().__init__(message)
         self.depth = depth
         self.is_open = is_open(message)
+        self._answer = answer
+
+    @property
+    def work(self) -> list[Cell]:
+        """How its change stands, or else what its answer's commit lacks."""
+        if self.message.change:
+            return change_cells(self.message.change)
+        return _doubt_cells(self._answer and self._answer.where)
 
     def indent(self, corner: str = "└ ") -> str:
         """What goes before the row, to show that it belongs to the one above."""
@@ -311,8 +397,12 @@ class TaskView(MessageView):
         return max(ends, default=now) - self.message.created_at
 
 
-def task_trees(tasks: list[Message]) -> list[list[TaskView]]:
-    """A list for each topmost request, in which every request is followed by those that were made for it."""
+def task_trees(tasks: list[Message], replies: Iterable[Message] = ()) -> list[list[TaskView]]:
+    """A list for each topmost request, in which every request is followed by those that were made for it.
+
+    An answer among the `replies` says where the work of its task is.
+    """
+    answers = {reply.re: reply for reply in replies if reply.kind == "answer"}
     ids = {task.id for task in tasks}
     children: dict[str | None, list[Message]] = {}
     for task in tasks:
@@ -321,10 +411,11 @@ def task_trees(tasks: list[Message]) -> list[list[TaskView]]:
     trees = []
     for topmost in children.get(None, []):
         tree = []
-        to_visit = [TaskView(topmost, 0)]
+        to_visit = [TaskView(topmost, 0, answers.get(topmost.id))]
         while to_visit:
             view = to_visit.pop()
             tree.append(view)
-            to_visit += [TaskView(child, view.depth + 1) for child in reversed(children.get(view.message.id, []))]
+            for child in reversed(children.get(view.message.id, [])):
+                to_visit.append(TaskView(child, view.depth + 1, answers.get(child.id)))
         trees.append(tree)
     return trees

@@ -45,7 +45,7 @@ class Board:
         return [Cell(f"{count} {status}", views.tone_of(status)) for status, count in counts.items()]
 
     def need_table(self) -> Table:
-        return Table((8, 28, REST, _AGE_WIDTH), [self._need_row(need) for need in self.needs])
+        return Table((9, 28, REST, _AGE_WIDTH), [self._need_row(need) for need in self.needs])
 
     def _need_row(self, need: Need) -> Row:
         what = Cell(need.what.replace("\\n", " "))
@@ -74,12 +74,12 @@ class Board:
         """Trees that have something open come first. The others follow, the latest first."""
         unfinished = []
         finished = []
-        for tree in views.task_trees(self.tasks):
+        for tree in views.task_trees(self.tasks, self.messages):
             if any(task.is_open for task in tree):
                 unfinished.append(tree)
             else:
                 finished.append(tree)
-        rows = [_task_row(task) for tree in [*unfinished, *reversed(finished)] for task in tree]
+        rows = [row for tree in [*unfinished, *reversed(finished)] for task in tree for row in _task_rows(task)]
         return Table((28, 8, REST, 14, _AGE_WIDTH), rows)
 
     def claim_table(self) -> Table:
@@ -134,6 +134,17 @@ def _member_row(view: MemberView, awaited: list[str], in_hand: Message | None) -
     )
     what = Cell(line(doing, 200)) if doing else view.about()
     return Row(member.name, (view.name, status, Age(member.status_at), what), member)
+
+
+def _task_rows(task: TaskView) -> list[Row]:
+    """How its work stands goes on a line of its own, since beside it there is no room at 80 columns."""
+    rows = [_task_row(task)]
+    if work := task.work:
+        cells = [Cell("  " * (task.depth + 1)), work[0]]
+        for cell in work[1:]:
+            cells += [Cell(" · ", "faint"), cell]
+        rows.append(Row(f"{task.message.id} work", tuple(cells), task.message, is_sequel=True))
+    return rows
 
 
 def _task_row(task: TaskView) -> Row:

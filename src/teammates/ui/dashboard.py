@@ -7,7 +7,7 @@ from textual.app import App
 from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.commands import parsing
-from teammates.commands.context import Context
+from teammates.commands.context import Context, Output
 from teammates.commands.run import run
 from teammates.protocol.errors import TeamError
 from teammates.protocol.names import HUMAN
@@ -37,13 +37,13 @@ class Dashboard:
 
     def command(self, done: str, *words: str) -> bool:
         """Run a command as the human, and say `done` or what went wrong. Returns whether it worked."""
-        worked = self.attempt(lambda: self._run_as_human(list(words)))
+        worked = self.attempt(lambda: self.output_of(*words))
         if worked:
             self._app.notify(done, markup=False, timeout=2)
         return worked
 
-    def _run_as_human(self, words: list[str]) -> None:
+    def output_of(self, *words: str) -> Output:
         """The dashboard has the commands of `/team`, whose text never stands for standard input."""
         human = Member(HUMAN, self.team, join=False)
         human.folder = ""  # The folder that the dashboard runs in is not where any work is.
-        run(parsing.parse(words, "slash"), Context("slash", member=human))
+        return run(parsing.parse(list(words), "slash"), Context("slash", member=human))

@@ -89,6 +89,8 @@ def _redacted(message: Message) -> Message:
         body="",
         root="",
         results=(),
+        change=message.change
+        and message.change._replace(files=(), tests=(), problem=None, conflicts=(), conflicted=()),
         where=message.where and message.where._replace(folder=""),
         attachments=tuple(file._replace(name="", path="") for file in message.attachments),
         receipts={name: receipt._replace(reason=None) for name, receipt in message.receipts.items()},

@@ -53,6 +53,7 @@ class Row(NamedTuple):
     key: str  # The cursor follows this when rows move.
     cells: tuple[Cell | Age, ...]
     item: Item | None = None
+    is_sequel: bool = False  # It goes on from the row above. Its cells run together, and the cursor passes over it.
 
 
 class Table(NamedTuple):
@@ -107,7 +108,8 @@ class Pane(ScrollView, can_focus=True):
             for index, row in enumerate(rows):
                 if row.key == key:
                     return index
-        return max(0, min(self._cursor, len(rows) - 1))
+        cursor = max(0, min(self._cursor, len(rows) - 1))
+        return cursor - 1 if rows and rows[cursor].is_sequel else cursor
 
     def _redraw_if_changed(self, table: Table) -> None:
         """Drawing costs more than reading the team does, and most changes leave most panes as they were."""
@@ -117,7 +119,7 @@ class Pane(ScrollView, can_focus=True):
         if appearance == self._appearance:
             return
         self._appearance = appearance
-        columns = zip(*cells, strict=True)
+        columns = zip(*(row.cells for row in table.rows if not row.is_sequel), strict=True)
         self._widths = [_width_of(column, most) for most, column in zip(table.widths, columns, strict=False)]
         self.virtual_size = Size(0, max(1, len(cells)))
         self.refresh()
@@ -132,15 +134,23 @@ class Pane(ScrollView, can_focus=True):
             self.refresh()
 
     def action_move(self, step: int) -> None:
-        self._cursor = max(0, min(self._cursor + step, len(self._rows) - 1))
-        self.scroll_to_region(Region(0, self._cursor, 1, 1), animate=False, immediate=True)
+        cursor = max(0, min(self._cursor + step, len(self._rows) - 1))
+        if self._is_sequel(cursor):
+            cursor += 1 if step == 1 and cursor + 1 < len(self._rows) else -1
+        self._cursor = cursor
+        height = 2 if self._is_sequel(cursor + 1) else 1
+        self.scroll_to_region(Region(0, cursor, 1, height), animate=False, immediate=True)
         self.refresh()
         self.refresh_bindings()
+
+    def _is_sequel(self, index: int) -> bool:
+        return index < len(self._rows) and self._rows[index].is_sequel
 
     async def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
         if offset:
-            self.action_move(offset.y + self.scroll_offset.y - self._cursor)
+            index = offset.y + self.scroll_offset.y
+            self.action_move((index - 1 if self._is_sequel(index) else index) - self._cursor)
             if event.chain == 2:
                 await self.run_action("screen.open")
 
@@ -151,18 +161,31 @@ class Pane(ScrollView, can_focus=True):
         if index >= len(self._rows):
             text = f" {self._empty}" if index == 0 else ""
             return Strip([Segment(text, base + self._style("quiet"))]).adjust_cell_length(width, base)
-        is_chosen = self.has_focus and index == self._cursor
+        row = self._rows[index]
+        is_chosen = self.has_focus and self._cursor == (index - 1 if row.is_sequel else index)
         if is_chosen:
             base += Style(bgcolor=self.app.current_theme.panel)
         segments = [Segment("▌" if is_chosen else " ", base + self._style("busy"))]
+        if row.is_sequel:
+            segments += self._run_together(row, width - 1, base)
+            return Strip(segments).adjust_cell_length(width, base)
         rest = max(0, width - sum((size or 0) + len(_GAP) for size in self._widths))
-        for cell, size in zip(self._rows[index].cells, self._widths, strict=True):
+        for cell, size in zip(row.cells, self._widths, strict=True):
             if size is None:
                 size = rest
             if isinstance(cell, Age):
                 cell = Cell(cell.text(self._now()).rjust(size), "faint")
             segments.append(Segment(_fit(cell, size) + _GAP, base + self._style(cell.tone)))
         return Strip(segments).adjust_cell_length(width, base)
+
+    def _run_together(self, row: Row, width: int, base: Style) -> list[Segment]:
+        segments = []
+        for cell in row.cells:
+            assert isinstance(cell, Cell)
+            text = _fit(cell, min(width, cell_len(cell)))
+            segments.append(Segment(text, base + self._style(cell.tone)))
+            width -= cell_len(text)
+        return segments
 
     def _style(self, tone: Tone) -> Style:
         return _style_of(colour_of(self, tone), bold=tone == "strong")

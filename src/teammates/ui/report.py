@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from teammates.api.team import Team
 from teammates.commands.context import Context, Output, plain
+from teammates.protocol.changes import Change
 from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message, Place
 from teammates.protocol.states import CALLED_OFF, ENDINGS
@@ -34,15 +35,17 @@ class EndedRequest(NamedTuple):
     where: Place | None
     queue_seconds: float
     work_seconds: float
+    change: Change | None
 
     @property
     def section(self) -> Literal["finished", "failed", "called_off"]:
-        if self.state in ("answered", "resolved"):
+        if self.state in ("answered", "resolved", "changes"):  # A review that asks for changes has been done.
             return "finished"
         return "called_off" if self.state in CALLED_OFF else "failed"
 
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict() | {"ended_at": iso(self.ended_at), "where": self.where and self.where._asdict()}
+        fields["change"] = self.change and self.change.to_json()
         return {("from" if name == "asker" else name): value for name, value in fields.items()}
 
 
@@ -102,8 +105,9 @@ def report(ctx: Context, since: str | None) -> Output:
     now = ctx.team.now()
     start = moment(since or "12h", now, -1)
     found = _gather(ctx.team, start, show_progress=ctx.surface == "cli")
+    code = _handover(ctx.team, found.open)
     if ctx.json:
-        return Output({"team": ctx.team.name, "since": iso(start), **found.to_json()}, "")
+        return Output({"team": ctx.team.name, "since": iso(start), **found.to_json(), "code": code.value}, "")
     headline = (
         f"Team {visible(ctx.team.name)}, the last {span(now - start)}: {len(found.finished):,} finished, "
         f"{len(found.failed):,} failed, {len(found.called_off):,} called off, {len(found.open):,} open."
@@ -114,8 +118,10 @@ def report(ctx: Context, since: str | None) -> Output:
         _section("Stuck", [_need_text(need, ctx.run, now) for need in found.stuck]),
         _section("Failed", [_ended_text(ended) for ended in reversed(found.failed)]),
         _section("Finished", [_ended_text(ended) for ended in reversed(found.finished)]),
+        _section("Changes to existing tests", [_tests_text(ended, ctx.run) for ended in _with_tests(found.finished)]),
         _section("Open", [people.summary(task, now) for task in found.open]),
         _member_table(found.members),
+        views.joined("\n\n", code.text),
     ]
     return Output(None, views.joined("\n\n", parts))
 
@@ -141,6 +147,24 @@ def _gather(team: Team, start: float, show_progress: bool) -> Report:
         open=open_tasks,
         members={name: tally for name, tally in tallies.items() if name not in idle_humans and name[0] != "@"},
     )
+
+
+def _handover(team: Team, open_tasks: list[Message]) -> Output:
+    """The last sections. A team with no repository has none, and loads nothing of git."""
+    if not team.has_code():
+        return Output(None, [])
+    from teammates.ui import handover
+
+    found = handover.of(team, open_tasks)
+    if found is None:
+        return Output(None, [])
+    unlanded = _section("Branches with work that has not landed", [line(branch, 300) for branch in found.unlanded])
+    return Output(found._asdict(), [unlanded, found.text()])
+
+
+def _with_tests(finished: list[EndedRequest]) -> list[EndedRequest]:
+    """A check proves less of a change that has altered the tests. The latest come first."""
+    return [ended for ended in reversed(finished) if ended.change and ended.change.tests]
 
 
 def _first_tally(member: Profile) -> Tally:
@@ -188,7 +212,14 @@ def _ended_request(team: Team, event: LogEntry) -> EndedRequest | None:
         where=reply.where if reply else None,
         queue_seconds=round(max(0, began_at - request.created_at), 3),
         work_seconds=round(ended_at - began_at, 3),
+        change=request.change if _is_last_worker(request, worker) else None,
     )
+
+
+def _is_last_worker(request: Message, worker: str) -> bool:
+    """A task that has moved on takes its change along, so that is not shown for those who gave it up."""
+    has_moved_on = views.is_open(request) or views.has_state(request, "answered")
+    return request.receipts[worker].state == "answered" or not has_moved_on
 
 
 # The text
@@ -217,9 +248,19 @@ def _ended_text(ended: EndedRequest) -> str:
         f'"{ended.request}"',
     )
     lines = [heading, f'    "{ended.result}"']
-    if ended.where:
+    if ended.change:
+        lines.append(views.TonedText("    ", people.dotted(*views.change_cells(ended.change))))
+    elif ended.where:
         lines.append(f"    {line(views.place(ended.where).lstrip(), 500)}")
     return views.lines(*lines)
+
+
+def _tests_text(ended: EndedRequest, run: str) -> str:
+    from teammates.text import code
+
+    assert ended.change
+    heading = people.dotted(views.id_cell(ended.id), visible(ended.worker), f'"{ended.request}"')
+    return people.with_step(views.lines(heading, f"    {code.files(ended.change.tests)}"), f"{run} diff {ended.id}")
 
 
 def _member_table(members: dict[str, Tally]) -> str:

@@ -20,7 +20,7 @@ from teammates.protocol.times import span
 from teammates.protocol.views import Profile
 from teammates.text import people, views
 from teammates.text.escaping import line, visible
-from teammates.text.views import MessageView
+from teammates.text.views import MessageView, Tone
 from teammates.ui.board import MESSAGES, NEEDS, TASKS, message_table
 from teammates.ui.dashboard import Dashboard
 from teammates.ui.panes import Item, Pane, Table, colour_of
@@ -29,6 +29,8 @@ _SMALL_TEAM = 10  # More members than this get a column of their own on a wide s
 # A thread that is opened shows this much of each body, and this many replies. `team export --task` has them all.
 _BODY_CHARS = 10_000
 _REPLIES = 50
+_DIFF_CHARS = 100_000
+_TONE_OF_DIFF_LINE: dict[str, Tone] = {"+": "good", "-": "bad", "@": "busy"}
 
 
 class Prompt(ModalScreen[None]):
@@ -52,11 +54,34 @@ class Prompt(ModalScreen[None]):
             self.dismiss()
 
 
+class Diff(Screen[None]):
+    """What `team diff` printed for a message."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Back")]
+
+    def __init__(self, message_id: str, printed: str) -> None:
+        super().__init__()
+        self.message_id = message_id
+        self.printed = printed
+
+    def compose(self) -> ComposeResult:
+        text = Text()
+        for row in self.printed[:_DIFF_CHARS].split("\n"):
+            text.append(f"{row}\n", colour_of(self, _TONE_OF_DIFF_LINE.get(row[:1], "plain")))
+        if len(self.printed) > _DIFF_CHARS:
+            text.append(f"… `team diff {self.message_id}` has the rest.", colour_of(self, "warn"))
+        yield VerticalScroll(Static(text), id="text")
+        yield Footer()
+
+
 class TeamScreen(Screen[None]):
     """A screen that shows the team. Its footer offers only the keys that apply to the chosen message or member."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "reply", "Reply"),
+        Binding("d", "diff", "Diff"),
+        Binding("v", "approve", "Approve"),
+        Binding("x", "ask_for_changes", "Changes"),
         Binding("a", "allow", "Allow"),
         Binding("y", "retry", "Retry"),
         Binding("c", "cancel", "Cancel"),
@@ -73,21 +98,52 @@ class TeamScreen(Screen[None]):
         raise NotImplementedError
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action not in ("reply", "allow", "retry", "cancel"):
+        if action not in ("reply", "diff", "approve", "ask_for_changes", "allow", "retry", "cancel"):
             return True
         message = self.chosen()
         if not isinstance(message, Message):
             return False
         match action:
             case "reply":
-                humans = [member.name for member in self.dashboard.board.roster if member.human and member.local]
-                return any(views.is_open(message, name) for name in humans)
+                return self._is_for_human(message) and not views.needs_verdict(message)
+            case "diff":
+                return message.change is not None or views.needs_verdict(message)
+            case "approve" | "ask_for_changes":
+                return self._is_for_human(message) and message.kind == "review"
             case "allow":
                 return views.has_state(message, "held")
             case "retry":
                 return views.has_state(message, *RETRYABLE)
             case _:
                 return views.is_open(message) or views.has_state(message, "held")
+
+    def _is_for_human(self, request: Message) -> bool:
+        humans = [member.name for member in self.dashboard.board.roster if member.human and member.local]
+        return any(views.is_open(request, name) for name in humans)
+
+    def action_diff(self) -> None:
+        def show() -> None:
+            id = self._chosen_message().id
+            self.app.push_screen(Diff(id, self.dashboard.output_of("diff", id).whole_text()))
+
+        self.dashboard.attempt(show)
+
+    def action_approve(self) -> None:
+        review = self._chosen_message()
+
+        def approve(text: str) -> bool:
+            words = ("reply", "--kind=approve", "--", review.id, text.strip() or "Approved.")
+            return self.dashboard.command("Approved.", *words)
+
+        self.app.push_screen(Prompt(f"Approve {people.preview(review)}? You may add a remark", approve))
+
+    def action_ask_for_changes(self) -> None:
+        review = self._chosen_message()
+
+        def send_back(text: str) -> bool:
+            return self.dashboard.command("Sent back.", "reply", "--kind=changes", "--", review.id, text)
+
+        self.app.push_screen(Prompt(f"What must change in {people.preview(review)}?", send_back))
 
     def action_reply(self) -> None:
         request = self._chosen_message()

@@ -41,6 +41,8 @@ def of_message(message: Message, me: str, hints: Sequence[str] = ()) -> Card:
     """The `hints` go under the body."""
     body = views.titled_text(message)
     footer = [f"Attached: {file.name} ({file.size:,} bytes)" for file in message.attachments]
+    if message.sender != me and (work := MessageView(message).work):  # Its own would soon be out of date.
+        footer.append(" · ".join(work))
     if len(body) > _BODY_CHARS:
         body = body[:_BODY_CHARS] + "…"
         footer.append(f"The rest: /team show {message.id}")
@@ -68,7 +70,8 @@ def receipt(message: Message) -> str:
     receipts = list(message.receipts.values())
     if len(receipts) == 1:
         return line(views.receipt_text(receipts[0]), 200)
-    return str(MessageView(message).receipts)
+    view = MessageView(message)
+    return str(view.receipts or view.withheld)
 
 
 def badge(summary: MemberSummary) -> str:

@@ -135,6 +135,8 @@ class Feed:
             return self.card(message, f"Held; the model has not seen it. To let it through: /team allow {message.id}")
         if self._attended and human in message.receipts:
             Member(HUMAN, self.team, join=False).mark_seen([message.id])
+        if views.is_open(message) and views.needs_verdict(message):
+            return self.card(message, _FOR_YOU, *people.verdict_steps(message, people.SLASH).splitlines())
         if views.is_open(message):
             return self.card(message, f"{_FOR_YOU} Reply: /team reply {message.id} TEXT")
         return self.card(message, _FOR_YOU)

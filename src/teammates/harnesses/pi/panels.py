@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from teammates.api.agent import Agent
+from teammates.commands.reading import answers_to
 from teammates.harnesses.pi import cards
 from teammates.protocol.messages import Message
 from teammates.protocol.times import span
@@ -75,8 +76,13 @@ def tasks(agent: Agent) -> Panel:
     for task in agent.team.tasks(limit=_ROWS):
         if (task.re or task.parent) in shown:
             shown.setdefault(task.id, task)
-    trees = views.task_trees(list(shown.values()))
-    rows = [_task_row(task, agent.name, now) for tree in trees for task in tree]
+    requests = list(shown.values())
+    rows = []
+    for tree in views.task_trees(requests, answers_to(agent.team, requests)):
+        for view in tree:
+            rows.append(_task_row(view, agent.name, now))
+            if work := view.work:
+                rows.append([Cell(""), Cell(""), Cell(""), Cell(people.dotted(*work), "quiet")])
     return _panel("Tasks in ← and out →", rows, "There are none. /team ask NAME TEXT makes one.")
 
 
