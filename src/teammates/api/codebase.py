@@ -54,6 +54,10 @@ class Codebase:
         """Why nothing can land at present."""
         return self._engine.read(lambda tx: tying.row_of(tx).trouble)
 
+    def trouble_notice(self) -> Message | None:
+        """The notice that told the human of that."""
+        return self._engine.read(lambda tx: tx.find_message(tying.row_of(tx).alert))
+
     def change_of(self, task: str) -> Change | None:
         return self._engine.read(changes.find, task)
 
@@ -70,6 +74,10 @@ class Codebase:
     def rename_plan(self, old: str, new: str) -> None:
         with self._engine as tx:
             plans.rename(tx, old, new)
+
+    def items_among(self, tasks: Sequence[str]) -> set[str]:
+        """Those of these tasks that a plan has sent for members with worktrees."""
+        return self._engine.read(plans.for_worktrees, tasks)
 
     def send_planned(
         self, sender: str | None, to: str, item: Planned, body: str, after: Sequence[str], supersedes: str | None

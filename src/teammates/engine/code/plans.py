@@ -1,5 +1,7 @@
 """A plan's items are remembered beside their tasks, so that the plan can be sent again."""
 
+from collections.abc import Sequence
+
 from teammates.engine.code import tying
 from teammates.engine.transaction import Tx
 from teammates.protocol.messages import Message
@@ -13,6 +15,10 @@ def remember(tx: Tx, task: Message, item: Planned) -> None:
     tx.db.run("add_planned", task.id, item.plan, item.place, item.text, item.heading, needs_worktree)
     tx.db.run_each("add_planned_file", [(task.id, file) for file in item.files])
     tx.db.update(tx.settings, has_code=True)
+
+
+def for_worktrees(tx: Tx, tasks: Sequence[str]) -> set[str]:
+    return {task for task in tasks for _, _, needs_worktree in tx.db.run("planned", task) if needs_worktree}
 
 
 def items_of(tx: Tx, plan: str) -> list[Planned]:
