@@ -9,7 +9,7 @@ from teammates.api.identity import Identity
 from teammates.engine.code import changes, folders, proposing
 from teammates.engine.mail import replying, sending, submitting
 from teammates.engine.transaction import Tx
-from teammates.git import differences, names, saving, snapshots, unmanaged
+from teammates.git import differences, names, snapshots, strays, unmanaged
 from teammates.git.folder import State
 from teammates.git.saving import Saved
 from teammates.git.worktree import Worktree
@@ -106,7 +106,7 @@ def _snapshot(
     """Commit the work of a task. None if it has been proposed, and the folder has moved on."""
     folder = worktree.folder
     task = contents.request or ""
-    if not folder.exists:
+    if folder.is_lost:
         switching.switch(me, worktree, contents)
         problem = (
             f"Your folder {folder.path} had been deleted, with all that was not yet saved. It has been made again."
@@ -119,28 +119,33 @@ def _snapshot(
             if change:
                 return _as_last_saved(worktree, task, change, lane)
             _adopt_edits(me, worktree, task, may_be_given_up=False)
+        _check_not_rebasing(worktree)
         saved, conflicts = worktree.save(contents)
         if not conflicts:
-            return _describe(worktree, saved, change, is_sub_task=contents.start is not None)
+            return _describe(worktree, saved, change, contents)
     me.write(folders.switched, contents, Switched(worktree.branch_for(contents), folder.state.base, conflicts))
     problem = f"The work of your sub-tasks has now been merged in, with conflicts in {differences.listed(conflicts)}."
     raise Refused("conflict", f"{problem} Resolve them, and reply again.")
 
 
-def _describe(worktree: Worktree, saved: Saved, change: Change | None, is_sub_task: bool = False) -> Snapshot:
+def _check_not_rebasing(worktree: Worktree) -> None:
+    if worktree.folder.is_rebasing():
+        problem = "A rebase or cherry-pick in your folder is unfinished, so it may hold only a part of your work."
+        raise Refused("not_in_folder", f"{problem} Continue or abort that, and try again.")
+
+
+def _describe(worktree: Worktree, saved: Saved, change: Change | None, contents: Contents | None = None) -> Snapshot:
     folder = worktree.folder
     state = folder.state
-    snapshot = snapshots.describe(
-        worktree.branches, state.branch or "", state.base, saved, change.conflicted if change else ()
-    )
-    if snapshot.commit is None and (abandoned := saving.abandoned_commits(folder)):
-        kept = ", ".join(map(worktree.branches.keep, abandoned))
-        folder.forget_unfinished()
-        problem = f"Your folder has no change, but you have made commits that are not in it. They are kept on {kept}."
-        raise Refused(
-            "not_in_folder", f"{problem} Only what is in the folder lands: put the work there, and reply again."
-        )
-    if is_sub_task and snapshot.commit:
+    has_parts = bool(contents and contents.merges)
+    snapshot = snapshots.describe(worktree.branches, state.branch or "", state.base, saved, change, has_parts)
+    kept = strays.keep(folder, with_undone=snapshot.commit is None)
+    if not set(kept) <= set(state.told):
+        folder.record(told=kept)
+        problem = f"You have stashed or committed work that is not in your folder. It is kept on {', '.join(kept)}."
+        cure = "Only what is in the folder lands: put there any of it that should, and reply again."
+        raise Refused("not_in_folder", f"{problem} {cure}")
+    if contents and contents.start and snapshot.commit:  # a sub-task
         worktree.share(is_needed=True)
     folder.record(proposed=saved.commit)
     return snapshot
@@ -153,7 +158,7 @@ def _as_last_saved(worktree: Worktree, task: str, change: Change, lane: Lane) ->
     commit = branches.commit_of(branch)
     if commit is None or lane not in BEGUN or change.parts or change.into_parent or not worktree.folder.state.branch:
         raise Refused("not_in_folder", f"Your folder does not hold the work of {task}. {_NOT_IN_FOLDER}")
-    return snapshots.describe(branches, branch, change.base, Saved(commit, []), change.conflicted)
+    return snapshots.describe(branches, branch, change.base, Saved(commit, []), change, has_parts=False)
 
 
 def _adopt_edits(me: Identity, worktree: Worktree, task: str, may_be_given_up: bool) -> None:
@@ -174,8 +179,8 @@ def _start_of_free_edits(tx: Tx, member: MemberRow, state: State, may_be_given_u
     if offer and offer.ended and may_be_given_up and state.purpose == "task":
         return state.base
     holds = f"the {state.purpose} {state.request}" if state.request else "no task's work"
-    advice = f"Reply to {state.request} instead." if may_be_given_up and offer and not offer.ended else _NOT_IN_FOLDER
-    raise Refused("not_in_folder", f"Your folder holds {holds}, so its files cannot be proposed for another. {advice}")
+    cure = f"Reply to {state.request} instead." if may_be_given_up and offer and not offer.ended else _NOT_IN_FOLDER
+    raise Refused("not_in_folder", f"Your folder holds {holds}, so its files cannot be proposed for another. {cure}")
 
 
 def _offer_of(tx: Tx, member: MemberRow, id: str | None) -> Offer | None:
@@ -200,6 +205,7 @@ def land(me: Identity, text: str | None, by_human: bool, with_remarks: bool) -> 
 
     def commit() -> Snapshot:
         with worktree.folder.locked():
+            _check_not_rebasing(worktree)
             if earlier is None:
                 _check_has_edits(me, worktree)
                 _adopt_edits(me, worktree, task, may_be_given_up=True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from teammates.api.codebase import Codebase
 from teammates.commands.context import Context, Output
-from teammates.git import differences, names
+from teammates.git import differences, names, reading
 from teammates.git.branches import Branches
 from teammates.git.command import GitFailed
 from teammates.git.folder import Folder
@@ -86,10 +86,10 @@ def patch_of(branches: Branches, task: str, change: Change, stat: bool = False) 
     if change.commit and not change.problem:
         return differences.patch(branches, change.base, _obtained(branches, change.commit, branch), *options)
     for folder in Folder.all_of(branches):
-        if folder.state.branch == branch and folder.exists:
+        if folder.state.branch == branch and not folder.is_lost:
             with folder.locked():
                 if folder.state.branch == branch:
-                    return differences.patch(branches, folder.state.base, folder.peek(), *options)
+                    return differences.patch(branches, folder.state.base, reading.peek(folder), *options)
     saved = branches.commit_of(branch) or branches.fetch(branch) or change.commit or change.base
     return differences.patch(branches, change.base, _obtained(branches, saved, branch), *options)
 

@@ -1,9 +1,10 @@
 """The repository's commits and branches, here and on its remote. Nothing in this file touches a working tree."""
 
+import os
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
-from teammates.git import names
+from teammates.git import files, names
 from teammates.git.command import Git, GitFailed
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import is_commit
@@ -38,6 +39,9 @@ class Branches:
 
     def is_ancestor(self, commit: str, of: str) -> bool:
         return commit == of or self.git.succeeds("merge-base", "--is-ancestor", commit, of)
+
+    def has_changes(self, base: str, commit: str) -> bool:
+        return commit != base and not self.git.succeeds("diff-tree", "--quiet", "-r", base, commit)
 
     def fork_point(self, commit: str, *others: str) -> str | None:
         """The last ancestor of a commit that is also an ancestor of any of the others."""
@@ -85,11 +89,17 @@ class Branches:
         found.pop(self.repo.branch, None)
         return found
 
+    def worktrees_locked(self) -> AbstractContextManager[int]:
+        """Git can neither add a worktree nor list them while it adds another. The lock is for all the teams."""
+        return files.locked(f"{os.path.dirname(self.worktrees)}/.lock")
+
     def checked_out(self) -> dict[str, str]:
         """For each branch that is checked out anywhere, the folder."""
         found = {}
         folder = ""
-        for field in self.git.fields("worktree", "list", "--porcelain", "-z"):
+        with self.worktrees_locked():
+            fields = self.git.fields("worktree", "list", "--porcelain", "-z")
+        for field in fields:
             name, _, value = field.partition(" ")
             if name == "worktree":
                 folder = value

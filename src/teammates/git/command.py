@@ -4,12 +4,15 @@ import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
+from teammates.protocol.messages import path_as_text
 
 _SECONDS = 600
+_STOP_SECONDS = 5  # for a git that has run out of time to clear its locks away
 _LOCK_MILLISECONDS = 5_000  # for which another git's lock on a branch is waited out
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -19,6 +22,7 @@ _SETTINGS = {
     "core.filesRefLockTimeout": _LOCK_MILLISECONDS,
     "core.packedRefsTimeout": _LOCK_MILLISECONDS,
     "core.bigFileThreshold": limits.LARGE_FILE_BYTES,
+    "credential.interactive": "false",
     "gc.auto": 0,
     "maintenance.auto": "false",
     # The user's own checkout may have these, and they would hide files of ours or refuse them.
@@ -64,6 +68,7 @@ class Git:
     def __init__(self, git_folder: str | None, cwd: str, *, has_files: bool = False, index: str | None = None) -> None:
         """With `has_files`, `cwd` is the working tree. With no `git_folder`, git finds the repository around `cwd`."""
         self.cwd = cwd
+        self._git_folder = git_folder
         self.keep_open: tuple[int, ...] = ()  # locks that must last until git has ended, even if we are killed
         self._start = ["git", *_OPTIONS]
         if git_folder:
@@ -98,17 +103,21 @@ class Git:
                 start_new_session=True,
             )
         except OSError as error:
-            raise GitFailed("git", f"{what} cannot be run: {error.strerror}: {error.filename}.") from None
+            raise self._failure(f"{what} cannot be run: {error.strerror}: {error.filename}.") from None
         try:
             output, complaint = process.communicate(given, seconds)
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGTERM)  # on which git clears its locks away
-            process.wait()
+            _stop(process)
             raise GitFailed("git", f"{what} had not ended after {seconds:g} s, and was stopped.") from None
         if process.returncode not in fine:
             last_words = " ".join(complaint.decode(errors="replace").split())[-600:]
-            raise GitFailed("git", f"{what} failed: {last_words or f'exit status {process.returncode}'}")
+            raise self._failure(f"{what} failed: {last_words or f'it {ending(process.returncode)}'}")
         return Done(process.returncode, output)
+
+    def _failure(self, problem: str) -> GitFailed:
+        if self._git_folder and not os.path.exists(self._git_folder):
+            problem = f"The repository {self._git_folder} is gone. If it has moved, run `team repo` in its new place."
+        return GitFailed("git", path_as_text(problem))
 
     def text(self, *words: str, given: bytes = b"", fine: Sequence[int] = (0,), env: Mapping[str, str] = {}) -> str:
         return os.fsdecode(self.run(*words, given=given, fine=fine, env=env).output).removesuffix("\n")
@@ -120,6 +129,21 @@ class Git:
     def succeeds(self, *words: str) -> bool:
         """For a command that answers yes or no."""
         return self.run(*words, fine=(0, 1)).status == 0
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    with process, suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_STOP_SECONDS)
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def ending(status: int) -> str:
+    """How a process has ended, as the end of a sentence."""
+    if status < 0:
+        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}" + (", which means that a program was not found" if status == 127 else "")
 
 
 def as_input(paths: Sequence[str]) -> bytes:

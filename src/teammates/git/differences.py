@@ -13,6 +13,7 @@ _TEST = r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|conftest\.py|[^/]*[._
 _KEY_FILE = r"(^|/)id_(rsa|dsa|ecdsa|ed25519)$|\.(p12|pfx|jks|keystore|ppk)$"
 _KEY_TEXT = "-----BEGIN [A-Z0-9 ]*PRIVATE KEY"
 _MARKER = rb"(?m)^\+(<{7}|>{7}|\|{7})( |\r?$)"
+_OUR_MARKER = r"^(<{7}|>{7}) [0-9a-f]{16}\^\{/"  # as `merging` labels them
 _MIDDLE_MARKER = rb"(?m)^\+={7}\r?$"
 _UNDERLINED = (".md", ".rst", ".txt", ".adoc")  # in these, a row of equals signs may be a heading's
 _NAMED = 5
@@ -62,6 +63,11 @@ def with_markers(branches: Branches, base: str, commit: str, paths: Sequence[str
         if re.search(_MARKER, added) or (re.search(_MIDDLE_MARKER, added) and not path.endswith(_UNDERLINED)):
             found.append(path)
     return found
+
+
+def with_our_markers(branches: Branches, base: str, commit: str) -> list[str]:
+    """The files in which a change has the markers of one of our own merges, wherever they have been moved."""
+    return branches.git.fields("diff-tree", "-r", "-z", "--name-only", f"-G{_OUR_MARKER}", base, commit)
 
 
 def concern(branches: Branches, base: str, commit: str) -> str | None:

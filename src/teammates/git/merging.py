@@ -7,7 +7,7 @@ from typing import NamedTuple
 from teammates.git.branches import Branches
 from teammates.system import disk
 
-_CHANGELOGS = ("CHANGELOG", "ChangeLog", "Changelog", "changelog", "CHANGES", "HISTORY", "NEWS")
+_CHANGELOGS = ("CHANGELOG", "ChangeLog", "Changelog", "changelog", "CHANGES", "Changes", "HISTORY", "History", "NEWS")
 _ENDINGS = ("", ".md", ".rst", ".txt", ".adoc")
 
 

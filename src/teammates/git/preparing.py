@@ -3,9 +3,10 @@
 import hashlib
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Sequence
+from itertools import pairwise
 
-from teammates.git import running
+from teammates.git import files, reading, running
 from teammates.git.command import Git
 from teammates.git.folder import Folder
 from teammates.protocol import limits
@@ -26,33 +27,39 @@ def to_copy(repo: Repo) -> list[str]:
     if not repo.copy:
         return []
     patterns = [f"--exclude={pattern}" for pattern in repo.copy]
-    found: list[str] = []
-    for path in Git(None, repo.root).fields("ls-files", "-z", "--others", "--ignored", "--directory", *patterns):
-        if not (found and found[-1].endswith("/") and path.startswith(found[-1])):
-            found.append(path)
+    listed = Git(None, repo.root).fields("ls-files", "-z", "--others", "--ignored", "--directory", *patterns)
+    # Git also lists a folder that only holds matches, and then those. Other files in that may be a worker's own.
+    found = [path for path, after in pairwise([*listed, ""]) if not (path.endswith("/") and after.startswith(path))]
     if len(found) > limits.COPIED_PATHS:
         problem = f"The patterns to copy match {len(found):,} paths, and the limit is {limits.COPIED_PATHS:,}."
         raise Refused("limit", f"{problem} Name their folders, or have the setup make them.")
     return found
 
 
-def prepare(folder: Folder, commit: str, log: str, copy_again: bool = False) -> running.Result | None:
+def prepare(folder: Folder, commit: str, log: str) -> running.Result | None:
     """Copy and set up what a folder lacks, once it has been filled from `commit`. Returns a setup that failed."""
     repo = folder.branches.repo
     digest = _digest(folder)
-    if digest != folder.state.setup:
+    is_tied_anew = folder.state.tied_at != repo.tied_at
+    if is_tied_anew or digest != folder.state.setup:
         folder.record(copied=list(dict.fromkeys([*folder.state.copied, *to_copy(repo)])))
-    for path in folder.state.copied:
-        if copy_again or not os.path.lexists(f"{folder.path}/{path}"):
-            _copy(folder, path)
-    if digest != folder.state.setup and repo.setup:
-        folder.record(is_setting_up=True, setup=None)
+    stale = _not_tracked(folder, [path for path in folder.state.copied if _is_stale(folder, path, is_tied_anew)])
+    is_whole = all(os.path.lexists(f"{folder.path}/{path}") for path in folder.state.made)
+    if digest == folder.state.setup and is_whole and not stale:
+        folder.record(tied_at=repo.tied_at)
+        return None
+    folder.record(setup=None)
+    for path in stale:
+        _copy(folder, path)
+    if repo.setup:  # also after a new copy, which it may read or add to
+        folder.record(is_setting_up=True)
         result = running.run(repo, repo.setup, folder.path, folder.state.slot, log, is_check=False)
         note_what_setup_made(folder)
         folder.fill(commit)  # it may have rewritten a lock file
         if not result.passed:
             return result
-    folder.record(setup=digest)
+    _note_stamps(folder, stale)
+    folder.record(setup=digest, tied_at=repo.tied_at, made=_still_there(folder, folder.state.made))
     return None
 
 
@@ -62,29 +69,64 @@ def _digest(folder: Folder) -> str:
     read: list[str] = []
     if repo.setup:
         read = folder.git.fields("ls-files", "-z", "--stage", "--", *(f":(glob)**/{name}" for name in _LOCK_FILES))
-    if any(entry.endswith("\t.gitmodules") for entry in read):
-        read += [entry for entry in folder.git.fields("ls-files", "-z", "--stage") if entry.startswith("160000")]
+        read += reading.submodules(folder).values()
     return hashlib.sha256(ascii((repo.setup, repo.copy, read)).encode()).hexdigest()
 
 
-def _copy(folder: Folder, path: str) -> None:
-    """A link that a worker has made must not lead the copy out of the folder, so none is followed or kept."""
-    source = f"{folder.branches.repo.root}/{path}".removesuffix("/")
-    target = f"{os.path.realpath(folder.path)}/{path}".removesuffix("/")
+# Copies
+
+
+def _is_stale(folder: Folder, path: str, is_tied_anew: bool) -> bool:
+    """The queue's copy must be as it was made. A member's is its own, until the user changes theirs and ties anew."""
+    source, target = _places(folder, path)
     above = os.path.dirname(target)
-    if os.path.realpath(above) != above or not os.path.exists(source):
-        return
-    if folder.git.fields("--literal-pathspecs", "ls-files", "-z", "--", path):  # it has come to be tracked
-        return
-    os.makedirs(above, exist_ok=True)
-    if os.path.isdir(target) and not os.path.islink(target):
-        shutil.rmtree(target)
-    with suppress(FileNotFoundError):
-        os.unlink(target)
+    if not os.path.exists(source) or os.path.realpath(above) != above:  # a link must not lead the copy elsewhere
+        return False
+    if not os.path.lexists(target):
+        return True
+    stamps = folder.state.stamps.get(path)
+    if folder.name == GUARD:
+        return stamps != [_stamp(source), _stamp(target)]
+    return stamps is None or (is_tied_anew and stamps[0] != _stamp(source))
+
+
+def _places(folder: Folder, path: str) -> tuple[str, str]:
+    """Where a path is in the user's checkout, and in the folder."""
+    path = path.removesuffix("/")
+    return f"{folder.branches.repo.root}/{path}", f"{os.path.realpath(folder.path)}/{path}"
+
+
+def _stamp(path: str) -> str:
+    """It changes when a file does, or any file in a folder."""
+    inside = [f"{above}/{name}" for above, _, names in os.walk(path) for name in names]
+    found = [os.lstat(it) for it in sorted(inside or [os.path.realpath(path)]) if os.path.lexists(it)]
+    return hashlib.sha256(ascii([(it.st_size, it.st_mtime_ns) for it in found]).encode()).hexdigest()[:16]
+
+
+def _note_stamps(folder: Folder, copied: list[str]) -> None:
+    """A member's older copy keeps its stamp, so that a change to its source is still noticed."""
+    paths = folder.state.copied if folder.name == GUARD else copied
+    stamps = {path: [_stamp(place) for place in _places(folder, path)] for path in paths}
+    folder.record(stamps={**folder.state.stamps, **stamps})
+
+
+def _not_tracked(folder: Folder, paths: list[str]) -> list[str]:
+    """A path that was copied may have come to be tracked."""
+    tracked = folder.git.fields("--literal-pathspecs", "ls-files", "-z", "--", *paths) if paths else []
+    return [path for path in paths if not any(f"{it}/".startswith(path.removesuffix("/") + "/") for it in tracked)]
+
+
+def _copy(folder: Folder, path: str) -> None:
+    source, target = _places(folder, path)
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    files.delete(target)
     if os.path.isdir(source):
         shutil.copytree(source, target, symlinks=True)
     else:
         shutil.copy2(source, target)
+
+
+# What the setup makes
 
 
 def note_what_setup_made(folder: Folder) -> None:
@@ -92,7 +134,10 @@ def note_what_setup_made(folder: Folder) -> None:
     if not folder.state.is_setting_up:
         return
     # The queue's folder is cleaned of ignored files too, so it must know which of those to keep.
-    untracked = folder.untracked("--directory", "--no-empty-directory", with_ignored=folder.name == GUARD)
-    made = dict.fromkeys([*folder.state.made, *untracked])
-    still_there = [path for path in made if os.path.lexists(f"{folder.path}/{path}")]
-    folder.record(made=[path for path in still_there if path not in folder.state.copied], is_setting_up=False)
+    untracked = reading.untracked(folder, "--directory", "--no-empty-directory", with_ignored=folder.name == GUARD)
+    made = [path for path in dict.fromkeys([*folder.state.made, *untracked]) if path not in folder.state.copied]
+    folder.record(made=_still_there(folder, made), is_setting_up=False)
+
+
+def _still_there(folder: Folder, paths: Sequence[str]) -> list[str]:
+    return [path for path in paths if os.path.lexists(f"{folder.path}/{path}")]

@@ -8,6 +8,7 @@ from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
 
+from teammates.git.command import ending
 from teammates.protocol import limits
 from teammates.protocol.repository import Repo
 from teammates.protocol.times import span
@@ -64,7 +65,7 @@ def run(repo: Repo, command: str, folder: str, slot: int, log: str, is_check: bo
         end_leftovers(folder)
     kept = output.finish()
     disk.write(log, kept, durable=False)
-    how = f"ran out of time after {span(repo.check_seconds)}" if ran_out.is_set() else _ending(status)
+    how = f"ran out of time after {span(repo.check_seconds)}" if ran_out.is_set() else ending(status)
     return Result(status == 0, how, _tail(kept), log)
 
 
@@ -78,12 +79,6 @@ def end_leftovers(folder: str) -> None:
 def _kill_group(process: "subprocess.Popen[bytes]") -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
-
-
-def _ending(status: int) -> str:
-    if status < 0:
-        return f"was killed by signal {-status}"
-    return f"exited with status {status}" + (", which means that a program was not found" if status == 127 else "")
 
 
 def _tail(output: bytes) -> str:

@@ -1,9 +1,8 @@
 """This commits a member's folder as it is, to the branch that it belongs to, whatever its worker has done with git."""
 
-import os
 from typing import NamedTuple
 
-from teammates.git import preparing
+from teammates.git import differences, preparing, reading
 from teammates.git.folder import Folder
 
 
@@ -17,27 +16,31 @@ def save(folder: Folder) -> Saved:
     preparing.note_what_setup_made(folder)
     state = folder.state
     branches = folder.branches
-    head, saved_tree = _head_and_tree(folder)
+    head, on_branch, saved_tree = _look(folder)
     parent = state.saved
     base = state.base
     if head and head != state.saved and state.branch:
         base, parent = _follow_worker(folder, head)
-    reading = folder.read(base)
-    is_unchanged = reading.tree == (saved_tree if parent == state.saved else branches.tree_of(parent))
-    commit = parent if is_unchanged else branches.commit(reading.tree, [parent], _message(folder), folder.name)
+    tree, nested = reading.read(folder, base)
+    is_unchanged = tree == (saved_tree if parent == state.saved else branches.tree_of(parent))
+    commit = parent if is_unchanged else branches.commit(tree, [parent], _message(folder), folder.name)
     if state.branch is None:
-        _keep_stray(folder, commit, reading.tree)
-    elif commit != state.saved or head != state.saved:
-        _move_branch(folder, state.branch, commit)
-    folder.record(saved=commit, base=base)
-    return Saved(commit, reading.nested)
+        _keep_if_new(folder, commit)
+    elif commit != state.saved or head != state.saved or on_branch not in (state.saved, None):
+        _keep_left_behind(folder, commit, {state.saved, on_branch} - {head})
+        branches.move(state.branch, commit)
+        folder.show(commit, None if state.purpose == "review" else state.branch)
+    folder.record(saved=commit, base=base, nested=nested)
+    return Saved(commit, nested)
 
 
-def _head_and_tree(folder: Folder) -> tuple[str | None, str]:
-    """Where the worker has left HEAD, if on a commit, and the tree that was last saved."""
-    asked = f"HEAD^{{commit}}\n{folder.state.saved}^{{tree}}\n".encode()
-    head, tree = folder.own_git().text("cat-file", "--batch-check=%(objectname)", given=asked).split("\n")
-    return None if head.endswith(" missing") else head, tree
+def _look(folder: Folder) -> tuple[str | None, str | None, str | None]:
+    """Where the worker has left HEAD and the folder's branch, and the tree that was last saved."""
+    state = folder.state
+    asked = f"HEAD^{{commit}}\nrefs/heads/{state.branch or ''}\n{state.saved}^{{tree}}\n"
+    lines = folder.own_git().text("cat-file", "--batch-check=%(objectname)", given=asked.encode()).split("\n")
+    head, on_branch, tree = (None if line.endswith(" missing") else line for line in lines)
+    return head, on_branch, tree
 
 
 def _follow_worker(folder: Folder, head: str) -> tuple[str, str]:
@@ -53,39 +56,34 @@ def _follow_worker(folder: Folder, head: str) -> tuple[str, str]:
         folder.git.run("read-tree", "--reset", base)
     listing = ("log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=A", f"{base}..{head}")
     added = [path for path in branches.git.fields(*listing) if path]
-    is_clean = not any(map(folder.is_ours, added)) and folder.not_ignored_at(base, added) == added
+    has_ours = any(reading.is_ours(folder, path) for path in added)
+    is_clean = not has_ours and reading.not_ignored_at(folder, base, added) == added
     if is_clean and branches.is_ancestor(base, head):
         return base, head
     return base, state.saved if base == state.base else base
 
 
-def _move_branch(folder: Folder, branch: str, commit: str) -> None:
-    """What we have saved before is kept, if the worker has taken the branch away from it."""
-    branches = folder.branches
+def _keep_left_behind(folder: Folder, commit: str, earlier: set[str | None]) -> None:
+    """The branch is about to move to `commit`. What was on it before is kept, if that commit does not hold it."""
     state = folder.state
-    is_behind = commit != state.saved and state.saved != state.base and not branches.is_ancestor(state.saved, commit)
-    if is_behind:
-        branches.keep(state.saved)
-    branches.move(branch, commit)
-    folder.show(commit, None if state.purpose == "review" else branch)
+    for old in earlier:
+        if old and old != state.base and not folder.branches.is_ancestor(old, commit):
+            folder.branches.keep(old)
 
 
-def _keep_stray(folder: Folder, commit: str, tree: str) -> None:
+def _keep_if_new(folder: Folder, commit: str) -> None:
     """The files belong to no branch, as after a switch that was cut short. New ones get a branch of their own."""
     state = folder.state
-    if commit != state.saved and not (state.target and tree == folder.branches.tree_of(state.target)):
+    if commit == state.saved:
+        return
+    new = differences.between(folder.branches, state.saved, commit)
+    if state.target:
+        unexpected = {file.path for file in differences.between(folder.branches, state.target, commit)}
+        new = [file for file in new if file.path in unexpected and file.status != "D"]
+    if new:
         folder.branches.keep(commit)
 
 
 def _message(folder: Folder) -> str:
     what = f"{folder.state.purpose} {folder.state.request}" if folder.state.request else "no task"
     return f"Save the work of {folder.name} on {what}\n"
-
-
-def abandoned_commits(folder: Folder) -> list[str]:
-    """The commits that the worker has made since the last switch, and then switched away from."""
-    if not os.path.exists(f"{folder.state.admin}/logs/HEAD"):
-        return []
-    made = folder.own_git().text("log", "--walk-reflogs", "--format=%H", "--grep-reflog=^commit", "HEAD").split()
-    left = [commit for commit in made if not folder.branches.is_ancestor(commit, folder.state.saved)]
-    return folder.branches.git.text("merge-base", "--independent", *left).split() if left else []

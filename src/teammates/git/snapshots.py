@@ -1,18 +1,20 @@
 """This describes the commit that an answer proposes."""
 
-from collections.abc import Sequence
-
 from teammates.git import differences
 from teammates.git.branches import Branches
 from teammates.git.saving import Saved
 from teammates.protocol import limits
+from teammates.protocol.changes import Change
 from teammates.protocol.messages import path_as_text
 from teammates.protocol.repository import Snapshot
 
 
-def describe(branches: Branches, branch: str, base: str, saved: Saved, conflicted: Sequence[str]) -> Snapshot:
-    """`conflicted` are the files that have had a conflict in this task."""
+def describe(
+    branches: Branches, branch: str, base: str, saved: Saved, change: Change | None, has_parts: bool
+) -> Snapshot:
+    """`change` is what the store knows of the task. `has_parts` says that the work of sub-tasks was merged in."""
     changed = differences.between(branches, base, saved.commit)
+    conflicted = _conflicted(branches, base, saved.commit, change, has_parts) if change else set()
     suspects = [file.path for file in changed if path_as_text(file.path) in conflicted]
     flaw = None
     if saved.nested:
@@ -33,3 +35,13 @@ def describe(branches: Branches, branch: str, base: str, saved: Saved, conflicte
         tests=tuple(path_as_text(file.path) for file in changed if file.is_existing_test)[:most],
         flaw=flaw,
     )
+
+
+def _conflicted(branches: Branches, base: str, commit: str, change: Change, has_parts: bool) -> set[str]:
+    """The files that may have had a conflict. The store does not hear of one if a switch is killed."""
+    found: list[str] = []
+    if change.returns or has_parts:
+        found += differences.with_our_markers(branches, base, commit)
+    if change.base != base and branches.has(change.base):  # its worker has merged or rebased by itself
+        found += [file.path for file in differences.between(branches, change.base, base)]
+    return {*change.conflicted, *map(path_as_text, found)}

@@ -12,7 +12,8 @@ _SECONDS = 5
 def inspect(where: Place, tree: str, git_folder: str, since: float) -> Place:
     """`since` is when the task was seen. If git cannot say in time, the place is returned as it is."""
     with suppress(GitFailed):
-        words = ("status", "--porcelain", "--ignore-submodules", "--", ".", ":(exclude,glob)**/persona.yaml")
+        options = ("--porcelain", "--untracked-files=normal", "--ignore-submodules")
+        words = ("status", *options, "--", ".", ":(exclude,glob)**/persona.yaml")
         status = Git(git_folder, tree, has_files=True).run(*words, seconds=_SECONDS)
         where = where._replace(uncommitted=bool(status.output))
     with suppress(OSError):  # git adds a line to this file whenever HEAD moves

@@ -30,7 +30,7 @@ def check(folder: Folder, commit: str) -> Result:
     folder.clean()
     folder.show(commit, None)
     log = f"{_logs(folder.branches)}/{commit[:12]}.log"
-    result = preparing.prepare(folder, commit, log, copy_again=True)
+    result = preparing.prepare(folder, commit, log)
     if result:
         result = result._replace(how=f"could not run, as the setup {result.how}")
     result = result or running.run(repo, repo.check, folder.path, folder.state.slot, log, is_check=True)

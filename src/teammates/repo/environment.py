@@ -4,6 +4,7 @@ import glob
 import os
 from binascii import crc32
 from collections.abc import Mapping
+from contextlib import suppress
 
 from teammates.git.command import Git
 from teammates.protocol.repository import Repo
@@ -26,6 +27,8 @@ def plain(env: Mapping[str, str], checkout: str) -> tuple[dict[str, str], list[s
     folders = [folder for folder in env.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(folder)]
     left_out = [folder for folder in folders if leads_into(folder, checkout) or _imports_from(folder, checkout)]
     kept["PATH"] = os.pathsep.join(folder for folder in folders if folder not in left_out)
+    if _imports_from(f"{env.get('HOME')}/.local/bin", checkout):  # every Python of the user's looks there
+        kept["PYTHONNOUSERSITE"] = "1"
     return kept, left_out
 
 
@@ -37,10 +40,10 @@ def _imports_from(programs: str, checkout: str) -> bool:
     """Whether this folder's Python has the checkout as an editable install, and so would always test that."""
     packages = f"{glob.escape(os.path.dirname(programs.rstrip('/')))}/lib/python3*/site-packages"
     for path in (*glob.glob(f"{packages}/*.pth"), *glob.glob(f"{packages}/__editable__*.py")):
-        with open(path, "rb") as file:
+        with suppress(OSError), open(path, "rb") as file:
             text = os.fsdecode(file.read()) + "\n"
-        if any(checkout + end in text for end in "/\n'\""):
-            return True
+            if any(checkout + end in text for end in "/\n'\""):
+                return True
     return False
 
 

@@ -4,15 +4,17 @@ import re
 from typing import Literal, NamedTuple
 
 from teammates.git import merging
-from teammates.git.branches import Branches
+from teammates.git.branches import TASK_TRAILER, Branches
 
 _SEARCHED = 50  # of the user's new commits, for one that has squashed the team's work
+_COMPARED = 200  # of the newest commits on each side, for the same patch
 
 
 class Followed(NamedTuple):
     how: Literal["unchanged", "begun", "merged", "conflict", "unrelated"]
     commit: str  # where the team's branch should be
     conflicts: tuple[str, ...] = ()
+    is_unproven: bool = False  # the user's squash names all the team's work, but may have left some out
 
 
 def follow(branches: Branches, tip: str, head: str, may_begin_again: bool) -> Followed:
@@ -25,35 +27,51 @@ def follow(branches: Branches, tip: str, head: str, may_begin_again: bool) -> Fo
         return Followed("begun", head)
     if fork is None:
         return Followed("unrelated", tip)
-    taken = _last_squashed(branches, fork, tip, head)
+    has_all = _has_had_all(branches, fork, tip, head)
+    taken = tip if has_all else _last_squashed(branches, fork, tip, head)
     if taken == tip and may_begin_again:
-        return Followed("begun", head)
+        return Followed("begun", head, is_unproven=not has_all)
     merged = merging.merge(branches, taken or fork, head, tip)
     if merged.conflicts:
         return Followed("conflict", tip, merged.conflicts)
     return Followed("merged", branches.commit(merged.tree, [tip, head], f"Merge the user's commit {head[:12]}\n"))
 
 
+def _has_had_all(branches: Branches, fork: str, tip: str, head: str) -> bool:
+    """Whether one of the user's commits holds all the team's work, whatever they have done to it since."""
+    theirs = branches.git.text("rev-list", "--first-parent", "--reverse", f"{fork}..{head}").split()
+    for commit in dict.fromkeys([head, *theirs[:_SEARCHED]]):
+        merged = merging.merge(branches, fork, commit, tip)
+        if not merged.conflicts and merged.tree == branches.tree_of(commit):
+            return True
+    return False
+
+
 def _last_squashed(branches: Branches, fork: str, tip: str, head: str) -> str | None:
     """The newest of the team's commits whose work the user has taken without its history.
 
     It must be the base of a merge, or that would conflict falsely, and could bring back what the user has reverted.
+    A squash is known by its patch, or by the tasks that its message names.
     """
-    theirs = branches.git.text("rev-list", "--first-parent", "--reverse", f"{fork}..{head}").split()
     ours = branches.git.text("rev-list", "--first-parent", f"{fork}..{tip}").split()
-    for commit in dict.fromkeys([head, *theirs[:_SEARCHED]]):
-        merged = merging.merge(branches, fork, commit, tip)
-        if not merged.conflicts and merged.tree == branches.tree_of(commit):
-            return tip
-    # A squash of only the earlier work is known by the tasks that its message names, or by its tree.
-    words = branches.git.text("log", f"--max-count={20 * _SEARCHED}", "--format=%T %B", f"{fork}..{head}")
-    named = set(re.findall(r"\b[0-9a-f]{16,64}\b", words))
+    theirs = branches.git.text("rev-list", f"--max-count={_COMPARED}", f"{fork}..{head}").split()
+    their_patches = set(_patch_ids(branches, theirs).values())
+    our_patches = _patch_ids(branches, [f"{commit} {fork}" for commit in ours[:_COMPARED]])
+    messages = branches.git.text("log", "--format=%B", f"{fork}..{head}")
+    named = set(re.findall(rf"{TASK_TRAILER}: (\w+)", messages))
     tasks = {commit: task for commit, task, _ in branches.landed_between(fork, tip)}
-    trees = branches.git.text("log", "--first-parent", "--format=%T", f"{fork}..{tip}").split()
-    for commit, tree in zip(ours, trees, strict=True):
-        if tree in named or (commit in tasks and _all_named(ours, commit, tasks, named)):
+    for commit in ours:
+        if our_patches.get(commit) in their_patches or (commit in tasks and _all_named(ours, commit, tasks, named)):
             return commit
     return None
+
+
+def _patch_ids(branches: Branches, commits: list[str]) -> dict[str, str]:
+    """What each commit changes, as a digest. A commit may be followed by the one to compare it with."""
+    asked = "".join(f"{commit}\n" for commit in commits).encode()
+    patches = branches.git.run("diff-tree", "--stdin", "--patch", "--unified=0", "--full-index", given=asked).output
+    lines = branches.git.text("patch-id", "--stable", given=patches).splitlines()
+    return {commit: digest for digest, commit in map(str.split, lines)}
 
 
 def _all_named(ours: list[str], commit: str, tasks: dict[str, str], named: set[str]) -> bool:

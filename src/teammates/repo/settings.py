@@ -74,11 +74,13 @@ def repo_for(team: str, checkout: Checkout, given: Settings, before: Repo | None
     repo = repo._replace(
         branch=repo.branch or f"{prefix}main",
         review=repo.review and _reviewer(repo.review),
-        red=bool(repo.red if given.red is None else given.red),
+        red=bool(repo.check and (repo.red if given.red is None else given.red)),
         copy=given.copy if given.copy is not None else _included(checkout.root) or repo.copy,
         check_seconds=given.check_seconds or repo.check_seconds,
     )
     _check_names(repo)
+    if before and before.branch != repo.branch:
+        repo = repo._replace(start=None)
     return repo
 
 
@@ -112,6 +114,8 @@ def _check_names(repo: Repo) -> None:
     is_ref = git.succeeds("check-ref-format", f"refs/heads/{repo.branch}")
     if not is_ref or repo.branch.startswith("-") or repo.branch == "HEAD":
         raise Usage("bad_option", f"{repo.branch!r} cannot be the name of a branch.")
+    if repo.branch.startswith(repo.prefix) and repo.branch != f"{repo.prefix}main":
+        raise Usage("bad_option", f"The branches {repo.prefix}* are for the team's tasks. Choose another name.")
     remotes = git.text("remote").splitlines()
     if repo.remote and repo.remote not in remotes:
         known = f"It has: {', '.join(remotes)}." if remotes else "Add one with `git remote add`."

@@ -36,6 +36,8 @@ def team_for(checkout: Checkout, home: str) -> str:
     teams = homes.teams_in(home)
     if tied := homes.tied_team(home, checkout.root):
         return tied
+    if moved := [team for team in teams if _has_moved_here(f"{home}/{team}", checkout)]:
+        return moved[0]
     if len(teams) == 1 and homes.repository_of(f"{home}/{teams[0]}") is None:
         return teams[0]
     name = os.path.basename(checkout.root)
@@ -43,6 +45,17 @@ def team_for(checkout: Checkout, home: str) -> str:
     taken = set(map(key_of, teams)) | {"human", "guard"}
     candidates = (numbered(name, number) for number in range(1, len(taken) + 2))
     return next(candidate for candidate in candidates if key_of(candidate) not in taken)
+
+
+def _has_moved_here(root: str, checkout: Checkout) -> bool:
+    """Whether a team's repository is gone from its place, and this one has that team's branches or worktrees."""
+    old = homes.repository_of(root)
+    if old is None or os.path.exists(old):
+        return False
+    git = Git(None, checkout.root)
+    ours = f"worktree {os.path.realpath(homes.worktrees_of(root))}/"
+    has_worktree = any(field.startswith(ours) for field in git.fields("worktree", "list", "--porcelain", "-z"))
+    return has_worktree or bool(git.text("for-each-ref", f"refs/heads/{names.prefix_of(os.path.basename(root))}"))
 
 
 def tie(
@@ -68,11 +81,12 @@ def tie(
     branches.check_not_checked_out()
     merging.write_rules(branches)
     folder = checking.folder_of(branches)
-    is_as_before = before is not None and (before.check, before.setup) == (repo.check, repo.setup)
+    is_new_branch = before is None or before.branch != repo.branch
+    is_as_before = before is not None and not is_new_branch and (before.check, before.setup) == (repo.check, repo.setup)
     mover = _Mover(branches, folder, say, left_out, must_check=always_check or not is_as_before)
     with folder.locked():
         try:
-            is_given_branch = before is None and bool(given.branch or elsewhere)
+            is_given_branch = is_new_branch and bool(given.branch or elsewhere)
             tip = mover.move(checkout.head, follows=not is_given_branch, may_begin_again=elsewhere is None)
         except BaseException:
             if before is None:
@@ -83,7 +97,9 @@ def tie(
             Codebase(tied).tie(mover.repo, tip)
             for problem in mover.problems:
                 Codebase(tied).tell_human(problem)
-    return Tie(existing.name, mover.repo, tip, [*mover.remarks, *mover.problems, *_remarks_on(repo, tip)])
+    if before and is_new_branch:
+        mover.remarks.append(f"What has landed until now stays on {before.branch}.")
+    return Tie(existing.name, mover.repo, tip, [*mover.remarks, *mover.problems, *_remarks_on(mover.repo, tip)])
 
 
 def _check_places(home: str, checkout: Checkout) -> None:
@@ -115,11 +131,17 @@ class _Mover:
         """Returns the tip."""
         branches = self._branches
         published, tip = self._present_tip()
+        is_the_users = tip and self.repo.start is None and not self.repo.branch.startswith(self.repo.prefix)
+        may_begin_again = may_begin_again and not is_the_users  # a branch that we did not begin only moves forward
         if tip is None:
             followed = Followed("begun", head)
+        elif follows:
+            followed = following.follow(branches, tip, head, may_begin_again)
         else:
-            followed = following.follow(branches, tip, head, may_begin_again) if follows else Followed("unchanged", tip)
+            followed = Followed("unchanged", tip)
         new_tip = self._passing(followed, tip)
+        if tip and new_tip != tip and followed.is_unproven:
+            self.remarks.append(f"Your squash differs from the team's work, which is kept on {branches.keep(tip)}.")
         if new_tip != published:
             branches.advance(new_tip, published or "")
         branches.tip()  # with a remote, this brings our own copy of the branch up to date
