@@ -26,6 +26,7 @@ from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import BEGUN, PENDING, PROPOSED, Lane
 from teammates.store import git as checkouts
 
+_MAY_PROPOSE = (*PENDING, *UNDECIDED)
 _NOT_IN_FOLDER = "End your turn, or run `team recv`, and it comes with its own files."
 
 
@@ -43,7 +44,7 @@ def prepare(tx: Tx, me: Identity, actor: Actor, draft: Draft) -> Callable[[], Dr
     if not member.worktree:
         return partial(_with_state_of_folder, draft, me.folder, offer.seen_at or request.created_at)
     worktree = switching.worktree_of(tx, member)
-    if not (replying.is_proposal(member, offer, draft.kind) and offer.lane in (*PENDING, *UNDECIDED)):
+    if not (replying.is_proposal(member, offer, draft.kind) and offer.lane in _MAY_PROPOSE):
         return partial(_with_work_saved, worktree, draft, request.id)
     proposing.check_no_open_parts(tx, offer)
     contents = folders.contents_for(tx, offer)
@@ -197,7 +198,7 @@ def land(me: Identity, text: str | None, by_human: bool, with_remarks: bool) -> 
 
     def open_own_task(tx: Tx, member: MemberRow) -> tuple[str | None, Change | None]:
         offer = _offer_of(tx, member, worktree.folder.state.request)
-        is_ours = offer and offer.sender == GUARD and offer.kind == "task" and offer.lane in PENDING
+        is_ours = offer and offer.sender == GUARD and offer.kind == "task" and offer.lane in _MAY_PROPOSE
         return (offer.id, changes.find(tx, offer.id)) if offer and is_ours else (None, None)
 
     earlier, change = me.read(open_own_task)

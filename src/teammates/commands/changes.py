@@ -78,20 +78,19 @@ def diff(ctx: Context, id: str, stat: bool) -> Output:
 
 def patch_of(branches: Branches, task: str, change: Change, stat: bool = False) -> str:
     """What has landed or is proposed; or, for a task under way, what its folder holds now."""
-    options = ("--no-patch", "--stat") if stat else ()
     branch = names.task_branch(branches.repo, task)
     if change.landed and change.commit:
         commit = _obtained(branches, change.commit, branches.repo.branch)
-        return differences.patch(branches, f"{commit}^", commit, *options)
+        return differences.patch(branches, f"{commit}^", commit, stat)
     if change.commit and not change.problem:
-        return differences.patch(branches, change.base, _obtained(branches, change.commit, branch), *options)
+        return differences.patch(branches, change.base, _obtained(branches, change.commit, branch), stat)
     for folder in Folder.all_of(branches):
         if folder.state.branch == branch and not folder.is_lost:
             with folder.locked():
                 if folder.state.branch == branch:
-                    return differences.patch(branches, folder.state.base, reading.peek(folder), *options)
+                    return differences.patch(branches, folder.state.base, reading.peek(folder), stat)
     saved = branches.commit_of(branch) or branches.fetch(branch) or change.commit or change.base
-    return differences.patch(branches, change.base, _obtained(branches, saved, branch), *options)
+    return differences.patch(branches, change.base, _obtained(branches, saved, branch), stat)
 
 
 def _obtained(branches: Branches, commit: str, branch: str) -> str:

@@ -48,9 +48,10 @@ def between(branches: Branches, base: str, commit: str) -> list[Difference]:
     return found
 
 
-def patch(branches: Branches, base: str, commit: str, *options: str) -> str:
-    """The change as a person reads it."""
-    words = ("diff-tree", "-r", "--patch", "--find-renames", "--no-color", "--no-ext-diff", *options, base, commit)
+def patch(branches: Branches, base: str, commit: str, stat: bool = False) -> str:
+    """The change as a person reads it. With `stat`, only its files."""
+    form = "--stat" if stat else "--patch"
+    words = ("diff-tree", "-r", form, "--find-renames", "--no-color", "--no-ext-diff", base, commit)
     return branches.git.run("-c", "core.quotePath=false", *words).output.decode(errors="replace")
 
 

@@ -32,6 +32,18 @@ def is_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
+def leaves(top: str, folder: str) -> Iterator[str]:
+    """The files and the empty folders in a folder. All paths are from `top`, and a folder's ends with a slash."""
+    entries = list(os.scandir(f"{top}/{folder}"))
+    if not entries:
+        yield folder
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from leaves(top, f"{folder}{entry.name}/")
+        else:
+            yield folder + entry.name
+
+
 def make_writable(folder: str) -> None:
     """Some tools leave folders that even their owner may not empty."""
     os.chmod(folder, os.stat(folder).st_mode | stat.S_IRWXU)

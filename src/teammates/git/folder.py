@@ -43,6 +43,7 @@ class State(NamedTuple):
     stamps: Mapping[str, Sequence[str]] = {}  # how each of those looked, there and here, once the folder was ready
     tied_at: float = 0  # as in `Repo`, when they were looked for
     made: Sequence[str] = ()  # the untracked paths that the setup has made
+    made_empty: Sequence[str] = ()  # the empty folders that it has made, in the landing queue's worktree
     setup: str | None = None  # a digest of what the last setup that succeeded depended on
     is_setting_up: bool = False
     is_checking: bool = False
@@ -206,6 +207,9 @@ class Folder:
         """Delete all untracked files, ignored ones too, except those that were copied or that the setup has made."""
         kept = [f"--exclude={pattern_of(path)}" for path in (*self.state.copied, *self.state.made)]
         self._overwrite("clean", "--quiet", "-ffdx", *kept)
+        for path in self.state.made_empty:
+            with suppress(FileExistsError, NotADirectoryError):  # a tracked file has taken its place
+                os.makedirs(f"{self.path}/{path}")
 
     def _overwrite(self, *words: str) -> None:
         try:

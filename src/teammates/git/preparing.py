@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from teammates.git import files, reading, running
 from teammates.git.command import Git
@@ -14,6 +14,7 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.names import GUARD
 from teammates.protocol.repository import Repo
 
+_FILES_ONE_BY_ONE = 300
 # The setup runs again when one of these changes, in any folder.
 _LOCK_FILES = (
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json", "*.lock.hcl", "pylock*.toml"),
@@ -133,10 +134,32 @@ def note_what_setup_made(folder: Folder) -> None:
     """All that is untracked after a setup is its own, even if it was cut short. Work has been saved or put aside."""
     if not folder.state.is_setting_up:
         return
-    # The queue's folder is cleaned of ignored files too, so it must know which of those to keep.
-    untracked = reading.untracked(folder, "--directory", "--no-empty-directory", with_ignored=folder.name == GUARD)
+    if folder.name == GUARD:  # its folder is cleaned of ignored files too, so it must know which of those to keep
+        untracked, empty = _one_by_one(folder, reading.untracked(folder, "--directory", with_ignored=True))
+        folder.record(made_empty=empty)
+    else:
+        untracked = reading.untracked(folder, "--directory", "--no-empty-directory")
     made = [path for path in dict.fromkeys([*folder.state.made, *untracked]) if path not in folder.state.copied]
     folder.record(made=_still_there(folder, made), is_setting_up=False)
+
+
+def _one_by_one(folder: Folder, paths: list[str]) -> tuple[list[str], list[str]]:
+    """These paths with small folders replaced by their files, and the empty folders among them.
+
+    What a check adds to a small folder can then be cleaned away. A large one would take too long, and is kept whole.
+    """
+    found: list[str] = []
+    empty: list[str] = []
+    for path in paths:
+        room = _FILES_ONE_BY_ONE - len(found)
+        is_opened = path.endswith("/") and path not in folder.state.copied and room > 0
+        inside = list(islice(files.leaves(folder.path, path), room)) if is_opened else [path]
+        if not is_opened or len(inside) == room or any(".git" in it.split("/") for it in inside):
+            found.append(path)
+        else:
+            found += [it for it in inside if not it.endswith("/")]
+            empty += [it for it in inside if it.endswith("/")]
+    return found, empty
 
 
 def _still_there(folder: Folder, paths: Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from teammates.git import differences, preparing, reading
+from teammates.git.branches import Branches
 from teammates.git.folder import Folder
 
 
@@ -22,6 +23,8 @@ def save(folder: Folder) -> Saved:
     if head and head != state.saved and state.branch:
         base, parent = _follow_worker(folder, head)
     tree, nested = reading.read(folder, base)
+    if branches.repo.remote and parent != base and _has_taken_secret_out(branches, base, parent, tree):
+        parent = base
     is_unchanged = tree == (saved_tree if parent == state.saved else branches.tree_of(parent))
     commit = parent if is_unchanged else branches.commit(tree, [parent], _message(folder), folder.name)
     if state.branch is None:
@@ -61,6 +64,15 @@ def _follow_worker(folder: Folder, head: str) -> tuple[str, str]:
     if is_clean and branches.is_ancestor(base, head):
         return base, head
     return base, state.saved if base == state.base else base
+
+
+def _has_taken_secret_out(branches: Branches, base: str, parent: str, tree: str) -> bool:
+    """Whether earlier commits hold a key or a huge file that the work no longer does. A push would carry those too."""
+
+    def holds_one(files: str) -> bool:
+        return bool(differences.secret_or_bulk(branches, base, files, differences.between(branches, base, files)))
+
+    return any(map(holds_one, branches.git.text("rev-list", f"{base}..{parent}").split())) and not holds_one(tree)
 
 
 def _keep_left_behind(folder: Folder, commit: str, earlier: set[str | None]) -> None:

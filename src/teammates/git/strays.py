@@ -19,10 +19,12 @@ class _Entry(NamedTuple):
 
 
 def keep(folder: Folder, with_undone: bool = False) -> list[str]:
-    """Give a branch to any such work, and return those branches. The caller has just saved.
+    """Give a branch to any such work, and return those branches."""
+    return [folder.branches.keep(commit) for commit in commits(folder, with_undone)]
 
-    `with_undone` also counts the commits that the worker has reset or rewritten.
-    """
+
+def commits(folder: Folder, with_undone: bool = False) -> list[str]:
+    """The caller has just saved. `with_undone` also counts the commits that the worker has reset or rewritten."""
     branches = folder.branches
     log = _reflog(f"{folder.state.admin}/logs/HEAD")
     made = {entry.new for entry in log if entry.what.startswith("commit")}
@@ -30,7 +32,7 @@ def keep(folder: Folder, with_undone: bool = False) -> list[str]:
         made &= {entry.old for entry in log if entry.what.startswith("checkout")}
     left = [commit for commit in made if not branches.is_ancestor(commit, folder.state.saved)]
     newest = branches.git.text("merge-base", "--independent", *left).split() if left else []
-    return [branches.keep(commit) for commit in (*newest, *_stashed(folder))]
+    return [*newest, *_stashed(folder)]
 
 
 def _stashed(folder: Folder) -> list[str]:
