@@ -43,7 +43,7 @@ def prepare(folder: Folder, commit: str, log: str) -> running.Result | None:
     digest = _digest(folder)
     is_tied_anew = folder.state.tied_at != repo.tied_at
     if is_tied_anew or digest != folder.state.setup:
-        folder.record(copied=list(dict.fromkeys([*folder.state.copied, *to_copy(repo)])))
+        _list_copies(folder)
     stale = _not_tracked(folder, [path for path in folder.state.copied if _is_stale(folder, path, is_tied_anew)])
     is_whole = all(os.path.lexists(f"{folder.path}/{path}") for path in folder.state.made)
     if digest == folder.state.setup and is_whole and not stale:
@@ -77,11 +77,26 @@ def _digest(folder: Folder) -> str:
 # Copies
 
 
+def _list_copies(folder: Folder) -> None:
+    """A copy that is no longer wanted is deleted, since from now on nothing would keep it out of a commit."""
+    wanted = to_copy(folder.branches.repo)
+    for path in _not_tracked(folder, [path for path in folder.state.copied if path not in wanted]):
+        _, target = _places(folder, path)
+        if not _is_behind_link(target):
+            files.delete(target)
+    folder.record(copied=wanted)
+
+
+def _is_behind_link(target: str) -> bool:
+    """A link that a worker has made must not lead us out of its folder."""
+    above = os.path.dirname(target)
+    return os.path.realpath(above) != above
+
+
 def _is_stale(folder: Folder, path: str, is_tied_anew: bool) -> bool:
     """The queue's copy must be as it was made. A member's is its own, until the user changes theirs and ties anew."""
     source, target = _places(folder, path)
-    above = os.path.dirname(target)
-    if not os.path.exists(source) or os.path.realpath(above) != above:  # a link must not lead the copy elsewhere
+    if not os.path.exists(source) or _is_behind_link(target):
         return False
     if not os.path.lexists(target):
         return True

@@ -208,6 +208,8 @@ def _remarks_on(repo: Repo, tip: str) -> list[str]:
         remarks.append("Your uncommitted changes are not on the team's branch. Commit them, and run this again.")
     if git.text("config", "--type=bool", "commit.gpgSign", fine=(0, 1)) == "true":
         remarks.append("The team's commits are not signed. Your own merge of its branch is.")
+    if repo.remote and git.succeeds("grep", "--quiet", "filter=lfs", tip, "--", ".gitattributes"):
+        remarks.append(f"Files in Git LFS are not pushed. To push them: git lfs push {repo.remote} {repo.branch}")
     has_submodules = git.text("ls-tree", "--name-only", tip, "--", ".gitmodules")
     if has_submodules and "submodule" not in (repo.setup or ""):
         remarks.append(
