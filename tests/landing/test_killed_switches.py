@@ -1,0 +1,16 @@
+"""A process may be killed at any step of making, saving or switching a worktree."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.timeout(300)
+def test_no_kill_loses_work_or_mixes_two_tasks(tied):
+    program = Path(__file__).with_name("killed_switches.py")
+    done = subprocess.run([sys.executable, "-P", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert int(done.stdout) > 10
+    assert [branch for branch in tied.branches() if "kept" in branch] == []
