@@ -4,7 +4,7 @@ import os
 
 import psutil
 
-from teammates.git import saving
+from teammates.git import reading, strays
 from teammates.git.folder import Folder
 from teammates.git.worktree import Worktree
 from teammates.protocol.errors import Refused
@@ -32,7 +32,7 @@ def rehearse(worktree: Worktree) -> bool:
         _check_can_be_saved(worktree)
         if not (_may_hold_work(folder) and folder.state.saved):
             return False
-        return folder.peek() != folder.branches.tree_of(folder.state.saved)
+        return reading.peek(folder) != folder.branches.tree_of(folder.state.saved)
 
 
 def _may_hold_work(folder: Folder) -> bool:
@@ -57,7 +57,7 @@ def _check_can_be_saved(worktree: Worktree) -> None:
         return
     if not os.path.isdir(folder.branches.repo.git):
         raise Refused("no_repository", "its repository is gone, so its work cannot be saved")
-    if os.path.isdir(f"{folder.path}/.git") or any(path.endswith("/") for path in folder.untracked()):
+    if os.path.isdir(f"{folder.path}/.git") or any(path.endswith("/") for path in reading.untracked(folder)):
         raise Refused("nested", _OTHER_REPOSITORY)
 
 
@@ -72,7 +72,7 @@ def _save(worktree: Worktree) -> None:
     if saved.nested:
         raise Refused("nested", _OTHER_REPOSITORY)
     # Only the worktree's own log leads to the commits that its worker has switched away from.
-    abandoned = [it for it in saving.abandoned_commits(folder) if not (head and branches.is_ancestor(it, head))]
+    abandoned = [it for it in strays.commits(folder, with_undone=True) if not (head and branches.is_ancestor(it, head))]
     for commit in (saved.commit, *abandoned):
         if not branches.git.text("for-each-ref", "--count=1", f"--contains={commit}", "refs/heads"):
             branches.keep(commit)
