@@ -13,14 +13,12 @@ from teammates.engine.transaction import Tx
 from teammates.guard.permissions import Actor
 from teammates.protocol.drafts import Draft, check_draft, check_options
 from teammates.protocol.kinds import CLOSING, ON_FILES, Kind, priority_of
-from teammates.protocol.messages import Attachment, Message, new_id
+from teammates.protocol.messages import Attachment, Message, Place, new_id
 from teammates.protocol.times import moment
 from teammates.store import git
 
 if TYPE_CHECKING:
     from teammates.protocol.repository import Planned
-
-_SAY_WHERE = (*CLOSING, "review")
 
 
 class Options(TypedDict, total=False):
@@ -71,11 +69,19 @@ def draft_of(
         any=options.get("any", False),
         if_online=options.get("if_online", False),
         yes=options.get("yes", False),
-        where=git.place_of(me.folder) if kind in _SAY_WHERE and me.folder else None,
+        where=_place_of(me, kind),
         planned=planned,
     )
     check_options(draft)
     return draft
+
+
+def _place_of(me: Identity, kind: Kind) -> Place | None:
+    """A closing reply says where its work is. So does a review, if it is asked from a repository."""
+    if not (me.folder and (kind in CLOSING or kind == "review")):
+        return None
+    place = git.place_of(me.folder)
+    return place if kind in CLOSING or place.commit else None
 
 
 def send(me: Identity, draft: Draft, by_human: bool, with_remarks: bool) -> Message:

@@ -88,30 +88,45 @@ class Git:
         seconds: float = _SECONDS,
     ) -> Done:
         """Run git with `given` as its input. An exit status that is not `fine` raises `GitFailed`."""
-        what = f"git {next(word for word in words if word[0] != '-' and '=' not in word)}"
-        pipe = subprocess.PIPE
+        return self._finish(self._begin(words, env), words, given, fine, seconds)
+
+    def fields_of_both(self, first: Sequence[str], second: Sequence[str]) -> tuple[list[str], list[str]]:
+        """`fields` for two commands that only read. They run side by side, since each looks at every file."""
+        with self._begin(second, {}) as meanwhile:
+            return self.fields(*first), _split(self._finish(meanwhile, second, b"", (0,), _SECONDS).output)
+
+    def _begin(self, words: Sequence[str], env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+        """In a session of its own git has no terminal to prompt on, and Ctrl-C does not cut it off halfway."""
         try:
-            # In a session of its own git has no terminal to prompt on, and Ctrl-C does not cut it off halfway.
-            process = subprocess.Popen(
+            return subprocess.Popen(
                 [*self._start, *words],
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 cwd=self.cwd,
                 env=self._env | dict(env),
                 pass_fds=self.keep_open,
                 start_new_session=True,
             )
         except OSError as error:
-            raise self._failure(f"{what} cannot be run: {error.strerror}: {error.filename}.") from None
+            raise self._failure(f"{_name(words)} cannot be run: {error.strerror}: {error.filename}.") from None
+
+    def _finish(
+        self,
+        process: "subprocess.Popen[bytes]",
+        words: Sequence[str],
+        given: bytes,
+        fine: Sequence[int],
+        seconds: float,
+    ) -> Done:
         try:
             output, complaint = process.communicate(given, seconds)
         except subprocess.TimeoutExpired:
             _stop(process)
-            raise GitFailed("git", f"{what} had not ended after {seconds:g} s, and was stopped.") from None
+            raise GitFailed("git", f"{_name(words)} had not ended after {seconds:g} s, and was stopped.") from None
         if process.returncode not in fine:
             last_words = " ".join(complaint.decode(errors="replace").split())[-600:]
-            raise self._failure(f"{what} failed: {last_words or f'it {ending(process.returncode)}'}")
+            raise self._failure(f"{_name(words)} failed: {last_words or f'it {ending(process.returncode)}'}")
         return Done(process.returncode, output)
 
     def _failure(self, problem: str) -> GitFailed:
@@ -124,11 +139,19 @@ class Git:
 
     def fields(self, *words: str, given: bytes = b"", fine: Sequence[int] = (0,)) -> list[str]:
         """The output of a command with `-z`."""
-        return os.fsdecode(self.run(*words, given=given, fine=fine).output).split("\0")[:-1]
+        return _split(self.run(*words, given=given, fine=fine).output)
 
     def succeeds(self, *words: str) -> bool:
         """For a command that answers yes or no."""
         return self.run(*words, fine=(0, 1)).status == 0
+
+
+def _name(words: Sequence[str]) -> str:
+    return "git " + next(word for word in words if word[0] != "-" and "=" not in word)
+
+
+def _split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:

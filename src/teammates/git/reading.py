@@ -21,6 +21,7 @@ _LITTER = (
     "/persona.yaml",
 )
 _IGNORE_FILES = ":(glob)**/.gitignore"
+_LIST_DIFFERING = ("diff-files", "-z", "--raw", "--ignore-submodules=none")
 # Modes in the index
 _DELETED = "000000"
 _PLAIN_FILES = ("100644", "100755")
@@ -37,10 +38,12 @@ class Reading(NamedTuple):
 
 def read(folder: Folder, base: str) -> Reading:
     """Put all of the folder that may be committed into our index, and make a tree of that."""
-    changed = _changed_tracked(folder)
-    _remove(folder, [path for path, mode in changed.items() if mode == _DELETED])
+    differing, others = folder.git.fields_of_both(_LIST_DIFFERING, _list_untracked(folder))
+    changed = _changed_tracked(folder, differing)
+    if deleted := [path for path, mode in changed.items() if mode == _DELETED]:
+        _remove(folder, deleted)
+        others = untracked(folder)  # a folder may have taken a file's place
     edited = [path for path, mode in changed.items() if mode not in (_DELETED, _SUBMODULE)]
-    others = untracked(folder)
     new = [path for path in others if not path.endswith("/")]
     if _ignore_rules_differ(folder, base, [*changed, *new]):
         dropped = _newly_ignored(folder, base)
@@ -73,9 +76,8 @@ def _remove(folder: Folder, paths: list[str]) -> None:
 # Tracked files
 
 
-def _changed_tracked(folder: Folder) -> dict[str, str]:
+def _changed_tracked(folder: Folder, fields: list[str]) -> dict[str, str]:
     """Each tracked path that may differ from our index, with the mode that it has now."""
-    fields = folder.git.fields("diff-files", "-z", "--raw", "--ignore-submodules=none")
     changed = {}
     for entry, path in zip(fields[0::2], fields[1::2], strict=True):
         old_mode, mode, blob, *_ = entry.removeprefix(":").split()
@@ -113,9 +115,13 @@ def _written_into_empty_submodules(folder: Folder) -> list[str]:
 
 def untracked(folder: Folder, *options: str, with_ignored: bool = False) -> list[str]:
     """The untracked paths, apart from those that were copied, or made by the setup or a harness."""
+    return folder.git.fields(*_list_untracked(folder, *options, with_ignored=with_ignored))
+
+
+def _list_untracked(folder: Folder, *options: str, with_ignored: bool = False) -> list[str]:
     ours = [*_LITTER, *map(pattern_of, (*folder.state.copied, *folder.state.made))]
     excludes = [] if with_ignored else ["--exclude-standard", *(f"--exclude={pattern}" for pattern in ours)]
-    return folder.git.fields("ls-files", "-z", "--others", *options, *excludes)
+    return ["ls-files", "-z", "--others", *options, *excludes]
 
 
 def is_ours(folder: Folder, path: str) -> bool:
