@@ -3,7 +3,11 @@
 import os
 from typing import NamedTuple
 
+from teammates.protocol.errors import Usage
+from teammates.protocol.names import labels_of, split
+
 FILE = "persona.yaml"
+_MOST_ALIKE = 64  # members that one count may stand for
 TEMPLATE = """\
 # Shared with the team:
 name: {name}
@@ -19,6 +23,7 @@ labels: []  # teammates reach everyone with a label as @label
 # thinkingLevel: medium  # off, minimal, low, medium, high, xhigh or max
 # when_busy: queue  # or reject
 # harness: pi  # for `team up`; `team doctor` lists the harnesses
+# args: []  # for `team up`: the harness's own arguments
 """
 
 
@@ -32,6 +37,7 @@ class Persona(NamedTuple):
     labels: list[str] | None = None
     when_busy: str | None = None
     harness: str | None = None
+    args: tuple[str, ...] = ()  # for the harness, when `team up` starts it
     hints: tuple[str, ...] = ()  # about keys that were ignored
 
 
@@ -44,6 +50,22 @@ def in_folder(folder: str) -> Persona:
 def name_of(folder: str) -> str:
     """What an agent is called if nothing names it. The caller cuts it to length."""
     return os.path.basename(folder).lstrip(".@").replace(",", " ") or "agent"
+
+
+def of_shorthand(text: str) -> list[Persona]:
+    """A persona for each of the members that `HARNESS[:COUNT][@LABEL]` stands for."""
+    start, *labels = text.split("@")
+    harness, colon, count = start.partition(":")
+    if not harness or not all(labels) or ":" in "".join(labels):
+        raise Usage("usage", f"{text[:100]!r} is not HARNESS[:COUNT][@LABEL], such as claude:2 or codex@review.")
+    persona = Persona(harness=harness.lower(), labels=split(labels_of(labels)) or None)
+    return [persona] * (count_of(count) if colon else 1)
+
+
+def count_of(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 10 and int(text) <= _MOST_ALIKE):
+        raise Usage("usage", f"A count must be a whole number up to {_MOST_ALIKE}, not {text[:50]!r}.")
+    return int(text)
 
 
 def load(path: str) -> Persona:

@@ -4,12 +4,13 @@ import os
 import sys
 from typing import Any
 
+from teammates.commands import team_file
 from teammates.commands.context import Context, Output
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import path_as_text
 from teammates.protocol.names import HUMAN, key_of
 from teammates.repo import settings, tying
-from teammates.repo.settings import Settings
+from teammates.repo.settings import Checkout, Settings
 from teammates.repo.tying import Tie
 from teammates.store import home as homes
 from teammates.text import people, views
@@ -49,14 +50,25 @@ def settings_of(
     return Settings(check, red or None, setup, tuple(filter(None, copy)) if copy else None, review, branch, remote)
 
 
-def tie_team(ctx: Context, given: Settings, always_check: bool) -> Tie:
-    """Tie the team that the context means to the repository around the working directory, and choose that team."""
+def tie_team(ctx: Context, given: Settings, always_check: bool, defaults: Settings | None = None) -> Tie:
+    """Tie the team that the context means to the repository around the working directory.
+
+    What is `given` counts first, then the checkout's `team.yaml`, and then the `defaults`.
+    """
+    team, checkout = team_and_checkout(ctx)
+    file = team_file.in_checkout(checkout.root)
+    wanted = given.over(file.settings).over(defaults or Settings())
+    ctx.close()
+    tie = tying.tie(team, homes.home_of(ctx.home), checkout, wanted, _say, always_check)
+    return tie._replace(remarks=[*file.hints, *tie.remarks])
+
+
+def team_and_checkout(ctx: Context) -> tuple[str, Checkout]:
+    """What `tie_team` would tie. It may refuse, but changes nothing."""
     _check_is_human(ctx)
     checkout = settings.checkout_at(os.getcwd())
-    home = homes.home_of(ctx.home)
-    team = ctx.team_name or os.environ.get("TEAM_CHANNEL") or tying.team_for(checkout, home)
-    ctx.close()
-    return tying.tie(team, home, checkout, given, _say, always_check)
+    team = ctx.team_name or os.environ.get("TEAM_CHANNEL") or tying.team_for(checkout, homes.home_of(ctx.home))
+    return team, checkout
 
 
 def _check_is_human(ctx: Context) -> None:
