@@ -33,6 +33,14 @@ class Installed(NamedTuple):
         return f"{self.cause} Run: {self.cure}" if self.cure else self.cause
 
 
+def is_known(name: str) -> bool:
+    if name in _BUILT_IN:
+        return True
+    from teammates.harnesses import outside
+
+    return name in outside.names()
+
+
 def harness_of(name: str) -> Harness:
     if name in _BUILT_IN:
         return _BUILT_IN[name]

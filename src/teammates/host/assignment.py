@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from teammates.api.agent import Agent
 from teammates.api.team import Team
+from teammates.commands import persona as personas
+from teammates.commands.persona import Persona
+from teammates.host import worktrees
 from teammates.host.joining import JoinAs
 from teammates.protocol.errors import TeamError
 
@@ -20,6 +23,7 @@ class Assignment(NamedTuple):
     harness: str
     labels: list[str]
     is_new: bool = False  # whether this start is what put the member on the team
+    worktree: bool = False  # whether its folder is a worktree
 
     @classmethod
     def parse(cls, text: str) -> "Assignment":
@@ -45,6 +49,11 @@ class Assignment(NamedTuple):
 
         digest = hashlib.sha256(self.name.encode()).hexdigest()[:12]
         return f"{self.home}/{self.team}/trays/{digest}"  # as earlier versions named it, so their files are cleared
+
+    def persona(self) -> Persona:
+        if self.worktree:
+            return worktrees.kept_persona(f"{self.home}/{self.team}", self.folder)
+        return personas.in_folder(self.folder)
 
     def open_without_seat(self) -> Agent:
         """The member, for a process that acts as it while its host holds the seat."""

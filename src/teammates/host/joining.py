@@ -7,6 +7,7 @@ from teammates.api.agent import Agent
 from teammates.api.team import Team
 from teammates.commands import persona as personas
 from teammates.commands.persona import Persona
+from teammates.host import worktrees
 from teammates.protocol.errors import Evicted, Refused, TeamError
 from teammates.protocol.names import key_of, split
 from teammates.store import home as homes
@@ -31,30 +32,45 @@ class Joining:
 
     def __init__(self, asked: JoinAs, folder: str, env: Mapping[str, str], persona: Persona | None = None) -> None:
         """It reads the folder's persona, unless the caller has done that already."""
-        self.persona = persona or personas.in_folder(folder)
         given_name = asked.name or env.get("TEAM_NAME")
         started_by = env.get(INSIDE)
         if started_by and given_name and key_of(given_name) == key_of(started_by):
             raise Refused("name_taken", f"This agent was started by {started_by}. To join, give it a name of its own.")
         self._asked = asked
         self._folder = folder
-        self._home = env.get("TEAM_HOME")
+        self._home = homes.home_of(env.get("TEAM_HOME"))
         self._team_name = asked.team or env.get("TEAM_CHANNEL") or team_of_agent(self._home, folder)
-        self._name = given_name or self.persona.name or personas.name_of(folder)[:_FOLDER_NAME_CHARS]
+        root = homes.root_of(self._team_name, self._home)
+        owner = worktrees.member_of(root, given_name, folder)
+        self.worktree = owner.folder if owner else None  # that the member has already
+        self.persona = persona or persona_in(folder, self._home)
+        if self.worktree and self.persona == Persona():
+            self.persona = worktrees.kept_persona(root, self.worktree)
+        own_name = self.persona.name or personas.name_of(folder)[:_FOLDER_NAME_CHARS]
+        self.name = owner.name if owner else given_name or own_name  # it may yet get a number
         self._name_was_given = bool(given_name)
         self._labels = asked.labels or split(env.get("TEAM_LABELS", "")) or self.persona.labels
         takeover_is_off = env.get("TEAM_NO_TAKEOVER", "0") not in ("", "0")
         self._takes_over = self._name_was_given and asked.may_take_over and not started_by and not takeover_is_off
 
+    @property
+    def hints(self) -> list[str]:
+        """What to tell the human of an agent that runs in the folder from which it joins."""
+        hints = list(self.persona.hints)
+        if self.worktree and not worktrees.is_in(self._folder, self.worktree):
+            problem = f"{self.name} has the worktree {self.worktree}, and only edits there can land."
+            hints.append(f"{problem} This agent runs in {self._folder}. Start it there, as `team run` does.")
+        return hints
+
     def is_for(self, agent: Agent) -> bool:
         """Whether this is a join as the member that the agent is already."""
-        return key_of(agent.team.name) == key_of(self._team_name) and key_of(agent.name) == key_of(self._name)
+        return key_of(agent.team.name) == key_of(self._team_name) and key_of(agent.name) == key_of(self.name)
 
     def take_seat(self, harness: str, *, wakes: bool, session: str | None = None) -> Agent:
         """Join, or raise a `TeamError` that says why not. The caller ends the result with `close`."""
         team = Team(self._team_name, self._home, create=True)
         try:
-            agent = Agent(self._name, team, self._folder)
+            agent = Agent(self.name, team, self.worktree or self._folder)
             agent.take_seat(
                 harness,
                 wakes=wakes,
@@ -63,13 +79,18 @@ class Joining:
                 labels=self._labels,
                 when_busy=self.persona.when_busy,
                 takeover=self._takes_over,
-                numbered=not self._name_was_given,
+                numbered=not (self._name_was_given or self.worktree),
                 everyone_is_peer=self._asked.everyone_is_peer,
             )
         except BaseException:
             team.close()
             raise
         return agent
+
+
+def persona_in(folder: str, home: str) -> Persona:
+    """A folder's persona. A worktree has none, whatever files are in it."""
+    return Persona() if worktrees.is_in_any(folder, home) else personas.in_folder(folder)
 
 
 def team_of_agent(home: str | None, folder: str) -> str:

@@ -68,7 +68,7 @@ class HostLoop:
         self.agent = agent
         self.persona = join.persona
         self._pump_within(0)
-        for hint in self.persona.hints:
+        for hint in join.hints:
             self.adapter.tell_human(visible(hint))
         self.adapter.seat_changed()
 

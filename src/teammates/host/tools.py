@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from teammates.api.agent import Agent
-from teammates.commands import persona as personas
 from teammates.commands import tools
 from teammates.commands.context import Context
 from teammates.commands.persona import Persona
@@ -30,7 +29,7 @@ class AgentTools:
     @classmethod
     def beside_host(cls, assignment: Assignment) -> "AgentTools":
         """The tools of a member whose seat another process holds."""
-        return cls(assignment.open_without_seat(), personas.in_folder(assignment.folder), wakes=True)
+        return cls(assignment.open_without_seat(), assignment.persona(), wakes=True)
 
     def definitions(self) -> list[dict[str, Any]]:
         if not self.is_open:

@@ -6,43 +6,40 @@ from collections.abc import Mapping
 from typing import NoReturn
 
 from teammates.api.team import Team
-from teammates.commands import persona as personas
 from teammates.commands.context import Context
 from teammates.commands.persona import Persona
-from teammates.commands.preparing import NETWORK_VARIABLES
 from teammates.harnesses import catalog
 from teammates.harnesses.entry import Launch, Start
-from teammates.host import joining
 from teammates.host.assignment import Assignment
-from teammates.host.joining import INSIDE, JoinAs, Joining
+from teammates.host.joining import JoinAs, persona_in
 from teammates.host.shell import prepared_team, warn
+from teammates.launch import environment
+from teammates.launch.reserving import reserve_name
 from teammates.protocol.errors import TeamError
-from teammates.protocol.names import key_of, split
 from teammates.store.home import home_of
 from teammates.text.escaping import line
 
 
-def run(ctx: Context, harness: str, args: list[str], headless: bool, new: bool) -> NoReturn:
+def run(ctx: Context, harness: str, args: list[str], worktree: bool, headless: bool, new: bool) -> NoReturn:
     # These two may refuse, which they must do before anything is archived.
     catalog.start_of(harness, headless, args)
-    persona = personas.in_folder(os.getcwd())
+    persona = persona_in(os.getcwd(), home_of())
     with prepared_team(ctx, new):
-        assignment = reserve_name(JoinAs(ctx.team_name, ctx.name), harness, os.getcwd(), os.environ, persona)
-    become_harness(assignment, persona, headless, args)
+        asked = JoinAs(ctx.team_name, ctx.name)
+        if worktree and not (ctx.name or os.environ.get("TEAM_NAME")):
+            asked = JoinAs(ctx.team_name, _free_name(ctx, harness, persona), may_take_over=False)
+        assignment = reserve_name(asked, harness, os.getcwd(), os.environ, persona, worktree)
+    become_harness(assignment, assignment.persona() if assignment.worktree else persona, headless, args)
 
 
-def reserve_name(asked: JoinAs, harness: str, folder: str, env: Mapping[str, str], persona: Persona) -> Assignment:
-    """Take the seat for a moment. That decides the name, refuses early, and lets teammates write at once."""
-    join = Joining(asked, folder, env, persona)
-    with Team(asked.team or "default") as team:
-        earlier_members = {key_of(member.name) for member in team.roster()}
-    agent = join.take_seat(harness, wakes=True, session="")
-    labels = split(env.get("TEAM_LABELS", ""))
-    is_new = key_of(agent.name) not in earlier_members
-    assignment = Assignment(home_of(), agent.team.name, agent.name, folder, harness, labels, is_new)
-    joining.close(agent)
-    warn(*join.persona.hints)
-    return assignment
+def _free_name(ctx: Context, harness: str, persona: Persona) -> str:
+    """For an agent that is to have a worktree. It takes up one that an earlier start has left, as `team up` does."""
+    from teammates.launch.wanted import Wanted, name_for  # imported late, since it loads YAML
+
+    with Team(ctx.team_name) as team:
+        roster = team.roster()
+    running = [member.name for member in roster if member.status != "offline"]
+    return name_for(Wanted(harness, persona, [], None), roster, running)
 
 
 def become_harness(assignment: Assignment, persona: Persona, headless: bool, args: list[str]) -> NoReturn:
@@ -56,7 +53,10 @@ def become_harness(assignment: Assignment, persona: Persona, headless: bool, arg
 def _execute(assignment: Assignment, persona: Persona, headless: bool, args: list[str]) -> NoReturn:
     start = _start_for_installed_version(assignment, headless, args)
     os.chdir(assignment.folder)
-    _change_environment(_variables_of(assignment))
+    _change_environment(environment.of_member(assignment))
+    if assignment.worktree:
+        program = catalog.harness_of(assignment.harness).program or args[0]
+        _change_environment(environment.of_worktree(assignment, program))
     launch = _call(start, assignment, persona, args)
     _change_environment(launch.env)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited
@@ -101,19 +101,6 @@ def _start_for_installed_version(assignment: Assignment, headless: bool, args: l
         return start
     warn(f"Until then {assignment.name} cannot be woken, and gets mail only by calling team_wait. Senders are told.")
     return fallback
-
-
-def _variables_of(assignment: Assignment) -> dict[str, str | None]:
-    """The agent's shell speaks as the member. What was meant only for the join, such as the token, is removed."""
-    return {
-        **dict.fromkeys(NETWORK_VARIABLES),
-        "TEAM_LABELS": None,
-        "TEAM_HOME": assignment.home,
-        "TEAM_CHANNEL": assignment.team,
-        "TEAM_NAME": assignment.name,
-        INSIDE: assignment.name,
-        "PWD": assignment.folder,
-    }
 
 
 def _change_environment(variables: Mapping[str, str | None]) -> None:

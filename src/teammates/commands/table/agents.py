@@ -1,6 +1,7 @@
 """These commands start and stop agents."""
 
 from teammates.commands.spec import CLI, Arg, Command, Section
+from teammates.commands.table.code import REPO_OPTIONS
 
 _HEADLESS = Arg("--headless", "as an unattended worker, with no screen", "flag")
 _NEW = Arg("--new", "archive the team's data, and start afresh", "flag")
@@ -14,6 +15,7 @@ SECTION = Section(
             (
                 Arg("harness", "such as pi or claude; `team doctor` lists them"),
                 Arg("args", "after --, the harness's own arguments", "list", optional=True),
+                Arg("--worktree", "in a folder of its own in the team's repository, from which its work lands", "flag"),
                 _HEADLESS,
                 _NEW,
             ),
@@ -23,9 +25,22 @@ SECTION = Section(
         ),
         Command(
             "up",
-            "Start a member in each folder that has none running, as its persona.yaml says",
-            (Arg("folders", "the members' working folders", "list", metavar="DIR", completes="file"), _HEADLESS, _NEW),
-            "team up designer developer tester --team forex",
+            "Start the members that are not running; with none given, those in team.yaml",
+            (
+                Arg(
+                    "members",
+                    "HARNESS[:COUNT][@LABEL] or a persona's file, which get worktrees; or a folder with a persona.yaml",
+                    "list",
+                    optional=True,
+                    metavar="MEMBER",
+                    completes="file",
+                ),
+                Arg("args", "after --, arguments for every member's harness", "list", optional=True),
+                *REPO_OPTIONS,
+                _HEADLESS,
+                _NEW,
+            ),
+            "team up claude:2 codex@review --check 'pytest -q'",
             CLI,
         ),
         Command("down", "Stop all that `team up` started", (), "team down", CLI),

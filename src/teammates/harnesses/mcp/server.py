@@ -27,7 +27,7 @@ def serve(ctx: Context, home: str | None) -> Output:
     with prepared_team(ctx):
         join = Joining(JoinAs(ctx.team_name, ctx.name), os.getcwd(), os.environ)
         agent = join.take_seat("mcp", wakes=False)
-    warn(*join.persona.hints)
+    warn(*join.hints)
     tools = AgentTools(agent, join.persona, wakes=False)
     asyncio.run(MailServer(tools).serve(brief=True))
     tools.close()

@@ -43,7 +43,7 @@ def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> La
     options, _ = parser.parse_known_args(args)
     settings = vars(options)  # `Settings` in `opencode.d.ts`
     settings["argv"] = host_command(assignment)
-    settings["tools"] = tools.definitions(joined=True, wakes=True, teammates=[])
+    settings["tools"] = tools.definitions(joined=True, wakes=True, teammates=[], worktree=assignment.worktree)
     plugin = Path(__file__).with_name("plugin.js").as_uri()
     return Launch(["opencode", *args], _config(persona, plugin=[plugin]) | {"TEAM_HOST": json.dumps(settings)})
 

@@ -1,0 +1,52 @@
+"""This module finds the worktree of the member that an agent is to be, and keeps that member's persona.
+
+No file of ours may be in a worktree, and any `persona.yaml` there is agents' work. So the persona is kept in the team's
+folder instead.
+"""
+
+import json
+import os
+
+from teammates.api.team import Team
+from teammates.commands.persona import Persona
+from teammates.protocol.names import key_of
+from teammates.protocol.views import Profile
+from teammates.store import home as homes
+from teammates.system import disk
+
+
+def member_of(root: str, name: str | None, folder: str) -> Profile | None:
+    """The member with this name, if it has a worktree. With no name, the one in whose worktree the folder is."""
+    if not os.path.isdir(homes.worktrees_of(root)):  # so most teams' stores need not be opened for this
+        return None
+    with Team(os.path.basename(root), os.path.dirname(root)) as team:
+        members = [member for member in team.roster() if member.local and member.worktree]
+    if name:
+        return next((member for member in members if key_of(member.name) == key_of(name)), None)
+    return next((member for member in members if is_in(folder, member.folder or "")), None)
+
+
+def is_in(path: str, folder: str) -> bool:
+    return f"{os.path.realpath(path)}/".startswith(f"{os.path.realpath(folder)}/")
+
+
+def is_in_any(path: str, home: str) -> bool:
+    """Whether a path is in a worktree of any team."""
+    return is_in(path, f"{home}/{homes.WORKTREES}")
+
+
+def keep_persona(root: str, worktree: str, persona: Persona) -> None:
+    fields = {name: value for name, value in persona._asdict().items() if name not in ("hints", "args")}
+    disk.write(_persona_path(root, worktree), json.dumps(fields).encode())
+
+
+def kept_persona(root: str, worktree: str) -> Persona:
+    try:
+        with open(_persona_path(root, worktree), "rb") as file:
+            return Persona(**json.load(file))
+    except FileNotFoundError:  # it has joined from a shell
+        return Persona()
+
+
+def _persona_path(root: str, worktree: str) -> str:
+    return f"{root}/personas/{os.path.basename(worktree)}.json"

@@ -1,0 +1,42 @@
+"""This module reserves a member's name before its harness starts, and makes its worktree if it is to have one."""
+
+from collections.abc import Mapping
+
+from teammates.api.member import Member
+from teammates.api.team import Team
+from teammates.commands.persona import Persona
+from teammates.host import joining, worktrees
+from teammates.host.assignment import Assignment
+from teammates.host.joining import JoinAs, Joining
+from teammates.host.shell import warn
+from teammates.protocol.names import key_of, split
+
+
+def reserve_name(
+    asked: JoinAs, harness: str, folder: str, env: Mapping[str, str], persona: Persona, new_worktree: bool = False
+) -> Assignment:
+    """Take the seat for a moment. That decides the name, refuses early, and lets teammates write at once."""
+    join = Joining(asked, folder, env, persona)
+    has_worktree = new_worktree or join.worktree is not None
+    with Team(asked.team or "default") as team:
+        earlier_members = {key_of(member.name) for member in team.roster()}
+        if has_worktree:
+            folder = _make_worktree(team, join.name)
+    agent = join.take_seat(harness, wakes=True, session="")
+    try:
+        if has_worktree:
+            worktrees.keep_persona(agent.team.root, folder, join.persona)
+    finally:
+        joining.close(agent)
+    warn(*join.persona.hints)
+    labels = split(env.get("TEAM_LABELS", ""))
+    is_new = key_of(agent.name) not in earlier_members
+    return Assignment(team.home, agent.team.name, agent.name, folder, harness, labels, is_new, has_worktree)
+
+
+def _make_worktree(team: Team, name: str) -> str:
+    """Returns its path. One that the member has already is made again if it has been deleted."""
+    with Member(name, team, join=False) as member:
+        folder = member.join(worktree=True).folder
+    assert folder
+    return folder

@@ -1,0 +1,134 @@
+"""This module turns the words of `team up`, or `team.yaml`, into the members that are wanted. It changes nothing."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from teammates.commands import persona as personas
+from teammates.commands import team_file
+from teammates.commands.persona import Persona
+from teammates.harnesses import catalog
+from teammates.host import worktrees
+from teammates.protocol import limits
+from teammates.protocol.errors import Refused, TeamError, Usage
+from teammates.protocol.names import key_of, numbered
+from teammates.protocol.views import Profile
+from teammates.store import git
+from teammates.store.home import home_of
+
+_DEFAULT_HARNESS = "pi"
+_DEFAULT_LABEL = "dev"
+
+
+class Wanted(NamedTuple):
+    harness: str
+    persona: Persona
+    args: list[str]  # for the harness
+    folder: str | None  # None if it is to have a worktree
+
+    @property
+    def labels(self) -> set[str]:
+        return set(map(key_of, self.persona.labels or ()))
+
+
+def members_of(words: list[str], headless: bool, args: list[str]) -> list[Wanted]:
+    """Each one's harness can be started. A folder that is given twice is one member."""
+    sources = [(word, *_named_by(word)) for word in words] or [(team_file.FILE, _from_team_file(), None)]
+    members: list[Wanted] = []
+    for source, found, folder in sources:
+        if folder and any(member.folder == folder for member in members):
+            continue
+        for persona in found:
+            member = _in_folder(persona, folder, args) if folder else _in_worktree(persona, args)
+            _check_harness(member, source, headless)
+            members.append(member)
+    if not members:
+        advice = f"Give some, as in `team up claude:2 codex@review`, or list them under `members` in {team_file.FILE}."
+        raise Usage("usage", f"There are no members to start. {advice}")
+    if len(members) > limits.MEMBERS:
+        raise Refused("limit", f"A team may have {limits.MEMBERS:,} members; these are {len(members):,}.")
+    return members
+
+
+def _named_by(word: str) -> tuple[list[Persona], str | None]:
+    """The personas that a word stands for, and their folder if it is one."""
+    has_persona = os.path.isfile(os.path.join(word, personas.FILE))
+    if not has_persona and catalog.is_known(re.split("[:@]", word.lower())[0]):
+        return personas.of_shorthand(word), None
+    if os.path.exists(word) and worktrees.is_in_any(word, home_of()):
+        raise Refused("in_worktree", f"{word} is in a worktree, whose files agents write. Use your own checkout.")
+    if has_persona:
+        return [personas.in_folder(word)], os.path.realpath(word)
+    if os.path.isfile(word):
+        return [_from_persona_file(word)], None
+    if re.fullmatch(r"[\w-]+[:@][^/]*", word):  # its harness will be refused, with the names of those there are
+        return personas.of_shorthand(word), None
+    problem = f"There is no {personas.FILE} in {word}."
+    if os.path.isdir(word):
+        raise Refused("no_persona", f"{problem} `team persona` writes one.")
+    raise Refused("no_persona", f"{problem} It is no folder or file, nor a harness; `team doctor` lists those.")
+
+
+def _from_persona_file(path: str) -> Persona:
+    """Unless it has a name, it is named after its file, or after the folder of a `persona.yaml`."""
+    folder, file = os.path.split(os.path.abspath(path))
+    if file == team_file.FILE:
+        raise Usage("usage", f"{team_file.FILE} is no persona. `team up` reads it by itself, if it is given no member.")
+    persona = personas.load(path)
+    named_after = folder if file == personas.FILE else os.path.splitext(file)[0]
+    return persona._replace(name=persona.name or personas.name_of(named_after)[: limits.NAME_CHARS])
+
+
+def _from_team_file() -> list[Persona]:
+    checkout = git.checkout_of(os.getcwd())
+    return team_file.in_checkout(checkout.tree).members if checkout else []
+
+
+def _in_folder(persona: Persona, folder: str, args: list[str]) -> Wanted:
+    return Wanted(persona.harness or _DEFAULT_HARNESS, persona, [*persona.args, *args], folder)
+
+
+def _in_worktree(persona: Persona, args: list[str]) -> Wanted:
+    """Its name and its harness stand in for each other."""
+    harness = persona.harness
+    if harness is None:
+        name = (persona.name or "").lower()
+        harness = name if catalog.is_known(name) else _DEFAULT_HARNESS
+    persona = persona._replace(name=persona.name or harness, labels=persona.labels or [_DEFAULT_LABEL])
+    return Wanted(harness, persona, [*persona.args, *args], None)
+
+
+def _check_harness(member: Wanted, source: str, headless: bool) -> None:
+    try:
+        catalog.start_of(member.harness, headless or is_only_headless(member.harness), member.args)
+    except TeamError as error:
+        raise type(error)(error.code, f"{source}: {error.message}", error.choices) from None
+
+
+def is_only_headless(harness: str) -> bool:
+    return catalog.harness_of(harness).interactive is None
+
+
+def name_for(member: Wanted, roster: Sequence[Profile], in_use: Sequence[str]) -> str:
+    """The name of a member with a worktree: the one that it had before, or else the first that is free.
+
+    A name is numbered, as in `claude-2`, if it is `in_use` or is somebody else's.
+    """
+    name = member.persona.name or member.harness
+    holders = {key_of(profile.name): profile for profile in roster}
+    used = set(map(key_of, in_use))
+    names = (numbered(name, number) for number in range(1, len(holders) + len(used) + 2))
+    candidates = {candidate: holders.get(key_of(candidate)) for candidate in names if key_of(candidate) not in used}
+    has_own_name = key_of(name) != member.harness
+
+    def is_the_same(holder: Profile) -> bool:
+        """Only its labels tell `claude@review` from `claude`."""
+        return holder.local and holder.worktree and (has_own_name or member.labels <= set(map(key_of, holder.labels)))
+
+    def is_vacant(holder: Profile) -> bool:
+        return has_own_name and holder.local and holder.status == "offline" and not holder.guest
+
+    earlier = [holder.name for holder in candidates.values() if holder and is_the_same(holder)]
+    free = [candidate for candidate, holder in candidates.items() if holder is None or is_vacant(holder)]
+    return (earlier or free)[0]
