@@ -6,6 +6,7 @@ import sys
 
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from landing.project import CHECK, Project, write
 from teammates.commands import tools
 
 
@@ -101,3 +102,27 @@ def test_a_client_whose_name_was_taken_over_is_told_so(agents, sandbox):
             assert "You are on a team, as bo" in await use(new, "team_join", failing=True)
 
     asyncio.run(talk())
+
+
+def test_a_client_s_work_lands_from_its_worktree_wherever_the_server_runs():
+    async def talk(project):
+        folder = project.worker("bo").folder
+        ana = project.member("ana")
+        async with client(project.machine, "--team", "t", "--as", "bo") as bo:
+            offered = {tool.name for tool in (await bo.list_tools()).tools}
+            assert offered & {"team_land", "team_claim"} == {"team_land"}
+            first = ana.ask("bo", "First.", "task")
+            second = ana.ask("bo", "Second.", "task", after=[first.id])
+            assert f"Work in {folder}" in await use(bo, "team_wait")
+            write(folder, {"new.txt": "BAD"})
+            await use(bo, "team_reply", id=first.id, body="Done.")
+            assert "return 1 of 3" in await use(bo, "team_wait")
+            write(folder, {"new.txt": "good"})
+            await use(bo, "team_reply", id=first.id, body="Done.")
+            assert "| Second." in await use(bo, "team_wait")
+            assert project.git("branch", "--show-current", cwd=folder) == f"team/t/task-{second.id}"
+            assert (project.landed("new.txt"), (folder / "new.txt").read_text()) == ("good", "good")
+
+    with contextlib.closing(Project()) as project:
+        project.tie("--check", CHECK)
+        asyncio.run(talk(project))

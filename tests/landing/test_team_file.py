@@ -2,6 +2,7 @@
 
 import pytest
 
+from demo.sandbox import ROOT
 from landing.project import write
 from teammates import Refused
 from teammates.api.codebase import Codebase
@@ -70,6 +71,15 @@ def test_every_way_to_write_it_gives_the_same(tmp_path, data):
 @pytest.mark.parametrize("members", ["claude:2 codex@qa", "claude:2, codex@qa", "[claude:2, codex@qa, pi:0]"])
 def test_members_may_be_written_as_they_are_typed(tmp_path, members):
     assert load(tmp_path, f"members: {members}").members == [CLAUDE, CLAUDE, Persona(harness="codex", labels=["qa"])]
+
+
+def test_the_example_has_no_mistake():
+    settings, members, hints = team_file.in_checkout(str(ROOT / "examples"))
+    assert (settings.check, [member.harness for member in members], hints) == (
+        "pytest -q",
+        ["claude", "claude", "codex"],
+        [],
+    )
 
 
 def test_what_is_ignored_or_not_expanded_gets_a_hint(tmp_path):

@@ -33,6 +33,10 @@ def set_up(sandbox, model, harness, name, folder):
     return args, getattr(harnesses, harness)(sandbox, model, name, folder)
 
 
+def worktree_of(sandbox, team, name):
+    return sandbox.team_home / ".worktrees" / team / name
+
+
 def shell(harness, command):
     """The tool call with which a harness runs a command. Each is set up to ask before `touch`."""
     if harness == "pi":
@@ -48,17 +52,21 @@ def shell(harness, command):
 class Agent:
     """`route` is one of INTERACTIVE or HEADLESS. `shell`, `write` and `read` return steps for the model's script."""
 
-    def __init__(self, agents, route, name="bo", args=(), env=None, start=True):
+    def __init__(self, agents, route, name="bo", args=(), env=None, start=True, checkout=None):
+        """With a `checkout`, it is started there with --worktree, and `folder` is the worktree."""
         self.agents = agents
         self.route = route
         self.name = name
         self.harness = route.removesuffix("-headless")
-        self.folder = agents.sandbox.folder(name)
+        self.folder = worktree_of(agents.sandbox, agents.name, name) if checkout else agents.sandbox.folder(name)
+        self._started_in = checkout or self.folder
         self.args, self.env = set_up(agents.sandbox, agents.model, self.harness, name, self.folder)
         self.env |= env or {}
         self._options = ["--team", agents.name, "--as", name]
         if route.endswith("-headless"):
             self._options.append("--headless")
+        if checkout:
+            self._options.append("--worktree")
         self.terminal = None
         if start:
             self.start(*args)
@@ -71,10 +79,10 @@ class Agent:
         old_log = self.log()
         if "--headless" in self._options:
             with (sandbox.root / f"{self.name}.log").open("a") as log:
-                popen = sandbox.spawn(argv, cwd=self.folder, env=self.env, stdout=log, stderr=subprocess.STDOUT)
+                popen = sandbox.spawn(argv, cwd=self._started_in, env=self.env, stdout=log, stderr=subprocess.STDOUT)
             self.process = psutil.Process(popen.pid)
         else:
-            self.terminal = Terminal(sandbox, argv, cwd=self.folder, env=self.env)
+            self.terminal = Terminal(sandbox, argv, cwd=self._started_in, env=self.env)
             self.process = self.terminal.process
 
         def online():

@@ -51,6 +51,7 @@ HARNESSES = (
             "--include-directories={attachments}",
             model_variable="GEMINI_MODEL",
             max_tokens_is_overflow=True,
+            needs_trust=True,
         ),
     ),
     Harness(name="acp", program=None, headless=on_acp()),  # the user's arguments are the whole command

@@ -32,16 +32,20 @@ class Harness(NamedTuple):
     fallback: Start | None = None  # used instead of `interactive` for a version that is too old
 
 
-def on_acp(*command: str, model_variable: str | None = None, max_tokens_is_overflow: bool = False) -> Start:
+def on_acp(
+    *command: str, model_variable: str | None = None, max_tokens_is_overflow: bool = False, needs_trust: bool = False
+) -> Start:
     """The headless start function for an agent that speaks the Agent Client Protocol when it is run as `command`.
 
     `{attachments}` in a word stands for the folder that holds the member's attachments. `model_variable` is set to
     the persona's model. `max_tokens_is_overflow` says that the stop reason `max_tokens` always means a full context.
+    `needs_trust` says that the agent starts our tools before its session begins, unless it does not trust the folder.
     """
 
     def start(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
         words = [word.replace("{attachments}", assignment.attachments_folder) for word in command]
-        options = ["--max-tokens-is-overflow"] if max_tokens_is_overflow else []
+        flags = {"--max-tokens-is-overflow": max_tokens_is_overflow, "--needs-trust": needs_trust}
+        options = [flag for flag, is_set in flags.items() if is_set]
         argv = python("teammates.harnesses.acp", *options, str(assignment), *words, *args)
         if model_variable and persona.model:
             return Launch(argv, {model_variable: persona.model})

@@ -34,7 +34,7 @@ from teammates.text.escaping import argument, line, visible
 _START_SECONDS = 30  # after that a member is reported as starting, since it may be asking its human to log in
 _POLL_SECONDS = 0.25  # a process that dies before it has joined rings no bell
 _LAST_WORDS_CHARS = 400
-_ASKS_FOR_TRUST = re.compile(r"\btrust (this|the) (folder|directory|project|contents|files)", re.IGNORECASE)
+_ASKS_FOR_TRUST = re.compile(r"\btrust (this|the) (repository|folder|directory|project|workspace)", re.IGNORECASE)
 _REVIEW_LABEL = "review"
 
 
@@ -156,7 +156,7 @@ def _look_at_pane(assignment: Assignment, panes: Panes, pane: str) -> _State | N
         return _failed(panes.text_of(pane))
     if not _ASKS_FOR_TRUST.search(panes.text_of(pane)):
         return None
-    advice = f"{assignment.name} is offline until you say in its pane whether to trust {assignment.folder}"
+    advice = f"{assignment.name} is offline until you say in its pane whether to trust its folder."
     return _State("waiting for you", advice=advice)
 
 

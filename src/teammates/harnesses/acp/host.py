@@ -29,15 +29,17 @@ from teammates.system.tether import Tether
 from teammates.text.escaping import visible
 
 _FROM_MODEL = (schema.AgentMessageChunk, schema.AgentThoughtChunk, schema.ToolCallStart)
+_TOOLS = "teammates.harnesses.mcp"
 _STATUS_SECONDS = 2  # to learn the exit status of an agent that has been stopped
 _LOGIN_NEEDED = -32000  # the protocol's own code
 _FAILURES: dict[str, Failure] = {"ContextOverflowError": "overflow", "ProviderAuthError": "login"}  # OpenCode's names
 
 
 class AcpHost(AsyncHost):
-    def __init__(self, assignment: Assignment, max_tokens_is_overflow: bool) -> None:
+    def __init__(self, assignment: Assignment, max_tokens_is_overflow: bool, needs_trust: bool) -> None:
         super().__init__(assignment)
         self._max_tokens_is_overflow = max_tokens_is_overflow
+        self._needs_trust = needs_trust
         self._has_joined = False
         self._briefed = False
         self._unseen: list[str] = []  # the ids in the prompt, until the model shows that it has read them
@@ -94,12 +96,19 @@ class AcpHost(AsyncHost):
         self._may_close = offers is not None and offers.close is not None
         await self._begin_session()
         self._descendants = psutil.Process().children(recursive=True)
+        if self._needs_trust and not any(map(_serves_tools, self._descendants)):
+            raise TeamError("untrusted", self._advice_on_trust())
         self.loop.session = self._session
         self.loop.join(self.assignment.join_as)
         self._has_joined = True
         self.loop.ready()
         self.tell_human(visible(f"{self.assignment.name} is on the team {self.assignment.team}."))
         await self.serve()
+
+    def _advice_on_trust(self) -> str:
+        problem = f"{self.harness} has not started the team's tools, so it most likely does not trust its folder."
+        trusted = "the parent folder, which holds all the team's worktrees" if self.assignment.worktree else "it"
+        return f"{problem} Run `{self.harness}` once in {self.assignment.folder}, and trust {trusted}."
 
     @contextlib.contextmanager
     def _starting(self) -> Iterator[None]:
@@ -110,7 +119,7 @@ class AcpHost(AsyncHost):
             raise TeamError("no_session", f"{self.harness} would not start: {_describe(error)} {advice}") from None
 
     async def _begin_session(self) -> None:
-        program, *args = python("teammates.harnesses.mcp", str(self.assignment), "--brief")
+        program, *args = python(_TOOLS, str(self.assignment), "--brief")
         tools = schema.McpServerStdio(name="team", command=program, args=args, env=[])
         with self._starting():
             self._session = (await self._agent.new_session(self.assignment.folder, mcp_servers=[tools])).session_id
@@ -218,6 +227,13 @@ class AcpHost(AsyncHost):
         titles = [f"{prefix}{name}" for prefix in ("team_", "mcp__team__") for name in names]
         server = (call.field_meta or {}).get("gemini-cli", {}).get("mcp", {}).get("server_name")
         return call.kind in ("other", None) and (server == "team" or call.title in (*titles, *self._readable))
+
+
+def _serves_tools(process: psutil.Process) -> bool:
+    try:
+        return _TOOLS in process.cmdline()
+    except psutil.Error:  # it has ended, or is another user's
+        return False
 
 
 def _describe(error: acp.RequestError) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from teammates.commands.persona import Persona
+from teammates.harnesses.codex import trust
 from teammates.harnesses.entry import Launch, mcp_command
 from teammates.host.assignment import Assignment
 from teammates.protocol.errors import TeamError
@@ -17,7 +18,6 @@ from teammates.system.processes import python, restarting
 from teammates.system.tether import Tether
 
 _START_SECONDS = 60
-_HOOKS_CALL = 2  # the id of the call that lists hooks
 
 
 def _toml(value: Any) -> str:
@@ -42,32 +42,36 @@ def _tools(argv: list[str]) -> list[str]:
     return _set("mcp_servers.team", {"command": argv[0], "args": argv[1:], "default_tools_approval_mode": "approve"})
 
 
-def _edit_hook(assignment: Assignment) -> list[str]:
-    """Our hook, trusted for this launch alone. Codex trusts a hook by a hash, which only Codex can tell us."""
-    command = shlex.join(python("teammates.harnesses.codex.hook", str(assignment)))
-    hook = _set("hooks.PreToolUse", [{"matcher": "apply_patch", "hooks": [{"type": "command", "command": command}]}])
-    listed = _list_hooks(hook, assignment.folder)
-    trust = {
-        entry["key"]: {"trusted_hash": entry["currentHash"]} for entry in listed if entry.get("command") == command
-    }
-    return hook + _set("hooks.state", trust) if trust else []
+def _edit_hook(command: str) -> list[str]:
+    return _set("hooks.PreToolUse", [{"matcher": "apply_patch", "hooks": [{"type": "command", "command": command}]}])
 
 
-def _list_hooks(settings: list[str], folder: str) -> list[dict[str, Any]]:
-    """Ask a short-lived app-server which hooks it would run in this folder."""
-    calls = (
-        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "teammates", "version": "1"}}},
+def _trusted_hook(command: str, listed: dict[str, Any]) -> list[str]:
+    """Our hook, trusted for this launch alone. Codex trusts a hook by a hash, which only its list of hooks has."""
+    hooks = [hook for folder in listed.get("data", []) for hook in folder["hooks"]]
+    state = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks if hook.get("command") == command}
+    return _edit_hook(command) + _set("hooks.state", state) if state else []
+
+
+def _ask_server(settings: list[str], calls: dict[str, Any]) -> dict[str, Any]:
+    """Call these methods of a short-lived app-server. Returns the result of each, which is empty if it has failed."""
+    messages = [
+        {"id": "start", "method": "initialize", "params": {"clientInfo": {"name": "teammates", "version": "1"}}},
         {"method": "initialized"},
-        {"id": _HOOKS_CALL, "method": "hooks/list", "params": {"cwds": [folder]}},
-    )
+        *({"id": method, "method": method, "params": params} for method, params in calls.items()),
+    ]
+    results: dict[str, Any] = {}
     argv = ["codex", "app-server", *settings]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         assert server.stdin and server.stdout
-        os.write(server.stdin.fileno(), "".join(json.dumps(call) + "\n" for call in calls).encode())
-        messages = map(json.loads, server.stdout)
-        answer: dict[str, Any] = next((message for message in messages if message.get("id") == _HOOKS_CALL), {})
+        os.write(server.stdin.fileno(), "".join(json.dumps(message) + "\n" for message in messages).encode())
+        for answer in map(json.loads, server.stdout):
+            if answer.get("id") in calls:
+                results[answer["id"]] = answer.get("result", {})
+            if len(results) == len(calls):
+                break
         server.terminate()
-    return [hook for listed in answer.get("result", {}).get("data", []) for hook in listed["hooks"]]
+    return {method: results.get(method, {}) for method in calls}
 
 
 def _settings_among(args: list[str]) -> list[str]:
@@ -83,7 +87,12 @@ def _settings_among(args: list[str]) -> list[str]:
 
 def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
     users_settings = _settings_among(args)
-    hook = _edit_hook(assignment)
+    hook_command = shlex.join(python("teammates.harnesses.codex.hook", str(assignment)))
+    calls = {"hooks/list": {"cwds": [assignment.folder]}, "config/read": {"cwd": assignment.folder}}
+    known = _ask_server(_edit_hook(hook_command), calls)
+    if assignment.worktree:
+        trust.check_may_edit(assignment.folder, known["config/read"].get("config"), args)
+    hook = _trusted_hook(hook_command, known["hooks/list"])
     folder = Path(tempfile.mkdtemp(prefix="team-"))  # private, and short enough for a socket's path
     (folder / "seated").touch()
     tools = _tools(python("teammates.harnesses.mcp", str(assignment), f"--while={folder}/seated"))

@@ -1,0 +1,107 @@
+"""Work lands from every real harness. Each is started once, in the user's checkout, with --worktree."""
+
+import contextlib
+
+import pytest
+
+from demo.model import call
+from landing.project import CHECK, FILES, SOON, Project, write
+from rig.agents import HEADLESS, INTERACTIVE, Agent
+from rig.pi import AgentTeam
+
+SCRIPTS = {
+    "put.sh": 'echo "$2" > "$1"\n',
+    "look.sh": 'echo "slot=$TEAM_SLOT in $PWD"; cat first.txt; env | grep -v ^_= | grep -c "$1"\n',
+}
+
+
+@pytest.fixture
+def project(model):
+    with contextlib.closing(Project(files=FILES | SCRIPTS)) as project:
+        project.tie("--check", CHECK)
+        yield project
+        assert "Traceback" not in project.log()
+
+
+@pytest.fixture
+def agents(project, model):
+    with contextlib.closing(AgentTeam(project.machine, model, "t")) as agents:
+        yield agents
+
+
+def answer(task):
+    return call("team_reply", id=task.id, body="Done.")
+
+
+def ask(agents, text, *steps):
+    """Give bo a task. `answer` among the model's steps answers it."""
+    agents.team.pause()
+    task = agents.member("ana").ask("bo", text, "task")
+    agents.model.script("bo", *(answer(task) if step is answer else step for step in steps))
+    agents.team.pause(False)
+    return task
+
+
+@pytest.mark.parametrize("route", INTERACTIVE + HEADLESS)
+def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_on_it(project, agents, model, route):
+    root = project.root
+    write(root, {"persona.yaml": "systemPrompt: You are a fussy tester.\n"})
+    misleading = {"GIT_DIR": f"{root}/.git", "OLDPWD": str(root), "PYTHONPATH": f"{root}/src"}
+    misleading |= {"VIRTUAL_ENV": f"{root}/.venv", "PATH": f"{root}/.venv/bin:{project.machine.env['PATH']}"}
+    bo = Agent(agents, route, env=misleading, checkout=root)
+    assert agents.team.profile("bo").folder == str(bo.folder)
+
+    steps = [
+        bo.shell("sh put.sh first.txt BAD"),
+        answer,
+        "Sent.",
+        bo.shell("sh put.sh first.txt good"),
+        answer,
+        "Sent.",
+    ]
+    first = ask(agents, "Write the first file.", *steps)
+    agents.reaches(first, "answered")
+    assert "./first.txt" in model.wait("bo", "return 1 of 3").news
+    assert (project.landed("first.txt"), agents.team.show(first.id).change.files) == ("good", ("first.txt",))
+    request = model.requests("bo")[0]
+    assert "You are a fussy tester." in request.system + request.text
+    assert [request.tool(name) in request.tools for name in ("team_land", "team_claim")] == [True, False]
+    model.wait("bo", count=len(steps))
+
+    branches = []
+
+    def note_branch(_):
+        branches.append(project.git("branch", "--show-current", cwd=bo.folder))
+        return bo.shell(f"sh look.sh {root.name}")
+
+    second = ask(agents, "Write the user's own file.", note_branch, bo.write(root / "stray.txt"), answer, "Sent.")
+    agents.reaches(second, "answered")
+    last = model.wait("bo", count=len(steps) + 4)
+    assert branches == [f"team/t/task-{second.id}"]
+    slot = "slot=2"  # the landing queue's worktree has the first
+    assert f"{slot} in {bo.folder}\ngood\n0" in model.requests("bo")[-3].last_result.replace("\r", "")
+    assert not (root / "stray.txt").exists()
+    if route in (*INTERACTIVE, "pi-headless"):  # the others have no hook, and refuse by their own rules
+        assert "That file is outside your folder" in last.text
+    assert agents.team.show(second.id).change.is_empty
+    assert project.git("status", "--porcelain", cwd=bo.folder) == ""
+
+
+def test_codex_lands_work_and_mends_a_conflict_though_its_sandbox_lets_git_write_nothing(project, agents, model):
+    bo = Agent(agents, "codex", args=["--sandbox", "workspace-write"], checkout=project.root)
+    cy = project.worker("cy")
+    rival = agents.member("ana").ask("cy", "Change it too.", "task")
+    cy.take(rival)
+
+    def let_the_rival_land(_):
+        cy.answer(rival, {"b.txt": "cy\n"})
+        project.reaches(rival, "answered")
+        return bo.shell("sh put.sh b.txt bo; git add b.txt")
+
+    mend = bo.shell("cat b.txt; sh put.sh b.txt 'bo and cy'")
+    task = ask(agents, "Change the file.", let_the_rival_land, answer, "Sent.", mend, answer, "Sent.")
+    assert agents.member("ana").wait(task.id, SOON).change.returns == 1
+    last = model.wait("bo", count=6)
+    assert "Read-only file system" in model.requests("bo")[1].last_result
+    assert "<<<<<<<" in last.text
+    assert project.landed("b.txt") == "bo and cy"
