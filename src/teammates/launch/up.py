@@ -34,7 +34,7 @@ from teammates.text.escaping import argument, line, visible
 _START_SECONDS = 30  # after that a member is reported as starting, since it may be asking its human to log in
 _POLL_SECONDS = 0.25  # a process that dies before it has joined rings no bell
 _LAST_WORDS_CHARS = 400
-_ASKS_FOR_TRUST = re.compile(r"\btrust (this|the) (repository|folder|directory|project|workspace)", re.IGNORECASE)
+_ASKS_FOR_TRUST = re.compile(r"\btrust (this|the) [\w ]{1,40}\?", re.IGNORECASE)  # as in "Trust this repository?"
 _REVIEW_LABEL = "review"
 
 
