@@ -5,6 +5,7 @@ It takes two steps. The first finds the command, and sorts the other words into 
 checks them against the command's row. argparse writes the help, but importing it would slow each command by a tenth.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from teammates.commands import table
@@ -124,7 +125,7 @@ def sort_words(argv: list[str], args: tuple[Arg, ...]) -> tuple[list[str], list[
     rest = iter(argv)
     for word in rest:
         if word == "--":
-            words += rest
+            words += [word, *rest] if _passes_words_on(args) else rest
         elif takes_next_word(word, known):
             value = next(rest, None)
             options.append(word if value is None else f"{word}={value}")
@@ -133,6 +134,11 @@ def sort_words(argv: list[str], args: tuple[Arg, ...]) -> tuple[list[str], list[
         else:
             words.append(word)
     return options, words
+
+
+def _passes_words_on(args: Sequence[Arg]) -> bool:
+    """Whether a command takes two lists, of which the second is what follows `--`."""
+    return sum(arg.type == "list" and not arg.is_option for arg in args) == 2
 
 
 def _is_like_option(word: str) -> bool:
@@ -177,6 +183,10 @@ def _bind_options(arguments: dict[str, Any], known: dict[str, Arg], options: lis
 
 
 def _bind_positionals(arguments: dict[str, Any], args: list[Arg], words: list[str]) -> None:
+    if _passes_words_on(args) and "--" in words:
+        dashes = words.index("--")
+        arguments[args[-1].key] = words[dashes + 1 :]
+        words = words[:dashes]
     for index, arg in enumerate(args):
         if not words and not arg.optional:
             raise _BadArgument(f"{arg.name.upper()} is missing")
