@@ -109,7 +109,9 @@ def _act_on(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
         case "unanswered":
             endings.give_up(tx, offer, "unanswered", alarm.why)
         case "drop":
-            endings.give_up(tx, offer, "timed_out", alarm.why, final=True)
+            from teammates.engine.code import proposing
+
+            proposing.drop(tx, offer, "timed_out", alarm.why)
         case "ask_human":
             from teammates.engine.code import reviewing
 

@@ -21,9 +21,8 @@ class Situation(NamedTuple):
     replied_at: float = 0  # when the last unread reply to one of those came
     unreachable_since: float | None = None  # of the worker's machine
     acknowledged_since: float = 0  # from when that machine can be expected to have taken the message in
-    staffed_at: float = 0  # when another member could last have taken the request from its pool
+    staffed_at: float = 0  # when another member could last have taken the request from its pool, or reviewed it
     waiting_since: float = 0  # of a proposal, for the landing queue
-    has_reviewer: bool = False  # of a proposal in review
 
 
 Action = Literal[
@@ -107,9 +106,11 @@ def _unreachable(offer: Offer, situation: Situation, start: float, clock: Clock)
 def _proposed(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     """For a task whose answer has proposed a change. A review is a request with timers of its own."""
     if offer.lane == "in_review":
-        since = clock.now if situation.has_reviewer else offer.since
+        since = max(offer.since, situation.staffed_at)
         return _after(since, limits.REVIEWER_SECONDS, clock, "ask_human", "no reviewer was there")
-    end = _after(situation.waiting_since, limits.ABSENT_SECONDS, clock, "drop", "its change could not land")
+    # Once the branch is about to move, only a queue that cannot find out whether it has moved lets the time run out.
+    since = offer.since if offer.lane == "landing" else situation.waiting_since
+    end = _after(since, limits.ABSENT_SECONDS, clock, "drop", "its change could not land")
     # Look again soon, since any transaction starts a landing queue that has died.
     return end._replace(at=min(end.at, clock.now + limits.RETURN_SECONDS))
 

@@ -51,6 +51,7 @@ def check_record(record: Record, sent_at: float) -> None:
         case Shared():
             check_text(record.text, "text", limits.BODY_BYTES)
         case Changed():
+            check_text(record.worker, "name", 4 * limits.NAME_CHARS)
             _check_change(record.change)
         case Tied():
             for text in (record.machine, record.branch, record.check, record.review):
@@ -74,6 +75,8 @@ def _check_change(change: Change) -> None:
     """Its commits are given to git as arguments, so they must be nothing but commits."""
     commits = (change.base, change.commit or change.base, *(commit for _, commit in change.parts))
     _require(all(map(is_commit, commits)) and all(is_id(id) for id, _ in change.parts), "a commit is malformed")
+    _require(change.proposal is None or is_id(change.proposal), "an id is malformed")
+    _require(change.returns >= 0, "its count of returns is negative")
     for names in (change.files, change.tests, change.conflicts, change.conflicted):
         _require(len(names) <= limits.LISTED_FILES, "it lists too many files")
         check_text("".join(names), "list of files", 16 * limits.BODY_BYTES)

@@ -50,6 +50,12 @@ def build(branches: Branches, tip: str, proposals: list[Proposal]) -> Batch:
     return batch
 
 
+def is_commit_of(branches: Branches, proposal: Proposal, commit: str) -> bool:
+    """Whether a commit that names a proposal's task holds that very proposal, and not another worker's."""
+    merged = merging.merge(branches, proposal.base, proposal.commit, f"{commit}^")
+    return merged.tree == branches.tree_of(commit)
+
+
 def message_of(proposal: Proposal) -> str:
     """The last lines say which task a commit is. A teammate's text is indented, so that it cannot pass for those."""
     title = next((text for text in proposal.title.splitlines() if text.strip("# \t")), f"Task {proposal.task}")

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import sys
-from contextlib import suppress
 
 from teammates.api.codebase import Codebase
 from teammates.api.team import Team
@@ -43,7 +42,6 @@ def _work(code: Codebase, bell: Bell) -> None:
         bell.sleep(_LINGER_SECONDS)
         if bell.is_rung():
             continue
-        with suppress(TeamError, OSError):  # `team prune` says why
-            queue.tidy()
+        queue.tidy()
         if code.retire_queue():
             return

@@ -45,12 +45,16 @@ class Queue:
                 raise Refused("tied_elsewhere", problem)
             folder = checking.folder_of(branches)
             with folder.locked():
+                if self.code.repo() != branches.repo:  # `team repo` had the lock, and may have set another check
+                    return 0
+                # If we are killed, the next queue must wait for the git that is moving the branch.
+                branches.git.keep_open = folder.git.keep_open
                 has_worked = Round(self, branches, folder).run(proposals)
-            self._rounds += 1
-            if self._rounds % _TIDY_EVERY == 0:
-                self.tidy()
         except (TeamError, OSError) as error:
             return self._after_failure(error)
+        self._rounds += 1
+        if self._rounds % _TIDY_EVERY == 0:
+            self.tidy()
         self._pause = _FIRST_PAUSE_SECONDS
         self._trouble = None
         return 0 if has_worked else _LONGEST_PAUSE_SECONDS
@@ -62,17 +66,19 @@ class Queue:
         if code != self._trouble:  # git's words may differ each time
             self.code.set_trouble(path_as_text(str(error)))
         self._trouble = code
+        self.red_tip = None  # the human has now been told of something else, and must be told of that again
         self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
         return self._pause / 2
 
     def tidy(self) -> None:
-        """What no proposal waits for."""
+        """Do the chores that no proposal waits for."""
         from teammates.repo import cleaning
 
-        branches = self.code.branches()
-        self._report_changed_config(branches.repo)
-        cleaning.clear_task_branches(self.code, branches)
-        checking.delete_old_logs(branches)
+        with suppress(TeamError, OSError):  # `team prune` says why
+            branches = self.code.branches()
+            self._report_changed_config(branches.repo)
+            cleaning.clear_task_branches(self.code, branches)
+            checking.delete_old_logs(branches)
 
     def _report_changed_config(self, repo: Repo) -> None:
         config = environment.config_of(repo)
@@ -96,6 +102,22 @@ class Round:
 
     def run(self, proposals: list[Proposal]) -> bool:
         """False if all the proposals wait for the team's branch to be mended."""
+        try:
+            return self._run(proposals)
+        except GitFailed:
+            if not self._return_lost(proposals):
+                raise
+            return True
+
+    def _return_lost(self, proposals: list[Proposal]) -> bool:
+        """A proposal whose commits have been deleted from the repository must not hold up the others."""
+        lost = [it for it in proposals if not (self.branches.has(it.commit) and self.branches.has(it.base))]
+        for proposal in lost:
+            self.code.not_landed([proposal])
+            self.code.send_back(proposal, "Its commit is no longer in the repository.", check_failed=False)
+        return bool(lost)
+
+    def _run(self, proposals: list[Proposal]) -> bool:
         tip = self.branches.tip()
         if self._recover(proposals, tip):
             return True
@@ -121,16 +143,19 @@ class Round:
 
     def _recover(self, proposals: list[Proposal], tip: str) -> bool:
         """Record what is on the branch already, since a queue may have been killed just as it moved that."""
-        on_branch: dict[str, str] = {}
-        for base in {proposal.base for proposal in proposals}:
-            on_branch |= {task: commit for commit, task, _ in self.branches.landed_between(base, tip)}
-        landed = {proposal: on_branch[proposal.task] for proposal in proposals if proposal.task in on_branch}
+        since = {base: self.branches.landed_between(base, tip) for base in {it.base for it in proposals}}
+        found = {it: commit for it in proposals for commit, task, _ in reversed(since[it.base]) if task == it.task}
+        landed = {it: commit for it, commit in found.items() if batches.is_commit_of(self.branches, it, commit)}
         not_landed = [proposal for proposal in proposals if proposal.is_landing and proposal not in landed]
         if landed:
             self.code.landed(landed, tip)
         if not_landed:
             self.code.not_landed(not_landed)
-        return bool(landed or not_landed)
+        for proposal, commit in found.items():
+            if proposal not in landed:  # as when the task was given out again, while its machine could not be reached
+                problem = f"Other work for this task has landed meanwhile, as {commit[:12]}."
+                self._send_back(proposal, f"{problem}\nKeep only what that lacks.", check_failed=False)
+        return bool(found or not_landed)
 
     def _merge(self, proposals: list[Proposal], tip: str) -> list[Step]:
         """A batch either lands or goes to review, so it is the oldest proposal and those that go the same way."""
@@ -138,10 +163,17 @@ class Round:
         alike = [proposal for proposal in proposals if (self._reviewer_of(proposal) is None) == lands]
         batch = batches.build(self.branches, tip, alike)
         for proposal, problem in batch.conflicts.items():
-            self.code.send_back(proposal, problem, check_failed=False)
+            self._send_back(proposal, problem, check_failed=False)
         for proposal in batch.unchanged:
             self.code.answer_unchanged(proposal)
         return batch.steps
+
+    def _send_back(self, proposal: Proposal, problem: str, check_failed: bool) -> None:
+        """If its worker has gone, the task may go on at another machine, which needs the work for that."""
+        if self.repo.remote and not self._concern_of(proposal):
+            with suppress(GitFailed):  # the work is still safe here
+                self.branches.push(proposal.branch, proposal.commit)
+        self.code.send_back(proposal, problem, check_failed)
 
     def _concern_of(self, proposal: Proposal) -> str | None:
         concerns = self.queue.concerns
@@ -191,7 +223,7 @@ class Round:
             return
         without_it = None if self.repo.red else checking.check(self.folder, step.parent)
         if without_it is None or without_it.passed:
-            self.code.send_back(step.proposal, f"The check {failure.report()}", check_failed=True)
+            self._send_back(step.proposal, f"The check {failure.report()}", check_failed=True)
             return
         queue = self.queue
         is_new = queue.red_tip != self.proof_of(step.parent)

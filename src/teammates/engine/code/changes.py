@@ -11,6 +11,7 @@ from teammates.protocol.names import HERE
 from teammates.protocol.records import Changed
 from teammates.protocol.repository import ChangeRow
 from teammates.protocol.rows import Offer
+from teammates.protocol.states import PENDING
 
 _LISTS = ("files", "tests", "conflicts", "conflicted")
 
@@ -42,6 +43,15 @@ def offer_of(tx: Tx, row: ChangeRow) -> Offer | None:
     return tx.offer_to(tx.message(row.task), row.worker)
 
 
+def rivalry(tx: Tx, offer: Offer) -> str | None:
+    """Why a member may not work on a task. Several can have it, if they were named before they had worktrees."""
+    row = row_of(tx, offer.id)
+    rival = offer_of(tx, row) if row and row.worker != offer.recipient else None
+    if rival is None or rival.ended:
+        return None
+    return f"{tx.name(rival.recipient)} has its branch, and a task has one worker"
+
+
 def begin(tx: Tx, offer: Offer, branch: str, base: str) -> ChangeRow:
     """Note that a member works on a task, which it may have taken over from another."""
     before = find(tx, offer.id)
@@ -65,6 +75,13 @@ def parent_snapshot(tx: Tx, request: Message) -> tuple[str, str] | None:
     if request.kind == "task" and request.parent and where and where.branch and where.commit:
         return where.branch, where.commit
     return None
+
+
+def could_never_land(tx: Tx, request: Message) -> bool:
+    """Whether this is a sub-task whose parent's work has been proposed, or has ended, without it."""
+    parent = tx.find_message(request.parent) if parent_snapshot(tx, request) else None
+    above = parent and tx.offer_to(parent, request.author)
+    return above is not None and above.lane not in PENDING
 
 
 def _keep(tx: Tx, task: str, worker: str, change: Change) -> ChangeRow:
@@ -104,7 +121,8 @@ def on_changed(tx: Tx, machine: str, record: Changed) -> None:
     offers = tx.offers(task)
     is_from_worker = task.origin != HERE or any(offer.machine == machine for offer in offers)
     is_ours = any(offer.machine == HERE and offer.lane != "done" and offer.seen_at for offer in offers)
-    if is_from_worker and not is_ours:
+    row = row_of(tx, task.id)
+    if is_from_worker and not is_ours and not (row and row.landing):
         _keep(tx, task.id, record.worker, record.change)
         tx.log("change", record.worker, task.id)
         if record.change.landed and record.change.commit:

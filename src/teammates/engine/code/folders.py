@@ -20,7 +20,7 @@ from teammates.protocol.kinds import ON_FILES
 from teammates.protocol.messages import Message, is_commit, path_as_text
 from teammates.protocol.repository import Contents, Switched
 from teammates.protocol.rows import MemberRow, Offer
-from teammates.protocol.states import ACTIVE, BEGUN, Lane
+from teammates.protocol.states import ACTIVE, BEGUN, PENDING, Lane
 
 _LOOKED_AT = 50  # offers in one lane, in search of one that needs no switch
 
@@ -115,6 +115,9 @@ def next_contents(tx: Tx, member: MemberRow) -> Contents:
     activity = scheduling.activity_of(member, tx.lanes(member.key, ACTIVE), between_runs=True)
     first = _first_in_line(tx, member, activity, only_if_ready=False)
     work = first and work_behind(tx, member, first)
+    if work and (problem := changes.rivalry(tx, work)):  # a switch would take the branch from its worker's folder
+        endings.give_up(tx, work, "rejected", problem)
+        return next_contents(tx, member)
     return contents_for(tx, work) if work else _at_rest(tx, member)
 
 
@@ -182,15 +185,14 @@ def switched(tx: Tx, member: MemberRow, contents: Contents, result: Switched) ->
     tx.recheck(member.key)
     request = tx.find_message(contents.request)
     offer = request and tx.offer_to(request, member.key)
-    if offer and contents.purpose == "task" and offer.lane != "done":
-        _begin(tx, member, offer, result)
+    # An answer may have overtaken the switch. Its commit must keep its own base, or landing it would undo other work.
+    if offer and contents.purpose == "task" and offer.lane in PENDING:
+        _begin(tx, offer, result)
 
 
-def _begin(tx: Tx, member: MemberRow, offer: Offer, result: Switched) -> None:
-    row = changes.row_of(tx, offer.id)
-    rival = changes.offer_of(tx, row) if row and row.worker != member.key else None
-    if rival and not (rival.ended or rival.pool):  # both were named before they had worktrees
-        endings.give_up(tx, offer, "rejected", f"{tx.name(rival.recipient)} has its branch, and a task has one worker")
+def _begin(tx: Tx, offer: Offer, result: Switched) -> None:
+    if problem := changes.rivalry(tx, offer):
+        endings.give_up(tx, offer, "rejected", problem)
         return
     row = changes.begin(tx, offer, result.branch, result.base)
     if result.conflicts:

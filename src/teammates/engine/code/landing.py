@@ -63,11 +63,16 @@ def _proposal(tx: Tx, row: ChangeRow) -> Proposal:
 
 
 def _each(tx: Tx, proposals: list[Proposal]) -> Iterator[tuple[ChangeRow, Offer]]:
-    """The row and the offer of each proposal that is still its task's latest."""
+    """The row of each proposal that is still its task's latest, and the offer that it has answered.
+
+    That offer may have ended meanwhile, and the task may have been offered again.
+    """
     for proposal in proposals:
         row = changes.row_of(tx, proposal.task)
-        offer = row and changes.offer_of(tx, row)
-        if row and offer and changes.read(row).proposal == proposal.id:
+        if row is None or changes.read(row).proposal != proposal.id:
+            continue
+        answer = tx.message(proposal.id)
+        if offer := tx.db.get(Offer, tx.message(row.task).number, answer.author, answer.offer):
             yield row, offer
 
 
@@ -99,9 +104,12 @@ def answer_unchanged(tx: Tx, proposal: Proposal) -> None:
 
 
 def begin(tx: Tx, proposals: list[Proposal], checked: Checked) -> bool:
-    """Record that the team's branch is about to move for all of these, unless any has been called off."""
+    """Record that the team's branch is about to move for all of these.
+
+    False if any has been called off, or if another machine has changed the team's check while ours ran.
+    """
     found = _still_checking(tx, proposals)
-    if len(found) < len(proposals):
+    if len(found) < len(proposals) or tying.objection(tx, tying.require(tx)):
         return False
     for row, offer in found:
         tx.db.update(row, landing=True)
@@ -117,6 +125,8 @@ def not_landed(tx: Tx, proposals: list[Proposal]) -> None:
     for _, offer in _each(tx, proposals):
         if offer.lane == "landing":
             moves.apply(tx, offer, "recheck")
+            # Each move puts the timer off, so a push that is refused again and again would keep it from ever firing.
+            tx.db.update(offer, due=min(tx.now, offer.deadline_at or tx.now))
 
 
 def landed(tx: Tx, commits: dict[Proposal, str], tip: str) -> None:
@@ -125,10 +135,10 @@ def landed(tx: Tx, commits: dict[Proposal, str], tip: str) -> None:
     for proposal, commit in commits.items():
         for row, offer in _each(tx, [proposal]):
             changes.update(tx, row, landed=True, commit=commit)
-            tx.log("landed", row.worker, row.task, commit)
+            tx.log("landed", offer.recipient, row.task, commit)
             proposing.release(tx, row, offer, repo.branch)
             _mark_parts_landed(tx, row)
-            note(tx, tx.member(row.worker), f"Your task {row.task} has landed.")
+            note(tx, tx.member(offer.recipient), f"Your task {row.task} has landed.")
     not_landed(tx, list(commits))  # which now only clears the mark that they were landing
     tying.set_tip(tx, tip)
     if repo.red:
@@ -149,7 +159,7 @@ def _mark_parts_landed(tx: Tx, row: ChangeRow) -> None:
 
 def note(tx: Tx, member: MemberRow, text: str) -> None:
     """Tell a member of this machine something that costs no model call."""
-    if member.machine == HERE:
+    if member.machine == HERE and not member.gone:
         notices.send(tx, member, text, kind="note")
 
 

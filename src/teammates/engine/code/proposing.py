@@ -10,6 +10,7 @@ from teammates.protocol.messages import Message, Place, quote
 from teammates.protocol.records import Target
 from teammates.protocol.repository import ChangeRow, Snapshot
 from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.states import Ending
 from teammates.store import messages
 
 
@@ -39,11 +40,14 @@ def propose(tx: Tx, offer: Offer, answer: Message, snapshot: Snapshot | None) ->
     if snapshot is None or not snapshot.branch.endswith(offer.id):
         problem = f"The work of {offer.id} has been proposed, and your folder has moved on."
         raise Refused("already_closed", f"{problem} It comes back to you if it cannot land.")
+    if rivalry := changes.rivalry(tx, offer):
+        raise Refused("one_worker", f"Your work cannot be proposed, as {rivalry}. Reject {offer.id}.")
     check_no_open_parts(tx, offer)
     endings.call_off_review(tx, offer.id, "a newer commit was proposed")
     row = changes.begin(tx, offer, snapshot.branch, snapshot.base)
     facts = {field: value for field, value in snapshot._asdict().items() if field != "flaw"}
-    changes.update(tx, row, **facts, proposal=answer.id, check=None, review=None, problem=None, conflicts=())
+    afresh = {"landed": False, "check": None, "review": None, "problem": None, "conflicts": ()}
+    changes.update(tx, row, **facts, **afresh, proposal=answer.id)
     tx.db.update(row, proposed=snapshot.commit, waiting_since=tx.now, passed=None, approved_by="nobody")
     tx.db.run("withhold", answer.id)
     folders.make_ready(tx, tx.member(offer.recipient))
@@ -62,7 +66,7 @@ def propose(tx: Tx, offer: Offer, answer: Message, snapshot: Snapshot | None) ->
 def release(tx: Tx, row: ChangeRow, offer: Offer, branch: str) -> None:
     """Send the answer at last. `branch` is where its commit is now."""
     change = changes.read(row)
-    worker = tx.member(row.worker)
+    worker = tx.member(offer.recipient)
     where = Place(worker.folder or "", branch, change.commit) if change.commit else None
     answer = tx.cache(tx.message(change.proposal or "")._replace(where=where, late=offer.ended))
     messages.save_extras(tx.db, answer)
@@ -81,13 +85,20 @@ def send_back(tx: Tx, row: ChangeRow, offer: Offer, problem: str) -> None:
     if change.returns >= limits.RETURNS:
         changes.update(tx, row, problem=problem)
         reason = f"it could not land after {limits.RETURNS} returns ({quote(summary[:500])})"
-        endings.give_up(tx, offer, "failed", f"{reason}. Its work is on the branch {change.branch}", final=True)
+        drop(tx, offer, "failed", reason)
         return
     changes.update(tx, row, problem=problem, returns=change.returns + 1)
     lane = inbound.lane_for(tx, tx.message(offer.id), offer.recipient, offer.named)
     moves.apply(tx, offer, "return", lane, why=f"returned: {summary[:500]}")
     worker = tx.member(offer.recipient)
     if worker.gone:
-        endings.give_up(tx, offer, "failed", f"it came back, and {worker.name} has left the team")
+        drop(tx, offer, "failed", f"it came back, and {worker.name} has left the team", final=False)
     elif offer.pool and not (worker.seat or worker.run):
         endings.give_up(tx, offer, "canceled", f"it came back, and {worker.name} is offline")
+
+
+def drop(tx: Tx, offer: Offer, ending: Ending, reason: str, final: bool = True) -> None:
+    """Give up a task whose work has not landed, and tell its asker where that is kept."""
+    change = changes.find(tx, offer.id)
+    assert change
+    endings.give_up(tx, offer, ending, f"{reason}. Its work is on the branch {change.branch}", final)

@@ -69,18 +69,18 @@ def situation(tx: Tx, offer: Offer) -> Situation:
     row = changes.row_of(tx, offer.id)
     assert row
     review = tx.find_message(row.review)
-    has_reviewer = review is not None and any(_is_staffed(tx, asked) for asked in tx.offers(review))
-    return Situation(waiting_since=row.waiting_since, has_reviewer=has_reviewer)
+    reviewers = [member for asked in (tx.offers(review) if review else []) for member in _reviewers(tx, asked)]
+    staffed_at = max((_last_there(tx, member) for member in reviewers), default=0)
+    return Situation(waiting_since=row.waiting_since, staffed_at=staffed_at)
 
 
-def _is_staffed(tx: Tx, review: Offer) -> bool:
-    members = roster.other_takers(tx, review) if review.recipient == review.pool else [tx.member(review.recipient)]
-    return any(_is_there(tx, member) for member in members)
+def _reviewers(tx: Tx, review: Offer) -> list[MemberRow]:
+    return roster.other_takers(tx, review) if review.recipient == review.pool else [tx.member(review.recipient)]
 
 
-def _is_there(tx: Tx, member: MemberRow) -> bool:
-    status, _ = roster.status_of(tx, member)
-    return bool(member.human) or status in ("idle", "working", "waiting")
+def _last_there(tx: Tx, member: MemberRow) -> float:
+    status, since = roster.status_of(tx, member)
+    return tx.now if member.human or status in ("idle", "working", "waiting") else min(since, tx.now)
 
 
 def on_ended(tx: Tx, review: Message) -> None:
@@ -108,9 +108,7 @@ def on_ended(tx: Tx, review: Message) -> None:
         words = _shortened(verdict, limits.READ_CHARS)
         proposing.send_back(tx, row, task, f"{name} reviewed it, and asks for changes:\n{words}{attached}")
     elif is_person:
-        change = changes.read(row)
         changes.update(tx, row, review=f"not approved by {name}")
-        reason = f"its review by {name} ended as {asked.outcome}. Its work is on the branch {change.branch}"
-        endings.give_up(tx, task, "failed", reason, final=True)
+        proposing.drop(tx, task, "failed", f"its review by {name} ended as {asked.outcome}")
     else:
         ask(tx, task, HUMAN, f"You are asked, as the review by {name} ended as {asked.outcome}.")

@@ -1,5 +1,6 @@
 """A request that has ended with no result can be tried again."""
 
+from teammates.engine.code import changes
 from teammates.engine.mail import canceling, dependencies, outbound
 from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
@@ -53,4 +54,6 @@ def _objection(tx: Tx, offer: Offer) -> Refused | None:
         return Refused("not_wanted", f"{asker.name}, who asked for {offer.id}, has left the team. {advice}")
     if offer.request and above and above.ended and above.state != "answered":
         return Refused("not_wanted", f"{offer.id} was for {above.id}, which has ended as {above.state}. {advice}")
+    if changes.could_never_land(tx, message):
+        return Refused("not_wanted", f"{offer.id} was to land with {message.parent}, which has been answered. {advice}")
     return None

@@ -41,6 +41,8 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
     task = draft.id if is_work else None
     hops = parent.hops + 1 if parent else 0
     message = keep(tx, actor, draft, names, thread, task, parent=parent and parent.id, hops=hops)
+    if parent and tx.settings.has_code:
+        _check_can_land(tx, message)
     if draft.planned:
         from teammates.engine.code import plans
 
@@ -170,6 +172,14 @@ def _check_open_limit(tx: Tx, targets: list[Target]) -> None:
         if open_requests >= limits.OPEN_REQUESTS:
             who = tx.name(target.recipient)
             raise Refused("limit", f"{who} has {limits.OPEN_REQUESTS:,} open requests, which is the limit.")
+
+
+def _check_can_land(tx: Tx, request: Message) -> None:
+    from teammates.engine.code import changes
+
+    if changes.could_never_land(tx, request):
+        problem = f"A sub-task lands with its parent, and you have closed {request.parent}."
+        raise Refused("already_closed", f"{problem} Send this as a task of its own, with no parent.")
 
 
 def _check_one_worker(tx: Tx, targets: list[Target]) -> None:
