@@ -9,9 +9,11 @@ from core.histories import inside
 from core.histories.catalog import CATALOG
 from core.histories.machine import GUEST
 from core.histories.world import small_world
+from landing.histories.playing import METHODS as PLAYED_WITH_GIT
 from net.simulation import history
 from teammates import Member, Team
 from teammates.api.agent import Agent
+from teammates.api.codebase import Codebase
 from teammates.api.guests import Guests
 
 ID = object()  # stands for the id of a request to bo
@@ -67,7 +69,7 @@ def methods_of(*classes):
 
 
 def test_every_entry_and_every_public_method_is_drawn_and_sometimes_succeeds():
-    wanted = set(CATALOG) | methods_of(Member, Agent, Team, Guests) - set(READS)
+    wanted = set(CATALOG) | methods_of(Member, Agent, Team, Guests) - set(READS) - PLAYED_WITH_GIT
     succeeded = Counter()
     for seed in range(300):
         machines = 3 if seed % 4 == 0 else 1  # One store is quicker.
@@ -79,6 +81,11 @@ def test_every_entry_and_every_public_method_is_drawn_and_sometimes_succeeds():
             break
     missing = sorted(getattr(it, "__qualname__", it) for it in wanted - set(succeeded))
     assert not missing, "Give each an entry of the catalog that can succeed, or list it among the reads."
+
+
+def test_every_public_method_for_the_teams_code_is_in_the_histories_of_landing():
+    """`landing/test_histories.py` shows that those do play them."""
+    assert sorted(it.__qualname__ for it in methods_of(Codebase) - PLAYED_WITH_GIT) == []
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -14,6 +14,7 @@ from teammates.engine.queries import invariants
 from teammates.net import exchange
 from teammates.protocol import limits
 from teammates.protocol.drafts import Draft
+from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import new_id
 
 # Each of these reads the store as it lies, with no transaction, so that looking fires no timer.
@@ -46,9 +47,9 @@ QUESTIONS = {
     "taken_on": "SELECT id FROM offer WHERE request AND machine = '' AND origin != ''",
     "first_notes": """SELECT id, recipient FROM offer JOIN message USING (id)
         WHERE message.kind = 'note' AND priority != 'urgent' AND offer.offer = 1 AND machine = '' ORDER BY number""",
-    "closes": "SELECT re FROM message WHERE id = ? AND kind IN ('answer', 'reject', 'fail', 'notice')",
-    "endings_waiting": """SELECT re, recipient FROM offer JOIN message USING (id)
-        WHERE lane != 'done' AND machine = '' AND message.kind IN ('answer', 'reject', 'fail', 'notice')""",
+    "closes": f"SELECT re FROM message WHERE id = ? AND kind IN {(*CLOSING, 'notice')}",
+    "endings_waiting": f"""SELECT re, recipient FROM offer JOIN message USING (id)
+        WHERE lane != 'done' AND machine = '' AND message.kind IN {(*CLOSING, "notice")}""",
     "awaits": "SELECT 1 FROM offer WHERE awaited_by = ?1 || ' ' || ?2 AND lane != 'after'",
     "to_be_reminded": "SELECT id FROM offer WHERE recipient = ? AND lane = 'remind'",
     # A sub-request that comes after work of others, none of which waits for anything in its turn.

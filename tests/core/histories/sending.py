@@ -3,7 +3,7 @@
 from core.histories import inside
 from core.histories.catalog import DAY, HOUR, MINUTE, entry
 from core.histories.machine import LABEL
-from teammates.protocol.kinds import CLOSING, PRIORITIES, WORK
+from teammates.protocol.kinds import CLOSING, PRIORITIES, VERDICTS, WORK
 
 # Sending
 
@@ -120,6 +120,18 @@ def reply(turn, member, id, kind, **options):
 @entry(5, basic=True)
 def answer(turn):
     reply(turn, *turn.worker(), "answer", attach=[turn.world.file] * turn.chance(0.05))
+
+
+@entry(2)
+def give_a_verdict(turn):
+    """Mostly on a review, since it is refused for anything else."""
+    reviews = [it for it in inside.rows(turn.team, "open_mail") if it[1] == "review" and it[2] in turn.machine.names]
+    if reviews and turn.chance(0.9):
+        id, _, name, _ = turn.pick(*reviews)
+        member = turn.machine.member(name)
+    else:
+        member, id = turn.worker()
+    reply(turn, member, id, turn.pick(*VERDICTS))
 
 
 @entry(2)

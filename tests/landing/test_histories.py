@@ -1,0 +1,23 @@
+"""Random histories of landing keep the promises, whatever is killed. `soak/` plays many more."""
+
+from collections import Counter
+
+import pytest
+
+from landing.histories.playing import METHODS, play
+from landing.histories.steps import STEPS
+
+SEEDS = 6
+
+
+@pytest.mark.timeout(900)
+def test_random_histories_keep_the_promises_and_leave_no_step_and_no_method_out():
+    """It plays a few more, if that takes more."""
+    missing = {*STEPS, *METHODS}
+    succeeded = Counter()
+    for seed in range(10 * SEEDS):
+        succeeded += play(seed)
+        missing -= set(succeeded)
+        if seed + 1 >= SEEDS and not missing:
+            break
+    assert sorted(it.__qualname__ for it in missing) == []
