@@ -179,6 +179,54 @@ def test_a_sub_task_on_another_machine_begins_at_its_parents_folder_and_lands_wi
     assert two.a.change(part).landed
 
 
+def test_a_part_of_a_part_that_never_left_its_machine_is_shown_as_landed_there(two):
+    di = two.b.worker("di")
+    task = hand(two, two.bo)
+    part = two.bo.member.ask("cy", "Part", "task")
+    two.wire.flush()
+    two.cy.take(part)
+    smallest = two.cy.member.ask("di", "Part of it", "task")
+    di.do(smallest, {"di.txt": "di"})
+    for worker, request in ((two.cy, part), (two.bo, task)):
+        worker.take()
+        worker.answer(request)
+        drain(two)
+    assert_landed_once(two, task, "di.txt")
+    assert two.b.change(smallest).landed
+
+
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_a_worker_whose_name_moves_as_its_work_lands_leaves_the_truth_behind(two, has_moved):
+    task = propose(two, two.bo, {"bo.txt": "bo"})
+    with pytest.raises(Killed), killed_as_branch_moves(has_moved):
+        two.a.round()
+    two.b.member("bo", join=False).join(takeover=True, worktree=True)
+    drain(two)
+    assert two.a.change(task).landed == (on_remote(two, "bo.txt") == "bo") == has_moved
+    bo = two.b.worker("bo")
+    bo.do(task, {"bo.txt": "bo"})
+    drain(two)
+    assert (two.a.state(task), len(two.b.commits_of(task))) == ("answered", 1)
+
+
+def test_work_that_stayed_behind_is_kept_when_its_task_lands_elsewhere(two):
+    two.cy.member.label(remove=["dev"])
+    two.wire.flush()
+    two.bo.member.recv(0)
+    two.wire.flush()
+    task = propose(two, two.bo, {"bad.txt": "BAD", "id_rsa": "never pushed"}, to="@dev")
+    two.cy.member.label(add=["dev"])
+    two.cy.member.recv(0)
+    drain(two)
+    two.bo.answer(task, kind="reject")
+    two.bo.member.recv(0)
+    two.wire.flush()
+    two.cy.do(task, {"cy.txt": "cy"})
+    drain(two)
+    two.a.queue.tidy()
+    assert (two.a.state(task), two.a.kept(task, "id_rsa")) == ("answered", "never pushed")
+
+
 def test_a_reviewer_on_another_machine_gets_the_proposed_commit(two):
     two.tie(review="cy")
     task = propose(two, two.bo, {"bo.txt": "first"})

@@ -239,6 +239,15 @@ def test_waiting_proposals_land_once_the_human_has_mended_the_cause_and_tied_aga
     assert_landed_once(shop, task, "new.txt")
 
 
+def test_a_red_branch_is_tried_again_after_a_while(shop, red):
+    task = propose(shop, {"new.txt": "new"})
+    shop.drain()
+    red.unlink()
+    shop.queue.red_until = 0
+    shop.drain()
+    assert_landed_once(shop, task, "new.txt")
+
+
 def test_under_red_work_returns_as_usual_until_some_has_mended_the_branch(shop):
     shop.tie("test -e cure.txt", red=True)
     task = propose(shop, {"new.txt": "new"})

@@ -6,6 +6,8 @@ import pytest
 
 from demo.sandbox import until
 from landing.project import CHECK, SOON
+from landing.stepped import propose, small_team
+from teammates.repo import batches, process
 
 
 def test_the_queue_runs_only_while_there_are_proposals(tied, ana, bo):
@@ -41,3 +43,15 @@ def test_a_queue_that_gets_sigkill_during_a_check_is_followed_by_one_that_lands_
     change = ana.wait(task.id, SOON).change
     assert (change.commit, change.returns) == (project.tip, 0)
     assert project.git("rev-list", "--count", f"main..{project.branch}") == "1"
+
+
+def test_the_human_is_told_of_a_queue_that_fails_for_no_known_reason(monkeypatch):
+    with small_team() as shop:
+        propose(shop, {"new.txt": "new"})
+        monkeypatch.setattr(batches, "build", lambda *_: 1 / 0)
+        monkeypatch.setattr(process, "Team", lambda *_: shop.open())
+        for _ in range(2):
+            with pytest.raises(ZeroDivisionError):
+                process.main(shop.team.root)
+        (notice,) = shop.told_human()
+        assert "the landing queue has failed, with ZeroDivisionError" in notice

@@ -7,6 +7,7 @@ import sys
 from teammates.api.codebase import Codebase
 from teammates.api.team import Team
 from teammates.protocol.errors import TeamError
+from teammates.protocol.messages import path_as_text
 from teammates.repo.queue import Queue
 from teammates.system.bells import Bell
 
@@ -29,7 +30,13 @@ def _serve(code: Codebase) -> None:
         return  # this process is in a sandbox, and one outside will start another
     with open(f"{code.branches().private}/queue.lock", "ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        _work(code, code.register_queue())
+        try:
+            _work(code, code.register_queue())
+        except TeamError:
+            raise
+        except Exception as error:  # its shell starts it again, and may do so for ever with nobody the wiser
+            code.set_trouble(f"the landing queue has failed, with {error!a}. See {path_as_text(code.team.root)}/log.")
+            raise
 
 
 def _work(code: Codebase, bell: Bell) -> None:

@@ -74,6 +74,8 @@ class Queue:
         """Do the chores that no proposal waits for."""
         from teammates.repo import cleaning
 
+        self.passed.clear()
+        self.concerns.clear()
         with suppress(TeamError, OSError):  # `team prune` says why
             branches = self.code.branches()
             self._report_changed_config(branches.repo)

@@ -63,9 +63,11 @@ class World:
         return self.pick(*(busy if busy and self.chance(0.8) else self.workers.values()))
 
     def task(self):
-        """One of the last few that were sent, and the machine that has accepted it."""
-        id, project = self.pick(*list(self.ledger.tasks.items())[-4:])
-        return project.team.show(id), project
+        """One that waits for a queue, or one of the last few that were sent; and the machine that has accepted it."""
+        tasks = self.ledger.tasks
+        waiting = [it.task for project in self.projects for it in project.code.waiting() if it.task in tasks]
+        id = self.pick(*(waiting if waiting and self.chance(0.7) else list(tasks)[-4:]))
+        return tasks[id].team.show(id), tasks[id]
 
     # Looking
 

@@ -69,6 +69,16 @@ def update(tx: Tx, row: ChangeRow, **fields: Any) -> None:
     _share(tx, row)
 
 
+def mark_parts_landed(tx: Tx, row: ChangeRow) -> None:
+    """The sub-tasks of a task that has landed have landed with it. Another machine's list of them is not trusted."""
+    change = read(row)
+    for id, _ in change.parts:
+        part = row_of(tx, id)
+        if part and tx.message(id).parent == row.task and not read(part).landed:
+            update(tx, part, landed=True, commit=change.commit, check=change.check, review=change.review)
+            mark_parts_landed(tx, part)
+
+
 def parent_snapshot(tx: Tx, request: Message) -> tuple[str, str] | None:
     """For a sub-task, the branch of its parent, and the commit of it that its sender made for it."""
     where = request.where
@@ -122,8 +132,12 @@ def on_changed(tx: Tx, machine: str, record: Changed) -> None:
     is_from_worker = task.origin != HERE or any(offer.machine == machine for offer in offers)
     is_ours = any(offer.machine == HERE and offer.lane != "done" and offer.seen_at for offer in offers)
     row = row_of(tx, task.id)
-    if is_from_worker and not is_ours and not (row and row.landing):
-        _keep(tx, task.id, record.worker, record.change)
-        tx.log("change", record.worker, task.id)
-        if record.change.landed and record.change.commit:
-            tying.set_tip(tx, record.change.commit)
+    if not is_from_worker or is_ours or (row and row.landing):
+        return
+    if row and read(row).proposal != record.change.proposal:
+        tx.db.update(row, proposed=None)  # if the other proposal lands, that says nothing of the one that was made here
+    row = _keep(tx, task.id, record.worker, record.change)
+    tx.log("change", record.worker, task.id)
+    if record.change.landed and record.change.commit:
+        tying.set_tip(tx, record.change.commit)
+        mark_parts_landed(tx, row)

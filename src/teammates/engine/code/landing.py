@@ -137,21 +137,13 @@ def landed(tx: Tx, commits: dict[Proposal, str], tip: str) -> None:
             changes.update(tx, row, landed=True, commit=commit)
             tx.log("landed", offer.recipient, row.task, commit)
             proposing.release(tx, row, offer, repo.branch)
-            _mark_parts_landed(tx, row)
+            changes.mark_parts_landed(tx, row)
             note(tx, tx.member(offer.recipient), f"Your task {row.task} has landed.")
     not_landed(tx, list(commits))  # which now only clears the mark that they were landing
     tying.set_tip(tx, tip)
     if repo.red:
         tying.revise(tx, red=False)
     set_trouble(tx, None)
-
-
-def _mark_parts_landed(tx: Tx, row: ChangeRow) -> None:
-    change = changes.read(row)
-    for id, _ in change.parts:
-        if part := changes.row_of(tx, id):
-            changes.update(tx, part, landed=True, commit=change.commit, check=change.check, review=change.review)
-            _mark_parts_landed(tx, part)
 
 
 # Telling members
