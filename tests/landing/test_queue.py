@@ -77,9 +77,23 @@ def test_a_task_cannot_be_called_off_or_answered_again_once_it_is_landing(shop):
     for act in (partial(shop.ana.cancel, task.id), supersede, partial(shop.bo.answer, task)):
         with pytest.raises(Refused, match="landing at this moment"):
             act()
-    shop.later(5 * MINUTE)
+    shop.later(2 * DAY)
     shop.drain()
     assert_landed_once(shop, task, "new.txt")
+
+
+def test_a_task_that_has_landed_with_no_queue_to_record_it_for_a_week_is_not_given_out_again(shop):
+    task = propose(shop, {"new.txt": "new"})
+    with pytest.raises(Killed), killed_as_branch_moves(has_moved=True):
+        shop.round()
+    shop.later(8 * DAY)
+    with pytest.raises(Refused, match="may have landed"):
+        shop.ana.retry(task.id)
+    shop.drain()
+    with pytest.raises(Refused, match="has landed after all"):
+        shop.ana.retry(task.id)
+    (answer,) = shop.answers_to(task)
+    assert (shop.state(task), answer.late, answer.change.commit) == ("timed_out", True, shop.tip)
 
 
 @pytest.mark.parametrize("ending", ["canceled", "superseded", "timed_out"])

@@ -108,9 +108,10 @@ def _proposed(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     if offer.lane == "in_review":
         since = max(offer.since, situation.staffed_at)
         return _after(since, limits.REVIEWER_SECONDS, clock, "ask_human", "no reviewer was there")
-    # Once the branch is about to move, only a queue that cannot find out whether it has moved lets the time run out.
-    since = offer.since if offer.lane == "landing" else situation.waiting_since
-    end = _after(since, limits.ABSENT_SECONDS, clock, "drop", "its change could not land")
+    if offer.lane == "landing":  # it may well have landed, so the next queue gets all the time that there is to look
+        end = _after(offer.since, limits.STALLED_SECONDS, clock, "drop", "nobody could tell whether it had landed")
+    else:
+        end = _after(situation.waiting_since, limits.ABSENT_SECONDS, clock, "drop", "its change could not land")
     # Look again soon, since any transaction starts a landing queue that has died.
     return end._replace(at=min(end.at, clock.now + limits.RETURN_SECONDS))
 

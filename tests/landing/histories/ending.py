@@ -4,7 +4,7 @@ from core.local import HOUR, MINUTE
 from landing.histories import steps
 from landing.histories.ledger import checkout_of, commits_by_task, lines_at, lines_in
 
-_IDLE_SECONDS = (3 * MINUTE, 11 * MINUTE, *[25 * MINUTE] * 3, *[25 * HOUR] * 4)  # members may wait for each other
+_IDLE_SECONDS = (3 * MINUTE, 11 * MINUTE, *[25 * MINUTE] * 3, *[25 * HOUR] * 9)  # members may wait for each other
 
 
 def drain(world):

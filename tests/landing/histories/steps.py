@@ -421,8 +421,9 @@ def lose_the_remote(world):
 @step(3, machines=2)
 def reject_a_push(world):
     world.is_disturbed = True
+    project = busy_queue(world)
     world.pair.reject_pushes()
     try:
-        run_the_queue(world)
+        project.round()
     finally:
         world.pair.reject_pushes(False)

@@ -54,6 +54,11 @@ def _objection(tx: Tx, offer: Offer) -> Refused | None:
         return Refused("not_wanted", f"{asker.name}, who asked for {offer.id}, has left the team. {advice}")
     if offer.request and above and above.ended and above.state != "answered":
         return Refused("not_wanted", f"{offer.id} was for {above.id}, which has ended as {above.state}. {advice}")
+    row = changes.row_of(tx, offer.id)
+    if row and row.landing:
+        return Refused("landing", f"The work of {offer.id} may have landed. The landing queue has yet to find out.")
+    if row and changes.read(row).landed:
+        return Refused("not_wanted", f"The work of {offer.id} has landed after all. {advice}")
     if changes.could_never_land(tx, message):
         return Refused("not_wanted", f"{offer.id} was to land with {message.parent}, which has been answered. {advice}")
     return None
