@@ -180,6 +180,20 @@ def make_ready(tx: Tx, member: MemberRow) -> None:
     tx.to_ring.add(member.key)
 
 
+def adopt(tx: Tx, member: MemberRow, task: str, branch: str, base: str) -> None:
+    """A task that was never handed over is about to get a folder's edits, so record where those begin.
+
+    The base may hold another task's work. If it were forgotten in a crash, that work would pass for this task's.
+    """
+    request = tx.find_message(task)
+    offer = request and tx.offer_to(request, member.key)
+    if request and changes.parent_snapshot(tx, request):
+        problem = f"{task} is a sub-task, and must begin at its parent's files, which your folder does not hold."
+        raise Refused("not_in_folder", f"{problem} End your turn, or run `team recv`, and it comes with them.")
+    if offer and offer.lane in PENDING and not changes.rivalry(tx, offer):
+        changes.begin(tx, offer, branch, base)
+
+
 def switched(tx: Tx, member: MemberRow, contents: Contents, result: Switched) -> None:
     tx.change(member, holds=contents.label, unready=member.unready if result.has_edits else None)
     tx.recheck(member.key)
