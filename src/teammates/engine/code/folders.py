@@ -20,7 +20,7 @@ from teammates.protocol.kinds import ON_FILES
 from teammates.protocol.messages import Message, is_commit, path_as_text
 from teammates.protocol.repository import Contents, Switched
 from teammates.protocol.rows import MemberRow, Offer
-from teammates.protocol.states import ACTIVE, BEGUN, Lane
+from teammates.protocol.states import ACTIVE, BEGUN, PENDING, Lane
 
 _LOOKED_AT = 50  # offers in one lane, in search of one that needs no switch
 
@@ -115,6 +115,9 @@ def next_contents(tx: Tx, member: MemberRow) -> Contents:
     activity = scheduling.activity_of(member, tx.lanes(member.key, ACTIVE), between_runs=True)
     first = _first_in_line(tx, member, activity, only_if_ready=False)
     work = first and work_behind(tx, member, first)
+    if work and (problem := changes.rivalry(tx, work)):  # a switch would take the branch from its worker's folder
+        endings.give_up(tx, work, "rejected", problem)
+        return next_contents(tx, member)
     return contents_for(tx, work) if work else _at_rest(tx, member)
 
 
@@ -177,20 +180,33 @@ def make_ready(tx: Tx, member: MemberRow) -> None:
     tx.to_ring.add(member.key)
 
 
+def adopt(tx: Tx, member: MemberRow, task: str, branch: str, base: str) -> None:
+    """A task that was never handed over is about to get a folder's edits, so record where those begin.
+
+    The base may hold another task's work. If it were forgotten in a crash, that work would pass for this task's.
+    """
+    request = tx.find_message(task)
+    offer = request and tx.offer_to(request, member.key)
+    if request and changes.parent_snapshot(tx, request):
+        problem = f"{task} is a sub-task, and must begin at its parent's files, which your folder does not hold."
+        raise Refused("not_in_folder", f"{problem} End your turn, or run `team recv`, and it comes with them.")
+    if offer and offer.lane in PENDING and not changes.rivalry(tx, offer):
+        changes.begin(tx, offer, branch, base)
+
+
 def switched(tx: Tx, member: MemberRow, contents: Contents, result: Switched) -> None:
     tx.change(member, holds=contents.label, unready=member.unready if result.has_edits else None)
     tx.recheck(member.key)
     request = tx.find_message(contents.request)
     offer = request and tx.offer_to(request, member.key)
-    if offer and contents.purpose == "task" and offer.lane != "done":
-        _begin(tx, member, offer, result)
+    # An answer may have overtaken the switch. Its commit must keep its own base, or landing it would undo other work.
+    if offer and contents.purpose == "task" and offer.lane in PENDING:
+        _begin(tx, offer, result)
 
 
-def _begin(tx: Tx, member: MemberRow, offer: Offer, result: Switched) -> None:
-    row = changes.row_of(tx, offer.id)
-    rival = changes.offer_of(tx, row) if row and row.worker != member.key else None
-    if rival and not (rival.ended or rival.pool):  # both were named before they had worktrees
-        endings.give_up(tx, offer, "rejected", f"{tx.name(rival.recipient)} has its branch, and a task has one worker")
+def _begin(tx: Tx, offer: Offer, result: Switched) -> None:
+    if problem := changes.rivalry(tx, offer):
+        endings.give_up(tx, offer, "rejected", problem)
         return
     row = changes.begin(tx, offer, result.branch, result.base)
     if result.conflicts:
