@@ -10,7 +10,7 @@ from landing.accidents import Killed, killed_as_branch_moves, killed_at
 from landing.project import CHECK, write
 from landing.stepped import assert_landed_once, propose, small_team
 from teammates import Refused
-from teammates.engine.code import folders
+from teammates.engine.code import folders, proposing
 from teammates.git import running
 from teammates.git.folder import Folder
 from teammates.protocol.repository import Switched
@@ -123,6 +123,19 @@ def test_an_answer_that_overtakes_a_switch_keeps_its_base_and_so_undoes_nothing(
     me.write(folders.switched, contents, Switched(proposal.change.branch, shop.tip))
     shop.drain()
     assert (shop.landed("bo.txt"), shop.landed("cy.txt")) == ("bo", "cy")
+
+
+def test_an_answer_out_of_turn_that_is_cut_short_does_not_bring_the_last_tasks_work_along(shop, monkeypatch):
+    canceled = propose(shop, {"canceled.txt": "canceled"})
+    task = shop.ana.ask("bo", "Next", "task")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(proposing, "propose", lambda *_: 1 / 0)
+        shop.bo.answer(task, {"new.txt": "new"})
+    shop.ana.cancel(canceled.id)
+    propose(shop, {"urgent.txt": "urgent"}, priority="urgent")
+    shop.bo.do(task, {})
+    shop.drain()
+    assert (shop.landed("new.txt"), shop.landed("canceled.txt")) == ("new", None)
 
 
 def test_a_change_that_the_branch_holds_already_is_answered_as_no_change(shop):

@@ -166,7 +166,9 @@ def _adopt_edits(me: Identity, worktree: Worktree, task: str, may_be_given_up: b
     """A task that was never handed over gets the edits in the folder, if they can belong to no other."""
     me.read(_start_of_free_edits, worktree.folder.state, may_be_given_up)  # it may refuse
     worktree.save()
-    worktree.give_edits_to(task, me.read(_start_of_free_edits, worktree.folder.state, may_be_given_up))
+    since = me.read(_start_of_free_edits, worktree.folder.state, may_be_given_up)
+    me.write(folders.adopt, task, names.task_branch(worktree.branches.repo, task), since)
+    worktree.give_edits_to(task, since)
 
 
 def _start_of_free_edits(tx: Tx, member: MemberRow, state: State, may_be_given_up: bool) -> str:

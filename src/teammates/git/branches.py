@@ -169,4 +169,5 @@ class Branches:
     def _reach(self, *words: str) -> str:
         """It runs in the user's checkout, since a remote's path may be relative to that."""
         git = Git(self.repo.git, self.repo.root, index=f"{self.private}/no-index")
+        git.keep_open = self.git.keep_open
         return git.run(*words, seconds=_REMOTE_SECONDS).output.decode(errors="replace")

@@ -17,7 +17,7 @@ PLAYED = {
         *("repo", "branches", "tied_elsewhere", "tie", "revise", "trouble", "change_of", "planned", "send_planned"),
         *("register_queue", "retire_queue", "waiting", "send_back", "ask_for_review", "answer_unchanged"),
         *("begin_landing", "not_landed", "landed", "at_work", "tell_of_overlap", "tell_human", "set_trouble"),
-        *("ended_tasks", "mark_cleared"),
+        *("ended_tasks", "mark_cleared", "trouble_notice", "plans", "rename_plan", "items_among"),
     ),
 }
 METHODS = {getattr(cls, name) for cls, names in PLAYED.items() for name in names}
@@ -51,7 +51,7 @@ def _play(world, steps, succeeded):
         world.later(0.1)
         for project in world.projects:
             assert project.team.breaches() == []
-            assert world.is_disturbed or project.code.trouble() is None
+            assert world.is_disturbed or (project.code.trouble(), project.code.trouble_notice()) == (None, None)
 
 
 def _mix(world):

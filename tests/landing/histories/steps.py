@@ -84,6 +84,10 @@ def send_an_item_of_a_plan(world):
     item = Planned("plan.md", len(earlier) + 1, "An item", world.pick((), (SHARED,)))
     task = code.send_planned("human", "@dev", item, item.text, earlier if world.chance(0.3) else [], None)
     note_task(world, task, world.first)
+    assert code.items_among([task.id]) == {task.id}
+    for old, new in (("plan.md", "moved.md"), ("moved.md", "plan.md")):
+        code.rename_plan(old, new)
+        assert code.plans() == [new]
 
 
 @step(2)
