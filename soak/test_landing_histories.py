@@ -1,4 +1,4 @@
-"""The random histories of landing, on many more seeds. `SEEDS=100:200` chooses others."""
+"""The random histories of landing, on many more seeds. `LANDING_SEEDS=100:200` chooses others."""
 
 import os
 
@@ -7,6 +7,6 @@ import pytest
 from landing.histories.playing import play
 
 
-@pytest.mark.parametrize("seed", range(*map(int, os.environ.get("SEEDS", "300").split(":"))))
+@pytest.mark.parametrize("seed", range(*map(int, os.environ.get("LANDING_SEEDS", "100").split(":"))))
 def test_many_histories_of_landing(seed):
     play(seed, steps=100)

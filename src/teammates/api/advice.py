@@ -31,6 +31,7 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
     if message.change and request:
         offer = tx.offer_to(request, message.author)
         found.insert(0, remarks.on_proposal(message.change, is_open=bool(offer and not offer.ended)))
+        found[1:1] = remarks.on_left_out(message.change)
     if tx.settings.paused:
         found.append(remarks.PAUSED)
     if message.to[0].startswith("@"):

@@ -50,6 +50,10 @@ class Codebase:
         with self._engine as tx:
             tying.revise(tx, **fields)
 
+    def last_tip(self) -> str:
+        """Where the team's branch was when this machine last heard of it. It is empty if the team is not tied."""
+        return self._engine.read(lambda tx: tying.row_of(tx).tip)
+
     def trouble(self) -> str | None:
         """Why nothing can land at present."""
         return self._engine.read(lambda tx: tying.row_of(tx).trouble)

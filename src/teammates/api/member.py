@@ -264,6 +264,10 @@ class Member:
     def resolve(self, id: str, reason: str) -> Message:
         """Close a request to this member without answering it. Its asker is told the reason."""
         check_text(reason, "reason", limits.ABOUT_CHARS)
+        if self._me.read(lambda tx, me: me.worktree):
+            from teammates.api import proposals
+
+            proposals.check_no_work_is_dropped(self._me, id)
         with self.team.engine as tx:
             return reading.views(tx, [replying.resolve(tx, self._actor(tx), id, reason)])[0]
 

@@ -9,7 +9,7 @@ from teammates.api.identity import Identity
 from teammates.engine.code import changes, folders, proposing
 from teammates.engine.mail import replying, sending, submitting
 from teammates.engine.transaction import Tx
-from teammates.git import differences, names, snapshots, strays, unmanaged
+from teammates.git import aside, differences, names, snapshots, strays, unmanaged
 from teammates.git.folder import State
 from teammates.git.saving import Saved
 from teammates.git.worktree import Worktree
@@ -98,6 +98,21 @@ def _with_work_saved(worktree: Worktree, draft: Draft, request: str) -> Draft:
     return draft._replace(where=None)
 
 
+def check_no_work_is_dropped(me: Identity, id: str) -> None:
+    """A task that is resolved counts as finished, but nothing of it lands."""
+    worktree = me.read(switching.worktree_of)
+    folder = worktree.folder
+    with folder.locked():
+        if (folder.state.purpose, folder.state.request) != ("task", id) or folder.is_lost:
+            return
+        saved, _ = worktree.save()
+    if worktree.branches.has_changes(folder.state.base, saved.commit):
+        problem = f"Your folder has work for {id}, which would not land."
+        raise Refused(
+            "has_edits", f"{problem} Answer it to propose the work, or reply with the kind fail to give it up."
+        )
+
+
 # Answers that propose
 
 
@@ -148,6 +163,7 @@ def _describe(worktree: Worktree, saved: Saved, change: Change | None, contents:
         raise Refused("not_in_folder", f"{problem} {cure}")
     if contents and contents.start and snapshot.commit:  # a sub-task
         worktree.share(is_needed=True)
+    aside.keep_left_out(folder, state.request or "", saved.left_out)
     folder.record(proposed=saved.commit)
     return snapshot
 

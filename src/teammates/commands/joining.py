@@ -34,6 +34,10 @@ def join(
     labels = labels or from_file.labels or [os.environ.get("TEAM_LABELS", "")]
     name = ctx.name or os.environ.get("TEAM_NAME")
     check_join(name or from_file.name, about, labels)
+    if worktree:
+        from teammates.commands import standpoint
+
+        standpoint.check_same_repository(ctx)
 
     with preparing(ctx, new, **network) as prepared:
         team = ctx.open(create=not worktree)  # a worktree needs a team that has been tied

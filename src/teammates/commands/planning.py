@@ -4,7 +4,7 @@ import os
 import sys
 
 from teammates.api.codebase import Codebase
-from teammates.commands import plan_waiting
+from teammates.commands import plan_waiting, standpoint
 from teammates.commands.context import Context, Output
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
@@ -59,6 +59,7 @@ def send(ctx: Context, file: str, backlog: Backlog, to: str | None) -> Sending:
         if not to.startswith("@"):
             raise Usage("bad_address", "A plan goes to one label, as in --to @dev.", argument="to")
         checked(to[1:], "label")
+    standpoint.check_same_repository(ctx)
     team = ctx.open(create=True)
     sender = key_of(ctx.name or os.environ.get("TEAM_NAME") or "")
     if any(member.worktree and key_of(member.name) == sender for member in team.roster()):

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Any
 
-from teammates.commands import team_file
+from teammates.commands import standpoint, team_file
 from teammates.commands.context import Context, Output
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import path_as_text
@@ -15,8 +15,6 @@ from teammates.repo.tying import Tie
 from teammates.store import home as homes
 from teammates.text import people, views
 from teammates.text.escaping import visible
-
-_NOT_THE_HUMANS = ("TEAM_INSIDE", "TEAM_CHECK")  # in an agent's shell, and in the check
 
 
 def repo(ctx: Context, **options: Any) -> Output:
@@ -73,8 +71,7 @@ def team_and_checkout(ctx: Context) -> tuple[str, Checkout]:
 
 def _check_is_human(ctx: Context) -> None:
     """The check and the setup run outside every sandbox, so no member may choose them."""
-    name = ctx.name or os.environ.get("TEAM_NAME") or HUMAN
-    if key_of(name) != HUMAN or any(variable in os.environ for variable in _NOT_THE_HUMANS):
+    if key_of(ctx.name or HUMAN) != HUMAN or standpoint.is_a_members_shell():
         problem = "Only the human may set what runs in the team's repository."
         raise Refused("needs_human", f"{problem} Run this in your own shell, with no --as and no TEAM_NAME.")
 

@@ -6,7 +6,7 @@ from teammates.commands.context import Context, Output, listed
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import NOTES, WORK
 from teammates.protocol.messages import Message, is_id
-from teammates.protocol.names import HUMAN, key_of, split
+from teammates.protocol.names import GUARD, HUMAN, key_of, split
 from teammates.text import people, views
 from teammates.text.escaping import line
 
@@ -51,7 +51,17 @@ def _prepare(ctx: Context, to: str, options: dict[str, Any]) -> None:
 def reply(ctx: Context, id: str | None, text: str, kind: str | None, attach: list[str], key: str | None) -> Output:
     if id is None and is_id(text):
         raise Usage("usage", f"The reply to {text} has no text. Write: {ctx.run} reply {text} TEXT")
+    if ctx.surface == "cli" and (kind or "").lower() == "approve":
+        _check_approval(ctx, id)
     return _sent(ctx, ctx.member.reply(ctx.text(text), id, kind or "answer", ctx.paths(attach), key=key))
+
+
+def _check_approval(ctx: Context, id: str | None) -> None:
+    from teammates.commands import standpoint
+
+    reviews = [request for request in ctx.member.pending() if request.author == GUARD and id in (None, request.id)]
+    if reviews and ctx.member.status().me.human:
+        standpoint.check_may_approve(ctx)
 
 
 def _sent(ctx: Context, message: Message) -> Output:

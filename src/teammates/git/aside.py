@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from teammates.git import files
+from teammates.git.branches import Branches
 from teammates.git.folder import Folder
+from teammates.protocol import limits
+from teammates.system import disk
 
 
 def place_of(folder: Folder, branch: str | None = None) -> str:
@@ -33,6 +36,21 @@ def bring_back(folder: Folder, branch: str) -> None:
             _move(path, folder.path + path.removeprefix(source))
         if is_repository:
             folders.clear()
+
+
+def left_out_of(branches: Branches) -> str:
+    """Where the files are kept that tasks have meant to land and could not. Nothing of ours deletes them."""
+    return f"{branches.worktrees}/.left-out"
+
+
+def keep_left_out(folder: Folder, request: str, paths: Sequence[str]) -> None:
+    """Only a copy is kept, since the task may come back to its folder."""
+    for path in paths[: limits.LISTED_FILES]:
+        target = f"{left_out_of(folder.branches)}/{request}/{path}"
+        if not os.path.islink(f"{folder.path}/{path}"):
+            disk.make_folder(os.path.dirname(target))
+            files.delete(target)
+            shutil.copy2(f"{folder.path}/{path}", target)
 
 
 def _move(source: str, target: str) -> bool:

@@ -1,10 +1,12 @@
 """This says what a change consists of, and whether it holds anything that must not land unseen."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from teammates.git.branches import Branches
+from teammates.git.folder import Folder
 from teammates.protocol import limits
 from teammates.protocol.messages import path_as_text
 
@@ -84,10 +86,22 @@ def secret_or_bulk(branches: Branches, base: str, commit: str, changed: list[Dif
     present = [file for file in changed if file.status != "D"]
     if large := _grown_large(branches, present):
         return f"it adds a file of over {limits.LARGE_FILE_BYTES >> 20} MiB: {listed(large)}"
+    if twins := _same_as_copied(branches, present):
+        return f"it adds the text of a file that is only copied, and may hold secrets: {listed(twins)}"
     keys = [file.path for file in present if file.status == "A" and re.search(_KEY_FILE, file.path)]
     with_text = branches.git.fields("diff-tree", "-r", "-z", "--name-only", f"-G{_KEY_TEXT}", base, commit)
     keys += [path for path in with_text if _holds_key(branches, commit, path)]
     return f"it adds a private key: {listed(list(dict.fromkeys(keys)))}" if keys else None
+
+
+def _same_as_copied(branches: Branches, files: list[Difference]) -> list[str]:
+    """Such as `.env.example`, if it was made by copying `.env`."""
+    if not branches.repo.copy:
+        return []
+    copied = {f"{branches.repo.root}/{path}" for folder in Folder.all_of(branches) for path in folder.state.copied}
+    paths = [path for path in sorted(copied) if os.path.isfile(path) and 0 < os.path.getsize(path) < limits.BODY_BYTES]
+    blobs = branches.git.text("hash-object", "--no-filters", "--", *paths).split() if paths else []
+    return [file.path for file in files if file.new_blob in blobs]
 
 
 def _grown_large(branches: Branches, files: list[Difference]) -> list[str]:

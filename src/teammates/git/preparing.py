@@ -1,10 +1,13 @@
 """A worktree needs more than git gives it: copies of some of the user's files, and what the setup command makes."""
 
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice, pairwise
+from pathlib import Path
 
 from teammates.git import files, reading, running
 from teammates.git.command import Git
@@ -15,6 +18,10 @@ from teammates.protocol.names import GUARD
 from teammates.protocol.repository import Repo
 
 _FILES_ONE_BY_ONE = 300
+_INSTALLS_COPY = (
+    "installs a copy of the project, which every later check would test in place of the change. "
+    "Install it as editable (`pip install -e .`), or in the check itself"
+)
 # The setup runs again when one of these changes, in any folder.
 _LOCK_FILES = (
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json", "*.lock.hcl", "pylock*.toml"),
@@ -59,9 +66,23 @@ def prepare(folder: Folder, commit: str, log: str) -> running.Result | None:
         folder.fill(commit)  # it may have rewritten a lock file
         if not result.passed:
             return result
+        if folder.name == GUARD and _has_installed_copy(folder):
+            return result._replace(passed=False, how=_INSTALLS_COPY)
     _note_stamps(folder, stale)
     folder.record(setup=digest, tied_at=repo.tied_at, made=_still_there(folder, folder.state.made))
     return None
+
+
+def _has_installed_copy(folder: Folder) -> bool:
+    """Whether the setup has installed this folder's own Python package as it is now, and not as editable."""
+    here = Path(os.path.realpath(folder.path))
+    for record in here.glob("*/lib/python*/site-packages/*.dist-info/direct_url.json"):
+        with suppress(ValueError):
+            source = json.loads(record.read_bytes())
+            is_from_here = f"{source.get('url')}/".startswith(f"{here.as_uri()}/")
+            if is_from_here and "dir_info" in source and not source["dir_info"].get("editable"):
+                return True
+    return False
 
 
 def _digest(folder: Folder) -> str:
@@ -153,7 +174,7 @@ def note_what_setup_made(folder: Folder) -> None:
         untracked, empty = _one_by_one(folder, reading.untracked(folder, "--directory", with_ignored=True))
         folder.record(made_empty=empty)
     else:
-        untracked = reading.untracked(folder, "--directory", "--no-empty-directory")
+        untracked, _ = _one_by_one(folder, reading.untracked(folder, "--directory", "--no-empty-directory"))
     made = [path for path in dict.fromkeys([*folder.state.made, *untracked]) if path not in folder.state.copied]
     folder.record(made=_still_there(folder, made), is_setting_up=False)
 
@@ -161,7 +182,8 @@ def note_what_setup_made(folder: Folder) -> None:
 def _one_by_one(folder: Folder, paths: list[str]) -> tuple[list[str], list[str]]:
     """These paths with small folders replaced by their files, and the empty folders among them.
 
-    What a check adds to a small folder can then be cleaned away. A large one would take too long, and is kept whole.
+    What a check adds to a small folder can then be cleaned away, and what a worker adds can land. A large one would
+    take too long, and is the setup's as a whole.
     """
     found: list[str] = []
     empty: list[str] = []

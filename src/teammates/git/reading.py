@@ -34,6 +34,7 @@ class Reading(NamedTuple):
 
     tree: str
     nested: list[str]  # the other repositories and changed submodules in it, whose files no tree can hold
+    left_out: list[str]  # the new files that are not ignored now, but were at the base
 
 
 def read(folder: Folder, base: str) -> Reading:
@@ -45,16 +46,19 @@ def read(folder: Folder, base: str) -> Reading:
         others = untracked(folder)  # a folder may have taken a file's place
     edited = [path for path, mode in changed.items() if mode not in (_DELETED, _SUBMODULE)]
     new = [path for path in others if not path.endswith("/")]
+    left_out = []
     if _ignore_rules_differ(folder, base, [*changed, *new]):
         dropped = _newly_ignored(folder, base)
         _remove(folder, list(dropped))
         edited = [path for path in edited if path not in dropped]
-        new = not_ignored_at(folder, base, new)
+        allowed = not_ignored_at(folder, base, new)
+        left_out = sorted(set(new) - set(allowed))
+        new = allowed
     if edited or new:
         folder.git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=as_input(edited + new))
     nested = [path.removesuffix("/") for path in others if path.endswith("/")]
     nested += [path for path, mode in changed.items() if mode == _SUBMODULE]
-    return Reading(folder.git.text("write-tree"), nested + _written_into_empty_submodules(folder))
+    return Reading(folder.git.text("write-tree"), nested + _written_into_empty_submodules(folder), left_out)
 
 
 def peek(folder: Folder) -> str:

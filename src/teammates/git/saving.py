@@ -1,5 +1,6 @@
 """This commits a member's folder as it is, to the branch that it belongs to, whatever its worker has done with git."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from teammates.git import differences, preparing, reading
@@ -10,6 +11,7 @@ from teammates.git.folder import Folder
 class Saved(NamedTuple):
     commit: str
     nested: list[str]  # the other repositories in the folder, which the commit lacks
+    left_out: Sequence[str] = ()  # as in `Reading`
 
 
 def save(folder: Folder) -> Saved:
@@ -22,7 +24,7 @@ def save(folder: Folder) -> Saved:
     base = state.base
     if head and head != state.saved and state.branch:
         base, parent = _follow_worker(folder, head)
-    tree, nested = reading.read(folder, base)
+    tree, nested, left_out = reading.read(folder, base)
     if branches.repo.remote and parent != base and _has_taken_secret_out(branches, base, parent, tree):
         parent = base
     is_unchanged = tree == (saved_tree if parent == state.saved else branches.tree_of(parent))
@@ -34,7 +36,7 @@ def save(folder: Folder) -> Saved:
         branches.move(state.branch, commit)
         folder.show(commit, None if state.purpose == "review" else state.branch)
     folder.record(saved=commit, base=base, nested=nested)
-    return Saved(commit, nested)
+    return Saved(commit, nested, left_out)
 
 
 def _look(folder: Folder) -> tuple[str | None, str | None, str | None]:

@@ -33,6 +33,7 @@ def describe(
         added=sum(file.added for file in changed),
         removed=sum(file.removed for file in changed),
         tests=tuple(path_as_text(file.path) for file in changed if file.is_existing_test)[:most],
+        left_out=tuple(map(path_as_text, saved.left_out[:most])),
         flaw=flaw,
     )
 

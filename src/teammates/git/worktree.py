@@ -11,7 +11,7 @@ from teammates.git.saving import Saved
 from teammates.git.starting import Work
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import path_as_text
-from teammates.protocol.repository import Contents, Switched
+from teammates.protocol.repository import Contents, LateEdits, Switched
 
 
 class Worktree:
@@ -38,7 +38,17 @@ class Worktree:
             self.folder.make(tip)
             if self.folder.state.saved:
                 self._save_before_leaving(branch)
-            return self._put(contents, branch, tip)
+            late_edits = self._late_edits(branch)
+            return self._put(contents, branch, tip)._replace(late_edits=late_edits)
+
+    def _late_edits(self, next_branch: str) -> LateEdits | None:
+        state = self.folder.state
+        if not (state.purpose == "task" and state.request and state.branch and state.proposed):
+            return None
+        if state.branch == next_branch or state.saved == state.proposed:
+            return None
+        edited = [file.path for file in differences.between(self.branches, state.proposed, state.saved)]
+        return LateEdits(state.request, state.branch, differences.listed(edited)) if edited else None
 
     def _tip(self, contents: Contents) -> str:
         """A member's own branch can do with the team's as we last knew it, if the remote cannot be reached."""
@@ -77,7 +87,7 @@ class Worktree:
         if state.purpose == "own" and self.branches.has_changes(state.base, state.saved):
             edited = [file.path for file in differences.between(self.branches, state.base, state.saved)]
             problem = f"its folder has edits that no task asked for ({differences.listed(edited)})"
-            raise Refused("has_edits", f"{problem}; `team land` there proposes them, and `--set-aside` drops them")
+            raise Refused("has_edits", f"{problem}; `team land` there proposes them, and `--set-aside` moves them away")
 
     def _put(self, contents: Contents, branch: str, tip: str) -> Switched:
         work = starting.work_for(self.folder, contents, branch, tip)
@@ -90,7 +100,7 @@ class Worktree:
         folder = self.folder
         old = folder.state
         is_detached = contents.purpose == "review"
-        folder.record(branch=None, purpose=None, request=None, target=work.commit)
+        folder.record(branch=None, purpose=None, request=None, proposed=None, target=work.commit)
         if not is_detached:
             self.branches.move(branch, work.commit)
         nested = old.nested if old.branch != branch else ()
@@ -138,7 +148,7 @@ class Worktree:
         work = starting.with_parts(self.branches, before, contents)
         if work != before:
             self._check_out(contents, state.branch, work)
-        return Saved(self.folder.state.saved, saved.nested), tuple(map(path_as_text, work.conflicts))
+        return saved._replace(commit=self.folder.state.saved), tuple(map(path_as_text, work.conflicts))
 
     def give_edits_to(self, request: str, since: str) -> None:
         """Let what the folder has gained since a commit be the work of this task. The caller has just saved it."""

@@ -26,6 +26,7 @@ class Change(NamedTuple):
     parts: tuple[tuple[str, str], ...] = ()  # the id and the commit of each sub-task that has been answered
     conflicts: tuple[str, ...] = ()  # the files that a merge has left for its worker to resolve
     conflicted: tuple[str, ...] = ()  # all the files that ever had a conflict
+    left_out: tuple[str, ...] = ()  # the new files that it lacks, as they were ignored when the task began
 
     @property
     def is_empty(self) -> bool:
@@ -33,5 +34,5 @@ class Change(NamedTuple):
         return self.proposal is not None and self.commit is None
 
     def to_json(self) -> dict[str, Any]:
-        lists = {"files": list(self.files), "tests": list(self.tests)}
+        lists = {"files": list(self.files), "tests": list(self.tests), "left_out": list(self.left_out)}
         return {field: getattr(self, field) for field in _IN_JSON} | lists

@@ -77,7 +77,7 @@ def _check_change(change: Change) -> None:
     _require(all(map(is_commit, commits)) and all(is_id(id) for id, _ in change.parts), "a commit is malformed")
     _require(change.proposal is None or is_id(change.proposal), "an id is malformed")
     _require(change.returns >= 0, "its count of returns is negative")
-    for names in (change.files, change.tests, change.conflicts, change.conflicted):
+    for names in (change.files, change.tests, change.conflicts, change.conflicted, change.left_out):
         _require(len(names) <= limits.LISTED_FILES, "it lists too many files")
         check_text("".join(names), "list of files", 16 * limits.BODY_BYTES)
     for text in (change.branch, change.review, change.problem):

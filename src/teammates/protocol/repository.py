@@ -23,6 +23,7 @@ class Repo(NamedTuple):
     check_seconds: float = limits.CHECK_SECONDS  # the limit on one run of the check or of the setup
     env: dict[str, str] = {}  # all the variables that those two get  # noqa: RUF012
     start: str | None = None  # the user's commit at which the team's branch was last begun
+    followed: str | None = None  # the user's last commit that the team's branch has taken in
     config: dict[str, int] = {}  # a checksum of each of git's own settings, to notice a change  # noqa: RUF012
     tied_at: float = 0  # when `team repo` last ran; a check from before then proves nothing
 
@@ -40,6 +41,14 @@ class Contents(NamedTuple):
     has_moved: bool = False  # an earlier worker may have left work for it on another machine
 
 
+class LateEdits(NamedTuple):
+    """What a folder had gained since its last proposal, when it was switched away from that task."""
+
+    task: str
+    branch: str  # which keeps them
+    files: str  # as a list for a sentence
+
+
 class Switched(NamedTuple):
     """How a worktree stands after a switch."""
 
@@ -47,6 +56,7 @@ class Switched(NamedTuple):
     base: str
     conflicts: tuple[str, ...] = ()
     has_edits: bool = False  # it is on its member's own branch, with edits that no task has asked for
+    late_edits: LateEdits | None = None
 
 
 class Snapshot(NamedTuple):
@@ -60,6 +70,7 @@ class Snapshot(NamedTuple):
     added: int = 0
     removed: int = 0
     tests: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
     flaw: str | None = None  # why it must go back to its worker at once
 
 

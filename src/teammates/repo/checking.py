@@ -27,6 +27,8 @@ def check(folder: Folder, commit: str) -> Result:
         running.end_leftovers(folder.path)
     folder.record(saved=commit, base=commit, is_checking=True)
     folder.fill(commit)
+    if folder.state.setup is None:  # a setup that has failed must not leave anything for the next
+        folder.record(made=(), made_empty=())
     folder.clean()
     folder.show(commit, None)
     log = f"{_logs(folder.branches)}/{commit[:12]}.log"

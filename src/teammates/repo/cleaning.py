@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from teammates.api.codebase import Codebase
-from teammates.git import names
+from teammates.git import aside, names
 from teammates.git.branches import Branches
 from teammates.git.command import GitFailed
 from teammates.git.folder import Folder
@@ -158,6 +158,8 @@ class _Clearing:
     def note_strays(self) -> None:
         for path in stray_folders(self._branches):
             self._cleared.kept_worktrees[path_as_text(path)] = "there is no record of whose it is, or of its branch"
+        if os.path.isdir(left_out := aside.left_out_of(self._branches)):
+            self._cleared.kept_worktrees[path_as_text(left_out)] = "it holds files that were left out of changes"
 
     def delete_landed(self, candidates: dict[str, str]) -> None:
         kept = self._cleared.kept_branches
@@ -191,7 +193,7 @@ class _Clearing:
 
 def stray_folders(branches: Branches) -> list[str]:
     """What lies among the worktrees, and is none that we know."""
-    known = {branches.private, *(folder.path for folder in Folder.all_of(branches))}
+    known = {branches.private, aside.left_out_of(branches), *(folder.path for folder in Folder.all_of(branches))}
     found = (f"{branches.worktrees}/{name}" for name in sorted(os.listdir(branches.worktrees)))
     return [path for path in found if path not in known and os.path.isdir(path)]
 
@@ -249,7 +251,7 @@ def _delete(branches: Branches, branch: str, commit: str) -> bool:
             raise
         return False
     for folder in Folder.all_of(branches):
-        aside = Worktree(branches, folder.name).aside(branch)
-        if not removing.holds_repository(aside):
-            shutil.rmtree(aside, ignore_errors=True)
+        place = aside.place_of(folder, branch)
+        if not removing.holds_repository(place):
+            shutil.rmtree(place, ignore_errors=True)
     return True

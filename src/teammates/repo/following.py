@@ -11,15 +11,18 @@ _COMPARED = 200  # of the newest commits on each side, for the same patch
 
 
 class Followed(NamedTuple):
-    how: Literal["unchanged", "begun", "merged", "conflict", "unrelated"]
+    how: Literal["unchanged", "begun", "replayed", "merged", "conflict", "unrelated"]
     commit: str  # where the team's branch should be
     conflicts: tuple[str, ...] = ()
     is_unproven: bool = False  # the user's squash names all the team's work, but may have left some out
+    dropped: str | None = None  # in a conflict, the commit that the team's branch holds and the user has dropped
 
 
 def follow(branches: Branches, tip: str, head: str, may_begin_again: bool) -> Followed:
     """`may_begin_again` says that the branch may leave commits behind, if the user has all that is in them."""
     has_no_work = may_begin_again and tip == branches.repo.start
+    if may_begin_again and not has_no_work and (dropped := _dropped_commit(branches, tip, head)):
+        return _replay(branches, dropped, tip, head)
     if head == tip or (branches.is_ancestor(head, tip) and not has_no_work):
         return Followed("unchanged", tip)
     fork = branches.fork_point(head, tip)
@@ -35,6 +38,30 @@ def follow(branches: Branches, tip: str, head: str, may_begin_again: bool) -> Fo
     if merged.conflicts:
         return Followed("conflict", tip, merged.conflicts)
     return Followed("merged", branches.commit(merged.tree, [tip, head], f"Merge the user's commit {head[:12]}\n"))
+
+
+def _dropped_commit(branches: Branches, tip: str, head: str) -> str | None:
+    """The user's commit that the team's branch has taken in, if they have since amended, rebased or reset it away."""
+    last = branches.repo.followed
+    if not (last and branches.has(last)) or branches.is_ancestor(last, head) or not branches.is_ancestor(last, tip):
+        return None
+    holders = branches.git.text("for-each-ref", "--format=%(refname:lstrip=2)", f"--contains={last}", "refs/heads")
+    ours = (branches.repo.prefix, branches.repo.branch)
+    is_on_their_branch = any(not branch.startswith(ours) for branch in holders.splitlines())
+    return None if is_on_their_branch else last
+
+
+def _replay(branches: Branches, dropped: str, tip: str, head: str) -> Followed:
+    """Make the team's commits again on the user's. A merge would bring back what they have dropped."""
+    top = head
+    for commit in branches.git.text("rev-list", "--no-merges", "--reverse", tip, f"^{dropped}", f"^{head}").split():
+        parent, author, message = branches.git.text("log", "-1", "--format=%P%x00%an%x00%B", commit).split("\0", 2)
+        merged = merging.merge(branches, parent, commit, top)
+        if merged.conflicts:
+            return Followed("conflict", tip, merged.conflicts, dropped=dropped)
+        if merged.tree != branches.tree_of(top):
+            top = branches.commit(merged.tree, [top], message, author)
+    return Followed("begun" if top == head else "replayed", top)
 
 
 def _has_had_all(branches: Branches, fork: str, tip: str, head: str) -> bool:

@@ -9,6 +9,7 @@ from teammates.api.team import Team
 from teammates.protocol.errors import TeamError
 from teammates.protocol.messages import path_as_text
 from teammates.repo.queue import Queue
+from teammates.system import marks  # noqa: F401 (it loads while the first proposal is being committed, and not after)
 from teammates.system.bells import Bell
 
 _LINGER_SECONDS = 1.0  # the queue is started while its first proposal is still being committed

@@ -123,7 +123,6 @@ class Round:
         tip = self.branches.tip()
         if self._recover(proposals, tip):
             return True
-        self.branches.check_not_checked_out()
         queue = self.queue
         is_red = queue.red_tip == self.proof_of(tip) and time.monotonic() < queue.red_until
         if not is_red:

@@ -75,7 +75,7 @@ def repo_for(team: str, checkout: Checkout, given: Settings, before: Repo | None
         branch=repo.branch or f"{prefix}main",
         review=repo.review and _reviewer(repo.review),
         red=bool(repo.check and (repo.red if given.red is None else given.red)),
-        copy=given.copy if given.copy is not None else _included(checkout.root) or repo.copy,
+        copy=tuple(map(_from_the_top, given.copy)) if given.copy is not None else _included(checkout.root) or repo.copy,
         check_seconds=given.check_seconds or repo.check_seconds,
     )
     _check_names(repo)
@@ -95,6 +95,11 @@ def _reviewer(address: str) -> str:
     if key_of(address) == HUMAN:
         return HUMAN
     return "@" + checked(address[1:], "label") if address.startswith("@") else checked(address)
+
+
+def _from_the_top(pattern: str) -> str:
+    """A shell completes a path as `./.env`, which git's patterns write as `/.env`."""
+    return pattern[1:] if pattern.startswith("./") else pattern
 
 
 def _included(root: str) -> tuple[str, ...]:

@@ -15,13 +15,15 @@ from teammates.guard import landing
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import path_as_text
-from teammates.protocol.names import key_of, numbered
+from teammates.protocol.names import HUMAN, key_of, numbered
 from teammates.protocol.repository import Repo
-from teammates.repo import checking, environment, following, settings
+from teammates.repo import checking, environment, following, settings, unlanded
 from teammates.repo.following import Followed
 from teammates.repo.settings import Checkout, Settings
 from teammates.store import home as homes
 from teammates.system import disk
+
+_DONE = {"begun": "begins again at", "replayed": "held commits that you have dropped, so its work is made again on"}
 
 
 class Tie(NamedTuple):
@@ -67,6 +69,8 @@ def tie(
         code = Codebase(existing)
         before = code.repo()
         elsewhere = code.tied_elsewhere()
+        last_tip = code.last_tip()
+        members = [member.name for member in existing.roster()]
     if before and before.git != checkout.git and os.path.exists(before.git):
         problem = f"{existing.name} is tied to {path_as_text(before.root)}."
         raise Refused("tied_already", f"{problem} Choose another team for this repository, with --team.")
@@ -75,7 +79,7 @@ def tie(
         raise Refused("tied_elsewhere", objection)
     env, left_out = environment.plain(os.environ, checkout.root)
     repo = repo._replace(env=env | dict(given.env or {}), config=environment.config_of(repo), tied_at=time.time())
-    preparing.to_copy(repo)  # it may refuse
+    copied = preparing.to_copy(repo)  # it may refuse
 
     branches = Branches(repo, code.worktrees)
     branches.check_not_checked_out()
@@ -87,6 +91,8 @@ def tie(
     with folder.locked():
         try:
             is_given_branch = is_new_branch and bool(given.branch or elsewhere)
+            if not is_new_branch:
+                mover.keep_if_deleted(last_tip, checkout.head)
             tip = mover.move(checkout.head, follows=not is_given_branch, may_begin_again=elsewhere is None)
         except BaseException:
             if before is None:
@@ -97,6 +103,10 @@ def tie(
             Codebase(tied).tie(mover.repo, tip)
             for problem in mover.problems:
                 Codebase(tied).tell_human(problem)
+    if repo.copy and not copied:
+        mover.remarks.append(f"No untracked file matches {', '.join(repo.copy)}, so nothing is copied.")
+    if repo.review and not repo.review.startswith("@") and key_of(repo.review) not in map(key_of, [HUMAN, *members]):
+        mover.remarks.append(f"{repo.review} is not on the team. Until that member joins, you are asked for reviews.")
     if before and is_new_branch:
         mover.remarks.append(f"What has landed until now stays on {before.branch}.")
     return Tie(existing.name, mover.repo, tip, [*mover.remarks, *mover.problems, *_remarks_on(mover.repo, tip)])
@@ -127,6 +137,18 @@ class _Mover:
         self._left_out = left_out  # of the check's PATH
         self._must_check = must_check
 
+    def keep_if_deleted(self, last_tip: str, head: str) -> None:
+        """If the team's branch has been deleted, what had landed on it must not be lost with it."""
+        branches = self._branches
+        if self._present_tip() != (None, None) or not branches.has(last_tip):
+            return
+        if unlanded.user_lacks(branches, last_tip, head):
+            kept = branches.keep(last_tip)
+            problem = (
+                f"{self.repo.branch} had been deleted, with work that your checkout lacks. That is kept on {kept}."
+            )
+            self.problems.append(f"{problem} To go on from it, run `git merge {kept}`, and then this again.")
+
     def move(self, head: str, follows: bool, may_begin_again: bool) -> str:
         """Returns the tip."""
         branches = self._branches
@@ -147,8 +169,10 @@ class _Mover:
         branches.tip()  # with a remote, this brings our own copy of the branch up to date
         if followed.how == "begun" and new_tip == head and may_begin_again:
             self.repo = self.repo._replace(start=head)
+        if branches.is_ancestor(head, new_tip):
+            self.repo = self.repo._replace(followed=head)
         if tip and new_tip != tip:
-            done = "begins again at" if followed.how == "begun" else "has taken in"
+            done = _DONE.get(followed.how, "has taken in")
             self.remarks.append(f"The team's branch {done} your commit {head[:12]}.")
         self._note_problem(followed)
         return new_tip
@@ -174,7 +198,9 @@ class _Mover:
         if tip and tip != followed.commit and self._failure_of(tip) is None:
             self.problems.append(f"Your new commits were not taken in, as with them the check {failure}")
             return tip
-        advice = "Mend it, or give --setup if a fresh checkout needs one, or --red if mending it is the job."
+        advice = "It runs at the top of a fresh checkout. Mend it, or give --red if mending it is the job."
+        if not self.repo.setup:
+            advice += " If that checkout needs packages, give --setup."
         if self._left_out:
             advice += (
                 f" It ran without {differences.listed(self._left_out)}, which would have tested your own checkout."
@@ -187,7 +213,13 @@ class _Mover:
         return None if result.passed else result.report()
 
     def _note_problem(self, followed: Followed) -> None:
-        if followed.how == "conflict":
+        if followed.dropped:
+            problem = (
+                f"{self.repo.branch} holds your old commit {followed.dropped[:12]}, and a merge would bring it back."
+            )
+            cure = f"Run `git rebase --onto HEAD {followed.dropped[:12]} {self.repo.branch}`, resolve the conflicts in"
+            self.problems.append(f"{problem} {cure} {differences.listed(followed.conflicts)}, and switch back.")
+        elif followed.how == "conflict":
             problem = f"Your new commits conflict with the team's work in {differences.listed(followed.conflicts)}."
             self.problems.append(f"{problem} Run `git merge {self.repo.branch}`, resolve it, and run this again.")
         elif followed.how == "unrelated":

@@ -53,6 +53,14 @@ def summary(change: Change) -> str:
     return ", ".join(filter(None, [where, size(change), check(change), review(change), returns(change)]))
 
 
+def left_out(change: Change) -> str:
+    """A sentence, if any files were left out."""
+    if not change.left_out:
+        return ""
+    names = files(change.left_out)
+    return f"Left out, as they were ignored when the task began: {names}. They can land in a task that comes after it."
+
+
 # For a model that reads an answer
 
 
@@ -63,7 +71,7 @@ def on_answer(change: Change) -> list[str]:
         state = f"Its work is merged into your folder, and lands with yours: {size(change)}."
     else:
         state = f"Its work has {summary(change)}."
-    return [state, quoted(files(change.files, change.file_count))]
+    return [state, *map(quoted, filter(None, [files(change.files, change.file_count), left_out(change)]))]
 
 
 # For a model with a worktree

@@ -48,7 +48,7 @@ def on_proposal(change: Change, is_open: bool) -> str:
     from teammates.text import code
 
     if change.is_empty:
-        return "Nothing has changed in your folder, so nothing lands. The task is closed."
+        return "Nothing has changed in your folder but for any ignored files, so nothing lands. The task is closed."
     if change.problem:
         then = "End your turn, and it comes back to you." if is_open else "The task has failed."
         problem = change.problem.splitlines()[0]
@@ -58,6 +58,12 @@ def on_proposal(change: Change, is_open: bool) -> str:
     if not is_open:
         return f"Its work has {code.summary(change)}."
     return f"Proposed {code.size(change)}. You are done with it, unless it comes back to you."
+
+
+def on_left_out(change: Change) -> list[str]:
+    from teammates.text import code
+
+    return [WarningRemark(code.left_out(change))] if change.left_out else []
 
 
 def on_label(label: str, in_use: set[str]) -> list[str]:

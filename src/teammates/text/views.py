@@ -363,6 +363,7 @@ def change_details(change: Change) -> list[tuple[str, str]]:
         ("branch", change.branch if change.landed else ""),  # the summary names it until then
         ("files", code.files(change.files, change.file_count) if change.files else ""),
         ("changed tests", code.files(change.tests)),
+        ("left out", code.files(change.left_out)),
         ("conflicts", code.files(change.conflicts)),
         ("came back", change.problem or ""),
     ]

@@ -70,6 +70,7 @@ def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | N
         listed_ids = {need.message.id for need in found if need.message}
         unread = [message for message in human.inbox(limit=most) if not _is_listed_already(message, listed_ids)]
         unread = [message for message in unread if not any(_tells_of(message, need) for need in code.ended)]
+        unread = [message for message in unread if not (message.change and message.change.landed)]  # it needs nobody
         found += [_about("unread", message, "{team} inbox --mark-read") for message in unread]
     return found
 

@@ -14,7 +14,18 @@ from teammates.api.codebase import Codebase
 PLAYED = {
     Member: ("land", "set_aside"),
     Codebase: (
-        *("repo", "branches", "tied_elsewhere", "tie", "revise", "trouble", "change_of", "planned", "send_planned"),
+        *(
+            "repo",
+            "branches",
+            "tied_elsewhere",
+            "tie",
+            "revise",
+            "trouble",
+            "last_tip",
+            "change_of",
+            "planned",
+            "send_planned",
+        ),
         *("register_queue", "retire_queue", "waiting", "send_back", "ask_for_review", "answer_unchanged"),
         *("begin_landing", "not_landed", "landed", "at_work", "tell_of_overlap", "tell_human", "set_trouble"),
         *("ended_tasks", "mark_cleared", "trouble_notice", "plans", "rename_plan", "items_among"),

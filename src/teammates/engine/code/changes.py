@@ -13,7 +13,7 @@ from teammates.protocol.repository import ChangeRow
 from teammates.protocol.rows import Offer
 from teammates.protocol.states import PENDING
 
-_LISTS = ("files", "tests", "conflicts", "conflicted")
+_LISTS = ("files", "tests", "conflicts", "conflicted", "left_out")
 
 
 def row_of(tx: Tx, task: str | None) -> ChangeRow | None:

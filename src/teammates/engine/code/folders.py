@@ -9,7 +9,7 @@ from typing import Literal
 
 from teammates.engine import moves
 from teammates.engine.code import changes, tying
-from teammates.engine.mail import awaiting, endings
+from teammates.engine.mail import awaiting, endings, notices
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
@@ -17,10 +17,11 @@ from teammates.guard.scheduling import Activity
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import ON_FILES
-from teammates.protocol.messages import Message, is_commit, path_as_text
-from teammates.protocol.repository import Contents, Switched
+from teammates.protocol.messages import Message, is_commit, path_as_text, quote
+from teammates.protocol.names import LANDING_THREAD
+from teammates.protocol.repository import Contents, LateEdits, Switched
 from teammates.protocol.rows import MemberRow, Offer
-from teammates.protocol.states import ACTIVE, BEGUN, PENDING, Lane
+from teammates.protocol.states import ACTIVE, BEGUN, PENDING, PROPOSED, Lane
 
 _LOOKED_AT = 50  # offers in one lane, in search of one that needs no switch
 
@@ -197,11 +198,24 @@ def adopt(tx: Tx, member: MemberRow, task: str, branch: str, base: str) -> None:
 def switched(tx: Tx, member: MemberRow, contents: Contents, result: Switched) -> None:
     tx.change(member, holds=contents.label, unready=member.unready if result.has_edits else None)
     tx.recheck(member.key)
+    if result.late_edits:
+        _tell_of_late_edits(tx, member, result.late_edits)
     request = tx.find_message(contents.request)
     offer = request and tx.offer_to(request, member.key)
     # An answer may have overtaken the switch. Its commit must keep its own base, or landing it would undo other work.
     if offer and contents.purpose == "task" and offer.lane in PENDING:
         _begin(tx, offer, result)
+
+
+def _tell_of_late_edits(tx: Tx, member: MemberRow, edits: LateEdits) -> None:
+    """They have left the folder, and will be back only if their task returns."""
+    task = tx.find_message(edits.task)
+    offer = tx.offer_to(task, member.key) if task else None
+    if offer and (offer.lane in PROPOSED or offer.ending == "answered"):
+        text = f"Edits that were made in the folder of {member.name} after its answer to {edits.task} do not land"
+        text += f": {quote(edits.files)}. They are kept on the branch {edits.branch}."
+        notices.send(tx, member, text, kind="note")
+        notices.send(tx, roster.human(tx), text, thread=LANDING_THREAD)
 
 
 def _begin(tx: Tx, offer: Offer, result: Switched) -> None:

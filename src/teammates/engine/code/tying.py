@@ -1,6 +1,7 @@
 """The repository that a team is tied to: this machine's settings for it, and those that all machines share."""
 
 import json
+import os
 from typing import Any
 
 from teammates.engine.transaction import Tx
@@ -24,6 +25,8 @@ def find(tx: Tx) -> Repo | None:
     if text is None:
         return None
     repo = Repo(**json.loads(text))
+    if not os.path.isdir(repo.root) and repo.git.endswith("/.git") and os.path.isdir(repo.git):
+        repo = repo._replace(root=os.path.dirname(repo.git))  # it was tied in a worktree that its user has removed
     return repo._replace(copy=tuple(repo.copy))
 
 

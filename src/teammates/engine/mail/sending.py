@@ -9,7 +9,7 @@ from teammates.guard.permissions import Actor
 from teammates.protocol import limits
 from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused, Usage
-from teammates.protocol.kinds import REQUESTS, WORK
+from teammates.protocol.kinds import ON_FILES, REQUESTS, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import checked, key_of, pair_thread
 from teammates.protocol.records import Target
@@ -29,6 +29,8 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
     if is_work:
         _check_open_limit(tx, targets)
         dependencies.check_needs(tx, draft.after)
+    if draft.after and tx.settings.has_code:
+        _check_may_come_after(tx, draft, parent)
     if draft.kind == "task" and len(targets) > 1:
         _check_one_worker(tx, targets)
     if draft.supersedes:
@@ -180,6 +182,18 @@ def _check_can_land(tx: Tx, request: Message) -> None:
     if changes.could_never_land(tx, request):
         problem = f"A sub-task lands with its parent, and you have closed {request.parent}."
         raise Refused("already_closed", f"{problem} Send this as a task of its own, with no parent.")
+
+
+def _check_may_come_after(tx: Tx, draft: Draft, parent: Message | None) -> None:
+    """Until its parent has landed, the work of a sub-task is only in that parent's folder, and in its other parts'."""
+    from teammates.engine.code import changes
+
+    for needed in map(tx.message, draft.after if draft.kind in ON_FILES else ()):
+        change = changes.find(tx, needed.id)
+        is_sibling = parent is not None and parent.id == needed.parent and draft.where is not None
+        if changes.parent_snapshot(tx, needed) and not (is_sibling or (change and change.landed)):
+            problem = f"{needed.id} is a sub-task, whose work lands only with its parent's."
+            raise Refused("bad_dependency", f"{problem} Send this --after {needed.parent} instead.")
 
 
 def _check_one_worker(tx: Tx, targets: list[Target]) -> None:

@@ -1,0 +1,37 @@
+"""Some commands depend on whose shell they are typed in, and in which repository."""
+
+import os
+
+from teammates.commands.context import Context
+from teammates.protocol.errors import Refused
+from teammates.protocol.messages import path_as_text
+from teammates.protocol.names import HUMAN, key_of
+from teammates.store import git
+from teammates.store import home as homes
+
+_NOT_THE_HUMANS = ("TEAM_INSIDE", "TEAM_CHECK")  # in an agent's shell, and in the check
+
+
+def is_a_members_shell() -> bool:
+    """`--as human` does not change whose shell this is."""
+    name = os.environ.get("TEAM_NAME") or HUMAN
+    return key_of(name) != HUMAN or any(variable in os.environ for variable in _NOT_THE_HUMANS)
+
+
+def check_may_approve(ctx: Context) -> None:
+    """A change that waits for the human must not be let through by its own worker."""
+    worktrees = os.path.realpath(f"{ctx.team.home}/{homes.WORKTREES}")
+    if is_a_members_shell() or os.path.realpath(ctx.member.folder).startswith(f"{worktrees}/"):
+        problem = "Only the human may approve this, and this is a member's shell or worktree."
+        raise Refused("needs_human", f"{problem} Run it in your own shell, outside the team's worktrees.")
+
+
+def check_same_repository(ctx: Context) -> None:
+    """The only team there is may belong to another repository than the one that the user is working in."""
+    if ctx.team_name or os.environ.get("TEAM_CHANNEL"):
+        return
+    tied_to = homes.repository_of(ctx.team.root)
+    here = git.checkout_of(os.getcwd())
+    if tied_to and here and os.path.realpath(here.common) != tied_to:
+        problem = f"{ctx.team.name} works on {path_as_text(tied_to)}, and this is another repository."
+        raise Refused("other_repository", f"{problem} Run `team repo` here first, or name that team with --team.")
