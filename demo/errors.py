@@ -1,5 +1,11 @@
-"""The one error that the demo raises."""
+"""This module has the one error that the demo raises, and says which events of a team are such an error."""
 
 
 class DemoError(Exception):
     """A program is missing, has failed, or has kept us waiting for too long. The text is meant for a person."""
+
+
+def stop_at_trouble(event):
+    """Stop the story at an event of the team's log that it cannot get past."""
+    if event.event in ("error", "offline", "held"):
+        raise DemoError(f"{event.member}: {event.event}: {event.detail}")

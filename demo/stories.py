@@ -26,13 +26,18 @@ CAST = {  # the first of each gets the prompt
 }
 
 
+def copy_as_repository(example, folder):
+    """Copy a folder of examples/, and make the copy a git repository with one commit."""
+    shutil.copytree(ROOT / "examples" / example, folder, dirs_exist_ok=True)
+    identity = ["-c", f"user.name={folder.name}", "-c", "user.email=", "-c", "commit.gpgsign=false"]
+    for words in (["init", "-q", "-b", "main"], ["add", "."], [*identity, "commit", "-qnm", "Start"]):
+        subprocess.run(["git", *words], cwd=folder, check=True)
+
+
 def stage(story, folder):
     """Copy an example's folders, each as a git repository. Returns the user's prompt."""
     for name in CAST[story]:
-        shutil.copytree(ROOT / "examples" / story / name, folder / name, dirs_exist_ok=True)
-        identity = ["-c", f"user.name={name}", "-c", "user.email=", "-c", "commit.gpgsign=false"]
-        for words in (["init", "-q", "-b", "main"], ["add", "."], [*identity, "commit", "-qnm", "Start"]):
-            subprocess.run(["git", *words], cwd=folder / name, check=True)
+        copy_as_repository(f"{story}/{name}", folder / name)
     return (ROOT / "examples" / story / "prompt.txt").read_text().strip()
 
 

@@ -1,12 +1,14 @@
 """The examples, played by real Pi processes and judged from the store and from what the model was sent."""
 
 import os
+import re
 import sys
 
 from demo import stories
 from demo.model import Call, Request, Turn, error
 from demo.pi import PiRpc, command
 from demo.sandbox import ROOT
+from demo.shop.parts import Parts
 from teammates import Team
 
 
@@ -71,8 +73,70 @@ def demo(sandbox, *args, **env):
     return sandbox.run([sys.executable, "-m", "demo", *args], env=env, timeout=150)
 
 
-def test_the_demo_needs_no_key_says_so_and_leaves_the_page(sandbox):
+def test_the_default_story_tells_how_each_task_went_and_ends_with_green_tests(sandbox):
     done = demo(sandbox)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.findall(r"^\$ (.*)", done.stdout, re.MULTILINE) == [
+        "team up --headless -- --model scripted/m1",
+        "team plan backlog.md --wait",
+        "team report",
+        "team down",
+        "git merge team/shop/main",
+        "python3 -B -m unittest",
+    ]
+    assert re.search(r"(Take 10%|Charge \$5).* COMES BACK: It conflicts in cart.py", done.stdout)
+    assert re.search(r"Put commas.* COMES BACK: The check exited with status 1", done.stdout)
+    assert re.search(r"Refuse to sell.* cy asks for changes: Please add a test", done.stdout)
+    assert (done.stdout.count("LANDS as"), "Ran 7 tests" in done.stdout) == (4, True)
+    assert os.listdir(sandbox.home) == []
+
+
+def test_the_shop_s_backlog_lands_and_only_tasks_and_reviews_call_the_model(sandbox, model):
+    command(sandbox, model, "mine")
+    model.always("mine", Parts())
+    done = demo(sandbox, "shop", "--model", "mine/m1")
+    model.check()
+    assert done.returncode == 0, done.stdout + done.stderr
+    folder = sandbox.root / "my work/demo-shop"
+
+    def git(*words):
+        return sandbox.run(["git", *words], cwd=folder / "shop").stdout.split()
+
+    with Team("shop", folder / "teams") as team:
+        history = team.history()
+        assert team.breaches() == []
+        assert {member.status for member in team.roster() if member.worktree} == {"offline"}
+    changes = [it.change for it in history if it.kind == "task"]
+    reviews = [it for it in history if it.kind == "review"]
+    discount, shipping, commas, stock = changes
+    assert (discount.returns + shipping.returns, commas.returns, stock.returns) == (1, 1, 1)
+    assert {(it.landed, it.check, it.review) for it in changes} == {(True, "passed", "approved by cy")}
+    assert [it.kind for it in history].count("changes") == 1
+
+    assert sorted(git("rev-list", "main", "--min-parents=1")) == sorted(it.commit for it in changes)
+    assert git("status", "--porcelain") == []
+    code = "import cart, receipt; print(cart.total([1_000]), cart.total([10_000]), receipt.dollars(123_400))"
+    assert sandbox.run([sys.executable, "-c", code], cwd=folder / "shop").stdout == "1500 9000 $1,234.00\n"
+
+    # Four tasks, three returns and the reviews each woke a model once. Merging, checking and landing woke none.
+    wakes = [request for request in model.log if request.fresh[0].role != "tool"]
+    assert len(wakes) == 4 + 3 + len(reviews)
+    assert all(re.search(r"^\[team (task|review) ", request.news, re.MULTILINE) for request in wakes)
+    # A wake is three calls: to work, to reply, and to end the run. `team down` may cut each member's last one off.
+    assert 3 * len(wakes) - 3 <= len(model.log) <= 3 * len(wakes)
+
+
+def test_a_model_that_fails_stops_the_shop_story_and_its_members(sandbox, model):
+    command(sandbox, model, "mine")
+    model.always("mine", error(400, "no credit left"))
+    done = demo(sandbox, "--model", "mine/m1")
+    assert (done.returncode, "no credit left" in done.stderr) == (1, True), done.stdout + done.stderr
+    with Team("shop", sandbox.root / "my work/demo-shop/teams") as team:
+        assert [member.status for member in team.roster() if member.worktree] == ["offline"] * 3
+
+
+def test_the_demo_needs_no_key_says_so_and_leaves_the_page(sandbox):
+    done = demo(sandbox, "forex")
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("Model: scripted")
     assert "developer → designer  clarify" in done.stdout

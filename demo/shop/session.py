@@ -1,0 +1,88 @@
+"""This module types what a user would type in the shop's checkout, and prints each command with its output."""
+
+import re
+import shlex
+import subprocess
+
+from demo.errors import DemoError
+from demo.shop.narration import Narrator
+from demo.stories import copy_as_repository
+from teammates import Team
+from teammates.text.escaping import visible
+
+TESTS = "python3 -B -m unittest"
+_LOOK_SECONDS = 0.25  # a command's output rings no bell
+
+
+def play(sandbox, folder, model_name):
+    """Play the story in `folder`, with Pi on the model of this name."""
+    checkout = folder / "shop"
+    home = folder / "teams"
+    copy_as_repository("shop", checkout)
+    sandbox.env["TEAM_HOME"] = str(home)
+    user = User(sandbox, checkout)
+    print(f"\nTo watch or answer from another shell: TEAM_HOME={shlex.quote(str(home))} team top")
+    try:
+        user.run(f"team up --headless -- --model {shlex.quote(model_name)}")
+        with Team("shop", home) as team:
+            user.run_and_narrate("team plan backlog.md --wait", team)
+        report = user.run("team report")
+    except BaseException:
+        sandbox.run(["team", "down"], cwd=checkout)  # what `team up` starts would outlive the sandbox
+        raise
+    user.run("team down")
+    merge = re.search(r"^Merge: (git merge .*)", report, re.MULTILINE)
+    if not merge:
+        raise DemoError("Nothing has landed.")
+    user.run(merge[1])
+    user.run(TESTS)
+    print(f"\nThe checkout: {checkout}")
+
+
+class User:
+    """A user at a shell in the checkout. A command that fails stops the story."""
+
+    def __init__(self, sandbox, checkout):
+        self._sandbox = sandbox
+        self._checkout = checkout
+        self._output = sandbox.root / "output"
+
+    def run(self, command):
+        """Run a command to its end, and return what it printed."""
+        process = self._start(command)
+        process.wait()
+        printed = self._output.read_text()
+        _echo(printed)
+        _require_success(command, process)
+        return printed
+
+    def run_and_narrate(self, command, team):
+        """Run a command, and tell what the team does until it has ended."""
+        bell = team.listen()
+        narrator = Narrator(team)
+        process = self._start(command)
+        with self._output.open() as output:
+            over = False
+            while not over:
+                bell.sleep(_LOOK_SECONDS)
+                bell.drain()
+                over = process.poll() is not None
+                printed = output.read()  # read first, so that it speaks of nothing that is yet to be told
+                narrator.catch_up()
+                _echo(printed)
+        _require_success(command, process)
+
+    def _start(self, command):
+        print(f"\n$ {command}", flush=True)
+        with self._output.open("w") as output:
+            words = shlex.split(command)
+            return self._sandbox.spawn(words, cwd=self._checkout, stdout=output, stderr=subprocess.STDOUT)
+
+
+def _echo(printed):
+    print(visible(printed), end="", flush=True)
+
+
+def _require_success(command, process):
+    if process.returncode:
+        raise DemoError(f"`{command}` exited with {process.returncode}.")

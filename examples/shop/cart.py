@@ -1,0 +1,3 @@
+def total(prices):
+    """What an order costs, in cents."""
+    return sum(prices)

@@ -1,0 +1,3 @@
+def sell(stock, item, count):
+    """Take what has been sold out of the stock."""
+    stock[item] -= count
