@@ -25,6 +25,7 @@ from rig.tmux import Terminal
 BLOCK = re.compile(r"^```(?P<info>[^\n]+)\n(?P<text>.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^(\w+)\$ (.*)\n", re.MULTILINE)
 ID = re.compile(r"\b[0-9a-f]{16}\b")
+COMMIT = re.compile(r"\b(?P<start>[0-9a-f]{7})([0-9a-f]{5})?\b")  # git shows 7 digits of one, and `team` 12
 USER = "you"
 HOME = f"/home/{USER}"
 
@@ -64,6 +65,7 @@ class Lesson:
 
     def __init__(self, sandbox, first_mail=None):
         sandbox.env |= {"USER": USER, "LOGNAME": USER}
+        (sandbox.home / ".gitconfig").write_text(f"[user]\nname = {USER}\nemail = {USER}@example.com\n")
         self._sandbox = sandbox
         self._first_mail = first_mail
         self._shells = {}
@@ -120,9 +122,13 @@ class Lesson:
 
 
 def comparable(page):
-    """The page without what differs from run to run. Ids are numbered, so each must still stand in the same places."""
+    """The page without what differs from run to run.
+
+    Ids and commits are numbered, so each must still stand in the same places.
+    """
     numbers = {}
     page = ID.sub(lambda id: f"<id {numbers.setdefault(id[0], len(numbers) + 1)}>", page)
+    page = COMMIT.sub(lambda commit: f"<commit {numbers.setdefault(commit['start'], len(numbers) + 1)}>", page)
     page = page.replace(
         f"receipt: {USER} seen", f"receipt: {USER} queued"
     )  # a Pi may have drawn the human's mail first

@@ -74,3 +74,9 @@ def test_only_ids_and_times_may_differ():
     assert comparable(f"{third} re={one} seen 1m 12s ago, {third}") == shown
     assert comparable(f"{one} re={other} seen 0s ago, {other}") != shown
     assert comparable(f"{one} re={other} queued 0s ago, {one}") != shown
+
+
+def test_a_commit_may_differ_if_its_short_and_long_forms_agree():
+    shown = comparable("landed as 8048d4a4ce20\nUpdating a56d52b..8048d4a")
+    assert comparable("landed as 123456789012\nUpdating 0c0ffee..1234567") == shown
+    assert comparable("landed as 123456789012\nUpdating 1234567..0c0ffee") != shown
