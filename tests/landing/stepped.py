@@ -62,8 +62,8 @@ class Stepped(Project):
 
     @contextlib.contextmanager
     def _watching_checks(self):
-        def check(folder, commit):
-            result = _CHECK(folder, commit)
+        def check(folder, commit, *more):
+            result = _CHECK(folder, commit, *more)
             self.checks.append((folder.branches.tree_of(commit), result.passed))
             if self.during_checks:
                 self.during_checks.pop(0)()

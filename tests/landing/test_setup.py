@@ -37,7 +37,7 @@ def test_copies_follow_the_user_when_the_team_is_tied_again(project):
 @pytest.mark.parametrize("commits", [False, True], ids=["by us", "by its worker"])
 def test_no_copy_litter_or_ignored_file_is_committed_whatever_the_rules_now_say(project, commits):
     write(project.root, {".env": "KEY", "local [1].cfg": "KEY"})
-    project.tie("--copy", ".env", "--copy", "*.cfg", "--setup", "mkdir -p deps && touch deps/lib")
+    project.tie("--copy", ".env", "--copy", "*.cfg", "--setup", "mkdir -p deps && cd deps && touch $(seq 301)")
     ana, bo = pair(project)
     task = begin(ana, bo)
     litter = {".claude/settings.local.json": "{}", "build/out": "out", "deps/more": "more"}

@@ -91,7 +91,7 @@ def test_the_human_reviews_a_change_in_the_dashboard(project):
 
     asyncio.run(review())
     report = project.run("report")
-    assert sorted(it["state"] for it in report["finished"]) == ["answered", "answered", "changes"]
+    assert [it["id"] for it in report["finished"]] == [task.id]
     assert report["failed"] == []
 
 

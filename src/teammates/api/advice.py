@@ -7,8 +7,9 @@ from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
 from teammates.protocol.drafts import Draft
-from teammates.protocol.kinds import CLOSING
+from teammates.protocol.kinds import CLOSING, VERDICTS
 from teammates.protocol.messages import Message
+from teammates.protocol.names import GUARD
 from teammates.text import remarks
 
 
@@ -18,7 +19,7 @@ def as_sent(tx: Tx, draft: Draft, message: Message, with_remarks: bool) -> Messa
     sent = reading.view(tx, tx.message(message.id))
     if not with_remarks:
         return sent
-    return sent._replace(remarks=on_sending(tx, sent, is_repeat=sent.id != draft.id))
+    return sent._replace(remarks=draft.remarks + on_sending(tx, sent, is_repeat=sent.id != draft.id))
 
 
 def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, ...]:
@@ -32,6 +33,10 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
         offer = tx.offer_to(request, message.author)
         found.insert(0, remarks.on_proposal(message.change, is_open=bool(offer and not offer.ended)))
         found[1:1] = remarks.on_left_out(message.change)
+    elif message.late and request and request.kind == "task" and tx.member(message.author).worktree:
+        found.insert(0, remarks.NOTHING_LANDS)
+    elif request and request.author == GUARD and message.kind in VERDICTS and not message.late:
+        found.insert(0, remarks.ON_VERDICT[message.kind])
     if tx.settings.paused:
         found.append(remarks.PAUSED)
     if message.to[0].startswith("@"):
@@ -43,6 +48,6 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
         recipients = {member.key for member in members}
         unanswered = replying.pending(tx, tx.member(message.author), 5)
         found += remarks.still_open([offer.id for offer in unanswered if offer.sender in recipients])
-    if request and message.kind in CLOSING:
+    if request and message.kind in CLOSING and not tx.member(message.author).worktree:  # its next task comes by itself
         found += remarks.newer(message, reading.count_newer(tx, message.author, request))
     return tuple(found)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from teammates.engine.mail import delivering, riding
+from teammates.engine.mail import delivering, notices, riding
 from teammates.engine.members import runs
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
@@ -60,7 +60,9 @@ def take_all(tx: Tx, me: MemberRow) -> list[Delivery]:
     while size < _CHARS_AT_ONCE and (delivery := take(tx, me, seen=False, between_runs=between_runs)):
         taken.append(delivery)
         size += len(delivery.text)
-        between_runs = between_runs and _only_stops(tx, me, delivery)  # then the next task shares its call
+        between_runs = between_runs and notices.only_stops(
+            tx, me, delivery.message
+        )  # then the next task shares its call
     return taken
 
 
@@ -68,7 +70,17 @@ def take_riders(tx: Tx, me: MemberRow, new_run: bool) -> tuple[list[str], str]:
     """The ids of the notes that may ride along now, and their text with any news."""
     news = _news(tx, me, new_run)
     notes, block = _ride(tx, me, new_run, seen=False)
-    return [note.id for note in notes], _joined(block, news)
+    about_folder = _for_humans_run(tx, me) if new_run and me.worktree and me.run == "human" else ""
+    return [note.id for note in notes], _joined(block, news, about_folder)
+
+
+def _for_humans_run(tx: Tx, me: MemberRow) -> str:
+    """Its human may speak of another task than the one that its folder holds."""
+    from teammates.engine.code import folders
+    from teammates.text import code
+
+    held = folders.task_in_folder(tx, me)
+    return code.on_humans_run(held.id) if held else ""
 
 
 def _about_folder(tx: Tx, me: MemberRow, offer: Offer) -> list[str]:
@@ -89,12 +101,6 @@ def _about_folder(tx: Tx, me: MemberRow, offer: Offer) -> list[str]:
 def _without_places(message: Message) -> Message:
     """Another folder's path would only tempt a model out of its own, which has been given all that it needs."""
     return message._replace(where=None, results=tuple(result._replace(where=None) for result in message.results))
-
-
-def _only_stops(tx: Tx, me: MemberRow, delivery: Delivery) -> bool:
-    """Whether it just says that a request to this member has ended, which gives the model nothing to do."""
-    request = tx.find_message(delivery.message.re) if delivery.message.kind == "notice" else None
-    return request is not None and request.author != me.key
 
 
 def _ride(tx: Tx, me: MemberRow, new_run: bool, seen: bool) -> tuple[list[Message], str]:

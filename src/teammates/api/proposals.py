@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import NoReturn
 
 from teammates.api import advice, switching
 from teammates.api.identity import Identity
 from teammates.engine.code import changes, folders, proposing
 from teammates.engine.mail import replying, sending, submitting
 from teammates.engine.transaction import Tx
-from teammates.git import aside, differences, names, snapshots, strays, unmanaged
+from teammates.git import aside, differences, names, reading, snapshots, strays, unmanaged
 from teammates.git.folder import State
 from teammates.git.saving import Saved
 from teammates.git.worktree import Worktree
@@ -23,8 +24,9 @@ from teammates.protocol.messages import Message, Place, new_id
 from teammates.protocol.names import GUARD
 from teammates.protocol.repository import Contents, Snapshot, Switched
 from teammates.protocol.rows import MemberRow, Offer
-from teammates.protocol.states import BEGUN, PENDING, PROPOSED, Lane
+from teammates.protocol.states import PENDING, PROPOSED, Lane
 from teammates.store import git as checkouts
+from teammates.text import remarks
 
 _MAY_PROPOSE = (*PENDING, *UNDECIDED)
 _NOT_IN_FOLDER = "End your turn, or run `team recv`, and it comes with its own files."
@@ -81,10 +83,19 @@ def _with_snapshot(worktree: Worktree, draft: Draft, parent: str | None) -> Draf
         state = folder.state
         is_sub_task = state.purpose == "task" and state.request == parent
         if not (is_sub_task or (draft.kind == "review" and state.branch)):
-            return draft._replace(where=None)
+            return draft._replace(where=None, remarks=_on_edits_left_here(worktree))
         saved, _ = worktree.save()
         worktree.share(is_needed=True)
     return draft._replace(where=Place(folder.path, state.branch, saved.commit))
+
+
+def _on_edits_left_here(worktree: Worktree) -> tuple[str, ...]:
+    """A task that is no sub-task begins at the team's branch, without what its sender has just written."""
+    folder = worktree.folder
+    if folder.state.purpose != "own" or folder.is_lost:
+        return ()
+    has_edits = worktree.branches.has_changes(folder.state.base, reading.peek(folder))
+    return (remarks.EDITS_LEFT_HERE,) if has_edits else ()
 
 
 def _with_work_saved(worktree: Worktree, draft: Draft, request: str) -> Draft:
@@ -133,7 +144,7 @@ def _snapshot(
             if lane in PROPOSED:
                 return None
             if change:
-                return _as_last_saved(worktree, task, change, lane)
+                _refuse_for_other_folder(me, folder.state, task)
             _adopt_edits(me, worktree, task, may_be_given_up=False)
         _check_not_rebasing(worktree)
         saved, conflicts = worktree.save(contents)
@@ -168,14 +179,12 @@ def _describe(worktree: Worktree, saved: Saved, change: Change | None, contents:
     return snapshot
 
 
-def _as_last_saved(worktree: Worktree, task: str, change: Change, lane: Lane) -> Snapshot:
-    """For a task that the member has worked on, before its folder was switched to another."""
-    branches = worktree.branches
-    branch = names.task_branch(branches.repo, task)
-    commit = branches.commit_of(branch)
-    if commit is None or lane not in BEGUN or change.parts or change.into_parent or not worktree.folder.state.branch:
-        raise Refused("not_in_folder", f"Your folder does not hold the work of {task}. {_NOT_IN_FOLDER}")
-    return snapshots.describe(branches, branch, change.base, Saved(commit, []), change, has_parts=False)
+def _refuse_for_other_folder(me: Identity, state: State, task: str) -> NoReturn:
+    """The member has worked on this task before. Edits just meant for it would be lost in another's work."""
+    me.write(folders.bring_back, task)
+    holds = f"the work of {state.request}" if state.request else "no task's work"
+    problem = f"Your folder holds {holds}, and not that of {task}. Undo any edits that you meant for {task}."
+    raise Refused("not_in_folder", f"{problem} {_NOT_IN_FOLDER}")
 
 
 def _adopt_edits(me: Identity, worktree: Worktree, task: str, may_be_given_up: bool) -> None:

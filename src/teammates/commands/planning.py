@@ -22,7 +22,7 @@ _LISTED = 8  # items, files or tasks in one remark
 
 _COUNTED: dict[Fate, str] = {"open": "open already", "done": "done already", "ticked": "ticked"}
 _EXPLAINED: dict[Fate, str] = {
-    "again": "Sent again, after ending with no answer: {items}.",
+    "again": "Sent again, after ending with no answer: {items}. Any earlier work stays on its own branch.",
     "changed": "Changed, and sent in place of the open task: {items}.",
     "redirected": "Sent again, to wait for other tasks or go to another label: {items}.",
     "changed_since_done": "Changed, but done already, so not sent: {items}. With a new first line, an item is new.",

@@ -7,7 +7,7 @@ from teammates.commands.context import Context, Output
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import REPLIES, SPELLINGS
 from teammates.protocol.messages import Message
-from teammates.protocol.names import key_of
+from teammates.protocol.names import GUARD, key_of
 from teammates.protocol.views import Profile
 from teammates.text import models, people, views
 from teammates.text.escaping import quoted, visible, word
@@ -116,7 +116,8 @@ def _own_files(ctx: Context, paths: list[str]) -> list[str]:
 
 
 def _sent(ctx: Context, message: Message) -> Output:
-    if message.change and message.kind == "answer":
+    is_for_guard = message.to == (GUARD,) and bool(message.remarks)
+    if is_for_guard or (message.change and message.kind == "answer"):
         return Output(message, visible("\n".join(message.remarks)))
     fields = f"kind={message.kind} from={word(message.sender)} thread={word(message.thread)} root={word(message.root)}"
     lines = [f"Sent {message.id}: {fields}", f"Receipts: {people.states(message)}", *message.remarks]

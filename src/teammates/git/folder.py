@@ -197,7 +197,8 @@ class Folder:
 
     def being_edited(self) -> list[str]:
         """The tracked files that differ from the work's base. It takes no lock, and writes nothing."""
-        return self.git.fields("diff-index", "-z", "--name-only", "--ignore-submodules", self.state.base)
+        counts = self.git.fields("diff-index", "-z", "--numstat", "--ignore-submodules", self.state.base)
+        return [entry.split("\t", 2)[2] for entry in counts if not entry.startswith("0\t0\t")]  # not those only touched
 
     def fill(self, commit: str) -> None:
         """Make the tracked files those of a commit. Whatever they were is lost, so the caller has saved it."""

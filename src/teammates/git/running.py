@@ -4,7 +4,9 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from teammates.system.tether import Tether
 
 MARK = "TEAM_CHECK"  # in the environment of a check, and so of all that it starts; its value is the folder
 _TAIL_CHARS = 2_000
+_ASK_SECONDS = 1  # how often a running command's caller is asked whether it is still needed
 _DRAIN_SECONDS = 1  # for the output of a process that has escaped, and still holds the pipe
 
 
@@ -32,11 +35,23 @@ class Result(NamedTuple):
         return f"{self.how}.\nThe log is {self.log}.{output}"
 
 
-def run(repo: Repo, command: str, folder: str, slot: int, log: str, is_check: bool) -> Result:
-    """Run it to its end or its time limit. Its process group ends with it, or with us. A check leaves nothing."""
+def run(
+    repo: Repo,
+    command: str,
+    folder: str,
+    slot: int,
+    log: str,
+    is_check: bool,
+    is_needed: Callable[[], bool] = lambda: True,
+) -> Result:
+    """Run it until it ends, runs out of time or is no longer needed.
+
+    Its process group ends with it, or with us. A check leaves nothing.
+    """
     env = repo.env | {"TEAM_SLOT": str(slot), "PWD": folder} | ({MARK: folder} if is_check else {})
     tether = Tether()
     ran_out = threading.Event()
+    has_ended = threading.Event()
     try:
         process = subprocess.Popen(
             tether.command(["/bin/sh", "-c", command]),
@@ -49,15 +64,20 @@ def run(repo: Repo, command: str, folder: str, slot: int, log: str, is_check: bo
         )
         output = _Output(process)
 
-        def run_out() -> None:
-            ran_out.set()
-            _kill_group(process)
+        def watch() -> None:
+            end = time.monotonic() + repo.check_seconds
+            while not has_ended.wait(min(_ASK_SECONDS, end - time.monotonic())):
+                if time.monotonic() >= end:
+                    ran_out.set()
+                if ran_out.is_set() or not is_needed():
+                    _kill_group(process)
+                    return
 
-        timer = threading.Timer(repo.check_seconds, run_out)
-        timer.daemon = True
-        timer.start()
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
         status = process.wait()
-        timer.cancel()
+        has_ended.set()
+        watcher.join()
         _kill_group(process)
     finally:
         tether.close()

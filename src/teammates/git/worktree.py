@@ -37,7 +37,7 @@ class Worktree:
         with self.folder.locked():
             self.folder.make(tip)
             if self.folder.state.saved:
-                self._save_before_leaving(branch)
+                self._save_before_leaving(branch, contents.keeps_late_edits)
             late_edits = self._late_edits(branch)
             return self._put(contents, branch, tip)._replace(late_edits=late_edits)
 
@@ -76,8 +76,12 @@ class Worktree:
                 self.folder.show(saved.commit, None)
             self.folder.record(branch=None, purpose=None, request=None)
 
-    def _save_before_leaving(self, next_branch: str) -> None:
+    def _save_before_leaving(self, next_branch: str, keeps_late_edits: bool) -> None:
         saving.save(self.folder)
+        if keeps_late_edits and self._late_edits(next_branch):
+            self._give_edits(
+                names.own_branch(self.branches.repo, self.folder.name), "own", None, self.folder.state.proposed or ""
+            )
         state = self.folder.state
         if state.branch == next_branch:
             return
@@ -152,10 +156,15 @@ class Worktree:
 
     def give_edits_to(self, request: str, since: str) -> None:
         """Let what the folder has gained since a commit be the work of this task. The caller has just saved it."""
+        self._give_edits(names.task_branch(self.branches.repo, request), "task", request, since)
+
+    def _give_edits(self, branch: str, purpose: str, request: str | None, since: str) -> None:
         old = self.folder.state
-        branch = names.task_branch(self.branches.repo, request)
         self.branches.move(branch, old.saved)
-        self.folder.record(branch=branch, purpose="task", request=request, base=since)
+        own_base = since if purpose == "own" else old.own_base
+        self.folder.record(
+            branch=branch, purpose=purpose, request=request, base=since, own_base=own_base, proposed=None
+        )
         self.folder.show(old.saved, branch)
         if old.branch:
             self.branches.move(old.branch, since)

@@ -17,7 +17,9 @@ def objection(repo: Repo, tied: Tied | None) -> str | None:
         theirs = repr(tied.check) if tied.check else "none"
         return f"The check here differs from the team's, which is {theirs}. Read it, and give the same --check here."
     if (repo.branch, repo.review) != (tied.branch, tied.review):
-        return "The team's branch or its reviewer was changed on another machine. Run `team repo` here again."
+        return (
+            "The machine that tied the team has chosen its branch and its reviewer. Run `team repo` here without those."
+        )
     return None
 
 

@@ -36,6 +36,7 @@ _POLL_SECONDS = 0.25  # a process that dies before it has joined rings no bell
 _LAST_WORDS_CHARS = 400
 _ASKS_FOR_TRUST = re.compile(r"\btrust (this|the) [\w ]{1,40}\?", re.IGNORECASE)  # as in "Trust this repository?"
 _REVIEW_LABEL = "review"
+_NO_REVIEWS = "The team has no reviewer, so @review gets no work. Run `team repo --review @review` where it was tied."
 
 
 class _State(NamedTuple):
@@ -67,6 +68,8 @@ def up(ctx: Context, members: list[str], args: list[str], headless: bool, new: b
         panes = Panes(root)
         running, reserved = _reserve_missing(team, panes, everyone)
 
+    if tie and not tie.repo.review and any(_REVIEW_LABEL in member.labels for member in everyone):
+        tie.remarks.append(_NO_REVIEWS)
     os.environ[MARK] = root
     started = {}
     for member in reserved:

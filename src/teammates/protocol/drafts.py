@@ -33,6 +33,7 @@ class Draft(NamedTuple):
     attachments: tuple[Attachment, ...] = ()
     where: Place | None = None
     snapshot: "Snapshot | None" = None  # in an answer from a worktree, what it proposes
+    remarks: tuple[str, ...] = ()  # for its sender, of what git has found
     planned: "Planned | None" = None  # in a task from a plan, its item
 
 

@@ -39,6 +39,7 @@ class Contents(NamedTuple):
     merges: tuple[tuple[str, str], ...] = ()  # the id and commit of each sub-task whose work it must hold
     is_returned: bool = False  # so the team's code is merged into it
     has_moved: bool = False  # an earlier worker may have left work for it on another machine
+    keeps_late_edits: bool = False  # edits since the last proposal may be a human's, so they stay in the folder
 
 
 class LateEdits(NamedTuple):

@@ -121,6 +121,7 @@ class MemberRow(Row, table="member"):
     worktree: bool = False  # its folder is a worktree of ours; other machines know this too
     holds: str | None = None  # the label of the `Contents` that its worktree is known to hold
     unready: str | None = None  # why its worktree cannot be switched, so that it takes no task
+    prompted: bool = False  # its human has begun a run since its worktree was last switched
 
     @property
     def hosted(self) -> bool:

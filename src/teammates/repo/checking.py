@@ -1,6 +1,7 @@
 """The check runs in the landing queue's own worktree, on exactly the commit that is to land."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from teammates.git import preparing, running
@@ -17,7 +18,7 @@ def folder_of(branches: Branches) -> Folder:
     return Folder(branches, GUARD)
 
 
-def check(folder: Folder, commit: str) -> Result:
+def check(folder: Folder, commit: str, is_needed: Callable[[], bool] = lambda: True) -> Result:
     """Run the check on a commit. A setup that fails on it counts as the check's failure. The caller holds the lock."""
     repo = folder.branches.repo
     assert repo.check
@@ -35,7 +36,7 @@ def check(folder: Folder, commit: str) -> Result:
     result = preparing.prepare(folder, commit, log)
     if result:
         result = result._replace(how=f"could not run, as the setup {result.how}")
-    result = result or running.run(repo, repo.check, folder.path, folder.state.slot, log, is_check=True)
+    result = result or running.run(repo, repo.check, folder.path, folder.state.slot, log, True, is_needed)
     folder.record(is_checking=False)
     return result
 

@@ -93,6 +93,10 @@ class Queue:
             self.code.revise(config=config)
 
 
+class _CalledOff(Exception):
+    """A proposal of the batch has been canceled or replaced while its check ran, so the batch must be made anew."""
+
+
 class Round:
     def __init__(self, queue: Queue, branches: Branches, folder: Folder) -> None:
         self.queue = queue
@@ -101,11 +105,14 @@ class Round:
         self.repo = branches.repo
         self.folder = folder
         self.checked: Checked = "passed" if self.repo.check else "unchecked"
+        self._batch: set[str] = set()  # the proposals that this round has merged, and has yet to deal with
 
     def run(self, proposals: list[Proposal]) -> bool:
         """False if all the proposals wait for the team's branch to be mended."""
         try:
             return self._run(proposals)
+        except _CalledOff:
+            return True
         except GitFailed:
             if not self._return_lost(proposals):
                 raise
@@ -167,6 +174,7 @@ class Round:
             self._send_back(proposal, problem, check_failed=False)
         for proposal in batch.unchanged:
             self.code.answer_unchanged(proposal)
+        self._batch = {step.proposal.id for step in batch.steps}
         return batch.steps
 
     def _send_back(self, proposal: Proposal, problem: str, check_failed: bool) -> None:
@@ -195,11 +203,19 @@ class Round:
         proof = self.proof_of(step.tree)
         if not self.repo.check or proof in self.queue.passed or proof == step.proposal.passed:
             return None
-        result = checking.check(self.folder, step.commit)
+        result = checking.check(self.folder, step.commit, self._is_batch_whole)
         if not result.passed:
+            if not self._is_batch_whole():
+                raise _CalledOff
             return result
         self.queue.passed.add(proof)
         return None
+
+    def _is_batch_whole(self) -> bool:
+        try:
+            return self._batch <= {proposal.id for proposal in self.code.waiting()}
+        except TeamError as error:  # the check must still be watched, and the round will meet the error again
+            return error.code != "team_gone"
 
     def _find_culprit(self, steps: list[Step], failure: Result) -> None:
         """Halve a batch whose last step fails, and land each first half that passes. The rest wait."""
@@ -239,6 +255,7 @@ class Round:
 
     def _accept(self, steps: list[Step]) -> bool:
         """Deal with steps that have passed. True if the team's branch is now at the last of them."""
+        self._batch -= {step.proposal.id for step in steps}
         if self._reviewer_of(steps[0].proposal) is None:
             return self._land(steps)
         for step in steps:

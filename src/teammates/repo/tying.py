@@ -70,6 +70,7 @@ def tie(
         before = code.repo()
         elsewhere = code.tied_elsewhere()
         last_tip = code.last_tip()
+        is_networked = existing.is_networked()
         members = [member.name for member in existing.roster()]
     if before and before.git != checkout.git and os.path.exists(before.git):
         problem = f"{existing.name} is tied to {path_as_text(before.root)}."
@@ -103,6 +104,8 @@ def tie(
             Codebase(tied).tie(mover.repo, tip)
             for problem in mover.problems:
                 Codebase(tied).tell_human(problem)
+    if before and is_networked and not elsewhere and (before.check, before.branch) != (repo.check, repo.branch):
+        mover.remarks.append("The team's other machines land nothing until `team repo` has set the same there.")
     if repo.copy and not copied:
         mover.remarks.append(f"No untracked file matches {', '.join(repo.copy)}, so nothing is copied.")
     if repo.review and not repo.review.startswith("@") and key_of(repo.review) not in map(key_of, [HUMAN, *members]):

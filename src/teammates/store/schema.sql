@@ -40,7 +40,8 @@ CREATE TABLE member (
     watching TEXT, seat TEXT, session TEXT, run TEXT, ran_at REAL, serving TEXT, stopping INTEGER, blocked TEXT,
     halted INTEGER, backoff_until REAL, failures INTEGER, last_error TEXT, cost REAL, cost_cap REAL,
     roster_told INTEGER, overflowed INTEGER DEFAULT 0, context_full INTEGER DEFAULT 0, stalled_at REAL, warn_at REAL,
-    alert TEXT, last_epoch INTEGER DEFAULT -1, worktree INTEGER DEFAULT 0, holds TEXT, unready TEXT
+    alert TEXT, last_epoch INTEGER DEFAULT -1, worktree INTEGER DEFAULT 0, holds TEXT, unready TEXT,
+    prompted INTEGER DEFAULT 0
 );
 CREATE INDEX member_handle ON member (handle);
 CREATE INDEX member_present ON member (gone) WHERE NOT gone;

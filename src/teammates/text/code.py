@@ -64,14 +64,20 @@ def left_out(change: Change) -> str:
 # For a model that reads an answer
 
 
-def on_answer(change: Change) -> list[str]:
+def on_answer(change: Change, branch: str | None) -> list[str]:
+    """`branch` is where the work is, for a reader whose own folder does not follow the team's code."""
     if change.is_empty:
         return ["Nothing changed in its worker's folder, so nothing has landed."]
     if change.into_parent and not change.landed:
         state = f"Its work is merged into your folder, and lands with yours: {size(change)}."
     else:
         state = f"Its work has {summary(change)}."
-    return [state, *map(quoted, filter(None, [files(change.files, change.file_count), left_out(change)]))]
+    details = [
+        files(change.files, change.file_count),
+        branch and f"(on the branch {line(branch, 200)})",
+        left_out(change),
+    ]
+    return [state, *map(quoted, filter(None, details))]
 
 
 # For a model with a worktree
@@ -100,6 +106,10 @@ def on_going_on(task: str, change: Change | None, is_back: bool) -> list[str]:
     """For a reply or an update about a task that the member has begun."""
     lines = [f"Your folder holds the work of {task}."] if is_back else []
     return lines + (_conflicts(change) if change else [])
+
+
+def on_humans_run(request: str) -> str:
+    return f"[team: your folder holds the work of {request}, so all that you edit now belongs to that.]"
 
 
 def _conflicts(change: Change) -> list[str]:

@@ -93,7 +93,7 @@ def frame(
     if message.change and message.kind == "answer":
         from teammates.text import code
 
-        lines += code.on_answer(message.change)
+        lines += code.on_answer(message.change, message.where and message.where.branch)
     elif message.where:
         lines.append(quoted(f"(work{line(place(message.where), 500)})"))
     lines += more

@@ -9,6 +9,9 @@ from teammates.text.escaping import line, word
 
 PAUSED = "The team is paused, so nothing is delivered until `team resume`."
 REPEAT = "This is a repeat of a send with the same id, so nothing new was sent."
+EDITS_LEFT_HERE = "Its worker does not get the edits in your folder until you have landed them, with team_land."
+NOTHING_LANDS = "That task had already ended, so none of its work lands."
+ON_VERDICT = {"approve": "Approved: the change goes on to land.", "changes": "The change goes back to its worker."}
 _NAMED = 5  # So many recipients or requests are named, at most.
 
 

@@ -9,6 +9,7 @@ from teammates.commands.context import Context, Output, plain
 from teammates.protocol.changes import Change
 from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message, Place
+from teammates.protocol.names import GUARD
 from teammates.protocol.states import CALLED_OFF, ENDINGS
 from teammates.protocol.times import iso, moment, span
 from teammates.protocol.views import LogEntry, Profile
@@ -43,8 +44,13 @@ class EndedRequest(NamedTuple):
             return "finished"
         return "called_off" if self.state in CALLED_OFF else "failed"
 
+    @property
+    def is_guards_review(self) -> bool:
+        """Its verdict is shown with the task whose change it is."""
+        return self.asker == GUARD and self.kind == "review"
+
     def to_json(self) -> dict[str, Any]:
-        fields = self._asdict() | {"ended_at": iso(self.ended_at), "where": self.where and self.where._asdict()}
+        fields = self._asdict() | {"ended_at": iso(self.ended_at), "where": self.where and self.where.to_json()}
         fields["change"] = self.change and self.change.to_json()
         return {("from" if name == "asker" else name): value for name, value in fields.items()}
 
@@ -141,7 +147,7 @@ def _gather(team: Team, start: float, show_progress: bool) -> Report:
     return Report(
         needs_human=[need for need in all_needs if need.kind != "stuck"],
         stuck=[need for need in all_needs if need.kind == "stuck"],
-        finished=[ended for ended in all_ended if ended.section == "finished"],
+        finished=[ended for ended in all_ended if ended.section == "finished" and not ended.is_guards_review],
         failed=[ended for ended in all_ended if ended.section == "failed"],
         called_off=[ended for ended in all_ended if ended.section == "called_off"],
         open=open_tasks,

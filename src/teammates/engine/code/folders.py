@@ -60,9 +60,13 @@ def deliverable(tx: Tx, member: MemberRow, activity: Activity) -> list[Offer]:
     return [offer] if offer and _is_ready_for(tx, member, offer) else []
 
 
-def _first_in_line(tx: Tx, member: MemberRow, activity: Activity, only_if_ready: bool) -> Offer | None:
+def _first_in_line(
+    tx: Tx, member: MemberRow, activity: Activity, only_if_ready: bool, past_replies: bool = False
+) -> Offer | None:
     query = "lane_caught_up" if tx.catching_up else "lane"
     sizes: dict[Lane, int] = dict(tx.lane_sizes(member.key))
+    if past_replies:
+        sizes.pop("next", None)
     while lanes := scheduling.open_lanes(member, activity, sizes):
         offers = tx.lanes(member.key, tuple(lanes), _LOOKED_AT if only_if_ready else 1, query)
         for offer in sorted(offers, key=lambda offer: (offer.rank, offer.message)):
@@ -75,7 +79,9 @@ def _first_in_line(tx: Tx, member: MemberRow, activity: Activity, only_if_ready:
 def _is_ready_for(tx: Tx, member: MemberRow, offer: Offer) -> bool:
     work = work_behind(tx, member, offer)
     if work is None:
-        return True
+        # Between runs, an answer waits for the landed code, and a notice for the task that may share its model call.
+        may_wait = offer.kind in ("answer", "notice") and not (member.run or member.unready)
+        return not may_wait or member.holds == next_contents(tx, member).label
     return (member.holds or "").startswith(work.id) and member.holds == contents_for(tx, work).label
 
 
@@ -100,21 +106,50 @@ def resume(tx: Tx, member: MemberRow, offer: Offer) -> None:
         moves.apply(tx, work, "resume")
 
 
+def bring_back(tx: Tx, member: MemberRow, id: str) -> None:
+    """A member wants to finish a task that its folder no longer holds, so deliver that again."""
+    offer = tx.offer_to(tx.message(id), member.key)
+    if offer and offer.lane in ("active", "suspended"):
+        moves.apply(tx, offer, "remind", why="it was answered from a folder that held other work")
+
+
+def task_in_folder(tx: Tx, member: MemberRow) -> Offer | None:
+    """The open task or review whose files the folder is known to hold."""
+    held = [offer for offer in tx.lanes(member.key, BEGUN) if (member.holds or "").startswith(offer.id)]
+    return held[0] if held else None
+
+
 # What the folder must hold
 
 
 def wanted(tx: Tx, member: MemberRow) -> Contents | None:
     """What the folder should be switched to now, if anything."""
-    if member.run or scheduling.obstacle(member, tx.settings):
+    if member.run:
         return None
-    contents = next_contents(tx, member)
-    return contents if member.unready or contents.label != member.holds else None
+    if not scheduling.obstacle(member, tx.settings):
+        contents = next_contents(tx, member)
+    elif _holds_ended_work(tx, member):  # or what its human has it do next would go to that work's branch
+        contents = _at_rest(tx, member)
+    else:
+        return None
+    is_due = member.unready or contents.label != member.holds
+    return contents._replace(keeps_late_edits=bool(member.prompted)) if is_due else None
+
+
+def _holds_ended_work(tx: Tx, member: MemberRow) -> bool:
+    if member.holds is None:
+        return True
+    request = tx.find_message(member.holds.partition(" ")[0])
+    offer = tx.offer_to(request, member.key) if request else None
+    return offer is not None and offer.lane not in PENDING
 
 
 def next_contents(tx: Tx, member: MemberRow) -> Contents:
     """What the folder must hold for the member's next delivery."""
     activity = scheduling.activity_of(member, tx.lanes(member.key, ACTIVE), between_runs=True)
     first = _first_in_line(tx, member, activity, only_if_ready=False)
+    if first and _only_stops(tx, member, first):
+        first = _first_in_line(tx, member, activity, only_if_ready=False, past_replies=True)
     work = first and work_behind(tx, member, first)
     if work and (problem := changes.rivalry(tx, work)):  # a switch would take the branch from its worker's folder
         endings.give_up(tx, work, "rejected", problem)
@@ -122,12 +157,17 @@ def next_contents(tx: Tx, member: MemberRow) -> Contents:
     return contents_for(tx, work) if work else _at_rest(tx, member)
 
 
+def _only_stops(tx: Tx, member: MemberRow, offer: Offer) -> bool:
+    """Whether all that waits in the lane `next` says that requests to this member have ended."""
+    waiting = tx.lanes(member.key, ("next",), _LOOKED_AT) if offer.lane == "next" else []
+    return bool(waiting) and all(notices.only_stops(tx, member, tx.message(it.id)) for it in waiting)
+
+
 def _at_rest(tx: Tx, member: MemberRow) -> Contents:
     """With nothing to deliver, the folder stays on a task that is open, or else is on the member's own branch."""
     begun = [offer for offer in tx.lanes(member.key, BEGUN) if offer.kind in ON_FILES]
-    held = [offer for offer in begun if (member.holds or "").startswith(offer.id)]
     if begun:
-        return contents_for(tx, max(held or begun, key=lambda offer: offer.since))
+        return contents_for(tx, task_in_folder(tx, member) or max(begun, key=lambda offer: offer.since))
     return Contents(f"own {tying.row_of(tx).tip}", "own")
 
 
@@ -196,7 +236,7 @@ def adopt(tx: Tx, member: MemberRow, task: str, branch: str, base: str) -> None:
 
 
 def switched(tx: Tx, member: MemberRow, contents: Contents, result: Switched) -> None:
-    tx.change(member, holds=contents.label, unready=member.unready if result.has_edits else None)
+    tx.change(member, holds=contents.label, unready=member.unready if result.has_edits else None, prompted=False)
     tx.recheck(member.key)
     if result.late_edits:
         _tell_of_late_edits(tx, member, result.late_edits)

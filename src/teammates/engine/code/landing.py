@@ -187,6 +187,17 @@ def set_trouble(tx: Tx, trouble: str | None) -> None:
     )
     tx.db.update(row, trouble=trouble, alert=notice and notice.id)
     tx.log("landing", None, None, trouble or "goes on")
+    if trouble:
+        _tell_far_askers(tx, trouble)
+
+
+def _tell_far_askers(tx: Tx, trouble: str) -> None:
+    """Nobody may be watching this machine. It is an update, so it wakes no model."""
+    for offer in tx.db.select(Offer, "offers_checking"):
+        asker = tx.asker(offer.sender)
+        if asker.machine != HERE:
+            text = f"Nothing can land on the machine of {tx.name(offer.recipient)}: {quote(trouble[:500])}"
+            notices.send(tx, asker, text, tx.message(offer.id), kind="update")
 
 
 # Branches that are done with

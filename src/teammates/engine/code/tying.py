@@ -89,6 +89,8 @@ def on_tied(tx: Tx, machine: str, record: Tied) -> None:
         return
     is_ours = record.machine == tx.settings.family
     _change(tx, tied=json.dumps(record._replace(machine=HERE) if is_ours else record))
+    if not is_ours and find(tx):  # a reviewer is no command, so it can be taken from another machine
+        revise(tx, review=record.review)
     tx.announce(record)  # each machine passes it on, since the first may not reach them all
     tx.proposed = True
 

@@ -60,6 +60,12 @@ def tell_of_crash(tx: Tx, offer: Offer, reason: str | None) -> None:
     send(tx, tx.asker(offer.sender), text, tx.message(offer.id), kind="update")
 
 
+def only_stops(tx: Tx, reader: MemberRow, message: Message) -> bool:
+    """Whether a message just says that a request to its reader has ended, which gives a model nothing to do."""
+    request = tx.find_message(message.re) if message.kind == "notice" else None
+    return request is not None and request.author != reader.key
+
+
 def describe_ending(tx: Tx, offer: Offer, outcome: State, reason: str | None) -> str:
     worker = tx.name(offer.recipient)
     why = f"{worker} said {quote(reason or '')}" if outcome == "resolved" else " ".join((reason or outcome).split())

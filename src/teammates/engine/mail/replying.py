@@ -137,6 +137,8 @@ def _only_pending(tx: Tx, actor: Actor, asker: str | None) -> str:
     if asker is not None:
         key = roster.require(tx, asker).key
         offers = [offer for offer in offers if offer.sender == key][:_LISTED]
+    if me.worktree and any(offer.seen_at for offer in offers):  # it can mean none that it has yet to be given
+        offers = [offer for offer in offers if offer.seen_at]
     if len(offers) == 1 and offers[0].seen_at is None:
         offers = _called_off(tx, me) + offers  # the reply may be meant for one that it does not know has ended
     if len(offers) == 1:

@@ -16,7 +16,7 @@ from teammates.protocol.times import in_words
 
 def start(tx: Tx, member: MemberRow, by_human: bool) -> None:
     if by_human:
-        tx.change(member, halted=False, context_full=False, backoff_until=None)
+        tx.change(member, halted=False, context_full=False, backoff_until=None, prompted=bool(member.worktree))
     if by_human or not member.run:
         tx.change(member, run="human" if by_human else "team", ran_at=tx.now)
         tx.recheck(member.key)

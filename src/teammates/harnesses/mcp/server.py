@@ -96,7 +96,9 @@ class MailServer(ToolServer):
             text += f"\n\n{riders}"
         status = self._agent.status()
         waiting = status.actionable - len(status.active) + status.unread
-        if waiting:
+        if status.me.worktree and status.me.status == "blocked":
+            text += f"\n\nYou get no task, as {visible(status.me.why or '')}"
+        elif waiting:
             text += f"\n\nMail is waiting ({waiting}). Call team_wait for the next."
         return text, False
 

@@ -7,6 +7,7 @@ ALTER TABLE settings ADD queue_started_at REAL NOT NULL DEFAULT 0;
 ALTER TABLE member ADD worktree INTEGER DEFAULT 0;
 ALTER TABLE member ADD holds TEXT;
 ALTER TABLE member ADD unready TEXT;
+ALTER TABLE member ADD prompted INTEGER DEFAULT 0;
 
 CREATE TABLE repository (
     id INTEGER PRIMARY KEY CHECK (id = 1), repo TEXT, tied TEXT, tip TEXT NOT NULL, trouble TEXT, alert TEXT

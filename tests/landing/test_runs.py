@@ -1,0 +1,88 @@
+"""A harness's folder is switched between its runs, and what its model or its human does meanwhile is not lost."""
+
+import pytest
+
+from demo.sandbox import until
+from landing.project import CHECK, SOON, write
+from teammates import Refused
+from teammates.api.agent import Agent
+
+
+def prompt(worker):
+    """The worker's human types into its harness. Returns what rides along."""
+    agent = Agent(worker.name, worker.member.team, str(worker.folder))
+    agent._me = worker.member._me
+    agent.run_started(by_human=True)
+    text = agent.riders(new_run=True)[1]
+    return agent, text
+
+
+def test_what_a_human_has_an_agent_do_after_its_answer_stays_in_its_folder(tied, ana, bo):
+    task = ana.ask("bo", "Work", "task")
+    bo.take(task)
+    agent, _ = prompt(bo)
+    bo.answer(task, {"one.txt": "1"})
+    assert ana.wait(task.id, SOON).change.landed
+    write(bo.folder, {"mine.txt": "the human's"})
+    agent.run_ended()
+    bo.member.recv(0)
+    assert (bo.read("mine.txt"), bo.read("one.txt")) == ("the human's", "1")
+    tied.run("land", "Mine", cwd=bo.folder)
+    until(lambda: tied.landed("mine.txt"), "the human's edits to land")
+
+
+def test_a_run_that_a_human_begins_is_told_whose_work_the_folder_holds(ana, bo):
+    task = ana.ask("bo", "Work", "task")
+    bo.take(task)
+    assert f"your folder holds the work of {task.id}" in prompt(bo)[1]
+
+
+def test_an_answer_from_a_folder_that_holds_other_work_is_refused_and_its_task_comes_again(tied, ana, bo):
+    first = ana.ask("bo", "First", "task")
+    bo.take(first)
+    write(bo.folder, {"first.txt": "begun"})
+    bo.member.ask("human", "Which way?")
+    second = ana.ask("bo", "Second", "task")
+    bo.take(second)
+    with pytest.raises(Refused, match=f"holds the work of {second.id}, and not that of {first.id}"):
+        bo.member.reply("Done", first.id)
+    bo.answer(second, {"second.txt": "2"})
+    bo.take(first)
+    assert bo.read("first.txt") == "begun"
+
+
+def test_a_reply_with_no_id_is_for_the_task_in_the_folder_though_others_wait(ana, bo):
+    first, _ = ana.ask("bo", "First", "task"), ana.ask("bo", "Second", "task")
+    bo.take(first)
+    write(bo.folder, {"one.txt": "1"})
+    assert bo.member.reply("Done").re == first.id
+
+
+def test_a_member_that_hands_out_a_task_is_told_that_its_own_edits_do_not_go_along(tied, bo, cy):
+    def remarks():
+        return " ".join(tied.run("ask", "cy", "Go on", "--kind", "task", "--as", "bo")["remarks"])
+
+    bo.member.recv(0)
+    assert "does not get the edits" not in remarks()
+    write(bo.folder, {"spec.md": "new"})
+    assert "does not get the edits" in remarks()
+
+
+def test_a_worker_that_answers_a_canceled_task_is_told_that_nothing_lands(tied, ana, bo):
+    task = ana.ask("bo", "Work", "task")
+    bo.take(task)
+    ana.cancel(task.id)
+    assert "none of its work lands" in " ".join(tied.run("reply", task.id, "Done", "--as", "bo")["remarks"])
+
+
+def test_the_check_of_a_canceled_proposal_is_stopped_and_the_next_lands(project):
+    begun = project.machine.root / "begun"
+    project.tie("--check", f"if test -e slow.txt; then touch {begun}; sleep 600; fi; {CHECK}")
+    ana, bo = project.member("ana"), project.worker("bo")
+    slow, quick = ana.ask("bo", "Slow", "task"), ana.ask("bo", "Quick", "task")
+    bo.do(slow, {"slow.txt": "slow"})
+    until(begun.exists, "the check to begin")
+    bo.do(quick, {"quick.txt": "quick"})
+    ana.cancel(slow.id)
+    assert ana.wait(quick.id, SOON).change.landed
+    assert (project.landed("slow.txt"), project.told_human()) == (None, [])
