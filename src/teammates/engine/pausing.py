@@ -2,16 +2,13 @@
 
 from teammates.engine.transaction import Tx
 from teammates.protocol.names import HERE
-from teammates.protocol.team_records import Paused
-
-_LAST_TIME = 1 << 39  # a clock that is wildly wrong must not take the counter out of a record's range
+from teammates.protocol.team_records import Paused, next_counter
 
 
 def pause(tx: Tx, paused: bool) -> None:
     """Pause or resume the team."""
     tx.db.check_exists()
-    # The counter is at least the time, so that if two machines that are cut off disagree, the later one wins.
-    counter = max(tx.settings.pause_counter + 1, min(int(tx.now * 100), _LAST_TIME))
+    counter = next_counter(tx.settings.pause_counter, tx.now)
     on_paused(tx, HERE, Paused(paused, counter, tx.settings.machine))
 
 

@@ -11,6 +11,13 @@ from teammates.protocol.records import MailRecord
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import Status
 
+_LAST_TIME = 1 << 39  # a clock that is wildly wrong must not take the counter out of a record's range
+
+
+def next_counter(last: int, now: float) -> int:
+    """It is at least the time, so that if two machines that are cut off disagree, the later one wins."""
+    return max(last + 1, min(int(now * 100), _LAST_TIME))
+
 
 class Presence(NamedTuple):
     """All that other machines know of a member. Each field is that of `MemberRow`."""

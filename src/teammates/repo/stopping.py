@@ -9,6 +9,7 @@ import psutil
 from teammates.git import names, running
 from teammates.protocol.names import GUARD
 from teammates.store import home as homes
+from teammates.system import process_trees
 
 _GRACE_SECONDS = 5.0
 _POLL_SECONDS = 0.02
@@ -37,16 +38,8 @@ def stop(root: str, queue: list[psutil.Process]) -> None:
             process.terminate()
     running.end_leftovers(f"{homes.worktrees_of(root)}/{names.plain(GUARD)}")
     end = time.monotonic() + _GRACE_SECONDS
-    while any(map(_is_alive, family)) and time.monotonic() < end:
+    while any(map(process_trees.is_running, family)) and time.monotonic() < end:
         time.sleep(_POLL_SECONDS)
     for process in family:
         with suppress(psutil.Error):
             process.kill()
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    """`psutil.wait_procs` would wait for a zombie too, and in a container nobody may collect those."""
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False

@@ -15,6 +15,7 @@ _GRACE_SECONDS = 3
 
 
 def is_running(process: psutil.Process) -> bool:
+    """A zombie is not. `psutil.wait_procs` would wait for one, and in a container nobody may collect it."""
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

@@ -10,9 +10,7 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.names import HERE
 from teammates.protocol.repository import Repo, RepositoryRow
 from teammates.protocol.rows import MemberRow
-from teammates.protocol.team_records import Tied
-
-_LAST_TIME = 1 << 39  # a clock that is wildly wrong must not take the counter out of a record's range
+from teammates.protocol.team_records import Tied, next_counter
 
 
 def row_of(tx: Tx) -> RepositoryRow:
@@ -60,7 +58,7 @@ def tie(tx: Tx, repo: Repo, tip: str) -> None:
     if tied_elsewhere(tx):
         return
     before = _tied(tx)
-    counter = max(before.counter + 1 if before else 0, min(int(tx.now * 100), _LAST_TIME))
+    counter = next_counter(before.counter if before else 0, tx.now)
     _change(tx, tied=json.dumps(Tied(counter, HERE, repo.branch, repo.check, repo.review, bool(repo.remote))))
     if shared := to_share(tx):
         tx.announce(shared)
