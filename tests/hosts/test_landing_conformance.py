@@ -4,7 +4,8 @@ import contextlib
 
 import pytest
 
-from demo.model import call
+from demo.model import Gate, call
+from demo.sandbox import until
 from landing.project import CHECK, FILES, SOON, Project, write
 from rig.agents import HEADLESS, INTERACTIVE, Agent
 from rig.pi import AgentTeam
@@ -105,3 +106,27 @@ def test_codex_lands_work_and_mends_a_conflict_though_its_sandbox_lets_git_write
     assert "Read-only file system" in model.requests("bo")[1].last_result
     assert "<<<<<<<" in last.text
     assert project.landed("b.txt") == "bo and cy"
+
+
+def test_a_task_that_supersedes_another_shares_the_call_that_stops_it(project, agents, model):
+    bo = Agent(agents, "pi-headless", checkout=project.root)
+    model.always("bo", "Seen.")
+    working = Gate()
+    old = ask(agents, "The old task.", bo.shell("sh put.sh old.txt old"), working)
+    working.wait()
+    new = agents.member("ana").ask("bo", "The new task.", "task", supersedes=old.id)
+    assert "Stop working on it" in model.wait("bo", f"[team task id={new.id}").news
+    assert project.landed("old.txt", f"team/t/task-{old.id}") == "old"
+    assert not (bo.folder / "old.txt").exists()
+
+
+def test_the_folder_of_a_stopped_agent_leaves_a_canceled_task_before_its_human_goes_on(project, agents, model):
+    bo = Agent(agents, "pi", checkout=project.root)
+    working = Gate()
+    task = ask(agents, "The old task.", bo.shell("sh put.sh old.txt old"), working)
+    working.wait()
+    bo.interrupt()
+    agents.when(lambda: agents.team.profile("bo").status == "blocked", "bo to be stopped")
+    agents.member("ana").cancel(task.id)
+    until(lambda: project.git("branch", "--show-current", cwd=bo.folder) == "team/t/member-bo", "the switch")
+    assert project.landed("old.txt", f"team/t/task-{task.id}") == "old"
