@@ -264,12 +264,18 @@ class Member:
     def resolve(self, id: str, reason: str) -> Message:
         """Close a request to this member without answering it. Its asker is told the reason."""
         check_text(reason, "reason", limits.ABOUT_CHARS)
-        if self._me.read(lambda tx, me: me.worktree):
-            from teammates.api import proposals
 
-            proposals.check_no_work_is_dropped(self._me, id)
-        with self.team.engine as tx:
+        def close(tx: Tx) -> Message:
             return reading.views(tx, [replying.resolve(tx, self._actor(tx), id, reason)])[0]
+
+        with self.team.engine as tx:
+            if not self._actor(tx).member.worktree:
+                return close(tx)
+        from teammates.api import proposals
+
+        proposals.check_no_work_is_dropped(self._me, id)
+        with self.team.engine as tx:
+            return close(tx)
 
     def cancel(self, id: str, reason: str | None = None) -> Message:
         """Call off a message that this member sent. A worker who has begun it is stopped and told."""

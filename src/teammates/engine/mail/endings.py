@@ -127,10 +127,10 @@ def on_progress(tx: Tx, machine: str, record: Progress) -> None:
 def take_reply(tx: Tx, reply: Message, request: Message) -> None:
     """Close a request of this machine with a reply, unless something else came first."""
     offer = tx.db.get(Offer, request.number, reply.author, reply.offer)
-    if offer is None or not offer.request or (offer.outcome and offer.reply == reply.id):
-        return
-    if offer.outcome:
+    ours = offer or tx.offer_to(request, reply.author)  # a copy of this machine may have made offers of its own
+    if ours and ours.request and ours.outcome and ours.reply != reply.id:
         _mark_late(tx, reply)
+    if offer is None or not offer.request or offer.outcome:
         return
     went_back = reply.kind == "reject" and _return_to_pool(tx, offer, "rejected", None, reply.id)
     if not went_back:
