@@ -80,6 +80,12 @@ def test_a_bad_address_refuses_the_whole_send_and_changes_nothing(local, bo, to)
     assert ([it.name for it in local.team.roster()], local.team.history()) == (["bo"], [])
 
 
+def test_a_refused_resolve_does_not_put_the_human_on_the_team(local, ana, bo):
+    request = ana.ask("bo", "x")
+    refusal(Member("human", local.open(), join=False).resolve, request.id, "no need")
+    assert [it.name for it in local.team.roster()] == ["ana", "bo"]
+
+
 def test_offline_members_get_it_queued_unless_that_is_refused(local, ana, bo):
     assert refusal(ana.tell, "bo", "x", if_online=True).code == "offline"
     bo.recv(timeout=0)

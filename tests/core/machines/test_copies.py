@@ -286,6 +286,23 @@ def test_a_request_that_a_clone_offers_under_another_number_runs_once(wire, ana,
     assert [it.id for it in bo.pending()] == [request.id]
 
 
+def test_an_answer_to_a_clones_offer_is_late_where_the_request_has_been_answered(wire, ana):
+    cy = wire.a.member("cy")
+    request = ana.ask("cy", "x")
+    backup = wire.back_up("a")
+    cy.reply("first", request.id)
+    wire.flush()
+    wire.start_copy(backup, "a")
+    wire.join("b", "c")
+    moved = wire.b.agent("cy", takeover=True)
+    wire.flush()
+    assert ids(deliver(moved)) == [request.id]
+    moved.reply("second", request.id)
+    wire.flush()
+    answers = [(it.body, it.late) for it in wire.a.team.thread(request.id) if it.kind == "answer"]
+    assert answers == [("first", False), ("second", True)]
+
+
 def test_a_copy_that_has_lost_its_key_outranks_its_original(wire, ana, bo):
     with wire.a.team.engine as tx:
         before = tx.member("ana").epoch
