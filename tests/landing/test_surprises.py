@@ -156,3 +156,15 @@ def test_a_copy_of_a_copied_file_waits_for_the_human(tied, ana):
 def test_settings_that_would_do_nothing_are_remarked_on(project):
     remarks = " ".join(project.tie("--copy", "absent", "--review", "nobody")["remarks"])
     assert "No untracked file matches absent" in remarks and "nobody is not on the team" in remarks
+
+
+def test_the_markers_that_a_task_was_given_up_with_do_not_land_as_edits(tied, ana, bo, cy):
+    task = ana.ask("bo", "Work", "task")
+    bo.take(task)
+    land(ana, cy, {"a.txt": "cy\n"})
+    bo.answer(task, {"a.txt": "bo\n"})
+    assert bo.take(task).message.change.conflicts == ("a.txt",)
+    ana.cancel(task.id)
+    proposal = bo.member.land("As it is")
+    assert "markers of a conflict" in ana.show(proposal.re).change.problem
+    assert tied.landed("a.txt") == "cy"

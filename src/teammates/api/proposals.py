@@ -164,8 +164,7 @@ def _check_not_rebasing(worktree: Worktree) -> None:
 def _describe(worktree: Worktree, saved: Saved, change: Change | None, contents: Contents | None = None) -> Snapshot:
     folder = worktree.folder
     state = folder.state
-    has_parts = bool(contents and contents.merges)
-    snapshot = snapshots.describe(worktree.branches, state.branch or "", state.base, saved, change, has_parts)
+    snapshot = snapshots.describe(worktree.branches, state.branch or "", state.base, saved, change)
     kept = strays.keep(folder, with_undone=snapshot.commit is None)
     if not set(kept) <= set(state.told):
         folder.record(told=kept)

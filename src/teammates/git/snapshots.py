@@ -9,12 +9,10 @@ from teammates.protocol.messages import path_as_text
 from teammates.protocol.repository import Snapshot
 
 
-def describe(
-    branches: Branches, branch: str, base: str, saved: Saved, change: Change | None, has_parts: bool
-) -> Snapshot:
-    """`change` is what the store knows of the task. `has_parts` says that the work of sub-tasks was merged in."""
+def describe(branches: Branches, branch: str, base: str, saved: Saved, change: Change | None) -> Snapshot:
+    """`change` is what the store knows of the task."""
     changed = differences.between(branches, base, saved.commit)
-    conflicted = _conflicted(branches, base, saved.commit, change, has_parts) if change else set()
+    conflicted = _conflicted(branches, base, saved.commit, change) if changed else set()
     suspects = [file.path for file in changed if path_as_text(file.path) in conflicted]
     flaw = None
     if saved.nested:
@@ -38,11 +36,12 @@ def describe(
     )
 
 
-def _conflicted(branches: Branches, base: str, commit: str, change: Change, has_parts: bool) -> set[str]:
-    """The files that may have had a conflict. The store does not hear of one if a switch is killed."""
-    found: list[str] = []
-    if change.returns or has_parts:
-        found += differences.with_our_markers(branches, base, commit)
-    if change.base != base and branches.has(change.base):  # its worker has merged or rebased by itself
+def _conflicted(branches: Branches, base: str, commit: str, change: Change | None) -> set[str]:
+    """The files that may have had a conflict.
+
+    The store does not know of one if a switch was killed, or if the edits come from a task that was given up.
+    """
+    found = differences.with_our_markers(branches, base, commit)
+    if change and change.base != base and branches.has(change.base):  # its worker has merged or rebased by itself
         found += [file.path for file in differences.between(branches, change.base, base)]
-    return {*change.conflicted, *map(path_as_text, found)}
+    return {*(change.conflicted if change else ()), *map(path_as_text, found)}
