@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from teammates.protocol.messages import Message
 from teammates.protocol.records import MailRecord
-from teammates.protocol.rows import MemberRow
+from teammates.protocol.rows import OUTRANKS_NONE, MemberRow
 from teammates.protocol.states import Status
 
 _LAST_TIME = 1 << 39  # a clock that is wildly wrong must not take the counter out of a record's range
@@ -119,3 +119,8 @@ Record = MailRecord | Presence | Inherited | Claimed | Released | Retired | Deci
 
 def presence_of(member: MemberRow) -> Presence:
     return Presence(*(getattr(member, field) for field in Presence._fields))
+
+
+def former_presence_of(member: MemberRow) -> Presence:
+    """What a machine says of a name that it once held. It changes nothing for one who knows of a later holder."""
+    return presence_of(member)._replace(epoch=OUTRANKS_NONE, gone=True, available=False)

@@ -412,3 +412,24 @@ def test_a_moved_asker_who_leaves_and_returns_unseen_is_told_that_its_request_wa
     moved.leave(), moved.join()
     wire.join("a", "b", "c")
     assert moved.wait(asked.id, 0).body.endswith("ended as canceled: ana left the team.")
+
+
+@pytest.mark.parametrize("held_as", ["a member", "a peer who has yet to join"])
+@pytest.mark.parametrize("asks", ["before", "after"])
+def test_a_request_fails_at_once_if_its_worker_went_unseen_to_a_machine_that_is_removed(wire, ana, bo, held_as, asks):
+    if held_as == "a member":
+        wire.b.member("cy")
+    else:
+        bo.attach("cy")
+    wire.flush()
+    wire.part("a", "c")
+    wire.move("cy", "c")
+    if asks == "before":
+        request = ana.ask("cy", "x")
+        wire.flush()
+    wire.part("c")
+    wire.remove("c", "b")
+    if asks == "after":
+        request = ana.ask("cy", "x")
+    wire.flush()
+    assert wire.a.state(request) == "failed"

@@ -7,8 +7,8 @@ from teammates.engine.mail import outbound
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol.names import HERE
-from teammates.protocol.rows import OUTRANKS_NONE, Claim, Machine, MemberRow
-from teammates.protocol.team_records import Absent, Claimed, Decided, Retired, presence_of
+from teammates.protocol.rows import Claim, Machine, MemberRow
+from teammates.protocol.team_records import Absent, Claimed, Decided, Retired, former_presence_of, presence_of
 from teammates.store import messages
 
 
@@ -51,7 +51,7 @@ def _send_members(tx: Tx, id: str) -> None:
         if member.machine == HERE:
             tx.post(id, presence_of(member))
         elif tx.db.value("has_held", member.key, HERE):  # It has moved, but mail that it sent from here is still good.
-            tx.post(id, presence_of(member)._replace(epoch=OUTRANKS_NONE, gone=True, available=False))
+            tx.post(id, former_presence_of(member))
 
 
 def _send_absent_machines(tx: Tx, id: str) -> None:

@@ -14,7 +14,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import ELSEWHERE, HERE, HUMAN, key_of
 from teammates.protocol.records import Asked
-from teammates.protocol.rows import FREE_NAME, Claim, MemberRow, Offer
+from teammates.protocol.rows import FREE_NAME, OUTRANKS_NONE, Claim, MemberRow, Offer
 from teammates.protocol.states import MOVED, OPEN
 from teammates.protocol.team_records import Inherited, Presence, presence_of
 
@@ -53,7 +53,8 @@ def _may_hold(tx: Tx, machine: str, member: MemberRow) -> bool:
 def _accept(tx: Tx, machine: str, member: MemberRow, presence: Presence) -> None:
     """Bring a member's row up to date with its presence, and send its mail after it if it has moved."""
     has_new_epoch = member.epoch != presence.epoch and member.epoch > FREE_NAME  # It moved away and back.
-    has_moved = member.machine != machine or has_new_epoch
+    has_moved_unseen = presence.epoch == OUTRANKS_NONE and not member.gone
+    has_moved = member.machine != machine or has_new_epoch or has_moved_unseen
     if presence.gone and not member.gone and not has_moved:
         # It may have sent requests from here before it moved. It is told, since it may have joined again by now.
         endings.cancel_asked_by(tx, member, f"{member.name} left the team")

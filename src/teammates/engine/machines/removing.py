@@ -9,6 +9,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.names import ELSEWHERE, HERE
 from teammates.protocol.records import Ended, Progress
 from teammates.protocol.rows import FREE_NAME, Machine, MemberRow, Offer
+from teammates.protocol.team_records import former_presence_of
 
 
 def remove(tx: Tx, id: str, why: str = "was removed") -> None:
@@ -44,6 +45,8 @@ def _free_names(tx: Tx, id: str) -> None:
         if member.machine == id:
             tx.change(member, last_epoch=max(member.last_epoch, member.epoch))  # Other machines may still remember it.
             roster.describe(tx, member, gone=True, epoch=FREE_NAME, available=False, status="offline")
+            if tx.db.value("has_held", member.key, HERE):  # A machine that never heard of the move still looks here.
+                tx.announce(former_presence_of(member))
 
 
 def _hand_over_mail(tx: Tx, id: str) -> None:

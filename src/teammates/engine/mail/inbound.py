@@ -14,7 +14,7 @@ from teammates.protocol.kinds import CLOSING, REQUESTS, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Mail, Progress, Target
-from teammates.protocol.rows import MemberRow, Offer
+from teammates.protocol.rows import FREE_NAME, MemberRow, Offer
 from teammates.protocol.states import ACTIVE, MOVED, QUEUES, Ending, Lane
 from teammates.system import processes
 
@@ -28,12 +28,15 @@ def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
     for target in mail.targets:
         member = tx.find_member(target.recipient)
         if member is None:  # it was a member before this machine started anew
-            reason = "there is no such member on its machine"
-            tx.post(machine, Progress(message.id, target.recipient, target.offer, "failed", None, 1, reason))
+            _report_nobody(tx, machine, message, target)
         elif member.machine == HERE or machine == HERE:  # if the name has moved away, the sender offers it again there
             _arrive(tx, message, target, member)
         elif request and request.author == member.key and message.kind in CLOSING:
             _keep_for_moved_asker(tx, message, target)
+        elif (
+            member.gone and member.epoch == FREE_NAME
+        ):  # its new machine was removed, so the sender may never hear of it
+            _report_nobody(tx, machine, message, target)
     if machine != HERE and message.kind in REQUESTS:
         outbound.copy_to_asker(tx, message)
 
@@ -70,6 +73,11 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
     if member.human and (command := os.environ.get("TEAM_NOTIFY")):
         text = json.dumps(message._replace(team=tx.db.name, root=tx.db.root).to_json())
         tx.afterwards.append(lambda: processes.detach(["sh", "-c", command], f"{tx.db.root}/log", text))
+
+
+def _report_nobody(tx: Tx, machine: str, message: Message, target: Target) -> None:
+    reason = "there is no such member on its machine"
+    tx.post(machine, Progress(message.id, target.recipient, target.offer, "failed", None, 1, reason))
 
 
 def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
