@@ -213,10 +213,10 @@ class Link:
         if envelope:
             self._removed_by.pop(credential.machine, None)  # It talks to us again, as it does with a new store.
         needs_step = self._exchange.received(credential, envelope, self._now())
-        if envelope and envelope.piece:
+        if envelope and envelope.piece and self.stores:
             self._step()  # At once, since a broker forgets the packet when `received` returns.
         elif needs_step:
-            self.wake()
+            self.wake()  # What has come from other machines at the same moment shares the step, and its sync.
 
     def _admit(self, sender: Credential, version: int) -> Credential | None:
         """Note a machine and its version. Returns its credential as it is known here, if it is to be listened to."""
@@ -244,7 +244,8 @@ class Link:
 
     def _on_bell(self) -> None:
         sounds = os.read(self._bell.fileno(), 1 << 16)
-        self._step()
+        if sounds.strip(status.ASK):  # A command that waits for the link asks many times a second.
+            self._step()
         if self._exchange.gather_until > self._now():  # In a burst, do not wake for every message.
             self._loop.remove_reader(self._bell)
             resume_at = self._started_at + self._exchange.gather_until

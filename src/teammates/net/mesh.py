@@ -41,6 +41,7 @@ from teammates.system import disk
 log = logging.getLogger(__name__)
 
 UNSENT_BYTES_MAX = 4 * 1024 * 1024  # For one connection; more than this means that the other end is not reading.
+NEWS_SECONDS = 1  # For which new connections are gathered into one piece of gossip.
 PROTOCOLS = [Subprotocol(f"teammates.{version}") for version in range(VERSION, 0, -1)]  # Ours comes first.
 SOCKET_OPTIONS: dict[str, Any] = {
     "subprotocols": PROTOCOLS,
@@ -65,6 +66,7 @@ class Mesh(Transport):
         self.addresses: dict[str, Address] = {}  # Where to dial each machine.
         self.tasks = asyncio.TaskGroup()
         self._hearsay = Hearsay(self.machine, setup.name)
+        self._untold: dict[str, Address] = {}  # The new connections of which the other machines have yet to hear.
         self._dialing: set[str] = set()  # The machines that have a task to keep them connected.
         self._was_answered = False  # By another machine, which may not have said yet who it is.
         authority = tls.Authority(setup.secrets.mesh_authority)
@@ -253,10 +255,21 @@ class Mesh(Transport):
         self.tries[str(address)] = None
         self._hearsay.connected(machine)
         self._hear(machine, address, greeting, first=True)
-        broadcast(self.connections.values(), self._hearsay.write({machine: str(address)}))
+        self._tell_others_soon(machine, address)
         self.send(machine, self.setup.hello, None)
         self.setup.listener.connected(machine)
         return address
+
+    def _tell_others_soon(self, machine: str, address: Address) -> None:
+        """A machine that starts connects to all the others at once, and each of those would tell everyone."""
+        if not self._untold:
+            asyncio.get_running_loop().call_later(NEWS_SECONDS, self._tell_others)
+        self._untold[machine] = address
+
+    def _tell_others(self) -> None:
+        news = {machine: str(address) for machine, address in self._untold.items() if machine in self.connections}
+        self._untold = {}
+        broadcast(self.connections.values(), self._hearsay.write(news))
 
     async def _exchange_credentials(self, connection: Connection) -> None:
         """This is all that passes with a machine of an older version. It tells the user which one to upgrade."""

@@ -52,7 +52,9 @@ class Swim(Mesh):
         await super().flush()
 
     def learn(self, machine: str, address: Address, others: dict[str, Address], *, first: bool) -> None:
-        self._changed.set()  # Serf holds its events back for seconds, but its table may know the caller already.
+        """Serf holds its events back for seconds, but its table may know a new caller already."""
+        if first or machine not in self._alive:
+            self._changed.set()
 
     async def _gossip_address(self) -> Address:
         """Serf takes only an IP address. After a crash, the last run's sidecar may hold the port for a moment more."""
