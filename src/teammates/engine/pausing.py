@@ -14,13 +14,18 @@ def pause(tx: Tx, paused: bool) -> None:
 
 def note_return(tx: Tx) -> None:
     """The team is back from an archive, where it has stood still since the last entry of its log."""
-    if not tx.settings.paused:  # or that time will be noted when the team is resumed
-        tx.db.run("add_uncounted_time", tx.now, max(0, tx.now - tx.last_event_at))
+    note_standstill(tx, tx.last_event_at)
     for member in tx.roster():
         if member.holds:  # its worktree was not archived, and may have been used since
             tx.change(member, holds=None)
     tx.log("restore")
     tx.durable = True
+
+
+def note_standstill(tx: Tx, since: float) -> None:
+    """The time since then is to count only towards deadlines."""
+    if not tx.settings.paused:  # or it will be noted when the team is resumed
+        tx.db.run("add_uncounted_time", tx.now, max(0, tx.now - since))
 
 
 def current(tx: Tx) -> Paused:

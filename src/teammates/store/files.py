@@ -70,8 +70,6 @@ def write(root: str, id: str, place: int, name: str, start: int, data: bytes) ->
     path = path_of(root, id, place, name)
     make_folder(f"{root}/files/{id}")
     make_folder(os.path.dirname(path))
-    if start == 0:
-        discard(path)
     with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
         file.seek(start)
         file.write(data)

@@ -86,10 +86,11 @@ class Witness:
 
     def acts_on(self, member, id):
         """Replying to a message, or working under it, shows that it was read."""
-        self.read.add((id, inside.key_of(member)))
+        readers = [inside.key_of(member)]
         if inside.is_by_human(member):
-            self.read.update((id, key) for key in inside.column(member.team, "members") if key.startswith("human/"))
-        self.learned.update((it, inside.key_of(member)) for it in inside.column(member.team, "closes", id))
+            readers += [key for key in inside.column(member.team, "members") if key.startswith("human/")]
+        self.read.update((id, key) for key in readers)
+        self.learned.update(itertools.product(inside.column(member.team, "closes", id), readers))
 
     def called_off(self, member, id):
         if sent := self.sent.get(id):

@@ -325,3 +325,18 @@ def test_a_copy_keeps_its_unread_mail_from_a_machine_that_is_away(wire, ana, bo,
         wire.join("b", "c")
     wire.later(2 * DAY)
     assert woken_with(ana) == []
+
+
+def test_the_time_that_a_backup_has_lain_still_does_not_count_against_an_absent_worker(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    wire.flush()
+    with wire.a.team.engine as tx:
+        streams.tick(tx)
+    wire.part("a")
+    backup = wire.back_up("a")
+    wire.a.now += DAY - 60
+    copy = wire.start_copy(backup, "a")
+    wire.later(120)
+    assert copy.state(request) == "queued"
+    wire.later(DAY)
+    assert copy.state(request) == "timed_out"

@@ -239,3 +239,19 @@ def test_a_file_that_found_no_room_is_taken_when_it_begins_again(wire, ana, bo, 
             transfers.take(there, "a", transfers.filled(here, "b", Chunk(note.id, 0, "plan", start, size=len(DATA))))
     wire.flush()
     assert kept(wire.b) == {"plan": DATA}
+
+
+@pytest.mark.parametrize("original", ["is gone", "goes on"])
+def test_a_file_arrives_whole_when_a_copy_of_its_senders_machine_sends_it_too(wire, ana, bo, original):
+    ana.tell("bo", "x", attach=["plan"])
+    backup = wire.back_up("a")
+    wire.carry("a", "b", 1, most_bytes=1)
+    wire.part("a")
+    wire.start_copy(backup, "a")
+    wire.join("b", "c", stream_kinds=[0])
+    wire.carry("c", "b", 1, most_bytes=1)
+    if original == "goes on":
+        wire.part("c")
+        wire.join("a", "b")
+    wire.flush()
+    assert (kept(wire.b), unread(bo)) == ({"plan": DATA}, ["x"])

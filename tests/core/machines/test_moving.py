@@ -433,3 +433,14 @@ def test_a_request_fails_at_once_if_its_worker_went_unseen_to_a_machine_that_is_
         request = ana.ask("cy", "x")
     wire.flush()
     assert wire.a.state(request) == "failed"
+
+
+def test_mail_follows_a_name_that_is_reserved_here_after_its_holder_has_left_elsewhere(wire, ana, bo):
+    bo.leave()
+    wire.pick_up("b")
+    wire.b.member("bo")
+    ana.tell("bo", "x")
+    wire.drop_off()
+    ana.attach("bo")
+    wire.flush()
+    assert unread(wire.a.member("bo")) == ["x"]

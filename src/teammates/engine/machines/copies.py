@@ -7,7 +7,7 @@ sends a message which its original had sent is an *heir* of that message, and he
 
 import json
 
-from teammates.engine import moves
+from teammates.engine import moves, pausing
 from teammates.engine.machines import meeting, removing
 from teammates.engine.mail import endings, outbound
 from teammates.engine.members import claims, roster
@@ -26,6 +26,8 @@ def start_over(tx: Tx, knows_original: bool) -> None:
     """Go on as a new machine. One that has lost the old key cannot show its family, and so keeps its names outright."""
     tx.log("machine", None, None, "this folder is a copy, and goes on as a new machine")
     tx.durable = True
+    if tx.settings.link_ticked_at:  # the copy has stood still since it was made, as if its machine had slept
+        pausing.note_standstill(tx, tx.settings.link_ticked_at)
     for member in tx.roster():
         if member.machine == HERE:
             gives_way = knows_original or member.reserved

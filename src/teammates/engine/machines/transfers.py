@@ -3,6 +3,7 @@
 import binascii
 import errno
 
+from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
@@ -38,8 +39,11 @@ def take(tx: Tx, machine: str, chunk: Chunk) -> None:
     incoming = tx.db.run("incoming", chunk.id)
     sender, earlier_problem = incoming[0] if incoming else (machine, None)
     starts_anew = chunk.place == 0 and chunk.start == 0
-    if sender != machine or (earlier_problem and not starts_anew):
+    # A machine that was restored or cloned sends the same bytes as its original, and may have to finish for it.
+    if not roster.are_copies(tx, sender, machine) or (earlier_problem and not starts_anew):
         return
+    if not incoming:
+        files.remove(tx.db.root, chunk.id)  # what a transaction that failed has left
     problem = _write(tx.db.root, chunk)
     if problem:
         files.remove(tx.db.root, chunk.id)

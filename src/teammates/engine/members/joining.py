@@ -1,5 +1,7 @@
 """Joining and leaving the team."""
 
+from typing import Any
+
 from teammates.engine.mail import endings
 from teammates.engine.members import roster, runs, seats
 from teammates.engine.members.roster import machine_name
@@ -23,11 +25,11 @@ def enter(
     name = checked(name)
     member = roster.find(tx, name)
     if member is None:
-        return _join(tx, name, everyone_is_peer, guest)
+        return add(tx, name, everyone_is_peer=everyone_is_peer, guest=guest)
     if member.machine != HERE:
         _check_may_move(tx, member, takeover)
         tx.log("takeover", member.key)
-        return _join(tx, name, everyone_is_peer, guest)
+        return add(tx, name, everyone_is_peer=everyone_is_peer, guest=guest)
     if member.guest and not guest:
         _replace_guest(tx, member, takeover)
     if member.reserved:
@@ -52,10 +54,11 @@ def _replace_guest(tx: Tx, member: MemberRow, takeover: bool) -> None:
     tx.log("join", member.key)
 
 
-def _join(tx: Tx, name: str, everyone_is_peer: bool, guest: bool) -> MemberRow:
+def add(tx: Tx, name: str, **fields: Any) -> MemberRow:
+    """Give a name to a member of this machine. If it was last on another, its open mail follows it here."""
     before = tx.find_member(key_of(name))
     has_moved = before is not None and before.machine != HERE  # Even if it had left, mail may be on its way there.
-    member = roster.add(tx, key_of(name), name, everyone_is_peer=everyone_is_peer, guest=guest)
+    member = roster.add(tx, key_of(name), name, **fields)
     if has_moved:
         from teammates.engine.machines import moving
 

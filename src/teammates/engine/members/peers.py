@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from teammates.engine.mail import holding
-from teammates.engine.members import roster
+from teammates.engine.members import joining, roster
 from teammates.engine.transaction import Tx
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import checked, key_of, labels_of, split
@@ -44,7 +44,7 @@ def watch(tx: Tx, me: MemberRow, add: str | None, remove: str | None) -> list[st
 def add_peer(tx: Tx, me: MemberRow, name: str, primary: bool = False, reserve: bool = False) -> MemberRow:
     peer = roster.find(tx, name) if reserve else roster.require(tx, name)
     if peer is None:
-        peer = roster.add(tx, key_of(checked(name)), checked(name), reserved=True, epoch=FREE_NAME)
+        peer = joining.add(tx, checked(name), reserved=True, epoch=FREE_NAME)
     if peer is me:
         raise Refused("bad_peer", f"{me.name} cannot be its own peer.")
     primary_peer = peer.key if primary else me.primary_peer
