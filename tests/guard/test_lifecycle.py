@@ -19,7 +19,7 @@ ALLOWED = {
     "active": "read work remind suspend propose requeue finish give_up close obey",
     "suspended": "read work remind resume propose requeue finish give_up close obey",
     "checking": "propose review land return finish give_up close obey",
-    "in_review": "propose review approve return finish give_up close obey",
+    "in_review": "propose review approve recall return finish give_up close obey",
     "landing": "recheck finish give_up close obey",
     "handed": "fetch see requeue finish give_up close obey",
     "early": "hasten fetch see finish give_up close obey",
@@ -96,7 +96,7 @@ def test_a_recipient_is_rung_when_something_comes_to_wait_for_it():
 
 def test_the_asker_is_told_of_each_step_that_the_recipient_takes():
     steps = {"arrive", "hold", "allow", "refuse", "start", "read", "work", "hand", "fetch", "see", "requeue", "give_up"}
-    steps |= {"propose", "review", "approve", "return"}
+    steps |= {"propose", "review", "approve", "recall", "return"}
     assert events_with("report") == steps
     assert {event for (lane, event), it in TABLE.items() if "report" not in it.effects}.isdisjoint(steps)
 

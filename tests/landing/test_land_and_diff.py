@@ -72,6 +72,28 @@ def test_land_does_not_take_the_work_of_an_open_task(ana, bo):
         ana.land()
 
 
+@pytest.mark.parametrize("ending", ["canceled", "superseded", "failed"])
+def test_land_takes_the_work_of_an_ended_task_only_if_that_is_named_and_was_not_called_off(tied, ana, bo, ending):
+    task = begin(ana, bo)
+    write(bo.folder, {"half.txt": "half"})
+    if ending == "canceled":
+        ana.cancel(task.id)
+    elif ending == "superseded":
+        ana.ask("bo", "This instead", "task", supersedes=task.id)
+    else:
+        bo.answer(task, kind="fail")
+    with pytest.raises(Refused, match=f"work of {task.id}, which has ended as {ending}"):
+        bo.member.land("Fix a typo")
+    if ending == "failed":
+        assert bo.member.land(f"Half of {task.id}").change.files == ("half.txt",)
+        return
+    with pytest.raises(Refused, match="stays on"):
+        bo.member.land(f"Half of {task.id}")
+    while bo.member.recv(0) and bo.read("half.txt"):
+        pass
+    assert (tied.landed("half.txt"), tied.landed("half.txt", f"team/t/task-{task.id}")) == (None, "half")
+
+
 def test_a_members_own_branch_takes_in_landed_work_beside_its_edits(ana, bo, cy):
     write(bo.folder, {"mine.txt": "mine"})
     land(ana, cy, {"cy.txt": "cy"})

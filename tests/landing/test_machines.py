@@ -241,6 +241,48 @@ def test_a_reviewer_on_another_machine_gets_the_proposed_commit(two):
     assert (on_remote(two, "bo.txt"), two.a.change(task).review) == ("second", "approved by cy")
 
 
+def test_a_review_for_the_human_goes_to_who_asked_or_else_to_who_set_it(two):
+    two.tie(review="human")
+    task = propose(two, two.cy, {"cy.txt": "cy"})
+    drain(two)
+    (review,) = two.a.human.pending()
+    assert two.b.human.pending() == []
+    two.a.human.reply("Fine", review.id, "approve")
+    drain(two)
+    assert_landed_once(two, task, "cy.txt")
+    theirs = two.b.human.ask("bo", "Do it", "task")
+    two.wire.flush()
+    two.bo.do(theirs, {"bo.txt": "bo"})
+    drain(two)
+    assert (two.a.human.pending(), [it.parent for it in two.b.human.pending()]) == ([], [theirs.id])
+
+
+def test_what_only_the_human_may_allow_is_asked_on_the_workers_machine(two):
+    two.tie(review="human")
+    propose(two, two.cy, {"id_rsa": "key"})
+    drain(two)
+    assert (len(two.a.human.pending()), len(two.b.human.pending())) == (0, 1)
+
+
+def test_a_review_that_a_far_person_never_answers_comes_to_the_one_here(two):
+    two.tie(review="human")
+    task = propose(two, two.cy, {"cy.txt": "cy"})
+    drain(two)
+    two.wire.later(DAY + MINUTE)
+    drain(two)
+    assert (two.b.state(task), len(two.b.human.pending())) == ("in_review", 1)
+
+
+def test_a_reviewer_that_another_machine_sets_or_takes_away_holds_at_once(two):
+    task = propose(two, two.cy, {"cy.txt": "cy"})
+    two.b.during_checks.append(lambda: (two.a.tie(review="@review"), two.wire.flush()))
+    drain(two)
+    assert two.a.state(task) == "in_review"
+    two.a.tie(review="")
+    drain(two)
+    assert_landed_once(two, task, "cy.txt")
+
+
 def test_a_task_that_moves_to_another_machine_brings_its_work_and_its_returns(two):
     two.bo.member.label(remove=["dev"])
     two.cy.member.recv(0)

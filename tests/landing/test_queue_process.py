@@ -1,6 +1,7 @@
 """The landing queue is a process that runs only while it is needed, outside any sandbox, and may be killed."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -55,3 +56,19 @@ def test_the_human_is_told_of_a_queue_that_fails_for_no_known_reason(monkeypatch
                 process.main(shop.team.root)
         (notice,) = shop.told_human()
         assert "the landing queue has failed, with ZeroDivisionError" in notice
+
+
+def test_team_repo_says_that_it_waits_for_a_check_and_what_has_landed_meanwhile(project):
+    begun, go = project.machine.root / "begun", project.machine.root / "go"
+    project.tie("--check", f"test ! -e slow || {{ touch {begun}; until test -e {go}; do sleep 0.05; done; }}")
+    ana, bo = project.member("ana"), project.worker("bo")
+    task = ana.ask("bo", "Do it", "task")
+    bo.do(task, {"slow": "slow"})
+    until(begun.exists, "the check to begin")
+    words = ["team", "repo", "--review", "human"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, cwd=project.root, env=project.machine.env, text=True, **pipes) as tying:
+        warning = tying.stderr.readline()
+        go.touch()
+        assert "Waiting for the landing queue" in warning
+        assert f"the work of {task.id} landed under the earlier settings" in tying.stdout.read()

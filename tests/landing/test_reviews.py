@@ -175,3 +175,21 @@ def test_after_treats_changes_as_not_answered(shop, verdict, then):
     task = shop.ana.ask("bo", "Ship it", "task", after=[review.id])
     shop.bo.answer(shop.bo.take(review).message, kind=verdict)
     assert shop.state(task) == then
+
+
+@pytest.mark.parametrize(("review", "state"), [("", "answered"), ("human", "in_review")])
+def test_a_change_in_review_follows_a_new_setting(shop, review, state):
+    shop.tie(review="@nobody")
+    task, risky = in_review(shop, {"new.txt": "new"}), in_review(shop, {"team.yaml": "check: 'true'"})
+    assert task.id in shop.tie(review=review).remarks[0]
+    shop.drain()
+    assert (shop.state(task), shop.state(risky)) == (state, "in_review")
+    assert len(shop.human.pending()) == 1 + bool(review)
+
+
+def test_an_approval_does_not_pass_for_that_of_a_reviewer_who_is_set_later(shop, cy):
+    task = in_review(shop, {"new.txt": "new"})
+    cy.answer(cy.take().message, kind="approve")
+    shop.tie(review="human")
+    shop.drain()
+    assert (shop.state(task), len(shop.human.pending())) == ("in_review", 1)

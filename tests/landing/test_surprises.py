@@ -55,7 +55,7 @@ def test_a_file_that_was_ignored_at_the_base_is_named_and_kept(tied, ana, bo):
     task = ana.ask("bo", "Track the build", "task")
     bo.take(task)
     write(bo.folder, {".gitignore": ".env\n", "build/core.js": "core"})
-    assert "Left out, as they were ignored when the task began: build/core.js" in " ".join(
+    assert "ignored when the task began, or the setup made them: build/core.js" in " ".join(
         tied.run("reply", task.id, "Done", "--as", "bo")["remarks"]
     )
     assert "build/core.js" in ana.recv(SOON).text
@@ -164,7 +164,7 @@ def test_the_markers_that_a_task_was_given_up_with_do_not_land_as_edits(tied, an
     land(ana, cy, {"a.txt": "cy\n"})
     bo.answer(task, {"a.txt": "bo\n"})
     assert bo.take(task).message.change.conflicts == ("a.txt",)
-    ana.cancel(task.id)
-    proposal = bo.member.land("As it is")
+    bo.answer(task, kind="fail")
+    proposal = bo.member.land(f"{task.id} as it is")
     assert "markers of a conflict" in ana.show(proposal.re).change.problem
     assert tied.landed("a.txt") == "cy"

@@ -118,6 +118,18 @@ def test_changelogs_merge_by_union(tied, ana, bo, cy):
     assert sorted(tied.landed("docs/CHANGELOG.md").splitlines()) == ["# Changes", "- bo", "- cy"]
 
 
+@pytest.mark.parametrize("name", ["CHANGELOG.md", "words.list"])
+def test_a_union_never_brings_back_a_deleted_line(tied, ana, bo, cy, name):
+    tied.commit({".gitattributes": "*.list merge=union\n", name: "Log\n- foo\n=======\n"})
+    tied.tie()
+    task = begin(ana, bo)
+    land(ana, cy, {name: "Log\n- foo\n=======\n- bar\n"})
+    bo.answer(task, {name: "Log\n- foo\n"})
+    assert bo.take(task).message.change.conflicts == (name,)
+    assert "^{/yours}" in bo.read(name)
+    finish(ana, bo, task, {name: "Log\n- foo\n- bar\n"})
+
+
 # Harm
 
 

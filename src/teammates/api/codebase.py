@@ -41,9 +41,9 @@ class Codebase:
         """What another machine has tied the team to."""
         return self._engine.read(tying.tied_elsewhere)
 
-    def tie(self, repo: Repo, tip: str) -> None:
+    def tie(self, repo: Repo, tip: str) -> list[str]:
         with self._engine as tx:
-            tying.tie(tx, repo, tip)
+            return landing.tie(tx, repo, tip)
 
     def revise(self, **fields: Any) -> None:
         """Change these fields of the `Repo`."""

@@ -10,7 +10,7 @@ from teammates.api.identity import Identity
 from teammates.engine.code import changes, folders, proposing
 from teammates.engine.mail import replying, sending, submitting
 from teammates.engine.transaction import Tx
-from teammates.git import aside, differences, names, reading, snapshots, strays, unmanaged
+from teammates.git import differences, names, reading, snapshots, strays, unmanaged
 from teammates.git.folder import State
 from teammates.git.saving import Saved
 from teammates.git.worktree import Worktree
@@ -24,7 +24,7 @@ from teammates.protocol.messages import Message, Place, new_id
 from teammates.protocol.names import GUARD
 from teammates.protocol.repository import Contents, Snapshot, Switched
 from teammates.protocol.rows import MemberRow, Offer
-from teammates.protocol.states import PENDING, PROPOSED, Lane
+from teammates.protocol.states import CALLED_OFF, PENDING, PROPOSED, Ending, Lane
 from teammates.store import git as checkouts
 from teammates.text import remarks
 
@@ -145,7 +145,7 @@ def _snapshot(
                 return None
             if change:
                 _refuse_for_other_folder(me, folder.state, task)
-            _adopt_edits(me, worktree, task, may_be_given_up=False)
+            _adopt_edits(me, worktree, task, land_text=None)
         _check_not_rebasing(worktree)
         saved, conflicts = worktree.save(contents)
         if not conflicts:
@@ -173,7 +173,6 @@ def _describe(worktree: Worktree, saved: Saved, change: Change | None, contents:
         raise Refused("not_in_folder", f"{problem} {cure}")
     if contents and contents.start and snapshot.commit:  # a sub-task
         worktree.share(is_needed=True)
-    aside.keep_left_out(folder, state.request or "", saved.left_out)
     folder.record(proposed=saved.commit)
     return snapshot
 
@@ -186,28 +185,43 @@ def _refuse_for_other_folder(me: Identity, state: State, task: str) -> NoReturn:
     raise Refused("not_in_folder", f"{problem} {_NOT_IN_FOLDER}")
 
 
-def _adopt_edits(me: Identity, worktree: Worktree, task: str, may_be_given_up: bool) -> None:
+def _adopt_edits(me: Identity, worktree: Worktree, task: str, land_text: str | None) -> None:
     """A task that was never handed over gets the edits in the folder, if they can belong to no other."""
-    me.read(_start_of_free_edits, worktree.folder.state, may_be_given_up)  # it may refuse
+    me.read(_start_of_free_edits, worktree.folder.state, land_text)  # it may refuse
     worktree.save()
-    since = me.read(_start_of_free_edits, worktree.folder.state, may_be_given_up)
+    since = me.read(_start_of_free_edits, worktree.folder.state, land_text)
     me.write(folders.adopt, task, names.task_branch(worktree.branches.repo, task), since)
     worktree.give_edits_to(task, since)
 
 
-def _start_of_free_edits(tx: Tx, member: MemberRow, state: State, may_be_given_up: bool) -> str:
-    """The commit since which a folder's edits belong to no task. They may be those of one that was given up."""
+def _start_of_free_edits(tx: Tx, member: MemberRow, state: State, land_text: str | None) -> str:
+    """The commit since which a folder's edits belong to no task. `land_text` is what `team land` says of them."""
     row = changes.row_of(tx, state.request)
     offer = _offer_of(tx, member, state.request)
-    if state.purpose == "own" or (state.purpose == "task" and offer is None):
+    is_pruned = offer is None and (member.holds or "").partition(" ")[0] == state.request
+    if state.purpose == "own" or (state.purpose == "task" and offer is None and not is_pruned):
         return state.base
     if row and offer and (offer.lane in PROPOSED or offer.ending == "answered"):
         return row.proposed or state.base
-    if offer and offer.ended and may_be_given_up and state.purpose == "task":
+    is_open = offer is not None and not offer.ended
+    if land_text is not None and state.purpose == "task" and not is_open:
+        _check_ended_work_is_meant(state, offer.ending if offer else None, land_text)
         return state.base
     holds = f"the {state.purpose} {state.request}" if state.request else "no task's work"
-    cure = f"Reply to {state.request} instead." if may_be_given_up and offer and not offer.ended else _NOT_IN_FOLDER
+    cure = f"Reply to {state.request} instead." if land_text is not None and is_open else _NOT_IN_FOLDER
     raise Refused("not_in_folder", f"Your folder holds {holds}, so its files cannot be proposed for another. {cure}")
+
+
+def _check_ended_work_is_meant(state: State, ending: Ending | None, land_text: str) -> None:
+    """Work that was called off never lands. That of a task that was given up does, if the text names the task."""
+    may_land = ending not in CALLED_OFF
+    if may_land and state.request and state.request in land_text:
+        return
+    problem = f"Your folder holds the work of {state.request}, which has ended{f' as {ending}' if ending else ''}."
+    cure = f"End your turn, or run `team recv`: all of it stays on {state.branch}, and you can make other edits anew."
+    if may_land:
+        cure = f"To land that work too, put {state.request} in your text. Or else: {cure}"
+    raise Refused("not_in_folder", f"{problem} {cure}")
 
 
 def _offer_of(tx: Tx, member: MemberRow, id: str | None) -> Offer | None:
@@ -234,8 +248,8 @@ def land(me: Identity, text: str | None, by_human: bool, with_remarks: bool) -> 
         with worktree.folder.locked():
             _check_not_rebasing(worktree)
             if earlier is None:
-                _check_has_edits(me, worktree)
-                _adopt_edits(me, worktree, task, may_be_given_up=True)
+                _check_has_edits(me, worktree, draft.body)
+                _adopt_edits(me, worktree, task, draft.body)
             saved, _ = worktree.save()
             return _describe(worktree, saved, change)
 
@@ -247,8 +261,8 @@ def land(me: Identity, text: str | None, by_human: bool, with_remarks: bool) -> 
         return advice.as_sent(tx, draft, submitting.submit(tx, Actor(member, by_human), draft), with_remarks)
 
 
-def _check_has_edits(me: Identity, worktree: Worktree) -> None:
-    since = me.read(_start_of_free_edits, worktree.folder.state, True)
+def _check_has_edits(me: Identity, worktree: Worktree, land_text: str) -> None:
+    since = me.read(_start_of_free_edits, worktree.folder.state, land_text)
     saved, _ = worktree.save()
     if not (saved.nested or differences.between(worktree.branches, since, saved.commit)):
         raise Refused("nothing_to_land", f"There are no edits in {worktree.folder.path} that could land.")

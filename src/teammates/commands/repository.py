@@ -57,7 +57,7 @@ def tie_team(ctx: Context, given: Settings, always_check: bool, defaults: Settin
     file = team_file.in_checkout(checkout.root)
     wanted = given.over(file.settings).over(defaults or Settings())
     ctx.close()
-    tie = tying.tie(team, homes.home_of(ctx.home), checkout, wanted, _say, always_check)
+    tie = tying.tie(team, homes.home_of(ctx.home), checkout, wanted, _say, always_check, _warn)
     return tie._replace(remarks=[*file.hints, *tie.remarks])
 
 
@@ -78,4 +78,8 @@ def _check_is_human(ctx: Context) -> None:
 
 def _say(progress: str) -> None:
     if sys.stderr.isatty():
-        print(visible(progress), file=sys.stderr, flush=True)
+        _warn(progress)
+
+
+def _warn(text: str) -> None:
+    print(visible(text), file=sys.stderr, flush=True)

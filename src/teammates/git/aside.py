@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import PurePath
 
 from teammates.git import files
 from teammates.git.branches import Branches
@@ -47,6 +48,9 @@ def keep_left_out(folder: Folder, request: str, paths: Sequence[str]) -> None:
     """Only a copy is kept, since the task may come back to its folder."""
     for path in paths[: limits.LISTED_FILES]:
         target = f"{left_out_of(folder.branches)}/{request}/{path}"
+        for above in map(str, PurePath(target).parents):
+            if os.path.isfile(above):  # it has become a folder since its copy was made
+                os.rename(above, files.unused(above))
         if not os.path.islink(f"{folder.path}/{path}"):
             disk.make_folder(os.path.dirname(target))
             files.delete(target)

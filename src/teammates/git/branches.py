@@ -13,6 +13,7 @@ from teammates.protocol.repository import Repo
 from teammates.system import disk
 
 _REMOTE_SECONDS = 120
+_COPIED = "teammates: as on the remote"  # in the reflog
 TASK_TRAILER = "Team-Task"
 WORKER_TRAILER = "Team-Worker"
 
@@ -67,10 +68,10 @@ class Branches:
 
     # Branches
 
-    def move(self, branch: str, commit: str, old: str | None = None) -> None:
+    def move(self, branch: str, commit: str, old: str | None = None, why: str = "teammates") -> None:
         """Point a branch at a commit. With `old`, only if it is there now; an empty `old` means that it is new."""
         only_from = [] if old is None else [old]
-        self.git.run("update-ref", "--create-reflog", "-m", "teammates", f"refs/heads/{branch}", commit, *only_from)
+        self.git.run("update-ref", "--create-reflog", "-m", why, f"refs/heads/{branch}", commit, *only_from)
 
     def delete(self, branch: str, old: str) -> None:
         self.git.run("update-ref", "-d", f"refs/heads/{branch}", old)
@@ -128,22 +129,47 @@ class Branches:
             self._follow_remote(local, tip)
         return tip
 
-    def _follow_remote(self, local: str | None, tip: str) -> None:
+    @property
+    def is_the_users(self) -> bool:
+        """Whether the team's branch is one that we did not begin. Such a one only moves forward."""
+        return self.repo.start is None and not self.repo.branch.startswith(self.repo.prefix)
+
+    def is_only_a_copy(self) -> bool:
+        """Whether our team's branch is where the remote's once was, and nobody has moved it since."""
+        ref = f"refs/heads/{self.repo.branch}"
+        return self.git.text("log", "--walk-reflogs", "-1", "--format=%gs", ref, "--") == _COPIED
+
+    def out_of_step(self, tip: str) -> str | None:
+        """A sentence, if our team's branch cannot follow the remote's to its tip."""
+        repo = self.repo
+        local = self.commit_of(repo.branch) if repo.remote else None
+        if local is None or self.is_ancestor(local, tip):
+            return None
+        problem = f"Your {repo.branch} has commits that {repo.remote}'s lacks, so it is left as it is."
+        return f"{problem} Work lands on {repo.remote}'s. To join the two, pull that into yours."
+
+    def _follow_remote(self, local: str | None, tip: str, is_our_move: bool = False) -> None:
+        """`local` was read before the remote was at `tip`. Commits that only this machine has stay where they are."""
         with suppress(GitFailed, Refused):  # another process has done it, or the next will
             self.check_not_checked_out()
-            if local and self.is_ancestor(tip, local):  # we have pushed since the remote was asked
-                return
-            if local and not self.is_ancestor(local, tip):
-                self.keep(local)
-            self.move(self.repo.branch, tip, local or "")
+            if local and not is_our_move and not self.is_ancestor(local, tip):
+                if self.is_the_users or not self.is_only_a_copy():
+                    return
+                if self._tasks_between(tip, local) - self._tasks_between(local, tip):
+                    self.keep(local)
+            self.move(self.repo.branch, tip, local or "", _COPIED)
+
+    def _tasks_between(self, base: str, tip: str) -> set[str]:
+        return {task for _, task, _ in self.landed_between(base, tip)}
 
     def advance(self, commit: str, old: str) -> None:
         """Move the team's branch, only if it is still at `old`. An empty `old` means that it is new."""
         if not self.repo.remote:
             self.move(self.repo.branch, commit, old)
             return
+        local = self.commit_of(self.repo.branch)
         self.push(self.repo.branch, commit, f"--force-with-lease=refs/heads/{self.repo.branch}:{old}")
-        self._follow_remote(self.commit_of(self.repo.branch), commit)
+        self._follow_remote(local, commit, is_our_move=local == old)
 
     # The remote
 

@@ -4,7 +4,7 @@ import fcntl
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -18,9 +18,13 @@ def contents(path: str) -> bytes:
 
 
 @contextmanager
-def locked(path: str) -> Iterator[int]:
+def locked(path: str, on_wait: Callable[[], object] = lambda: None) -> Iterator[int]:
     with open(path, "ab") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            on_wait()
+            fcntl.flock(file, fcntl.LOCK_EX)
         try:
             yield file.fileno()
         finally:

@@ -9,7 +9,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -39,6 +39,7 @@ class State(NamedTuple):
     target: str | None = None  # the commit that a switch under way is checking out
     own_base: str | None = None  # the base of its member's own branch, which the team's branch may have left behind
     nested: Sequence[str] = ()  # the other repositories and changed submodules in it, when it was last saved
+    staged: Sequence[str] = ()  # the files that its worker has staged on this branch, and that are left out
     copied: Sequence[str] = ()  # the paths that came from the user's checkout
     stamps: Mapping[str, Sequence[str]] = {}  # how each of those looked, there and here, once the folder was ready
     tied_at: float = 0  # as in `Repo`, when they were looked for
@@ -86,10 +87,10 @@ class Folder:
             self.state = state
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, on_wait: Callable[[], object] = lambda: None) -> Iterator[None]:
         """Only one process works on a folder at a time. Our git holds the lock too, so no lock of git's can be live."""
         disk.make_folder(self.private)
-        with files.locked(f"{self.private}.lock") as descriptor:
+        with files.locked(f"{self.private}.lock", on_wait) as descriptor:
             self.git.keep_open = (descriptor,)
             with suppress(FileNotFoundError):
                 os.unlink(f"{self.index}.lock")

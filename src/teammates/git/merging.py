@@ -9,6 +9,12 @@ from teammates.system import disk
 
 _CHANGELOGS = ("CHANGELOG", "ChangeLog", "Changelog", "changelog", "CHANGES", "Changes", "HISTORY", "History", "NEWS")
 _ENDINGS = ("", ".md", ".rst", ".txt", ".adoc")
+# It stands in for git's own `union`, which brings back a deleted line if the other side has added beside it.
+# Where both sides have only added lines, a conflict shows nothing of the base, between its `|||` and its `===`.
+_UNION = (
+    "git merge-file -p --diff3 --marker-size=99 %A %O %B | sed -n '/^|\\{99\\}/{n;p;}' | grep -qv '^=\\{99\\}'"
+    " && union= || union=--union; git merge-file $union -L $mine -L base -L $theirs %A %O %B || exit 1"
+)
 
 
 class Merged(NamedTuple):
@@ -30,7 +36,8 @@ def merge(branches: Branches, base: str, mine: str, theirs: str, their_name: str
         sides.append(f"{stand_in[:16]}^{{/{name}}}")
     rules = f"core.attributesFile={_rules_file(branches)}"
     options = ("--write-tree", "--name-only", "--no-messages", "-z")
-    tree, *conflicts = branches.git.fields("-c", rules, "merge-tree", *options, *sides, fine=(0, 1))
+    union = f"merge.union.driver=mine='{sides[0]}' theirs='{sides[1]}'; {_UNION}"
+    tree, *conflicts = branches.git.fields("-c", rules, "-c", union, "merge-tree", *options, *sides, fine=(0, 1))
     return Merged(tree, tuple(conflicts))
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from teammates.git import files
@@ -85,12 +86,12 @@ def _changed_tracked(folder: Folder, fields: list[str]) -> dict[str, str]:
     changed = {}
     for entry, path in zip(fields[0::2], fields[1::2], strict=True):
         old_mode, mode, blob, *_ = entry.removeprefix(":").split()
-        if not (mode == old_mode and mode in _PLAIN_FILES and _is_blob(f"{folder.path}/{path}", blob)):
+        if not (mode == old_mode and mode in _PLAIN_FILES and is_blob(f"{folder.path}/{path}", blob)):
             changed[path] = mode
     return changed
 
 
-def _is_blob(path: str, blob: str) -> bool:
+def is_blob(path: str, blob: str) -> bool:
     """Git takes a file for changed if it was committed against the rules for line ends or filters. It is not."""
     if os.path.getsize(path) > limits.LARGE_FILE_BYTES or not os.path.isfile(path):
         return False
@@ -129,9 +130,17 @@ def _list_untracked(folder: Folder, *options: str, with_ignored: bool = False) -
 
 
 def is_ours(folder: Folder, path: str) -> bool:
-    """Whether a path was copied, or made by the setup, or is in a folder that was."""
-    ours = (*folder.state.copied, *folder.state.made, *(pattern[1:] for pattern in _LITTER))
-    return any(path == it or (it.endswith("/") and path.startswith(it)) for it in ours)
+    """Whether a path was copied, or made by the setup or a harness, or is in a folder that was."""
+    return is_brought(folder, path) or _is_among(path, folder.state.made)
+
+
+def is_brought(folder: Folder, path: str) -> bool:
+    """Whether a path was copied or made by a harness, and so is no work of the project's."""
+    return _is_among(path, (*folder.state.copied, *(pattern[1:] for pattern in _LITTER)))
+
+
+def _is_among(path: str, places: Sequence[str]) -> bool:
+    return any(path == it or (it.endswith("/") and path.startswith(it)) for it in places)
 
 
 def _ignore_rules_differ(folder: Folder, base: str, paths: list[str]) -> bool:

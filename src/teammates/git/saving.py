@@ -1,9 +1,10 @@
 """This commits a member's folder as it is, to the branch that it belongs to, whatever its worker has done with git."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from teammates.git import differences, preparing, reading
+from teammates.git import aside, differences, left_out, preparing, reading
 from teammates.git.branches import Branches
 from teammates.git.folder import Folder
 
@@ -11,7 +12,7 @@ from teammates.git.folder import Folder
 class Saved(NamedTuple):
     commit: str
     nested: list[str]  # the other repositories in the folder, which the commit lacks
-    left_out: Sequence[str] = ()  # as in `Reading`
+    left_out: Sequence[str] = ()  # the files that its worker may mean to land, and that the commit lacks
 
 
 def save(folder: Folder) -> Saved:
@@ -20,11 +21,14 @@ def save(folder: Folder) -> Saved:
     state = folder.state
     branches = folder.branches
     head, on_branch, saved_tree = _look(folder)
+    staged = left_out.staged(folder)
     parent = state.saved
     base = state.base
     if head and head != state.saved and state.branch:
         base, parent = _follow_worker(folder, head)
-    tree, nested, left_out = reading.read(folder, base)
+    tree, nested, once_ignored = reading.read(folder, base)
+    staged = left_out.among(folder, staged)
+    folder.record(staged=staged)  # before the worker's index is replaced
     if branches.repo.remote and parent != base and _has_taken_secret_out(branches, base, parent, tree):
         parent = base
     is_unchanged = tree == (saved_tree if parent == state.saved else branches.tree_of(parent))
@@ -36,7 +40,11 @@ def save(folder: Folder) -> Saved:
         branches.move(state.branch, commit)
         folder.show(commit, None if state.purpose == "review" else state.branch)
     folder.record(saved=commit, base=base, nested=nested)
-    return Saved(commit, nested, left_out)
+    moved = left_out.moved(folder, base, tree) if commit != base else []
+    lacking = sorted({*once_ignored, *staged, *moved})
+    if state.purpose in ("task", "own"):
+        aside.keep_left_out(folder, state.request or os.path.basename(state.branch or ""), lacking)
+    return Saved(commit, nested, lacking)
 
 
 def _look(folder: Folder) -> tuple[str | None, str | None, str | None]:

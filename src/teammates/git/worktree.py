@@ -117,6 +117,7 @@ class Worktree:
         folder.record(saved=work.commit, base=work.base, own_base=own_base, target=None)
         if old.branch != branch:
             folder.forget_unfinished()
+            folder.record(staged=())
         aside.put(folder, old.branch, reading.untracked(folder))
         folder.show(work.commit, None if is_detached else branch)
         if failure := preparing.prepare(folder, work.commit, f"{folder.private}/setup.log"):

@@ -62,6 +62,7 @@ Event = Literal[
     "propose",
     "review",  # it has passed the check, and a reviewer is asked
     "approve",
+    "recall",  # from its review, as another reviewer has been set
     "land",  # the team's branch is about to move, so the task can no longer be called off
     "recheck",  # the branch has not moved after all
     "return",  # the worker must mend it
@@ -142,6 +143,7 @@ ROWS: tuple[_Row, ...] = (
     (("in_review",),                "approve", ("checking",),       ("checking",),         ("log", "report")),
     (("checking",),                 "land",    ("landing",),        (),                    ("sync",)),
     (("landing",),                  "recheck", ("checking",),       (),                    ()),
+    (("in_review",),                "recall",  ("checking",),       ("checking",),         ("log", "report")),
     (UNDECIDED,                     "return",  QUEUES,              ("queued",),           ("log", "report", "ring")),
 
     (("early", "run"),              "hasten",  ("next",),           (),                    ("ring",)),

@@ -26,7 +26,7 @@ class Change(NamedTuple):
     parts: tuple[tuple[str, str], ...] = ()  # the id and the commit of each sub-task that has been answered
     conflicts: tuple[str, ...] = ()  # the files that a merge has left for its worker to resolve
     conflicted: tuple[str, ...] = ()  # all the files that ever had a conflict
-    left_out: tuple[str, ...] = ()  # the new files that it lacks, as they were ignored when the task began
+    left_out: tuple[str, ...] = ()  # the new files that it lacks, as they were ignored, or made by the setup
 
     @property
     def is_empty(self) -> bool:

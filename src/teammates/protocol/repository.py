@@ -24,6 +24,8 @@ class Repo(NamedTuple):
     env: dict[str, str] = {}  # all the variables that those two get  # noqa: RUF012
     start: str | None = None  # the user's commit at which the team's branch was last begun
     followed: str | None = None  # the user's last commit that the team's branch has taken in
+    # Its tips with landed work that it has left behind, as after a squash, each with the user's commit of that time.
+    left_behind: dict[str, str] = {}  # noqa: RUF012
     config: dict[str, int] = {}  # a checksum of each of git's own settings, to notice a change  # noqa: RUF012
     tied_at: float = 0  # when `team repo` last ran; a check from before then proves nothing
 

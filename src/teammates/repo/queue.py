@@ -255,6 +255,9 @@ class Round:
 
     def _accept(self, steps: list[Step]) -> bool:
         """Deal with steps that have passed. True if the team's branch is now at the last of them."""
+        repo = self.code.repo()
+        if repo and repo.review != self.repo.review:  # another machine has changed it during the check
+            return False
         self._batch -= {step.proposal.id for step in steps}
         if self._reviewer_of(steps[0].proposal) is None:
             return self._land(steps)

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from teammates.api.codebase import Codebase
@@ -24,6 +25,9 @@ from teammates.store import home as homes
 from teammates.system import disk
 
 _DONE = {"begun": "begins again at", "replayed": "held commits that you have dropped, so its work is made again on"}
+_WAITING = (
+    "Waiting for the landing queue. What it is checking may land under the earlier settings; `team cancel` stops that."
+)
 
 
 class Tie(NamedTuple):
@@ -61,9 +65,15 @@ def _has_moved_here(root: str, checkout: Checkout) -> bool:
 
 
 def tie(
-    team: str, home: str, checkout: Checkout, given: Settings, say: Callable[[str], object], always_check: bool
+    team: str,
+    home: str,
+    checkout: Checkout,
+    given: Settings,
+    say: Callable[[str], object],
+    always_check: bool,
+    warn: Callable[[str], object] = lambda _: None,
 ) -> Tie:
-    """A refusal leaves the team and its branch as they were. `say` is told of what may take long."""
+    """A refusal leaves the team and its branch as they were. `say` is told of progress, and `warn` of a wait."""
     _check_places(home, checkout)
     with Team(team, home) as existing:
         code = Codebase(existing)
@@ -89,7 +99,7 @@ def tie(
     is_new_branch = before is None or before.branch != repo.branch
     is_as_before = before is not None and not is_new_branch and (before.check, before.setup) == (repo.check, repo.setup)
     mover = _Mover(branches, folder, say, left_out, must_check=always_check or not is_as_before)
-    with folder.locked():
+    with _turn_after_queue(folder, before, warn) as landed_meanwhile:
         try:
             is_given_branch = is_new_branch and bool(given.branch or elsewhere)
             if not is_new_branch:
@@ -101,9 +111,15 @@ def tie(
             raise
         with Team(team, home, create=True) as tied:
             disk.write(f"{tied.root}/{homes.TIE}", os.fsencode(repo.git))
-            Codebase(tied).tie(mover.repo, tip)
+            released = Codebase(tied).tie(mover.repo, tip)
             for problem in mover.problems:
                 Codebase(tied).tell_human(problem)
+    if landed_meanwhile:
+        tasks = differences.listed(landed_meanwhile)
+        mover.remarks.append(f"While this waited, the work of {tasks} landed under the earlier settings.")
+    if released:
+        then = f"is now asked of {repo.review}" if repo.review else "is no longer needed"
+        mover.remarks.append(f"The review of {differences.listed(released)} {then}, unless only you may allow it.")
     if before and is_networked and not elsewhere and (before.check, before.branch) != (repo.check, repo.branch):
         mover.remarks.append("The team's other machines land nothing until `team repo` has set the same there.")
     if repo.copy and not copied:
@@ -113,6 +129,16 @@ def tie(
     if before and is_new_branch:
         mover.remarks.append(f"What has landed until now stays on {before.branch}.")
     return Tie(existing.name, mover.repo, tip, [*mover.remarks, *mover.problems, *_remarks_on(mover.repo, tip)])
+
+
+@contextmanager
+def _turn_after_queue(folder: Folder, before: Repo | None, warn: Callable[[str], object]) -> Iterator[list[str]]:
+    """Hold the lock of the landing queue's worktree. Yields the tasks that have landed while we waited for it."""
+    branches = folder.branches
+    old_tip = before and branches.commit_of(before.branch)
+    with folder.locked(on_wait=lambda: warn(_WAITING)):
+        tip = before and branches.commit_of(before.branch)
+        yield [task for _, task, _ in reversed(branches.landed_between(old_tip, tip))] if old_tip and tip else []
 
 
 def _check_places(home: str, checkout: Checkout) -> None:
@@ -156,8 +182,7 @@ class _Mover:
         """Returns the tip."""
         branches = self._branches
         published, tip = self._present_tip()
-        is_the_users = tip and self.repo.start is None and not self.repo.branch.startswith(self.repo.prefix)
-        may_begin_again = may_begin_again and not is_the_users  # a branch that we did not begin only moves forward
+        may_begin_again = may_begin_again and not (tip and branches.is_the_users)
         if tip is None:
             followed = Followed("begun", head)
         elif follows:
@@ -165,18 +190,24 @@ class _Mover:
         else:
             followed = Followed("unchanged", tip)
         new_tip = self._passing(followed, tip)
-        if tip and new_tip != tip and followed.is_unproven:
-            self.remarks.append(f"Your squash differs from the team's work, which is kept on {branches.keep(tip)}.")
+        if new_tip == followed.commit and followed.to_keep:
+            kept = ", ".join(map(branches.keep, followed.to_keep))
+            self.remarks.append(f"Your commits differ from landed work that you had taken, which is kept on {kept}.")
         if new_tip != published:
             branches.advance(new_tip, published or "")
-        branches.tip()  # with a remote, this brings our own copy of the branch up to date
-        if followed.how == "begun" and new_tip == head and may_begin_again:
+        if out_of_step := branches.out_of_step(branches.tip()):  # which first brings our own copy up to date
+            self.remarks.append(out_of_step)
+        if followed.how in ("begun", "replayed") and new_tip == followed.commit and may_begin_again:
             self.repo = self.repo._replace(start=head)
-        if branches.is_ancestor(head, new_tip):
+        if new_tip == followed.commit and not followed.dropped and branches.is_ancestor(head, new_tip):
             self.repo = self.repo._replace(followed=head)
         if tip and new_tip != tip:
-            done = _DONE.get(followed.how, "has taken in")
-            self.remarks.append(f"The team's branch {done} your commit {head[:12]}.")
+            self._note_move(followed, tip, head)
+        if followed.restored and new_tip == followed.commit:
+            tasks = differences.listed(followed.restored)
+            self.remarks.append(f"You no longer have the landed work of {tasks}, so that is on {self.repo.branch}.")
+        if follows and not followed.dropped:
+            self._note_what_stays(new_tip, head)
         self._note_problem(followed)
         return new_tip
 
@@ -187,7 +218,7 @@ class _Mover:
         if not self.repo.remote:
             return local, local
         remote = branches.fetch(self.repo.branch)
-        is_ahead = local and (remote is None or branches.is_ancestor(remote, local))
+        is_ahead = local and (remote is None or (branches.is_ancestor(remote, local) and not branches.is_only_a_copy()))
         return remote, local if is_ahead else remote
 
     def _passing(self, followed: Followed, tip: str | None) -> str:
@@ -215,13 +246,29 @@ class _Mover:
         result = checking.check(self._folder, commit)
         return None if result.passed else result.report()
 
+    def _note_move(self, followed: Followed, old_tip: str, head: str) -> None:
+        branches = self._branches
+        self.remarks.append(f"The team's branch {_DONE.get(followed.how, 'has taken in')} your commit {head[:12]}.")
+        if branches.is_ancestor(old_tip, followed.commit):
+            return
+        self.repo = self.repo._replace(left_behind=following.left_behind(branches, old_tip, head))
+        holders = following.users_branches_with(branches, old_tip)
+        if holders and following.has_landed_work(branches, old_tip, head):
+            self.remarks.append(f"Landed work that this commit may lack stays on {differences.listed(holders)}.")
+
+    def _note_what_stays(self, tip: str, head: str) -> None:
+        if held := [commit[:12] for commit in following.dropped_but_held(self._branches, tip, head)]:
+            problem = f"What you have dropped stays on {self.repo.branch}: {differences.listed(held)}."
+            self.problems.append(f"{problem} To undo it there, merge that branch, revert it, and run this again.")
+
     def _note_problem(self, followed: Followed) -> None:
         if followed.dropped:
             problem = (
                 f"{self.repo.branch} holds your old commit {followed.dropped[:12]}, and a merge would bring it back."
             )
             cure = f"Run `git rebase --onto HEAD {followed.dropped[:12]} {self.repo.branch}`, resolve the conflicts in"
-            self.problems.append(f"{problem} {cure} {differences.listed(followed.conflicts)}, and switch back.")
+            push = f" force-push it to {self.repo.remote}," if self.repo.remote else ""
+            self.problems.append(f"{problem} {cure} {differences.listed(followed.conflicts)},{push} and switch back.")
         elif followed.how == "conflict":
             problem = f"Your new commits conflict with the team's work in {differences.listed(followed.conflicts)}."
             self.problems.append(f"{problem} Run `git merge {self.repo.branch}`, resolve it, and run this again.")

@@ -366,6 +366,9 @@ SELECT * FROM change INDEXED BY change_uncleared WHERE NOT cleared
 -- name: offers_checking
 SELECT it.* FROM lane_size CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
 WHERE count > 0 AND lane = 'checking'
+-- name: offers_in_review
+SELECT it.* FROM lane_size CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
+WHERE count > 0 AND lane = 'in_review'
 -- name: withhold
 INSERT INTO withheld VALUES (?)
 -- name: is_withheld

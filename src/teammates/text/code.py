@@ -58,7 +58,8 @@ def left_out(change: Change) -> str:
     if not change.left_out:
         return ""
     names = files(change.left_out)
-    return f"Left out, as they were ignored when the task began: {names}. They can land in a task that comes after it."
+    why = f"Left out, as they were ignored when the task began, or the setup made them: {names}."
+    return f"{why} Copies are in .left-out, beside the worktrees. A later task can land what is no longer ignored."
 
 
 # For a model that reads an answer
@@ -67,6 +68,8 @@ def left_out(change: Change) -> str:
 def on_answer(change: Change, branch: str | None) -> list[str]:
     """`branch` is where the work is, for a reader whose own folder does not follow the team's code."""
     if change.is_empty:
+        if change.left_out:
+            return ["Nothing has landed.", quoted(left_out(change))]
         return ["Nothing changed in its worker's folder, so nothing has landed."]
     if change.into_parent and not change.landed:
         state = f"Its work is merged into your folder, and lands with yours: {size(change)}."

@@ -58,8 +58,10 @@ def of(team: Team, open_requests: list[Message]) -> Handover | None:
 
 def _with_commands(found: Handover, branches: Branches) -> Handover:
     repo = branches.repo
+    tip: str | None
     try:
-        tip: str | None = branches.tip()
+        tip = branches.tip()
+        found = found._replace(problem=branches.out_of_step(tip))
     except GitFailed as error:
         tip = branches.commit_of(repo.branch)
         found = found._replace(problem=f"This copy of {repo.branch} may be out of date, as {error.message}")

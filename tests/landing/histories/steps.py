@@ -261,7 +261,7 @@ def land(world):
     if not world.open_task_of(worker):  # it may take up what an ended task has left
         world.ledger.task_of |= dict.fromkeys(lines_in(worker.folder))
     with world.as_worker(worker):
-        proposal = worker.member.land("Edits")
+        proposal = worker.member.land(world.pick("Edits", f"Edits, with those of {' '.join(world.ledger.tasks)}"))
     note_task(world, worker.member.show(proposal.re), world.homes[worker.name])
 
 
@@ -391,6 +391,14 @@ def commit_as_the_user(world):
     project.git("commit", "-q", "-m", "The user's work", "--", name)
     world.ledger.checkouts[project] = checkout_of(project)
     project.tie(**world.settings)
+
+
+@step()
+def set_another_reviewer(world):
+    """Only the machine that tied the team may, so the others are given none."""
+    review = world.pick("", "@review", "human", "cy")
+    world.settings.pop("review", None)
+    world.projects[0].tie(**world.settings, review=review)
 
 
 @step()

@@ -9,14 +9,34 @@ from teammates.engine.mail import endings, notices
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol.messages import quote
-from teammates.protocol.names import HERE, LANDING_THREAD
-from teammates.protocol.repository import ChangeRow, EndedTask, Proposal
+from teammates.protocol.names import HERE, HUMAN, LANDING_THREAD
+from teammates.protocol.repository import ChangeRow, EndedTask, Proposal, Repo
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import BEGUN
+from teammates.protocol.team_records import Tied
 
 Checked = Literal["passed", "unchecked"]
 _TITLE_CHARS = 1_000
 _NAMED_FILES = 5
+
+
+# New settings
+
+
+def tie(tx: Tx, repo: Repo, tip: str) -> list[str]:
+    """Returns the tasks whose reviews have been called off, since another reviewer is set."""
+    before = tying.find(tx)
+    tying.tie(tx, repo, tip)
+    if repo.review == HUMAN:
+        roster.human(tx)  # other machines can ask only a person who has joined
+    return reviewing.follow_new_rule(tx) if before and before.review != repo.review else []
+
+
+def on_tied(tx: Tx, machine: str, record: Tied) -> None:
+    before = tying.find(tx)
+    tying.on_tied(tx, machine, record)
+    if before and before.review != tying.require(tx).review:
+        reviewing.follow_new_rule(tx)
 
 
 # The queue's process
@@ -90,10 +110,11 @@ def send_back(tx: Tx, proposal: Proposal, problem: str, check_failed: bool) -> N
 
 
 def ask_for_review(tx: Tx, proposal: Proposal, checked: Checked, passed: str, reviewer: str, why: str) -> None:
+    """`why` is given if the change holds what only this machine's human may allow."""
     for row, offer in _still_checking(tx, [proposal]):
         tx.db.update(row, passed=passed)
         changes.update(tx, row, check=checked)
-        reviewing.ask(tx, offer, reviewer, why)
+        reviewing.ask(tx, offer, reviewer, why, only_here=bool(why))
 
 
 def answer_unchanged(tx: Tx, proposal: Proposal) -> None:

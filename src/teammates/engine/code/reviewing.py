@@ -1,7 +1,7 @@
 """The guard asks for the review of a change that has passed its check, and acts on the verdict."""
 
 from teammates.engine import moves
-from teammates.engine.code import changes, proposing
+from teammates.engine.code import changes, proposing, tying
 from teammates.engine.mail import canceling, endings, notices, outbound
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
@@ -9,22 +9,26 @@ from teammates.guard.alarms import Situation
 from teammates.protocol import limits
 from teammates.protocol.changes import Change
 from teammates.protocol.messages import Message, Place
-from teammates.protocol.names import HUMAN, key_of
+from teammates.protocol.names import GUARD, HERE, HUMAN, key_of
 from teammates.protocol.records import Target
 from teammates.protocol.repository import ChangeRow
 from teammates.protocol.rows import MemberRow, Offer
 
 _TASK_CHARS = 2_000  # of the task, and half as many of its answer, so that a model reads the review whole
+_PARENTS = 20  # of a task, among which a person's request is looked for
 
 
-def ask(tx: Tx, offer: Offer, reviewer: str, why: str = "") -> None:
-    """Ask a member, a `@label` or the human to review a task's proposal, in place of whoever was asked before."""
+def ask(tx: Tx, offer: Offer, reviewer: str, why: str = "", only_here: bool = False) -> None:
+    """Ask a member, a `@label` or the human to review a task's proposal, in place of whoever was asked before.
+
+    With `only_here`, the human is this machine's.
+    """
     endings.call_off_review(tx, offer.id, "the human was asked instead")
     row = changes.row_of(tx, offer.id)
     assert row
     task = tx.message(offer.id)
     change = changes.read(row)
-    to, target = _addressee(tx, reviewer, offer.recipient)
+    to, target = _addressee(tx, reviewer, offer, only_here)
     where = Place("", change.branch, row.proposed)
     subject = " ".join((task.subject or task.body)[:100].split())
     body = _request(tx, task, change, why)
@@ -35,15 +39,59 @@ def ask(tx: Tx, offer: Offer, reviewer: str, why: str = "") -> None:
     outbound.route(tx, review, [target])
 
 
-def _addressee(tx: Tx, reviewer: str, worker: str) -> tuple[str, Target]:
+def _addressee(tx: Tx, reviewer: str, offer: Offer, only_here: bool) -> tuple[str, Target]:
     """A reviewer who is not on the team, or who is the worker, is replaced by the human."""
     if reviewer.startswith("@"):
         label = key_of(reviewer)
         return label, Target(label, named=False, pool=label)
     member = roster.find(tx, reviewer)
-    if member is None or member.key == worker:
-        member = roster.human(tx)
+    if member is None or member.key == offer.recipient or reviewer == HUMAN:
+        member = roster.human(tx) if only_here else _person_behind(tx, tx.message(offer.id))
     return member.name, Target(member.key)
+
+
+def _person_behind(tx: Tx, task: Message) -> MemberRow:
+    """The person who has set a task going, else the one who has tied the team, and else this machine's."""
+    tied = tying.tied_elsewhere(tx)
+    for machine in (_machine_of_person(tx, task), tied and tied.machine):
+        if machine == HERE:
+            break
+        for member in tx.roster():
+            if machine and member.human and roster.are_copies(tx, member.machine, machine):
+                return member
+    return roster.human(tx)
+
+
+def _machine_of_person(tx: Tx, task: Message) -> str | None:
+    """Where a person has sent this request, or one that it is a part of."""
+    request: Message | None = task
+    for _ in range(_PARENTS):
+        if request is None:
+            break
+        author = tx.find_member(request.author)
+        if request.by_human or (author and author.human):
+            return request.origin
+        request = tx.find_message(request.parent)
+    return None
+
+
+def follow_new_rule(tx: Tx) -> list[str]:
+    """Who reviews has changed, so the queue decides afresh on each proposal. Returns those that were in review."""
+    for offer in tx.db.select(Offer, "offers_checking"):
+        row = changes.row_of(tx, offer.id)
+        if row and row.approved_by == "member" and tying.require(tx).review:
+            tx.db.update(row, approved_by="nobody")
+            changes.update(tx, row, review=None)
+    waiting = tx.db.select(Offer, "offers_in_review")
+    for offer in waiting:
+        endings.call_off_review(tx, offer.id, "who reviews has been changed")
+        row = changes.row_of(tx, offer.id)
+        assert row
+        tx.db.update(row, waiting_since=tx.now)
+        changes.update(tx, row, review=None)
+        moves.apply(tx, offer, "recall")
+        proposing.expect(tx)
+    return [offer.id for offer in waiting]
 
 
 def _request(tx: Tx, task: Message, change: Change, why: str) -> str:
@@ -96,8 +144,10 @@ def on_ended(tx: Tx, review: Message) -> None:
     reviewer = tx.find_member(asked.recipient)
     name = tx.name(asked.recipient)
     is_person = bool(reviewer and reviewer.human)
+    is_our_person = is_person and asked.machine == HERE  # no other may allow what is this machine's to allow
+    reply = tx.find_message(asked.reply)
     if asked.outcome == "answered":
-        tx.db.update(row, approved_by="human" if is_person else "member", waiting_since=tx.now)
+        tx.db.update(row, approved_by="human" if is_our_person else "member", waiting_since=tx.now)
         changes.update(tx, row, review=f"approved by {name}")
         moves.apply(tx, task, "approve")
         proposing.expect(tx)
@@ -107,8 +157,8 @@ def on_ended(tx: Tx, review: Message) -> None:
         changes.update(tx, row, review=f"changes asked by {name}")
         words = _shortened(verdict, limits.READ_CHARS)
         proposing.send_back(tx, row, task, f"{name} reviewed it, and asks for changes: {words}{attached}")
-    elif is_person:
+    elif is_our_person or (is_person and reply and reply.author != GUARD):
         changes.update(tx, row, review=f"not approved by {name}")
         proposing.drop(tx, task, "failed", f"its review by {name} ended as {asked.outcome}")
     else:
-        ask(tx, task, HUMAN, f"You are asked, as the review by {name} ended as {asked.outcome}.")
+        ask(tx, task, HUMAN, f"You are asked, as the review by {name} ended as {asked.outcome}.", only_here=is_person)

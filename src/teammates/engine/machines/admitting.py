@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from teammates.engine import faults, pausing
-from teammates.engine.code import changes, tying
+from teammates.engine.code import changes, landing
 from teammates.engine.machines import copies, meeting, moving, second_hand, transfers
 from teammates.engine.mail import canceling, endings, inbound, outbound
 from teammates.engine.members import claims, roster, sessions
@@ -46,7 +46,7 @@ HANDLERS: dict[type, Callable[[Tx, str, Any], None]] = {
     records.Asked: moving.on_asked,
     records.CallOff: canceling.on_call_off,
     records.Changed: changes.on_changed,
-    team_records.Tied: tying.on_tied,
+    team_records.Tied: landing.on_tied,
     team_records.Inherited: copies.on_inherited,
     team_records.Retired: meeting.on_retired,
     team_records.Presence: moving.on_presence,
