@@ -65,6 +65,8 @@ def test_team_repo_says_that_it_waits_for_a_check_and_what_has_landed_meanwhile(
     task = ana.ask("bo", "Do it", "task")
     bo.do(task, {"slow": "slow"})
     until(begun.exists, "the check to begin")
+    later = ana.ask("bo", "Then this", "task")
+    bo.do(later, {"later.txt": "later"})
     words = ["team", "repo", "--review", "human"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(words, cwd=project.root, env=project.machine.env, text=True, **pipes) as tying:
@@ -72,3 +74,4 @@ def test_team_repo_says_that_it_waits_for_a_check_and_what_has_landed_meanwhile(
         go.touch()
         assert "Waiting for the landing queue" in warning
         assert f"the work of {task.id} landed under the earlier settings" in tying.stdout.read()
+    project.reaches(later, "in_review")

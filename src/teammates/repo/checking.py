@@ -1,10 +1,11 @@
 """The check runs in the landing queue's own worktree, on exactly the commit that is to land."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 
-from teammates.git import preparing, running
+from teammates.git import files, preparing, running
 from teammates.git.branches import Branches
 from teammates.git.folder import Folder
 from teammates.git.running import Result
@@ -16,6 +17,16 @@ _LOGS_KEPT = 200
 def folder_of(branches: Branches) -> Folder:
     """The queue's worktree. Whoever holds its lock is the only one to move the team's branch on this machine."""
     return Folder(branches, GUARD)
+
+
+@contextmanager
+def turn(folder: Folder, on_wait: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Hold that lock. Whoever waits for it is next, so a busy queue cannot keep `team repo` out round after round."""
+    once = cache(on_wait)
+    with ExitStack() as held:
+        with files.locked(f"{folder.private}.next", once):
+            held.enter_context(folder.locked(once))
+        yield
 
 
 def check(folder: Folder, commit: str, is_needed: Callable[[], bool] = lambda: True) -> Result:

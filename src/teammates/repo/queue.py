@@ -44,7 +44,7 @@ class Queue:
             if problem := landing.objection(branches.repo, self.code.tied_elsewhere()):
                 raise Refused("tied_elsewhere", problem)
             folder = checking.folder_of(branches)
-            with folder.locked():
+            with checking.turn(folder):
                 if self.code.repo() != branches.repo:  # `team repo` had the lock, and may have set another check
                     return 0
                 # If we are killed, the next queue must wait for the git that is moving the branch.

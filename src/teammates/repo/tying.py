@@ -136,7 +136,7 @@ def _turn_after_queue(folder: Folder, before: Repo | None, warn: Callable[[str],
     """Hold the lock of the landing queue's worktree. Yields the tasks that have landed while we waited for it."""
     branches = folder.branches
     old_tip = before and branches.commit_of(before.branch)
-    with folder.locked(on_wait=lambda: warn(_WAITING)):
+    with checking.turn(folder, on_wait=lambda: warn(_WAITING)):
         tip = before and branches.commit_of(before.branch)
         yield [task for _, task, _ in reversed(branches.landed_between(old_tip, tip))] if old_tip and tip else []
 
