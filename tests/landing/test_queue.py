@@ -14,6 +14,7 @@ from teammates.engine.code import folders, proposing
 from teammates.git import running
 from teammates.git.folder import Folder
 from teammates.protocol.repository import Switched
+from teammates.repo import checking
 
 
 @pytest.fixture
@@ -210,9 +211,9 @@ def test_a_check_that_is_set_while_the_queue_waits_for_its_folder_is_the_one_tha
     def tie_first(folder):
         monkeypatch.undo()
         shop.tie("test ! -e new.txt")
-        return folder.locked()
+        return checking.turn(folder)
 
-    monkeypatch.setattr(Folder, "locked", tie_first)
+    monkeypatch.setattr(checking, "turn", tie_first)
     shop.drain()
     assert (shop.landed("new.txt"), shop.change(task).returns) == (None, 1)
 
