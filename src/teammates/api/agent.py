@@ -17,7 +17,7 @@ from teammates.system.bells import Bell
 
 class TakenMail(NamedTuple):
     deliveries: list[Delivery]
-    stop: bool  # the request that this run serves was called off
+    stop: bool  # the request that this run serves was called off or has passed its limit, or a cap was reached
     sleep_seconds: float  # until mail must be taken again, unless the bell rings
 
 

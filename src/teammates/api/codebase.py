@@ -84,12 +84,19 @@ class Codebase:
         return self._engine.read(plans.for_worktrees, tasks)
 
     def send_planned(
-        self, sender: str | None, to: str, item: Planned, body: str, after: Sequence[str], supersedes: str | None
+        self,
+        sender: str | None,
+        to: str,
+        item: Planned,
+        body: str,
+        after: Sequence[str],
+        supersedes: str | None,
+        limit: float | None = None,
     ) -> Message:
         """Send an item as a task to a label's pool. Its subject is the first line of its own text."""
         me = Identity(sender, self.team)
         subject = item.text.strip().partition("\n")[0][:100]
-        options = drafting.Options(any=True, after=after, supersedes=supersedes, subject=subject)
+        options = drafting.Options(any=True, after=after, supersedes=supersedes, subject=subject, limit=limit)
         draft = drafting.draft_of(me, to, body, "task", options, None, item)
         return drafting.send(me, draft, by_human=False, with_remarks=False)
 

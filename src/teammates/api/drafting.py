@@ -14,7 +14,7 @@ from teammates.guard.permissions import Actor
 from teammates.protocol.drafts import Draft, check_draft, check_options
 from teammates.protocol.kinds import CLOSING, ON_FILES, Kind, priority_of
 from teammates.protocol.messages import Attachment, Message, Place, new_id
-from teammates.protocol.times import moment
+from teammates.protocol.times import duration, moment
 from teammates.store import git
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     priority: str | None  # low, normal, high or urgent
     parent: str | None  # the request that this one is a part of
     deadline: str | float | None  # 90s, 10m, an ISO time, or seconds from now
+    limit: str | float | None  # 30m, or seconds, of work on it
     supersedes: str | None  # the message that this one replaces
     attach: Sequence[Path]
     id: str | None  # a key of your own, which makes the send safe to repeat
@@ -51,6 +52,7 @@ def draft_of(
         raise TypeError(f"unexpected option: {', '.join(unknown)}")
     now = me.team.now()
     deadline = options.get("deadline")
+    limit = options.get("limit")
     after = options.get("after", ())
     draft = Draft(
         id=new_id(now),
@@ -71,6 +73,7 @@ def draft_of(
         yes=options.get("yes", False),
         where=_place_of(me, kind),
         planned=planned,
+        limit=None if limit is None else duration(limit),
     )
     check_options(draft)
     return draft

@@ -286,7 +286,7 @@ class Member:
             return reading.views(tx, [canceling.cancel(tx, self._actor(tx), id, reason)])[0]
 
     def retry(self, id: str | None = None) -> list[Message]:
-        """Send again a request that ended as `dead`, `unanswered` or `timed_out`; with no id, every dead letter."""
+        """Send again a request that is `dead`, `failed`, `unanswered` or `timed_out`; with no id, every dead letter."""
         from teammates.engine.mail import retrying
 
         with self.team.engine as tx:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from teammates.api import advice
 from teammates.engine.engine import EVERYTHING, Engine
 from teammates.engine.mail import holding, outbound
-from teammates.engine.members import budgets, joining, roster, seats
+from teammates.engine.members import joining, roster, seats
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import ALL, Tx
 from teammates.protocol import limits
@@ -158,15 +158,31 @@ class Team:
         """Whether deliveries are stopped."""
         return bool(self.engine.read(lambda tx: tx.settings.paused))
 
-    def budget(self, wakes: int | None = None, member: str | None = None, cost: float | None = None) -> dict[str, Any]:
-        """Set the loop brake, or cap a member's cost (a negative cap lifts it). Returns the budgets as they stand."""
-        if cost is not None and not abs(cost) < float("inf"):
-            raise Usage("bad_option", f"A cap on cost is a finite number, not {cost}.")
-        if cost is not None and member is None:
-            raise Usage("bad_option", "A cap on cost is for one member. Say which.")
-        if wakes is not None or cost is not None:
+    def budget(
+        self,
+        wakes: int | None = None,
+        member: str | None = None,
+        cost: float | None = None,
+        tokens: int | None = None,
+        *,
+        from_now: bool = False,
+    ) -> dict[str, Any]:
+        """Set the loop brake, or cap the dollars or tokens of a member; with no member, those of the whole team.
+
+        A cap is on all that has ever been spent, unless `from_now` adds that to it. A negative one lifts it.
+
+        Returns `wakes`, the `team`, its `members` by name, and `warnings` of those that a cap in money does not hold.
+        The team and each member have `cost`, `cap`, `tokens`, `token_cap` and `priced`, which is false while `cost`
+        is not known. If a cap stops them, `reached` names it, and `lift` is the command that lifts it.
+        """
+        from teammates.engine.members import budgets
+
+        for cap in (cost, tokens):
+            if cap is not None and not abs(cap) < float("inf"):
+                raise Usage("bad_option", f"A cap is a finite number, not {cap}.")
+        if (wakes, cost, tokens) != (None, None, None):
             with self.engine as tx:
-                budgets.change(tx, wakes, member, cost)
+                budgets.change(tx, wakes, member, budgets.NewCaps(cost, tokens, from_now))
         return self.engine.read(budgets.current)
 
     def claims(self) -> list[ClaimView]:

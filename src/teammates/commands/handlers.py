@@ -64,7 +64,7 @@ def handler_of(command: Command) -> Handler | None:
         case "resume":
             from teammates.commands.membership import resume as handler
         case "budget":
-            from teammates.commands.membership import budget as handler
+            from teammates.commands.budgets import budget as handler
         case "attach":
             from teammates.commands.peers import attach as handler
         case "detach":

@@ -1,18 +1,11 @@
 """These handlers show who is on the team, and set how a member or the whole team takes its mail."""
 
-import math
-import re
 from typing import Any, Literal
 
 from teammates.commands.context import Context, Output, listed
-from teammates.protocol.errors import Usage
-from teammates.protocol.names import HUMAN
 from teammates.protocol.views import MemberSummary
 from teammates.text import people, views
 from teammates.text.escaping import line
-
-_HIGHEST_CAP = 1e12
-_NO_CAP = -1.0  # as `Team.budget` is told to take a cap away
 
 
 def remove(ctx: Context, name: str) -> Output:
@@ -146,27 +139,3 @@ def resume(ctx: Context) -> Output:
 
 def _cannot_reach(machines: list[str]) -> str:
     return f"Cannot reach {line(', '.join(machines), 2000)} right now."
-
-
-def budget(ctx: Context, wakes: int | None, member: str | None, cost: str | None) -> Output:
-    cap = None if cost is None else _cap(cost)
-    if cap is not None and member is None and ctx.member.name == HUMAN:
-        raise Usage("usage", "Say whose cost to cap, with --member NAME.")
-    found = ctx.team.budget(wakes, member or ctx.member.name, cap)
-    lines = [f"wakes: {found['wakes']} of one teammate, with no word from a human"]
-    for name, spending in found["members"].items():
-        if spending["cap"] == math.inf:  # JSON has no such number, and it caps nothing
-            spending["cap"] = None
-        lines.append(f"{name}: spent {spending['cost']:.2f}, cap {spending['cap']}")
-    return Output(found, "\n".join(lines))
-
-
-def _cap(cost: str) -> float:
-    if cost == "none":
-        return _NO_CAP
-    if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)", cost):
-        raise Usage("usage", f"--cost takes an amount such as 5 or 2.50, or none; not {cost[:50]!r}.")
-    cap = float(cost.lstrip("$"))
-    if cap > _HIGHEST_CAP:
-        raise Usage("usage", f"--cost may be {_HIGHEST_CAP:,.0f} at most. For no cap, write none.")
-    return cap

@@ -9,6 +9,7 @@ from teammates.commands.context import Context, Output
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import checked, key_of
+from teammates.protocol.times import duration
 from teammates.repo import backlog as backlogs
 from teammates.repo import planning
 from teammates.repo.items import Backlog
@@ -32,9 +33,9 @@ _EXPLAINED: dict[Fate, str] = {
 }
 
 
-def plan(ctx: Context, file: str, to: str | None, wait: bool) -> Output:
+def plan(ctx: Context, file: str, to: str | None, wait: bool, limit: str | None) -> Output:
     backlog = read(file)
-    sending = send(ctx, file, backlog, to)
+    sending = send(ctx, file, backlog, to, limit=limit)
     told = views.lines(*_account(sending), *backlog.remarks)
     if wait:
         print(told, file=sys.stderr if ctx.json else sys.stdout, flush=True)
@@ -54,7 +55,9 @@ def read(file: str) -> Backlog:
     return backlogs.read(data, file)
 
 
-def send(ctx: Context, file: str, backlog: Backlog, to: str | None) -> Sending:
+def send(ctx: Context, file: str, backlog: Backlog, to: str | None, *, limit: str | float | None = None) -> Sending:
+    """`limit` is as `--limit` takes it, and bounds the work on each task that is sent."""
+    seconds = None if limit is None else duration(limit)
     if to is not None:
         if not to.startswith("@"):
             raise Usage("bad_address", "A plan goes to one label, as in --to @dev.", argument="to")
@@ -65,7 +68,7 @@ def send(ctx: Context, file: str, backlog: Backlog, to: str | None) -> Sending:
     if any(member.worktree and key_of(member.name) == sender for member in team.roster()):
         problem = "A member with a worktree cannot send a plan, since its tasks would be parts of that member's own."
         raise Refused("needs_human", f"{problem} Send each with `team ask --any`, or run this as the human.")
-    return planning.send(Codebase(team), ctx.name, planning.name_of(file), backlog, to)
+    return planning.send(Codebase(team), ctx.name, planning.name_of(file), backlog, to, seconds)
 
 
 def wait_for(ctx: Context, sending: Sending) -> Output:

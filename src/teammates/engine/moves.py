@@ -9,7 +9,7 @@ from teammates.guard.lifecycle import Effect, Event
 from teammates.protocol.names import HERE
 from teammates.protocol.records import Ended, Progress
 from teammates.protocol.rows import Offer
-from teammates.protocol.states import ENDINGS, QUEUES, Lane, State
+from teammates.protocol.states import ACTIVE, ENDINGS, QUEUES, Lane, State
 
 
 def apply(
@@ -44,6 +44,10 @@ def apply(
         changes["seen_at"] = tx.now
     if lane == "done":
         changes.update(rank=0, awaited_by=None)
+    if offer.time_limit and offer.machine == HERE:
+        tx.recheck(offer.recipient)  # which also decides whether time counts towards the limit
+        if offer.working_since is not None and lane not in ACTIVE:
+            changes.update(worked=offer.worked + tx.clock().since(offer.working_since), working_since=None)
     _write(tx, offer, lane, changes)
 
     if state != old_state or why or "outcome" in effects:
@@ -101,7 +105,9 @@ def report(tx: Tx, offer: Offer, to: list[str] | None = None) -> None:
     queued = offer.lane in QUEUES and offer.progress == "queued"
     place = tx.position(offer.recipient, offer.rank, offer.message) if queued else None
     final = bool(offer.final or offer.outcome)
-    progress = Progress(offer.id, offer.recipient, offer.offer, offer.state, place, offer.attempt, offer.reason, final)
+    progress = Progress(
+        offer.id, offer.recipient, offer.offer, offer.state, place, offer.attempt, offer.reason, final, offer.worked
+    )
     for machine in owners(tx, offer) if to is None else to:
         tx.post(machine, progress)
 

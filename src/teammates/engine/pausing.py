@@ -1,4 +1,4 @@
-"""A pause stops the whole team. It is the one setting that all machines share."""
+"""A pause stops the whole team. All machines share it."""
 
 from teammates.engine.transaction import Tx
 from teammates.protocol.names import HERE
@@ -14,7 +14,7 @@ def pause(tx: Tx, paused: bool) -> None:
 
 def note_return(tx: Tx) -> None:
     """The team is back from an archive, where it has stood still since the last entry of its log."""
-    if not tx.settings.paused:  # or that time will be noted when the team is resumed
+    if not tx.settings.is_stopped:  # or that time will be noted when the team is resumed
         tx.db.run("add_uncounted_time", tx.now, max(0, tx.now - tx.last_event_at))
     for member in tx.roster():
         if member.holds:  # its worktree was not archived, and may have been used since
@@ -32,16 +32,24 @@ def on_paused(tx: Tx, machine: str, record: Paused) -> None:
     settings = tx.settings
     if (record.counter, record.machine) <= (settings.pause_counter, settings.pause_machine):
         return
-    if record.paused and not settings.paused:
+    stop_or_go_on(tx, paused=record.paused)
+    tx.db.update(settings, pause_counter=record.counter, pause_machine=record.machine)
+    tx.log("pause" if record.paused else "resume")
+    tx.announce(record)  # each machine passes it on, since the first may not reach them all
+
+
+def stop_or_go_on(tx: Tx, **reasons: bool) -> None:
+    """Set `paused` or `capped`. While either holds, nothing is delivered and the timers stand still."""
+    settings = tx.settings
+    was_stopped = settings.is_stopped
+    tx.db.update(settings, **reasons)
+    if settings.is_stopped and not was_stopped:
         tx.db.update(settings, paused_at=tx.now)
-    elif settings.paused and not record.paused:
+    elif was_stopped and not settings.is_stopped:
         tx.db.run("add_uncounted_time", tx.now, max(0, tx.now - settings.paused_at))
         # A timer that came due during the pause was put off too far, so have the timers worked out again.
         tx.db.run_with("rewind_timers", {"now": tx.now})
         tx.due = tx.now
-    tx.db.update(settings, paused=record.paused, pause_counter=record.counter, pause_machine=record.machine)
-    tx.log("pause" if record.paused else "resume")
-    tx.announce(record)  # each machine passes it on, since the first may not reach them all
     tx.durable = True
     for member in tx.roster():
         tx.recheck(member.key)

@@ -30,7 +30,9 @@ def settle(tx: Tx) -> None:
         elif tx.to_review:
             dependencies.review(tx, tx.to_review.popleft())
         elif tx.unstaffed:
-            endings.end_rejected(tx, tx.unstaffed.popleft())
+            label = tx.unstaffed.popleft()
+            endings.end_rejected(tx, label)
+            pools.serve_free_members(tx, [label])
         elif tx.to_recheck:
             key, announce = tx.to_recheck.popitem()
             if member := tx.find_member(key):
@@ -49,6 +51,10 @@ def _follow_ending(tx: Tx, id: str) -> None:
 
 def _refresh(tx: Tx, member: MemberRow, announce: bool) -> None:
     """Bring a member's status up to date, and give it work from its labels' pools if it is free."""
+    if member.hosted and (tx.settings.capped or scheduling.own_cap(member)):
+        from teammates.engine.members import capping
+
+        capping.enforce(tx, member)
     stalls.review(tx, member)
     if member.machine == HERE:
         status, why, available = scheduling.status(member, tx.lane_sizes(member.key), tx.settings)
@@ -63,5 +69,11 @@ def _refresh(tx: Tx, member: MemberRow, announce: bool) -> None:
             announce = True
         if announce:
             tx.presence_changed[member.key] = None
+        if tx.settings.has_limits:
+            from teammates.engine.mail import timing
+
+            timing.review(tx, member)
     if member.available and not member.gone and roster.is_online(tx, member):
         pools.serve(tx, member)
+    if member.labels and not pools.is_next_in_line(tx, member):
+        pools.serve_free_members(tx, member.groups)

@@ -47,6 +47,7 @@ def _fire(tx: Tx, identity: OfferKey) -> None:
     elif offer and offer.pool:
         for taker in roster.other_takers(tx, offer):
             seats.check(tx, taker)
+        pools.serve_free_members(tx, [offer.pool])
     settle(tx)
     offer = tx.db.get(Offer, *identity)
     if offer is None or offer.due is None or offer.due > tx.now:  # a crash that has just been noticed has moved it
@@ -57,7 +58,7 @@ def _fire(tx: Tx, identity: OfferKey) -> None:
     # The only other mail with a timer is the guard's update that tells an asker of a crash.
     if worker and worker.gone:
         endings.give_up(tx, offer, "failed", f"{worker.name} has left the team")
-    elif offer.lane == "run" and tx.settings.paused:
+    elif offer.lane == "run" and tx.settings.is_stopped:
         tx.db.update(offer, due=tx.now + limits.RETURN_SECONDS)
     elif offer.lane == "run" and _worker_stays_away(tx, offer):
         moves.apply(tx, offer, "hasten")
@@ -106,8 +107,12 @@ def _act_on(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
             endings.end(tx, offer, "timed_out", alarm.why)
         case "expire" | "time_out":  # we are the worker's side; after a deadline, no other member may take it either
             endings.give_up(tx, offer, "timed_out", alarm.why, final=alarm.action == "expire")
+        case "overrun":
+            from teammates.engine.mail import timing
+
+            timing.end_overrun(tx, offer, alarm.why)
         case "unanswered":
-            endings.give_up(tx, offer, "unanswered", alarm.why)
+            endings.give_up_unanswered(tx, offer, alarm.why)
         case "drop":
             from teammates.engine.code import proposing
 

@@ -71,7 +71,7 @@ class Tx:
     def clock(self) -> Clock:
         if self._uncounted is None:
             self._uncounted = tuple(self.db.run("uncounted"))
-        return Clock(self.now, bool(self.settings.paused), self._uncounted)
+        return Clock(self.now, self.settings.is_stopped, self._uncounted)
 
     def log(self, event: str, member: str | None = None, id: str | None = None, detail: str | None = None) -> None:
         self.log_entries.append((self.now, event, member, id, detail))

@@ -6,11 +6,11 @@ that its worker does something. When that time comes, `alarm` gives either what 
 
 from typing import Literal, NamedTuple
 
-from teammates.guard.clock import Clock
+from teammates.guard.clock import Clock, time_left
 from teammates.protocol import limits
 from teammates.protocol.rows import Claim, MemberRow, Offer
 from teammates.protocol.states import BEGUN, POOLS, PROPOSED, QUEUES
-from teammates.protocol.times import in_words
+from teammates.protocol.times import in_words, span
 
 
 class Situation(NamedTuple):
@@ -27,6 +27,7 @@ class Situation(NamedTuple):
 
 Action = Literal[
     "expire",  # end it, as its deadline has passed
+    "overrun",  # end it and stop its run, as the work has passed its limit
     "time_out",  # end it, as nothing has happened for too long
     "remind",  # deliver the request again
     "unanswered",  # end it, as the reminder did not help
@@ -62,6 +63,10 @@ def alarm(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
         found = _nobody_there(max(offer.since, situation.staffed_at), clock)
     else:
         found = _here(offer, situation, clock)
+    if offer.working_since is not None:
+        used_up_at = clock.after(offer.working_since, time_left(offer))
+        if used_up_at <= max(found.at, clock.now):
+            found = Alarm(used_up_at, "overrun", f"the work on it passed its limit of {span(offer.time_limit or 0)}")
     deadline = offer.deadline_at
     if deadline and (offer.lane == "after" or deadline <= max(found.at, clock.now)):
         return Alarm(deadline, "expire", "its deadline passed")
@@ -165,6 +170,13 @@ def _look_again_later(clock: Clock) -> Alarm:
 
 def _after(start: float, seconds: int, clock: Clock, action: Action, why: str) -> Alarm:
     return Alarm(clock.after(start, seconds), action, f"{why} for {in_words(seconds)}")
+
+
+def counts_as_work(worker: MemberRow, awaits_only_people: bool) -> bool:
+    """Whether time counts towards the limit of a worker's active request. Waiting for a teammate does."""
+    if worker.human or worker.status in ("offline", "blocked"):
+        return False
+    return not awaits_only_people or bool(worker.run and worker.hosted)
 
 
 def claim_expiry(claim: Claim, holder: MemberRow, clock: Clock) -> float:

@@ -11,7 +11,7 @@ Chore = Literal["mend", "note_sleep", "catch_up", "lose_machines", "fire_timers"
 
 
 class Clock(NamedTuple):
-    """Time as timers count it. Only deadlines run while the machine sleeps, or the team is paused or archived."""
+    """Time as timers count it. Only deadlines run while the machine sleeps, or the team is stopped or archived."""
 
     now: float
     paused: bool = False
@@ -21,7 +21,14 @@ class Clock(NamedTuple):
         """The time at which `seconds` will have been counted since `start`."""
         if self.paused:
             return self.now + seconds
-        return start + seconds + sum(min(length, end - start) for end, length in self.uncounted if end > start)
+        return start + seconds + self._left_out(start)
+
+    def since(self, start: float) -> float:
+        """The seconds that have been counted since `start`. A pause that has not ended is not left out."""
+        return max(0, self.now - start - self._left_out(start))
+
+    def _left_out(self, start: float) -> float:
+        return sum(min(length, end - start) for end, length in self.uncounted if end > start)
 
 
 def first_due(offer: Offer) -> float | None:
@@ -42,7 +49,14 @@ def first_due(offer: Offer) -> float | None:
         soonest = offer.since + limits.RETURN_SECONDS
     else:
         soonest = offer.since + (limits.QUIET_SECONDS if offer.lane in BEGUN else limits.ABSENT_SECONDS)
+    if offer.working_since is not None:
+        soonest = min(soonest, offer.working_since + time_left(offer))
     return min(soonest, offer.deadline_at or soonest)
+
+
+def time_left(offer: Offer) -> float:
+    """The seconds of a request's limit that were left at `working_since`."""
+    return (offer.time_limit or 0) - offer.worked
 
 
 def has_been_away(settings: Settings, now: float) -> bool:

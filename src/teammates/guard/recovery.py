@@ -6,6 +6,8 @@ from teammates.protocol import limits
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import CALLED_OFF, Ending, Failure, State
 
+BLAMELESS: tuple[Failure, ...] = ("outage", "limit", "login")  # these are never the request's fault
+
 
 def after_run(offer: Offer, awaits: bool) -> Literal["reset", "keep", "remind", "unanswered"]:
     """What becomes of a request that a run has seen and left open.
@@ -30,7 +32,7 @@ def after_failure(member: MemberRow, failure: Failure, starts_over: bool) -> Pen
     """What a failed model call costs. `starts_over` says that the harness meets an overflow with a new conversation."""
     if failure != "overflow":
         backoff = limits.BACKOFF_SECONDS[min(member.failures, len(limits.BACKOFF_SECONDS) - 1)]
-        return Penalty(backoff, costs_attempt=failure == "other")
+        return Penalty(backoff, costs_attempt=failure not in BLAMELESS)
     if starts_over:
         return Penalty(0, costs_attempt=bool(member.overflowed))
     return Penalty(0, costs_attempt=False, blocks=True)

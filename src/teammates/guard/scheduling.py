@@ -27,6 +27,10 @@ ADMITS: dict[Activity, tuple[Lane, ...]] = {
     "waiting": ("urgent", "question", "subtask"),
 }
 PAUSE_REASON = "the team is paused; `team resume` starts it"
+TEAM_CAP_REASON = "the team has spent its budget; `team budget` says how to go on"
+# How these reasons begin. They are all that other machines know of a member's trouble.
+OWN_CAP_REASON = "has spent its budget"
+FAILING_REASON = "its last model call failed"
 
 
 # How a member stands
@@ -34,12 +38,13 @@ PAUSE_REASON = "the team is paused; `team resume` starts it"
 
 def obstacle(member: MemberRow, settings: Settings) -> str | None:
     """Why nothing at all may be delivered to this member."""
-    paused = PAUSE_REASON if settings.paused and not member.human else None
-    return own_obstacle(member) or paused
+    if member.human or not settings.is_stopped:
+        return own_obstacle(member)
+    return own_obstacle(member) or (PAUSE_REASON if settings.paused else TEAM_CAP_REASON)
 
 
 def own_obstacle(member: MemberRow) -> str | None:
-    """Why nothing may be delivered to this member, leaving aside a pause of the whole team."""
+    """Why nothing may be delivered to this member, leaving aside what stops the whole team."""
     if member.blocked:
         return member.blocked
     if member.halted:
@@ -48,17 +53,29 @@ def own_obstacle(member: MemberRow) -> str | None:
         return "its context is full; compact it, or begin a new conversation"
     if member.backoff_until:
         return f"paused after a model error: {member.last_error}"
-    if member.cost_cap is not None and member.cost >= member.cost_cap:
-        return f"has spent its budget of {member.cost_cap:g}; `team budget` raises it"
-    return None
+    return own_cap(member)
+
+
+def own_cap(member: MemberRow) -> str | None:
+    """The reason to give if a member has reached a cap of its own."""
+    if member.cost_cap is None and member.token_cap is None:
+        return None
+    from teammates.guard import caps
+
+    return f"{OWN_CAP_REASON} {caps.describe(member)}" if caps.reached(member) else None
+
+
+def is_failing(member: MemberRow) -> bool:
+    """Whether its model has failed, and no run has ended well since."""
+    return bool(member.failures) if member.machine == HERE else (member.why or "").startswith(FAILING_REASON)
 
 
 def stall_of(member: MemberRow) -> str | None:
-    """Why a member can do no work, although it is there. A pause of the whole team is not a stall."""
+    """Why a member can do no work, although it is there. What stops the whole team is not a stall."""
     if member.machine == HERE:
         return (own_obstacle(member) if member.seat else None) or member.unready
     # Of another machine's member, we know only the status that it announces.
-    is_stalled = member.status == "blocked" and member.why != PAUSE_REASON and not member.gone
+    is_stalled = member.status == "blocked" and member.why not in (PAUSE_REASON, TEAM_CAP_REASON) and not member.gone
     return member.why if is_stalled else None
 
 
@@ -71,8 +88,9 @@ def status(member: MemberRow, sizes: LaneSizes, settings: Settings) -> tuple[Sta
         return ("unknown" if member.human else "offline"), None, False
     if why := obstacle(member, settings):
         return "blocked", why, False
+    doubt = f"{FAILING_REASON}: {member.last_error}" if member.failures else None
     if member.run:
-        return "working", None, False
+        return "working", doubt, False
     if member.unready:
         return "blocked", member.unready, False
     if not member.wakes and not has_active:
@@ -81,9 +99,9 @@ def status(member: MemberRow, sizes: LaneSizes, settings: Settings) -> tuple[Sta
         return "unknown", f"auto is {member.auto}, so requests do not wake it", False
     activity: Literal["waiting", "idle"] = "waiting" if has_active else "idle"
     if not member.labels or member.auto != "on":
-        return activity, None, False
+        return activity, doubt, False
     has_work_ahead = "remind" in sizes or any(lane in sizes for lane in ADMITS[activity])
-    return activity, None, not has_work_ahead
+    return activity, doubt, not has_work_ahead
 
 
 def activity_of(member: MemberRow, active: list[Offer], between_runs: bool = False) -> Activity:

@@ -35,12 +35,15 @@ class Draft(NamedTuple):
     snapshot: "Snapshot | None" = None  # in an answer from a worktree, what it proposes
     remarks: tuple[str, ...] = ()  # for its sender, of what git has found
     planned: "Planned | None" = None  # in a task from a plan, its item
+    limit: float | None = None  # seconds of work
 
 
 def check_options(draft: Draft) -> None:
     """Refuse options that do not fit the draft's kind, since dropping one in silence would mislead its sender."""
     if draft.kind not in WORK and (draft.deadline_at is not None or draft.after):
         raise Usage("bad_option", "Only a request can have a deadline, or come after another.")
+    if draft.kind not in WORK and draft.limit is not None:
+        raise Usage("bad_option", "Only a request can have a limit.")
     if draft.kind in REPLIES:
         given = [name for name in _NOT_FOR_A_REPLY if getattr(draft, name)]
         if given:

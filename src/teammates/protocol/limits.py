@@ -30,6 +30,8 @@ COPIED_PATHS = 1_000  # files and folders that are copied into each worktree
 CHECK_LOG_BYTES = 1 << 20  # are kept of the start of a check's output, and as many of its end
 PROPOSALS_AT_ONCE = 64  # in one batch
 SPARE_BYTES = 4 << 20  # a file from another machine must leave this much of the disk free, for mail
+SPENDING = 10**12  # dollars or tokens, in a cap or in what one member has spent on one machine
+LAST_WORDS_CHARS = 1_000  # are kept of what a model said in place of an answer
 BATCH = 500  # timers, or messages to prune or mark, in one transaction
 
 HOPS = 4  # how deep a chain of sub-requests may go
@@ -56,6 +58,7 @@ SILENCE_SECONDS = 10  # a machine that has not been heard for this long is unrea
 SLEPT_SECONDS = 30  # a link that has not ticked for this long was asleep or down
 CATCH_UP_SECONDS = 15  # such a link gets this long to hear from the other machines before any timer fires
 BACKLOG_SECONDS = 3  # a backlog is taken to be over when nothing more of it has come for this long
+SPENDING_SECONDS = 30  # during a run, other machines are told of its spending no more often than this
 PRESENCE_SECONDS = 10  # how exact `last_seen` is; keeping it exact would cost every send a page
 
 READ_CHARS = 4_000  # of one body, in a model's context

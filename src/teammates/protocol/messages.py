@@ -60,6 +60,17 @@ class Receipt(NamedTuple):
     reply: str | None = None  # the id of the message that ended it
 
 
+class Spent(NamedTuple):
+    """What models have used, as their harnesses report it. A figure that none has reported is None."""
+
+    tokens: int | None = None
+    cost: float | None = None  # in dollars
+    unpriced_tokens: int = 0  # those of the tokens that have no price, and so are not in `cost`
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict()
+
+
 class Message(NamedTuple):
     """One piece of mail, from one sender to one or more recipients. Times are seconds since 1970."""
 
@@ -97,15 +108,20 @@ class Message(NamedTuple):
     receipts: dict[str, Receipt] = {}  # how it stands with each recipient, by name  # noqa: RUF012
     remarks: tuple[str, ...] = ()  # advice for its sender, if that was asked for
     change: Change | None = None  # in a task that is done in a worktree, and in the answer that proposes its work
+    spent: Spent | None = None  # on a question, task or review, by all who have worked on it
+    # This one is rare too.
+    limit: float | None = None  # the seconds of work after which the request times out, if its asker gave a limit
 
     @property
     def is_second_hand(self) -> bool:
         """Whether this is only a copy of a message, which came from another machine than the one that accepted it."""
         return self.origin == ELSEWHERE
 
-    def for_reader(self, team: str, root: str, receipts: dict[str, Receipt], change: Change | None) -> "Message":
+    def for_reader(
+        self, team: str, root: str, receipts: dict[str, Receipt], change: Change | None, spent: Spent | None = None
+    ) -> "Message":
         """This message with the fields for a reader filled in. `_replace` would take four times as long."""
-        return Message._make((*self[:-5], team, root, receipts, self.remarks, change))
+        return Message._make((*self[:-7], team, root, receipts, self.remarks, change, spent, self.limit))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -125,6 +141,8 @@ class Message(NamedTuple):
             "where": self.where and self.where.to_json(),
             "change": self.change.to_json() if self.change and self.change.commit else None,
             "after": list(self.after),
+            "limit": self.limit,
+            "spent": self.spent and self.spent.to_json(),
         }
 
 

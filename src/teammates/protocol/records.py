@@ -25,6 +25,7 @@ class Target(NamedTuple):
     attempt: int = 1
     named: bool = True  # addressed by name, not as one of a group
     pool: str | None = None  # the label, if the request came from a pool
+    worked: float = 0  # the seconds of its limit that earlier workers have used
 
 
 class Mail(NamedTuple):
@@ -46,6 +47,7 @@ class Progress(NamedTuple):
     attempt: int
     reason: str | None
     final: bool = False  # the ending holds even for a request from a pool
+    worked: float = 0  # the seconds of its limit that have been used
 
 
 class Ended(NamedTuple):

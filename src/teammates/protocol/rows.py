@@ -14,6 +14,8 @@ KNOWS_NO_PEERS = 0  # it must be told of its teammates again
 FREE_NAME = -1  # any machine may take the name
 OUTRANKS_NONE = -2  # sent only to say that a machine once held the name
 
+IN_ALL = ""  # as `SpendingRow.task`, for a member's total
+
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class Row:
@@ -63,6 +65,21 @@ class Settings(Row, table="settings"):
     landing: bool = False  # whether proposals may be waiting, so that the landing queue must run
     queue: str | None = None  # the landing queue's bell
     queue_started_at: float = 0  # when a process last tried to start the landing queue
+    has_limits: bool = False  # whether a request has ever had a limit; most teams need not time their work
+    ledger: str = ""  # what this machine counts spending under; a copy of the folder begins a new one
+    tokens: int = 0  # with `cost`, what the whole team has spent, on all machines
+    cost: float = 0
+    token_cap: int | None = None
+    cost_cap: float | None = None
+    cap_counter: int = 0  # with `cap_machine`, what orders changes to those caps across machines
+    cap_machine: str = ""
+    capped: bool = False  # whether one of them has been reached
+    cap_alert: str | None = None  # the notice that told the human so
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether the whole team stands still. `paused_at` says since when."""
+        return bool(self.paused or self.capped)
 
 
 class MemberRow(Row, table="member"):
@@ -103,13 +120,13 @@ class MemberRow(Row, table="member"):
     run: Literal["human", "team"] | None = None  # who started the run under way
     ran_at: float = 0  # when the last run started or ended
     serving: str | None = None  # the request that this run is for
-    stopping: bool = False  # that request was called off
+    stopping: bool = False  # the run is to be stopped, as when that request was called off
     blocked: str | None = None  # what it needs its human for
     halted: bool = False  # its human stopped the last run
     backoff_until: float | None = None
     failures: int = 0  # failed model calls in a row
     last_error: str | None = None  # the last of them
-    cost: float = 0
+    cost: float = 0  # with `tokens`, what it has spent, on all machines; other machines know this too
     cost_cap: float | None = None
     roster_told: int = KNOWS_NOTHING  # the roster's version when its model was last told of it
     overflowed: bool = False  # its last run ended with a full context
@@ -122,6 +139,11 @@ class MemberRow(Row, table="member"):
     holds: str | None = None  # the label of the `Contents` that its worktree is known to hold
     unready: str | None = None  # why its worktree cannot be switched, so that it takes no task
     prompted: bool = False  # its human has begun a run since its worktree was last switched
+    tokens: int = 0
+    token_cap: int | None = None
+    cut_short: bool = False  # a cap is stopping the run under way
+    served: str | None = None  # the request that its last run was for, whose usage may be reported late
+    known_unpriced: bool = False  # the human has been told that a cap in money cannot stop it
 
     @property
     def hosted(self) -> bool:
@@ -167,6 +189,10 @@ class Offer(Row, table="offer", keys=3):
     warned: bool = False  # the asker knows of a stalled worker; for other mail, its arrival is in doubt
     final: bool = False  # its ending holds even if it came from a pool
     untold: bool = False  # we have given up on hearing from the asker's machine, which may never have told the asker
+    time_limit: float | None = None  # the seconds of work that the request may take
+    worked: float = 0  # how many of those were used before `working_since`
+    working_since: float | None = None  # none while no time counts towards the limit
+    last_words: str | None = None  # with which a run for it last ended, leaving it open
 
     @property
     def state(self) -> State:
@@ -195,6 +221,17 @@ class Claim(Row, table="claim"):
     head: str  # the glob before its first wildcard
     tail: str  # the glob after its last wildcard
     due: float | None  # when to see whether it has expired; none for another machine's claim
+
+
+class SpendingRow(Row, table="spending", keys=3):
+    """What one member has spent, as one machine has counted it."""
+
+    task: str  # the request that it was spent on, or `IN_ALL`
+    member: str
+    ledger: str  # as in `Settings`
+    tokens: int = 0
+    cost: float = 0
+    untold_since: float | None = None  # since when other machines have been behind on it
 
 
 class Machine(Row, table="machine"):

@@ -13,7 +13,7 @@ Failure = Literal["outage", "limit", "login", "overflow", "other"]
 
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
 STATES: tuple[State, ...] = (*get_args(OpenState), *ENDINGS)
-RETRYABLE: tuple[Ending, ...] = ("dead", "unanswered", "timed_out")
+RETRYABLE: tuple[Ending, ...] = ("dead", "unanswered", "timed_out", "failed")
 CALLED_OFF = ("canceled", "superseded")  # the endings that an asker brings about
 ENDING_OF: dict[str, Ending] = {
     "answer": "answered",

@@ -1,4 +1,4 @@
-"""Records about the team itself: its members, claims, decisions, pause and repository.
+"""Records about the team itself: its members, claims, decisions, pause, spending and repository.
 
 Only a team of several machines sends them. `Inherited`, `Absent` and `Decided` go to one machine that needs them, and
 the rest to all. As in `records.py`, a new field goes last, and has a default.
@@ -96,6 +96,26 @@ class Paused(NamedTuple):
     machine: str = ""
 
 
+class Capped(NamedTuple):
+    """The caps on what the whole team may spend. The record with the highest (counter, machine) holds."""
+
+    cost: float | None
+    tokens: int | None
+    counter: int
+    machine: str
+
+
+class Spending(NamedTuple):
+    """All that one ledger has counted for a member. The figures only rise, so of two such records the higher holds."""
+
+    task: str  # the request that it was spent on, or `IN_ALL`
+    member: str
+    ledger: str
+    tokens: int
+    cost: float
+    is_new: bool = True  # false in what a machine is told of the time before it joined
+
+
 class Tied(NamedTuple):
     """What all machines that land must agree on. The record with the highest (counter, machine) holds."""
 
@@ -114,7 +134,10 @@ class Shared(NamedTuple):
     text: str
 
 
-Record = MailRecord | Presence | Inherited | Claimed | Released | Retired | Decided | Absent | Paused | Tied | Shared
+Record = (
+    MailRecord | Presence | Inherited | Claimed | Released | Retired | Decided | Absent | Paused | Tied | Shared
+    | Capped | Spending
+)  # fmt: skip
 
 
 def presence_of(member: MemberRow) -> Presence:

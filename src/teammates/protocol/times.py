@@ -13,18 +13,35 @@ _PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|[smhdw]|$)"
 
 def moment(text: str | float, now: float, direction: int = 1) -> float:
     """`90s`, `1h30m` or a number of seconds from now (or ago, with direction -1); or an ISO 8601 time."""
-    if not isinstance(text, str):
-        text = f"{text:f}"
-    text = text.strip()
-    if re.fullmatch(f"(?:{_PART} ?)+", text, re.IGNORECASE):
-        seconds = sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text.lower()))
-        return now + direction * min(seconds, _CENTURY)
+    text = _as_text(text)
+    seconds = _seconds_in(text)
+    if seconds is not None:
+        return now + direction * seconds
     from datetime import datetime
 
     try:
         return datetime.fromisoformat(text).timestamp()
     except (ValueError, OverflowError):
         raise Usage("bad_time", f"{text!r} is not a time. Write 90s, 10m, 12h, 30d or 2030-01-31T17:00Z.") from None
+
+
+def duration(text: str | float) -> float:
+    """`90s`, `1h30m` or a number of seconds, which must be more than none."""
+    seconds = _seconds_in(_as_text(text))
+    if not seconds:
+        raise Usage("bad_time", f"{text!r} is not a length of time. Write 90s, 30m or 2h.")
+    return seconds
+
+
+def _as_text(time: str | float) -> str:
+    return time.strip() if isinstance(time, str) else f"{time:f}"
+
+
+def _seconds_in(text: str) -> float | None:
+    if not re.fullmatch(f"(?:{_PART} ?)+", text, re.IGNORECASE):
+        return None
+    seconds = sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text.lower()))
+    return min(seconds, _CENTURY)
 
 
 def iso(at: float) -> str:

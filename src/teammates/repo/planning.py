@@ -57,12 +57,14 @@ def name_of(path: str) -> str:
     return path_as_text(os.path.realpath(path)) if is_file else PIPED
 
 
-def send(codebase: Codebase, sender: str | None, plan: str, backlog: Backlog, to: str | None) -> Sending:
+def send(
+    codebase: Codebase, sender: str | None, plan: str, backlog: Backlog, to: str | None, limit: float | None = None
+) -> Sending:
     """It is one transaction, so a refusal sends nothing, and two that run at once send nothing twice."""
     tracked = TrackedFiles.of(codebase)
     files = {item.place: tracked.named_in(item.text) for item in backlog.items if item.is_wanted}
     former = _former_name(codebase, plan, backlog)
-    sender_of_plan = _Sender(codebase, sender, plan, backlog, to, files)
+    sender_of_plan = _Sender(codebase, sender, plan, backlog, to, files, limit)
     with codebase.team.transaction():
         if former:
             codebase.rename_plan(former, plan)
@@ -92,6 +94,7 @@ class _Sender:
         backlog: Backlog,
         to: str | None,
         files: dict[int, tuple[str, ...]],
+        limit: float | None,
     ) -> None:
         self._codebase = codebase
         self._sender = sender
@@ -99,6 +102,7 @@ class _Sender:
         self._backlog = backlog
         self._to = to
         self._files = files
+        self._limit = limit
         self._fates: dict[int, Fate] = {}
         self._sent: dict[int, Message] = {}
         self._matched: dict[int, Planned] = {}
@@ -172,7 +176,7 @@ class _Sender:
         body = body_of(self._backlog, item)
         label = self._to or DEFAULT_LABEL
         self._sent[item.place] = self._codebase.send_planned(
-            self._sender, label, planned, body, self._needs(item), replaced
+            self._sender, label, planned, body, self._needs(item), replaced, self._limit
         )
 
     def _summary(self) -> Sending:

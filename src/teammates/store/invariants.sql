@@ -15,6 +15,10 @@ AND NOT (lane = 'after' AND EXISTS (
 SELECT format('The timer of the %s %s is set for after its deadline.', kind, id), id
 FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND lane NOT IN ('done', 'landing')
 AND ifnull(due, 1e18) > deadline_at
+-- name: limit_never_ends
+SELECT format('Time counts for the %s %s, but no timer will hold it to its limit.', kind, id), id
+FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND working_since IS NOT NULL
+AND (time_limit IS NULL OR lane NOT IN ('active', 'remind') OR (SELECT paused OR capped FROM settings))
 -- name: awaits_what_is_over
 SELECT format('%s is over, yet a request still waits for it.', id), id
 FROM offer WHERE awaited_by IS NOT NULL AND lane = 'done'
@@ -31,10 +35,11 @@ SELECT format('The %s %s has %d current offers to %s.', kind, id, count(*), ifnu
 FROM offer WHERE NOT replaced AND (origin = '' OR lane != 'done')
 GROUP BY message, ifnull(pool, recipient) HAVING count(*) > 1
 -- name: closed_twice
+-- What has failed may be retried, and closed again.
 SELECT format('%s has closed %s more than once.', it.sender, it.re), it.re
 FROM message AS it CROSS JOIN message AS request ON request.id = it.re AND request.origin = ''
 WHERE it.kind IN ('answer', 'approve', 'changes', 'fail') AND NOT it.late AND it.id NOT IN withheld
-GROUP BY it.re, it.author HAVING count(*) > 1
+GROUP BY it.re, it.author, iif(it.kind = 'fail', it.offer, 0) HAVING count(*) > 1
 -- name: asker_not_told
 -- Nobody is told of what they called off themselves, and a row does not say who did. So those only need their notice.
 SELECT format('The %s %s ended as %s, and nothing has told %s.', it.kind, it.id, outcome, it.sender), it.id
@@ -78,6 +83,9 @@ FROM dependency AS it WHERE NOT EXISTS (
 -- name: reply_is_gone
 SELECT format('The %s %s was ended by %s, which is gone.', kind, id, reply), id FROM offer
 WHERE origin = '' AND reply IS NOT NULL AND reply NOT IN (SELECT id FROM message)
+-- name: spending_without_request
+SELECT format('%s has spent on %s, which is gone.', member, task), task FROM spending
+WHERE task != '' AND task NOT IN (SELECT id FROM message)
 -- name: machine_is_gone
 SELECT format('%s waits on a machine that was removed.', id), id FROM offer
 WHERE lane != 'done' AND machine != '' AND machine NOT IN (SELECT id FROM machine)
@@ -133,6 +141,16 @@ WHERE lane = 'in_review' AND NOT EXISTS (
 
 -- Counts
 
+-- name: spending_is_wrong
+SELECT format('What %s has spent is not the sum of its parts.', name), NULL FROM (
+    SELECT name, key, tokens, cost FROM member UNION ALL SELECT 'the team', NULL, tokens, cost FROM settings
+) AS it WHERE (
+    SELECT abs(total(tokens) - it.tokens) + abs(total(cost) - it.cost) > 1e-6 * (1 + it.cost) FROM spending
+    WHERE task = '' AND ifnull(member = it.key, true)
+)
+-- name: cap_is_not_kept
+SELECT 'The team is stopped by a cap that it has not reached, or goes on past one that it has.', NULL FROM settings
+WHERE capped != (ifnull(cost >= cost_cap, false) OR ifnull(tokens >= token_cap, false))
 -- name: lane_size_is_wrong
 SELECT format('The count of the mail of %s in the lane %s is off by %d.', recipient, lane, sum(count)), NULL FROM (
     SELECT recipient, lane, rank, count FROM lane_size WHERE count != 0

@@ -60,6 +60,14 @@ SELECT count FROM wake WHERE sender = ? AND recipient = ?
 INSERT INTO wake VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1
 -- name: reset_wakes
 DELETE FROM wake WHERE sender = ?
+-- name: spending
+SELECT * FROM spending WHERE task = ? AND member = ? AND ledger = ?
+-- name: spending_on
+SELECT * FROM spending WHERE task = ?
+-- name: spending_of
+SELECT ifnull(sum(tokens), 0), total(cost) FROM spending WHERE task = '' AND member = ?
+-- name: spending_untold
+SELECT * FROM spending INDEXED BY spending_untold WHERE member = ? AND untold_since IS NOT NULL
 
 -- Messages
 
@@ -101,6 +109,8 @@ SELECT 1 FROM retired WHERE id = ?
 SELECT key FROM message WHERE id = ?
 -- name: set_extras
 UPDATE message SET extras = ? WHERE id = ?
+-- name: drop_deadline
+UPDATE message SET deadline_at = NULL WHERE id = ?
 -- name: mark_late
 UPDATE message SET late = 1 WHERE id = ?
 -- name: next_numbers
@@ -173,15 +183,17 @@ SELECT * FROM (
 -- name: expire_notes
 UPDATE offer SET due = ?3 WHERE recipient = ?1 AND lane = ?2 AND NOT request
 -- name: pool_head
+-- The first after a rank and a message.
 SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ?1 AND lane = ?2 AND sender != ?3
+AND (rank, message) > (?4, ?5)
 AND NOT EXISTS (SELECT 1 FROM offer WHERE message = it.message AND recipient = ?3 AND outcome = 'rejected')
 ORDER BY rank, message LIMIT 1
 -- name: pool_head_for_code
 -- The same, but nobody reviews their own change, and a plan's task may need a worktree or wait for its files.
 SELECT * FROM offer AS it INDEXED BY offer_lane WHERE recipient = ?1 AND lane = ?2 AND sender != ?3
 AND NOT EXISTS (SELECT 1 FROM offer WHERE message = it.message AND recipient = ?3 AND outcome = 'rejected')
-AND NOT EXISTS (SELECT 1 FROM change WHERE review = it.id AND worker = ?3)
-AND (?4 OR NOT EXISTS (SELECT 1 FROM planned WHERE task = it.id AND needs_worktree))
+AND (rank, message) > (?4, ?5) AND NOT EXISTS (SELECT 1 FROM change WHERE review = it.id AND worker = ?3)
+AND (?6 OR NOT EXISTS (SELECT 1 FROM planned WHERE task = it.id AND needs_worktree))
 AND NOT EXISTS (
     SELECT 1 FROM planned_file AS mine CROSS JOIN planned_file AS other INDEXED BY planned_file_under_way USING (file)
     WHERE mine.task = it.id AND other.under_way AND other.task != it.id
@@ -382,6 +394,11 @@ SELECT plan, place, needs_worktree FROM planned WHERE task = ?
 SELECT it.place, it.text, it.heading, it.task, it.state, offer.lane, offer.pool, offer.outcome FROM planned AS it
 LEFT JOIN message ON message.id = it.task LEFT JOIN offer ON offer.message = message.number AND NOT offer.replaced
 WHERE it.plan = ? ORDER BY it.rowid
+-- name: planned_again
+-- The task that a plan has sent for the same item since a time.
+SELECT later.task FROM planned AS it CROSS JOIN planned AS later USING (plan, text, heading)
+LEFT JOIN message ON message.id = later.task
+WHERE it.task = ?1 AND later.rowid > it.rowid AND ifnull(created_at, ?2) >= ?2 ORDER BY later.rowid DESC LIMIT 1
 -- name: plans
 SELECT DISTINCT plan FROM planned
 -- name: rename_plan

@@ -1,6 +1,6 @@
 -- The store as it is today. A new store is made from this file; an older one gets here by the files in migrations/,
 -- and a test checks that both ways give the same.
--- The columns of settings, member, offer, claim and machine are explained in protocol/rows.py.
+-- The columns of settings, member, offer, claim, spending and machine are explained in protocol/rows.py.
 
 -- The team
 
@@ -12,10 +12,13 @@ CREATE TABLE settings (
     pause_counter INTEGER NOT NULL DEFAULT 0, pause_machine TEXT NOT NULL DEFAULT '', paused_at REAL NOT NULL DEFAULT 0,
     slept REAL NOT NULL DEFAULT 0, boot TEXT NOT NULL DEFAULT '', mended INTEGER NOT NULL DEFAULT 1,
     has_code INTEGER NOT NULL DEFAULT 0, landing INTEGER NOT NULL DEFAULT 0, queue TEXT,
-    queue_started_at REAL NOT NULL DEFAULT 0
+    queue_started_at REAL NOT NULL DEFAULT 0, has_limits INTEGER NOT NULL DEFAULT 0, ledger TEXT NOT NULL DEFAULT '',
+    tokens INTEGER NOT NULL DEFAULT 0, cost REAL NOT NULL DEFAULT 0, token_cap INTEGER, cost_cap REAL,
+    cap_counter INTEGER NOT NULL DEFAULT 0, cap_machine TEXT NOT NULL DEFAULT '', capped INTEGER NOT NULL DEFAULT 0,
+    cap_alert TEXT
 );
 INSERT INTO settings (store) VALUES (lower(hex(randomblob(8))));
-UPDATE settings SET human = 'human/' || store;
+UPDATE settings SET human = 'human/' || store, ledger = store;
 
 -- The log. Pruning keeps its newest row, and the newest message, so that their numbers are never used again.
 CREATE TABLE event (number INTEGER PRIMARY KEY, at REAL, event TEXT, member TEXT, id TEXT, detail TEXT);
@@ -41,7 +44,8 @@ CREATE TABLE member (
     halted INTEGER, backoff_until REAL, failures INTEGER, last_error TEXT, cost REAL, cost_cap REAL,
     roster_told INTEGER, overflowed INTEGER DEFAULT 0, context_full INTEGER DEFAULT 0, stalled_at REAL, warn_at REAL,
     alert TEXT, last_epoch INTEGER DEFAULT -1, worktree INTEGER DEFAULT 0, holds TEXT, unready TEXT,
-    prompted INTEGER DEFAULT 0
+    prompted INTEGER DEFAULT 0, tokens INTEGER DEFAULT 0, token_cap INTEGER, cut_short INTEGER DEFAULT 0, served TEXT,
+    known_unpriced INTEGER DEFAULT 0
 );
 CREATE INDEX member_handle ON member (handle);
 CREATE INDEX member_present ON member (gone) WHERE NOT gone;
@@ -112,6 +116,16 @@ CREATE TRIGGER result_unused AFTER DELETE ON handed_on BEGIN
     DELETE FROM result WHERE digest = old.digest AND NOT EXISTS (SELECT 1 FROM handed_on WHERE digest = old.digest);
 END;
 
+-- What members have spent, in all and on each request. `member` and `settings` keep the sums of the former.
+CREATE TABLE spending (
+    task TEXT NOT NULL, member TEXT NOT NULL, ledger TEXT NOT NULL, tokens INTEGER NOT NULL, cost REAL NOT NULL,
+    untold_since REAL, PRIMARY KEY (task, member, ledger)
+) WITHOUT ROWID;
+CREATE INDEX spending_untold ON spending (member) WHERE untold_since IS NOT NULL;
+CREATE TRIGGER spending_pruned AFTER DELETE ON message BEGIN
+    DELETE FROM spending WHERE task = old.id;
+END;
+
 -- Offers
 
 CREATE TABLE offer (
@@ -121,7 +135,8 @@ CREATE TABLE offer (
     lane TEXT NOT NULL, rank INTEGER NOT NULL, progress TEXT NOT NULL, outcome TEXT, replaced INTEGER NOT NULL,
     attempt INTEGER NOT NULL, position INTEGER, reason TEXT, reply TEXT, awaited_by TEXT, reminded INTEGER NOT NULL,
     updated INTEGER NOT NULL, since REAL NOT NULL, due REAL, seen_at REAL, ended_at REAL, warned INTEGER NOT NULL,
-    final INTEGER NOT NULL, untold INTEGER NOT NULL,
+    final INTEGER NOT NULL, untold INTEGER NOT NULL, time_limit REAL, worked REAL NOT NULL DEFAULT 0,
+    working_since REAL, last_words TEXT,
     PRIMARY KEY (message, recipient, offer),
     CONSTRAINT "what has an outcome is done" CHECK (outcome IS NULL OR lane = 'done'),
     CONSTRAINT "what is done keeps nobody waiting" CHECK (awaited_by IS NULL OR lane != 'done'),

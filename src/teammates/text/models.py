@@ -49,6 +49,8 @@ def header(message: Message, now: float, *marks: str) -> str:
         words.append(f"thread={word(message.thread[:40])}")
     if message.deadline_at:
         words.append(f"due_in={_unbroken_span(message.deadline_at - now)}")
+    if message.limit:
+        words.append(f"time_limit={_unbroken_span(message.limit)}")
     words.append(f"age={_unbroken_span(now - message.created_at)}")
     if message.late:
         words.append("late")

@@ -74,6 +74,8 @@ def evidence(message: Message, whole: bool = False) -> str:
         ("parent", message.parent and id_cell(message.parent)),
         ("after", joined(", ", map(id_cell, message.after))),
         ("thread", message.thread),
+        ("limit", message.limit and f"{span(message.limit)} of work"),
+        ("spent", _spent(message)),
         ("root", message.root),
         *(("receipt", views.named_receipt(name, receipt)) for name, receipt in message.receipts.items()),
         *(("attached", views.attachment(file)) for file in message.attachments),
@@ -83,6 +85,14 @@ def evidence(message: Message, whole: bool = False) -> str:
     if not whole:
         return lines(head, f'body: "{line(message.body, 200)}"')
     return TonedText(head, "\n\n  ", visible(views.whole_text(message)).replace("\n", "\n  "))
+
+
+def _spent(message: Message) -> str | None:
+    if message.spent is None:
+        return None
+    from teammates.protocol import spending
+
+    return spending.describe(message.spent)
 
 
 def next_step(message: Message, run: str, me: str | None, is_shown: bool = False) -> str:

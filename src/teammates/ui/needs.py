@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from teammates.api.member import Member
 from teammates.api.team import Team
-from teammates.guard.scheduling import PAUSE_REASON
+from teammates.guard.scheduling import FAILING_REASON, OWN_CAP_REASON, PAUSE_REASON, TEAM_CAP_REASON
 from teammates.protocol.changes import Change
 from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.messages import Message
@@ -55,6 +55,10 @@ def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | N
     found = []
     if is_paused:
         found.append(Need("paused", "everyone", "nothing is delivered", team.now(), "{team} resume"))
+    budget = team.budget()["team"]
+    if budget["reached"]:
+        what = f"the team has spent its budget of {budget['reached']}"
+        found.append(Need("blocked", "everyone", what, team.now(), "{team}" + budget["lift"].removeprefix("team")))
     code = _of_code(team, tasks, most) if team.has_code() else _OfCode([], [], set())
     found += code.halted
     if human:
@@ -106,15 +110,18 @@ def _is_unready(member: Profile) -> bool:
 
 
 def _blocked(roster: list[Profile], is_paused: bool) -> Iterator[Need]:
-    """A pause blocks every agent, but it is one need for the whole team."""
+    """A pause or the team's cap blocks every agent, but it is one need for the whole team."""
     for member in roster:
-        is_only_paused = is_paused and member.why == PAUSE_REASON
-        if _is_unready(member) or (member.status == "blocked" and not is_only_paused):
+        is_only_paused = (is_paused and member.why == PAUSE_REASON) or member.why == TEAM_CAP_REASON
+        is_failing = member.status == "idle" and (member.why or "").startswith(FAILING_REASON)
+        if is_failing or _is_unready(member) or (member.status == "blocked" and not is_only_paused):
             why = line(member.why or "", 500 if member.worktree else 200)
             yield Need("blocked", member.name, why, member.status_at, _cure_of_blocked(member))
 
 
 def _cure_of_blocked(member: Profile) -> str:
+    if (member.why or "").startswith(OWN_CAP_REASON):
+        return "{team} budget" if member.local else "run `team budget` on its machine"
     if not member.worktree:
         return "see to it in that agent's own terminal"
     folder = line(member.folder or "", 500).replace("{", "{{").replace("}", "}}")

@@ -6,9 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from teammates.api.team import Team
 from teammates.commands.context import Context, Output, plain
+from teammates.protocol import spending
 from teammates.protocol.changes import Change
 from teammates.protocol.kinds import WORK
-from teammates.protocol.messages import Message, Place
+from teammates.protocol.messages import Message, Place, Spent
 from teammates.protocol.names import GUARD
 from teammates.protocol.states import CALLED_OFF, ENDINGS
 from teammates.protocol.times import iso, moment, span
@@ -20,6 +21,7 @@ from teammates.ui.columns import columns
 from teammates.ui.needs import Need, needs
 
 _SHOWN = 20  # The text has this many entries in each section, and --json has them all.
+_REASON_CHARS = 1_500  # An ending with no reply may quote the last words of its worker.
 
 
 class EndedRequest(NamedTuple):
@@ -37,6 +39,7 @@ class EndedRequest(NamedTuple):
     queue_seconds: float
     work_seconds: float
     change: Change | None
+    spent: Spent | None  # By all who worked on it.
 
     @property
     def section(self) -> Literal["finished", "failed", "called_off"]:
@@ -52,6 +55,7 @@ class EndedRequest(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict() | {"ended_at": iso(self.ended_at), "where": self.where and self.where.to_json()}
         fields["change"] = self.change and self.change.to_json()
+        fields["spent"] = self.spent and self.spent.to_json()
         return {("from" if name == "asker" else name): value for name, value in fields.items()}
 
 
@@ -87,7 +91,7 @@ class Tally:
     def add_usage(self, tokens: int | None, cost: float | None) -> None:
         if tokens is not None:
             self.tokens = (self.tokens or 0) + tokens
-        if cost is not None:
+        if cost:  # A harness that knows no price may report it as nothing.
             self.cost = round((self.cost or 0) + cost, 9)
 
 
@@ -102,9 +106,14 @@ class Report(NamedTuple):
     open: list[Message]
     members: dict[str, Tally]
 
+    @property
+    def spent(self) -> Spent:
+        return spending.total((tally.tokens, tally.cost) for tally in self.members.values())
+
     def to_json(self) -> dict[str, Any]:
         members = [{"name": name, **asdict(tally)} for name, tally in self.members.items()]
-        return {name: plain(entries) for name, entries in self._asdict().items()} | {"members": members}
+        sections = {name: plain(entries) for name, entries in self._asdict().items()}
+        return sections | {"members": members, "spent": self.spent.to_json()}
 
 
 def report(ctx: Context, since: str | None) -> Output:
@@ -118,6 +127,8 @@ def report(ctx: Context, since: str | None) -> Output:
         f"Team {visible(ctx.team.name)}, the last {span(now - start)}: {len(found.finished):,} finished, "
         f"{len(found.failed):,} failed, {len(found.called_off):,} called off, {len(found.open):,} open."
     )
+    if spent := spending.describe(found.spent):
+        headline += f"\nSpent: {spent}."
     parts = [
         headline,
         _section("Needs you", [_need_text(need, ctx.run, now) for need in found.needs_human]),
@@ -214,11 +225,12 @@ def _ended_request(team: Team, event: LogEntry) -> EndedRequest | None:
         state=receipt.state,
         ended_at=ended_at,
         request=line(request.subject or request.body, 60),
-        result=line(reply.body if reply else receipt.reason or "", 100),
+        result=line(reply.body, 100) if reply else line(receipt.reason or "", _REASON_CHARS),
         where=reply.where if reply else None,
         queue_seconds=round(max(0, began_at - request.created_at), 3),
         work_seconds=round(ended_at - began_at, 3),
         change=request.change if _is_last_worker(request, worker) else None,
+        spent=request.spent,
     )
 
 
@@ -251,6 +263,7 @@ def _ended_text(ended: EndedRequest) -> str:
         views.word_cell(ended.state),
         visible(f"{ended.asker} → {ended.worker}"),
         span(ended.queue_seconds + ended.work_seconds),
+        ended.spent and spending.describe(ended.spent),
         f'"{ended.request}"',
     )
     lines = [heading, f'    "{ended.result}"']
@@ -276,10 +289,10 @@ def _member_table(members: dict[str, Tally]) -> str:
     for name, tally in members.items():
         counts = [f"{tally.finished:,}", f"{tally.failed:,}"]
         times = [span(tally.queue_seconds), span(tally.work_seconds)]
-        spending = [_figure(tally.wakes, ","), _figure(tally.tokens, ","), _figure(tally.cost, ",.2f")]
-        rows.append([visible(name), *counts, *times, *spending])
+        cost = spending.in_dollars(tally.cost) if tally.cost else views.word_cell("unknown")
+        rows.append([visible(name), *counts, *times, _figure(tally.wakes), _figure(tally.tokens), cost])
     return views.lines("== Members ==", columns(rows))
 
 
-def _figure(value: float | None, form: str) -> str:
-    return views.word_cell("unknown") if value is None else format(value, form)
+def _figure(value: int | None) -> str:
+    return views.word_cell("unknown") if value is None else f"{value:,}"

@@ -46,6 +46,9 @@ def stop_the_faults(world):
         with world.trying(machine):
             if machine.team.is_paused():
                 world.call(machine.team.pause, False)
+            team = machine.team.budget()["team"]
+            if (team["cap"], team["token_cap"]) != (None, None):
+                world.call(machine.team.budget, cost=-1, tokens=-1)
 
 
 def on_the_way(world):
@@ -109,7 +112,7 @@ def fail_again(turn, agent):
 
 
 def wake_up(world, agent):
-    world.call(agent.team.budget, member=agent.name, cost=-1)
+    world.call(agent.team.budget, member=agent.name, cost=-1, tokens=-1)
     world.call(agent.auto, "on")
     world.call(agent.blocked, None)
     world.call(agent.run_started, by_human=True)
@@ -125,7 +128,7 @@ def cooperate(world):
     for machine in world.live:
         for name in ("human", GUEST):
             with world.trying(machine):
-                world.call(machine.team.budget, member=name, cost=-1)
+                world.call(machine.team.budget, member=name, cost=-1, tokens=-1)
         for name in NAMES:
             with world.trying(machine):
                 return_to_work(world, machine, name)
@@ -173,7 +176,7 @@ def return_to_work(world, machine, name):
         world.call(machine.member(name).label, add=LABELS[name])  # An evicted process stops here.
     member = machine.member(name)
     if name == SCRIPT:
-        world.call(machine.team.budget, member=name, cost=-1)
+        world.call(machine.team.budget, member=name, cost=-1, tokens=-1)
         work(Turn(world, machine, world.random), name)
     else:
         wake_up(world, member)

@@ -31,6 +31,7 @@ QUESTIONS = {
     " WHERE key = ?",
     "machines": "SELECT id, store FROM machine",
     "shared": """SELECT 'pause', paused FROM settings
+        UNION ALL SELECT 'caps', json_array(cost_cap, token_cap) FROM settings
         UNION ALL SELECT 'roster', json_array(name, labels, about, iif(member.machine = '', it.machine, member.machine))
             FROM member, settings AS it WHERE NOT gone
         UNION ALL SELECT 'claims', json_array(holder, glob) FROM claim

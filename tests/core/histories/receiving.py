@@ -91,7 +91,7 @@ def end_a_run(turn):
     in_flight = turn.machine.unconfirmed[agent.name][-1:] if turn.chance(0.2) else []
     background = turn.chance(0.15)
     with turn.witness.ending_a_run(turn.machine, agent, background):
-        turn.call(agent.run_ended, in_flight, turn.pick(None, "That is all."), background)
+        turn.call(agent.run_ended, in_flight, turn.pick(None, turn.words(agent, "last")), background)
     turn.machine.unconfirmed[agent.name] = in_flight
 
 
@@ -142,6 +142,6 @@ def begin_a_conversation(turn):
     turn.machine.unconfirmed[agent.name] = []
 
 
-@entry()
+@entry(3)
 def spend(turn):
     turn.call(turn.agent().usage, 100, turn.pick(None, 0.6))

@@ -45,6 +45,12 @@ def ask_with_a_deadline(turn):
 
 
 @entry(3)
+def ask_with_a_limit(turn):
+    pooled = {"to": f"@{LABEL}", "any": True} if turn.chance(0.4) else {}
+    send(turn, limit=turn.pick(1, 15, 10 * MINUTE), **pooled)
+
+
+@entry(3)
 def ask_anyone(turn):
     send(turn, to=f"@{LABEL}", any=True, deadline=turn.pick(None, None, 10 * MINUTE))
 
@@ -228,8 +234,18 @@ def set_the_brake(turn):
 
 
 @entry()
-def cap_the_cost(turn):
-    turn.call(turn.team.budget, member=turn.name(), cost=turn.pick(0, 1, -1))
+def cap_a_member(turn):
+    turn.call(turn.team.budget, member=turn.name(), **caps(turn))
+
+
+@entry()
+def cap_the_team(turn):
+    turn.call(turn.team.budget, **caps(turn))
+
+
+def caps(turn):
+    chosen = turn.pick({"cost": turn.pick(0, 1)}, {"tokens": turn.pick(100, 300)}, {"cost": -1, "tokens": -1})
+    return chosen | {"from_now": turn.chance(0.3)}
 
 
 @entry(2)

@@ -33,6 +33,7 @@ SECTION = Section(
             (
                 Arg("file", "a Markdown list, or a JSON list; - for standard input", completes="file"),
                 Arg("--to", "the label whose members take the tasks; else @dev", metavar="@LABEL", completes="address"),
+                Arg("--limit", "stop and time out a task after this much work on it, such as 30m", metavar="TIME"),
                 Arg("--wait", "wait until all have ended; exit with 5 unless all were answered", "flag"),
             ),
             "team plan TODO.md --wait",

@@ -33,6 +33,7 @@ _ASKING = (
     *_SENDING,
     Arg("--parent", "the request that this is a part of", metavar="ID", completes="pending"),
     Arg("--deadline", "time it out after 90s or 10m, or at an ISO time", metavar="TIME"),
+    Arg("--limit", "stop it and time it out after this much work on it, such as 30m", metavar="TIME"),
     Arg("--any", "give it to the first free member of the @label", "flag"),
     Arg(
         "--after", "keep it blocked until that request is answered; may repeat", "list", metavar="ID", completes="asked"
@@ -116,7 +117,7 @@ SECTION = Section(
         ),
         Command(
             "retry",
-            "Revive a request that is dead, unanswered or timed out",
+            "Revive a request that is dead, failed, unanswered or timed out",
             (Arg("id", "the request", optional=True, completes="message"), _ALL._replace(help="every dead letter")),
             "team retry --all",
         ),

@@ -48,11 +48,18 @@ SECTION = Section(
         Command("resume", "Start deliveries again", (), "team resume"),
         Command(
             "budget",
-            "Show or change the loop brake, or cap a member's cost",
+            "Show what has been spent, cap a member or the team, or change the loop brake",
             (
                 Arg("wakes", "how often a model may wake one teammate with no word from you", "count", optional=True),
-                Arg("--member", "whose cost to cap", metavar="NAME", completes="member"),
-                Arg("--cost", "the cap, in its provider's currency; or `none`", metavar="AMOUNT"),
+                Arg(
+                    "--member",
+                    "whom to cap; else yourself, or for the human the team",
+                    metavar="NAME",
+                    completes="member",
+                ),
+                Arg("--all", "cap the whole team, on all machines", "flag"),
+                Arg("--cost", "the cap in dollars: 5 in all, +5 from now on, or `none`", metavar="AMOUNT"),
+                Arg("--tokens", "the cap in tokens: 500k or 5m in all, +5m from now on, or `none`", metavar="COUNT"),
             ),
             "team budget 200 --member bo --cost 5",
         ),

@@ -10,8 +10,8 @@ import msgspec
 from teammates.engine import faults, pausing
 from teammates.engine.code import changes, tying
 from teammates.engine.machines import copies, meeting, moving, second_hand, transfers
-from teammates.engine.mail import canceling, endings, inbound, outbound
-from teammates.engine.members import claims, roster, sessions
+from teammates.engine.mail import canceling, endings, inbound, outbound, retrying
+from teammates.engine.members import budgets, claims, roster, sessions, spending
 from teammates.engine.transaction import Tx
 from teammates.protocol import records, team_records
 from teammates.protocol.checks import check_record
@@ -55,6 +55,8 @@ HANDLERS: dict[type, Callable[[Tx, str, Any], None]] = {
     team_records.Decided: second_hand.on_decided,
     team_records.Released: claims.on_released,
     team_records.Paused: pausing.on_paused,
+    team_records.Capped: budgets.on_capped,
+    team_records.Spending: spending.on_spending,
     team_records.Shared: sessions.on_shared,
 }
 
@@ -198,7 +200,7 @@ def _on_our_clock(record: Any, shift: float) -> Any:
 def _shifted(message: Message, shift: float) -> Message:
     deadline_at = message.deadline_at and message.deadline_at + shift
     return message._replace(
-        created_at=message.created_at + shift, deadline_at=deadline_at, receipts={}, remarks=(), change=None
+        created_at=message.created_at + shift, deadline_at=deadline_at, receipts={}, remarks=(), change=None, spent=None
     )
 
 
@@ -209,6 +211,8 @@ def _take_mail(tx: Tx, machine: str, mail: Mail) -> None:
             inbound.on_mail(tx, machine, Mail(message, mail.targets))
     elif known.origin == machine or (mail.targets and copies.on_sent_again(tx, machine, mail, known)):
         fresh = tuple(target for target in mail.targets if copies.is_new_offer(tx, machine, known, target))
+        if fresh and known.deadline_at and not mail.message.deadline_at:  # it was retried after its deadline
+            retrying.drop_deadline(tx, tx.message(known.id))
         inbound.on_mail(tx, machine, Mail(tx.message(known.id), fresh))
 
 

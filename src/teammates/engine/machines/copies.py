@@ -10,7 +10,7 @@ import json
 from teammates.engine import moves
 from teammates.engine.machines import meeting, removing
 from teammates.engine.mail import endings, outbound
-from teammates.engine.members import claims, roster
+from teammates.engine.members import claims, roster, spending
 from teammates.engine.transaction import Tx
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
@@ -31,6 +31,7 @@ def start_over(tx: Tx, knows_original: bool) -> None:
             gives_way = knows_original or member.reserved
             tx.change(member, epoch=FREE_NAME if gives_way else member.epoch + 1)
     claims.start_over(tx)
+    spending.start_over(tx)
     for machine in tx.machines():
         unsent = [json.loads(text) for text in tx.db.column("unsent_endings", machine.id)]
         removing.drop_streams(tx, machine.id)

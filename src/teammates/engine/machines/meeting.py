@@ -1,10 +1,10 @@
-"""Meeting another machine, and telling it all that machines share: members, claims, decisions and the pause."""
+"""Meeting another machine, and telling it all that machines share: members, claims, decisions and settings."""
 
 from teammates.engine import pausing
 from teammates.engine.code import tying
 from teammates.engine.machines import reaching, removing
 from teammates.engine.mail import outbound
-from teammates.engine.members import roster
+from teammates.engine.members import budgets, roster, spending
 from teammates.engine.transaction import Tx
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import Claim, Machine, MemberRow
@@ -39,6 +39,7 @@ def greet(tx: Tx, id: str) -> None:
         tx.post(id, claim)
     _send_absent_machines(tx, id)
     send_settled(tx, id)
+    spending.send_all(tx, id, is_new=False)
     for decision in messages.select(tx.db, "decisions"):
         if decision.origin == HERE:
             outbound.post(tx, id, decision)
@@ -68,9 +69,11 @@ def _claims_of(tx: Tx, id: str) -> tuple[Claimed, ...]:
 
 
 def send_settled(tx: Tx, id: str) -> None:
-    """Tell a machine whether the team is paused, what it is tied to, and which decisions no longer hold."""
+    """Tell a machine whether the team is paused or capped, what it is tied to, and which decisions no longer hold."""
     if tx.settings.pause_counter:
         tx.post(id, pausing.current(tx))
+    if tx.settings.cap_counter:
+        tx.post(id, budgets.team_caps(tx))
     if tied := tying.to_share(tx):
         tx.post(id, tied)
     if retired := tx.db.column("retired"):

@@ -41,7 +41,7 @@ def _add_unknown(tx: Tx, machine: str, presence: Presence) -> MemberRow:
     if not presence.gone and tx.db.value("member_count") >= limits.MEMBERS:
         raise Refused("limit", f"A team may have {limits.MEMBERS:,} members.")
     name = presence.name
-    return tx.db.insert(MemberRow(key=presence.key, name=name, handle=key_of(name), machine=machine, gone=True))
+    return roster.insert(tx, MemberRow(key=presence.key, name=name, handle=key_of(name), machine=machine, gone=True))
 
 
 def _may_hold(tx: Tx, machine: str, member: MemberRow) -> bool:
@@ -78,7 +78,7 @@ def _yield_name(tx: Tx, member: MemberRow) -> list[Offer]:
     tx.to_ring.add(member.key)
     claims.release(tx, tx.db.select(Claim, "claims_of", member.key), "its holder moved to another machine")
     tx.change(member, seat=None, run=None, stopping=False, backoff_until=None, warn_at=None, reserved=False)
-    tx.change(member, holds=None, unready=None)
+    tx.change(member, holds=None, unready=None, cut_short=False)
     # A machine that cannot hear the new holder would go on counting on this member, as it last saw it here.
     tx.announce(presence_of(member)._replace(status="offline", why=MOVED, available=False, status_at=tx.now))
     tx.change(member, last_epoch=member.epoch)  # If it returns, it must outrank what other machines remember of it.

@@ -7,7 +7,7 @@ that it had for us, or it has failed to answer.
 from teammates.engine import moves
 from teammates.engine.machines import stranded
 from teammates.engine.mail import inbound, outbound, stalls
-from teammates.engine.members import roster
+from teammates.engine.members import roster, spending
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.names import HERE
@@ -43,6 +43,7 @@ def _on_reachable(tx: Tx, machine: Machine) -> None:
         elif member.machine == machine.id:
             tx.recheck(member.key)  # If it is free, it may now be given work from a pool.
             stalls.forget_warnings(tx, member)
+    spending.send_all(tx, machine.id, is_new=True)
 
 
 def _on_unreachable(tx: Tx, machine: Machine) -> None:
@@ -50,6 +51,7 @@ def _on_unreachable(tx: Tx, machine: Machine) -> None:
     tx.due = min(tx.due, tx.now + limits.RETURN_SECONDS)
     for offer in tx.db.select(Offer, "unsettled_from", machine.id):
         stranded.tell(tx, offer)
+    tx.unstaffed += {label for member in tx.roster() if member.machine == machine.id for label in member.groups}
     for other in tx.machines():
         if other is not machine and other.family == machine.family:
             tell_copy(tx, other)

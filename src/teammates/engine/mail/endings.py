@@ -11,7 +11,7 @@ from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import recovery
 from teammates.protocol.kinds import CLOSING
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress
 from teammates.protocol.rows import Claim, MemberRow, Offer
@@ -25,6 +25,13 @@ def give_up(tx: Tx, offer: Offer, ending: Ending, reason: str, final: bool = Fal
     """End the worker's side with no reply, and tell the asker why. Unless `final`, it may go back to its pool."""
     if offer.lane != "done":  # a caller that ends several offers may have ended this one through an earlier one
         moves.apply(tx, offer, "give_up", state=ending, reason=reason, final=final)
+
+
+def give_up_unanswered(tx: Tx, offer: Offer, reason: str) -> None:
+    """A model that does not reply has often said in prose what it did, which its asker would never see."""
+    if offer.last_words:
+        reason += f". The last words of {tx.name(offer.recipient)} were {quote(offer.last_words)}"
+    give_up(tx, offer, "unanswered", reason)
 
 
 def pass_on_unbegun(tx: Tx, member: MemberRow, reason: str) -> None:
@@ -86,13 +93,14 @@ def on_ended(tx: Tx, machine: str, record: Ended) -> None:
         moves.report(tx, offer, others)
 
 
-def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None) -> None:
+def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, stops_run: bool = False) -> None:
     """Tell a worker who has been handed a request that it has ended. If it was called off, stop the run for it."""
     is_with_worker = offer.lane != "done" and offer.machine == HERE and offer.progress in ("delivered", "seen")
     if is_with_worker and offer.request and offer.kind != "clarify":
         worker = tx.member(offer.recipient)
-        if worker.hosted and (worker.run, worker.serving) == ("team", offer.id):
-            tx.change(worker, stopping=outcome in CALLED_OFF)
+        is_serving_it = worker.hosted and (worker.run, worker.serving) == ("team", offer.id)
+        if is_serving_it and (stops_run or outcome in CALLED_OFF):
+            tx.change(worker, stopping=True)
         text = f"{notices.describe_ending(tx, offer, outcome, reason)} Stop working on it."
         notices.send(tx, worker, text, tx.message(offer.id))
 
@@ -111,7 +119,7 @@ def on_progress(tx: Tx, machine: str, record: Progress) -> None:
         return
     if record.state in ENDINGS:
         ending = record.state
-        tx.db.update(offer, attempt=record.attempt)
+        tx.db.update(offer, attempt=record.attempt, worked=max(offer.worked, record.worked))
         went_back = not record.final and _return_to_pool(tx, offer, ending, record.reason)
         if not went_back:
             end(tx, offer, ending, record.reason, tell=not recovery.asker_called_it_off(ending, record.final))

@@ -120,6 +120,8 @@ def _follow_reply(tx: Tx, message: Message, offer: Offer) -> None:
         return
     if offer.lane == "next" and message.kind in (*CLOSING, "notice"):
         tx.db.update(offer, awaited_by=outbound.awaiter(request))
+        if tx.settings.has_limits:  # its reader may have been waiting for a human until now
+            tx.recheck(offer.recipient)
     elif offer.lane == "run" and message.kind == "update":
         older = tx.db.first(Offer, "previous_update", message.task, message.author, message.number, offer.recipient)
         if older and older.lane == "run":

@@ -136,19 +136,23 @@ def place(
         deadline_at=message.deadline_at,
         rank=PRIORITIES.index(message.priority) if message.kind in WORK else 0,
         attempt=target.attempt,
+        time_limit=message.limit,
+        worked=target.worked,
         awaited_by=awaiter(message) if request and message.origin == HERE else None,
     )
+    if message.limit:
+        tx.db.update(tx.settings, has_limits=True)
     moves.apply(tx, offer, event, lane, state, _WHY.get(lane or event), **columns)
     return offer
 
 
 def target_of(offer: Offer) -> Target:
-    return Target(offer.recipient, offer.offer, offer.attempt, bool(offer.named), offer.pool)
+    return Target(offer.recipient, offer.offer, offer.attempt, bool(offer.named), offer.pool, offer.worked)
 
 
 def next_target(offer: Offer, attempt: int) -> Target:
     """The target of the offer that replaces this one: the same member, or the pool that it came from."""
-    return Target(offer.pool or offer.recipient, offer.offer + 1, attempt, bool(offer.named), offer.pool)
+    return Target(offer.pool or offer.recipient, offer.offer + 1, attempt, bool(offer.named), offer.pool, offer.worked)
 
 
 def awaiter(request: Message) -> str | None:

@@ -59,7 +59,8 @@ def _digest(draft: Draft) -> str:
     files = [file.name for file in draft.attachments]
     what = draft.kind, draft.body, draft.subject, draft.thread, draft.priority, files
     links = draft.re, draft.parent, draft.supersedes, sorted(draft.after), bool(draft.any)
-    return sha256(json.dumps([to, what, links]).encode()).hexdigest()[:32]
+    limit = [draft.limit] if draft.limit else []  # so that what an older version kept still matches
+    return sha256(json.dumps([to, what, links, *limit]).encode()).hexdigest()[:32]
 
 
 def _is_asked_again(tx: Tx, reply: Message) -> bool:

@@ -14,16 +14,21 @@ from teammates.protocol.states import RETRYABLE
 def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
     """Revive one request, or with no id, every dead letter that the actor may retry.
 
-    A request that nobody can want any more is refused if it was named, and otherwise put away.
+    A request that nobody can want any more is refused if it was named, and otherwise put away. One that is named
+    after its deadline is wanted all the same, and goes on without one.
     """
     if id is None:
         dead = tx.db.select(Offer, "dead_letters")
         offers = [offer for offer in dead if actor.is_person or offer.sender == actor.key]
     else:
         canceling.check_may(tx, actor, tx.message(id), "retry")
-        offers = [offer for offer in tx.offers(tx.message(id)) if offer.outcome in RETRYABLE]
+        offers = [offer for offer in tx.offers(tx.message(id)) if _can_be_retried(offer)]
         if not offers:
-            raise Refused("not_dead", f"{id} is not dead, unanswered or timed out, so there is nothing to retry.")
+            raise Refused(
+                "not_dead", f"{id} is not dead, failed, unanswered or timed out, so there is nothing to retry."
+            )
+        if _is_overdue(tx, tx.message(id)):
+            drop_deadline(tx, tx.message(id))
     for offer in sorted(offers, key=lambda offer: offer.message):  # a parent must be open again before its parts
         if refusal := _objection(tx, offer):
             if id is not None:
@@ -32,11 +37,27 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
             continue
         tx.log("retry", offer.recipient, offer.id)
         tx.db.update(offer, replaced=True)
-        dependencies.launch(tx, tx.message(offer.id), [outbound.next_target(offer, attempt=1)])
+        if row := changes.row_of(tx, offer.id):
+            changes.update(tx, row, returns=0)
+        dependencies.launch(tx, tx.message(offer.id), [outbound.next_target(offer, attempt=1)._replace(worked=0)])
         settle(tx)
         tx.to_ring.add(offer.sender)
     tx.durable = True
     return outbound.messages_of(tx, offers)
+
+
+def drop_deadline(tx: Tx, message: Message) -> None:
+    tx.db.run("drop_deadline", message.id)
+    tx.cache(message._replace(deadline_at=None))
+
+
+def _can_be_retried(offer: Offer) -> bool:
+    """Other mail than a request fails only when its recipient is gone."""
+    return offer.outcome in RETRYABLE and (bool(offer.request) or offer.outcome != "failed")
+
+
+def _is_overdue(tx: Tx, message: Message) -> bool:
+    return message.deadline_at is not None and message.deadline_at <= tx.now
 
 
 def _objection(tx: Tx, offer: Offer) -> Refused | None:
@@ -48,12 +69,14 @@ def _objection(tx: Tx, offer: Offer) -> Refused | None:
     advice = "Send a new request."
     if offer.outcome == "dead":
         advice += f" `team cancel {offer.id}` puts this one away."
-    if message.deadline_at and message.deadline_at <= tx.now:
+    if _is_overdue(tx, message):
         return Refused("deadline_passed", f"The deadline of {offer.id} has passed. {advice}")
     if offer.request and asker and asker.gone:
         return Refused("not_wanted", f"{asker.name}, who asked for {offer.id}, has left the team. {advice}")
     if offer.request and above and above.ended and above.state != "answered":
         return Refused("not_wanted", f"{offer.id} was for {above.id}, which has ended as {above.state}. {advice}")
+    if later := tx.db.value("planned_again", offer.id, offer.ended_at):
+        return Refused("not_wanted", f"The plan has sent the item of {offer.id} again, as {later}.")
     row = changes.row_of(tx, offer.id)
     if row and row.landing:
         return Refused("landing", f"The work of {offer.id} may have landed. The landing queue has yet to find out.")

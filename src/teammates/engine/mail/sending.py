@@ -96,6 +96,7 @@ def keep(
         attachments=draft.attachments,
         where=draft.where,
         after=draft.after,
+        limit=draft.limit,
     )
     return outbound.keep(tx, message, draft.key)
 

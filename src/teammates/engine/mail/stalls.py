@@ -16,14 +16,14 @@ def review(tx: Tx, member: MemberRow) -> None:
     """Act on the start or the end of a stall. After a model error, the stall lasts until a run ends well."""
     if why := scheduling.stall_of(member):
         _on_stall(tx, member, why)
-    elif member.stalled_at is not None and not member.failures:
+    elif member.stalled_at is not None and not scheduling.is_failing(member):
         _on_recovery(tx, member)
 
 
 def warn_askers(tx: Tx, member: MemberRow) -> None:
     """Tell those who wait for a member that it is still blocked. This machine's human has been told already."""
     why = scheduling.stall_of(member)
-    if why is None or tx.settings.paused:  # the two minutes begin again when the team is resumed
+    if why is None or tx.settings.is_stopped:  # the two minutes begin again when the team is resumed
         return
     told = (member.key, roster.human_key(tx))
     for offer in tx.lanes(member.key, _work_of(member), query="lane_unwarned"):
@@ -69,18 +69,24 @@ def _on_stall(tx: Tx, member: MemberRow, why: str) -> None:
         tx.change(member, warn_at=tx.now + limits.RETURN_SECONDS)
         tx.due = min(tx.due, tx.now + limits.RETURN_SECONDS)
     human_knows = member.alert or member.halted  # they have been told, or stopped the run themselves
-    if (has_work or member.failures) and not human_knows:
+    has_spent_all = (member.cost or member.tokens) and scheduling.own_cap(member)
+    if (has_work or member.failures or has_spent_all) and not human_knows:
         text = f"{member.name} is blocked: {quote(why)}."
         notice = notices.send(tx, roster.human(tx), text, thread=BLOCKED_THREAD)
         tx.change(member, alert=notice and notice.id)
     endings.pass_on_unbegun(tx, member, f"{member.name} is blocked")
 
 
-def _on_recovery(tx: Tx, member: MemberRow) -> None:
-    if alert := tx.find_message(member.alert):
+def withdraw_alert(tx: Tx, id: str | None, reason: str) -> None:
+    """Take back a notice to the human, if it is still unread."""
+    if alert := tx.find_message(id):
         for offer in tx.offers(alert):
             if offer.lane != "done":
-                endings.end(tx, offer, "canceled", f"{member.name} is no longer blocked")
+                endings.end(tx, offer, "canceled", reason)
+
+
+def _on_recovery(tx: Tx, member: MemberRow) -> None:
+    withdraw_alert(tx, member.alert, f"{member.name} is no longer blocked")
     tx.change(member, stalled_at=None, warn_at=None, alert=None)
     forget_warnings(tx, member)
 

@@ -11,7 +11,7 @@ from teammates.protocol.names import EVERYONE, GUARD, HERE, HUMAN, key_of, numbe
 from teammates.protocol.rows import FREE_NAME, Machine, MemberRow, Offer
 from teammates.protocol.states import Status
 
-_OUTLAST_LEAVING = ("cost", "cost_cap", "removed")  # the human's limits, which leaving and joining must not lift
+_OUTLAST_LEAVING = ("cost", "tokens", "cost_cap", "token_cap", "removed")  # or leaving and joining would lift a cap
 
 
 def find(tx: Tx, name: str) -> MemberRow | None:
@@ -82,7 +82,7 @@ def add(tx: Tx, key: str, name: str, **fields: Any) -> MemberRow:
     fresh = MemberRow(key=key, name=name, handle=key_of(name), status_at=tx.now, last_seen=tx.now, **fields)
     member = tx.find_member(key)
     if member is None:
-        member = tx.db.insert(fresh)
+        member = insert(tx, fresh)
     else:
         at_least = member.epoch if member.machine == HERE else max(member.epoch, member.last_epoch) + 1
         fresh.epoch = max(fresh.epoch, at_least)
@@ -92,6 +92,14 @@ def add(tx: Tx, key: str, name: str, **fields: Any) -> MemberRow:
     tx.log("reserve" if member.reserved else "join", key)
     describe(tx, member)
     return member
+
+
+def insert(tx: Tx, member: MemberRow) -> MemberRow:
+    """Make a member's row. Another machine may have told us already what was spent in its name."""
+    tokens, cost = tx.db.run("spending_of", member.key)[0]
+    member.tokens = tokens
+    member.cost = cost
+    return tx.db.insert(member)
 
 
 def describe(tx: Tx, member: MemberRow, **changes: Any) -> None:

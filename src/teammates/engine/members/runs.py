@@ -1,7 +1,7 @@
 """A member's runs: what follows when one starts, ends, fails or is lost with its process."""
 
 from teammates.engine import moves
-from teammates.engine.mail import awaiting, delivering, endings, inbound, notices
+from teammates.engine.mail import awaiting, delivering, endings, inbound, notices, pools
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery
@@ -10,7 +10,7 @@ from teammates.protocol.kinds import ON_FILES
 from teammates.protocol.messages import quote
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, BEGUN, QUEUES, Failure
+from teammates.protocol.states import ACTIVE, BEGUN, POOLS, QUEUES, Failure
 from teammates.protocol.times import in_words
 
 
@@ -27,9 +27,22 @@ def start(tx: Tx, member: MemberRow, by_human: bool) -> None:
 
 def stop(tx: Tx, member: MemberRow) -> None:
     if member.run:
-        tx.change(member, run=None, ran_at=tx.now, serving=None, stopping=False)
+        tx.change(member, run=None, ran_at=tx.now, served=member.serving)
+        tx.change(member, serving=None, stopping=False, cut_short=False)
         tx.recheck(member.key)
         roster.seen_now(tx, member)
+        if tx.settings.machine and (member.tokens or member.cost):
+            from teammates.engine.members import spending
+
+            spending.share(tx, member)
+
+
+def note_last_words(tx: Tx, member: MemberRow, text: str) -> None:
+    """Keep them with the request that the run was for. What a model says to its own human is not for an asker."""
+    for offer in tx.lanes(member.key, ACTIVE) if member.run == "team" else ():
+        if offer.id == member.serving:
+            is_whole = len(text) <= limits.LAST_WORDS_CHARS
+            tx.db.update(offer, last_words=text if is_whole else f"{text[: limits.LAST_WORDS_CHARS]}…")
 
 
 def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), background: bool = False) -> None:
@@ -40,8 +53,13 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
     """
     if member.run and (member.failures or member.overflowed):
         tx.change(member, failures=0, last_error=None, overflowed=False)
+    was_cut_short = member.cut_short
     stop(tx, member)
     delivering.take_back(tx, member, in_flight)
+    if was_cut_short:
+        from teammates.engine.members import capping
+
+        capping.after_stop(tx, member, in_flight)
     for offer in tx.lanes(member.key, ("active", "suspended")):
         if offer.id in in_flight or member.human:  # A person is never reminded.
             continue
@@ -55,7 +73,7 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
             case "remind":
                 moves.apply(tx, offer, "remind", why="the run ended with no reply")
             case "unanswered":
-                endings.give_up(tx, offer, "unanswered", f"{member.name} stopped twice without answering")
+                endings.give_up_unanswered(tx, offer, f"{member.name} stopped twice without answering")
     if in_flight:
         start(tx, member, by_human=False)
 
@@ -83,6 +101,10 @@ def fail(tx: Tx, member: MemberRow, error: str, woken_by: list[Offer], failure: 
     penalty = recovery.after_failure(member, failure, starts_over)
     tx.change(member, overflowed=failure == "overflow", context_full=penalty.blocks)
     tx.recheck(member.key)
+    if tx.settings.has_limits and failure in recovery.BLAMELESS:
+        from teammates.engine.mail import timing
+
+        timing.excuse(tx, member)
     if penalty.backoff:
         tx.change(member, backoff_until=tx.now + penalty.backoff, failures=member.failures + 1, last_error=error)
         tx.due = min(tx.due, tx.now + penalty.backoff)
@@ -107,8 +129,14 @@ def _end_if_held_too_long(tx: Tx, member: MemberRow, backoff: int) -> None:
         return
     error = quote(member.last_error or "")
     reason = f"the model of {member.name} failed for {in_words(limits.ABSENT_SECONDS)} ({error})"
-    for offer in tx.lanes(member.key, (*ACTIVE, *QUEUES, "next"), query="lane_requests"):
-        if clock.after(tx.message(offer.id).created_at, limits.ABSENT_SECONDS) <= next_try:
+    held = tx.lanes(member.key, (*ACTIVE, *QUEUES, "next"), query="lane_requests")
+    for label in member.groups:
+        held += tx.lanes(label, POOLS, limits.BATCH)
+    for offer in held:
+        since = tx.message(offer.id).created_at
+        if offer.pool:  # it is not held up while another member can take it
+            since = max(since, pools.staffed_at(tx, offer))
+        if clock.after(since, limits.ABSENT_SECONDS) <= next_try:
             endings.give_up(tx, offer, "timed_out", reason, final=True)
 
 

@@ -1,11 +1,9 @@
 """What a harness reports of the agent in a seat: its sessions, runs, blocks and costs."""
 
-import json
-import math
 from collections.abc import Iterable
 
-from teammates.engine.mail import delivering, holding
-from teammates.engine.members import joining, roster, runs
+from teammates.engine.mail import delivering, holding, timing
+from teammates.engine.members import capping, joining, roster, runs, spending
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
@@ -33,6 +31,7 @@ def begin(tx: Tx, me: MemberRow, harness: str, wakes: bool, session: str | None)
     In any other they are delivered again, as they are if `session` is None because the harness keeps no sessions.
     """
     roster.describe(tx, me, harness=harness, wakes=wakes)
+    capping.warn_if_unpriced(tx, me)
     if session == SESSION_TO_COME:
         return
     new_session(tx, me, session, remembers=session is not None and session == me.session)
@@ -58,6 +57,8 @@ def run_started(tx: Tx, me: MemberRow, by_human: bool) -> None:
 
 
 def run_ended(tx: Tx, me: MemberRow, in_flight: Iterable[str], text: str | None, background: bool) -> None:
+    if text and text.strip():
+        runs.note_last_words(tx, me, storable(text.strip()))
     runs.end(tx, me, frozenset(in_flight), background)
     if text and me.sharing:
         shared = Shared(me.key, storable(text[: limits.READ_CHARS]))
@@ -95,12 +96,9 @@ def compacted(tx: Tx, me: MemberRow) -> None:
 
 
 def usage(tx: Tx, me: MemberRow, tokens: int | None, cost: float | None) -> None:
-    """A figure that is negative or not finite counts as unknown, or it could switch a cap on cost off."""
-    tokens = tokens if tokens is not None and 0 <= tokens < math.inf else None
-    cost = cost if cost is not None and 0 <= cost < math.inf else None
-    tx.change(me, cost=me.cost + (cost or 0))
-    tx.recheck(me.key)
-    tx.log("usage", me.key, me.serving, json.dumps({"tokens": tokens, "cost": cost}))
+    spending.count(tx, me, tokens, cost)
+    if tx.settings.has_limits:
+        timing.note_model_call(tx, me)
 
 
 def take_cards(tx: Tx, me: MemberRow, read: bool) -> list[str]:

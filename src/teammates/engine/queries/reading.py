@@ -9,7 +9,7 @@ from teammates.engine.transaction import ALL, Tx
 from teammates.guard import permissions
 from teammates.guard.permissions import Actor
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import Kind, kind_of
+from teammates.protocol.kinds import WORK, Kind, kind_of
 from teammates.protocol.messages import Message, Receipt, is_id
 from teammates.protocol.names import ELSEWHERE, GUARD, HERE, key_of
 from teammates.protocol.rows import MemberRow, Offer
@@ -51,7 +51,12 @@ def view(tx: Tx, message: Message) -> Message:
         from teammates.engine.code import changes
 
         change = changes.shown_with(tx, message)
-    return message.for_reader(tx.db.name, tx.db.root, receipts, change)
+    spent = None
+    if (tx.settings.tokens or tx.settings.cost) and message.kind in WORK:
+        from teammates.engine.members import spending
+
+        spent = spending.on_request(tx, message.id)
+    return message.for_reader(tx.db.name, tx.db.root, receipts, change, spent)
 
 
 def views(tx: Tx, found: list[Message]) -> list[Message]:

@@ -1,4 +1,4 @@
--- Worktrees, changes and plans.
+-- Worktrees, changes and plans; limits, spending and caps.
 
 ALTER TABLE settings ADD has_code INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE settings ADD landing INTEGER NOT NULL DEFAULT 0;
@@ -35,3 +35,36 @@ CREATE TABLE planned_file (
     PRIMARY KEY (task, file)
 ) WITHOUT ROWID;
 CREATE INDEX planned_file_under_way ON planned_file (file) WHERE under_way;
+
+ALTER TABLE settings ADD has_limits INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE settings ADD ledger TEXT NOT NULL DEFAULT '';
+ALTER TABLE settings ADD tokens INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE settings ADD cost REAL NOT NULL DEFAULT 0;
+ALTER TABLE settings ADD token_cap INTEGER;
+ALTER TABLE settings ADD cost_cap REAL;
+ALTER TABLE settings ADD cap_counter INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE settings ADD cap_machine TEXT NOT NULL DEFAULT '';
+ALTER TABLE settings ADD capped INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE settings ADD cap_alert TEXT;
+ALTER TABLE member ADD tokens INTEGER DEFAULT 0;
+ALTER TABLE member ADD token_cap INTEGER;
+ALTER TABLE member ADD cut_short INTEGER DEFAULT 0;
+ALTER TABLE member ADD served TEXT;
+ALTER TABLE member ADD known_unpriced INTEGER DEFAULT 0;
+ALTER TABLE offer ADD time_limit REAL;
+ALTER TABLE offer ADD worked REAL NOT NULL DEFAULT 0;
+ALTER TABLE offer ADD working_since REAL;
+ALTER TABLE offer ADD last_words TEXT;
+
+CREATE TABLE spending (
+    task TEXT NOT NULL, member TEXT NOT NULL, ledger TEXT NOT NULL, tokens INTEGER NOT NULL, cost REAL NOT NULL,
+    untold_since REAL, PRIMARY KEY (task, member, ledger)
+) WITHOUT ROWID;
+CREATE INDEX spending_untold ON spending (member) WHERE untold_since IS NOT NULL;
+CREATE TRIGGER spending_pruned AFTER DELETE ON message BEGIN
+    DELETE FROM spending WHERE task = old.id;
+END;
+
+UPDATE member SET cost = 0 WHERE cost IS NULL OR cost NOT BETWEEN 0 AND 1e12;
+INSERT INTO spending SELECT '', key, store, 0, member.cost, NULL FROM member, settings WHERE member.cost > 0;
+UPDATE settings SET ledger = store, cost = (SELECT total(cost) FROM spending);

@@ -1,0 +1,80 @@
+"""`team budget` shows what has been spent, and sets the caps and the loop brake."""
+
+import re
+from typing import Any
+
+from teammates.commands.context import Context, Output
+from teammates.protocol import limits, spending
+from teammates.protocol.errors import Usage
+from teammates.protocol.names import HUMAN
+from teammates.text import views
+from teammates.text.escaping import line
+
+_NO_CAP = -1  # as `Team.budget` is told to take a cap away
+_NUMBER = r"\d+\.?\d*|\.\d+"
+_FACTORS = {"": 1, "k": 1_000, "m": 1_000_000}
+
+
+def budget(
+    ctx: Context, wakes: int | None, member: str | None, all: bool, cost: str | None, tokens: str | None
+) -> Output:
+    if all and member is not None:
+        raise Usage("usage", "Give --member or --all, not both.")
+    from_now = {amount.startswith("+") for amount in (cost, tokens) if amount and amount != "none"}
+    if len(from_now) > 1:
+        raise Usage("usage", "Put a + before both amounts, or before neither.")
+    if member is None and not all and ctx.member.name != HUMAN:
+        member = ctx.member.name
+    found = ctx.team.budget(wakes, member, cost_cap(cost), token_cap(tokens), from_now=True in from_now)
+    elsewhere = {profile.name for profile in ctx.team.roster() if not profile.local}
+    lines = [
+        f"wakes: {found['wakes']} of one teammate, with no word from a human",
+        *(_standing(name, it, ctx.run, name not in elsewhere) for name, it in found["members"].items()),
+        _standing("the whole team", found["team"], ctx.run),
+        *(line(warning, 500) for warning in found["warnings"]),
+    ]
+    return Output(found, views.lines(*lines))
+
+
+def cost_cap(text: str | None) -> float | None:
+    """What `--cost` says, as `Team.budget` takes it."""
+    if text is None or text == "none":
+        return None if text is None else _NO_CAP
+    found = re.fullmatch(rf"\+?\$?({_NUMBER})", text)
+    if not found:
+        raise Usage("usage", f"--cost takes an amount such as 5 or 2.50, or none; not {text[:50]!r}.")
+    return _checked(float(found[1]), "--cost")
+
+
+def token_cap(text: str | None) -> int | None:
+    """What `--tokens` says, likewise."""
+    if text is None or text == "none":
+        return None if text is None else _NO_CAP
+    found = re.fullmatch(rf"\+?({_NUMBER})([km]?)", text.lower())
+    if not found:
+        raise Usage("usage", f"--tokens takes a count such as 500k or 5m, or none; not {text[:50]!r}.")
+    return round(_checked(float(found[1]) * _FACTORS[found[2]], "--tokens"))
+
+
+def _checked(cap: float, option: str) -> float:
+    if cap > limits.SPENDING:
+        raise Usage("usage", f"{option} may be {limits.SPENDING:,} at most. For no cap, write none.")
+    return cap
+
+
+def _standing(who: str, standing: dict[str, Any], run: str, is_cap_known: bool = True) -> str:
+    """A member's cap is kept on its own machine."""
+    spent = spending.total([(standing["tokens"], standing["cost"])])
+    spent = spent._replace(unpriced_tokens=standing.get("unpriced_tokens", spent.unpriced_tokens))
+    amount = spending.describe(spent)
+    parts = [f"spent {amount}" if amount else "nothing reported"]
+    caps = []
+    if standing["cap"] is not None:
+        caps.append(spending.in_dollars(standing["cap"]))
+    if standing["token_cap"] is not None:
+        caps.append(spending.in_tokens(standing["token_cap"]))
+    if is_cap_known:
+        parts.append(f"cap {' and '.join(caps)}" if caps else "no cap")
+    if is_cap_known and standing["lift"]:
+        parts.append(f"stopped until you raise it, or run: {run} {standing['lift'].removeprefix('team ')}")
+    return line(f"{who}: {'; '.join(parts)}", 500)

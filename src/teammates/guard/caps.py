@@ -1,0 +1,59 @@
+"""These rules say which cap has been reached, and whom a cap in money cannot stop."""
+
+from teammates.protocol.rows import MemberRow, Settings
+from teammates.protocol.spending import in_dollars, in_tokens
+
+# These are known before their first model call. Any other harness shows it by reporting tokens and no cost.
+_HARNESSES_WITH_NO_PRICE = ("codex", "gemini")
+
+
+def reached(spender: MemberRow | Settings) -> str | None:
+    """The caps that a member or the team has reached, such as `$5.00`."""
+    amounts = []
+    if _has_spent_its_money(spender):
+        amounts.append(in_dollars(spender.cost_cap or 0))
+    if _has_spent_its_tokens(spender):
+        amounts.append(in_tokens(spender.token_cap or 0))
+    return " and ".join(amounts) or None
+
+
+def lifting(spender: MemberRow | Settings) -> str:
+    """The words after `team` that lift the caps which have been reached."""
+    words = ["budget", _whose(spender)]
+    if _has_spent_its_money(spender):
+        words.append("--cost none")
+    if _has_spent_its_tokens(spender):
+        words.append("--tokens none")
+    return " ".join(words)
+
+
+def describe(spender: MemberRow | Settings) -> str:
+    """What follows `has spent its budget`."""
+    return f"of {reached(spender)}; `team {lifting(spender)}` lifts it, and an amount in place of none raises it"
+
+
+def warning(member: MemberRow, settings: Settings) -> str | None:
+    """What the human must know if a cap in money seems to hold this member, and nothing does."""
+    is_in_money = member.cost_cap is not None or settings.cost_cap is not None
+    is_in_tokens = member.token_cap is not None or settings.token_cap is not None
+    if not is_in_money or is_in_tokens:
+        return None
+    if member.harness == "mcp":
+        return f"{member.name} reports no usage, so no cap counts what it spends."
+    if member.harness not in _HARNESSES_WITH_NO_PRICE and (member.cost or not member.tokens):
+        return None
+    whose = _whose(settings if member.cost_cap is None else member)
+    problem = f"{member.name} reports no price, so a cap in money does not count what it spends."
+    return f"{problem} Cap tokens too: `team budget {whose} --tokens 5m`."
+
+
+def _whose(spender: MemberRow | Settings) -> str:
+    return f"--member {spender.name}" if isinstance(spender, MemberRow) else "--all"
+
+
+def _has_spent_its_money(spender: MemberRow | Settings) -> bool:
+    return spender.cost_cap is not None and spender.cost >= spender.cost_cap
+
+
+def _has_spent_its_tokens(spender: MemberRow | Settings) -> bool:
+    return spender.token_cap is not None and spender.tokens >= spender.token_cap
