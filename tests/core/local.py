@@ -39,11 +39,13 @@ class LocalTeam:
     def human(self):
         return self.member("human")
 
-    def agent(self, name, session=None, takeover=False, labels=None, when_busy=None, about=None, folder="."):
+    def agent(
+        self, name, session=None, takeover=False, labels=None, when_busy=None, about=None, folder=".", harness="test"
+    ):
         agent = Agent(name, self.open(), folder)
         wishes = {"about": about, "labels": labels, "when_busy": when_busy, "takeover": takeover}
         try:
-            agent.take_seat("test", wakes=True, session=session, numbered=False, **wishes)
+            agent.take_seat(harness, wakes=True, session=session, numbered=False, **wishes)
         except BaseException:
             agent.team.close()
             raise
@@ -85,6 +87,10 @@ def woken_with(script):
 
 def unread(member):
     return [message.body for message in member.inbox()]
+
+
+def costs_and_caps(local):
+    return {name: (it["cost"], it["cap"]) for name, it in local.team.budget()["members"].items()}
 
 
 def was_rung(agent):

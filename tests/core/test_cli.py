@@ -186,10 +186,8 @@ def test_the_commands_that_change_settings(team):
     assert team("label", "web", "qa", "--as", "bo") == {"labels": ["web", "qa"]}
     assert team("label", "remove", "WEB", "--as", "bo") == {"labels": ["qa"]}
     assert team("auto", "digest", "--as", "bo") == team("auto", "--as", "bo") == {"auto": "digest"}
-    assert team("budget", "7", "--member", "bo", "--cost", "2.5") == {
-        "wakes": 7,
-        "members": {"bo": {"cost": 0, "cap": 2.5}},
-    }
+    budget = team("budget", "7", "--member", "bo", "--cost", "2.5")
+    assert (budget["wakes"], budget["members"]["bo"]["cost"], budget["members"]["bo"]["cap"]) == (7, 0, 2.5)
     assert team("pause") == {"paused": True, "unreachable": []} and team("status")["paused"]
     assert team("resume") == {"paused": False, "unreachable": []}
     assert team("watch", "add", "bo", "--as", "ana") == {"watching": ["bo"]}

@@ -3,7 +3,7 @@
 import pytest
 
 from core.histories import inside
-from core.local import deliver, ids
+from core.local import costs_and_caps, deliver, ids
 from core.probes import effects, receipt, refused, unread
 from teammates.engine import faults
 from teammates.engine.mail import notices
@@ -129,8 +129,10 @@ def test_an_askers_update_needs_a_worker_and_ends_with_a_request_that_never_star
         ana.reply("more", task.id, "update")
 
 
-def test_a_retry_is_for_a_request_with_no_result_whose_deadline_has_not_passed(local, ana, cy, worker, task):
-    with refused(local, "not_dead", f"{task.id} is not dead, unanswered or timed out, so there is nothing to retry."):
+def test_a_retry_is_for_a_request_with_no_result_and_drops_a_deadline_that_has_passed(local, ana, cy, worker, task):
+    with refused(
+        local, "not_dead", f"{task.id} is not dead, failed, unanswered or timed out, so there is nothing to retry."
+    ):
         ana.retry(task.id)
     worker.run_ended(), deliver(worker), worker.run_ended()
     with refused(local, "not_yours"):
@@ -141,8 +143,7 @@ def test_a_retry_is_for_a_request_with_no_result_whose_deadline_has_not_passed(l
     assert (seen.rung, seen.synced, receipt(local, task).attempt) == ({"ana", "bo"}, True, 1)
     late = ana.ask("bo", "x", deadline="1m")
     local.now += 60
-    with refused(local, "deadline_passed", f"The deadline of {late.id} has passed. Send a new request."):
-        ana.retry(late.id)
+    assert [(it.deadline_at, it.receipts["bo"].state) for it in ana.retry(late.id)] == [(None, "queued")]
 
 
 def test_a_strangers_mail_is_held_until_a_human_allows_it(local, ana, worker):
@@ -204,9 +205,9 @@ def test_a_pause_and_a_resume_ring_everyone(local, ana, worker):
 @pytest.mark.parametrize(("cap", "status"), [(0, "blocked"), (0.5, "idle"), (-0.5, "idle")])
 def test_a_cap_on_cost(local, worker, cap, status):
     with effects(local) as seen:
-        budgets = local.team.budget(member="bo", cost=cap)
+        local.team.budget(member="bo", cost=cap)
     assert (seen.log, seen.rung, seen.synced) == ([("budget", None, None, None)], {"bo"}, True)
-    assert budgets == {"wakes": 100, "members": {"bo": {"cost": 0, "cap": cap}} if cap >= 0 else {}}
+    assert costs_and_caps(local) == ({"bo": (0, cap)} if cap >= 0 else {})
     assert local.status("bo") == status
 
 
@@ -283,7 +284,7 @@ def test_leaving_and_joining_lifts_neither_the_cap_nor_the_brake(local, ana, cy,
     worker.ask("ana", "x"), worker.usage(1, 0.75), worker.usage(1, 0.5), worker.remove_peer("cy")
     worker.leave()
     again = local.agent("bo")
-    assert local.team.budget()["members"] == {"bo": {"cost": 1.25, "cap": 1}}
+    assert costs_and_caps(local) == {"bo": (1.25, 1)}
     assert (local.status("bo"), local.state(again.ask("ana", "x")), again.status().peers) == (
         "blocked",
         "held",

@@ -38,6 +38,10 @@ DAMAGE = {
     "proposal_without_answer": "UPDATE offer SET lane = 'in_review' WHERE lane = 'active'",
     "proposal_without_queue": "UPDATE offer SET lane = 'checking' WHERE lane = 'active'",
     "proposal_without_review": "UPDATE offer SET lane = 'in_review' WHERE lane = 'active'",
+    "limit_never_ends": "UPDATE offer SET working_since = 1 WHERE lane = 'active'",
+    "spending_without_request": "INSERT INTO spending VALUES ('gone', 'bo', 'here', 1, 1, NULL)",
+    "spending_is_wrong": "UPDATE member SET tokens = 5 WHERE key = 'bo'",
+    "cap_is_not_kept": "UPDATE settings SET token_cap = 0",
     "lane_size_is_wrong": "UPDATE lane_size SET count = count + 1",
 }
 REFUSED = {

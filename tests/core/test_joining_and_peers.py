@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.local import deliver, unread
+from core.local import costs_and_caps, deliver, unread
 from core.probes import effects, refused
 from teammates import Member, Refused, Team
 from teammates.protocol import limits
@@ -140,10 +140,10 @@ def test_a_note_to_the_implied_peer_rides_with_the_next_step_as_if_named(local, 
 def test_a_member_with_no_amount_gets_no_cap(local, ana):
     with effects(local) as seen:
         local.team.budget(wakes=3, member="ana")
-    assert (local.team.budget(), seen.rung) == ({"wakes": 3, "members": {}}, set())
+    assert (local.team.budget()["wakes"], costs_and_caps(local), seen.rung) == (3, {}, set())
 
 
 def test_usage_with_no_cost_costs_nothing(local):
     bo = local.agent("bo")
     bo.usage(10, 2.0), bo.usage(10, None)
-    assert local.team.budget()["members"] == {"bo": {"cost": 2.0, "cap": None}}
+    assert costs_and_caps(local) == {"bo": (2.0, None)}

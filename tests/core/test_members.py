@@ -256,9 +256,9 @@ def test_a_limit_keeps_the_oldest_requests_and_the_newest_mail(local, ana, bo, l
     assert [it.id for it in bo.inbox(limit=limit)] == sent[::-1][:limit][::-1]
 
 
-def test_a_cap_on_cost_needs_a_member(local, bo):
-    with refused(local, "bad_option", "A cap on cost is for one member. Say which."):
-        local.team.budget(cost=5)
+def test_a_cap_is_a_finite_number(local, bo):
+    with refused(local, "bad_option", "A cap is a finite number, not inf."):
+        local.team.budget(cost=float("inf"))
 
 
 @pytest.mark.parametrize("figure", [float("nan"), float("inf"), -100.0])

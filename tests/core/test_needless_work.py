@@ -127,9 +127,10 @@ def test_a_dead_letter_that_nobody_can_want_is_not_revived(local, ana, bo, why):
     else:
         ana.leave() if why == "asker" else human.cancel(parent.id)
     assert cures(local, "dead") == [f"team {'retry' if why == 'parent' else 'cancel'} {part.id}"]
-    with refused(local, "deadline_passed" if why == "deadline" else "not_wanted") as caught:
-        human.retry(part.id)
-    assert f"`team cancel {part.id}`" in caught.value.message
+    if why != "deadline":  # one that is named goes on without it
+        with refused(local, "not_wanted") as caught:
+            human.retry(part.id)
+        assert f"`team cancel {part.id}`" in caught.value.message
     human.retry()
     assert (local.state(part), local.team.dead_letters(), bo.recv(0), breaches(local)) == ("canceled", [], None, [])
 

@@ -120,7 +120,9 @@ def test_the_human_hears_of_a_failing_model_with_no_work_and_ends_its_pause_by_t
     worker.run_failed("x" * 201, failure="login")
     assert unread(human) == [f'bo is blocked: "paused after a model error: {"x" * 200}".']
     worker.run_started(by_human=True)
-    assert standing(local) == ("working", None)
+    assert standing(local) == ("working", f"its last model call failed: {'x' * 200}")
+    worker.run_ended()
+    assert standing(local) == ("idle", None)
 
 
 def test_any_other_failure_costs_an_attempt_whatever_its_words(local, ana, worker, task):

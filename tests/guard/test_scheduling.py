@@ -12,12 +12,13 @@ QUEUES = ["urgent", "question", "subtask", "task"]
 
 
 def test_the_first_of_several_obstacles_is_named():
+    lift = "`team budget --member bo --cost none` lifts it, and an amount in place of none raises it"
     obstacles = [
         ({"blocked": "a dialog"}, "a dialog"),
         ({"halted": True}, "stopped by its human, until they type again"),
         ({"context_full": True}, "its context is full; compact it, or begin a new conversation"),
         ({"backoff_until": 1, "last_error": "503"}, "paused after a model error: 503"),
-        ({"cost": 2.0, "cost_cap": 2.0}, "has spent its budget of 2; `team budget` raises it"),
+        ({"cost": 2.0, "cost_cap": 2.0}, f"has spent its budget of $2.00; {lift}"),
         ({}, "the team is paused; `team resume` starts it"),
     ]
     fields = {}

@@ -1,9 +1,11 @@
 """An answer is a proposal: it lands, or it comes back to its worker."""
 
+import time
+
 import pytest
 
 from landing.project import SOON
-from teammates import Refused
+from teammates import Refused, Team
 
 
 def test_a_task_lands_as_one_commit_and_only_then_is_answered(tied, ana, bo):
@@ -64,6 +66,23 @@ def test_a_failing_change_returns_three_times_and_then_fails_with_its_branch_kep
     notice = ana.wait(task.id, SOON)
     assert "ended as failed" in notice.body
     assert (tied.tip, tied.landed("bad.txt", f"team/t/task-{task.id}")) == (start, "BAD")
+    ana.retry(task.id)
+    bo.do(task, {"more.txt": "1"})
+    assert "return 1 of 3" in bo.take(task).text and bo.read("bad.txt") == "BAD"
+
+
+def test_a_task_that_passes_its_limit_keeps_its_branch_and_a_retry_goes_on_from_there(tied, ana, bo):
+    task = ana.ask("bo", "Try", "task", limit="5m")
+    bo.take(task)
+    (bo.folder / "half.txt").write_text("half")
+    with Team("t", clock=lambda: time.time() + 301) as later:
+        assert later.show(task.id).receipts["bo"].reason.endswith(f"on the branch team/t/task-{task.id}")
+    assert "Stop working on it" in bo.take().text
+    bo.do(ana.ask("bo", "Something else", "task"), {"other.txt": "1"})
+    assert tied.landed("half.txt", f"team/t/task-{task.id}") == "half"
+    ana.retry(task.id)
+    bo.take(task)
+    assert bo.read("half.txt") == "half"
 
 
 def test_a_worker_takes_its_next_task_while_one_is_checked_and_the_folder_follows(tied, ana, bo):

@@ -308,3 +308,12 @@ def test_a_terminal_is_shown_a_bar_and_ctrl_c_leaves_the_tasks_open(project, pla
             shown += output.read(4096)
         sent = json.loads(waiter.communicate(timeout=SOON)[0])
     assert (waiter.returncode, len(sent), len(project.open().tasks(ended=0))) == (130, 2, 2)
+
+
+def test_a_plan_gives_its_tasks_a_limit_and_an_item_that_it_has_sent_again_is_not_retried(tied, plan, bo):
+    plan.write("One")
+    (first,) = tied.run("plan", str(plan.path), "--limit", "30m")
+    assert first["limit"] == 1800
+    bo.answer(bo.take().message, kind="fail")
+    (again,) = plan.send()
+    assert again.id in tied.run("retry", first["id"], status=3)["error"]["message"]

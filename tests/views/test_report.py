@@ -56,3 +56,19 @@ def test_a_request_counts_once_by_its_last_ending(sandbox, scene):
 def test_no_team_is_an_empty_report(sandbox):
     assert "0 finished, 0 failed" in sandbox.run(["team", "report"]).stdout
     assert not sandbox.team_home.exists()
+
+
+def test_each_task_and_the_team_have_their_cost_and_an_unanswered_task_its_last_words(sandbox, scene):
+    ana, bo, cx = scene.script("ana"), scene.agent("bo"), scene.agent("cx")
+    done, silent = ana.ask("bo", "One", "task"), ana.ask("cx", "Two", "task")
+    scene.wake(bo, 0, 0, tokens=0), bo.usage(1000, 0.25), bo.reply("Done")
+    for _ in range(2):
+        scene.wake(cx, 0, 0, tokens=0), cx.usage(300, 0), cx.run_ended(text=f"I did it. {'Really. ' * 20}All good")
+    report = sandbox.team("report")
+    assert report["spent"] == {"tokens": 1600, "cost": 0.25, "unpriced_tokens": 600}
+    assert (report["finished"][0]["spent"]["cost"], report["failed"][0]["spent"]["cost"]) == (0.25, None)
+    text = sandbox.run(["team", "report"]).stdout
+    assert "Spent: $0.25 for 1,000 tokens, and 600 tokens with no price." in text and "0.00" not in text
+    assert '· 600 tokens · "Two"' in text and 'The last words of cx were "I did it.' in text and "All good" in text
+    assert "spent: $0.25 for 1,000 tokens" in sandbox.run(["team", "show", done.id]).stdout
+    assert sandbox.team("show", silent.id)["spent"]["tokens"] == 600

@@ -39,6 +39,8 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
         found.insert(0, remarks.ON_VERDICT[message.kind])
     if tx.settings.paused:
         found.append(remarks.PAUSED)
+    elif tx.settings.capped:
+        found.append(remarks.CAPPED)
     if message.to[0].startswith("@"):
         found += remarks.on_label(message.to[0], {label for member in tx.roster() for label in member.groups})
     addressee = remarks.addressee(message)

@@ -23,10 +23,12 @@ def budget(
     from_now = {amount.startswith("+") for amount in (cost, tokens) if amount and amount != "none"}
     if len(from_now) > 1:
         raise Usage("usage", "Put a + before both amounts, or before neither.")
-    if member is None and not all and ctx.member.name != HUMAN:
+    roster = ctx.team.roster()
+    people = {HUMAN, *(profile.name for profile in roster if profile.human)}
+    if member is None and not all and ctx.member.name not in people:
         member = ctx.member.name
     found = ctx.team.budget(wakes, member, cost_cap(cost), token_cap(tokens), from_now=True in from_now)
-    elsewhere = {profile.name for profile in ctx.team.roster() if not profile.local}
+    elsewhere = {profile.name for profile in roster if not profile.local}
     lines = [
         f"wakes: {found['wakes']} of one teammate, with no word from a human",
         *(_standing(name, it, ctx.run, name not in elsewhere) for name, it in found["members"].items()),

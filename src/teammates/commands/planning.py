@@ -33,7 +33,7 @@ _EXPLAINED: dict[Fate, str] = {
 }
 
 
-def plan(ctx: Context, file: str, to: str | None, wait: bool, limit: str | None) -> Output:
+def plan(ctx: Context, file: str, to: str | None, wait: bool, limit: str | None = None) -> Output:
     backlog = read(file)
     sending = send(ctx, file, backlog, to, limit=limit)
     told = views.lines(*_account(sending), *backlog.remarks)

@@ -249,7 +249,7 @@ export interface Calls {
     result: null;
   };
   /**
-   * The model has spent this much since the last report. `cost` is in its provider's currency.
+   * The model has spent this much since the last report. `cost` is in dollars.
    */
   usage: {
     fields: {

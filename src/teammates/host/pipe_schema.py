@@ -142,7 +142,7 @@ class Calls(Protocol):
         """The agent waits for its human, as at a permission dialog. With null, it no longer does."""
 
     def usage(self, tokens: int | None = ..., cost: float | None = ...) -> None:
-        """The model has spent this much since the last report. `cost` is in its provider's currency."""
+        """The model has spent this much since the last report. `cost` is in dollars."""
 
     def compacted(self) -> None:
         """The session has been compacted, so the model must be told of the team again."""

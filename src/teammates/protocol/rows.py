@@ -142,7 +142,7 @@ class MemberRow(Row, table="member"):
     tokens: int = 0
     token_cap: int | None = None
     cut_short: bool = False  # a cap is stopping the run under way
-    served: str | None = None  # the request that its last run was for, whose usage may be reported late
+    served: str | None = None  # the request that it served before, whose usage may be reported late
     known_unpriced: bool = False  # the human has been told that a cap in money cannot stop it
 
     @property

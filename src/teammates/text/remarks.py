@@ -8,6 +8,7 @@ from teammates.protocol.views import Profile
 from teammates.text.escaping import line, word
 
 PAUSED = "The team is paused, so nothing is delivered until `team resume`."
+CAPPED = "The team has spent its budget, so nothing is delivered until the human raises it."
 REPEAT = "This is a repeat of a send with the same id, so nothing new was sent."
 EDITS_LEFT_HERE = "Its worker does not get the edits in your folder until you have landed them, with team_land."
 NOTHING_LANDS = "That task had already ended, so none of its work lands."

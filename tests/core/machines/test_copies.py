@@ -282,7 +282,7 @@ def test_a_request_that_a_clone_offers_under_another_number_runs_once(wire, ana,
         outbound.post(tx, "b", tx.message(request.id), (Target("bo", 2),))
     wire.carry("c", "b")
     why = "its recipient has it from another copy of the same machine"
-    assert wire.waiting("b", "c") == [("Progress", [request.id, "bo", 2, "superseded", None, 1, why, True])]
+    assert wire.waiting("b", "c") == [("Progress", [request.id, "bo", 2, "superseded", None, 1, why, True, 0])]
     assert [it.id for it in bo.pending()] == [request.id]
 
 

@@ -68,7 +68,7 @@ def test_mail_for_a_member_that_a_machine_does_not_know_fails_at_its_first_attem
     with wire.a.team.engine as tx:
         tx.post("b", Mail(tx.message(note.id), (Target("ghost"),)))
     wire.carry("a", "b")
-    report = [note.id, "ghost", 1, "failed", None, 1, "there is no such member on its machine", False]
+    report = [note.id, "ghost", 1, "failed", None, 1, "there is no such member on its machine", False, 0]
     assert wire.waiting("b", "a") == [("Progress", report)]
 
 

@@ -56,7 +56,7 @@ def test_a_request_that_is_being_worked_on_is_not_taken_again_under_another_numb
     request = ana.ask("bo", "x")
     wire.flush(), bo.recv(0), wire.flush()
     hear(wire.b, "a", offered_again(request, "bo"))
-    assert written(wire, "b", "a", Progress) == [(request.id, "bo", 2, "superseded", None, 1, TWICE, True)]
+    assert written(wire, "b", "a", Progress) == [(request.id, "bo", 2, "superseded", None, 1, TWICE, True, 0)]
 
 
 @pytest.mark.parametrize("name", ["al", "cy"])
@@ -74,7 +74,7 @@ def test_a_clone_that_offers_the_original_its_own_request_is_told_once_to_let_go
     copy_of_a(wire, wire.back_up("a"))
     wire.join("a", "z")
     hear(wire.a, "z", offered_again(request, "cy"))
-    assert written(wire, "a", "z", Progress) == [(request.id, "cy", 2, "superseded", None, 1, TWICE, True)]
+    assert written(wire, "a", "z", Progress) == [(request.id, "cy", 2, "superseded", None, 1, TWICE, True, 0)]
     assert unread(cy) == ["x"]
 
 

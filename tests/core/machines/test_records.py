@@ -129,7 +129,7 @@ def test_mail_that_its_machine_cannot_have_accepted_is_sent_back_as_failed(wire,
     wire.post("a", "b", Mail(ana.tell("ana", "x")._replace(id=ID, receipts={}, **changes), (Target("bo", 2, 3),)))
     wire.carry("a", "b")
     assert (unread(bo), logged(wire.b, "dropped")) == ([], [f"a record from a: {why}"])
-    assert ("Progress", [ID, "bo", 2, "failed", None, 3, why, False]) in wire.waiting("b", "a")
+    assert ("Progress", [ID, "bo", 2, "failed", None, 3, why, False, 0]) in wire.waiting("b", "a")
 
 
 @pytest.mark.parametrize("first_from", ["b", "c"])

@@ -48,7 +48,7 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
             tx.change(member, serving=awaiting.request_in(offer.awaited_by))
         moves.apply(tx, offer, "see" if seen else "hand")
         return
-    tx.change(member, serving=offer.id)
+    tx.change(member, serving=offer.id, served=member.serving or member.served)
     state: State = "seen" if seen or offer.progress == "seen" else "delivered"
     moves.apply(tx, offer, "start", state=state, reminded=offer.lane == "remind", updated=False)
     for update in endings.early_updates(tx, offer):

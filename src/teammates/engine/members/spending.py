@@ -11,7 +11,7 @@ from teammates.engine.members import capping
 from teammates.engine.transaction import Tx
 from teammates.guard import caps
 from teammates.protocol import limits
-from teammates.protocol.messages import Spent
+from teammates.protocol.messages import Message, Spent
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import IN_ALL, Machine, MemberRow, Settings, SpendingRow
 from teammates.protocol.spending import total
@@ -22,8 +22,7 @@ def count(tx: Tx, me: MemberRow, tokens: int | None, cost: float | None) -> None
     """A figure that is negative or not finite counts as unknown, or it could switch a cap off."""
     tokens = int(tokens) if tokens is not None and 0 <= tokens < limits.SPENDING else None
     cost = cost if cost is not None and 0 <= cost < limits.SPENDING else None
-    request = tx.find_message(me.serving if me.run else me.served)
-    task = request and tx.find_message(request.task)  # what a clarify costs is its task's
+    task = _task_of(tx, me)
     _log(tx, me.key, task and task.id, tokens, cost)
     if not (tokens or cost):
         return
@@ -35,6 +34,15 @@ def count(tx: Tx, me: MemberRow, tokens: int | None, cost: float | None) -> None
     capping.warn_if_unpriced(tx, me)
     if tx.settings.machine:
         share(tx, me, at_once=not me.run or bool(tx.settings.capped))
+
+
+def _task_of(tx: Tx, me: MemberRow) -> Message | None:
+    """What a report of usage is for. It may come after its run has ended, or after the next request was handed over."""
+    request = tx.find_message(me.serving)
+    offer = request and tx.offer_to(request, me.key)
+    if not me.run or (offer and offer.progress == "delivered"):
+        request = tx.find_message(me.served)
+    return request and tx.find_message(request.task)  # what a clarify costs is its task's
 
 
 def on_request(tx: Tx, id: str) -> Spent | None:
