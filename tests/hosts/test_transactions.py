@@ -138,7 +138,7 @@ def test_a_senseless_fact_costs_none_of_those_beside_it(start, ana, nonsense):
     bo = start("claude")
     for line in (USAGE, nonsense, USAGE, {"type": "run_started", "by_human": True}):
         bo.tell(**line)
-    assert sum(it.event == "usage" for it in ana.team.events()) == 2
+    assert ana.team.budget()["members"]["bo"]["cost"] == 2 * USAGE["cost"]
     assert ana.team.profile("bo").status == "working"
 
 

@@ -260,6 +260,7 @@ class Witness:
         if outcome == "timed_out" and sent and not sent.message.deadline_at and self.clocks_were_right:
             awake = max(machine.awake - sent.awake.get(machine, 0) for machine in self.world.machines)
             soonest = QUIET_SECONDS if reply else MOVE_ON_SECONDS  # with no notice, it has only moved to another worker
+            soonest = min(soonest, sent.message.limit or soonest)
             self.expect(awake >= soonest, "timed_out_early", f"{id} timed out after {awake:.0f} s awake.")
 
     def disputes(self, key, home):
