@@ -130,3 +130,16 @@ def test_the_folder_of_a_stopped_agent_leaves_a_canceled_task_before_its_human_g
     agents.member("ana").cancel(task.id)
     until(lambda: project.git("branch", "--show-current", cwd=bo.folder) == "team/t/member-bo", "the switch")
     assert project.landed("old.txt", f"team/t/task-{task.id}") == "old"
+
+
+def test_the_half_done_work_of_a_member_that_reaches_its_cap_goes_on_with_another(project, agents, model):
+    bo = Agent(agents, "pi-headless", checkout=project.root)
+    agents.member("bo").label(add=["dev"])
+    working = Gate()
+    model.script("bo", bo.shell("sh put.sh half.txt half"), working)
+    task = agents.member("ana").ask("@dev", "The long task.", "task", any=True)
+    working.wait()
+    cy = project.worker("cy")
+    agents.team.budget(member="bo", tokens=1)
+    cy.take(task)
+    assert cy.read("half.txt") == "half\n"

@@ -51,7 +51,7 @@ def _on_unreachable(tx: Tx, machine: Machine) -> None:
     tx.due = min(tx.due, tx.now + limits.RETURN_SECONDS)
     for offer in tx.db.select(Offer, "unsettled_from", machine.id):
         stranded.tell(tx, offer)
-    tx.unstaffed += {label for member in tx.roster() if member.machine == machine.id for label in member.groups}
+    tx.unstaffed += sorted({label for member in tx.roster() if member.machine == machine.id for label in member.groups})
     for other in tx.machines():
         if other is not machine and other.family == machine.family:
             tell_copy(tx, other)
