@@ -8,9 +8,10 @@ import signal
 
 from teammates.bridges import handlers as bridges
 from teammates.harnesses.pi.host import PiHost
+from teammates.launch import handlers as launch
 from teammates.ui import handlers as ui
 
-BINDINGS = (ui.handler_of, bridges.handler_of)
+BINDINGS = (ui.handler_of, bridges.handler_of, launch.handler_of)
 
 
 def main() -> None:

@@ -40,6 +40,7 @@ READS = {
     Team.roster: (),
     Team.profile: ("bo",),
     Team.name_for: ("bo", "/elsewhere"),
+    Team.session_of: ("bo",),
     Team.is_paused: (),
     Team.show: (ID,),
     Team.thread: (ID,),

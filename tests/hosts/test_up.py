@@ -72,7 +72,7 @@ def test_up_opens_a_pane_for_each_folder_and_again_only_for_what_is_missing(sand
     assert (len(panes()), panes()[1]) == (2, before[1])
     assert sorted(team("down")["stopped"]) == ["ana", f"{odd};"]
     assert running(sandbox) == []
-    assert team("down") == {"stopped": []}
+    assert team("down") == {"stopped": [], "running": []}
 
 
 def test_headless_members_of_one_name_are_numbered_and_down_ends_what_they_left_running(sandbox, model, team):
@@ -97,7 +97,7 @@ def test_down_in_the_middle_of_a_request_is_no_crash(sandbox, model, team, name)
     model.script("bo", hold := Gate())
     team("ask", "bo", "Think hard.")
     hold.wait()
-    assert team("down") == {"stopped": ["bo"]}
+    assert team("down")["stopped"] == ["bo"]
     assert running(sandbox) == []
     assert "crashed" not in sandbox.run(["team", "events"]).stdout
 
@@ -125,7 +125,7 @@ def test_up_finds_a_pane_of_the_last_release_and_says_how_to_restart_it(sandbox,
     until(lambda: team("roster")[0]["status"] == "offline", "the migration to stop the old host")
     said = sandbox.run(["team", "up", "one"]).stdout
     assert "ana: already running\nana is offline." in said
-    assert team("down") == {"stopped": ["ana"]}
+    assert team("down")["stopped"] == ["ana"]
     assert running(sandbox) == []
 
 

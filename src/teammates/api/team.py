@@ -147,6 +147,15 @@ class Team:
         with self.engine as tx:
             joining.leave(tx, roster.require(tx, name), "was removed")
 
+    def session_of(self, name: str) -> str | None:
+        """The harness's id for the last conversation of an agent on this machine."""
+        return self.engine.read(lambda tx: roster.require(tx, name).session)
+
+    def note_crash(self, name: str, notice: str | None = None) -> None:
+        """Record that an agent's process has died, for a program that keeps it running. The human gets the `notice`."""
+        with self.engine as tx:
+            seats.note_crash(tx, roster.require(tx, name), notice)
+
     def pause(self, paused: bool = True) -> None:
         """Stop, or start again, all deliveries on every machine. Mail is still accepted."""
         from teammates.engine import pausing

@@ -47,8 +47,6 @@ def handler_of(command: Command) -> Handler | None:
             from teammates.commands.joining import join as handler
         case "leave" if "cli" in command.surfaces:
             from teammates.commands.joining import leave as handler
-        case "remove":
-            from teammates.commands.membership import remove as handler
         case "roster":
             from teammates.commands.membership import roster as handler
         case "status":

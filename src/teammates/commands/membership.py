@@ -15,21 +15,6 @@ _HIGHEST_CAP = 1e12
 _NO_CAP = -1.0  # as `Team.budget` is told to take a cap away
 
 
-def remove(ctx: Context, name: str) -> Output:
-    member = ctx.team.profile(name)
-    ctx.team.remove(member.name)
-    value = {"removed": member.name}
-    text = f"{member.name} was removed from {ctx.team.name}, and its open requests have ended."
-    if not member.worktree:
-        return Output(value, text)
-    from teammates.api.codebase import Codebase
-    from teammates.commands import clearing
-    from teammates.repo import cleaning
-
-    cleared = clearing.output(cleaning.for_removal(Codebase(ctx.team), member.name), really=True)
-    return Output(value | cleared.value, views.lines(text, cleared.whole_text()))
-
-
 def roster(ctx: Context) -> Output:
     members = ctx.team.roster()
     root = people.fields(("root", ctx.team.root))

@@ -13,7 +13,7 @@ from teammates.protocol.kinds import CLOSING, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE, split
 from teammates.protocol.rows import MemberRow, Offer, Settings
-from teammates.protocol.states import ACTIVE, CALLED_OFF, QUEUES, Lane, Status
+from teammates.protocol.states import ACTIVE, CALLED_OFF, CRASHED, QUEUES, Lane, Status
 
 LaneSizes = Mapping[Lane, int]  # how many messages a member has in each lane that is not empty
 Activity = Literal["idle", "working", "on a request", "waiting"]
@@ -68,6 +68,8 @@ def status(member: MemberRow, sizes: LaneSizes, settings: Settings) -> tuple[Sta
     if member.seat is None:
         if member.run and has_active:  # `team recv` gives the seat back while its caller works
             return "working", None, False
+        if member.blocked == CRASHED and not member.unready:
+            return "offline", CRASHED, False
         return ("unknown" if member.human else "offline"), None, False
     if why := obstacle(member, settings):
         return "blocked", why, False

@@ -1,1 +1,1 @@
-"""This package has the commands that start and stop agents: `team run`, `team up` and `team down`."""
+"""This package has the commands that start and stop agents, such as `team up`, and the keeper of a headless worker."""

@@ -9,7 +9,7 @@ from teammates.protocol.errors import TeamError
 from teammates.text.escaping import visible
 
 assignment = Assignment.parse(sys.argv[1])
-args = json.loads(sys.argv[2])  # as one word, since tmux would take one that ends with `;` for its own
+args = json.loads(sys.argv[2])
 try:
     become_harness(assignment, assignment.persona(), headless="--headless" in sys.argv, args=args)
 except TeamError as error:

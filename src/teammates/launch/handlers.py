@@ -13,4 +13,10 @@ def handler_of(command: Command) -> Handler | None:
             from teammates.launch.up import up as handler
         case "down":
             from teammates.launch.down import down as handler
+        case "restart":
+            from teammates.launch.up import restart as handler
+        case "logs":
+            from teammates.launch.logs import logs as handler
+        case "remove":
+            from teammates.launch.remove import remove as handler
     return handler

@@ -1,64 +1,122 @@
 """Each team has a tmux server of its own for the panes of `team up`, so the user's sessions are never touched.
 
+The server reads the user's configuration, for their keys and colours. So nothing here leans on a default: each target
+is a pane's id, and each option that matters is set.
+
 The server's name and the option `@member` must not change, since an earlier version may have opened the panes.
 """
 
+import errno
 import hashlib
+import json
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from typing import NamedTuple
 
+from teammates.launch import pane_entry, started
 from teammates.protocol.errors import TeamError
 
 _PANES_IN_A_WINDOW = 4
 _SET_UP_SERVER = (
-    "start-server ; set -g remain-on-exit on ; set -g pane-border-status top ; set -g pane-border-format #{@label} ;"
+    "start-server ; set -s exit-unattached off ; set -g destroy-unattached off ; set -g remain-on-exit on ;"
+    " set -g pane-border-status top ; set -g pane-border-format #{@label} ;"
 )
+
+
+class _Pane(NamedTuple):
+    id: str
+    window: str
+    is_dead: bool
 
 
 class Panes:
     def __init__(self, root: str) -> None:
         self.command = ["tmux", "-L", f"team-{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}"]
+        self._root = root
 
     def running(self) -> dict[str, str]:
         """The id of each pane whose program is running, by its member's name."""
-        return self._list(dead=False) if shutil.which("tmux") else {}
+        return {name: pane.id for name, pane in self._list().items() if not pane.is_dead}
 
     def open(self, name: str, argv: list[str]) -> str:
-        """Start a member's program, in its old pane if it has one. Returns the pane's id."""
-        dead_panes = self._list(dead=True)
-        if name in dead_panes:
-            self._tmux("respawn-pane", "-t", dead_panes[name], *argv)
-            return dead_panes[name]
-        add_pane = _command_to_add_pane(len(self.running()) + len(dead_panes))
-        pane = self._tmux(*_SET_UP_SERVER.split(), *add_pane, "-P", "-F", "#{pane_id}", *argv)
-        set_member = ["set", "-p", "-t", pane, "@member", name.encode().hex()]  # in hex, so that tmux leaves it alone
-        set_label = ["set", "-p", "-t", pane, "@label", f" {name} ".replace("#", "##")]
-        self._tmux(*set_member, ";", *set_label, ";", "select-layout", "tiled")
+        """Start a member's program with the caller's variables, in its old pane if it has one. Returns the id."""
+        with tempfile.TemporaryDirectory(prefix="team-") as folder:
+            pipe = f"{folder}/start"
+            os.mkfifo(pipe)
+            pane = self._place(name, [sys.executable, "-I", "-S", pane_entry.__file__, pipe])
+            _hand_over(pipe, json.dumps([argv, started.environment(self._root, name)]).encode())
         return pane
 
-    def text_of(self, pane: str) -> str:
-        return self._tmux("capture-pane", "-p", "-J", "-S-20", "-t", pane)
+    def close(self, name: str) -> None:
+        if pane := self._list().get(name):
+            self._tmux("kill-pane", "-t", pane.id, check=False)
 
-    def _list(self, dead: bool) -> dict[str, str]:
-        listed = self._tmux("list-panes", "-a", "-F", "#{pane_dead} #{pane_id} #{@member}", check=False)
+    def text_of(self, pane: str) -> str:
+        return self._tmux("capture-pane", "-p", "-J", "-S-20", "-t", pane, check=False)
+
+    def _place(self, name: str, argv: list[str]) -> str:
+        """tmux runs a command of several words with no shell."""
+        panes = self._list()
+        if name in panes:
+            self._tmux("respawn-pane", "-k", "-t", panes[name].id, *argv)
+            return panes[name].id
+        pane = self._add(list(panes.values()), ["-P", "-F", "#{pane_id}", *argv])
+        options = {
+            "@member": name.encode().hex(),  # in hex, so that tmux leaves it alone
+            "@label": f" {name} ".replace("#", "##"),
+            "remain-on-exit": "on",
+        }
+        settings = [word for option in options.items() for word in ("set", "-p", "-t", pane, *option, ";")]
+        self._tmux(*settings, "select-layout", "-t", pane, "tiled")
+        return pane
+
+    def _add(self, panes: list[_Pane], words: list[str]) -> str:
+        if not panes:
+            said = self._tmux(*_SET_UP_SERVER.split(), "new-session", "-d", "-x200", "-y50", *words)
+            return next(word for word in reversed(said.split()) if word.startswith("%"))
+        last = panes[-1]
+        if sum(pane.window == last.window for pane in panes) < _PANES_IN_A_WINDOW:
+            with suppress(TeamError):  # a small window has no room
+                return self._tmux("split-window", "-t", last.id, *words)
+        return self._tmux("new-window", "-a", "-t", last.window, *words)
+
+    def _list(self) -> dict[str, _Pane]:
+        if not shutil.which("tmux"):
+            return {}
+        listed = self._tmux("list-panes", "-a", "-F", "#{pane_dead} #{pane_id} #{window_id} #{@member}", check=False)
         panes = {}
         for row in listed.splitlines():
             match row.split():
-                case [dead_flag, pane, member] if (dead_flag == "1") == dead:
-                    panes[bytes.fromhex(member).decode()] = pane
+                case [dead_flag, pane, window, member]:
+                    panes[bytes.fromhex(member).decode()] = _Pane(pane, window, dead_flag == "1")
         return panes
 
     def _tmux(self, *words: str, check: bool = True) -> str:
-        done = subprocess.run([*self.command, *words], input="", capture_output=True, errors="replace")
+        env = started.environment(self._root)
+        for variable in ("TMUX", "TMUX_PANE"):  # they are those of the user's own server
+            env.pop(variable, None)
+        done = subprocess.run([*self.command, *words], input="", capture_output=True, errors="replace", env=env)
         if check and done.returncode:
             raise TeamError("tmux", f"tmux failed: {done.stderr.strip()}")
         return done.stdout.strip()
 
 
-def _command_to_add_pane(pane_count: int) -> list[str]:
-    if pane_count == 0:
-        return ["new-session", "-d", "-x200", "-y50"]
-    if pane_count % _PANES_IN_A_WINDOW == 0:
-        return ["new-window"]
-    return ["split-window"]
+def _hand_over(pipe: str, data: bytes) -> None:
+    """A plain `open` would wait for ever if the pane's program never came to read."""
+    deadline = time.monotonic() + pane_entry.WAIT_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            with open(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "wb") as file:
+                os.set_blocking(file.fileno(), True)
+                file.write(data)
+            return
+        except OSError as error:
+            if error.errno != errno.ENXIO:
+                raise
+        time.sleep(0.005)
+    raise TeamError("tmux", "tmux has opened a pane, but did not run its command.")

@@ -10,6 +10,7 @@ from teammates.commands import team_file
 from teammates.commands.persona import Persona
 from teammates.harnesses import catalog
 from teammates.host import worktrees
+from teammates.launch.remembering import Remembered
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError, Usage
 from teammates.protocol.names import key_of, numbered
@@ -26,6 +27,8 @@ class Wanted(NamedTuple):
     persona: Persona
     args: list[str]  # for the harness
     folder: str | None  # None if it is to have a worktree
+    headless: bool = False
+    name: str | None = None  # if the team remembers it; any other is named when it is started
 
     @property
     def labels(self) -> set[str]:
@@ -41,14 +44,24 @@ def members_of(words: list[str], headless: bool, args: list[str]) -> list[Wanted
             continue
         for persona in found:
             member = _in_folder(persona, folder, args) if folder else _in_worktree(persona, args)
-            _check_harness(member, source, headless)
-            members.append(member)
-    if not members:
-        advice = f"Give some, as in `team up claude:2 codex@review`, or list them under `members` in {team_file.FILE}."
-        raise Usage("usage", f"There are no members to start. {advice}")
+            members.append(_checked(member._replace(headless=headless), source))
     if len(members) > limits.MEMBERS:
         raise Refused("limit", f"A team may have {limits.MEMBERS:,} members; these are {len(members):,}.")
     return members
+
+
+def again(root: str, member: Remembered) -> Wanted:
+    """A member that the team remembers. One in a folder has the persona that is there now."""
+    if member.worktree:
+        persona = worktrees.kept_persona(root, member.folder)._replace(args=tuple(member.own_args))
+        found = Wanted(member.harness, persona, [*member.own_args, *member.shared_args], None)
+    elif os.path.isdir(member.folder):
+        persona = personas.in_folder(member.folder)
+        persona = persona._replace(harness=persona.harness or member.harness)
+        found = _in_folder(persona, member.folder, member.shared_args)
+    else:
+        raise Refused("no_folder", f"Its folder {member.folder} is gone. `team remove` forgets the member.")
+    return _checked(found._replace(headless=member.headless, name=member.name), member.name)
 
 
 def _named_by(word: str) -> tuple[list[Persona], str | None]:
@@ -99,11 +112,12 @@ def _in_worktree(persona: Persona, args: list[str]) -> Wanted:
     return Wanted(harness, persona, [*persona.args, *args], None)
 
 
-def _check_harness(member: Wanted, source: str, headless: bool) -> None:
+def _checked(member: Wanted, source: str) -> Wanted:
     try:
-        catalog.start_of(member.harness, headless or is_only_headless(member.harness), member.args)
+        catalog.start_of(member.harness, member.headless or is_only_headless(member.harness), member.args)
     except TeamError as error:
         raise type(error)(error.code, f"{source}: {error.message}", error.choices) from None
+    return member
 
 
 def is_only_headless(harness: str) -> bool:

@@ -27,12 +27,14 @@ from teammates.net.settings import NetworkSettings
 from teammates.net.transport import Moved, Setup, back_off
 from teammates.net.versions import Versions
 from teammates.protocol.errors import TeamError
+from teammates.system import installation
 from teammates.system.bells import Bell
 
 log = logging.getLogger(__name__)
 
 LEAVE_SECONDS = 5  # For handing the rest of the mail to a broker.
 STORE_RETRY_SECONDS = 1
+UNINSTALLED_SECONDS = 5  # An upgrade also takes the package away, for a moment.
 PORT_TRIES = 3  # Before a port that we chose is given up. The last run may hold it for a moment more.
 FAILURES_TO_REPORT = 3  # After this many failed steps, the status says that the link keeps failing.
 FAILURES_APART_SECONDS = 12  # Good steps may come between them, as when one batch fails each time that it is sent.
@@ -94,6 +96,7 @@ class Link:
         self._removed_by: dict[str, str] = {}  # The names of the machines that say they have removed this one, by id.
         self._fault: Problem | None = None  # Why the transport last failed.
         self._failures = _Failures()
+        self._missing_since: float | None = None  # When the package was first found to be gone.
         self._next_step: asyncio.Handle = self._loop.call_soon(self._step)
         self._stopped = asyncio.Event()
 
@@ -268,8 +271,19 @@ class Link:
             self._exchange.on = not team_is_gone
         self._next_step.cancel()
         self._next_step = self._loop.call_at(self._started_at + again_at, self._step)
-        if self.is_copy or not self._exchange.on:
+        if self.is_copy or not self._exchange.on or self._is_uninstalled():
             self._stopped.set()
+
+    def _is_uninstalled(self) -> bool:
+        """The command that stops a link goes with the package, so the link must then stop by itself."""
+        if installation.is_present():
+            self._missing_since = None
+        elif self._missing_since is None:
+            self._missing_since = self._now()
+        elif self._now() - self._missing_since > UNINSTALLED_SECONDS:
+            log.warning("teammates has been uninstalled; stopping")
+            return True
+        return False
 
     # The status
 

@@ -11,6 +11,8 @@ Status = Literal["idle", "working", "waiting", "blocked", "offline", "unreachabl
 # Why a model call failed, as its adapter reports it. The first three are never the request's fault.
 Failure = Literal["outage", "limit", "login", "overflow", "other"]
 
+CRASHED = "crashed"  # why an agent is offline, if it did not stop in good order
+
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
 STATES: tuple[State, ...] = (*get_args(OpenState), *ENDINGS)
 RETRYABLE: tuple[Ending, ...] = ("dead", "unanswered", "timed_out")

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from teammates.protocol.messages import Message
-from teammates.protocol.states import Status
+from teammates.protocol.states import CRASHED, Status
 from teammates.protocol.times import iso
 
 
@@ -27,6 +27,11 @@ class Profile(NamedTuple):
     gone: bool  # whether it has left the team
     queued: int  # how many requests wait for it, as far as this machine knows
     worktree: bool = False  # whether its folder is a worktree, whose branches the team manages
+
+    @property
+    def has_crashed(self) -> bool:
+        """Whether it is an agent that is offline because its process has died."""
+        return self.status == "offline" and self.why == CRASHED
 
     def to_json(self) -> dict[str, Any]:
         shown = {field: value for field, value in self._asdict().items() if field != "gone"}

@@ -39,7 +39,7 @@ async def end_of(pid: int) -> None:
     event_loop.remove_reader(notifier)
 
 
-def _is_ours(process: psutil.Process) -> bool:
+def is_ours(process: psutil.Process) -> bool:
     """Whether it was started by `processes.python`. Any module counts, since an older version may have started it."""
     with contextlib.suppress(psutil.Error):
         return any(word.startswith("teammates.") for word in process.cmdline()[:4])
@@ -49,7 +49,7 @@ def _is_ours(process: psutil.Process) -> bool:
 def stop(processes: Iterable[psutil.Process]) -> None:
     """Ask these and their descendants to end, and kill those that do not. The caller is spared."""
     everyone = _with_descendants(processes)
-    ours = [process for process in everyone if _is_ours(process)]
+    ours = [process for process in everyone if is_ours(process)]
     others = [process for process in everyone if process not in ours]
     # A host that saw its harness end before it was itself asked to stop would take that for a crash.
     _send(signal.SIGTERM, ours + others)
@@ -72,10 +72,11 @@ def kill_other_groups_under(pid: int) -> None:
 
 
 def _with_descendants(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
-    found = set(processes)
+    """Those that were given come first, in their order."""
+    found = dict.fromkeys(processes)
     for process in list(found):
         with contextlib.suppress(psutil.NoSuchProcess):
-            found.update(process.children(recursive=True))
+            found |= dict.fromkeys(process.children(recursive=True))
     return [process for process in found if process.pid != os.getpid()]
 
 

@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from teammates.system.disk import give_to_owner
 
+# All that `team up` starts has this mark, whose value is the team's folder. An earlier version may have set it.
+STARTED_BY_UP = "TEAM_UP"
 # A shell gives a background job /dev/null as its input, so the real input is passed to it on descriptor 3.
 _IN_BACKGROUND = 'exec 3<&0; "$@" <&3 3<&- &'
 _RESTARTING = 'failures=0; until "$@" || [ $((failures += 1)) -ge 20 ]; do sleep 1; done'
@@ -28,7 +30,10 @@ def restarting(argv: Sequence[str]) -> list[str]:
 
 
 def detach(argv: Sequence[str], log: str, stdin: str = "", folder: str | None = None) -> None:
-    """Run a program in a session of its own, as nobody's child. What it prints is added to the file `log`."""
+    """Run a program in a session of its own, as nobody's child. What it prints is added to the file `log`.
+
+    It serves the whole team, so it is not stopped with the worker that happened to start it.
+    """
     import subprocess
     import tempfile
 
@@ -38,4 +43,5 @@ def detach(argv: Sequence[str], log: str, stdin: str = "", folder: str | None = 
         given.write(stdin.encode())
         given.seek(0)
         command = ["/bin/sh", "-c", _IN_BACKGROUND, "sh", *argv]
-        subprocess.run(command, stdin=given, stdout=output, stderr=output, cwd=folder, start_new_session=True)
+        env = {name: value for name, value in os.environ.items() if name != STARTED_BY_UP}
+        subprocess.run(command, stdin=given, stdout=output, stderr=output, cwd=folder, env=env, start_new_session=True)

@@ -21,13 +21,13 @@ from teammates.harnesses.pi import setup as pi_setup
 from teammates.protocol import limits
 from teammates.protocol.errors import Curable, TeamError
 from teammates.protocol.rows import MemberRow
-from teammates.protocol.states import ENDINGS
+from teammates.protocol.states import CRASHED, ENDINGS
 from teammates.protocol.times import span
 from teammates.store import home as homes
 from teammates.text import people, views
 from teammates.text.escaping import argument, visible
 from teammates.text.views import Cell, Tone, TonedText
-from teammates.ui import inspection, progress
+from teammates.ui import doctor_of_processes, inspection, progress
 from teammates.ui.findings import Finding, Level
 from teammates.ui.needs import needs
 
@@ -184,6 +184,7 @@ def _team(root: str, home_is_usable: bool) -> Iterator[Finding]:
         return
     yield Finding("ok", "store", f"{root} is sound")
     yield from _seats(root, store.members)
+    yield from doctor_of_processes.of_older_versions(root, store.members, run)
     if home_is_usable and not unwritable:
         yield from _opened_team(root, store.members, run)
 
@@ -216,7 +217,8 @@ def _cure_of_store(problem: TeamError, root: str, run: str) -> str:
 def _seats(root: str, members: list[MemberRow]) -> Iterator[Finding]:
     running = inspection.running(root, members)
     yield Finding("ok", "seats", f"{len(running)} of {len(members)} members are running here")
-    for name in sorted(member.name for member in members if member.seat and member.name not in running):
+    crashed = [member for member in members if member.seat or member.blocked == CRASHED]
+    for name in sorted(member.name for member in crashed if member.name not in running):
         yield Finding("remark", "seats", f"{name} has crashed", f"start {name} again; its mail is kept")
     processes = psutil.process_iter(["status"])
     suspended = {process.pid for process in processes if process.info["status"] == psutil.STATUS_STOPPED}
@@ -235,6 +237,7 @@ def _opened_team(root: str, members: list[MemberRow], run: str) -> Iterator[Find
             with team.transaction(3):  # A stopped holder of the lock is a fault, though reading would not show it.
                 pass
             yield from _invariants(team, run)
+            yield from doctor_of_processes.of_restarts(team, run)
             yield from _link(team, run)
             has_guests_here = any(member.guest and not member.machine for member in members)
             if has_guests_here and not bridge_of(root):

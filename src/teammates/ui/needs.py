@@ -102,7 +102,7 @@ def _is_listed_already(message: Message, listed_ids: set[str]) -> bool:
 
 def _is_unready(member: Profile) -> bool:
     """Whether an offline member's worktree cannot be switched. One that is running is shown as blocked."""
-    return member.worktree and member.status == "offline" and bool(member.why)
+    return member.worktree and member.status == "offline" and bool(member.why) and not member.has_crashed
 
 
 def _blocked(roster: list[Profile], is_paused: bool) -> Iterator[Need]:

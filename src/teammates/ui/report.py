@@ -10,11 +10,11 @@ from teammates.protocol.changes import Change
 from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message, Place
 from teammates.protocol.names import GUARD
-from teammates.protocol.states import CALLED_OFF, ENDINGS
+from teammates.protocol.states import CALLED_OFF, CRASHED, ENDINGS
 from teammates.protocol.times import iso, moment, span
 from teammates.protocol.views import LogEntry, Profile
 from teammates.text import people, views
-from teammates.text.escaping import line, visible
+from teammates.text.escaping import argument, line, visible
 from teammates.ui import progress
 from teammates.ui.columns import columns
 from teammates.ui.needs import Need, needs
@@ -67,6 +67,7 @@ class Tally:
     wakes: int | None = None
     tokens: int | None = None
     cost: float | None = None
+    crashes: int = 0
 
     def add_request(self, ended: EndedRequest) -> None:
         match ended.section:
@@ -122,6 +123,7 @@ def report(ctx: Context, since: str | None) -> Output:
         headline,
         _section("Needs you", [_need_text(need, ctx.run, now) for need in found.needs_human]),
         _section("Stuck", [_need_text(need, ctx.run, now) for need in found.stuck]),
+        _section("Crashes", _crash_texts(found.members, ctx)),
         _section("Failed", [_ended_text(ended) for ended in reversed(found.failed)]),
         _section("Finished", [_ended_text(ended) for ended in reversed(found.finished)]),
         _section("Changes to existing tests", [_tests_text(ended, ctx.run) for ended in _with_tests(found.finished)]),
@@ -189,6 +191,8 @@ def _read_log(team: Team, start: float, tallies: defaultdict[str, Tally], show_p
                 tallies[event.member].add_run(is_wake=event.detail == "team")
             elif event.event == "usage" and event.member:
                 tallies[event.member].add_usage(event.detail["tokens"], event.detail["cost"])
+            elif event.event == "offline" and event.detail == CRASHED and event.member:
+                tallies[event.member].crashes += 1
             elif event.event in ENDINGS and event.kind in WORK:
                 ended = _ended_request(team, event)
                 if ended:
@@ -243,6 +247,17 @@ def _section(title: str, entries: list[str]) -> str:
 def _need_text(need: Need, run: str, now: float) -> str:
     heading = people.dotted(views.word_cell(need.kind), visible(need.who), span(now - need.since), need.what)
     return people.with_step(heading, need.cure(run))
+
+
+def _crash_texts(members: dict[str, Tally], ctx: Context) -> list[str]:
+    texts = []
+    for member in ctx.team.roster():
+        if crashes := members.get(member.name, Tally()).crashes:
+            count = "crashed once" if crashes == 1 else f"crashed {crashes:,} times"
+            heading = people.dotted(visible(member.name), count, f"now {member.status}")
+            logs = f"team --team {argument(ctx.team.name)} logs {argument(member.name)}"
+            texts.append(people.with_step(heading, logs) if member.local else heading)
+    return texts
 
 
 def _ended_text(ended: EndedRequest) -> str:

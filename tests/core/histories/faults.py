@@ -62,6 +62,12 @@ def crash(turn):
 
 
 @entry()
+def note_a_crash(turn):
+    """As a keeper does. By then the member may be running again, or may have left."""
+    turn.call(turn.team.note_crash, turn.name(), turn.pick(None, "It keeps dying."))
+
+
+@entry()
 def crash_while_attaching(turn):
     turn.world.tell(f"{turn.machine} has a sender killed as it copies a file")
     inside.leave_copy(turn.team, turn.world.file)

@@ -4,6 +4,7 @@ from teammates.commands.spec import CLI, Arg, Command, Section
 from teammates.commands.table.code import REPO_OPTIONS
 
 _HEADLESS = Arg("--headless", "as an unattended worker, with no screen", "flag")
+_NAME = Arg("name", "a member of this machine", completes="member")
 _NEW = Arg("--new", "archive the team's data, and start afresh", "flag")
 
 SECTION = Section(
@@ -25,7 +26,7 @@ SECTION = Section(
         ),
         Command(
             "up",
-            "Start the members that are not running; with none given, those in team.yaml",
+            "Start the members that are not running; with none given, those in team.yaml, or else those started before",
             (
                 Arg(
                     "members",
@@ -43,7 +44,23 @@ SECTION = Section(
             "team up claude:2 codex@review --check 'pytest -q'",
             CLI,
         ),
-        Command("down", "Stop all that `team up` started", (), "team down", CLI),
+        Command(
+            "down",
+            "Stop what `team up` started, and say what is still running",
+            (Arg("names", "only these members", "list", optional=True, metavar="NAME", completes="member"),),
+            "team down",
+            CLI,
+        ),
+        Command(
+            "restart", "Stop a member that `team up` started, and start it again", (_NAME,), "team restart bo", CLI
+        ),
+        Command(
+            "logs",
+            "Show a headless worker's output, with when each of its requests began and how it ended",
+            (_NAME, Arg("--follow", "keep printing what comes", "flag")),
+            "team logs bo --follow",
+            CLI,
+        ),
         Command(
             "mcp",
             "Serve the team's tools to any MCP client, on standard input and output",

@@ -26,7 +26,12 @@ SECTION = Section(
             everyday=True,
         ),
         Command("leave", "Leave the team, which ends your requests", (), "team leave --as bo", CLI),
-        Command("remove", "Remove a member and its worktree, which ends its requests", (_NAME,), "team remove bo"),
+        Command(
+            "remove",
+            "Remove a member and its worktree, which stops it and ends its requests",
+            (_NAME,),
+            "team remove bo",
+        ),
         Command("roster", "List the members and what they are doing", (), "team roster", everyday=True),
         Command("status", "Show who you are, and what waits for you", (), "team status", needs_seat=True),
         Command("ping", "Check that a member is there, waking no model", (_NAME,), "team ping bo"),

@@ -1,11 +1,11 @@
 """Seats and bells: taking a seat, giving it back, noticing that its holder has crashed, and listening for news."""
 
-from teammates.engine.mail import delivering, endings
-from teammates.engine.members import runs
+from teammates.engine.mail import delivering, endings, notices
+from teammates.engine.members import roster, runs
 from teammates.engine.transaction import Tx
 from teammates.protocol.errors import Refused
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
-from teammates.protocol.states import ACTIVE
+from teammates.protocol.states import ACTIVE, CRASHED
 from teammates.system import bells
 
 
@@ -36,12 +36,28 @@ def give_back(tx: Tx, member: MemberRow, working: bool = False) -> None:
 def check(tx: Tx, member: MemberRow) -> None:
     """Notice a seat that was lost without being given back."""
     if member.seat and not bells.is_alive(tx.db.root, member.seat):
-        tx.log("offline", member.key, None, "crashed")
-        runs.stop(tx, member)
-        tx.change(member, roster_told=KNOWS_NOTHING)
-        for offer in tx.lanes(member.key, ("handed", *ACTIVE)):
-            runs.count_attempt(tx, offer, "crashed")
-        _vacate(tx, member)
+        _crash(tx, member)
+
+
+def note_crash(tx: Tx, member: MemberRow, notice: str | None) -> None:
+    """An agent's process has ended, and nobody meant it to. That is a crash even if it gave its seat back."""
+    roster.check_here(tx, member)
+    check(tx, member)
+    if member.harness and not (member.seat or member.guest or member.blocked == CRASHED):
+        _crash(tx, member)
+    if notice:
+        notices.send(tx, roster.human(tx), notice)
+
+
+def _crash(tx: Tx, member: MemberRow) -> None:
+    tx.log("offline", member.key, None, CRASHED)
+    runs.stop(tx, member)
+    tx.change(member, roster_told=KNOWS_NOTHING)
+    for offer in tx.lanes(member.key, ("handed", *ACTIVE)):
+        runs.count_attempt(tx, offer, CRASHED)
+    _vacate(tx, member)
+    if member.harness:
+        tx.change(member, blocked=CRASHED)
 
 
 def check_all(tx: Tx, asker: str | None = None) -> None:

@@ -1,0 +1,25 @@
+"""This module finds the arguments with which a member that is started again goes on with its conversation."""
+
+from collections.abc import Sequence
+
+from teammates.api.team import Team
+from teammates.harnesses import catalog
+
+_CHOOSE_ONE = ("--continue", "--resume", "--session", "--session-id", "--no-session", "--fork", "resume", "fork")
+# The same letters mean other things to other harnesses: to Codex, `-c` is a setting and `-s` the sandbox.
+_SHORT_FORMS = {"pi": ("-c", "-r"), "claude": ("-c", "-r"), "opencode": ("-c", "-s"), "gemini": ("-r",)}
+
+
+def resume_words(team: Team, name: str, harness: str, args: Sequence[str]) -> list[str]:
+    """There are none if the harness cannot resume, or the user's own `args` choose a conversation."""
+    resume = catalog.harness_of(harness).resume
+    session = team.session_of(name)
+    if not (resume and session):
+        return []
+    words = resume(session)
+    choosing = {*_CHOOSE_ONE, *_SHORT_FORMS.get(harness, ()), *map(_option_in, words[:1])}
+    return [] if choosing.intersection(map(_option_in, args)) else list(words)
+
+
+def _option_in(word: str) -> str:
+    return word.partition("=")[0]

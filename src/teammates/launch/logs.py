@@ -1,0 +1,127 @@
+"""`team logs` shows a worker's output, merged with what the team's log says of that member's requests."""
+
+import heapq
+import select
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+from teammates.api.team import Team
+from teammates.commands.context import Context, Output
+from teammates.launch.down import name_here
+from teammates.launch.log_file import Line, LogFile, Reader
+from teammates.protocol.errors import Refused
+from teammates.protocol.kinds import REQUESTS
+from teammates.protocol.states import ENDINGS
+from teammates.protocol.times import iso
+from teammates.protocol.views import LogEntry
+from teammates.text import people
+from teammates.text.escaping import json_text, line
+
+_SECONDS_WITH_NO_OUTPUT = 24 * 60 * 60  # how far back it goes for a member that has no log file
+_OF_REQUESTS = (*ENDINGS, "remind", "suspend", "checking", "in_review")
+_OF_MEMBERS = ("online", "offline", "error", "blocked", "unblocked", "compacted", "takeover")
+
+
+class _Entry(NamedTuple):
+    at: float
+    id: str | None  # of the request that it is about, or that the worker had last begun
+    text: str
+    is_output: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return {"at": iso(self.at) if self.at else None, "id": self.id, "text": self.text, "output": self.is_output}
+
+    def shown(self) -> str:
+        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.at)) if self.at else ""
+        return f"{when:19}  {self.id or '':16}  {'| ' if self.is_output else ''}{self.text}"
+
+
+def logs(ctx: Context, name: str, follow: bool) -> Output:
+    name = name_here(ctx.team, name)
+    entries = _entries(ctx.team, name, follow)
+    if ctx.json and follow:
+        return Output(None, (json_text(entry.to_json()) for entry in entries))
+    if ctx.json:
+        return Output(entries, "")
+    return Output(None, _text(entries, name))
+
+
+def _text(entries: Iterator[_Entry], name: str) -> Iterator[str]:
+    entry = None
+    for entry in entries:
+        yield entry.shown()
+    if entry is None:
+        yield f"There is nothing of {name}. Output is kept only of a worker that `team up --headless` started."
+
+
+def _entries(team: Team, name: str, follow: bool) -> Iterator[_Entry]:
+    log = LogFile(team.root, name)
+    with closing(log.reader()) as reader:
+        story = _Story(team, name, reader)
+        if not follow:
+            yield from story.news()
+            return
+        with closing(log.listen()) as log_bell:
+            bells = [log_bell, team.listen()]
+            while True:
+                for bell in bells:
+                    bell.drain()
+                yield from story.news()
+                select.select(bells, [], [])
+
+
+class _Story:
+    def __init__(self, team: Team, name: str, reader: Reader) -> None:
+        self._team = team
+        self._name = name
+        self._reader = reader
+        self._last_event = 0
+        self._request: str | None = None
+
+    def news(self) -> Iterator[_Entry]:
+        """What has happened since the last call, in the order of time."""
+        lines = self._reader.read()
+        sources: list[Iterable[Line | LogEntry]] = [self._events(lines), lines]
+        for item in heapq.merge(*sources, key=_millisecond):
+            if isinstance(item, Line):
+                yield _Entry(item.at, self._request if item.is_output else None, item.text, item.is_output)
+            elif entry := self._entry_of(item):
+                yield entry
+
+    def _events(self, lines: list[Line]) -> Iterator[LogEntry]:
+        """The first call goes back as far as the output does."""
+        since = None
+        if not self._last_event:
+            since = next((found.at for found in lines if found.at), time.time() - _SECONDS_WITH_NO_OUTPUT)
+        newest = self._team.last_event()
+        for event in self._team.events(self._last_event, since):
+            newest = max(newest, event.number)
+            if event.member == self._name:
+                yield event
+        self._last_event = newest
+
+    def _entry_of(self, event: LogEntry) -> _Entry | None:
+        text = f"{event.event}: {line(str(event.detail), 500)}" if event.detail else event.event
+        if event.event == "online":
+            self._request = None
+        if event.event in _OF_MEMBERS:
+            return _Entry(event.at, self._request, text)
+        if event.kind not in REQUESTS:
+            return None
+        if event.event == "delivered":
+            self._request = event.id
+            return _Entry(event.at, event.id, self._beginning(event))
+        return _Entry(event.at, event.id, text) if event.event in _OF_REQUESTS else None
+
+    def _beginning(self, event: LogEntry) -> str:
+        text = f"began a {event.kind} from {line(event.sender or '')}"
+        with suppress(Refused):  # it has just been pruned
+            text += f": {people.preview(self._team.show(event.id or ''), 200)}"
+        return text
+
+
+def _millisecond(item: Line | LogEntry) -> int:
+    """A line's time is cut to this, and of two at one time the event is the cause."""
+    return round(item.at * 1000) if isinstance(item, Line) else int(item.at * 1000)
