@@ -11,9 +11,9 @@ from teammates.protocol import limits
 from teammates.protocol.drafts import Draft
 from teammates.protocol.kinds import CLOSING, WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import HERE, split
+from teammates.protocol.names import HERE, PERMISSION_THREAD, split
 from teammates.protocol.rows import MemberRow, Offer, Settings
-from teammates.protocol.states import ACTIVE, CALLED_OFF, QUEUES, Lane, Status
+from teammates.protocol.states import ACTIVE, CALLED_OFF, CRASHED, QUEUES, Lane, Status
 
 LaneSizes = Mapping[Lane, int]  # how many messages a member has in each lane that is not empty
 Activity = Literal["idle", "working", "on a request", "waiting"]
@@ -28,6 +28,8 @@ ADMITS: dict[Activity, tuple[Lane, ...]] = {
 }
 PAUSE_REASON = "the team is paused; `team resume` starts it"
 TEAM_CAP_REASON = "the team has spent its budget; `team budget` says how to go on"
+ASKING_REASON = "has asked the human for a permission"
+_NO_STALLS = (PAUSE_REASON, TEAM_CAP_REASON, ASKING_REASON)
 # How these reasons begin. They are all that other machines know of a member's trouble.
 OWN_CAP_REASON = "has spent its budget"
 FAILING_REASON = "its last model call failed"
@@ -71,11 +73,14 @@ def is_failing(member: MemberRow) -> bool:
 
 
 def stall_of(member: MemberRow) -> str | None:
-    """Why a member can do no work, although it is there. What stops the whole team is not a stall."""
+    """Why a member can do no work, although it is there. What stops the whole team is not a stall.
+
+    Nor is the wait for a permission, which is short, and of which the human knows from the question.
+    """
     if member.machine == HERE:
-        return (own_obstacle(member) if member.seat else None) or member.unready
+        return (own_obstacle(member) if member.seat and member.blocked != ASKING_REASON else None) or member.unready
     # Of another machine's member, we know only the status that it announces.
-    is_stalled = member.status == "blocked" and member.why not in (PAUSE_REASON, TEAM_CAP_REASON) and not member.gone
+    is_stalled = member.status == "blocked" and member.why not in _NO_STALLS and not member.gone
     return member.why if is_stalled else None
 
 
@@ -85,6 +90,8 @@ def status(member: MemberRow, sizes: LaneSizes, settings: Settings) -> tuple[Sta
     if member.seat is None:
         if member.run and has_active:  # `team recv` gives the seat back while its caller works
             return "working", None, False
+        if member.blocked == CRASHED and not member.unready:
+            return "offline", CRASHED, False
         return ("unknown" if member.human else "offline"), None, False
     if why := obstacle(member, settings):
         return "blocked", why, False
@@ -130,7 +137,8 @@ def lane_of(message: Message, named: bool, request: Message | None, offer: Offer
     kind = message.kind
     if kind in WORK:
         return _queue_of(message)
-    if kind == "fyi" or (to_asker and request is not None and request.by_human):
+    is_not_for_model = request is not None and (request.by_human or request.thread == PERMISSION_THREAD)
+    if kind == "fyi" or (to_asker and is_not_for_model):
         return "card"
     if offer is not None and kind in CLOSING and (offer.replaced or offer.outcome in CALLED_OFF):
         return "run"  # nobody is waiting for it any more
