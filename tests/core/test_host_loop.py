@@ -25,7 +25,7 @@ SEEDED = settings(
 class Recorder:
     """The far end of an adapter: what the loop asked a harness to do."""
 
-    harness, wakes, injects_while_running = "test", True, True
+    harness, wakes, injects_while_running, is_headless = "test", True, True, False
 
     def __init__(self):
         self.injected, self.told, self.stops = [], [], 0

@@ -79,7 +79,7 @@ def test_a_notice_that_quotes_a_teammate(local, route):
 
 
 class Quiet:
-    harness, wakes, injects_while_running = "test", True, True
+    harness, wakes, injects_while_running, is_headless = "test", True, True, False
 
     def inject(self, *_):
         pass

@@ -11,11 +11,13 @@ import pytest
 from demo.model import Gate, Model, call
 from demo.sandbox import Sandbox, alive, command_of, until
 from demo.stories import attached
-from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
+from rig.agents import HEADLESS, INTERACTIVE, ON_ACP, Agent, question_to_human, reply
 from rig.pi import AgentTeam
 
 EVERY = INTERACTIVE + HEADLESS
-STEERED = [*INTERACTIVE, "pi-headless"]  # the Agent Client Protocol cannot reach a run, and has no hook before an edit
+STEERED = [
+    route for route in EVERY if route not in ON_ACP
+]  # that protocol cannot reach a run, and has no hook before an edit
 PERSONA = "description: Runs the tests\nlabels: [qa]\nsystemPrompt: You are a fussy tester.\n"
 
 
@@ -376,15 +378,43 @@ def test_open_requests_follow_it_to_a_new_conversation(stage):
 
 
 @only(*HEADLESS)
-def test_a_worker_s_permission_request_is_refused_and_shown_to_the_human(stage):
-    stage.script(stage.bo.shell("touch team_team_reply"), reply(), "I have replied.")
-    stage.agents.reaches(stage.ana.ask("bo", "Make a file.", "task"), "answered")
+@pytest.mark.parametrize("word", ["no", "yes"])
+def test_a_worker_s_permission_request_is_a_question_to_the_human_that_no_model_reads(stage, word):
+    made = stage.bo.folder / f"team_team_reply-{word}"
+    stage.script(stage.bo.shell(f"touch {made.name}"), reply(), "I have replied.")
+    task = stage.ana.ask("bo", "Make a file.", "task")
+    question = question_to_human(stage.agents)
+    assert f"touch {made.name}" in question.body
+    profile = stage.agents.team.profile("bo")
+    assert (profile.status, profile.why, made.exists()) == ("blocked", "has asked the human for a permission", False)
+    answer = stage.agents.sandbox.team("reply", question.id, word)
+    stage.agents.reaches(task, "answered")
+    last = stage.settle()
+    assert made.exists() == (word == "yes")
+    assert (question.id in last.text, answer["id"] in last.text) == (False, False)
+    told = [it.id for it in stage.agents.team.history(None, since=task.created_at) if it.to == question.to]
+    assert told == [question.id]
+
+
+@only(*HEADLESS)
+def test_a_cancel_withdraws_a_worker_s_question_to_the_human(stage):
+    stage.script(stage.bo.shell("touch too-late"), "I have stopped.")
+    task = stage.ana.ask("bo", "Make a file.", "task")
+    question = question_to_human(stage.agents)
+    stage.ana.cancel(task.id, "plans have changed")
+    assert "plans have changed" in stage.settle().news
+    assert (stage.agents.state(question), (stage.bo.folder / "too-late").exists()) == ("canceled", False)
+
+
+@only(*HEADLESS)
+def test_a_worker_prints_what_its_model_says(stage):
+    stage.script("Tabs it is.\x1b[2J")
+    stage.ana.tell("bo", "We will use tabs.", "decision")
     stage.settle()
-    assert not (stage.bo.folder / "team_team_reply").exists()
-    assert "touch team_team_reply" in stage.agents.sandbox.team("inbox")[-1]["body"]
+    until(lambda: "\nTabs it is.\\x1b[2J\n" in stage.bo.output() + "\n", stage.bo.output)
 
 
-@only(*STEERED)
+@only(*(route for route in STEERED if route != "codex-headless"))  # whose host is the worker itself
 def test_the_agent_outlives_our_process_which_comes_back(stage):
     markers = ("teammates.host.plugin", "teammates.harnesses.codex.host", "teammates.pi_host")
     commands = {child: command_of(child) for child in stage.bo.process.children(recursive=True)}

@@ -7,7 +7,7 @@ import pytest
 from demo.model import Gate, call
 from demo.sandbox import until
 from landing.project import CHECK, FILES, SOON, Project, write
-from rig.agents import HEADLESS, INTERACTIVE, Agent
+from rig.agents import HEADLESS, INTERACTIVE, ON_ACP, Agent
 from rig.pi import AgentTeam
 
 SCRIPTS = {
@@ -82,7 +82,7 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
     slot = "slot=2"  # the landing queue's worktree has the first
     assert f"{slot} in {bo.folder}\ngood\n0" in model.requests("bo")[-3].last_result.replace("\r", "")
     assert not (root / "stray.txt").exists()
-    if route in (*INTERACTIVE, "pi-headless"):  # the others have no hook, and refuse by their own rules
+    if route not in ON_ACP:  # those have no hook, and refuse by their own rules
         assert "That file is outside your folder" in last.text
     assert agents.team.show(second.id).change.is_empty
     assert project.git("status", "--porcelain", cwd=bo.folder) == ""

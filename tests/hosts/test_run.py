@@ -295,7 +295,6 @@ def test_a_logged_out_claude_code_is_paused_and_the_roster_says_why(agents, mode
         (["cloud"], 2, "There are: acp, claude, codex, gemini, opencode, pi."),
         (["../pi"], 2, "is not a harness"),
         (["gemini"], 2, "only with --headless"),
-        (["codex", "--headless"], 2, "only without --headless"),
         (["acp", "--headless"], 2, "-- COMMAND"),
         (["acp", "--headless", "--", "nothing-here"], 1, "nothing-here is not installed"),
     ],

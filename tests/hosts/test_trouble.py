@@ -60,7 +60,8 @@ def test_a_worker_that_is_logged_out_pauses_at_no_attempt(agents, model, route):
     model.always("bo", ERRORS["login"])
     ana, _ = agents.member("ana"), Agent(agents, route)
     asked = ana.ask("bo", "Hello?")
-    assert "invalid x-api-key" in agents.becomes("bo", "blocked").why
+    error = "Not logged in" if route == "claude-headless" else "invalid x-api-key"
+    assert error in agents.becomes("bo", "blocked").why
     assert agents.team.show(asked.id).receipts["bo"][:3] == ("queued", 1, 1)
 
 

@@ -13,7 +13,8 @@ from rig import harnesses
 from rig.tmux import Terminal
 
 INTERACTIVE = ["pi", "claude", "codex", "opencode"]
-HEADLESS = ["pi-headless", "opencode-headless", "gemini-headless"]
+HEADLESS = ["pi-headless", "claude-headless", "codex-headless", "opencode-headless", "gemini-headless"]
+ON_ACP = ["opencode-headless", "gemini-headless"]
 PROMPTS = {"pi": "m1", "claude": "❯", "codex": "›", "opencode": "ctrl+p"}  # on the screen once it takes keys
 
 # Pi has no permission dialogs of its own. People add them like this.
@@ -94,7 +95,7 @@ class Agent:
 
         if not on_mcp:
             until(online, lambda: f"{self.name} to join:\n{self.output()}")
-        if not on_mcp and self.harness == "codex":  # the others hold a prompt back until the tools are there
+        if not on_mcp and self.route == "codex":  # the others hold a prompt back until the tools are there
             until(has_tools, lambda: f"{self.name} to have its tools:\n{self.output()}")
         if self.terminal:
             self.terminal.wait(PROMPTS[self.harness])
@@ -167,6 +168,12 @@ class Agent:
             return self.shell(f"cat {path}")
         field = {"pi": "path", "opencode": "filePath"}.get(self.harness, "file_path")
         return call({"claude": "Read", "gemini": "read_file"}.get(self.harness, "read"), **{field: str(path)})
+
+
+def question_to_human(agents):
+    """Wait for a headless agent to ask for a permission, and return that question."""
+    human = agents.member("human", join=False)
+    return agents.when(human.pending, "a question to the human")[0]
 
 
 def reply(body="done"):

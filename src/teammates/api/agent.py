@@ -1,7 +1,7 @@
 """`Agent`: a member whose seat is held by a host, which reports what the model does."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from teammates.api import deliveries
@@ -19,6 +19,7 @@ class TakenMail(NamedTuple):
     deliveries: list[Delivery]
     stop: bool  # the request that this run serves was called off
     sleep_seconds: float  # until mail must be taken again, unless the bell rings
+    held_task: str | None = None  # the task that is next, and that the caller has asked to hold back
 
 
 class Agent(Member):
@@ -28,6 +29,7 @@ class Agent(Member):
         super().__init__(name, team, join=False, remarks=True)
         self.folder = os.path.realpath(folder)
         self.has_code = team.has_code()  # as it was at the start, since the brief must not change
+        self.is_resumed = False  # whether it took its seat in the conversation that it had before
 
     @property
     def bell(self) -> Bell:
@@ -54,17 +56,23 @@ class Agent(Member):
             me = sessions.enter(tx, self.name, takeover, not numbered, everyone_is_peer)
             self._me.take_seat(tx, me, takeover)
             self._join(tx, about, labels, when_busy, takeover=True, guest=False)
+            self.is_resumed = session is not None and session == me.session
             sessions.begin(tx, me, harness, wakes, session)
 
-    def take_mail(self, injects_while_running: bool, deliver: bool = True) -> TakenMail:
+    def take_mail(
+        self, injects_while_running: bool, deliver: bool = True, holds_back: Callable[[str], bool] | None = None
+    ) -> TakenMail:
         """Take all that should reach the model now. None of it counts as seen until `mark_seen` is called.
 
-        `injects_while_running` says that mail can be put into a run that is under way.
+        `injects_while_running` says that mail can be put into a run that is under way. `holds_back` is asked about a
+        task that could begin a new conversation, and is given its id.
         """
         self.bell.drain()
         with self.team.engine as tx:
             me = self._me.row(tx)
             may_deliver = self._receiver.may_deliver(tx, me) and deliver
+            if may_deliver and holds_back and (task := deliveries.fresh_task(tx, me)) and holds_back(task):
+                return TakenMail([], False, self._waits.seconds_to_sleep(tx, me.key), task)
             taken = deliveries.take_all(tx, me) if may_deliver and (injects_while_running or not me.run) else []
             seconds = self._receiver.after_delivering(tx, me) if may_deliver else UNTIL_RUNG
             if seconds == UNTIL_RUNG:  # a host has timers to mind meanwhile

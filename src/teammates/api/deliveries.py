@@ -9,7 +9,7 @@ from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.messages import Message
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
-from teammates.protocol.states import QUEUES, RIDING
+from teammates.protocol.states import BEGUN, QUEUES, RIDING
 from teammates.text import models
 
 _CHARS_AT_ONCE = 4 * limits.READ_CHARS  # once this much has been taken for one model call, the rest waits
@@ -64,6 +64,18 @@ def take_all(tx: Tx, me: MemberRow) -> list[Delivery]:
             tx, me, delivery.message
         )  # then the next task shares its call
     return taken
+
+
+def fresh_task(tx: Tx, me: MemberRow) -> str | None:
+    """The id of the task that is next for a member with a worktree, if its model needs nothing that it knows now.
+
+    It does while it has a request under way or awaits a reply, and for a task that it has had before. Work that it has
+    proposed does not count: if that returns, the whole task is delivered again.
+    """
+    if not me.worktree or me.run or tx.lanes(me.key, BEGUN, 1) or tx.db.value("has_asked", me.key):
+        return None
+    offer = delivering.next_for(tx, me, between_runs=True)
+    return offer.id if offer and offer.kind == "task" and offer.seen_at is None else None
 
 
 def take_riders(tx: Tx, me: MemberRow, new_run: bool) -> tuple[list[str], str]:

@@ -11,7 +11,7 @@ from teammates.protocol import limits
 from teammates.protocol.drafts import Draft
 from teammates.protocol.kinds import CLOSING, WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import HERE, split
+from teammates.protocol.names import HERE, PERMISSION_THREAD, split
 from teammates.protocol.rows import MemberRow, Offer, Settings
 from teammates.protocol.states import ACTIVE, CALLED_OFF, QUEUES, Lane, Status
 
@@ -27,6 +27,7 @@ ADMITS: dict[Activity, tuple[Lane, ...]] = {
     "waiting": ("urgent", "question", "subtask"),
 }
 PAUSE_REASON = "the team is paused; `team resume` starts it"
+ASKING_REASON = "has asked the human for a permission"
 
 
 # How a member stands
@@ -54,11 +55,14 @@ def own_obstacle(member: MemberRow) -> str | None:
 
 
 def stall_of(member: MemberRow) -> str | None:
-    """Why a member can do no work, although it is there. A pause of the whole team is not a stall."""
+    """Why a member can do no work, although it is there. A pause of the whole team is not a stall.
+
+    Nor is the wait for a permission, which is short, and of which the human knows from the question.
+    """
     if member.machine == HERE:
-        return (own_obstacle(member) if member.seat else None) or member.unready
+        return (own_obstacle(member) if member.seat and member.blocked != ASKING_REASON else None) or member.unready
     # Of another machine's member, we know only the status that it announces.
-    is_stalled = member.status == "blocked" and member.why != PAUSE_REASON and not member.gone
+    is_stalled = member.status == "blocked" and member.why not in (PAUSE_REASON, ASKING_REASON) and not member.gone
     return member.why if is_stalled else None
 
 
@@ -112,7 +116,8 @@ def lane_of(message: Message, named: bool, request: Message | None, offer: Offer
     kind = message.kind
     if kind in WORK:
         return _queue_of(message)
-    if kind == "fyi" or (to_asker and request is not None and request.by_human):
+    is_not_for_model = request is not None and (request.by_human or request.thread == PERMISSION_THREAD)
+    if kind == "fyi" or (to_asker and is_not_for_model):
         return "card"
     if offer is not None and kind in CLOSING and (offer.replaced or offer.outcome in CALLED_OFF):
         return "run"  # nobody is waiting for it any more

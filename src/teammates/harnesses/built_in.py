@@ -14,6 +14,7 @@ HARNESSES = (
         install="npm install -g @earendil-works/pi-coding-agent",
         interactive=pi.with_extension,
         headless=pi.headless,
+        resume=pi.resume,
     ),
     Harness(
         name="claude",
@@ -21,7 +22,9 @@ HARNESSES = (
         oldest="2.1.358",
         install="npm install -g @anthropic-ai/claude-code",
         interactive=claude.with_mod,
+        headless=claude.headless,
         fallback=claude.with_mcp,
+        resume=claude.resume,
     ),
     Harness(
         name="codex",
@@ -29,7 +32,9 @@ HARNESSES = (
         oldest="0.177.4",
         install="npm install -g @openai/codex",
         interactive=codex.with_server,
+        headless=codex.headless,
         fallback=codex.with_mcp,
+        resume=codex.resume,
     ),
     Harness(
         name="opencode",
@@ -39,6 +44,7 @@ HARNESSES = (
         interactive=opencode.with_plugin,
         headless=opencode.headless,
         fallback=opencode.with_mcp,
+        resume=opencode.resume,
     ),
     Harness(
         name="gemini",

@@ -30,6 +30,7 @@ class Harness(NamedTuple):
     interactive: Start | None = None
     headless: Start | None = None
     fallback: Start | None = None  # used instead of `interactive` for a version that is too old
+    resume: Callable[[str], list[str]] | None = None  # from a session's id to the arguments that go on with it
 
 
 def on_acp(

@@ -59,6 +59,8 @@ def _mistake_in(entry: object, name: str) -> str | None:
         return "it has neither `interactive` nor `headless`"
     if not all(start is None or callable(start) for start in (entry.interactive, entry.headless, entry.fallback)):
         return "`interactive`, `headless` and `fallback` must be functions"
+    if not (entry.resume is None or callable(entry.resume)):
+        return "`resume` must be a function"
     return None
 
 

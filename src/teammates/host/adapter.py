@@ -23,12 +23,16 @@ class Adapter(Protocol):
     harness: str
     wakes: bool  # an idle model can be given a run
     injects_while_running: bool  # a running model can be reached at its next step
+    is_headless: bool  # nobody is there to prompt the model, or to make room in its context
 
     def inject(self, injection: Injection) -> None:
         """Start a run with this text, or add it to the next step. Report `seen` once it is in the model's context."""
 
     def stop_run(self) -> None:
         """End the run under way, and report `run_ended` as usual."""
+
+    def start_over(self) -> None:
+        """Begin a new conversation, then report `new_session` and `ready`. Only a headless adapter is asked to."""
 
     def seat_changed(self) -> None:
         """The agent has joined or left, or was compacted: offer `tools()`, `brief()` and `environment()` anew."""

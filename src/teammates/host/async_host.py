@@ -1,11 +1,11 @@
 """This module runs the host loop under asyncio, for an adapter that speaks to its harness from Python."""
 
 import asyncio
-import signal
 from collections.abc import Awaitable, Callable
 
 from teammates.host.adapter import Injection
 from teammates.host.assignment import Assignment
+from teammates.host.headless import Driver
 from teammates.host.loop import HostLoop
 
 Job = Callable[[], Awaitable[object]]
@@ -16,6 +16,7 @@ class AsyncHost:
 
     wakes = True
     injects_while_running = False
+    is_headless = False
 
     def __init__(self, assignment: Assignment) -> None:
         self.harness = assignment.harness
@@ -33,6 +34,10 @@ class AsyncHost:
         """End the run that is under way."""
         raise NotImplementedError
 
+    async def begin_conversation(self) -> None:
+        """For a headless agent: begin a new conversation, and report `new_session` and `ready`."""
+        raise NotImplementedError
+
     # What the host loop asks of its adapter
 
     def inject(self, injection: Injection) -> None:
@@ -40,6 +45,9 @@ class AsyncHost:
 
     def stop_run(self) -> None:
         self.add_job(self.interrupt)
+
+    def start_over(self) -> None:
+        self.add_job(self.begin_conversation)
 
     def seat_changed(self) -> None:
         self._seat_is_lost = self.loop.agent is None
@@ -81,26 +89,20 @@ class AsyncHost:
                 sleep.cancel()
             await asyncio.wait(sleeps)  # the bell must be let go before a job can close it
 
-    async def until_first(self, *work: Awaitable[object]) -> bool:
-        """Run these until one ends, raising what it raises. True if a signal asked us to stop, which is no crash."""
-        asked_to_stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, asked_to_stop.set)
-        tasks = [asyncio.ensure_future(awaitable) for awaitable in (asked_to_stop.wait(), *work)]
-        done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in pending:
-            task.cancel()
-        errors = [task.exception() for task in done]
-        if asked_to_stop.is_set():
-            self.loop.close()
-            return True
-        for error in errors:
-            if error:
-                raise error
-        return False
-
     def abandon_seat(self) -> None:
         """Let go of the seat without giving it back, so that the team sees the harness's crash at once."""
         self.loop.record()
         if self.loop.agent:
             self.loop.agent.team.close()
+
+
+class HeadlessHost(AsyncHost, Driver):
+    """A host that is also the parent of its harness."""
+
+    is_headless = True
+
+    async def let_go(self, has_crashed: bool) -> None:
+        if has_crashed:
+            self.abandon_seat()
+        else:
+            self.loop.close()

@@ -21,6 +21,7 @@ from teammates.commands.run import run
 from teammates.commands.spec import Call, Command, Help
 from teammates.host import joining
 from teammates.host.adapter import Adapter, Injection
+from teammates.host.conversations import Conversation
 from teammates.host.facts import Fact, Facts
 from teammates.host.joining import INSIDE, JoinAs, Joining
 from teammates.host.tools import ToolResult, Verdict, already_joined, brief_of, check_edit, definitions_for
@@ -45,6 +46,7 @@ class HostLoop:
         self.human_run = False  # a human has prompted the run under way; known outside a team too
         self.bindings: Sequence[Binding] = ()  # for `/team`'s commands in higher layers; the entry point sets them
         self._ready = False
+        self._conversation = Conversation()
         self._facts = Facts()
         self._has_urgent_fact = False
         self._blocked_why: str | None = None
@@ -67,6 +69,9 @@ class HostLoop:
         self.close()
         self.agent = agent
         self.persona = join.persona
+        self._conversation = Conversation()
+        if self.adapter.is_headless and agent.is_resumed:
+            self._guarded(lambda: self._conversation.recall(agent))
         self._pump_within(0)
         for hint in join.hints:
             self.adapter.tell_human(visible(hint))
@@ -154,10 +159,29 @@ class HostLoop:
         if self.agent is None or (self.timeout() != 0 and not self.agent.bell.is_rung()):
             return
         deliver = self._ready and self.adapter.wakes
-        taken = self.after_facts(lambda agent: agent.take_mail(self.adapter.injects_while_running, deliver))
+        holds_back = self._conversation.is_in_doubt if self.adapter.is_headless else None
+        taken = self.after_facts(lambda agent: agent.take_mail(self.adapter.injects_while_running, deliver, holds_back))
         injection = self._act_on(taken) if taken else None
         if injection:
             self.adapter.inject(injection)
+        if taken and taken.held_task:
+            self._choose_conversation(taken.held_task)
+
+    def _choose_conversation(self, task: str) -> None:
+        """A task waits to learn whether it belongs in the present conversation."""
+        assert self.agent
+        try:
+            belongs = self._conversation.admit(self.agent, task)
+        except TeamError:  # the last task has been pruned, or git has failed
+            belongs = False
+        if belongs:
+            self._pump_within(0)
+        else:
+            self._start_over()
+
+    def _start_over(self) -> None:
+        self.ready(False)
+        self.adapter.start_over()
 
     def record(self) -> None:
         """Bring the store up to date, for a caller that will read it or will not `pump`."""
@@ -183,6 +207,7 @@ class HostLoop:
         text = "\n\n".join(delivery.text for delivery in taken.deliveries)
         injection = Injection(self._last_number, messages, text)
         self._injections.append(injection)
+        self._conversation.note(messages)
         return injection
 
     def after_facts(self, action: Callable[[Agent], T]) -> T | None:
@@ -247,6 +272,9 @@ class HostLoop:
         """`text` is the model's last words. `received` is the number of the last injection that the harness had by
         then; later ones are still on their way, and will start the next run. `background` says that the harness
         still runs a job whose end will wake the model."""
+        if outcome == "aborted" and self.adapter.is_headless and not self._stopping:  # no human will type to go on
+            self.run_failed("its harness stopped the run", "other", received)
+            return
         late = self._late(received)
         if outcome == "ok" or self._stopping:
             in_flight = _ids_in(late)
@@ -256,14 +284,17 @@ class HostLoop:
             self._report(lambda agent: agent.run_aborted())
         self._end_run(late)
 
-    def run_failed(self, error: str, failure: Failure, received: int | None = None, starts_over: bool = False) -> None:
-        """`starts_over` says that the adapter will now begin a new conversation, and report `new_session`."""
+    def run_failed(self, error: str, failure: Failure, received: int | None = None) -> None:
+        """Nobody is there to make room in a headless agent's full context, so a new conversation takes its place."""
         if self._stopping:
             self.run_ended("aborted", received=received)
             return
         woken_by = _ids_in(self._injections)
+        starts_over = self.adapter.is_headless and failure == "overflow"
         self._report(lambda agent: agent.run_failed(error, woken_by, failure, starts_over))
         self._end_run(self._late(received))
+        if starts_over:
+            self._start_over()
 
     def _late(self, received: int | None) -> list[Injection]:
         """The injections that had not reached the harness when the run ended."""
@@ -292,6 +323,7 @@ class HostLoop:
         """Another conversation has the seat. Open requests come again, unless it `remembers` them as a fork does."""
         self._report(lambda agent: agent.new_session(session, remembers))
         self.session = session
+        self._conversation = Conversation()
         self._injections = []
         self._store_knows_of_run = False
 

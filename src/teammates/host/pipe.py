@@ -38,7 +38,7 @@ class PipeHost(schema.Calls):
     calls = calls_of(schema.Calls)
     wakes = True
     injects_while_running = False  # a running agent is sent nothing unasked; it calls `step`
-    starts_over = False  # whether the adapter begins a new session when it is sent `start_over`
+    is_headless = False
 
     def __init__(
         self, harness: str, folder: str, env: Mapping[str, str] = os.environ, launched_as: JoinAs | None = None
@@ -130,6 +130,9 @@ class PipeHost(schema.Calls):
 
     def stop_run(self) -> None:
         self.send(schema.Stop(type="stop"))
+
+    def start_over(self) -> None:
+        self.send(schema.StartOver(type="start_over"))
 
     def seat_changed(self) -> None:
         changed = self.seat_is_unannounced()
@@ -264,12 +267,7 @@ class PipeHost(schema.Calls):
         retryable: bool = False,
         received: int | None = None,
     ) -> None:
-        failure = failure or classify(text, status, retryable)
-        starts_over = self.starts_over and failure == "overflow"
-        self.loop.run_failed(text, failure, received, starts_over)
-        if starts_over:
-            self.loop.ready(False)
-            self.send(schema.StartOver(type="start_over"))
+        self.loop.run_failed(text, failure or classify(text, status, retryable), received)
 
     def blocked(self, why: str | None) -> None:
         self.loop.blocked(why)

@@ -115,7 +115,8 @@ export interface Notify {
 }
 
 /**
- * The model's context is full. Begin a new session, then report it and `ready`. Only a headless Pi is sent this.
+ * Begin a new session, then report it and `ready`. Only a headless agent is sent this: when its context is full,
+ * and before a task that has nothing to do with its last.
  */
 export interface StartOver {
   type: "start_over";

@@ -185,7 +185,8 @@ class Notify(TypedDict):
 
 
 class StartOver(TypedDict):
-    """The model's context is full. Begin a new session, then report it and `ready`. Only a headless Pi is sent this."""
+    """Begin a new session, then report it and `ready`. Only a headless agent is sent this: when its context is full,
+    and before a task that has nothing to do with its last."""
 
     type: Literal["start_over"]
 

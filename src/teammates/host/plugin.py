@@ -1,4 +1,4 @@
-"""This is the host that a plugin starts, as Claude Code's and OpenCode's do. Its one argument is an assignment."""
+"""This is the host that a plugin starts, as Claude Code's and OpenCode's do. Its first argument is an assignment."""
 
 import signal
 import sys
@@ -15,10 +15,11 @@ def host_for(assignment: Assignment) -> PipeHost:
     return PipeHost(assignment.harness, assignment.folder, assignment.env, launched_as=assignment.join_as)
 
 
-def main(assignment: Assignment) -> None:
+def main(assignment: Assignment, is_headless: bool) -> None:
     terminated = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: terminated.set())
     host = host_for(assignment)
+    host.is_headless = is_headless
     # An error that this process survives goes to the team's log. One that ends it goes to the plugin, which shows it.
     with open(f"{assignment.home}/{assignment.team}/log", "a", buffering=1) as log, redirect_stderr(log):
         host.serve()
@@ -29,4 +30,4 @@ def main(assignment: Assignment) -> None:
 
 
 if __name__ == "__main__":
-    main(Assignment.parse(sys.argv[1]))
+    main(Assignment.parse(sys.argv[1]), "--headless" in sys.argv[2:])

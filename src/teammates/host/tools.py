@@ -1,6 +1,5 @@
 """This module gives a model the team's tools from a process that delivers no mail, and so has no host loop."""
 
-from collections.abc import Callable
 from typing import Any, Literal
 
 from teammates.api.agent import Agent
@@ -11,7 +10,7 @@ from teammates.host import joining
 from teammates.host.assignment import Assignment
 from teammates.protocol.errors import TeamError
 from teammates.text import models
-from teammates.text.escaping import line, visible
+from teammates.text.escaping import visible
 
 Verdict = Literal["free", "warn", "stop"]
 ToolResult = tuple[str, bool]  # what the model reads, and whether it is an error
@@ -78,10 +77,3 @@ def check_edit(agent: Agent, path: str) -> tuple[Verdict, str]:
     except TeamError:
         return "free", ""
     return verdict, visible(text)
-
-
-def report_refusal(call_tool: Callable[[str, dict[str, Any]], ToolResult], what: str) -> None:
-    """Tell the human what a headless agent was not allowed to do."""
-    text = f"Refused, since nobody is here to ask: {line(what, 500)}"
-    print(f"team: {text}", flush=True)
-    call_tool("team_send", {"to": "human", "kind": "note", "body": text})

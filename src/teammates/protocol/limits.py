@@ -42,6 +42,7 @@ WAKES_AT_ONCE = 5  # a send that wakes more members needs --yes
 QUIET_SECONDS = 20 * 60  # a request that nobody works on
 ABSENT_SECONDS = 24 * 3600  # a request that nobody is there to take
 STALLED_SECONDS = 7 * 24 * 3600  # a request whose worker is there, but stays blocked or never ends its run
+PERMISSION_SECONDS = 120  # for the human to allow what a headless agent's harness asks about
 RETURN_SECONDS = 120  # a worker that is crashed, blocked or unreachable; then its asker is woken
 MOVE_ON_SECONDS = 10 * 60  # a request from a pool whose worker's machine is unreachable
 REVIEWER_SECONDS = 10 * 60  # a proposal that no reviewer is there for; then the human is asked

@@ -13,6 +13,7 @@ ELSEWHERE = "?"  # in rows, some other machine
 FAULT_THREAD = "guard/fault"  # of the notices that tell the human of a timer or record that failed
 LANDING_THREAD = "guard/landing"  # of the notices that tell the human of trouble with the team's code
 BLOCKED_THREAD = "guard/blocked"  # of the notices that tell the human of a blocked member
+PERMISSION_THREAD = "permission/asked"  # of a headless agent's questions to the human, whose replies no model reads
 
 
 def key_of(name: str) -> str:

@@ -22,13 +22,14 @@ class TrackedFiles:
             self._by_name[path.rpartition("/")[2]].append(path)
 
     @classmethod
-    def of(cls, codebase: Codebase) -> "TrackedFiles":
-        """Those on the team's branch. A team that is not tied has none."""
+    def of(cls, codebase: Codebase, also: Iterable[str] = ()) -> "TrackedFiles":
+        """Those on the team's branch, and `also` these. A team that is not tied has none."""
         if codebase.repo() is None:
             return cls([])
         branches = codebase.branches()
         tip = branches.commit_of(branches.repo.branch) or branches.tip()
-        return cls(branches.git.fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", tip), branches.repo.root)
+        paths = branches.git.fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", tip)
+        return cls([*paths, *also], branches.repo.root)
 
     def named_in(self, text: str) -> tuple[str, ...]:
         if not self._paths:

@@ -61,6 +61,11 @@ def stop(processes: Iterable[psutil.Process]) -> None:
     _wait_for(everyone)
 
 
+def kill(processes: Iterable[psutil.Process]) -> None:
+    """End these and their descendants at once."""
+    _send(signal.SIGKILL, _with_descendants(processes))
+
+
 def kill_other_groups_under(pid: int) -> None:
     """Kill the process groups that this process's descendants have made. A tether kills its own group afterwards."""
     own_group = os.getpgid(pid)

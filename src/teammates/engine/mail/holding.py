@@ -8,6 +8,7 @@ from teammates.guard import permissions, scheduling
 from teammates.guard.permissions import Actor
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Message
+from teammates.protocol.names import PERMISSION_THREAD
 from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import HELD
@@ -15,6 +16,8 @@ from teammates.protocol.states import HELD
 
 def brake(tx: Tx, me: MemberRow, message: Message, target: Target) -> bool:
     """Count one wake of a teammate. If that is one too many, hold the message and return True."""
+    if message.thread == PERMISSION_THREAD and target.recipient == roster.human_key(tx):  # its reply wakes no model
+        return False
     spent = tx.db.value("wakes_spent", me.key, target.recipient) or 0
     budget = scheduling.wake_budget(tx.settings)
     if spent < budget:

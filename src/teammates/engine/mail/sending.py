@@ -11,7 +11,7 @@ from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import ON_FILES, REQUESTS, WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import checked, key_of, pair_thread
+from teammates.protocol.names import PERMISSION_THREAD, checked, key_of, pair_thread
 from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import ACTIVE, OWED, PENDING
@@ -163,7 +163,8 @@ def _parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
     if parent.hops >= limits.HOPS:
         problem = f"This request would be more than {limits.HOPS} hops deep. Do the work yourself, or report back."
         raise Refused("too_many_hops", problem)
-    if mine := tx.offer_to(parent, actor.key):
+    mine = tx.offer_to(parent, actor.key)
+    if mine and draft.thread != PERMISSION_THREAD:  # or a model that is refused at every run would be reminded for ever
         at_work(tx, mine, reminded=False)
     return parent
 

@@ -7,19 +7,14 @@ import sys
 if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-import asyncio
 from itertools import takewhile
 
 from teammates.harnesses.acp.host import AcpHost
 from teammates.host.assignment import Assignment
-from teammates.protocol.errors import TeamError
-from teammates.text.escaping import visible
 
 words = sys.argv[1:]  # read by hand, since argparse would drop a `--` from the agent's own command
 flags = list(takewhile(lambda word: word.startswith("--"), words))
 assignment, *command = words[len(flags) :]
-try:
-    host = AcpHost(Assignment.parse(assignment), "--max-tokens-is-overflow" in flags, "--needs-trust" in flags)
-    asyncio.run(host.run(command))
-except (TeamError, OSError) as error:
-    sys.exit(f"team: {visible(str(error))}")
+AcpHost(Assignment.parse(assignment), "--max-tokens-is-overflow" in flags, "--needs-trust" in flags, command).main(
+    command
+)

@@ -7,7 +7,6 @@ import asyncio
 import contextlib
 import os
 import shutil
-import subprocess
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -15,79 +14,52 @@ import acp
 import psutil
 from acp import schema
 
+from teammates.harnesses.acp.grants import Grants, describe_call
 from teammates.host.adapter import Injection
 from teammates.host.assignment import Assignment
-from teammates.host.async_host import AsyncHost
+from teammates.host.async_host import HeadlessHost
 from teammates.host.failures import classify
-from teammates.host.tools import report_refusal
-from teammates.protocol import limits
+from teammates.host.headless import say
+from teammates.host.permissions import Permissions
 from teammates.protocol.errors import TeamError
 from teammates.protocol.states import Failure
 from teammates.system import process_trees
 from teammates.system.processes import python
-from teammates.system.tether import Tether
 from teammates.text.escaping import visible
 
 _FROM_MODEL = (schema.AgentMessageChunk, schema.AgentThoughtChunk, schema.ToolCallStart)
 _TOOLS = "teammates.harnesses.mcp"
-_STATUS_SECONDS = 2  # to learn the exit status of an agent that has been stopped
 _LOGIN_NEEDED = -32000  # the protocol's own code
 _FAILURES: dict[str, Failure] = {"ContextOverflowError": "overflow", "ProviderAuthError": "login"}  # OpenCode's names
 
 
-class AcpHost(AsyncHost):
-    def __init__(self, assignment: Assignment, max_tokens_is_overflow: bool, needs_trust: bool) -> None:
+class AcpHost(HeadlessHost):
+    shows_stderr = False
+
+    def __init__(
+        self, assignment: Assignment, max_tokens_is_overflow: bool, needs_trust: bool, command: list[str]
+    ) -> None:
         super().__init__(assignment)
         self._max_tokens_is_overflow = max_tokens_is_overflow
         self._needs_trust = needs_trust
-        self._has_joined = False
+        self._permissions = Permissions(assignment)
+        self._grants = Grants(assignment, self._permissions, command)
+        self._asking: set[asyncio.Task[bool]] = set()
+        self._calls: dict[str, dict[str, Any]] = {}  # what is known of each tool call of the run, by its id
         self._briefed = False
         self._unseen: list[str] = []  # the ids in the prompt, until the model shows that it has read them
         self._readable: set[str] = set()  # OpenCode asks for a folder, with its path as the title
         self._said = ""
         self._cost = 0.0
-        self._descendants: list[psutil.Process] = []  # noted early, since the agent's crash would orphan them
 
-    async def run(self, argv: list[str]) -> None:
-        """Run until we are stopped or lose the seat. If the agent dies, so do we, and the team sees a crash."""
-        try:
-            await self._run_agent(argv)
-        except (TeamError, OSError):
-            if not self._has_joined:
-                self.assignment.withdraw()
-            raise
-
-    async def _run_agent(self, argv: list[str]) -> None:
-        if not shutil.which(argv[0]):
-            raise TeamError("missing_harness", f"{argv[0]} is not installed, or not on the PATH.")
+    async def drive(self) -> None:
         shutil.rmtree(self.assignment.attachments_folder, ignore_errors=True)
         os.makedirs(self.assignment.attachments_folder)
-        with contextlib.closing(Tether()) as tether:  # some agents outlive the end of their input
-            child = await asyncio.create_subprocess_exec(
-                *tether.command(argv, with_descendants=True),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                limit=limits.ATTACHMENT_BYTES,
-                **tether.options(),
-            )
-            self._agent = acp.connect_to_agent(cast(acp.Client, self), child.stdin, child.stdout)
-            try:
-                stopped = await self.until_first(self._join_and_serve(), process_trees.end_of(child.pid))
-            except ConnectionError:  # the end of its output may be noticed before the end of its process
-                stopped = False
-            finally:
-                self.abandon_seat()
-                process_trees.stop(self._descendants + psutil.Process().children())
-                await self._agent.close()
-                with contextlib.suppress(TimeoutError):  # an orphan may be keeping the agent's output open
-                    await asyncio.wait_for(child.wait(), _STATUS_SECONDS)
-        if stopped:
-            return
-        if not self._has_joined:
-            raise TeamError("no_session", f"{argv[0]} ended before it had answered, with status {child.returncode}.")
-        if self.loop.agent:
-            raise TeamError("crashed", f"{argv[0]} has ended, with status {child.returncode}.")
+        self._agent = acp.connect_to_agent(cast(acp.Client, self), self.child.stdin, self.child.stdout)
+        try:
+            await self._join_and_serve()
+        finally:
+            await self._agent.close()
 
     async def _join_and_serve(self) -> None:
         with self._starting():
@@ -95,14 +67,12 @@ class AcpHost(AsyncHost):
         offers = greeting.agent_capabilities and greeting.agent_capabilities.session_capabilities
         self._may_close = offers is not None and offers.close is not None
         await self._begin_session()
-        self._descendants = psutil.Process().children(recursive=True)
-        if self._needs_trust and not any(map(_serves_tools, self._descendants)):
+        if self._needs_trust and not _tool_servers():
             raise TeamError("untrusted", self._advice_on_trust())
         self.loop.session = self._session
         self.loop.join(self.assignment.join_as)
-        self._has_joined = True
+        self.note_joined()
         self.loop.ready()
-        self.tell_human(visible(f"{self.assignment.name} is on the team {self.assignment.team}."))
         await self.serve()
 
     def _advice_on_trust(self) -> str:
@@ -127,18 +97,19 @@ class AcpHost(AsyncHost):
         self._unseen = []
         self._cost = 0.0
 
-    async def _fail(self, error: str, failure: Failure) -> None:
-        """Nobody is here to make room in a full context, so a new conversation takes its place."""
+    def _fail(self, error: str, failure: Failure) -> None:
         self.tell_human(visible(error))
-        self.loop.run_failed(error, failure, starts_over=failure == "overflow")
-        if failure != "overflow":
-            return
-        self.loop.ready(False)
-        self.pump_soon()
+        self.loop.run_failed(error, failure)
+
+    async def begin_conversation(self) -> None:
+        self.loop.record()
+        old_servers = _tool_servers()
         if self._may_close:
             with contextlib.suppress(acp.RequestError):
                 await self._agent.close_session(self._session)
         await self._begin_session()
+        if len(_tool_servers()) > len(old_servers):  # it keeps one for each session, for ever
+            process_trees.kill(old_servers)
         self.loop.new_session(self._session)
         self.loop.ready()
 
@@ -154,6 +125,8 @@ class AcpHost(AsyncHost):
 
     async def interrupt(self) -> None:
         await self._agent.cancel(self._session)
+        for asking in self._asking:
+            asking.cancel()
 
     async def _prompt(self, injection: Injection) -> None:
         # The protocol has no system prompt, and not every agent reads an MCP server's instructions.
@@ -161,21 +134,22 @@ class AcpHost(AsyncHost):
         text = text if self._briefed else f"{self.loop.brief()}\n\n{text}"
         self._unseen = injection.ids
         self._said = ""
-        print(visible(injection.text), flush=True)
+        self._calls = {}
+        say(injection.text)
         try:
             done = await self._agent.prompt(self._session, [schema.TextContentBlock(type="text", text=text)])
         except acp.RequestError as error:
-            await self._fail(_describe(error), _failure_of(error))
+            self._fail(_describe(error), _failure_of(error))
             return
         if done.stop_reason == "end_turn":
             self._report_seen()
         tokens = _tokens(done)
         if tokens:
             self.loop.usage(tokens, None)
-        print(visible(self._said), flush=True)
+        say(self._said)
         # Some agents stop so before a call that would not fit. From others it may be an answer that was cut short.
         if done.stop_reason == "max_tokens" and (self._unseen or self._max_tokens_is_overflow):
-            await self._fail("The context is full (max_tokens).", "overflow")
+            self._fail("The context is full (max_tokens).", "overflow")
         elif self._unseen:
             self.loop.run_failed(done.stop_reason, "other")
         else:
@@ -202,6 +176,8 @@ class AcpHost(AsyncHost):
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         if isinstance(update, _FROM_MODEL):
             self._report_seen()
+        if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress):
+            self._note_call(update)
         if isinstance(update, schema.AgentMessageChunk) and isinstance(update.content, schema.TextContentBlock):
             self._said += update.content.text
         elif isinstance(update, schema.UsageUpdate) and update.cost and update.cost.amount > self._cost:
@@ -212,14 +188,27 @@ class AcpHost(AsyncHost):
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
     ) -> schema.RequestPermissionResponse:
-        """Grants come only from the harness's own flags and settings, so that no agent can approve itself."""
-        wanted = "allow_once" if self._is_ours(tool_call) else "reject_once"
-        if wanted == "reject_once":
-            report_refusal(self.loop.call_tool, tool_call.title or tool_call.tool_call_id)
+        """Nothing is ever allowed for longer than this one call."""
+        call = self._note_call(tool_call)
+        is_allowed = self._is_ours(tool_call) or self._grants.cover(call) or await self._ask(call)
+        wanted = "allow_once" if is_allowed else "reject_once"
         choice = next((option.option_id for option in options if option.kind == wanted), None)
         if choice is None:
             return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
         return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(outcome="selected", option_id=choice))
+
+    def _note_call(self, update: schema.ToolCallUpdate | schema.ToolCall) -> dict[str, Any]:
+        """Some agents ask about a call by its id alone, after updates that have said what it is."""
+        call = self._calls.setdefault(update.tool_call_id, {})
+        call |= update.model_dump(exclude_none=True)
+        return call
+
+    async def _ask(self, call: dict[str, Any]) -> bool:
+        asking = asyncio.create_task(self._permissions.ask(*describe_call(call)))
+        self._asking.add(asking)
+        await asyncio.wait([asking])
+        self._asking.remove(asking)
+        return not asking.cancelled() and asking.result()
 
     def _is_ours(self, call: schema.ToolCallUpdate) -> bool:
         """A title alone proves nothing: a shell command's is the command, which the model wrote."""
@@ -227,6 +216,10 @@ class AcpHost(AsyncHost):
         titles = [f"{prefix}{name}" for prefix in ("team_", "mcp__team__") for name in names]
         server = (call.field_meta or {}).get("gemini-cli", {}).get("mcp", {}).get("server_name")
         return call.kind in ("other", None) and (server == "team" or call.title in (*titles, *self._readable))
+
+
+def _tool_servers() -> list[psutil.Process]:
+    return [process for process in psutil.Process().children(recursive=True) if _serves_tools(process)]
 
 
 def _serves_tools(process: psutil.Process) -> bool:

@@ -10,6 +10,7 @@ declare module "claude-code" {
 
   export interface EngineInterface {
     clock: { after(ms: number, action: () => void): { cancel(): void } };
+    command: { run(request: { command: string }): Promise<unknown> };
     env: { get(name: string): Promise<string | undefined> };
     process: {
       open(request: { argv: string[] }): Promise<{ token: string }>;

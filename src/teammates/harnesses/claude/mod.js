@@ -13,6 +13,7 @@ const TOOL_PREFIX = "mcp__team__";
 const HUMAN_ORIGINS = ["composer", "bridge", "sdk", "auto-continuation"];
 const HOOK_MS = 8000; // Claude Code goes on without a hook after 10 s, and mail that came later would pass for seen
 const QUIT_MS = 1000;
+const STUCK = "stuck"; // the status at which `headless.py` ends Claude Code
 
 /**
  * Claude Code's names for failures. For any other, such as `invalid_request`, the host reads the error's text.
@@ -36,6 +37,9 @@ const FAILURES = {
 let pipe;
 /** @type {Runs} */
 let runs;
+
+/** Whether `headless.py` drives Claude Code, and so deals with its dialogs. */
+let isHeadless = false;
 
 let brief = "";
 /** @type {Map<string, string>} The description of each tool that has been registered, by its full name. */
@@ -63,13 +67,14 @@ let unreportedTokens = 0;
 /** @param {EngineInterface} $ */
 async function start($) {
   const argv = JSON.parse((await $.env.get("TEAM_HOST")) ?? "");
+  isHeadless = argv.includes("--headless");
   reportedCost = (await $.session.usage()).cost?.usd;
   pipe = new Pipe(
     (output) => spawnHost($, argv, output),
     (ms, action) => $.clock.after(ms, action),
   );
   runs = new Runs(pipe);
-  pipe.listen({ onPush: (push) => onPush($, push), onRestart: () => join($) });
+  pipe.listen({ onPush: (push) => onPush($, push), onRestart: () => rejoin($) });
   pipe.start();
   await pipe.within(HOOK_MS, join($));
 }
@@ -108,6 +113,16 @@ async function join($) {
 }
 
 /**
+ * The name may have gone to another process while there was no host.
+ * @param {EngineInterface} $
+ */
+async function rejoin($) {
+  await join($);
+  const membership = await pipe.ask("membership", {});
+  if (membership && !membership.member) await offerTools($, membership);
+}
+
+/**
  * @param {EngineInterface} $
  * @param {HostPush} push
  */
@@ -123,10 +138,36 @@ async function onPush($, push) {
       toolsOffered = offerTools($, push);
       await toolsOffered;
       break;
+    case "start_over":
+      await startOver($);
+      break;
     case "notify":
       $.ui.log(push.text);
       break;
   }
+}
+
+/**
+ * In print mode Claude Code has no `session.load`, neither to call nor to hear of.
+ * @param {EngineInterface} $
+ */
+async function startOver($) {
+  const old = await $.session.id();
+  await $.command.run({ command: "clear" }).catch((error) => $.ui.log(String(error)));
+  const session = await $.session.id();
+  if (session === old) return $.ui.status(STUCK);
+  await reportSession($, session);
+  pipe.tell("ready", {});
+}
+
+/**
+ * @param {EngineInterface} $
+ * @param {string} session
+ */
+async function reportSession($, session) {
+  hasCalledModel = false;
+  reportedCost = (await $.session.usage()).cost?.usd;
+  pipe.tell("new_session", { session });
 }
 
 // The brief and the tools
@@ -206,7 +247,7 @@ async function withMail($, carrier, options) {
   const mail = await pipe.within(HOOK_MS, runs.step(options));
   if (!mail) return carrier;
   runs.handed(mail);
-  $.ui.log(mail.text);
+  if (!isHeadless) $.ui.log(mail.text);
   return withContext(carrier, mail.text);
 }
 
@@ -231,11 +272,7 @@ export function register(on) {
 
   on("session.load", async ($, e, next) => {
     const result = await next(e);
-    if (result.id) {
-      hasCalledModel = false;
-      reportedCost = (await $.session.usage()).cost?.usd;
-      pipe.tell("new_session", { session: result.id });
-    }
+    if (result.id) await reportSession($, result.id);
     return result;
   });
 
@@ -246,6 +283,7 @@ export function register(on) {
   });
 
   on("session.state", (_, e, next) => {
+    if (isHeadless) return next(e);
     if (e.waitingFor === "permission prompt") askedPermission = true;
     pipe.tell("blocked", { why: e.waitingFor ? `waiting for its human: ${e.waitingFor}` : null });
     return next(e);

@@ -1,1 +1,1 @@
-"""This is the adapter for Codex. Its terminal UI and our host are two clients of one private app-server."""
+"""This is the adapter for Codex. Our host is a client of a private app-server, as is any terminal UI."""

@@ -74,29 +74,46 @@ def _ask_server(settings: list[str], calls: dict[str, Any]) -> dict[str, Any]:
     return {method: results.get(method, {}) for method in calls}
 
 
-def _settings_among(args: list[str]) -> list[str]:
-    """A terminal UI that is attached to a server passes on only some of the user's settings, so the server gets all."""
-    from argparse import ArgumentParser  # imported late, since the catalog loads this module for every harness
-
-    parser = ArgumentParser("codex", add_help=False, allow_abbrev=False)
-    for flags in (["--config", "-c"], ["--enable"], ["--disable"]):
-        parser.add_argument(*flags, action="append", default=[])
-    options, _ = parser.parse_known_args(args)
-    return [f"--{name}={value}" for name, values in vars(options).items() for value in values]
-
-
-def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
-    users_settings = _settings_among(args)
+def _prepare(assignment: Assignment) -> tuple[list[str], dict[str, Any] | None]:
+    """The settings for our hook, and Codex's own configuration for the member's folder."""
     hook_command = shlex.join(python("teammates.harnesses.codex.hook", str(assignment)))
     calls = {"hooks/list": {"cwds": [assignment.folder]}, "config/read": {"cwd": assignment.folder}}
     known = _ask_server(_edit_hook(hook_command), calls)
+    return _trusted_hook(hook_command, known["hooks/list"]), known["config/read"].get("config")
+
+
+def _tools_beside_host(assignment: Assignment, *options: str) -> list[str]:
+    tools = _tools(python("teammates.harnesses.mcp", str(assignment), *options))
+    return tools + _set("mcp_servers.team.omit_tools_from", ["deferred"])
+
+
+def resume(session: str) -> list[str]:
+    return ["resume", session]
+
+
+def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+    from teammates.harnesses.codex import arguments  # imported late, since the catalog loads this module
+
+    users_settings, resumed = arguments.for_headless(args)
+    hook, config = _prepare(assignment)
+    ours = [*_model(persona), *_tools_beside_host(assignment), *hook]
+    if assignment.worktree and trust.unknown_repository(assignment.folder, config, users_settings):
+        ours += _set("sandbox_mode", "workspace-write")
+    server = ["codex", "app-server", *ours, *users_settings]
+    return Launch(python("teammates.harnesses.codex.headless", str(assignment), resumed or "", *server))
+
+
+def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+    from teammates.harnesses.codex import arguments  # imported late, since the catalog loads this module
+
+    # A terminal UI that is attached to a server passes on only some of the user's settings, so the server gets all.
+    users_settings, _ = arguments.settings_among(args)
+    hook, config = _prepare(assignment)
     if assignment.worktree:
-        trust.check_may_edit(assignment.folder, known["config/read"].get("config"), args)
-    hook = _trusted_hook(hook_command, known["hooks/list"])
+        trust.check_may_edit(assignment.folder, config, args)
     folder = Path(tempfile.mkdtemp(prefix="team-"))  # private, and short enough for a socket's path
     (folder / "seated").touch()
-    tools = _tools(python("teammates.harnesses.mcp", str(assignment), f"--while={folder}/seated"))
-    tools += _set("mcp_servers.team.omit_tools_from", ["deferred"])
+    tools = _tools_beside_host(assignment, f"--while={folder}/seated")
     remote = f"unix://{folder}/socket"
     server = ["codex", "app-server", "--listen", remote, *_model(persona), *tools, *hook, *users_settings]
     _start_server_and_host(server, assignment, folder)

@@ -48,7 +48,13 @@ def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> La
     return Launch(["opencode", *args], _config(persona, plugin=[plugin]) | {"TEAM_HOST": json.dumps(settings)})
 
 
+def resume(session: str) -> list[str]:
+    return ["--session", session]
+
+
 def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+    if args[:1] == ["--session"]:  # `opencode acp` has no such option, and begins a new conversation
+        args = args[2:]
     launch = on_acp("opencode", "acp")(assignment, persona, args)
     return Launch(launch.argv, _config(persona))
 

@@ -17,7 +17,7 @@ class PiHost(PipeHost, schema.PiCalls):
 
     def __init__(self, folder: str) -> None:
         super().__init__("pi", folder)
-        self.starts_over = HEADLESS in self.loop.env
+        self.is_headless = HEADLESS in self.loop.env
         self._screen: Feed | None = None  # there is one while Pi has both a screen and a seat
         self._has_screen = False
         self._attended = False

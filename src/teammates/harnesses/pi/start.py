@@ -2,6 +2,7 @@
 
 from teammates.commands.persona import Persona
 from teammates.harnesses.entry import Launch
+from teammates.harnesses.pi import HEADLESS
 from teammates.harnesses.pi.setup import loader
 from teammates.harnesses.unpacking import unpack
 from teammates.host.assignment import Assignment
@@ -17,4 +18,8 @@ def with_extension(assignment: Assignment, persona: Persona, args: list[str]) ->
 
 def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
     argv, env = with_extension(assignment, persona, ["--mode", "rpc", *args])
-    return Launch(python("teammates.harnesses.pi.headless", str(assignment), *argv), env)
+    return Launch(python("teammates.harnesses.pi.headless", str(assignment), *argv), {**env, HEADLESS: "1"})
+
+
+def resume(session: str) -> list[str]:
+    return ["--session", session]

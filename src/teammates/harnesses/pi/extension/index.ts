@@ -18,6 +18,7 @@ export default async function teammates(pi: ExtensionAPI, python: string, loader
     receipts: new Map(),
     showsAges: false,
     toolsAreCached: false,
+    isHeadless: "TEAM_HEADLESS" in process.env,
   };
   if (globals.teammates.shape !== SHAPE) {
     pi.on("session_start", (_, ctx) => ctx.ui.notify("teammates was upgraded. Restart Pi to rejoin.", "warning"));

@@ -52,6 +52,7 @@ export class Runs {
     private pipe: PiPipe,
     private prepare: () => Promise<string | undefined>,
     private isJoined: () => boolean,
+    private isHeadless: boolean,
   ) {
     pi.on("input", (event) => {
       this.fromExtension = event.source === "extension";
@@ -170,7 +171,7 @@ export class Runs {
 
   private block(why?: string): void {
     this.dialog = why;
-    this.pipe.tell("blocked", { why: why ?? null });
+    if (!this.isHeadless) this.pipe.tell("blocked", { why: why ?? null });
   }
 
   private reportUsage(): void {

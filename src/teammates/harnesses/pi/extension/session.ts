@@ -21,6 +21,8 @@ export interface Lasting extends Live {
   membership?: Membership;
   /** The model has been sent the tools, so a change to their descriptions would void the provider's cache. */
   toolsAreCached: boolean;
+  /** `headless.py` drives Pi, and so deals with its dialogs. */
+  isHeadless?: boolean;
 }
 
 export class Session {
@@ -46,6 +48,7 @@ export class Session {
       this.pipe,
       () => this.prepareRun(),
       () => this.isJoined(),
+      Boolean(lasting.isHeadless),
     );
   }
 
@@ -151,7 +154,7 @@ export class Session {
         break;
       case "start_over":
         // Only a command may begin a session, so the process that drives a headless Pi is asked to.
-        this.ctx.ui.setStatus("team-overflow", "The context is full.");
+        this.ctx.ui.setStatus("team-start-over", "A new conversation is due.");
         break;
       case "membership":
         this.onMembership(push);

@@ -1,0 +1,92 @@
+"""This process drives Claude Code in its print mode, with nobody at the screen.
+
+The mod does all the team's work. This process prints what the model says, and answers requests for permission.
+"""
+
+import asyncio
+import json
+import sys
+
+from teammates.host.assignment import Assignment
+from teammates.host.headless import Driver, Json, say
+from teammates.host.permissions import REFUSED, Permissions
+from teammates.protocol.errors import TeamError
+
+_JOIN_SECONDS = 60
+_NO_MOD = "Claude Code has not joined the team. Mods may be switched off, by --bare or by an administrator's policy."
+_NO_DIALOG = "Nobody is at your screen. Decide by yourself, or ask `human` with team_send."
+_STUCK = "stuck"  # the status with which `mod.js` gives up
+
+
+class HeadlessClaude(Driver):
+    def __init__(self, assignment: Assignment) -> None:
+        self.assignment = assignment
+        self._permissions = Permissions(assignment)
+        self._seat_is_lost = False
+
+    async def drive(self) -> None:
+        try:
+            async with asyncio.timeout(_JOIN_SECONDS):
+                while not self.has_joined:
+                    self._on_event(await self.receive())
+        except TimeoutError:
+            raise TeamError("no_session", _NO_MOD) from None
+        while not self._seat_is_lost:
+            self._on_event(await self.receive())
+
+    def _on_event(self, event: Json) -> None:
+        match event:
+            case {"type": "assistant", "message": {"content": parts}} if not event.get("parent_tool_use_id"):
+                say("\n".join(part["text"] for part in parts if part["type"] == "text"))
+            case {"type": "system", "subtype": "ui_log", "plugin": "team", "text": text}:
+                say(f"team: {text}")
+            case {"type": "system", "subtype": "ui_status", "plugin": "team"}:
+                self._on_status(event.get("text"))
+            case {"type": "control_request", "request_id": id, "request": request}:
+                self._permissions.answer_later(id, self._answer(id, request))
+            case {"type": "control_cancel_request", "request_id": id}:
+                self._permissions.withdraw(id)
+
+    def _on_status(self, status: str | None) -> None:
+        """The mod shows the member's name for as long as it has the seat."""
+        if status == _STUCK:
+            raise TeamError("no_session", "Claude Code would not begin a new conversation.")
+        if status and not self.has_joined:
+            self.note_joined()
+        self._seat_is_lost = self.has_joined and not status
+
+    async def _answer(self, id: str, request: Json) -> None:
+        if request["subtype"] == "can_use_tool":
+            response = {"subtype": "success", "response": await self._decide(request)}
+        else:
+            self._permissions.refuse(request.get("message") or request["subtype"])
+            response = {"subtype": "error", "error": _NO_DIALOG}
+        self.send({"type": "control_response", "response": {"request_id": id, **response}})
+
+    async def _decide(self, request: Json) -> Json:
+        tool = request["tool_name"]
+        if tool == "AskUserQuestion":  # a yes would not answer it
+            return {"behavior": "deny", "message": _NO_DIALOG}
+        if self._is_check(request) or await self._permissions.ask(tool, _action_of(request["input"])):
+            return {"behavior": "allow", "updatedInput": request["input"]}
+        return {"behavior": "deny", "message": REFUSED}
+
+    def _is_check(self, request: Json) -> bool:
+        """For a check that no allow rule can spell. The user's own rules and hooks, and the sandbox, still count."""
+        call = request["input"]
+        is_users_wish = request.get("decision_reason_type") in ("rule", "hook") or "matched_ask_rule" in request
+        if request["tool_name"] != "Bash" or call.get("dangerouslyDisableSandbox") or is_users_wish:
+            return False
+        return self._permissions.is_check(call.get("command"))
+
+
+def _action_of(call: Json) -> str:
+    """A tool's arguments, with the command or the path first. The model's own description of them proves nothing."""
+    rest = {name: value for name, value in call.items() if name != "description"}
+    first = rest.pop("command", None) or rest.pop("file_path", None)
+    lines = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in rest.items()]
+    return "\n".join([str(first), *lines] if first else lines)
+
+
+if __name__ == "__main__":
+    HeadlessClaude(Assignment.parse(sys.argv[1])).main(sys.argv[2:])

@@ -1,0 +1,142 @@
+"""A headless Codex is an app-server alone. This host is its only client, so it also does what the terminal UI would.
+
+It opens each thread, prints what the model says, and answers requests for permission.
+"""
+
+import asyncio
+import json
+import sys
+
+from teammates.harnesses.codex.bridge import Bridge, Declined
+from teammates.host.assignment import Assignment
+from teammates.host.async_host import HeadlessHost
+from teammates.host.headless import Json, say
+from teammates.host.permissions import Permissions
+from teammates.protocol.errors import TeamError
+
+_NOT_SERVED = -32601  # JSON-RPC's code for an unknown method
+
+
+class HeadlessCodex(Bridge, HeadlessHost):
+    def __init__(self, assignment: Assignment, resumed: str | None) -> None:
+        super().__init__(assignment)
+        self._resumed = resumed
+        self._permissions = Permissions(assignment)
+        self._patches: dict[str, list[Json]] = {}  # by item, since the request to approve one names no more than that
+
+    async def drive(self) -> None:
+        self.add_job(self._begin)
+        listening = asyncio.create_task(self.listen())
+        serving = asyncio.create_task(self.serve())
+        try:
+            await next(asyncio.as_completed([listening, serving]))
+        except Declined as error:
+            raise TeamError("no_session", f"Codex has refused: {error}") from None
+        finally:
+            listening.cancel()
+            serving.cancel()
+            await asyncio.gather(listening, serving, return_exceptions=True)
+
+    async def write(self, message: Json) -> None:
+        self.send(message)
+
+    async def read(self) -> Json:
+        return await self.receive()
+
+    # Threads
+
+    async def _begin(self) -> None:
+        await self.initialize()
+        if self._resumed:
+            opened = await self.call("thread/resume", threadId=self._resumed, cwd=self.loop.folder, excludeTurns=True)
+        else:
+            opened = await self.call("thread/start", cwd=self.loop.folder)
+        await self._take(opened["thread"]["id"])
+        self.note_joined()
+
+    async def begin_conversation(self) -> None:
+        await self._take((await self.call("thread/start", cwd=self.loop.folder))["thread"]["id"])
+
+    async def _take(self, thread: str) -> None:
+        is_first = self.thread is None
+        await self.move_to(thread)
+        if not (is_first and self.loop.agent and self.loop.agent.is_resumed):
+            await self.brief()
+        await self.wait_for_tools()
+        self.loop.ready()
+
+    # What the server says unasked
+
+    def on_message(self, method: str, message: Json) -> None:
+        event = message.get("params", {})
+        if "id" in message:
+            self._permissions.answer_later(message["id"], self._answer(message["id"], method, event))
+            return
+        if method == "serverRequest/resolved":
+            self._permissions.withdraw(event["requestId"])
+        elif method == "item/started" and event["item"]["type"] == "fileChange":
+            self._patches[event["item"]["id"]] = event["item"]["changes"]
+        elif method == "item/completed":
+            self._patches.pop(event["item"]["id"], None)
+            if event["item"]["type"] == "agentMessage" and event["threadId"] == self.thread:
+                say(event["item"]["text"])
+        elif method == "error":
+            say(event["error"]["message"])
+        super().on_message(method, message)
+
+    async def _answer(self, id: object, method: str, request: Json) -> None:
+        result = await self._decide(method, request)
+        if result is None:
+            self.send({"id": id, "error": {"code": _NOT_SERVED, "message": "Nobody is at the screen."}})
+        else:
+            self.send({"id": id, "result": result})
+
+    async def _decide(self, method: str, request: Json) -> Json | None:
+        ask = self._permissions.ask
+        match method:
+            case "item/commandExecution/requestApproval":
+                return _decision(await ask("the shell, beyond its sandbox", _command_in(request)))
+            case "item/fileChange/requestApproval":
+                changes = self._patches.get(request["itemId"], [])
+                return _decision(bool(changes) and await ask("apply_patch", "\n".join(map(_describe, changes))))
+            case "item/permissions/requestApproval":
+                wanted = request["permissions"]
+                is_allowed = await ask("request_permissions, until this run ends", json.dumps(wanted))
+                return {"permissions": wanted if is_allowed else {}, "scope": "turn"}
+            case "mcpServer/elicitation/request":
+                return await self._elicit(request)
+            case "item/tool/requestUserInput":
+                self._permissions.refuse(" ".join(question["question"] for question in request["questions"]))
+                return {"answers": {}}
+        return None
+
+    async def _elicit(self, request: Json) -> Json:
+        """Codex asks about a call of an MCP tool with a form that has no fields."""
+        text = request.get("message", "")
+        if request["mode"] != "form" or request["requestedSchema"].get("properties"):
+            self._permissions.refuse(text)
+            return {"action": "decline"}
+        arguments = (request.get("_meta") or {}).get("tool_params")
+        action = f"{text}\n{json.dumps(arguments, ensure_ascii=False)}" if arguments else text
+        is_allowed = await self._permissions.ask(f"the MCP server {request['serverName']}", action)
+        return {"action": "accept", "content": {}} if is_allowed else {"action": "decline"}
+
+
+def _decision(is_allowed: bool) -> Json:
+    return {"decision": "accept" if is_allowed else "decline"}
+
+
+def _command_in(request: Json) -> str:
+    details = {"in": "cwd", "network": "networkApprovalContext", "with": "additionalPermissions"}
+    lines = [f"{label}: {request[field]}" for label, field in details.items() if request.get(field)]
+    return "\n".join(filter(None, [request.get("command"), *lines]))
+
+
+def _describe(change: Json) -> str:
+    moved_to = change["kind"].get("move_path")
+    paths = f"{change['path']} to {moved_to}" if moved_to else change["path"]
+    return f"{change['kind']['type']} {paths}\n{change['diff']}".rstrip()
+
+
+if __name__ == "__main__":
+    HeadlessCodex(Assignment.parse(sys.argv[1]), sys.argv[2] or None).main(sys.argv[3:])
