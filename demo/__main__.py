@@ -1,4 +1,4 @@
-"""Play one of the examples on real Pi agents, and print what they do as it happens.
+"""Play one of the examples on real agents, and print what they do as it happens.
 
 The agents get folders, settings and a team of their own under artifacts/, so your own Pi is not touched.
 """
@@ -11,7 +11,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from demo import conversation, stories
+from demo import conversation, harnesses, stories
 from demo.errors import DemoError
 from demo.model import Model
 from demo.pi import command
@@ -29,9 +29,12 @@ def main():
     parser = argparse.ArgumentParser("scripts/demo", description=__doc__)
     parser.add_argument("story", nargs="?", choices=["shop", *stories.CAST], default="shop")
     parser.add_argument("--model", metavar="PROVIDER/ID", help=MODEL_HELP)
+    parser.add_argument("--mix", action="store_true", help="have Claude Code and Codex do the shop's tasks")
     options = parser.parse_args()
+    if options.mix and (options.model or options.story != "shop"):
+        parser.error("--mix is for the shop, on the scripted model")
     try:
-        run(options.story, options.model)
+        run(options.story, options.model, options.mix)
     except (DemoError, TeamError, OSError, subprocess.SubprocessError) as error:
         print(visible(f"The story has stopped. {error}"), file=sys.stderr)
         return 1
@@ -40,7 +43,7 @@ def main():
     return 0
 
 
-def run(story, real_model):
+def run(story, real_model, mix):
     """Play a story on the scripted model, unless `real_model` names another."""
     folder = artifact_folder(f"demo-{story}")
     with closing(Model()) as model, closing(Sandbox()) as sandbox:
@@ -49,26 +52,25 @@ def run(story, real_model):
             use_own_keys(sandbox)
             play_on_real_model(story, sandbox, folder, real_model)
             return
-        print("Model: scripted, so no key is needed. Pi and the team are real. For a real model, see --help.")
+        print("Model: scripted, so no key is needed. The agents and the team are real. For a real model, see --help.")
         try:
-            play_on_script(story, sandbox, folder, model)
+            play_on_script(story, sandbox, folder, model, mix)
         finally:
             model.check()  # a fault of the script is the cause of whatever else has gone wrong
 
 
 def play_on_real_model(story, sandbox, folder, model_name):
     if story == "shop":
-        session.play(sandbox, folder, model_name)
+        session.play(sandbox, folder, ["--", "--model", model_name])
     else:
         conversation.play(story, sandbox, folder, lambda _: [harness("pi"), "--model", model_name])
 
 
-def play_on_script(story, sandbox, folder, model):
+def play_on_script(story, sandbox, folder, model, mix):
     if story == "shop":
-        command(sandbox, model, "scripted")
-        sandbox.env["PI_OFFLINE"] = "1"
+        harnesses.make_default(sandbox, model, "scripted", folder / "shop")
         model.always("scripted", Parts())
-        session.play(sandbox, folder, "scripted/m1")
+        session.play(sandbox, folder, ["claude", "codex", "pi@review"] if mix else [])
     else:
         stories.SCRIPTS[story](model)
         conversation.play(story, sandbox, folder, lambda name: command(sandbox, model, name))

@@ -7,5 +7,6 @@ class DemoError(Exception):
 
 def stop_at_trouble(event):
     """Stop the story at an event of the team's log that it cannot get past."""
-    if event.event in ("error", "offline", "held"):
+    has_crashed = event.event == "offline" and event.detail != "stopped"
+    if has_crashed or event.event in ("error", "held"):
         raise DemoError(f"{event.member}: {event.event}: {event.detail}")

@@ -7,8 +7,9 @@ import re
 from typing import NamedTuple
 
 from demo.errors import DemoError
-from demo.model import Gate, call, say
+from demo.model import Gate, call
 from demo.shop import edits
+from demo.writing import write_files
 
 _FRAME = re.compile(r"^\[team (?P<kind>task|review) id=(?P<id>\w+).*?^\[end (?P=id)", re.MULTILINE | re.DOTALL)
 
@@ -50,7 +51,7 @@ class Parts:
         work = _work_for(frame[0])
         if steps_taken:
             return call("team_reply", id=frame["id"], body=work.answer)
-        writes = sum((call("write", path=path, content=text) for path, text in work.files.items()), say(""))
+        writes = write_files(request, work.files)
         if work in (DISCOUNT, SHIPPING):
             return self._once_both_have_begun(work, writes)
         return writes
@@ -70,7 +71,7 @@ def _latest_request(request):
     for turn in reversed(request.messages):
         if turn.role == "assistant":
             steps_taken += 1
-        elif turn.role == "user" and (frame := _FRAME.search(turn.text)):
+        elif frame := _FRAME.search(turn.text):
             return frame, steps_taken
     raise DemoError(f"The model was called with no task or review:\n{request.news}")
 

@@ -14,8 +14,8 @@ TESTS = "python3 -B -m unittest"
 _LOOK_SECONDS = 0.25  # a command's output rings no bell
 
 
-def play(sandbox, folder, model_name):
-    """Play the story in `folder`, with Pi on the model of this name."""
+def play(sandbox, folder, words):
+    """Play the story in `folder`. The `words` follow `team work backlog.md`, and choose its members or their model."""
     checkout = folder / "shop"
     home = folder / "teams"
     copy_as_repository("shop", checkout)
@@ -23,14 +23,11 @@ def play(sandbox, folder, model_name):
     user = User(sandbox, checkout)
     print(f"\nTo watch or answer from another shell: TEAM_HOME={shlex.quote(str(home))} team top")
     try:
-        user.run(f"team up --headless -- --model {shlex.quote(model_name)}")
-        with Team("shop", home) as team:
-            user.run_and_narrate("team plan backlog.md --wait", team)
-        report = user.run("team report")
+        with Team("shop", home, create=True) as team:
+            report = user.run_and_narrate(shlex.join(["team", "work", "backlog.md", *words]), team)
     except BaseException:
-        sandbox.run(["team", "down"], cwd=checkout)  # what `team up` starts would outlive the sandbox
+        sandbox.run(["team", "down"], cwd=checkout)  # the workers would outlive the sandbox
         raise
-    user.run("team down")
     merge = re.search(r"^Merge: (git merge .*)", report, re.MULTILINE)
     if not merge:
         raise DemoError("Nothing has landed.")
@@ -48,16 +45,14 @@ class User:
         self._output = sandbox.root / "output"
 
     def run(self, command):
-        """Run a command to its end, and return what it printed."""
+        """Run a command to its end."""
         process = self._start(command)
         process.wait()
-        printed = self._output.read_text()
-        _echo(printed)
+        _echo(self._output.read_text())
         _require_success(command, process)
-        return printed
 
     def run_and_narrate(self, command, team):
-        """Run a command, and tell what the team does until it has ended."""
+        """Run a command, and tell what the team does until it has ended. Returns what it printed."""
         bell = team.listen()
         narrator = Narrator(team)
         process = self._start(command)
@@ -71,6 +66,7 @@ class User:
                 narrator.catch_up()
                 _echo(printed)
         _require_success(command, process)
+        return self._output.read_text()
 
     def _start(self, command):
         print(f"\n$ {command}", flush=True)

@@ -101,9 +101,10 @@ def _higher_handler_of(command: Command) -> Handler | None:
     from teammates.bridges import handlers as bridges
     from teammates.harnesses import handlers as harnesses
     from teammates.launch import handlers as launch
+    from teammates.night import handlers as night
     from teammates.ui import handlers as ui
 
-    for layer in (launch, ui, harnesses, bridges):
+    for layer in (launch, ui, harnesses, bridges, night):
         handler: Handler | None = layer.handler_of(command)
         if handler:
             return handler

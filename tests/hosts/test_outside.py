@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from demo import harnesses
 from demo.sandbox import ROOT, harness
-from rig import harnesses
 from rig.agents import Agent, reply
 
 pytestmark = pytest.mark.network

@@ -11,10 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from demo import stories
+from demo import harnesses, stories
 from demo.model import Gate, call
 from demo.sandbox import alive, command_of, harness, until
-from rig import harnesses
 from rig.agents import HEADLESS, Agent, reply, shell
 
 pytestmark = pytest.mark.network

@@ -7,10 +7,9 @@ import sys
 import psutil
 import pytest
 
-from demo import pi
+from demo import harnesses, pi
 from demo.model import Gate, call
 from demo.sandbox import alive, command_of, until
-from rig import harnesses
 from rig.agents import reply
 from rig.released import released as released
 from rig.released import upgrade

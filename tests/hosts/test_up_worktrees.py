@@ -5,11 +5,10 @@ import shutil
 
 import pytest
 
-from demo import pi
+from demo import harnesses, pi
 from demo.model import call
 from demo.sandbox import until
 from landing.project import CHECK, FILES, SOON, Project, write
-from rig import harnesses
 from rig.agents import Agent, reply, shell, worktree_of
 from rig.pi import AgentTeam
 

@@ -77,10 +77,7 @@ def test_the_default_story_tells_how_each_task_went_and_ends_with_green_tests(sa
     done = demo(sandbox)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.findall(r"^\$ (.*)", done.stdout, re.MULTILINE) == [
-        "team up --headless -- --model scripted/m1",
-        "team plan backlog.md --wait",
-        "team report",
-        "team down",
+        "team work backlog.md",
         "git merge team/shop/main",
         "python3 -B -m unittest",
     ]
@@ -89,6 +86,13 @@ def test_the_default_story_tells_how_each_task_went_and_ends_with_green_tests(sa
     assert re.search(r"Refuse to sell.* cy asks for changes: Please add a test", done.stdout)
     assert (done.stdout.count("LANDS as"), "Ran 7 tests" in done.stdout) == (4, True)
     assert os.listdir(sandbox.home) == []
+
+
+def test_claude_code_and_codex_can_do_the_shop_s_tasks(sandbox):
+    done = demo(sandbox, "--mix")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert set(re.findall(r"(\w+) (?:proposes|approves):", done.stdout)) == {"claude", "codex", "pi"}
+    assert (done.stdout.count("LANDS as"), "Ran 7 tests" in done.stdout) == (4, True)
 
 
 def test_the_shop_s_backlog_lands_and_only_tasks_and_reviews_call_the_model(sandbox, model):
@@ -122,7 +126,7 @@ def test_the_shop_s_backlog_lands_and_only_tasks_and_reviews_call_the_model(sand
     wakes = [request for request in model.log if request.fresh[0].role != "tool"]
     assert len(wakes) == 4 + 3 + len(reviews)
     assert all(re.search(r"^\[team (task|review) ", request.news, re.MULTILINE) for request in wakes)
-    # A wake is three calls: to work, to reply, and to end the run. `team down` may cut each member's last one off.
+    # A wake is three calls: to work, to reply, and to end the run. Stopping may cut each member's last one off.
     assert 3 * len(wakes) - 3 <= len(model.log) <= 3 * len(wakes)
 
 

@@ -6,10 +6,9 @@ import subprocess
 
 import psutil
 
-from demo import pi
+from demo import harnesses, pi
 from demo.model import call
 from demo.sandbox import alive, command_of, until
-from rig import harnesses
 from rig.tmux import Terminal
 
 INTERACTIVE = ["pi", "claude", "codex", "opencode"]

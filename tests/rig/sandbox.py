@@ -13,7 +13,7 @@ HARNESSES = ("pi", "claude", "codex", "opencode", "gemini")
 NETWORK_PROGRAMS = (*HARNESSES, "chromium", "nats-server", "serf", "setpriv", "unshare")
 NETWORK_COMMANDS = ("net start", "broker", "--invite")
 # These run a harness if they find one.
-HARNESS_COMMANDS = ("doctor", "run", "up")
+HARNESS_COMMANDS = ("doctor", "run", "up", "work")
 # It leaves out the folders in which harnesses are installed, both the project's and the user's.
 PLAIN_PATH = f"{Path(sys.executable).parent}:/usr/bin:/bin:/usr/sbin:/sbin"
 

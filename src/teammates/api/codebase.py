@@ -1,6 +1,6 @@
 """`Codebase`: the store's side of the team's code, for `team repo`, plans and the landing queue."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from teammates.api import drafting
@@ -99,6 +99,12 @@ class Codebase:
         options = drafting.Options(any=True, after=after, supersedes=supersedes, subject=subject, limit=limit)
         draft = drafting.draft_of(me, to, body, "task", options, None, item)
         return drafting.send(me, draft, by_human=False, with_remarks=False)
+
+    def can_move(self, kept: Collection[str]) -> bool:
+        """False once all open work waits for a person. `kept` names the members that are started again if they die."""
+        from teammates.engine.queries import standstill
+
+        return self._engine.read(standstill.can_move, kept)
 
     # The landing queue
 

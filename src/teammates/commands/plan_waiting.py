@@ -19,8 +19,11 @@ from teammates.text.escaping import line
 Show = Callable[[list[str], int, int], None]  # takes new lines, how many tasks have ended, and how many there are
 
 
-def wait(ctx: Context, sending: Sending) -> list[Planned]:
-    """Return the tasks once all have ended. If the plan is sent again meanwhile, its new tasks are followed too."""
+def wait(ctx: Context, sending: Sending, is_in_vain: Callable[[], bool] = lambda: False) -> list[Planned]:
+    """Return the tasks once all have ended, or once waiting `is_in_vain`.
+
+    If the plan is sent again meanwhile, its new tasks are followed too.
+    """
     team = ctx.team
     codebase = Codebase(team)
     bell = team.listen()
@@ -31,6 +34,7 @@ def wait(ctx: Context, sending: Sending) -> list[Planned]:
     with _display() as show:
         while True:
             bell.drain()
+            gives_up = is_in_vain()  # asked first, so that the tasks are read as they stand in the end
             planned = codebase.planned(sending.plan)
             for id in [task.task for task in planned if task.task and task.task not in known]:
                 known.add(id)
@@ -49,6 +53,8 @@ def wait(ctx: Context, sending: Sending) -> list[Planned]:
             labels = {task.label for task in tasks if task.label and task.lane in POOLS}
             needs = obstacles(codebase, labels) + _needs(ctx)
             show(lines + [need for need in needs if need not in told], len(ended), len(tasks))
+            if gives_up:
+                return tasks
             bell.sleep(min(limits.CRASH_CHECK_SECONDS, team.until_due()))
 
 

@@ -9,6 +9,7 @@ from teammates.commands.context import Context, Output
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import checked, key_of
+from teammates.protocol.repository import Planned
 from teammates.protocol.times import duration
 from teammates.repo import backlog as backlogs
 from teammates.repo import planning
@@ -18,7 +19,7 @@ from teammates.text import people, views
 from teammates.text.escaping import line
 
 _NOT_ALL_ANSWERED = 5  # as an exit status
-_INTERRUPTED = 130
+INTERRUPTED = 130
 _LISTED = 8  # items, files or tasks in one remark
 
 _COUNTED: dict[Fate, str] = {"open": "open already", "done": "done already", "ticked": "ticked"}
@@ -36,7 +37,7 @@ _EXPLAINED: dict[Fate, str] = {
 def plan(ctx: Context, file: str, to: str | None, wait: bool, limit: str | None = None) -> Output:
     backlog = read(file)
     sending = send(ctx, file, backlog, to, limit=limit)
-    told = views.lines(*_account(sending), *backlog.remarks)
+    told = views.lines(*account(sending), *backlog.remarks)
     if wait:
         print(told, file=sys.stderr if ctx.json else sys.stdout, flush=True)
         return wait_for(ctx, sending)
@@ -55,13 +56,18 @@ def read(file: str) -> Backlog:
     return backlogs.read(data, file)
 
 
+def check_label(to: str | None) -> None:
+    if to is None:
+        return
+    if not to.startswith("@"):
+        raise Usage("bad_address", "A plan goes to one label, as in --to @dev.", argument="to")
+    checked(to[1:], "label")
+
+
 def send(ctx: Context, file: str, backlog: Backlog, to: str | None, *, limit: str | float | None = None) -> Sending:
     """`limit` is as `--limit` takes it, and bounds the work on each task that is sent."""
     seconds = None if limit is None else duration(limit)
-    if to is not None:
-        if not to.startswith("@"):
-            raise Usage("bad_address", "A plan goes to one label, as in --to @dev.", argument="to")
-        checked(to[1:], "label")
+    check_label(to)
     standpoint.check_same_repository(ctx)
     team = ctx.open(create=True)
     sender = key_of(ctx.name or os.environ.get("TEAM_NAME") or "")
@@ -77,16 +83,25 @@ def wait_for(ctx: Context, sending: Sending) -> Output:
         tasks = plan_waiting.wait(ctx, sending)
     except KeyboardInterrupt:
         print("Stopped waiting. The tasks are still open; run this again to go on waiting.", file=sys.stderr)
-        return Output(sending.sent, "", _INTERRUPTED)
-    answered = sum(task.state == "answered" for task in tasks)
-    is_all_done = answered == len(tasks) and not sending.fates.keys() & planning.LEFT_UNDONE
+        return Output(sending.sent, "", INTERRUPTED)
     kept = {task.task for task in Codebase(ctx.team).planned(sending.plan) if task.lane}
     sent = [ctx.team.show(task.id) if task.id in kept else task for task in sending.sent]
-    text = views.lines(f"Answered: {answered:,} of {len(tasks):,}.", people.step(ctx.run, "report")) if tasks else ""
-    return Output(sent, text, 0 if is_all_done else _NOT_ALL_ANSWERED)
+    text = views.lines(tally(tasks), people.step(ctx.run, "report")) if tasks else ""
+    return Output(sent, text, status_of(tasks, sending))
 
 
-def _account(sending: Sending) -> list[str]:
+def tally(tasks: list[Planned]) -> str:
+    answered = sum(task.state == "answered" for task in tasks)
+    return f"Answered: {answered:,} of {len(tasks):,}."
+
+
+def status_of(tasks: list[Planned], sending: Sending) -> int:
+    """The exit status of a command that has waited for a plan."""
+    is_left_undone = sending.fates.keys() & planning.LEFT_UNDONE or any(task.state != "answered" for task in tasks)
+    return _NOT_ALL_ANSWERED if is_left_undone else 0
+
+
+def account(sending: Sending) -> list[str]:
     count = len(sending.sent)
     tasks = "1 task" if count == 1 else f"{count:,} tasks"
     headline = f"Sent {tasks} to {line(sending.label)}." if count else "Nothing to send."

@@ -67,6 +67,16 @@ def own_cap(member: MemberRow) -> str | None:
     return f"{OWN_CAP_REASON} {caps.describe(member)}" if caps.reached(member) else None
 
 
+def needs_its_human(member: MemberRow, settings: Settings, is_kept: bool) -> bool:
+    """Whether a member will do no more work until a person acts. One that `is_kept` is started again if it dies."""
+    if settings.is_stopped or member.unready or own_cap(member) or member.auto != "on":
+        return True
+    if member.seat is None:
+        return not is_kept
+    is_at_dialog = member.blocked not in (None, ASKING_REASON)  # a headless worker's question ends by itself
+    return is_at_dialog or bool(member.halted or member.context_full)
+
+
 def is_failing(member: MemberRow) -> bool:
     """Whether its model has failed, and no run has ended well since."""
     return bool(member.failures) if member.machine == HERE else (member.why or "").startswith(FAILING_REASON)

@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from teammates.api.codebase import Codebase
@@ -30,6 +31,16 @@ _NO_REVIEWS = "The team has no reviewer, so @review gets no work. Run `team repo
 
 
 def up(ctx: Context, members: list[str], args: list[str], headless: bool, new: bool, **repo_options: Any) -> Output:
+    with prepared(ctx, members, args, headless, new, repo_options) as startup:
+        startup.start()
+    return startup.report()
+
+
+@contextmanager
+def prepared(
+    ctx: Context, members: list[str], args: list[str], headless: bool, new: bool, repo_options: dict[str, Any]
+) -> Iterator["Startup"]:
+    """Tie the team if need be, and reserve its members' names. Inside this, it is the caller's turn to start them."""
     given = repository.settings_of(**repo_options)
     everyone = wanted.members_of(members, headless, args)
     needs_repository = any(member.folder is None for member in everyone)
@@ -47,13 +58,12 @@ def up(ctx: Context, members: list[str], args: list[str], headless: bool, new: b
     with ExitStack() as stack:
         with prepared_team(ctx, new):  # a refusal in here brings the old team back
             tie = repository.tie_team(ctx, given, always_check=False, defaults=defaults) if ties else None
-            launch = _Launch(ctx.open(create=True), failures)
-            stack.enter_context(remembering.turn(launch.team.root))
-            launch.reserve(everyone)
-        launch.start()
-    if tie and not tie.repo.review and any(_REVIEW_LABEL in member.labels for member in everyone):
-        tie.remarks.append(_NO_REVIEWS)
-    return launch.report(everyone, tie)
+            startup = Startup(ctx.open(create=True), everyone, tie, failures)
+            stack.enter_context(remembering.turn(startup.team.root))
+            startup.reserve()
+        if tie and not tie.repo.review and any(_REVIEW_LABEL in member.labels for member in everyone):
+            tie.remarks.append(_NO_REVIEWS)
+        yield startup
 
 
 def restart(ctx: Context, name: str) -> Output:
@@ -65,12 +75,12 @@ def restart(ctx: Context, name: str) -> Output:
         raise Refused("not_remembered", problem)
     everyone = [wanted.again(team.root, remembered)]  # this may refuse, which it must do before anything is stopped
     _check_tmux(everyone)
-    launch = _Launch(team, {})
+    startup = Startup(team, everyone, None, {})
     with remembering.turn(team.root):
         down.stop(team, [name])
-        launch.reserve(everyone)
-        launch.start()
-    return launch.report(everyone, None)
+        startup.reserve()
+        startup.start()
+    return startup.report()
 
 
 def _remembered(ctx: Context, headless: bool, args: list[str]) -> tuple[list[Wanted], dict[str, State]]:
@@ -117,21 +127,23 @@ def _default_settings(ctx: Context, everyone: list[Wanted], new: bool) -> Settin
     return defaults.over(earlier._replace(check_seconds=before.check_seconds))
 
 
-class _Launch:
+class Startup:
     """The members of one command. Call `reserve` and `start` with the team's turn, and then `report`."""
 
-    def __init__(self, team: Team, failures: dict[str, State]) -> None:
+    def __init__(self, team: Team, everyone: list[Wanted], tie: Tie | None, failures: dict[str, State]) -> None:
         self.team = team
+        self._everyone = everyone
+        self._tie = tie
         self._panes = Panes(os.path.realpath(team.root))
         self._states = dict(failures)
         self._starts: list[tuple[MemberStart, Remembered]] = []
         self._looks: dict[str, starting.Look] = {}
 
-    def reserve(self, everyone: list[Wanted]) -> None:
+    def reserve(self) -> None:
         """Take a name for each that is not running."""
         agents = self._running_agents()
         names: list[str] = []
-        for member in everyone:
+        for member in self._everyone:
             name = member.name
             if name is None and member.folder is None:
                 name = wanted.name_for(member, self.team.roster(), names)
@@ -190,22 +202,28 @@ class _Launch:
             else:
                 self._looks[member.name] = starting.in_pane(start, self._panes)
 
-    def report(self, everyone: list[Wanted], tie: Tie | None) -> Output:
+    def lines_on_tie(self) -> list[str]:
+        return [f"Work lands on {self._tie.repo.branch}.", *self._tie.remarks] if self._tie else []
+
+    def wait_for_members(self) -> list[str]:
         """Wait for those that were started, and say how each member stands."""
-        states = self._states | starting.wait_until_joined(self.team, self._looks)
+        self._states |= starting.wait_until_joined(self.team, self._looks)
+        lines = [f"{name}: {state.text}" for name, state in self._states.items()]
+        return lines + [state.advice for state in self._states.values() if state.advice]
+
+    def report(self) -> Output:
+        lines = self.lines_on_tie() + self.wait_for_members()
+        states = self._states
         team = argument(self.team.name)
-        has_panes = not all(member.headless for member in everyone)
-        lines = [f"Work lands on {tie.repo.branch}.", *tie.remarks] if tie else []
-        lines += [f"{name}: {state.text}" for name, state in states.items()]
-        lines += [state.advice for state in states.values() if state.advice]
+        has_panes = not all(member.headless for member in self._everyone)
         if has_panes:
             lines.append(f"See them: {' '.join(self._panes.command)} attach")
-        if any(member.headless for member in everyone):
+        if any(member.headless for member in self._everyone):
             lines.append(f"Their output: team logs NAME --team {team}")
         lines.append(f"Stop them: team down --team {team}")
         value = {
             "team": self.team.name,
-            "remarks": tie.remarks if tie else [],
+            "remarks": self._tie.remarks if self._tie else [],
             "members": [{"name": name, "state": state.text, "advice": state.advice} for name, state in states.items()],
             "tmux": self._panes.command if has_panes else None,
         }

@@ -48,6 +48,7 @@ PERMISSION_SECONDS = 120  # for the human to allow what a headless agent's harne
 RETURN_SECONDS = 120  # a worker that is crashed, blocked or unreachable; then its asker is woken
 MOVE_ON_SECONDS = 10 * 60  # a request from a pool whose worker's machine is unreachable
 REVIEWER_SECONDS = 10 * 60  # a proposal that no reviewer is there for; then the human is asked
+TROUBLE_SECONDS = 3600  # something that keeps all proposals from landing; then `team work` stops waiting
 CHECK_SECONDS = 30 * 60  # one run of the check or of the setup, unless `team.yaml` gives another limit
 CLAIM_SECONDS = 30 * 60  # a claim whose holder does nothing, or cannot be reached
 

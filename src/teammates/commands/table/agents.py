@@ -1,11 +1,25 @@
 """These commands start and stop agents."""
 
 from teammates.commands.spec import CLI, Arg, Command, Section
-from teammates.commands.table.code import REPO_OPTIONS
+from teammates.commands.table.code import BACKLOG, PLAN_OPTIONS, REPO_OPTIONS
 
 _HEADLESS = Arg("--headless", "as an unattended worker, with no screen", "flag")
 _NAME = Arg("name", "a member of this machine", completes="member")
 _NEW = Arg("--new", "archive the team's data, and start afresh", "flag")
+_UP_ARGS = (
+    Arg(
+        "members",
+        "HARNESS[:COUNT][@LABEL] or a persona's file, which get worktrees; or a folder with a persona.yaml",
+        "list",
+        optional=True,
+        metavar="MEMBER",
+        completes="file",
+    ),
+    Arg("args", "after --, arguments for every member's harness", "list", optional=True),
+    *REPO_OPTIONS,
+    _HEADLESS,
+    _NEW,
+)
 
 SECTION = Section(
     "Agents",
@@ -27,22 +41,23 @@ SECTION = Section(
         Command(
             "up",
             "Start the members that are not running; with none given, those in team.yaml, or else those started before",
-            (
-                Arg(
-                    "members",
-                    "HARNESS[:COUNT][@LABEL] or a persona's file, which get worktrees; or a folder with a persona.yaml",
-                    "list",
-                    optional=True,
-                    metavar="MEMBER",
-                    completes="file",
-                ),
-                Arg("args", "after --, arguments for every member's harness", "list", optional=True),
-                *REPO_OPTIONS,
-                _HEADLESS,
-                _NEW,
-            ),
+            _UP_ARGS,
             "team up claude:2 codex@review --check 'pytest -q'",
             CLI,
+        ),
+        Command(
+            "work",
+            "Have headless workers do a backlog, show how it goes, and end with the report",
+            (
+                BACKLOG,
+                *_UP_ARGS,
+                *PLAN_OPTIONS,
+                Arg("--cost", "stop when the team has spent this many dollars more", metavar="AMOUNT"),
+                Arg("--tokens", "stop when it has used this many tokens more, such as 5m", metavar="COUNT"),
+            ),
+            "team work backlog.md claude:2 codex@review --check 'pytest -q'",
+            CLI,
+            everyday=True,
         ),
         Command(
             "down",

@@ -15,6 +15,11 @@ REPO_OPTIONS = (
     Arg("--branch", "the team's branch; else team/TEAM/main", metavar="NAME"),
     Arg("--remote", "land by pushing to this git remote, as several machines must", metavar="NAME"),
 )
+BACKLOG = Arg("file", "a Markdown list, or a JSON list; - for standard input", completes="file")
+PLAN_OPTIONS = (
+    Arg("--to", "the label whose members take the tasks; else @dev", metavar="@LABEL", completes="address"),
+    Arg("--limit", "stop and time out a task after this much work on it, such as 30m", metavar="TIME"),
+)
 
 SECTION = Section(
     "Code",
@@ -31,9 +36,8 @@ SECTION = Section(
             "plan",
             "Send a backlog as tasks; run it again to send what is new, changed or failed",
             (
-                Arg("file", "a Markdown list, or a JSON list; - for standard input", completes="file"),
-                Arg("--to", "the label whose members take the tasks; else @dev", metavar="@LABEL", completes="address"),
-                Arg("--limit", "stop and time out a task after this much work on it, such as 30m", metavar="TIME"),
+                BACKLOG,
+                *PLAN_OPTIONS,
                 Arg("--wait", "wait until all have ended; exit with 5 unless all were answered", "flag"),
             ),
             "team plan TODO.md --wait",

@@ -1,9 +1,21 @@
 """This module sets up Claude Code, Codex, OpenCode and Gemini CLI as a user would, but on the scripted model.
 
-Each function prepares the sandbox's home for one agent in one folder, and returns the variables to start it with.
+Each one's function prepares the sandbox's home for one agent in one folder, and returns the variables to start it with.
 """
 
 import json
+
+from demo import pi
+
+
+def make_default(sandbox, model, agent, checkout):
+    """Have Pi, Claude Code and Codex use the scripted model with no arguments, in a checkout and its worktrees."""
+    pi.command(sandbox, model, agent)
+    settings = pi.SETTINGS | {"defaultProvider": agent, "defaultModel": "m1"}
+    (sandbox.home / ".pi/agent/settings.json").write_text(json.dumps(settings))
+    sandbox.env["PI_OFFLINE"] = "1"
+    for set_up in (claude, codex):
+        sandbox.env |= set_up(sandbox, model, agent, checkout)
 
 
 def claude(sandbox, model, agent, folder):

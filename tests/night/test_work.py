@@ -1,0 +1,96 @@
+"""`team work`: when it ends, what it stops, and how the same command carries on."""
+
+import json
+import signal
+
+import pytest
+
+from demo.model import Gate, call, error
+from demo.sandbox import until
+from night.night import AGENT, ask_the_human, do_the_item, step_of
+
+
+def except_for(item, step):
+    return lambda request: step if step_of(request).item == item else do_the_item(request)
+
+
+def test_a_worker_goes_on_after_a_question_and_the_night_ends_with_only_that_and_its_dependents_open(night_of, model):
+    night = night_of(0)
+    night.backlog.write_text("- Do item 1 in a.txt\n- Do item 2\n- Do item 3 (after 1)\n- Do item 4 in a.txt\n")
+    model.always(AGENT, except_for(1, ask_the_human))
+    done = night.work("pi", status=5)
+    assert (night.items_landed(), done.stdout.splitlines()[0][:37]) == ([2], "Answered: 1 of 4. 3 cannot go on with")
+    assert "Needs you: clarify from pi: " in done.stderr
+    assert done.stderr.endswith("Stopped pi.\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_night_stops_its_workers_and_the_same_command_carries_on(night_of, model, number):
+    night = night_of(3)
+    thinking = Gate()
+    model.script(AGENT, do_the_item, thinking)
+    process = night.start("pi")
+    thinking.wait()
+    process.send_signal(number)
+    assert "the same command carries on" in night.finish(process, 130).stderr
+    night.until_nothing_runs()
+
+    model.script(AGENT, lambda request: call("team_reply", id=step_of(request).id, body="It was written already."))
+    model.script(AGENT, "I have replied.")
+    done = night.work("pi")
+    assert (night.items_landed(), night.landed("item1.txt")) == ([1, 2, 3], "done")
+    assert "Nothing to send. Skipped: 3 open already." in done.stderr
+    assert [receipt.attempt for task in night.open().tasks() for receipt in task.receipts.values()] == [1] * 3
+
+    calls = len(model.log)
+    assert night.work("pi").stdout.rstrip().splitlines()[-1].startswith("Merge: git merge")
+    assert len(model.log) == calls
+
+
+def test_a_cap_ends_the_night_and_the_same_command_spends_as_much_again(night_of):
+    night = night_of(3)
+    first = night.work("pi", "--tokens", "500", status=5)  # a call of the model is 110 tokens, and a task three calls
+    assert "team budget" in first.stdout
+    assert len(night.items_landed()) < 3
+    night.work("pi", "--tokens", "2k")
+    assert night.items_landed() == [1, 2, 3]
+
+
+def test_a_task_that_breaks_every_worker_is_dead_after_three_tries_and_harms_no_other(night_of, model):
+    night = night_of(4)
+    model.always(AGENT, except_for(1, error(400, "Invalid request.")))
+    tasks = json.loads(night.work("pi:4", "--json", status=5).stdout)["tasks"]
+    tries = [request for request in model.log if step_of(request).item == 1]
+    assert (len(tries), night.items_landed()) == (3, [2, 3, 4])
+    assert "dead" in {receipt["state"] for receipt in tasks[0]["receipts"].values()}
+
+
+def test_of_two_nights_at_once_the_last_to_end_stops_the_workers(night_of, model):
+    night = night_of(1)
+    other = night.backlog.with_name("other.md")
+    other.write_text("- Do item 2\n")
+    first_item, second_item = Gate(do_the_item), Gate(do_the_item)
+    model.script(AGENT, first_item, do_the_item, do_the_item, second_item)
+    first = night.start("pi")
+    first_item.wait()
+    second = night.start("pi", backlog=other)
+    until(lambda: len(night.run("tasks")) == 2, "the second backlog to be sent")
+    first_item.release()
+    assert "still needs the workers" in night.finish(first, 0).stderr
+    second_item.release()
+    assert "Stopped pi." in night.finish(second, 0).stderr
+    assert night.items_landed() == [1, 2]
+
+
+def test_a_night_whose_workers_cannot_start_or_have_another_label_ends_at_once_and_says_why(night_of):
+    night = night_of(1)
+    assert "Nobody has the label @dev" in night.work("pi@docs", status=5).stderr
+    night.commit({"team.yaml": "members: [{name: bo, harness: pi, args: [--no-such-option]}]\n"})
+    assert "bo: failed: " in night.work(status=5).stderr
+
+
+@pytest.mark.parametrize("words", [["--limit", "soon"], ["--cost", "much"], ["--to", "dev"], ["nobody"]])
+def test_a_mistake_in_the_command_is_refused_before_anything_is_made(night_of, words):
+    night = night_of(1)
+    process = night.start("pi", *words)
+    assert (process.wait() in (2, 3), night.branches(), night.machine.team_home.exists()) == (True, ["main"], False)
