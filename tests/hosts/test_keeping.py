@@ -90,7 +90,8 @@ def test_a_crash_is_shown_while_the_keeper_waits_and_up_does_not_wait_with_it(wr
     waiting = crash_into_a_long_pause(wrens)
     assert re.search(r"bo · offline for \w+ \(crashed\)", wrens.sandbox.run(["team", "roster"]).stdout)
     assert "bo has crashed" in [finding["text"] for finding in wrens.run("doctor")["findings"]]
-    assert wrens.up() == {"bo": "started"}
+    assert (wrens.up("ana", "--headless"), alive(waiting)) == ({"ana": "started"}, True)
+    assert wrens.up() == {"bo": "started", "ana": "already running"}
     assert (alive(waiting), wrens.team.profile("bo").why) == (False, None)
 
 

@@ -23,6 +23,7 @@ class Wren:
     harness = "wren"
     wakes = True
     injects_while_running = False
+    is_headless = False
     tell_human = print
 
     def __init__(self, assignment, session):
@@ -32,7 +33,7 @@ class Wren:
         self.loop.ready()
 
     def seat_changed(self):
-        pass
+        """`serve` looks at the seat each time."""
 
     def inject(self, injection):
         self.loop.seen(injection.ids)

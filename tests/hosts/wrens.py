@@ -1,5 +1,6 @@
 """A team whose members `team up` starts on the harness in `wren.py`."""
 
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -12,12 +13,17 @@ from teammates.launch.start import KEEPER
 
 
 class Wrens:
-    def __init__(self, sandbox):
+    def __init__(self, sandbox, team="default"):
         self.sandbox = sandbox
         self.run = sandbox.team
         sandbox.env["TMUX_TMPDIR"] = sandbox.env["TMPDIR"]
         install(sandbox, "wren", Path(__file__).with_name("wren.py").read_text(), {"wren": "wren:WREN"})
-        self.team = Team("default", sandbox.team_home, create=True)
+        self.team = Team(team, sandbox.team_home, create=True)
+
+    def close(self):
+        """What `up` starts is nobody's child."""
+        self.team.close()
+        self.run("down", "--team", self.team.name)
 
     def folder(self, name):
         (self.sandbox.folder(name) / "persona.yaml").write_text("harness: wren\n")
@@ -71,10 +77,8 @@ class Wrens:
 
 @pytest.fixture
 def wrens(sandbox):
-    wrens = Wrens(sandbox)
-    yield wrens
-    wrens.team.close()
-    sandbox.team("down", "--team", "default")
+    with closing(Wrens(sandbox)) as wrens:
+        yield wrens
 
 
 def wait_for_end(*processes):

@@ -7,7 +7,7 @@ from typing import Any
 
 from teammates.api.codebase import Codebase
 from teammates.api.team import Team
-from teammates.commands import repository, team_file
+from teammates.commands import repository, standpoint, team_file
 from teammates.commands.context import Context, Output
 from teammates.host.joining import INSIDE, JoinAs
 from teammates.host.shell import prepared_team
@@ -75,6 +75,8 @@ def restart(ctx: Context, name: str) -> Output:
 
 def _remembered(ctx: Context, headless: bool, args: list[str]) -> tuple[list[Wanted], dict[str, State]]:
     """Nobody may be watching, as after a reboot. So one that cannot be started is reported, and stops no other."""
+    if args and standpoint.is_a_members_shell():  # they would be remembered, and may grant permissions
+        raise Refused("needs_human", "Only the human may change the arguments that the members were started with.")
     everyone = []
     failures = {}
     for name, member in remembering.members(ctx.team).items():
@@ -129,7 +131,8 @@ class _Launch:
 
     def reserve(self, everyone: list[Wanted]) -> None:
         """Take a name for each that is not running."""
-        agents = self._running_agents()
+        kept = started.kept(self.team.root)
+        agents = self._running_agents(kept)
         names: list[str] = []
         for member in everyone:
             name = member.name
@@ -137,9 +140,13 @@ class _Launch:
                 name = wanted.name_for(member, self.team.roster(), names)
                 names.append(name)
             found = [agent for agent in agents if (agent.name == name if name else agent.folder == member.folder)]
-            self._states |= {agent.name: _already_running(agent) for agent in found}
-            if found:
+            # Whoever has mended the cause of a crash should not have to wait for the keeper's pause to end.
+            pausing = [agent.name for agent in found if agent.has_crashed and agent.name in kept]
+            if len(found) > len(pausing):
+                self._states |= {agent.name: _already_running(agent) for agent in found}
                 continue
+            if pausing:
+                down.stop(self.team, pausing)
             try:
                 self._reserve(member, name)
             except (TeamError, OSError) as error:
@@ -147,19 +154,11 @@ class _Launch:
                     raise
                 self._states[member.name] = starting.failed(str(error))
 
-    def _running_agents(self) -> list[Profile]:
-        """One that is offline counts too if it has a pane or a keeper, since it may be starting or asking its human.
-
-        A keeper that waits after a crash is stopped instead: whoever has mended the cause should not wait with it.
-        """
-        agents = [member for member in self.team.roster() if member.local and (member.harness or member.worktree)]
-        kept = started.kept(self.team.root)
-        crashed = {agent.name for agent in agents if agent.has_crashed} & kept
-        if crashed:
-            down.stop(self.team, crashed)
+    def _running_agents(self, kept: set[str]) -> list[Profile]:
+        """One that is offline counts too if it has a pane or a keeper, since it may be starting or asking its human."""
         alive = {*kept, *self._panes.running()}
-        running = [agent for agent in agents if agent.status != "offline" or agent.name in alive]
-        return [agent for agent in running if agent.name not in crashed]
+        agents = [member for member in self.team.roster() if member.local and (member.harness or member.worktree)]
+        return [agent for agent in agents if agent.status != "offline" or agent.name in alive]
 
     def _reserve(self, member: Wanted, name: str | None) -> None:
         """A name and labels come from a persona, not from the caller's variables."""
