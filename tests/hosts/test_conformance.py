@@ -444,6 +444,7 @@ def test_after_a_crash_nothing_is_left_and_the_request_comes_again(stage):
     harness = stage.bo.process if stage.bo.terminal else stage.bo.process.children()[0]
     killed = time.monotonic()
     harness.kill()
+    assert stage.bo.terminal or stage.bo.popen.wait(60) == 1
     until(lambda: stage.agents.team.profile("bo").status == "offline", "bo to be offline")
     assert time.monotonic() - killed < 5
     until(

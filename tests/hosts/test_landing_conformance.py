@@ -7,7 +7,7 @@ import pytest
 from demo.model import Gate, call
 from demo.sandbox import until
 from landing.project import CHECK, FILES, SOON, Project, write
-from rig.agents import HEADLESS, INTERACTIVE, ON_ACP, Agent
+from rig.agents import HEADLESS, INTERACTIVE, ON_ACP, Agent, question_to_human
 from rig.pi import AgentTeam
 
 SCRIPTS = {
@@ -76,13 +76,15 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
         return bo.shell(f"sh look.sh {root.name}")
 
     second = ask(agents, "Write the user's own file.", note_branch, bo.write(root / "stray.txt"), answer, "Sent.")
+    if route == "opencode-headless":  # it asks about any other folder
+        agents.member("human").reply("no", question_to_human(agents).id)
     agents.reaches(second, "answered")
     last = model.wait("bo", count=len(steps) + 4)
     assert branches == [f"team/t/task-{second.id}"]
     slot = "slot=2"  # the landing queue's worktree has the first
     assert f"{slot} in {bo.folder}\ngood\n0" in model.requests("bo")[-3].last_result.replace("\r", "")
     assert not (root / "stray.txt").exists()
-    if route not in ON_ACP:  # those have no hook, and refuse by their own rules
+    if route not in ON_ACP:  # those have no hook, and go by their own rules
         assert "That file is outside your folder" in last.text
     assert agents.team.show(second.id).change.is_empty
     assert project.git("status", "--porcelain", cwd=bo.folder) == ""

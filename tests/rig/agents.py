@@ -2,7 +2,6 @@
 
 import re
 import signal
-import subprocess
 
 import psutil
 
@@ -80,8 +79,8 @@ class Agent:
         old_log = self.log()
         if "--headless" in self._options:
             with (sandbox.root / f"{self.name}.log").open("a") as log:
-                popen = sandbox.spawn(argv, cwd=self._started_in, env=self.env, stdout=log, stderr=subprocess.STDOUT)
-            self.process = psutil.Process(popen.pid)
+                self.popen = sandbox.spawn(argv, cwd=self._started_in, env=self.env, stdout=log, stderr=log)
+            self.process = psutil.Process(self.popen.pid)
         else:
             self.terminal = Terminal(sandbox, argv, cwd=self._started_in, env=self.env)
             self.process = self.terminal.process
@@ -161,7 +160,8 @@ class Agent:
         if self.harness == "codex":
             return call("apply_patch", input=f"*** Begin Patch\n*** Add File: {path}\n+ours\n*** End Patch")
         field = {"pi": "path", "opencode": "filePath"}.get(self.harness, "file_path")
-        return call("Write" if self.harness == "claude" else "write", **{field: str(path)}, content="ours\n")
+        tool = {"claude": "Write", "gemini": "write_file"}.get(self.harness, "write")
+        return call(tool, **{field: str(path)}, content="ours\n")
 
     def read(self, path):
         if self.harness == "codex":

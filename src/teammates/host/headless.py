@@ -13,7 +13,7 @@ import signal
 import subprocess
 import sys
 from asyncio.subprocess import Process
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine, Hashable
 from typing import Any
 
 import psutil
@@ -84,6 +84,23 @@ class Driver:
         self._family = tuple(psutil.Process().children(recursive=True))
         say(f"team: {self.assignment.name} is on the team {self.assignment.team}.")
 
+    def answer_later(self, request: Hashable, answering: Coroutine[None, None, None]) -> None:
+        """Work out the answer to a request of the harness's, while `drive` goes on listening."""
+
+        def on_done(task: asyncio.Task[None]) -> None:
+            self._answering.pop(request, None)
+            error = None if task.cancelled() else task.exception()
+            if error and not self._fault.done():  # or the harness would wait for ever
+                self._fault.set_exception(error)
+
+        self._answering[request] = asyncio.create_task(answering)
+        self._answering[request].add_done_callback(on_done)
+
+    def drop_request(self, request: Hashable) -> None:
+        """The harness no longer waits for this answer."""
+        if request in self._answering:
+            self._answering[request].cancel()
+
     # For a harness that speaks in lines of JSON
 
     def send(self, message: Json) -> None:
@@ -114,6 +131,8 @@ class Driver:
     async def _supervise(self, argv: list[str]) -> None:
         if not shutil.which(argv[0]):
             raise TeamError("missing_harness", f"{argv[0]} is not installed, or not on the PATH.")
+        self._answering: dict[Hashable, asyncio.Task[None]] = {}
+        self._fault: asyncio.Future[None] = asyncio.Future()
         with contextlib.closing(Tether()) as tether:  # some harnesses outlive the end of their input
             self.child = await asyncio.create_subprocess_exec(
                 *tether.command(argv, with_descendants=True),
@@ -127,7 +146,7 @@ class Driver:
             has_crashed = True
             try:
                 with contextlib.suppress(ConnectionError):
-                    await until_first(self.drive(), self._watch_child())
+                    await until_first(self.drive(), self._watch_child(), self._fault)
                     has_crashed = False
             finally:
                 await self.let_go(has_crashed)

@@ -6,7 +6,6 @@ meanwhile. Nothing here needs the seat, so it works beside the host as well as i
 
 import asyncio
 import time
-from collections.abc import Coroutine, Hashable
 from contextlib import closing, suppress
 
 from teammates.api.agent import Agent
@@ -49,17 +48,6 @@ class Permissions:
         self._assignment = assignment
         self._seconds = seconds
         self._turn = asyncio.Lock()
-        self._answering: dict[Hashable, asyncio.Task[None]] = {}
-
-    def answer_later(self, request: Hashable, answering: Coroutine[None, None, None]) -> None:
-        """Work out the answer to a harness's request, while the caller goes on listening to that harness."""
-        self._answering[request] = asyncio.create_task(answering)
-        self._answering[request].add_done_callback(lambda _: self._answering.pop(request, None))
-
-    def withdraw(self, request: Hashable) -> None:
-        """The harness no longer waits for this answer."""
-        if request in self._answering:
-            self._answering[request].cancel()
 
     def is_check(self, command: object) -> bool:
         """Whether this is the team's check, word for word."""

@@ -15,6 +15,5 @@ from teammates.host.assignment import Assignment
 words = sys.argv[1:]  # read by hand, since argparse would drop a `--` from the agent's own command
 flags = list(takewhile(lambda word: word.startswith("--"), words))
 assignment, *command = words[len(flags) :]
-AcpHost(Assignment.parse(assignment), "--max-tokens-is-overflow" in flags, "--needs-trust" in flags, command).main(
-    command
-)
+host = AcpHost(Assignment.parse(assignment), "--max-tokens-is-overflow" in flags, "--needs-trust" in flags, command)
+host.main(command)

@@ -15,6 +15,7 @@ _CHOOSES_PERMISSIONS = re.compile(r"--[\w-]*(approval|permission|policy)")
 # Agents keep their settings, and so their own permissions, in hidden folders and files such as these.
 _SETTINGS = re.compile(r"(^|/)(\.[^/]+/|\.git$|\.env$|\.mcp\.json$|opencode\.jsonc?$)", re.IGNORECASE)
 _FOLDER_ARGUMENTS = ("workdir", "cwd", "dir_path")
+_PLAIN_ARGUMENTS = {"command", "description", "timeout", *_FOLDER_ARGUMENTS}  # any other might lift a sandbox
 
 
 class Grants:
@@ -29,12 +30,13 @@ class Grants:
         if call.get("kind") == "edit":
             paths = _paths_in(call)
             return self._may_edit and bool(paths) and all(map(self._is_own_file, paths))
-        if call.get("kind") == "execute":
-            arguments = _arguments_of(call)
-            folders = [os.path.join(self._folder, str(arguments.get(name) or "")) for name in _FOLDER_ARGUMENTS]
-            is_here = all(worktrees.is_in(folder, self._folder) for folder in folders)
-            return is_here and self._permissions.is_check(arguments.get("command") or call.get("title"))
-        return False
+        return call.get("kind") == "execute" and self._is_check(call)
+
+    def _is_check(self, call: Call) -> bool:
+        arguments = _arguments_of(call) or {"command": call.get("title")}  # Gemini CLI gives no more than that
+        folders = [os.path.join(self._folder, str(arguments.get(name) or "")) for name in _FOLDER_ARGUMENTS]
+        is_here = all(worktrees.is_in(folder, self._folder) for folder in folders)
+        return is_here and arguments.keys() <= _PLAIN_ARGUMENTS and self._permissions.is_check(arguments.get("command"))
 
     def _is_own_file(self, path: str) -> bool:
         real = os.path.realpath(os.path.join(self._folder, path))

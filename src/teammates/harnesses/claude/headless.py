@@ -43,9 +43,9 @@ class HeadlessClaude(Driver):
             case {"type": "system", "subtype": "ui_status", "plugin": "team"}:
                 self._on_status(event.get("text"))
             case {"type": "control_request", "request_id": id, "request": request}:
-                self._permissions.answer_later(id, self._answer(id, request))
+                self.answer_later(id, self._answer(id, request))
             case {"type": "control_cancel_request", "request_id": id}:
-                self._permissions.withdraw(id)
+                self.drop_request(id)
 
     def _on_status(self, status: str | None) -> None:
         """The mod shows the member's name for as long as it has the seat."""

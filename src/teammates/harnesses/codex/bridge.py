@@ -86,6 +86,7 @@ class Bridge(AsyncHost):
         self._stored = []
         self._last_injection_of = {}
         self._unseen = {}
+        self._tokens = 0
         if old:
             self.loop.new_session(id)
             self.loop.blocked(None)

@@ -50,12 +50,16 @@ class HeadlessCodex(Bridge, HeadlessHost):
         if self._resumed:
             opened = await self.call("thread/resume", threadId=self._resumed, cwd=self.loop.folder, excludeTurns=True)
         else:
-            opened = await self.call("thread/start", cwd=self.loop.folder)
+            opened = await self._start_thread()
         await self._take(opened["thread"]["id"])
         self.note_joined()
 
     async def begin_conversation(self) -> None:
-        await self._take((await self.call("thread/start", cwd=self.loop.folder))["thread"]["id"])
+        await self._take((await self._start_thread())["thread"]["id"])
+
+    async def _start_thread(self) -> Json:
+        """It is in the server's folder. If we named that, Codex would mark it as trusted in the user's settings."""
+        return await self.call("thread/start")
 
     async def _take(self, thread: str) -> None:
         is_first = self.thread is None
@@ -70,10 +74,10 @@ class HeadlessCodex(Bridge, HeadlessHost):
     def on_message(self, method: str, message: Json) -> None:
         event = message.get("params", {})
         if "id" in message:
-            self._permissions.answer_later(message["id"], self._answer(message["id"], method, event))
+            self.answer_later(message["id"], self._answer(message["id"], method, event))
             return
         if method == "serverRequest/resolved":
-            self._permissions.withdraw(event["requestId"])
+            self.drop_request(event["requestId"])
         elif method == "item/started" and event["item"]["type"] == "fileChange":
             self._patches[event["item"]["id"]] = event["item"]["changes"]
         elif method == "item/completed":
@@ -95,7 +99,7 @@ class HeadlessCodex(Bridge, HeadlessHost):
         ask = self._permissions.ask
         match method:
             case "item/commandExecution/requestApproval":
-                return _decision(await ask("the shell, beyond its sandbox", _command_in(request)))
+                return _decision(await ask("the shell, perhaps outside its sandbox", _command_in(request)))
             case "item/fileChange/requestApproval":
                 changes = self._patches.get(request["itemId"], [])
                 return _decision(bool(changes) and await ask("apply_patch", "\n".join(map(_describe, changes))))

@@ -35,7 +35,7 @@ class HeadlessPi(Driver):
     def _on_ui_request(self, request: Json) -> None:
         method = request.get("method")
         if method in _DIALOGS:
-            self._permissions.answer_later(request["id"], self._answer(request))
+            self.answer_later(request["id"], self._answer(request))
         elif method == "notify":
             say(request["message"])
         elif method == "setStatus" and request["statusKey"] == "team-start-over":

@@ -1,0 +1,189 @@
+"""A night in the life of a headless worker, on each real harness and with no permission that its user has given."""
+
+import contextlib
+import json
+import re
+
+import pytest
+
+from demo.model import call
+from demo.sandbox import alive, command_of, until
+from landing.project import FILES, Project
+from rig.agents import Agent, question_to_human
+from rig.pi import AgentTeam
+from teammates import TeamError
+from teammates.harnesses import catalog
+from teammates.harnesses.codex import arguments
+
+CHECKS = {"plain": "node check.js", "compound": "node check.js && node check.js *.txt"}
+
+
+@pytest.fixture
+def project(model):
+    with contextlib.closing(Project(files=FILES | {"check.js": "console.log('checked', 6 * 7)"})) as project:
+        project.tie("--check", CHECKS["plain"])
+        yield project
+        assert "Traceback" not in project.log()
+
+
+@pytest.fixture
+def agents(project, model):
+    with contextlib.closing(AgentTeam(project.machine, model, "t")) as agents:
+        yield agents
+
+
+def newcomer(agents, route, **options):
+    """The harness has never seen the folder, and asks about whatever it asks about by default."""
+    bo = Agent(agents, route, start=False, **options)
+    home = agents.sandbox.home
+    if bo.harness == "claude":
+        bo.args = []
+        (home / ".claude.json").write_text("{}")
+    if bo.harness == "codex":
+        config = home / ".codex/config.toml"
+        config.write_text(re.sub(r"projects\..*\n", "", config.read_text()))
+    if bo.harness == "opencode":  # by default it asks about neither
+        config = home / ".config/opencode/opencode.json"
+        config.write_text(json.dumps(json.loads(config.read_text()) | {"permission": {"bash": "ask", "edit": "ask"}}))
+    return bo
+
+
+def work(agents, text, *steps):
+    """Have bo do a task, and return its first and last model calls."""
+    before = len(agents.model.requests("bo"))
+    agents.team.pause()
+    task = agents.member("ana").ask("bo", text, "task")
+    agents.model.script("bo", *steps, call("team_reply", id=task.id, body="Done."), "Sent.")
+    agents.team.pause(False)
+    agents.reaches(task, "answered")
+    agents.becomes("bo", "idle")
+    requests = agents.model.requests("bo")
+    return requests[before], requests[-1]
+
+
+def tool_servers(bo):
+    return [it for it in bo.process.children(recursive=True) if "teammates.harnesses.mcp" in command_of(it)]
+
+
+def resume_of(agents, bo):
+    session = agents.team.engine.read(lambda tx: tx.member("bo").session)
+    return catalog.harness_of(bo.harness).resume(session)
+
+
+@pytest.mark.parametrize("harness", ["pi", "claude", "codex", "gemini", "opencode"])
+def test_it_works_unasked_in_a_conversation_for_each_subject_and_goes_on_after_a_stop(project, agents, model, harness):
+    bo = newcomer(agents, f"{harness}-headless", checkout=project.root)
+    codex_config = agents.sandbox.home / ".codex/config.toml"
+    settings = harness == "codex" and codex_config.read_text()
+    bo.start()
+
+    _, last = work(
+        agents, "Plant a tree.\n\nLet it be a tangerine.", bo.write(bo.folder / "new.txt"), bo.shell(CHECKS["plain"])
+    )
+    assert (project.landed("new.txt"), "checked 42" in last.text) == ("ours", True)
+    project.tie("--check", CHECKS["compound"])
+    first, last = work(agents, "Read new.txt again.", bo.shell(CHECKS["compound"]))
+    assert ("tangerine" in first.text, last.text.count("checked 42")) == (True, 3)
+
+    first, _ = work(agents, "Put a walnut beside b.txt.", bo.write(bo.folder / "walnut.txt"))
+    assert "tangerine" not in first.text
+    assert "You are bo on t" in first.system + first.text
+    until(lambda: len(tool_servers(bo)) <= 1, "the tools of the old conversation to end")
+
+    family = bo.process.children(recursive=True)
+    last_event = agents.team.last_event()
+    bo.process.terminate()
+    assert bo.popen.wait(60) == 0
+    assert agents.event("offline", "bo", after=last_event).detail == "stopped"
+    until(lambda: not any(map(alive, family)), "the harness to end")
+
+    if harness in ("pi", "claude", "codex"):
+        bo.start(*resume_of(agents, bo))
+        first, _ = work(agents, "Crack walnut.txt.", bo.write(bo.folder / "kernel.txt"))
+        assert ("Put a walnut" in first.text, project.landed("kernel.txt")) == (True, "ours")
+        assert (first.system + first.text).count("You are bo on t") == 1
+        model.script("bo", call("team_leave"))
+        model.always("bo", "Goodbye.")
+        agents.member("ana").ask("bo", "You may go.")
+        assert bo.popen.wait(60) == 0
+    assert "Asking the human" not in bo.output()
+    assert "Traceback" not in bo.output()
+    assert settings == (harness == "codex" and codex_config.read_text())
+
+
+@pytest.mark.parametrize(
+    ("harness", "args"),
+    [
+        ("claude", None),
+        ("codex", None),
+        ("claude", ["--permission-mode", "manual"]),
+        ("codex", ["-s", "read-only"]),
+        ("gemini", ["--approval-mode", "default"]),
+    ],
+)
+def test_an_edit_needs_the_human_if_there_is_no_worktree_or_the_user_says_so(project, agents, model, harness, args):
+    bo = newcomer(agents, f"{harness}-headless", checkout=project.root if args else None)
+    bo.start(*args or ())
+    model.script("bo", bo.write(bo.folder / "new.txt"))
+    agents.member("ana").ask("bo", "Write it.", "task")
+    question = question_to_human(agents)
+    assert (str(bo.folder / "new.txt") in question.body, (bo.folder / "new.txt").exists()) == (True, False)
+    bo.process.terminate()
+    assert (bo.popen.wait(60), agents.state(question)) == (0, "canceled")
+
+
+@pytest.mark.parametrize("harness", ["pi", "claude", "codex"])
+def test_a_conversation_that_is_gone_fails_the_start_before_it_joins(agents, harness):
+    bo = Agent(agents, f"{harness}-headless", start=False)
+    gone = catalog.harness_of(harness).resume("01900000-0000-7000-8000-000000000000")
+    argv = ["team", "run", harness, "--headless", "--team", "t", "--", *bo.args, *gone]
+    done = agents.sandbox.run(argv, cwd=bo.folder, env=bo.env)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
+    assert "01900000" in done.stdout + done.stderr
+    assert "online" not in [event.event for event in agents.team.events()]
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_a_worker_that_loses_its_name_ends_cleanly(agents, harness):
+    bo = Agent(agents, f"{harness}-headless")
+    agents.team.remove("bo")
+    assert bo.popen.wait(60) == 0
+
+
+PI_MENUS = """
+export default (pi) => pi.on("tool_call", async (_, ctx) => {
+  const answers = [await ctx.ui.input("Password?"), await ctx.ui.select("Run it?", ["Always", "Allow once", "No"])];
+  return { block: true, reason: `Chosen: ${answers}` };
+});
+"""
+
+
+def test_a_yes_picks_the_narrow_choice_in_a_menu_of_pi_s_and_a_dialog_for_text_is_refused(agents, model):
+    (menus := agents.sandbox.root / "menus.ts").write_text(PI_MENUS)
+    bo = Agent(agents, "pi-headless", args=["-e", menus])
+    model.script("bo", bo.shell("ls"), "Noted.")
+    agents.member("ana").tell("bo", "Look around.", "decision")
+    human = agents.member("human")
+    human.reply("yes", question_to_human(agents).id)
+    assert model.wait("bo", count=2).last_result == "Chosen: ,Allow once"
+    assert [it.body for it in human.inbox(kind="note")] == ["Refused, since nobody is here to answer: Password?"]
+
+
+def test_a_headless_codex_is_given_its_user_s_options_as_settings():
+    words = ["resume", "ID", "-m", "small", "--sandbox=read-only", "-c", "a=1", "--search", "--add-dir", "/data"]
+    assert arguments.for_headless(words) == (
+        [
+            "--config=a=1",
+            '--config=web_search="live"',
+            '--config=model="small"',
+            '--config=sandbox_mode="read-only"',
+            '--config=sandbox_workspace_write.writable_roots=["/data"]',
+        ],
+        "ID",
+    )
+
+
+@pytest.mark.parametrize("words", [["--profile", "strict"], ["resume", "--last"], ["Hello"], ["-m"]])
+def test_a_headless_codex_refuses_what_it_would_have_to_ignore(words):
+    with pytest.raises(TeamError, match=words[0]):
+        arguments.for_headless(words)
