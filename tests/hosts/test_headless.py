@@ -6,14 +6,15 @@ import re
 
 import pytest
 
-from demo.model import call
+from demo.model import Gate, call
 from demo.sandbox import alive, command_of, until
 from landing.project import FILES, Project
-from rig.agents import Agent, question_to_human
+from rig.agents import HEADLESS, Agent, question_to_human
 from rig.pi import AgentTeam
 from teammates import TeamError
 from teammates.harnesses import catalog
 from teammates.harnesses.codex import arguments
+from teammates.system import process_trees
 
 CHECKS = {"plain": "node check.js", "compound": "node check.js && node check.js *.txt"}
 
@@ -187,3 +188,17 @@ def test_a_headless_codex_is_given_its_user_s_options_as_settings():
 def test_a_headless_codex_refuses_what_it_would_have_to_ignore(words):
     with pytest.raises(TeamError, match=words[0]):
         arguments.for_headless(words)
+
+
+@pytest.mark.parametrize("route", HEADLESS)
+def test_a_worker_that_is_stopped_as_its_model_thinks_costs_its_task_no_attempt(agents, model, route):
+    thinking = Gate()
+    model.script("bo", thinking)
+    bo = Agent(agents, route)
+    task = agents.member("ana").ask("bo", "Think hard.", "task")
+    thinking.wait()
+    process_trees.stop([bo.process])  # as `team down` does
+    receipt = agents.team.show(task.id).receipts["bo"]
+    assert (receipt.state, receipt.attempt) == ("queued", 1)
+    assert [event.detail for event in agents.team.events() if event.event in ("error", "offline")][-1:] == ["stopped"]
+    assert "error" not in [event.event for event in agents.team.events()]

@@ -14,11 +14,11 @@ MEMBERS = "members: [claude, codex, pi, {name: typo, harness: pi, provider: nigh
 
 
 class Troubles:
-    """The scripted model. No item is done until each trouble has happened, so that no worker can be too quick."""
+    """The scripted model. No item is done until each trouble is over, so that no worker can be too quick."""
 
     def __init__(self, night):
         self._night = night
-        self._to_come = ["no such model", "kill", "kill", "overflow"]
+        self._to_come = ["no such model", "kill", "kill", "overflow", "claude works", "codex works", "pi works"]
         self._changed = threading.Condition()
 
     def _happens(self, trouble):
@@ -38,6 +38,7 @@ class Troubles:
             return "Nobody hears this."
         if harness_of(request) == "codex" and self._happens("overflow"):
             return TOO_LONG
+        self._happens(f"{harness_of(request)} works")
         with self._changed:
             assert self._changed.wait_for(lambda: not self._to_come, 200), self._to_come
         return ask_the_human(request) if step_of(request).item == ASKS else do_the_item(request)

@@ -50,7 +50,7 @@ def test_an_interrupted_night_stops_its_workers_and_the_same_command_carries_on(
 def test_a_cap_ends_the_night_and_the_same_command_spends_as_much_again(night_of):
     night = night_of(3)
     first = night.work("pi", "--tokens", "500", status=5)  # a call of the model is 110 tokens, and a task three calls
-    assert "team budget" in first.stdout
+    assert "the team has spent its budget of 500 tokens" in first.stdout
     assert len(night.items_landed()) < 3
     night.work("pi", "--tokens", "2k")
     assert night.items_landed() == [1, 2, 3]

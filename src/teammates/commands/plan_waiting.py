@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from teammates.api.codebase import Codebase
 from teammates.api.member import Member
 from teammates.commands.context import Context
+from teammates.guard.scheduling import ASKING_REASON, TEAM_CAP_REASON
 from teammates.protocol import limits
 from teammates.protocol.names import HUMAN, key_of
 from teammates.protocol.repository import Planned
@@ -88,8 +89,10 @@ def _needs(ctx: Context) -> list[str]:
     """What waits for the human, or for the plan's sender."""
     roster = ctx.team.roster()
     found = []
-    if not ctx.team.is_paused():
-        blocked = [member for member in roster if member.status == "blocked"]
+    if any(member.why == TEAM_CAP_REASON for member in roster):
+        found.append(f"Needs you: {TEAM_CAP_REASON}")
+    elif not ctx.team.is_paused():
+        blocked = [member for member in roster if member.status == "blocked" and member.why != ASKING_REASON]
         found += [f"Needs you: {line(member.name)} is blocked: {line(member.why or '', 200)}" for member in blocked]
     readers = [ctx.member]
     if any(member.human and member.local for member in roster):

@@ -139,6 +139,7 @@ def cooperate(world):
         for machine in world.live:
             with world.trying(machine):
                 if any(lane in ("held", "braked") for there, *_, lane in left if there is machine):
+                    machine.kill("human")  # each command is a new process, and a copy may have taken the old one's name
                     world.call(machine.human.allow)
                 work_as_the_guest(Turn(world, machine, world.random))
         addressed = [(machine, recipient) for machine, _, _, recipient, _ in left]

@@ -60,7 +60,6 @@ let askedPermission = false;
 
 /** @type {number | undefined} What the session had cost when usage was last reported. */
 let reportedCost;
-let unreportedTokens = 0;
 
 // The host
 
@@ -289,16 +288,6 @@ export function register(on) {
     return next(e);
   });
 
-  on("session.measure", (_, e, next) => {
-    if (unreportedTokens > 0) {
-      const cost = e.cost ? Math.max(0, e.cost.usd - (reportedCost ?? 0)) : null;
-      pipe.tell("usage", { tokens: unreportedTokens, cost });
-      unreportedTokens = 0;
-      reportedCost = e.cost?.usd;
-    }
-    return next(e);
-  });
-
   on("session.end", async (_, e, next) => {
     if (e.reason !== "clear" && e.reason !== "resume") await pipe.within(QUIT_MS, pipe.quit());
     return next(e);
@@ -329,13 +318,15 @@ export function register(on) {
     return next(e);
   });
 
-  on("turn.step", async function* (_, e, next) {
+  on("turn.step", async function* ($, e, next) {
     if (e.agentId === undefined) {
       hasCalledModel = true;
       askedPermission = false;
       runs.modelCalled();
     }
-    return yield* next(e);
+    const result = yield* next(e);
+    reportUsage(result?.usage, (await $.session.usage()).cost?.usd);
+    return result;
   });
 
   on("classic.StopFailure", (_, e, next) => {
@@ -349,9 +340,6 @@ export function register(on) {
   });
 
   on("turn.complete", (_, e, next) => {
-    for (const [kind, count] of Object.entries(e.usage ?? {})) {
-      if (/^(in|out|cache)/.test(kind)) unreportedTokens += Number(count);
-    }
     if (e.agentId !== undefined) return next(e);
     // When the person says no at a dialog, the turn ends as if with an empty answer, and Claude Code awaits their word.
     const wasRefused = askedPermission && e.reason === "answer" && !e.answer;
@@ -388,4 +376,18 @@ export function register(on) {
     const runGoesOn = !next.signal.aborted && !(askedPermission && result.isError);
     return e.agentId === undefined && runGoesOn ? withMail($, result, { byHuman: false }) : result;
   });
+}
+
+/**
+ * Usage is reported after each model call, so that a cap can stop the run.
+ * @param {object | null | undefined} usage of that call
+ * @param {number | undefined} totalCost of the session
+ */
+function reportUsage(usage, totalCost) {
+  const counts = Object.entries(usage ?? {}).filter(([kind]) => /^(in|out|cache).*tokens$/i.test(kind));
+  const tokens = counts.reduce((sum, [, count]) => sum + Number(count), 0);
+  if (!tokens) return;
+  const cost = totalCost === undefined ? null : Math.max(0, totalCost - (reportedCost ?? 0));
+  pipe.tell("usage", { tokens, cost });
+  reportedCost = totalCost;
 }

@@ -8,6 +8,7 @@ import type { PiMail } from "./schema.d.ts";
 import { MAIL, type MailDetails } from "./transcript.ts";
 
 const RETRY_MS = 200;
+const END_SIGNALS = ["SIGTERM", "SIGHUP"] as const;
 
 type Starter = "human" | "team" | "extension";
 
@@ -45,6 +46,8 @@ export class Runs {
   /** There has been a compaction since the host was last asked for mail. */
   private justCompacted = false;
   private closed = false;
+  /** A headless Pi has been told to end. It then aborts its run, which is no failure of the model's. */
+  private isEnding = false;
 
   /** `prepare` is awaited before each run, and gives the team's part of the system prompt if Pi is on a team. */
   constructor(
@@ -90,12 +93,17 @@ export class Runs {
       this.spent.tokens += message.usage.totalTokens;
       this.spent.cost += message.usage.cost.total;
     });
-    pi.on("agent_settled", (event) => this.end(event.aborted));
+    pi.on("agent_settled", (event) => (this.isEnding ? this.reportUsage() : this.end(event.aborted)));
+    if (isHeadless) for (const signal of END_SIGNALS) process.prependOnceListener(signal, this.noteEnding);
     pi.on("ui_prompt_start", (event) =>
       this.block(`waits for its human: ${event.title?.split("\n")[0] ?? "a dialog"}`),
     );
     pi.on("ui_prompt_end", () => this.block(undefined));
   }
+
+  private noteEnding = (): void => {
+    this.isEnding = true;
+  };
 
   isRunning(): boolean {
     return this.startedBy !== undefined;
@@ -145,6 +153,7 @@ export class Runs {
   /** This session is over, and no mail may come until the next one is ready. */
   async close(): Promise<void> {
     this.closed = true;
+    for (const signal of END_SIGNALS) process.off(signal, this.noteEnding);
     await this.pipe.ask("ready", { ready: false });
     if (this.dialog) this.block(undefined);
     this.giveBack();
