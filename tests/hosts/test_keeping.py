@@ -62,6 +62,8 @@ def test_a_task_that_kills_its_worker_dies_after_three_tries_and_the_human_is_to
     assert "bo · crashed 4 times · now idle" in wrens.sandbox.run(["team", "report"]).stdout
     doctor = json.loads(wrens.sandbox.run(["team", "doctor", "--json"]).stdout)
     assert "bo has crashed 4 times in the last 12 hours, and is running again" in str(doctor)
+    crashes = [entry["id"] for entry in wrens.run("logs", "bo") if entry["text"] == "offline: crashed"]
+    assert crashes == [task, task, task, None]
     assert wrens.team.breaches() == []
 
 
@@ -75,14 +77,14 @@ def test_the_pause_is_the_first_again_after_an_answer(wrens):
     for count in (2, 3, 4):
         wrens.worker("bo").kill()
         wrens.wait_for_start("bo", count)
-    assert re.findall(r"starts again in (\w+)", wrens.log("bo")) == ["1s"] * 3
+    assert re.findall(r"starts again in (\S+) s", wrens.log("bo")) == ["0.5"] * 3
 
 
 def crash_into_a_long_pause(wrens):
     wrens.set_in_keepers(FIRST_PAUSE_SECONDS=300)
     wrens.up("bo", "--headless")
     wrens.worker("bo").kill()
-    until(lambda: "starts again in 5m" in wrens.log("bo"), "the pause")
+    until(lambda: "starts again in 300 s" in wrens.log("bo"), "the pause")
     return wrens.keeper("bo")
 
 

@@ -87,13 +87,16 @@ def test_headless_members_of_one_name_are_numbered_and_down_ends_what_they_left_
     assert [it.pid for it in running(sandbox)] == [bystander.pid]
 
 
-@pytest.mark.parametrize("name", ["pi", "claude", "codex", "opencode", "gemini"])
-def test_down_in_the_middle_of_a_request_is_no_crash(sandbox, model, team, name):
+@pytest.mark.parametrize(
+    "how", ["pi", "claude", "codex", "opencode", "gemini", "pi --headless", "claude --headless", "codex --headless"]
+)
+def test_down_in_the_middle_of_a_request_is_no_crash(sandbox, model, team, how):
+    name, *options = how.split()
     if name == "pi":
-        team("up", pi_folder(sandbox, model, "bo", "bo"))
+        team("up", *options, pi_folder(sandbox, model, "bo", "bo"))
     else:
         sandbox.env |= getattr(harnesses, name)(sandbox, model, "bo", sandbox.folder("bo"))
-        team("up", folder(sandbox, "bo", f"harness: {name}\n"))
+        team("up", *options, folder(sandbox, "bo", f"harness: {name}\n"))
     model.script("bo", hold := Gate())
     team("ask", "bo", "Think hard.")
     hold.wait()

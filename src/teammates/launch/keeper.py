@@ -17,7 +17,6 @@ from teammates.launch.log_file import LogFile
 from teammates.launch.start import MemberStart
 from teammates.launch.watching import Watch
 from teammates.protocol.errors import TeamError
-from teammates.protocol.times import span
 from teammates.system import installation
 from teammates.text.escaping import argument
 
@@ -129,7 +128,7 @@ class Keeper:
 
     def _pause(self) -> None:
         seconds = pause_after(self._deaths_in_a_row)
-        self._log.add_remark(f"It starts again in {span(max(1, seconds))}.")
+        self._log.add_remark(f"It starts again in {seconds:g} s.")
         self._watch.pause(seconds)
 
     def _next_start(self) -> MemberStart:

@@ -78,7 +78,8 @@ class _Story:
         self._name = name
         self._reader = reader
         self._last_event = 0
-        self._request: str | None = None
+        self._request: str | None = None  # the last that it began
+        self._is_open = False
 
     def news(self) -> Iterator[_Entry]:
         """What has happened since the last call, in the order of time."""
@@ -107,12 +108,15 @@ class _Story:
         if event.event == "online":
             self._request = None
         if event.event in _OF_MEMBERS:
-            return _Entry(event.at, self._request, text)
+            return _Entry(event.at, self._request if self._is_open else None, text)
         if event.kind not in REQUESTS:
             return None
         if event.event == "delivered":
             self._request = event.id
+            self._is_open = True
             return _Entry(event.at, event.id, self._beginning(event))
+        if event.id == self._request and event.event in ENDINGS:
+            self._is_open = False
         return _Entry(event.at, event.id, text) if event.event in _OF_REQUESTS else None
 
     def _beginning(self, event: LogEntry) -> str:
