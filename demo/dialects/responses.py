@@ -35,7 +35,9 @@ def parse(body):
         elif item["type"] in ("function_call", "custom_tool_call"):
             called.add(item["call_id"])
             args = json.loads(item["arguments"]) if "arguments" in item else {"input": item["input"]}
-            turns.append(Turn("assistant", "", [Call(item["name"], args)]))
+            if not (turns and turns[-1].role == "assistant" and turns[-1].calls):  # parallel calls are one turn
+                turns.append(Turn("assistant", ""))
+            turns[-1].calls.append(Call(item["name"], args))
         elif "output" in item:
             # An output that answers no call is mail, which a script looks for in the user's turns.
             turns.append(Turn("tool" if item.get("call_id") in called else "user", text_of(item["output"])))

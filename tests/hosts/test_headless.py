@@ -199,6 +199,6 @@ def test_a_worker_that_is_stopped_as_its_model_thinks_costs_its_task_no_attempt(
     thinking.wait()
     process_trees.stop([bo.process])  # as `team down` does
     receipt = agents.team.show(task.id).receipts["bo"]
-    assert (receipt.state, receipt.attempt) == ("queued", 1)
-    assert [event.detail for event in agents.team.events() if event.event in ("error", "offline")][-1:] == ["stopped"]
+    assert (receipt.state in ("queued", "seen"), receipt.attempt) == (True, 1)  # a conversation may be resumed
+    assert agents.team.profile("bo").has_crashed is False
     assert "error" not in [event.event for event in agents.team.events()]

@@ -144,7 +144,10 @@ def test_a_task_that_waits_for_a_human_frees_its_worker_and_gets_its_folder_back
     assert bo.read("one.txt") is None
     tied.run("reply", question.id, "That one")
     bo.answer(second, {"two.txt": "2"})
-    assert f"Your folder holds the work of {first.id}" in bo.take().text
+    tied.reaches(second, "answered")
+    tied.until_queue_ends()
+    text = bo.take().text
+    assert (f"Your folder holds the work of {first.id}" in text, "that you are editing" in text) == (True, False)
     assert (bo.read("one.txt"), bo.read("two.txt")) == ("1", None)
     bo.answer(first)
     assert ana.wait(first.id, SOON).change.files == ("one.txt",)

@@ -30,14 +30,13 @@ class Step(NamedTuple):
 
 def step_of(request):
     taken = 0
-    has_answer = False
     for turn in reversed(request.messages):
-        if turn.role == "assistant":
-            taken += not has_answer
-        for frame in reversed(list(_FRAME.finditer(turn.text))) if turn.role != "assistant" else ():
-            if frame["kind"] == "task":
-                return Step(frame["id"], int(re.search(r"Do item (\d+)", frame[0])[1]), taken, has_answer)
-            has_answer = True
+        taken += turn.role == "assistant"
+        if frames := list(_FRAME.finditer(turn.text)):
+            answers = [frame for frame in frames if frame["kind"] == "answer"]
+            id = re.search(r"holds the work of (\w+)", answers[-1][0])[1] if answers else frames[-1]["id"]
+            item = re.search(rf"\[team task id={id}.*?Do item (\d+)", request.text, re.DOTALL)[1]
+            return Step(id, int(item), taken, bool(answers))
     raise AssertionError(f"The model was called with no task:\n{request.news}")
 
 
@@ -81,11 +80,10 @@ class Night(Project):
         pi = self.machine.home / ".pi/agent/settings.json"
         pi.write_text(json.dumps({key: value for key, value in json.loads(pi.read_text()).items() if key != "retry"}))
 
-    def start(self, *words, backlog=None):
+    def start(self, *words, backlog=None, output=subprocess.PIPE):
         """Start `team work`. `finish` waits for it."""
         argv = ["team", "work", backlog or self.backlog, *words, "--check", CHECK]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return self.machine.spawn(argv, cwd=self.root, encoding="utf-8", **pipes)
+        return self.machine.spawn(argv, cwd=self.root, encoding="utf-8", stdout=output, stderr=output)
 
     def finish(self, process, status, timeout=300):
         stdout, stderr = process.communicate(timeout=timeout)
@@ -111,8 +109,9 @@ class Night(Project):
 
     def kill_worker(self, name):
         """Its keeper is left alive."""
+        keeper = self.keeper(name)
         with contextlib.suppress(psutil.NoSuchProcess):
-            for process in self.keeper(name).children():
+            for process in keeper.children() if keeper else ():
                 process.kill()
 
     def until_nothing_runs(self):

@@ -24,12 +24,12 @@ def test_a_worker_goes_on_after_a_question_and_the_night_ends_with_only_that_and
     assert done.stderr.endswith("Stopped pi.\n")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_night_stops_its_workers_and_the_same_command_carries_on(night_of, model, number):
+@pytest.mark.parametrize(("harness", "number"), [("pi", signal.SIGINT), ("codex", signal.SIGTERM)])
+def test_an_interrupted_night_stops_its_workers_and_the_same_command_carries_on(night_of, model, harness, number):
     night = night_of(3)
     thinking = Gate()
     model.script(AGENT, do_the_item, thinking)
-    process = night.start("pi")
+    process = night.start(harness)
     thinking.wait()
     process.send_signal(number)
     assert "the same command carries on" in night.finish(process, 130).stderr
@@ -37,13 +37,13 @@ def test_an_interrupted_night_stops_its_workers_and_the_same_command_carries_on(
 
     model.script(AGENT, lambda request: call("team_reply", id=step_of(request).id, body="It was written already."))
     model.script(AGENT, "I have replied.")
-    done = night.work("pi")
+    done = night.work(harness)
     assert (night.items_landed(), night.landed("item1.txt")) == ([1, 2, 3], "done")
     assert "Nothing to send. Skipped: 3 open already." in done.stderr
     assert [receipt.attempt for task in night.open().tasks() for receipt in task.receipts.values()] == [1] * 3
 
     calls = len(model.log)
-    assert night.work("pi").stdout.rstrip().splitlines()[-1].startswith("Merge: git merge")
+    assert night.work(harness).stdout.rstrip().splitlines()[-1].startswith("Merge: git merge")
     assert len(model.log) == calls
 
 

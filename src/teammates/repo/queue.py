@@ -294,11 +294,13 @@ class Round:
 
     def _tell_editors(self, steps: list[Step]) -> None:
         """What has landed rides along to the members who are editing the same files."""
+        landed = {step.proposal.task for step in steps}  # a folder holds such a task until it is next switched
         editing = {}
         for key in self.code.at_work():
             folder = Folder(self.branches, key)
-            with suppress(GitFailed):
-                editing[key] = set(folder.being_edited()) if folder.state.purpose == "task" else set()
+            if folder.state.purpose == "task" and folder.state.request not in landed:
+                with suppress(GitFailed):
+                    editing[key] = set(folder.being_edited())
         for step in steps if any(editing.values()) else []:
             paths = [file.path for file in differences.between(self.branches, step.parent, step.commit)]
             for key, edited in editing.items():
