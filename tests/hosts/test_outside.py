@@ -161,7 +161,7 @@ def test_a_built_in_harness_has_its_tools_in_spite_of_a_malformed_list_of_entry_
 def test_a_name_that_is_taken_is_reported_and_replaces_nothing(sandbox, robin):
     install(sandbox, "rival", EXAMPLE, {"robin": "rival:ROBIN", "codex": "rival:ROBIN"})
     assert "robin from rival and robin_teammates cannot be used: more than one" in refusal(sandbox, "robin")
-    assert "codex can be a member only without --headless" in refusal(sandbox, "codex", "--headless", status=2)
+    assert "A headless Codex cannot take" in refusal(sandbox, "codex", "--headless", "--", "--acp", status=2)
     doctor = [sys.executable, "-m", "teammates", "doctor", "--json"]
     findings = json.dumps(json.loads(sandbox.run(doctor, env={"PATH": str(sandbox.folder("empty"))}).stdout))
     assert "codex from rival cannot be used: a built-in harness has that name" in findings

@@ -152,10 +152,11 @@ class Driver:
                 await self.let_go(has_crashed)
                 await self._end_family(has_crashed)
                 errors.cancel()
+        status = self.child.returncode
         if has_crashed and self.has_joined:
-            raise TeamError("crashed", f"{argv[0]} has ended, with status {self.child.returncode}.")
+            raise TeamError("crashed", f"{argv[0]} has ended, with status {status}.")
         if has_crashed:
-            raise TeamError("no_session", f"{argv[0]} ended before it had joined, with status {self.child.returncode}.")
+            raise TeamError("no_session", f"{argv[0]} ended before it had answered, with status {status}.")
 
     async def _watch_child(self) -> None:
         """An orphan may keep its output open after its end."""
