@@ -7,8 +7,8 @@ from contextlib import closing
 from common import median
 from demo.model import Model
 from demo.sandbox import until
-from night.night import AGENT, Night
 from rig.network import leave_network
+from rig.night import AGENT, Night
 
 ROUNDS = 5
 IDLE_SECONDS = 10

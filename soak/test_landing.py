@@ -12,9 +12,9 @@ import pytest
 
 from demo.sandbox import ROOT, command_of, until
 from landing.histories.ledger import WORK, checkout_of, commits_by_task, leave_unfinished_work, lines_at
-from landing.project import CHECK, FILES, Project
 from landing.stepped import clone
 from rig.machines import Cluster
+from rig.project import CHECK, FILES, Project
 from teammates import Refused
 
 pytestmark = pytest.mark.network

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 import psutil
 
 from demo.model import error
-from night.night import AGENT, Night, do_the_item
+from rig.night import AGENT, Night, do_the_item
 
 TASKS = 200
 WORKERS = ["pi", "pi-2", "pi-3", "pi-4"]

@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from demo.sandbox import until
-from landing.project import CHECK, Project, write
+from rig.project import CHECK, Project, write
 from teammates.host.joining import JoinAs
 from teammates.host.loop import HostLoop
 

@@ -15,7 +15,7 @@ import teammates
 from demo.sandbox import alive, until
 from hosts.wrens import wait_for_end
 from hosts.wrens import wrens as wrens
-from landing.project import Project, write
+from rig.project import Project, write
 
 
 def install_anew(sandbox):

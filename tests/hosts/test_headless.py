@@ -8,9 +8,9 @@ import pytest
 
 from demo.model import Gate, call
 from demo.sandbox import alive, command_of, until
-from landing.project import FILES, Project
 from rig.agents import HEADLESS, Agent, question_to_human
 from rig.pi import AgentTeam
+from rig.project import FILES, Project
 from teammates import TeamError
 from teammates.harnesses import catalog
 from teammates.harnesses.codex import arguments

@@ -6,9 +6,9 @@ import pytest
 
 from demo.model import Gate, call
 from demo.sandbox import until
-from landing.project import CHECK, FILES, SOON, Project, write
 from rig.agents import HEADLESS, INTERACTIVE, ON_ACP, Agent, question_to_human
 from rig.pi import AgentTeam
+from rig.project import CHECK, FILES, SOON, Project, write
 
 SCRIPTS = {
     "put.sh": 'echo "$2" > "$1"\n',

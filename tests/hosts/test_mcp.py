@@ -6,7 +6,7 @@ import sys
 
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
-from landing.project import CHECK, Project, write
+from rig.project import CHECK, Project, write
 from teammates.commands import tools
 
 

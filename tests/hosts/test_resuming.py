@@ -13,9 +13,9 @@ import pytest
 from demo.sandbox import ROOT, alive, command_of, until
 from hosts.wrens import Wrens, wait_for_end
 from hosts.wrens import wrens as wrens
-from landing.project import Project
 from rig import harnesses
 from rig.agents import reply
+from rig.project import Project
 from teammates import Member
 from teammates.commands import parsing
 from teammates.launch import conversations

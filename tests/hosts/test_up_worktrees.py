@@ -8,9 +8,9 @@ import pytest
 from demo import harnesses, pi
 from demo.model import call
 from demo.sandbox import until
-from landing.project import CHECK, FILES, SOON, Project, write
 from rig.agents import Agent, reply, shell, worktree_of
 from rig.pi import AgentTeam
+from rig.project import CHECK, FILES, SOON, Project, write
 
 
 @pytest.fixture

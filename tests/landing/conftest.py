@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from landing.project import CHECK, Project
+from rig.project import CHECK, Project
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from functools import partial
 from unittest.mock import patch
 
 from core.local import LocalTeam, Wire, breaches
-from landing.project import CHECK, FILES, Project
+from rig.project import CHECK, FILES, Project
 from teammates import Team
 from teammates.api.codebase import Codebase
 from teammates.repo import checking, settings, tying

@@ -1,6 +1,6 @@
 """Steps that many tests of worktrees take."""
 
-from landing.project import SOON
+from rig.project import SOON
 
 
 def begin(asker, worker, text="Do it", **options):

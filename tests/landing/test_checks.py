@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from demo.sandbox import alive, until
-from landing.project import write
 from landing.steps import begin, land
+from rig.project import write
 from teammates import Refused
 from teammates.protocol import limits
 from teammates.repo import settings, tying

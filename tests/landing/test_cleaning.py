@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from demo.sandbox import until
-from landing.project import SOON, write
+from rig.project import SOON, write
 
 PRUNE = ("prune", "--older-than", "0s")
 WORK = {"committed.txt": "committed", "a.txt": "edited", "new.txt": "new"}

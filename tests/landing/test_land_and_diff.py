@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from landing.project import SOON, write
 from landing.steps import begin, finish, kept, land
+from rig.project import SOON, write
 from teammates import Refused
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from landing.project import SOON
+from rig.project import SOON
 from teammates import Refused, Team
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from landing.project import write
 from landing.stepped import small_team
 from landing.steps import begin
+from rig.project import write
 
 
 @pytest.fixture

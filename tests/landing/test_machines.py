@@ -4,8 +4,8 @@ import pytest
 
 from core.local import DAY, MINUTE
 from landing.accidents import Killed, before_git, killed_as_branch_moves
-from landing.project import CHECK, write
 from landing.stepped import pair
+from rig.project import CHECK, write
 from teammates import Refused, TeamError
 from teammates.engine.machines import streams
 from teammates.git.command import Git

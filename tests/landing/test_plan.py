@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from landing.project import SOON
+from rig.project import SOON
 from teammates import Refused
 from teammates.api.codebase import Codebase
 from teammates.commands import planning

@@ -7,8 +7,8 @@ import pytest
 
 from core.local import DAY, MINUTE
 from landing.accidents import Killed, killed_as_branch_moves, killed_at
-from landing.project import CHECK, write
 from landing.stepped import assert_landed_once, propose, small_team
+from rig.project import CHECK, write
 from teammates import Refused
 from teammates.engine.code import folders, proposing
 from teammates.git import running

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from demo.sandbox import until
-from landing.project import CHECK, SOON
 from landing.stepped import propose, small_team
+from rig.project import CHECK, SOON
 from teammates.repo import batches, process
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from demo.sandbox import until
-from landing.project import CHECK, SOON, write
+from rig.project import CHECK, SOON, write
 from teammates import Refused
 from teammates.api.agent import Agent
 

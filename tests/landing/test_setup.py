@@ -3,8 +3,8 @@
 import pytest
 
 from demo.sandbox import until
-from landing.project import SOON, write
 from landing.steps import begin, finish, land, paths_ever_committed
+from rig.project import SOON, write
 from teammates import TeamError
 
 

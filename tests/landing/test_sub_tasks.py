@@ -2,8 +2,8 @@
 
 import pytest
 
-from landing.project import SOON, write
 from landing.steps import begin, finish
+from rig.project import SOON, write
 from teammates import Refused
 
 

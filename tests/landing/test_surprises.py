@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from landing.project import SOON, write
+from rig.project import SOON, write
 from teammates import Refused
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from demo.sandbox import ROOT
-from landing.project import write
+from rig.project import write
 from teammates import Refused
 from teammates.api.codebase import Codebase
 from teammates.commands import team_file

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from demo.sandbox import until
-from landing.project import CHECK, SOON, write
 from landing.steps import begin, finish, land
+from rig.project import CHECK, SOON, write
 from teammates import TeamError
 
 

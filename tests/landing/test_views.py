@@ -7,7 +7,7 @@ import sys
 from types import SimpleNamespace
 
 from demo.sandbox import until
-from landing.project import SOON, write
+from rig.project import SOON, write
 from teammates.api.codebase import Codebase
 from teammates.harnesses.pi import cards, panels
 from teammates.protocol.repository import Planned

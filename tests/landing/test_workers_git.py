@@ -2,8 +2,8 @@
 
 import pytest
 
-from landing.project import write
 from landing.steps import begin, finish, kept, land
+from rig.project import write
 from teammates import Refused
 
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from demo.sandbox import until
-from landing.project import SOON, write
 from landing.steps import begin, finish, land
+from rig.project import SOON, write
 from teammates import Refused, TeamError
 
 ODD = ["a b", "line\nbreak", "-rf", "--help", ":colon", ":(top)x", "*", "[a]?", 'q"\\', "é", "tab\t", "\udcff\udcfe"]

@@ -2,7 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from night.night import Night
+from rig.night import Night
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from demo.model import error
-from night.night import AGENT, ask_the_human, do_the_item, harness_of, step_of
+from rig.night import AGENT, ask_the_human, do_the_item, harness_of, step_of
 
 ASKS = 8  # the item that needs the human
 TOO_LONG = error(400, "Your input exceeds the context window of this model.")

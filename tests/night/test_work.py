@@ -7,7 +7,7 @@ import pytest
 
 from demo.model import Gate, call, error
 from demo.sandbox import until
-from night.night import AGENT, ask_the_human, do_the_item, step_of
+from rig.night import AGENT, ask_the_human, do_the_item, step_of
 
 
 def except_for(item, step):

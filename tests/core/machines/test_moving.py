@@ -444,3 +444,14 @@ def test_mail_follows_a_name_that_is_reserved_here_after_its_holder_has_left_els
     ana.attach("bo")
     wire.flush()
     assert unread(wire.a.member("bo")) == ["x"]
+
+
+def test_a_request_that_both_its_machine_and_one_that_has_adopted_it_send_after_its_worker_runs_once(wire, bo, asked):
+    wire.part("a", "b")
+    wire.move("ana", "b")
+    wire.remove("a", "b")
+    moved = wire.move("bo", "c")
+    assert (moved.recv(0).message.id, logged(wire.c, "dropped")) == (asked.id, [])
+    moved.reply("y")
+    wire.flush()
+    assert (moved.recv(0), wire.b.state(asked)) == (None, "answered")

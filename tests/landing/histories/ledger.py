@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 
-from landing.project import write
+from rig.project import write
 from teammates.protocol.names import HERE
 
 WORK = "work-"  # what such a line begins with

@@ -7,7 +7,7 @@ from core.local import DAY, HOUR, MINUTE
 from landing.accidents import Killed, before_git, killed_as_branch_moves
 from landing.histories.ledger import checkout_of, lines_in
 from landing.histories.world import SHARED, NothingToDo
-from landing.project import write
+from rig.project import write
 from teammates import TeamError
 from teammates.protocol.repository import Planned
 from teammates.protocol.states import RETRYABLE

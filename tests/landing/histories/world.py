@@ -5,8 +5,8 @@ import random
 
 from landing.accidents import Killed, killed_at
 from landing.histories.ledger import Ledger, checkout_of, leave_unfinished_work
-from landing.project import CHECK, FILES
 from landing.stepped import pair, stepped
+from rig.project import CHECK, FILES
 from teammates import Refused
 from teammates.git.folder import Folder
 

@@ -154,23 +154,31 @@ def _check_sender(tx: Tx, machine: str, mail: Mail) -> None:
         raise Refused("bad_record", f"{message.author!r} is not a name that its machine has held")
     if not all(files.is_safe(message.id, attachment.name) for attachment in message.attachments):
         raise Refused("bad_record", "an attachment's name is not a plain file name")
-    if known and not _may_be_the_same(tx, machine, message, known):
+    if known and not _may_be_the_same(tx, machine, mail, known):
         raise Refused("bad_record", f"the id {message.id} belongs to another message")
 
 
 def _may_be_adopted(tx: Tx, mail: Mail) -> bool:
     """Whether this may be a request that its machine took on from one that it removed, and is now offering again."""
-    is_offered_again = mail.message.kind in REQUESTS and any(target.offer > 1 for target in mail.targets)
     holders = tx.db.column("holders", mail.message.author)
-    return is_offered_again and any(roster.unreachable_since(tx, holder) is not None for holder in holders)
+    return _is_offered_again(mail) and any(roster.unreachable_since(tx, holder) is not None for holder in holders)
 
 
-def _may_be_the_same(tx: Tx, machine: str, message: Message, known: Message) -> bool:
-    """Whether a machine may rightly send a message that we already have: as its origin, or as a copy of its origin."""
+def _is_offered_again(mail: Mail) -> bool:
+    return mail.message.kind in REQUESTS and any(target.offer > 1 for target in mail.targets)
+
+
+def _may_be_the_same(tx: Tx, machine: str, mail: Mail, known: Message) -> bool:
+    """Whether a machine may rightly send a message that we already have.
+
+    It may as its origin, as a copy of that, or because it has adopted it from an origin that we have not removed.
+    """
+    message = mail.message
     if roster.are_copies(tx, known.origin, machine):
         return True
     is_from_unknown = tx.db.get(Machine, known.origin) is None  # this machine, one since removed, or `ELSEWHERE`
-    return is_from_unknown and (known.author, known.kind, known.body) == (message.author, message.kind, message.body)
+    is_alike = (known.author, known.kind, known.body) == (message.author, message.kind, message.body)
+    return is_alike and (is_from_unknown or _is_offered_again(mail))
 
 
 def _apply(tx: Tx, machine: str, record: Record, shift: float) -> None:

@@ -12,7 +12,7 @@ from demo import harnesses
 from demo.model import call
 from demo.sandbox import alive, command_of, until
 from demo.writing import write_files
-from landing.project import CHECK, Project
+from rig.project import CHECK, Project
 from teammates.launch.start import KEEPER
 
 AGENT = "night"
