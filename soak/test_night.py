@@ -31,7 +31,7 @@ class Faults:
         if not self.counts["reboots"] and len(self.night.items_landed()) > TASKS / 2:
             self.reboot()
             return
-        fault = self.dice.choices(["kills", "kills of the queue", "outages"], [10, 4, 1])[0]
+        fault = self.dice.choices(["kills", "kills of the queue", "outages"], [10, 4, 2])[0]
         self.counts[fault] += 1
         if fault == "kills":
             self.night.kill_worker(self.dice.choice(WORKERS))
@@ -64,7 +64,7 @@ def test_each_of_many_tasks_lands_once_and_nothing_is_left_over(model):
             with open(night.machine.root / "output", "w") as output:
                 process = night.start(f"pi:{len(WORKERS)}", output=output)
                 while process.poll() is None:
-                    time.sleep(dice.uniform(0.5, 4))
+                    time.sleep(dice.uniform(0.2, 2))
                     faults.strike()
             statuses.append(process.returncode)
         print(f"\n{faults.counts}; the runs ended with {statuses}")
