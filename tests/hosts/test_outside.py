@@ -174,3 +174,10 @@ def test_finding_a_built_in_harness_searches_no_packages(sandbox):
     modules = sandbox.run([sys.executable, "-c", code]).stdout.split()
     assert "teammates.harnesses.built_in" in modules
     assert "importlib.metadata" not in modules
+
+
+def test_a_harness_that_needs_a_screen_is_refused_as_headless(sandbox):
+    install(
+        sandbox, "robin_teammates", EXAMPLE.replace("headless=", "interactive="), {"robin": "robin_teammates:ROBIN"}
+    )
+    assert "robin can be a member only without --headless" in refusal(sandbox, "robin", "--headless", status=2)

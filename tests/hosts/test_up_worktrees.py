@@ -77,7 +77,6 @@ def test_a_bare_up_starts_the_members_of_the_team_file_and_new_keeps_the_check(p
         (["pi", "cloud:2"], 2, "'cloud' is not a harness"),
         (["pi:two"], 2, "A count must be"),
         (["pi@review:2"], 2, "is not HARNESS[:COUNT][@LABEL]"),
-        (["pi", "gemini"], 2, "only with --headless"),
         (["pi", "a.txt"], 3, "a.txt, line 1"),
         (["pi", "--check", "false"], 3, "Nothing was changed"),
         (["pi", "--as", "bo"], 3, "Only the human"),
