@@ -93,7 +93,9 @@ export class Runs {
       this.spent.tokens += message.usage.totalTokens;
       this.spent.cost += message.usage.cost.total;
     });
-    pi.on("agent_settled", (event) => (this.isEnding ? this.reportUsage() : this.end(event.aborted)));
+    pi.on("agent_settled", (event) => {
+      if (!this.isEnding) this.end(event.aborted);
+    });
     if (isHeadless) for (const signal of END_SIGNALS) process.prependOnceListener(signal, this.noteEnding);
     pi.on("ui_prompt_start", (event) =>
       this.block(`waits for its human: ${event.title?.split("\n")[0] ?? "a dialog"}`),
@@ -101,8 +103,11 @@ export class Runs {
     pi.on("ui_prompt_end", () => this.block(undefined));
   }
 
+  /** The host is told at once, since a second signal ends Pi before its session has shut down. */
   private noteEnding = (): void => {
     this.isEnding = true;
+    this.reportUsage();
+    void this.pipe.quit();
   };
 
   isRunning(): boolean {
