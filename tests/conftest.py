@@ -2,10 +2,16 @@
 
 import signal
 
+from hypothesis.internal.conjecture import providers
+
 pytest_plugins = ["rig.fixtures"]
 
 # A shell starts a job in the background with Ctrl-C ignored, and the processes of our tests would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Hypothesis mixes in the constants of whichever of our modules have been imported, so a seeded test would draw other
+# examples after other tests. It has no setting for that.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_addoption(parser):

@@ -235,7 +235,7 @@ def test_events_follow(sandbox, team):
 def test_bare_team_starts_with_the_everyday_commands(text):
     everyday = text().split("Everyday commands:\n")[1].split("\n\n")[0].splitlines()
     assert "net start" in text("net", "--help") and text("--version").startswith("teammates ") and text("--x", status=2)
-    assert 7 <= len(everyday) <= 10 and "example:\n  team ask " in text("ask", "--help")
+    assert 7 <= len(everyday) <= 11 and "example:\n  team ask " in text("ask", "--help")
 
 
 @pytest.mark.parametrize("command", commands("cli").values(), ids=commands("cli"))

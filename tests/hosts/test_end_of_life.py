@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import teammates
-from demo.sandbox import alive, until
+from demo.sandbox import alive, command_of, until
 from hosts.wrens import wait_for_end
 from hosts.wrens import wrens as wrens
 from rig.project import Project, write
@@ -28,7 +28,7 @@ def install_anew(sandbox):
 
 def start_link(sandbox):
     sandbox.team("net", "start", "--mode", "mesh", "--listen", "127.0.0.1:0")
-    [link] = [it for it in psutil.process_iter(["cmdline"]) if f"{sandbox.team_home}/default" in it.info["cmdline"]]
+    [link] = [it for it in psutil.process_iter() if f"{sandbox.team_home}/default" in command_of(it)]
     return link
 
 

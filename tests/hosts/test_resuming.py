@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
+from demo import harnesses
 from demo.sandbox import ROOT, alive, command_of, until
 from hosts.wrens import Wrens, wait_for_end
 from hosts.wrens import wrens as wrens
-from rig import harnesses
 from rig.agents import reply
 from rig.project import Project
 from teammates import Member

@@ -154,4 +154,6 @@ class Machine:
         elif self.link.is_copy:
             self.world.tell(f"{self} finds that it is a copy")
             self.original.id, self.id, self.original = self.id, f"{self.number:032x}", None
-            self.start_link()
+            self.link = None  # If its disk is full, it has no link until one is started again.
+            with self.world.trying(self):
+                self.start_link()

@@ -23,6 +23,7 @@ def drain(world):
             if not _all_work(world):
                 break
         if not _open_requests(world):
+            assert not any(project.code.can_move(kept=()) for project in world.projects if _is_quiet(project))
             return
         world.story.append(f"idle for {seconds} s")
         world.later(seconds)
@@ -31,6 +32,10 @@ def drain(world):
 
 def _open_requests(world):
     return [task for project in world.projects for task in project.team.tasks(ended=0)]
+
+
+def _is_quiet(project):
+    return all(member.status != "working" for member in project.team.roster())
 
 
 def _all_work(world):
