@@ -146,10 +146,13 @@ def test_the_human_has_the_last_word_and_without_it_nothing_lands(shop, cy, endi
     ("name", "text", "why"),
     [
         ("team.yaml", "check: 'true'", "it changes team.yaml"),
+        (".claude/settings.json", "{}", "can widen what agents may do: .claude/settings.json"),
+        ("web/.Codex/config.toml", "a = 1", "can widen what agents may do: web/.Codex/config.toml"),
+        (".mcp.json", "{}", "can widen what agents may do: .mcp.json"),
         ("deploy.pem", KEY, "it adds a private key: deploy.pem"),
         ("dump.bin", None, "it adds a file of over 10 MiB: dump.bin"),
     ],
-    ids=["settings", "key", "large"],
+    ids=["settings", "claude", "codex", "mcp", "key", "large"],
 )
 def test_what_only_the_human_may_allow_waits_for_them_and_holds_up_no_other(shop, name, text, why):
     task, other = propose(shop, {name: text or bytes((10 << 20) + 1)}), propose(shop, {"other.txt": "other"})
@@ -161,7 +164,7 @@ def test_what_only_the_human_may_allow_waits_for_them_and_holds_up_no_other(shop
         shop.bo.member.reply("Mine is fine", review.id, "approve")
     shop.human.reply("Fine", review.id, "approve")
     shop.drain()
-    assert name in shop.git("ls-tree", "--name-only", shop.branch)
+    assert name in shop.git("ls-tree", "-r", "--name-only", shop.branch)
 
 
 def test_a_teammate_is_not_asked_for_what_only_the_human_may_allow(shop, cy):

@@ -11,6 +11,8 @@ from teammates.protocol import limits
 from teammates.protocol.messages import path_as_text
 
 SETTINGS_FILE = "team.yaml"
+# Each harness guards only its own from its model. They hold permissions, hooks and plugins, for every later worker.
+_HARNESS_SETTINGS = r"(^|/)(\.(claude|codex|gemini|opencode|pi|agents)(/|$)|\.mcp\.json$|opencode\.jsonc?$)"
 _TEST = r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|conftest\.py|[^/]*[._](test|spec)\.\w+|[^/]*Tests?\.\w+)$"
 _KEY_FILE = r"(^|/)id_(rsa|dsa|ecdsa|ed25519)$|\.(p12|pfx|jks|keystore|ppk)$"
 _KEY_TEXT = "-----BEGIN [A-Z0-9 ]*PRIVATE KEY"
@@ -78,6 +80,8 @@ def concern(branches: Branches, base: str, commit: str) -> str | None:
     changed = between(branches, base, commit)
     if any(file.path.lower() == SETTINGS_FILE for file in changed):
         return f"it changes {SETTINGS_FILE}"
+    if settings := [file.path for file in changed if re.search(_HARNESS_SETTINGS, file.path, re.IGNORECASE)]:
+        return f"it changes a harness's settings, which can widen what agents may do: {listed(settings)}"
     return secret_or_bulk(branches, base, commit, changed)
 
 
