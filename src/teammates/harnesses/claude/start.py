@@ -39,7 +39,13 @@ def resume(session: str) -> list[str]:
 
 
 def with_mod(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
-    return Launch(_command(persona, [_plugin(assignment)], args), {"TEAM_HOST": json.dumps(host_command(assignment))})
+    command = _command(persona, [_plugin(assignment), *_withheld(assignment)], args)
+    return Launch(command, {"TEAM_HOST": json.dumps(host_command(assignment))})
+
+
+def _withheld(assignment: Assignment) -> list[str]:
+    """Claude Code would make a worktree of its own inside the user's checkout, and no work done there would land."""
+    return ["--disallowedTools=EnterWorktree,Agent(isolation:worktree)"] if assignment.worktree else []
 
 
 def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
@@ -52,7 +58,8 @@ def _permissions(assignment: Assignment, args: list[str]) -> list[str]:
     """Left to itself, Claude Code may have a model decide what is allowed, so the mode is always named."""
     from teammates.host.permissions import check_of  # imported late, since the catalog loads this module
 
-    words = ["--permission-prompt-tool=stdio"]
+    # It enters plan mode unasked but needs a yes to leave it, and until then can edit nothing, in any later task.
+    words = ["--permission-prompt-tool=stdio", "--disallowedTools=EnterPlanMode", *_withheld(assignment)]
     if not any(word.startswith(_CHOOSES_MODE) for word in args):
         words.append(f"--permission-mode={'acceptEdits' if assignment.worktree else 'manual'}")
     check = check_of(assignment)
@@ -64,4 +71,5 @@ def _permissions(assignment: Assignment, args: list[str]) -> list[str]:
 def with_mcp(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
     program, *rest = mcp_command(assignment)
     servers = {"mcpServers": {"team": {"command": program, "args": rest, "alwaysLoad": True}}}
-    return Launch(_command(persona, [f"--mcp-config={json.dumps(servers)}", "--allowedTools=mcp__team"], args))
+    ours = [f"--mcp-config={json.dumps(servers)}", "--allowedTools=mcp__team", *_withheld(assignment)]
+    return Launch(_command(persona, ours, args))
