@@ -74,6 +74,10 @@ class Permissions:
         """Tell the human of a dialog that a yes could not answer."""
         text = f"Refused, since nobody is here to answer: {line(what, 500)}"
         say(f"team: {text}")
+        self.tell_human(text)
+
+    def tell_human(self, text: str) -> None:
+        """Send as a note what the harness would have put on a screen."""
         with suppress(TeamError):
             agent = self._assignment.open_without_seat()
             with closing(agent.team):

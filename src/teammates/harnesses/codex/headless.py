@@ -84,6 +84,8 @@ class HeadlessCodex(Bridge, HeadlessHost):
             self._patches.pop(event["item"]["id"], None)
             if event["item"]["type"] == "agentMessage" and event["threadId"] == self.thread:
                 say(event["item"]["text"])
+                if event["item"].get("delivery") == "async":  # the model's way to call for its user's attention
+                    self._permissions.tell_human(event["item"]["text"])
         elif method == "error":
             say(event["error"]["message"])
         super().on_message(method, message)

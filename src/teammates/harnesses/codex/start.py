@@ -97,6 +97,7 @@ def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launc
     users_settings, resumed = arguments.for_headless(args)
     hook, config = _prepare(assignment)
     ours = [*_model(persona), *_tools_beside_host(assignment), *hook]
+    ours += _set("tools.experimental_request_user_input.enabled", False)  # its questions go to a screen, and no further
     if assignment.worktree and trust.unknown_repository(assignment.folder, config, users_settings):
         ours += _set("sandbox_mode", "workspace-write")
     server = ["codex", "app-server", *ours, *users_settings]
