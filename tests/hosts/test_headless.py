@@ -133,6 +133,35 @@ def test_an_edit_needs_the_human_if_there_is_no_worktree_or_the_user_says_so(pro
     assert (bo.popen.wait(60), agents.state(question)) == (0, "canceled")
 
 
+def test_claude_code_cannot_enter_a_mode_or_a_worktree_in_which_its_work_would_be_lost(project, agents):
+    bo = Agent(agents, "claude-headless", checkout=project.root, start=False)
+    bo.args = ["--disallowedTools=WebFetch"]
+    bo.start()
+    apart = call("Agent", description="It", prompt="Errand.", subagent_type="general-purpose", isolation="worktree")
+    work(agents, "Plant a tree.", call("EnterPlanMode"), call("EnterWorktree", name="side"), apart, bo.write("new.txt"))
+    assert (project.landed("new.txt"), (project.root / ".claude").exists()) == ("ours", False)
+
+
+def test_codex_reaches_its_user_by_mail_since_it_has_no_screen(agents):
+    Agent(agents, "codex-headless")
+    first, _ = work(agents, "Plant a tree.", call("send_message_to_user_async", message="There is no soil."))
+    assert [it.body for it in agents.member("human").inbox(kind="note")] == ["There is no soil."]
+    assert not any("request_user_input" in tool for tool in first.tools)
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_the_question_of_a_worker_that_was_killed_is_withdrawn_when_it_is_back(agents, model, harness):
+    bo = Agent(agents, f"{harness}-headless")
+    again = Gate()
+    model.script("bo", bo.shell("touch /nowhere"), again)
+    agents.member("ana").ask("bo", "Touch it.", "task")
+    question = question_to_human(agents)
+    process_trees.kill([bo.process, *bo.process.children(recursive=True)])
+    agents.becomes("bo", "offline")
+    bo.start()
+    assert (question.id in again.wait().text, agents.state(question)) == (False, "canceled")
+
+
 @pytest.mark.parametrize("harness", ["pi", "claude", "codex"])
 def test_a_conversation_that_is_gone_fails_the_start_before_it_joins(agents, harness):
     bo = Agent(agents, f"{harness}-headless", start=False)

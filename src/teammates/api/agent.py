@@ -10,8 +10,12 @@ from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.api.waiting import UNTIL_RUNG
 from teammates.engine.members import joining, runs, sessions
+from teammates.engine.transaction import Tx
+from teammates.guard import scheduling
 from teammates.protocol.messages import path_as_text
-from teammates.protocol.states import Failure
+from teammates.protocol.names import PERMISSION_THREAD
+from teammates.protocol.rows import MemberRow
+from teammates.protocol.states import BEGUN, Failure
 from teammates.system.bells import Bell
 
 
@@ -86,6 +90,32 @@ class Agent(Member):
     def take_cards(self, read: bool = True) -> list[str]:
         """The ids of mail for this member's human alone, which the caller is about to show."""
         return self._me.read(sessions.take_cards, read)
+
+    def last_served(self) -> str | None:
+        """The id of the request that the run under way is for, or that the last run was for."""
+        return self._me.read(lambda _, me: me.serving if me.run else me.served)
+
+    def may_work_on(self, id: str | None) -> bool:
+        """Whether no cap has been reached, and work that the model has set going for this request is still wanted."""
+
+        def look(tx: Tx, me: MemberRow) -> bool:
+            if tx.settings.capped or scheduling.own_cap(me):
+                return False
+            request = tx.find_message(id)
+            task = request and tx.find_message(request.task)  # what is done for a clarify is its task's
+            offer = task and tx.offer_to(task, me.key)
+            if offer is None or offer.lane in ("handed", *BEGUN):
+                return True
+            return offer.outcome == "answered" and not me.worktree  # the request may have been to start a job
+
+        return self._me.read(look)
+
+    def withdraw_permission_questions(self) -> None:
+        """Those of a process that was killed. A yes would allow nothing, and the model would be told to await it."""
+        with self.team.transaction():
+            for request in self.team.tasks(self.name, ended=0):
+                if request.sender == self.name and request.thread == PERMISSION_THREAD:
+                    self.cancel(request.id, "its harness no longer asks")
 
     # Facts
 

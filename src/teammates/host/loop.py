@@ -24,6 +24,7 @@ from teammates.host.adapter import Adapter, Injection
 from teammates.host.conversations import Conversation
 from teammates.host.facts import Fact, Facts
 from teammates.host.joining import INSIDE, JoinAs, Joining
+from teammates.host.subagents import Subagents
 from teammates.host.tools import ToolResult, Verdict, already_joined, brief_of, check_edit, definitions_for
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.states import Failure
@@ -47,6 +48,7 @@ class HostLoop:
         self.bindings: Sequence[Binding] = ()  # for `/team`'s commands in higher layers; the entry point sets them
         self._ready = False
         self._conversation = Conversation()
+        self._subagents = Subagents()
         self._facts = Facts()
         self._has_urgent_fact = False
         self._blocked_why: str | None = None
@@ -70,6 +72,8 @@ class HostLoop:
         self.agent = agent
         self.persona = join.persona
         self._conversation = Conversation()
+        if self.adapter.is_headless:
+            self._guarded(agent.withdraw_permission_questions)
         if self.adapter.is_headless and agent.is_resumed:
             self._guarded(lambda: self._conversation.recall(agent))
         self._pump_within(0)
@@ -344,6 +348,10 @@ class HostLoop:
     def riders(self, new_run: bool) -> Injection | None:
         """What may join a model call that is about to happen anyway: the first of a run, or a later step."""
         return self.after_facts(lambda agent: _riders(agent, new_run))
+
+    def subagent_may_go_on(self, run: str) -> bool:
+        """Ask when a run of a subagent begins, and at each of its steps. `run` is the harness's id for that run."""
+        return self.after_facts(lambda agent: self._subagents.may_go_on(agent, run, self.human_run)) is not False
 
     def check_edit(self, path: str) -> tuple[Verdict, str]:
         """Whether the agent may write a file, and what to tell it."""

@@ -228,6 +228,9 @@ class PipeHost(schema.Calls):
         verdict, text = self.loop.check_edit(path)
         return {"verdict": verdict, "text": text}
 
+    def subagent_step(self, run: str) -> bool:
+        return self.loop.subagent_may_go_on(run)
+
     def is_attachment(self, path: str) -> bool:
         agent = self.loop.agent
         try:

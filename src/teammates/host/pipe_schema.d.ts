@@ -203,6 +203,16 @@ export interface Calls {
     result: EditCheck;
   };
   /**
+   * Ask whether a subagent may make its next model call. `run` is any id that lasts for this run of it. If not, stop
+   * it: a cap has been reached, or the request for which it was started is no longer with the member.
+   */
+  subagent_step: {
+    fields: {
+      run: string;
+    };
+    result: boolean;
+  };
+  /**
    * Ask whether a file is attached to a message that the member may read, so that it needs no permission.
    */
   is_attachment: {

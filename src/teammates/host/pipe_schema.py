@@ -112,6 +112,10 @@ class Calls(Protocol):
     def check_edit(self, path: str) -> EditCheck:
         """Ask whether a teammate has claimed a file that the model is about to write."""
 
+    def subagent_step(self, run: str) -> bool:
+        """Ask whether a subagent may make its next model call. `run` is any id that lasts for this run of it. If not,
+        stop it: a cap has been reached, or the request for which it was started is no longer with the member."""
+
     def is_attachment(self, path: str) -> bool:
         """Ask whether a file is attached to a message that the member may read, so that it needs no permission."""
 

@@ -68,6 +68,6 @@ declare module "claude-code" {
   export interface On {
     <Name extends keyof Hooks>(name: Name, hook: Hook<Hooks[Name][0], Hooks[Name][1]>): void;
     <Name extends keyof Hooks>(name: Name, only: { tool: string }, hook: Hook<Hooks[Name][0], Hooks[Name][1]>): void;
-    (name: "turn.step", hook: StreamingHook<FromAgent>): void;
+    (name: "turn.step", hook: StreamingHook<FromAgent & { turnId: string; index: number }>): void;
   }
 }

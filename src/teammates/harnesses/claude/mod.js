@@ -14,6 +14,7 @@ const HUMAN_ORIGINS = ["composer", "bridge", "sdk", "auto-continuation"];
 const HOOK_MS = 8000; // Claude Code goes on without a hook after 10 s, and mail that came later would pass for seen
 const QUIT_MS = 1000;
 const STUCK = "stuck"; // the status at which `headless.py` ends Claude Code
+const CUT_SHORT = "The team has stopped this subagent before it had finished.";
 
 /**
  * Claude Code's names for failures. For any other, such as `invalid_request`, the host reads the error's text.
@@ -323,6 +324,11 @@ export function register(on) {
       hasCalledModel = true;
       askedPermission = false;
       runs.modelCalled();
+    } else if ((await pipe.within(HOOK_MS, pipe.ask("subagent_step", { run: e.turnId }))) === false) {
+      // Only the main agent's turn can be aborted. A subagent ends when we answer in its model's place.
+      yield { kind: "text", index: 0, text: CUT_SHORT };
+      yield { kind: "stop", stopReason: "end_turn", usage: null };
+      return { turnId: e.turnId, index: e.index, answer: CUT_SHORT, toolUses: [], stopReason: "end_turn", usage: null };
     }
     const result = yield* next(e);
     reportUsage(result?.usage, (await $.session.usage()).cost?.usd);

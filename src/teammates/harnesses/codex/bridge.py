@@ -41,7 +41,8 @@ class Bridge(AsyncHost):
         self._last_injection_of: dict[str, int] = {}  # its number, for each turn that has taken one
         self._received = 0
         self._said = ""
-        self._tokens = 0
+        self._tokens: dict[str, int] = {}  # the total of each thread
+        self._subagents: dict[str, str] = {}  # the turn under way in each one's thread
         self._first_step = False
 
     async def read(self) -> Json:
@@ -86,7 +87,7 @@ class Bridge(AsyncHost):
         self._stored = []
         self._last_injection_of = {}
         self._unseen = {}
-        self._tokens = 0
+        self._tokens = {thread: total for thread, total in self._tokens.items() if thread in self._subagents}
         if old:
             self.loop.new_session(id)
             self.loop.blocked(None)
@@ -127,13 +128,16 @@ class Bridge(AsyncHost):
 
     async def interrupt(self) -> None:
         turn = self.turn or next(iter(self._last_injection_of), "")  # its start may not have been reported yet
+        await self._interrupt(self.thread, turn)
+
+    async def _interrupt(self, thread: str | None, turn: str) -> None:
         with contextlib.suppress(Declined):  # the turn has just ended
-            await self.call("turn/interrupt", threadId=self.thread, turnId=turn)
+            await self.call("turn/interrupt", threadId=thread, turnId=turn)
 
     async def _observe(self, method: str, event: Json) -> None:
         if event["threadId"] != self.thread:
-            return
-        if method == "turn/started":
+            await self._observe_other(method, event)
+        elif method == "turn/started":
             self.turn = event["turn"]["id"]
             self._said = ""
             self._first_step = False
@@ -141,14 +145,37 @@ class Bridge(AsyncHost):
         elif method == "turn/completed":
             self._ended(event["turn"])
         elif method == "thread/tokenUsage/updated":
-            usage = event["tokenUsage"]
-            if self.turn and usage["total"]["totalTokens"] != self._tokens:
-                self.loop.usage(usage["last"]["totalTokens"], None)
-            self._tokens = usage["total"]["totalTokens"]
+            self._count(event, is_in_turn=self.turn is not None)
         elif method == "item/started":
             await self._item_started(event["item"])
         elif method == "item/completed":
             await self._item_completed(event["item"])
+
+    async def _observe_other(self, method: str, event: Json) -> None:
+        """A subagent has a thread of its own, which goes on when the member's turn has ended or been interrupted."""
+        thread = event["threadId"]
+        if method == "turn/started" and await self._is_subagent(thread):
+            self._subagents[thread] = event["turn"]["id"]
+        elif method == "turn/completed":
+            self._subagents.pop(thread, None)
+        elif method == "thread/tokenUsage/updated":
+            self._count(event, is_in_turn=thread in self._subagents)
+        turn = self._subagents.get(thread)
+        if turn and not self.loop.subagent_may_go_on(turn):
+            await self._interrupt(thread, turn)
+
+    async def _is_subagent(self, thread: str) -> bool:
+        try:
+            return bool((await self.call("thread/read", threadId=thread))["thread"]["parentThreadId"])
+        except Declined:
+            return False
+
+    def _count(self, event: Json, is_in_turn: bool) -> None:
+        """Codex also reports its last call's usage when there has been no new one."""
+        usage = event["tokenUsage"]
+        if is_in_turn and usage["total"]["totalTokens"] != self._tokens.get(event["threadId"], 0):
+            self.loop.usage(usage["last"]["totalTokens"], None)
+        self._tokens[event["threadId"]] = usage["total"]["totalTokens"]
 
     async def _item_started(self, item: Json) -> None:
         if item["type"] == "userMessage":
