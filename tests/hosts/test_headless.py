@@ -12,8 +12,10 @@ from rig.agents import HEADLESS, Agent, question_to_human
 from rig.pi import AgentTeam
 from rig.project import FILES, Project
 from teammates import TeamError
+from teammates.commands.persona import Persona
 from teammates.harnesses import catalog
 from teammates.harnesses.codex import arguments
+from teammates.host.assignment import Assignment
 from teammates.system import process_trees
 
 CHECKS = {"plain": "node check.js", "compound": "node check.js && node check.js *.txt"}
@@ -140,6 +142,43 @@ def test_claude_code_cannot_enter_a_mode_or_a_worktree_in_which_its_work_would_b
     apart = call("Agent", description="It", prompt="Errand.", subagent_type="general-purpose", isolation="worktree")
     work(agents, "Plant a tree.", call("EnterPlanMode"), call("EnterWorktree", name="side"), apart, bo.write("new.txt"))
     assert (project.landed("new.txt"), (project.root / ".claude").exists()) == ("ours", False)
+
+
+@pytest.mark.parametrize("word", ["-w", "--worktree", "--worktree=side"])
+def test_claude_code_s_own_worktree_is_refused_for_a_member_that_has_one(tmp_path, word):
+    assignment = Assignment(str(tmp_path), "t", "bo", str(tmp_path), "claude", [], worktree=True)
+    with pytest.raises(TeamError, match="has a worktree already"):
+        catalog.harness_of("claude").interactive(assignment, Persona(), [word])
+
+
+def test_a_resumed_claude_code_has_the_model_that_its_settings_name_now(project, agents):
+    bo = newcomer(agents, "claude-headless", checkout=project.root)
+    settings = agents.sandbox.home / ".claude/settings.json"
+    settings.write_text(json.dumps({"model": "claude-opus-4-5"}))
+    bo.start()
+    work(agents, "Put a walnut beside b.txt.")
+    process_trees.stop([bo.process])
+    settings.write_text(json.dumps({"model": "claude-haiku-4-5"}))
+    bo.start(*resume_of(agents, bo), "--settings", json.dumps({"permissions": {"allow": ["Bash(node -p:*)"]}}))
+    _, last = work(agents, "Read b.txt.", bo.shell("node -p 1"))
+    assert (last.model, "walnut" in last.text) == ("claude-haiku-4-5", True)
+    assert not any(request.aside for request in agents.model.log)
+
+
+def test_a_resumed_codex_has_the_model_and_the_permissions_that_it_is_given_now(project, agents):
+    bo = newcomer(agents, "codex-headless", checkout=project.root)
+    bo.start("-m", "mistyped", "--dangerously-bypass-approvals-and-sandbox")
+    work(agents, "Put a walnut beside b.txt.")
+    process_trees.stop([bo.process])
+    added = agents.sandbox.folder("added")
+    bo.start(*resume_of(agents, bo), "--add-dir", added)
+    places = [bo.folder, added, project.root]
+    first, _ = work(agents, "Read b.txt.", bo.shell("; ".join(f"echo ours > {place}/new.txt" for place in places)))
+    assert (first.model, "walnut" in first.text) == ("gpt-6.3-astra", True)
+    assert [project.landed("new.txt"), *((place / "new.txt").exists() for place in places[1:])] == ["ours", True, False]
+    agents.model.script("bo", bo.shell("touch /nowhere"))
+    agents.member("ana").ask("bo", "May you?")
+    assert "touch /nowhere" in question_to_human(agents).body
 
 
 def test_codex_reaches_its_user_by_mail_since_it_has_no_screen(agents):

@@ -5,6 +5,7 @@ The mod does all the team's work. This process prints what the model says, and a
 
 import asyncio
 import json
+import os
 import sys
 
 from teammates.host.assignment import Assignment
@@ -15,16 +16,20 @@ from teammates.protocol.errors import TeamError
 _JOIN_SECONDS = 60
 _NO_MOD = "Claude Code has not joined the team. Mods may be switched off, by --bare or by an administrator's policy."
 _NO_DIALOG = "Nobody is at your screen. Decide by yourself, or ask `human` with team_send."
+_CHOOSE_MODEL = ("--model", "--agent")
 _STUCK = "stuck"  # the status with which `mod.js` gives up
 
 
 class HeadlessClaude(Driver):
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, assignment: Assignment, command: list[str]) -> None:
         self.assignment = assignment
+        self._options = {word.partition("=")[0] for word in command}
         self._permissions = Permissions(assignment)
         self._seat_is_lost = False
 
     async def drive(self) -> None:
+        if "--resume" in self._options and self._options.isdisjoint(_CHOOSE_MODEL):
+            self._request("get_settings")
         try:
             async with asyncio.timeout(_JOIN_SECONDS):
                 while not self.has_joined:
@@ -46,6 +51,16 @@ class HeadlessClaude(Driver):
                 self.answer_later(id, self._answer(id, request))
             case {"type": "control_cancel_request", "request_id": id}:
                 self.drop_request(id)
+            case {"type": "control_response", "response": {"request_id": "get_settings", "response": settings}}:
+                self._follow_model_of(settings.get("effective", {}))
+
+    def _request(self, subtype: str, **fields: object) -> None:
+        self.send({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype, **fields}})
+
+    def _follow_model_of(self, settings: Json) -> None:
+        """A resumed Claude Code keeps its last model, even in later conversations. `set_model` would cost a call."""
+        if settings.get("model") and "ANTHROPIC_MODEL" not in {*os.environ, *settings.get("env", ())}:
+            self._request("apply_flag_settings", settings={"model": settings["model"]})
 
     def _on_status(self, status: str | None) -> None:
         """The mod shows the member's name for as long as it has the seat."""
@@ -89,4 +104,4 @@ def _action_of(call: Json) -> str:
 
 
 if __name__ == "__main__":
-    HeadlessClaude(Assignment.parse(sys.argv[1])).main(sys.argv[2:])
+    HeadlessClaude(Assignment.parse(sys.argv[1]), sys.argv[2:]).main(sys.argv[2:])

@@ -8,6 +8,7 @@ from teammates.commands.persona import Persona
 from teammates.harnesses.entry import Launch, host_command, mcp_command
 from teammates.harnesses.unpacking import unpack
 from teammates.host.assignment import Assignment
+from teammates.protocol.errors import Usage
 from teammates.system.processes import python
 
 _PACKAGE = Path(__file__).parents[2]
@@ -39,13 +40,18 @@ def resume(session: str) -> list[str]:
 
 
 def with_mod(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
-    command = _command(persona, [_plugin(assignment), *_withheld(assignment)], args)
+    command = _command(persona, [_plugin(assignment), *_keep_in_worktree(assignment, args)], args)
     return Launch(command, {"TEAM_HOST": json.dumps(host_command(assignment))})
 
 
-def _withheld(assignment: Assignment) -> list[str]:
+def _keep_in_worktree(assignment: Assignment, args: list[str]) -> list[str]:
     """Claude Code would make a worktree of its own inside the user's checkout, and no work done there would land."""
-    return ["--disallowedTools=EnterWorktree,Agent(isolation:worktree)"] if assignment.worktree else []
+    if not assignment.worktree:
+        return []
+    if any(word.partition("=")[0] in ("--worktree", "-w") for word in args):
+        problem = f"{assignment.name} has a worktree already, and no work in one of Claude Code's own would land."
+        raise Usage("usage", f"{problem} Leave out the --worktree that comes after `--`.")
+    return ["--disallowedTools=EnterWorktree,Agent(isolation:worktree)"]
 
 
 def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
@@ -59,7 +65,7 @@ def _permissions(assignment: Assignment, args: list[str]) -> list[str]:
     from teammates.host.permissions import check_of  # imported late, since the catalog loads this module
 
     # It enters plan mode unasked but needs a yes to leave it, and until then can edit nothing, in any later task.
-    words = ["--permission-prompt-tool=stdio", "--disallowedTools=EnterPlanMode", *_withheld(assignment)]
+    words = ["--permission-prompt-tool=stdio", "--disallowedTools=EnterPlanMode", *_keep_in_worktree(assignment, args)]
     if not any(word.startswith(_CHOOSES_MODE) for word in args):
         words.append(f"--permission-mode={'acceptEdits' if assignment.worktree else 'manual'}")
     check = check_of(assignment)
@@ -71,5 +77,5 @@ def _permissions(assignment: Assignment, args: list[str]) -> list[str]:
 def with_mcp(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
     program, *rest = mcp_command(assignment)
     servers = {"mcpServers": {"team": {"command": program, "args": rest, "alwaysLoad": True}}}
-    ours = [f"--mcp-config={json.dumps(servers)}", "--allowedTools=mcp__team", *_withheld(assignment)]
+    ours = [f"--mcp-config={json.dumps(servers)}", "--allowedTools=mcp__team", *_keep_in_worktree(assignment, args)]
     return Launch(_command(persona, ours, args))

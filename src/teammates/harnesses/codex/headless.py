@@ -15,6 +15,11 @@ from teammates.host.permissions import Permissions
 from teammates.protocol.errors import TeamError
 
 _NOT_SERVED = -32601  # JSON-RPC's code for an unknown method
+_SANDBOX_MODES = {
+    "readOnly": "read-only",
+    "workspaceWrite": "workspace-write",
+    "dangerFullAccess": "danger-full-access",
+}
 
 
 class HeadlessCodex(Bridge, HeadlessHost):
@@ -47,10 +52,7 @@ class HeadlessCodex(Bridge, HeadlessHost):
 
     async def _begin(self) -> None:
         await self.initialize()
-        if self._resumed:
-            opened = await self.call("thread/resume", threadId=self._resumed, cwd=self.loop.folder, excludeTurns=True)
-        else:
-            opened = await self._start_thread()
+        opened = await (self._resume_thread(self._resumed) if self._resumed else self._start_thread())
         await self._take(opened["thread"]["id"])
         self.note_joined()
 
@@ -60,6 +62,17 @@ class HeadlessCodex(Bridge, HeadlessHost):
     async def _start_thread(self) -> Json:
         """It is in the server's folder. If we named that, Codex would mark it as trusted in the user's settings."""
         return await self.call("thread/start")
+
+    async def _resume_thread(self, thread: str) -> Json:
+        """A thread keeps the model and the permissions that it last had. It is given those that a new one would get."""
+        new = await self.call("thread/start", ephemeral=True, config={"mcp_servers.team.enabled": False})
+        await self.call("thread/unsubscribe", threadId=new["thread"]["id"])
+        settings = {name: new[name] for name in ("model", "modelProvider", "approvalPolicy", "approvalsReviewer")}
+        if new["activePermissionProfile"]:
+            settings["permissions"] = new["activePermissionProfile"]["id"]
+        else:
+            settings["sandbox"] = _SANDBOX_MODES.get(new["sandbox"]["type"])
+        return await self.call("thread/resume", threadId=thread, cwd=self.loop.folder, excludeTurns=True, **settings)
 
     async def _take(self, thread: str) -> None:
         is_first = self.thread is None
