@@ -156,3 +156,24 @@ def test_an_outage_holds_no_request_past_24_hours(tmp_path, is_remote):
         assert "timed_out" not in {state for state, _ in night.receipts(tasks)}
         night.play(lambda *_: "outage", HOUR, step=2 * MINUTE)
         assert night.receipts(tasks) == [("timed_out", 1)] * 13
+
+
+def test_a_worker_that_is_started_again_tries_its_model_at_once(local):
+    bo = local.agent("bo")
+    task = local.human().ask("bo", "Do it.", "task")
+    deliver(bo)
+    bo.run_failed("no such model", failure="login")
+    assert deliver(bo) == []
+    bo.close()
+    assert [delivery.message.id for delivery in deliver(local.agent("bo"))] == [task.id]
+
+
+def test_a_capped_taker_who_has_crashed_unnoticed_keeps_no_request_through_an_outage(local):
+    night = Night(local, names=("w1",))
+    capped = night.start("w2")
+    capped.usage(100, None)
+    local.team.budget(member="w2", tokens=50)
+    crash(capped)
+    [task] = night.send("A")
+    night.play(lambda name, text: "outage", DAY + 2 * HOUR, step=15 * MINUTE)
+    assert [receipt.state for receipt in local.team.show(task.id).receipts.values()] == ["timed_out"]

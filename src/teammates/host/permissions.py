@@ -24,6 +24,7 @@ from teammates.text.escaping import line, quoted
 
 YES = ("yes", "y", "ok", "allow", "approve")
 REFUSED = "Your user has not allowed this. Do not try it again: find another way, or say in your reply what you need."
+_STOP_SECONDS = 3  # for the host to stop a run whose request has ended; a refusal before that would cost a model call
 _SPARE_SECONDS = 10  # after which the question ends by itself, if this process was killed and could not withdraw it
 
 
@@ -93,6 +94,8 @@ class Permissions:
         try:
             reply = await self._reply_to(agent.team, question)
             why = "only a yes allows it" if reply else f"no answer came in {in_words(self._seconds)}"
+            if reply is None and question.parent and not _is_open(agent.team, agent.team.show(question.parent)):
+                await asyncio.sleep(_STOP_SECONDS)
         finally:
             _end(agent, question, why)
         return reply is not None and reply.kind == "answer" and not reply.late and is_yes(reply.body)

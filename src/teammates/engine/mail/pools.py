@@ -45,7 +45,7 @@ def serve(tx: Tx, member: MemberRow) -> bool:
     if member.key in tx.to_recheck:  # it is served once its status is up to date
         return False
     best = _best_for(tx, member)
-    if best is None or (member.seat and not bells.is_alive(tx.db.root, member.seat)):
+    if best is None or not _lives(tx, member):
         return False
     moves.apply(tx, best, "launch")
     if tx.settings.has_code:
@@ -53,6 +53,11 @@ def serve(tx: Tx, member: MemberRow) -> bool:
     tx.change(member, available=False)  # until its own machine says otherwise
     outbound.route(tx, tx.message(best.id), [outbound.target_of(best)._replace(recipient=member.key)])
     return True
+
+
+def _lives(tx: Tx, member: MemberRow) -> bool:
+    """False for a member who has crashed, while nobody has noticed."""
+    return not member.seat or bells.is_alive(tx.db.root, member.seat)
 
 
 def _best_for(tx: Tx, member: MemberRow) -> Offer | None:
@@ -113,7 +118,7 @@ def staffed_at(tx: Tx, offer: Offer) -> float:
             since = member.stalled_at
         elif takes_work(tx, member):
             return tx.now
-        elif status == "blocked" and (member.why or "").startswith(scheduling.OWN_CAP_REASON):
+        elif status == "blocked" and (member.why or "").startswith(scheduling.OWN_CAP_REASON) and _lives(tx, member):
             since += limits.STALLED_SECONDS - limits.ABSENT_SECONDS  # the human has as long as for any blocked worker
         elif status == "unreachable" and member.status in ("offline", "blocked", "unknown"):
             since = member.status_at  # or a machine that comes and goes would keep the request waiting for ever

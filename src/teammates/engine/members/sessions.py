@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from teammates.engine.mail import delivering, holding, timing
 from teammates.engine.members import capping, joining, roster, runs, spending
 from teammates.engine.transaction import Tx
+from teammates.guard.scheduling import ASKING_REASON
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import storable
@@ -32,6 +33,7 @@ def begin(tx: Tx, me: MemberRow, harness: str, wakes: bool, session: str | None)
     """
     roster.describe(tx, me, harness=harness, wakes=wakes)
     capping.warn_if_unpriced(tx, me)
+    tx.change(me, backoff_until=None)  # it may have been started again with the cause mended
     if session == SESSION_TO_COME:
         return
     new_session(tx, me, session, remembers=session is not None and session == me.session)
@@ -83,6 +85,8 @@ def run_failed(tx: Tx, me: MemberRow, error: str, woken_by: Iterable[str], failu
 
 def blocked(tx: Tx, me: MemberRow, why: str | None) -> None:
     why = why and storable(why[:200])
+    if me.blocked == ASKING_REASON:  # that is reported from beside its host, which may be asleep
+        tx.to_ring.add(me.key)
     if me.blocked != why:
         tx.change(me, blocked=why)
         tx.recheck(me.key)
