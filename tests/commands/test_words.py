@@ -76,7 +76,12 @@ def test_a_reply_may_begin_with_a_word_that_is_only_mostly_hexadecimal(word):
     assert (arguments["id"], arguments["text"]) == (None, f"{word} is the size")
 
 
-@pytest.mark.parametrize("word", [ID[:8], f"{ID[:15]}O", f"l{ID[1:]}x", f"{ID}0"])
+@pytest.mark.parametrize("word", [ID[:5], f"{ID[:15]}O", f"l{ID[1:]}x", f"{ID}0"])
 def test_a_reply_that_begins_with_a_mistyped_id_is_refused(word):
     with pytest.raises(TeamError, match="is not an id"):
         parse_line(f"reply {word} done")
+
+
+def test_a_reply_may_begin_with_a_part_of_an_id():
+    arguments = parse_line(f"reply {ID[-6:]} done").arguments
+    assert (arguments["id"], arguments["text"]) == (ID[-6:], "done")

@@ -232,10 +232,18 @@ def test_events_follow(sandbox, team):
     assert json.loads(follower.stdout.readline())["id"] == id
 
 
-def test_bare_team_starts_with_the_everyday_commands(text):
-    everyday = text().split("Everyday commands:\n")[1].split("\n\n")[0].splitlines()
+def test_help_leads_with_the_everyday_jobs_and_folds_the_rest_away(text):
+    short, whole = text("--help"), text("help")
+    assert text() == short
+    assert short.splitlines()[2:4] == whole.splitlines()[2:4]
+    assert short.splitlines()[3].startswith("  work ")
+    assert len(short.splitlines()) < 45
+    assert max(map(len, (short + whole).splitlines())) <= 80
+    for name in commands("cli"):
+        assert name in " ".join(short.split())
+        assert f"\n  {name} " in whole
     assert "net start" in text("net", "--help") and text("--version").startswith("teammates ") and text("--x", status=2)
-    assert 7 <= len(everyday) <= 10 and "example:\n  team ask " in text("ask", "--help")
+    assert "example:\n  team ask " in text("ask", "--help")
 
 
 @pytest.mark.parametrize("command", commands("cli").values(), ids=commands("cli"))

@@ -149,7 +149,7 @@ def test_a_member_that_cannot_start_is_reported_with_its_last_words(sandbox, tea
 
 def test_every_folder_is_checked_before_any_is_started(sandbox):
     good, unknown = folder(sandbox, "good", "name: ana\n"), folder(sandbox, "unknown", "harness: cloud\n")
-    assert "no persona.yaml in nowhere" in sandbox.team("up", good, "nowhere", status=3)["error"]["message"]
+    assert "harness called nowhere" in sandbox.team("up", good, "nowhere", status=3)["error"]["message"]
     assert "unknown: 'cloud' is not a harness" in sandbox.team("up", good, unknown, status=2)["error"]["message"]
     (sandbox.folder("bin") / "pi").symlink_to("/bin/true")
     done = sandbox.run([sys.executable, "-m", "teammates", "up", good], env={"PATH": str(sandbox.root / "bin")})

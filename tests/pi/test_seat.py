@@ -317,7 +317,7 @@ def test_a_command_that_is_refused_joins_nothing(agents, sandbox):
         ("/team attach a/b bo", "not a valid name"),
         ("/team-join local human", "a person's name"),
         ("/team leave", "state: detached"),
-        ("/team --help", "Everyday commands"),
+        ("/team --help", "See how it goes"),
     ]:
         bo.prompt(line)
         bo.shows(answer)

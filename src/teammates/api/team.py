@@ -206,6 +206,10 @@ class Team:
         """A message, with its receipts as they stand now."""
         return self.engine.read(reading.show, id)
 
+    def whole_id(self, part: str) -> str:
+        """The id that starts or ends so. It is refused if there are several, and if there is none it is `part`."""
+        return self.engine.read(reading.whole_id, part)
+
     def thread(self, id: str) -> list[Message]:
         """The request that a message belongs to, with every reply."""
         return self.engine.read(reading.thread, id)

@@ -79,5 +79,5 @@ def persona(ctx: Context, name: str | None) -> Output:
     name = checked(name or ctx.name or personas.name_of(folder)[:64])
     with open(path, "x", encoding="utf-8") as file:
         file.write(personas.TEMPLATE.format(name=json.dumps(name, ensure_ascii=False)))
-    text = people.with_step(f"Wrote {line(path, 500)}.", "fill it in, then run `pi --team-channel TEAM` here.")
+    text = people.with_step(f"Wrote {line(path, 500)}.", "fill it in, then run `team run HARNESS` here, or `team up .`")
     return Output({"path": path}, text)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from teammates.commands.parsing import Typed, find, help_on, options_of, sort_words, takes_next_word, unless_help
 from teammates.commands.spec import Arg, Command, Help
 from teammates.protocol.errors import Usage
-from teammates.protocol.messages import is_id
+from teammates.protocol.messages import is_id, is_part_of_id
 
 _QUOTED = r'"([^"]*)"(?!\S)'
 _QUOTED_OR_STILL_OPEN = r'"([^"]*)(?:"(?!\S)|\Z)'
@@ -89,7 +89,9 @@ def _fills(arg: Arg, word: str) -> bool:
     if not arg.optional or is_id(word):
         return True
     if _is_like_id(word):
-        problem = f"{word!r} is not an id, which is 16 of 0-9 and a-f. `/team pending` lists them"
+        if is_part_of_id(word):
+            return True
+        problem = f"{word!r} is not an id, which is 6 to 16 of 0-9 and a-f. `/team pending` lists them"
         raise Usage("usage", f"{problem}; put -- before text that starts so.")
     return False
 

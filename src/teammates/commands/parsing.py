@@ -100,7 +100,7 @@ def read_words(argv: list[str], surface: Surface) -> Typed | Help:
     options, words = sort_words(argv, COMMON)
     if not words:
         _refuse_without_command(options)
-        return Help(short=not argv)
+        return Help(short=True)
     if words[0] == "help":
         return help_on(words[1:], surface)
     if len(words) == 1 and _HELP_OPTIONS.intersection(argv) and _group(words[0], surface):

@@ -11,8 +11,7 @@ _MOST_ALIKE = 64  # members that one count may stand for
 TEMPLATE = """\
 # Shared with the team:
 name: {name}
-description: >
-  What this agent does, so that teammates know what to ask it for.
+description: ""  # what this agent does, so that teammates know what to ask it for
 labels: []  # teammates reach everyone with a label as @label
 
 # Private, and all optional:

@@ -77,7 +77,15 @@ def pending(ctx: Context, limit: int | None) -> Output:
 def show(ctx: Context, id: str) -> Output:
     message = ctx.team.show(id)
     step = people.next_step(message, ctx.run, ctx.member.name, is_shown=True)
-    return Output(message, views.joined("\n\n", [people.evidence(message, whole=True), step]))
+    endings = [people.ending(reply) for reply in _closing_replies(ctx.team, message)]
+    return Output(message, views.joined("\n\n", [people.evidence(message, whole=True), *endings, step]))
+
+
+def _closing_replies(team: Team, request: Message) -> Iterator[Message]:
+    for receipt in request.receipts.values():
+        if receipt.reply:
+            with suppress(Refused):  # it has yet to reach this machine
+                yield team.show(receipt.reply)
 
 
 def tasks(ctx: Context, limit: int | None, since: str | None, mine: bool) -> Output:
@@ -92,12 +100,7 @@ def tasks(ctx: Context, limit: int | None, since: str | None, mine: bool) -> Out
 def answers_to(team: Team, requests: list[Message]) -> list[Message]:
     """The answers to those tasks that were not done in a worktree, for what they say of their folders."""
     tasks = [request for request in requests if request.kind == "task" and request.change is None]
-    found = []
-    for receipt in (receipt for task in tasks for receipt in task.receipts.values()):
-        if receipt.state == "answered" and receipt.reply:
-            with suppress(Refused):  # it has yet to reach this machine
-                found.append(team.show(receipt.reply))
-    return found
+    return [reply for task in tasks for reply in _closing_replies(team, task) if reply.kind == "answer"]
 
 
 def history(ctx: Context, limit: int | None, since: str | None) -> Output:

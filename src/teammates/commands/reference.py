@@ -1,12 +1,15 @@
 """This module makes the help and the reference page from the command table."""
 
 import argparse
+import textwrap
 from typing import Any
 
 from teammates.commands import parsing
 from teammates.commands.spec import Arg, Command, Surface, program_of
-from teammates.commands.table import commands, sections
+from teammates.commands.table import EVERYDAY, JOBS, commands, sections
+from teammates.protocol import limits
 
+_COLUMNS = 80
 _STATUSES = (
     "Exit status: 0 done, 1 fault, 2 bad usage, 3 refused, 4 timed out;\n"
     "and from a wait, 5 ended without an answer, 6 the worker asks back."
@@ -16,27 +19,35 @@ _STATUSES = (
 
 
 def overview(surface: Surface, everything: bool) -> str:
-    """The everyday commands first. Then the rest: by name, or with `everything`, each with its summary."""
+    """The everyday jobs first. Then the other commands: by name, or with `everything`, each with its summary."""
     program = program_of(surface)
-    lines = [f"{program}: make running coding agents a team of peers", "", "Everyday commands:"]
-    lines += [_summary(command) for command in commands(surface).values() if command.everyday]
+    offered = commands(surface)
+    lines = [f"{program}: make running coding agents a team of peers", ""]
+    for job, names in JOBS.items():
+        if found := [offered[name] for name in names if name in offered]:
+            lines += [f"{job}:", *map(_summary, found)]
     lines.append("")
     for section in sections():
-        rest = [command for command in section.commands if surface in command.surfaces and not command.everyday]
+        rest = [command for command in section.commands if surface in command.surfaces and command.name not in EVERYDAY]
         if rest and everything:
             lines += [f"{section.title}:", *map(_summary, rest), ""]
         elif rest:
-            lines.append(f"{section.title}: {', '.join(command.name for command in rest)}")
+            lines.append(_wrapped(f"{section.title}: ", ", ".join(command.name for command in rest), indent=2))
     if not everything:
-        lines.append("")
+        lines += ["", f"`{program} help` says what each of these does."]
+    lines.append(f"`{program} help COMMAND` gives its options and an example.")
     if surface == "cli":
         lines.append("--team TEAM, --as NAME and --json go before or after any command.")
-    lines.append(f"`{program} help COMMAND` gives its options and an example.")
     return "\n".join(lines)
 
 
 def _summary(command: Command) -> str:
-    return f"  {command.name:<12} {command.summary}"
+    start = f"  {command.name:<12} "
+    return _wrapped(start, command.summary, indent=len(start))
+
+
+def _wrapped(start: str, text: str, indent: int) -> str:
+    return textwrap.fill(text, _COLUMNS, initial_indent=start, subsequent_indent=" " * indent)
 
 
 def help_of(command: Command, surface: Surface) -> str:
@@ -91,6 +102,9 @@ def page() -> str:
         "",
         "The names on this page are only examples: `ana`, `bo` and `cy` are members, `forex` is a team, and `@web`",
         "is a label. Use your own.",
+        "",
+        f"In place of a message's id, you may give {limits.SHORT_ID_CHARS} or more characters of its start or its end.",
+        f"The end is looked for among the newest {limits.SHORT_ID_MESSAGES:,} messages.",
         "",
         "These options go before or after any command:",
         "",

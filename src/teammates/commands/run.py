@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from teammates.commands import handlers
 from teammates.commands.context import Binding, Context, Handler, Output
+from teammates.commands.short_ids import with_whole_ids
 from teammates.commands.spec import Call, Command, Help
 from teammates.protocol.errors import Usage
 
@@ -23,7 +24,7 @@ def run(
         if isinstance(call, Help):
             output = _help(call, ctx)
         else:
-            output = find_handler(call.command, bindings)(ctx, **call.arguments)
+            output = find_handler(call.command, bindings)(ctx, **with_whole_ids(call, ctx).arguments)
         if show:
             show(output)
         output.printed()

@@ -5,7 +5,7 @@ from typing import Any
 from teammates.commands.context import Context, Output, listed
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import NOTES, WORK
-from teammates.protocol.messages import Message, is_id
+from teammates.protocol.messages import Message, is_id, is_part_of_id
 from teammates.protocol.names import GUARD, HUMAN, key_of, split
 from teammates.text import people, views
 from teammates.text.escaping import line
@@ -49,7 +49,7 @@ def _prepare(ctx: Context, to: str, options: dict[str, Any]) -> None:
 
 
 def reply(ctx: Context, id: str | None, text: str, kind: str | None, attach: list[str], key: str | None) -> Output:
-    if id is None and is_id(text):
+    if id is None and is_id(ctx.team.whole_id(text) if is_part_of_id(text) else text):
         raise Usage("usage", f"The reply to {text} has no text. Write: {ctx.run} reply {text} TEXT")
     if ctx.surface == "cli" and (kind or "").lower() == "approve":
         _check_approval(ctx, id)

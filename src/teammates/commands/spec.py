@@ -49,7 +49,6 @@ class Command(NamedTuple):
     args: tuple[Arg, ...] = ()
     example: str = ""
     surfaces: tuple[Surface, ...] = ("cli", "slash")
-    everyday: bool = False  # help lists it first
 
     # The rest say how `/team` treats the command.
     needs_seat: bool = False  # it means nothing in an agent that is not on a team
@@ -78,7 +77,7 @@ class Help(NamedTuple):
     """A request to explain one command, or with no command to list them."""
 
     command: Command | None = None
-    short: bool = False  # the list gives summaries only for the everyday commands
+    short: bool = False  # the list explains only the everyday jobs, and names the other commands
 
 
 def program_of(surface: Surface) -> str:

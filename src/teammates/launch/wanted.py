@@ -77,10 +77,11 @@ def _named_by(word: str) -> tuple[list[Persona], str | None]:
         return [_from_persona_file(word)], None
     if re.fullmatch(r"[\w-]+[:@][^/]*", word):  # its harness will be refused, with the names of those there are
         return personas.of_shorthand(word), None
-    problem = f"There is no {personas.FILE} in {word}."
     if os.path.isdir(word):
-        raise Refused("no_persona", f"{problem} `team persona` writes one.")
-    raise Refused("no_persona", f"{problem} It is no folder or file, nor a harness; `team doctor` lists those.")
+        raise Refused("no_persona", f"There is no {personas.FILE} in {word}. `team persona` writes one.")
+    raise Refused(
+        "no_persona", f"There is no folder, file or harness called {word}. `team doctor` lists the harnesses."
+    )
 
 
 def _from_persona_file(path: str) -> Persona:

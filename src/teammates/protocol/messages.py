@@ -158,6 +158,11 @@ def is_id(text: str) -> bool:
     return len(text) == 16 and not text.strip("0123456789abcdef")
 
 
+def is_part_of_id(text: str) -> bool:
+    """Whether it is enough of an id's start or end to stand for the whole."""
+    return limits.SHORT_ID_CHARS <= len(text) < 16 and not text.strip("0123456789abcdef")
+
+
 def is_commit(text: str) -> bool:
     """Whether it is the whole id of a git object, and so can be neither an option nor a ref."""
     return len(text) in (40, 64) and not text.strip("0123456789abcdef")

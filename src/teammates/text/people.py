@@ -84,7 +84,18 @@ def evidence(message: Message, whole: bool = False) -> str:
     )
     if not whole:
         return lines(head, f'body: "{line(message.body, 200)}"')
-    return TonedText(head, "\n\n  ", visible(views.whole_text(message)).replace("\n", "\n  "))
+    return TonedText(head, "\n\n", _indented_text(message))
+
+
+def ending(reply: Message) -> str:
+    """The reply or notice that ended a request, to stand under that request."""
+    head = dotted(Cell(f"{reply.kind} from {line(reply.sender)}", "strong"), id_cell(reply.id))
+    attached = fields(*(("attached", views.attachment(file)) for file in reply.attachments))
+    return TonedText(lines(head, attached), "\n\n", _indented_text(reply))
+
+
+def _indented_text(message: Message) -> str:
+    return "  " + visible(views.whole_text(message)).replace("\n", "\n  ")
 
 
 def _spent(message: Message) -> str | None:
@@ -258,8 +269,9 @@ def member(profile: Profile, now: float) -> str:
     """A member as the roster lists it."""
     view = MemberView(profile)
     kind = "human" if profile.human else profile.harness or "script"
+    standing = None if profile.human and profile.status == "unknown" else status(profile, now)
     where = f"{profile.machine}:{profile.folder}" if profile.folder else profile.machine
-    heading = one_line(dotted(profile.name, status(profile, now), kind, *view.labels, where), 1000)
+    heading = one_line(dotted(profile.name, standing, kind, *view.labels, where), 1000)
     return lines(heading, f"    {view.about()}") if profile.about else heading
 
 

@@ -5,6 +5,15 @@ from functools import cache
 
 from teammates.commands.spec import Command, Section, Surface
 
+# The everyday jobs, with which the help begins, and the commands for each.
+JOBS = {
+    "Have agents work on your repository": ("work", "up", "ask", "down"),
+    "See how it goes, and decide what needs you": ("top", "report", "diff", "reply"),
+    "Talk": ("roster", "tell", "inbox"),
+    "Set up": ("run", "join", "doctor"),
+}
+EVERYDAY = {name for names in JOBS.values() for name in names}
+
 
 def sections() -> Iterator[Section]:
     """The table, in the order of the help. Most calls are for mail, and those need not import the other sections."""

@@ -36,18 +36,17 @@ SECTION = Section(
             ),
             "team run claude --team forex --as developer -- --continue",
             CLI,
-            everyday=True,
         ),
         Command(
             "up",
-            "Start the members that are not running; with none given, those in team.yaml, or else those started before",
+            "Start members: those given, else team.yaml's, else those started before",
             _UP_ARGS,
             "team up claude:2 codex@review --check 'pytest -q'",
             CLI,
         ),
         Command(
             "work",
-            "Have headless workers do a backlog, show how it goes, and end with the report",
+            "Have headless workers do a backlog, and end with the report",
             (
                 BACKLOG,
                 *_UP_ARGS,
@@ -57,7 +56,6 @@ SECTION = Section(
             ),
             "team work backlog.md claude:2 codex@review --check 'pytest -q'",
             CLI,
-            everyday=True,
         ),
         Command(
             "down",

@@ -30,7 +30,6 @@ SECTION = Section(
             REPO_OPTIONS,
             "team repo --check 'pytest -q' --review @review",
             CLI,
-            everyday=True,
         ),
         Command(
             "plan",

@@ -58,7 +58,6 @@ SECTION = Section(
             "team ask bo - --kind task --wait 600 < task.md",
             sends=True,
             picks=("ambiguous_recipient",),
-            everyday=True,
         ),
         Command(
             "tell",
@@ -67,7 +66,6 @@ SECTION = Section(
             "team tell @web 'The API now listens on 8080'",
             sends=True,
             picks=("ambiguous_recipient",),
-            everyday=True,
         ),
         Command(
             "send",
@@ -101,7 +99,6 @@ SECTION = Section(
             "team reply 3f2a9c0d1e4b5a67 - < result.md",
             sends=True,
             picks=("ambiguous_reply",),
-            everyday=True,
         ),
         Command(
             "resolve",
@@ -150,7 +147,6 @@ SECTION = Section(
                 Arg("--mark-read", "mark what is listed as seen; requests stay open", "flag"),
             ),
             "team inbox --from bo --actionable",
-            everyday=True,
         ),
         Command("pending", "List the open requests to you", (LIMIT,), "team pending --as bo"),
         Command(

@@ -23,7 +23,6 @@ SECTION = Section(
             ),
             "team join --team forex --as bo --about 'Runs the tests' --label qa",
             CLI,
-            everyday=True,
         ),
         Command("leave", "Leave the team, which ends your requests", (), "team leave --as bo", CLI),
         Command(
@@ -32,7 +31,7 @@ SECTION = Section(
             (_NAME,),
             "team remove bo",
         ),
-        Command("roster", "List the members and what they are doing", (), "team roster", everyday=True),
+        Command("roster", "List the members and what they are doing", (), "team roster"),
         Command("status", "Show who you are, and what waits for you", (), "team status", needs_seat=True),
         Command("ping", "Check that a member is there, waking no model", (_NAME,), "team ping bo"),
         Command(

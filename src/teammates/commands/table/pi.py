@@ -26,7 +26,6 @@ SECTION = Section(
             ),
             "/team join forex designer",
             SLASH,
-            everyday=True,
         ),
         Command("leave", "Leave the team, which ends your requests", (), "/team leave", SLASH, needs_seat=True),
         Command(

@@ -16,7 +16,6 @@ SECTION = Section(
             (Arg("--light", "start in light colours", "flag"),),
             "team top",
             CLI,
-            everyday=True,
         ),
         Command(
             "report",
@@ -47,7 +46,6 @@ SECTION = Section(
             (),
             "team doctor",
             CLI,
-            everyday=True,
         ),
         Command("teams", "List this machine's teams and archives", (), "team teams"),
         Command(

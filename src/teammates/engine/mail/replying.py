@@ -115,7 +115,11 @@ def _own_offer(tx: Tx, me: MemberRow, request: Message, closing: bool) -> Offer:
     if offer is None or not offer.request or offer.lane in ("held", "away", *UNSENT):
         problem = f"{request.id} is a {request.kind} from {request.sender}, not an open request to {me.name}."
         clarifies = tx.db.select(Offer, "open_replies", request.task, request.id, "clarify", me.key)
-        advice = f"Reply to its clarify, {clarifies[0].id}." if clarifies else "It needs no reply from you."
+        advice = "It needs no reply from you."
+        if clarifies:
+            advice = f"Reply to its clarify, {clarifies[0].id}."
+        elif request.author == me.key and any(other.request and not other.ended for other in tx.offers(request)):
+            advice = "To steer its worker, reply with the kind update."
         raise Refused("not_pending", f"{problem} {advice}", argument="id")
     if offer.lane == "landing":
         raise Refused("landing", f"The work of {request.id} is landing at this moment. It needs no other reply.")

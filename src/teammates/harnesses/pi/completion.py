@@ -53,7 +53,7 @@ def _choices(agent: Agent | None, words: list[str], begun: str) -> Choices:
 
 def _command_names(words: list[str]) -> Choices:
     """The next word of each name that starts with `words`, with the everyday commands first."""
-    commands = sorted(table.commands("slash").values(), key=lambda command: not command.everyday)
+    commands = sorted(table.commands("slash").values(), key=lambda command: command.name not in table.EVERYDAY)
     summaries = {command.name: command.summary for command in commands}
     summaries["help"] = "List the commands, or explain one"
     choices = {}

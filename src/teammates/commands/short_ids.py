@@ -1,0 +1,19 @@
+"""A person may give a message's id by its start or its end. This module finds the whole id, for the handler."""
+
+from teammates.commands.context import Context
+from teammates.commands.spec import Call
+from teammates.protocol.messages import is_part_of_id
+
+_OF_MESSAGES = ("pending", "asked", "held", "message")  # what Tab offers for an argument that is an id
+
+
+def with_whole_ids(call: Call, ctx: Context) -> Call:
+    def whole(given: str | None) -> str | None:
+        return ctx.team.whole_id(given) if given and is_part_of_id(given) else given
+
+    arguments = dict(call.arguments)
+    for arg in call.command.args:
+        if arg.completes in _OF_MESSAGES:
+            given = arguments[arg.key]
+            arguments[arg.key] = [whole(id) for id in given] if arg.type == "list" else whole(given)
+    return Call(call.command, arguments)
