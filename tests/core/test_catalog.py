@@ -30,6 +30,7 @@ READS = {
     Team.transaction: (),
     Team.is_networked: (),
     Team.has_code: (),
+    Team.whole_id: (ID,),
     Team.unreachable_machines: (),
     Team.breaches: (),
     Team.stuck_mail: (),
