@@ -9,7 +9,7 @@ order, after `guard/lifecycle.py`:
 4. `settling` carries a transaction's changes through to their consequences, just before it commits.
 5. `members/` has the roster, seats, runs and claims.
 6. `upkeep` is done first by whichever transaction finds it due. Most of it is `timers`, which `faults` keeps apart.
-7. `queries/` reads the store. `pausing`, `pruning` and `mending` each stand alone.
+7. `queries/` reads the store. `pausing`, `pruning` and `mending` each stand alone, as does `needs/`.
 8. `code/` has worktrees, proposals, reviews and plans. A team with no repository needs none of it.
 9. `machines/` exchanges records with other machines. A team on one machine needs none of it.
 

@@ -46,6 +46,7 @@ class Engine:
         self.db = Database(root, create)
         self.starts_link = True
         self.starts_queue = not home.is_archive(root)
+        self.starts_notifier = not home.is_archive(root)
         self.stands_still = home.is_archive(root)  # no timer fires
         self.listens = False  # this process reads when a bell rings, so a read must wait for the ringer's commit
         self._turn = _thread.allocate_lock()  # between this process's threads; the write lock is between processes
@@ -181,6 +182,8 @@ class Engine:
         if tx.settings.landing and self._lacks_queue(tx):
             self.db.update(tx.settings, queue=None, queue_started_at=tx.now)
             tx.afterwards.append(lambda: _start_queue(self.root))
+        if tx.notifies() and self.db.exists:
+            self._see_to_notifier(tx)
         if (tx.log_entries or tx.presence_changed or tx.to_ring) and self.db.changed:
             # Ring before the commit, or a writer that died between the two would leave mail that wakes nobody.
             # Whoever wakes waits for the lock before it reads, and so sees the commit.
@@ -209,8 +212,23 @@ class Engine:
         may_start = self.starts_queue and not processes.is_sandboxed()
         return may_start and abs(tx.now - tx.settings.queue_started_at) > _START_SECONDS
 
+    def _see_to_notifier(self, tx: Tx) -> None:
+        from teammates.engine.needs import announcing
+
+        announcing.note_changes(tx)
+        if tx.settings.unannounced and self._lacks_notifier(tx):
+            self.db.update(tx.settings, notifier_at=tx.now)
+            tx.afterwards.append(lambda: _start_notifier(self.root))
+
+    def _lacks_notifier(self, tx: Tx) -> bool:
+        from teammates.engine.needs import announcing
+
+        return self.starts_notifier and processes.may_notify() and not announcing.has_notifier(tx)
+
     def _lacks_process(self, tx: Tx) -> bool:
         settings = tx.settings
+        if settings.unannounced and self._lacks_notifier(tx):
+            return True
         return (settings.networked and self._lacks_link(tx)) or (settings.landing and self._lacks_queue(tx))
 
     # Reading
@@ -313,6 +331,11 @@ def start_link(root: str) -> None:
 
 def _start_queue(root: str) -> None:
     processes.detach(processes.restarting(processes.python("teammates.repo", root)), f"{root}/log", folder="/")
+
+
+def _start_notifier(root: str) -> None:
+    """It leaves this process's folder, where an agent may have put a file for the command to run or import."""
+    processes.detach(processes.python("teammates.notifier", root), f"{root}/log", folder="/")
 
 
 _ENGINES: set[Engine] = set()  # those that are open

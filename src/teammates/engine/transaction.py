@@ -15,7 +15,7 @@ from teammates.protocol.rows import Machine, MemberRow, Offer, Settings
 from teammates.protocol.states import Lane
 from teammates.store import messages
 from teammates.store.database import Database
-from teammates.system import bells
+from teammates.system import bells, processes
 
 if TYPE_CHECKING:
     from teammates.protocol.team_records import Record
@@ -35,6 +35,8 @@ class Tx:
         self.posted = False  # the link has something to send
         self.proposed = False  # the landing queue has something new to look at
         self.presence_changed: dict[str, None] = {}  # members whose presence goes out at the end
+        self.presences_heard: list[str] = []  # members of other machines whose presence has come
+        self.has_news_for_human = False  # they have mail, or the roster has changed, so the notifier must look
         self.to_ring: set[str] = set()  # the keys of members whose bells are rung at the end
         self.log_entries: list[tuple[float, str, str | None, str | None, str | None]] = []  # new entries of the log
         self.afterwards: list[Callable[[], object]] = []  # called after the commit, with no lock held
@@ -75,6 +77,10 @@ class Tx:
 
     def log(self, event: str, member: str | None = None, id: str | None = None, detail: str | None = None) -> None:
         self.log_entries.append((self.now, event, member, id, detail))
+
+    def notifies(self) -> bool:
+        """Whether this process has `TEAM_NOTIFY`, or another may have."""
+        return bool(self.settings.notifies or processes.notify_command())
 
     # Machines and their records
 

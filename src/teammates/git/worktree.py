@@ -12,6 +12,7 @@ from teammates.git.starting import Work
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import path_as_text
 from teammates.protocol.repository import Contents, LateEdits, Switched
+from teammates.protocol.states import EDITED
 
 
 class Worktree:
@@ -90,7 +91,7 @@ class Worktree:
             self.share(is_needed=False)
         if state.purpose == "own" and self.branches.has_changes(state.base, state.saved):
             edited = [file.path for file in differences.between(self.branches, state.base, state.saved)]
-            problem = f"its folder has edits that no task asked for ({differences.listed(edited)})"
+            problem = f"{EDITED} ({differences.listed(edited)})"
             raise Refused("has_edits", f"{problem}; `team land` there proposes them, and `--set-aside` moves them away")
 
     def _put(self, contents: Contents, branch: str, tip: str) -> Switched:

@@ -70,6 +70,11 @@ def check_may_allow(actor: Actor) -> None:
         raise Refused("not_yours", "Only a human may allow held mail: with /team allow, or in their own shell.")
 
 
+def check_may_dismiss(actor: Actor) -> None:
+    if not actor.is_person:
+        raise Refused("needs_human", "Only a person may dismiss what needs them: in `team top`, or in their own shell.")
+
+
 def check_may_mark_read(actor: Actor, has_seat: bool) -> None:
     if actor.member.hosted and (actor.by_human or not has_seat):
         raise Refused("not_yours", f"The agent {actor.member.name} is running, and only it can mark its mail as read.")

@@ -32,6 +32,7 @@ ASKING_REASON = "has asked the human for a permission"
 _NO_STALLS = (PAUSE_REASON, TEAM_CAP_REASON, ASKING_REASON)
 # How these reasons begin. They are all that other machines know of a member's trouble.
 OWN_CAP_REASON = "has spent its budget"
+BACKOFF_REASON = "paused after a model error"
 FAILING_REASON = "its last model call failed"
 
 
@@ -54,7 +55,7 @@ def own_obstacle(member: MemberRow) -> str | None:
     if member.context_full:
         return "its context is full; compact it, or begin a new conversation"
     if member.backoff_until:
-        return f"paused after a model error: {member.last_error}"
+        return f"{BACKOFF_REASON}: {member.last_error}"
     return own_cap(member)
 
 

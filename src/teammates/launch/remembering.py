@@ -1,25 +1,13 @@
 """A team remembers how `team up` started each member, so that it can start them again. It keeps no variables."""
 
 import fcntl
-import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from teammates.api.team import Team
-from teammates.protocol.errors import TeamError
+from teammates.store import remembered
+from teammates.store.remembered import Remembered as Remembered
 from teammates.system import disk
-
-
-class Remembered(NamedTuple):
-    name: str
-    harness: str
-    folder: str
-    worktree: bool
-    own_args: list[str]  # its persona's
-    shared_args: list[str]  # what followed `--`
-    headless: bool
 
 
 @contextmanager
@@ -34,36 +22,18 @@ def turn(root: str) -> Iterator[None]:
 def members(team: Team) -> dict[str, Remembered]:
     """Those that have not since left the team, this machine or their folder."""
     folders = {member.name: member.folder for member in team.roster() if member.local}
-    return {name: member for name, member in _read(team.root).items() if folders.get(name) == member.folder}
+    return {name: member for name, member in remembered.read(team.root).items() if folders.get(name) == member.folder}
 
 
 def remember(root: str, member: Remembered) -> None:
     """The caller has the turn."""
-    before = _read(root)
+    before = remembered.read(root)
     if before.get(member.name) != member:
-        _write(root, before | {member.name: member})
+        remembered.write(root, before | {member.name: member})
 
 
 def forget(root: str, name: str) -> None:
-    if name in _read(root):
+    if name in remembered.read(root):
         with turn(root):
-            _write(root, {other: member for other, member in _read(root).items() if other != name})
-
-
-def _path(root: str) -> str:
-    return f"{root}/up.json"
-
-
-def _read(root: str) -> dict[str, Remembered]:
-    if not os.path.exists(_path(root)):
-        return {}
-    try:
-        with open(_path(root), "rb") as file:
-            return {fields["name"]: Remembered(**fields) for fields in json.load(file)}
-    except (ValueError, TypeError, KeyError):
-        cure = "Delete it, and give `team up` the members once more."
-        raise TeamError("damaged", f"{_path(root)} cannot be read. {cure}") from None
-
-
-def _write(root: str, members: dict[str, Remembered]) -> None:
-    disk.write(_path(root), json.dumps([member._asdict() for member in members.values()], indent=2).encode())
+            others = {other: member for other, member in remembered.read(root).items() if other != name}
+            remembered.write(root, others)

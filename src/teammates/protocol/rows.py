@@ -65,6 +65,9 @@ class Settings(Row, table="settings"):
     landing: bool = False  # whether proposals may be waiting, so that the landing queue must run
     queue: str | None = None  # the landing queue's bell
     queue_started_at: float = 0  # when a process last tried to start the landing queue
+    notifies: bool = False  # whether a process has ever had `TEAM_NOTIFY`; most teams need not look out for needs
+    unannounced: bool = False  # whether there may be a need, or mail to the human, that it has not been run for
+    notifier_at: float = 0  # when a notifier was last started or showed that it was running; 0 once it has ended
     has_limits: bool = False  # whether a request has ever had a limit; most teams need not time their work
     ledger: str = ""  # what this machine counts spending under; a copy of the folder begins a new one
     tokens: int = 0  # with `cost`, what the whole team has spent, on all machines
@@ -189,6 +192,7 @@ class Offer(Row, table="offer", keys=3):
     warned: bool = False  # the asker knows of a stalled worker; for other mail, its arrival is in doubt
     final: bool = False  # its ending holds even if it came from a pool
     untold: bool = False  # we have given up on hearing from the asker's machine, which may never have told the asker
+    dismissed: bool = False  # it is a dead letter that the human does not mean to retry
     time_limit: float | None = None  # the seconds of work that the request may take
     worked: float = 0  # how many of those were used before `working_since`
     working_since: float | None = None  # none while no time counts towards the limit

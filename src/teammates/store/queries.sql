@@ -252,7 +252,7 @@ SELECT message FROM (
 SELECT * FROM message WHERE number = ?
 -- name: dead_letters
 SELECT * FROM offer INDEXED BY offer_unanswered
-WHERE outcome != 'answered' AND outcome = 'dead' AND replaced = 0 AND origin = ''
+WHERE outcome != 'answered' AND outcome = 'dead' AND replaced = 0 AND origin = '' AND NOT dismissed
 -- name: told_before
 SELECT 1 FROM message INDEXED BY message_reply CROSS JOIN offer ON offer.message = number
 WHERE task = ? AND re = ? AND message.offer = ? AND message.origin != ? AND body = ? AND author = 'guard'
@@ -283,6 +283,33 @@ SELECT count(*) FROM dependency WHERE needs = ?
 SELECT needs FROM dependency WHERE message = ?
 -- name: drop_dependencies
 DELETE FROM dependency WHERE message = ?
+
+-- Needs
+
+-- name: alerts
+SELECT number FROM offer INDEXED BY offer_lane CROSS JOIN message ON number = offer.message
+WHERE recipient = ? AND lane IN ('next', 'card') AND NOT request
+AND iif(author = 'guard', re IS NULL, priority = 'urgent') ORDER BY number DESC LIMIT ?
+-- name: stalls
+SELECT name, stalled_at FROM member INDEXED BY member_stalled WHERE stalled_at IS NOT NULL AND NOT gone
+-- name: needs_announced
+SELECT key, announced FROM need WHERE key IN (SELECT value FROM json_each(?))
+-- name: needs_dismissed
+SELECT key, dismissed FROM need WHERE key IN (SELECT value FROM json_each(?))
+-- name: set_need_announced
+INSERT INTO need VALUES (?1, ?2, ?3, NULL) ON CONFLICT DO UPDATE SET announced = ?3
+-- name: set_need_dismissed
+INSERT INTO need VALUES (?1, ?2, ?3, ?3) ON CONFLICT DO UPDATE SET announced = ?3, dismissed = ?3
+-- name: forget_needs
+DELETE FROM need WHERE message = ?
+-- name: add_unannounced
+INSERT OR IGNORE INTO unannounced VALUES (?, ?)
+-- name: unannounced
+SELECT message FROM unannounced ORDER BY message LIMIT 1000
+-- name: take_unannounced
+DELETE FROM unannounced WHERE message = ? RETURNING 1
+-- name: drop_stale_unannounced
+DELETE FROM unannounced WHERE at < ?
 
 -- Search
 
@@ -519,7 +546,7 @@ AND NOT EXISTS (
     OR EXISTS (
         SELECT 1 FROM offer WHERE message = part.number AND (
             lane != 'done' OR (request AND outcome IS NULL) OR ended_at >= :before
-            OR (outcome = 'dead' AND NOT replaced AND origin = '')
+            OR (outcome = 'dead' AND NOT replaced AND origin = '' AND NOT dismissed)
         )
     )
 )

@@ -12,7 +12,9 @@ CREATE TABLE settings (
     pause_counter INTEGER NOT NULL DEFAULT 0, pause_machine TEXT NOT NULL DEFAULT '', paused_at REAL NOT NULL DEFAULT 0,
     slept REAL NOT NULL DEFAULT 0, boot TEXT NOT NULL DEFAULT '', mended INTEGER NOT NULL DEFAULT 1,
     has_code INTEGER NOT NULL DEFAULT 0, landing INTEGER NOT NULL DEFAULT 0, queue TEXT,
-    queue_started_at REAL NOT NULL DEFAULT 0, has_limits INTEGER NOT NULL DEFAULT 0, ledger TEXT NOT NULL DEFAULT '',
+    queue_started_at REAL NOT NULL DEFAULT 0,
+    notifies INTEGER NOT NULL DEFAULT 0, unannounced INTEGER NOT NULL DEFAULT 0, notifier_at REAL NOT NULL DEFAULT 0,
+    has_limits INTEGER NOT NULL DEFAULT 0, ledger TEXT NOT NULL DEFAULT '',
     tokens INTEGER NOT NULL DEFAULT 0, cost REAL NOT NULL DEFAULT 0, token_cap INTEGER, cost_cap REAL,
     cap_counter INTEGER NOT NULL DEFAULT 0, cap_machine TEXT NOT NULL DEFAULT '', capped INTEGER NOT NULL DEFAULT 0,
     cap_alert TEXT
@@ -135,7 +137,8 @@ CREATE TABLE offer (
     lane TEXT NOT NULL, rank INTEGER NOT NULL, progress TEXT NOT NULL, outcome TEXT, replaced INTEGER NOT NULL,
     attempt INTEGER NOT NULL, position INTEGER, reason TEXT, reply TEXT, awaited_by TEXT, reminded INTEGER NOT NULL,
     updated INTEGER NOT NULL, since REAL NOT NULL, due REAL, seen_at REAL, ended_at REAL, warned INTEGER NOT NULL,
-    final INTEGER NOT NULL, untold INTEGER NOT NULL, time_limit REAL, worked REAL NOT NULL DEFAULT 0,
+    final INTEGER NOT NULL, untold INTEGER NOT NULL, dismissed INTEGER NOT NULL DEFAULT 0,
+    time_limit REAL, worked REAL NOT NULL DEFAULT 0,
     working_since REAL, last_words TEXT,
     PRIMARY KEY (message, recipient, offer),
     CONSTRAINT "what has an outcome is done" CHECK (outcome IS NULL OR lane = 'done'),
@@ -175,6 +178,17 @@ END;
 CREATE TRIGGER offer_deleted AFTER DELETE ON offer BEGIN
     UPDATE lane_size SET count = count - 1 WHERE (recipient, lane, rank) = (old.recipient, old.lane, old.rank);
 END;
+
+-- Needs
+
+-- The occurrence of a need that `TEAM_NOTIFY` was last run for, and the one that was last dismissed.
+CREATE TABLE need (
+    key TEXT PRIMARY KEY, message TEXT REFERENCES message (id) ON DELETE CASCADE, announced TEXT, dismissed TEXT
+) WITHOUT ROWID;
+CREATE INDEX need_message ON need (message) WHERE message IS NOT NULL;
+
+-- The mail to the human that `TEAM_NOTIFY` has yet to be run for.
+CREATE TABLE unannounced (message INTEGER PRIMARY KEY REFERENCES message (number) ON DELETE CASCADE, at REAL NOT NULL);
 
 -- The team's code. The columns of repository and change are explained in protocol/repository.py.
 

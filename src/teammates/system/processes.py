@@ -24,6 +24,15 @@ def is_sandboxed() -> bool:
     return any(name in os.environ for name in ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME"))
 
 
+def notify_command() -> str | None:
+    return os.environ.get("TEAM_NOTIFY")
+
+
+def may_notify() -> bool:
+    """In a sandbox the command could reach neither the desktop nor the network, and so the news would be lost."""
+    return bool(notify_command()) and not is_sandboxed()
+
+
 def restarting(argv: Sequence[str]) -> list[str]:
     """A command that runs this one, and starts it again a second after each failure. It gives up after twenty."""
     return ["/bin/sh", "-c", _RESTARTING, "sh", *argv]

@@ -24,8 +24,11 @@ _WORDS: dict[Tone, tuple[str, ...]] = {
     "good": ("answered", "resolved", "landed", "idle", "join", "online"),
     "busy": ("delivered", "seen", "checking", "in_review", "proposed", "working", "send", "reply"),
     "warn": ("queued", "sent", "held", "blocked", "waiting", "remind", "halt", "notice", "late", "paused", "changes"),
-    "bad": ("failed", "rejected", "dead", "timed_out", "unanswered", "unreachable", "error", "stuck", "halted"),
-    "aside": ("asks", "review", "unchanged"),
+    "bad": (
+        *("failed", "rejected", "dead", "timed_out", "unanswered", "unreachable", "error"),
+        *("stuck", "halted", "fault"),
+    ),
+    "aside": ("asks", "review", "unchanged", "permission", "urgent"),
 }
 _KINDS: dict[Tone, tuple[str, ...]] = {
     "good": ("answer", "approve"),

@@ -29,7 +29,7 @@ from teammates.text.escaping import argument, visible
 from teammates.text.views import Cell, Tone, TonedText
 from teammates.ui import doctor_of_processes, inspection, progress
 from teammates.ui.findings import Finding, Level
-from teammates.ui.needs import needs
+from teammates.ui.needs import all_needs
 
 _SAFE_SQLITE = (3, 51, 3)
 _LOW_BYTES = 100 << 20  # This is about one message with the largest attachments.
@@ -295,7 +295,7 @@ def _link(team: Team, run: str) -> Iterator[Finding]:
 
 
 def _requests(team: Team, run: str) -> Iterator[Finding]:
-    found = [need for need in needs(team, team.roster(), team.tasks(ended=0)) if need.kind != "unread"]
+    found = all_needs(team)
     if not found:
         yield Finding("ok", "requests", "nothing is stuck")
     counts: Counter[tuple[Level, str]] = Counter()

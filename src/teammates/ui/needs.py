@@ -1,85 +1,81 @@
-"""This module finds what only a person can move on. The dashboard, the report and the doctor all show that list."""
+"""This module finds what only a person can move on: decisions and faults.
+
+The dashboard, the report, the doctor and the notifier all take that list from here.
+"""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from contextlib import suppress
+from typing import NamedTuple
 
 from teammates.api.member import Member
+from teammates.api.needs import Needs
 from teammates.api.team import Team
-from teammates.guard.scheduling import FAILING_REASON, OWN_CAP_REASON, PAUSE_REASON, TEAM_CAP_REASON
+from teammates.guard import scheduling
 from teammates.protocol.changes import Change
+from teammates.protocol.errors import TeamError
 from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.messages import Message
-from teammates.protocol.names import BLOCKED_THREAD, GUARD, HERE, HUMAN, LANDING_THREAD
-from teammates.protocol.states import ENDINGS
-from teammates.protocol.times import iso
+from teammates.protocol.names import BLOCKED_THREAD, GUARD, HERE, HUMAN, LANDING_THREAD, PERMISSION_THREAD
+from teammates.protocol.needs import Need as Need
+from teammates.protocol.needs import NeedKind
+from teammates.protocol.states import CALLED_OFF, EDITED, ENDINGS, UNTRUSTED
 from teammates.protocol.views import Profile
+from teammates.store import remembered
 from teammates.text import people, views
-from teammates.text.escaping import line
+from teammates.text.escaping import argument, line
 
-NeedKind = Literal[
-    "paused", "halted", "asks", "review", "blocked", "held", "dead", "failed", "unchanged", "stuck", "unread"
-]
 _AWAY = ("offline", "unreachable")
 _ENDED_SECONDS = 24 * 60 * 60  # For so long, a task whose work did not land is a need.
 _VERDICT = "{team} diff {id}, and then {team} reply {id} --kind approve TEXT (or --kind changes)"
+_MODEL_TROUBLE = (scheduling.BACKOFF_REASON, scheduling.FAILING_REASON)
 
 
-class Need(NamedTuple):
-    kind: NeedKind
-    who: str
-    what: str
-    since: float
-    cure_template: str  # In it, `{team}` stands for the start of a command, and `{id}` for the message's id.
-    message: Message | None = None
-
-    def cure(self, run: str) -> str:
-        """What to do about it, for a person who starts a command with `run`."""
-        return self.cure_template.format(team=run, id=self.message and self.message.id)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "kind": self.kind,
-            "who": self.who,
-            "what": self.what,
-            "since": iso(self.since),
-            "id": self.message and self.message.id,
-            "fix": self.cure("team"),
-        }
+def all_needs(team: Team) -> list[Need]:
+    return needs(team, team.roster(), team.tasks(ended=0))
 
 
 def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | None = None) -> list[Need]:
     """The most pressing come first, with `most` of each kind. This marks nothing as read, and nobody joins."""
+    store = Needs(team)
     human_has_joined = any(member.human and member.local for member in roster)
-    human = Member(HUMAN, team, join=False) if human_has_joined else None
+    requests = Member(HUMAN, team, join=False).pending(most) if human_has_joined else []
+    alerts = store.alerts(most)
     is_paused = team.is_paused()
-    found = []
+    code = _of_code(team, tasks, most) if team.has_code() else _OfCode([], [], set())
+    pressing = [
+        *_of_whole_team(team, is_paused),
+        *code.halted,
+        *sorted((_request_to_human(request, tasks) for request in requests), key=lambda it: it.kind != "permission"),
+        *(_about("urgent", alert, "{team} show {id}") for alert in alerts if alert.author != GUARD),
+        *_blocked(team, roster, is_paused),
+        *(_about("held", message, "{team} allow {id}") for message in team.held(most)),
+        *(_about("dead", it, _cure_of_dead(it, roster, team.now())) for it in team.dead_letters(most)),
+    ]
+    others = [*code.ended, *_stuck(roster, tasks, code.items)]
+    notices = [alert for alert in alerts if alert.author == GUARD]
+    listed = {need.id for need in (*pressing, *others) if need.message}
+    faults = [_fault(notice) for notice in notices if _is_a_fault(team, notice, listed)]
+    return store.not_dismissed([*pressing, *faults, *others])
+
+
+def _of_whole_team(team: Team, is_paused: bool) -> Iterator[Need]:
     if is_paused:
-        found.append(Need("paused", "everyone", "nothing is delivered", team.now(), "{team} resume"))
+        since = Needs(team).stopped_at()
+        yield Need("paused", "pause", "everyone", "nothing is delivered", since, "{team} resume", None, repr(since))
     budget = team.budget()["team"]
     if budget["reached"]:
         what = f"the team has spent its budget of {budget['reached']}"
-        found.append(Need("blocked", "everyone", what, team.now(), "{team}" + budget["lift"].removeprefix("team")))
-    code = _of_code(team, tasks, most) if team.has_code() else _OfCode([], [], set())
-    found += code.halted
-    if human:
-        found += [_request_to_human(request, tasks) for request in human.pending(most)]
-    found += _blocked(roster, is_paused)
-    found += [_about("held", message, "{team} allow {id}") for message in team.held(most)]
-    found += [
-        _about("dead", message, _cure_of_dead(message, roster, team.now())) for message in team.dead_letters(most)
-    ]
-    found += code.ended
-    found += _stuck(roster, tasks, code.items)
-    if human:
-        listed_ids = {need.message.id for need in found if need.message}
-        unread = [message for message in human.inbox(limit=most) if not _is_listed_already(message, listed_ids)]
-        unread = [message for message in unread if not any(_tells_of(message, need) for need in code.ended)]
-        unread = [message for message in unread if not (message.change and message.change.landed)]  # it needs nobody
-        found += [_about("unread", message, "{team} inbox --mark-read") for message in unread]
-    return found
+        since = Needs(team).stopped_at()
+        cure = "{team}" + budget["lift"].removeprefix("team")
+        yield Need("blocked", "budget", "everyone", what, since, cure, None, f"{since!r} {what}")
+
+
+# Mail
 
 
 def _request_to_human(request: Message, tasks: list[Message]) -> Need:
+    if request.thread == PERMISSION_THREAD:
+        return _about("permission", request, "{team} allow {id} (or {team} reply {id} no)")
     if not views.needs_verdict(request):
         return _about("asks", request, "{team} reply {id} TEXT")
     need = _about("review", request, _VERDICT)
@@ -93,41 +89,10 @@ def _request_to_human(request: Message, tasks: list[Message]) -> Need:
 def _about(kind: NeedKind, message: Message, cure_template: str) -> Need:
     """The need for a message. If it is held or dead, the need names the recipients for whom that is so."""
     recipients = ", ".join(name for name, receipt in message.receipts.items() if receipt.state == kind)
-    who = f"{message.sender} → {recipients}" if recipients else message.sender
-    return Need(kind, line(who, 140), people.preview(message, 200), message.created_at, cure_template, message)
-
-
-def _is_listed_already(message: Message, listed_ids: set[str]) -> bool:
-    """Whether a message to the human is another need, or is only the guard's notice of one."""
-    if message.id in listed_ids or message.thread == BLOCKED_THREAD:
-        return True
-    return message.sender == GUARD and message.task in listed_ids
-
-
-def _is_unready(member: Profile) -> bool:
-    """Whether an offline member's worktree cannot be switched. One that is running is shown as blocked."""
-    return member.worktree and member.status == "offline" and bool(member.why) and not member.has_crashed
-
-
-def _blocked(roster: list[Profile], is_paused: bool) -> Iterator[Need]:
-    """A pause or the team's cap blocks every agent, but it is one need for the whole team."""
-    for member in roster:
-        is_only_paused = (is_paused and member.why == PAUSE_REASON) or member.why == TEAM_CAP_REASON
-        is_failing = member.status == "idle" and (member.why or "").startswith(FAILING_REASON)
-        if is_failing or _is_unready(member) or (member.status == "blocked" and not is_only_paused):
-            why = line(member.why or "", 500 if member.worktree else 200)
-            yield Need("blocked", member.name, why, member.status_at, _cure_of_blocked(member))
-
-
-def _cure_of_blocked(member: Profile) -> str:
-    if (member.why or "").startswith(OWN_CAP_REASON):
-        return "{team} budget" if member.local else "run `team budget` on its machine"
-    if not member.worktree:
-        return "see to it in that agent's own terminal"
-    folder = line(member.folder or "", 500).replace("{", "{{").replace("}", "}}")
-    if _is_unready(member):
-        return f"see to it in {folder}, and start that member again"
-    return f"see to it in that agent's own terminal, or in {folder}"
+    who = line(f"{message.sender} → {recipients}" if recipients else message.sender, 140)
+    return Need(
+        kind, message.id, who, people.preview(message, 200), message.created_at, cure_template, message, recipients
+    )
 
 
 def _cure_of_dead(message: Message, roster: list[Profile], now: float) -> str:
@@ -136,10 +101,132 @@ def _cure_of_dead(message: Message, roster: list[Profile], now: float) -> str:
     return "{team} cancel {id}" if is_overdue or asker_has_left else "{team} retry {id}"
 
 
+def _is_a_fault(team: Team, notice: Message, listed: set[str]) -> bool:
+    """Whether a notice of the guard's tells of something that no other need does, and that has not passed."""
+    if notice.thread == BLOCKED_THREAD or notice.id in listed or notice.task in listed:
+        return False
+    if notice.task is None:
+        return True
+    with suppress(TeamError):  # It may have been pruned.
+        request = team.show(notice.task)
+        if notice.thread == LANDING_THREAD:
+            return not (views.is_open(request) or views.has_state(request, "answered", "dead", *CALLED_OFF))
+        return views.has_state(request, "unanswered")
+    return False
+
+
+def _fault(notice: Message) -> Need:
+    return _about("fault", notice, "{team} show {id}")._replace(what=line(notice.body, 500))
+
+
+def unread_mail(team: Team) -> list[Message]:
+    """The human's mail, apart from requests."""
+    if not any(member.human and member.local for member in team.roster()):
+        return []
+    return [mail for mail in Member(HUMAN, team, join=False).inbox() if mail.kind not in REQUESTS]
+
+
+def mail_about(found: list[Need], mail: list[Message]) -> dict[str, list[Message]]:
+    """By the key of each need, the mail to the human that is that need, or only says the same."""
+    by_subject: dict[str | None, list[Message]] = {}
+    for message in mail:
+        for subject in {message.id, None if is_of_a_blockage(message) else message.task or message.id}:
+            by_subject.setdefault(subject, []).append(message)
+    return {
+        need.key: [it for it in by_subject.get(need.id if need.message else None, []) if _tells_of(it, need)]
+        for need in found
+    }
+
+
+def _tells_of(mail: Message, need: Need) -> bool:
+    if need.message is None:
+        start = "The team " if need.id == "budget" else f"{need.who} is "
+        return need.kind == "blocked" and is_of_a_blockage(mail) and mail.body.startswith(start)
+    if mail.id == need.id:
+        return True
+    if need.kind in ("failed", "unchanged", "dead") and mail.id in [it.reply for it in need.message.receipts.values()]:
+        return True
+    return mail.author == GUARD and mail.re is None and mail.task == need.id
+
+
+def is_of_a_blockage(mail: Message) -> bool:
+    return mail.author == GUARD and mail.thread == BLOCKED_THREAD
+
+
+# Members
+
+
+def _is_unready(member: Profile) -> bool:
+    """Whether an offline member cannot start, or its worktree cannot be switched. One that runs is shown as blocked."""
+    if member.status != "offline":
+        return False
+    return member.why == UNTRUSTED or (member.worktree and bool(member.why) and not member.has_crashed)
+
+
+def _is_blocked(member: Profile, is_paused: bool) -> bool:
+    """A pause or the team's cap is one need for the whole team, and a request for a permission is a need itself."""
+    why = member.why or ""
+    if member.status != "blocked":
+        return _is_unready(member) or (member.status == "idle" and why.startswith(scheduling.FAILING_REASON))
+    is_only_paused = (is_paused and why == scheduling.PAUSE_REASON) or why == scheduling.TEAM_CAP_REASON
+    return not (is_only_paused or why.startswith(scheduling.ASKING_REASON))
+
+
+def _blocked(team: Team, roster: list[Profile], is_paused: bool) -> Iterator[Need]:
+    members = [member for member in roster if _is_blocked(member, is_paused)]
+    if not members:
+        return
+    stalls = Needs(team).stalls()
+    starts = {}
+    with suppress(TeamError, OSError):
+        starts = remembered.read(team.root)
+    for member in members:
+        why = line(member.why or "", 500)
+        since = stalls.get(member.name, member.status_at)
+        # However often a failing model is tried again, and whatever it says each time, it is the same trouble.
+        occurrence = repr(since) if why.startswith(_MODEL_TROUBLE) else f"{member.status_at!r} {why}"
+        start = starts.get(member.name)
+        is_ours = start is not None and member.local and start.folder == member.folder
+        cure = _cure_of_blocked(member, start if is_ours else None)
+        yield Need("blocked", member.name, member.name, why, since, cure, None, occurrence)
+
+
+def _cure_of_blocked(member: Profile, start: remembered.Remembered | None) -> str:
+    """`start` is how `team up` started it, if it did."""
+    why = member.why or ""
+    name = _literal(argument(member.name))
+    folder = _literal(line(member.folder or "", 500))
+    if why.startswith(scheduling.OWN_CAP_REASON):
+        return "{team} budget" if member.local else "run `team budget` on its machine"
+    if not member.local:
+        look = f"see to it on {_literal(line(member.machine))}"
+    elif why.startswith(EDITED):
+        return f"{{team}} land --as {name} (or {{team}} dismiss {name}, which keeps them on a branch)"
+    elif _is_unready(member) and why != UNTRUSTED:
+        return f"see to it in {folder}, and start that member again"
+    elif start:
+        look = f"{{team}} logs {name}" if start.headless else f"{{team}} open {name}"
+    else:
+        look = "see to it in that agent's own terminal" + (f", or in {folder}" if member.worktree else "")
+    if why.startswith(scheduling.BACKOFF_REASON):
+        return f"it tries again by itself; if this goes on: {look}"
+    return look
+
+
+def _literal(text: str) -> str:
+    """The text as a part of a cure's template."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+# Requests with no worker
+
+
 def _stuck(roster: list[Profile], tasks: list[Message], items: set[str]) -> Iterator[Need]:
     """The open requests that nobody is there to work on. Those of a plan, the `items`, need a worktree."""
     away = {member.name: member for member in roster if member.status in _AWAY}
     takers = _takers_by_label(roster)
+    by_leaving = sorted(away.values(), key=lambda member: member.status_at)
+    left_at = {f"@{label}".casefold(): member.status_at for member in by_leaving for label in member.labels}
     with_worktrees = {member.name for member in roster if member.worktree}
     for task in tasks:
         if views.needs_verdict(task):  # With no reviewer, it goes to the human by itself.
@@ -154,10 +241,11 @@ def _stuck(roster: list[Profile], tasks: list[Message], items: set[str]) -> Iter
                     yield _stuck_need(task, recipient, f"is {worker.status}", max(task.created_at, worker.status_at))
             elif recipient.startswith("@"):
                 able = takers.get(recipient.casefold(), set()) - {task.sender}
+                since = max(task.created_at, left_at.get(recipient.casefold(), 0))
                 if task.id in items and not able & with_worktrees:
-                    yield _stuck_need(task, recipient, "has nobody with a worktree to take it", task.created_at)
+                    yield _stuck_need(task, recipient, "has nobody with a worktree to take it", since)
                 elif not able:
-                    yield _stuck_need(task, recipient, "has nobody to take it", task.created_at)
+                    yield _stuck_need(task, recipient, "has nobody to take it", since)
 
 
 def _takers_by_label(roster: list[Profile]) -> dict[str, set[str]]:
@@ -171,9 +259,10 @@ def _takers_by_label(roster: list[Profile]) -> dict[str, set[str]]:
 
 
 def _stuck_need(task: Message, recipient: str, why: str, since: float) -> Need:
-    cancel = "run: {team} cancel {id}" if task.origin == HERE else f"have {task.sender} cancel it"
+    cancel = "run: {team} cancel {id}" if task.origin == HERE else f"have {_literal(task.sender)} cancel it"
     what = f"{recipient} {why}: {people.preview(task, 200)}"
-    return Need("stuck", f"{task.sender} → {recipient}", what, since, f"bring a worker back, or {cancel}", task)
+    cure = f"bring a worker back, or {cancel}"
+    return Need("stuck", task.id, f"{task.sender} → {recipient}", what, since, cure, task, repr(since))
 
 
 # The team's code
@@ -194,9 +283,9 @@ def _of_code(team: Team, open_tasks: list[Message], most: int | None) -> _OfCode
         notice = code.trouble_notice()
         what = line(f"nothing can land: {trouble}", 500)
         if notice:
-            halted.append(Need("halted", GUARD, what, notice.created_at, "{team} show {id}", notice))
+            halted.append(Need("halted", notice.id, GUARD, what, notice.created_at, "{team} show {id}", notice))
         else:
-            halted.append(Need("halted", GUARD, what, team.now(), "{team} doctor"))
+            halted.append(Need("halted", "landing", GUARD, what, team.now(), "{team} doctor", None, what))
     recent = team.tasks(limit=most, since=team.now() - _ENDED_SECONDS)
     items = code.items_among([task.id for task in (*open_tasks, *recent)])
     not_asked_again = {(task.subject, task.body): task for task in recent}.values()
@@ -215,10 +304,10 @@ def _unlanded(team: Team, task: Message, is_item: bool) -> Need | None:
         if not (is_item and change.is_empty):
             return None
         what = f"an item of the plan was answered with no change: {preview}"
-        return Need("unchanged", who, what, ended_at, f"{{team}} show {change.proposal}", task)
+        return Need("unchanged", task.id, who, what, ended_at, f"{{team}} show {change.proposal}", task)
     if views.has_state(task, "failed", "timed_out", "unanswered") and _has_work(team, task, change):
         what = f"{preview} did not land, and its work is on {line(change.branch, 200)}"
-        return Need("failed", who, what, ended_at, "{team} diff {id}", task)
+        return Need("failed", task.id, who, what, ended_at, "{team} diff {id}", task)
     return None
 
 
@@ -228,10 +317,3 @@ def _has_work(team: Team, task: Message, change: Change) -> bool:
         return True
     places = [reply.where for reply in team.thread(task.id) if reply.kind == "fail" and reply.where]
     return any(place.commit != change.base for place in places)
-
-
-def _tells_of(message: Message, need: Need) -> bool:
-    """Whether a message to the human is the reply that ended a need's task, or the guard's notice of that."""
-    assert need.message
-    is_about_landing = message.sender == GUARD and message.thread == LANDING_THREAD
-    return message.task == need.message.id or (is_about_landing and need.message.id in message.body)

@@ -25,6 +25,15 @@ SECTION = Section(
             "team report --since 12h",
         ),
         Command(
+            "dismiss",
+            "Take things off the list of what needs you; a request to you is rejected",
+            (
+                Arg("ids", "as `team report` shows them", "list", optional=True, metavar="ID"),
+                Arg("--all", "all that needs you", "flag"),
+            ),
+            "team dismiss --all",
+        ),
+        Command(
             "export",
             "Write the history as a page with a timeline, as Markdown or as JSON",
             (

@@ -34,7 +34,7 @@ def _give_to_parent(tx: Tx, part: Message) -> None:
 def _tell_of_own_task(tx: Tx, offer: Offer) -> None:
     """What `team land` has proposed has no asker who could be told."""
     if offer.outcome not in (None, "answered", "canceled"):
-        landing.tell_human(tx, notices.describe_ending(tx, offer, offer.outcome or offer.state, offer.reason))
+        landing.tell_human(tx, notices.describe_ending(tx, offer, offer.outcome or offer.state, offer.reason), offer.id)
 
 
 def _follow_plan(tx: Tx, offer: Offer) -> None:
@@ -49,7 +49,7 @@ def _follow_plan(tx: Tx, offer: Offer) -> None:
     if offer.outcome == "answered" and change and change.is_empty:
         _, place, _ = rows[0]
         words = quote(tx.message(offer.reply or "").body[:500])
-        landing.tell_human(tx, f"Item {place} of the plan, {offer.id}, was answered with no change: {words}")
+        landing.tell_human(tx, f"Item {place} of the plan, {offer.id}, was answered with no change: {words}", offer.id)
 
 
 def _serve_pool(tx: Tx, offer: Offer) -> None:

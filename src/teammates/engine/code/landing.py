@@ -190,8 +190,8 @@ def tell_of_overlap(tx: Tx, key: str, proposal: Proposal, files: list[str]) -> N
     note(tx, tx.member(key), f"{text} Your work is merged with it when you answer.")
 
 
-def tell_human(tx: Tx, text: str) -> None:
-    notices.send(tx, roster.human(tx), text, thread=LANDING_THREAD)
+def tell_human(tx: Tx, text: str, task: str | None = None) -> None:
+    notices.send(tx, roster.human(tx), text, thread=LANDING_THREAD, task=task)
 
 
 def set_trouble(tx: Tx, trouble: str | None) -> None:

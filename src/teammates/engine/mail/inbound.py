@@ -1,7 +1,5 @@
 """When a message reaches its recipient's machine, this puts it in the lane that the guard chooses."""
 
-import json
-import os
 from typing import Any
 
 from teammates.engine import moves
@@ -16,7 +14,6 @@ from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Mail, Progress, Target
 from teammates.protocol.rows import FREE_NAME, MemberRow, Offer
 from teammates.protocol.states import ACTIVE, MOVED, QUEUES, Ending, Lane
-from teammates.system import processes
 
 
 def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
@@ -70,9 +67,9 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
     offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
     if message.re:
         _follow_reply(tx, message, offer)
-    if member.human and (command := os.environ.get("TEAM_NOTIFY")):
-        text = json.dumps(message._replace(team=tx.db.name, root=tx.db.root).to_json())
-        tx.afterwards.append(lambda: processes.detach(["sh", "-c", command], f"{tx.db.root}/log", text))
+    if member.human and tx.notifies():
+        tx.db.run("add_unannounced", tx.message(message.id).number, tx.now)
+        tx.has_news_for_human = True
 
 
 def _report_nobody(tx: Tx, machine: str, message: Message, target: Target) -> None:

@@ -37,6 +37,7 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
             continue
         tx.log("retry", offer.recipient, offer.id)
         tx.db.update(offer, replaced=True)
+        tx.db.run("forget_needs", offer.id)  # whatever befalls it from now on happens anew
         if row := changes.row_of(tx, offer.id):
             changes.update(tx, row, returns=0)
         dependencies.launch(tx, tx.message(offer.id), [outbound.next_target(offer, attempt=1)._replace(worked=0)])

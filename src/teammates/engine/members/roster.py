@@ -107,6 +107,7 @@ def describe(tx: Tx, member: MemberRow, **changes: Any) -> None:
     if changes and all(getattr(member, column) == value for column, value in changes.items()):
         return
     tx.db.update(tx.settings, roster=tx.settings.roster + 1)
+    tx.has_news_for_human = True
     if changes.get("gone") or changes.get("labels", member.labels) != member.labels:
         tx.unstaffed += member.groups
     tx.change(member, changed=tx.settings.roster, **changes)

@@ -4,6 +4,9 @@ ALTER TABLE settings ADD has_code INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE settings ADD landing INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE settings ADD queue TEXT;
 ALTER TABLE settings ADD queue_started_at REAL NOT NULL DEFAULT 0;
+ALTER TABLE settings ADD notifies INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE settings ADD unannounced INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE settings ADD notifier_at REAL NOT NULL DEFAULT 0;
 ALTER TABLE member ADD worktree INTEGER DEFAULT 0;
 ALTER TABLE member ADD holds TEXT;
 ALTER TABLE member ADD unready TEXT;
@@ -23,6 +26,13 @@ CREATE INDEX change_landing ON change (task) WHERE landing;
 CREATE INDEX change_uncleared ON change (task) WHERE NOT cleared;
 
 CREATE TABLE withheld (id TEXT PRIMARY KEY REFERENCES message (id) ON DELETE CASCADE) WITHOUT ROWID;
+
+CREATE TABLE need (
+    key TEXT PRIMARY KEY, message TEXT REFERENCES message (id) ON DELETE CASCADE, announced TEXT, dismissed TEXT
+) WITHOUT ROWID;
+CREATE INDEX need_message ON need (message) WHERE message IS NOT NULL;
+
+CREATE TABLE unannounced (message INTEGER PRIMARY KEY REFERENCES message (number) ON DELETE CASCADE, at REAL NOT NULL);
 
 CREATE TABLE planned (
     task TEXT PRIMARY KEY, plan TEXT NOT NULL, place INTEGER NOT NULL, text TEXT NOT NULL, heading TEXT NOT NULL,
@@ -51,6 +61,7 @@ ALTER TABLE member ADD token_cap INTEGER;
 ALTER TABLE member ADD cut_short INTEGER DEFAULT 0;
 ALTER TABLE member ADD served TEXT;
 ALTER TABLE member ADD known_unpriced INTEGER DEFAULT 0;
+ALTER TABLE offer ADD dismissed INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE offer ADD time_limit REAL;
 ALTER TABLE offer ADD worked REAL NOT NULL DEFAULT 0;
 ALTER TABLE offer ADD working_since REAL;

@@ -1,0 +1,71 @@
+"""`Needs`: what the list "Needs you" and the notifier ask of the store."""
+
+from collections.abc import Sequence
+
+from teammates.api.identity import Identity
+from teammates.api.team import Team
+from teammates.engine.members import roster
+from teammates.engine.needs import announcing, dismissing, marks
+from teammates.engine.queries import reading
+from teammates.engine.transaction import ALL, Tx
+from teammates.guard.permissions import Actor
+from teammates.protocol.messages import Message
+from teammates.protocol.needs import Need
+
+
+class Needs:
+    def __init__(self, team: Team) -> None:
+        self.team = team
+        self._engine = team.engine
+
+    def alerts(self, limit: int | None = None) -> list[Message]:
+        """The newest of the human's unread mail that is urgent or is the guard's own, oldest first."""
+
+        def find(tx: Tx) -> list[Message]:
+            return reading.numbered(tx, sorted(tx.db.column("alerts", roster.human_key(tx), limit or ALL)))
+
+        return self._engine.read(find)
+
+    def stalls(self) -> dict[str, float]:
+        """For each stalled member, when that began. After a model error, a stall lasts until a run ends well."""
+        return self._engine.read(lambda tx: dict(tx.db.run("stalls")))
+
+    def stopped_at(self) -> float:
+        """When the team was last paused, or stopped by its cap."""
+        return self._engine.read(lambda tx: tx.settings.paused_at)
+
+    def not_dismissed(self, needs: Sequence[Need]) -> list[Need]:
+        return self._engine.read(marks.without, "dismissed", needs)
+
+    def dismiss(self, name: str | None, needs: Sequence[Need], mail: Sequence[str], by_human: bool = False) -> None:
+        """Dismiss needs, and mark the `mail` that tells of them as seen.
+
+        The member `name` must be a person, or be spoken through by one.
+        """
+        me = Identity(name, self.team)
+        with self._engine as tx:
+            dismissing.dismiss(tx, Actor(me.row(tx, join=True), by_human), needs, mail)
+
+    # The notifier
+
+    def has_news(self) -> bool:
+        """Whether there may be something that has not been announced since the last round began."""
+        return bool(self._engine.read(lambda tx: tx.settings.unannounced))
+
+    def begin_round(self) -> list[Message]:
+        """Returns the mail to the human that has not been announced."""
+        with self._engine as tx:
+            return announcing.begin_round(tx)
+
+    def not_announced(self, needs: Sequence[Need]) -> list[Need]:
+        return self._engine.read(marks.without, "announced", needs)
+
+    def claim(self, needs: Sequence[Need], mail: Sequence[Message]) -> bool:
+        """Record that these are being announced. False if another notifier was first."""
+        with self._engine as tx:
+            return announcing.claim(tx, needs, mail)
+
+    def retire_notifier(self) -> bool:
+        """False if there is news again, so that it must go on."""
+        with self._engine as tx:
+            return announcing.retire(tx)
