@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from teammates.api.identity import Identity
 from teammates.api.team import Team
-from teammates.engine.members import roster
+from teammates.engine.members import roster, seats
 from teammates.engine.needs import announcing, dismissing, marks
 from teammates.engine.queries import reading
 from teammates.engine.transaction import ALL, Tx
@@ -26,6 +26,9 @@ class Needs:
 
         return self._engine.read(find)
 
+    def unread_count(self) -> int:
+        return int(self._engine.read(lambda tx: tx.db.value("count_unread", roster.human_key(tx))))
+
     def stalls(self) -> dict[str, float]:
         """For each stalled member, when that began. After a model error, a stall lasts until a run ends well."""
         return self._engine.read(lambda tx: dict(tx.db.run("stalls")))
@@ -33,6 +36,11 @@ class Needs:
     def stopped_at(self) -> float:
         """When the team was last paused, or stopped by its cap."""
         return self._engine.read(lambda tx: tx.settings.paused_at)
+
+    def note_trust_dialog(self, name: str, is_open: bool) -> None:
+        """Record whether an agent that has been started is asking whether to trust its folder. Its join ends that."""
+        with self._engine as tx:
+            seats.note_trust_dialog(tx, roster.require(tx, name), is_open)
 
     def not_dismissed(self, needs: Sequence[Need]) -> list[Need]:
         return self._engine.read(marks.without, "dismissed", needs)

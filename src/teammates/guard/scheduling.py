@@ -13,7 +13,7 @@ from teammates.protocol.kinds import CLOSING, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE, PERMISSION_THREAD, split
 from teammates.protocol.rows import MemberRow, Offer, Settings
-from teammates.protocol.states import ACTIVE, CALLED_OFF, CRASHED, QUEUES, Lane, Status
+from teammates.protocol.states import ACTIVE, CALLED_OFF, CRASHED, QUEUES, UNTRUSTED, Lane, Status
 
 LaneSizes = Mapping[Lane, int]  # how many messages a member has in each lane that is not empty
 Activity = Literal["idle", "working", "on a request", "waiting"]
@@ -101,8 +101,8 @@ def status(member: MemberRow, sizes: LaneSizes, settings: Settings) -> tuple[Sta
     if member.seat is None:
         if member.run and has_active:  # `team recv` gives the seat back while its caller works
             return "working", None, False
-        if member.blocked == CRASHED and not member.unready:
-            return "offline", CRASHED, False
+        if member.blocked in (CRASHED, UNTRUSTED) and not member.unready:
+            return "offline", member.blocked, False
         return ("unknown" if member.human else "offline"), None, False
     if why := obstacle(member, settings):
         return "blocked", why, False

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import psutil
 
+from teammates.api.needs import Needs
 from teammates.api.team import Team
 from teammates.bridges.amq.commands import bridge_of
 from teammates.commands.context import Context, Output
@@ -14,6 +15,7 @@ from teammates.launch import started
 from teammates.launch.panes import Panes
 from teammates.net.folder import Folder
 from teammates.protocol.errors import Refused
+from teammates.protocol.states import UNTRUSTED
 from teammates.system import process_trees
 from teammates.system.lock import is_held
 from teammates.system.processes import STARTED_BY_UP
@@ -60,6 +62,9 @@ def stop(team: Team, names: Collection[str] | None = None) -> list[str]:
     process_trees.stop(_processes(root, names))  # what they started as they ended
     for name in names or ():
         panes.close(name)
+    for member in team.roster():
+        if member.local and member.why == UNTRUSTED and (names is None or member.name in names):
+            Needs(team).note_trust_dialog(member.name, is_open=False)
     ended = [member.name for member in team.roster() if member.name in running and member.status == "offline"]
     return [name for name in ended if found and (names is None or name in names)]
 

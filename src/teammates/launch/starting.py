@@ -4,20 +4,23 @@ import re
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import takewhile
 from typing import NamedTuple
 
+from teammates.api.needs import Needs
 from teammates.api.team import Team
 from teammates.launch import started, wanted
 from teammates.launch.log_file import LogFile
 from teammates.launch.panes import Panes
 from teammates.launch.start import MemberStart
+from teammates.protocol.errors import Refused
 from teammates.text.escaping import line
 
 _START_SECONDS = 30  # after that a member is reported as starting, since it may be asking its human to log in
 _POLL_SECONDS = 0.25  # a process that dies before it has joined rings no bell
 _LAST_WORDS_CHARS = 400
+_AT_DIALOG = "waiting for you"
 _ASKS_FOR_TRUST = re.compile(r"\btrust (this|the) [\w ]{1,40}\?", re.IGNORECASE)  # as in "Trust this repository?"
 
 
@@ -44,7 +47,7 @@ def in_pane(start: MemberStart, panes: Panes) -> Look:
         nonlocal start, pane
         if name in panes.running():
             advice = f"{name} is offline until you say in its pane whether to trust its folder."
-            return State("waiting for you", advice=advice) if _ASKS_FOR_TRUST.search(panes.text_of(pane)) else None
+            return State(_AT_DIALOG, advice=advice) if _ASKS_FOR_TRUST.search(panes.text_of(pane)) else None
         if not start.resume:
             return failed(panes.text_of(pane))
         start = start.afresh()
@@ -107,6 +110,10 @@ def _state_of(team: Team, name: str, look: Look) -> State | None:
     # A member whose start has failed may be off the roster again.
     joined = [member for member in team.roster() if member.name == name and member.status != "offline"]
     if not joined:
-        return look()
+        state = look()
+        if state and state.text == _AT_DIALOG:
+            with suppress(Refused):  # it may be off the roster again
+                Needs(team).note_trust_dialog(name, is_open=True)
+        return state
     is_blocked = joined[0].status == "blocked"
     return State("started", advice=f"{name} is blocked: {joined[0].why}" if is_blocked else None)

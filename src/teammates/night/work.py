@@ -70,7 +70,7 @@ def _see_through(ctx: Context, startup: Startup, sending: Sending) -> Output:
     shown = [team.show(task.task) for task in tasks if task.task and task.lane]  # one with no lane has been pruned
     value = {"tasks": plain(shown), "report": summary.value}
     assert isinstance(summary.text, str)
-    text = views.joined("\n\n", [_outcome(tasks), summary.text])
+    text = views.lines(_outcome(tasks), summary.text)
     return Output(value, text, planning.status_of(tasks, sending))
 
 
@@ -86,7 +86,7 @@ def _outcome(tasks: list[Planned]) -> str:
     still_open = sum(task.state is None for task in tasks)
     if not still_open:
         return planning.tally(tasks)
-    waiting = f"{still_open:,} cannot go on without you. See to what needs you, and run this command again."
+    waiting = f"{still_open:,} cannot go on without you. After that, run this again."
     return f"{planning.tally(tasks)} {waiting}"
 
 

@@ -290,6 +290,10 @@ DELETE FROM dependency WHERE message = ?
 SELECT number FROM offer INDEXED BY offer_lane CROSS JOIN message ON number = offer.message
 WHERE recipient = ? AND lane IN ('next', 'card') AND NOT request
 AND iif(author = 'guard', re IS NULL, priority = 'urgent') ORDER BY number DESC LIMIT ?
+-- name: count_unread
+SELECT (SELECT ifnull(sum(count), 0) FROM lane_size WHERE recipient = ?1 AND lane IN ('step', 'run')) + (
+    SELECT count(*) FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND lane IN ('next', 'card') AND NOT request
+)
 -- name: stalls
 SELECT name, stalled_at FROM member INDEXED BY member_stalled WHERE stalled_at IS NOT NULL AND NOT gone
 -- name: needs_announced

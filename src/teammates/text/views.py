@@ -218,7 +218,7 @@ class MessageView:
     @property
     def work(self) -> list[Cell]:
         """How its change stands; or for an answer from a folder that we do not manage, what its commit lacks."""
-        return change_cells(self.message.change) if self.message.change else _doubt_cells(self.message.where)
+        return change_cells(self.message.change) if self.message.change else doubt_cells(self.message.where)
 
 
 def _state_of_withheld(message: Message) -> str:
@@ -297,10 +297,10 @@ def revision(where: Place) -> list[str]:
         found.append(f"branch {where.branch}")
     if where.commit:
         found.append(f"commit {where.commit[:12]}")
-    return [*found, *_doubt_cells(where)]
+    return [*found, *doubt_cells(where)]
 
 
-def _doubt_cells(where: Place | None) -> list[Cell]:
+def doubt_cells(where: Place | None) -> list[Cell]:
     """Why an answer's commit cannot be taken for its work."""
     found = []
     if where and where.no_new_commit:
@@ -389,7 +389,7 @@ class TaskView(MessageView):
         """How its change stands, or else what its answer's commit lacks."""
         if self.message.change:
             return change_cells(self.message.change)
-        return _doubt_cells(self._answer and self._answer.where)
+        return doubt_cells(self._answer and self._answer.where)
 
     def indent(self, corner: str = "└ ") -> str:
         """What goes before the row, to show that it belongs to the one above."""

@@ -8,7 +8,7 @@ from teammates.protocol.states import ENDINGS
 from teammates.text import people, views
 from teammates.text.escaping import line
 from teammates.text.views import Cell, MemberView, MessageView, TaskView
-from teammates.ui.needs import Need, needs
+from teammates.ui.needs import Need, needs, unread_count
 from teammates.ui.panes import REST, Age, Row, Table
 
 # At most so many are read, so that a backlog never slows the team. `team report`, `tasks` and `search` have the rest.
@@ -38,6 +38,7 @@ class Board:
         self.needs = needs(team, self.roster, self.open_tasks, NEEDS)
         self.messages = [_shortened(message) for message in reversed(team.history(MESSAGES))]
         self.claims = team.claims()
+        self.has_unread = unread_count(team) > 0
 
     def status_counts(self) -> list[Cell]:
         """How many members have each status, leaving out the people."""

@@ -1,6 +1,7 @@
 """A report ends by handing the team's work over: the branches that have not landed, and how to merge what has."""
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 from teammates.api.codebase import Codebase
@@ -23,6 +24,19 @@ class Handover(NamedTuple):
     merge: str | None = None  # the command, if the user's HEAD lacks some of the team's work
     pull_request: str | None = None  # likewise, if the team has a remote
     problem: str | None = None  # why this may be incomplete or out of date
+
+    def short_lines(self) -> list[str]:
+        """For the report on one screen. The folder is named unless the user is in it."""
+        is_there = False
+        with suppress(OSError):  # The working directory may have been deleted.
+            is_there = f"{os.getcwd()}/".startswith(f"{self.root}/")
+        lines = [line(self.problem or "", 1000)]
+        if self.merge:
+            lines.append("" if is_there else line(f"In {self.root}:", 1000))
+            lines.append(people.step(self.merge, label="Merge"))
+        if self.pull_request:
+            lines.append(people.step(self.pull_request, label="Or open a pull request"))
+        return [text for text in lines if text]
 
     def text(self) -> str:
         lines = ["== The team's branch ==", line(self.problem or "", 1000)]

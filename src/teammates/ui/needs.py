@@ -26,6 +26,7 @@ from teammates.text.escaping import argument, line
 
 _AWAY = ("offline", "unreachable")
 _ENDED_SECONDS = 24 * 60 * 60  # For so long, a task whose work did not land is a need.
+_PREVIEW_CHARS = 200
 _VERDICT = "{team} diff {id}, and then {team} reply {id} --kind approve TEXT (or --kind changes)"
 _MODEL_TROUBLE = (scheduling.BACKOFF_REASON, scheduling.FAILING_REASON)
 
@@ -75,7 +76,10 @@ def _of_whole_team(team: Team, is_paused: bool) -> Iterator[Need]:
 
 def _request_to_human(request: Message, tasks: list[Message]) -> Need:
     if request.thread == PERMISSION_THREAD:
-        return _about("permission", request, "{team} allow {id} (or {team} reply {id} no)")
+        need = _about("permission", request, "{team} allow {id} (or {team} reply {id} no)")
+        if len(request.body) > _PREVIEW_CHARS:  # Nobody should allow what they have seen only the start of.
+            return need._replace(cure_template="{team} show {id}, and then {team} allow {id}")
+        return need
     if not views.needs_verdict(request):
         return _about("asks", request, "{team} reply {id} TEXT")
     need = _about("review", request, _VERDICT)
@@ -91,7 +95,14 @@ def _about(kind: NeedKind, message: Message, cure_template: str) -> Need:
     recipients = ", ".join(name for name, receipt in message.receipts.items() if receipt.state == kind)
     who = line(f"{message.sender} → {recipients}" if recipients else message.sender, 140)
     return Need(
-        kind, message.id, who, people.preview(message, 200), message.created_at, cure_template, message, recipients
+        kind,
+        message.id,
+        who,
+        people.preview(message, _PREVIEW_CHARS),
+        message.created_at,
+        cure_template,
+        message,
+        recipients,
     )
 
 
@@ -117,6 +128,11 @@ def _is_a_fault(team: Team, notice: Message, listed: set[str]) -> bool:
 
 def _fault(notice: Message) -> Need:
     return _about("fault", notice, "{team} show {id}")._replace(what=line(notice.body, 500))
+
+
+def unread_count(team: Team) -> int:
+    """How much of the human's mail is unread, apart from requests. It needs nobody, so it is only counted."""
+    return Needs(team).unread_count()
 
 
 def unread_mail(team: Team) -> list[Message]:

@@ -273,7 +273,7 @@ class Overview(TeamScreen):
             case "end_search":
                 return bool(self._searched_words)
             case "mark_read":
-                return self._has_need("unread")
+                return self.dashboard.board.has_unread
             case "resume":
                 return self._has_need("paused")
         return super().check_action(action, parameters)

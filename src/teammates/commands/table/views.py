@@ -20,8 +20,11 @@ SECTION = Section(
         ),
         Command(
             "report",
-            "Sum up what finished, failed, is stuck or needs you, and what each member spent",
-            (SINCE._replace(help="how far back: 12h (the default), 30d or an ISO time"),),
+            "Sum up on one screen what needs you, what failed, what landed and what it cost",
+            (
+                SINCE._replace(help="how far back: 12h (the default), 30d or an ISO time"),
+                Arg("--full", "give every answer in full, and a table of the members", "flag"),
+            ),
             "team report --since 12h",
         ),
         Command(

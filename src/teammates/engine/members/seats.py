@@ -5,7 +5,7 @@ from teammates.engine.members import roster, runs
 from teammates.engine.transaction import Tx
 from teammates.protocol.errors import Refused
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
-from teammates.protocol.states import ACTIVE, CRASHED
+from teammates.protocol.states import ACTIVE, CRASHED, UNTRUSTED
 from teammates.system import bells
 
 
@@ -47,6 +47,14 @@ def note_crash(tx: Tx, member: MemberRow, notice: str | None) -> None:
         _crash(tx, member)
     if notice:
         notices.send(tx, roster.human(tx), notice)
+
+
+def note_trust_dialog(tx: Tx, member: MemberRow, is_open: bool) -> None:
+    """A harness that asks whether to trust its folder has yet to start its host, which could have said so."""
+    roster.check_here(tx, member)
+    if not member.seat and is_open != (member.blocked == UNTRUSTED):
+        tx.change(member, blocked=UNTRUSTED if is_open else None, status_at=tx.now)
+        tx.recheck(member.key)
 
 
 def _crash(tx: Tx, member: MemberRow) -> None:

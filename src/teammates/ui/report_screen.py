@@ -1,0 +1,210 @@
+"""This module fits a report on one screen. What needs the human has first claim on the lines, and answers the last."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from teammates.commands.context import Context
+from teammates.protocol.messages import Message
+from teammates.text import people, views
+from teammates.text.escaping import line, visible
+from teammates.text.views import Cell, MessageView, TonedText
+from teammates.ui.needs import Need, unread_count
+from teammates.ui.report_facts import EndedRequest, Report
+from teammates.ui.report_full import id_of
+
+if TYPE_CHECKING:
+    from teammates.ui.handover import Handover
+
+_COLUMNS = 80
+_LINES = 24
+_KEPT_FREE = 3  # lines: for the prompt, and for what `team work` says before and after the report
+_MOST_NEEDS = 20  # They are listed even if the screen cannot hold them.
+_MOST_ALIKE = 3  # More needs of these kinds than this are one entry:
+_FLOODS = ("stuck", "held", "dead")
+_FEWEST_LINES = 3  # of a list that is cut short
+_TITLE_CELLS = 28
+_INDENT = "  "
+# An answer's first sentence says that all is done. What its reader must know comes later, with one of these words.
+_CAVEAT = re.compile(
+    r"\b(but|however|although|except|caveats?|note|warning|todo|unable|cannot|untested|skipped|assumed?|workaround"
+    r"|still|not|never)\b|n['’]t\b",
+    re.IGNORECASE,
+)
+
+
+class Screen:
+    def __init__(self, ctx: Context, found: Report, code: "Handover | None", full_command: str) -> None:
+        self._ctx = ctx
+        self._found = found
+        self._code = code
+        self._full_command = full_command
+        size = shutil.get_terminal_size((_COLUMNS, _LINES)) if ctx.surface == "cli" else (_COLUMNS, _LINES)
+        self._width = max(size[0], _COLUMNS // 2)
+        self._height = max(size[1], _LINES) - _KEPT_FREE
+
+    def text(self, head: list[str]) -> str:
+        found = self._found
+        needs = [*found.needs_human, *found.stuck]
+        listed = {need.id for need in needs} | {need.message.task for need in needs if need.message}
+        failed = [ended for ended in found.failed if ended.id not in {need.id for need in needs}]
+        top = [*(part for text in head for part in self._wrapped(text)), *self._needs(needs)]
+        bottom = [*self._crashes(), *self._footer()]
+        still_open = [self._open(task) for task in found.open if task.id not in listed]
+
+        room = self._height - len(top) - len(bottom)
+        for_finished = min(len(found.finished) + 1, _FEWEST_LINES) if found.finished else 0
+        for_open = min(len(still_open) + 1, _FEWEST_LINES) if still_open else 0
+        failures = self._failures(failed, room - for_finished - for_open)
+        finished = self._finished(room - len(failures) - for_open)
+        opened = _cut("Open", still_open, room - len(failures) - len(finished))
+        return views.lines(*top, *failures, *finished, *opened, *bottom)
+
+    # Needs
+
+    def _needs(self, needs: list[Need]) -> list[str]:
+        if not needs:
+            return []
+        entries = []
+        for kind in dict.fromkeys(need.kind for need in needs):
+            alike = [need for need in needs if need.kind == kind]
+            if kind in _FLOODS and len(alike) > _MOST_ALIKE:
+                entries.append(self._need(alike[0], f" and {len(alike) - 1:,} more like it"))
+            else:
+                entries += [self._need(need) for need in alike]
+        lines = [_heading("Needs you", len(needs)), *(text for entry in entries[:_MOST_NEEDS] for text in entry)]
+        return [*lines, "…and more."] if len(entries) > _MOST_NEEDS else lines
+
+    def _need(self, need: Need, others: str = "") -> list[str]:
+        cure = need.cure(self._ctx.run)
+        what = need.what.replace("\\n", " ")
+        ending = next((ended for ended in self._found.failed if ended.id == need.id), None)
+        if ending and need.kind in ("failed", "dead"):
+            what = f'"{ending.request}": {_flat(ending.words)}'
+        id = "" if need.message and need.id in cure else id_of(need)
+        start = people.dotted(id, TonedText(views.word_cell(need.kind), others), visible(need.who))
+        most = 4 if need.kind == "permission" else 2
+        return [*self._wrapped(what, start, most), *self._wrapped(cure, Cell(f"{_INDENT}Next:", "strong"), gap=" ")]
+
+    # Requests
+
+    def _failures(self, failed: list[EndedRequest], room: int) -> list[str]:
+        """The reason has a line of its own if there is room."""
+        title = "Failed" if len(failed) == len(self._found.failed) else "Also failed"
+        most = 2 if 2 * len(failed) < room else 1
+        entries = []
+        for ended in failed:
+            state = TonedText(views.word_cell(ended.state), f" by {line(ended.worker)}" if most > 1 else "")
+            start = TonedText(views.id_cell(ended.id), " ", people.dotted(_title(ended.request), state))
+            entries += self._wrapped(_flat(ended.words), start, most)
+        if most > 1:
+            return [_heading(title, len(failed)), *entries] if failed else []
+        return _cut(title, entries, room)
+
+    def _finished(self, room: int) -> list[str]:
+        """If not all fit, those stay that have something to be wary of."""
+        finished = self._found.finished
+        have_landed = all(ended.change and ended.change.landed for ended in finished)
+        by_interest = sorted(finished, key=lambda ended: not (_warnings(ended) or _caveat(ended.words)))
+        shown = sorted(by_interest[: _how_many(len(finished), room)], key=lambda ended: ended.number)
+        title_cells = max((cell_len(_title(ended.request)) for ended in shown), default=0)
+        lines = []
+        for ended in shown:
+            title = set_cell_size(_title(ended.request), title_cells)
+            start = TonedText(views.id_cell(ended.id), " ", people.dotted(title, *_warnings(ended)))
+            lines += self._wrapped(f'"{_caveat(ended.words) or _flat(ended.words)}"', start, 1)
+        return _listed("Landed" if have_landed else "Finished", lines, len(finished))
+
+    def _open(self, task: Message) -> str:
+        view = MessageView(task)
+        return self._wrapped(view.preview, TonedText(view.id, " ", people.dotted(view.parties, view.state)), 1)[0]
+
+    # The end
+
+    def _crashes(self) -> list[str]:
+        counts = [
+            f"{line(name)} {'once' if tally.crashes == 1 else f'{tally.crashes:,} times'}"
+            for name, tally in self._found.members.items()
+            if tally.crashes
+        ]
+        return self._wrapped(f"Crashed: {', '.join(counts)}.", most=1) if counts else []
+
+    def _footer(self) -> list[str]:
+        lines = []
+        found = self._found
+        if found.finished or found.failed or found.needs_human or found.stuck or found.open:
+            lines.append(people.step(self._full_command, label="Whole answers, and more"))
+        if unread := unread_count(self._ctx.team):
+            mail = people.step(self._ctx.run, "inbox", label=f"{unread:,} unread")
+            both = people.dotted(*lines, mail)
+            lines = [both] if cell_len(both) <= self._width else [*lines, mail]
+        return [*lines, *(self._code.short_lines() if self._code else [])]
+
+    def _wrapped(self, text: str, start: str = "", most: int | None = None, gap: str = " · ") -> list[str]:
+        """Escaped text, broken between words into at `most` so many lines. `start` goes before it, with its tones."""
+        begun = TonedText(start, gap) if start and text else start
+        rows = [""]
+        room = self._width - cell_len(begun)
+        for word in text.split(" "):
+            for piece in chop_cells(word, self._width - 2 * len(_INDENT)):
+                longer = f"{rows[-1]} {piece}" if rows[-1] else piece
+                if cell_len(longer) <= room:
+                    rows[-1] = longer
+                elif len(rows) == most:
+                    rows[-1] = set_cell_size(longer, max(0, room - 1)).rstrip() + "…"
+                    return [TonedText(begun, rows[0]), *(2 * _INDENT + row for row in rows[1:])]
+                else:
+                    rows.append(piece)
+                    room = self._width - 2 * len(_INDENT)
+        return [TonedText(begun, rows[0]), *(2 * _INDENT + row for row in rows[1:])]
+
+
+def _heading(title: str, count: int) -> str:
+    return Cell(f"== {title} ({count:,}) ==", "strong")
+
+
+def _how_many(count: int, room: int) -> int:
+    """How many entries of one line fit under their heading. If not all do, one line says so."""
+    room = max(room, _FEWEST_LINES)
+    return count if count < room else room - 2
+
+
+def _cut(title: str, entries: Sequence[str], room: int) -> list[str]:
+    return _listed(title, entries[: _how_many(len(entries), room)], len(entries))
+
+
+def _listed(title: str, shown: Sequence[str], count: int) -> list[str]:
+    if not count:
+        return []
+    rest = [f"…and {count - len(shown):,} more."] if len(shown) < count else []
+    return [_heading(title, count), *shown, *rest]
+
+
+def _title(request: str) -> str:
+    text = request.replace("\\n", " ")
+    return text if cell_len(text) <= _TITLE_CELLS else set_cell_size(text, _TITLE_CELLS - 1) + "…"
+
+
+def _flat(words: str) -> str:
+    return visible(" ".join(words.split()))
+
+
+def _caveat(words: str) -> str:
+    """An answer from its first sentence that sounds like a caveat. It is empty if none does."""
+    sentences = [_flat(sentence) for sentence in re.split(r"(?<=[.!?;])\s+|\n", words) if sentence.strip()]
+    for place, sentence in enumerate(sentences):
+        if _CAVEAT.search(sentence):
+            return ("…" if place else "") + " ".join(sentences[place:])
+    return ""
+
+
+def _warnings(ended: EndedRequest) -> list[Cell]:
+    """Why an answer may prove less than it seems to."""
+    if ended.change is None:
+        return views.doubt_cells(ended.where)
+    if ended.change.is_empty:
+        return [Cell("no change", "warn")]
+    return [Cell("changes tests", "warn")] if ended.change.tests else []
