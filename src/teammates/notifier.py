@@ -61,8 +61,7 @@ class Notifier:
 
     def _round(self) -> bool:
         """Announce what is new. Returns False if something is left for a later round."""
-        mail = self._store.begin_round()
-        needs = all_needs(self._team)
+        needs, mail = self._store.begin_round(all_needs)
         telling = mail_about(needs, mail)
         new = self._store.not_announced(needs)
         by_kind = defaultdict(list)
@@ -74,8 +73,10 @@ class Notifier:
         of_new = {message.id for need in new for message in telling[need.key]}
         of_any = {message.id for messages in telling.values() for message in messages}
         others = [message for message in mail if message.id not in of_new]
-        self._store.claim([], [it for it in others if it.id in of_any or is_of_a_blockage(it)])
-        is_all_told = self._announce_mail([it for it in others if not (it.id in of_any or is_of_a_blockage(it))])
+        no_news = {message.id: message for message in others if message.id in of_any or is_of_a_blockage(message)}
+        if no_news:
+            self._store.claim([], list(no_news.values()))
+        is_all_told = self._announce_mail([message for message in others if message.id not in no_news])
         return is_all_told and announced == len(new)
 
     def _without_passing(self, needs: list[Need]) -> list[Need]:

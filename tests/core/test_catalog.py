@@ -15,6 +15,7 @@ from teammates import Member, Team
 from teammates.api.agent import Agent
 from teammates.api.codebase import Codebase
 from teammates.api.guests import Guests
+from teammates.api.needs import Needs
 
 ID = object()  # stands for the id of a request to bo
 MESSAGE = object()  # and for that request itself
@@ -57,6 +58,13 @@ READS = {
     Team.events: (),
     Team.last_event: (),
     Team.close: (),
+    Needs.alerts: (),
+    Needs.unread_count: (),
+    Needs.stalls: (),
+    Needs.stopped_at: (),
+    Needs.has_news: (),
+    Needs.not_dismissed: ([],),
+    Needs.not_announced: ([],),
     Guests.non_guests: (),
     Guests.untaken: (GUEST,),
     Guests.owes: (GUEST, "ana"),
@@ -70,7 +78,7 @@ def methods_of(*classes):
 
 
 def test_every_entry_and_every_public_method_is_drawn_and_sometimes_succeeds():
-    wanted = set(CATALOG) | methods_of(Member, Agent, Team, Guests) - set(READS) - PLAYED_WITH_GIT
+    wanted = set(CATALOG) | methods_of(Member, Agent, Team, Guests, Needs) - set(READS) - PLAYED_WITH_GIT
     succeeded = Counter()
     for seed in range(300):
         machines = 3 if seed % 4 == 0 else 1  # One store is quicker.
@@ -103,7 +111,7 @@ def test_reads_change_nothing(seed):
         for method, values in READS.items():
             with Team(machine.team.name, machine.home, clock=machine.clock) as team:
                 inside.prepare(team, machine.team.engine.slept)
-                owners = Member("bo", team, join=False), team, Guests(team, "amq")
+                owners = Member("bo", team, join=False), team, Guests(team, "amq"), Needs(team)
                 owner = next(it for it in owners if method in methods_of(type(it)))
                 result = method(owner, *(request.id if it is ID else request if it is MESSAGE else it for it in values))
                 if inspect.isgenerator(result):

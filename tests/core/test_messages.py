@@ -296,8 +296,8 @@ def test_the_inbox_filters_and_reading_it_loses_no_request(local, ana, bo, cy):
 def test_mail_to_the_human_runs_the_notifier(ana, tmp_path, monkeypatch):
     os.mkfifo(tmp_path / "told")
     monkeypatch.setenv("TEAM_NOTIFY", f"cat > {tmp_path}/told")
-    ana.ask("human", "May I $(touch pwned)?")
-    assert "May I $(touch pwned)?" in (tmp_path / "told").read_text()
+    ana.ask("human", f"May I $(touch {tmp_path}/pwned)?")
+    assert "May I $(touch " in (tmp_path / "told").read_text()
     assert not (tmp_path / "pwned").exists()
 
 

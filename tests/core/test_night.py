@@ -68,7 +68,7 @@ class Night:
 
     def needs(self):
         team = self.local.team
-        return [need for need in needs(team, team.roster(), team.tasks()) if need.kind != "unread"]
+        return needs(team, team.roster(), team.tasks())
 
 
 def numbered(count):

@@ -145,7 +145,7 @@ def test_mail_that_could_not_be_printed_is_not_marked_as_read(sandbox, member):
 
 
 def test_the_notifier_gets_json_that_names_the_team_and_is_safe_for_a_terminal(local, ana, tmp_path, monkeypatch):
-    monkeypatch.setenv("TEAM_NOTIFY", "cat > part && mv part whole")
+    monkeypatch.setenv("TEAM_NOTIFY", f"cd {tmp_path} && cat > part && mv part whole")
     sent = ana.tell("human", "\x9b2J \u202eabc")
     until((tmp_path / "whole").exists)
     text = (tmp_path / "whole").read_text()

@@ -59,7 +59,8 @@ def test_a_task_that_kills_its_worker_dies_after_three_tries_and_the_human_is_to
     wrens.wait_for_start("bo", 5)
     [notice] = notices(wrens)
     assert notice.startswith("bo has died 3 times; the last time it was killed by signal 9.")
-    assert "bo · crashed 4 times · now idle" in wrens.sandbox.run(["team", "report"]).stdout
+    assert "bo · crashed 4 times · now idle" in wrens.sandbox.run(["team", "report", "--full"]).stdout
+    assert "Crashed: bo 4 times." in wrens.sandbox.run(["team", "report"]).stdout
     doctor = json.loads(wrens.sandbox.run(["team", "doctor", "--json"]).stdout)
     assert "bo has crashed 4 times in the last 12 hours, and is running again" in str(doctor)
     crashes = [entry["id"] for entry in wrens.run("logs", "bo") if entry["text"] == "offline: crashed"]

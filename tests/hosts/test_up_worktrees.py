@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 
+import psutil
 import pytest
 
 from demo import harnesses, pi
@@ -11,6 +12,7 @@ from demo.sandbox import until
 from rig.agents import Agent, reply, shell, worktree_of
 from rig.pi import AgentTeam
 from rig.project import CHECK, FILES, SOON, Project, write
+from teammates.system import bells
 
 
 @pytest.fixture
@@ -108,7 +110,10 @@ def up_with_trust_in(project, model, name, folder, status=0):
 @pytest.mark.parametrize("name", ["claude", "codex"])
 def test_a_new_worktree_is_trusted_as_the_checkout_is_and_has_its_allow_rules(project, model, name):
     write(project.root, {".claude/settings.local.json": '{"permissions": {"allow": ["Bash(sh:*)"]}}'})
+    project.machine.env["TEAM_NOTIFY"] = "true"
     assert states(up_with_trust_in(project, model, name, project.root)) == {name: "started"}
+    hosts = [psutil.Process(int(bells.process_of(bell))) for bell in bells.living(project.open().root)]
+    assert {host.environ().get("TEAM_NOTIFY") for host in hosts} == {"true"}
     model.script("bo", shell(name, "sh put.sh new.txt new"), reply(), "Sent.")
     lead = project.member("lead")
     assert lead.wait(lead.ask(name, "Add a file.", "task").id, SOON).change.files == ("new.txt",)
@@ -128,6 +133,11 @@ def test_up_says_what_to_do_for_a_harness_that_does_not_trust_its_worktree(proje
     assert advice.format(checkout=project.root, worktree=worktree) in f"{member['state']} {member['advice']}"
     assert "online" not in [event.event for event in project.open().events()]
     assert worktree.is_dir()
+    if name == "claude":
+        [need] = project.run("report")["needs_human"]
+        assert ("trust its folder" in need["what"], need["fix"]) == (True, "team open claude")
+        project.run("down")
+        assert project.run("report")["needs_human"] == []
 
 
 def test_up_uses_the_only_team_for_folders(project, model):

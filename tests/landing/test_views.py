@@ -50,7 +50,8 @@ def test_every_view_shows_a_change_and_a_redacted_export_names_no_file(project):
     branch = f"team/t/task-{task.id}"
     facts = ["2 files +2 -1", "the check passed", "returned once", f"landed as {project.tip[:12]}", branch, "no change"]
     panel = json.dumps(panels.tasks(SimpleNamespace(team=ana.team, name="ana")))
-    report = printed(project, "report")
+    report = printed(project, "report", "--full")
+    assert "changes tests" in printed(project, "report")
     exports = [printed(project, "export", "--format", format) for format in ("md", "html")]
     for text in (printed(project, "tasks"), panel, report, *exports):
         assert [fact for fact in [*facts, "the check failed"] if fact not in text] == []

@@ -54,7 +54,7 @@ def test_nineteen_of_twenty_tasks_land_and_the_last_waits_for_the_human(night_of
 
     assert night.items_landed() == [number for number in range(1, 21) if number != ASKS]
     assert done.stdout.startswith("Answered: 19 of 20. 1 cannot go on without you.")
-    assert "Which colour is it to be?" in done.stdout.partition("== Finished")[0]
+    assert "Which colour is it to be?" in done.stdout.partition("== Landed")[0]
     assert done.stdout.rstrip().splitlines()[-1].startswith("Merge: git merge")
     team = night.open()
     events = [(event.event, event.member, event.detail) for event in team.events()]

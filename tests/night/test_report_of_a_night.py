@@ -29,7 +29,6 @@ def test_a_night_of_fifteen_tasks_fits_one_screen_and_only_its_question_is_annou
     night.env["TEAM_NOTIFY"] = f'echo "$TEAM_NEED" >> {told}'
     model.always(AGENT, a_mixed_night)
     text = night.work("pi:2", status=5).stdout
-    print(text, night.machine.run(["team", "report", "--full"], cwd=night.root).stdout)
     lines = text.splitlines()
     assert len(lines) <= 22 and max(map(cell_len, lines)) <= 80, text
     assert [fact for fact in ("Which colour", "Stripe key", "I could not run", "Spent: ") if fact not in text] == []

@@ -1,6 +1,7 @@
 import subprocess
 
 import pytest
+from rich.cells import cell_len
 
 from demo.stories import stage
 from views import scenes
@@ -10,7 +11,7 @@ def test_the_morning_after_the_forex_story(sandbox):
     with scenes.forex(sandbox.team_home).team:
         report, recent = sandbox.team("report"), sandbox.team("report", "--since", "7m")
     assert [(it["kind"], it["who"]) for it in report["needs_human"]] == [("asks", "developer"), ("blocked", "tester")]
-    assert [it["worker"] for it in report["finished"]] == ["tester", "developer", "developer"]
+    assert [it["worker"] for it in report["finished"]] == ["developer", "tester", "developer"]
     assert (len(report["open"]), report["failed"], report["stuck"]) == (4, [], [])
     developer = next(it for it in report["members"] if it["name"] == "developer")
     assert (developer["finished"], developer["wakes"], developer["tokens"], developer["cost"]) == (2, 6, 54_000, 0.216)
@@ -29,7 +30,7 @@ def test_finished_work_says_where_it_is_and_what_is_not_known_says_so(sandbox, s
     api.usage(1200, None)
     api.reply(scenes.HOSTILE)
     assert sandbox.team("report")["finished"][0]["where"]["commit"] == commit
-    text = sandbox.run(["team", "report"]).stdout
+    text = sandbox.run(["team", "report", "--full"]).stdout
     assert f"branch main, commit {commit[:12]}" in text and "\x1b" not in text
     rows = [row.split() for row in text.splitlines()[-2:]]
     assert [row[:2] + row[-3:] for row in rows] == [
@@ -67,8 +68,22 @@ def test_each_task_and_the_team_have_their_cost_and_an_unanswered_task_its_last_
     report = sandbox.team("report")
     assert report["spent"] == {"tokens": 1600, "cost": 0.25, "unpriced_tokens": 600}
     assert (report["finished"][0]["spent"]["cost"], report["failed"][0]["spent"]["cost"]) == (0.25, None)
-    text = sandbox.run(["team", "report"]).stdout
+    text = sandbox.run(["team", "report", "--full"]).stdout
     assert "Spent: $0.25 for 1,000 tokens, and 600 tokens with no price." in text and "0.00" not in text
     assert '· 600 tokens · "Two"' in text and 'The last words of cx were "I did it.' in text and "All good" in text
     assert "spent: $0.25 for 1,000 tokens" in sandbox.run(["team", "show", done.id]).stdout
     assert sandbox.team("show", silent.id)["spent"]["tokens"] == 600
+
+
+def test_a_crowd_with_hostile_text_keeps_within_the_width_and_lists_tasks_as_team_tasks_does(sandbox):
+    scene = scenes.crowd(sandbox.team_home)
+    with scene.team:
+        ana, bo = scene.script("ana"), scene.script("bo")
+        first, second, third = (ana.ask("bo", scenes.HOSTILE, "task") for _ in range(3))
+        bo.reply("x" * 300, third.id), bo.reply(scenes.HOSTILE, second.id, "fail"), bo.reply(scenes.HOSTILE, first.id)
+        bo.ask("human", scenes.HOSTILE)
+        text = sandbox.run(["team", "report"]).stdout
+        finished = [it["id"] for it in sandbox.team("report")["finished"]]
+        assert finished == [it["id"] for it in sandbox.team("tasks") if it["id"] in finished]
+    assert max(map(cell_len, text.splitlines())) <= 80 and text.replace("\n", "").isprintable()
+    assert "terraform apply" in text and "legacy_orders" in text

@@ -120,7 +120,7 @@ async def test_mail_for_the_human_stays_until_marked_and_a_paused_team_can_be_re
     scene.team.pause()
     app = dashboard(sandbox)
     async with app.run_test(size=(80, 24)) as pilot:
-        await shows(app, "Needs you · 2", "nothing is delivered", "unread")
+        await shows(app, "Needs you · 1", "nothing is delivered")
         await pilot.press("m", "p")
         await shows(app, "Nothing needs you.")
     assert not scene.team.is_paused() and not scene.script().inbox()

@@ -1,6 +1,6 @@
 """`Needs`: what the list "Needs you" and the notifier ask of the store."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from teammates.api.identity import Identity
 from teammates.api.team import Team
@@ -60,10 +60,14 @@ class Needs:
         """Whether there may be something that has not been announced since the last round began."""
         return bool(self._engine.read(lambda tx: tx.settings.unannounced))
 
-    def begin_round(self) -> list[Message]:
-        """Returns the mail to the human that has not been announced."""
+    def begin_round(self, find: Callable[[Team], list[Need]]) -> tuple[list[Need], list[Message]]:
+        """Returns the needs, and the human's mail that has not been announced.
+
+        Both are read at one moment, or a question might be announced once as a need and once as mail.
+        """
         with self._engine as tx:
-            return announcing.begin_round(tx)
+            announcing.begin_round(tx)
+        return self._engine.read(lambda tx: (find(self.team), announcing.unannounced_mail(tx)))
 
     def not_announced(self, needs: Sequence[Need]) -> list[Need]:
         return self._engine.read(marks.without, "announced", needs)

@@ -1,4 +1,7 @@
-"""Pruning deletes old history. Current decisions stay, and so does each task with open, unread or dead mail."""
+"""Pruning deletes old history. Current decisions stay, and so does each task with open, unread or dead mail.
+
+A dead letter that the human has dismissed is not kept.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

@@ -52,7 +52,8 @@ def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | N
         *(_about("held", message, "{team} allow {id}") for message in team.held(most)),
         *(_about("dead", it, _cure_of_dead(it, roster, team.now())) for it in team.dead_letters(most)),
     ]
-    others = [*code.ended, *_stuck(roster, tasks, code.items)]
+    asked_about = {request.re or request.parent for request in requests}  # These wait for the human, not for a worker.
+    others = [*code.ended, *_stuck(roster, [task for task in tasks if task.id not in asked_about], code.items)]
     notices = [alert for alert in alerts if alert.author == GUARD]
     listed = {need.id for need in (*pressing, *others) if need.message}
     faults = [_fault(notice) for notice in notices if _is_a_fault(team, notice, listed)]
@@ -76,10 +77,7 @@ def _of_whole_team(team: Team, is_paused: bool) -> Iterator[Need]:
 
 def _request_to_human(request: Message, tasks: list[Message]) -> Need:
     if request.thread == PERMISSION_THREAD:
-        need = _about("permission", request, "{team} allow {id} (or {team} reply {id} no)")
-        if len(request.body) > _PREVIEW_CHARS:  # Nobody should allow what they have seen only the start of.
-            return need._replace(cure_template="{team} show {id}, and then {team} allow {id}")
-        return need
+        return _permission(request)
     if not views.needs_verdict(request):
         return _about("asks", request, "{team} reply {id} TEXT")
     need = _about("review", request, _VERDICT)
@@ -88,6 +86,17 @@ def _request_to_human(request: Message, tasks: list[Message]) -> Need:
         return need
     view = views.MessageView(task)
     return need._replace(who=view.parties, what=people.dotted(need.what, *view.work))
+
+
+def _permission(request: Message) -> Need:
+    """Its text is a question, the action behind bars, and advice. Nobody should allow what they see only a part of."""
+    question, *rest = request.body.split("\n")
+    action = "\n".join(text.removeprefix("| ") for text in rest if text.startswith("| "))
+    asked = f"{question} {action}".strip()
+    cure = "{team} allow {id} (or {team} reply {id} no)"
+    if len(asked) > _PREVIEW_CHARS:
+        cure = "{team} show {id}, and then {team} allow {id}"
+    return _about("permission", request, cure)._replace(what=line(asked, _PREVIEW_CHARS))
 
 
 def _about(kind: NeedKind, message: Message, cure_template: str) -> Need:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from teammates.api.team import Team
 from teammates.commands.context import Context, Output
 from teammates.protocol import spending
+from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.times import iso, moment, span
 from teammates.protocol.views import Profile
@@ -49,9 +50,10 @@ def _handover(team: Team, open_tasks: list[Message]) -> "Handover | None":
 
 def _headline(team: Team, found: Report, seconds: float) -> str:
     counts = [f"{len(found.finished):,} finished", f"{len(found.failed):,} failed"]
+    still_open = sum(request.kind in WORK for request in found.open)  # A worker's asking back is no request of its own.
     if found.called_off:
         counts.append(f"{len(found.called_off):,} called off")
-    return f"Team {visible(team.name)}, the last {span(seconds)}: {', '.join(counts)}, {len(found.open):,} open."
+    return f"Team {visible(team.name)}, the last {span(seconds)}: {', '.join(counts)}, {still_open:,} open."
 
 
 def _lines_on_cost(team: Team, found: Report) -> list[str]:

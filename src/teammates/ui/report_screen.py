@@ -51,16 +51,21 @@ class Screen:
         needs = [*found.needs_human, *found.stuck]
         listed = {need.id for need in needs} | {need.message.task for need in needs if need.message}
         failed = [ended for ended in found.failed if ended.id not in {need.id for need in needs}]
+        if cell_len(" ".join(head)) <= self._width:
+            head = [" ".join(head)]
         top = [*(part for text in head for part in self._wrapped(text)), *self._needs(needs)]
         bottom = [*self._crashes(), *self._footer()]
         still_open = [self._open(task) for task in found.open if task.id not in listed]
 
         room = self._height - len(top) - len(bottom)
         for_finished = min(len(found.finished) + 1, _FEWEST_LINES) if found.finished else 0
+        failures = self._failures(failed, room - for_finished)
+        room -= len(failures)
         for_open = min(len(still_open) + 1, _FEWEST_LINES) if still_open else 0
-        failures = self._failures(failed, room - for_finished - for_open)
-        finished = self._finished(room - len(failures) - for_open)
-        opened = _cut("Open", still_open, room - len(failures) - len(finished))
+        if room < for_finished + for_open:  # The headline counts them.
+            return views.lines(*top, *failures, *self._finished(room), *bottom)
+        finished = self._finished(room - for_open)
+        opened = _cut("Open", still_open, room - len(finished))
         return views.lines(*top, *failures, *finished, *opened, *bottom)
 
     # Needs
@@ -80,7 +85,7 @@ class Screen:
 
     def _need(self, need: Need, others: str = "") -> list[str]:
         cure = need.cure(self._ctx.run)
-        what = need.what.replace("\\n", " ")
+        what = need.what if need.kind == "permission" else need.what.replace("\\n", " ")
         ending = next((ended for ended in self._found.failed if ended.id == need.id), None)
         if ending and need.kind in ("failed", "dead"):
             what = f'"{ending.request}": {_flat(ending.words)}'
@@ -105,18 +110,46 @@ class Screen:
         return _cut(title, entries, room)
 
     def _finished(self, room: int) -> list[str]:
-        """If not all fit, those stay that have something to be wary of."""
+        """If not all fit on a line each, those with something to be wary of go first, and the rest share lines."""
         finished = self._found.finished
+        if not finished:
+            return []
         have_landed = all(ended.change and ended.change.landed for ended in finished)
-        by_interest = sorted(finished, key=lambda ended: not (_warnings(ended) or _caveat(ended.words)))
-        shown = sorted(by_interest[: _how_many(len(finished), room)], key=lambda ended: ended.number)
-        title_cells = max((cell_len(_title(ended.request)) for ended in shown), default=0)
+        heading = _heading("Landed" if have_landed else "Finished", len(finished))
+        room = max(room, _FEWEST_LINES) - 1
+        if len(finished) <= room:
+            return [heading, *self._answers(finished, spare=room - len(finished))]
+        wary = [ended for ended in finished if _is_to_be_read(ended)]
+        plain = [ended for ended in finished if not _is_to_be_read(ended)]
+        pairs = [self._side_by_side(plain[start : start + 2]) for start in range(0, len(plain), 2)]
+        spare = room - len(wary) - len(pairs)
+        if spare >= 0:
+            return [heading, *self._answers(wary, spare), *pairs]
+        wary = wary[: room - 1]
+        pairs = pairs[: room - 1 - len(wary)]
+        left_out = len(finished) - len(wary) - 2 * len(pairs)
+        return [heading, *self._answers(wary, spare=0), *pairs, f"…and {left_out:,} more."]
+
+    def _answers(self, finished: list[EndedRequest], spare: int) -> list[str]:
+        """A caveat may run on into one of the `spare` lines."""
+        title_cells = max((cell_len(_title(ended.request)) for ended in finished), default=0)
         lines = []
-        for ended in shown:
+        for ended in finished:
             title = set_cell_size(_title(ended.request), title_cells)
             start = TonedText(views.id_cell(ended.id), " ", people.dotted(title, *_warnings(ended)))
-            lines += self._wrapped(f'"{_caveat(ended.words) or _flat(ended.words)}"', start, 1)
-        return _listed("Landed" if have_landed else "Finished", lines, len(finished))
+            caveat = _caveat(ended.words)
+            entry = self._wrapped(f'"{caveat or _flat(ended.words)}"', start, 2 if caveat and spare else 1)
+            spare -= len(entry) - 1
+            lines += entry
+        return lines
+
+    def _side_by_side(self, pair: list[EndedRequest]) -> str:
+        parts: list[str] = []
+        for ended in pair:
+            id = views.id_cell(ended.id)
+            cells = max(1, self._width // 2 - len(id) - 2)
+            parts += [id, " ", set_cell_size(_title(ended.request, cells), cells + 1)]
+        return TonedText(*parts[:-1], parts[-1].rstrip())
 
     def _open(self, task: Message) -> str:
         view = MessageView(task)
@@ -136,7 +169,7 @@ class Screen:
         lines = []
         found = self._found
         if found.finished or found.failed or found.needs_human or found.stuck or found.open:
-            lines.append(people.step(self._full_command, label="Whole answers, and more"))
+            lines.append(people.step(self._full_command, label="Whole answers"))
         if unread := unread_count(self._ctx.team):
             mail = people.step(self._ctx.run, "inbox", label=f"{unread:,} unread")
             both = people.dotted(*lines, mail)
@@ -166,26 +199,19 @@ def _heading(title: str, count: int) -> str:
     return Cell(f"== {title} ({count:,}) ==", "strong")
 
 
-def _how_many(count: int, room: int) -> int:
-    """How many entries of one line fit under their heading. If not all do, one line says so."""
-    room = max(room, _FEWEST_LINES)
-    return count if count < room else room - 2
-
-
 def _cut(title: str, entries: Sequence[str], room: int) -> list[str]:
-    return _listed(title, entries[: _how_many(len(entries), room)], len(entries))
-
-
-def _listed(title: str, shown: Sequence[str], count: int) -> list[str]:
-    if not count:
+    """Entries of one line under their heading. If not all fit, the last line says so."""
+    if not entries:
         return []
-    rest = [f"…and {count - len(shown):,} more."] if len(shown) < count else []
-    return [_heading(title, count), *shown, *rest]
+    room = max(room, _FEWEST_LINES) - 1
+    if len(entries) <= room:
+        return [_heading(title, len(entries)), *entries]
+    return [_heading(title, len(entries)), *entries[: room - 1], f"…and {len(entries) - room + 1:,} more."]
 
 
-def _title(request: str) -> str:
+def _title(request: str, cells: int = _TITLE_CELLS) -> str:
     text = request.replace("\\n", " ")
-    return text if cell_len(text) <= _TITLE_CELLS else set_cell_size(text, _TITLE_CELLS - 1) + "…"
+    return text if cell_len(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
 
 
 def _flat(words: str) -> str:
@@ -208,3 +234,7 @@ def _warnings(ended: EndedRequest) -> list[Cell]:
     if ended.change.is_empty:
         return [Cell("no change", "warn")]
     return [Cell("changes tests", "warn")] if ended.change.tests else []
+
+
+def _is_to_be_read(ended: EndedRequest) -> bool:
+    return bool(_warnings(ended) or _caveat(ended.words))

@@ -65,16 +65,21 @@ def _is_routine(tx: Tx, event: str, key: str | None, id: str | None) -> bool:
         recipient = tx.find_member(key or "")
         is_there = recipient is not None and roster.status_of(tx, recipient)[0] in _AT_WORK
         return is_there or (message is not None and message.kind not in REQUESTS)
-    return event in _ROUTINE or (event == "answered" and not tx.settings.has_code)
+    if event == "answered":
+        return not (tx.settings.has_code or key == roster.human_key(tx))
+    return event in _ROUTINE
 
 
 # In the notifier
 
 
-def begin_round(tx: Tx) -> list[Message]:
-    """What changes after this calls for another round. Returns the mail that has yet to be announced."""
+def begin_round(tx: Tx) -> None:
+    """What changes after this calls for another round."""
     tx.db.update(tx.settings, unannounced=False, notifier_at=tx.now)
     tx.db.run("drop_stale_unannounced", tx.now - _STALE_SECONDS)
+
+
+def unannounced_mail(tx: Tx) -> list[Message]:
     return reading.numbered(tx, tx.db.column("unannounced"))
 
 
