@@ -21,7 +21,7 @@ def test_dismissed_edits_in_a_worktree_are_kept_on_a_branch_and_free_the_member(
     write(bo.folder, {"b.txt": "mine"})
     task = ana.ask("bo", "Next", "task")
     assert bo.member.recv(0) is None
-    assert tied.run("report")["needs_human"][0]["fix"].startswith("team land --as bo")
+    assert tied.run("report")["needs_human"][0]["fix"].endswith("team dismiss bo")
     (dismissed,) = tied.run("dismiss", "bo")
     (branch,) = [branch for branch in tied.branches() if f"kept on {branch}," in dismissed["result"]]
     bo.take(task)

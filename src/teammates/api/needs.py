@@ -11,6 +11,7 @@ from teammates.engine.transaction import ALL, Tx
 from teammates.guard.permissions import Actor
 from teammates.protocol.messages import Message
 from teammates.protocol.needs import Need
+from teammates.protocol.rows import MemberRow
 
 
 class Needs:
@@ -31,7 +32,7 @@ class Needs:
 
     def stalls(self) -> dict[str, float]:
         """For each stalled member, when that began. After a model error, a stall lasts until a run ends well."""
-        return self._engine.read(lambda tx: dict(tx.db.run("stalls")))
+        return self._engine.read(lambda tx: {it.name: it.stalled_at or 0 for it in tx.db.select(MemberRow, "members_stalled")})
 
     def stopped_at(self) -> float:
         """When the team was last paused, or stopped by its cap."""

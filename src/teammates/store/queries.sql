@@ -294,8 +294,6 @@ AND iif(author = 'guard', re IS NULL, priority = 'urgent') ORDER BY number DESC 
 SELECT (SELECT ifnull(sum(count), 0) FROM lane_size WHERE recipient = ?1 AND lane IN ('step', 'run')) + (
     SELECT count(*) FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND lane IN ('next', 'card') AND NOT request
 )
--- name: stalls
-SELECT name, stalled_at FROM member INDEXED BY member_stalled WHERE stalled_at IS NOT NULL AND NOT gone
 -- name: needs_announced
 SELECT key, announced FROM need WHERE key IN (SELECT value FROM json_each(?))
 -- name: needs_dismissed

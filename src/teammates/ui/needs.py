@@ -226,7 +226,7 @@ def _cure_of_blocked(member: Profile, start: remembered.Remembered | None) -> st
     if not member.local:
         look = f"see to it on {_literal(line(member.machine))}"
     elif why.startswith(EDITED):
-        return f"{{team}} land --as {name} (or {{team}} dismiss {name}, which keeps them on a branch)"
+        return f"`team land` in {folder}; or, to move them to a branch: {{team}} dismiss {name}"
     elif _is_unready(member) and why != UNTRUSTED:
         return f"see to it in {folder}, and start that member again"
     elif start:

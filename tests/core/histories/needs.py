@@ -14,6 +14,7 @@ def dismiss(turn):
     name = turn.pick("human", "human", "human", *turn.machine.names[:1])
     turn.call(Needs(turn.team).dismiss, name, chosen, mail)
     assert name == "human"
+    turn.witness.handed(turn.machine, turn.machine.human, mail)
     left = {(need.key, need.occurrence) for need in all_needs(turn.team)}
     assert not left & {(need.key, need.occurrence) for need in chosen}
 
