@@ -64,16 +64,33 @@ def _decided(ctx: Context, task: str, seconds: float) -> Message:
         bell.sleep(min(left, limits.CRASH_CHECK_SECONDS))
 
 
-def diff(ctx: Context, id: str, stat: bool) -> Output:
+def diff(ctx: Context, id: str, stat: bool, log: bool) -> Output:
     message = ctx.team.show(id)
     task = (message.parent if message.kind == "review" else message.task) or message.id
     codebase = Codebase(ctx.team)
     change = codebase.change_of(task)
     if change is None:
         raise Refused("no_change", f"{id} is not about a task that has been begun in a worktree.", argument="id")
+    if log:
+        printed = _log_of_check(codebase.branches(), task, change)
+        value = change.to_json() | {"id": task, "log": printed}
+        return Output(value, f"{task}: {code.summary(change)}\n{visible(printed) or 'It printed nothing.'}".rstrip("\n"))
     patch = "" if change.is_empty else patch_of(codebase.branches(), task, change, stat)
     value = change.to_json() | {"id": task, "diff": patch}
     return Output(value, f"{task}: {code.summary(change)}\n{visible(patch)}".rstrip("\n"))
+
+
+def _log_of_check(branches: Branches, task: str, change: Change) -> str:
+    """Of a check that failed on another machine, this one has only the end, in the reason for the return."""
+    from teammates.repo import checking
+
+    with suppress(FileNotFoundError), open(checking.log_of(branches, task), "rb") as file:
+        return file.read().decode(errors="replace")
+    if change.check == "failed" and change.problem:
+        return change.problem
+    if change.check in ("passed", "failed"):
+        raise Refused("no_log", f"The log of {task}'s check is not here. Its worker's machine keeps the latest logs.")
+    raise Refused("no_log", f"No check has run on {task}.")
 
 
 def patch_of(branches: Branches, task: str, change: Change, stat: bool = False) -> str:

@@ -15,6 +15,8 @@ def handler_of(command: Command) -> Handler | None:
             from teammates.launch.down import down as handler
         case "restart":
             from teammates.launch.up import restart as handler
+        case "open":
+            from teammates.launch.opening import open_member as handler
         case "logs":
             from teammates.launch.logs import logs as handler
         case "remove":

@@ -24,8 +24,11 @@ from teammates.protocol.errors import TeamError
 _PANES_IN_A_WINDOW = 4
 _SET_UP_SERVER = (
     "start-server ; set -s exit-unattached off ; set -g destroy-unattached off ; set -g remain-on-exit on ;"
-    " set -g pane-border-status top ; set -g pane-border-format #{@label} ;"
+    " set -g pane-border-status top ; set -g pane-border-format #{@label}#{?pane_active,#{@way_back},} ;"
+    " set -g allow-rename off ;"
 )
+_SET_TITLE = "select-pane -T '#{s/^ | $//:@label}'"
+_NAMES_IN_WINDOW = "#{s/^ +| +$//:#{P:#{@label}}}"
 
 
 class _Pane(NamedTuple):
@@ -43,6 +46,11 @@ class Panes:
         """The id of each pane whose program is running, by its member's name."""
         return {name: pane.id for name, pane in self._list().items() if not pane.is_dead}
 
+    def find(self, name: str) -> str | None:
+        """The id of a member's pane, even if its program has ended."""
+        pane = self._list().get(name)
+        return pane.id if pane else None
+
     def open(self, name: str, argv: list[str]) -> str:
         """Start a member's program with the caller's variables, in its old pane if it has one. Returns the id."""
         with tempfile.TemporaryDirectory(prefix="team-") as folder:
@@ -55,6 +63,27 @@ class Panes:
     def close(self, name: str) -> None:
         if pane := self._list().get(name):
             self._tmux("kill-pane", "-t", pane.id, check=False)
+            self._tmux("rename-window", "-t", pane.window, _NAMES_IN_WINDOW, check=False)
+
+    def attach_command(self, pane: str) -> list[str]:
+        return [*self.command, "attach", "-t", pane]
+
+    def go_to(self, pane: str) -> None:
+        """Put a pane before the person at this terminal. Unless they are on this server already, wait until they leave."""
+        self._tmux("select-window", "-t", pane, ";", "select-pane", "-t", pane)
+        their_socket = os.environ.get("TMUX", "").rsplit(",", 2)[0]
+        if their_socket == self._tmux("display-message", "-p", "#{socket_path}"):
+            subprocess.run([*self.command, "switch-client", "-t", pane], capture_output=True)  # from another session
+            return
+        prefix = self._tmux("show", "-gv", "prefix")
+        keys = f"{prefix} {prefix} d" if their_socket else f"{prefix} d"  # their own tmux takes the first
+        self._tmux("set", "-g", "@way_back", f"({keys} goes back) ")
+        try:
+            done = subprocess.run(self.attach_command(pane), stderr=subprocess.PIPE, text=True, env=self._environment())
+        finally:
+            self._tmux("set", "-gu", "@way_back", check=False)
+        if done.returncode and done.stderr:
+            raise TeamError("tmux", f"tmux failed: {done.stderr.strip()}")
 
     def text_of(self, pane: str) -> str:
         return self._tmux("capture-pane", "-p", "-J", "-S-20", "-t", pane, check=False)
@@ -73,7 +102,14 @@ class Panes:
         }
         settings = [word for option in options.items() for word in ("set", "-p", "-t", pane, *option, ";")]
         self._tmux(*settings, "select-layout", "-t", pane, "tiled")
+        self._keep_named(pane)
         return pane
+
+    def _keep_named(self, pane: str) -> None:
+        """A harness sets a title of its own, which tmux would show in its status line and its lists."""
+        self._tmux("rename-window", "-t", pane, _NAMES_IN_WINDOW, check=False)
+        hook = ["-p", "-t", pane, "pane-title-changed"]
+        self._tmux("set-hook", *hook, _SET_TITLE, ";", "set-hook", "-R", *hook, check=False)
 
     def _add(self, panes: list[_Pane], words: list[str]) -> str:
         if not panes:
@@ -96,10 +132,14 @@ class Panes:
                     panes[bytes.fromhex(member).decode()] = _Pane(pane, window, dead_flag == "1")
         return panes
 
-    def _tmux(self, *words: str, check: bool = True) -> str:
+    def _environment(self) -> dict[str, str]:
         env = started.environment(self._root)
         for variable in ("TMUX", "TMUX_PANE"):  # they are those of the user's own server
             env.pop(variable, None)
+        return env
+
+    def _tmux(self, *words: str, check: bool = True) -> str:
+        env = self._environment()
         done = subprocess.run([*self.command, *words], input="", capture_output=True, errors="replace", env=env)
         if check and done.returncode:
             raise TeamError("tmux", f"tmux failed: {done.stderr.strip()}")

@@ -10,6 +10,7 @@ from teammates.git.branches import Branches
 from teammates.git.folder import Folder
 from teammates.git.running import Result
 from teammates.protocol.names import GUARD
+from teammates.system import disk
 
 _LOGS_KEPT = 200
 
@@ -52,11 +53,32 @@ def check(folder: Folder, commit: str, is_needed: Callable[[], bool] = lambda: T
     return result
 
 
+def keep_log_for(branches: Branches, tasks: list[str], log: str) -> None:
+    """Note that this is the last check that these tasks were in. No landing fails for want of that."""
+    for task in tasks:
+        path = log_of(branches, task)
+        with suppress(OSError):
+            disk.make_folder(_logs_by_task(branches))
+            with suppress(FileNotFoundError):
+                os.unlink(path)
+            os.link(log, path)
+
+
+def log_of(branches: Branches, task: str) -> str:
+    """Where the output of a task's last check is, if that ran on this machine."""
+    return f"{_logs_by_task(branches)}/{task}.log"
+
+
 def delete_old_logs(branches: Branches) -> None:
-    with suppress(FileNotFoundError):
-        logs = sorted(os.scandir(_logs(branches)), key=lambda log: log.stat().st_mtime)
-        for log in logs[:-_LOGS_KEPT]:
-            os.unlink(log)
+    for folder in (_logs(branches), _logs_by_task(branches)):
+        with suppress(FileNotFoundError):
+            logs = sorted(os.scandir(folder), key=lambda log: log.stat().st_mtime)
+            for log in logs[:-_LOGS_KEPT]:
+                os.unlink(log)
+
+
+def _logs_by_task(branches: Branches) -> str:
+    return f"{branches.private}/.logs-by-task"
 
 
 def _logs(branches: Branches) -> str:

@@ -140,7 +140,7 @@ class Round:
         steps = self._merge(ready[: 1 if is_red else limits.PROPOSALS_AT_ONCE], tip)
         if not steps:
             return True
-        failure = self._failure_of(steps[-1])
+        failure = self._failure_of(steps)
         if failure is None:
             self._accept(steps)
         elif is_red:
@@ -199,11 +199,14 @@ class Round:
         """A check says something only of one tree, and only under the settings that it ran with."""
         return f"{tree} {self.repo.tied_at}"
 
-    def _failure_of(self, step: Step) -> Result | None:
+    def _failure_of(self, steps: list[Step]) -> Result | None:
+        """Check the last of these steps, which holds the work of them all."""
+        step = steps[-1]
         proof = self.proof_of(step.tree)
         if not self.repo.check or proof in self.queue.passed or proof == step.proposal.passed:
             return None
         result = checking.check(self.folder, step.commit, self._is_batch_whole)
+        checking.keep_log_for(self.branches, [it.proposal.task for it in steps], result.log)
         if not result.passed:
             if not self._is_batch_whole():
                 raise _CalledOff
@@ -221,7 +224,7 @@ class Round:
         """Halve a batch whose last step fails, and land each first half that passes. The rest wait."""
         while len(steps) > 1:
             half = steps[: len(steps) // 2]
-            if half_failure := self._failure_of(half[-1]):
+            if half_failure := self._failure_of(half):
                 steps = half
                 failure = half_failure
             elif self._accept(half):
@@ -232,7 +235,7 @@ class Round:
 
     def _judge_alone(self, step: Step, first_failure: Result) -> None:
         """Nobody is blamed for a check that fails only once, or that fails without them too."""
-        failure = self._failure_of(step)
+        failure = self._failure_of([step])
         if failure is None:
             self._accept([step])
             flake = f"The check is flaky: on {step.proposal.task} it first {first_failure.how}, and then passed."

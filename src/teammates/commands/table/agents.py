@@ -70,6 +70,13 @@ SECTION = Section(
             "restart", "Stop a member that `team up` started, and start it again", (_NAME,), "team restart bo", CLI
         ),
         Command(
+            "open",
+            "Go to a member's pane, or follow a headless worker's log, or else say where it is",
+            (Arg("name", "the member", completes="member"),),
+            "team open bo",
+            CLI,
+        ),
+        Command(
             "logs",
             "Show a headless worker's output, with when each of its requests began and how it ended",
             (_NAME, Arg("--follow", "keep printing what comes", "flag")),

@@ -60,6 +60,7 @@ SECTION = Section(
             (
                 Arg("id", "the task, its answer or its review", completes="message"),
                 Arg("--stat", "only list the files", "flag"),
+                Arg("--log", "show instead what its last check printed", "flag"),
             ),
             "team diff 3f2a9c0d1e4b5a67",
         ),
