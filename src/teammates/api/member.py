@@ -63,6 +63,7 @@ class Member:
         self._waits = Waits(self.team)
         self._remarks = remarks
         self._by_human = False
+        self._is_typed = False
         try:
             self._me = Identity(name, self.team)
             self._receiver = Receiver(self._me, self._waits)
@@ -113,6 +114,14 @@ class Member:
 
         twin = copy(self)
         twin._by_human = True
+        return twin
+
+    def as_typed(self) -> Self:
+        """The same member and seat, for text that a person has typed. Only our own commands can know that."""
+        from copy import copy
+
+        twin = copy(self)
+        twin._is_typed = True
         return twin
 
     def _actor(self, tx: Tx, join: bool = False) -> Actor:
@@ -257,6 +266,8 @@ class Member:
 
     def _send(self, to: str | None, text: str, kind: Kind, options: Options, re: str | None = None) -> Message:
         draft = drafting.draft_of(self._me, to, text, kind, options, re)
+        if self._is_typed:
+            draft = draft._replace(typed=True)
         if paths := options.get("attach"):
             return drafting.send_with_files(self._me, draft, paths, self._by_human, self._remarks)
         return drafting.send(self._me, draft, self._by_human, self._remarks)

@@ -51,12 +51,14 @@ class Context:
         member: Member | None = None,
         host: Host | None = None,
         json: bool = False,
+        typed: bool = False,
     ) -> None:
         self.surface = surface
         self.team_name = team
         self.name = name
         self.home = home
         self.json = json
+        self.typed = typed  # whether a person has typed the command
         self.host = host  # None unless the command came from inside an agent
         self._member = member
         self._team = member.team if member else None
@@ -96,12 +98,19 @@ class Context:
 
     def text(self, given: str) -> str:
         """A TEXT argument. From standard input it is taken byte for byte."""
-        if given != "-" or self.surface != "cli":
+        if not self._is_standard_input(given):
             return given
         data = _standard_input(limits.BODY_BYTES + 1)
         if len(data) > limits.BODY_BYTES:
             raise Refused("limit", "The body is over the limit of 1 MiB (1,048,576 bytes). Send it with --attach.")
         return data.decode(errors="surrogateescape")  # what is not UTF-8 is refused with the rest of the checks
+
+    def author_of(self, given: str) -> Member:
+        """The member that sends a TEXT argument. It is a person's own word only if they typed it in the command."""
+        return self.member.as_typed() if self.typed and not self._is_standard_input(given) else self.member
+
+    def _is_standard_input(self, given: str) -> bool:
+        return given == "-" and self.surface == "cli"
 
     def paths(self, given: Iterable[str]) -> list[str]:
         """In a shell, paths are relative to the working directory. In an agent, they are relative to its folder."""

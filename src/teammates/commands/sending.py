@@ -3,6 +3,7 @@
 from typing import Any
 
 from teammates.commands.context import Context, Output, listed
+from teammates.guard.permissions import asks_permission
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import NOTES, WORK
 from teammates.protocol.messages import Message, is_id
@@ -15,7 +16,7 @@ def ask(ctx: Context, to: str, text: str, kind: str | None, wait: float | None, 
     if wait is not None and ctx.surface != "cli":
         raise Usage("usage", "--wait is for the shell. Here, the answer comes as a card.")
     _prepare(ctx, to, options)
-    message = ctx.member.ask(_address(ctx, to), ctx.text(text), kind or "question", **options)
+    message = ctx.author_of(text).ask(_address(ctx, to), ctx.text(text), kind or "question", **options)
     if wait is None:
         return _sent(ctx, message)
     from teammates.commands import reading
@@ -25,14 +26,14 @@ def ask(ctx: Context, to: str, text: str, kind: str | None, wait: float | None, 
 
 def tell(ctx: Context, to: str, text: str, kind: str | None, **options: Any) -> Output:
     _prepare(ctx, to, options)
-    return _sent(ctx, ctx.member.tell(_address(ctx, to), ctx.text(text), kind or "note", **options))
+    return _sent(ctx, ctx.author_of(text).tell(_address(ctx, to), ctx.text(text), kind or "note", **options))
 
 
 def send(ctx: Context, to: str | None, text: str, kind: str | None, **options: Any) -> Output:
     if kind is None:
         raise Refused("kind_needed", "Which kind of message is this? Give --kind.", (*WORK, *NOTES), "kind")
     _prepare(ctx, to or "", options)
-    return _sent(ctx, ctx.member.send(to, text, kind, **options))
+    return _sent(ctx, ctx.author_of(text).send(to, text, kind, **options))
 
 
 def _address(ctx: Context, to: str) -> str | None:
@@ -53,7 +54,7 @@ def reply(ctx: Context, id: str | None, text: str, kind: str | None, attach: lis
         raise Usage("usage", f"The reply to {text} has no text. Write: {ctx.run} reply {text} TEXT")
     if ctx.surface == "cli" and (kind or "").lower() == "approve":
         _check_approval(ctx, id)
-    return _sent(ctx, ctx.member.reply(ctx.text(text), id, kind or "answer", ctx.paths(attach), key=key))
+    return _sent(ctx, ctx.author_of(text).reply(ctx.text(text), id, kind or "answer", ctx.paths(attach), key=key))
 
 
 def _check_approval(ctx: Context, id: str | None) -> None:
@@ -89,7 +90,10 @@ def retry(ctx: Context, id: str | None, all: bool) -> Output:
 
 
 def allow(ctx: Context, id: str | None, all: bool) -> Output:
-    return _each(ctx, ctx.member.allow(_one_or_all(id, all)), "No mail is held.")
+    id = _one_or_all(id, all)
+    if id and asks_permission(request := ctx.team.show(id)) and not views.has_state(request, "held"):
+        return _each(ctx, [ctx.author_of("yes").reply("yes", request.id)], "")
+    return _each(ctx, ctx.member.allow(id), "No mail is held.")
 
 
 def _one_or_all(id: str | None, all: bool) -> str | None:

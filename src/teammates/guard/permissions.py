@@ -2,12 +2,15 @@
 
 from typing import NamedTuple
 
+from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message
-from teammates.protocol.names import GUARD, HERE
+from teammates.protocol.names import GUARD, HERE, PERMISSION_THREAD
 from teammates.protocol.rows import Claim, MemberRow, Offer
 from teammates.protocol.states import PENDING, RIDING
+
+YES = ("yes", "y", "ok", "allow", "approve")
 
 
 class Actor(NamedTuple):
@@ -68,6 +71,27 @@ def check_may_withdraw(message: Message) -> None:
 def check_may_allow(actor: Actor) -> None:
     if actor.member.hosted and not actor.by_human:
         raise Refused("not_yours", "Only a human may allow held mail: with /team allow, or in their own shell.")
+
+
+def asks_permission(message: Message) -> bool:
+    """Whether this is a headless worker's question whether it may use a tool."""
+    return message.kind == "question" and message.thread == PERMISSION_THREAD
+
+
+def says_yes(reply: Message | Draft) -> bool:
+    """The word must stand alone, since "yes, but not that file" allows something else than was asked."""
+    return reply.kind == "answer" and reply.body.strip().rstrip(".!").casefold() in YES
+
+
+def check_may_grant(actor: Actor, request: Message, reply: Draft) -> None:
+    if asks_permission(request) and says_yes(reply) and not (reply.typed and actor.is_person):
+        problem = "Only a person can give a permission, and this yes was not typed by one, so it is still open."
+        raise Refused("needs_human", f"{problem} Use `team top`, or type at a terminal: team allow {request.id}")
+
+
+def grants(reply: Message) -> bool:
+    """Whether a reply to a request for a permission gives it. One from another person's machine is not `typed`."""
+    return says_yes(reply) and reply.typed and not reply.late
 
 
 def check_may_mark_read(actor: Actor, has_seat: bool) -> None:

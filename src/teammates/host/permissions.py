@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from teammates.api.agent import Agent
 from teammates.api.codebase import Codebase
 from teammates.api.team import Team
+from teammates.guard.permissions import grants
 from teammates.guard.scheduling import ASKING_REASON
 from teammates.host.assignment import Assignment
 from teammates.host.headless import say
@@ -22,14 +23,8 @@ from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import in_words
 from teammates.text.escaping import line, quoted
 
-YES = ("yes", "y", "ok", "allow", "approve")
 REFUSED = "Your user has not allowed this. Do not try it again: find another way, or say in your reply what you need."
 _SPARE_SECONDS = 10  # after which the question ends by itself, if this process was killed and could not withdraw it
-
-
-def is_yes(text: str) -> bool:
-    """The word must stand alone, since "yes, but not that file" allows something else than was asked."""
-    return text.strip().rstrip(".!").casefold() in YES
 
 
 def check_of(assignment: Assignment) -> str | None:
@@ -91,7 +86,7 @@ class Permissions:
             why = "only a yes allows it" if reply else f"no answer came in {in_words(self._seconds)}"
         finally:
             _end(agent, question, why)
-        return reply is not None and reply.kind == "answer" and not reply.late and is_yes(reply.body)
+        return reply is not None and grants(reply)
 
     async def _reply_to(self, team: Team, question: Message) -> Message | None:
         """The first reply of the person who was asked. None if the time is up, or the question has ended otherwise."""

@@ -36,6 +36,7 @@ class Draft(NamedTuple):
     remarks: tuple[str, ...] = ()  # for its sender, of what git has found
     planned: "Planned | None" = None  # in a task from a plan, its item
     limit: float | None = None  # seconds of work
+    typed: bool = False  # a person typed its text
 
 
 def check_options(draft: Draft) -> None:

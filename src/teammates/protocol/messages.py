@@ -109,8 +109,9 @@ class Message(NamedTuple):
     remarks: tuple[str, ...] = ()  # advice for its sender, if that was asked for
     change: Change | None = None  # in a task that is done in a worktree, and in the answer that proposes its work
     spent: Spent | None = None  # on a question, task or review, by all who have worked on it
-    # This one is rare too.
+    # These are rare too.
     limit: float | None = None  # the seconds of work after which the request times out, if its asker gave a limit
+    typed: bool = False  # whether a person typed its subject and body, so that a model reads them as its user's own
 
     @property
     def is_second_hand(self) -> bool:
@@ -121,7 +122,7 @@ class Message(NamedTuple):
         self, team: str, root: str, receipts: dict[str, Receipt], change: Change | None, spent: Spent | None = None
     ) -> "Message":
         """This message with the fields for a reader filled in. `_replace` would take four times as long."""
-        return Message._make((*self[:-7], team, root, receipts, self.remarks, change, spent, self.limit))
+        return Message._make((*self[:-8], team, root, receipts, self.remarks, change, spent, self.limit, self.typed))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -132,6 +133,7 @@ class Message(NamedTuple):
             "to": list(self.to),
             **{field: getattr(self, field) for field in _PLAIN_FIELDS},
             "late": bool(self.late),
+            "typed": self.typed,
             "created_at": iso(self.created_at),
             "deadline_at": self.deadline_at and iso(self.deadline_at),
             "attachments": [attachment.to_json() for attachment in self.attachments],

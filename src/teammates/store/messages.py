@@ -36,10 +36,10 @@ def complete(db: Database, message: Message) -> None:
 
 
 def _extras(message: Message) -> str | None:
-    if not (message.attachments or message.where or message.after or message.limit):
+    if not (message.attachments or message.where or message.after or message.limit or message.typed):
         return None
     attached = [(file.name, file.size, file.checksum, file.missing) for file in message.attachments]
-    return json.dumps([attached, message.where, message.after, message.limit])
+    return json.dumps([attached, message.where, message.after, message.limit, message.typed])
 
 
 def save_results(db: Database, message: Message) -> None:
@@ -84,13 +84,13 @@ def _message(db: Database, row: Any) -> Message:
     plain: tuple[Any, ...] = *head, *same, bool(by_human), bool(late), number, origin
     if extras is None:
         return Message(*plain)
-    attached, where, after, *limit = json.loads(extras)  # older formats have no limit
+    attached, where, after, *later = json.loads(extras)  # older formats have no more
     attachments = tuple(
         Attachment(name, files.path_of(db.root, id, place, name), *rest) for place, (name, *rest) in enumerate(attached)
     )
     results = tuple(_result(db, digest) for digest in db.column("results_of", number)) if after else ()
     rare: tuple[Any, ...] = attachments, where and Place(*where), tuple(after), results
-    return Message(*plain, *rare)._replace(limit=limit[0] if limit else None)
+    return Message(*plain, *rare)._replace(**dict(zip(("limit", "typed"), later, strict=False)))
 
 
 def index(db: Database, after: int) -> int:

@@ -46,4 +46,4 @@ class Dashboard:
         """The dashboard has the commands of `/team`, whose text never stands for standard input."""
         human = Member(HUMAN, self.team, join=False)
         human.folder = ""  # The folder that the dashboard runs in is not where any work is.
-        return run(parsing.parse(list(words), "slash"), Context("slash", member=human))
+        return run(parsing.parse(list(words), "slash"), Context("slash", member=human, typed=True))

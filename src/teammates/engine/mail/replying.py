@@ -3,6 +3,7 @@
 from teammates.engine.mail import answering, delivering, endings, sending
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
+from teammates.guard import permissions
 from teammates.guard.lifecycle import UNSENT
 from teammates.guard.permissions import Actor
 from teammates.protocol.drafts import Draft
@@ -24,6 +25,7 @@ def reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
         return _update_workers(tx, actor, draft, request)
     offer = _own_offer(tx, actor.member, request, closing=draft.kind in CLOSING)
     _check_kind(request, draft)
+    permissions.check_may_grant(actor, request, draft)
     message = _keep(tx, actor, draft, request, (tx.name(request.author),), offer)
     if message.kind == "update":
         sending.at_work(tx, offer, updated=True)

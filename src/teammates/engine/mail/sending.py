@@ -97,6 +97,7 @@ def keep(
         where=draft.where,
         after=draft.after,
         limit=draft.limit,
+        typed=draft.typed and actor.is_person,
     )
     return outbound.keep(tx, message, draft.key)
 

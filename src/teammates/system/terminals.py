@@ -1,0 +1,22 @@
+"""This module says how this process stands to its terminal."""
+
+import os
+
+
+def foreground_group() -> int | None:
+    """The process group that has the keyboard of this process's terminal. None if it has no terminal."""
+    try:
+        terminal = os.open("/dev/tty", os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+    except OSError:
+        return None
+    try:
+        return os.tcgetpgrp(terminal)
+    except OSError:  # it has hung up
+        return None
+    finally:
+        os.close(terminal)
+
+
+def is_foreground_job() -> bool:
+    """A shell makes each command that is typed into it the leader of that group. A script's commands are not."""
+    return foreground_group() == os.getpid()
