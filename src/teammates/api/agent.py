@@ -9,7 +9,7 @@ from teammates.api.deliveries import Delivery
 from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.api.waiting import UNTIL_RUNG
-from teammates.engine.members import joining, runs, sessions
+from teammates.engine.members import glimpses, joining, runs, sessions
 from teammates.protocol.messages import path_as_text
 from teammates.protocol.states import Failure
 from teammates.system.bells import Bell
@@ -111,9 +111,20 @@ class Agent(Member):
         """A model call has failed. `starts_over` says that the harness meets an overflow with a new conversation."""
         self._me.write(sessions.run_failed, error, woken_by, failure, starts_over)
 
-    def blocked(self, why: str | None) -> None:
-        """The agent waits for its human, as at a permission dialog; or, with None, no longer does."""
-        self._me.write(sessions.blocked, why)
+    def blocked(self, why: str | None, asks_for: str | None = None, is_private: bool = False) -> None:
+        """The agent waits for its human, as at a permission dialog; or, with None, no longer does.
+
+        Teammates' models may read `why`. Only people read `asks_for`, and only on this machine if it `is_private`.
+        """
+        self._me.write(sessions.blocked, why, asks_for, is_private)
+
+    def doing(self, call: str | None, is_private: bool = False) -> None:
+        """The tool call under way, in a few words. The end of the run clears it."""
+        self._me.write(glimpses.doing, call, is_private)
+
+    def said(self, words: str, is_private: bool = False) -> None:
+        """The end of the model's latest prose. If it `is_private`, it leaves this machine only with `share` on."""
+        self._me.write(glimpses.said, words, is_private)
 
     def listening(self, is_listening: bool) -> None:
         """For a harness that cannot be woken. While it waits for mail it can, and so takes work from pools."""

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self
 
 from teammates.api import advice
-from teammates.engine.engine import EVERYTHING, Engine
+from teammates.engine.engine import EVERYTHING, GLIMPSES, Engine
 from teammates.engine.mail import holding, outbound
 from teammates.engine.members import joining, roster, seats
 from teammates.engine.queries import profiles, reading
@@ -116,11 +116,16 @@ class Team:
         self._bells.append(self.engine.bell())
         return self._bells[-1]
 
-    def listen(self) -> Bell:
-        """A bell that rings whenever anything happens in the team. Call its `drain`, read, and call its `sleep`."""
+    def listen(self, glimpses: bool = False) -> Bell:
+        """A bell that rings whenever anything happens in the team. Call its `drain`, read, and call its `sleep`.
+
+        With `glimpses`, it also rings when a profile's `doing` or `last_words` changes, which may be every second.
+        """
         bell = self.new_bell()
         with self.engine as tx:
             seats.listen(tx, EVERYTHING, bell.name)
+            if glimpses:
+                seats.listen(tx, GLIMPSES, bell.name)
         self.engine.listens = True
         return bell
 

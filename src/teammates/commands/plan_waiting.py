@@ -92,7 +92,7 @@ def _needs(ctx: Context) -> list[str]:
     if any(member.why == TEAM_CAP_REASON for member in roster):
         found.append(f"Needs you: {TEAM_CAP_REASON}")
     elif not ctx.team.is_paused():
-        blocked = [member for member in roster if member.status == "blocked" and member.why != ASKING_REASON]
+        blocked = [it for it in roster if it.status == "blocked" and not (it.why or "").startswith(ASKING_REASON)]
         found += [f"Needs you: {line(member.name)} is blocked: {line(member.why or '', 200)}" for member in blocked]
     readers = [ctx.member]
     if any(member.human and member.local for member in roster):

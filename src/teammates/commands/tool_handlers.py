@@ -55,7 +55,7 @@ def inbox(ctx: Context, id: str | None, offset: int | None, limit: int | None, *
 
 def roster(ctx: Context) -> Output:
     now = ctx.team.now()
-    others = [member for member in ctx.team.roster() if member.name != ctx.member.name]
+    others = [member.for_models() for member in ctx.team.roster() if member.name != ctx.member.name]
     if not others:
         return Output(others, "You have no teammates yet.")
     lines = [_teammate(member, now) for member in others]

@@ -22,6 +22,7 @@ from teammates.system.bells import Bell
 P = ParamSpec("P")
 T = TypeVar("T")
 EVERYTHING = "*"  # the topic of a bell that is rung for every change
+GLIMPSES = "*glimpses"  # the topic for what `EVERYTHING` leaves out: what members are doing from moment to moment
 _START_SECONDS = 5  # after starting a link or a landing queue, leave it this long to come up
 _UPKEEP_SECONDS = 2  # how long a reader waits for the lock to apply timers, before it reads without them
 _SHORTEST_SLEEP = 2  # seconds; a shorter sleep of the machine cannot be told from noise between two clocks
@@ -185,6 +186,8 @@ class Engine:
             # Ring before the commit, or a writer that died between the two would leave mail that wakes nobody.
             # Whoever wakes waits for the lock before it reads, and so sees the commit.
             self._ring([*tx.to_ring, EVERYTHING])
+        if tx.glimpsed:
+            self._ring([GLIMPSES])
         self.db.commit()
 
     def _ring(self, topics: list[str]) -> None:
@@ -301,7 +304,7 @@ class _Within:
 
 def _announce_presences(tx: Tx) -> None:
     """Tell reachable machines of our members that have changed. The others are told of all when they are back."""
-    for key in tx.presence_changed:
+    for key in tx.presence_changed | tx.glimpses_to_announce:
         member = tx.member(key)
         if member.machine == HERE:
             tx.announce_presence(member, to_absent=False)

@@ -35,6 +35,8 @@ class Tx:
         self.posted = False  # the link has something to send
         self.proposed = False  # the landing queue has something new to look at
         self.presence_changed: dict[str, None] = {}  # members whose presence goes out at the end
+        self.glimpses_to_announce: dict[str, None] = {}  # the same, but it is no news to anyone here
+        self.glimpsed = False  # something has changed that concerns only those who draw the members
         self.to_ring: set[str] = set()  # the keys of members whose bells are rung at the end
         self.log_entries: list[tuple[float, str, str | None, str | None, str | None]] = []  # new entries of the log
         self.afterwards: list[Callable[[], object]] = []  # called after the commit, with no lock held

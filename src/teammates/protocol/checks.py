@@ -51,6 +51,8 @@ def check_record(record: Record, sent_at: float) -> None:
             _require(record.name == checked(record.name) and record.labels == labels_of([record.labels]), "bad names")
             for text in (record.about, record.harness, record.folder, record.why):
                 check_text(text, "description", limits.ABOUT_CHARS)
+            for text in (record.doing, record.last_words, record.asks_for):
+                check_text(text, "glimpse", limits.GLIMPSE_CHARS)
         case Progress() | Ended() | CallOff():
             check_text(record.reason, "reason", 2 * limits.ABOUT_CHARS)
         case Claimed():

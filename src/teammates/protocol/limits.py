@@ -32,6 +32,7 @@ PROPOSALS_AT_ONCE = 64  # in one batch
 SPARE_BYTES = 4 << 20  # a file from another machine must leave this much of the disk free, for mail
 SPENDING = 10**12  # dollars or tokens, in a cap or in what one member has spent on one machine
 LAST_WORDS_CHARS = 1_000  # are kept of what a model said in place of an answer
+GLIMPSE_CHARS = 200  # of each of a member's tool call, last words and what it asks for
 BATCH = 500  # timers, or messages to prune or mark, in one transaction
 
 HOPS = 4  # how deep a chain of sub-requests may go

@@ -144,6 +144,11 @@ class MemberRow(Row, table="member"):
     cut_short: bool = False  # a cap is stopping the run under way
     served: str | None = None  # the request that it served before, whose usage may be reported late
     known_unpriced: bool = False  # the human has been told that a cap in money cannot stop it
+    # Its glimpse, which is for people alone. Other machines know this too, apart from what is `private`.
+    doing: str | None = None  # the tool call under way
+    last_words: str | None = None  # the end of its model's latest prose
+    asks_for: str | None = None  # what the dialog at which it is blocked is about
+    private: str = ""  # the names of those three columns that hold something of its own human's
 
     @property
     def hosted(self) -> bool:

@@ -7,6 +7,7 @@ the rest to all. As in `records.py`, a new field goes last, and has a default.
 from typing import NamedTuple
 
 from teammates.protocol.messages import Message
+from teammates.protocol.names import split
 from teammates.protocol.records import MailRecord
 from teammates.protocol.rows import OUTRANKS_NONE, MemberRow
 from teammates.protocol.states import Status
@@ -39,6 +40,9 @@ class Presence(NamedTuple):
     status_at: float
     last_seen: float
     worktree: bool = False
+    doing: str | None = None
+    last_words: str | None = None
+    asks_for: str | None = None
 
 
 class Inherited(NamedTuple):
@@ -141,7 +145,8 @@ Record = (
 
 
 def presence_of(member: MemberRow) -> Presence:
-    return Presence(*(getattr(member, field) for field in Presence._fields))
+    private = split(member.private)
+    return Presence._make(None if field in private else getattr(member, field) for field in Presence._fields)
 
 
 def former_presence_of(member: MemberRow) -> Presence:

@@ -27,6 +27,14 @@ class Profile(NamedTuple):
     gone: bool  # whether it has left the team
     queued: int  # how many requests wait for it, as far as this machine knows
     worktree: bool = False  # whether its folder is a worktree, whose branches the team manages
+    doing: str | None = None  # its tool call under way, such as `bash: pytest -q`
+    last_words: str | None = None  # the end of its model's latest prose
+    asks_for: str | None = None  # what the dialog at which it is blocked is about; `why` ends with this
+
+    def for_models(self) -> "Profile":
+        """The profile without what is for people alone: `doing`, `last_words` and what the member asks for."""
+        why = self.why.removesuffix(f": {self.asks_for}") if self.why and self.asks_for else self.why
+        return self._replace(why=why, doing=None, last_words=None, asks_for=None)
 
     @property
     def has_crashed(self) -> bool:

@@ -23,7 +23,7 @@ UPDATE settings SET human = 'human/' || store, ledger = store;
 -- The log. Pruning keeps its newest row, and the newest message, so that their numbers are never used again.
 CREATE TABLE event (number INTEGER PRIMARY KEY, at REAL, event TEXT, member TEXT, id TEXT, detail TEXT);
 
--- Which bell to ring for what. A topic is a member's key, or `*` for every change.
+-- Which bell to ring for what. A topic is a member's key, `*` for every change, or `*glimpses`.
 CREATE TABLE listener (topic TEXT, bell TEXT, PRIMARY KEY (topic, bell)) WITHOUT ROWID;
 
 -- When each sleep of the machine, or pause of the team, ended, and how long it was.
@@ -45,7 +45,7 @@ CREATE TABLE member (
     roster_told INTEGER, overflowed INTEGER DEFAULT 0, context_full INTEGER DEFAULT 0, stalled_at REAL, warn_at REAL,
     alert TEXT, last_epoch INTEGER DEFAULT -1, worktree INTEGER DEFAULT 0, holds TEXT, unready TEXT,
     prompted INTEGER DEFAULT 0, tokens INTEGER DEFAULT 0, token_cap INTEGER, cut_short INTEGER DEFAULT 0, served TEXT,
-    known_unpriced INTEGER DEFAULT 0
+    known_unpriced INTEGER DEFAULT 0, doing TEXT, last_words TEXT, asks_for TEXT, private TEXT DEFAULT ''
 );
 CREATE INDEX member_handle ON member (handle);
 CREATE INDEX member_present ON member (gone) WHERE NOT gone;

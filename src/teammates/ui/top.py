@@ -69,7 +69,7 @@ class Top(App[None]):
     def __init__(self, team: Team, light: bool = False) -> None:
         super().__init__()
         self.team = team
-        self._team_bell = team.listen()
+        self._team_bell = team.listen(glimpses=True)
         self.dashboard = Dashboard(team, self)
         self.register_theme(_LIGHT)
         self.register_theme(_DARK)

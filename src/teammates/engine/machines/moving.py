@@ -62,7 +62,8 @@ def _accept(tx: Tx, machine: str, member: MemberRow, presence: Presence) -> None
     if presence.gone != bool(member.gone):
         tx.log("leave" if presence.gone else "join", member.key)
     state = {field: value for field, value in presence._asdict().items() if field not in (*_WHO, "key")}
-    tx.change(member, machine=machine, **state)
+    tx.change(member, machine=machine, private="", **state)
+    tx.glimpsed = True
     roster.describe(tx, member, handle=key_of(presence.name), **{field: getattr(presence, field) for field in _WHO})
     tx.recheck(member.key)
     if has_moved:

@@ -18,7 +18,7 @@ def take(tx: Tx, member: MemberRow, bell: str, takeover: bool = False) -> None:
         tx.log("takeover", member.key)
         tx.to_ring.add(member.key)
         runs.forget(tx, member, "another process took the name over")
-    tx.change(member, seat=bell, last_seen=tx.now, blocked=None)
+    tx.change(member, seat=bell, last_seen=tx.now, blocked=None, asks_for=None)
     tx.db.run("listen", member.key, bell)
     tx.recheck(member.key)
 
@@ -70,7 +70,7 @@ def check_all(tx: Tx, asker: str | None = None) -> None:
 
 def _vacate(tx: Tx, member: MemberRow) -> None:
     tx.db.run("unlisten", member.seat)
-    tx.change(member, seat=None, blocked=None, halted=False, context_full=False, last_seen=tx.now)
+    tx.change(member, seat=None, blocked=None, asks_for=None, halted=False, context_full=False, last_seen=tx.now)
     tx.recheck(member.key)
     endings.pass_on_unbegun(tx, member, f"{member.name} went offline")
 

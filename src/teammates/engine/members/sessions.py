@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from teammates.engine.mail import delivering, holding, timing
-from teammates.engine.members import capping, joining, roster, runs, spending
+from teammates.engine.members import capping, glimpses, joining, roster, runs, spending
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
@@ -81,8 +81,9 @@ def run_failed(tx: Tx, me: MemberRow, error: str, woken_by: Iterable[str], failu
     runs.fail(tx, me, storable(error), offers, failure, starts_over)
 
 
-def blocked(tx: Tx, me: MemberRow, why: str | None) -> None:
+def blocked(tx: Tx, me: MemberRow, why: str | None, asks_for: str | None, is_private: bool) -> None:
     why = why and storable(why[:200])
+    glimpses.asks_for(tx, me, asks_for if why else None, is_private)
     if me.blocked != why:
         tx.change(me, blocked=why)
         tx.recheck(me.key)

@@ -17,6 +17,8 @@ def of(tx: Tx, member: MemberRow) -> Profile:
     sizes = tx.lane_sizes(member.key)
     status, since = roster.status_of(tx, member)
     is_present = member.seat or (member.machine != HERE and status in ("idle", "working", "waiting", "blocked"))
+    why = "reserved; has not joined yet" if roster.is_reserved(member) else member.why or member.unready
+    asks_for = member.asks_for if status == "blocked" else None
     return Profile(
         name=member.name,
         about=member.about,
@@ -26,7 +28,7 @@ def of(tx: Tx, member: MemberRow) -> Profile:
         harness=member.harness,
         folder=member.folder,
         last_seen=tx.now if is_present else member.last_seen,
-        why="reserved; has not joined yet" if roster.is_reserved(member) else member.why or member.unready,
+        why=f"{why}: {asks_for}" if asks_for else why,
         status_at=since,
         human=bool(member.human),
         guest=bool(member.guest),
@@ -35,6 +37,9 @@ def of(tx: Tx, member: MemberRow) -> Profile:
         gone=bool(member.gone),
         queued=sum(size for lane, size in sizes.items() if lane in _QUEUED) if sizes else 0,
         worktree=bool(member.worktree),
+        doing=member.doing if status in ("working", "blocked") else None,
+        last_words=member.last_words,
+        asks_for=asks_for,
     )
 
 
