@@ -11,7 +11,7 @@ from rig.tmux import Terminal
 from teammates import Team
 from teammates.protocol import limits
 from teammates.ui.needs import needs
-from teammates.ui.panes import Pane
+from teammates.ui.dashboard.panes import Pane
 from teammates.ui.top import Top
 from views import scenes
 

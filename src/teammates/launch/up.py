@@ -216,7 +216,8 @@ class Startup:
         team = argument(self.team.name)
         has_panes = not all(member.headless for member in self._everyone)
         if has_panes:
-            lines.append(f"See them: team open NAME --team {team}")
+            lines.append(f"See them: {' '.join(self._panes.command)} attach")
+            lines.append(f"Go to one: team open NAME --team {team}")
         if any(member.headless for member in self._everyone):
             lines.append(f"Their output: team logs NAME --team {team}")
         lines.append(f"Stop them: team down --team {team}")

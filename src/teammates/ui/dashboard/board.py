@@ -9,7 +9,7 @@ from teammates.text import people, views
 from teammates.text.escaping import line
 from teammates.text.views import Cell, MemberView, MessageView, TaskView
 from teammates.ui.needs import Need, needs
-from teammates.ui.panes import REST, Age, Row, Table
+from teammates.ui.dashboard.panes import REST, Age, Row, Table
 
 # At most so many are read, so that a backlog never slows the team. `team report`, `tasks` and `search` have the rest.
 NEEDS = 100

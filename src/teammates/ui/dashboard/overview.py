@@ -21,9 +21,9 @@ from teammates.protocol.views import Profile
 from teammates.text import people, views
 from teammates.text.escaping import line, visible
 from teammates.text.views import MessageView, Tone
-from teammates.ui.board import MESSAGES, NEEDS, TASKS, message_table
-from teammates.ui.dashboard import Dashboard
-from teammates.ui.panes import Item, Pane, Table, colour_of
+from teammates.ui.dashboard.board import MESSAGES, NEEDS, TASKS, message_table
+from teammates.ui.dashboard.shared import Dashboard
+from teammates.ui.dashboard.panes import Item, Pane, Table, colour_of
 
 _SMALL_TEAM = 10  # More members than this get a column of their own on a wide screen.
 # A thread that is opened shows this much of each body, and this many replies. `team export --task` has them all.

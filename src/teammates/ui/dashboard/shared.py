@@ -12,7 +12,7 @@ from teammates.commands.run import run
 from teammates.protocol.errors import TeamError
 from teammates.protocol.names import HUMAN
 from teammates.text.escaping import visible
-from teammates.ui.board import Board
+from teammates.ui.dashboard.board import Board
 
 
 class Dashboard:
