@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import time
+from contextlib import suppress
 from typing import ClassVar
 
 from textual.app import App
@@ -17,7 +18,10 @@ from teammates.protocol import limits
 from teammates.protocol.errors import TeamError, Usage
 from teammates.text.escaping import visible
 from teammates.ui.dashboard.shared import Dashboard
-from teammates.ui.dashboard.overview import Overview, TeamScreen
+from teammates.ui.dashboard import keys
+from teammates.ui.dashboard.acting import TeamScreen
+from teammates.ui.dashboard.overview import Overview
+from teammates.ui.dashboard.readers import Help
 
 _REST_SECONDS = 0.04  # The least time between refreshes, so that in a flood the lock and the CPU are left to the team.
 _DARK = Theme(
@@ -64,13 +68,13 @@ class Top(App[None]):
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012 (Textual's own type)
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("t", "switch_theme", "Theme"), Binding("q,ctrl+c", "quit", "Quit")]
+    BINDINGS: ClassVar[list[BindingType]] = [*keys.bindings(keys.EVERYWHERE), Binding("ctrl+c", "quit", show=False)]
 
     def __init__(self, team: Team, light: bool = False) -> None:
         super().__init__()
         self.team = team
         self._team_bell = team.listen(glimpses=True)
-        self.dashboard = Dashboard(team, self)
+        self.dashboard = Dashboard(team, self, self._paint, self._after_command)
         self.register_theme(_LIGHT)
         self.register_theme(_DARK)
         self.theme = "light" if light else "dark"
@@ -84,6 +88,12 @@ class Top(App[None]):
     def action_switch_theme(self) -> None:
         self.theme = "dark" if self.theme == "light" else "light"
         self._paint()
+
+    def action_help(self) -> None:
+        if isinstance(self.screen, Help):
+            self.pop_screen()
+        else:
+            self.push_screen(Help())
 
     async def _follow(self) -> None:
         """Refresh whenever the bell rings or it is time to."""
@@ -99,8 +109,7 @@ class Top(App[None]):
         if changed:
             self._team_bell.drain()
         try:
-            with self.team.transaction(1):  # If a stopped process has the lock, say so rather than freeze.
-                pass
+            self.dashboard.check_lock()
             if changed:
                 self.dashboard.reload()
                 self._paint()
@@ -114,7 +123,17 @@ class Top(App[None]):
             self._paint()
             return limits.CRASH_CHECK_SECONDS
 
+    def _after_command(self) -> None:
+        """The bell is left rung, so that `_follow` learns of any timer that the command has set."""
+        with suppress(TeamError):  # `_follow` shows it
+            self.dashboard.reload()
+        self._paint()
+        for screen in self._team_screens():
+            screen.step_on()
+
     def _paint(self) -> None:
-        for screen in self.screen_stack:
-            if isinstance(screen, TeamScreen):
-                screen.paint()
+        for screen in self._team_screens():
+            screen.paint()
+
+    def _team_screens(self) -> list[TeamScreen]:
+        return [screen for screen in self.screen_stack if isinstance(screen, TeamScreen) and screen.is_mounted]

@@ -8,6 +8,7 @@ from teammates.protocol.states import ENDINGS
 from teammates.text import people, views
 from teammates.text.escaping import line
 from teammates.text.views import Cell, MemberView, MessageView, TaskView
+from teammates.ui.dashboard.choices import Choice, workers_of
 from teammates.ui.needs import Need, needs
 from teammates.ui.dashboard.panes import REST, Age, Row, Table
 
@@ -38,6 +39,21 @@ class Board:
         self.needs = needs(team, self.roster, self.open_tasks, NEEDS)
         self.messages = [_shortened(message) for message in reversed(team.history(MESSAGES))]
         self.claims = team.claims()
+        self.members = {member.name: member for member in self.roster}
+        self.me = next((member.name for member in self.roster if member.human and member.local), None)
+        self.in_hand = {worker: task for task in self.open_tasks for worker in workers_of(task)}
+
+    def choice(self, message: Message | None = None, name: str = "", need: Need | None = None) -> Choice:
+        """What a row about a message, a member or a need stands for."""
+        return Choice(self.me, message, self.members.get(name), need, self.in_hand.get(name))
+
+    def addresses(self, chosen: Profile | None) -> list[str]:
+        """Whom a task may be given to, the likeliest first."""
+        workers = [member for member in self.roster if not member.human]
+        labels = Counter(f"@{label}" for member in workers for label in member.labels)
+        first = [chosen.name] if chosen and not chosen.human else []
+        pools = sorted(labels, key=lambda label: (label == "@review", -labels[label]))
+        return list(dict.fromkeys([*first, *pools, *(member.name for member in workers)]))
 
     def status_counts(self) -> list[Cell]:
         """How many members have each status, leaving out the people."""
@@ -50,23 +66,19 @@ class Board:
     def _need_row(self, need: Need) -> Row:
         what = Cell(need.what.replace("\\n", " "))
         cells = (views.word_cell(need.kind), Cell(line(need.who), "strong"), what, Age(need.since))
-        if need.message:
-            return Row(f"{need.kind} {need.who} {need.message.id}", cells, need.message)
-        member = next((member for member in self.roster if member.name == need.who), None)
-        return Row(f"{need.kind} {need.who}", cells, member)
+        return Row(need.id, cells, self.choice(need.message, _member_of(need), need))
 
-    def member_table(self) -> Table:
+    def member_table(self, has_room: bool) -> Table:
+        """If there is room, a member's last words get a line of their own."""
         awaited: dict[str, list[str]] = {}  # For each asker, the workers that it waits for.
-        in_hand: dict[str, Message] = {}  # For each worker, the request that it works on.
         for task in self.open_tasks:
             for worker, receipt in task.receipts.items():
                 if receipt.state not in ENDINGS:
                     awaited.setdefault(task.sender, []).append(worker)
-                if receipt.state in ("delivered", "seen"):
-                    in_hand[worker] = task
         rows = [
-            _member_row(MemberView(member), awaited.get(member.name, []), in_hand.get(member.name))
+            row
             for member in self.roster
+            for row in _member_rows(member, self.choice(name=member.name), awaited.get(member.name, []), has_room)
         ]
         return Table((16, 13, _AGE_WIDTH, REST), rows)
 
@@ -79,7 +91,7 @@ class Board:
                 unfinished.append(tree)
             else:
                 finished.append(tree)
-        rows = [row for tree in [*unfinished, *reversed(finished)] for task in tree for row in _task_rows(task)]
+        rows = [row for tree in [*unfinished, *reversed(finished)] for task in tree for row in _task_rows(task, self.choice(task.message))]
         return Table((28, 8, REST, 14, _AGE_WIDTH), rows)
 
     def claim_table(self) -> Table:
@@ -104,14 +116,21 @@ class Board:
                 rows.append(Row(name, (Cell(line(name), "strong"), state, Cell(f"{count} on the team", "quiet"))))
         return Table((24, 11, REST), rows)
 
+    def message_table(self, messages: list[Message], searched_words: str = "") -> Table:
+        rows = []
+        for message in messages:
+            view = MessageView(message)
+            text = Cell(people.snippet(message, searched_words, 90)) if searched_words else view.preview
+            cells = (view.parties, view.kind, text, view.state, Age(message.created_at))
+            rows.append(Row(message.id, cells, self.choice(message)))
+        return Table((28, 8, REST, 14, _AGE_WIDTH), rows)
 
-def message_table(messages: list[Message], searched_words: str = "") -> Table:
-    rows = []
-    for message in messages:
-        view = MessageView(message)
-        text = Cell(people.snippet(message, searched_words, 90)) if searched_words else view.preview
-        rows.append(Row(message.id, (view.parties, view.kind, text, view.state, Age(message.created_at)), message))
-    return Table((28, 8, REST, 14, _AGE_WIDTH), rows)
+
+def _member_of(need: Need) -> str:
+    """The name of the member that a person would see to, if any."""
+    if need.message is None:
+        return need.who
+    return next(iter(need.message.receipts), "") if need.kind == "stuck" and len(need.message.receipts) == 1 else ""
 
 
 def _shortened(message: Message) -> Message:
@@ -121,33 +140,42 @@ def _shortened(message: Message) -> Message:
     return message._replace(body=message.body[: views.PREVIEW_CHARS])
 
 
-def _member_row(view: MemberView, awaited: list[str], in_hand: Message | None) -> Row:
-    member = view.profile
+def _member_rows(member: Profile, choice: Choice, awaited: list[str], has_room: bool) -> list[Row]:
+    view = MemberView(member)
     status = view.status
     if not member.human:
         status = Cell(f"{_MARKS[member.status]} {status}", status.tone)
+    words = f"“{_flat(member.last_words)}”" if member.last_words else None
     doing = people.dotted(
-        view.why,
+        _flat(member.why or member.doing or ""),
         f"waits for {', '.join(dict.fromkeys(awaited))}" if awaited else None,
         view.queued,
-        MessageView(in_hand).preview if in_hand else None,
+        None if has_room else words,
+        MessageView(choice.in_hand).preview if choice.in_hand else None,
     )
-    what = Cell(line(doing, 200)) if doing else view.about()
-    return Row(member.name, (view.name, status, Age(member.status_at), what), member)
+    what = Cell(line(doing, 400)) if doing else view.about()
+    rows = [Row(member.name, (view.name, status, Age(member.status_at), what), choice)]
+    if words and has_room:
+        rows.append(Row(f"{member.name} words", (Cell("  "), Cell(line(words, 400), "quiet")), choice, is_sequel=True))
+    return rows
 
 
-def _task_rows(task: TaskView) -> list[Row]:
+def _flat(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _task_rows(task: TaskView, choice: Choice) -> list[Row]:
     """How its work stands goes on a line of its own, since beside it there is no room at 80 columns."""
-    rows = [_task_row(task)]
+    rows = [_task_row(task, choice)]
     if work := task.work:
         cells = [Cell("  " * (task.depth + 1)), work[0]]
         for cell in work[1:]:
             cells += [Cell(" · ", "faint"), cell]
-        rows.append(Row(f"{task.message.id} work", tuple(cells), task.message, is_sequel=True))
+        rows.append(Row(f"{task.message.id} work", tuple(cells), choice, is_sequel=True))
     return rows
 
 
-def _task_row(task: TaskView) -> Row:
+def _task_row(task: TaskView, choice: Choice) -> Row:
     asked_at = task.message.created_at
     parties = task.indent() + task.parties
     kind = Cell(task.kind, "quiet")
@@ -156,4 +184,4 @@ def _task_row(task: TaskView) -> Row:
     else:
         took = Age(asked_at, asked_at + task.seconds(asked_at))
         cells = (Cell(parties, "quiet"), kind, Cell(task.preview, "quiet"), task.state, took)
-    return Row(task.message.id, cells, task.message)
+    return Row(task.message.id, cells, choice)

@@ -1,7 +1,12 @@
-"""A pane is a list in `team top`. It draws only the rows in view, and keeps its cursor on the same item."""
+"""A pane is a list in `team top`. It draws only the rows in view, and keeps its cursor on the same row.
+
+If that row goes, the cursor is lost, and chooses nothing until the person has moved it or acted. So a key that was meant
+for one row never acts on another.
+"""
 
 from collections.abc import Callable
 from functools import cache
+from itertools import chain
 from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
@@ -14,12 +19,10 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
-from teammates.protocol.messages import Message
 from teammates.protocol.times import span
-from teammates.protocol.views import Profile
 from teammates.text.views import Cell, Tone
+from teammates.ui.dashboard.choices import Choice
 
-Item = Message | Profile  # What the keys can act on.
 REST = None  # The width of the column that takes what the others leave.
 _GAP = "  "
 _THEME_COLOURS: dict[Tone, str] = {
@@ -52,7 +55,7 @@ class Age(NamedTuple):
 class Row(NamedTuple):
     key: str  # The cursor follows this when rows move.
     cells: tuple[Cell | Age, ...]
-    item: Item | None = None
+    choice: Choice | None = None
     is_sequel: bool = False  # It goes on from the row above. Its cells run together, and the cursor passes over it.
 
 
@@ -80,36 +83,43 @@ class Pane(ScrollView, can_focus=True):
         self._empty = empty
         self._rows: list[Row] = []
         self._cursor = 0
+        self.is_current = False  # Whether it was the last to have the focus, which a dialog or another window may take.
+        self.is_lost = False
         self._widths: list[int | None] = []
         self._appearance: object = None  # The theme, the cells and their tones, as they were last drawn.
         self._ages: list[str] = []
 
     @property
-    def item(self) -> Item | None:
+    def choice(self) -> Choice | None:
         """What the cursor is on."""
-        return self._rows[self._cursor].item if self._rows else None
+        return self._rows[self._cursor].choice if self._rows and not self.is_lost else None
 
-    def show(self, title: str, table: Table, newest_first: bool = False) -> None:
-        """In a list that is `newest_first`, a cursor at the top stays there, so the newest stays in view."""
+    def show(self, title: str, table: Table) -> None:
         if self.border_title != title:
             self.border_title = title
-        cursor = self._cursor_among(table.rows, newest_first)
-        has_moved = cursor != self._cursor
+        before = (self._cursor, self.is_lost)
+        self._follow_cursor(table.rows)
         self._rows = table.rows
-        self._cursor = cursor
         self._redraw_if_changed(table)
-        if has_moved:
-            self.action_move(0)
+        if (self._cursor, self.is_lost) != before:
+            self._show_cursor()
 
-    def _cursor_among(self, rows: list[Row], newest_first: bool) -> int:
-        stays_at_top = newest_first and self._cursor == 0
-        if self._rows and self.screen.focused is self and not stays_at_top:
-            key = self._rows[self._cursor].key
-            for index, row in enumerate(rows):
-                if row.key == key:
-                    return index
+    def _follow_cursor(self, rows: list[Row]) -> None:
+        """A lost cursor waits at the next of the rows that the person has seen. In another pane it stays in place."""
+        if self._rows and self.is_current:
+            places = {row.key: index for index, row in enumerate(rows) if not row.is_sequel}
+            self.is_lost |= self._rows[self._cursor].key not in places
+            nearest_first = chain(self._rows[self._cursor :], reversed(self._rows[: self._cursor]))
+            self._cursor = next((places[row.key] for row in nearest_first if row.key in places), 0)
+            return
         cursor = max(0, min(self._cursor, len(rows) - 1))
-        return cursor - 1 if rows and rows[cursor].is_sequel else cursor
+        self._cursor = cursor - 1 if rows and rows[cursor].is_sequel else cursor
+
+    def regain_cursor(self) -> None:
+        """Let a lost cursor choose the row at which it waits."""
+        if self.is_lost:
+            self.is_lost = False
+            self._show_cursor()
 
     def _redraw_if_changed(self, table: Table) -> None:
         """Drawing costs more than reading the team does, and most changes leave most panes as they were."""
@@ -134,12 +144,20 @@ class Pane(ScrollView, can_focus=True):
             self.refresh()
 
     def action_move(self, step: int) -> None:
+        """An arrow takes a lost cursor to the row at which it waits."""
+        self._move_by(0 if self.is_lost and abs(step) == 1 else step)
+
+    def _move_by(self, step: int) -> None:
         cursor = max(0, min(self._cursor + step, len(self._rows) - 1))
         if self._is_sequel(cursor):
             cursor += 1 if step == 1 and cursor + 1 < len(self._rows) else -1
         self._cursor = cursor
-        height = 2 if self._is_sequel(cursor + 1) else 1
-        self.scroll_to_region(Region(0, cursor, 1, height), animate=False, immediate=True)
+        self.is_lost = False
+        self._show_cursor()
+
+    def _show_cursor(self) -> None:
+        height = 2 if self._is_sequel(self._cursor + 1) else 1
+        self.scroll_to_region(Region(0, self._cursor, 1, height), animate=False, immediate=True)
         self.refresh()
         self.refresh_bindings()
 
@@ -150,7 +168,7 @@ class Pane(ScrollView, can_focus=True):
         offset = event.get_content_offset(self)
         if offset:
             index = offset.y + self.scroll_offset.y
-            self.action_move((index - 1 if self._is_sequel(index) else index) - self._cursor)
+            self._move_by((index - 1 if self._is_sequel(index) else index) - self._cursor)
             if event.chain == 2:
                 await self.run_action("screen.open")
 
@@ -162,10 +180,12 @@ class Pane(ScrollView, can_focus=True):
             text = f" {self._empty}" if index == 0 else ""
             return Strip([Segment(text, base + self._style("quiet"))]).adjust_cell_length(width, base)
         row = self._rows[index]
-        is_chosen = self.has_focus and self._cursor == (index - 1 if row.is_sequel else index)
-        if is_chosen:
+        has_cursor = self.has_focus and self._cursor == (index - 1 if row.is_sequel else index)
+        mark = "›" if has_cursor and not row.is_sequel else " "
+        if has_cursor and not self.is_lost:
+            mark = "▌"
             base += Style(bgcolor=self.app.current_theme.panel)
-        segments = [Segment("▌" if is_chosen else " ", base + self._style("busy"))]
+        segments = [Segment(mark, base + self._style("busy"))]
         if row.is_sequel:
             segments += self._run_together(row, width - 1, base)
             return Strip(segments).adjust_cell_length(width, base)

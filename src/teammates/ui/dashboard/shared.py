@@ -7,43 +7,72 @@ from textual.app import App
 from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.commands import parsing
-from teammates.commands.context import Context, Output
+from teammates.commands.context import Context
 from teammates.commands.run import run
 from teammates.protocol.errors import TeamError
+from teammates.protocol.messages import Message
 from teammates.protocol.names import HUMAN
-from teammates.text.escaping import visible
+from teammates.text.escaping import line, visible
+from teammates.ui import handlers
 from teammates.ui.dashboard.board import Board
+from teammates.ui.dashboard.processes import Processes
 
 
 class Dashboard:
-    def __init__(self, team: Team, app: App[None]) -> None:
+    def __init__(self, team: Team, app: App[None], repaint: Callable[[], object], after_command: Callable[[], object]) -> None:
         self.team = team
+        self.processes = Processes(team)
         self.board = Board(team)
         self.problem = ""  # Why the team could not be read the last time, if it could not.
+        self.under_way: dict[str, str] = {}  # For each member that a slow command is about, such as `stopping`.
         self._app = app
+        self._repaint = repaint
+        self._after_command = after_command
 
     def reload(self) -> None:
         self.board = Board(self.team)
         self.problem = ""
 
-    def attempt(self, action: Callable[[], object]) -> bool:
-        """Do something, and show what went wrong if it fails. Returns whether it worked."""
-        try:
-            action()
-        except TeamError as error:
-            self._app.notify(visible(error.message), severity="error", markup=False)
-            return False
-        return True
+    def check_lock(self) -> None:
+        """If a stopped process has the team's lock, say so rather than freeze."""
+        with self.team.transaction(1):
+            pass
 
-    def command(self, done: str, *words: str) -> bool:
-        """Run a command as the human, and say `done` or what went wrong. Returns whether it worked."""
-        worked = self.attempt(lambda: self.output_of(*words))
-        if worked:
-            self._app.notify(done, markup=False, timeout=2)
-        return worked
-
-    def output_of(self, *words: str) -> Output:
-        """The dashboard has the commands of `/team`, whose text never stands for standard input."""
-        human = Member(HUMAN, self.team, join=False)
+    def command(self, done: str, *words: str) -> None:
+        """Run a quick command as the human, and say `done`. These are `/team`'s, so `-` is text like any other."""
+        self.check_lock()
+        human = Member(HUMAN, self.team, join=False, remarks=True)
         human.folder = ""  # The folder that the dashboard runs in is not where any work is.
-        return run(parsing.parse(list(words), "slash"), Context("slash", member=human, typed=True))
+        context = Context("slash", member=human, typed=True)
+        sent = run(parsing.parse(list(words), "slash"), context, [handlers.handler_of]).value
+        remarks = [line(remark, 500) for remark in sent.remarks] if isinstance(sent, Message) else []
+        self.say("\n".join([done, *remarks]), seconds=8 if remarks else 2)
+        self._after_command()
+
+    def attempt(self, done: str, *words: str) -> None:
+        """The same, for a key that opens no dialog in which to show what went wrong."""
+        try:
+            self.command(done, *words)
+        except TeamError as error:
+            self.complain(error)
+
+    def begin(self, name: str, doing: str, *words: str) -> None:
+        """Start a slow command about a member, and say what it has printed once it ends."""
+
+        async def see_through() -> None:
+            try:
+                self.say((await self.processes.output_of(*words)))
+            except TeamError as error:
+                self.complain(error)
+            del self.under_way[name]
+            self._repaint()
+
+        self.under_way[name] = doing
+        self._repaint()
+        self._app.run_worker(see_through())
+
+    def say(self, text: str, seconds: float = 8) -> None:
+        self._app.notify(visible(text), markup=False, timeout=seconds)
+
+    def complain(self, error: TeamError) -> None:
+        self._app.notify(visible(error.message), severity="error", markup=False, timeout=15)

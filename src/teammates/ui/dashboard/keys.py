@@ -1,0 +1,69 @@
+"""This is the table of the dashboard's keys, from which its bindings, its footer and its help are made."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from textual.binding import Binding, BindingType
+
+from teammates.ui.dashboard.choices import Choice
+
+
+class Key(NamedTuple):
+    key: str  # as Textual names it
+    action: str
+    label: str  # for the footer
+    help: str
+    applies: Callable[[Choice], object] = lambda choice: True
+
+    @property
+    def shown(self) -> str:
+        return _SHOWN.get(self.key, self.key)
+
+
+_SHOWN = {"enter": "Enter", "escape": "Esc", "tab": "Tab", "slash": "/", "question_mark": "?"}
+
+ON_MAIL = (
+    Key("r", "reply", "Reply", "Reply to a request to you", Choice.can_reply),
+    Key("a", "decide", "Allow or refuse", "Allow or refuse a permission", Choice.asks_permission),
+    Key("a", "allow", "Allow", "Let held mail through", Choice.is_held),
+    Key("s", "steer", "Steer", "Steer a running task", Choice.to_steer),
+    Key("d", "diff", "Diff", "Read what a task has changed", Choice.has_diff),
+    Key("l", "check_log", "Log", "Read what its check printed", Choice.has_check_log),
+    Key("v", "approve", "Approve", "Approve a change", Choice.can_judge),
+    Key("x", "send_back", "Send back", "Send a change back", Choice.can_judge),
+    Key("y", "retry", "Retry", "Retry what has failed", Choice.can_retry),
+    Key("c", "cancel", "Cancel", "Cancel a request", Choice.can_cancel),
+)
+ON_MEMBERS = (
+    Key("w", "write", "Write", "Write to it, and wake it", Choice.can_write),
+    Key("o", "go_to", "Go to", "Go to its pane, or its log", Choice.can_go_to),
+    Key("S", "stop", "Stop", "Stop it", Choice.can_stop),
+    Key("R", "restart", "Restart", "Restart it", Choice.can_restart),
+)
+DISMISS = Key("z", "dismiss_need", "Dismiss", "Dismiss a need", lambda choice: choice.need)
+OPEN = Key("enter", "open", "Open", "Open the row")
+ON_ROWS = (*ON_MAIL, *ON_MEMBERS, DISMISS)
+
+NEW_TASK = Key("n", "give_task", "New task", "Give a task")
+ON_TEAM = (
+    Key("p", "resume", "Resume", "Resume a paused team"),
+    Key("m", "mark_read", "Mark read", "Mark your mail as read"),
+    Key("tab", "app.focus_next", "Pane", "Go to the next pane"),
+    Key("slash", "search", "Search", "Search the whole history"),
+)
+DISMISS_ALL = Key("Z", "dismiss_all", "", "Dismiss every need")
+BACK = Key("escape", "back", "Back", "Go back")
+HELP = Key("question_mark", "help", "Keys", "List the keys")
+EVERYWHERE = (Key("q", "quit", "Quit", "Quit"), Key("t", "switch_theme", "", "Switch between dark and light"), HELP)
+
+SECTIONS = {
+    "On a request or a need": (*ON_MAIL, DISMISS),
+    "On a member": ON_MEMBERS,
+    "The team": (NEW_TASK, DISMISS_ALL, *ON_TEAM[:2]),
+    "Getting around": (OPEN, BACK, *ON_TEAM[2:], *EVERYWHERE),
+}
+
+
+def bindings(keys: Iterable[Key]) -> list[BindingType]:
+    """A key with no label is left out of the footer."""
+    return [Binding(key.key, key.action, key.label, show=bool(key.label), key_display=key.shown) for key in keys]
