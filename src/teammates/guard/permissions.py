@@ -78,20 +78,24 @@ def asks_permission(message: Message) -> bool:
     return message.kind == "question" and message.thread == PERMISSION_THREAD
 
 
-def says_yes(reply: Message | Draft) -> bool:
+def is_yes(text: str) -> bool:
     """The word must stand alone, since "yes, but not that file" allows something else than was asked."""
-    return reply.kind == "answer" and reply.body.strip().rstrip(".!").casefold() in YES
+    return text.strip().rstrip(".!").casefold() in YES
+
+
+def _says_yes(reply: Message | Draft) -> bool:
+    return reply.kind == "answer" and is_yes(reply.body)
 
 
 def check_may_grant(actor: Actor, request: Message, reply: Draft) -> None:
-    if asks_permission(request) and says_yes(reply) and not (reply.typed and actor.is_person):
+    if asks_permission(request) and _says_yes(reply) and not (reply.typed and actor.is_person):
         problem = "Only a person can give a permission, and this yes was not typed by one, so it is still open."
         raise Refused("needs_human", f"{problem} Use `team top`, or type at a terminal: team allow {request.id}")
 
 
 def grants(reply: Message) -> bool:
     """Whether a reply to a request for a permission gives it. One from another person's machine is not `typed`."""
-    return says_yes(reply) and reply.typed and not reply.late
+    return _says_yes(reply) and reply.typed and not reply.late
 
 
 def check_may_mark_read(actor: Actor, has_seat: bool) -> None:

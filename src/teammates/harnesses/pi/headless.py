@@ -8,9 +8,10 @@ import asyncio
 import contextlib
 import sys
 
+from teammates.guard.permissions import is_yes
 from teammates.host.assignment import Assignment
 from teammates.host.headless import Driver, Json, say
-from teammates.host.permissions import Permissions, is_yes
+from teammates.host.permissions import Permissions
 from teammates.protocol.errors import TeamError
 
 _DIALOGS = ("select", "confirm", "input", "editor")
