@@ -11,12 +11,21 @@ from teammates.protocol.views import Profile
 from teammates.text import people, views
 from teammates.text.views import MessageView
 from teammates.ui.dashboard import keys
+from teammates.protocol.needs import Need
+from teammates.text.escaping import line
+from teammates.ui.dashboard.board import what_of
 from teammates.ui.dashboard.choices import Choice
 from teammates.ui.dashboard.dialogs import Letter, NewTask, Notice, Permission, confirmation
 from teammates.ui.dashboard.readers import CheckLog, Diff, WorkerLog
 from teammates.ui.dashboard.shared import Dashboard
 
 _QUOTED_CHARS = 10_000
+_EFFECTS_OF_DISMISSING = {
+    "permission": "A permission is refused.",
+    "asks": "A request to you is rejected.",
+    "held": "Held mail is rejected.",
+    "review": "A change that waits for you does not land.",
+}
 _APPLIES = {key.action: key.applies for key in keys.ON_ROWS}
 
 
@@ -171,11 +180,19 @@ class TeamScreen(Screen[None]):
     def action_dismiss_need(self) -> None:
         need = self._choice().need
         assert need
+        self.ask_to_dismiss([need], "Dismiss this?")
+
+    def ask_to_dismiss(self, needs: list[Need], heading: str) -> None:
+        """A need that comes while the question is open is not among them."""
 
         def dismiss() -> None:
-            self.dashboard.command("Dismissed.", "dismiss", "--", need.id)
+            if left := self.dashboard.board.still_listed(needs):
+                self.dashboard.command("Dismissed.", "dismiss", "--", *(need.id for need in left))
 
-        self.app.push_screen(confirmation(f"Dismiss this need of {need.who}?", need.what, dismiss))
+        rows = [people.dotted(need.kind, need.who, what_of(need)) for need in needs]
+        effects = dict.fromkeys(_EFFECTS_OF_DISMISSING.get(need.kind) for need in needs)
+        about = views.lines(*effects, *(line(row, 500 if len(rows) == 1 else 72) for row in rows))
+        self.app.push_screen(confirmation(heading, about, dismiss))
 
     # Reading
 

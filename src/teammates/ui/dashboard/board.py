@@ -9,7 +9,10 @@ from teammates.text import people, views
 from teammates.text.escaping import line
 from teammates.text.views import Cell, MemberView, MessageView, TaskView
 from teammates.ui.dashboard.choices import Choice, workers_of
-from teammates.ui.needs import Need, needs
+from teammates.ui.needs import needs
+from teammates.protocol.needs import Need
+from teammates.api.member import Member
+from teammates.protocol.names import HUMAN
 from teammates.ui.dashboard.panes import REST, Age, Row, Table
 
 # At most so many are read, so that a backlog never slows the team. `team report`, `tasks` and `search` have the rest.
@@ -39,13 +42,20 @@ class Board:
         self.needs = needs(team, self.roster, self.open_tasks, NEEDS)
         self.messages = [_shortened(message) for message in reversed(team.history(MESSAGES))]
         self.claims = team.claims()
+        self.is_paused = team.is_paused()
         self.members = {member.name: member for member in self.roster}
         self.me = next((member.name for member in self.roster if member.human and member.local), None)
+        self.unread = Member(HUMAN, team, join=False).status().unread if self.me else 0
         self.in_hand = {worker: task for task in self.open_tasks for worker in workers_of(task)}
 
     def choice(self, message: Message | None = None, name: str = "", need: Need | None = None) -> Choice:
         """What a row about a message, a member or a need stands for."""
         return Choice(self.me, message, self.members.get(name), need, self.in_hand.get(name))
+
+    def still_listed(self, earlier: list[Need]) -> list[Need]:
+        """Those of an earlier board's needs that this one has too."""
+        listed = {_identity(need) for need in self.needs}
+        return [need for need in earlier if _identity(need) in listed]
 
     def addresses(self, chosen: Profile | None) -> list[str]:
         """Whom a task may be given to, the likeliest first."""
@@ -56,17 +66,17 @@ class Board:
         return list(dict.fromkeys([*first, *pools, *(member.name for member in workers)]))
 
     def status_counts(self) -> list[Cell]:
-        """How many members have each status, leaving out the people."""
+        """How many members have each status, leaving out the people; and how much mail the person has not read."""
         counts = Counter(member.status for member in self.roster if not member.human)
-        return [Cell(f"{count} {status}", views.tone_of(status)) for status, count in counts.items()]
+        cells = [Cell(f"{count} {status}", views.tone_of(status)) for status, count in counts.items()]
+        return [*cells, Cell(f"{self.unread:,} unread", "aside")] if self.unread else cells
 
     def need_table(self) -> Table:
-        return Table((9, 28, REST, _AGE_WIDTH), [self._need_row(need) for need in self.needs])
+        return Table((10, 28, REST, _AGE_WIDTH), [self._need_row(need) for need in self.needs])
 
     def _need_row(self, need: Need) -> Row:
-        what = Cell(need.what.replace("\\n", " "))
-        cells = (views.word_cell(need.kind), Cell(line(need.who), "strong"), what, Age(need.since))
-        return Row(need.id, cells, self.choice(need.message, _member_of(need), need))
+        cells = (views.word_cell(need.kind), Cell(line(need.who), "strong"), what_of(need), Age(need.since))
+        return Row(_identity(need), cells, self.choice(need.message, _member_of(need), need))
 
     def member_table(self, has_room: bool) -> Table:
         """If there is room, a member's last words get a line of their own."""
@@ -124,6 +134,16 @@ class Board:
             cells = (view.parties, view.kind, text, view.state, Age(message.created_at))
             rows.append(Row(message.id, cells, self.choice(message)))
         return Table((28, 8, REST, 14, _AGE_WIDTH), rows)
+
+
+def what_of(need: Need) -> Cell:
+    """A row has no use for the marks that stand for line breaks."""
+    return Cell(need.what.replace("\\n", " "))
+
+
+def _identity(need: Need) -> str:
+    """A member that is blocked anew is another need, although it has the same id."""
+    return f"{need.key} {need.occurrence}"
 
 
 def _member_of(need: Need) -> str:

@@ -7,7 +7,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.states import RETRYABLE
 from teammates.protocol.views import Profile
 from teammates.text import views
-from teammates.ui.needs import Need
+from teammates.protocol.needs import Need
 
 
 class Choice(NamedTuple):

@@ -76,7 +76,7 @@ class Detail(TeamScreen):
         board = self.dashboard.board
         opened = self._opened
         message = self.dashboard.team.show(opened.message.id) if opened.message else None
-        need = next((need for need in board.needs if opened.need and need.id == opened.need.id), None)
+        need = opened.need if opened.need and board.still_listed([opened.need]) else None
         return board.choice(message, opened.member.name if opened.member else "", need)
 
     def _show(self, title: str, content: Text | Group) -> None:

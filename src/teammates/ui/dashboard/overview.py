@@ -23,6 +23,7 @@ from teammates.ui.dashboard.panes import Pane, Table, colour_of
 from teammates.ui.dashboard.shared import Dashboard
 
 _SMALL_TEAM = 10  # More members than this get a column of their own on a wide screen.
+_MARKED_AT_ONCE = 1_000
 _MEMBERS_SHARE = 0.35  # of the screen's height, as in top.tcss
 _KEYS_OF_ROWS = {key.key for key in (*keys.ON_ROWS, keys.OPEN)}
 
@@ -137,37 +138,26 @@ class Overview(TeamScreen):
             case "back":
                 return bool(self._searched_words)
             case "mark_read":
-                return self._has_need("unread")
+                return self.dashboard.board.unread > 0
             case "dismiss_all":
                 return bool(self.dashboard.board.needs)
             case "resume":
-                return self._has_need("paused")
+                return self.dashboard.board.is_paused
         return super().check_action(action, parameters)
-
-    def _has_need(self, kind: str) -> bool:
-        return any(need.kind == kind for need in self.dashboard.board.needs)
 
     def action_open(self) -> None:
         if chosen := self.chosen():
             self.app.push_screen(Detail(self.dashboard, chosen))
 
     def action_mark_read(self) -> None:
-        self.dashboard.attempt("Your mail is marked as read.", "inbox", "--mark-read", f"--limit={NEEDS}")
+        self.dashboard.attempt("Your mail is marked as read.", "inbox", "--mark-read", f"--limit={_MARKED_AT_ONCE}")
 
     def action_resume(self) -> None:
         self.dashboard.attempt("Resumed.", "resume")
 
     def action_dismiss_all(self) -> None:
-        """A need that comes while the question is open is not among them."""
         needs = self.dashboard.board.needs
-
-        def dismiss() -> None:
-            left = {need.id for need in self.dashboard.board.needs}
-            if ids := [need.id for need in needs if need.id in left]:
-                self.dashboard.command("Dismissed.", "dismiss", "--", *ids)
-
-        listed = "\n".join(line(f"{need.kind} · {need.who} · {need.what}", 72) for need in needs)
-        self.app.push_screen(confirmation(f"Dismiss all these needs ({len(needs)})?", listed, dismiss))
+        self.ask_to_dismiss(needs, f"Dismiss all that is listed ({len(needs)})?")
 
     def action_search(self) -> None:
         self.app.push_screen(Question("Search all messages", self._search))
