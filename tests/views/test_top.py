@@ -10,8 +10,8 @@ from demo.script import WAIT_SECONDS
 from rig.tmux import Terminal
 from teammates import Team
 from teammates.protocol import limits
-from teammates.ui.needs import needs
 from teammates.ui.dashboard.panes import Pane
+from teammates.ui.needs import needs
 from teammates.ui.top import Top
 from views import scenes
 

@@ -74,7 +74,9 @@ def diff(ctx: Context, id: str, stat: bool, log: bool) -> Output:
     if log:
         printed = _log_of_check(codebase.branches(), task, change)
         value = change.to_json() | {"id": task, "log": printed}
-        return Output(value, f"{task}: {code.summary(change)}\n{visible(printed) or 'It printed nothing.'}".rstrip("\n"))
+        return Output(
+            value, f"{task}: {code.summary(change)}\n{visible(printed) or 'It printed nothing.'}".rstrip("\n")
+        )
     patch = "" if change.is_empty else patch_of(codebase.branches(), task, change, stat)
     value = change.to_json() | {"id": task, "diff": patch}
     return Output(value, f"{task}: {code.summary(change)}\n{visible(patch)}".rstrip("\n"))

@@ -96,6 +96,8 @@ def check_may_grant(actor: Actor, request: Message, reply: Draft) -> None:
 def grants(reply: Message) -> bool:
     """Whether a reply to a request for a permission gives it. One from another person's machine is not `typed`."""
     return _says_yes(reply) and reply.typed and not reply.late
+
+
 def check_may_dismiss(actor: Actor) -> None:
     if not actor.is_person:
         raise Refused("needs_human", "Only a person may dismiss what needs them: in `team top`, or in their own shell.")

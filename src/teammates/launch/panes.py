@@ -69,7 +69,7 @@ class Panes:
         return [*self.command, "attach", "-t", pane]
 
     def go_to(self, pane: str) -> None:
-        """Put a pane before the person at this terminal. Unless they are on this server already, wait until they leave."""
+        """Show a pane in this terminal. Unless that is on this server already, wait until the person leaves."""
         self._tmux("select-window", "-t", pane, ";", "select-pane", "-t", pane)
         their_socket = os.environ.get("TMUX", "").rsplit(",", 2)[0]
         if their_socket == self._tmux("display-message", "-p", "#{socket_path}"):

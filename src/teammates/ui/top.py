@@ -17,11 +17,11 @@ from teammates.commands.context import Context, Output
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError, Usage
 from teammates.text.escaping import visible
-from teammates.ui.dashboard.shared import Dashboard
 from teammates.ui.dashboard import keys
 from teammates.ui.dashboard.acting import TeamScreen
 from teammates.ui.dashboard.overview import Overview
 from teammates.ui.dashboard.readers import Help
+from teammates.ui.dashboard.shared import Dashboard
 
 _REST_SECONDS = 0.04  # The least time between refreshes, so that in a flood the lock and the CPU are left to the team.
 _DARK = Theme(

@@ -7,12 +7,12 @@ from textual.screen import Screen
 
 from teammates.protocol.errors import TeamError
 from teammates.protocol.messages import Message
+from teammates.protocol.needs import Need
 from teammates.protocol.views import Profile
 from teammates.text import people, views
+from teammates.text.escaping import line
 from teammates.text.views import MessageView
 from teammates.ui.dashboard import keys
-from teammates.protocol.needs import Need
-from teammates.text.escaping import line
 from teammates.ui.dashboard.board import what_of
 from teammates.ui.dashboard.choices import Choice
 from teammates.ui.dashboard.dialogs import Letter, NewTask, Notice, Permission, confirmation

@@ -2,18 +2,19 @@
 
 from collections import Counter
 
+from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.protocol.messages import Message
+from teammates.protocol.names import HUMAN
+from teammates.protocol.needs import Need
 from teammates.protocol.states import ENDINGS
+from teammates.protocol.views import Profile
 from teammates.text import people, views
 from teammates.text.escaping import line
 from teammates.text.views import Cell, MemberView, MessageView, TaskView
 from teammates.ui.dashboard.choices import Choice, workers_of
-from teammates.ui.needs import needs
-from teammates.protocol.needs import Need
-from teammates.api.member import Member
-from teammates.protocol.names import HUMAN
 from teammates.ui.dashboard.panes import REST, Age, Row, Table
+from teammates.ui.needs import needs
 
 # At most so many are read, so that a backlog never slows the team. `team report`, `tasks` and `search` have the rest.
 NEEDS = 100
@@ -101,7 +102,12 @@ class Board:
                 unfinished.append(tree)
             else:
                 finished.append(tree)
-        rows = [row for tree in [*unfinished, *reversed(finished)] for task in tree for row in _task_rows(task, self.choice(task.message))]
+        rows = [
+            row
+            for tree in [*unfinished, *reversed(finished)]
+            for task in tree
+            for row in _task_rows(task, self.choice(task.message))
+        ]
         return Table((28, 8, REST, 14, _AGE_WIDTH), rows)
 
     def claim_table(self) -> Table:

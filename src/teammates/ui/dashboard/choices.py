@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from teammates.guard.permissions import asks_permission
 from teammates.protocol.messages import Message
+from teammates.protocol.needs import Need
 from teammates.protocol.states import RETRYABLE
 from teammates.protocol.views import Profile
 from teammates.text import views
-from teammates.protocol.needs import Need
 
 
 class Choice(NamedTuple):

@@ -146,7 +146,9 @@ class NewTask(Letter):
     HINT = "Enter sends · Tab to the address · Ctrl-J adds a line · Esc goes back"
 
     def __init__(self, addresses: list[str], send: Callable[[str, str], object]) -> None:
-        super().__init__("Give a task", lambda text: send(self._to.value.strip(), text), placeholder="What is to be done")
+        super().__init__(
+            "Give a task", lambda text: send(self._to.value.strip(), text), placeholder="What is to be done"
+        )
         suggester = SuggestFromList(addresses, case_sensitive=False)
         self._to = Input(addresses[0] if addresses else "", suggester=suggester, compact=True, id="to")
         self._others = ", ".join(addresses[1:])

@@ -1,5 +1,7 @@
 """The footer lists the keys that apply, as many as fit, and always the one that lists them all."""
 
+from typing import Any
+
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
@@ -22,7 +24,7 @@ class Footer(Widget):
         self.screen.bindings_updated_signal.subscribe(self, self.follow)
         self.follow(self.screen)
 
-    def follow(self, screen: Screen[object]) -> None:
+    def follow(self, screen: Screen[Any]) -> None:
         """It is redrawn only if its keys have changed."""
         applying = [active.binding for active in screen.active_bindings.values() if active.binding.show]
         if applying != self._applying:
@@ -37,7 +39,9 @@ class Footer(Widget):
         return ordered
 
     def render(self) -> Content:
-        parts = [Content.assemble((it.key_display or it.key, "bold $accent"), f" {it.description}") for it in self._fitting()]
+        parts = [
+            Content.assemble((it.key_display or it.key, "bold $accent"), f" {it.description}") for it in self._fitting()
+        ]
         return Content(_GAP).join(parts)
 
     def on_click(self, event: events.Click) -> None:

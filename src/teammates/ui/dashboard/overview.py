@@ -1,4 +1,4 @@
-"""This is the dashboard's first screen, with a pane each for needs, members, requests, messages, claims and machines."""
+"""The dashboard's first screen has a pane each for needs, members, requests, messages, claims and machines."""
 
 from collections.abc import Sized
 from typing import ClassVar
@@ -17,7 +17,7 @@ from teammates.ui.dashboard.acting import TeamScreen
 from teammates.ui.dashboard.board import MESSAGES, NEEDS, TASKS
 from teammates.ui.dashboard.choices import Choice
 from teammates.ui.dashboard.detail import Detail
-from teammates.ui.dashboard.dialogs import Notice, Question, confirmation
+from teammates.ui.dashboard.dialogs import Notice, Question
 from teammates.ui.dashboard.footer import Footer
 from teammates.ui.dashboard.panes import Pane, Table, colour_of
 from teammates.ui.dashboard.shared import Dashboard

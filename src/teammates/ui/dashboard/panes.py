@@ -1,7 +1,7 @@
 """A pane is a list in `team top`. It draws only the rows in view, and keeps its cursor on the same row.
 
-If that row goes, the cursor is lost, and chooses nothing until the person has moved it or acted. So a key that was meant
-for one row never acts on another.
+If that row goes, the cursor is lost, and chooses nothing until the person has moved it or acted. So a key that was
+meant for one row never acts on another.
 """
 
 from collections.abc import Callable

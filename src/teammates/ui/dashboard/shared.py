@@ -19,7 +19,9 @@ from teammates.ui.dashboard.processes import Processes
 
 
 class Dashboard:
-    def __init__(self, team: Team, app: App[None], repaint: Callable[[], object], after_command: Callable[[], object]) -> None:
+    def __init__(
+        self, team: Team, app: App[None], repaint: Callable[[], object], after_command: Callable[[], object]
+    ) -> None:
         self.team = team
         self.processes = Processes(team)
         self.board = Board(team)
@@ -61,7 +63,7 @@ class Dashboard:
 
         async def see_through() -> None:
             try:
-                self.say((await self.processes.output_of(*words)))
+                self.say(await self.processes.output_of(*words))
             except TeamError as error:
                 self.complain(error)
             del self.under_way[name]
