@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from demo.model import Gate, Model, call
+from demo.model import Gate, Model, call, say
 from demo.sandbox import Sandbox, alive, command_of, until
 from demo.stories import attached
 from rig.agents import HEADLESS, INTERACTIVE, ON_ACP, Agent, question_to_human, reply
@@ -204,6 +204,24 @@ def test_its_shell_finds_the_team_and_cannot_drain_the_mail(stage):
     assert [path.parent.name for path in stage.agents.sandbox.root.rglob("team.db")] == ["local"]
 
 
+def test_people_see_its_tool_call_while_that_runs_and_its_last_words(stage):
+    def glimpse():
+        profile = stage.agents.team.profile("bo")
+        return profile.doing and profile.doing.partition(": ")[2], profile.last_words
+
+    (stage.bo.folder / "wait.sh").write_text("until [ -e go ]; do sleep 0.05; done")
+    hold = Gate(reply())
+    stage.script(say("I will\nwait.") + stage.bo.shell("sh wait.sh"), hold, "That is over.")
+    stage.ana.ask("bo", "Wait for it.")
+    until(lambda: glimpse() == ("sh wait.sh", "I will wait."), lambda: f"the call, not {glimpse()}")
+    (stage.bo.folder / "go").touch()
+    hold.wait()
+    until(lambda: glimpse() == (None, "I will wait."), lambda: f"the end of the call, not {glimpse()}")
+    hold.release()
+    stage.settle()
+    assert glimpse() == (None, "That is over.")
+
+
 def test_its_own_attachments_can_be_read_without_a_dialog(stage):
     report = stage.agents.sandbox.root / "report.txt"
     report.write_text("17 failures")
@@ -231,6 +249,9 @@ def test_an_edit_of_a_claimed_file_is_stopped_and_a_claim_in_another_worktree_is
 
 @only(*INTERACTIVE)
 def test_a_draft_is_kept(stage):
+    if stage.bo.harness == "claude":
+        stage.bo.terminal.wait("[bo]")
+        assert "⚠ team" not in stage.bo.output()
     stage.bo.type("half a sente")
     stage.script(reply(), "Replied past the draft.")
     stage.agents.reaches(stage.ana.ask("bo", "Are you there?"), "answered")
@@ -292,6 +313,13 @@ def test_mail_never_answers_a_dialog(stage):
     time.sleep(1)  # time for a host to do harm, and for the dialog to start taking keys
     assert (stage.agents.team.profile("bo").status, stage.agents.state(urgent)) == ("blocked", "queued")
     assert not (stage.bo.folder / "approved").exists()
+    asks_for = {
+        "pi": "Allow? (bash: touch approved)",
+        "claude": "Bash: touch approved",
+        "codex": "shell: touch approved",
+        "opencode": "bash: touch approved",
+    }
+    assert stage.agents.team.profile("bo").why == f"waiting for its human: {asks_for[stage.bo.harness]}"
     stage.script(call("team_roster"), *(call("team_reply", id=it.id, body="done") for it in (urgent, task)), "Done.")
     stage.bo.terminal.press("Enter")
     stage.agents.reaches(task, "answered")
@@ -309,6 +337,7 @@ def test_a_no_at_a_dialog_holds_mail_until_the_human_types(stage):
     stage.bo.terminal.wait(re.compile("touch refused|Do you want to proceed|Permission required"))
     stage.agents.becomes("bo", "blocked")
     time.sleep(1)  # time for the dialog to start taking keys
+    assert stage.agents.team.profile("bo").why.endswith(("touch refused", file.path))
     stage.bo.terminal.press("Escape")
     stage.agents.when(lambda: "stopped by its human" in (stage.agents.team.profile("bo").why or ""), "bo to be halted")
     stage.script(call("team_reply", id=task.id, body="My user said no.", kind="reject"), "Told them.")
@@ -386,7 +415,8 @@ def test_a_worker_s_permission_request_is_a_question_to_the_human_that_no_model_
     question = question_to_human(stage.agents)
     assert f"touch {made.name}" in question.body
     profile = stage.agents.team.profile("bo")
-    assert (profile.status, profile.why, made.exists()) == ("blocked", "has asked the human for a permission", False)
+    assert (profile.status, made.exists()) == ("blocked", False)
+    assert re.fullmatch(f"has asked the human for a permission: .+touch {made.name}", profile.why)
     answer = stage.agents.sandbox.team("reply", question.id, word)
     stage.agents.reaches(task, "answered")
     last = stage.settle()

@@ -85,6 +85,7 @@ def transactions(monkeypatch):
 @pytest.mark.parametrize("harness", RUNS)
 def test_an_ask_and_its_answer_take_at_most_ten_transactions(start, ana, transactions, harness, monkeypatch):
     monkeypatch.setattr("teammates.host.loop._LINGER_SECONDS", 60)  # so that a slow machine counts the same
+    monkeypatch.setattr("teammates.host.glimpses._DELAY_SECONDS", 60)
     bo, (before, after) = start(harness), RUNS[harness]
     transactions.clear()
     assert cli.run(["ask", "bo", "Which port?", "--as", "ana", "--json"]) == 0
@@ -92,7 +93,9 @@ def test_an_ask_and_its_answer_take_at_most_ten_transactions(start, ana, transac
     [mail] = bo.heard("inject")
     [id] = mail["ids"]
     answer = {"type": "tool", "name": "team_reply", "arguments": {"id": id, "body": "80"}}
-    for line in [*before, {"type": "seen", "ids": [id]}, answer, *after]:
+    started = {"type": "tool_started", "id": "1", "tool": {"name": "team_reply", "arguments": {}}}
+    call = [{"type": "said", "text": "I will answer."}, started, answer, {"type": "tool_ended", "id": "1"}]
+    for line in [*before, {"type": "seen", "ids": [id]}, *call, *after]:
         bo.tell(**line)
     bo.host.loop.record()
     assert cli.run(["wait", id, "--as", "ana"]) == 0

@@ -28,7 +28,7 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
     members = [member for name in message.to if (member := roster.find(tx, name))]
     request = tx.find_message(message.re)
     wakes = scheduling.wakes(message, from_asker=request is not None and request.author == message.author)
-    found = remarks.on_recipients(message, [profiles.of(tx, member) for member in members], wakes)
+    found = remarks.on_recipients(message, [profiles.of(tx, member).for_models() for member in members], wakes)
     if message.change and request:
         offer = tx.offer_to(request, message.author)
         found.insert(0, remarks.on_proposal(message.change, is_open=bool(offer and not offer.ended)))

@@ -3,13 +3,14 @@
 from typing import Any, Literal
 
 from teammates.commands.context import Context, Output, listed
+from teammates.commands.standpoint import as_shown
 from teammates.protocol.views import MemberSummary
 from teammates.text import people, views
 from teammates.text.escaping import line
 
 
 def roster(ctx: Context) -> Output:
-    members = ctx.team.roster()
+    members = as_shown(ctx, ctx.team.roster())
     root = people.fields(("root", ctx.team.root))
 
     def text() -> str:
@@ -22,6 +23,7 @@ def roster(ctx: Context) -> Output:
 
 def status(ctx: Context) -> Output:
     summary = ctx.member.status()
+    summary = summary._replace(me=as_shown(ctx, [summary.me])[0])
     link = None
     if summary.networked:
         from teammates.commands import network

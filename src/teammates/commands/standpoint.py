@@ -6,6 +6,7 @@ from teammates.commands.context import Context
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import path_as_text
 from teammates.protocol.names import HUMAN, key_of
+from teammates.protocol.views import Profile
 from teammates.store import git
 from teammates.store import home as homes
 
@@ -16,6 +17,12 @@ def is_a_members_shell() -> bool:
     """`--as human` does not change whose shell this is."""
     name = os.environ.get("TEAM_NAME") or HUMAN
     return key_of(name) != HUMAN or any(variable in os.environ for variable in _NOT_THE_HUMANS)
+
+
+def as_shown(ctx: Context, members: list[Profile]) -> list[Profile]:
+    """What is printed in an agent's shell is read by its model."""
+    is_for_model = ctx.surface == "cli" and "TEAM_INSIDE" in os.environ
+    return [member.for_models() for member in members] if is_for_model else members
 
 
 def check_may_approve(ctx: Context) -> None:

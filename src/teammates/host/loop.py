@@ -23,11 +23,13 @@ from teammates.host import joining
 from teammates.host.adapter import Adapter, Injection
 from teammates.host.conversations import Conversation
 from teammates.host.facts import Fact, Facts
+from teammates.host.glimpses import Glimpse
 from teammates.host.joining import INSIDE, JoinAs, Joining
 from teammates.host.tools import ToolResult, Verdict, already_joined, brief_of, check_edit, definitions_for
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.states import Failure
 from teammates.text.escaping import argument, visible
+from teammates.text.glimpses import ToolCall, of_dialog
 
 T = TypeVar("T")
 _RETRY_SECONDS = 2.0  # after a fault of the store, such as a full disk
@@ -49,7 +51,9 @@ class HostLoop:
         self._conversation = Conversation()
         self._facts = Facts()
         self._has_urgent_fact = False
-        self._blocked_why: str | None = None
+        self._dialog: tuple[str | None, str | None] = (None, None)  # why it is blocked, and what it asks for
+        self._glimpse = Glimpse()
+        self._started_by_mail: bool | None = None  # of the run under way; None between runs
         self._injections: list[Injection] = []  # those of the run under way
         self._last_number = 0  # of an injection
         self._store_knows_of_run = False  # handing mail over starts a run in the store
@@ -119,7 +123,9 @@ class HostLoop:
         self._ready = False
         self._facts = Facts()
         self._has_urgent_fact = False
-        self._blocked_why = None
+        self._dialog = (None, None)
+        self._glimpse = Glimpse()
+        self._started_by_mail = None
         self._injections = []
         self._store_knows_of_run = False
         self._stopping = False
@@ -152,12 +158,15 @@ class HostLoop:
         """The seconds until `pump` must be called. None if there is no seat."""
         if self._pump_at is None:
             return None
-        return min(max(0, self._pump_at - time.monotonic()), _LONGEST_SLEEP_SECONDS)
+        at = min(self._pump_at, self._glimpse.due_at or self._pump_at)
+        return min(max(0, at - time.monotonic()), _LONGEST_SLEEP_SECONDS)
 
     def pump(self) -> None:
         """Hand the adapter whatever should reach the model now."""
         if self.agent is None or (self.timeout() != 0 and not self.agent.bell.is_rung()):
             return
+        if self._glimpse.is_due():
+            self._facts.add(self._glimpse.take(self.folder))
         deliver = self._ready and self.adapter.wakes
         holds_back = self._conversation.is_in_doubt if self.adapter.is_headless else None
         taken = self.after_facts(lambda agent: agent.take_mail(self.adapter.injects_while_running, deliver, holds_back))
@@ -203,6 +212,8 @@ class HostLoop:
             return None
         self._last_number += 1
         self._store_knows_of_run = True
+        if self._started_by_mail is None:
+            self._started_by_mail = True
         messages = [message for delivery in taken.deliveries for message in (delivery.message, *delivery.notes)]
         text = "\n\n".join(delivery.text for delivery in taken.deliveries)
         injection = Injection(self._last_number, messages, text)
@@ -256,6 +267,7 @@ class HostLoop:
     def run_started(self, by_human: bool) -> None:
         """Also when the human types into a run that is under way."""
         self.human_run = self.human_run or by_human
+        self._started_by_mail = bool(self._started_by_mail)
         if by_human or not self._store_knows_of_run:
             self._report(lambda agent: agent.run_started(by_human))
 
@@ -272,6 +284,8 @@ class HostLoop:
         """`text` is the model's last words. `received` is the number of the last injection that the harness had by
         then; later ones are still on their way, and will start the next run. `background` says that the harness
         still runs a job whose end will wake the model."""
+        if not self._glimpse.has_spoken:
+            self.said(text)
         if outcome == "aborted" and self.adapter.is_headless and not self._stopping:  # no human will type to go on
             self.run_failed("its harness stopped the run", "other", received)
             return
@@ -303,16 +317,44 @@ class HostLoop:
         return [injection for injection in self._injections if injection.number > received]
 
     def _end_run(self, late: list[Injection]) -> None:
+        self._end_glimpse()
+        self._started_by_mail = True if late else None
         self._injections = late
         self._stopping = False
         self._store_knows_of_run = False
         self.human_run = False
 
-    def blocked(self, why: str | None) -> None:
-        """The agent waits for its human, as at a permission dialog; or, with None, no longer does."""
-        if self.agent and why != self._blocked_why:
-            self._blocked_why = why
-            self._report(lambda agent: agent.blocked(why))
+    def _end_glimpse(self) -> None:
+        """Words that have not been recorded share the transaction that ends the run."""
+        self._glimpse.run_ended()
+        if self._glimpse.due_at is not None:
+            self._report(self._glimpse.take(self.folder))
+
+    def _is_private(self) -> bool:
+        """Whether the run may be the human's own. One that mail did not start may go on with their work."""
+        return self.human_run or not (self._started_by_mail or self.adapter.is_headless)
+
+    def tool_started(self, id: str, call: ToolCall) -> None:
+        """Report it again if more becomes known of the call."""
+        self._glimpse.tool_started(id, call, self._is_private())
+
+    def tool_ended(self, id: str) -> None:
+        self._glimpse.tool_ended(id)
+
+    def said(self, text: str) -> None:
+        """The model's latest prose, or as much of it as has come. It may speak to its human in any run, if it has one."""
+        self._glimpse.said(text, is_private=not self.adapter.is_headless)
+
+    def blocked(self, why: str | None, call: ToolCall | None = None, title: str | None = None) -> None:
+        """The agent waits for its human, as at a permission dialog; or, with None, no longer does.
+
+        Teammates' models may read `why`. The `call` that the dialog is about, and its `title`, are only for people.
+        """
+        asks_for = of_dialog(call, title, self.folder) if why else None
+        is_private = self._is_private()
+        if self.agent and (why, asks_for) != self._dialog:
+            self._dialog = (why, asks_for)
+            self._report(lambda agent: agent.blocked(why, asks_for, is_private))
 
     def compacted(self) -> None:
         if self.agent:
@@ -324,6 +366,9 @@ class HostLoop:
         self._report(lambda agent: agent.new_session(session, remembers))
         self.session = session
         self._conversation = Conversation()
+        if not remembers:
+            self._end_glimpse()
+            self._started_by_mail = None
         self._injections = []
         self._store_knows_of_run = False
 

@@ -21,6 +21,7 @@ from teammates.protocol.names import HUMAN, PERMISSION_THREAD
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import in_words
 from teammates.text.escaping import line, quoted
+from teammates.text.glimpses import ToolCall, of_call
 
 YES = ("yes", "y", "ok", "allow", "approve")
 REFUSED = "Your user has not allowed this. Do not try it again: find another way, or say in your reply what you need."
@@ -55,15 +56,19 @@ class Permissions:
             return isinstance(command, str) and command.strip() == check_of(self._assignment)
         return False
 
-    async def ask(self, tool: str, action: str) -> bool:
-        """Whether the human allows this one action. They are shown all of it. Canceling this withdraws the question."""
+    async def ask(self, tool: str, action: str, call: ToolCall | None = None) -> bool:
+        """Whether the human allows this one action. They are shown all of it. Canceling this withdraws the question.
+
+        The member's status names the `call`, if the action has more in it than a command or a path.
+        """
+        asks_for = of_call(call or ToolCall(tool, {"command": action}), self._assignment.folder)
         what = f"{line(tool)}: {line(action, 500)}"
         async with self._turn:
             say(f"team: Asking the human about {what}")
             try:
                 agent = self._assignment.open_without_seat()
                 with closing(agent.team):
-                    is_allowed = await self._ask(agent, tool, action)
+                    is_allowed = await self._ask(agent, tool, action, asks_for)
             except TeamError as error:
                 say(f"team: The human could not be asked: {error.message}")
                 is_allowed = False
@@ -79,12 +84,12 @@ class Permissions:
             with closing(agent.team):
                 agent.tell(HUMAN, text)
 
-    async def _ask(self, agent: Agent, tool: str, action: str) -> bool:
+    async def _ask(self, agent: Agent, tool: str, action: str, asks_for: str) -> bool:
         advice = f"Reply yes to allow it once. Any other reply refuses it, as does none in {in_words(self._seconds)}."
         text = f"May I use {line(tool)}?\n{quoted(action)}\n{advice}"
         with agent.team.transaction():
             question = agent.ask(HUMAN, text, thread=PERMISSION_THREAD, deadline=self._seconds + _SPARE_SECONDS)
-            agent.blocked(ASKING_REASON)
+            agent.blocked(ASKING_REASON, asks_for)
         why = "its harness no longer asks"
         try:
             reply = await self._reply_to(agent.team, question)

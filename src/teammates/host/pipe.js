@@ -1,7 +1,7 @@
 // The adapter's end of the pipe. It keeps a host process running, makes calls to it, and passes its pushes on.
 // It uses nothing of Node, because Claude Code offers none of Node to a mod. docs/pipe.md describes the protocol.
 
-/** @import { Calls, HostPush, Notify, ToolResult } from "./pipe_schema" */
+/** @import { Calls, HostPush, Notify, ToolCall, ToolResult } from "./pipe_schema" */
 
 /**
  * @typedef {object} Output Where a host process's output goes.
@@ -32,8 +32,23 @@
 const STUCK_MS = 60_000; // a healthy host may wait 10 s for the store's lock, and as long again for each earlier call
 const RESTART_MS_MAX = 60_000;
 const STDERR_CHARS = 2000;
+const ARGUMENT_CHARS = 2000;
 const NO_ANSWER =
   "The team's process failed, so this may or may not be done. Check with team_info before you repeat it.";
+
+/** The `why` of an agent at a dialog. */
+export const AT_DIALOG = "waiting for its human";
+
+/**
+ * A tool call as the host wants to hear of it: without the bulk of its arguments, such as a whole file.
+ * @param {string} name
+ * @param {unknown} args
+ * @returns {ToolCall}
+ */
+export function toolCall(name, args) {
+  const texts = Object.entries(args ?? {}).filter(([, value]) => typeof value === "string");
+  return { name, arguments: Object.fromEntries(texts.map(([key, text]) => [key, text.slice(0, ARGUMENT_CHARS)])) };
+}
 
 /**
  * The two type parameters are for a host that extends the schema, as Pi's does.

@@ -26,6 +26,7 @@ from teammates.protocol.errors import Refused, TeamError, Usage
 from teammates.protocol.names import key_of
 from teammates.protocol.states import Failure
 from teammates.text.escaping import visible
+from teammates.text.glimpses import ToolCall
 
 _LINE_BYTES = 8 * limits.BODY_BYTES  # enough for a body at its limit, with every character escaped
 _READ_BYTES = 1 << 20
@@ -250,6 +251,15 @@ class PipeHost(schema.Calls):
     def seen(self, ids: list[str]) -> None:
         self.loop.seen(ids)
 
+    def tool_started(self, id: str, tool: schema.ToolCall) -> None:
+        self.loop.tool_started(id, ToolCall(**tool))
+
+    def tool_ended(self, id: str) -> None:
+        self.loop.tool_ended(id)
+
+    def said(self, text: str) -> None:
+        self.loop.said(text)
+
     def run_ended(
         self,
         outcome: Literal["ok", "aborted"] = "ok",
@@ -269,8 +279,8 @@ class PipeHost(schema.Calls):
     ) -> None:
         self.loop.run_failed(text, failure or classify(text, status, retryable), received)
 
-    def blocked(self, why: str | None) -> None:
-        self.loop.blocked(why)
+    def blocked(self, why: str | None, tool: schema.ToolCall | None = None, title: str | None = None) -> None:
+        self.loop.blocked(why, ToolCall(**tool) if tool else None, title)
 
     def usage(self, tokens: int | None = None, cost: float | None = None) -> None:
         self.loop.usage(tokens, cost)

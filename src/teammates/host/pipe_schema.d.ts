@@ -59,6 +59,14 @@ export interface Mail {
 }
 
 /**
+ * A call of any of the model's tools. Of its `arguments`, the host reads only the start of those that are text.
+ */
+export interface ToolCall {
+  name: string;
+  arguments: Record<string, unknown>;
+}
+
+/**
  * What the model should read, and whether it is an error.
  */
 export interface ToolResult {
@@ -212,6 +220,35 @@ export interface Calls {
     result: boolean;
   };
   /**
+   * The model has called a tool, which people are shown as what the member is doing. `id` is any text that tells
+   * this call from others under way.
+   */
+  tool_started: {
+    fields: {
+      id: string;
+      tool: ToolCall;
+    };
+    result: null;
+  };
+  /**
+   * That call is over, however it went. The end of a run ends all its calls.
+   */
+  tool_ended: {
+    fields: {
+      id: string;
+    };
+    result: null;
+  };
+  /**
+   * The model has written this prose, whose end people are shown as the member's last words.
+   */
+  said: {
+    fields: {
+      text: string;
+    };
+    result: null;
+  };
+  /**
    * The run is over, with `text` as the model's last words. `received` is the `number` of the last mail that had
    * reached the harness; later mail is still on its way, and will start the next run. `background` says that the
    * harness still runs a job whose end will wake the model.
@@ -241,11 +278,14 @@ export interface Calls {
     result: null;
   };
   /**
-   * The agent waits for its human, as at a permission dialog. With null, it no longer does.
+   * The agent waits for its human, as at a permission dialog. With null, it no longer does. Teammates' models may
+   * read `why`. Only people are shown the `tool` call that the dialog is about, and its `title`.
    */
   blocked: {
     fields: {
       why: string | null;
+      tool?: ToolCall | null;
+      title?: string | null;
     };
     result: null;
   };

@@ -63,6 +63,13 @@ class Mail(TypedDict):
     files: list[str]
 
 
+class ToolCall(TypedDict):
+    """A call of any of the model's tools. Of its `arguments`, the host reads only the start of those that are text."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
 class ToolResult(TypedDict):
     """What the model should read, and whether it is an error."""
 
@@ -115,6 +122,16 @@ class Calls(Protocol):
     def is_attachment(self, path: str) -> bool:
         """Ask whether a file is attached to a message that the member may read, so that it needs no permission."""
 
+    def tool_started(self, id: str, tool: ToolCall) -> None:
+        """The model has called a tool, which people are shown as what the member is doing. `id` is any text that tells
+        this call from others under way."""
+
+    def tool_ended(self, id: str) -> None:
+        """That call is over, however it went. The end of a run ends all its calls."""
+
+    def said(self, text: str) -> None:
+        """The model has written this prose, whose end people are shown as the member's last words."""
+
     def run_ended(
         self,
         outcome: Literal["ok", "aborted"] = ...,
@@ -138,8 +155,9 @@ class Calls(Protocol):
         it. Otherwise the host works it out from `text`, the HTTP `status` and whether the harness holds the error to
         be `retryable`. `received` is as for `run_ended`."""
 
-    def blocked(self, why: str | None) -> None:
-        """The agent waits for its human, as at a permission dialog. With null, it no longer does."""
+    def blocked(self, why: str | None, tool: ToolCall | None = ..., title: str | None = ...) -> None:
+        """The agent waits for its human, as at a permission dialog. With null, it no longer does. Teammates' models
+        may read `why`. Only people are shown the `tool` call that the dialog is about, and its `title`."""
 
     def usage(self, tokens: int | None = ..., cost: float | None = ...) -> None:
         """The model has spent this much since the last report. `cost` is in dollars."""

@@ -120,7 +120,16 @@ def fail_a_run(turn):
 
 @entry()
 def block_or_unblock(turn):
-    turn.call(turn.agent().blocked, turn.pick("needs a permission", None))
+    turn.call(
+        turn.agent().blocked, turn.pick("needs a permission", None), turn.pick("bash: ls", None), turn.chance(0.3)
+    )
+
+
+@entry()
+def call_a_tool_or_speak(turn):
+    agent = turn.agent()
+    turn.call(agent.doing, turn.pick("bash: ls", None), is_private=turn.chance(0.3))
+    turn.call(agent.said, turn.words(agent, "prose"), is_private=turn.chance(0.3))
 
 
 @entry()

@@ -28,8 +28,9 @@ def start(tx: Tx, member: MemberRow, by_human: bool) -> None:
 def stop(tx: Tx, member: MemberRow) -> None:
     if member.run:
         tx.change(member, run=None, ran_at=tx.now, served=member.serving)
-        tx.change(member, serving=None, stopping=False, cut_short=False, doing=None)
-        tx.recheck(member.key)
+        tx.change(member, serving=None, stopping=False, cut_short=False)
+        tx.recheck(member.key, announce=member.doing is not None)
+        tx.change(member, doing=None)
         roster.seen_now(tx, member)
         if tx.settings.machine and (member.tokens or member.cost):
             from teammates.engine.members import spending

@@ -8,6 +8,7 @@ from typing import Any
 from teammates.host import worktrees
 from teammates.host.assignment import Assignment
 from teammates.host.permissions import Permissions
+from teammates.text.glimpses import ToolCall
 
 Call = dict[str, Any]  # the fields of the protocol's `ToolCallUpdate`
 
@@ -50,6 +51,16 @@ def describe_call(call: Call) -> tuple[str, str]:
     first = arguments.pop("command", None) or call.get("title") or call["tool_call_id"]
     rest = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items()]
     return f"a tool of the kind {call.get('kind', 'other')}", "\n".join([str(first), *_paths_in(call), *rest])
+
+
+def as_tool_call(call: Call) -> ToolCall:
+    """The protocol has no names for tools, only kinds and titles. Some agents give a command as the title alone."""
+    kind = call.get("kind", "other")
+    title = call.get("title", "")
+    if kind == "other":
+        return ToolCall(title or "a tool", _arguments_of(call))
+    path = None if kind == "execute" else next(iter(_paths_in(call)), None)
+    return ToolCall(kind, {"description": title, "path": path} | _arguments_of(call))
 
 
 def _arguments_of(call: Call) -> dict[str, Any]:

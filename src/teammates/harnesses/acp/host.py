@@ -14,7 +14,7 @@ import acp
 import psutil
 from acp import schema
 
-from teammates.harnesses.acp.grants import Grants, describe_call
+from teammates.harnesses.acp.grants import Grants, as_tool_call, describe_call
 from teammates.host.adapter import Injection
 from teammates.host.assignment import Assignment
 from teammates.host.async_host import HeadlessHost
@@ -50,6 +50,7 @@ class AcpHost(HeadlessHost):
         self._unseen: list[str] = []  # the ids in the prompt, until the model shows that it has read them
         self._readable: set[str] = set()  # OpenCode asks for a folder, with its path as the title
         self._said = ""
+        self._prose_starts = 0  # where in that the words since the last tool call begin
         self._cost = 0.0
 
     async def drive(self) -> None:
@@ -134,6 +135,7 @@ class AcpHost(HeadlessHost):
         text = text if self._briefed else f"{self.loop.brief()}\n\n{text}"
         self._unseen = injection.ids
         self._said = ""
+        self._prose_starts = 0
         self._calls = {}
         say(injection.text)
         try:
@@ -180,6 +182,7 @@ class AcpHost(HeadlessHost):
             self._note_call(update)
         if isinstance(update, schema.AgentMessageChunk) and isinstance(update.content, schema.TextContentBlock):
             self._said += update.content.text
+            self.loop.said(self._said[self._prose_starts :])
         elif isinstance(update, schema.UsageUpdate) and update.cost and update.cost.amount > self._cost:
             self.loop.usage(None, update.cost.amount - self._cost)
             self._cost = update.cost.amount
@@ -191,6 +194,9 @@ class AcpHost(HeadlessHost):
         """Nothing is ever allowed for longer than this one call."""
         call = self._note_call(tool_call)
         is_allowed = self._is_ours(tool_call) or self._grants.cover(call) or await self._ask(call)
+        if not is_allowed:  # not every agent says that such a call has failed
+            self.loop.tool_ended(tool_call.tool_call_id)
+            self.pump_soon()
         wanted = "allow_once" if is_allowed else "reject_once"
         choice = next((option.option_id for option in options if option.kind == wanted), None)
         if choice is None:
@@ -199,12 +205,19 @@ class AcpHost(HeadlessHost):
 
     def _note_call(self, update: schema.ToolCallUpdate | schema.ToolCall) -> dict[str, Any]:
         """Some agents ask about a call by its id alone, after updates that have said what it is."""
+        if update.tool_call_id not in self._calls:
+            self._prose_starts = len(self._said)
         call = self._calls.setdefault(update.tool_call_id, {})
         call |= update.model_dump(exclude_none=True)
+        if call.get("status") in ("completed", "failed"):
+            self.loop.tool_ended(update.tool_call_id)
+        else:
+            self.loop.tool_started(update.tool_call_id, as_tool_call(call))
+        self.pump_soon()
         return call
 
     async def _ask(self, call: dict[str, Any]) -> bool:
-        asking = asyncio.create_task(self._permissions.ask(*describe_call(call)))
+        asking = asyncio.create_task(self._permissions.ask(*describe_call(call), as_tool_call(call)))
         self._asking.add(asking)
         await asyncio.wait([asking])
         self._asking.remove(asking)

@@ -25,7 +25,7 @@ declare module "claude-code" {
     };
     turn: { abort(turn: { turnId: string }): Promise<void> };
     ui: {
-      invalidate(hook: "tool.describe"): Promise<void>;
+      invalidate(hook: "tool.describe" | "ui.render"): Promise<void>;
       log(text: string): void;
       status(text: string | undefined): void;
     };
@@ -47,8 +47,12 @@ declare module "claude-code" {
     "session.start": [unknown, unknown];
     "session.state": [{ waitingFor?: string }, unknown];
     "tool.call": [ToolCallInput, Context & { deny?: string; result?: unknown; isError?: boolean }];
-    "tool.check": [{ input: unknown }, { decision: "allow" | "ask" | "deny"; rule?: unknown }];
+    "tool.check": [
+      { tool: string; input: unknown; tool_use_id?: string },
+      { decision: "allow" | "ask" | "deny"; rule?: unknown },
+    ];
     "tool.describe": [{ tool: string }, { description: string }];
+    "tool.run": [ToolCallInput, unknown];
     "turn.complete": [FromAgent & { reason: string; answer: string; isAborted: boolean; usage?: object }, unknown];
     "turn.start": [FromAgent & { turnId: string }, unknown];
   }
@@ -68,6 +72,7 @@ declare module "claude-code" {
   export interface On {
     <Name extends keyof Hooks>(name: Name, hook: Hook<Hooks[Name][0], Hooks[Name][1]>): void;
     <Name extends keyof Hooks>(name: Name, only: { tool: string }, hook: Hook<Hooks[Name][0], Hooks[Name][1]>): void;
+    (name: "ui.render", only: { component: "SessionMode" }, hook: Hook<{ props: { modes: string[] } }, unknown>): void;
     (name: "turn.step", hook: StreamingHook<FromAgent>): void;
   }
 }

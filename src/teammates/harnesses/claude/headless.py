@@ -11,6 +11,7 @@ from teammates.host.assignment import Assignment
 from teammates.host.headless import Driver, Json, say
 from teammates.host.permissions import REFUSED, Permissions
 from teammates.protocol.errors import TeamError
+from teammates.text.glimpses import ToolCall
 
 _JOIN_SECONDS = 60
 _NO_MOD = "Claude Code has not joined the team. Mods may be switched off, by --bare or by an administrator's policy."
@@ -67,7 +68,8 @@ class HeadlessClaude(Driver):
         tool = request["tool_name"]
         if tool == "AskUserQuestion":  # a yes would not answer it
             return {"behavior": "deny", "message": _NO_DIALOG}
-        if self._is_check(request) or await self._permissions.ask(tool, _action_of(request["input"])):
+        call = ToolCall(tool, request["input"])
+        if self._is_check(request) or await self._permissions.ask(tool, _action_of(request["input"]), call):
             return {"behavior": "allow", "updatedInput": request["input"]}
         return {"behavior": "deny", "message": REFUSED}
 

@@ -3,10 +3,10 @@
 
 /** @import { EngineInterface, On, ToolCallInput } from "claude-code" */
 /** @import { HostProcess, Output } from "../../host/pipe.js" */
-/** @import { HostPush, Mail, Membership } from "../../host/pipe_schema" */
+/** @import { HostPush, Mail, Membership, ToolCall } from "../../host/pipe_schema" */
 /** @import { RunError } from "../../host/runs.js" */
 
-import { Pipe } from "../../host/pipe.js";
+import { AT_DIALOG, Pipe, toolCall } from "../../host/pipe.js";
 import { NOT_FOR_SUBAGENTS, Runs } from "../../host/runs.js";
 
 const TOOL_PREFIX = "mcp__team__";
@@ -41,6 +41,8 @@ let runs;
 /** Whether `headless.py` drives Claude Code, and so deals with its dialogs. */
 let isHeadless = false;
 
+/** @type {string | undefined} The member's name, as it is shown under the prompt. */
+let badge;
 let brief = "";
 /** @type {Map<string, string>} The description of each tool that has been registered, by its full name. */
 const descriptions = new Map();
@@ -57,6 +59,10 @@ let turnError;
 let hasBackgroundWork = false;
 /** Whether a permission dialog has opened since the last model call. */
 let askedPermission = false;
+/** @type {string | undefined} Claude Code's words for the kind of dialog that is open. */
+let waitingFor;
+/** @type {Map<string, ToolCall>} The calls that wait for a permission, by their ids. The first has the dialog. */
+const asking = new Map();
 
 /** @type {number | undefined} What the session had cost when usage was last reported. */
 let reportedCost;
@@ -177,7 +183,7 @@ async function reportSession($, session) {
  */
 async function offerTools($, membership) {
   brief = membership.brief;
-  $.ui.status(membership.member ? `[${membership.member.name}]` : undefined);
+  showBadge($, membership.member ? `[${membership.member.name}]` : undefined);
   if (!membership.member) return;
   for (const { name, description, parameters } of membership.tools) {
     // Registering a tool again would take them all away for a moment, so later descriptions go by `tool.describe`.
@@ -186,6 +192,17 @@ async function offerTools($, membership) {
     if (!known) await $.tool.register({ name, description, inputSchema: parameters, isDeferred: false });
     else if (known !== description) await $.ui.invalidate("tool.describe");
   }
+}
+
+/**
+ * On a screen a status looks like a warning, so there the badge goes among the footer's labels.
+ * @param {EngineInterface} $
+ * @param {string | undefined} text
+ */
+function showBadge($, text) {
+  if (isHeadless) $.ui.status(text);
+  else if (text !== badge) $.ui.invalidate("ui.render");
+  badge = text;
 }
 
 /**
@@ -216,6 +233,23 @@ async function checkEdit(call) {
   if (call.tool === "Edit" || call.tool === "Write") path = call.file_path;
   if (call.tool === "NotebookEdit") path = call.notebook_path;
   return typeof path === "string" ? pipe.within(HOOK_MS, pipe.ask("check_edit", { path })) : undefined;
+}
+
+// Dialogs
+
+function reportDialog() {
+  if (isHeadless) return;
+  const tool = waitingFor === "permission prompt" ? asking.values().next().value : undefined;
+  if (tool) pipe.tell("blocked", { why: AT_DIALOG, tool });
+  else pipe.tell("blocked", { why: waitingFor ? `${AT_DIALOG}: ${waitingFor}` : null });
+}
+
+/**
+ * This call has been allowed or refused, so the dialog may now be the next one's.
+ * @param {string} id
+ */
+function stopAsking(id) {
+  if (asking.delete(id) && asking.size > 0) reportDialog();
 }
 
 // Mail
@@ -284,9 +318,14 @@ export function register(on) {
   on("session.state", (_, e, next) => {
     if (isHeadless) return next(e);
     if (e.waitingFor === "permission prompt") askedPermission = true;
-    pipe.tell("blocked", { why: e.waitingFor ? `waiting for its human: ${e.waitingFor}` : null });
+    waitingFor = e.waitingFor;
+    reportDialog();
     return next(e);
   });
+
+  on("ui.render", { component: "SessionMode" }, (_, e, next) =>
+    next(badge ? { ...e, props: { ...e.props, modes: [badge, ...e.props.modes] } } : e),
+  );
 
   on("session.end", async (_, e, next) => {
     if (e.reason !== "clear" && e.reason !== "resume") await pipe.within(QUIT_MS, pipe.quit());
@@ -325,6 +364,7 @@ export function register(on) {
       runs.modelCalled();
     }
     const result = yield* next(e);
+    if (e.agentId === undefined && result?.answer) pipe.tell("said", { text: result.answer });
     reportUsage(result?.usage, (await $.session.usage()).cost?.usd);
     return result;
   });
@@ -357,19 +397,36 @@ export function register(on) {
     return { ...described, description: descriptions.get(e.tool) ?? described.description };
   });
 
-  on("tool.check", { tool: "Read" }, async (_, e, next) => {
+  on("tool.check", async (_, e, next) => {
     const verdict = await next(e);
-    if (verdict.decision !== "ask" || verdict.rule) return verdict;
-    const { file_path: path } = /** @type {{ file_path: string }} */ (e.input);
-    const isAttachment = await pipe.within(HOOK_MS, pipe.ask("is_attachment", { path }));
-    return isAttachment ? /** @type {const} */ ({ decision: "allow" }) : verdict;
+    if (verdict.decision !== "ask") return verdict;
+    if (e.tool === "Read" && !verdict.rule) {
+      const { file_path: path } = /** @type {{ file_path: string }} */ (e.input);
+      const isAttachment = await pipe.within(HOOK_MS, pipe.ask("is_attachment", { path }));
+      if (isAttachment) return /** @type {const} */ ({ decision: "allow" });
+    }
+    if (e.tool_use_id) asking.set(e.tool_use_id, toolCall(e.tool, e.input));
+    return verdict;
+  });
+
+  on("tool.run", (_, e, next) => {
+    stopAsking(e.tool_use_id);
+    return next(e);
   });
 
   on("tool.call", async ($, e, next) => {
     const edit = await checkEdit(e);
     if (edit?.verdict === "stop") return { deny: edit.text };
+    const id = e.tool_use_id;
+    pipe.tell("tool_started", { id, tool: toolCall(e.tool, e) });
     /** @type {Awaited<ReturnType<typeof next>>} */
-    let result = e.tool.startsWith(`${TOOL_PREFIX}team_`) ? await callTeamTool(e) : await next(e);
+    let result;
+    try {
+      result = e.tool.startsWith(`${TOOL_PREFIX}team_`) ? await callTeamTool(e) : await next(e);
+    } finally {
+      pipe.tell("tool_ended", { id });
+      stopAsking(id);
+    }
     if (result.deny) return result;
     if (edit?.verdict === "warn") result = withContext(result, edit.text);
     // After an interruption, or a no at a dialog, there may be no further model call for mail to join.

@@ -8,12 +8,14 @@ import contextlib
 import itertools
 from functools import partial
 
+from teammates.harnesses.codex.calls import call_of
 from teammates.harnesses.codex.errors import failure_of
 from teammates.host.adapter import Injection
 from teammates.host.assignment import Assignment
 from teammates.host.async_host import AsyncHost
 from teammates.host.failures import classify
 from teammates.host.headless import Json
+from teammates.text.glimpses import ToolCall
 
 _MAIL = "team_mail"
 _PIECE_BYTES = 8_000  # Codex cuts the middle out of a tool's output that is much longer
@@ -34,6 +36,7 @@ class Bridge(AsyncHost):
         super().__init__(assignment)
         self.thread: str | None = None
         self.turn: str | None = None
+        self.tool_calls: dict[str, ToolCall] = {}  # those under way, by their item's id
         self._numbers = itertools.count()
         self._calls: dict[int, asyncio.Future[Json]] = {}
         self._unseen: dict[str, list[str]] = {}  # ids, by the output that ends their text
@@ -151,6 +154,9 @@ class Bridge(AsyncHost):
             await self._item_completed(event["item"])
 
     async def _item_started(self, item: Json) -> None:
+        if call := call_of(item):
+            self.tool_calls[item["id"]] = call
+            self.loop.tool_started(item["id"], call)
         if item["type"] == "userMessage":
             self._first_step = True
             self.loop.run_started(by_human=True)
@@ -161,6 +167,8 @@ class Bridge(AsyncHost):
                 await self.deliver(riders)
 
     async def _item_completed(self, item: Json) -> None:
+        if self.tool_calls.pop(item["id"], None):
+            self.loop.tool_ended(item["id"])
         if self._stored:
             self.loop.seen(self._stored)
             self._stored = []
@@ -168,12 +176,14 @@ class Bridge(AsyncHost):
             self.loop.seen(self._unseen.pop(str(item["output"]), []))
         elif item["type"] == "agentMessage":
             self._said = item["text"]
+            self.loop.said(self._said)
         elif item["type"] == "contextCompaction":
             self.loop.compacted()
             await self.brief()
 
     def _ended(self, turn: Json) -> None:
         self.turn = None
+        self.tool_calls.clear()
         self._received = max(self._received, self._last_injection_of.pop(turn["id"], 0))
         if not self._last_injection_of:
             self._unseen.clear()

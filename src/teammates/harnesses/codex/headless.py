@@ -7,6 +7,7 @@ import asyncio
 import json
 import sys
 
+from teammates.harnesses.codex import calls
 from teammates.harnesses.codex.bridge import Bridge, Declined
 from teammates.host.assignment import Assignment
 from teammates.host.async_host import HeadlessHost
@@ -99,10 +100,12 @@ class HeadlessCodex(Bridge, HeadlessHost):
         ask = self._permissions.ask
         match method:
             case "item/commandExecution/requestApproval":
-                return _decision(await ask("the shell, perhaps outside its sandbox", _command_in(request)))
+                call = calls.of_command(request.get("command") or "")
+                return _decision(await ask("the shell, perhaps outside its sandbox", _command_in(request), call))
             case "item/fileChange/requestApproval":
                 changes = self._patches.get(request["itemId"], [])
-                return _decision(bool(changes) and await ask("apply_patch", "\n".join(map(_describe, changes))))
+                patch = "\n".join(map(_describe, changes))
+                return _decision(bool(changes) and await ask("apply_patch", patch, calls.of_patch(changes)))
             case "item/permissions/requestApproval":
                 wanted = request["permissions"]
                 is_allowed = await ask("request_permissions, until this run ends", json.dumps(wanted))

@@ -17,12 +17,14 @@ import psutil
 from websockets.asyncio.client import unix_connect
 from websockets.exceptions import ConnectionClosed
 
+from teammates.harnesses.codex import calls
 from teammates.harnesses.codex.bridge import Bridge, Declined
 from teammates.host.assignment import Assignment
 from teammates.host.headless import Json, until_first
 from teammates.protocol.errors import TeamError
 from teammates.system import process_trees
 from teammates.text.escaping import visible
+from teammates.text.glimpses import ToolCall
 
 # A new thread announces itself. One that the human resumes shows only by a report on its goal.
 _OPENED = ("thread/started", "thread/goal/cleared", "thread/goal/updated")
@@ -32,6 +34,8 @@ class CodexHost(Bridge):
     def __init__(self, assignment: Assignment, folder: Path) -> None:
         super().__init__(assignment)
         self.folder = folder
+        self._flags: list[str] = []  # what the thread waits for, such as `waitingOnApproval`
+        self._requests: dict[object, Json] = {}  # those that the UI has yet to answer, by id
 
     async def run(self) -> None:
         while not (self.folder / "socket").exists():
@@ -60,6 +64,8 @@ class CodexHost(Bridge):
             return
         if method in (*_OPENED, "thread/status/changed"):
             self.add_job(partial(self._observe_screen, method, message["params"]))
+        elif "id" in message or method == "serverRequest/resolved":
+            self.add_job(partial(self._observe_request, message))
         super().on_message(method, message)
 
     async def _observe_screen(self, method: str, event: Json) -> None:
@@ -67,7 +73,33 @@ class CodexHost(Bridge):
         if method in _OPENED and thread != self.thread:
             await self._follow(thread)
         elif method not in _OPENED and thread == self.thread:
-            self.loop.blocked("waiting for its human: a dialog is open" if event["status"].get("activeFlags") else None)
+            self._flags = event["status"].get("activeFlags", [])
+            if not self._flags:
+                self._requests.clear()
+            self._report_dialog()
+
+    async def _observe_request(self, message: Json) -> None:
+        request = message.get("params") or {}
+        if request.get("threadId") != self.thread:
+            return
+        if "id" in message:
+            self._requests[message["id"]] = request
+        else:
+            self._requests.pop(request["requestId"], None)
+        if self._flags and self._requests:
+            self._report_dialog()
+
+    def _report_dialog(self) -> None:
+        """The status may come before its request, which is then most likely about the newest call."""
+        request = next(iter(self._requests.values()), {})
+        if request.get("command"):
+            call: ToolCall | None = calls.of_command(request["command"])
+        elif request:
+            call = self.tool_calls.get(request.get("itemId", ""))
+        else:
+            call = next(reversed(self.tool_calls.values()), None) if "waitingOnApproval" in self._flags else None
+        title = request.get("message") or " ".join(asked["question"] for asked in request.get("questions", ()))
+        self.loop.blocked("waiting for its human" if self._flags else None, call, title)
 
     async def _begin(self) -> None:
         await self.initialize()
@@ -83,6 +115,8 @@ class CodexHost(Bridge):
             return
         if thread["ephemeral"] or thread["parentThreadId"]:
             return
+        self._flags = []
+        self._requests.clear()
         await self.move_to(id)
         await self._subscribe(id)
         try:

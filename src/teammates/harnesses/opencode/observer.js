@@ -1,20 +1,26 @@
-// Turns OpenCode's events into facts for the host: runs, dialogs, usage and compactions.
+// Turns OpenCode's events into facts for the host: runs, tool calls, dialogs, usage and compactions.
 
 /** @import { Pipe } from "../../host/pipe.js" */
+/** @import { ToolCall } from "../../host/pipe_schema" */
 /** @import { RunError, Runs } from "../../host/runs.js" */
-/** @import { OpenCodeEvent, SessionError } from "./opencode" */
+/** @import { OpenCodeEvent, SessionError, ToolPart } from "./opencode" */
 /** @import { Session } from "./session.js" */
+
+import { AT_DIALOG, toolCall } from "../../host/pipe.js";
 
 /** @typedef {{ outcome: "ok" | "aborted", text: string } | { outcome: "failed", error: RunError }} Run */
 
 /** @type {Record<string, RunError["failure"]>} */
 const FAILURES = { ContextOverflowError: "overflow", ProviderAuthError: "login" };
+const PATCHED_PATH = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
 
 export class Observer {
   /** @type {Run | undefined} The run under way, as it would be reported if it ended now. */
   run;
-  /** @type {Set<string>} The ids of the dialogs that are open. */
-  #dialogs = new Set();
+  /** @type {Map<string, { tool?: ToolCall, title?: string }>} What each open dialog is about, by its id. */
+  #dialogs = new Map();
+  /** @type {Set<string>} The ids of the tool calls under way, each of which OpenCode reports at all its output. */
+  #calls = new Set();
   /** @type {Set<string>} The ids of the steps whose usage has been reported, since OpenCode may repeat one. */
   #countedSteps = new Set();
   #pipe;
@@ -41,15 +47,20 @@ export class Observer {
   }
 
   /**
-   * A subagent's dialogs and usage count as the member's.
+   * A subagent's tool calls, dialogs and usage count as the member's.
    * @param {OpenCodeEvent} event
    */
   #onAnySession({ type, properties }) {
     const { id, subagents } = this.#session;
     switch (type) {
-      case "permission.asked":
+      case "permission.asked": {
+        const args = { path: properties.patterns.join(", "), ...properties.metadata };
+        this.#dialogs.set(properties.id, { tool: toolCall(properties.permission, args) });
+        this.#reportDialogs();
+        break;
+      }
       case "question.asked":
-        this.#dialogs.add(properties.id);
+        this.#dialogs.set(properties.id, { title: properties.questions.map(({ question }) => question).join(" ") });
         this.#reportDialogs();
         break;
       case "permission.replied":
@@ -65,6 +76,7 @@ export class Observer {
       }
       case "message.part.updated": {
         const { part } = properties;
+        if (part.type === "tool" && (part.sessionID === id || subagents.has(part.sessionID))) this.#onToolCall(part);
         if (part.type !== "step-finish" || this.#countedSteps.has(part.id)) break;
         this.#countedSteps.add(part.id);
         this.#pipe.tell("usage", { tokens: part.tokens.total, cost: part.cost });
@@ -102,10 +114,22 @@ export class Observer {
     }
   }
 
+  /** @param {ToolPart} part */
+  #onToolCall({ id, tool, state }) {
+    if (state.status !== "running") {
+      if (this.#calls.delete(id)) this.#pipe.tell("tool_ended", { id });
+    } else if (!this.#calls.has(id)) {
+      this.#calls.add(id);
+      const path = pathsWritten(tool, state.input).at(0);
+      this.#pipe.tell("tool_started", { id, tool: toolCall(tool, { path, ...state.input }) });
+    }
+  }
+
   /** @param {Run} run */
   #endRun(run) {
     this.run = undefined;
     this.#countedSteps.clear();
+    this.#calls.clear();
     this.#dialogs.clear();
     this.#reportDialogs();
     const background = [...this.#session.subagents.values()].includes(true);
@@ -114,7 +138,8 @@ export class Observer {
   }
 
   #reportDialogs() {
-    this.#pipe.tell("blocked", { why: this.#dialogs.size > 0 ? "waiting for its human: a dialog is open" : null });
+    const [first] = this.#dialogs.values();
+    this.#pipe.tell("blocked", { why: first ? AT_DIALOG : null, ...first });
   }
 }
 
@@ -128,4 +153,14 @@ function endedBy({ name, data }) {
   const isUnexplained = !data?.message && ["APIError", "UnknownError"].includes(name);
   const retryable = Boolean(data?.isRetryable) || isUnexplained;
   return { outcome: "failed", error: { text, failure: FAILURES[name], status: data?.statusCode, retryable } };
+}
+
+/**
+ * The files that a call of one of OpenCode's own tools would write.
+ * @param {string} tool
+ * @param {Record<string, unknown>} args
+ */
+export function pathsWritten(tool, args) {
+  if (tool === "edit" || tool === "write") return [String(args.filePath)];
+  return [...String(args.patchText ?? "").matchAll(PATCHED_PATH)].map((match) => match[1].trim());
 }

@@ -78,13 +78,21 @@ export interface Client {
 type InSession = { sessionID: string };
 type StepFinish = { type: "step-finish"; id: string; tokens: { total?: number }; cost: number };
 
+export interface ToolPart extends InSession {
+  type: "tool";
+  id: string;
+  tool: string;
+  state: { status: "pending" | "running" | "completed" | "error"; input: Record<string, unknown> };
+}
+
 export type OpenCodeEvent =
-  | { type: "permission.asked" | "question.asked"; properties: { id: string } }
+  | { type: "permission.asked"; properties: { id: string; permission: string; patterns: string[]; metadata: object } }
+  | { type: "question.asked"; properties: { id: string; questions: { question: string }[] } }
   | {
       type: "permission.replied" | "permission.rejected" | "question.replied" | "question.rejected";
       properties: InSession & { requestID: string; reply?: string };
     }
-  | { type: "message.part.updated"; properties: { part: StepFinish | { type: "text" | "tool" } } }
+  | { type: "message.part.updated"; properties: { part: StepFinish | ToolPart | { type: "text" } } }
   | { type: "session.created"; properties: { info: SessionInfo } }
   | { type: "session.status"; properties: InSession & { status: { type: string } } }
   | { type: "session.error"; properties: InSession & { error: SessionError } }

@@ -7,11 +7,10 @@
 import { after, spawnHost } from "../../host/node.js";
 import { Pipe } from "../../host/pipe.js";
 import { NOT_FOR_SUBAGENTS, Runs } from "../../host/runs.js";
-import { Observer } from "./observer.js";
+import { Observer, pathsWritten } from "./observer.js";
 import { Session } from "./session.js";
 
 const HOUSEKEEPING_AGENTS = ["title", "compaction", "summary"]; // their model calls are no part of a run
-const PATCHED_PATH = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
 const QUIT_MS = 1000;
 
 /**
@@ -38,6 +37,8 @@ class Adapter {
   #waking;
   /** @type {Map<string, string>} Warnings of teammates' claims, by the id of the tool call whose result gets them. */
   #warnings = new Map();
+  /** Whether the model is writing a summary of the session, and so is not speaking to anyone. */
+  #isSummarizing = false;
 
   /**
    * @param {Client} client
@@ -85,13 +86,16 @@ class Adapter {
       "chat.message": ({ sessionID }, { message, parts }) => this.#onMessage(sessionID, message, parts),
 
       "chat.params": async ({ sessionID, agent }) => {
+        if (sessionID === session.id && agent !== "title") this.#isSummarizing = HOUSEKEEPING_AGENTS.includes(agent);
         if (sessionID !== session.id || HOUSEKEEPING_AGENTS.includes(agent)) return;
         this.#observer.run = { outcome: "ok", text: "" };
         this.#runs.modelCalled();
       },
 
       "experimental.text.complete": async ({ sessionID }, { text }) => {
-        if (sessionID === session.id && this.#observer.run?.outcome === "ok") this.#observer.run.text = text;
+        if (sessionID !== session.id || this.#observer.run?.outcome !== "ok") return;
+        this.#observer.run.text = text;
+        if (!this.#isSummarizing) this.#pipe.tell("said", { text });
       },
 
       "tool.execute.before": async ({ tool, callID }, { args }) => {
@@ -215,14 +219,4 @@ class Adapter {
     const id = `${parts.at(-1)?.id}t`; // it must sort after the ids of the other parts
     parts.push({ id, sessionID, messageID: message.id, type: "text", text: mail.text, synthetic: true });
   }
-}
-
-/**
- * The files that a call of one of OpenCode's own tools would write.
- * @param {string} tool
- * @param {Record<string, unknown>} args
- */
-function pathsWritten(tool, args) {
-  if (tool === "edit" || tool === "write") return [String(args.filePath)];
-  return [...String(args.patchText ?? "").matchAll(PATCHED_PATH)].map((match) => match[1].trim());
 }

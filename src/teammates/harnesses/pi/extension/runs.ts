@@ -2,7 +2,8 @@
 
 import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Calls } from "../../../host/pipe_schema.d.ts";
+import { AT_DIALOG, toolCall } from "../../../host/pipe.js";
+import type { Calls, ToolCall } from "../../../host/pipe_schema.d.ts";
 import type { PiPipe } from "./pipe.ts";
 import type { PiMail } from "./schema.d.ts";
 import { MAIL, type MailDetails } from "./transcript.ts";
@@ -11,6 +12,7 @@ const RETRY_MS = 200;
 const END_SIGNALS = ["SIGTERM", "SIGHUP"] as const;
 
 type Starter = "human" | "team" | "extension";
+type Dialog = { title: string; tool?: ToolCall };
 
 function wordsOf(message: AssistantMessage): string {
   return message.content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
@@ -41,8 +43,10 @@ export class Runs {
   private halted = false;
   /** The run is being aborted because its request was called off. */
   private stopping = false;
+  /** The tool calls under way, by their ids. */
+  private calls = new Map<string, ToolCall>();
   /** What the open dialog asks, if there is one. */
-  private dialog?: string;
+  private dialog?: Dialog;
   /** There has been a compaction since the host was last asked for mail. */
   private justCompacted = false;
   private closed = false;
@@ -90,13 +94,25 @@ export class Runs {
     pi.on("message_end", ({ message }) => {
       if (message.role !== "assistant") return;
       this.lastMessage = message;
+      const text = wordsOf(message);
+      if (text) this.pipe.tell("said", { text });
       this.spent.tokens += message.usage.totalTokens;
       this.spent.cost += message.usage.cost.total;
     });
+    pi.on("tool_execution_start", ({ toolCallId: id, toolName, args }) => {
+      const tool = toolCall(toolName, args);
+      this.calls.set(id, tool);
+      this.pipe.tell("tool_started", { id, tool });
+    });
+    pi.on("tool_execution_end", ({ toolCallId: id }) => {
+      this.calls.delete(id);
+      this.pipe.tell("tool_ended", { id });
+    });
     pi.on("agent_settled", (event) => (this.isEnding ? this.reportUsage() : this.end(event.aborted)));
     if (isHeadless) for (const signal of END_SIGNALS) process.prependOnceListener(signal, this.noteEnding);
-    pi.on("ui_prompt_start", (event) =>
-      this.block(`waits for its human: ${event.title?.split("\n")[0] ?? "a dialog"}`),
+    // Pi gives only a dialog's title. An extension that guards a tool asks just after the start of its call.
+    pi.on("ui_prompt_start", ({ title }) =>
+      this.block({ title: title ?? "a dialog", tool: [...this.calls.values()].at(-1) }),
     );
     pi.on("ui_prompt_end", () => this.block(undefined));
   }
@@ -175,12 +191,13 @@ export class Runs {
     this.stopping = false;
     this.waiting = [];
     this.unseen.clear();
+    this.calls.clear();
     this.lastMessage = undefined;
   }
 
-  private block(why?: string): void {
-    this.dialog = why;
-    if (!this.isHeadless) this.pipe.tell("blocked", { why: why ?? null });
+  private block(dialog?: Dialog): void {
+    this.dialog = dialog;
+    if (!this.isHeadless) this.pipe.tell("blocked", { why: dialog ? AT_DIALOG : null, ...dialog });
   }
 
   private reportUsage(): void {
