@@ -503,4 +503,4 @@ def test_a_reply_to_what_the_human_sent_is_only_a_card(local, bo):
     assert ana.as_human().reply("yes", to_human.id).sender == "user"
     answer = bo.reply("y", question.id)
     assert deliver(ana) == [] and answer.id not in ana.riders(new_run=True)[1] and not ana.may_read(answer.id)
-    assert ana.take_cards() == [answer.id] and ana.take_cards() == []
+    assert ana.unread_cards(10) == [answer.id]

@@ -20,7 +20,7 @@ class Scene:
         self.bo = Agent("bo", self.team, str(folder))
         options = {"session": "1", "about": None, "labels": None, "when_busy": None}
         self.bo.take_seat("test", wakes=True, takeover=False, numbered=False, **options)
-        self.ana, self.human = Member("ana", self.team), Member("human", self.team)
+        self.ana, self.human = Member("ana", self.team), Member("human", self.team).as_typed()
         self.task = self.ana.ask("bo", "Build it.", "task")
         self.read()
 
@@ -75,6 +75,17 @@ def test_nobody_else_can_allow_it(scene):
         scene.human.reply("no", question.id)
 
     assert not scene.ask(try_to)
+
+
+def test_a_yes_that_no_person_has_typed_is_refused_and_the_question_stays_open(scene):
+    def try_to(question):
+        for member in (Member("human", scene.team), scene.bo.as_human()):
+            with pytest.raises(Refused, match=f"not typed by one.*team allow {question.id}"):
+                member.reply("Yes!", question.id)
+        assert scene.human.allow() == []
+        scene.bo.as_human().as_typed().reply("yes", question.id)
+
+    assert scene.ask(try_to)
 
 
 def test_with_no_answer_it_is_refused_and_withdrawn_and_a_late_yes_changes_nothing(scene):

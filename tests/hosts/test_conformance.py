@@ -12,6 +12,7 @@ from demo.model import Gate, Model, call
 from demo.sandbox import Sandbox, alive, command_of, until
 from demo.stories import attached
 from rig.agents import HEADLESS, INTERACTIVE, ON_ACP, Agent, question_to_human, reply
+from rig.person import typed
 from rig.pi import AgentTeam
 
 EVERY = INTERACTIVE + HEADLESS
@@ -387,7 +388,7 @@ def test_a_worker_s_permission_request_is_a_question_to_the_human_that_no_model_
     assert f"touch {made.name}" in question.body
     profile = stage.agents.team.profile("bo")
     assert (profile.status, profile.why, made.exists()) == ("blocked", "has asked the human for a permission", False)
-    answer = stage.agents.sandbox.team("reply", question.id, word)
+    answer = typed(stage.agents.sandbox, "reply", question.id, word)
     stage.agents.reaches(task, "answered")
     last = stage.settle()
     assert made.exists() == (word == "yes")

@@ -165,7 +165,7 @@ def test_a_yes_picks_the_narrow_choice_in_a_menu_of_pi_s_and_a_dialog_for_text_i
     model.script("bo", bo.shell("ls"), "Noted.")
     agents.member("ana").tell("bo", "Look around.", "decision")
     human = agents.member("human")
-    human.reply("yes", question_to_human(agents).id)
+    human.as_typed().reply("yes", question_to_human(agents).id)
     assert model.wait("bo", count=2).last_result == "Chosen: ,Allow once"
     assert [it.body for it in human.inbox(kind="note")] == ["Refused, since nobody is here to answer: Password?"]
 

@@ -83,9 +83,9 @@ class Agent(Member):
         """The ids and text of what may ride along with a model call that is about to happen anyway."""
         return self._me.write(deliveries.take_riders, new_run)
 
-    def take_cards(self, read: bool = True) -> list[str]:
-        """The ids of mail for this member's human alone, which the caller is about to show."""
-        return self._me.read(sessions.take_cards, read)
+    def unread_cards(self, limit: int) -> list[str]:
+        """The ids of the newest unread mail for this member's human alone, oldest first."""
+        return self._me.read(sessions.unread_cards, limit)
 
     # Facts
 

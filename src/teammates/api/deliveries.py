@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 from teammates.engine.mail import delivering, notices, riding
-from teammates.engine.members import runs
+from teammates.engine.members import roster, runs
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.messages import Message
+from teammates.protocol.names import HUMAN
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
 from teammates.protocol.states import BEGUN, QUEUES, RIDING
 from teammates.text import models
@@ -133,7 +134,8 @@ def _news(tx: Tx, me: MemberRow, new_run: bool, delivered: Offer | None = None) 
     if found is None:
         return ""
     teammates = [profiles.of(tx, member) for member in found.members]
-    return models.news(teammates, found.owed, found.awaited, found.decisions)
+    user = roster.find(tx, HUMAN)
+    return models.news(teammates, found.owed, found.awaited, found.decisions, user.name if user else None)
 
 
 def _joined(*parts: str) -> str:

@@ -340,10 +340,10 @@ class Member:
             raise TeamError("closed", f"The member {self.name} has been closed.")
 
     def mark_seen(self, ids: Iterable[str]) -> None:
-        """Record that these messages are in the model's context, or before a person."""
+        """Record that these messages are in the model's context, or that a person has read them."""
         ids = list(ids)
         for start in range(0, len(ids), limits.BATCH):
-            self._me.write(delivering.mark_seen, ids[start : start + limits.BATCH])
+            self._me.write(delivering.mark_seen, ids[start : start + limits.BATCH], self._by_human)
 
     # Reading
 

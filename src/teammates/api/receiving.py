@@ -13,7 +13,7 @@ from teammates.engine.members import roster, runs, seats
 from teammates.engine.queries import reading
 from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
-from teammates.guard.permissions import Actor
+from teammates.guard.permissions import Actor, is_reader
 from teammates.protocol.messages import Message
 from teammates.protocol.rows import MemberRow
 
@@ -74,7 +74,7 @@ class Receiver:
             if found is None:
                 return None, self._waits.seconds_to_sleep(tx, request.author)
             message, offer = found
-            if mark_seen and offer and offer.recipient == actor.key:
+            if mark_seen and offer and offer.recipient == actor.key and is_reader(actor, offer):
                 delivering.see(tx, offer)
             return reading.view(tx, message), 0
 

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple, Protocol
 
 from teammates.api.member import Member
 from teammates.api.team import Team
+from teammates.commands import callers
 from teammates.commands.spec import Command, Surface
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
+from teammates.protocol.names import HUMAN, key_of
 from teammates.text import views
 from teammates.text.escaping import argument
 
@@ -58,7 +60,7 @@ class Context:
         self.name = name
         self.home = home
         self.json = json
-        self.typed = typed  # whether a person has typed the command
+        self.typed = typed  # whether a person has typed the command; a shell's is found out when it matters
         self.host = host  # None unless the command came from inside an agent
         self._member = member
         self._team = member.team if member else None
@@ -79,8 +81,14 @@ class Context:
     @property
     def member(self) -> Member:
         if self._member is None:
-            self._member = Member(self.name, self.team, join=False, remarks=True)
+            member = Member(self.name, self.team, join=False, remarks=True)
+            if callers.is_agent(self.home) and self.is_person(member.name):
+                raise callers.refusal(f"act as {member.name}")
+            self._member = member
         return self._member
+
+    def is_person(self, name: str) -> bool:
+        return name == HUMAN or any(it.human and key_of(it.name) == key_of(name) for it in self.team.roster())
 
     @property
     def run(self) -> str:
@@ -107,7 +115,8 @@ class Context:
 
     def author_of(self, given: str) -> Member:
         """The member that sends a TEXT argument. It is a person's own word only if they typed it in the command."""
-        return self.member.as_typed() if self.typed and not self._is_standard_input(given) else self.member
+        is_typed = self.typed or (self.surface == "cli" and callers.has_typed(self.home))
+        return self.member.as_typed() if is_typed and not self._is_standard_input(given) else self.member
 
     def _is_standard_input(self, given: str) -> bool:
         return given == "-" and self.surface == "cli"

@@ -1,6 +1,5 @@
 """`team plan` sends a backlog as tasks, and says in a few lines what became of its items."""
 
-import os
 import sys
 
 from teammates.api.codebase import Codebase
@@ -70,7 +69,7 @@ def send(ctx: Context, file: str, backlog: Backlog, to: str | None, *, limit: st
     check_label(to)
     standpoint.check_same_repository(ctx)
     team = ctx.open(create=True)
-    sender = key_of(ctx.name or os.environ.get("TEAM_NAME") or "")
+    sender = key_of(ctx.member.name)
     if any(member.worktree and key_of(member.name) == sender for member in team.roster()):
         problem = "A member with a worktree cannot send a plan, since its tasks would be parts of that member's own."
         raise Refused("needs_human", f"{problem} Send each with `team ask --any`, or run this as the human.")

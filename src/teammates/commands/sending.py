@@ -8,8 +8,11 @@ from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import NOTES, WORK
 from teammates.protocol.messages import Message, is_id
 from teammates.protocol.names import GUARD, HUMAN, key_of, split
+from teammates.system import terminals
 from teammates.text import people, views
 from teammates.text.escaping import line
+
+_AS_DATA = "This went as data. Only an argument that you type at the prompt counts as your own word."
 
 
 def ask(ctx: Context, to: str, text: str, kind: str | None, wait: float | None, **options: Any) -> Output:
@@ -67,10 +70,21 @@ def _check_approval(ctx: Context, id: str | None) -> None:
 
 def _sent(ctx: Context, message: Message) -> Output:
     remarks = list(message.remarks)
+    if _may_pass_for_typed(ctx, message):
+        remarks.append(_AS_DATA)
     if ctx.json:
         return Output(message.to_json() | {"remarks": remarks}, "")
     lines = [people.evidence(message), *(line(remark, 500) for remark in remarks)]
     return Output(message, views.lines(*lines, people.next_step(message, ctx.run, message.sender)))
+
+
+def _may_pass_for_typed(ctx: Context, message: Message) -> bool:
+    """Whether a person at a terminal has sent a model text that is not their own word."""
+    if message.typed or ctx.surface != "cli" or terminals.foreground_group() is None:
+        return False
+    roster = ctx.team.roster()
+    is_for_model = any(it.harness and it.name in message.to for it in roster) or message.to[0].startswith("@")
+    return is_for_model and ctx.is_person(message.sender)
 
 
 def _changed(ctx: Context, message: Message) -> Output:

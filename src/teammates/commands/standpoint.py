@@ -2,6 +2,7 @@
 
 import os
 
+from teammates.commands import callers
 from teammates.commands.context import Context
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import path_as_text
@@ -9,13 +10,11 @@ from teammates.protocol.names import HUMAN, key_of
 from teammates.store import git
 from teammates.store import home as homes
 
-_NOT_THE_HUMANS = ("TEAM_INSIDE", "TEAM_CHECK")  # in an agent's shell, and in the check
-
 
 def is_a_members_shell() -> bool:
     """`--as human` does not change whose shell this is."""
     name = os.environ.get("TEAM_NAME") or HUMAN
-    return key_of(name) != HUMAN or any(variable in os.environ for variable in _NOT_THE_HUMANS)
+    return key_of(name) != HUMAN or callers.is_agent(None)
 
 
 def check_may_approve(ctx: Context) -> None:

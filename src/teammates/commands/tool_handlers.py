@@ -59,7 +59,8 @@ def roster(ctx: Context) -> Output:
     if not others:
         return Output(others, "You have no teammates yet.")
     lines = [_teammate(member, now) for member in others]
-    return Output(others, "\n".join(["Teammates, in their own words:", *lines]))
+    user = next((member.name for member in others if member.human and member.local), None)
+    return Output(others, "\n".join([f"{models.teammates_title(user)}, in their own words:", *lines]))
 
 
 def info(ctx: Context) -> Output:
@@ -147,7 +148,7 @@ def _listing(ctx: Context, messages: list[Message], query: str = "") -> str:
     lines = []
     for message in messages:
         lines.append(f"{models.header(message, now)} {people.states(message)}")
-        lines.append(quoted(people.snippet(message, query)))
+        lines.append(quoted(people.snippet(message, query), message.typed))
     return "\n".join(lines)
 
 

@@ -18,6 +18,7 @@ from teammates.system import disk
 from teammates.system.tether import Tether
 
 MARK = "TEAM_CHECK"  # in the environment of a check, and so of all that it starts; its value is the folder
+_SETUP_MARK = "TEAM_SETUP"  # the same for a setup, whose processes may outlive it
 _TAIL_CHARS = 2_000
 _ASK_SECONDS = 1  # how often a running command's caller is asked whether it is still needed
 _DRAIN_SECONDS = 1  # for the output of a process that has escaped, and still holds the pipe
@@ -48,7 +49,7 @@ def run(
 
     Its process group ends with it, or with us. A check leaves nothing.
     """
-    env = repo.env | {"TEAM_SLOT": str(slot), "PWD": folder} | ({MARK: folder} if is_check else {})
+    env = repo.env | {"TEAM_SLOT": str(slot), "PWD": folder} | {MARK if is_check else _SETUP_MARK: folder}
     tether = Tether()
     ran_out = threading.Event()
     has_ended = threading.Event()

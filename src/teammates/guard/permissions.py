@@ -59,6 +59,8 @@ def check_may_overrule(actor: Actor, message: Message, author: MemberRow | None,
         raise Refused("not_yours", f"{message.id} was sent from another machine. Only there can anyone {verb} it.")
     if message.author != actor.key and not actor.is_person:
         raise Refused("not_yours", f"Only {message.sender}, who sent {message.id}, or the human may {verb} it.")
+    if message.typed and verb == "retry" and not actor.is_person:
+        raise Refused("not_yours", f"A person typed {message.id}, so only a person may send it again.")
 
 
 def check_may_withdraw(message: Message) -> None:
@@ -99,8 +101,23 @@ def grants(reply: Message) -> bool:
 
 
 def check_may_mark_read(actor: Actor, has_seat: bool) -> None:
-    if actor.member.hosted and (actor.by_human or not has_seat):
+    if actor.member.hosted and not has_seat:
         raise Refused("not_yours", f"The agent {actor.member.name} is running, and only it can mark its mail as read.")
+
+
+def is_reader(actor: Actor, offer: Offer) -> bool:
+    """Of a running agent's mail, the cards are its human's to read, and all the rest is its model's."""
+    return not actor.member.hosted or actor.by_human == (offer.lane == "card")
+
+
+def may_close(actor: Actor, offer: Offer) -> bool:
+    """A person may deal with a model's mail, but not a model with a person's."""
+    return actor.by_human or is_reader(actor, offer)
+
+
+def check_may_close(actor: Actor, offer: Offer) -> None:
+    if not may_close(actor, offer):
+        raise Refused("not_yours", f"{offer.id} is for the user of {actor.member.name}, who will deal with it.")
 
 
 def may_release(actor: Actor, claim: Claim) -> bool:

@@ -377,11 +377,13 @@ class HostLoop:
             self._pump_within(0 if self.adapter.injects_while_running else _LINGER_SECONDS)
         return result
 
-    def run_command(self, call: Call | Help, *bindings: Binding) -> Output:
+    def run_command(self, call: Call | Help, *bindings: Binding, typed: bool = False) -> Output:
         """Run a command for the agent's human, or raise a `TeamError`. `bindings` are for an adapter's own commands."""
         self.record()
         self._pump_within(0)
-        return run(call, self.context("slash"), [*bindings, *self.bindings])
+        ctx = self.context("slash")
+        ctx.typed = typed
+        return run(call, ctx, [*bindings, *self.bindings])
 
 
 def _ids_in(injections: list[Injection]) -> list[str]:

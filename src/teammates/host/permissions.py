@@ -108,7 +108,7 @@ def _end(agent: Agent, question: Message, why: str) -> None:
     with suppress(TeamError), agent.team.transaction():  # the member may have left
         if _is_open(agent.team, question):
             agent.cancel(question.id, why)
-        agent.mark_seen(reply.id for reply in _replies(agent.team, question))
+        agent.as_human().mark_seen(reply.id for reply in _replies(agent.team, question))  # they are cards
         agent.blocked(None)
 
 

@@ -154,6 +154,9 @@ SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? ORDER
 -- name: lane_unseen
 SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND progress = 'queued'
 ORDER BY rank, message LIMIT ?
+-- name: newest_unseen
+SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND rank = ? AND progress = 'queued'
+ORDER BY message DESC LIMIT ?
 -- name: lane_requests
 SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND request ORDER BY rank, message LIMIT ?
 -- name: lane_pooled

@@ -20,9 +20,10 @@ def line(text: str, most: int = 80) -> str:
     return shown + "…" if len(text) > most else shown
 
 
-def quoted(text: str) -> str:
-    """Every line behind a bar, so that none can look like the start or end of a frame."""
-    return "| " + visible(text).replace("\n", "\n| ")
+def quoted(text: str, typed: bool = False) -> str:
+    """Every line behind a bar, so that none can look like the start or end of a frame. The user's own have a `>`."""
+    mark = "> " if typed else "| "
+    return mark + visible(text).replace("\n", f"\n{mark}")
 
 
 def word(text: str) -> str:

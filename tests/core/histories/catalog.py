@@ -63,9 +63,9 @@ class Turn:
 
     def member(self):
         if not self.machine.names or self.chance(0.1):
-            return self.machine.human
+            return self.machine.human.as_typed() if self.chance(0.5) else self.machine.human
         member = self.machine.member(self.pick(*self.machine.names))
-        return member.as_human() if member.name in AGENTS and self.chance(0.05) else member
+        return member.as_human().as_typed() if member.name in AGENTS and self.chance(0.05) else member
 
     def worker(self):
         """A member, and a request to it: mostly an open one, but it may have ended or be someone else's."""

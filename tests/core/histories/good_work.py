@@ -20,9 +20,10 @@ def work(turn, name):
     if name in AGENTS:
         receiving.hand(turn, member, turn.call(member.take_mail, injects_while_running=True).deliveries, confirm=True)
         ids, text = turn.call(member.riders, new_run=True)
-        ids += turn.call(member.take_cards)
+        ids += turn.call(member.unread_cards, 1000)
         turn.witness.handed(machine, member, ids, text)
         turn.call(member.mark_seen, ids)
+        turn.call(member.as_human().mark_seen, ids)
     else:
         delivery = turn.call(member.recv, 0, notes=True)
         receiving.hand(turn, member, [delivery] if delivery else [], confirm=False)

@@ -52,9 +52,12 @@ def ride(turn):
 
 
 @entry()
-def take_cards(turn):
+def read_cards(turn):
     agent = turn.agent()
-    turn.witness.handed(turn.machine, agent, turn.call(agent.take_cards, read=turn.chance(0.8)))
+    ids = turn.call(agent.unread_cards, 30)
+    turn.witness.handed(turn.machine, agent, ids)
+    if turn.chance(0.8):
+        turn.call(agent.as_human().mark_seen, ids)
 
 
 @entry()

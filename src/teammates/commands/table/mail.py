@@ -124,7 +124,10 @@ SECTION = Section(
         Command(
             "allow",
             "Let held mail through, or give a worker the permission that it asks for",
-            (Arg("id", "the message", optional=True, completes="held"), _ALL._replace(help="all held mail, but no permission")),
+            (
+                Arg("id", "the message", optional=True, completes="held"),
+                _ALL._replace(help="all held mail, but no permission"),
+            ),
             "team allow --all",
         ),
         Command(

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from teammates.engine import moves
 from teammates.engine.mail import awaiting, endings, inbound
 from teammates.engine.transaction import Tx
-from teammates.guard import lifecycle, scheduling
+from teammates.guard import lifecycle, permissions, scheduling
+from teammates.guard.permissions import Actor
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
 from teammates.protocol.states import ACTIVE, PENDING, QUEUES, RIDING, State
@@ -63,11 +64,11 @@ def see(tx: Tx, offer: Offer) -> None:
         moves.apply(tx, offer, "see")
 
 
-def mark_seen(tx: Tx, me: MemberRow, ids: Iterable[str]) -> None:
+def mark_seen(tx: Tx, me: MemberRow, ids: Iterable[str], by_human: bool = False) -> None:
     for id in ids:
         message = tx.find_message(id)
         offer = tx.offer_to(message, me.key) if message else None
-        if offer and offer.machine == HERE:
+        if offer and offer.machine == HERE and permissions.is_reader(Actor(me, by_human), offer):
             see(tx, offer)
 
 

@@ -24,6 +24,7 @@ def reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
     if request.author == actor.key and draft.kind == "update" and tx.offer_to(request, actor.key) is None:
         return _update_workers(tx, actor, draft, request)
     offer = _own_offer(tx, actor.member, request, closing=draft.kind in CLOSING)
+    permissions.check_may_close(actor, offer)
     _check_kind(request, draft)
     permissions.check_may_grant(actor, request, draft)
     message = _keep(tx, actor, draft, request, (tx.name(request.author),), offer)
@@ -52,8 +53,11 @@ def is_proposal(me: MemberRow, offer: Offer, kind: Kind) -> bool:
 def resolve(tx: Tx, actor: Actor, id: str, reason: str) -> Message:
     """Close a request with no reply, or mark any other message as seen."""
     request = tx.message(id)
-    me = _replier(tx, actor, request).member
+    actor = _replier(tx, actor, request)
+    me = actor.member
     offer = tx.offer_to(request, me.key)
+    if offer:
+        permissions.check_may_close(actor, offer)
     if offer and not offer.request:
         delivering.see(tx, offer)
     else:
@@ -133,7 +137,7 @@ def _only_pending(tx: Tx, actor: Actor, asker: str | None) -> str:
     me = actor.member
     human = _human_behind(tx, actor)
     most = _LISTED if asker is None else ALL
-    offers = pending(tx, me, most)
+    offers = [offer for offer in pending(tx, me, most) if permissions.may_close(actor, offer)]
     if human and human is not me:
         offers += pending(tx, human, most)
     if asker is not None:

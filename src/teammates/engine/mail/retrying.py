@@ -19,7 +19,7 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
     """
     if id is None:
         dead = tx.db.select(Offer, "dead_letters")
-        offers = [offer for offer in dead if actor.is_person or offer.sender == actor.key]
+        offers = [offer for offer in dead if actor.is_person or _is_own(tx, actor, offer)]
     else:
         canceling.check_may(tx, actor, tx.message(id), "retry")
         offers = [offer for offer in tx.offers(tx.message(id)) if _can_be_retried(offer)]
@@ -49,6 +49,10 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
 def drop_deadline(tx: Tx, message: Message) -> None:
     tx.db.run("drop_deadline", message.id)
     tx.cache(message._replace(deadline_at=None))
+
+
+def _is_own(tx: Tx, actor: Actor, offer: Offer) -> bool:
+    return offer.sender == actor.key and not tx.message(offer.id).typed
 
 
 def _can_be_retried(offer: Offer) -> bool:

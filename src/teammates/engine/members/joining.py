@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from teammates.engine.mail import endings
+from teammates.engine.mail import endings, notices
 from teammates.engine.members import roster, runs, seats
 from teammates.engine.members.roster import machine_name
 from teammates.engine.transaction import Tx
@@ -102,10 +102,20 @@ def leave(tx: Tx, member: MemberRow, how: str = "left the team") -> None:
     tx.to_ring.add(member.key)
     if member.seat:  # Ring it now, since it will no longer be listening at the commit.
         bells.ring(tx.db.root, member.seat)
+    _pass_on_replies(tx, member, how)
     end_mail(tx, member, how)
     claims.release(tx, tx.db.select(Claim, "claims_of", member.key), f"its holder {how}")
     seats.give_back(tx, member)
     tx.change(member, failures=0, backoff_until=None, holds=None, unready=None)
+
+
+def _pass_on_replies(tx: Tx, member: MemberRow, how: str) -> None:
+    """The unread replies to what a person sent through this member end with its mail, so tell them where those are."""
+    cards = [tx.message(offer.id) for offer in tx.lanes(member.key, ("card",), limits.BATCH, "lane_unseen")]
+    ids = [card.id for card in cards if (request := tx.find_message(card.re)) and request.by_human]
+    if ids:
+        text = f"{member.name} {how} with replies to you unread. `team show ID` has each: {', '.join(ids)}"
+        notices.send(tx, roster.human(tx), text)
 
 
 def end_mail(tx: Tx, member: MemberRow, how: str) -> None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from teammates.engine.mail import delivering, holding, timing
+from teammates.engine.mail import holding, timing
 from teammates.engine.members import capping, joining, roster, runs, spending
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import storable
 from teammates.protocol.names import HUMAN
-from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
+from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
 from teammates.protocol.states import Failure
 from teammates.protocol.team_records import Shared
 
@@ -101,9 +101,10 @@ def usage(tx: Tx, me: MemberRow, tokens: int | None, cost: float | None) -> None
         timing.note_model_call(tx, me)
 
 
-def take_cards(tx: Tx, me: MemberRow, read: bool) -> list[str]:
-    offers = tx.lanes(me.key, ("card",), query="lane_unseen")
-    if read:
-        for offer in offers:
-            delivering.see(tx, offer)
-    return [offer.id for offer in offers]
+def unread_cards(tx: Tx, me: MemberRow, limit: int) -> list[str]:
+    offers: list[Offer] = []
+    for lane, rank in tx.db.run("filled_ranks", me.key):
+        if lane == "card":
+            offers += tx.db.select(Offer, "newest_unseen", me.key, lane, rank, limit)
+    offers.sort(key=lambda offer: offer.message)
+    return [offer.id for offer in offers[-limit:]]

@@ -1,7 +1,7 @@
 """The feed is what a member's person is shown as the team changes. None of it reaches the model.
 
 The host tells Pi once that something has changed, and Pi asks for the changes when it is ready to draw. So a burst of
-traffic is read only once, and a Pi that is suspended marks nothing as shown.
+traffic is read only once. Nobody may be looking, so drawing a card marks nothing as seen.
 """
 
 import select
@@ -25,13 +25,12 @@ _BAD_ENDINGS = {"unanswered": "was left unanswered", "dead": "was given up after
 
 
 class Feed:
-    def __init__(self, agent: Agent, shown: list[str], attended: bool) -> None:
-        """`shown` has the ids of the cards that Pi has already. A card counts as read only if Pi is `attended`."""
+    def __init__(self, agent: Agent, shown: list[str]) -> None:
+        """`shown` has the ids of the cards that Pi has already."""
         self.agent = agent
         self.team = agent.team
         self.bell = self.team.listen()
         self.is_announced = False  # Whether Pi has been told of a change that it has not asked about yet.
-        self._attended = attended
         self._shown = set(shown)
         self._to_recheck = set(shown[-_CARDS:])  # These cards' receipts may change with no event of their own.
         self._last_event = self.team.last_event()
@@ -83,8 +82,8 @@ class Feed:
 
     def _cards_of_new_mail(self) -> list[Card]:
         """The mail to this member that is for its person alone."""
-        ids = self.agent.take_cards(read=self._attended)
-        return [self._for_person(self.team.show(id)) for id in ids if self._attended or id not in self._shown]
+        ids = self.agent.unread_cards(_CARDS)
+        return [self._for_person(self.team.show(id)) for id in ids if id not in self._shown]
 
     def _cards_of_waiting_mail(self, human: str | None) -> list[Card]:
         """What came for the person while no Pi was there to show it."""
@@ -133,13 +132,12 @@ class Feed:
         """The card of a message that the model has not been given."""
         if views.has_state(message, "held"):
             return self.card(message, f"Held; the model has not seen it. To let it through: /team allow {message.id}")
-        if self._attended and human in message.receipts:
-            Member(HUMAN, self.team, join=False).mark_seen([message.id])
         if views.is_open(message) and views.needs_verdict(message):
             return self.card(message, _FOR_YOU, *people.verdict_steps(message, people.SLASH).splitlines())
         if views.is_open(message):
             return self.card(message, f"{_FOR_YOU} Reply: /team reply {message.id} TEXT")
-        return self.card(message, _FOR_YOU)
+        how = f"dismiss {message.id}" if human in message.receipts else "inbox --mark-read"
+        return self.card(message, f"{_FOR_YOU} Once read: /team {how}")
 
     def _receipts(self, ids: set[str]) -> dict[str, str]:
         """The receipts of these cards. A place in a queue changes with no event, so those are read again next time."""

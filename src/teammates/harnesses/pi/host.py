@@ -48,7 +48,7 @@ class PiHost(PipeHost, schema.PiCalls):
     def seat_changed(self) -> None:
         if self.seat_is_unannounced():
             agent = self.loop.agent
-            self._screen = Feed(agent, self._shown, self._attended) if agent and self._has_screen else None
+            self._screen = Feed(agent, self._shown) if agent and self._has_screen else None
         super().seat_changed()
 
     # The screen
@@ -83,8 +83,9 @@ class PiHost(PipeHost, schema.PiCalls):
             return None
         return cast(schema.Table, panels.PANELS[name](self.loop.agent))
 
-    def command(self, line: str, chosen: dict[str, str]) -> schema.CommandResult:
-        return cast(schema.CommandResult, slash.run(self.loop, self._screen, line, chosen))
+    def command(self, line: str, chosen: dict[str, str], from_start: bool = False) -> schema.CommandResult:
+        is_typed = self._attended and not from_start
+        return cast(schema.CommandResult, slash.run(self.loop, self._screen, line, chosen, is_typed))
 
     def complete(self, prefix: str) -> list[schema.Completion]:
         from teammates.harnesses.pi import completion  # imported late, since most hosts never need it

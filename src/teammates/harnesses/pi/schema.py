@@ -71,7 +71,7 @@ class Completion(TypedDict):
 
 class PiCalls(Calls, Protocol):
     def open(self, folder: str, has_screen: bool, attended: bool, shown: list[str]) -> None:
-        """Tell a new host where Pi is, before `join`. `attended` says that a person is at the screen. `shown` holds the
+        """Tell a new host where Pi is, before `join`. `attended` says that it reads a person's keys. `shown` holds the
         ids of the messages that already have a card in the transcript."""
 
     def switch(self, session: str, folder: str, known: list[str], shown: list[str]) -> None:
@@ -83,8 +83,9 @@ class PiCalls(Calls, Protocol):
     def panel(self, name: PanelName) -> Table | None:
         """Ask for the contents of a panel. The result is null outside a team."""
 
-    def command(self, line: str, chosen: dict[str, str]) -> CommandResult:
-        """Run what the person typed after `/team`, with the arguments that they have `chosen` from menus."""
+    def command(self, line: str, chosen: dict[str, str], from_start: bool = ...) -> CommandResult:
+        """Run what the person typed after `/team`, with the arguments that they have `chosen` from menus. `from_start`
+        says that nobody typed it, as Pi was started with it."""
 
     def complete(self, prefix: str) -> list[Completion]:
         """Ask how what the person has typed after `/team` could go on."""

@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-from teammates.commands import lines, parsing, peers
+from teammates.commands import callers, lines, parsing, peers
 from teammates.commands.context import Context, Handler, Output
-from teammates.commands.spec import Command, Help
+from teammates.commands.spec import Call, Command, Help
 from teammates.harnesses.pi import cards
 from teammates.harnesses.pi.feed import Feed
 from teammates.host.joining import JoinAs
@@ -25,7 +25,9 @@ class _ShowPanel(NamedTuple):
     name: str | None  # None closes the panel
 
 
-def run(loop: HostLoop, feed: Feed | None, typed: str, chosen: dict[str, str]) -> dict[str, Any]:
+def run(
+    loop: HostLoop, feed: Feed | None, typed: str, chosen: dict[str, str], is_typed: bool = False
+) -> dict[str, Any]:
     """A `card` for the transcript, a `secret` to show and not keep, a `panel` to open, or a `pick` to make first.
 
     After a pick, Pi calls this again with the same line, and with the argument that was `chosen`.
@@ -42,13 +44,23 @@ def run(loop: HostLoop, feed: Feed | None, typed: str, chosen: dict[str, str]) -
             return {"card": cards.plain(title, f"state: detached\n{_NOT_JOINED}")}
         call = parsing.bind(read, "slash")
         call.arguments.update(chosen)
-        output = loop.run_command(call, partial(handler_of, loop))
+        _check_is_for_person(loop, call)
+        output = loop.run_command(call, partial(handler_of, loop), typed=is_typed)
     except TeamError as error:
         result: dict[str, Any] = {"card": cards.plain(title, error.message, "error")}
         if command and error.code in command.picks and error.choices:
             result["pick"] = _pick(loop, error)
         return result
     return _shown(loop, feed, command, title, output)
+
+
+def _check_is_for_person(loop: HostLoop, call: Call) -> None:
+    """`/team` speaks for a person. An agent can start a Pi, and give it any line."""
+    home = loop.env.get("TEAM_HOME")
+    if call.command.name == "join":
+        callers.check_may_run(call, home)
+    elif callers.is_agent(home):
+        raise callers.refusal("use /team")
 
 
 def _shown(loop: HostLoop, feed: Feed | None, command: Command, title: str, output: Output) -> dict[str, Any]:

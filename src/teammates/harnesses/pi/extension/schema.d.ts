@@ -83,8 +83,8 @@ export interface Stale {
 
 export interface PiCalls extends Calls {
   /**
-   * Tell a new host where Pi is, before `join`. `attended` says that a person is at the screen. `shown` holds the
-   * ids of the messages that already have a card in the transcript.
+   * Tell a new host where Pi is, before `join`. `attended` says that it reads a person's keys. `shown` holds the ids
+   * of the messages that already have a card in the transcript.
    */
   open: {
     fields: {
@@ -124,12 +124,14 @@ export interface PiCalls extends Calls {
     result: Table | null;
   };
   /**
-   * Run what the person typed after `/team`, with the arguments that they have `chosen` from menus.
+   * Run what the person typed after `/team`, with the arguments that they have `chosen` from menus. `from_start`
+   * says that nobody typed it, as Pi was started with it.
    */
   command: {
     fields: {
       line: string;
       chosen: Record<string, string>;
+      from_start?: boolean;
     };
     result: CommandResult;
   };

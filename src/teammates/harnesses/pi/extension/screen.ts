@@ -9,6 +9,11 @@ import { CARD, MAIL, type MailDetails } from "./transcript.ts";
 
 const REFRESH_DELAY_MS = 60; // lets a burst of changes be drawn once, and after the mail has gone to the model
 
+/** Pi runs a command among its arguments as if it had been typed, and those may come from a file. */
+function wasStartedWith(line: string): boolean {
+  return process.argv.some((word) => word.trimStart().startsWith("/team") && word.includes(line.trim()));
+}
+
 export class Screen {
   private ctx?: ExtensionContext;
   private panel?: Panel;
@@ -88,7 +93,7 @@ export class Screen {
   /** The only place that opens a dialog, so one appears only when the person has just asked for it. */
   private async command(line: string, ctx: ExtensionContext, chosen: Record<string, string> = {}): Promise<void> {
     const pipe = await this.pipe();
-    const result = await pipe.ask("command", { line, chosen });
+    const result = await pipe.ask("command", { line, chosen, from_start: wasStartedWith(line) });
     if (!result) return this.warn("That command got no answer. /team status shows where things stand.");
     const { card, pick, secret } = result;
     if (pick && ctx.hasUI) {

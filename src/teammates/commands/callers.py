@@ -1,0 +1,101 @@
+"""This module says who has started this process: a person, a script, or an agent, which may not act as a person.
+
+It goes by what an agent's shell inherits, and by its ancestors. That stops no program that sets out to hide both.
+"""
+
+import os
+from collections.abc import Mapping
+
+from teammates.commands.spec import Call
+from teammates.protocol.errors import Refused
+from teammates.store import home as homes
+from teammates.system import ancestors, bells, terminals
+
+_IN_AN_AGENT = "TEAM_INSIDE"
+_IN_A_WORKTREE = ("TEAM_CHECK", "TEAM_SETUP")  # both run agents' code; the value is the folder
+# An agent that joins by itself was started with none of those. These are the names of such processes.
+_HARNESSES = ("pi", "pi-rpc", "claude", "codex", "opencode", "gemini")
+# Harnesses set these in their shells, on a team or not.
+_SET_BY_HARNESSES = (
+    *("AI_AGENT", "PI_CODING_AGENT", "CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX"),
+    *("OPENCODE", "GEMINI_CLI", "CURSOR_AGENT"),
+)
+
+# These commands overrule the guard or other members, whatever name they are run under.
+_FOR_PEOPLE = (
+    *("top", "allow", "dismiss", "pause", "resume", "down", "restart", "remove", "delete", "restore", "prune"),
+    *("work", "invite", "mode", "net start", "net stop", "net rotate", "net remove"),
+)
+_OPTIONS_FOR_PEOPLE = {
+    "budget": ("wakes", "cost", "tokens"),
+    "join": ("new", "invite", "mine"),
+    "run": ("new",),
+    "up": ("new",),
+}
+
+
+def is_agent(home: str | None) -> bool:
+    """Whether an agent, the check or the setup has started this process.
+
+    An ancestor counts only if it works for a team in this `home`, so a test suite may still play with teams of its own.
+    """
+    if any(name in os.environ for name in (_IN_AN_AGENT, *_IN_A_WORKTREE)):
+        return True
+    home = os.path.realpath(homes.home_of(home))
+    for process in ancestors.of_this_process():
+        if _is_marked(ancestors.variables_of(process.pid), home):
+            return True
+        if process.name in _HARNESSES and _has_joined(process.pid, home):
+            return True
+    return False
+
+
+def _is_marked(variables: Mapping[str, str], home: str) -> bool:
+    if _IN_AN_AGENT in variables:
+        its_home = variables.get("TEAM_HOME") or f"{variables.get('HOME')}/.teammates"
+        if os.path.realpath(its_home) == home:
+            return True
+    folders = [variables[name] for name in _IN_A_WORKTREE if name in variables]
+    return any(os.path.realpath(folder).startswith(f"{home}/") for folder in folders)
+
+
+def _has_joined(harness: int, home: str) -> bool:
+    """Whether this harness has started a host, other than this process, which listens for a team's mail."""
+    for team in homes.teams_in(home):
+        for pid in {bells.process_of(bell) for bell in bells.living(f"{home}/{team}")}:
+            process = ancestors.find(int(pid)) if pid.isdecimal() else None
+            if process and process.parent == harness and _is_another_host(process.pid):
+                return True
+    return False
+
+
+def _is_another_host(pid: int) -> bool:
+    return pid != os.getpid() and not {"teammates.pi_host", "mcp"}.isdisjoint(ancestors.command_of(pid))
+
+
+def is_in_a_harness() -> bool:
+    return any(name in os.environ for name in _SET_BY_HARNESSES)
+
+
+def has_typed(home: str | None) -> bool:
+    """Whether a person has typed this command into a terminal. Some harnesses give their commands a terminal too."""
+    return terminals.is_foreground_job() and not is_in_a_harness() and not is_agent(home)
+
+
+def check_may_run(call: Call, home: str | None) -> None:
+    """Refuse a command that is for people, if an agent runs it."""
+    name = call.command.name
+    given = [key for key in _OPTIONS_FOR_PEOPLE.get(name, ()) if _is_given(call.arguments.get(key))]
+    takes_keys = name == "top"  # and all that it is given counts as typed
+    if (name in _FOR_PEOPLE or given) and (is_agent(home) or (takes_keys and is_in_a_harness())):
+        words = " ".join([name, *(f"--{key}" for key in given)])
+        raise refusal(f"run `team {words}`")
+
+
+def _is_given(value: object) -> bool:
+    return value is not None and value is not False
+
+
+def refusal(what: str) -> Refused:
+    problem = f"Only a person may {what}, and this was started by an agent or the check."
+    return Refused("needs_human", f"{problem} Ask your user to do it in their own terminal.")
