@@ -40,6 +40,8 @@ class Identity:
             how = "was removed from the team" if me is None or me.gone else "was taken over by another process"
             raise Evicted("taken_over", f"The name {self.name} {how}, so this one has stopped.")
         if me is None or me.gone or me.reserved or me.machine != HERE:
+            if self.address == HUMAN and tx.settings.owner and tx.db.reading:
+                return roster.onlooker(tx)
             me = self._enter(tx, me, join)
         if join and me.folder is None:
             joining.note_folder(tx, me, path_as_text(self.folder))

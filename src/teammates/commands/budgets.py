@@ -4,9 +4,12 @@ import re
 from typing import Any
 
 from teammates.commands.context import Context, Output
+from teammates.guard.caps import standing_of
 from teammates.protocol import limits, spending
 from teammates.protocol.errors import Usage
-from teammates.protocol.names import HUMAN
+from teammates.protocol.names import HUMAN, key_of
+from teammates.protocol.rows import MemberRow
+from teammates.protocol.views import Profile
 from teammates.text import views
 from teammates.text.escaping import line
 
@@ -27,8 +30,14 @@ def budget(
     people = {HUMAN, *(profile.name for profile in roster if profile.human)}
     if member is None and not all and ctx.member.name not in people:
         member = ctx.member.name
-    found = ctx.team.budget(wakes, member, cost_cap(cost), token_cap(tokens), from_now=True in from_now)
+    caps = cost_cap(cost), token_cap(tokens)
     elsewhere = {profile.name for profile in roster if not profile.local}
+    whose = ctx.team.profile(member) if member and caps != (None, None) else None
+    if whose and not whose.local:
+        found = _cap_elsewhere(ctx, whose, wakes, *caps, from_now=True in from_now)
+        elsewhere.discard(whose.name)
+    else:
+        found = ctx.team.budget(wakes, member, *caps, from_now=True in from_now)
     lines = [
         f"wakes: {found['wakes']} of one teammate, with no word from a human",
         *(_standing(name, it, ctx.run, name not in elsewhere) for name, it in found["members"].items()),
@@ -36,6 +45,24 @@ def budget(
         *(line(warning, 500) for warning in found["warnings"]),
     ]
     return Output(found, views.lines(*lines))
+
+
+def _cap_elsewhere(
+    ctx: Context, member: Profile, wakes: int | None, cost: float | None, tokens: int | None, from_now: bool
+) -> dict[str, Any]:
+    """Cap a member of another machine. Returns the budgets, with the caps that it now has."""
+    from teammates.commands import orders
+
+    done = orders.give(ctx, member, "cap", cost, tokens, from_now)
+    found = ctx.team.budget(wakes)
+    spent = found["members"].get(member.name, {"cost": 0, "tokens": 0})
+    row = MemberRow(key=key_of(member.name), name=member.name, handle=key_of(member.name))
+    row.cost, row.tokens = spent["cost"], spent["tokens"]
+    row.cost_cap, row.token_cap = done.cost_cap, done.token_cap
+    found["members"][member.name] = standing_of(row)
+    if done.text:
+        found["warnings"].append(done.text)
+    return found
 
 
 def cost_cap(text: str | None) -> float | None:

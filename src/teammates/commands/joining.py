@@ -10,7 +10,7 @@ from teammates.commands.context import Context, Output
 from teammates.commands.persona import Persona
 from teammates.commands.preparing import check_join, preparing
 from teammates.protocol.errors import Refused
-from teammates.protocol.names import checked
+from teammates.protocol.names import HUMAN, checked, key_of
 from teammates.text import people, views
 from teammates.text.escaping import line
 
@@ -24,6 +24,8 @@ def join(
     new: bool,
     takeover: bool,
     worktree: bool,
+    mine: bool,
+    not_mine: bool,
     **network: Any,
 ) -> Output:
     """What is typed counts first, then the persona."""
@@ -34,6 +36,15 @@ def join(
     labels = labels or from_file.labels or [os.environ.get("TEAM_LABELS", "")]
     name = ctx.name or os.environ.get("TEAM_NAME")
     check_join(name or from_file.name, about, labels)
+    if mine or not_mine:
+        from teammates.commands import owning
+
+        owning.check(ctx, mine, not_mine, network["invite"])
+        if not_mine:
+            return owning.disown(ctx)
+        network["mine"] = True
+        if key_of(name or from_file.name or HUMAN) == HUMAN:
+            return owning.join_with_no_member(ctx, new, **network)
     if worktree:
         from teammates.commands import standpoint
 

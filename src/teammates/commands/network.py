@@ -2,31 +2,33 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from teammates.commands import network_reports as reports
 from teammates.commands.context import Context, Output
-from teammates.net import connecting, machines
+from teammates.net import connecting, machines, owner
 from teammates.net.addresses import Address, own_ip
 from teammates.net.connecting import Connected
 from teammates.net.control import Control
 from teammates.net.problem import Problem
 from teammates.net.programs import find_program
-from teammates.net.settings import NetworkSettings, configure, new_token
+from teammates.net.settings import NetworkSettings, configure, new_token, read_inviter
 from teammates.protocol.errors import Refused
 from teammates.text import people, views
 from teammates.text.escaping import line
 
 
-def join(ctx: Context, invite: str | None = None, **given: str | None) -> list[str]:
+def join(ctx: Context, invite: str | None = None, mine: bool | None = None, **given: str | None) -> list[str]:
     """Put this machine on the network that the options or the environment name. Returns lines to show.
 
     An invite must have been through `preparing.read_invite`, which chooses the team.
     """
     typed = _typed(given | {"invite": invite})
+    inviter = read_inviter(invite) if invite and mine else None
     try:
-        connected = _connect(ctx, typed, os.environ)
+        with owner.given_to(ctx.open(create=True), inviter) if inviter else nullcontext():
+            connected = _connect(ctx, typed, os.environ)
     except Problem as problem:
         if problem.code == "no_network" and not typed and ctx.team.is_networked():
             # An agent in a sandbox can join all the same.
@@ -74,7 +76,7 @@ def invite(ctx: Context) -> Output:
     control = Control(ctx.team)
     if not control.is_on():
         raise Refused("network_off", f"The network of {ctx.team.name} is off. Run `{ctx.run} net start`.")
-    return reports.invitation(settings, control.started())
+    return reports.invitation(ctx, settings, control.started())
 
 
 def stop(ctx: Context) -> Output:

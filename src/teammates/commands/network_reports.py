@@ -3,17 +3,19 @@
 from typing import Any
 
 from teammates.commands.context import Context, Output
-from teammates.net import health, machines
+from teammates.net import health, machines, owner
 from teammates.net.addresses import Address
 from teammates.net.connecting import Connected
 from teammates.net.health import Symptom
 from teammates.net.machines import MachineView
+from teammates.net.owner import OwnerView
 from teammates.net.settings import NetworkSettings, write_invite
 from teammates.net.status import LinkStatus, name_with_id
 from teammates.text import people
 from teammates.text.escaping import line
 
 _PROBLEMS_SHOWN = 5
+_ADD_MINE = "Add --mine on a machine of your own: its questions then come here, and you can stop and start its members."
 _INVITE_WARNING = (
     "Whoever holds this invite can join, give work to every agent and read the team's decisions. "
     "Send it as you would a password."
@@ -30,7 +32,12 @@ def lines_for_join(ctx: Context, connected: Connected) -> list[str]:
     state = summary(ctx, connected.settings, connected.status)
     symptoms = health.findings_in(connected.status, connected.settings, ctx.team, ctx.run)
     problems = [f"{label}: {text}" for label, text in _problem_fields(symptoms, state)]
-    return [f"network: {state}", *problems, *connected.remarks]
+    return [f"network: {state}", *lines_on_owner(ctx), *problems, *connected.remarks]
+
+
+def lines_on_owner(ctx: Context) -> list[str]:
+    found = owner.view(ctx.team)
+    return [f"belongs to: {_owner_line(found)}"] if found else []
 
 
 def full(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None) -> Output:
@@ -38,10 +45,12 @@ def full(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None
     others = machines.views(ctx.team, link)
     state = _state(ctx, settings, link, others)
     symptoms = health.findings_in(link, settings, ctx.team, ctx.run) if settings and link else []
+    belongs_to = owner.view(ctx.team)
     value: dict[str, Any] = {
         "mode": settings.mode if settings else None,
         "state": state,
         "machines": [machine._asdict() for machine in others],
+        "owner": belongs_to and belongs_to._asdict(),
         "problems": [symptom.text for symptom in symptoms],
     }
     for field in ("machine", "name", "seed", "ports", "pid"):
@@ -50,6 +59,7 @@ def full(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None
         ("mode", value["mode"]),
         ("link", state),
         ("this machine", name_with_id(link.name, link.machine) if link else None),
+        ("belongs to", belongs_to and _owner_line(belongs_to)),
         ("listening on", value["ports"]),
         ("broker" if value["mode"] == "broker" else "seed to hand out", value["seed"]),
         *(("machine", _machine_line(machine)) for machine in others),
@@ -60,10 +70,10 @@ def full(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None
     return Output(value, text)
 
 
-def invitation(settings: NetworkSettings, link: LinkStatus) -> Output:
+def invitation(ctx: Context, settings: NetworkSettings, link: LinkStatus) -> Output:
     """The output of `team invite`."""
-    invite = write_invite(settings, [link.seed])
-    lines = ["On each other machine, run:", f"  team join --invite {invite}", _INVITE_WARNING]
+    invite = write_invite(settings, [link.seed], owner.as_inviter(ctx.team))
+    lines = ["On each other machine, run:", f"  team join --invite {invite}", _ADD_MINE, _INVITE_WARNING]
     if settings.mode != "broker":
         lines.append(
             f"They must be able to reach {link.seed}. One side of a pair is enough: "
@@ -79,7 +89,7 @@ def invitation(settings: NetworkSettings, link: LinkStatus) -> Output:
 def with_invite(ctx: Context, connected: Connected) -> Output:
     """The full status, the remarks and the invite, for a command that has started the link."""
     report = full(ctx, connected.settings, connected.status)
-    invite = invitation(connected.settings, connected.status)
+    invite = invitation(ctx, connected.settings, connected.status)
     value = report.value | invite.value | {"remarks": connected.remarks}
     return Output(value, "\n".join([str(report.text), *connected.remarks, str(invite.text)]))
 
@@ -120,4 +130,12 @@ def _problem_fields(symptoms: list[Symptom], state: str) -> list[tuple[str, str]
 
 def _machine_line(machine: MachineView) -> str:
     reach = f"round trip {machine.round_trip_ms} ms" if machine.reachable else "unreachable"
-    return f"{name_with_id(machine.name, machine.id)}, {reach}, backlog {machine.backlog}"
+    whose = ", yours" if machine.mine else ""
+    return f"{name_with_id(machine.name, machine.id)}{whose}, {reach}, backlog {machine.backlog}"
+
+
+def _owner_line(found: OwnerView) -> str:
+    where = name_with_id(found.machine_name or "the machine of the invite", found.machine)
+    if found.person is None:
+        return f"the person at {where}, who has not been heard yet; until then `human` is the person here"
+    return f"{found.person}, at {where}"

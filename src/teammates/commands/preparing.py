@@ -20,6 +20,7 @@ from teammates.system import disk
 from teammates.text.escaping import argument
 
 NETWORK_VARIABLES = ("TEAM_MODE", "TEAM_URL", "TEAM_TOKEN", "TEAM_SEEDS")  # any of these asks for a connection
+_OWNER_IS_ARCHIVED = "Whom this machine belonged to went with it. Only `team join --invite INVITE --mine` says that anew."
 
 
 def check_join(name: str | None, about: str | None, labels: Sequence[str]) -> None:
@@ -107,11 +108,12 @@ def _fresh_team(ctx: Context) -> Iterator[list[str]]:
         return
     path = Folder(team.root).settings
     settings = path.read_bytes() if path.exists() else None
+    had_owner = settings is not None and _has_owner(team)
     ctx.team_name = team.name
     ctx.close()
     archive = _archive(team)
     try:
-        yield [f"The old data is in {archive}"]
+        yield [f"The old data is in {archive}", *([_OWNER_IS_ARCHIVED] if had_owner else [])]
     except BaseException as error:
         try:
             _put_back(ctx, archive, settings)
@@ -121,6 +123,13 @@ def _fresh_team(ctx: Context) -> Iterator[list[str]]:
                 "not_put_back", f"The join failed: {error}\nSo did undoing it: {failure}\n{cure}"
             ) from error
         raise
+
+
+def _has_owner(team: Team) -> bool:
+    from teammates.net import owner
+
+    with Team(team.name, team.home, start_link=False) as old:
+        return owner.view(old) is not None
 
 
 def _archive(team: Team) -> str:

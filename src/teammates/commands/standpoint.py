@@ -20,9 +20,22 @@ def is_a_members_shell() -> bool:
 
 def check_may_approve(ctx: Context) -> None:
     """A change that waits for the human must not be let through by its own worker."""
+    check_is_own_shell(ctx, "approve this")
+
+
+def check_is_the_person(ctx: Context, to_do: str) -> None:
+    """Refuse all but a person: in their own name, or with `/team` in an agent."""
+    if ctx.host and ctx.surface == "slash":
+        return
+    check_is_own_shell(ctx, to_do)
+    if ctx.name and key_of(ctx.name) != HUMAN and not ctx.team.profile(ctx.name).human:
+        raise Refused("needs_human", f"Only the human may {to_do}. Run it with no --as.")
+
+
+def check_is_own_shell(ctx: Context, to_do: str) -> None:
     worktrees = os.path.realpath(f"{ctx.team.home}/{homes.WORKTREES}")
     if is_a_members_shell() or os.path.realpath(ctx.member.folder).startswith(f"{worktrees}/"):
-        problem = "Only the human may approve this, and this is a member's shell or worktree."
+        problem = f"Only the human may {to_do}, and this is a member's shell or worktree."
         raise Refused("needs_human", f"{problem} Run it in your own shell, outside the team's worktrees.")
 
 

@@ -47,6 +47,7 @@ class Engine:
         self.db = Database(root, create)
         self.starts_link = True
         self.starts_queue = not home.is_archive(root)
+        self.obeys_orders = False  # only the link starts the processes that do
         self.stands_still = home.is_archive(root)  # no timer fires
         self.listens = False  # this process reads when a bell rings, so a read must wait for the ringer's commit
         self._turn = _thread.allocate_lock()  # between this process's threads; the write lock is between processes
@@ -182,6 +183,8 @@ class Engine:
         if tx.settings.landing and self._lacks_queue(tx):
             self.db.update(tx.settings, queue=None, queue_started_at=tx.now)
             tx.afterwards.append(lambda: _start_queue(self.root))
+        if tx.orders and self.obeys_orders:
+            tx.afterwards.append(lambda: _start_obeying(self.root, tx.orders))
         if (tx.log_entries or tx.presence_changed or tx.to_ring) and self.db.changed:
             # Ring before the commit, or a writer that died between the two would leave mail that wakes nobody.
             # Whoever wakes waits for the lock before it reads, and so sees the commit.
@@ -316,6 +319,11 @@ def start_link(root: str) -> None:
 
 def _start_queue(root: str) -> None:
     processes.detach(processes.restarting(processes.python("teammates.repo", root)), f"{root}/log", folder="/")
+
+
+def _start_obeying(root: str, orders: list[str]) -> None:
+    for id in orders:
+        processes.detach(processes.python("teammates.launch.obeying", root, id), f"{root}/log", folder="/")
 
 
 _ENGINES: set[Engine] = set()  # those that are open

@@ -128,7 +128,7 @@ def _act_on(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
         case "remind":
             moves.apply(tx, offer, "remind", why=alarm.why)
         case "warn":
-            stalls.warn_asker(tx, offer, "cannot be reached")  # it stays due, and so gets its next time at once
+            stalls.warn_of_absence(tx, offer)  # it stays due, and so gets its next time at once
         case "move_on":
             endings.offer_again(tx, offer, "timed_out", alarm.why, offer.attempt)
         case "assume_outcome":

@@ -34,6 +34,7 @@ class Tx:
         self.durable = False  # the commit must be on the disk before the caller goes on
         self.posted = False  # the link has something to send
         self.proposed = False  # the landing queue has something new to look at
+        self.orders: list[str] = []  # the ids of orders for each of which a process is to be started
         self.presence_changed: dict[str, None] = {}  # members whose presence goes out at the end
         self.glimpses_to_announce: dict[str, None] = {}  # the same, but it is no news to anyone here
         self.glimpsed = False  # something has changed that concerns only those who draw the members

@@ -1,5 +1,8 @@
 """These rules say which cap has been reached, and whom a cap in money cannot stop."""
 
+import math
+from typing import Any
+
 from teammates.protocol.rows import MemberRow, Settings
 from teammates.protocol.spending import in_dollars, in_tokens
 
@@ -30,6 +33,19 @@ def lifting(spender: MemberRow | Settings) -> str:
 def describe(spender: MemberRow | Settings) -> str:
     """What follows `has spent its budget`."""
     return f"of {reached(spender)}; `team {lifting(spender)}` lifts it, and an amount in place of none raises it"
+
+
+def standing_of(spender: MemberRow | Settings) -> dict[str, Any]:
+    """What has been spent, against which caps, as `Team.budget` gives it."""
+    return {
+        "cost": spender.cost,
+        "cap": None if spender.cost_cap == math.inf else spender.cost_cap,  # JSON has no such number
+        "tokens": spender.tokens,
+        "token_cap": spender.token_cap,
+        "priced": spender.cost > 0,
+        "reached": reached(spender),
+        "lift": f"team {lifting(spender)}" if reached(spender) else None,
+    }
 
 
 def warning(member: MemberRow, settings: Settings) -> str | None:

@@ -10,7 +10,7 @@ import psutil
 from teammates.api.team import Team
 from teammates.bridges.amq.commands import bridge_of
 from teammates.commands.context import Context, Output
-from teammates.launch import started
+from teammates.launch import elsewhere, started
 from teammates.launch.panes import Panes
 from teammates.net.folder import Folder
 from teammates.protocol.errors import Refused
@@ -27,7 +27,10 @@ class _Running(NamedTuple):
 
 def down(ctx: Context, names: Sequence[str] = ()) -> Output:
     team = ctx.team
-    chosen = [name_here(team, name) for name in names]
+    profiles = [team.profile(name) for name in names]
+    if not all(profile.local for profile in profiles):
+        return elsewhere.down(ctx, profiles, down)
+    chosen = [profile.name for profile in profiles]
     stopped = stop(team, chosen or None)
     running = list(_still_running(team, chosen))
     if stopped:

@@ -1,15 +1,17 @@
-"""A team remembers how `team up` started each member, so that it can start them again. It keeps no variables."""
+"""A team remembers how `team up` started each member, so that it can start them again. It keeps no variable's value."""
 
 import fcntl
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from teammates.api.team import Team
-from teammates.protocol.errors import TeamError
+from teammates.protocol.errors import Refused, TeamError
 from teammates.system import disk
+
+_KEY_ENDINGS = ("_KEY", "_TOKEN", "_BASE_URL")
 
 
 class Remembered(NamedTuple):
@@ -20,6 +22,7 @@ class Remembered(NamedTuple):
     own_args: list[str]  # its persona's
     shared_args: list[str]  # what followed `--`
     headless: bool
+    key_names: Sequence[str] = ()  # of the variables that it was started with, and that seem to lead to its model
 
 
 @contextmanager
@@ -35,6 +38,18 @@ def members(team: Team) -> dict[str, Remembered]:
     """Those that have not since left the team, this machine or their folder."""
     folders = {member.name: member.folder for member in team.roster() if member.local}
     return {name: member for name, member in _read(team.root).items() if folders.get(name) == member.folder}
+
+
+def require(team: Team, name: str) -> Remembered:
+    member = members(team).get(name)
+    if member is None:
+        problem = f"{team.name} does not remember how to start {name}. It knows only what `team up` has started."
+        raise Refused("not_remembered", problem)
+    return member
+
+
+def key_names(env: Mapping[str, str]) -> list[str]:
+    return sorted(name for name in env if env[name] and name.endswith(_KEY_ENDINGS) and not name.startswith("TEAM_"))
 
 
 def remember(root: str, member: Remembered) -> None:

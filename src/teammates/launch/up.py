@@ -12,7 +12,7 @@ from teammates.commands import repository, standpoint, team_file
 from teammates.commands.context import Context, Output
 from teammates.host.joining import INSIDE, JoinAs
 from teammates.host.shell import prepared_team
-from teammates.launch import conversations, down, remembering, started, starting, wanted
+from teammates.launch import conversations, down, elsewhere, remembering, started, starting, wanted
 from teammates.launch.panes import Panes
 from teammates.launch.remembering import Remembered
 from teammates.launch.reserving import reserve_name
@@ -68,11 +68,11 @@ def prepared(
 
 def restart(ctx: Context, name: str) -> Output:
     team = ctx.team
-    name = down.name_here(team, name)
-    remembered = remembering.members(team).get(name)
-    if remembered is None:
-        problem = f"{team.name} does not remember how to start {name}. It knows only what `team up` has started."
-        raise Refused("not_remembered", problem)
+    profile = team.profile(name)
+    if not profile.local:
+        return elsewhere.restart(ctx, profile)
+    name = profile.name
+    remembered = remembering.require(team, name)
     everyone = [wanted.again(team.root, remembered)]  # this may refuse, which it must do before anything is stopped
     _check_tmux(everyone)
     startup = Startup(team, everyone, None, {})
@@ -186,6 +186,7 @@ class Startup:
         now = Remembered(
             name, member.harness, assignment.folder, assignment.worktree, own_args, shared_args, member.headless
         )
+        now = now._replace(key_names=remembering.key_names(env))
         resume = []
         if name in before and harnesses[name] == member.harness:  # or the conversation is another harness's
             resume = conversations.resume_words(self.team, name, member.harness, member.args)

@@ -18,6 +18,7 @@ class MachineView(NamedTuple):
     reachable: bool
     round_trip_ms: float | None
     backlog: int  # The records that it has not acknowledged.
+    mine: bool  # It belongs to this machine's person.
 
 
 def views(team: Team, status: LinkStatus | None) -> list[MachineView]:
@@ -30,7 +31,8 @@ def views(team: Team, status: LinkStatus | None) -> list[MachineView]:
     for machine in team.engine.read(lambda tx: tx.machines()):
         reachable = bool(machine.reachable) and machine.id in contacts
         round_trip_ms = contacts[machine.id].round_trip_ms if reachable else None
-        found.append(MachineView(machine.id, machine.name, reachable, round_trip_ms, backlogs[machine.id]))
+        backlog = backlogs[machine.id]
+        found.append(MachineView(machine.id, machine.name, reachable, round_trip_ms, backlog, bool(machine.is_ours)))
     return found
 
 

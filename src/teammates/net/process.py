@@ -48,6 +48,7 @@ def main(root: str) -> None:
     folder = Folder(root)
     engine = Engine(root, create=False)
     engine.starts_link = False
+    engine.obeys_orders = True
     if why_not_here(folder, NetworkSettings.load(folder.settings)):
         starting.decline(engine, folder)
         return

@@ -6,8 +6,9 @@ import re
 import secrets
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
 import msgspec
@@ -76,6 +77,13 @@ class NetworkSettings(msgspec.Struct, frozen=True):
         disk.write(path, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
 
 
+class Inviter(NamedTuple):
+    """The machine that has made an invite. Each id is the hash of a key."""
+
+    machine: str
+    family: str
+
+
 def new_token() -> str:
     return secrets.token_hex(32)
 
@@ -136,12 +144,15 @@ def _mode(given: dict[str, str], before: NetworkSettings) -> Mode:
     return before.mode
 
 
-def write_invite(settings: NetworkSettings, seeds: list[str]) -> str:
-    """One word that a shell and a chat leave alone: the version, the options, and a checksum that shows a cut."""
+def write_invite(settings: NetworkSettings, seeds: list[str], inviter: Inviter | None = None) -> str:
+    """One word that a shell and a chat leave alone: the version, the options, and after a dot the inviter.
+
+    Earlier releases read only up to the dot.
+    """
     route = {"url": settings.url} if settings.mode == "broker" else {"seeds": ",".join(seeds)}
     body = msgspec.msgpack.encode({"team": settings.team, "token": settings.token, "mode": settings.mode} | route)
-    text = base64.urlsafe_b64encode(body + zlib.crc32(body).to_bytes(4)).decode().rstrip("=")
-    return f"team{INVITE_VERSION}-{text}"
+    invite = f"team{INVITE_VERSION}-{_with_checksum(body)}"
+    return f"{invite}.{_with_checksum(bytes.fromhex(inviter.machine + inviter.family))}" if inviter else invite
 
 
 def read_invite(text: str) -> dict[str, str]:
@@ -155,16 +166,36 @@ def read_invite(text: str) -> dict[str, str]:
     if int(match[1]) != INVITE_VERSION:
         raise Problem("other_version", "the invite comes from a newer release; upgrade teammates on this machine")
     try:
-        data = base64.urlsafe_b64decode(match[2] + "==")
-        body, checksum = data[:-4], data[-4:]
-        if zlib.crc32(body).to_bytes(4) != checksum:
-            raise ValueError("wrong checksum")
+        body = _checked(match[2])
         options = msgspec.msgpack.decode(body, type=dict[Literal["team", "token", "mode", "url", "seeds"], str])
         if not options.keys() >= {"team", "token", "mode"}:
             raise ValueError("options are missing")
     except ValueError as error:
         raise Problem("bad_invite", "the invite is cut short or changed; copy the whole of it again") from error
     return {str(option): value for option, value in options.items()}
+
+
+def read_inviter(text: str) -> Inviter:
+    match = re.search(r"team\d{1,3}-[\w-]*\.([\w-]{48})", "".join(text.split()), re.ASCII)
+    with suppress(ValueError):
+        if match:
+            ids = _checked(match[1])
+            return Inviter(ids[:16].hex(), ids[16:].hex())
+    problem = "the invite does not say which machine made it: its end is cut off, or it is from an older release"
+    raise Problem("bad_invite", f"{problem}; run `team invite` again on the machine that you sit at")
+
+
+def _with_checksum(body: bytes) -> str:
+    """The checksum shows a cut."""
+    return base64.urlsafe_b64encode(body + zlib.crc32(body).to_bytes(4)).decode().rstrip("=")
+
+
+def _checked(text: str) -> bytes:
+    data = base64.urlsafe_b64decode(text + "==")
+    body, checksum = data[:-4], data[-4:]
+    if zlib.crc32(body).to_bytes(4) != checksum:
+        raise ValueError("wrong checksum")
+    return body
 
 
 def without_password(url: str) -> str:

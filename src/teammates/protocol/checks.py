@@ -6,6 +6,7 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import REPLIES, REQUESTS, WORK
 from teammates.protocol.messages import Message, check_message, check_text, is_commit, is_id
 from teammates.protocol.names import HUMAN, checked, key_of, labels_of
+from teammates.protocol.orders import Order, OrderStep
 from teammates.protocol.records import Asked, CallOff, Changed, Chunk, Ended, Mail, Progress
 from teammates.protocol.team_records import (
     Absent,
@@ -76,6 +77,13 @@ def check_record(record: Record, sent_at: float) -> None:
             _require(not record.task or is_id(record.task), "an id is malformed")
             _require(min(record.tokens, record.cost) >= 0, "what was spent is negative")
             check_text(record.member + record.ledger, "name", 4 * limits.NAME_CHARS)
+        case Order():
+            _require(is_id(record.id), "an id is malformed")
+            check_text(record.member, "name", 4 * limits.NAME_CHARS)
+        case OrderStep():
+            _require(is_id(record.id), "an id is malformed")
+            _require(min(record.cost or 0, record.tokens or 0) >= 0, "a cap is negative")
+            check_text(record.text, "result", limits.ABOUT_CHARS)
         case Chunk():
             _require(0 <= record.place < limits.ATTACHMENTS and record.start < limits.ATTACHMENT_BYTES, "out of range")
             _require(len(record.data) <= 2 * limits.CHUNK_BYTES, "the chunk is too large")
@@ -86,6 +94,7 @@ def _check_message(message: Message) -> None:
     ids = (message.id, message.task, message.re, message.parent, message.supersedes, *message.after)
     _require(all(id is None or is_id(id) for id in ids), "an id is malformed")
     _require(message.limit is None or message.limit > 0, "its limit is no length of time")
+    check_text(message.for_person, "name", 4 * limits.NAME_CHARS)
     _require(message.hops <= limits.HOPS, "it is too many hops deep")
     _require(all(file.size >= 0 for file in message.attachments), "an attachment's size is negative")
     _require(message.kind not in WORK or (message.task == message.id and not message.re), "it is no request")

@@ -62,6 +62,7 @@ SLEPT_SECONDS = 30  # a link that has not ticked for this long was asleep or dow
 CATCH_UP_SECONDS = 15  # such a link gets this long to hear from the other machines before any timer fires
 BACKLOG_SECONDS = 3  # a backlog is taken to be over when nothing more of it has come for this long
 SPENDING_SECONDS = 30  # during a run, other machines are told of its spending no more often than this
+ORDER_SECONDS = 15  # an order for another machine's member is void once it has waited this long for its next step
 PRESENCE_SECONDS = 10  # how exact `last_seen` is; keeping it exact would cost every send a page
 
 READ_CHARS = 4_000  # of one body, in a model's context

@@ -112,6 +112,7 @@ class Message(NamedTuple):
     # These are rare too.
     limit: float | None = None  # the seconds of work after which the request times out, if its asker gave a limit
     typed: bool = False  # whether a person typed its subject and body, so that a model reads them as its user's own
+    for_person: str | None = None  # in a request on a team of several machines, the key of who set the work going
 
     @property
     def is_second_hand(self) -> bool:
@@ -122,7 +123,7 @@ class Message(NamedTuple):
         self, team: str, root: str, receipts: dict[str, Receipt], change: Change | None, spent: Spent | None = None
     ) -> "Message":
         """This message with the fields for a reader filled in. `_replace` would take four times as long."""
-        return Message._make((*self[:-8], team, root, receipts, self.remarks, change, spent, self.limit, self.typed))
+        return Message._make((*self[:-9], team, root, receipts, self.remarks, change, spent, *self[-3:]))
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 
-HUMAN = "human"  # the address of this machine's person
+HUMAN = "human"  # the address of the person whose machine this is
 GUARD = "guard"  # the sender of notices
 EVERYONE = "*"
 HERE = ""  # in rows, the id of this machine

@@ -75,6 +75,8 @@ class Settings(Row, table="settings"):
     cap_machine: str = ""
     capped: bool = False  # whether one of them has been reached
     cap_alert: str | None = None  # the notice that told the human so
+    owner: str = ""  # the id of the machine whose person this one belongs to, if any
+    owner_family: str = ""  # that machine's family, as its invite gave it
 
     @property
     def is_stopped(self) -> bool:
@@ -249,3 +251,4 @@ class Machine(Row, table="machine"):
     changed_at: float = 0  # when `reachable` last changed
     family: str = ""  # as in `Settings`
     catch_up_until: float | None = None  # its mail is not delivered until we have caught up with it, or until then
+    is_ours: bool = False  # it has said that it belongs to this machine's person

@@ -1,13 +1,14 @@
 """Records about the team itself: its members, claims, decisions, pause, spending and repository.
 
-Only a team of several machines sends them. `Inherited`, `Absent` and `Decided` go to one machine that needs them, and
-the rest to all. As in `records.py`, a new field goes last, and has a default.
+Only a team of several machines sends them. `Inherited`, `Absent`, `Decided` and `Owned` go to one machine that needs
+them, and the rest to all. As in `records.py`, a new field goes last, and has a default.
 """
 
 from typing import NamedTuple
 
 from teammates.protocol.messages import Message
 from teammates.protocol.names import split
+from teammates.protocol.orders import Order, OrderStep
 from teammates.protocol.records import MailRecord
 from teammates.protocol.rows import OUTRANKS_NONE, MemberRow
 from teammates.protocol.states import Status
@@ -131,6 +132,12 @@ class Tied(NamedTuple):
     has_remote: bool
 
 
+class Owned(NamedTuple):
+    """Tells a machine whether the sender belongs to its person."""
+
+    is_yours: bool
+
+
 class Shared(NamedTuple):
     """The text with which a run ended, from a member that shares it."""
 
@@ -140,7 +147,7 @@ class Shared(NamedTuple):
 
 Record = (
     MailRecord | Presence | Inherited | Claimed | Released | Retired | Decided | Absent | Paused | Tied | Shared
-    | Capped | Spending
+    | Capped | Spending | Owned | Order | OrderStep
 )  # fmt: skip
 
 

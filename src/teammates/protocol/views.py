@@ -27,6 +27,7 @@ class Profile(NamedTuple):
     gone: bool  # whether it has left the team
     queued: int  # how many requests wait for it, as far as this machine knows
     worktree: bool = False  # whether its folder is a worktree, whose branches the team manages
+    is_managed: bool = False  # whether this machine's person may start, stop and cap it: it is on a machine of theirs
     doing: str | None = None  # its tool call under way, such as `bash: pytest -q`
     last_words: str | None = None  # the end of its model's latest prose
     asks_for: str | None = None  # what the dialog at which it is blocked is about; `why` ends with this

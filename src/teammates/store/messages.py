@@ -36,10 +36,11 @@ def complete(db: Database, message: Message) -> None:
 
 
 def _extras(message: Message) -> str | None:
-    if not (message.attachments or message.where or message.after or message.limit or message.typed):
+    later = message.limit, message.typed, message.for_person
+    if not (message.attachments or message.where or message.after or any(later)):
         return None
     attached = [(file.name, file.size, file.checksum, file.missing) for file in message.attachments]
-    return json.dumps([attached, message.where, message.after, message.limit, message.typed])
+    return json.dumps([attached, message.where, message.after, *later])
 
 
 def save_results(db: Database, message: Message) -> None:
@@ -90,7 +91,7 @@ def _message(db: Database, row: Any) -> Message:
     )
     results = tuple(_result(db, digest) for digest in db.column("results_of", number)) if after else ()
     rare: tuple[Any, ...] = attachments, where and Place(*where), tuple(after), results
-    return Message(*plain, *rare)._replace(**dict(zip(("limit", "typed"), later, strict=False)))
+    return Message(*plain, *rare)._replace(**dict(zip(("limit", "typed", "for_person"), later, strict=False)))
 
 
 def index(db: Database, after: int) -> int:

@@ -28,6 +28,8 @@ SELECT * FROM member INDEXED BY member_handle WHERE handle = ? AND NOT gone ORDE
 SELECT * FROM member ORDER BY rowid
 -- name: members_present
 SELECT * FROM member INDEXED BY member_present WHERE NOT gone ORDER BY rowid
+-- name: person_on
+SELECT * FROM member INDEXED BY member_present WHERE NOT gone AND human AND machine = ? ORDER BY rowid DESC LIMIT 1
 -- name: members_changed
 SELECT * FROM member INDEXED BY member_changed WHERE changed > ? ORDER BY rowid
 -- name: members_to_warn_of
@@ -263,7 +265,7 @@ SELECT 1 FROM message INDEXED BY message_reply WHERE task = ? AND re = ? AND kin
 AND offer = 0 AND recipients = ? LIMIT 1
 -- name: unread_in_thread
 SELECT count(*) FROM offer INDEXED BY offer_lane CROSS JOIN message ON number = offer.message
-WHERE recipient = ? AND lane = 'next' AND thread = ?
+WHERE recipient = ? AND lane IN ('next', 'posted') AND thread = ?
 -- name: inbox
 SELECT number FROM offer AS it INDEXED BY offer_lane CROSS JOIN message ON number = it.message
 WHERE recipient = :me AND lane = :lane AND rank = :rank AND NOT replaced
@@ -417,6 +419,10 @@ UPDATE planned_file SET under_way = ?2 WHERE task = ?1
 SELECT * FROM machine ORDER BY rowid
 -- name: machine
 SELECT * FROM machine WHERE id = ?
+-- name: member_order
+SELECT * FROM member_order WHERE id = ?
+-- name: drop_old_orders
+DELETE FROM member_order WHERE abs(since - ?1) > ?2
 -- name: rewind_timers
 UPDATE offer INDEXED BY offer_due SET due = :now
 WHERE due > :now AND (request OR lane = 'done' OR (lane = 'posted' AND NOT warned));

@@ -15,7 +15,7 @@ CREATE TABLE settings (
     queue_started_at REAL NOT NULL DEFAULT 0, has_limits INTEGER NOT NULL DEFAULT 0, ledger TEXT NOT NULL DEFAULT '',
     tokens INTEGER NOT NULL DEFAULT 0, cost REAL NOT NULL DEFAULT 0, token_cap INTEGER, cost_cap REAL,
     cap_counter INTEGER NOT NULL DEFAULT 0, cap_machine TEXT NOT NULL DEFAULT '', capped INTEGER NOT NULL DEFAULT 0,
-    cap_alert TEXT
+    cap_alert TEXT, owner TEXT NOT NULL DEFAULT '', owner_family TEXT NOT NULL DEFAULT ''
 );
 INSERT INTO settings (store) VALUES (lower(hex(randomblob(8))));
 UPDATE settings SET human = 'human/' || store, ledger = store;
@@ -212,8 +212,15 @@ CREATE INDEX planned_file_under_way ON planned_file (file) WHERE under_way;
 
 CREATE TABLE machine (
     id TEXT PRIMARY KEY, store TEXT, name TEXT, reachable INTEGER, changed_at REAL, family TEXT NOT NULL DEFAULT '',
-    catch_up_until REAL
+    catch_up_until REAL, is_ours INTEGER NOT NULL DEFAULT 0
 );
+
+-- The last hour's orders, to and from other machines. The columns are explained in protocol/orders.py.
+CREATE TABLE member_order (
+    id TEXT PRIMARY KEY, machine TEXT NOT NULL REFERENCES machine (id) ON DELETE CASCADE, is_given INTEGER NOT NULL,
+    member TEXT NOT NULL, action TEXT NOT NULL, cost REAL, tokens INTEGER, from_now INTEGER NOT NULL,
+    step TEXT NOT NULL, since REAL NOT NULL, text TEXT NOT NULL
+) WITHOUT ROWID;
 
 -- To and from each machine there are two numbered streams: kind 0 for mail, and kind 1 for the chunks of files.
 -- Each record has a tag that depends on all before it. A store that was put back to an earlier time may come to write

@@ -20,6 +20,8 @@ SECTION = Section(
                 Arg("--takeover", "take the name from another machine", "flag"),
                 Arg("--worktree", "get a folder of your own in the team's repository", "flag"),
                 *JOIN_OPTIONS,
+                Arg("--mine", "this machine belongs to the person who made the invite", "flag"),
+                Arg("--not-mine", "it belongs to the person here again", "flag"),
             ),
             "team join --team forex --as bo --about 'Runs the tests' --label qa",
             CLI,

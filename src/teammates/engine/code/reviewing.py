@@ -1,8 +1,10 @@
 """The guard asks for the review of a change that has passed its check, and acts on the verdict."""
 
+from typing import Any
+
 from teammates.engine import moves
 from teammates.engine.code import changes, proposing, tying
-from teammates.engine.mail import canceling, endings, notices, outbound
+from teammates.engine.mail import canceling, endings, notices, outbound, persons
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard.alarms import Situation
@@ -15,7 +17,6 @@ from teammates.protocol.repository import ChangeRow
 from teammates.protocol.rows import MemberRow, Offer
 
 _TASK_CHARS = 2_000  # of the task, and half as many of its answer, so that a model reads the review whole
-_PARENTS = 20  # of a task, among which a person's request is looked for
 
 
 def ask(tx: Tx, offer: Offer, reviewer: str, why: str = "", only_here: bool = False) -> None:
@@ -32,7 +33,8 @@ def ask(tx: Tx, offer: Offer, reviewer: str, why: str = "", only_here: bool = Fa
     where = Place("", change.branch, row.proposed)
     subject = " ".join((task.subject or task.body)[:100].split())
     body = _request(tx, task, change, why)
-    review = notices.keep_request(tx, to, "review", body, subject=subject, parent=task.id, hops=task.hops, where=where)
+    place_in_work: dict[str, Any] = {"parent": task.id, "hops": task.hops, "for_person": persons.key_behind(tx, task)}
+    review = notices.keep_request(tx, to, "review", body, subject=subject, where=where, **place_in_work)
     tx.db.update(row, review=review.id)
     changes.update(tx, row, review=f"asked of {to}")
     moves.apply(tx, offer, "review")
@@ -52,27 +54,13 @@ def _addressee(tx: Tx, reviewer: str, offer: Offer, only_here: bool) -> tuple[st
 
 def _person_behind(tx: Tx, task: Message) -> MemberRow:
     """The person who has set a task going, else the one who has tied the team, and else this machine's."""
+    if person := persons.behind(tx, task):
+        return person
     tied = tying.tied_elsewhere(tx)
-    for machine in (_machine_of_person(tx, task), tied and tied.machine):
-        if machine == HERE:
-            break
-        for member in tx.roster():
-            if machine and member.human and roster.are_copies(tx, member.machine, machine):
-                return member
+    for member in tx.roster():
+        if tied and member.human and roster.are_copies(tx, member.machine, tied.machine):
+            return member
     return roster.human(tx)
-
-
-def _machine_of_person(tx: Tx, task: Message) -> str | None:
-    """Where a person has sent this request, or one that it is a part of."""
-    request: Message | None = task
-    for _ in range(_PARENTS):
-        if request is None:
-            break
-        author = tx.find_member(request.author)
-        if request.by_human or (author and author.human):
-            return request.origin
-        request = tx.find_message(request.parent)
-    return None
 
 
 def follow_new_rule(tx: Tx) -> list[str]:
@@ -144,7 +132,7 @@ def on_ended(tx: Tx, review: Message) -> None:
     reviewer = tx.find_member(asked.recipient)
     name = tx.name(asked.recipient)
     is_person = bool(reviewer and reviewer.human)
-    is_our_person = is_person and asked.machine == HERE  # no other may allow what is this machine's to allow
+    is_our_person = is_person and asked.machine in (HERE, tx.settings.owner)  # no other may allow what is ours to
     reply = tx.find_message(asked.reply)
     if asked.outcome == "answered":
         tx.db.update(row, approved_by="human" if is_our_person else "member", waiting_since=tx.now)

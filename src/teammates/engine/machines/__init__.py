@@ -8,5 +8,5 @@ which holds mail back until `transfers` has received its files.
 The other files follow a machine's life. `meeting` greets a new one, and `second_hand` takes what it is told of machines
 that are away. `reaching` follows whether a machine can be reached, and `removing` takes it off the team. `moving` deals
 with a name that moves to another machine, `stranded` with mail that the move leaves behind, and `copies` with a folder
-that was restored or cloned.
+that was restored or cloned. `owning` keeps whom a machine belongs to, and `ordering` what that person has it do.
 """

@@ -9,11 +9,11 @@ import msgspec
 
 from teammates.engine import faults, pausing
 from teammates.engine.code import changes, landing
-from teammates.engine.machines import copies, meeting, moving, second_hand, transfers
+from teammates.engine.machines import copies, meeting, moving, ordering, owning, second_hand, transfers
 from teammates.engine.mail import canceling, endings, inbound, outbound, retrying
 from teammates.engine.members import budgets, claims, roster, sessions, spending
 from teammates.engine.transaction import Tx
-from teammates.protocol import records, team_records
+from teammates.protocol import orders, records, team_records
 from teammates.protocol.checks import check_record
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REQUESTS
@@ -57,6 +57,9 @@ HANDLERS: dict[type, Callable[[Tx, str, Any], None]] = {
     team_records.Paused: pausing.on_paused,
     team_records.Capped: budgets.on_capped,
     team_records.Spending: spending.on_spending,
+    team_records.Owned: owning.on_owned,
+    orders.Order: ordering.on_order,
+    orders.OrderStep: ordering.on_step,
     team_records.Shared: sessions.on_shared,
 }
 
@@ -184,7 +187,9 @@ def _may_be_the_same(tx: Tx, machine: str, mail: Mail, known: Message) -> bool:
 def _apply(tx: Tx, machine: str, record: Record, shift: float) -> None:
     record = _on_our_clock(record, shift)
     if isinstance(record, Mail):
-        _take_mail(tx, machine, record)
+        _take_mail(tx, machine, record._replace(message=owning.vouched(tx, machine, record.message)))
+    elif isinstance(record, Asked | Decided):  # a copy is nobody's own word, whoever passes it on
+        HANDLERS[type(record)](tx, machine, record._replace(message=record.message._replace(typed=False)))
     else:
         HANDLERS[type(record)](tx, machine, record)
 
@@ -221,6 +226,8 @@ def _take_mail(tx: Tx, machine: str, mail: Mail) -> None:
         fresh = tuple(target for target in mail.targets if copies.is_new_offer(tx, machine, known, target))
         if fresh and known.deadline_at and not mail.message.deadline_at:  # it was retried after its deadline
             retrying.drop_deadline(tx, tx.message(known.id))
+        if fresh and known.typed and not mail.message.typed:  # or any machine could aim the owner's words anew
+            messages.save_extras(tx.db, tx.cache(tx.message(known.id)._replace(typed=False)))
         inbound.on_mail(tx, machine, Mail(tx.message(known.id), fresh))
 
 

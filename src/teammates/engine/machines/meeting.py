@@ -2,7 +2,7 @@
 
 from teammates.engine import pausing
 from teammates.engine.code import tying
-from teammates.engine.machines import reaching, removing
+from teammates.engine.machines import owning, reaching, removing
 from teammates.engine.mail import outbound
 from teammates.engine.members import budgets, roster, spending
 from teammates.engine.transaction import Tx
@@ -16,10 +16,10 @@ def meet(tx: Tx, id: str, store: str, name: str, family: str = "") -> None:
     """Learn of a machine. One with a new store has lost its streams, so it starts over."""
     machine = tx.db.get(Machine, id)
     if machine and machine.store == store:
-        tx.db.update(machine, name=name)
+        tx.db.update(machine, name=name, family=family or id)  # what was heard at second hand had no proof
         return
     if machine:
-        removing.remove(tx, id, "started a new team")
+        removing.forget(tx, machine, "started a new team")
     reaching.tell_copy(tx, add(tx, id, store, name, family))
 
 
@@ -34,6 +34,8 @@ def add(tx: Tx, id: str, store: str, name: str, family: str) -> Machine:
 
 def greet(tx: Tx, id: str) -> None:
     """Begin the stream to a machine with all that it must know of the team."""
+    if id == tx.settings.owner:  # first, so that its person keeps their name if ours has the same
+        owning.tell(tx, id)
     _send_members(tx, id)
     for claim in _claims_of(tx, HERE):
         tx.post(id, claim)

@@ -4,7 +4,7 @@ import os
 import re
 
 from teammates.engine import moves
-from teammates.engine.machines import stranded
+from teammates.engine.machines import owning, stranded
 from teammates.engine.mail import endings, outbound
 from teammates.engine.members import claims, roster
 from teammates.engine.transaction import ALL, Tx
@@ -58,6 +58,7 @@ def _accept(tx: Tx, machine: str, member: MemberRow, presence: Presence) -> None
     if presence.gone and not member.gone and not has_moved:
         # It may have sent requests from here before it moved. It is told, since it may have joined again by now.
         endings.cancel_asked_by(tx, member, f"{member.name} left the team")
+    was_on = member.machine
     dropped = _yield_name(tx, member) if member.machine == HERE else []
     if presence.gone != bool(member.gone):
         tx.log("leave" if presence.gone else "join", member.key)
@@ -66,6 +67,8 @@ def _accept(tx: Tx, machine: str, member: MemberRow, presence: Presence) -> None
     tx.glimpsed = True
     roster.describe(tx, member, handle=key_of(presence.name), **{field: getattr(presence, field) for field in _WHO})
     tx.recheck(member.key)
+    if member.human:
+        owning.follow_person(tx, member, was_on)
     if has_moved:
         follow(tx, member)
     for offer in dropped:
@@ -98,11 +101,16 @@ def _free_if_abandoned(tx: Tx, machine: str, member: MemberRow) -> None:
 
 
 def _keep_humans_apart(tx: Tx, other: MemberRow) -> None:
-    """Rename our person if another member has their name. Of two people, the one on the lower machine id gives way."""
+    """Rename our person if another member has their name.
+
+    Of two people, an owner keeps it. Otherwise the one on the lower machine id gives way.
+    """
     me = tx.find_member(roster.human_key(tx))
     if me is None or me.gone or other.gone or me.handle != other.handle:
         return
-    if not other.human or other.machine > tx.settings.machine:
+    is_owner = other.machine == tx.settings.owner
+    outranks_us = other.machine > tx.settings.machine and not roster.is_managed(tx, other)
+    if not other.human or is_owner or outranks_us:
         name = roster.free_name(tx, re.sub(r"-\d{1,2}$", "", me.name))
         roster.describe(tx, me, name=name, handle=key_of(name))
 

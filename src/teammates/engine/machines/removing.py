@@ -1,6 +1,6 @@
 """Removing a machine from the team, and settling all that it leaves open."""
 
-from teammates.engine.machines import reaching, stranded, transfers
+from teammates.engine.machines import owning, reaching, stranded, transfers
 from teammates.engine.mail import endings
 from teammates.engine.members import claims, roster
 from teammates.engine.settling import settle
@@ -12,11 +12,17 @@ from teammates.protocol.rows import FREE_NAME, Machine, MemberRow, Offer
 from teammates.protocol.team_records import former_presence_of
 
 
-def remove(tx: Tx, id: str, why: str = "was removed") -> None:
-    """Remove a machine. Its names become free, and the mail that waits on it fails."""
-    machine = tx.db.get(Machine, id)
-    if machine is None:
-        return
+def remove(tx: Tx, id: str) -> None:
+    """Remove a machine for good. If this one was its person's, it no longer is."""
+    if id == tx.settings.owner:
+        owning.set_owner(tx, "", "")
+    if machine := tx.db.get(Machine, id):
+        forget(tx, machine, "was removed")
+
+
+def forget(tx: Tx, machine: Machine, why: str) -> None:
+    """A machine's names become free, and the mail that waits on it fails."""
+    id = machine.id
     reason = f"the machine {machine.name} {why}"
     _stop_waiting_for(tx, machine)
     _free_names(tx, id)

@@ -149,7 +149,7 @@ def end(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, reply: str | 
     """Commit the outcome. If a request has no `reply`, a notice stands in for it, and is delivered if `tell` is set."""
     if offer.outcome:
         return
-    if not offer.request and outcome == "dead":
+    if not offer.request and outcome == "dead" and not _is_notice_to_owner(tx, offer):
         notices.send(tx, roster.human(tx), f"The {offer.kind} {offer.id} is a dead letter: {reason}.", task=offer.id)
     if offer.request and reply is None:
         reply = notices.tell_asker(tx, offer, outcome, reason, deliver=tell)
@@ -208,6 +208,11 @@ def _return_to_pool(tx: Tx, offer: Offer, ending: Ending, reason: str | None, re
         return False
     offer_again(tx, offer, ending, reason, attempt, reply)
     return True
+
+
+def _is_notice_to_owner(tx: Tx, offer: Offer) -> bool:
+    """To tell them that such a one has not reached them would be to send another, without end."""
+    return offer.sender == GUARD and offer.machine != HERE and offer.recipient == roster.key_of_human(tx)
 
 
 def _mark_late(tx: Tx, reply: Message) -> None:

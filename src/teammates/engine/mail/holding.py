@@ -16,7 +16,7 @@ from teammates.protocol.states import HELD
 
 def brake(tx: Tx, me: MemberRow, message: Message, target: Target) -> bool:
     """Count one wake of a teammate. If that is one too many, hold the message and return True."""
-    if message.thread == PERMISSION_THREAD and target.recipient == roster.human_key(tx):  # its reply wakes no model
+    if message.thread == PERMISSION_THREAD and target.recipient == roster.key_of_human(tx):  # its reply wakes no model
         return False
     spent = tx.db.value("wakes_spent", me.key, target.recipient) or 0
     budget = scheduling.wake_budget(tx.settings)

@@ -3,10 +3,11 @@
 from typing import Any
 
 from teammates.engine.mail import outbound
+from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol.kinds import Kind
 from teammates.protocol.messages import Message, new_id, quote
-from teammates.protocol.names import GUARD, pair_thread
+from teammates.protocol.names import GUARD, HERE, pair_thread
 from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import State
@@ -16,6 +17,8 @@ def send(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **field
     """Send a message from the guard, unless the member has left."""
     if to.gone:
         return None
+    if to.human and to.machine != HERE and about is None:  # its ids and commands are this machine's
+        text = f"On {roster.name_of_this_machine()}: {text}"
     message = keep(tx, to, text, about, **fields)
     outbound.route(tx, message, [Target(to.key)])
     return message

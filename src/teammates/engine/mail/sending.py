@@ -1,7 +1,7 @@
 """This sends what is not a reply: requests, notes and decisions."""
 
 from teammates.engine import moves
-from teammates.engine.mail import dependencies, holding, outbound
+from teammates.engine.mail import dependencies, holding, outbound, persons
 from teammates.engine.members import roster, seats
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
@@ -11,7 +11,7 @@ from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import ON_FILES, REQUESTS, WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import PERMISSION_THREAD, checked, key_of, pair_thread
+from teammates.protocol.names import HUMAN, PERMISSION_THREAD, checked, key_of, pair_thread, split
 from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import ACTIVE, OWED, PENDING
@@ -23,7 +23,7 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
         raise Refused("deadline_passed", "That deadline has already passed, so nothing was sent.")
     me = actor.member
     is_work = draft.kind in WORK
-    targets = _pool(tx, draft) if draft.any else _recipients(tx, me, draft)
+    targets = _pool(tx, draft) if draft.any else _recipients(tx, actor, draft)
     names = tuple(tx.name(target.recipient) for target in targets)
     parent = _parent(tx, actor, draft) if is_work else None
     if is_work:
@@ -42,7 +42,8 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
         thread = pair_thread(me.name, names[0]) if len(names) == 1 else f"group/{me.name}"
     task = draft.id if is_work else None
     hops = parent.hops + 1 if parent else 0
-    message = keep(tx, actor, draft, names, thread, task, parent=parent and parent.id, hops=hops)
+    person = persons.key_for_new(tx, actor, parent) if is_work else None
+    message = keep(tx, actor, draft, names, thread, task, parent=parent and parent.id, hops=hops, for_person=person)
     if parent and tx.settings.has_code:
         _check_can_land(tx, message)
     if draft.planned:
@@ -68,6 +69,7 @@ def keep(
     hops: int = 0,
     offer: int = 0,
     late: bool = False,
+    for_person: str | None = None,
 ) -> Message:
     """Store the message that a draft becomes."""
     number, seq = outbound.next_numbers(tx, actor.key, thread)
@@ -97,6 +99,7 @@ def keep(
         where=draft.where,
         after=draft.after,
         limit=draft.limit,
+        for_person=for_person,
         typed=draft.typed and actor.is_person,
     )
     return outbound.keep(tx, message, draft.key)
@@ -139,8 +142,8 @@ def _pool(tx: Tx, draft: Draft) -> list[Target]:
     return [Target(label, named=False, pool=label)]
 
 
-def _recipients(tx: Tx, me: MemberRow, draft: Draft) -> list[Target]:
-    found = roster.resolve(tx, me, draft.to)
+def _recipients(tx: Tx, actor: Actor, draft: Draft) -> list[Target]:
+    found = roster.resolve(tx, actor.member, draft.to, _person_to_ask(tx, actor, draft))
     if len(found) > limits.WAKES_AT_ONCE and scheduling.wakes(draft) and not draft.yes:
         problem = f"This would wake {len(found)} members. Over {limits.WAKES_AT_ONCE}, confirm it with --yes."
         raise Refused("needs_yes", problem)
@@ -152,16 +155,28 @@ def _recipients(tx: Tx, me: MemberRow, draft: Draft) -> list[Target]:
     return [Target(member.key, named=named) for member, named in found.items()]
 
 
-def _parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
-    """A new request's parent: the one that the draft names, or else the one that its sender is working on."""
-    if draft.parent:
-        parent = tx.message(draft.parent)
-        if parent.kind not in WORK:
-            raise Refused("bad_parent", f"{parent.id} is a {parent.kind}; a parent is a question, task or review.")
-    elif offer := current(tx, actor):
-        parent = tx.message(offer.id)
-    else:
+def _person_to_ask(tx: Tx, actor: Actor, draft: Draft) -> MemberRow | None:
+    """Whom `human` means in a request that is sent during another. A permission is for the machine's own to give."""
+    if draft.kind not in WORK or draft.thread == PERMISSION_THREAD or HUMAN not in split(key_of(draft.to or "")):
         return None
+    return persons.behind(tx, _find_parent(tx, actor, draft))
+
+
+def _find_parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
+    """The request that the draft names, or else the one that its sender is working on."""
+    if draft.parent:
+        return tx.message(draft.parent)
+    offer = current(tx, actor)
+    return offer and tx.message(offer.id)
+
+
+def _parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
+    """A new request's parent, which is checked, and is thereby shown to be worked on."""
+    parent = _find_parent(tx, actor, draft)
+    if parent is None:
+        return None
+    if parent.kind not in WORK:
+        raise Refused("bad_parent", f"{parent.id} is a {parent.kind}; a parent is a question, task or review.")
     if parent.hops >= limits.HOPS:
         problem = f"This request would be more than {limits.HOPS} hops deep. Do the work yourself, or report back."
         raise Refused("too_many_hops", problem)

@@ -25,7 +25,7 @@ def warn_askers(tx: Tx, member: MemberRow) -> None:
     why = scheduling.stall_of(member)
     if why is None or tx.settings.is_stopped:  # the two minutes begin again when the team is resumed
         return
-    told = (member.key, roster.human_key(tx))
+    told = (member.key, roster.key_of_human(tx))
     for offer in tx.lanes(member.key, _work_of(member), query="lane_unwarned"):
         if offer.sender not in told:
             warn_asker(tx, offer, f"is blocked ({quote(why)})")
@@ -48,6 +48,14 @@ def warn_asker(tx: Tx, offer: Offer, trouble: str) -> None:
     tx.db.update(offer, warned=True)
     priority = "normal" if moves_on else "urgent"
     notices.send(tx, tx.asker(offer.sender), text, tx.message(offer.id), kind="update", priority=priority)
+
+
+def warn_of_absence(tx: Tx, offer: Offer) -> None:
+    """A request's worker cannot be reached. A person may take hours anyway, so nobody is woken on their account."""
+    if tx.member(offer.recipient).human and not tx.asker(offer.sender).human:
+        tx.db.update(offer, warned=True)
+    else:
+        warn_asker(tx, offer, "cannot be reached")
 
 
 def forget_warnings(tx: Tx, member: MemberRow) -> None:

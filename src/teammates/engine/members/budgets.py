@@ -1,6 +1,5 @@
 """Setting and reading the budgets: the loop brake, and the caps on what a member or the whole team may spend."""
 
-import math
 from typing import Any, NamedTuple
 
 from teammates.engine.members import capping, roster
@@ -80,19 +79,7 @@ def current(tx: Tx) -> dict[str, Any]:
     all_spent = total((row.tokens, row.cost) for row in tx.db.select(SpendingRow, "spending_on", IN_ALL))
     return {
         "wakes": scheduling.wake_budget(tx.settings),
-        "members": {member.name: _standing(member) for member in spenders},
-        "team": _standing(tx.settings) | {"unpriced_tokens": all_spent.unpriced_tokens},
+        "members": {member.name: caps.standing_of(member) for member in spenders},
+        "team": caps.standing_of(tx.settings) | {"unpriced_tokens": all_spent.unpriced_tokens},
         "warnings": [warning for member in members if (warning := caps.warning(member, tx.settings))],
-    }
-
-
-def _standing(spender: MemberRow | Settings) -> dict[str, Any]:
-    return {
-        "cost": spender.cost,
-        "cap": None if spender.cost_cap == math.inf else spender.cost_cap,  # JSON has no such number
-        "tokens": spender.tokens,
-        "token_cap": spender.token_cap,
-        "priced": spender.cost > 0,
-        "reached": caps.reached(spender),
-        "lift": f"team {caps.lifting(spender)}" if caps.reached(spender) else None,
     }

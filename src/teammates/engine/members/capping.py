@@ -19,6 +19,8 @@ def review_team(tx: Tx) -> None:
     if is_reached == bool(settings.capped):
         return
     pausing.stop_or_go_on(tx, capped=is_reached)
+    if is_reached and roster.owner(tx):
+        return  # their own machine tells them
     if is_reached:
         text = f"The team has stopped, as it has spent its budget {caps.describe(settings)}."
         notice = notices.send(tx, roster.human(tx), text, thread=BLOCKED_THREAD)

@@ -21,7 +21,7 @@ def enter(
 ) -> MemberRow:
     """The member of this machine with this name, who joins if need be. With no name, it is this machine's person."""
     if name is None or key_of(name.strip()) == HUMAN:
-        return roster.human(tx)
+        return roster.person_here(tx)
     name = checked(name)
     member = roster.find(tx, name)
     if member is None:
@@ -106,6 +106,15 @@ def leave(tx: Tx, member: MemberRow, how: str = "left the team") -> None:
     claims.release(tx, tx.db.select(Claim, "claims_of", member.key), f"its holder {how}")
     seats.give_back(tx, member)
     tx.change(member, failures=0, backoff_until=None, holds=None, unready=None)
+
+
+def retire_idle_person(tx: Tx) -> None:
+    """The person at this machine leaves, unless that would end any mail or claim. They join again by sending."""
+    person = roster.find(tx, HUMAN)
+    if person is None or person.seat or tx.lane_sizes(person.key):
+        return
+    if not (tx.db.value("has_asked", person.key) or tx.db.select(Claim, "claims_of", person.key)):
+        leave(tx, person, "is at another machine")
 
 
 def end_mail(tx: Tx, member: MemberRow, how: str) -> None:

@@ -15,7 +15,7 @@ _OUTLAST_LEAVING = ("cost", "tokens", "cost_cap", "token_cap", "removed")  # or 
 
 
 def find(tx: Tx, name: str) -> MemberRow | None:
-    """The member with this name. While two people's names clash, it is the one on this machine."""
+    """The member with this name. While two people's names clash, it is the one on this machine, as is `human`."""
     handle = key_of(name.strip())
     if handle == HUMAN:
         member = tx.find_member(human_key(tx))
@@ -24,16 +24,16 @@ def find(tx: Tx, name: str) -> MemberRow | None:
 
 
 def require(tx: Tx, name: str) -> MemberRow:
-    """The member with this name, or a refusal. This machine's person joins on being named."""
-    if member := find(tx, name):
-        return member
+    """The member with this name, or a refusal. The human joins on being named."""
     if key_of(name.strip()) == HUMAN:
         return human(tx)
+    if member := find(tx, name):
+        return member
     raise addressing.unknown(name, tx.roster())
 
 
-def resolve(tx: Tx, sender: MemberRow, address: str | None) -> dict[MemberRow, bool]:
-    """Everyone that an address means, and whether each was named."""
+def resolve(tx: Tx, sender: MemberRow, address: str | None, person: MemberRow | None = None) -> dict[MemberRow, bool]:
+    """Everyone that an address means, and whether each was named. If a `person` is given, `human` means them."""
     if address is None:
         return {addressing.implied(sender, tx.roster()): True}
     found: dict[MemberRow, bool] = {}
@@ -41,17 +41,41 @@ def resolve(tx: Tx, sender: MemberRow, address: str | None) -> dict[MemberRow, b
         if part == EVERYONE or part.startswith("@"):
             for member in addressing.group(part, sender, tx.roster()):
                 found.setdefault(member, False)
+        elif person and key_of(part) == HUMAN:
+            found[person] = True
         else:
             found[require(tx, part)] = True
     return found
 
 
 def human_key(tx: Tx) -> str:
-    return tx.settings.human  # This key holds a slash, which no name may, so no agent can have it.
+    """That of the person at this machine. It holds a slash, which no name may, so no agent can have it."""
+    return tx.settings.human
 
 
 def human(tx: Tx) -> MemberRow:
-    """This machine's person, who joins on first use."""
+    """The person whose machine this is, who is told and asked: its owner, or else the person here."""
+    return owner(tx) or person_here(tx)
+
+
+def key_of_human(tx: Tx) -> str:
+    """The key of `human(tx)`, who does not join for this."""
+    person = owner(tx)
+    return person.key if person else human_key(tx)
+
+
+def owner(tx: Tx) -> MemberRow | None:
+    """The person at another machine to whom this one belongs, once they have been heard of."""
+    return tx.db.first(MemberRow, "person_on", tx.settings.owner) if tx.settings.owner else None
+
+
+def onlooker(tx: Tx) -> MemberRow:
+    """Stands in for the person at a machine that has an owner, so that they can read without joining. It has no row."""
+    return MemberRow(key=human_key(tx), name=HUMAN, handle=HUMAN, human=True, status="unknown", status_at=tx.now)
+
+
+def person_here(tx: Tx) -> MemberRow:
+    """The person at this machine, who joins on first use."""
     member = tx.find_member(human_key(tx))
     if member is None or member.gone:
         member = add(tx, human_key(tx), free_name(tx, _login()), human=True)
@@ -168,11 +192,21 @@ def _family(tx: Tx, id: str) -> str:
     return machine.family if machine else id
 
 
+def name_of_this_machine() -> str:
+    return os.uname().nodename
+
+
 def machine_name(tx: Tx, member: MemberRow) -> str:
     if member.machine == HERE:
-        return os.uname().nodename
+        return name_of_this_machine()
     machine = tx.db.get(Machine, member.machine)
     return machine.name if machine else member.machine
+
+
+def is_managed(tx: Tx, member: MemberRow) -> bool:
+    """Whether the person at this machine may start, stop and cap a member."""
+    machine = None if member.machine == HERE else tx.db.get(Machine, member.machine)
+    return member.machine == HERE or bool(machine and machine.is_ours)
 
 
 def check_here(tx: Tx, member: MemberRow) -> None:

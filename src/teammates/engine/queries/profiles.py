@@ -37,6 +37,7 @@ def of(tx: Tx, member: MemberRow) -> Profile:
         gone=bool(member.gone),
         queued=sum(size for lane, size in sizes.items() if lane in _QUEUED) if sizes else 0,
         worktree=bool(member.worktree),
+        is_managed=roster.is_managed(tx, member),
         doing=member.doing if status in ("working", "blocked") else None,
         last_words=member.last_words,
         asks_for=asks_for,

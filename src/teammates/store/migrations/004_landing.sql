@@ -46,6 +46,9 @@ ALTER TABLE settings ADD cap_counter INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE settings ADD cap_machine TEXT NOT NULL DEFAULT '';
 ALTER TABLE settings ADD capped INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE settings ADD cap_alert TEXT;
+ALTER TABLE settings ADD owner TEXT NOT NULL DEFAULT '';
+ALTER TABLE settings ADD owner_family TEXT NOT NULL DEFAULT '';
+ALTER TABLE machine ADD is_ours INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE member ADD tokens INTEGER DEFAULT 0;
 ALTER TABLE member ADD token_cap INTEGER;
 ALTER TABLE member ADD cut_short INTEGER DEFAULT 0;
@@ -59,6 +62,12 @@ ALTER TABLE offer ADD time_limit REAL;
 ALTER TABLE offer ADD worked REAL NOT NULL DEFAULT 0;
 ALTER TABLE offer ADD working_since REAL;
 ALTER TABLE offer ADD last_words TEXT;
+
+CREATE TABLE member_order (
+    id TEXT PRIMARY KEY, machine TEXT NOT NULL REFERENCES machine (id) ON DELETE CASCADE, is_given INTEGER NOT NULL,
+    member TEXT NOT NULL, action TEXT NOT NULL, cost REAL, tokens INTEGER, from_now INTEGER NOT NULL,
+    step TEXT NOT NULL, since REAL NOT NULL, text TEXT NOT NULL
+) WITHOUT ROWID;
 
 CREATE TABLE spending (
     task TEXT NOT NULL, member TEXT NOT NULL, ledger TEXT NOT NULL, tokens INTEGER NOT NULL, cost REAL NOT NULL,
