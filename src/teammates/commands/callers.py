@@ -24,7 +24,7 @@ _SET_BY_HARNESSES = (
 # These commands overrule the guard or other members, whatever name they are run under.
 _FOR_PEOPLE = (
     *("top", "allow", "dismiss", "pause", "resume", "down", "restart", "remove", "delete", "restore", "prune"),
-    *("work", "invite", "mode", "net start", "net stop", "net rotate", "net remove"),
+    *("open", "work", "invite", "mode", "net start", "net stop", "net rotate", "net remove"),
 )
 _OPTIONS_FOR_PEOPLE = {
     "budget": ("wakes", "cost", "tokens"),

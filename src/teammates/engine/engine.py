@@ -48,6 +48,7 @@ class Engine:
         self.starts_link = True
         self.starts_queue = not home.is_archive(root)
         self.starts_notifier = not home.is_archive(root)
+        self.obeys_orders = False  # only the link starts the processes that do
         self.stands_still = home.is_archive(root)  # no timer fires
         self.listens = False  # this process reads when a bell rings, so a read must wait for the ringer's commit
         self._turn = _thread.allocate_lock()  # between this process's threads; the write lock is between processes
@@ -185,6 +186,8 @@ class Engine:
             tx.afterwards.append(lambda: _start_queue(self.root))
         if tx.notifies() and self.db.exists:
             self._see_to_notifier(tx)
+        if tx.orders and self.obeys_orders:
+            tx.afterwards.append(lambda: _start_obeying(self.root, tx.orders))
         if (tx.log_entries or tx.presence_changed or tx.to_ring) and self.db.changed:
             # Ring before the commit, or a writer that died between the two would leave mail that wakes nobody.
             # Whoever wakes waits for the lock before it reads, and so sees the commit.
@@ -339,6 +342,11 @@ def _start_queue(root: str) -> None:
 def _start_notifier(root: str) -> None:
     """It leaves this process's folder, where an agent may have put a file for the command to run or import."""
     processes.detach(processes.python("teammates.notifier", root), f"{root}/log", folder="/")
+
+
+def _start_obeying(root: str, orders: list[str]) -> None:
+    for id in orders:
+        processes.detach(processes.python("teammates.launch.obeying", root, id), f"{root}/log", folder="/")
 
 
 _ENGINES: set[Engine] = set()  # those that are open

@@ -159,7 +159,10 @@ class NewTask(Letter):
         yield from super().fields()
 
     def on_input_submitted(self) -> None:
-        self._editor.focus()
+        if self._editor.text:
+            self.action_send()
+        else:
+            self._editor.focus()
 
 
 class Permission(Dialog):
