@@ -89,6 +89,10 @@ class Top(App[None]):
         self.theme = "dark" if self.theme == "light" else "light"
         self._paint()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """In a dialog, the keys that apply everywhere else are text."""
+        return not (self.screen.is_modal and action in (key.action for key in keys.EVERYWHERE))
+
     def action_help(self) -> None:
         if isinstance(self.screen, Help):
             self.pop_screen()

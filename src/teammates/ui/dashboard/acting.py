@@ -1,4 +1,7 @@
-"""This is what the dashboard's keys do to the team. Each asks what it must, and then runs a command of the table."""
+"""This is what the dashboard's keys do to the team. Each asks what it must, and then runs a command of the table.
+
+A key that opens a dialog waits for that, so that the keys which follow it go into the dialog.
+"""
 
 from typing import ClassVar
 
@@ -74,24 +77,24 @@ class TeamScreen(Screen[None]):
 
     # Writing
 
-    def action_give_task(self) -> None:
+    async def action_give_task(self) -> None:
         def send(to: str, text: str) -> None:
             to_any = ["--any"] if to.startswith("@") else []
             self.dashboard.command(f"The task is sent to {to}.", "ask", "--kind=task", *to_any, "--", to, text)
 
         choice = self.chosen()
-        self.app.push_screen(NewTask(self.dashboard.board.addresses(choice.member if choice else None), send))
+        await self.app.push_screen(NewTask(self.dashboard.board.addresses(choice.member if choice else None), send))
 
-    def action_write(self) -> None:
+    async def action_write(self) -> None:
         """A plain note would lie unread until something else woke the member."""
         name = self._member().name
 
         def send(text: str) -> None:
             self.dashboard.command(f"Sent to {name}.", "tell", "--priority=urgent", "--", name, text)
 
-        self.app.push_screen(Letter(f"Write to {name}", send, placeholder="It needs no reply. For work, give a task."))
+        await self.app.push_screen(Letter(f"Write to {name}", send, placeholder="It needs no reply. For work, give a task."))
 
-    def action_steer(self) -> None:
+    async def action_steer(self) -> None:
         """Only a request's asker can send an update of it. From anyone else, it takes a note that names it."""
         choice = self._choice()
         steered = choice.to_steer()
@@ -109,19 +112,19 @@ class TeamScreen(Screen[None]):
                 raise TeamError("not_pending", f"The {request.kind} has ended meanwhile.")
             self.dashboard.command(f"Sent to {names}.", *words, text)
 
-        self.app.push_screen(Letter(f"Steer {names}", send, _quoted(request), "It reads this at its next step"))
+        await self.app.push_screen(Letter(f"Steer {names}", send, _quoted(request), "It reads this at its next step"))
 
-    def action_reply(self) -> None:
+    async def action_reply(self) -> None:
         request = self._message()
 
         def send(text: str) -> None:
             self.dashboard.command("Replied.", "reply", "--", request.id, text)
 
-        self.app.push_screen(Letter(f"Reply to {request.sender}", send, _quoted(request)))
+        await self.app.push_screen(Letter(f"Reply to {request.sender}", send, _quoted(request)))
 
     # Deciding
 
-    def action_decide(self) -> None:
+    async def action_decide(self) -> None:
         request = self._message()
 
         def answer(done: str, *words: str) -> None:
@@ -136,24 +139,24 @@ class TeamScreen(Screen[None]):
             answer("Refused.", "reply", request.id, "no")
 
         heading = f"{request.sender} asks for a permission"
-        self.app.push_screen(Permission(heading, views.titled_text(request), allow, refuse))
+        await self.app.push_screen(Permission(heading, views.titled_text(request), allow, refuse))
 
-    def action_approve(self) -> None:
+    async def action_approve(self) -> None:
         review = self._message()
 
         def send(text: str) -> None:
             words = ("reply", "--kind=approve", "--", review.id, text.strip() or "Approved.")
             self.dashboard.command("Approved.", *words)
 
-        self.app.push_screen(Letter("Approve this change?", send, self._about(review), "You may add a remark"))
+        await self.app.push_screen(Letter("Approve this change?", send, self._about(review), "You may add a remark"))
 
-    def action_send_back(self) -> None:
+    async def action_send_back(self) -> None:
         review = self._message()
 
         def send(text: str) -> None:
             self.dashboard.command("Sent back.", "reply", "--kind=changes", "--", review.id, text)
 
-        self.app.push_screen(Letter("Send this change back", send, self._about(review), "What must change"))
+        await self.app.push_screen(Letter("Send this change back", send, self._about(review), "What must change"))
 
     def _about(self, review: Message) -> str:
         """The guard's own text is mostly for a reviewer that is a model."""
@@ -168,21 +171,21 @@ class TeamScreen(Screen[None]):
     def action_retry(self) -> None:
         self.dashboard.attempt("Offered again.", "retry", self._message().id)
 
-    def action_cancel(self) -> None:
+    async def action_cancel(self) -> None:
         message = self._message()
 
         def cancel() -> None:
             self.dashboard.command("Canceled.", "cancel", message.id)
 
         heading = f"Cancel the {message.kind} {MessageView(message).parties}?"
-        self.app.push_screen(confirmation(heading, MessageView(message).preview, cancel))
+        await self.app.push_screen(confirmation(heading, MessageView(message).preview, cancel))
 
-    def action_dismiss_need(self) -> None:
+    async def action_dismiss_need(self) -> None:
         need = self._choice().need
         assert need
-        self.ask_to_dismiss([need], "Dismiss this?")
+        await self.ask_to_dismiss([need], "Dismiss this?")
 
-    def ask_to_dismiss(self, needs: list[Need], heading: str) -> None:
+    async def ask_to_dismiss(self, needs: list[Need], heading: str) -> None:
         """A need that comes while the question is open is not among them."""
 
         def dismiss() -> None:
@@ -192,7 +195,7 @@ class TeamScreen(Screen[None]):
         rows = [people.dotted(need.kind, need.who, what_of(need)) for need in needs]
         effects = dict.fromkeys(_EFFECTS_OF_DISMISSING.get(need.kind) for need in needs)
         about = views.lines(*effects, *(line(row, 500 if len(rows) == 1 else 72) for row in rows))
-        self.app.push_screen(confirmation(heading, about, dismiss))
+        await self.app.push_screen(confirmation(heading, about, dismiss))
 
     # Reading
 
@@ -228,13 +231,13 @@ class TeamScreen(Screen[None]):
 
     # Stopping and starting
 
-    def action_stop(self) -> None:
-        self._confirm_slow("down", "Stop", "stopping", "It stays stopped until you restart it.")
+    async def action_stop(self) -> None:
+        await self._confirm_slow("down", "Stop", "stopping", "It stays stopped until you restart it.")
 
-    def action_restart(self) -> None:
-        self._confirm_slow("restart", "Restart", "restarting", "It is started again, in its own conversation.")
+    async def action_restart(self) -> None:
+        await self._confirm_slow("restart", "Restart", "restarting", "It is started again, in its own conversation.")
 
-    def _confirm_slow(self, command: str, verb: str, doing: str, effect: str) -> None:
+    async def _confirm_slow(self, command: str, verb: str, doing: str, effect: str) -> None:
         member = self._member()
         in_hand = self.dashboard.board.in_hand.get(member.name)
         where = "" if member.local else f" on {member.machine}"
@@ -243,7 +246,7 @@ class TeamScreen(Screen[None]):
         def begin() -> None:
             self.dashboard.begin(member.name, doing, command, "--", member.name)
 
-        self.app.push_screen(confirmation(f"{verb} {member.name}{where}?", about, begin))
+        await self.app.push_screen(confirmation(f"{verb} {member.name}{where}?", about, begin))
 
 
 def _quoted(message: Message) -> str:

@@ -179,11 +179,16 @@ def _member_rows(member: Profile, choice: Choice, awaited: list[str], has_room: 
         None if has_room else words,
         MessageView(choice.in_hand).preview if choice.in_hand else None,
     )
-    what = Cell(line(doing, 400)) if doing else view.about()
+    what = Cell(line(doing, 400)) if doing else view.about() or _what_it_is(view)
     rows = [Row(member.name, (view.name, status, Age(member.status_at), what), choice)]
     if words and has_room:
         rows.append(Row(f"{member.name} words", (Cell("  "), Cell(line(words, 400), "quiet")), choice, is_sequel=True))
     return rows
+
+
+def _what_it_is(view: MemberView) -> Cell:
+    member = view.profile
+    return Cell(line(people.dotted(member.harness, *view.labels, None if member.local else member.machine)), "quiet")
 
 
 def _flat(text: str) -> str:
@@ -193,7 +198,9 @@ def _flat(text: str) -> str:
 def _task_rows(task: TaskView, choice: Choice) -> list[Row]:
     """How its work stands goes on a line of its own, since beside it there is no room at 80 columns."""
     rows = [_task_row(task, choice)]
-    if work := task.work:
+    work = task.work
+    is_only_begun = task.message.change is not None and work == [task.message.change.branch]
+    if work and not is_only_begun:
         cells = [Cell("  " * (task.depth + 1)), work[0]]
         for cell in work[1:]:
             cells += [Cell(" · ", "faint"), cell]

@@ -16,6 +16,8 @@ from textual.widgets import Input, Label, Static, TextArea
 from teammates.protocol.errors import TeamError
 from teammates.text.escaping import line, visible
 
+_NEW_LINE = ("ctrl+j", "alt+enter", "shift+enter")
+
 
 class Dialog(ModalScreen[None]):
     """A box with a title, some text to read, and fields. It stays open, with what was typed, while its action fails."""
@@ -46,6 +48,11 @@ class Dialog(ModalScreen[None]):
 
     def fields(self) -> Iterator[Widget]:
         yield from ()
+
+    def on_mount(self) -> None:
+        """Textual would give a field the focus only after the first keys had been lost."""
+        fields = self.query("Input, TextArea")
+        self.set_focus(fields.last() if fields else None)
 
     def close_after(self, action: Callable[[], object]) -> None:
         """Keys that were pressed twice in a hurry act once."""
@@ -106,16 +113,21 @@ def confirmation(heading: str, about: str, action: Callable[[], object]) -> Ques
 
 
 class _Editor(TextArea):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "screen.send", priority=True),
-        Binding("ctrl+j,alt+enter,shift+enter", "new_line"),
-    ]
-
-    def __init__(self, placeholder: str) -> None:
+    def __init__(self, placeholder: str, send: Callable[[], object]) -> None:
         super().__init__(compact=True, highlight_cursor_line=False, placeholder=placeholder)
+        self.cursor_blink = False
+        self._send = send
 
-    def action_new_line(self) -> None:
-        self.insert("\n")
+    def on_key(self, event: events.Key) -> None:
+        """As bindings, these would not keep their place among keys that come in a burst."""
+        if event.key == "enter":
+            self._send()
+        elif event.key in _NEW_LINE:
+            self.insert("\n", maintain_selection_offset=False)
+        else:
+            return
+        event.stop()
+        event.prevent_default()
 
     def on_paste(self, event: events.Paste) -> None:
         """This comes before the text is inserted. A terminal ends pasted lines as if Enter had been pressed."""
@@ -125,24 +137,24 @@ class _Editor(TextArea):
 class Letter(Dialog):
     """Text of any number of lines."""
 
-    AUTO_FOCUS = "TextArea"
     HINT = "Enter sends · Ctrl-J adds a line · Esc goes back"
 
     def __init__(self, heading: str, send: Callable[[str], object], about: str = "", placeholder: str = "") -> None:
         super().__init__(heading, about)
         self._send = send
-        self._editor = _Editor(placeholder)
+        self._editor = _Editor(placeholder, self._submit)
 
     def fields(self) -> Iterator[Widget]:
         yield self._editor
 
-    def action_send(self) -> None:
+    def _submit(self) -> None:
         self.close_after(lambda: self._send(self._editor.text))
 
 
 class NewTask(Letter):
     """A letter with an address, which is at first the first of the `addresses`."""
 
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab,shift+tab", "app.focus_next", priority=True)]
     HINT = "Enter sends · Tab to the address · Ctrl-J adds a line · Esc goes back"
 
     def __init__(self, addresses: list[str], send: Callable[[str, str], object]) -> None:
@@ -160,7 +172,7 @@ class NewTask(Letter):
 
     def on_input_submitted(self) -> None:
         if self._editor.text:
-            self.action_send()
+            self._editor.call_later(self._submit)  # after any keys that it has yet to take
         else:
             self._editor.focus()
 
@@ -168,7 +180,6 @@ class NewTask(Letter):
 class Permission(Dialog):
     """A worker's request for a permission. It can be allowed only once its end has been on the screen."""
 
-    AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "allow"),
         Binding("n", "refuse"),

@@ -65,5 +65,8 @@ SECTIONS = {
 
 
 def bindings(keys: Iterable[Key]) -> list[BindingType]:
-    """A key with no label is left out of the footer."""
-    return [Binding(key.key, key.action, key.label, show=bool(key.label), key_display=key.shown) for key in keys]
+    """A key with no label is left out of the footer.
+
+    All have priority, so that of keys that come in a burst, each has had its effect before the next is looked at.
+    """
+    return [Binding(it.key, it.action, it.label, bool(it.label), it.shown, priority=True) for it in keys]

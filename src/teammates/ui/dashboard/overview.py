@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widgets import Static
@@ -31,6 +31,7 @@ _KEYS_OF_ROWS = {key.key for key in (*keys.ON_ROWS, keys.OPEN)}
 class Overview(TeamScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         *keys.bindings([keys.BACK, keys.NEW_TASK, keys.OPEN, *keys.ON_TEAM, keys.DISMISS_ALL]),
+        Binding("shift+tab", "app.focus_previous", show=False, priority=True),
     ]
 
     def __init__(self, dashboard: Dashboard) -> None:
@@ -155,12 +156,12 @@ class Overview(TeamScreen):
     def action_resume(self) -> None:
         self.dashboard.attempt("Resumed.", "resume")
 
-    def action_dismiss_all(self) -> None:
+    async def action_dismiss_all(self) -> None:
         needs = self.dashboard.board.needs
-        self.ask_to_dismiss(needs, f"Dismiss all that is listed ({len(needs)})?")
+        await self.ask_to_dismiss(needs, f"Dismiss all that is listed ({len(needs)})?")
 
-    def action_search(self) -> None:
-        self.app.push_screen(Question("Search all messages", self._search))
+    async def action_search(self) -> None:
+        await self.app.push_screen(Question("Search all messages", self._search))
 
     def _search(self, words: str) -> None:
         self._found = self.dashboard.team.search(words, limit=MESSAGES)
