@@ -28,7 +28,7 @@ _FOR_PEOPLE = (
 )
 _OPTIONS_FOR_PEOPLE = {
     "budget": ("wakes", "cost", "tokens"),
-    "join": ("new", "invite", "mine"),
+    "join": ("new", "invite", "mine", "not_mine"),
     "run": ("new",),
     "up": ("new",),
 }
@@ -88,7 +88,7 @@ def check_may_run(call: Call, home: str | None) -> None:
     given = [key for key in _OPTIONS_FOR_PEOPLE.get(name, ()) if _is_given(call.arguments.get(key))]
     takes_keys = name == "top"  # and all that it is given counts as typed
     if (name in _FOR_PEOPLE or given) and (is_agent(home) or (takes_keys and is_in_a_harness())):
-        words = " ".join([name, *(f"--{key}" for key in given)])
+        words = " ".join([name, *(f"--{key.replace('_', '-')}" for key in given)])
         raise refusal(f"run `team {words}`")
 
 

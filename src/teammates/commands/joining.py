@@ -39,7 +39,7 @@ def join(
     if mine or not_mine:
         from teammates.commands import owning
 
-        owning.check(ctx, mine, not_mine, network["invite"])
+        owning.check(mine, not_mine, network["invite"])
         if not_mine:
             return owning.disown(ctx)
         network["mine"] = True

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from teammates.commands import standpoint
 from teammates.commands.context import Context, Output
 from teammates.commands.preparing import preparing
 from teammates.net import owner
@@ -11,12 +10,11 @@ from teammates.text import people, views
 from teammates.text.escaping import line
 
 
-def check(ctx: Context, mine: bool, not_mine: bool, invite: str | None) -> None:
+def check(mine: bool, not_mine: bool, invite: str | None) -> None:
     if not_mine and (mine or invite):
         raise Usage("usage", "Give --not-mine by itself.")
     if mine and not invite:
         raise Usage("usage", "--mine needs --invite, from `team invite` on the machine that you sit at.")
-    standpoint.check_is_own_shell(ctx, "say whom this machine belongs to")
 
 
 def disown(ctx: Context) -> Output:

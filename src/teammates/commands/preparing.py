@@ -20,7 +20,9 @@ from teammates.system import disk
 from teammates.text.escaping import argument
 
 NETWORK_VARIABLES = ("TEAM_MODE", "TEAM_URL", "TEAM_TOKEN", "TEAM_SEEDS")  # any of these asks for a connection
-_OWNER_IS_ARCHIVED = "Whom this machine belonged to went with it. Only `team join --invite INVITE --mine` says that anew."
+_OWNER_IS_ARCHIVED = (
+    "Whom this machine belonged to went with it. Only `team join --invite INVITE --mine` says that anew."
+)
 
 
 def check_join(name: str | None, about: str | None, labels: Sequence[str]) -> None:

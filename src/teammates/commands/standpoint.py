@@ -19,19 +19,19 @@ def is_a_members_shell() -> bool:
 
 def check_may_approve(ctx: Context) -> None:
     """A change that waits for the human must not be let through by its own worker."""
-    check_is_own_shell(ctx, "approve this")
+    _check_is_own_shell(ctx, "approve this")
 
 
 def check_is_the_person(ctx: Context, to_do: str) -> None:
     """Refuse all but a person: in their own name, or with `/team` in an agent."""
     if ctx.host and ctx.surface == "slash":
         return
-    check_is_own_shell(ctx, to_do)
+    _check_is_own_shell(ctx, to_do)
     if ctx.name and key_of(ctx.name) != HUMAN and not ctx.team.profile(ctx.name).human:
         raise Refused("needs_human", f"Only the human may {to_do}. Run it with no --as.")
 
 
-def check_is_own_shell(ctx: Context, to_do: str) -> None:
+def _check_is_own_shell(ctx: Context, to_do: str) -> None:
     worktrees = os.path.realpath(f"{ctx.team.home}/{homes.WORKTREES}")
     if is_a_members_shell() or os.path.realpath(ctx.member.folder).startswith(f"{worktrees}/"):
         problem = f"Only the human may {to_do}, and this is a member's shell or worktree."

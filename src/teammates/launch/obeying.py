@@ -21,7 +21,7 @@ from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.orders import Action, Step
 from teammates.system.processes import STARTED_BY_UP
 
-_OF_ONE_PROCESS = (STARTED_BY_UP, INSIDE, "TEAM_NAME", "TEAM_CHECK", "TEAM_SLOT")
+_OF_ONE_PROCESS = (STARTED_BY_UP, INSIDE, "TEAM_NAME", "TEAM_CHECK", "TEAM_SETUP", "TEAM_SLOT")
 _WHILE_THE_TEAM_LASTS = 'while [ -d "$1" ]; do sleep 600; done'
 
 

@@ -31,7 +31,7 @@ def view(team: Team) -> OwnerView | None:
             return None
         machine = tx.db.get(Machine, tx.settings.owner)
         person = roster.owner(tx)
-        return OwnerView(tx.settings.owner, machine and machine.name, person and person.name)
+        return OwnerView(tx.settings.owner, machine.name if machine else None, person.name if person else None)
 
     return team.engine.read(look)
 
@@ -46,7 +46,9 @@ def as_inviter(team: Team) -> Inviter:
 def given_to(team: Team, inviter: Inviter) -> Iterator[None]:
     """Connect inside this, so that the owner is known before any mail is. A failure puts the earlier owner back."""
     if inviter.machine == as_inviter(team).machine:
-        raise Problem("bad_invite", "that invite was made on this machine; --mine needs one from the machine you sit at")
+        raise Problem(
+            "bad_invite", "that invite was made on this machine; --mine needs one from the machine you sit at"
+        )
     with team.engine as tx:
         before = tx.settings.owner, tx.settings.owner_family
         owning.set_owner(tx, *inviter)

@@ -5,6 +5,6 @@ A history is a list of steps. Each is the name of an entry in the `catalog`, and
 Only `inside` knows how the engine and the store are built.
 """
 
-from core.histories import faults, good_work, guests, membership, receiving, sending
+from core.histories import faults, good_work, guests, membership, owners, receiving, sending
 
-__all__ = ["faults", "good_work", "guests", "membership", "receiving", "sending"]  # Importing these fills the catalog.
+__all__ = ["faults", "good_work", "guests", "membership", "owners", "receiving", "sending"]  # Importing these fills the catalog.

@@ -9,7 +9,8 @@ from unittest.mock import patch
 
 import apsw
 
-from teammates.engine.machines import removing, streams
+from teammates.engine.machines import ordering, owning, removing, streams
+from teammates.engine.members import budgets, joining
 from teammates.engine.queries import invariants
 from teammates.net import exchange
 from teammates.protocol import limits
@@ -29,6 +30,9 @@ QUESTIONS = {
     "gone": "SELECT key FROM member WHERE gone",
     "epoch": "SELECT epoch, iif(member.machine = '', it.machine, member.machine) FROM member, settings AS it"
     " WHERE key = ?",
+    "typed": "SELECT id FROM message WHERE extras ->> 4",
+    "orders_to_begin": "SELECT id FROM member_order WHERE NOT is_given AND step IN ('go', 'begun')",
+    "orders_obeyed": "SELECT id FROM member_order WHERE NOT is_given AND step IN ('begun', 'done')",
     "machines": "SELECT id, store FROM machine",
     "shared": """SELECT 'pause', paused FROM settings
         UNION ALL SELECT 'caps', json_array(cost_cap, token_cap) FROM settings
@@ -148,6 +152,24 @@ def forget(team, machine):
     """What `team net remove` does to the store."""
     with team.engine as tx:
         removing.remove(tx, machine)
+
+
+def set_owner(team, machine, family):
+    """What `team join --mine` does to the store; or with no machine, `--not-mine`."""
+    with team.engine as tx:
+        owning.set_owner(tx, machine, family)
+        if machine:
+            joining.retire_idle_person(tx)
+
+
+def give_order(team, name, action, cost):
+    with team.engine as tx:
+        return ordering.give(tx, name, action, budgets.NewCaps(cost, None, True))
+
+
+def withdraw_order(team, id):
+    with team.engine as tx:
+        return ordering.withdraw(tx, id)
 
 
 # The disk

@@ -13,6 +13,7 @@ from teammates.protocol.kinds import REQUESTS
 CATCH_UP_SECONDS = 15
 QUIET_SECONDS = 20 * 60
 MOVE_ON_SECONDS = 10 * 60
+ORDER_SECONDS = 60  # for all of its steps
 LABELLED = re.compile(r"teammate(?:'s|s')(?: own)? words")
 
 
@@ -52,6 +53,9 @@ class Witness:
         self.begun = set()  # (request, machine)
         self.returns, self.troubles = {}, defaultdict(int)
         self.damaged = set()  # messages whose files were tampered with
+        self.owners = defaultdict(set)  # for each family of machines, those that it has ever belonged to
+        self.orders = {}  # the machine that gave each, and when
+        self.withdrawn, self.begun_orders, self.obeyed = set(), set(), set()
         self.clocks_were_right = True
         self._last_events, self._shared = {}, {}
 
@@ -220,6 +224,7 @@ class Witness:
                     self._last_events[machine] = last
                     self._check_invariants(machine)
                     self._check_rows(machine)
+                    self._check_authority(machine)
         if acted is None:
             self.check_agreement()
 
@@ -254,6 +259,21 @@ class Witness:
         for key in inside.column(team, "gone"):
             self.excuse(key)
         self.taken_on[machine].update(inside.column(team, "taken_on"))
+
+    def _check_authority(self, machine):
+        """Only an owner's word counts, and only their orders are obeyed, while they are fresh."""
+        owners = self.owners[machine.family]
+        for id in inside.column(machine.team, "typed"):
+            source = self.sent[id].machine.family if id in self.sent else machine.family
+            counts = source == machine.family or any(source in {it, *self.owners[it]} for it in owners)
+            self.expect(counts, "false_word", f"{machine} takes {id} for its own person's word.")
+        for id in (set(inside.column(machine.team, "orders_obeyed")) & self.orders.keys()) - self.obeyed:
+            self.obeyed.add(id)
+            giver, at = self.orders[id]
+            self.expect(giver.family in owners, "false_order", f"{machine} obeys {id}, which is not its owner's.")
+            self.expect(id not in self.withdrawn, "withdrawn_order", f"{machine} obeys {id}, which was withdrawn.")
+            is_fresh = self.world.now - at < ORDER_SECONDS or not self.clocks_were_right
+            self.expect(is_fresh, "late_order", f"{machine} obeys {id} after {self.world.now - at:.0f} s.")
 
     def _check_time_out(self, id, outcome, reply):
         """Time asleep counts for deadlines only."""

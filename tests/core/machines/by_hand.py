@@ -2,7 +2,7 @@
 
 import json
 
-from teammates.engine.machines import admitting
+from teammates.engine.machines import admitting, owning
 from teammates.protocol.team_records import Presence
 
 
@@ -28,6 +28,13 @@ def take_over(local, name):
     member = local.member(name, join=False)
     member.join(takeover=True)
     return member
+
+
+def own(wire, id, by):
+    """What `team join --mine` does to the store."""
+    with wire.machines[id].team.engine as tx:
+        owning.set_owner(tx, by, by)
+    wire.flush()
 
 
 def home(local, name):

@@ -62,12 +62,25 @@ SECTION = Section(
         Command(
             "down",
             "Stop what `team up` started, and say what is still running",
-            (Arg("names", "only these, also on machines that are `--mine`", "list", optional=True, metavar="NAME", completes="member"),),
+            (
+                Arg(
+                    "names",
+                    "only these, also on machines that are `--mine`",
+                    "list",
+                    optional=True,
+                    metavar="NAME",
+                    completes="member",
+                ),
+            ),
             "team down",
             CLI,
         ),
         Command(
-            "restart", "Stop a member that `team up` started, and start it again", (_NAME._replace(help="a member of this machine, or of one that is `--mine`"),), "team restart bo", CLI
+            "restart",
+            "Stop a member that `team up` started, and start it again",
+            (_NAME._replace(help="a member of this machine, or of one that is `--mine`"),),
+            "team restart bo",
+            CLI,
         ),
         Command(
             "logs",

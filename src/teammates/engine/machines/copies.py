@@ -35,6 +35,7 @@ def start_over(tx: Tx, knows_original: bool) -> None:
     claims.start_over(tx)
     spending.start_over(tx)
     for machine in tx.machines():
+        tx.db.update(machine, is_ours=False)  # it says so again if this copy takes its original's place
         unsent = [json.loads(text) for text in tx.db.column("unsent_endings", machine.id)]
         removing.drop_streams(tx, machine.id)
         tx.db.run("open_streams", machine.id)

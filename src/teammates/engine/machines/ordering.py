@@ -7,7 +7,6 @@ from teammates.engine.members import budgets, roster
 from teammates.engine.transaction import Tx
 from teammates.guard import caps
 from teammates.protocol import limits
-from teammates.protocol.errors import Refused
 from teammates.protocol.messages import new_id, storable
 from teammates.protocol.names import HERE
 from teammates.protocol.orders import RESULTS, Action, Order, OrderRow, OrderStep, Step, not_yours, unreachable

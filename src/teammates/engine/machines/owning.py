@@ -17,7 +17,9 @@ def set_owner(tx: Tx, machine: str, family: str) -> None:
     tx.db.update(tx.settings, owner=machine, owner_family=family)
     tx.durable = True
     if machine != before:
-        tx.log("machine", None, None, f"this machine belongs to the person {f'at {machine[:8]}' if machine else 'here'}")
+        tx.log(
+            "machine", None, None, f"this machine belongs to the person {f'at {machine[:8]}' if machine else 'here'}"
+        )
         tell(tx, before)
         tell(tx, machine)
 

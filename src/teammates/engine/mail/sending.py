@@ -167,7 +167,7 @@ def _find_parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
     if draft.parent:
         return tx.message(draft.parent)
     offer = current(tx, actor)
-    return offer and tx.message(offer.id)
+    return tx.message(offer.id) if offer else None
 
 
 def _parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
