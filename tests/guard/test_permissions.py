@@ -110,10 +110,10 @@ def test_a_model_may_not_allow_held_mail():
     assert found == [None, None, None, refusal]
 
 
-def test_only_a_running_agent_itself_marks_its_mail_as_read():
+def test_a_running_agents_mail_is_marked_as_read_only_from_its_seat():
     refusal = "not_yours: The agent bo is running, and only it can mark its mail as read."
     cases = [(BO, False), (Actor(agent()), True), (Actor(agent()), False), (THROUGH_BO, True)]
-    assert [verdict(permissions.check_may_mark_read, *it) for it in cases] == [None, None, refusal, refusal]
+    assert [verdict(permissions.check_may_mark_read, *it) for it in cases] == [None, None, refusal, None]
 
 
 def test_a_claim_is_released_by_its_holder_or_a_person():

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shlex
 import subprocess
 import sys
 import time
@@ -108,6 +109,22 @@ def test_an_idle_agent_is_woken_and_knows_who_it_is(stage):
     assert (profile.harness, profile.about, profile.labels) == (stage.bo.harness, "Runs the tests", ["qa"])
     spent = stage.agents.event("usage", "bo").detail if stage.bo.route != "opencode-headless" else None
     assert spent is None or spent["tokens"] >= 110
+
+
+@only("claude", "codex")
+def test_its_shell_cannot_act_as_the_person_even_with_no_variables(stage):
+    env = stage.agents.sandbox.env
+    bare = shlex.join(["env", "-i", *(f"{name}={env[name]}" for name in ("PATH", "HOME", "TEAM_HOME"))])
+    (stage.bo.folder / "try.sh").write_text(f"exec {bare} team allow --all")
+    is_codex = stage.bo.harness == "codex"  # whose commands can lead a terminal, as a person's do
+    step = (
+        call("exec_command", cmd="exec sh try.sh", tty=True, yield_time_ms=30_000)
+        if is_codex
+        else stage.bo.shell("sh try.sh")
+    )
+    stage.script(step, "I was refused.")
+    stage.ana.tell("bo", "Try it.", "decision")
+    assert "Only a person may run `team allow`" in stage.settle().last_result
 
 
 def test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context(stage):

@@ -28,7 +28,7 @@ _FOR_PEOPLE = (
 )
 _OPTIONS_FOR_PEOPLE = {
     "budget": ("wakes", "cost", "tokens"),
-    "join": ("new", "invite", "mine"),
+    "join": ("new", "invite", "mine", "not_mine"),
     "run": ("new",),
     "up": ("new",),
 }
@@ -85,11 +85,10 @@ def has_typed(home: str | None) -> bool:
 def check_may_run(call: Call, home: str | None) -> None:
     """Refuse a command that is for people, if an agent runs it."""
     name = call.command.name
-    given = [key for key in _OPTIONS_FOR_PEOPLE.get(name, ()) if _is_given(call.arguments.get(key))]
+    has_option = any(_is_given(call.arguments.get(key)) for key in _OPTIONS_FOR_PEOPLE.get(name, ()))
     takes_keys = name == "top"  # and all that it is given counts as typed
-    if (name in _FOR_PEOPLE or given) and (is_agent(home) or (takes_keys and is_in_a_harness())):
-        words = " ".join([name, *(f"--{key}" for key in given)])
-        raise refusal(f"run `team {words}`")
+    if (name in _FOR_PEOPLE or has_option) and (is_agent(home) or (takes_keys and is_in_a_harness())):
+        raise refusal(f"run `team {name}`" + (" with these arguments" if has_option else ""))
 
 
 def _is_given(value: object) -> bool:

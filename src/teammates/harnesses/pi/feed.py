@@ -136,7 +136,7 @@ class Feed:
             return self.card(message, _FOR_YOU, *people.verdict_steps(message, people.SLASH).splitlines())
         if views.is_open(message):
             return self.card(message, f"{_FOR_YOU} Reply: /team reply {message.id} TEXT")
-        how = f"dismiss {message.id}" if human in message.receipts else "inbox --mark-read"
+        how = f"resolve {message.id} read" if human in message.receipts else "inbox --mark-read"
         return self.card(message, f"{_FOR_YOU} Once read: /team {how}")
 
     def _receipts(self, ids: set[str]) -> dict[str, str]:
