@@ -48,6 +48,7 @@ class Engine:
         self.starts_link = True
         self.starts_queue = not home.is_archive(root)
         self.obeys_orders = False  # only the link starts the processes that do
+        self.starts_notifier = not home.is_archive(root)
         self.stands_still = home.is_archive(root)  # no timer fires
         self.listens = False  # this process reads when a bell rings, so a read must wait for the ringer's commit
         self._turn = _thread.allocate_lock()  # between this process's threads; the write lock is between processes
@@ -185,6 +186,8 @@ class Engine:
             tx.afterwards.append(lambda: _start_queue(self.root))
         if tx.orders and self.obeys_orders:
             tx.afterwards.append(lambda: _start_obeying(self.root, tx.orders))
+        if tx.notifies() and self.db.exists:
+            self._see_to_notifier(tx)
         if (tx.log_entries or tx.presence_changed or tx.to_ring) and self.db.changed:
             # Ring before the commit, or a writer that died between the two would leave mail that wakes nobody.
             # Whoever wakes waits for the lock before it reads, and so sees the commit.
@@ -215,8 +218,23 @@ class Engine:
         may_start = self.starts_queue and not processes.is_sandboxed()
         return may_start and abs(tx.now - tx.settings.queue_started_at) > _START_SECONDS
 
+    def _see_to_notifier(self, tx: Tx) -> None:
+        from teammates.engine.needs import announcing
+
+        announcing.note_changes(tx)
+        if tx.settings.unannounced and self._lacks_notifier(tx):
+            self.db.update(tx.settings, notifier_at=tx.now)
+            tx.afterwards.append(lambda: _start_notifier(self.root))
+
+    def _lacks_notifier(self, tx: Tx) -> bool:
+        from teammates.engine.needs import announcing
+
+        return self.starts_notifier and processes.may_notify() and not announcing.has_notifier(tx)
+
     def _lacks_process(self, tx: Tx) -> bool:
         settings = tx.settings
+        if settings.unannounced and self._lacks_notifier(tx):
+            return True
         return (settings.networked and self._lacks_link(tx)) or (settings.landing and self._lacks_queue(tx))
 
     # Reading
@@ -324,6 +342,11 @@ def _start_queue(root: str) -> None:
 def _start_obeying(root: str, orders: list[str]) -> None:
     for id in orders:
         processes.detach(processes.python("teammates.launch.obeying", root, id), f"{root}/log", folder="/")
+
+
+def _start_notifier(root: str) -> None:
+    """It leaves this process's folder, where an agent may have put a file for the command to run or import."""
+    processes.detach(processes.python("teammates.notifier", root), f"{root}/log", folder="/")
 
 
 _ENGINES: set[Engine] = set()  # those that are open
