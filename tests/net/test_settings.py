@@ -8,7 +8,16 @@ from hypothesis import strategies as st
 
 from teammates.net.addresses import Address
 from teammates.net.problem import Problem
-from teammates.net.settings import NetworkSettings, configure, from_variables, new_token, read_invite, write_invite
+from teammates.net.settings import (
+    Inviter,
+    NetworkSettings,
+    configure,
+    from_variables,
+    new_token,
+    read_invite,
+    read_inviter,
+    write_invite,
+)
 
 TOKEN = new_token()
 MESH = NetworkSettings("forex", TOKEN, "mesh", seeds=("10.0.0.1:7400", "[fd00::1]:7400"))
@@ -114,3 +123,12 @@ def test_an_address_reads_back_as_itself_or_is_refused(text):
     else:
         assert Address.parse(str(address)) == address
         assert address.host.encode("idna")
+
+
+def test_an_invite_names_its_machine_after_all_that_an_earlier_release_reads():
+    inviter = Inviter("a1" * 16, "b2" * 16)
+    invite = write_invite(MESH, list(MESH.seeds), inviter)
+    assert invite.startswith(f"{INVITE}.") and read_invite(invite) == read_invite(INVITE)
+    assert read_inviter(f"team join --invite '{invite[:-9]}\n{invite[-9:]}' --mine") == inviter
+    for damaged in (INVITE, invite[:-1], invite[:-20] + "x" + invite[-19:]):
+        assert "which machine made it" in str(problem(read_inviter, damaged))

@@ -33,14 +33,17 @@ class Identity:
         """The name to join under. The roster may have come to call a person something else."""
         return HUMAN if self._is_person else self.name
 
-    def row(self, tx: Tx, join: bool = False) -> MemberRow:
-        """This member's row. One who has not joined is refused, unless `join` is given or it is the human."""
+    def row(self, tx: Tx, join: bool = False, as_onlooker: bool = False) -> MemberRow:
+        """This member's row. One who has not joined is refused, unless `join` is given or it is the human.
+
+        The person at a machine that has an owner does not join to read, nor for what they do `as_onlooker`.
+        """
         me = tx.find_member(self._key) if self._key else roster.find(tx, self.address)
         if self.has_seat and (me is None or me.seat != self.bell.name):
             how = "was removed from the team" if me is None or me.gone else "was taken over by another process"
             raise Evicted("taken_over", f"The name {self.name} {how}, so this one has stopped.")
         if me is None or me.gone or me.reserved or me.machine != HERE:
-            if self.address == HUMAN and tx.settings.owner and tx.db.reading:
+            if self.address == HUMAN and tx.settings.owner and (tx.db.reading or as_onlooker):
                 return roster.onlooker(tx)
             me = self._enter(tx, me, join)
         if join and me.folder is None:

@@ -125,7 +125,7 @@ class Member:
         return twin
 
     def _actor(self, tx: Tx, join: bool = False) -> Actor:
-        return Actor(self._me.row(tx, join), self._by_human)
+        return Actor(self._me.row(tx, join, as_onlooker=not join), self._by_human)
 
     # Being on the team
 

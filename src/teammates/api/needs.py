@@ -52,7 +52,7 @@ class Needs:
         """
         me = Identity(name, self.team)
         with self._engine as tx:
-            dismissing.dismiss(tx, Actor(me.row(tx, join=True), by_human), needs, mail)
+            dismissing.dismiss(tx, Actor(me.row(tx, join=True, as_onlooker=True), by_human), needs, mail)
 
     # The notifier
 

@@ -5,7 +5,6 @@ from teammates.commands.context import Context
 from teammates.net import orders
 from teammates.protocol.orders import Action, not_yours
 from teammates.protocol.views import Profile
-from teammates.text.escaping import line
 
 
 def check(ctx: Context, member: Profile) -> None:
@@ -23,7 +22,5 @@ def give(
     tokens: int | None = None,
     from_now: bool = False,
 ) -> orders.Done:
-    """The text of the result says which machine's words it is, and is fit to print."""
     check(ctx, member)
-    done = orders.give(ctx.team, member.name, action, cost, tokens, from_now)
-    return done._replace(text=done.text and line(f"On {member.machine}: {done.text}", 1000))
+    return orders.give(ctx.team, member.name, action, cost, tokens, from_now)

@@ -11,9 +11,10 @@ from teammates.text.escaping import line
 
 
 def restart(ctx: Context, member: Profile) -> Output:
-    done = orders.give(ctx, member, "restart")
-    state = {"name": member.name, "state": done.text, "advice": None}
-    return Output({"team": ctx.team.name, "remarks": [], "members": [state], "tmux": None}, done.text)
+    state, _, advice = orders.give(ctx, member, "restart").text.partition("\n")
+    members = [{"name": member.name, "state": state, "advice": advice or None}]
+    text = views.lines(line(f"{member.name}, on {member.machine}: {state}", 500), line(advice, 500))
+    return Output({"team": ctx.team.name, "remarks": [], "members": members, "tmux": None}, text)
 
 
 def down(ctx: Context, members: list[Profile], down_here: Callable[[Context, Sequence[str]], Output]) -> Output:
@@ -35,5 +36,6 @@ def down(ctx: Context, members: list[Profile], down_here: Callable[[Context, Seq
             continue
         if done.text:
             output.value["stopped"].append(member.name)
-        lines.append(done.text or f"{member.name} was not running on {member.machine}.")
+        result = f"Stopped {member.name}" if done.text else f"{member.name} was not running"
+        lines.append(line(f"{result} on {member.machine}.", 500))
     return Output(output.value | {"failed": failed}, views.lines(*lines), status=1 if failed else 0)

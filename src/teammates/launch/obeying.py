@@ -50,13 +50,15 @@ def _carry_out(team: Team, action: Action, name: str) -> str:
 
 
 def _stop(team: Team, name: str) -> str:
+    """Returns nothing if it was not running."""
     was_running = bool(down.stop(team, [name]))
     if team.profile(name).status != "offline":
         raise TeamError("still_running", f"{name} is still running, since `team up` did not start it this time.")
-    return f"Stopped {name}." if was_running else ""
+    return "stopped" if was_running else ""
 
 
 def _restart(team: Team, member: Remembered, variables: dict[str, str] | None) -> str:
+    """Returns its state, and on a second line any advice."""
     if variables is None:
         variables = dict(os.environ)
         if missing := [name for name in member.key_names if not variables.get(name)]:
@@ -68,10 +70,9 @@ def _restart(team: Team, member: Remembered, variables: dict[str, str] | None) -
     with closing(Context("cli", team.name, home=team.home)) as ctx:
         output = up.restart(ctx, member.name)
     (state,) = output.value["members"]
-    text = " ".join(filter(None, [f"{member.name}: {state['state']}.", state["advice"]]))
     if output.status:
-        raise TeamError("not_started", text)
-    return text
+        raise TeamError("not_started", f"{member.name}: {state['state']}")
+    return f"{state['state']}\n{state['advice'] or ''}"
 
 
 def _variables_of(root: str, name: str) -> dict[str, str] | None:

@@ -11,6 +11,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.orders import RESULTS, Action, OrderRow, Step, unreachable
 from teammates.system.bells import Bell
+from teammates.text.escaping import line
 
 RESULT_SECONDS = 90  # For stopping a member, and starting it again.
 
@@ -41,10 +42,9 @@ def give(
     if order is None:
         problem = f"{where} had the order, but has not said whether it was carried out. It will not begin it later."
         raise TeamError("no_result", f"{problem} See `team roster` once {where} answers.")
-    if order.step == "refused":
-        raise Refused("order_refused", f"On {where}: {order.text}")
-    if order.step == "failed":
-        raise TeamError("order_failed", f"On {where}: {order.text}")
+    if order.step != "done":
+        error = Refused if order.step == "refused" else TeamError
+        raise error(f"order_{order.step}", f"On {where}: {line(order.text, 1000)}")
     return Done(order.text, order.cost, order.tokens)
 
 

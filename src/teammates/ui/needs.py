@@ -116,14 +116,15 @@ def _is_a_fault(team: Team, notice: Message, listed: set[str]) -> bool:
     """Whether a notice of the guard's tells of something that no other need does, and that has not passed."""
     if notice.thread == BLOCKED_THREAD or notice.id in listed or notice.task in listed:
         return False
-    if notice.task is None:
+    is_from_afar = notice.origin != HERE  # Only its own machine can list what it tells of.
+    if notice.task is None or (is_from_afar and notice.thread != LANDING_THREAD):
         return True
-    with suppress(TeamError):  # It may have been pruned.
+    with suppress(TeamError):  # It may have been pruned, or never have come here.
         request = team.show(notice.task)
         if notice.thread == LANDING_THREAD:
             return not (views.is_open(request) or views.has_state(request, "answered", "dead", *CALLED_OFF))
         return views.has_state(request, "unanswered")
-    return False
+    return is_from_afar
 
 
 def _fault(notice: Message) -> Need:
@@ -213,7 +214,7 @@ def _cure_of_blocked(member: Profile, start: remembered.Remembered | None) -> st
     name = _literal(argument(member.name))
     folder = _literal(line(member.folder or "", 500))
     if why.startswith(scheduling.OWN_CAP_REASON):
-        return "{team} budget" if member.local else "run `team budget` on its machine"
+        return _cure_of_cap(member, name)
     if not member.local:
         look = f"see to it on {_literal(line(member.machine))}"
     elif why.startswith(EDITED):
@@ -227,6 +228,14 @@ def _cure_of_blocked(member: Profile, start: remembered.Remembered | None) -> st
     if why.startswith(scheduling.BACKOFF_REASON):
         return f"it tries again by itself; if this goes on: {look}"
     return look
+
+
+def _cure_of_cap(member: Profile, name: str) -> str:
+    if member.local:
+        return "{team} budget"
+    if member.is_managed:
+        return f"{{team}} budget --member {name} --cost AMOUNT (or --tokens COUNT)"
+    return "run `team budget` on its machine"
 
 
 def _literal(text: str) -> str:

@@ -7,4 +7,12 @@ Only `inside` knows how the engine and the store are built.
 
 from core.histories import faults, good_work, guests, membership, owners, receiving, sending
 
-__all__ = ["faults", "good_work", "guests", "membership", "owners", "receiving", "sending"]  # Importing these fills the catalog.
+__all__ = [
+    "faults",
+    "good_work",
+    "guests",
+    "membership",
+    "owners",
+    "receiving",
+    "sending",
+]  # Importing these fills the catalog.

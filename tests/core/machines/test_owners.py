@@ -11,6 +11,7 @@ from teammates.net import owner
 from teammates.protocol.names import PERMISSION_THREAD
 from teammates.protocol.records import Asked, Mail, Progress, Target
 from teammates.protocol.team_records import Absent, Decided
+from teammates.ui.needs import needs
 
 
 @pytest.fixture
@@ -90,6 +91,17 @@ def test_a_notice_that_the_owner_cannot_take_is_not_followed_by_another(wire, bo
     key = written(wire, "b", "a", Mail)[0].targets[0][0]
     hear(wire.b, "a", Progress(notice.id, key, 1, "dead", None, 1, "a fault"))
     assert (wire.b.state(notice), len(wire.b.team.history())) == ("dead", 1)
+
+
+def test_what_the_brake_holds_there_needs_the_owner_who_frees_it_without_joining(wire, bo):
+    wire.b.member("di")
+    wire.b.team.budget(wakes=0)
+    held = bo.ask("di", "Again?")
+    wire.flush()
+    (need,) = needs(wire.a.team, wire.a.team.roster(), [])
+    assert (need.kind, f"team allow {held.id}" in need.what) == ("fault", True)
+    wire.b.member("human", join=False).allow(held.id)
+    assert (wire.b.state(held), len(people(wire.b))) == ("queued", 1)
 
 
 def test_the_owner_hears_once_that_the_team_has_spent_its_budget(wire, bo):

@@ -7,7 +7,7 @@ from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol.kinds import Kind
 from teammates.protocol.messages import Message, new_id, quote
-from teammates.protocol.names import GUARD, HERE, pair_thread
+from teammates.protocol.names import BLOCKED_THREAD, GUARD, HERE, pair_thread
 from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import State
@@ -17,7 +17,8 @@ def send(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **field
     """Send a message from the guard, unless the member has left."""
     if to.gone:
         return None
-    if to.human and to.machine != HERE and about is None:  # its ids and commands are this machine's
+    is_of_this_machine = about is None and fields.get("thread") != BLOCKED_THREAD  # as are its ids and commands
+    if to.human and to.machine != HERE and is_of_this_machine:
         text = f"On {roster.name_of_this_machine()}: {text}"
     message = keep(tx, to, text, about, **fields)
     outbound.route(tx, message, [Target(to.key)])

@@ -70,7 +70,7 @@ def owner(tx: Tx) -> MemberRow | None:
 
 
 def onlooker(tx: Tx) -> MemberRow:
-    """Stands in for the person at a machine that has an owner, so that they can read without joining. It has no row."""
+    """Stands in for the person at a machine that has an owner, so that they need not join. It has no row."""
     return MemberRow(key=human_key(tx), name=HUMAN, handle=HUMAN, human=True, status="unknown", status_at=tx.now)
 
 

@@ -21,7 +21,8 @@ _REASON = "the human dismissed it"
 def dismiss(tx: Tx, actor: Actor, needs: Sequence[Need], mail: Sequence[str]) -> None:
     """`mail` is the human's own that tells of these needs. A need may have passed since it was found."""
     permissions.check_may_dismiss(actor)
-    delivering.mark_seen(tx, roster.human(tx), mail)
+    if mail:
+        delivering.mark_seen(tx, roster.person_here(tx), mail)
     for need in needs:
         if message := tx.find_message(need.message and need.message.id):
             _close(tx, need, message)

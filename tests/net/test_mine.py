@@ -1,0 +1,82 @@
+"""One person with a laptop and a build box, on real links and with a real headless Pi."""
+
+import psutil
+import pytest
+
+from demo.model import call
+from demo.sandbox import alive, command_of, until
+from rig.agents import reply, set_up
+from rig.machines import Cluster
+from rig.person import typed
+from teammates.launch.start import KEEPER
+
+pytestmark = pytest.mark.network
+KEY = {"MODEL_API_KEY": "dummy-of-bo"}  # Only the shell in which `team up` is run has it.
+
+
+@pytest.fixture
+def machines(model):
+    with Cluster("mesh") as cluster:
+        (laptop,) = cluster.add(1)
+        box = cluster.machine()
+        yield laptop, box, cluster.invite
+        box.team("down")  # What `up` starts is nobody's child.
+
+
+def holders_of_key(box):
+    found = [it for it in psutil.process_iter(["environ"]) if alive(it) and it.info["environ"]]
+    return [it for it in found if (KEY | {"HOME": str(box.home)}).items() <= it.info["environ"].items()]
+
+
+def refusal(machine, *words, **options):
+    return machine.team(*words, status=3, **options)["error"]
+
+
+def test_a_person_runs_a_worker_on_their_box_from_their_laptop(machines, model):
+    laptop, box, invite = machines
+    sam = laptop.member("human", join=False)
+    assert box.team("join", "--invite", invite, "--mine")["owner"]["person"] == "user"
+    assert "belongs to: user, at " in box.run(["team", "net", "status"]).stdout
+    assert [it["mine"] for it in laptop.team("net", "status")["machines"]] == [True]
+    args, _ = set_up(box, model, "pi", "bo", None)
+    (box.folder("bo") / "persona.yaml").write_text(f"args: {list(map(str, args))}\n")
+    box.team("up", "bo", "--headless", env=KEY)
+    laptop.knows("bo")
+
+    # Its question and its request for a permission come to the laptop, and the answers count.
+    asks = call("team_send", to="human", kind="question", body="May I clear the cache?")
+
+    def done(request):
+        return call("team_reply", id=task, body="Tidied.")
+
+    model.script("bo", asks, "Waiting.", call("bash", command="touch cleared"), done, "Done.", reply("Back."), "Done.")
+    task = typed(laptop, "ask", "bo", "Tidy up.", "--kind", "task")["id"]
+    (question,) = until(sam.pending, "its question")
+    model.wait("bo", count=2)
+    answer = typed(laptop, "reply", question.id, "Yes, clear it.")["id"]
+    (permission,) = until(sam.pending, "its request for a permission")
+    typed(laptop, "allow", permission.id)
+    assert sam.wait(task, 60).body == "Tidied."
+    assert ((box.root / "bo/cleared").exists(), box.team("show", answer)["typed"]) == (True, True)
+    model.wait("bo", count=5)
+
+    # The person caps it, stops it and starts it, which an agent cannot.
+    assert laptop.team("budget", "--member", "bo", "--cost", "7")["members"]["bo"]["cap"] == 7
+    assert sam.team.profile("bo").is_managed and box.team("budget")["members"]["bo"]["cap"] == 7
+    assert refusal(laptop, "down", "bo", env={"TEAM_NAME": "ana"})["code"] == "needs_human"
+    assert laptop.team("down", "bo")["stopped"] == ["bo"]
+    assert box.roster() == {"user": "unknown", "bo": "offline"}
+    assert laptop.team("restart", "bo")["members"][0]["state"] == "started"
+    assert sam.wait(sam.ask("bo", "Are you there?").id, 60).body == "Back."
+    assert any(KEEPER in command_of(it) for it in holders_of_key(box))
+    model.wait("bo", count=7)
+
+    # Once it has been stopped on the box, nothing has its key.
+    box.team("down", "bo")
+    assert holders_of_key(box) == []
+    assert "was started with MODEL_API_KEY" in refusal(laptop, "restart", "bo")["message"]
+    assert not any(b"dummy-of-bo" in it.read_bytes() for it in box.team_home.rglob("*") if it.is_file())
+
+    box.team("join", "--not-mine")
+    until(lambda: not sam.team.profile("bo").is_managed, "the laptop to hear")
+    assert refusal(laptop, "restart", "bo")["code"] == "not_here"
