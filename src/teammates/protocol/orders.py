@@ -47,12 +47,12 @@ class OrderRow(Row, table="member_order"):
     is_given: bool  # by this machine's person
     member: str
     action: Action
-    cost: float | None  # with `tokens`, what was asked for; in the end, the member's caps
+    cost: float | None  # with `tokens`, what was asked for; once the giver has the result, the member's caps
     tokens: int | None
     from_now: bool
     step: Step
     since: float  # when it came to that step
-    text: str = ""
+    text: str = ""  # of the result, on the giver's machine
 
 
 def not_yours(name: str, where: str) -> Refused:

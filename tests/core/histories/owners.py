@@ -1,5 +1,7 @@
 """Machines that belong to the person at another, and that person's orders, as entries of the catalog."""
 
+from contextlib import suppress
+
 from core.histories import inside
 from core.histories.catalog import NothingToDo, entry
 from core.histories.machine import AGENTS, NAMES
@@ -35,26 +37,32 @@ def give_an_order(turn):
     other = turn.pick(*(it for it in turn.world.live if it is not turn.machine and it.running and it.link))
     if turn.machine.link and not other.full and turn.chance(0.5):
         _belong(turn, other, turn.machine)
-        turn.world.tick(1)
+        turn.world.tick(0.3)
+        turn.world.tick(0.3)
     name, action = turn.pick(*other.names, *other.names, *NAMES), turn.pick("down", "restart", "cap")
     id = inside.give_order(turn.team, name, action, turn.pick(-1, 5) if name in AGENTS else -1)
     turn.world.tell(f"{turn.machine} gives the order {id}: {action} {name}")
     turn.witness.orders[id] = turn.machine, turn.world.now
-    turn.world.tick(turn.pick(0, 0, 1))
+    for _ in range(turn.pick(0, 1, 4, 4)):
+        turn.world.tick(0.3)
     if turn.chance(0.2) and inside.withdraw_order(turn.team, id):
         turn.world.tell(f"{turn.machine} withdraws it")
         turn.witness.withdrawn.add(id)
+    if turn.chance(0.5):
+        with suppress(NothingToDo):
+            carry_an_order_out(turn)
 
 
 @entry(3, machines=2)
 def carry_an_order_out(turn):
     """As the process does that the link starts. It may be started late, or twice, and may die before it reports."""
-    id = turn.pick(*inside.column(turn.team, "orders_to_begin"))
-    if orders.begin(turn.team, id) is None:
+    able = [it for it in turn.world.live if it.running and not it.full]
+    machine, id = turn.pick(*((it, id) for it in able for id in inside.column(it.team, "orders_to_begin")))
+    if orders.begin(machine.team, id) is None:
         raise NothingToDo
-    turn.world.tell(f"{turn.machine} begins the order {id}")
-    turn.witness.expect((turn.machine, id) not in turn.witness.begun_orders, "order_twice", f"{id} is begun twice.")
-    turn.witness.begun_orders.add((turn.machine, id))
-    turn.witness.look(turn.machine)
+    turn.world.tell(f"{machine} begins the order {id}")
+    turn.witness.expect((machine, id) not in turn.witness.begun_orders, "order_twice", f"{id} is begun twice.")
+    turn.witness.begun_orders.add((machine, id))
+    turn.witness.look(machine)
     if turn.chance(0.7):
-        orders.finish(turn.team, id, turn.pick("done", "failed"), "words")
+        orders.finish(machine.team, id, turn.pick("done", "failed"), "words")

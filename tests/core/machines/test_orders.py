@@ -91,7 +91,9 @@ def test_the_members_machine_refuses_all_but_its_owner(wire):
 
 
 def test_an_order_for_a_member_that_has_just_left_is_refused(wire, bo):
-    id = give(wire.a)
+    with wire.a.team.engine as tx:
+        id = ordering.give(tx, "bo", "cap", NewCaps(-1, -1, False))
+    wire.carry("a", "b")
     bo.leave()
     wire.flush()
     assert step(wire.a, id) == "refused"

@@ -80,8 +80,8 @@ def _go(tx: Tx, order: OrderRow) -> None:
 
 def _cap(tx: Tx, order: OrderRow, member: MemberRow) -> None:
     budgets.change(tx, None, member.name, budgets.NewCaps(order.cost, order.tokens, bool(order.from_now)))
-    tx.db.update(order, cost=member.cost_cap, tokens=member.token_cap)
-    finish(tx, order.id, "done", caps.warning(member, tx.settings) or "")
+    warning = caps.warning(member, tx.settings)
+    _report(tx, order, OrderStep(order.id, "done", warning or "", member.cost_cap, member.token_cap))
 
 
 def begin(tx: Tx, id: str) -> tuple[Action, str] | None:
@@ -94,12 +94,13 @@ def begin(tx: Tx, id: str) -> tuple[Action, str] | None:
 
 
 def finish(tx: Tx, id: str, result: Step, text: str) -> None:
-    order = find(tx, id)
-    if order is None:  # its machine has been removed
-        return
-    tx.db.update(order, text=storable(text)[: limits.ABOUT_CHARS])
-    _advance(tx, order, result)
-    tx.post(order.machine, OrderStep(id, result, order.text, order.cost, order.tokens))
+    if order := find(tx, id):  # or else its machine has been removed
+        _report(tx, order, OrderStep(id, result, storable(text)[: limits.ABOUT_CHARS]))
+
+
+def _report(tx: Tx, order: OrderRow, result: OrderStep) -> None:
+    _advance(tx, order, result.step)
+    tx.post(order.machine, result)
 
 
 def _may_go_on(tx: Tx, order: OrderRow, step: Step) -> bool:
