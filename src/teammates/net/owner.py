@@ -31,7 +31,7 @@ def view(team: Team) -> OwnerView | None:
             return None
         machine = tx.db.get(Machine, tx.settings.owner)
         person = roster.owner(tx)
-        return OwnerView(tx.settings.owner, machine and machine.name, person and person.name)
+        return OwnerView(tx.settings.owner, machine.name if machine else None, person.name if person else None)
 
     return team.engine.read(look)
 

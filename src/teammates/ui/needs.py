@@ -26,6 +26,7 @@ from teammates.text.escaping import argument, line
 
 _AWAY = ("offline", "unreachable")
 _ENDED_SECONDS = 24 * 60 * 60  # For so long, a task whose work did not land is a need.
+_PREVIEW_CHARS = 200
 _VERDICT = "{team} diff {id}, and then {team} reply {id} --kind approve TEXT (or --kind changes)"
 _MODEL_TROUBLE = (scheduling.BACKOFF_REASON, scheduling.FAILING_REASON)
 
@@ -75,7 +76,10 @@ def _of_whole_team(team: Team, is_paused: bool) -> Iterator[Need]:
 
 def _request_to_human(request: Message, tasks: list[Message]) -> Need:
     if request.thread == PERMISSION_THREAD:
-        return _about("permission", request, "{team} allow {id} (or {team} reply {id} no)")
+        need = _about("permission", request, "{team} allow {id} (or {team} reply {id} no)")
+        if len(request.body) > _PREVIEW_CHARS:  # Nobody should allow what they have seen only the start of.
+            return need._replace(cure_template="{team} show {id}, and then {team} allow {id}")
+        return need
     if not views.needs_verdict(request):
         return _about("asks", request, "{team} reply {id} TEXT")
     need = _about("review", request, _VERDICT)
@@ -91,7 +95,14 @@ def _about(kind: NeedKind, message: Message, cure_template: str) -> Need:
     recipients = ", ".join(name for name, receipt in message.receipts.items() if receipt.state == kind)
     who = line(f"{message.sender} → {recipients}" if recipients else message.sender, 140)
     return Need(
-        kind, message.id, who, people.preview(message, 200), message.created_at, cure_template, message, recipients
+        kind,
+        message.id,
+        who,
+        people.preview(message, _PREVIEW_CHARS),
+        message.created_at,
+        cure_template,
+        message,
+        recipients,
     )
 
 
@@ -105,18 +116,24 @@ def _is_a_fault(team: Team, notice: Message, listed: set[str]) -> bool:
     """Whether a notice of the guard's tells of something that no other need does, and that has not passed."""
     if notice.thread == BLOCKED_THREAD or notice.id in listed or notice.task in listed:
         return False
-    if notice.task is None:
+    is_from_afar = notice.origin != HERE  # Only its own machine can list what it tells of.
+    if notice.task is None or (is_from_afar and notice.thread != LANDING_THREAD):
         return True
-    with suppress(TeamError):  # It may have been pruned.
+    with suppress(TeamError):  # It may have been pruned, or never have come here.
         request = team.show(notice.task)
         if notice.thread == LANDING_THREAD:
             return not (views.is_open(request) or views.has_state(request, "answered", "dead", *CALLED_OFF))
         return views.has_state(request, "unanswered")
-    return False
+    return is_from_afar
 
 
 def _fault(notice: Message) -> Need:
     return _about("fault", notice, "{team} show {id}")._replace(what=line(notice.body, 500))
+
+
+def unread_count(team: Team) -> int:
+    """How much of the human's mail is unread, apart from requests. It needs nobody, so it is only counted."""
+    return Needs(team).unread_count()
 
 
 def unread_mail(team: Team) -> list[Message]:
@@ -197,7 +214,7 @@ def _cure_of_blocked(member: Profile, start: remembered.Remembered | None) -> st
     name = _literal(argument(member.name))
     folder = _literal(line(member.folder or "", 500))
     if why.startswith(scheduling.OWN_CAP_REASON):
-        return "{team} budget" if member.local else "run `team budget` on its machine"
+        return _cure_of_cap(member, name)
     if not member.local:
         look = f"see to it on {_literal(line(member.machine))}"
     elif why.startswith(EDITED):
@@ -211,6 +228,14 @@ def _cure_of_blocked(member: Profile, start: remembered.Remembered | None) -> st
     if why.startswith(scheduling.BACKOFF_REASON):
         return f"it tries again by itself; if this goes on: {look}"
     return look
+
+
+def _cure_of_cap(member: Profile, name: str) -> str:
+    if member.local:
+        return "{team} budget"
+    if member.is_managed:
+        return f"{{team}} budget --member {name} --cost AMOUNT (or --tokens COUNT)"
+    return "run `team budget` on its machine"
 
 
 def _literal(text: str) -> str:

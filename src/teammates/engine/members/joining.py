@@ -109,15 +109,6 @@ def leave(tx: Tx, member: MemberRow, how: str = "left the team") -> None:
     tx.change(member, failures=0, backoff_until=None, holds=None, unready=None)
 
 
-def _pass_on_replies(tx: Tx, member: MemberRow, how: str) -> None:
-    """The unread replies to what a person sent through this member end with its mail, so tell them where those are."""
-    cards = [tx.message(offer.id) for offer in tx.lanes(member.key, ("card",), limits.BATCH, "lane_unseen")]
-    ids = [card.id for card in cards if (request := tx.find_message(card.re)) and request.by_human]
-    if ids:
-        text = f"{member.name} {how} with replies to you unread. `team show ID` has each: {', '.join(ids)}"
-        notices.send(tx, roster.human(tx), text)
-
-
 def retire_idle_person(tx: Tx) -> None:
     """The person at this machine leaves, unless that would end any mail or claim. They join again by sending."""
     person = roster.find(tx, HUMAN)
@@ -125,6 +116,15 @@ def retire_idle_person(tx: Tx) -> None:
         return
     if not (tx.db.value("has_asked", person.key) or tx.db.select(Claim, "claims_of", person.key)):
         leave(tx, person, "is at another machine")
+
+
+def _pass_on_replies(tx: Tx, member: MemberRow, how: str) -> None:
+    """The unread replies to what a person sent through this member end with its mail, so tell them where those are."""
+    cards = [tx.message(offer.id) for offer in tx.lanes(member.key, ("card",), limits.BATCH, "lane_unseen")]
+    ids = [card.id for card in cards if (request := tx.find_message(card.re)) and request.by_human]
+    if ids:
+        text = f"{member.name} {how} with replies to you unread. `team show ID` has each: {', '.join(ids)}"
+        notices.send(tx, roster.human(tx), text)
 
 
 def end_mail(tx: Tx, member: MemberRow, how: str) -> None:
