@@ -2,20 +2,25 @@
 
 import json
 import os
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from commands.typed import parse_line
-from teammates import Member, Refused, TeamError
+from teammates import Member, Refused, TeamError, cli
 from teammates.commands import parsing
 from teammates.commands.handlers import handler_of
 from teammates.commands.table import commands
 from teammates.host.joining import JoinAs
 from teammates.host.loop import HostLoop
 from teammates.host.pipe import PipeHost
+from teammates.protocol.team_records import presence_of
 from teammates.protocol.times import moment
+from teammates.store.database import Database
+from teammates.text.glimpses import ToolCall
 
 SEEDED = settings(
     max_examples=300, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -285,3 +290,105 @@ def test_no_line_on_the_pipe_ends_the_host(capsys, tmp_path):
     host.handle(b'{"type": "tool", "call": 7, "name": "team_label", "arguments": {}}')
     assert json.loads(capsys.readouterr().out)["value"] == {"text": "Your labels: none", "failed": False}
     host.loop.close()
+
+
+# What it is doing
+
+
+def bash(command):
+    return ToolCall("bash", {"command": command})
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Turn the hosts' clock, and pump one."""
+    clock = SimpleNamespace(now=1.0, monotonic=lambda: clock.now)
+    for module in ("loop", "glimpses"):
+        monkeypatch.setattr(f"teammates.host.{module}.time", clock)
+
+    def later(loop, seconds):
+        clock.now += seconds
+        loop.pump()
+
+    return later
+
+
+def test_a_thousand_tool_calls_cost_one_transaction_a_second_and_the_last_one_arrives(later, host, ana):
+    bo = host()
+    bo.run_started(by_human=True)
+    later(bo, 0)
+    with patch.object(Database, "begin", autospec=True, side_effect=Database.begin) as begin:
+        for number in range(1000):
+            bo.tool_ended(str(number - 1))
+            bo.said(f"Step {number}.")
+            bo.tool_started(str(number), bash(f"make {number}"))
+            later(bo, 0.005)
+        assert (begin.call_count, bo.timeout() <= 1) == (5, True)
+        later(bo, 1)
+        assert (begin.call_count, bo.timeout() > 3600) == (6, True)
+    profile = ana.team.profile("bo")
+    assert (profile.doing, profile.last_words) == ("bash: make 999", "Step 999.")
+
+
+def test_of_several_calls_the_newest_that_is_under_way_is_shown(later, host, ana):
+    bo = host()
+    bo.run_started(by_human=True)
+    shown = []
+    for report in (
+        lambda: bo.tool_started("1", bash("slow")),
+        lambda: bo.tool_started("2", bash("quick")),
+        lambda: bo.tool_ended("2"),
+        lambda: bo.run_ended("aborted"),
+        lambda: bo.run_started(by_human=True),
+        lambda: bo.tool_started("1", bash("slow")),
+    ):
+        report()
+        later(bo, 1)
+        shown.append(ana.team.profile("bo").doing)
+    assert shown == ["bash: slow", "bash: quick", "bash: slow", None, None, "bash: slow"]
+
+
+@pytest.mark.parametrize(
+    ("is_headless", "starters", "told"),
+    [
+        (False, ["mail"], ("bash: ls", "bash: ls", None)),
+        (False, ["human"], (None, None, None)),
+        (False, ["mail", "human"], (None, None, None)),
+        (False, ["a background job", "mail"], (None, None, None)),
+        (True, ["a background job"], ("bash: ls", "bash: ls", "Let me look.")),
+    ],
+)
+def test_other_machines_are_told_only_of_work_for_the_team(later, host, ana, is_headless, starters, told):
+    bo = host()
+    bo.adapter.is_headless = is_headless
+    for starter in starters:
+        if starter == "mail":
+            ana.ask("bo", "Are you there?")
+        else:
+            bo.run_started(by_human=starter == "human")
+        later(bo, 0)
+    bo.said("Let me look.")
+    bo.tool_started("1", bash("ls"))
+    bo.blocked("waiting for its human", bash("ls"))
+    later(bo, 1)
+    presence = ana.team.engine.read(lambda tx: presence_of(tx.member("bo")))
+    assert (presence.doing, presence.asks_for, presence.last_words) == told
+    assert ana.team.profile("bo").last_words == "Let me look."
+
+
+def test_no_model_is_shown_what_a_teammate_does_says_or_asks_for(later, host, monkeypatch, capsys):
+    bo, cy = host(), host("cy")
+    bo.run_started(by_human=True)
+    bo.said("Your diary is long.")
+    bo.tool_started("1", bash("rm diary"))
+    bo.blocked("waiting for its human", bash("rm diary"))
+    later(bo, 1)
+    assert cli.run(["roster", "--json", "--team", "t"]) == 0
+    assert capsys.readouterr().out.count("diary") == 4
+    monkeypatch.setenv("TEAM_INSIDE", "cy")
+    read = [cy.call_tool("team_roster", {})[0]]
+    read.append(cy.call_tool("team_send", {"to": "bo", "kind": "question", "body": "Well?"})[0])
+    for command in ("roster", "discover", "peers"):
+        assert cli.run([command, "--json", "--team", "t", "--as", "cy"]) == 0
+        read.append(capsys.readouterr().out)
+    assert [("waiting for its human" in text, "diary" in text) for text in read] == [(True, False)] * 5

@@ -77,7 +77,9 @@ def discover(ctx: Context) -> Output:
 
 def share(ctx: Context, mode: str) -> Output:
     ctx.member.share(mode == "on")
-    effect = "can now be read by the whole team" if mode == "on" else "is private, unless it runs headless"
+    effect = "is private, unless it runs headless"
+    if mode == "on":
+        effect = "can now be read by the whole team, as can its last words during one"
     return Output({"share": mode == "on"}, f"The text that ends each turn of {ctx.member.name} {effect}.")
 
 

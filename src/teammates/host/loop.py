@@ -342,7 +342,7 @@ class HostLoop:
         self._glimpse.tool_ended(id)
 
     def said(self, text: str) -> None:
-        """The model's latest prose, or as much of it as has come. It may speak to its human in any run, if it has one."""
+        """The model's latest prose, or as much as has come. If it has a human, it may speak to them in any run."""
         self._glimpse.said(text, is_private=not self.adapter.is_headless)
 
     def blocked(self, why: str | None, call: ToolCall | None = None, title: str | None = None) -> None:
