@@ -153,5 +153,9 @@ class Machine:
             self.world.witness.breach("taken_for_a_copy", f"{self} takes itself for a copy.")
         elif self.link.is_copy:
             self.world.tell(f"{self} finds that it is a copy")
+            if self.full:  # No link can start until there is room.
+                self.world.tell(f"{self} has room again")
+                self.full = False
+                inside.limit_disk(self.team, full=False)
             self.original.id, self.id, self.original = self.id, f"{self.number:032x}", None
             self.start_link()
