@@ -158,4 +158,6 @@ class Machine:
                 self.full = False
                 inside.limit_disk(self.team, full=False)
             self.original.id, self.id, self.original = self.id, f"{self.number:032x}", None
-            self.start_link()
+            self.link = None  # If its disk is full, it has no link until one is started again.
+            with self.world.trying(self):
+                self.start_link()
