@@ -27,6 +27,8 @@ def run(report):
             delays = [delay(sender, reader, terminal, f"ping{os.urandom(4).hex()}") for _ in range(30)]
             report("team top: send to screen, median", median(delays), "ms", "under 100", median(delays) < 100)
             report("team top: send to screen, 90th percentile", percentile(delays, 90), "ms")
+            delays = [delay_of_need(sender, terminal, f"need{os.urandom(4).hex()}") for _ in range(10)]
+            report("team top: a need shows, median", median(delays), "ms", "under 1,000", median(delays) < 1000)
             memory, before = process.memory_info().rss / 2**20, sum(process.cpu_times()[:2])
             report("team top: memory", memory, "MiB", "under 150", memory < 150)
             skim(terminal, 3)
@@ -65,6 +67,18 @@ def delay(sender, reader, terminal, text):
     read_until(terminal, text.encode())
     took = time.perf_counter() - start
     reader.read(message.id)  # so that nothing stays unread in the cached store
+    return took * 1000
+
+
+def delay_of_need(sender, terminal, text):
+    """A question is in three panes. Only "Needs you" puts it in quotation marks."""
+    skim(terminal, 0.23)
+    start = time.perf_counter()
+    question = sender.ask("human", text)
+    read_until(terminal, f'"{text}"'.encode())
+    took = time.perf_counter() - start
+    sender.cancel(question.id)
+    Member("human", sender.team, join=False).inbox(mark_read=True)  # so that nothing stays open or unread
     return took * 1000
 
 

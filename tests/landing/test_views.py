@@ -13,7 +13,7 @@ from teammates.harnesses.pi import cards, panels
 from teammates.protocol.repository import Planned
 from teammates.ui.needs import needs
 from teammates.ui.top import Top
-from views.test_top import shows
+from views.piloting import shows
 
 
 def printed(project, *words):
@@ -47,6 +47,8 @@ def test_every_view_shows_a_change_and_a_redacted_export_names_no_file(project):
     bo.do(idle, {})
     bo.do(returned, {"narwhal.txt": "BAD tusk"})
     project.reaches(returned, "queued")
+    assert project.run("diff", returned.id, "--log")["log"] == "./narwhal.txt:BAD tusk\n"
+    assert project.run("diff", idle.id, "--log", status=3)["error"]["message"].startswith("No check has run")
     branch = f"team/t/task-{task.id}"
     facts = ["2 files +2 -1", "the check passed", "returned once", f"landed as {project.tip[:12]}", branch, "no change"]
     panel = json.dumps(panels.tasks(SimpleNamespace(team=ana.team, name="ana")))
@@ -63,7 +65,7 @@ def test_every_view_shows_a_change_and_a_redacted_export_names_no_file(project):
 
 
 def test_the_human_reviews_a_change_in_the_dashboard(project):
-    project.tie("--review", "human")
+    project.tie("--review", "human", "--check", "echo Greetings: $(cat hello.txt)")
     ana, bo = project.member("ana"), project.worker("bo")
     task = ana.ask("bo", "Add a greeting to the front page", "task")
     proposal = bo.do(task, {"hello.txt": "hi\n"})
@@ -79,9 +81,11 @@ def test_the_human_reviews_a_change_in_the_dashboard(project):
     async def review():
         app = Top(project.open())
         async with app.run_test(size=(80, 24)) as pilot:
-            await shows(app, "1 file +1 -0 · unchecked · asked of user", "proposed", "Approve")
+            await shows(app, "1 file +1 -0 · the check passed · asked of user", "proposed", "Approve")
             await pilot.press("d")
             await shows(app, "+hi")
+            await pilot.press("escape", "l")
+            await shows(app, "Greetings: hi")
             await pilot.press("escape", "x", *"More", "enter")
             assert "More" in bo.take(task).text
             bo.answer(task, {"hello.txt": "hi there\n"})
@@ -90,6 +94,7 @@ def test_the_human_reviews_a_change_in_the_dashboard(project):
             await shows(app, "approved by user", "landed as")
 
     asyncio.run(review())
+    assert project.run("diff", task.id, "--log")["log"] == "Greetings: hi there\n"
     report = project.run("report")
     assert [it["id"] for it in report["finished"]] == [task.id]
     assert report["failed"] == []

@@ -1,43 +1,14 @@
 """The dashboard, under Textual's pilot and in a real terminal."""
 
-import asyncio
 import fcntl
-import functools
-import time
 
 from demo.sandbox import artifact_folder
-from demo.script import WAIT_SECONDS
 from rig.tmux import Terminal
-from teammates import Team
 from teammates.protocol import limits
 from teammates.ui.dashboard.panes import Pane
 from teammates.ui.needs import needs
-from teammates.ui.top import Top
 from views import scenes
-
-
-def in_a_loop(test):
-    return functools.wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
-
-
-def text_of(app):
-    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
-
-
-async def shows(app, *wanted, gone=False):
-    deadline = time.monotonic() + WAIT_SECONDS
-    while any((text in text_of(app)) == gone for text in wanted):
-        assert time.monotonic() < deadline, f"{wanted} on:\n{text_of(app)}"
-        await asyncio.sleep(0.02)
-
-
-def dashboard(sandbox):
-    """On a connection of its own, as in real use."""
-    return Top(Team(None, sandbox.team_home))
-
-
-def state_of(scene, message):
-    return [it.state for it in scene.team.show(message.id).receipts.values()]
+from views.piloting import dashboard, in_a_loop, shows, state_of, text_of
 
 
 @in_a_loop
@@ -87,7 +58,7 @@ async def test_cancel_asks_first_and_keeps_to_its_request_while_the_list_moves(s
         ana.cancel(first.id)
         await shows(app, "Needs you · 2")
         await pilot.press("c")
-        await shows(app, 'Cancel the question ana → bo, "job 2"?')
+        await shows(app, "Cancel the question ana → bo?")
         await pilot.press("escape", "c", "n", "enter")
         assert state_of(scene, second) == ["queued"]
         await pilot.press("c", "enter")
@@ -120,7 +91,7 @@ async def test_mail_for_the_human_stays_until_marked_and_a_paused_team_can_be_re
     scene.team.pause()
     app = dashboard(sandbox)
     async with app.run_test(size=(80, 24)) as pilot:
-        await shows(app, "Needs you · 2", "nothing is delivered", "unread")
+        await shows(app, "Needs you · 1", "nothing is delivered", "1 unread")
         await pilot.press("m", "p")
         await shows(app, "Nothing needs you.")
     assert not scene.team.is_paused() and not scene.script().inbox()
@@ -166,7 +137,7 @@ def test_a_teammates_text_stays_text_in_a_real_terminal(sandbox, scene):
     terminal.wait(r"[bold red]x[/] [/nope] [@click=app.quit]go[/] \x1b[2J\x1b]0;owned\x07")
     for keys, text in (
         (["Enter"], r"[/nope] \x1b[2J ─"),
-        (["r"], 'Reply to [b]x[@click=app.quit]: "[bold red]x[/] [/nope]'),
+        (["r"], "Reply to [b]x[@click=app.quit] ─"),
         (["Enter"], "The message is empty"),
     ):
         terminal.press(*keys)

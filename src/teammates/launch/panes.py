@@ -27,8 +27,8 @@ _SET_UP_SERVER = (
     " set -g pane-border-status top ; set -g pane-border-format #{@label}#{?pane_active,#{@way_back},} ;"
     " set -g allow-rename off ;"
 )
-_SET_TITLE = "select-pane -T '#{s/^ | $//:@label}'"
-_NAMES_IN_WINDOW = "#{s/^ +| +$//:#{P:#{@label}}}"
+_SET_TITLE = "select-pane -T '#{s/^ //;s/ $//:@label}'"
+_NAMES_IN_WINDOW = "#{s/^ //;s/ $//:#{P:#{@label}}}"
 
 
 class _Pane(NamedTuple):
@@ -78,12 +78,19 @@ class Panes:
         prefix = self._tmux("show", "-gv", "prefix")
         keys = f"{prefix} {prefix} d" if their_socket else f"{prefix} d"  # their own tmux takes the first
         self._tmux("set", "-g", "@way_back", f"({keys} goes back) ")
+        self._zoom(pane, True)  # a quarter of a terminal may not hold what a dialog asks
         try:
             done = subprocess.run(self.attach_command(pane), stderr=subprocess.PIPE, text=True, env=self._environment())
         finally:
             self._tmux("set", "-gu", "@way_back", check=False)
+            self._zoom(pane, False)
         if done.returncode and done.stderr:
             raise TeamError("tmux", f"tmux failed: {done.stderr.strip()}")
+
+    def _zoom(self, pane: str, is_wanted: bool) -> None:
+        is_zoomed = self._tmux("display-message", "-p", "-t", pane, "#{window_zoomed_flag}", check=False) == "1"
+        if is_zoomed != is_wanted:
+            self._tmux("resize-pane", "-Z", "-t", pane, check=False)
 
     def text_of(self, pane: str) -> str:
         return self._tmux("capture-pane", "-p", "-J", "-S-20", "-t", pane, check=False)

@@ -3,9 +3,7 @@
 A key that opens a dialog waits for that, so that the keys which follow it go into the dialog.
 """
 
-from typing import ClassVar
 
-from textual.binding import BindingType
 from textual.screen import Screen
 
 from teammates.protocol.errors import TeamError
@@ -34,8 +32,6 @@ _APPLIES = {key.action: key.applies for key in keys.ON_ROWS}
 
 class TeamScreen(Screen[None]):
     """A screen that shows the team. Only the keys that apply to what is chosen are switched on."""
-
-    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(keys.ON_ROWS)
 
     def __init__(self, dashboard: Dashboard) -> None:
         super().__init__()
@@ -92,7 +88,9 @@ class TeamScreen(Screen[None]):
         def send(text: str) -> None:
             self.dashboard.command(f"Sent to {name}.", "tell", "--priority=urgent", "--", name, text)
 
-        await self.app.push_screen(Letter(f"Write to {name}", send, placeholder="It needs no reply. For work, give a task."))
+        await self.app.push_screen(
+            Letter(f"Write to {name}", send, placeholder="It needs no reply. For work, give a task.")
+        )
 
     async def action_steer(self) -> None:
         """Only a request's asker can send an update of it. From anyone else, it takes a note that names it."""

@@ -2,10 +2,8 @@
 
 from collections import Counter
 
-from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.protocol.messages import Message
-from teammates.protocol.names import HUMAN
 from teammates.protocol.needs import Need
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
@@ -14,7 +12,7 @@ from teammates.text.escaping import line
 from teammates.text.views import Cell, MemberView, MessageView, TaskView
 from teammates.ui.dashboard.choices import Choice, workers_of
 from teammates.ui.dashboard.panes import REST, Age, Row, Table
-from teammates.ui.needs import needs
+from teammates.ui.needs import needs, unread_count
 
 # At most so many are read, so that a backlog never slows the team. `team report`, `tasks` and `search` have the rest.
 NEEDS = 100
@@ -46,7 +44,7 @@ class Board:
         self.is_paused = team.is_paused()
         self.members = {member.name: member for member in self.roster}
         self.me = next((member.name for member in self.roster if member.human and member.local), None)
-        self.unread = Member(HUMAN, team, join=False).status().unread if self.me else 0
+        self.unread = unread_count(team)
         self.in_hand = {worker: task for task in self.open_tasks for worker in workers_of(task)}
 
     def choice(self, message: Message | None = None, name: str = "", need: Need | None = None) -> Choice:

@@ -34,7 +34,7 @@ _REPLIES = 50
 class Detail(TeamScreen):
     """A request with its replies, a member with its requests, or a need with its cure."""
 
-    BINDINGS: ClassVar[list[BindingType]] = keys.bindings([keys.BACK, keys.NEW_TASK])
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings([*keys.ON_ROWS, keys.BACK, keys.NEW_TASK])
 
     def __init__(self, dashboard: Dashboard, choice: Choice) -> None:
         super().__init__(dashboard)

@@ -26,14 +26,17 @@ class Footer(Widget):
 
     def follow(self, screen: Screen[Any]) -> None:
         """It is redrawn only if its keys have changed."""
-        applying = [active.binding for active in screen.active_bindings.values() if active.binding.show]
+        applying = [
+            active.binding
+            for active in screen.active_bindings.values()
+            if active.binding.action in keys.IN_FOOTER and active.binding.show
+        ]
         if applying != self._applying:
             self._applying = applying
             self.refresh()
 
     def _fitting(self) -> list[Binding]:
-        """The way back comes first, and the keys for the chosen row come before those that always apply."""
-        ordered = sorted(self._applying, key=lambda it: (it.key != keys.BACK.key, it.key == keys.HELP.key))
+        ordered = sorted(self._applying, key=lambda binding: keys.IN_FOOTER.index(binding.action))
         while len(ordered) > 2 and len(_GAP.join(map(_text_of, ordered))) > self.size.width:
             del ordered[-2]
         return ordered

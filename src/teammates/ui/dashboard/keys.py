@@ -47,21 +47,28 @@ ON_ROWS = (*ON_MAIL, *ON_MEMBERS, DISMISS)
 NEW_TASK = Key("n", "give_task", "New task", "Give a task")
 ON_TEAM = (
     Key("p", "resume", "Resume", "Resume a paused team"),
+    NEW_TASK,
     Key("m", "mark_read", "Mark read", "Mark your mail as read"),
-    Key("tab", "app.focus_next", "Pane", "Go to the next pane"),
-    Key("slash", "search", "Search", "Search the whole history"),
+    Key("Z", "dismiss_all", "", "Dismiss every need"),
 )
-DISMISS_ALL = Key("Z", "dismiss_all", "", "Dismiss every need")
+NEXT_PANE = Key("tab", "app.focus_next", "Pane", "Go to the next pane")
+SEARCH = Key("slash", "search", "Search", "Search the whole history")
 BACK = Key("escape", "back", "Back", "Go back")
-HELP = Key("question_mark", "help", "Keys", "List the keys")
-EVERYWHERE = (Key("q", "quit", "Quit", "Quit"), Key("t", "switch_theme", "", "Switch between dark and light"), HELP)
+EVERYWHERE = (
+    Key("t", "switch_theme", "", "Switch between dark and light"),
+    Key("q", "quit", "Quit", "Quit"),
+    Key("question_mark", "help", "Keys", "List the keys"),
+)
+_ARROWS = Key("↑ ↓", "move", "", "Choose a row, or scroll")  # Panes and pages bind these themselves.
 
 SECTIONS = {
     "On a request or a need": (*ON_MAIL, DISMISS),
     "On a member": ON_MEMBERS,
-    "The team": (NEW_TASK, DISMISS_ALL, *ON_TEAM[:2]),
-    "Getting around": (OPEN, BACK, *ON_TEAM[2:], *EVERYWHERE),
+    "The team": ON_TEAM,
+    "Getting around": (_ARROWS, NEXT_PANE, OPEN, BACK, SEARCH, *EVERYWHERE),
 }
+# What a narrow footer can best do without comes last, but for the key that lists them all.
+IN_FOOTER = [key.action for key in (BACK, *ON_ROWS, *ON_TEAM[:2], NEXT_PANE, OPEN, *ON_TEAM[2:], SEARCH, *EVERYWHERE)]
 
 
 def bindings(keys: Iterable[Key]) -> list[BindingType]:

@@ -3,7 +3,6 @@
 from collections.abc import Sized
 from typing import ClassVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
@@ -25,13 +24,14 @@ from teammates.ui.dashboard.shared import Dashboard
 _SMALL_TEAM = 10  # More members than this get a column of their own on a wide screen.
 _MARKED_AT_ONCE = 1_000
 _MEMBERS_SHARE = 0.35  # of the screen's height, as in top.tcss
-_KEYS_OF_ROWS = {key.key for key in (*keys.ON_ROWS, keys.OPEN)}
+_KEYS_OF_ROWS = ",".join({key.key: None for key in (*keys.ON_ROWS, keys.OPEN)})
 
 
 class Overview(TeamScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        *keys.bindings([keys.BACK, keys.NEW_TASK, keys.OPEN, *keys.ON_TEAM, keys.DISMISS_ALL]),
+        *keys.bindings([*keys.ON_ROWS, keys.BACK, keys.OPEN, *keys.ON_TEAM, keys.NEXT_PANE, keys.SEARCH]),
         Binding("shift+tab", "app.focus_previous", show=False, priority=True),
+        Binding(_KEYS_OF_ROWS, "explain_loss", show=False, priority=True),
     ]
 
     def __init__(self, dashboard: Dashboard) -> None:
@@ -64,21 +64,13 @@ class Overview(TeamScreen):
     def on_resize(self) -> None:
         self.paint()
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        for pane in self.query(Pane):
-            pane.is_current = pane is event.widget
-            if not pane.is_current:
-                pane.regain_cursor()
-
     def chosen(self) -> Choice | None:
         return self.focused.choice if isinstance(self.focused, Pane) else None
 
-    def on_key(self, event: events.Key) -> None:
+    async def action_explain_loss(self) -> None:
         """The text that follows such a key must not be taken for more keys."""
-        if event.key in _KEYS_OF_ROWS and isinstance(self.focused, Pane) and self.focused.is_lost:
-            event.stop()
-            notice = Notice("Nothing was done", "The row that you had chosen has gone.")
-            self.app.push_screen(notice, lambda _: self.step_on())
+        notice = Notice("Nothing was done", "The row that you had chosen has gone.")
+        await self.app.push_screen(notice, lambda _: self.step_on())
 
     def step_on(self) -> None:
         for pane in self.query(Pane):
@@ -136,6 +128,8 @@ class Overview(TeamScreen):
         match action:
             case "open":
                 return self.chosen() is not None
+            case "explain_loss":
+                return isinstance(self.focused, Pane) and self.focused.is_lost
             case "back":
                 return bool(self._searched_words)
             case "mark_read":

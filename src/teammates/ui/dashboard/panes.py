@@ -83,7 +83,9 @@ class Pane(ScrollView, can_focus=True):
         self._empty = empty
         self._rows: list[Row] = []
         self._cursor = 0
-        self.is_current = False  # Whether it was the last to have the focus, which a dialog or another window may take.
+        self._had_focus = (
+            False  # Whether it was the last to have the focus, which no pane has while the terminal lacks it.
+        )
         self.is_lost = False
         self._widths: list[int | None] = []
         self._appearance: object = None  # The theme, the cells and their tones, as they were last drawn.
@@ -97,16 +99,19 @@ class Pane(ScrollView, can_focus=True):
     def show(self, title: str, table: Table) -> None:
         if self.border_title != title:
             self.border_title = title
-        before = (self._cursor, self.is_lost)
+        before = (self._cursor, self.is_lost, bool(self._rows))
         self._follow_cursor(table.rows)
         self._rows = table.rows
         self._redraw_if_changed(table)
-        if (self._cursor, self.is_lost) != before:
+        if (self._cursor, self.is_lost, bool(self._rows)) != before:
             self._show_cursor()
 
     def _follow_cursor(self, rows: list[Row]) -> None:
         """A lost cursor waits at the next of the rows that the person has seen. In another pane it stays in place."""
-        if self._rows and self.is_current:
+        if self.screen.focused:
+            self._had_focus = self.screen.focused is self
+        self.is_lost &= self._had_focus
+        if self._rows and self._had_focus:
             places = {row.key: index for index, row in enumerate(rows) if not row.is_sequel}
             self.is_lost |= self._rows[self._cursor].key not in places
             nearest_first = chain(self._rows[self._cursor :], reversed(self._rows[: self._cursor]))
@@ -114,6 +119,9 @@ class Pane(ScrollView, can_focus=True):
             return
         cursor = max(0, min(self._cursor, len(rows) - 1))
         self._cursor = cursor - 1 if rows and rows[cursor].is_sequel else cursor
+
+    def on_focus(self) -> None:
+        self._had_focus = True
 
     def regain_cursor(self) -> None:
         """Let a lost cursor choose the row at which it waits."""
@@ -158,6 +166,9 @@ class Pane(ScrollView, can_focus=True):
     def _show_cursor(self) -> None:
         height = 2 if self._is_sequel(self._cursor + 1) else 1
         self.scroll_to_region(Region(0, self._cursor, 1, height), animate=False, immediate=True)
+        subtitle = "The chosen row has gone. ↓ chooses another" if self.is_lost and self._rows else None
+        if self.border_subtitle != subtitle:
+            self.border_subtitle = subtitle
         self.refresh()
         self.refresh_bindings()
 

@@ -48,6 +48,8 @@ class Dashboard:
         context = Context("slash", member=human, typed=True)
         sent = run(parsing.parse(list(words), "slash"), context, [handlers.handler_of]).value
         remarks = [line(remark, 500) for remark in sent.remarks] if isinstance(sent, Message) else []
+        if isinstance(sent, Message) and sent.late:
+            done, remarks = "Too late.", ["The request had ended before your reply was sent."]
         self.say("\n".join([done, *remarks]), seconds=8 if remarks else 2)
         self._after_command()
 
@@ -63,7 +65,8 @@ class Dashboard:
 
         async def see_through() -> None:
             try:
-                self.say(await self.processes.output_of(*words))
+                printed = await self.processes.output_of(*words)
+                self.say("\n".join(row for row in printed.split("\n") if name in row))  # the rest is for a shell
             except TeamError as error:
                 self.complain(error)
             del self.under_way[name]
