@@ -2,16 +2,18 @@
 
 import contextlib
 import re
+import shlex
 import subprocess
 import sys
 import time
 
 import pytest
 
-from demo.model import Gate, Model, call
+from demo.model import Gate, Model, call, say
 from demo.sandbox import Sandbox, alive, command_of, until
 from demo.stories import attached
 from rig.agents import HEADLESS, INTERACTIVE, ON_ACP, Agent, question_to_human, reply
+from rig.person import typed
 from rig.pi import AgentTeam
 
 EVERY = INTERACTIVE + HEADLESS
@@ -109,6 +111,22 @@ def test_an_idle_agent_is_woken_and_knows_who_it_is(stage):
     assert spent is None or spent["tokens"] >= 110
 
 
+@only("claude", "codex")
+def test_its_shell_cannot_act_as_the_person_even_with_no_variables(stage):
+    env = stage.agents.sandbox.env
+    bare = shlex.join(["env", "-i", *(f"{name}={env[name]}" for name in ("PATH", "HOME", "TEAM_HOME"))])
+    (stage.bo.folder / "try.sh").write_text(f"exec {bare} team allow --all")
+    is_codex = stage.bo.harness == "codex"  # whose commands can lead a terminal, as a person's do
+    step = (
+        call("exec_command", cmd="exec sh try.sh", tty=True, yield_time_ms=30_000)
+        if is_codex
+        else stage.bo.shell("sh try.sh")
+    )
+    stage.script(step, "I was refused.")
+    stage.ana.tell("bo", "Try it.", "decision")
+    assert "Only a person may run `team allow`" in stage.settle().last_result
+
+
 def test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context(stage):
     hold, steered = Gate(stage.bo.shell("sleep 0.5")), stage.bo.route in STEERED
     stage.script(hold)
@@ -204,6 +222,24 @@ def test_its_shell_finds_the_team_and_cannot_drain_the_mail(stage):
     assert [path.parent.name for path in stage.agents.sandbox.root.rglob("team.db")] == ["local"]
 
 
+def test_people_see_its_tool_call_while_that_runs_and_its_last_words(stage):
+    def glimpse():
+        profile = stage.agents.team.profile("bo")
+        return profile.doing and profile.doing.partition(": ")[2], profile.last_words
+
+    (stage.bo.folder / "wait.sh").write_text("until [ -e go ]; do sleep 0.05; done")
+    hold = Gate(reply())
+    stage.script(say("I will\nwait.") + stage.bo.shell("sh wait.sh"), hold, "That is over.")
+    stage.ana.ask("bo", "Wait for it.")
+    until(lambda: glimpse() == ("sh wait.sh", "I will wait."), lambda: f"the call, not {glimpse()}")
+    (stage.bo.folder / "go").touch()
+    hold.wait()
+    until(lambda: glimpse() == (None, "I will wait."), lambda: f"the end of the call, not {glimpse()}")
+    hold.release()
+    stage.settle()
+    assert glimpse() == (None, "That is over.")
+
+
 def test_its_own_attachments_can_be_read_without_a_dialog(stage):
     report = stage.agents.sandbox.root / "report.txt"
     report.write_text("17 failures")
@@ -231,6 +267,9 @@ def test_an_edit_of_a_claimed_file_is_stopped_and_a_claim_in_another_worktree_is
 
 @only(*INTERACTIVE)
 def test_a_draft_is_kept(stage):
+    if stage.bo.harness == "claude":
+        stage.bo.terminal.wait("[bo]")
+        assert "⚠ team" not in stage.bo.output()
     stage.bo.type("half a sente")
     stage.script(reply(), "Replied past the draft.")
     stage.agents.reaches(stage.ana.ask("bo", "Are you there?"), "answered")
@@ -292,6 +331,13 @@ def test_mail_never_answers_a_dialog(stage):
     time.sleep(1)  # time for a host to do harm, and for the dialog to start taking keys
     assert (stage.agents.team.profile("bo").status, stage.agents.state(urgent)) == ("blocked", "queued")
     assert not (stage.bo.folder / "approved").exists()
+    asks_for = {
+        "pi": "Allow? (bash: touch approved)",
+        "claude": "Bash: touch approved",
+        "codex": "shell: touch approved",
+        "opencode": "bash: touch approved",
+    }
+    assert stage.agents.team.profile("bo").why == f"waiting for its human: {asks_for[stage.bo.harness]}"
     stage.script(call("team_roster"), *(call("team_reply", id=it.id, body="done") for it in (urgent, task)), "Done.")
     stage.bo.terminal.press("Enter")
     stage.agents.reaches(task, "answered")
@@ -309,6 +355,7 @@ def test_a_no_at_a_dialog_holds_mail_until_the_human_types(stage):
     stage.bo.terminal.wait(re.compile("touch refused|Do you want to proceed|Permission required"))
     stage.agents.becomes("bo", "blocked")
     time.sleep(1)  # time for the dialog to start taking keys
+    assert stage.agents.team.profile("bo").why.endswith(("touch refused", file.path))
     stage.bo.terminal.press("Escape")
     stage.agents.when(lambda: "stopped by its human" in (stage.agents.team.profile("bo").why or ""), "bo to be halted")
     stage.script(call("team_reply", id=task.id, body="My user said no.", kind="reject"), "Told them.")
@@ -386,8 +433,9 @@ def test_a_worker_s_permission_request_is_a_question_to_the_human_that_no_model_
     question = question_to_human(stage.agents)
     assert f"touch {made.name}" in question.body
     profile = stage.agents.team.profile("bo")
-    assert (profile.status, profile.why, made.exists()) == ("blocked", "has asked the human for a permission", False)
-    answer = stage.agents.sandbox.team("reply", question.id, word)
+    assert (profile.status, made.exists()) == ("blocked", False)
+    assert re.fullmatch(f"has asked the human for a permission: .+touch {made.name}", profile.why)
+    answer = typed(stage.agents.sandbox, "reply", question.id, word)
     stage.agents.reaches(task, "answered")
     last = stage.settle()
     assert made.exists() == (word == "yes")

@@ -63,6 +63,7 @@ class Member:
         self._waits = Waits(self.team)
         self._remarks = remarks
         self._by_human = False
+        self._is_typed = False
         try:
             self._me = Identity(name, self.team)
             self._receiver = Receiver(self._me, self._waits)
@@ -115,8 +116,16 @@ class Member:
         twin._by_human = True
         return twin
 
+    def as_typed(self) -> Self:
+        """The same member and seat, for text that a person has typed. Only our own commands can know that."""
+        from copy import copy
+
+        twin = copy(self)
+        twin._is_typed = True
+        return twin
+
     def _actor(self, tx: Tx, join: bool = False) -> Actor:
-        return Actor(self._me.row(tx, join), self._by_human)
+        return Actor(self._me.row(tx, join, as_onlooker=not join), self._by_human)
 
     # Being on the team
 
@@ -257,6 +266,8 @@ class Member:
 
     def _send(self, to: str | None, text: str, kind: Kind, options: Options, re: str | None = None) -> Message:
         draft = drafting.draft_of(self._me, to, text, kind, options, re)
+        if self._is_typed:
+            draft = draft._replace(typed=True)
         if paths := options.get("attach"):
             return drafting.send_with_files(self._me, draft, paths, self._by_human, self._remarks)
         return drafting.send(self._me, draft, self._by_human, self._remarks)
@@ -329,10 +340,10 @@ class Member:
             raise TeamError("closed", f"The member {self.name} has been closed.")
 
     def mark_seen(self, ids: Iterable[str]) -> None:
-        """Record that these messages are in the model's context, or before a person."""
+        """Record that these messages are in the model's context, or that a person has read them."""
         ids = list(ids)
         for start in range(0, len(ids), limits.BATCH):
-            self._me.write(delivering.mark_seen, ids[start : start + limits.BATCH])
+            self._me.write(delivering.mark_seen, ids[start : start + limits.BATCH], self._by_human)
 
     # Reading
 

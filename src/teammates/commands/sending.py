@@ -3,19 +3,23 @@
 from typing import Any
 
 from teammates.commands.context import Context, Output, listed
+from teammates.guard.permissions import asks_permission
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import NOTES, WORK
 from teammates.protocol.messages import Message, is_id
 from teammates.protocol.names import GUARD, HUMAN, key_of, split
+from teammates.system import terminals
 from teammates.text import people, views
 from teammates.text.escaping import line
+
+_AS_DATA = "This went as data. Only an argument that you type at the prompt counts as your own word."
 
 
 def ask(ctx: Context, to: str, text: str, kind: str | None, wait: float | None, **options: Any) -> Output:
     if wait is not None and ctx.surface != "cli":
         raise Usage("usage", "--wait is for the shell. Here, the answer comes as a card.")
     _prepare(ctx, to, options)
-    message = ctx.member.ask(_address(ctx, to), ctx.text(text), kind or "question", **options)
+    message = ctx.author_of(text).ask(_address(ctx, to), ctx.text(text), kind or "question", **options)
     if wait is None:
         return _sent(ctx, message)
     from teammates.commands import reading
@@ -25,14 +29,14 @@ def ask(ctx: Context, to: str, text: str, kind: str | None, wait: float | None, 
 
 def tell(ctx: Context, to: str, text: str, kind: str | None, **options: Any) -> Output:
     _prepare(ctx, to, options)
-    return _sent(ctx, ctx.member.tell(_address(ctx, to), ctx.text(text), kind or "note", **options))
+    return _sent(ctx, ctx.author_of(text).tell(_address(ctx, to), ctx.text(text), kind or "note", **options))
 
 
 def send(ctx: Context, to: str | None, text: str, kind: str | None, **options: Any) -> Output:
     if kind is None:
         raise Refused("kind_needed", "Which kind of message is this? Give --kind.", (*WORK, *NOTES), "kind")
     _prepare(ctx, to or "", options)
-    return _sent(ctx, ctx.member.send(to, text, kind, **options))
+    return _sent(ctx, ctx.author_of(text).send(to, text, kind, **options))
 
 
 def _address(ctx: Context, to: str) -> str | None:
@@ -53,7 +57,7 @@ def reply(ctx: Context, id: str | None, text: str, kind: str | None, attach: lis
         raise Usage("usage", f"The reply to {text} has no text. Write: {ctx.run} reply {text} TEXT")
     if ctx.surface == "cli" and (kind or "").lower() == "approve":
         _check_approval(ctx, id)
-    return _sent(ctx, ctx.member.reply(ctx.text(text), id, kind or "answer", ctx.paths(attach), key=key))
+    return _sent(ctx, ctx.author_of(text).reply(ctx.text(text), id, kind or "answer", ctx.paths(attach), key=key))
 
 
 def _check_approval(ctx: Context, id: str | None) -> None:
@@ -66,10 +70,21 @@ def _check_approval(ctx: Context, id: str | None) -> None:
 
 def _sent(ctx: Context, message: Message) -> Output:
     remarks = list(message.remarks)
+    if _may_pass_for_typed(ctx, message):
+        remarks.append(_AS_DATA)
     if ctx.json:
         return Output(message.to_json() | {"remarks": remarks}, "")
     lines = [people.evidence(message), *(line(remark, 500) for remark in remarks)]
     return Output(message, views.lines(*lines, people.next_step(message, ctx.run, message.sender)))
+
+
+def _may_pass_for_typed(ctx: Context, message: Message) -> bool:
+    """Whether a person at a terminal has sent a model text that is not their own word."""
+    if message.typed or ctx.surface != "cli" or terminals.foreground_group() is None:
+        return False
+    roster = ctx.team.roster()
+    is_for_model = any(it.harness and it.name in message.to for it in roster) or message.to[0].startswith("@")
+    return is_for_model and ctx.is_person(message.sender)
 
 
 def _changed(ctx: Context, message: Message) -> Output:
@@ -89,7 +104,10 @@ def retry(ctx: Context, id: str | None, all: bool) -> Output:
 
 
 def allow(ctx: Context, id: str | None, all: bool) -> Output:
-    return _each(ctx, ctx.member.allow(_one_or_all(id, all)), "No mail is held.")
+    id = _one_or_all(id, all)
+    if id and asks_permission(request := ctx.team.show(id)) and not views.has_state(request, "held"):
+        return _each(ctx, [ctx.author_of("yes").reply("yes", request.id)], "")
+    return _each(ctx, ctx.member.allow(id), "No mail is held.")
 
 
 def _one_or_all(id: str | None, all: bool) -> str | None:

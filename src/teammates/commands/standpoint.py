@@ -2,27 +2,46 @@
 
 import os
 
+from teammates.commands import callers
 from teammates.commands.context import Context
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import path_as_text
 from teammates.protocol.names import HUMAN, key_of
+from teammates.protocol.views import Profile
 from teammates.store import git
 from teammates.store import home as homes
-
-_NOT_THE_HUMANS = ("TEAM_INSIDE", "TEAM_CHECK")  # in an agent's shell, and in the check
 
 
 def is_a_members_shell() -> bool:
     """`--as human` does not change whose shell this is."""
     name = os.environ.get("TEAM_NAME") or HUMAN
-    return key_of(name) != HUMAN or any(variable in os.environ for variable in _NOT_THE_HUMANS)
+    return key_of(name) != HUMAN or callers.is_agent(None)
+
+
+def as_shown(ctx: Context, members: list[Profile]) -> list[Profile]:
+    """What is printed in an agent's shell is read by its model."""
+    is_for_model = ctx.surface == "cli" and "TEAM_INSIDE" in os.environ
+    return [member.for_models() for member in members] if is_for_model else members
 
 
 def check_may_approve(ctx: Context) -> None:
     """A change that waits for the human must not be let through by its own worker."""
+    _check_is_own_shell(ctx, "approve this")
+
+
+def check_is_the_person(ctx: Context, to_do: str) -> None:
+    """Refuse all but a person: in their own name, or with `/team` in an agent."""
+    if ctx.host and ctx.surface == "slash":
+        return
+    _check_is_own_shell(ctx, to_do)
+    if ctx.name and key_of(ctx.name) != HUMAN and not ctx.team.profile(ctx.name).human:
+        raise Refused("needs_human", f"Only the human may {to_do}. Run it with no --as.")
+
+
+def _check_is_own_shell(ctx: Context, to_do: str) -> None:
     worktrees = os.path.realpath(f"{ctx.team.home}/{homes.WORKTREES}")
     if is_a_members_shell() or os.path.realpath(ctx.member.folder).startswith(f"{worktrees}/"):
-        problem = "Only the human may approve this, and this is a member's shell or worktree."
+        problem = f"Only the human may {to_do}, and this is a member's shell or worktree."
         raise Refused("needs_human", f"{problem} Run it in your own shell, outside the team's worktrees.")
 
 

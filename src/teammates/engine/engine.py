@@ -22,6 +22,7 @@ from teammates.system.bells import Bell
 P = ParamSpec("P")
 T = TypeVar("T")
 EVERYTHING = "*"  # the topic of a bell that is rung for every change
+GLIMPSES = "*glimpses"  # the topic for what `EVERYTHING` leaves out: what members are doing from moment to moment
 _START_SECONDS = 5  # after starting a link or a landing queue, leave it this long to come up
 _UPKEEP_SECONDS = 2  # how long a reader waits for the lock to apply timers, before it reads without them
 _SHORTEST_SLEEP = 2  # seconds; a shorter sleep of the machine cannot be told from noise between two clocks
@@ -46,6 +47,7 @@ class Engine:
         self.db = Database(root, create)
         self.starts_link = True
         self.starts_queue = not home.is_archive(root)
+        self.obeys_orders = False  # only the link starts the processes that do
         self.starts_notifier = not home.is_archive(root)
         self.stands_still = home.is_archive(root)  # no timer fires
         self.listens = False  # this process reads when a bell rings, so a read must wait for the ringer's commit
@@ -182,12 +184,16 @@ class Engine:
         if tx.settings.landing and self._lacks_queue(tx):
             self.db.update(tx.settings, queue=None, queue_started_at=tx.now)
             tx.afterwards.append(lambda: _start_queue(self.root))
+        if tx.orders and self.obeys_orders:
+            tx.afterwards.append(lambda: _start_obeying(self.root, tx.orders))
         if tx.notifies() and self.db.exists:
             self._see_to_notifier(tx)
         if (tx.log_entries or tx.presence_changed or tx.to_ring) and self.db.changed:
             # Ring before the commit, or a writer that died between the two would leave mail that wakes nobody.
             # Whoever wakes waits for the lock before it reads, and so sees the commit.
             self._ring([*tx.to_ring, EVERYTHING])
+        if tx.glimpsed:
+            self._ring([GLIMPSES])
         self.db.commit()
 
     def _ring(self, topics: list[str]) -> None:
@@ -319,7 +325,7 @@ class _Within:
 
 def _announce_presences(tx: Tx) -> None:
     """Tell reachable machines of our members that have changed. The others are told of all when they are back."""
-    for key in tx.presence_changed:
+    for key in tx.presence_changed | tx.glimpses_to_announce:
         member = tx.member(key)
         if member.machine == HERE:
             tx.announce_presence(member, to_absent=False)
@@ -331,6 +337,11 @@ def start_link(root: str) -> None:
 
 def _start_queue(root: str) -> None:
     processes.detach(processes.restarting(processes.python("teammates.repo", root)), f"{root}/log", folder="/")
+
+
+def _start_obeying(root: str, orders: list[str]) -> None:
+    for id in orders:
+        processes.detach(processes.python("teammates.launch.obeying", root, id), f"{root}/log", folder="/")
 
 
 def _start_notifier(root: str) -> None:

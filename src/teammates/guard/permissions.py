@@ -2,12 +2,15 @@
 
 from typing import NamedTuple
 
+from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message
-from teammates.protocol.names import GUARD, HERE
+from teammates.protocol.names import GUARD, HERE, PERMISSION_THREAD
 from teammates.protocol.rows import Claim, MemberRow, Offer
 from teammates.protocol.states import PENDING, RIDING
+
+YES = ("yes", "y", "ok", "allow", "approve")
 
 
 class Actor(NamedTuple):
@@ -56,6 +59,8 @@ def check_may_overrule(actor: Actor, message: Message, author: MemberRow | None,
         raise Refused("not_yours", f"{message.id} was sent from another machine. Only there can anyone {verb} it.")
     if message.author != actor.key and not actor.is_person:
         raise Refused("not_yours", f"Only {message.sender}, who sent {message.id}, or the human may {verb} it.")
+    if message.typed and verb == "retry" and not actor.is_person:
+        raise Refused("not_yours", f"A person typed {message.id}, so only a person may send it again.")
 
 
 def check_may_withdraw(message: Message) -> None:
@@ -70,14 +75,54 @@ def check_may_allow(actor: Actor) -> None:
         raise Refused("not_yours", "Only a human may allow held mail: with /team allow, or in their own shell.")
 
 
+def asks_permission(message: Message) -> bool:
+    """Whether this is a headless worker's question whether it may use a tool."""
+    return message.kind == "question" and message.thread == PERMISSION_THREAD
+
+
+def is_yes(text: str) -> bool:
+    """The word must stand alone, since "yes, but not that file" allows something else than was asked."""
+    return text.strip().rstrip(".!").casefold() in YES
+
+
+def _says_yes(reply: Message | Draft) -> bool:
+    return reply.kind == "answer" and is_yes(reply.body)
+
+
+def check_may_grant(actor: Actor, request: Message, reply: Draft) -> None:
+    if asks_permission(request) and _says_yes(reply) and not (reply.typed and actor.is_person):
+        problem = "Only a person can give a permission, and this yes was not typed by one, so it is still open."
+        raise Refused("needs_human", f"{problem} Use `team top`, or type at a terminal: team allow {request.id}")
+
+
+def grants(reply: Message) -> bool:
+    """Whether a reply to a request for a permission gives it. One from another person's machine is not `typed`."""
+    return _says_yes(reply) and reply.typed and not reply.late
+
+
 def check_may_dismiss(actor: Actor) -> None:
     if not actor.is_person:
         raise Refused("needs_human", "Only a person may dismiss what needs them: in `team top`, or in their own shell.")
 
 
 def check_may_mark_read(actor: Actor, has_seat: bool) -> None:
-    if actor.member.hosted and (actor.by_human or not has_seat):
+    if actor.member.hosted and not has_seat:
         raise Refused("not_yours", f"The agent {actor.member.name} is running, and only it can mark its mail as read.")
+
+
+def is_reader(actor: Actor, offer: Offer) -> bool:
+    """Of a running agent's mail, the cards are its human's to read, and all the rest is its model's."""
+    return not actor.member.hosted or actor.by_human == (offer.lane == "card")
+
+
+def may_close(actor: Actor, offer: Offer) -> bool:
+    """A person may deal with a model's mail, but not a model with a person's."""
+    return actor.by_human or is_reader(actor, offer)
+
+
+def check_may_close(actor: Actor, offer: Offer) -> None:
+    if not may_close(actor, offer):
+        raise Refused("not_yours", f"{offer.id} is for the user of {actor.member.name}, who will deal with it.")
 
 
 def may_release(actor: Actor, claim: Claim) -> bool:

@@ -78,6 +78,8 @@ class Settings(Row, table="settings"):
     cap_machine: str = ""
     capped: bool = False  # whether one of them has been reached
     cap_alert: str | None = None  # the notice that told the human so
+    owner: str = ""  # the id of the machine whose person this one belongs to, if any
+    owner_family: str = ""  # that machine's family, as its invite gave it
 
     @property
     def is_stopped(self) -> bool:
@@ -147,6 +149,11 @@ class MemberRow(Row, table="member"):
     cut_short: bool = False  # a cap is stopping the run under way
     served: str | None = None  # the request that it served before, whose usage may be reported late
     known_unpriced: bool = False  # the human has been told that a cap in money cannot stop it
+    # Its glimpse, which is for people alone. Other machines know this too, apart from what is `private`.
+    doing: str | None = None  # the tool call under way
+    last_words: str | None = None  # the end of its model's latest prose
+    asks_for: str | None = None  # what the dialog at which it is blocked is about
+    private: str = ""  # the names of those three columns that hold something of its own human's
 
     @property
     def hosted(self) -> bool:
@@ -248,3 +255,4 @@ class Machine(Row, table="machine"):
     changed_at: float = 0  # when `reachable` last changed
     family: str = ""  # as in `Settings`
     catch_up_until: float | None = None  # its mail is not delivered until we have caught up with it, or until then
+    is_ours: bool = False  # it has said that it belongs to this machine's person

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from teammates.protocol.errors import TeamError
@@ -16,6 +17,7 @@ class Remembered(NamedTuple):
     own_args: list[str]  # its persona's
     shared_args: list[str]  # what followed `--`
     headless: bool
+    key_names: Sequence[str] = ()  # of the variables that it was started with, and that seem to lead to its model
 
 
 def read(root: str) -> dict[str, Remembered]:

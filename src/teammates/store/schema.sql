@@ -17,7 +17,7 @@ CREATE TABLE settings (
     has_limits INTEGER NOT NULL DEFAULT 0, ledger TEXT NOT NULL DEFAULT '',
     tokens INTEGER NOT NULL DEFAULT 0, cost REAL NOT NULL DEFAULT 0, token_cap INTEGER, cost_cap REAL,
     cap_counter INTEGER NOT NULL DEFAULT 0, cap_machine TEXT NOT NULL DEFAULT '', capped INTEGER NOT NULL DEFAULT 0,
-    cap_alert TEXT
+    cap_alert TEXT, owner TEXT NOT NULL DEFAULT '', owner_family TEXT NOT NULL DEFAULT ''
 );
 INSERT INTO settings (store) VALUES (lower(hex(randomblob(8))));
 UPDATE settings SET human = 'human/' || store, ledger = store;
@@ -25,7 +25,7 @@ UPDATE settings SET human = 'human/' || store, ledger = store;
 -- The log. Pruning keeps its newest row, and the newest message, so that their numbers are never used again.
 CREATE TABLE event (number INTEGER PRIMARY KEY, at REAL, event TEXT, member TEXT, id TEXT, detail TEXT);
 
--- Which bell to ring for what. A topic is a member's key, or `*` for every change.
+-- Which bell to ring for what. A topic is a member's key, `*` for every change, or `*glimpses`.
 CREATE TABLE listener (topic TEXT, bell TEXT, PRIMARY KEY (topic, bell)) WITHOUT ROWID;
 
 -- When each sleep of the machine, or pause of the team, ended, and how long it was.
@@ -47,7 +47,7 @@ CREATE TABLE member (
     roster_told INTEGER, overflowed INTEGER DEFAULT 0, context_full INTEGER DEFAULT 0, stalled_at REAL, warn_at REAL,
     alert TEXT, last_epoch INTEGER DEFAULT -1, worktree INTEGER DEFAULT 0, holds TEXT, unready TEXT,
     prompted INTEGER DEFAULT 0, tokens INTEGER DEFAULT 0, token_cap INTEGER, cut_short INTEGER DEFAULT 0, served TEXT,
-    known_unpriced INTEGER DEFAULT 0
+    known_unpriced INTEGER DEFAULT 0, doing TEXT, last_words TEXT, asks_for TEXT, private TEXT DEFAULT ''
 );
 CREATE INDEX member_handle ON member (handle);
 CREATE INDEX member_present ON member (gone) WHERE NOT gone;
@@ -226,8 +226,15 @@ CREATE INDEX planned_file_under_way ON planned_file (file) WHERE under_way;
 
 CREATE TABLE machine (
     id TEXT PRIMARY KEY, store TEXT, name TEXT, reachable INTEGER, changed_at REAL, family TEXT NOT NULL DEFAULT '',
-    catch_up_until REAL
+    catch_up_until REAL, is_ours INTEGER NOT NULL DEFAULT 0
 );
+
+-- The last hour's orders, to and from other machines. The columns are explained in protocol/orders.py.
+CREATE TABLE member_order (
+    id TEXT PRIMARY KEY, machine TEXT NOT NULL REFERENCES machine (id) ON DELETE CASCADE, is_given INTEGER NOT NULL,
+    member TEXT NOT NULL, action TEXT NOT NULL, cost REAL, tokens INTEGER, from_now INTEGER NOT NULL,
+    step TEXT NOT NULL, since REAL NOT NULL, text TEXT NOT NULL
+) WITHOUT ROWID;
 
 -- To and from each machine there are two numbered streams: kind 0 for mail, and kind 1 for the chunks of files.
 -- Each record has a tag that depends on all before it. A store that was put back to an earlier time may come to write

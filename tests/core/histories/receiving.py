@@ -52,9 +52,12 @@ def ride(turn):
 
 
 @entry()
-def take_cards(turn):
+def read_cards(turn):
     agent = turn.agent()
-    turn.witness.handed(turn.machine, agent, turn.call(agent.take_cards, read=turn.chance(0.8)))
+    ids = turn.call(agent.unread_cards, 30)
+    turn.witness.handed(turn.machine, agent, ids)
+    if turn.chance(0.8):
+        turn.call(agent.as_human().mark_seen, ids)
 
 
 @entry()
@@ -120,7 +123,16 @@ def fail_a_run(turn):
 
 @entry()
 def block_or_unblock(turn):
-    turn.call(turn.agent().blocked, turn.pick("needs a permission", None))
+    turn.call(
+        turn.agent().blocked, turn.pick("needs a permission", None), turn.pick("bash: ls", None), turn.chance(0.3)
+    )
+
+
+@entry()
+def call_a_tool_or_speak(turn):
+    agent = turn.agent()
+    turn.call(agent.doing, turn.pick("bash: ls", None), is_private=turn.chance(0.3))
+    turn.call(agent.said, turn.words(agent, "prose"), is_private=turn.chance(0.3))
 
 
 @entry()
