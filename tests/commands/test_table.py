@@ -61,4 +61,4 @@ def test_tell_imports_no_other_commands_code():
     layers = {name.split(".")[1] for name in loaded if name.startswith("teammates.")}
     assert not layers & {"launch", "ui", "harnesses", "bridges", "host", "net"}
     commands = {name.removeprefix("teammates.commands.") for name in loaded if name.startswith("teammates.commands.")}
-    assert commands == {"parsing", "spec", "table", "table.mail", "run", "context", "handlers", "sending"}
+    assert commands == {"parsing", "spec", "table", "table.mail", "run", "context", "callers", "handlers", "sending"}

@@ -173,11 +173,20 @@ class Witness:
     def _check_labels(self, member, text):
         for frame in re.findall(r"(?ms).*?(?:^\[end.*?$|\Z)", text) if "words-of-" in text else ():
             for line in frame.splitlines():
+                if line.startswith("> "):
+                    self._check_typed(member, line)
+                    continue
                 for words in re.findall(r"words-of-[\w-]+", line):
                     if words.startswith((f"words-of-{member.name}-", "words-of-human-")):
                         continue
                     self.expect(line.startswith("| "), "words_outside_bars", f"{member.name} reads {words} unbarred.")
                     self.expect(LABELLED.search(frame), "words_unlabelled", f"{member.name} reads {words} as ours.")
+
+    def _check_typed(self, member, line):
+        typed = [f"{it.message.subject} {it.message.body}" for it in self.sent.values() if it.message.typed]
+        for words in re.findall(r"words-of-[\w-]+", line):
+            is_typed = any(words in text for text in typed)
+            self.expect(is_typed, "words_pass_for_typed", f"{member.name} reads {words} as its user's.")
 
     # Work that was called off
 
