@@ -100,6 +100,11 @@ def grants(reply: Message) -> bool:
     return _says_yes(reply) and reply.typed and not reply.late
 
 
+def check_may_dismiss(actor: Actor) -> None:
+    if not actor.is_person:
+        raise Refused("needs_human", "Only a person may dismiss what needs them: in `team top`, or in their own shell.")
+
+
 def check_may_mark_read(actor: Actor, has_seat: bool) -> None:
     if actor.member.hosted and not has_seat:
         raise Refused("not_yours", f"The agent {actor.member.name} is running, and only it can mark its mail as read.")

@@ -32,6 +32,7 @@ PROPOSALS_AT_ONCE = 64  # in one batch
 SPARE_BYTES = 4 << 20  # a file from another machine must leave this much of the disk free, for mail
 SPENDING = 10**12  # dollars or tokens, in a cap or in what one member has spent on one machine
 LAST_WORDS_CHARS = 1_000  # are kept of what a model said in place of an answer
+GLIMPSE_CHARS = 200  # of each of a member's tool call, last words and what it asks for
 BATCH = 500  # timers, or messages to prune or mark, in one transaction
 
 HOPS = 4  # how deep a chain of sub-requests may go
@@ -61,6 +62,7 @@ SLEPT_SECONDS = 30  # a link that has not ticked for this long was asleep or dow
 CATCH_UP_SECONDS = 15  # such a link gets this long to hear from the other machines before any timer fires
 BACKLOG_SECONDS = 3  # a backlog is taken to be over when nothing more of it has come for this long
 SPENDING_SECONDS = 30  # during a run, other machines are told of its spending no more often than this
+ORDER_SECONDS = 15  # an order for another machine's member is void once it has waited this long for its next step
 PRESENCE_SECONDS = 10  # how exact `last_seen` is; keeping it exact would cost every send a page
 
 READ_CHARS = 4_000  # of one body, in a model's context

@@ -65,6 +65,9 @@ class Settings(Row, table="settings"):
     landing: bool = False  # whether proposals may be waiting, so that the landing queue must run
     queue: str | None = None  # the landing queue's bell
     queue_started_at: float = 0  # when a process last tried to start the landing queue
+    notifies: bool = False  # whether a process has ever had `TEAM_NOTIFY`; most teams need not look out for needs
+    unannounced: bool = False  # whether there may be a need, or mail to the human, that it has not been run for
+    notifier_at: float = 0  # when a notifier was last started or showed that it was running; 0 once it has ended
     has_limits: bool = False  # whether a request has ever had a limit; most teams need not time their work
     ledger: str = ""  # what this machine counts spending under; a copy of the folder begins a new one
     tokens: int = 0  # with `cost`, what the whole team has spent, on all machines
@@ -75,6 +78,8 @@ class Settings(Row, table="settings"):
     cap_machine: str = ""
     capped: bool = False  # whether one of them has been reached
     cap_alert: str | None = None  # the notice that told the human so
+    owner: str = ""  # the id of the machine whose person this one belongs to, if any
+    owner_family: str = ""  # that machine's family, as its invite gave it
 
     @property
     def is_stopped(self) -> bool:
@@ -121,7 +126,7 @@ class MemberRow(Row, table="member"):
     ran_at: float = 0  # when the last run started or ended
     serving: str | None = None  # the request that this run is for
     stopping: bool = False  # the run is to be stopped, as when that request was called off
-    blocked: str | None = None  # what it needs its human for; with no seat, that it has crashed
+    blocked: str | None = None  # what it needs its human for; with no seat, that it has crashed or cannot start
     halted: bool = False  # its human stopped the last run
     backoff_until: float | None = None
     failures: int = 0  # failed model calls in a row
@@ -144,6 +149,11 @@ class MemberRow(Row, table="member"):
     cut_short: bool = False  # a cap is stopping the run under way
     served: str | None = None  # the request that it served before, whose usage may be reported late
     known_unpriced: bool = False  # the human has been told that a cap in money cannot stop it
+    # Its glimpse, which is for people alone. Other machines know this too, apart from what is `private`.
+    doing: str | None = None  # the tool call under way
+    last_words: str | None = None  # the end of its model's latest prose
+    asks_for: str | None = None  # what the dialog at which it is blocked is about
+    private: str = ""  # the names of those three columns that hold something of its own human's
 
     @property
     def hosted(self) -> bool:
@@ -189,6 +199,7 @@ class Offer(Row, table="offer", keys=3):
     warned: bool = False  # the asker knows of a stalled worker; for other mail, its arrival is in doubt
     final: bool = False  # its ending holds even if it came from a pool
     untold: bool = False  # we have given up on hearing from the asker's machine, which may never have told the asker
+    dismissed: bool = False  # it is a dead letter that the human does not mean to retry
     time_limit: float | None = None  # the seconds of work that the request may take
     worked: float = 0  # how many of those were used before `working_since`
     working_since: float | None = None  # none while no time counts towards the limit
@@ -244,3 +255,4 @@ class Machine(Row, table="machine"):
     changed_at: float = 0  # when `reachable` last changed
     family: str = ""  # as in `Settings`
     catch_up_until: float | None = None  # its mail is not delivered until we have caught up with it, or until then
+    is_ours: bool = False  # it has said that it belongs to this machine's person

@@ -12,10 +12,12 @@ CREATE TABLE settings (
     pause_counter INTEGER NOT NULL DEFAULT 0, pause_machine TEXT NOT NULL DEFAULT '', paused_at REAL NOT NULL DEFAULT 0,
     slept REAL NOT NULL DEFAULT 0, boot TEXT NOT NULL DEFAULT '', mended INTEGER NOT NULL DEFAULT 1,
     has_code INTEGER NOT NULL DEFAULT 0, landing INTEGER NOT NULL DEFAULT 0, queue TEXT,
-    queue_started_at REAL NOT NULL DEFAULT 0, has_limits INTEGER NOT NULL DEFAULT 0, ledger TEXT NOT NULL DEFAULT '',
+    queue_started_at REAL NOT NULL DEFAULT 0,
+    notifies INTEGER NOT NULL DEFAULT 0, unannounced INTEGER NOT NULL DEFAULT 0, notifier_at REAL NOT NULL DEFAULT 0,
+    has_limits INTEGER NOT NULL DEFAULT 0, ledger TEXT NOT NULL DEFAULT '',
     tokens INTEGER NOT NULL DEFAULT 0, cost REAL NOT NULL DEFAULT 0, token_cap INTEGER, cost_cap REAL,
     cap_counter INTEGER NOT NULL DEFAULT 0, cap_machine TEXT NOT NULL DEFAULT '', capped INTEGER NOT NULL DEFAULT 0,
-    cap_alert TEXT
+    cap_alert TEXT, owner TEXT NOT NULL DEFAULT '', owner_family TEXT NOT NULL DEFAULT ''
 );
 INSERT INTO settings (store) VALUES (lower(hex(randomblob(8))));
 UPDATE settings SET human = 'human/' || store, ledger = store;
@@ -23,7 +25,7 @@ UPDATE settings SET human = 'human/' || store, ledger = store;
 -- The log. Pruning keeps its newest row, and the newest message, so that their numbers are never used again.
 CREATE TABLE event (number INTEGER PRIMARY KEY, at REAL, event TEXT, member TEXT, id TEXT, detail TEXT);
 
--- Which bell to ring for what. A topic is a member's key, or `*` for every change.
+-- Which bell to ring for what. A topic is a member's key, `*` for every change, or `*glimpses`.
 CREATE TABLE listener (topic TEXT, bell TEXT, PRIMARY KEY (topic, bell)) WITHOUT ROWID;
 
 -- When each sleep of the machine, or pause of the team, ended, and how long it was.
@@ -45,7 +47,7 @@ CREATE TABLE member (
     roster_told INTEGER, overflowed INTEGER DEFAULT 0, context_full INTEGER DEFAULT 0, stalled_at REAL, warn_at REAL,
     alert TEXT, last_epoch INTEGER DEFAULT -1, worktree INTEGER DEFAULT 0, holds TEXT, unready TEXT,
     prompted INTEGER DEFAULT 0, tokens INTEGER DEFAULT 0, token_cap INTEGER, cut_short INTEGER DEFAULT 0, served TEXT,
-    known_unpriced INTEGER DEFAULT 0
+    known_unpriced INTEGER DEFAULT 0, doing TEXT, last_words TEXT, asks_for TEXT, private TEXT DEFAULT ''
 );
 CREATE INDEX member_handle ON member (handle);
 CREATE INDEX member_present ON member (gone) WHERE NOT gone;
@@ -135,7 +137,8 @@ CREATE TABLE offer (
     lane TEXT NOT NULL, rank INTEGER NOT NULL, progress TEXT NOT NULL, outcome TEXT, replaced INTEGER NOT NULL,
     attempt INTEGER NOT NULL, position INTEGER, reason TEXT, reply TEXT, awaited_by TEXT, reminded INTEGER NOT NULL,
     updated INTEGER NOT NULL, since REAL NOT NULL, due REAL, seen_at REAL, ended_at REAL, warned INTEGER NOT NULL,
-    final INTEGER NOT NULL, untold INTEGER NOT NULL, time_limit REAL, worked REAL NOT NULL DEFAULT 0,
+    final INTEGER NOT NULL, untold INTEGER NOT NULL, dismissed INTEGER NOT NULL DEFAULT 0,
+    time_limit REAL, worked REAL NOT NULL DEFAULT 0,
     working_since REAL, last_words TEXT,
     PRIMARY KEY (message, recipient, offer),
     CONSTRAINT "what has an outcome is done" CHECK (outcome IS NULL OR lane = 'done'),
@@ -176,6 +179,17 @@ CREATE TRIGGER offer_deleted AFTER DELETE ON offer BEGIN
     UPDATE lane_size SET count = count - 1 WHERE (recipient, lane, rank) = (old.recipient, old.lane, old.rank);
 END;
 
+-- Needs
+
+-- The occurrence of a need that `TEAM_NOTIFY` was last run for, and the one that was last dismissed.
+CREATE TABLE need (
+    key TEXT PRIMARY KEY, message TEXT REFERENCES message (id) ON DELETE CASCADE, announced TEXT, dismissed TEXT
+) WITHOUT ROWID;
+CREATE INDEX need_message ON need (message) WHERE message IS NOT NULL;
+
+-- The mail to the human that `TEAM_NOTIFY` has yet to be run for.
+CREATE TABLE unannounced (message INTEGER PRIMARY KEY REFERENCES message (number) ON DELETE CASCADE, at REAL NOT NULL);
+
 -- The team's code. The columns of repository and change are explained in protocol/repository.py.
 
 CREATE TABLE repository (
@@ -212,8 +226,15 @@ CREATE INDEX planned_file_under_way ON planned_file (file) WHERE under_way;
 
 CREATE TABLE machine (
     id TEXT PRIMARY KEY, store TEXT, name TEXT, reachable INTEGER, changed_at REAL, family TEXT NOT NULL DEFAULT '',
-    catch_up_until REAL
+    catch_up_until REAL, is_ours INTEGER NOT NULL DEFAULT 0
 );
+
+-- The last hour's orders, to and from other machines. The columns are explained in protocol/orders.py.
+CREATE TABLE member_order (
+    id TEXT PRIMARY KEY, machine TEXT NOT NULL REFERENCES machine (id) ON DELETE CASCADE, is_given INTEGER NOT NULL,
+    member TEXT NOT NULL, action TEXT NOT NULL, cost REAL, tokens INTEGER, from_now INTEGER NOT NULL,
+    step TEXT NOT NULL, since REAL NOT NULL, text TEXT NOT NULL
+) WITHOUT ROWID;
 
 -- To and from each machine there are two numbered streams: kind 0 for mail, and kind 1 for the chunks of files.
 -- Each record has a tag that depends on all before it. A store that was put back to an earlier time may come to write

@@ -20,9 +20,21 @@ SECTION = Section(
         ),
         Command(
             "report",
-            "Sum up what finished, failed, is stuck or needs you, and what each member spent",
-            (SINCE._replace(help="how far back: 12h (the default), 30d or an ISO time"),),
+            "Sum up on one screen what needs you, what failed, what landed and what it cost",
+            (
+                SINCE._replace(help="how far back: 12h (the default), 30d or an ISO time"),
+                Arg("--full", "give every answer in full, and a table of the members", "flag"),
+            ),
             "team report --since 12h",
+        ),
+        Command(
+            "dismiss",
+            "Take things off the list of what needs you; a request to you is rejected",
+            (
+                Arg("ids", "as `team report` shows them", "list", optional=True, metavar="ID"),
+                Arg("--all", "all that needs you", "flag"),
+            ),
+            "team dismiss --all",
         ),
         Command(
             "export",

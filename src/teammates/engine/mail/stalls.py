@@ -25,7 +25,7 @@ def warn_askers(tx: Tx, member: MemberRow) -> None:
     why = scheduling.stall_of(member)
     if why is None or tx.settings.is_stopped:  # the two minutes begin again when the team is resumed
         return
-    told = (member.key, roster.human_key(tx))
+    told = (member.key, roster.key_of_human(tx))
     for offer in tx.lanes(member.key, _work_of(member), query="lane_unwarned"):
         if offer.sender not in told:
             warn_asker(tx, offer, f"is blocked ({quote(why)})")
@@ -50,6 +50,14 @@ def warn_asker(tx: Tx, offer: Offer, trouble: str) -> None:
     notices.send(tx, tx.asker(offer.sender), text, tx.message(offer.id), kind="update", priority=priority)
 
 
+def warn_of_absence(tx: Tx, offer: Offer) -> None:
+    """A request's worker cannot be reached. A person may take hours anyway, so nobody is woken on their account."""
+    if tx.member(offer.recipient).human and not tx.asker(offer.sender).human:
+        tx.db.update(offer, warned=True)
+    else:
+        warn_asker(tx, offer, "cannot be reached")
+
+
 def forget_warnings(tx: Tx, member: MemberRow) -> None:
     """Withdraw the unread warnings about a member, as they would wake an asker with what is no longer so."""
     warned = [offer for key in (member.key, *member.groups) for offer in tx.db.select(Offer, "warned", key)]
@@ -71,7 +79,8 @@ def _on_stall(tx: Tx, member: MemberRow, why: str) -> None:
     human_knows = member.alert or member.halted  # they have been told, or stopped the run themselves
     has_spent_all = (member.cost or member.tokens) and scheduling.own_cap(member)
     if (has_work or member.failures or has_spent_all) and not human_knows:
-        text = f"{member.name} is blocked: {quote(why)}."
+        reason = f"{why}: {member.asks_for}" if member.asks_for else why
+        text = f"{member.name} is blocked: {quote(reason)}."
         notice = notices.send(tx, roster.human(tx), text, thread=BLOCKED_THREAD)
         tx.change(member, alert=notice and notice.id)
     endings.pass_on_unbegun(tx, member, f"{member.name} is blocked")
