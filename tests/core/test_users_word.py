@@ -121,7 +121,7 @@ AS_A_PERSON = [
 ]
 FOR_PEOPLE = [
     *("top", "allow --all", "pause", "resume", "budget --cost none", "budget 1000", "down", "restart bo"),
-    *("remove bo", "prune --older-than 1s --yes", "join --new", "net rotate", "work plan.md"),
+    *("dismiss --all", "remove bo", "prune --older-than 1s --yes", "join --new", "net rotate", "work plan.md"),
 ]
 
 

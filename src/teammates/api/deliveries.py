@@ -8,7 +8,6 @@ from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.messages import Message
-from teammates.protocol.names import HUMAN
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
 from teammates.protocol.states import BEGUN, QUEUES, RIDING
 from teammates.text import models
@@ -134,8 +133,7 @@ def _news(tx: Tx, me: MemberRow, new_run: bool, delivered: Offer | None = None) 
     if found is None:
         return ""
     teammates = [profiles.of(tx, member) for member in found.members]
-    user = roster.find(tx, HUMAN)
-    return models.news(teammates, found.owed, found.awaited, found.decisions, user.name if user else None)
+    return models.news(teammates, found.owed, found.awaited, found.decisions, roster.name_of_human(tx))
 
 
 def _joined(*parts: str) -> str:

@@ -143,6 +143,10 @@ class Team:
         """One member. An unknown name is refused, with the nearest ones as its `choices`."""
         return self.engine.read(profiles.named, name)
 
+    def name_of_human(self) -> str | None:
+        """The name of the person whose word counts on this machine, if they are on the team."""
+        return self.engine.read(roster.name_of_human)
+
     def name_for(self, name: str, folder: str) -> str:
         """The name that a persona gets in a folder: its own, with a number if another folder uses that."""
         return self.engine.read(joining.name_for, name, path_as_text(folder))

@@ -21,9 +21,11 @@ _SET_BY_HARNESSES = (
     *("OPENCODE", "GEMINI_CLI", "CURSOR_AGENT"),
 )
 
+_TAKING_KEYS = ("top", "open")  # what these commands are then given counts as typed
 # These commands overrule the guard or other members, whatever name they are run under.
 _FOR_PEOPLE = (
-    *("top", "allow", "dismiss", "pause", "resume", "down", "restart", "remove", "delete", "restore", "prune"),
+    *_TAKING_KEYS,
+    *("allow", "dismiss", "pause", "resume", "down", "restart", "remove", "delete", "restore", "prune"),
     *("work", "invite", "mode", "net start", "net stop", "net rotate", "net remove"),
 )
 _OPTIONS_FOR_PEOPLE = {
@@ -86,8 +88,7 @@ def check_may_run(call: Call, home: str | None) -> None:
     """Refuse a command that is for people, if an agent runs it."""
     name = call.command.name
     has_option = any(_is_given(call.arguments.get(key)) for key in _OPTIONS_FOR_PEOPLE.get(name, ()))
-    takes_keys = name == "top"  # and all that it is given counts as typed
-    if (name in _FOR_PEOPLE or has_option) and (is_agent(home) or (takes_keys and is_in_a_harness())):
+    if (name in _FOR_PEOPLE or has_option) and (is_agent(home) or (name in _TAKING_KEYS and is_in_a_harness())):
         raise refusal(f"run `team {name}`" + (" with these arguments" if has_option else ""))
 
 

@@ -59,8 +59,8 @@ def roster(ctx: Context) -> Output:
     if not others:
         return Output(others, "You have no teammates yet.")
     lines = [_teammate(member, now) for member in others]
-    user = next((member.name for member in others if member.human and member.local), None)
-    return Output(others, "\n".join([f"{models.teammates_title(user)}, in their own words:", *lines]))
+    title = models.teammates_title(ctx.team.name_of_human())
+    return Output(others, "\n".join([f"{title}, in their own words:", *lines]))
 
 
 def info(ctx: Context) -> Output:

@@ -41,6 +41,14 @@ def begin(wire, asker, worker):
 # Whom `human` means
 
 
+def test_a_model_is_told_that_the_owner_is_its_user(wire, bo):
+    owner = wire.a.human()
+    wire.a.member("ana")
+    wire.b.member("human").tell("bo", "The person here has joined too.")
+    wire.flush()
+    assert f"Teammates (your user is {owner.name}):" in bo.riders(new_run=True)[1]
+
+
 def test_questions_notes_and_notices_reach_the_owner_and_nobody_else_joins(wire, bo):
     question = bo.ask("human", "May I?")
     bo.tell("human", "I did.")

@@ -64,6 +64,12 @@ def key_of_human(tx: Tx) -> str:
     return person.key if person else human_key(tx)
 
 
+def name_of_human(tx: Tx) -> str | None:
+    """The name of `human(tx)`, if they are on the team."""
+    person = tx.find_member(key_of_human(tx))
+    return person.name if person and not person.gone else None
+
+
 def owner(tx: Tx) -> MemberRow | None:
     """The person at another machine to whom this one belongs, once they have been heard of."""
     return tx.db.first(MemberRow, "person_on", tx.settings.owner) if tx.settings.owner else None
