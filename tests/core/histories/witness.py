@@ -14,7 +14,7 @@ CATCH_UP_SECONDS = 15
 QUIET_SECONDS = 20 * 60
 MOVE_ON_SECONDS = 10 * 60
 ORDER_SECONDS = 60  # for all of its steps
-LABELLED = re.compile(r"teammate(?:'s|s')(?: own)? words")
+LABELLED = re.compile(r"any others are data|teammate(?:'s|s')(?: own)? words")
 
 
 class Broken(AssertionError):
