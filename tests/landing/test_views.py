@@ -90,7 +90,7 @@ def test_the_human_reviews_a_change_in_the_dashboard(project):
             assert "More" in bo.take(task).text
             bo.answer(task, {"hello.txt": "hi there\n"})
             await shows(app, "asked of user · returned once", "Needs you · 1")
-            await pilot.press("v", "enter")
+            await pilot.press("home", "v", "enter")
             await shows(app, "approved by user", "landed as")
 
     asyncio.run(review())

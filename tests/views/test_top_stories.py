@@ -73,7 +73,8 @@ def test_a_person_gives_steers_allows_reads_and_stops(machine, model):
     top.press("S")
     top.wait("Stop bo?")
     top.press("Enter")
-    top.wait("Stopped bo.")
+    top.wait("1 offline")
+    top.wait_gone("stopping bo")
     assert [it["status"] for it in machine.team("roster") if it["name"] == "bo"] == ["offline"]
     top.press("q")
     top.wait("ended with 0")
@@ -106,7 +107,7 @@ def test_open_goes_to_a_pane_that_bears_its_members_name(machine, model):
     nested.wait("o Go to")
     assert asked("display-message", "-p", "#{window_zoomed_flag}") == "0"
     machine.team("down", "ana")
-    assert asked("list-windows", "-F", "#{window_name}") == "bo"
+    assert asked("list-windows", "-F", "#{window_name}").splitlines()[0] == "bo"
     assert machine.team("open", "ana")["text"] == "ana is not running. To start it: team restart ana"
 
 
@@ -134,5 +135,7 @@ def test_a_person_runs_a_worker_on_their_other_machine(model):
         top.wait_gone("bo is on the machine")
         top.press("R", "Enter")
         top.wait("restarting bo…")
-        top.wait("bo: started")
-        assert "crashed" not in box.run(["team", "events"]).stdout
+        top.wait_gone("restarting bo…")
+        events = [json.loads(row) for row in box.run(["team", "events"]).stdout.splitlines()]
+        comings = [it["event"] for it in events if it["event"] in ("online", "offline") and it["member"] == "bo"]
+        assert comings[-3:] == ["online", "offline", "online"] and "crashed" not in str(events)

@@ -4,6 +4,7 @@ If that row goes, the cursor is lost, and chooses nothing until the person has m
 meant for one row never acts on another.
 """
 
+import time
 from collections.abc import Callable
 from functools import cache
 from itertools import chain
@@ -25,6 +26,7 @@ from teammates.ui.dashboard.choices import Choice
 
 REST = None  # The width of the column that takes what the others leave.
 _GAP = "  "
+_EMPTY_SECONDS = 5  # Once a pane has been empty for so long, no key is meant for a row that it had.
 _THEME_COLOURS: dict[Tone, str] = {
     "plain": "foreground",
     "strong": "foreground",
@@ -87,6 +89,7 @@ class Pane(ScrollView, can_focus=True):
             False  # Whether it was the last to have the focus, which no pane has while the terminal lacks it.
         )
         self.is_lost = False
+        self._emptied_at = 0.0
         self._widths: list[int | None] = []
         self._appearance: object = None  # The theme, the cells and their tones, as they were last drawn.
         self._ages: list[str] = []
@@ -110,7 +113,11 @@ class Pane(ScrollView, can_focus=True):
         """A lost cursor waits at the next of the rows that the person has seen. In another pane it stays in place."""
         if self.screen.focused:
             self._had_focus = self.screen.focused is self
-        self.is_lost &= self._had_focus
+        if self._rows and not rows:
+            self._emptied_at = time.monotonic()
+        is_long_empty = not self._rows and time.monotonic() - self._emptied_at > _EMPTY_SECONDS
+        if is_long_empty or not self._had_focus:
+            self.is_lost = False
         if self._rows and self._had_focus:
             places = {row.key: index for index, row in enumerate(rows) if not row.is_sequel}
             self.is_lost |= self._rows[self._cursor].key not in places
