@@ -32,6 +32,7 @@ def test_a_night_of_fifteen_tasks_fits_one_screen_and_only_its_question_is_annou
     lines = text.splitlines()
     assert len(lines) <= 22 and max(map(cell_len, lines)) <= 80, text
     assert [fact for fact in ("Which colour", "Stripe key", "I could not run", "Spent: ") if fact not in text] == []
+    assert [number for number in range(1, 16) if f"Do item {number}:" not in text] == [4]
     assert "== Needs you (1) ==" in lines and lines[-1].startswith("Merge: git merge")
     assert CAVEAT in night.machine.run(["team", "report", "--full"]).stdout
     night.until_nothing_runs()

@@ -27,6 +27,7 @@ from teammates.text.escaping import argument, line
 _AWAY = ("offline", "unreachable")
 _ENDED_SECONDS = 24 * 60 * 60  # For so long, a task whose work did not land is a need.
 _PREVIEW_CHARS = 200
+_READ = "{team} show {id}, and then {team} dismiss {id}"
 _VERDICT = "{team} diff {id}, and then {team} reply {id} --kind approve TEXT (or --kind changes)"
 _MODEL_TROUBLE = (scheduling.BACKOFF_REASON, scheduling.FAILING_REASON)
 
@@ -47,7 +48,7 @@ def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | N
         *_of_whole_team(team, is_paused),
         *code.halted,
         *sorted((_request_to_human(request, tasks) for request in requests), key=lambda it: it.kind != "permission"),
-        *(_about("urgent", alert, "{team} show {id}") for alert in alerts if alert.author != GUARD),
+        *(_about("urgent", alert, _READ) for alert in alerts if alert.author != GUARD),
         *_blocked(team, roster, is_paused),
         *(_about("held", message, "{team} allow {id}") for message in team.held(most)),
         *(_about("dead", it, _cure_of_dead(it, roster, team.now())) for it in team.dead_letters(most)),
@@ -137,7 +138,7 @@ def _is_a_fault(team: Team, notice: Message, listed: set[str]) -> bool:
 
 
 def _fault(notice: Message) -> Need:
-    return _about("fault", notice, "{team} show {id}")._replace(what=line(notice.body, 500))
+    return _about("fault", notice, _READ)._replace(what=line(notice.body, 500))
 
 
 def unread_count(team: Team) -> int:
