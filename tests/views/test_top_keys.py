@@ -103,11 +103,13 @@ async def test_a_permission_is_allowed_only_once_all_of_it_has_been_shown(sandbo
     texts = ["echo harmless\n" * 20 + "rm the-end", "touch one", "touch two"]
     long, refused, withdrawn = (bo.ask("human", text, thread=PERMISSION_THREAD) for text in texts)
     app = dashboard(sandbox)
-    async with app.run_test(size=(80, 24)) as pilot:
+    async with app.run_test(size=(80, 24), notifications=True) as pilot:
         await shows(app, "Needs you · 3", "a Allow or refuse")
+        app.dashboard.say("In the way", seconds=600)
+        await shows(app, "In the way")
         await pilot.press("r", "a", "y")
         await shows(app, "bo asks for a permission", "Space shows more")
-        assert state_of(scene, long) == ["queued"]
+        assert state_of(scene, long) == ["queued"] and "In the way" not in text_of(app)
         await pilot.press("space")
         await shows(app, "│ rm the-end", "y allows it once")
         await pilot.press("y")

@@ -1,6 +1,7 @@
 """A person runs real Pi workers from `team top` and `team open`, in a real terminal."""
 
 import json
+import re
 
 import pytest
 
@@ -28,7 +29,7 @@ def pictures(terminal, path, text):
     """Both widths, for a person to look at. Neither may lose the text."""
     for columns in (160, 80):
         terminal.resize(columns, 24)
-        until(lambda: max(map(len, terminal.screen().splitlines())) == columns, "the new width")  # noqa: B023
+        terminal.wait(re.compile(rf"^╰.{{{columns - 2}}}╯$", re.MULTILINE))
         terminal.wait(text)
         terminal.picture(f"{path}-{columns}.png")
 

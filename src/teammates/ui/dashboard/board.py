@@ -141,8 +141,7 @@ class Board:
 
 
 def what_of(need: Need) -> Cell:
-    """A row has no use for the marks that stand for line breaks."""
-    return Cell(need.what.replace("\\n", " "))
+    return Cell(_flat(need.what))
 
 
 def _identity(need: Need) -> str:
@@ -190,7 +189,8 @@ def _what_it_is(view: MemberView) -> Cell:
 
 
 def _flat(text: str) -> str:
-    return " ".join(text.split())
+    """A row has no use for line breaks, for the marks that stand for them, or for the bars before quoted lines."""
+    return " ".join(text.replace("\\n| ", " ").replace("\\n", " ").split())
 
 
 def _task_rows(task: TaskView, choice: Choice) -> list[Row]:
