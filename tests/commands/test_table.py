@@ -61,4 +61,15 @@ def test_tell_imports_no_other_commands_code():
     layers = {name.split(".")[1] for name in loaded if name.startswith("teammates.")}
     assert not layers & {"launch", "ui", "harnesses", "bridges", "host", "net"}
     commands = {name.removeprefix("teammates.commands.") for name in loaded if name.startswith("teammates.commands.")}
-    assert commands == {"parsing", "spec", "table", "table.mail", "run", "short_ids", "context", "callers", "handlers", "sending"}
+    assert commands == {
+        "parsing",
+        "spec",
+        "table",
+        "table.mail",
+        "run",
+        "short_ids",
+        "context",
+        "callers",
+        "handlers",
+        "sending",
+    }

@@ -92,7 +92,7 @@ def test_the_human_reviews_a_change_in_the_dashboard(project):
             bo.answer(task, {"hello.txt": "hi there\n"})
             await shows(app, "asked of user · returned once", "Needs you · 1")
             await pilot.press("home", "v", "enter")
-            await shows(app, "approved by user", "landed as")
+            await shows(app, "approved by user · returned once · landed")
 
     asyncio.run(review())
     assert project.run("diff", task.id, "--log")["log"] == "Greetings: hi there\n"
@@ -208,7 +208,7 @@ def test_a_team_with_no_repository_loads_nothing_of_git(project):
     script = """
 import sys
 from teammates.commands.context import Context
-from teammates.ui import board, report, top
+from teammates.ui.dashboard import board; from teammates.ui import report, top
 ctx = Context("cli")
 report.report(ctx, None), board.Board(ctx.team).task_table()
 print([name for name in sys.modules if name.startswith(("teammates.git", "teammates.repo"))])

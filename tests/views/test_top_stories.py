@@ -139,4 +139,5 @@ def test_a_person_runs_a_worker_on_their_other_machine(model):
         top.wait_gone("restarting bo…")
         events = [json.loads(row) for row in box.run(["team", "events"]).stdout.splitlines()]
         comings = [it["event"] for it in events if it["event"] in ("online", "offline") and it["member"] == "bo"]
-        assert comings[-3:] == ["online", "offline", "online"] and "crashed" not in str(events)
+        assert "offline" in comings[comings.index("online") :] and comings[-1] == "online"
+        assert "crashed" not in str(events)

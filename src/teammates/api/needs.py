@@ -32,7 +32,9 @@ class Needs:
 
     def stalls(self) -> dict[str, float]:
         """For each stalled member, when that began. After a model error, a stall lasts until a run ends well."""
-        return self._engine.read(lambda tx: {it.name: it.stalled_at or 0 for it in tx.db.select(MemberRow, "members_stalled")})
+        return self._engine.read(
+            lambda tx: {it.name: it.stalled_at or 0 for it in tx.db.select(MemberRow, "members_stalled")}
+        )
 
     def stopped_at(self) -> float:
         """When the team was last paused, or stopped by its cap."""

@@ -3,7 +3,6 @@
 A key that opens a dialog waits for that, so that the keys which follow it go into the dialog.
 """
 
-
 from textual.screen import Screen
 
 from teammates.protocol.errors import TeamError

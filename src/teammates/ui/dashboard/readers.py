@@ -98,6 +98,7 @@ class WorkerLog(Reader):
         self._name_of_member = name
         self._page = RichLog(max_lines=4 * _LOG_LINES, min_width=20, wrap=True, id="text")
         self._page.border_title = Content(f"The log of {line(name)}, which is headless")
+        self._entries: deque[bytes] = deque(maxlen=_LOG_LINES)
         self._undrawn: deque[bytes] = deque(maxlen=_LOG_LINES)
 
     def compose(self) -> ComposeResult:
@@ -113,12 +114,22 @@ class WorkerLog(Reader):
                 async for entry in output:
                     if not self._undrawn:
                         self.set_timer(_GATHER_SECONDS, self._draw)
+                    self._entries.append(entry)
                     self._undrawn.append(entry)
         except TeamError as error:
             self._page.write(Text(visible(error.message), colour_of(self, "bad")))
 
+    def on_resize(self) -> None:
+        """Its lines were wrapped for the old width."""
+        if self._entries:
+            self._page.clear()
+            self._undrawn = self._entries.copy()
+            self.set_timer(_GATHER_SECONDS, self._draw)
+
     def _draw(self) -> None:
         """Whoever has scrolled back is left there."""
+        if not self._undrawn:
+            return
         rows = Table.grid("time", "text", padding=(0, 2))
         rows.columns[0].no_wrap = True
         rows.columns[1].overflow = "fold"

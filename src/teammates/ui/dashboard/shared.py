@@ -7,13 +7,13 @@ from textual.app import App
 from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.commands import parsing
-from teammates.commands.context import Context
+from teammates.commands.context import Context, Handler
 from teammates.commands.run import run
+from teammates.commands.spec import Command
 from teammates.protocol.errors import TeamError
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HUMAN
 from teammates.text.escaping import line, visible
-from teammates.ui import handlers
 from teammates.ui.dashboard.board import Board
 from teammates.ui.dashboard.processes import Processes
 
@@ -46,7 +46,7 @@ class Dashboard:
         human = Member(HUMAN, self.team, join=False, remarks=True)
         human.folder = ""  # The folder that the dashboard runs in is not where any work is.
         context = Context("slash", member=human, typed=True)
-        sent = run(parsing.parse(list(words), "slash"), context, [handlers.handler_of]).value
+        sent = run(parsing.parse(list(words), "slash"), context, [_handler_of]).value
         remarks = [line(remark, 500) for remark in sent.remarks] if isinstance(sent, Message) else []
         if isinstance(sent, Message) and sent.late:
             done, remarks = "Too late.", ["The request had ended before your reply was sent."]
@@ -81,3 +81,12 @@ class Dashboard:
 
     def complain(self, error: TeamError) -> None:
         self._app.notify(visible(error.message), severity="error", markup=False, timeout=15)
+
+
+def _handler_of(command: Command) -> Handler | None:
+    """Of the commands that the dashboard runs itself, only this one has its handler in this layer."""
+    if command.name != "dismiss":
+        return None
+    from teammates.ui.dismissing import dismiss
+
+    return dismiss
