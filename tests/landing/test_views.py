@@ -208,7 +208,8 @@ def test_a_team_with_no_repository_loads_nothing_of_git(project):
     script = """
 import sys
 from teammates.commands.context import Context
-from teammates.ui.dashboard import board; from teammates.ui import report, top
+from teammates.ui import report, top
+from teammates.ui.dashboard import board
 ctx = Context("cli")
 report.report(ctx, None), board.Board(ctx.team).task_table()
 print([name for name in sys.modules if name.startswith(("teammates.git", "teammates.repo"))])
