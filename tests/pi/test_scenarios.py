@@ -72,7 +72,7 @@ def test_two_folders_with_no_arguments(scene, sandbox, model):
 
 def test_three_questions_in_a_queue(scene, agents, model):
     def echo(request):
-        return call("team_reply", id=request.ids[-1], body="A" + re.findall(r"\| Q(\d)", request.news)[0])
+        return call("team_reply", id=request.ids[-1], body="A" + re.findall(r"> Q(\d)", request.news)[0])
 
     first = Gate(echo)
     model.script("bo", first, echo, echo, "Done.")
