@@ -77,6 +77,15 @@ def test_whoever_sends_from_the_machine_joins_and_the_owner_keeps_the_name(wire,
     assert people(wire.machines[laptop]) == [(name, "here"), (f"{name}-2", box)]
 
 
+def test_two_machines_that_each_belong_to_the_other_settle_on_names(wire):
+    wire.part("a")
+    own(wire, "a", by="b")
+    own(wire, "b", by="a")
+    wire.a.human(), wire.b.human()
+    wire.join("a", "b")
+    assert len({name for name, _ in people(wire.a)}) == 2
+
+
 def test_an_owner_who_leaves_is_there_again_for_the_next_question(wire, bo):
     wire.a.human().leave()
     wire.flush()

@@ -110,8 +110,9 @@ def _keep_humans_apart(tx: Tx, other: MemberRow) -> None:
     if me is None or me.gone or other.gone or me.handle != other.handle:
         return
     is_owner = other.machine == tx.settings.owner
-    outranks_us = other.machine > tx.settings.machine and not roster.is_managed(tx, other)
-    if not other.human or is_owner or outranks_us:
+    one_owns_the_other = is_owner != roster.is_managed(tx, other)  # If each does, both must not give way.
+    gives_way = is_owner if one_owns_the_other else other.machine > tx.settings.machine
+    if not other.human or gives_way:
         name = roster.free_name(tx, re.sub(r"-\d{1,2}$", "", me.name))
         roster.describe(tx, me, name=name, handle=key_of(name))
 
