@@ -1,10 +1,13 @@
 """One person with a laptop and a build box, on real links and with a real headless Pi."""
 
+from contextlib import closing
+
 import psutil
 import pytest
 
 from demo.model import call
 from demo.sandbox import alive, command_of, until
+from hosts.wrens import Wrens
 from rig.agents import reply, set_up
 from rig.machines import Cluster
 from rig.person import typed
@@ -80,3 +83,21 @@ def test_a_person_runs_a_worker_on_their_box_from_their_laptop(machines, model):
     box.team("join", "--not-mine")
     until(lambda: not sam.team.profile("bo").is_managed, "the laptop to hear")
     assert refusal(laptop, "restart", "bo")["code"] == "not_here"
+
+
+def test_each_result_is_told_as_it_is_and_a_member_in_a_pane_keeps_its_key_through_a_failed_start(machines):
+    laptop, box, invite = machines
+    with closing(Wrens(box, "forex")) as wrens:
+        wrens.up("bo", env=KEY)
+        box.team("join", "--invite", invite, "--mine", "--as", "cy")
+        laptop.knows("bo", "cy")
+        (box.root / "bo/broken").touch()
+        error = laptop.team("restart", "bo", status=1)["error"]
+        assert error["code"] == "order_failed" and "wren cannot start" in error["message"]
+        (box.root / "bo/broken").unlink()
+        laptop.team("restart", "bo")
+        assert wrens.value("bo", "os.environ['MODEL_API_KEY']") == "dummy-of-bo"
+        both = laptop.team("down", "cy", "bo", status=1)
+        assert both["stopped"] == ["bo"] and "does not remember how to start cy" in both["failed"][0]["message"]
+        box.team("net", "stop")
+        assert refusal(laptop, "restart", "bo")["code"] == "unreachable"
