@@ -156,11 +156,11 @@ class TeamScreen(Screen[None]):
         await self.app.push_screen(Letter("Send this change back", send, self._about(review), "What must change"))
 
     def _about(self, review: Message) -> str:
-        """The guard's own text is mostly for a reviewer that is a model."""
+        """The review's own text may say why a person is asked, as when the change adds a key."""
         task = next((task for task in self.dashboard.board.tasks if task.id == review.parent), None)
         if task is None or not views.needs_verdict(review):
             return _quoted(review)
-        return views.lines(MessageView(task).preview, people.dotted(*MessageView(task).work))
+        return views.lines(people.dotted(*MessageView(task).work), _quoted(review))
 
     def action_allow(self) -> None:
         self.dashboard.attempt("Allowed.", "allow", self._message().id)
