@@ -94,7 +94,7 @@ def test_open_goes_to_a_pane_that_bears_its_members_name(machine, model):
     assert f"ana is in a pane: {' '.join(tmux)} attach -t %" in machine.run(["team", "open", "ana"]).stdout
     outside = shell_running(machine, "env -u TMUX team open ana")
     outside.wait("ana (C-b d goes back)")
-    assert shown() == "ana|ana  bo|1"
+    until(lambda: shown() == "ana|ana  bo|1", shown)
     asked("new-window", "team open bo")  # from inside the team's own server
     until(lambda: shown() == "bo|ana  bo|0", shown)
     outside.press("C-b", "d")
