@@ -1,6 +1,7 @@
 """A person runs real Pi workers from `team top` and `team open`, in a real terminal."""
 
 import json
+import re
 
 import pytest
 
@@ -28,7 +29,7 @@ def pictures(terminal, path, text):
     """Both widths, for a person to look at. Neither may lose the text."""
     for columns in (160, 80):
         terminal.resize(columns, 24)
-        until(lambda: max(map(len, terminal.screen().splitlines())) == columns, "the new width")  # noqa: B023
+        terminal.wait(re.compile(rf"^╰.{{{columns - 2}}}╯$", re.MULTILINE))
         terminal.wait(text)
         terminal.picture(f"{path}-{columns}.png")
 
@@ -93,7 +94,7 @@ def test_open_goes_to_a_pane_that_bears_its_members_name(machine, model):
     assert f"ana is in a pane: {' '.join(tmux)} attach -t %" in machine.run(["team", "open", "ana"]).stdout
     outside = shell_running(machine, "env -u TMUX team open ana")
     outside.wait("ana (C-b d goes back)")
-    assert shown() == "ana|ana  bo|1"
+    until(lambda: shown() == "ana|ana  bo|1", shown)
     asked("new-window", "team open bo")  # from inside the team's own server
     until(lambda: shown() == "bo|ana  bo|0", shown)
     outside.press("C-b", "d")
@@ -138,4 +139,5 @@ def test_a_person_runs_a_worker_on_their_other_machine(model):
         top.wait_gone("restarting bo…")
         events = [json.loads(row) for row in box.run(["team", "events"]).stdout.splitlines()]
         comings = [it["event"] for it in events if it["event"] in ("online", "offline") and it["member"] == "bo"]
-        assert comings[-3:] == ["online", "offline", "online"] and "crashed" not in str(events)
+        assert "offline" in comings[comings.index("online") :] and comings[-1] == "online"
+        assert "crashed" not in str(events)

@@ -73,6 +73,6 @@ declare module "claude-code" {
     <Name extends keyof Hooks>(name: Name, hook: Hook<Hooks[Name][0], Hooks[Name][1]>): void;
     <Name extends keyof Hooks>(name: Name, only: { tool: string }, hook: Hook<Hooks[Name][0], Hooks[Name][1]>): void;
     (name: "ui.render", only: { component: "SessionMode" }, hook: Hook<{ props: { modes: string[] } }, unknown>): void;
-    (name: "turn.step", hook: StreamingHook<FromAgent>): void;
+    (name: "turn.step", hook: StreamingHook<FromAgent & { turnId: string; index: number }>): void;
   }
 }
