@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from teammates.commands.context import Context
+from teammates.protocol import limits
 from teammates.protocol.messages import Message
 from teammates.text import people, views
 from teammates.text.escaping import line, visible
@@ -146,7 +147,7 @@ class Screen:
     def _side_by_side(self, pair: list[EndedRequest]) -> str:
         parts: list[str] = []
         for ended in pair:
-            id = views.id_cell(ended.id)
+            id = views.id_cell(ended.id[-limits.SHORT_ID_CHARS :])  # Every command takes that for the whole.
             cells = max(1, self._width // 2 - len(id) - 2)
             parts += [id, " ", set_cell_size(_title(ended.request, cells), cells + 1)]
         return TonedText(*parts[:-1], parts[-1].rstrip())
