@@ -13,7 +13,7 @@ from teammates.harnesses.pi import cards, panels
 from teammates.protocol.repository import Planned
 from teammates.ui.needs import needs
 from teammates.ui.top import Top
-from views.test_top import shows
+from views.piloting import shows
 
 
 def printed(project, *words):
@@ -47,10 +47,13 @@ def test_every_view_shows_a_change_and_a_redacted_export_names_no_file(project):
     bo.do(idle, {})
     bo.do(returned, {"narwhal.txt": "BAD tusk"})
     project.reaches(returned, "queued")
+    assert project.run("diff", returned.id, "--log")["log"] == "./narwhal.txt:BAD tusk\n"
+    assert project.run("diff", idle.id, "--log", status=3)["error"]["message"].startswith("No check has run")
     branch = f"team/t/task-{task.id}"
     facts = ["2 files +2 -1", "the check passed", "returned once", f"landed as {project.tip[:12]}", branch, "no change"]
     panel = json.dumps(panels.tasks(SimpleNamespace(team=ana.team, name="ana")))
-    report = printed(project, "report")
+    report = printed(project, "report", "--full")
+    assert "changes tests" in printed(project, "report")
     exports = [printed(project, "export", "--format", format) for format in ("md", "html")]
     for text in (printed(project, "tasks"), panel, report, *exports):
         assert [fact for fact in [*facts, "the check failed"] if fact not in text] == []
@@ -63,7 +66,7 @@ def test_every_view_shows_a_change_and_a_redacted_export_names_no_file(project):
 
 
 def test_the_human_reviews_a_change_in_the_dashboard(project):
-    project.tie("--review", "human")
+    project.tie("--review", "human", "--check", "echo Greetings: $(cat hello.txt)")
     ana, bo = project.member("ana"), project.worker("bo")
     task = ana.ask("bo", "Add a greeting to the front page", "task")
     proposal = bo.do(task, {"hello.txt": "hi\n"})
@@ -79,17 +82,20 @@ def test_the_human_reviews_a_change_in_the_dashboard(project):
     async def review():
         app = Top(project.open())
         async with app.run_test(size=(80, 24)) as pilot:
-            await shows(app, "1 file +1 -0 · unchecked · asked of user", "proposed", "Approve")
+            await shows(app, "1 file +1 -0 · the check passed · asked of user", "proposed", "Approve")
             await pilot.press("d")
             await shows(app, "+hi")
+            await pilot.press("escape", "l")
+            await shows(app, "Greetings: hi")
             await pilot.press("escape", "x", *"More", "enter")
             assert "More" in bo.take(task).text
             bo.answer(task, {"hello.txt": "hi there\n"})
             await shows(app, "asked of user · returned once", "Needs you · 1")
-            await pilot.press("v", "enter")
-            await shows(app, "approved by user", "landed as")
+            await pilot.press("home", "v", "enter")
+            await shows(app, "approved by user · returned once · landed")
 
     asyncio.run(review())
+    assert project.run("diff", task.id, "--log")["log"] == "Greetings: hi there\n"
     report = project.run("report")
     assert [it["id"] for it in report["finished"]] == [task.id]
     assert report["failed"] == []
@@ -202,7 +208,8 @@ def test_a_team_with_no_repository_loads_nothing_of_git(project):
     script = """
 import sys
 from teammates.commands.context import Context
-from teammates.ui import board, report, top
+from teammates.ui import report, top
+from teammates.ui.dashboard import board
 ctx = Context("cli")
 report.report(ctx, None), board.Board(ctx.team).task_table()
 print([name for name in sys.modules if name.startswith(("teammates.git", "teammates.repo"))])

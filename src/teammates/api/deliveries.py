@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from teammates.engine.mail import delivering, notices, riding
-from teammates.engine.members import runs
+from teammates.engine.members import roster, runs
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
@@ -133,7 +133,7 @@ def _news(tx: Tx, me: MemberRow, new_run: bool, delivered: Offer | None = None) 
     if found is None:
         return ""
     teammates = [profiles.of(tx, member) for member in found.members]
-    return models.news(teammates, found.owed, found.awaited, found.decisions)
+    return models.news(teammates, found.owed, found.awaited, found.decisions, roster.name_of_human(tx))
 
 
 def _joined(*parts: str) -> str:

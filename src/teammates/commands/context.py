@@ -7,9 +7,11 @@ from typing import Any, NamedTuple, Protocol
 
 from teammates.api.member import Member
 from teammates.api.team import Team
+from teammates.commands import callers
 from teammates.commands.spec import Command, Surface
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
+from teammates.protocol.names import HUMAN, key_of
 from teammates.text import views
 from teammates.text.escaping import argument
 
@@ -51,12 +53,14 @@ class Context:
         member: Member | None = None,
         host: Host | None = None,
         json: bool = False,
+        typed: bool = False,
     ) -> None:
         self.surface = surface
         self.team_name = team
         self.name = name
         self.home = home
         self.json = json
+        self.typed = typed  # whether a person has typed the command; a shell's is found out when it matters
         self.host = host  # None unless the command came from inside an agent
         self._member = member
         self._team = member.team if member else None
@@ -77,8 +81,14 @@ class Context:
     @property
     def member(self) -> Member:
         if self._member is None:
-            self._member = Member(self.name, self.team, join=False, remarks=True)
+            member = Member(self.name, self.team, join=False, remarks=True)
+            if callers.is_agent(self.home) and self.is_person(member.name):
+                raise callers.refusal(f"act as {member.name}")
+            self._member = member
         return self._member
+
+    def is_person(self, name: str) -> bool:
+        return name == HUMAN or any(it.human and key_of(it.name) == key_of(name) for it in self.team.roster())
 
     @property
     def run(self) -> str:
@@ -96,12 +106,20 @@ class Context:
 
     def text(self, given: str) -> str:
         """A TEXT argument. From standard input it is taken byte for byte."""
-        if given != "-" or self.surface != "cli":
+        if not self._is_standard_input(given):
             return given
         data = _standard_input(limits.BODY_BYTES + 1)
         if len(data) > limits.BODY_BYTES:
             raise Refused("limit", "The body is over the limit of 1 MiB (1,048,576 bytes). Send it with --attach.")
         return data.decode(errors="surrogateescape")  # what is not UTF-8 is refused with the rest of the checks
+
+    def author_of(self, given: str) -> Member:
+        """The member that sends a TEXT argument. It is a person's own word only if they typed it in the command."""
+        is_typed = self.typed or (self.surface == "cli" and callers.has_typed(self.home))
+        return self.member.as_typed() if is_typed and not self._is_standard_input(given) else self.member
+
+    def _is_standard_input(self, given: str) -> bool:
+        return given == "-" and self.surface == "cli"
 
     def paths(self, given: Iterable[str]) -> list[str]:
         """In a shell, paths are relative to the working directory. In an agent, they are relative to its folder."""

@@ -55,11 +55,12 @@ def inbox(ctx: Context, id: str | None, offset: int | None, limit: int | None, *
 
 def roster(ctx: Context) -> Output:
     now = ctx.team.now()
-    others = [member for member in ctx.team.roster() if member.name != ctx.member.name]
+    others = [member.for_models() for member in ctx.team.roster() if member.name != ctx.member.name]
     if not others:
         return Output(others, "You have no teammates yet.")
     lines = [_teammate(member, now) for member in others]
-    return Output(others, "\n".join(["Teammates, in their own words:", *lines]))
+    title = models.teammates_title(ctx.team.name_of_human())
+    return Output(others, "\n".join([f"{title}, in their own words:", *lines]))
 
 
 def info(ctx: Context) -> Output:
@@ -147,7 +148,7 @@ def _listing(ctx: Context, messages: list[Message], query: str = "") -> str:
     lines = []
     for message in messages:
         lines.append(f"{models.header(message, now)} {people.states(message)}")
-        lines.append(quoted(people.snippet(message, query)))
+        lines.append(quoted(people.snippet(message, query), message.typed))
     return "\n".join(lines)
 
 

@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from teammates.api.agent import Agent
 from teammates.api.codebase import Codebase
 from teammates.api.team import Team
+from teammates.guard.permissions import grants
 from teammates.guard.scheduling import ASKING_REASON
 from teammates.host.assignment import Assignment
 from teammates.host.headless import say
@@ -21,16 +22,11 @@ from teammates.protocol.names import HUMAN, PERMISSION_THREAD
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import in_words
 from teammates.text.escaping import line, quoted
+from teammates.text.glimpses import ToolCall, of_call
 
-YES = ("yes", "y", "ok", "allow", "approve")
 REFUSED = "Your user has not allowed this. Do not try it again: find another way, or say in your reply what you need."
 _STOP_SECONDS = 3  # for the host to stop a run whose request has ended; a refusal before that would cost a model call
 _SPARE_SECONDS = 10  # after which the question ends by itself, if this process was killed and could not withdraw it
-
-
-def is_yes(text: str) -> bool:
-    """The word must stand alone, since "yes, but not that file" allows something else than was asked."""
-    return text.strip().rstrip(".!").casefold() in YES
 
 
 def check_of(assignment: Assignment) -> str | None:
@@ -56,15 +52,19 @@ class Permissions:
             return isinstance(command, str) and command.strip() == check_of(self._assignment)
         return False
 
-    async def ask(self, tool: str, action: str) -> bool:
-        """Whether the human allows this one action. They are shown all of it. Canceling this withdraws the question."""
+    async def ask(self, tool: str, action: str, call: ToolCall | None = None) -> bool:
+        """Whether the human allows this one action. They are shown all of it. Canceling this withdraws the question.
+
+        The member's status names the `call`, if the action has more in it than a command or a path.
+        """
+        asks_for = of_call(call or ToolCall(tool, {"command": action}), self._assignment.folder)
         what = f"{line(tool)}: {line(action, 500)}"
         async with self._turn:
             say(f"team: Asking the human about {what}")
             try:
                 agent = self._assignment.open_without_seat()
                 with closing(agent.team):
-                    is_allowed = await self._ask(agent, tool, action)
+                    is_allowed = await self._ask(agent, tool, action, asks_for)
             except TeamError as error:
                 say(f"team: The human could not be asked: {error.message}")
                 is_allowed = False
@@ -84,12 +84,12 @@ class Permissions:
             with closing(agent.team):
                 agent.tell(HUMAN, text)
 
-    async def _ask(self, agent: Agent, tool: str, action: str) -> bool:
+    async def _ask(self, agent: Agent, tool: str, action: str, asks_for: str) -> bool:
         advice = f"Reply yes to allow it once. Any other reply refuses it, as does none in {in_words(self._seconds)}."
         text = f"May I use {line(tool)}?\n{quoted(action)}\n{advice}"
         with agent.team.transaction():
             question = agent.ask(HUMAN, text, thread=PERMISSION_THREAD, deadline=self._seconds + _SPARE_SECONDS)
-            agent.blocked(ASKING_REASON)
+            agent.blocked(ASKING_REASON, asks_for)
         why = "its harness no longer asks"
         try:
             reply = await self._reply_to(agent.team, question)
@@ -98,7 +98,7 @@ class Permissions:
                 await asyncio.sleep(_STOP_SECONDS)
         finally:
             _end(agent, question, why)
-        return reply is not None and reply.kind == "answer" and not reply.late and is_yes(reply.body)
+        return reply is not None and grants(reply)
 
     async def _reply_to(self, team: Team, question: Message) -> Message | None:
         """The first reply of the person who was asked. None if the time is up, or the question has ended otherwise."""
@@ -120,7 +120,7 @@ def _end(agent: Agent, question: Message, why: str) -> None:
     with suppress(TeamError), agent.team.transaction():  # the member may have left
         if _is_open(agent.team, question):
             agent.cancel(question.id, why)
-        agent.mark_seen(reply.id for reply in _replies(agent.team, question))
+        agent.as_human().mark_seen(reply.id for reply in _replies(agent.team, question))  # they are cards
         agent.blocked(None)
 
 

@@ -28,6 +28,8 @@ SELECT * FROM member INDEXED BY member_handle WHERE handle = ? AND NOT gone ORDE
 SELECT * FROM member ORDER BY rowid
 -- name: members_present
 SELECT * FROM member INDEXED BY member_present WHERE NOT gone ORDER BY rowid
+-- name: person_on
+SELECT * FROM member INDEXED BY member_present WHERE NOT gone AND human AND machine = ? ORDER BY rowid DESC LIMIT 1
 -- name: members_changed
 SELECT * FROM member INDEXED BY member_changed WHERE changed > ? ORDER BY rowid
 -- name: members_to_warn_of
@@ -159,6 +161,9 @@ SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? ORDER
 -- name: lane_unseen
 SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND progress = 'queued'
 ORDER BY rank, message LIMIT ?
+-- name: newest_unseen
+SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND rank = ? AND progress = 'queued'
+ORDER BY message DESC LIMIT ?
 -- name: lane_requests
 SELECT * FROM offer INDEXED BY offer_lane WHERE recipient = ? AND lane = ? AND request ORDER BY rank, message LIMIT ?
 -- name: lane_pooled
@@ -257,7 +262,7 @@ SELECT message FROM (
 SELECT * FROM message WHERE number = ?
 -- name: dead_letters
 SELECT * FROM offer INDEXED BY offer_unanswered
-WHERE outcome != 'answered' AND outcome = 'dead' AND replaced = 0 AND origin = ''
+WHERE outcome != 'answered' AND outcome = 'dead' AND replaced = 0 AND origin = '' AND NOT dismissed
 -- name: told_before
 SELECT 1 FROM message INDEXED BY message_reply CROSS JOIN offer ON offer.message = number
 WHERE task = ? AND re = ? AND message.offer = ? AND message.origin != ? AND body = ? AND author = 'guard'
@@ -268,7 +273,7 @@ SELECT 1 FROM message INDEXED BY message_reply WHERE task = ? AND re = ? AND kin
 AND offer = 0 AND recipients = ? LIMIT 1
 -- name: unread_in_thread
 SELECT count(*) FROM offer INDEXED BY offer_lane CROSS JOIN message ON number = offer.message
-WHERE recipient = ? AND lane = 'next' AND thread = ?
+WHERE recipient = ? AND lane IN ('next', 'posted') AND thread = ?
 -- name: inbox
 SELECT number FROM offer AS it INDEXED BY offer_lane CROSS JOIN message ON number = it.message
 WHERE recipient = :me AND lane = :lane AND rank = :rank AND NOT replaced
@@ -288,6 +293,35 @@ SELECT count(*) FROM dependency WHERE needs = ?
 SELECT needs FROM dependency WHERE message = ?
 -- name: drop_dependencies
 DELETE FROM dependency WHERE message = ?
+
+-- Needs
+
+-- name: alerts
+SELECT number FROM offer INDEXED BY offer_lane CROSS JOIN message ON number = offer.message
+WHERE recipient = ? AND lane IN ('next', 'card') AND NOT request
+AND iif(author = 'guard', re IS NULL, priority = 'urgent') ORDER BY number DESC LIMIT ?
+-- name: count_unread
+SELECT (SELECT ifnull(sum(count), 0) FROM lane_size WHERE recipient = ?1 AND lane IN ('step', 'run')) + (
+    SELECT count(*) FROM offer INDEXED BY offer_lane WHERE recipient = ?1 AND lane IN ('next', 'card') AND NOT request
+)
+-- name: needs_announced
+SELECT key, announced FROM need WHERE key IN (SELECT value FROM json_each(?))
+-- name: needs_dismissed
+SELECT key, dismissed FROM need WHERE key IN (SELECT value FROM json_each(?))
+-- name: set_need_announced
+INSERT INTO need VALUES (?1, ?2, ?3, NULL) ON CONFLICT DO UPDATE SET announced = ?3
+-- name: set_need_dismissed
+INSERT INTO need VALUES (?1, ?2, ?3, ?3) ON CONFLICT DO UPDATE SET announced = ?3, dismissed = ?3
+-- name: forget_needs
+DELETE FROM need WHERE message = ?
+-- name: add_unannounced
+INSERT OR IGNORE INTO unannounced VALUES (?, ?)
+-- name: unannounced
+SELECT message FROM unannounced ORDER BY message LIMIT 1000
+-- name: take_unannounced
+DELETE FROM unannounced WHERE message = ? RETURNING 1
+-- name: drop_stale_unannounced
+DELETE FROM unannounced WHERE at < ?
 
 -- Search
 
@@ -422,6 +456,10 @@ UPDATE planned_file SET under_way = ?2 WHERE task = ?1
 SELECT * FROM machine ORDER BY rowid
 -- name: machine
 SELECT * FROM machine WHERE id = ?
+-- name: member_order
+SELECT * FROM member_order WHERE id = ?
+-- name: drop_old_orders
+DELETE FROM member_order WHERE abs(since - ?1) > ?2
 -- name: rewind_timers
 UPDATE offer INDEXED BY offer_due SET due = :now
 WHERE due > :now AND (request OR lane = 'done' OR (lane = 'posted' AND NOT warned));
@@ -524,7 +562,7 @@ AND NOT EXISTS (
     OR EXISTS (
         SELECT 1 FROM offer WHERE message = part.number AND (
             lane != 'done' OR (request AND outcome IS NULL) OR ended_at >= :before
-            OR (outcome = 'dead' AND NOT replaced AND origin = '')
+            OR (outcome = 'dead' AND NOT replaced AND origin = '' AND NOT dismissed)
         )
     )
 )

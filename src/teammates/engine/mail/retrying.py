@@ -19,7 +19,7 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
     """
     if id is None:
         dead = tx.db.select(Offer, "dead_letters")
-        offers = [offer for offer in dead if actor.is_person or offer.sender == actor.key]
+        offers = [offer for offer in dead if actor.is_person or _is_own(tx, actor, offer)]
     else:
         canceling.check_may(tx, actor, tx.message(id), "retry")
         offers = [offer for offer in tx.offers(tx.message(id)) if _can_be_retried(offer)]
@@ -37,6 +37,7 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
             continue
         tx.log("retry", offer.recipient, offer.id)
         tx.db.update(offer, replaced=True)
+        tx.db.run("forget_needs", offer.id)  # whatever befalls it from now on happens anew
         if row := changes.row_of(tx, offer.id):
             changes.update(tx, row, returns=0)
         dependencies.launch(tx, tx.message(offer.id), [outbound.next_target(offer, attempt=1)._replace(worked=0)])
@@ -49,6 +50,10 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
 def drop_deadline(tx: Tx, message: Message) -> None:
     tx.db.run("drop_deadline", message.id)
     tx.cache(message._replace(deadline_at=None))
+
+
+def _is_own(tx: Tx, actor: Actor, offer: Offer) -> bool:
+    return offer.sender == actor.key and not tx.message(offer.id).typed
 
 
 def _can_be_retried(offer: Offer) -> bool:

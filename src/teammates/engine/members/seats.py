@@ -5,7 +5,7 @@ from teammates.engine.members import roster, runs
 from teammates.engine.transaction import Tx
 from teammates.protocol.errors import Refused
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
-from teammates.protocol.states import ACTIVE, CRASHED
+from teammates.protocol.states import ACTIVE, CRASHED, UNTRUSTED
 from teammates.system import bells
 
 
@@ -18,7 +18,7 @@ def take(tx: Tx, member: MemberRow, bell: str, takeover: bool = False) -> None:
         tx.log("takeover", member.key)
         tx.to_ring.add(member.key)
         runs.forget(tx, member, "another process took the name over")
-    tx.change(member, seat=bell, last_seen=tx.now, blocked=None)
+    tx.change(member, seat=bell, last_seen=tx.now, blocked=None, asks_for=None)
     tx.db.run("listen", member.key, bell)
     tx.recheck(member.key)
 
@@ -49,6 +49,14 @@ def note_crash(tx: Tx, member: MemberRow, notice: str | None) -> None:
         notices.send(tx, roster.human(tx), notice)
 
 
+def note_trust_dialog(tx: Tx, member: MemberRow, is_open: bool) -> None:
+    """A harness that asks whether to trust its folder has yet to start its host, which could have said so."""
+    roster.check_here(tx, member)
+    if not member.seat and is_open != (member.blocked == UNTRUSTED):
+        tx.change(member, blocked=UNTRUSTED if is_open else None, status_at=tx.now)
+        tx.recheck(member.key)
+
+
 def _crash(tx: Tx, member: MemberRow) -> None:
     tx.log("offline", member.key, None, CRASHED)
     runs.stop(tx, member)
@@ -70,7 +78,7 @@ def check_all(tx: Tx, asker: str | None = None) -> None:
 
 def _vacate(tx: Tx, member: MemberRow) -> None:
     tx.db.run("unlisten", member.seat)
-    tx.change(member, seat=None, blocked=None, halted=False, context_full=False, last_seen=tx.now)
+    tx.change(member, seat=None, blocked=None, asks_for=None, halted=False, context_full=False, last_seen=tx.now)
     tx.recheck(member.key)
     endings.pass_on_unbegun(tx, member, f"{member.name} went offline")
 
