@@ -130,5 +130,6 @@ def test_an_invite_names_its_machine_after_all_that_an_earlier_release_reads():
     invite = write_invite(MESH, list(MESH.seeds), inviter)
     assert invite.startswith(f"{INVITE}.") and read_invite(invite) == read_invite(INVITE)
     assert read_inviter(f"team join --invite '{invite[:-9]}\n{invite[-9:]}' --mine") == inviter
-    for damaged in (INVITE, invite[:-1], invite[:-20] + "x" + invite[-19:]):
-        assert "which machine made it" in str(problem(read_inviter, damaged))
+    assert "which machine made it" in str(problem(read_inviter, INVITE))
+    for damaged in (invite[:-1], invite[:-20] + "x" + invite[-19:]):
+        assert "cut short or changed" in str(problem(read_inviter, damaged))

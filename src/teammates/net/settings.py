@@ -6,7 +6,6 @@ import re
 import secrets
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
@@ -29,6 +28,7 @@ VARIABLES = {
 SCHEMES = {"nats": "nats", "tls": "tls", "ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}
 INVITE_VERSION = 1  # Of the invite's own form, which outlasts versions of the protocol.
 INVITE_CHARACTERS_MAX = 8192
+_ID_BYTES = 16  # Of a machine's id.
 FIRST_CHOSEN_PORT = 32768  # No system hands out a lower one.
 
 
@@ -159,7 +159,7 @@ def read_invite(text: str) -> dict[str, str]:
     """The options in an invite, which may come quoted, wrapped over lines or with its command in front."""
     if len(text) > INVITE_CHARACTERS_MAX:
         raise Problem("bad_invite", f"that is not an invite: it is over {INVITE_CHARACTERS_MAX} characters long")
-    match = re.search(r"team(\d{1,3})-([\w-]*)", "".join(text.split()), re.ASCII)
+    match = _find_invite(text)
     if not match:
         start = f"team{INVITE_VERSION}-"
         raise Problem("bad_invite", f"that is not an invite, or its start is cut off: one begins with {start}")
@@ -167,6 +167,8 @@ def read_invite(text: str) -> dict[str, str]:
         raise Problem("other_version", "the invite comes from a newer release; upgrade teammates on this machine")
     try:
         body = _checked(match[2])
+        if match[3] and len(_checked(match[3])) != 2 * _ID_BYTES:
+            raise ValueError("the inviter is malformed")
         options = msgspec.msgpack.decode(body, type=dict[Literal["team", "token", "mode", "url", "seeds"], str])
         if not options.keys() >= {"team", "token", "mode"}:
             raise ValueError("options are missing")
@@ -176,13 +178,18 @@ def read_invite(text: str) -> dict[str, str]:
 
 
 def read_inviter(text: str) -> Inviter:
-    match = re.search(r"team\d{1,3}-[\w-]*\.([\w-]{48})", "".join(text.split()), re.ASCII)
-    with suppress(ValueError):
-        if match:
-            ids = _checked(match[1])
-            return Inviter(ids[:16].hex(), ids[16:].hex())
-    problem = "the invite does not say which machine made it: its end is cut off, or it is from an older release"
-    raise Problem("bad_invite", f"{problem}; run `team invite` again on the machine that you sit at")
+    read_invite(text)  # Only to check it.
+    match = _find_invite(text)
+    if not (match and match[3]):
+        problem = "the invite does not say which machine made it, as that of an older release does not"
+        raise Problem("bad_invite", f"{problem}; run `team invite` again on the machine that you sit at")
+    ids = _checked(match[3])
+    return Inviter(ids[:_ID_BYTES].hex(), ids[_ID_BYTES:].hex())
+
+
+def _find_invite(text: str) -> re.Match[str] | None:
+    """Its groups are the version, the options and the inviter."""
+    return re.search(r"team(\d{1,3})-([\w-]*)(?:\.([\w-]*))?", "".join(text.split()), re.ASCII)
 
 
 def _with_checksum(body: bytes) -> str:
