@@ -5,6 +5,7 @@ It stands at the top, beside `cli.py`, because `/team` also offers commands of l
 
 import os
 import signal
+import threading
 
 from teammates.bridges import handlers as bridges
 from teammates.harnesses.pi.host import PiHost
@@ -15,11 +16,14 @@ BINDINGS = (ui.handler_of, bridges.handler_of, launch.handler_of)
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Pi gets it too, and then says whether its stop is a clean one
+    terminated = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: terminated.set())  # Pi gets it too, and may have more to report
     host = PiHost(os.getcwd())
     host.loop.bindings = BINDINGS
     os.environ.pop("TEAM_NAME", None)  # outside a team, `/team` speaks as the human, not as the member that started Pi
     host.serve()
+    if terminated.is_set():  # a Pi that is told to stop in the middle of a step may end before it has called `quit`
+        host.loop.close()
 
 
 if __name__ == "__main__":

@@ -47,6 +47,24 @@ def test_a_real_pi_that_is_killed_comes_back_in_its_conversation_and_finishes_it
     assert {"id": task.id, "text": "Done again."}.items() <= wrens.run("logs", "bo")[-1].items()
 
 
+@pytest.mark.network
+def test_a_pi_that_is_told_to_stop_has_not_crashed_even_if_it_ends_without_a_word(wrens, model):
+    args = pi.command(wrens.sandbox, model, "bo")[1:]
+    (wrens.sandbox.folder("bo") / "persona.yaml").write_text(f"args: {args}\n")
+    wrens.run("up", "bo", "--headless")
+    [driver] = [it for it in wrens.keeper("bo").children() if "teammates.harnesses.pi.headless" in command_of(it)]
+    [host] = [it for it in driver.children(recursive=True) if "teammates.pi_host" in command_of(it)]
+    driver.suspend()
+    try:
+        host.terminate()
+        host.parent().kill()
+        until(lambda: not alive(host), "the host to end")
+        assert wrens.team.profile("bo").status == "offline"
+        assert "crashed" not in wrens.events("offline", "bo")
+    finally:
+        driver.resume()
+
+
 def test_a_task_that_kills_its_worker_dies_after_three_tries_and_the_human_is_told_once(wrens):
     wrens.set_in_keepers(FIRST_PAUSE_SECONDS=0.01)
     wrens.up("bo", "--headless")
