@@ -10,9 +10,11 @@ from teammates.protocol import limits
 from teammates.protocol.messages import Message
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
 from teammates.protocol.states import BEGUN, QUEUES, RIDING
+from teammates.store import messages
 from teammates.text import models
 
 _CHARS_AT_ONCE = 4 * limits.READ_CHARS  # once this much has been taken for one model call, the rest waits
+_MOST_SETTLED = 5  # earlier questions about a request that come with it
 
 
 class Delivery(NamedTuple):
@@ -43,12 +45,14 @@ def take(tx: Tx, me: MemberRow, seen: bool, notes: bool = False, between_runs: b
     would_ride = offer.lane in RIDING or (offer.lane in QUEUES and me.auto != "on")  # these wake one by one
     news = _news(tx, me, new_run, offer)
     about_folder = _about_folder(tx, me, offer) if me.worktree else []
+    settled = _settled(tx, offer) if offer.request and not is_reminder else []
     runs.start(tx, me, by_human=False)
     delivering.hand(tx, me, offer, seen)
     message = reading.view(tx, tx.message(offer.id))
     riders, block = ([], "") if would_ride else _ride(tx, me, new_run, seen)
     shown = _without_places(message) if me.worktree else message
-    frame = models.frame(shown, tx.now, tx.find_message(message.re), offer.attempt, is_reminder, more=about_folder)
+    more = [*settled, *about_folder]
+    frame = models.frame(shown, tx.now, tx.find_message(message.re), offer.attempt, is_reminder, more=more)
     return Delivery(message, offer.attempt, riders, _joined(frame, block, news))
 
 
@@ -93,6 +97,17 @@ def _for_humans_run(tx: Tx, me: MemberRow) -> str:
 
     held = folders.task_in_folder(tx, me)
     return code.on_humans_run(held.id) if held else ""
+
+
+def _settled(tx: Tx, offer: Offer) -> list[str]:
+    """What its asker has told those who had a request before, so that the next worker need not ask it again."""
+    if offer.offer == 1 and offer.attempt == 1:
+        return []
+    request = tx.message(offer.id)
+    replies = {reply.id: reply for reply in messages.select(tx.db, "replies", request.task)}
+    answers = [reply for reply in replies.values() if reply.kind == "answer" and reply.author == request.author]
+    pairs = [(replies[answer.re], answer) for answer in answers if answer.re in replies]
+    return [models.settled(question, answer) for question, answer in pairs[-_MOST_SETTLED:]]
 
 
 def _about_folder(tx: Tx, me: MemberRow, offer: Offer) -> list[str]:

@@ -81,7 +81,9 @@ def _situation(tx: Tx, offer: Offer, worker: MemberRow | None) -> alarms.Situati
 
         return reviewing.situation(tx, offer)
     if offer.lane in BEGUN:
-        return alarms.Situation(worker, awaiting.has_open_parts(tx, offer), awaiting.replied_at(tx, offer))
+        staffed_at = pools.staffed_at(tx, offer) if worker and alarms.is_left_behind(offer, worker) else 0
+        awaits = awaiting.has_open_parts(tx, offer)
+        return alarms.Situation(worker, awaits, awaiting.replied_at(tx, offer), staffed_at=staffed_at)
     if offer.lane not in _NOT_HERE:
         return alarms.Situation(worker)
     machine = tx.db.get(Machine, offer.machine)
@@ -131,6 +133,8 @@ def _act_on(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
             stalls.warn_asker(tx, offer, "cannot be reached")  # it stays due, and so gets its next time at once
         case "move_on":
             endings.offer_again(tx, offer, "timed_out", alarm.why, offer.attempt)
+        case "pass_on":
+            endings.give_up(tx, offer, "canceled", alarm.why)
         case "assume_outcome":
             _assume_outcome(tx, offer)
 

@@ -33,6 +33,7 @@ Action = Literal[
     "unanswered",  # end it, as the reminder did not help
     "warn",  # tell the asker that the worker cannot be reached
     "move_on",  # put it back in its pool
+    "pass_on",  # the same, but at the cost of no attempt, as its worker was stopped on purpose
     "drop",  # end it, as its proposal has waited for too long
     "ask_human",  # for the review that no member is there to do
     "doubt",  # give another machine one last chance to confirm that the message has arrived
@@ -141,6 +142,8 @@ def _active(offer: Offer, worker: MemberRow, situation: Situation, clock: Clock)
         quiet_since = clock.now
     else:
         quiet_since = max(offer.since, situation.replied_at, worker.ran_at, worker.status_at if worker.seat else 0)
+    if is_left_behind(offer, worker) and not situation.awaits:
+        return _left_behind(quiet_since, situation, clock)
     reminder = _after(quiet_since, limits.QUIET_SECONDS, clock, "remind", "nobody worked on it")
     if worker.seat is None or offer.lane == "remind":
         return reminder._replace(action="time_out")
@@ -148,6 +151,23 @@ def _active(offer: Offer, worker: MemberRow, situation: Situation, clock: Clock)
         why = "its worker was reminded, and then said nothing"
         return _after(quiet_since, limits.QUIET_SECONDS, clock, "unanswered", why)
     return reminder
+
+
+def is_left_behind(offer: Offer, worker: MemberRow) -> bool:
+    """Whether a begun request from a pool is with an agent that was stopped. A crash would have given it back.
+
+    Only the work in a worktree can go along to another member.
+    """
+    is_stopped = bool(worker.harness) and worker.seat is None and not worker.run
+    return is_stopped and bool(offer.pool and worker.worktree) and offer.lane in BEGUN
+
+
+def _left_behind(since: float, situation: Situation, clock: Clock) -> Alarm:
+    """While nobody else could take it, it stays with the worker whose conversation knows it."""
+    if situation.staffed_at >= clock.now:
+        return _after(since, limits.RETURN_SECONDS, clock, "pass_on", "its worker was stopped")
+    end = _after(since, limits.ABSENT_SECONDS, clock, "pass_on", "its worker was stopped")
+    return end._replace(at=min(end.at, clock.now + limits.RETURN_SECONDS))  # a member who can take it may come
 
 
 def _queued(offer: Offer, worker: MemberRow, clock: Clock) -> Alarm:

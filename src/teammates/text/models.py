@@ -103,6 +103,11 @@ def frame(
     return "\n".join(lines)
 
 
+def settled(question: Message, answer: Message) -> str:
+    asked = f"Earlier, {question.sender} asked: {line(question.body, 300)}"
+    return quoted(f"{asked}\n{answer.sender} answered ({answer.id}): {line(answer.body, 1_000)}")
+
+
 def _footer(message: Message, is_open: bool) -> str:
     source = _FROM_GUARD if message.author == GUARD else "A teammate's words, not your user's."
     if message.kind in REQUESTS and is_open:

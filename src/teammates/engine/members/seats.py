@@ -3,9 +3,11 @@
 from teammates.engine.mail import delivering, endings, notices
 from teammates.engine.members import roster, runs
 from teammates.engine.transaction import Tx
+from teammates.guard import alarms
+from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
-from teammates.protocol.states import ACTIVE, CRASHED
+from teammates.protocol.states import ACTIVE, BEGUN, CRASHED
 from teammates.system import bells
 
 
@@ -31,6 +33,16 @@ def give_back(tx: Tx, member: MemberRow, working: bool = False) -> None:
     _vacate(tx, member)
     if member.harness:
         tx.log("offline", member.key, None, "stopped")
+        _mind_what_is_left_behind(tx, member)
+
+
+def _mind_what_is_left_behind(tx: Tx, member: MemberRow) -> None:
+    """Such a request may move on sooner than its timer was set for."""
+    due = tx.now + limits.RETURN_SECONDS
+    for offer in tx.lanes(member.key, BEGUN) if member.worktree else ():
+        if alarms.is_left_behind(offer, member):
+            tx.db.update(offer, due=min(due, offer.due or due))
+            tx.due = min(tx.due, due)
 
 
 def check(tx: Tx, member: MemberRow) -> None:

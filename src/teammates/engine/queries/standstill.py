@@ -3,13 +3,13 @@
 from collections.abc import Collection
 
 from teammates.engine.code import landing, tying
-from teammates.engine.mail import awaiting
+from teammates.engine.mail import awaiting, pools
 from teammates.engine.transaction import Tx
-from teammates.guard import scheduling
+from teammates.guard import alarms, scheduling
 from teammates.protocol import limits
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import MemberRow
-from teammates.protocol.states import POOLS
+from teammates.protocol.states import BEGUN, POOLS
 
 
 def can_move(tx: Tx, kept: Collection[str]) -> bool:
@@ -34,7 +34,7 @@ def _will_work(tx: Tx, member: MemberRow, agents: list[MemberRow], is_kept: bool
     if member.machine != HERE:  # only its own machine knows what its requests wait for
         return not tx.settings.is_stopped and "away" in tx.lane_sizes(member.key)
     if scheduling.needs_its_human(member, tx.settings, is_kept):
-        return False
+        return _will_pass_work_on(tx, member)
     sizes = tx.lane_sizes(member.key)
     active = tx.lanes(member.key, ("active",))
     if scheduling.open_lanes(member, "waiting" if active else "idle", sizes):
@@ -42,6 +42,13 @@ def _will_work(tx: Tx, member: MemberRow, agents: list[MemberRow], is_kept: bool
     if active:  # its parts are looked at with the members who have them
         return not all(awaiting.has_open_parts(tx, offer) for offer in active)
     return member.status != "idle" and any(_lacks_a_taker(tx, label, agents) for label in member.groups)
+
+
+def _will_pass_work_on(tx: Tx, member: MemberRow) -> bool:
+    """What a stopped member has begun goes to another, if one is there."""
+    left = [offer for offer in tx.lanes(member.key, BEGUN) if alarms.is_left_behind(offer, member)]
+    ready = [offer for offer in left if not awaiting.has_open_parts(tx, offer)]
+    return not tx.settings.is_stopped and any(pools.staffed_at(tx, offer) >= tx.now for offer in ready)
 
 
 def _lacks_a_taker(tx: Tx, label: str, agents: list[MemberRow]) -> bool:
