@@ -49,7 +49,7 @@ class Joining:
         own_name = self.persona.name or personas.name_of(folder)[:_FOLDER_NAME_CHARS]
         self.name = owner.name if owner else given_name or own_name  # it may yet get a number
         self._name_was_given = bool(given_name)
-        self._labels = asked.labels or split(env.get("TEAM_LABELS", "")) or self.persona.labels
+        self.labels = asked.labels or split(env.get("TEAM_LABELS", "")) or self.persona.labels
         takeover_is_off = env.get("TEAM_NO_TAKEOVER", "0") not in ("", "0")
         self._takes_over = self._name_was_given and asked.may_take_over and not started_by and not takeover_is_off
 
@@ -76,7 +76,7 @@ class Joining:
                 wakes=wakes,
                 session=session,
                 about=self._asked.about or self.persona.description,
-                labels=self._labels,
+                labels=self.labels,
                 when_busy=self.persona.when_busy,
                 takeover=self._takes_over,
                 numbered=not (self._name_was_given or self.worktree),

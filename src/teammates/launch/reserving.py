@@ -1,6 +1,6 @@
 """This module reserves a member's name before its harness starts, and makes its worktree if it is to have one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from teammates.api.member import Member
 from teammates.api.team import Team
@@ -21,7 +21,7 @@ def reserve_name(
     with Team(asked.team or "default") as team:
         earlier_members = {key_of(member.name) for member in team.roster()}
         if has_worktree:
-            folder = _make_worktree(team, join.name)
+            folder = _make_worktree(team, join.name, join.labels)
     agent = join.take_seat(harness, wakes=True, session="")
     try:
         if has_worktree:
@@ -34,9 +34,12 @@ def reserve_name(
     return Assignment(team.home, agent.team.name, agent.name, folder, harness, labels, is_new, has_worktree)
 
 
-def _make_worktree(team: Team, name: str) -> str:
-    """Returns its path. One that the member has already is made again if it has been deleted."""
+def _make_worktree(team: Team, name: str, labels: Sequence[str] | None) -> str:
+    """Returns its path. One that the member has already is made again if it has been deleted.
+
+    The setup may fail or be interrupted, and then it is by its labels that the next `team up` knows the member.
+    """
     with Member(name, team, join=False) as member:
-        folder = member.join(worktree=True).folder
+        folder = member.join(labels=labels, worktree=True).folder
     assert folder
     return folder
