@@ -5,6 +5,7 @@ import select
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from teammates.api.team import Team
@@ -117,7 +118,16 @@ class _Story:
             return _Entry(event.at, event.id, self._beginning(event))
         if event.id == self._request and event.event in ENDINGS:
             self._is_open = False
+        if self._has_gone_back(event):
+            text = f"given back: {line(str(event.detail or event.event), 500)}"
         return _Entry(event.at, event.id, text) if event.event in _OF_REQUESTS else None
+
+    def _has_gone_back(self, event: LogEntry) -> bool:
+        """A request that goes back to its pool ends only for this member, and is queued again in the same moment."""
+        if event.event not in ENDINGS or event.event == "answered":
+            return False
+        at_once = takewhile(lambda other: other.at == event.at, self._team.events(event.number))
+        return any(other.id == event.id and other.event == "queued" for other in at_once)
 
     def _beginning(self, event: LogEntry) -> str:
         text = f"began a {event.kind} from {line(event.sender or '')}"
