@@ -1,6 +1,8 @@
 """`team work`: when it ends, what it stops, and how the same command carries on."""
 
 import json
+import os
+import pty
 import signal
 
 import pytest
@@ -47,6 +49,47 @@ def test_an_interrupted_night_stops_its_workers_and_the_same_command_carries_on(
     assert len(model.log) == calls
 
 
+def test_a_night_outlasts_a_restart_and_its_terminal_and_the_next_run_has_its_report(night_of, model):
+    night = night_of(2)
+    before, after = Gate(), Gate(do_the_item)
+    model.script(AGENT, before, after)
+    terminal, screen = pty.openpty()
+    process = night.start("pi", output=screen)
+    os.close(screen)
+    before.wait()
+    os.close(terminal)
+    night.run("restart", "pi")
+    after.wait()
+    after.release()
+    process.wait(300)
+    assert night.items_landed() == [1, 2]
+    night.until_nothing_runs()
+    assert ": 2 finished" in night.work("pi").stdout
+    assert ": 0 finished" in night.work("pi").stdout
+
+
+def test_the_night_says_why_a_task_has_failed_and_that_a_reviewer_is_missing(night_of, model):
+    night = night_of(2)
+
+    def fail_the_first(request):
+        step = step_of(request)
+        if step.item == 1 and not step.taken:
+            return call("team_reply", id=step.id, kind="fail", body="There is no database.")
+        return "I have replied." if step.item == 1 else do_the_item(request)
+
+    model.always(AGENT, fail_the_first)
+    done = night.work("pi", "--review", "@review", status=5)
+    assert 'pi failed ("There is no database.")' in done.stderr
+    assert done.stdout.splitlines()[1].startswith("Changes wait for a review by @review, but no such member is online.")
+
+
+def test_a_member_whose_setup_has_failed_is_the_same_member_in_the_next_run(night_of):
+    night = night_of(1)
+    night.start("pi", "--setup", 'test "${PWD##*/}" != pi').wait()
+    night.work("pi", "--setup", "")
+    assert [member.name for member in night.open().roster() if member.worktree] == ["pi"]
+
+
 def test_a_cap_ends_the_night_and_the_same_command_spends_as_much_again(night_of):
     night = night_of(3)
     first = night.work("pi", "--tokens", "500", status=5)  # a call of the model is 110 tokens, and a task three calls
@@ -63,6 +106,9 @@ def test_a_task_that_breaks_every_worker_is_dead_after_three_tries_and_harms_no_
     tries = [request for request in model.log if step_of(request).item == 1]
     assert (len(tries), night.items_landed()) == (3, [2, 3, 4])
     assert "dead" in {receipt["state"] for receipt in tasks[0]["receipts"].values()}
+    logs = [entry for name in ("pi", "pi-2", "pi-3", "pi-4") for entry in night.run("logs", name)]
+    said = [entry["text"].partition(":")[0] for entry in logs if entry["id"] == tasks[0]["id"] and not entry["output"]]
+    assert said.count("dead") == 1 and said.count("given back") >= 2
 
 
 def test_of_two_nights_at_once_the_last_to_end_stops_the_workers(night_of, model):

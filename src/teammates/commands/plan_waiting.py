@@ -17,6 +17,8 @@ from teammates.repo.planning import PIPED, Sending
 from teammates.text import code, people, views
 from teammates.text.escaping import line
 
+_AWAY = ("offline", "unreachable")
+_START_AGAIN = "`team up` starts members again."
 Show = Callable[[list[str], int, int], None]  # takes new lines, how many tasks have ended, and how many there are
 
 
@@ -51,12 +53,20 @@ def wait(ctx: Context, sending: Sending, is_in_vain: Callable[[], bool] = lambda
                 show(lines, len(ended), len(tasks))
                 return tasks
             told = needs
-            labels = {task.label for task in tasks if task.label and task.lane in POOLS}
-            needs = obstacles(codebase, labels) + _needs(ctx)
+            needs = obstacles_to(codebase, tasks) + _needs(ctx)
             show(lines + [need for need in needs if need not in told], len(ended), len(tasks))
             if gives_up:
                 return tasks
             bell.sleep(min(limits.CRASH_CHECK_SECONDS, team.until_due()))
+
+
+def obstacles_to(codebase: Codebase, tasks: list[Planned]) -> list[str]:
+    """Why those of these tasks that are open do not move on."""
+    found = obstacles(codebase, {task.label for task in tasks if task.label and task.lane in POOLS})
+    repo = codebase.repo() if any(task.lane == "in_review" for task in tasks) else None
+    if repo and repo.review and (problem := _lack_of_reviewers(codebase.team.roster(), repo.review)):
+        found.append(problem)
+    return found
 
 
 def obstacles(codebase: Codebase, labels: Iterable[str]) -> list[str]:
@@ -73,16 +83,31 @@ def obstacles(codebase: Codebase, labels: Iterable[str]) -> list[str]:
 
 
 def _lack_of_takers(roster: list[Profile], label: str, needs_worktree: bool) -> str | None:
-    labelled = [member for member in roster if key_of(label[1:]) in map(key_of, member.labels)]
+    labelled = _addressed(roster, label)
     takers = [member for member in labelled if member.worktree or not needs_worktree]
     label = line(label)
     if not labelled:
         return f"Nobody has the label {label} yet, so the tasks wait. `team up claude:2{label}` starts two who do."
     if not takers:
         return f"Nobody with {label} has a worktree, so the tasks wait. `team up claude:2{label}` starts two who do."
-    if all(member.status in ("offline", "unreachable") for member in takers):
-        return f"Nobody with {label} is online, so the tasks wait."
+    if all(member.status in _AWAY for member in takers):
+        return f"Nobody with {label} is online, so the tasks wait. {_START_AGAIN}"
     return None
+
+
+def _lack_of_reviewers(roster: list[Profile], reviewer: str) -> str | None:
+    reviewers = _addressed(roster, reviewer)
+    if key_of(reviewer) == HUMAN or any(member.status not in _AWAY for member in reviewers):
+        return None
+    problem = f"Changes wait for a review by {line(reviewer)}, but no such member is online."
+    return f"{problem} Start one, or review them yourself after `team repo --review human`."
+
+
+def _addressed(roster: list[Profile], address: str) -> list[Profile]:
+    """The members that a name or a @label stands for."""
+    if address.startswith("@"):
+        return [member for member in roster if key_of(address[1:]) in map(key_of, member.labels)]
+    return [member for member in roster if key_of(member.name) == key_of(address)]
 
 
 def _needs(ctx: Context) -> list[str]:
@@ -110,6 +135,9 @@ def _ending(ctx: Context, task: Planned) -> str:
     if task.task and task.lane:
         message = ctx.team.show(task.task)
         how = views.MessageView(message).receipts
+        replies = [receipt.reply for receipt in message.receipts.values() if receipt.reply and not receipt.reason]
+        if task.state in ("failed", "rejected") and replies:
+            how = f"{how} ({people.preview(ctx.team.show(replies[-1]), 200)})"
         if message.change:
             how = f"{how}, {code.summary(message.change)}"
     title = line(task.text.partition("\n")[0], 60)

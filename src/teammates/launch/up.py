@@ -49,7 +49,7 @@ def prepared(
         everyone, failures = _remembered(ctx, headless, args)
         needs_repository = new and any(member.folder is None for member in everyone)
     if not (everyone or failures):
-        advice = f"Give some, as in `team up claude:2 codex@review`, or list them under `members` in {team_file.FILE}."
+        advice = f"Give some, such as `claude:2 codex@review`, or list them under `members` in {team_file.FILE}."
         raise Usage("usage", f"There are no members to start. {advice}")
     _check_tmux(everyone)
     ties = needs_repository or given != Settings()

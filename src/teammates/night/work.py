@@ -1,6 +1,7 @@
 """`team work` is `repo`, `up --headless`, `plan --wait`, `report` and `down` in one."""
 
 import fcntl
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from teammates.commands import budgets, plan_waiting, planning
 from teammates.commands.context import Context, Output, plain
 from teammates.launch import down, remembering, started, up
 from teammates.launch.up import Startup
+from teammates.night import watcher
 from teammates.protocol.repository import Planned
 from teammates.protocol.times import duration, iso
 from teammates.repo.planning import Sending
@@ -44,25 +46,26 @@ def work(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with ExitStack() as stack:
+        with watcher.may_leave(), ExitStack() as stack:
             with up.prepared(ctx, members, args, True, new, repo_options) as startup:
                 team = startup.team
                 stack.enter_context(_using_workers(team))
+                since = watcher.unreported_since(team)
                 sending = planning.send(ctx, file, backlog, to, limit=seconds)
                 budget = team.budget(cost=cost_cap, tokens=token_cap, from_now=True)
                 if sending.open_tasks:
                     startup.start()
             _say(*startup.lines_on_tie(), *planning.account(sending), *backlog.remarks, *budget["warnings"])
-            return _see_through(ctx, startup, sending)
+            return _see_through(ctx, startup, sending, since)
     except KeyboardInterrupt:
         _say("Interrupted. Nothing is lost, and the same command carries on.")
         return Output(None, "", planning.INTERRUPTED)
 
 
-def _see_through(ctx: Context, startup: Startup, sending: Sending) -> Output:
+def _see_through(ctx: Context, startup: Startup, sending: Sending, since: float) -> Output:
     """The report is made while the workers still run, since it says what is wrong with each."""
     team = ctx.team
-    began_at = min([team.now(), *(team.show(id).created_at for id in sending.open_tasks)])
+    began_at = min([since, *(team.show(id).created_at for id in sending.open_tasks)])
     if sending.open_tasks:
         _say(*startup.wait_for_members())
     tasks = plan_waiting.wait(ctx, sending, is_in_vain=lambda: _stands_still(team))
@@ -70,24 +73,27 @@ def _see_through(ctx: Context, startup: Startup, sending: Sending) -> Output:
     shown = [team.show(task.task) for task in tasks if task.task and task.lane]  # one with no lane has been pruned
     value = {"tasks": plain(shown), "report": summary.value}
     assert isinstance(summary.text, str)
-    text = views.joined("\n\n", [_outcome(tasks), summary.text])
-    return Output(value, text, planning.status_of(tasks, sending))
+    text = views.joined("\n\n", [_outcome(team, tasks), summary.text])
+    return Output(value, text, planning.status_of(tasks, sending), lambda: watcher.note_reported(team.root))
 
 
 def _stands_still(team: Team) -> bool:
     """Finding the keepers means looking at every process, so that is left until it can make a difference."""
     code = Codebase(team)
-    return not code.can_move(kept=()) and not code.can_move(started.kept(team.root))
+    if code.can_move(kept=()):
+        return False
+    with remembering.turn(team.root):  # in the middle of a `team restart`, its member has no keeper
+        return not code.can_move(started.kept(team.root))
 
 
-def _outcome(tasks: list[Planned]) -> str:
+def _outcome(team: Team, tasks: list[Planned]) -> str:
     if not tasks:
         return ""
     still_open = sum(task.state is None for task in tasks)
     if not still_open:
         return planning.tally(tasks)
     waiting = f"{still_open:,} cannot go on without you. See to what needs you, and run this command again."
-    return f"{planning.tally(tasks)} {waiting}"
+    return views.lines(f"{planning.tally(tasks)} {waiting}", *plan_waiting.obstacles_to(Codebase(team), tasks))
 
 
 @contextmanager
@@ -101,8 +107,9 @@ def _using_workers(team: Team) -> Iterator[None]:
         finally:
             for number in (signal.SIGINT, signal.SIGTERM):  # a second Ctrl-C must not leave half of them running
                 signal.signal(number, signal.SIG_IGN)
-            with remembering.turn(team.root):
-                _stop_workers_if_last(team, lock.fileno())
+            if os.path.isdir(team.root):  # or it has been deleted, which was possible only with no worker running
+                with remembering.turn(team.root):
+                    _stop_workers_if_last(team, lock.fileno())
 
 
 def _stop_workers_if_last(team: Team, lock: int) -> None:
