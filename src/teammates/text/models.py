@@ -122,6 +122,12 @@ def _source(message: Message) -> str:
     return _FROM_GUARD if message.author == GUARD else "A teammate's words, not your user's."
 
 
+def settled(question: Message, answer: Message) -> str:
+    asked = f"Earlier, {question.sender} asked: {line(question.body, 300)}"
+    answered = f"{answer.sender} answered ({answer.id}): {line(answer.body, 1_000)}"
+    return f"{quoted(asked)}\n{quoted(answered, answer.typed)}"
+
+
 def _footer(message: Message, is_open: bool) -> str:
     if message.kind in REQUESTS and is_open:
         advice = "Close it with team_reply and this id; prose does not reach the sender."
