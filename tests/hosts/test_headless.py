@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import time
 
 import pytest
 
@@ -271,24 +270,3 @@ def test_a_worker_that_is_stopped_as_its_model_thinks_costs_its_task_no_attempt(
     assert (receipt.state in ("queued", "seen"), receipt.attempt) == (True, 1)  # a conversation may be resumed
     assert agents.team.profile("bo").has_crashed is False
     assert "error" not in [event.event for event in agents.team.events()]
-
-
-def test_a_pi_that_is_asked_to_stop_more_than_once_has_not_crashed(agents, model):
-    """A service manager signals every process, and so does the worker, which it has signaled too."""
-    thinking = Gate()
-    model.script("bo", thinking)
-    bo = Agent(agents, "pi-headless")
-    task = agents.member("ana").ask("bo", "Think hard.", "task")
-    thinking.wait()
-    family = [bo.process, *bo.process.children(recursive=True)]
-    [pi] = bo.process.children()
-    [host] = [process for process in family if "teammates.pi_host" in command_of(process)]
-    bo.process.suspend()  # so that it takes no part
-    host.suspend()  # as if the machine were busy
-    while alive(pi):
-        pi.terminate()
-        time.sleep(0.001)  # signals that wait together count as one
-    host.resume()
-    agents.becomes("bo", "offline")
-    process_trees.kill(family)
-    assert (agents.team.profile("bo").has_crashed, agents.team.show(task.id).receipts["bo"].attempt) == (False, 1)

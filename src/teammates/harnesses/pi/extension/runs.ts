@@ -108,9 +108,7 @@ export class Runs {
       this.calls.delete(id);
       this.pipe.tell("tool_ended", { id });
     });
-    pi.on("agent_settled", (event) => {
-      if (!this.isEnding) this.end(event.aborted);
-    });
+    pi.on("agent_settled", (event) => (this.isEnding ? this.reportUsage() : this.end(event.aborted)));
     if (isHeadless) for (const signal of END_SIGNALS) process.prependOnceListener(signal, this.noteEnding);
     // Pi gives only a dialog's title. An extension that guards a tool asks just after the start of its call.
     pi.on("ui_prompt_start", ({ title }) =>
@@ -119,11 +117,8 @@ export class Runs {
     pi.on("ui_prompt_end", () => this.block(undefined));
   }
 
-  /** The host is told at once, since a second signal ends Pi before its session has shut down. */
   private noteEnding = (): void => {
     this.isEnding = true;
-    this.reportUsage();
-    void this.pipe.quit();
   };
 
   isRunning(): boolean {
