@@ -27,11 +27,13 @@ READS = {
     Member.roster: (),
     Member.pending: (),
     Member.as_human: (),
+    Member.as_typed: (),
+    Agent.last_served: (),
+    Agent.may_work_on: (ID,),
     Team.check_exists: (),
     Team.transaction: (),
     Team.is_networked: (),
     Team.has_code: (),
-    Team.whole_id: (ID,),
     Team.unreachable_machines: (),
     Team.breaches: (),
     Team.stuck_mail: (),
@@ -114,7 +116,7 @@ def test_reads_change_nothing(seed):
         for method, values in READS.items():
             with Team(machine.team.name, machine.home, clock=machine.clock) as team:
                 inside.prepare(team, machine.team.engine.slept)
-                owners = Member("bo", team, join=False), team, Guests(team, "amq"), Needs(team)
+                owners = Agent("bo", team, "/"), team, Guests(team, "amq"), Needs(team)
                 owner = next(it for it in owners if method in methods_of(type(it)))
                 result = method(owner, *(request.id if it is ID else request if it is MESSAGE else it for it in values))
                 if inspect.isgenerator(result):

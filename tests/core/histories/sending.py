@@ -4,6 +4,7 @@ from core.histories import inside
 from core.histories.catalog import DAY, HOUR, MINUTE, entry
 from core.histories.machine import LABEL
 from teammates.protocol.kinds import CLOSING, PRIORITIES, VERDICTS, WORK
+from teammates.protocol.names import PERMISSION_THREAD
 
 # Sending
 
@@ -42,6 +43,18 @@ def tell(turn):
 @entry(2)
 def ask_with_a_deadline(turn):
     send(turn, deadline=turn.pick(5, 15, 10 * MINUTE, 2 * DAY))
+
+
+@entry()
+def ask_for_a_permission(turn):
+    """Or, as a headless worker does that is started again, withdraw what was asked before."""
+    agent = turn.agent()
+    if turn.chance(0.3):
+        turn.call(agent.withdraw_permission_questions)
+    else:
+        text = f"{turn.words(agent, 'body')} {len(turn.witness.sent)}"
+        question = turn.call(agent.ask, "human", text, thread=PERMISSION_THREAD, deadline=2 * MINUTE)
+        turn.witness.accepted(turn.machine, agent, question, text)
 
 
 @entry(3)
