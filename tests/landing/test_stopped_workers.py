@@ -6,6 +6,8 @@ from core.local import DAY, HOUR, MINUTE, crash, deliver
 from demo.sandbox import until
 from landing.stepped import stepped
 from rig.project import write
+from teammates.guard.scheduling import ASKING_REASON
+from teammates.protocol.names import PERMISSION_THREAD
 
 
 @pytest.fixture
@@ -55,6 +57,13 @@ def test_it_stays_with_its_worker_from_the_morning_to_the_next_night(project):
     bo, _ = start(project, "bo")
     assert take(bo)[0].message.body == "Purple."
     assert holder_and_attempt(project, task) == ("bo", 1)
+
+
+def test_a_night_is_not_over_while_its_last_worker_asks_for_a_permission(project):
+    bo, _ = begin(project)
+    bo.ask("human", "May I use Bash?\n| make", thread=PERMISSION_THREAD)
+    bo.blocked(ASKING_REASON)
+    assert project.code.can_move(kept=())
 
 
 def test_after_a_day_it_goes_back_to_its_pool_at_no_cost(project):

@@ -35,6 +35,8 @@ def _will_work(tx: Tx, member: MemberRow, agents: list[MemberRow], is_kept: bool
         return not tx.settings.is_stopped and "away" in tx.lane_sizes(member.key)
     if scheduling.needs_its_human(member, tx.settings, is_kept):
         return _will_pass_work_on(tx, member)
+    if member.seat and member.blocked == scheduling.ASKING_REASON:  # with no answer, it soon goes on by itself
+        return True
     sizes = tx.lane_sizes(member.key)
     active = tx.lanes(member.key, ("active",))
     if scheduling.open_lanes(member, "waiting" if active else "idle", sizes):
