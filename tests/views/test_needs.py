@@ -67,6 +67,16 @@ def test_whoever_waits_for_a_dismissed_question_permission_or_held_request_is_to
     assert (kinds(scene), scene.team.breaches()) == ([], [])
 
 
+def test_prose_loses_its_line_breaks_and_keeps_its_backslashes_and_a_command_shows_both(sandbox, scene):
+    bo = scene.agent("bo")
+    bo.ask("human", "May I empty\n\nC:\\new?")
+    permission = bo.ask("human", "May I use Bash?\n| echo a\n| rm x\nReply yes.", thread=PERMISSION_THREAD)
+    printed = {it: sandbox.run(["team", it]).stdout for it in ("report", "inbox", "pending", "tasks", "history")}
+    for text in printed.values():
+        assert "May I empty C:\\new?" in text and "May I use Bash? echo a\\nrm x" in text, text
+    assert f"Allow: team allow {permission.id}\nRefuse: team reply {permission.id} no" in printed["inbox"]
+
+
 def test_an_asker_whose_held_answer_is_dismissed_is_woken(sandbox, scene):
     ana, bo = scene.script("ana"), scene.script("bo")
     question = ana.ask("bo", "Well?")

@@ -53,11 +53,11 @@ async def test_a_steer_reaches_the_next_step_whoever_gave_the_task(sandbox, scen
     tasks = [scene.script().ask("bo", "Mine", "task"), scene.script("ana").ask("cy", "Hers", "task")]
     for worker in workers:
         scene.wake(worker, 0, 0)
-    workers[0].doing("bash: make\nall")
+    workers[0].doing("bash: make\\nall")
     workers[0].said("Nearly\nthere.")
     app = dashboard(sandbox)
     async with app.run_test(size=(80, 24)) as pilot:
-        await shows(app, "bash: make all · Mine", "“Nearly there.”")
+        await shows(app, "bash: make\\nall · Mine", "“Nearly there.”")
         await pilot.press("tab")
         await shows(app, "s Steer")
         assert footer_of(app) == "s Steer  w Write  o Go to  S Stop  R Restart  n New task  Tab Pane  ? Keys"

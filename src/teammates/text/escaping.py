@@ -20,6 +20,13 @@ def line(text: str, most: int = 80) -> str:
     return shown + "…" if len(text) > most else shown
 
 
+def flat(text: str, most: int = 80) -> str:
+    """The start of some prose, with a space for each line break. A command needs `line`, since there they differ."""
+    start = text[: 20 * most]
+    shown = line(" ".join(start.split()), most)
+    return shown + "…" if len(start) < len(text) and not shown.endswith("…") else shown
+
+
 def quoted(text: str, typed: bool = False) -> str:
     """Every line behind a bar, so that none can look like the start or end of a frame. The user's own have a `>`."""
     mark = "> " if typed else "| "

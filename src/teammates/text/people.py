@@ -7,10 +7,11 @@ from collections.abc import Iterable
 
 from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
+from teammates.protocol.names import PERMISSION_THREAD
 from teammates.protocol.times import span
 from teammates.protocol.views import ClaimView, Profile
 from teammates.text import views
-from teammates.text.escaping import argument, line, visible, word
+from teammates.text.escaping import argument, flat, line, visible, word
 from teammates.text.views import Cell, MemberView, MessageView, TaskView, TonedText, id_cell, joined, lines, one_line
 
 SLASH = "/team"  # The value of `run` inside an agent.
@@ -58,7 +59,25 @@ def states(message: Message) -> str:
 
 def preview(message: Message, most: int = 60) -> str:
     """The start of a message, in quotation marks."""
-    return f'"{line(message.subject or message.body, most)}"'
+    return f'"{gist(message, most)}"'
+
+
+def gist(message: Message, most: int) -> str:
+    """The start of a message, on one line."""
+    if _is_for_permission(message):
+        return line(asked_permission(message), most)
+    return flat(message.subject or message.body, most)
+
+
+def _is_for_permission(message: Message) -> bool:
+    return message.kind == "question" and message.thread == PERMISSION_THREAD
+
+
+def asked_permission(request: Message) -> str:
+    """Its text is a question, the action behind bars, and advice. This gives the first two, and does not escape them."""
+    question, *rest = request.body.split("\n")
+    action = "\n".join(text.removeprefix("| ") for text in rest if text.startswith("| "))
+    return f"{question} {action}".strip()
 
 
 def evidence(message: Message, whole: bool = False) -> str:
@@ -113,6 +132,9 @@ def next_step(message: Message, run: str, me: str | None, is_shown: bool = False
         return step(run, "diff", id)
     if me and views.is_open(message, me) and views.needs_verdict(message):
         return verdict_steps(message, run)
+    if me and views.is_open(message, me) and _is_for_permission(message):
+        read = None if is_shown else step(run, "show", id, label="Read")
+        return lines(read, step(run, "allow", id, label="Allow"), step(run, "reply", id, "no", label="Refuse"))
     if me and views.is_open(message, me):
         return lines(step(run, "reply", id, "TEXT", label="Reply"), step(run, "resolve", id, "REASON", label="Resolve"))
     if views.has_state(message, "held"):
@@ -199,7 +221,8 @@ def _inbox_entry(message: Message, me: str, run: str, now: float) -> str:
         ("thread", message.thread),
         ("subject", message.subject and f'"{line(message.subject)}"'),
     )
-    entry = [" · ".join(heading), details, f"  {line(message.body, 200)}"]
+    start = gist(message, 200) if _is_for_permission(message) else flat(message.body, 200)
+    entry = [" · ".join(heading), details, f"  {start}"]
     if is_actionable:
         entry.append(next_step(message, run, me))
     elif is_held:

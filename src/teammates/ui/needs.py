@@ -22,7 +22,7 @@ from teammates.protocol.states import CALLED_OFF, EDITED, ENDINGS, UNTRUSTED
 from teammates.protocol.views import Profile
 from teammates.store import remembered
 from teammates.text import people, views
-from teammates.text.escaping import argument, line
+from teammates.text.escaping import argument, flat, line
 
 _AWAY = ("offline", "unreachable")
 _ENDED_SECONDS = 24 * 60 * 60  # For so long, a task whose work did not land is a need.
@@ -90,10 +90,8 @@ def _request_to_human(request: Message, tasks: list[Message]) -> Need:
 
 
 def _permission(request: Message) -> Need:
-    """Its text is a question, the action behind bars, and advice. Nobody should allow what they see only a part of."""
-    question, *rest = request.body.split("\n")
-    action = "\n".join(text.removeprefix("| ") for text in rest if text.startswith("| "))
-    asked = f"{question} {action}".strip()
+    """Nobody should allow what they see only a part of."""
+    asked = people.asked_permission(request)
     cure = "{team} allow {id} (or {team} reply {id} no)"
     if len(asked) > _PREVIEW_CHARS:
         cure = "{team} show {id}, and then {team} allow {id}"
@@ -138,7 +136,7 @@ def _is_a_fault(team: Team, notice: Message, listed: set[str]) -> bool:
 
 
 def _fault(notice: Message) -> Need:
-    return _about("fault", notice, _READ)._replace(what=line(notice.body, 500))
+    return _about("fault", notice, _READ)._replace(what=flat(notice.body, 500))
 
 
 def unread_count(team: Team) -> int:
@@ -208,7 +206,7 @@ def _blocked(team: Team, roster: list[Profile], is_paused: bool) -> Iterator[Nee
     with suppress(TeamError, OSError):
         starts = remembered.read(team.root)
     for member in members:
-        why = line(member.why or "", 500)
+        why = flat(member.why or "", 500)
         since = stalls.get(member.name, member.status_at)
         # However often a failing model is tried again, and whatever it says each time, it is the same trouble.
         occurrence = repr(since) if why.startswith(_MODEL_TROUBLE) else f"{member.status_at!r} {why}"
@@ -316,7 +314,7 @@ def _of_code(team: Team, open_tasks: list[Message], most: int | None) -> _OfCode
     halted = []
     if trouble := code.trouble():
         notice = code.trouble_notice()
-        what = line(f"nothing can land: {trouble}", 500)
+        what = flat(f"nothing can land: {trouble}", 500)
         if notice:
             halted.append(Need("halted", notice.id, GUARD, what, notice.created_at, "{team} show {id}", notice))
         else:

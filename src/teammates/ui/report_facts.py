@@ -14,7 +14,7 @@ from teammates.protocol.names import GUARD
 from teammates.protocol.states import CALLED_OFF, CRASHED, ENDINGS
 from teammates.protocol.times import iso
 from teammates.protocol.views import LogEntry, Profile
-from teammates.text import views
+from teammates.text import people, views
 from teammates.text.escaping import line
 from teammates.ui import progress
 from teammates.ui.needs import Need, needs
@@ -183,7 +183,7 @@ def _ended_request(team: Team, event: LogEntry) -> EndedRequest | None:
         worker=worker,
         state=receipt.state,
         ended_at=ended_at,
-        request=line(request.subject or request.body, 60),
+        request=people.gist(request, 60),
         result=line(reply.body, 100) if reply else line(receipt.reason or "", _REASON_CHARS),
         where=reply.where if reply else None,
         queue_seconds=round(max(0, began_at - request.created_at), 3),

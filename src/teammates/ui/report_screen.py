@@ -86,7 +86,7 @@ class Screen:
 
     def _need(self, need: Need, others: str = "") -> list[str]:
         cure = need.cure(self._ctx.run)
-        what = need.what if need.kind == "permission" else need.what.replace("\\n", " ")
+        what = need.what
         ending = next((ended for ended in self._found.failed if ended.id == need.id), None)
         if ending and need.kind in ("failed", "dead"):
             what = f'"{ending.request}": {_flat(ending.words)}'
@@ -210,8 +210,7 @@ def _cut(title: str, entries: Sequence[str], room: int) -> list[str]:
     return [_heading(title, len(entries)), *entries[: room - 1], f"…and {len(entries) - room + 1:,} more."]
 
 
-def _title(request: str, cells: int = _TITLE_CELLS) -> str:
-    text = request.replace("\\n", " ")
+def _title(text: str, cells: int = _TITLE_CELLS) -> str:
     return text if cell_len(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
 
 

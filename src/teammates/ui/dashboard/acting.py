@@ -13,7 +13,6 @@ from teammates.text import people, views
 from teammates.text.escaping import line
 from teammates.text.views import MessageView
 from teammates.ui.dashboard import keys
-from teammates.ui.dashboard.board import what_of
 from teammates.ui.dashboard.choices import Choice
 from teammates.ui.dashboard.dialogs import Letter, NewTask, Notice, Permission, confirmation
 from teammates.ui.dashboard.readers import CheckLog, Diff, WorkerLog
@@ -189,7 +188,7 @@ class TeamScreen(Screen[None]):
             if left := self.dashboard.board.still_listed(needs):
                 self.dashboard.command("Dismissed.", "dismiss", "--", *(need.id for need in left))
 
-        rows = [people.dotted(need.kind, need.who, what_of(need)) for need in needs]
+        rows = [people.dotted(need.kind, need.who, need.what) for need in needs]
         effects = dict.fromkeys(_EFFECTS_OF_DISMISSING.get(need.kind) for need in needs)
         about = views.lines(*effects, *(line(row, 500 if len(rows) == 1 else 72) for row in rows))
         await self.app.push_screen(confirmation(heading, about, dismiss))

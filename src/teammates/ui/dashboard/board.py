@@ -8,7 +8,7 @@ from teammates.protocol.needs import Need
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
 from teammates.text import people, views
-from teammates.text.escaping import line
+from teammates.text.escaping import flat, line
 from teammates.text.views import Cell, MemberView, MessageView, TaskView
 from teammates.ui.dashboard.choices import Choice, workers_of
 from teammates.ui.dashboard.panes import REST, Age, Row, Table
@@ -74,7 +74,7 @@ class Board:
         return Table((10, 28, REST, _AGE_WIDTH), [self._need_row(need) for need in self.needs])
 
     def _need_row(self, need: Need) -> Row:
-        cells = (views.word_cell(need.kind), Cell(line(need.who), "strong"), what_of(need), Age(need.since))
+        cells = (views.word_cell(need.kind), Cell(line(need.who), "strong"), Cell(need.what), Age(need.since))
         return Row(_identity(need), cells, self.choice(need.message, _member_of(need), need))
 
     def member_table(self, has_room: bool) -> Table:
@@ -140,10 +140,6 @@ class Board:
         return Table((28, 8, REST, 14, _AGE_WIDTH), rows)
 
 
-def what_of(need: Need) -> Cell:
-    return Cell(_flat(need.what))
-
-
 def _identity(need: Need) -> str:
     """A member that is blocked anew is another need, although it has the same id."""
     return f"{need.key} {need.occurrence}"
@@ -168,9 +164,9 @@ def _member_rows(member: Profile, choice: Choice, awaited: list[str], has_room: 
     status = view.status
     if not member.human:
         status = Cell(f"{_MARKS[member.status]} {status}", status.tone)
-    words = f"“{_flat(member.last_words)}”" if member.last_words else None
+    words = f"“{flat(member.last_words, 400)}”" if member.last_words else None
     doing = people.dotted(
-        _flat(member.why or member.doing or ""),
+        flat(member.why or member.doing or "", 400),
         f"waits for {', '.join(dict.fromkeys(awaited))}" if awaited else None,
         view.queued,
         None if has_room else words,
@@ -186,11 +182,6 @@ def _member_rows(member: Profile, choice: Choice, awaited: list[str], has_room: 
 def _what_it_is(view: MemberView) -> Cell:
     member = view.profile
     return Cell(line(people.dotted(member.harness, *view.labels, None if member.local else member.machine)), "quiet")
-
-
-def _flat(text: str) -> str:
-    """A row has no use for line breaks, for the marks that stand for them, or for the bars before quoted lines."""
-    return " ".join(text.replace("\\n| ", " ").replace("\\n", " ").split())
 
 
 def _task_rows(task: TaskView, choice: Choice) -> list[Row]:
