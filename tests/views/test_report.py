@@ -4,6 +4,7 @@ import pytest
 from rich.cells import cell_len
 
 from demo.stories import stage
+from teammates.protocol.names import PERMISSION_THREAD
 from views import scenes
 
 
@@ -87,3 +88,35 @@ def test_a_crowd_with_hostile_text_keeps_within_the_width_and_lists_tasks_as_tea
         assert finished == [it["id"] for it in sandbox.team("tasks") if it["id"] in finished]
     assert max(map(cell_len, text.splitlines())) <= 80 and text.replace("\n", "").isprintable()
     assert "terraform apply" in text and "legacy_orders" in text
+
+
+def test_a_request_for_a_permission_is_no_work_and_one_that_nobody_answered_is_told_of(sandbox, scene):
+    bo = scene.agent("bo")
+    refused, dismissed, missed, _ = (
+        bo.ask("human", f"May I use Bash?\n| make {n}\nReply yes.", thread=PERMISSION_THREAD) for n in range(4)
+    )
+    scene.script().reply("no", refused.id)
+    sandbox.team("dismiss", dismissed.id)
+    bo.cancel(missed.id)
+    assert [it["id"] for it in sandbox.team("report")["missed_permissions"]] == [missed.id]
+    text = sandbox.run(["team", "report"]).stdout
+    assert "0 finished, 0 failed, 0 open." in text and "Needs you (1)" in text
+    assert 'Permissions that nobody answered: 1. The last: "May I use Bash? make 2"' in text
+    assert sandbox.run(["team", "report", "--full"]).stdout.count("make 3") == 1
+
+
+@pytest.mark.parametrize("questions", [0, 8])
+def test_neither_needs_nor_long_reasons_crowd_out_a_failure_or_a_caveat(sandbox, scene, questions):
+    ana, bo = scene.script("ana"), scene.script("bo")
+    answers = ["Done."] * 8 + [f"Done. It does not break anything. I disabled test {n}." for n in range(3)]
+    for number, answer in enumerate(answers):
+        bo.reply(answer, ana.ask("bo", f"Job {number}.", "task").id)
+    for number in range(5):
+        bo.reply(f"Key {number} is missing. " + "So it goes. " * 20, ana.ask("bo", "Pay", "task").id, "fail")
+    for number in range(questions):
+        bo.ask("human", f"Question {number}?")
+    text = sandbox.run(["team", "report"]).stdout
+    facts = [f"…I disabled test {n}." for n in range(3)] + [f"Key {n} is missing" for n in range(5)]
+    facts += [] if questions else [f"Job {n}." for n in range(11)]
+    assert [fact for fact in facts if fact not in text] == [], text
+    assert questions or len(text.splitlines()) <= 21

@@ -74,7 +74,7 @@ def _is_for_permission(message: Message) -> bool:
 
 
 def asked_permission(request: Message) -> str:
-    """Its text is a question, the action behind bars, and advice. This gives the first two, and does not escape them."""
+    """Its text is a question, the action behind bars, and advice. This gives the first two, unescaped."""
     question, *rest = request.body.split("\n")
     action = "\n".join(text.removeprefix("| ") for text in rest if text.startswith("| "))
     return f"{question} {action}".strip()

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from teammates.api.team import Team
 from teammates.commands.context import plain
+from teammates.guard.permissions import asks_permission
 from teammates.protocol import spending
 from teammates.protocol.changes import Change
 from teammates.protocol.kinds import WORK
@@ -43,6 +44,7 @@ class EndedRequest(NamedTuple):
     # These are not in the JSON.
     words: str  # Much more of the result. It is not escaped.
     number: int  # The request's place in the order of `team tasks`.
+    is_permission: bool
 
     @property
     def section(self) -> Literal["finished", "failed", "called_off"]:
@@ -59,7 +61,7 @@ class EndedRequest(NamedTuple):
         fields = self._asdict() | {"ended_at": iso(self.ended_at), "where": self.where and self.where.to_json()}
         fields["change"] = self.change and self.change.to_json()
         fields["spent"] = self.spent and self.spent.to_json()
-        del fields["words"], fields["number"]
+        del fields["words"], fields["number"], fields["is_permission"]
         return {("from" if name == "asker" else name): value for name, value in fields.items()}
 
 
@@ -108,6 +110,7 @@ class Report(NamedTuple):
     finished: list[EndedRequest]
     failed: list[EndedRequest]
     called_off: list[EndedRequest]
+    missed_permissions: list[EndedRequest]  # those that nobody answered in time
     open: list[Message]
     members: dict[str, Tally]
 
@@ -125,7 +128,8 @@ def gather(team: Team, start: float, show_progress: bool) -> Report:
     roster = team.roster()
     open_tasks = team.tasks(ended=0)
     tallies = defaultdict(Tally, {member.name: _first_tally(member) for member in roster})
-    all_ended = _read_log(team, start, tallies, show_progress)
+    of_log = _read_log(team, start, tallies, show_progress)
+    all_ended = [ended for ended in of_log if not ended.is_permission]  # That is a step of some work, and no work.
     for ended in all_ended:
         tallies[ended.worker].add_request(ended)
     idle_humans = {member.name for member in roster if member.human and tallies[member.name] == Tally()}
@@ -136,7 +140,8 @@ def gather(team: Team, start: float, show_progress: bool) -> Report:
         finished=[ended for ended in all_ended if ended.section == "finished" and not ended.is_guards_review],
         failed=[ended for ended in all_ended if ended.section == "failed"],
         called_off=[ended for ended in all_ended if ended.section == "called_off"],
-        open=open_tasks,
+        missed_permissions=[it for it in of_log if it.is_permission and it.state in ("canceled", "timed_out")],
+        open=[request for request in open_tasks if not asks_permission(request)],
         members={name: tally for name, tally in tallies.items() if name not in idle_humans and name[0] != "@"},
     )
 
@@ -193,6 +198,7 @@ def _ended_request(team: Team, event: LogEntry) -> EndedRequest | None:
         reply=reply and reply.id,
         words=_start_of(reply.body if reply else receipt.reason or ""),
         number=request.number,
+        is_permission=asks_permission(request),
     )
 
 

@@ -21,6 +21,7 @@ def sections(ctx: Context, found: Report, now: float) -> list[str]:
         section("Stuck", [_need_text(need, ctx.run, now) for need in found.stuck]),
         section("Crashes", _crash_texts(found.members, ctx)),
         section("Failed", [_ended_text(ended) for ended in found.failed]),
+        section("Permissions that nobody answered", [_missed_text(ended) for ended in found.missed_permissions]),
         section("Finished", [_ended_text(ended) for ended in found.finished]),
         section("Changes to existing tests", [_tests_text(ended, ctx.run) for ended in with_tests]),
         section("Open", [people.summary(task, now) for task in found.open]),
@@ -77,6 +78,10 @@ def _ended_text(ended: EndedRequest) -> str:
     elif ended.where:
         lines.append(f"    {line(views.place(ended.where).lstrip(), 500)}")
     return views.lines(*lines)
+
+
+def _missed_text(ended: EndedRequest) -> str:
+    return people.dotted(views.id_cell(ended.id), visible(ended.asker), f'"{ended.request}"')
 
 
 def _tests_text(ended: EndedRequest, run: str) -> str:

@@ -27,13 +27,20 @@ _MOST_NEEDS = 20  # They are listed even if the screen cannot hold them.
 _MOST_ALIKE = 3  # More needs of these kinds than this are one entry:
 _FLOODS = ("stuck", "held", "dead")
 _FEWEST_LINES = 3  # of a list that is cut short
+_FEWEST_WARNINGS = (
+    5  # So many failures, and so many answers to be wary of, keep their lines however many needs there are.
+)
 _TITLE_CELLS = 28
 _INDENT = "  "
 # An answer's first sentence says that all is done. What its reader must know comes later, with one of these words.
-_CAVEAT = re.compile(
-    r"\b(but|however|although|except|caveats?|note|warning|todo|unable|cannot|untested|skipped|assumed?|workaround"
-    r"|still|not|never)\b|n['’]t\b",
-    re.IGNORECASE,
+# Those of the second pattern are as common in good news, so they count only if the first finds nothing.
+_CAVEATS = (
+    re.compile(
+        r"\b(but|however|although|except|caveats?|note|warning|todo|unable|cannot|untested|skipped|disabled|assumed?"
+        r"|workaround|could not|couldn['’]t)\b",
+        re.IGNORECASE,
+    ),
+    re.compile(r"\b(still|not|never)\b|n['’]t\b", re.IGNORECASE),
 )
 
 
@@ -51,23 +58,26 @@ class Screen:
         found = self._found
         needs = [*found.needs_human, *found.stuck]
         listed = {need.id for need in needs} | {need.message.task for need in needs if need.message}
-        failed = [ended for ended in found.failed if ended.id not in {need.id for need in needs}]
+        need_ids = {need.id for need in needs}
+        failed = [ended for ended in found.failed if ended.id not in need_ids]
+        finished = [ended for ended in found.finished if ended.id not in need_ids]
         if cell_len(" ".join(head)) <= self._width:
             head = [" ".join(head)]
         top = [*(part for text in head for part in self._wrapped(text)), *self._needs(needs)]
-        bottom = [*self._crashes(), *self._footer()]
+        bottom = [*self._crashes(), *self._missed_permissions(), *self._footer()]
         still_open = [self._open(task) for task in found.open if task.id not in listed]
 
         room = self._height - len(top) - len(bottom)
-        for_finished = min(len(found.finished) + 1, _FEWEST_LINES) if found.finished else 0
-        failures = self._failures(failed, room - for_finished)
+        for_finished = len(self._finished(finished, 0))
+        is_roomy = 1 + 2 * len(failed) + _fewest_lines_for_all(finished) <= room
+        failures = self._failures(failed, room - for_finished, is_roomy)
         room -= len(failures)
         for_open = min(len(still_open) + 1, _FEWEST_LINES) if still_open else 0
         if room < for_finished + for_open:  # The headline counts them.
-            return views.lines(*top, *failures, *self._finished(room), *bottom)
-        finished = self._finished(room - for_open)
-        opened = _cut("Open", still_open, room - len(finished))
-        return views.lines(*top, *failures, *finished, *opened, *bottom)
+            return views.lines(*top, *failures, *self._finished(finished, room), *bottom)
+        answers = self._finished(finished, room - for_open)
+        opened = _cut("Open", still_open, room - len(answers))
+        return views.lines(*top, *failures, *answers, *opened, *bottom)
 
     # Needs
 
@@ -97,47 +107,49 @@ class Screen:
 
     # Requests
 
-    def _failures(self, failed: list[EndedRequest], room: int) -> list[str]:
-        """The reason has a line of its own if there is room."""
+    def _failures(self, failed: list[EndedRequest], room: int, is_roomy: bool) -> list[str]:
+        """A reason runs on into a second line only if that leaves no finished task out."""
         title = "Failed" if len(failed) == len(self._found.failed) else "Also failed"
-        most = 2 if 2 * len(failed) < room else 1
+        most = 2 if is_roomy else 1
         entries = []
         for ended in failed:
             state = TonedText(views.word_cell(ended.state), f" by {line(ended.worker)}" if most > 1 else "")
-            start = TonedText(views.id_cell(ended.id), " ", people.dotted(_title(ended.request), state))
+            start = TonedText(_id(ended, is_whole=is_roomy), " ", people.dotted(_title(ended.request), state))
             entries += self._wrapped(_flat(ended.words), start, most)
         if most > 1:
             return [_heading(title, len(failed)), *entries] if failed else []
-        return _cut(title, entries, room)
+        return _cut(title, entries, max(room, _FEWEST_WARNINGS + 2))
 
-    def _finished(self, room: int) -> list[str]:
+    def _finished(self, finished: list[EndedRequest], room: int) -> list[str]:
         """If not all fit on a line each, those with something to be wary of go first, and the rest share lines."""
-        finished = self._found.finished
         if not finished:
             return []
         have_landed = all(ended.change and ended.change.landed for ended in finished)
-        heading = _heading("Landed" if have_landed else "Finished", len(finished))
+        title = "Finished" if len(finished) == len(self._found.finished) else "Also finished"
+        heading = _heading("Landed" if have_landed else title, len(finished))
         room = max(room, _FEWEST_LINES) - 1
         if len(finished) <= room:
-            return [heading, *self._answers(finished, spare=room - len(finished))]
+            return [heading, *self._answers(finished, spare=room - len(finished), whole_ids=True)]
         wary = [ended for ended in finished if _is_to_be_read(ended)]
         plain = [ended for ended in finished if not _is_to_be_read(ended)]
         pairs = [self._side_by_side(plain[start : start + 2]) for start in range(0, len(plain), 2)]
         spare = room - len(wary) - len(pairs)
         if spare >= 0:
             return [heading, *self._answers(wary, spare), *pairs]
-        wary = wary[: room - 1]
-        pairs = pairs[: room - 1 - len(wary)]
-        left_out = len(finished) - len(wary) - 2 * len(pairs)
-        return [heading, *self._answers(wary, spare=0), *pairs, f"…and {left_out:,} more."]
+        shown = wary[: max(room - 1, _FEWEST_WARNINGS)]
+        pairs = pairs[: max(0, room - 1 - len(shown))]
+        lines = [heading, *self._answers(shown, spare=0), *pairs]
+        left_out = len(finished) - len(shown) - 2 * len(pairs)
+        with_caveats = f", of which {len(wary) - len(shown):,} may have caveats" if len(shown) < len(wary) else ""
+        return [*lines, f"…and {left_out:,} more{with_caveats}."] if left_out else lines
 
-    def _answers(self, finished: list[EndedRequest], spare: int) -> list[str]:
+    def _answers(self, finished: list[EndedRequest], spare: int, whole_ids: bool = False) -> list[str]:
         """A caveat may run on into one of the `spare` lines."""
         title_cells = max((cell_len(_title(ended.request)) for ended in finished), default=0)
         lines = []
         for ended in finished:
             title = set_cell_size(_title(ended.request), title_cells)
-            start = TonedText(views.id_cell(ended.id), " ", people.dotted(title, *_warnings(ended)))
+            start = TonedText(_id(ended, whole_ids), " ", people.dotted(title, *_warnings(ended)))
             caveat = _caveat(ended.words)
             entry = self._wrapped(f'"{caveat or _flat(ended.words)}"', start, 2 if caveat and spare else 1)
             spare -= len(entry) - 1
@@ -147,7 +159,7 @@ class Screen:
     def _side_by_side(self, pair: list[EndedRequest]) -> str:
         parts: list[str] = []
         for ended in pair:
-            id = views.id_cell(ended.id[-limits.SHORT_ID_CHARS :])  # Every command takes that for the whole.
+            id = _id(ended, is_whole=False)
             cells = max(1, self._width // 2 - len(id) - 2)
             parts += [id, " ", set_cell_size(_title(ended.request, cells), cells + 1)]
         return TonedText(*parts[:-1], parts[-1].rstrip())
@@ -165,6 +177,15 @@ class Screen:
             if tally.crashes
         ]
         return self._wrapped(f"Crashed: {', '.join(counts)}.", most=1) if counts else []
+
+    def _missed_permissions(self) -> list[str]:
+        """Their workers went on without them, so they may be why some work is not as it should be."""
+        missed = self._found.missed_permissions
+        if not missed:
+            return []
+        return self._wrapped(
+            f'Permissions that nobody answered: {len(missed):,}. The last: "{missed[-1].request}"', most=1
+        )
 
     def _footer(self) -> list[str]:
         lines = []
@@ -200,6 +221,16 @@ def _heading(title: str, count: int) -> str:
     return Cell(f"== {title} ({count:,}) ==", "strong")
 
 
+def _id(ended: EndedRequest, is_whole: bool) -> str:
+    """Every command takes the end of an id for the whole."""
+    return views.id_cell(ended.id if is_whole else ended.id[-limits.SHORT_ID_CHARS :])
+
+
+def _fewest_lines_for_all(finished: list[EndedRequest]) -> int:
+    wary = sum(map(_is_to_be_read, finished))
+    return 1 + wary + (len(finished) - wary + 1) // 2 if finished else 0
+
+
 def _cut(title: str, entries: Sequence[str], room: int) -> list[str]:
     """Entries of one line under their heading. If not all fit, the last line says so."""
     if not entries:
@@ -221,9 +252,10 @@ def _flat(words: str) -> str:
 def _caveat(words: str) -> str:
     """An answer from its first sentence that sounds like a caveat. It is empty if none does."""
     sentences = [_flat(sentence) for sentence in re.split(r"(?<=[.!?;])\s+|\n", words) if sentence.strip()]
-    for place, sentence in enumerate(sentences):
-        if _CAVEAT.search(sentence):
-            return ("…" if place else "") + " ".join(sentences[place:])
+    for pattern in _CAVEATS:
+        for place, sentence in enumerate(sentences):
+            if pattern.search(sentence):
+                return ("…" if place else "") + " ".join(sentences[place:])
     return ""
 
 
