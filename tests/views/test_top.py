@@ -1,6 +1,8 @@
 """The dashboard, under Textual's pilot and in a real terminal."""
 
+import asyncio
 import fcntl
+import time
 
 from demo.sandbox import artifact_folder
 from rig.tmux import Terminal
@@ -179,3 +181,20 @@ def test_in_a_pause_only_a_member_with_trouble_of_its_own_is_a_need(scene):
     scene.team.pause()
     found = needs(scene.team, scene.team.roster(), [])
     assert [(need.kind, need.who) for need in found] == [("paused", "everyone"), ("blocked", "bo")]
+
+
+@in_a_loop
+async def test_what_members_do_is_shown_and_read_at_most_once_a_second(sandbox, scene):
+    bo = scene.agent("bo")
+    bo.run_started(by_human=True)
+    app = dashboard(sandbox)
+    async with app.run_test(size=(80, 24)):
+        bo.doing("bash: first")
+        await shows(app, "bash: first")
+        boards, start = [], time.monotonic()
+        for step in range(20):
+            bo.doing(f"bash: step {step}")
+            await asyncio.sleep(0.05)
+            boards.append(app.dashboard.board)
+        assert len(set(boards)) <= 3 + time.monotonic() - start
+        await shows(app, "bash: step 19")

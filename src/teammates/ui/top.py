@@ -1,6 +1,7 @@
 """This is `team top`. It sleeps on the team's bell, and redraws its screens when the team changes."""
 
 import asyncio
+import math
 import os
 import sys
 import time
@@ -16,6 +17,7 @@ from teammates.api.team import Team
 from teammates.commands.context import Context, Output
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError, Usage
+from teammates.system import bells
 from teammates.text.escaping import visible
 from teammates.ui.dashboard import keys
 from teammates.ui.dashboard.acting import TeamScreen
@@ -24,6 +26,7 @@ from teammates.ui.dashboard.readers import Help
 from teammates.ui.dashboard.shared import Dashboard
 
 _REST_SECONDS = 0.04  # The least time between refreshes, so that in a flood the lock and the CPU are left to the team.
+_GLIMPSE_SECONDS = 1.0  # The least time between refreshes for what members are doing, however many are busy.
 _DARK = Theme(
     "dark",
     primary="#6cb2ff",
@@ -73,7 +76,8 @@ class Top(App[None]):
     def __init__(self, team: Team, light: bool = False) -> None:
         super().__init__()
         self.team = team
-        self._team_bell = team.listen(glimpses=True)
+        self._team_bell = team.listen()
+        self._glimpse_bell = team.listen(glimpses=True)
         self.dashboard = Dashboard(team, self, self._paint, self._after_command)
         self.register_theme(_LIGHT)
         self.register_theme(_DARK)
@@ -84,6 +88,7 @@ class Top(App[None]):
 
     def on_mount(self) -> None:
         self.run_worker(self._follow())
+        self.run_worker(self._follow_glimpses())
 
     def action_switch_theme(self) -> None:
         self.theme = "dark" if self.theme == "light" else "light"
@@ -108,10 +113,21 @@ class Top(App[None]):
             await asyncio.sleep(max(_REST_SECONDS, 2 * (time.monotonic() - start)))
             was_rung = await self._team_bell.sleep_in_event_loop(sleep_seconds)
 
+    async def _follow_glimpses(self) -> None:
+        """Every refresh drains this bell, so it is still rung only if nothing but a glimpse has changed since."""
+        while True:
+            await self._glimpse_bell.sleep_in_event_loop(math.inf)
+            await asyncio.sleep(_GLIMPSE_SECONDS / 4)
+            if self._glimpse_bell.is_rung():
+                self._glimpse_bell.drain()
+                bells.ring(self.team.root, self._team_bell.name)
+                await asyncio.sleep(_GLIMPSE_SECONDS * 3 / 4)
+
     def _refresh(self, changed: bool) -> float:
         """Returns how long to sleep. What a timer or a lost seat changes rings the bell, and is shown next time."""
         if changed:
             self._team_bell.drain()
+            self._glimpse_bell.drain()
         try:
             self.dashboard.check_lock()
             if changed:
