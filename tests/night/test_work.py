@@ -74,12 +74,14 @@ def test_the_night_says_why_a_task_has_failed_and_that_a_reviewer_is_missing(nig
     def fail_the_first(request):
         step = step_of(request)
         if step.item == 1 and not step.taken:
-            return call("team_reply", id=step.id, kind="fail", body="There is no database.")
+            warning = call("team_send", to="human", kind="note", priority="urgent", body="I dropped\nit.")
+            return warning + call("team_reply", id=step.id, kind="fail", body="There is no database.")
         return "I have replied." if step.item == 1 else do_the_item(request)
 
     model.always(AGENT, fail_the_first)
     done = night.work("pi", "--review", "@review", status=5)
     assert 'pi failed ("There is no database.")' in done.stderr
+    assert done.stderr.count('Needs you: urgent · pi · "I dropped it."') == 1
     assert done.stdout.splitlines()[1].startswith("Changes wait for a review by @review, but no such member is online.")
 
 

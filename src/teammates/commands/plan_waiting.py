@@ -22,7 +22,12 @@ _START_AGAIN = "`team up` starts members again."
 Show = Callable[[list[str], int, int], None]  # takes new lines, how many tasks have ended, and how many there are
 
 
-def wait(ctx: Context, sending: Sending, is_in_vain: Callable[[], bool] = lambda: False) -> list[Planned]:
+def wait(
+    ctx: Context,
+    sending: Sending,
+    is_in_vain: Callable[[], bool] = lambda: False,
+    more_needs: Callable[[], list[str]] = list,
+) -> list[Planned]:
     """Return the tasks once all have ended, or once waiting `is_in_vain`.
 
     If the plan is sent again meanwhile, its new tasks are followed too.
@@ -53,7 +58,7 @@ def wait(ctx: Context, sending: Sending, is_in_vain: Callable[[], bool] = lambda
                 show(lines, len(ended), len(tasks))
                 return tasks
             told = needs
-            needs = obstacles_to(codebase, tasks) + _needs(ctx)
+            needs = obstacles_to(codebase, tasks) + _needs(ctx) + more_needs()
             show(lines + [need for need in needs if need not in told], len(ended), len(tasks))
             if gives_up:
                 return tasks
