@@ -7,6 +7,7 @@ import sys
 from types import SimpleNamespace
 
 from demo.sandbox import until
+from rig.person import typed
 from rig.project import SOON, write
 from teammates.api.codebase import Codebase
 from teammates.harnesses.pi import cards, panels
@@ -158,9 +159,20 @@ def test_a_failed_task_is_one_need_until_it_is_asked_again(tied, bo):
     tied.run("reply", tied.run("pending")[0]["id"], "No", "--kind", "reject")
     (need,) = needs_of(tied)
     assert need.kind == "failed" and f"team/t/task-{item.id}" in need.what
-    assert "+new" in printed(tied, *shlex.split(need.cure("")))
+    read, retry = need.cure("").removesuffix(")").split("(to try again:")
+    assert "+new" in printed(tied, *shlex.split(read)) and shlex.split(retry) == ["retry", item.id]
     send_item(tied, "Try")
     assert "failed" not in kinds_of_need(tied)
+
+
+def test_a_review_says_why_the_human_is_asked_and_the_workers_log_why_its_task_came_back(tied, ana, bo):
+    task = ana.ask("bo", "Tidy up", "task")
+    bo.do(task, {"team.yaml": "check: 'true'\n"})
+    tied.reaches(task, "in_review")
+    (need,) = needs_of(tied)
+    assert need.what.startswith('it changes team.yaml · "Tidy up"')
+    typed(tied.machine, "reply", need.id, "Leave that file alone", "--kind", "changes")
+    assert f"{task.id}  returned: user reviewed it, and asks for changes: Leave" in printed(tied, "logs", "bo")
 
 
 def test_a_task_that_was_given_up_is_a_need_only_if_it_left_work(tied, ana, bo):

@@ -120,6 +120,17 @@ def test_a_model_that_keeps_failing_is_one_need_whose_cure_fits_how_the_worker_r
     assert (scene.team.profile("bo").status, kinds(scene)) == ("blocked", [])
 
 
+def test_the_cure_of_a_stuck_request_starts_the_worker_if_team_up_knows_how(scene):
+    ana = scene.script("ana")
+    scene.agent("bo", labels=["dev"]).close()
+    scene.agent("cy", labels=["qa"]).close()
+    remembered.write(scene.team.root, {"bo": remembered.Remembered("bo", "pi", "/", False, [], [], True)})
+    for to in ("bo", "@dev", "cy", "@qa"):
+        ana.ask(to, "Build", "task", any=to.startswith("@"))
+    cures = [need.cure("team").partition(",")[0] for need in all_needs(scene.team)]
+    assert cures == ["team restart bo", "team up", "bring a worker back", "bring a worker back"]
+
+
 def test_only_a_person_may_dismiss_and_a_wrong_id_dismisses_nothing(sandbox, scene):
     question = scene.agent("bo").ask("human", "May I?")
     for words, env in ((["--as", "bo"], {}), (["--as", "human"], {"TEAM_INSIDE": "bo"}), ([], {"TEAM_CHECK": "/"})):

@@ -116,6 +116,8 @@ class _Story:
             self._request = event.id
             self._is_open = True
             return _Entry(event.at, event.id, self._beginning(event))
+        if event.event == "queued" and str(event.detail).startswith("returned: "):
+            return _Entry(event.at, event.id, line(event.detail, 500))
         if event.id == self._request and event.event in ENDINGS:
             self._is_open = False
         if self._has_gone_back(event):

@@ -107,7 +107,7 @@ def _leftovers(code: Codebase, run: str) -> Iterator[Finding]:
         yield Finding("remark", "leftovers", f"branches whose work has landed: {len(would.branches):,}", prune)
     if would.kept_branches:
         text = f"branches with work that has not landed: {len(would.kept_branches):,}"
-        yield Finding("remark", "leftovers", text, f"`{run} report` lists them; merge or delete each")
+        yield Finding("remark", "leftovers", text, f"`{run} report --full` lists them; merge or delete each")
 
 
 def _size(folder: str) -> str:

@@ -3,6 +3,7 @@
 The dashboard, the report, the doctor and the notifier all take that list from here.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -29,6 +30,7 @@ _ENDED_SECONDS = 24 * 60 * 60  # For so long, a task whose work did not land is 
 _PREVIEW_CHARS = 200
 _READ = "{team} show {id}, and then {team} dismiss {id}"
 _VERDICT = "{team} diff {id}, and then {team} reply {id} --kind approve TEXT (or --kind changes)"
+_WHY_ASKED = re.compile(r".*\nYou are asked, as (.*)\.\n")  # the second line of the guard's request for a review
 _MODEL_TROUBLE = (scheduling.BACKOFF_REASON, scheduling.FAILING_REASON)
 
 
@@ -54,7 +56,7 @@ def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | N
         *(_about("dead", it, _cure_of_dead(it, roster, team.now())) for it in team.dead_letters(most)),
     ]
     asked_about = {request.re or request.parent for request in requests}  # These wait for the human, not for a worker.
-    others = [*code.ended, *_stuck(roster, [task for task in tasks if task.id not in asked_about], code.items)]
+    others = [*code.ended, *_stuck(team, roster, [task for task in tasks if task.id not in asked_about], code.items)]
     notices = [alert for alert in alerts if alert.author == GUARD]
     listed = {need.id for need in (*pressing, *others) if need.message}
     faults = [_fault(notice) for notice in notices if _is_a_fault(team, notice, listed)]
@@ -82,6 +84,8 @@ def _request_to_human(request: Message, tasks: list[Message]) -> Need:
     if not views.needs_verdict(request):
         return _about("asks", request, "{team} reply {id} TEXT")
     need = _about("review", request, _VERDICT)
+    if why := _WHY_ASKED.match(request.body):
+        need = need._replace(what=people.dotted(flat(why[1], _PREVIEW_CHARS), need.what))
     task = next((task for task in tasks if task.id == request.parent), None)
     if task is None:
         return need
@@ -202,18 +206,23 @@ def _blocked(team: Team, roster: list[Profile], is_paused: bool) -> Iterator[Nee
     if not members:
         return
     stalls = Needs(team).stalls()
-    starts = {}
-    with suppress(TeamError, OSError):
-        starts = remembered.read(team.root)
+    starts = _starts(team, members)
     for member in members:
         why = flat(member.why or "", 500)
         since = stalls.get(member.name, member.status_at)
         # However often a failing model is tried again, and whatever it says each time, it is the same trouble.
         occurrence = repr(since) if why.startswith(_MODEL_TROUBLE) else f"{member.status_at!r} {why}"
-        start = starts.get(member.name)
-        is_ours = start is not None and member.local and start.folder == member.folder
-        cure = _cure_of_blocked(member, start if is_ours else None)
+        cure = _cure_of_blocked(member, starts.get(member.name))
         yield Need("blocked", member.name, member.name, why, since, cure, None, occurrence)
+
+
+def _starts(team: Team, members: list[Profile]) -> dict[str, remembered.Remembered]:
+    """How `team up` started those of these members that it did start."""
+    starts = {}
+    with suppress(TeamError, OSError):
+        starts = remembered.read(team.root)
+    folders = {member.name: member.folder for member in members if member.local}
+    return {name: start for name, start in starts.items() if folders.get(name) == start.folder}
 
 
 def _cure_of_blocked(member: Profile, start: remembered.Remembered | None) -> str:
@@ -254,13 +263,17 @@ def _literal(text: str) -> str:
 # Requests with no worker
 
 
-def _stuck(roster: list[Profile], tasks: list[Message], items: set[str]) -> Iterator[Need]:
+def _stuck(team: Team, roster: list[Profile], tasks: list[Message], items: set[str]) -> Iterator[Need]:
     """The open requests that nobody is there to work on. Those of a plan, the `items`, need a worktree."""
     away = {member.name: member for member in roster if member.status in _AWAY}
     takers = _takers_by_label(roster)
     by_leaving = sorted(away.values(), key=lambda member: member.status_at)
     left_at = {f"@{label}".casefold(): member.status_at for member in by_leaving for label in member.labels}
     with_worktrees = {member.name for member in roster if member.worktree}
+    starts = _starts(team, list(away.values())) if away and tasks else {}
+    stopped = [away[name] for name in starts]
+    startable = _pools_of(stopped)
+    startable_with_worktrees = _pools_of([member for member in stopped if member.worktree])
     for task in tasks:
         if views.needs_verdict(task):  # With no reviewer, it goes to the human by itself.
             continue
@@ -271,14 +284,18 @@ def _stuck(roster: list[Profile], tasks: list[Message], items: set[str]) -> Iter
                 worker = away[recipient]
                 is_with_queue = receipt.state in ("checking", "in_review") and worker.status == "offline"
                 if not (is_with_queue or _is_unready(worker)):
-                    yield _stuck_need(task, recipient, f"is {worker.status}", max(task.created_at, worker.status_at))
+                    since = max(task.created_at, worker.status_at)
+                    restart = f"{{team}} restart {_literal(argument(recipient))}" if recipient in starts else None
+                    yield _stuck_need(task, recipient, f"is {worker.status}", since, restart)
             elif recipient.startswith("@"):
                 able = takers.get(recipient.casefold(), set()) - {task.sender}
                 since = max(task.created_at, left_at.get(recipient.casefold(), 0))
-                if task.id in items and not able & with_worktrees:
-                    yield _stuck_need(task, recipient, "has nobody with a worktree to take it", since)
-                elif not able:
-                    yield _stuck_need(task, recipient, "has nobody to take it", since)
+                needs_worktree = task.id in items
+                if able & with_worktrees if needs_worktree else able:
+                    continue
+                why = "has nobody with a worktree to take it" if needs_worktree else "has nobody to take it"
+                can_start = recipient.casefold() in (startable_with_worktrees if needs_worktree else startable)
+                yield _stuck_need(task, recipient, why, since, "{team} up" if can_start else None)
 
 
 def _takers_by_label(roster: list[Profile]) -> dict[str, set[str]]:
@@ -291,10 +308,15 @@ def _takers_by_label(roster: list[Profile]) -> dict[str, set[str]]:
     return takers
 
 
-def _stuck_need(task: Message, recipient: str, why: str, since: float) -> Need:
+def _pools_of(members: list[Profile]) -> set[str]:
+    return {f"@{label}".casefold() for member in members for label in member.labels}
+
+
+def _stuck_need(task: Message, recipient: str, why: str, since: float, start: str | None) -> Need:
+    """`start` is the command that brings a worker back, if there is one."""
     cancel = "run: {team} cancel {id}" if task.origin == HERE else f"have {_literal(task.sender)} cancel it"
     what = f"{recipient} {why}: {people.preview(task, 200)}"
-    cure = f"bring a worker back, or {cancel}"
+    cure = f"{start or 'bring a worker back'}, or {cancel}"
     return Need("stuck", task.id, f"{task.sender} → {recipient}", what, since, cure, task, repr(since))
 
 
@@ -340,7 +362,7 @@ def _unlanded(team: Team, task: Message, is_item: bool) -> Need | None:
         return Need("unchanged", task.id, who, what, ended_at, f"{{team}} show {change.proposal}", task)
     if views.has_state(task, "failed", "timed_out", "unanswered") and _has_work(team, task, change):
         what = f"{preview} did not land, and its work is on {line(change.branch, 200)}"
-        return Need("failed", task.id, who, what, ended_at, "{team} diff {id}", task)
+        return Need("failed", task.id, who, what, ended_at, "{team} diff {id} (to try again: {team} retry {id})", task)
     return None
 
 

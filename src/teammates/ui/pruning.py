@@ -22,7 +22,7 @@ def prune(ctx: Context, older_than: str | None, yes: bool) -> Output:
     what = f"{pruned.messages:,} messages, with their attachments, and {pruned.events:,} events"
     text = (
         f"{'Deleted' if yes else 'Would delete'} {what} from before {iso(before)} in {visible(ctx.team.root)}.\n"
-        "All that is open, unread or dead is kept, with its task; so are the current decisions."
+        "All that is open, unread, or dead and not dismissed is kept, with its task; so are the current decisions."
     )
     text = views.lines(text, cleared.whole_text())
     would_clear = cleared.value and (cleared.value["cleared"]["worktrees"] or cleared.value["cleared"]["branches"])
