@@ -67,6 +67,16 @@ def test_whoever_waits_for_a_dismissed_question_permission_or_held_request_is_to
     assert (kinds(scene), scene.team.breaches()) == ([], [])
 
 
+def test_prose_loses_its_line_breaks_and_keeps_its_backslashes_and_a_command_shows_both(sandbox, scene):
+    bo = scene.agent("bo")
+    bo.ask("human", "May I empty\n\nC:\\new?")
+    permission = bo.ask("human", "May I use Bash?\n| echo a\n| rm x\nReply yes.", thread=PERMISSION_THREAD)
+    printed = {it: sandbox.run(["team", it]).stdout for it in ("report", "inbox", "pending", "tasks", "history")}
+    for text in printed.values():
+        assert "May I empty C:\\new?" in text and "May I use Bash? echo a\\nrm x" in text, text
+    assert f"Allow: team allow {permission.id}\nRefuse: team reply {permission.id} no" in printed["inbox"]
+
+
 def test_an_asker_whose_held_answer_is_dismissed_is_woken(sandbox, scene):
     ana, bo = scene.script("ana"), scene.script("bo")
     question = ana.ask("bo", "Well?")
@@ -108,6 +118,17 @@ def test_a_model_that_keeps_failing_is_one_need_whose_cure_fits_how_the_worker_r
     scene.wake(bo)
     bo.run_failed("429, request 2", failure="limit")
     assert (scene.team.profile("bo").status, kinds(scene)) == ("blocked", [])
+
+
+def test_the_cure_of_a_stuck_request_starts_the_worker_if_team_up_knows_how(scene):
+    ana = scene.script("ana")
+    scene.agent("bo", labels=["dev"]).close()
+    scene.agent("cy", labels=["qa"]).close()
+    remembered.write(scene.team.root, {"bo": remembered.Remembered("bo", "pi", "/", False, [], [], True)})
+    for to in ("bo", "@dev", "cy", "@qa"):
+        ana.ask(to, "Build", "task", any=to.startswith("@"))
+    cures = [need.cure("team").partition(",")[0] for need in all_needs(scene.team)]
+    assert cures == ["team restart bo", "team up", "bring a worker back", "bring a worker back"]
 
 
 def test_only_a_person_may_dismiss_and_a_wrong_id_dismisses_nothing(sandbox, scene):
