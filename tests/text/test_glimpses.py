@@ -38,6 +38,14 @@ def test_a_call_is_its_tool_and_what_it_is_about(name, arguments, shown):
         ('curl -u bo:hunter2 -d \'{"password": "a b"}\'', "curl -u bo:*** -d '{\"password\": ***}'"),
         ("git clone https://bo:hunter2@example.org/a", "git clone https://bo:***@example.org/a"),
         ("echo sk-abcdefghijklmnopqrstuvwx", "echo ***"),
+        (f"team join --invite team1-{'hK_-' * 40} --as bo", "team join --invite *** --as bo"),
+        ("curl -H 'X-Api-Key: abc' -H 'Cookie: id=abc' x", "curl -H 'X-Api-Key: ***' -H 'Cookie: ***' x"),
+        ("mysql -u bo -phunter2 shop; mkdir -p a", "mysql -u bo -p*** shop; mkdir -p a"),
+        ("sshpass -p hunter2 ssh -p 22 box", "sshpass -p *** ssh -p 22 box"),
+        ("docker login -u bo -p hunter2", "docker login -u bo -p ***"),
+        ("aws configure set aws_secret_access_key a/b", "aws configure set aws_secret_access_key ***"),
+        (f"git clone https://{'a' * 20}@example.org/a", "git clone https://***@example.org/a"),
+        (f"echo 'PRIVATE KEY-----\n{'A' * 64}\n{'B' * 64}' > key", "echo 'PRIVATE KEY-----\\n***' > key"),
         ("TOKEN=a;rm -r x", "TOKEN=***;rm -r x"),
     ],
 )
@@ -62,3 +70,5 @@ def test_a_long_call_keeps_its_start_and_long_prose_its_end():
 
 def test_a_secret_is_hidden_even_if_what_marks_it_is_cut_off():
     assert of_prose(f"I set TOKEN={'x' * 300} for you.") == "I set TOKEN=*** for you."
+    key = f"{'A' * 64}\n" * 30 + "AB==\n-----END " + "PRIVATE KEY-----"
+    assert "A" * 16 not in of_prose(key)

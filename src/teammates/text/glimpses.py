@@ -16,13 +16,23 @@ _SEARCHED_CHARS = 4 * GLIMPSE_CHARS  # more than is shown, so that a secret at t
 # A value ends where a shell would begin another command, so that hiding it cannot hide that too.
 _VALUE = r"""(?:"[^"`$]*"|'[^']*'|[^\s"'`$;&|<>()]+)"""
 _WORD = r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|private|secret)[_-]?key|_key|_pass|_pwd)"
+_KEY_STARTS = r"sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ"
+_KEY_LINE = r"[A-Za-z0-9+/=]{16,}"  # of a private key
 # Each is what comes before a secret, and the secret.
 _SECRETS = (
     (r"(?i:authorization: *(?:\w+ +)?|\bbearer +(?=\S{8}))", _VALUE),
     (rf"""(?i:{_WORD}(?:=|["']: *|: +(?=["']|\S*\d))|--[\w-]{{0,30}}{_WORD} +)""", _VALUE),
     (r"://[^\s/:@]*:", r"[^\s/@`$;&|]+(?=@)"),
     (r"(?:\s-u *|--user[ =])[\"']?[\w.@-]+:(?!\d+\s)", _VALUE),
-    (r"\b", r"(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ)[\w.-]{16,}"),
+    (r"""(?i:-H *["'](?:cookie|x-[\w-]{0,30}(?:key|token)): *)""", _VALUE),
+    (rf"(?i:\b(?:configure|config) set \S{{0,60}}{_WORD} +)", _VALUE),
+    (r"\b(?:sshpass|(?:docker|podman) login)\b[^;&|\n]{0,80}? -p *", _VALUE),
+    (r"\b(?:mysql|mariadb)[\w-]* (?:[^;&|\n]{0,80}? )?-p", _VALUE),
+    (r"https?://", r"[\w-]{16,}(?=@)"),
+    (r"PRIVATE KEY-----\s+", rf"{_KEY_LINE}(?:\s+{_KEY_LINE})*"),
+    (r"^|\s", rf"(?:{_KEY_LINE}\s+)+[A-Za-z0-9+/=]*(?=\s*-----END [A-Z ]*PRIVATE)"),  # its beginning may be cut off
+    (r"\b", rf"(?:{_KEY_STARTS})[\w.-]{{16,}}"),
+    (r"\b", r"team1-[\w.=-]{60,}|\bnpm_[A-Za-z0-9]{30,}"),  # the first is our own invite, which holds the team's token
 )
 
 
@@ -58,7 +68,7 @@ def of_prose(text: str) -> str:
 def without_secrets(text: str) -> str:
     """The text with `***` for whatever has the usual look of a password or a key."""
     for before, secret in _SECRETS:
-        text = re.sub(f"({before}){secret}", r"\1***", text)
+        text = re.sub(f"({before})(?:{secret})", r"\1***", text)
     return text
 
 
