@@ -19,6 +19,7 @@ from hosts.wrens import wrens as wrens
 from rig.agents import reply
 from teammates import Member
 from teammates.launch import keeper, log_file
+from teammates.launch.panes import Panes
 
 DIE = "os.kill(os.getpid(), 9)"
 
@@ -221,6 +222,15 @@ def test_down_restart_and_remove_touch_only_the_member_that_they_name(wrens, opt
     assert not alive(cy)
     assert wrens.up() == {"bo": "already running", "ana": "started"}
     assert "crashed" not in [entry.detail for entry in wrens.team.events()]
+
+
+def test_a_window_that_the_person_opens_is_theirs_though_an_agent_ran_the_first_up(wrens):
+    wrens.up("bo", env={"TEAM_INSIDE": "lead", "TEAM_NAME": "lead", "CLAUDECODE": "1"})
+    sent = wrens.sandbox.root / "sent.json"
+    command = f"exec team --json tell human hello > {sent}"
+    wrens.sandbox.run([*Panes(wrens.team.root).command, "new-window", "sh", "-c", command])
+    until(lambda: sent.exists() and sent.read_text().endswith("\n"), "the command in the new window")
+    assert json.loads(sent.read_text())["typed"]
 
 
 def test_a_name_that_cannot_be_stopped_or_restarted_is_refused_before_anything_stops(wrens):

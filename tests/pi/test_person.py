@@ -6,6 +6,7 @@ from demo.model import call
 from demo.pi import command
 from demo.stories import reply
 from rig.person import typed
+from teammates.system.processes import STARTED_BY_UP
 
 
 def test_the_person_is_heard_and_cards_stay_unread_until_they_act(agents, sandbox, model, ana):
@@ -41,3 +42,10 @@ def test_an_agent_that_joined_by_itself_is_no_person_in_its_shell_or_through_ano
     assert "Only a person may act as human" in model.wait("bo", count=2).last_result
     assert "Only a person may use /team" in model.wait("bo", count=3).last_result
     assert ana.inbox() == []
+
+
+def test_a_line_in_a_personas_arguments_is_no_act_of_the_person(agents):
+    """An agent can write a persona, and run `team up`."""
+    bo = agents.tui("bo", "/team pause", env={STARTED_BY_UP: agents.team.root})
+    bo.wait("Only a person may use /team")
+    assert not agents.member("ana").status().paused

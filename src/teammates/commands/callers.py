@@ -21,6 +21,8 @@ _SET_BY_HARNESSES = (
     *("OPENCODE", "GEMINI_CLI", "CURSOR_AGENT"),
 )
 
+MARKS_OF_AGENTS = (_IN_AN_AGENT, *_IN_A_WORKTREE, *_SET_BY_HARNESSES)
+
 _TAKING_KEYS = ("top", "open")  # what these commands are then given counts as typed
 # These commands overrule the guard or other members, whatever name they are run under.
 _FOR_PEOPLE = (
@@ -81,7 +83,8 @@ def is_in_a_harness() -> bool:
 
 def has_typed(home: str | None) -> bool:
     """Whether a person has typed this command into a terminal. Some harnesses give their commands a terminal too."""
-    return terminals.is_foreground_job() and not is_in_a_harness() and not is_agent(home)
+    is_at_prompt = terminals.is_foreground_job() and not terminals.is_fed()
+    return is_at_prompt and not is_in_a_harness() and not is_agent(home)
 
 
 def check_may_run(call: Call, home: str | None) -> None:

@@ -18,6 +18,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from teammates.commands.callers import MARKS_OF_AGENTS
 from teammates.launch import pane_entry, started
 from teammates.protocol.errors import TeamError
 
@@ -140,8 +141,10 @@ class Panes:
         return panes
 
     def _environment(self) -> dict[str, str]:
+        """The server hands this to each window that the person opens, even if an agent has run the first `team up`."""
         env = started.environment(self._root)
-        for variable in ("TMUX", "TMUX_PANE"):  # they are those of the user's own server
+        of_users_own_server = ("TMUX", "TMUX_PANE")
+        for variable in (*of_users_own_server, *MARKS_OF_AGENTS):
             env.pop(variable, None)
         return env
 

@@ -1,6 +1,7 @@
 """This module says how this process stands to its terminal."""
 
 import os
+import stat
 
 
 def foreground_group() -> int | None:
@@ -20,3 +21,11 @@ def foreground_group() -> int | None:
 def is_foreground_job() -> bool:
     """A shell makes each command that is typed into it the leader of that group. A script's commands are not."""
     return foreground_group() == os.getpid()
+
+
+def is_fed() -> bool:
+    """Whether standard input is a file or a pipe, as in a loop that reads its arguments from one."""
+    try:
+        return not stat.S_ISCHR(os.fstat(0).st_mode)
+    except OSError:  # it is closed
+        return False

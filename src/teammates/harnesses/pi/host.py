@@ -85,7 +85,7 @@ class PiHost(PipeHost, schema.PiCalls):
 
     def command(self, line: str, chosen: dict[str, str], from_start: bool = False) -> schema.CommandResult:
         is_typed = self._attended and not from_start
-        return cast(schema.CommandResult, slash.run(self.loop, self._screen, line, chosen, is_typed))
+        return cast(schema.CommandResult, slash.run(self.loop, self._screen, line, chosen, is_typed, from_start))
 
     def complete(self, prefix: str) -> list[schema.Completion]:
         from teammates.harnesses.pi import completion  # imported late, since most hosts never need it

@@ -13,6 +13,7 @@ from teammates.host.loop import HostLoop
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import is_id
 from teammates.protocol.names import checked
+from teammates.system.processes import STARTED_BY_UP
 from teammates.text import people
 from teammates.text.escaping import line
 
@@ -26,7 +27,12 @@ class _ShowPanel(NamedTuple):
 
 
 def run(
-    loop: HostLoop, feed: Feed | None, typed: str, chosen: dict[str, str], is_typed: bool = False
+    loop: HostLoop,
+    feed: Feed | None,
+    typed: str,
+    chosen: dict[str, str],
+    is_typed: bool = False,
+    from_start: bool = False,
 ) -> dict[str, Any]:
     """A `card` for the transcript, a `secret` to show and not keep, a `panel` to open, or a `pick` to make first.
 
@@ -44,7 +50,7 @@ def run(
             return {"card": cards.plain(title, f"state: detached\n{_NOT_JOINED}")}
         call = parsing.bind(read, "slash")
         call.arguments.update(chosen)
-        _check_is_for_person(loop, call)
+        _check_is_for_person(loop, call, from_start)
         output = loop.run_command(call, partial(handler_of, loop), typed=is_typed)
     except TeamError as error:
         result: dict[str, Any] = {"card": cards.plain(title, error.message, "error")}
@@ -54,8 +60,10 @@ def run(
     return _shown(loop, feed, command, title, output)
 
 
-def _check_is_for_person(loop: HostLoop, call: Call) -> None:
-    """`/team` speaks for a person. An agent can start a Pi, and give it any line."""
+def _check_is_for_person(loop: HostLoop, call: Call, from_start: bool) -> None:
+    """`/team` speaks for a person. An agent can start a Pi, and give it any line, also in a persona for `team up`."""
+    if from_start and STARTED_BY_UP in loop.env:
+        raise Refused("needs_human", "Only a person may use /team, and this is an argument that `team up` gave to Pi.")
     home = loop.env.get("TEAM_HOME")
     if call.command.name == "join":
         callers.check_may_run(call, home)
