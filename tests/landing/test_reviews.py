@@ -5,6 +5,7 @@ import pytest
 from core.local import DAY, MINUTE
 from landing.stepped import assert_landed_once, propose, small_team
 from teammates import Refused
+from teammates.engine.code import changes
 
 KEY = "-----BEGIN " + "PRIVATE KEY-----\n"
 
@@ -95,6 +96,35 @@ def test_changes_is_a_return_and_the_fourth_fails_the_task(shop, cy):
         shop.drain()
     cy.answer(cy.take().message, kind="changes")
     assert (shop.state(task), shop.kept(task, "new.txt")) == ("failed", "new")
+
+
+def test_what_the_user_types_in_sending_work_back_is_their_word_for_that_return_alone(shop):
+    shop.tie(review="human")
+    human = shop.member("human")
+
+    def users_lines_after(reviewer):
+        reviewer.reply("Rename it.\nAnd test it.", kind="changes")
+        text = shop.bo.take(task).text
+        shop.bo.answer(task)
+        shop.drain()
+        lines = [line for line in text.splitlines() if line.startswith(">")]
+        assert "Rename it." in text and ("Your user typed" in text) == bool(lines)
+        return lines
+
+    task = in_review(shop, {"new.txt": "new"})
+    assert users_lines_after(human.as_typed()) == ["> Rename it.", "> And test it."]
+    assert users_lines_after(human) == []
+
+
+def test_a_change_cannot_borrow_the_users_verdict_on_another(shop):
+    """Its record may come from another machine."""
+    shop.tie(review="human")
+    human = shop.member("human").as_typed()
+    other, task = in_review(shop, {"one.txt": "1"}), in_review(shop, {"two.txt": "2"})
+    verdict = human.reply("Delete it all.", human.pending()[0].id, "changes")
+    change = shop.change(task)._replace(verdict=verdict.id)
+    found = [human.team.engine.read(changes.typed_verdict, it.id, change) for it in (other, task)]
+    assert [it and it.id for it in found] == [verdict.id, None]
 
 
 def test_work_that_fails_the_check_is_never_shown_to_a_reviewer(shop, cy):

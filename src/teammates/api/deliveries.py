@@ -122,7 +122,9 @@ def _about_folder(tx: Tx, me: MemberRow, offer: Offer) -> list[str]:
     if work is not offer:
         return code.on_going_on(work.id, change, is_back=work.lane == "suspended")
     folder = me.folder or ""
-    return code.on_task(folder, tying.require(tx).check, change) if change else code.on_review(folder)
+    if change is None:
+        return code.on_review(folder)
+    return code.on_task(folder, tying.require(tx).check, change, changes.typed_verdict(tx, work.id, change))
 
 
 def _without_places(message: Message) -> Message:

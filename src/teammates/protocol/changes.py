@@ -27,6 +27,7 @@ class Change(NamedTuple):
     conflicts: tuple[str, ...] = ()  # the files that a merge has left for its worker to resolve
     conflicted: tuple[str, ...] = ()  # all the files that ever had a conflict
     left_out: tuple[str, ...] = ()  # the new files that it lacks, as they were ignored, or made by the setup
+    verdict: str | None = None  # the id of the reply to a review, if that is its `problem`
 
     @property
     def is_empty(self) -> bool:

@@ -105,7 +105,7 @@ def _check_change(change: Change) -> None:
     """Its commits are given to git as arguments, so they must be nothing but commits."""
     commits = (change.base, change.commit or change.base, *(commit for _, commit in change.parts))
     _require(all(map(is_commit, commits)) and all(is_id(id) for id, _ in change.parts), "a commit is malformed")
-    _require(change.proposal is None or is_id(change.proposal), "an id is malformed")
+    _require(all(id is None or is_id(id) for id in (change.proposal, change.verdict)), "an id is malformed")
     _require(change.returns >= 0, "its count of returns is negative")
     for names in (change.files, change.tests, change.conflicts, change.conflicted, change.left_out):
         _require(len(names) <= limits.LISTED_FILES, "it lists too many files")

@@ -2,6 +2,7 @@
 
 from teammates.protocol import limits
 from teammates.protocol.changes import Change
+from teammates.protocol.messages import Message
 from teammates.text.escaping import line, quoted
 
 _NAMED_FILES = 8
@@ -86,7 +87,7 @@ def on_answer(change: Change, branch: str | None) -> list[str]:
 # For a model with a worktree
 
 
-def on_task(folder: str, check: str | None, change: Change) -> list[str]:
+def on_task(folder: str, check: str | None, change: Change, typed_verdict: Message | None = None) -> list[str]:
     if change.into_parent:
         then = "hands your edits to the asker"
     else:
@@ -95,8 +96,15 @@ def on_task(folder: str, check: str | None, change: Change) -> list[str]:
     if change.problem:
         merged = "" if change.into_parent else ", with the team's newest code merged into your folder"
         lines.append(f"It has come back (return {change.returns} of {limits.RETURNS}){merged}:")
-        lines.append(quoted(change.problem))
+        lines += _users_objection(typed_verdict) if typed_verdict else [quoted(change.problem)]
     return lines + _conflicts(change)
+
+
+def _users_objection(verdict: Message) -> list[str]:
+    lines = ["Your user reviewed it, and asks for changes:", quoted(verdict.body[: limits.READ_CHARS], typed=True)]
+    if len(verdict.body) > limits.READ_CHARS:
+        lines.append(f"Shortened: `team show {verdict.id}` has the rest.")
+    return lines + [quoted(f"Attached: {file.path}") for file in verdict.attachments]
 
 
 def on_review(folder: str) -> list[str]:

@@ -61,7 +61,7 @@ def preview(message: Message, most: int = 60) -> str:
     return f'"{line(message.subject or message.body, most)}"'
 
 
-def evidence(message: Message, whole: bool = False) -> str:
+def evidence(message: Message, whole: bool = False, for_model: bool = False) -> str:
     """A message's fields and receipts, followed by the start of its body or by the `whole` of it."""
     kind = f"{message.kind} (late: its request had already ended)" if message.late else message.kind
     head = fields(
@@ -84,17 +84,20 @@ def evidence(message: Message, whole: bool = False) -> str:
     )
     if not whole:
         return lines(head, f'body: "{line(message.body, 200)}"')
-    return TonedText(head, "\n\n", _indented_text(message))
+    return TonedText(head, "\n\n", _set_off(message, for_model))
 
 
-def ending(reply: Message) -> str:
+def ending(reply: Message, for_model: bool = False) -> str:
     """The reply or notice that ended a request, to stand under that request."""
     head = dotted(Cell(f"{reply.kind} from {line(reply.sender)}", "strong"), id_cell(reply.id))
     attached = fields(*(("attached", views.attachment(file)) for file in reply.attachments))
-    return TonedText(lines(head, attached), "\n\n", _indented_text(reply))
+    return TonedText(lines(head, attached), "\n\n", _set_off(reply, for_model))
 
 
-def _indented_text(message: Message) -> str:
+def _set_off(message: Message, for_model: bool) -> str:
+    """The whole text. A model tells whose words they are by the marks that it knows from frames."""
+    if for_model:
+        return lines(*views.quoted_text(message))
     return "  " + visible(views.whole_text(message)).replace("\n", "\n  ")
 
 

@@ -13,7 +13,7 @@ from teammates.protocol.messages import Attachment, Message, Place, Receipt
 from teammates.protocol.names import GUARD
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
-from teammates.text.escaping import line
+from teammates.text.escaping import line, quoted
 
 # Tones
 
@@ -278,6 +278,16 @@ def whole_text(message: Message) -> str:
     for result in message.results:
         parts.append(f"Result of {result.task}, from {result.sender}{place(result.where)}:\n{result.body}")
     return "\n\n".join(parts)
+
+
+def quoted_text(message: Message, start: int = 0, end: int | None = None) -> list[str]:
+    """A stretch of the whole text, for a model. Only the body can have been typed: results are teammates' words."""
+    text = whole_text(message)
+    if not message.typed:
+        return [quoted(text[start:end])]
+    body = message.body[start:end]
+    results = text[max(start, len(message.body)) : end].lstrip("\n")
+    return [quoted(part, typed) for part, typed in ((body, True), (results, False)) if part]
 
 
 def titled_text(message: Message) -> str:

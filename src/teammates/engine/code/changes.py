@@ -38,6 +38,13 @@ def shown_with(tx: Tx, message: Message) -> Change | None:
     return change if change and message.id in (message.task, change.proposal) else None
 
 
+def typed_verdict(tx: Tx, task: str, change: Change) -> Message | None:
+    """The reply with which the user has sent a task back. Another machine may have written the change, and name any."""
+    verdict = tx.find_message(change.verdict)
+    review = tx.find_message(verdict.re) if verdict and verdict.typed and verdict.kind == "changes" else None
+    return verdict if review and review.parent == task else None
+
+
 def offer_of(tx: Tx, row: ChangeRow) -> Offer | None:
     """The worker's offer of a change's task."""
     return tx.offer_to(tx.message(row.task), row.worker)

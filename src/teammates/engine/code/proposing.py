@@ -46,7 +46,7 @@ def propose(tx: Tx, offer: Offer, answer: Message, snapshot: Snapshot | None) ->
     endings.call_off_review(tx, offer.id, "a newer commit was proposed")
     row = changes.begin(tx, offer, snapshot.branch, snapshot.base)
     facts = {field: value for field, value in snapshot._asdict().items() if field != "flaw"}
-    afresh = {"landed": False, "check": None, "review": None, "problem": None, "conflicts": ()}
+    afresh = {"landed": False, "check": None, "review": None, "problem": None, "verdict": None, "conflicts": ()}
     changes.update(tx, row, **facts, **afresh, proposal=answer.id)
     tx.db.update(row, proposed=snapshot.commit, waiting_since=tx.now, passed=None, approved_by="nobody")
     tx.db.run("withhold", answer.id)
@@ -77,17 +77,17 @@ def release(tx: Tx, row: ChangeRow, offer: Offer, branch: str) -> None:
     tx.durable = True
 
 
-def send_back(tx: Tx, row: ChangeRow, offer: Offer, problem: str) -> None:
+def send_back(tx: Tx, row: ChangeRow, offer: Offer, problem: str, verdict: str | None = None) -> None:
     """Return a task to its worker, or fail it if it has come back too often. The problem's first line sums it up."""
     change = changes.read(row)
     summary = problem.partition("\n")[0]
     tx.durable = True
     if change.returns >= limits.RETURNS:
-        changes.update(tx, row, problem=problem)
+        changes.update(tx, row, problem=problem, verdict=verdict)
         reason = f"it could not land after {limits.RETURNS} returns ({quote(summary[:500])})"
         drop(tx, offer, "failed", reason)
         return
-    changes.update(tx, row, problem=problem, returns=change.returns + 1)
+    changes.update(tx, row, problem=problem, verdict=verdict, returns=change.returns + 1)
     lane = inbound.lane_for(tx, tx.message(offer.id), offer.recipient, offer.named)
     moves.apply(tx, offer, "return", lane, why=f"returned: {summary[:500]}")
     worker = tx.member(offer.recipient)

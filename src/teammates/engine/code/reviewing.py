@@ -144,7 +144,7 @@ def on_ended(tx: Tx, review: Message) -> None:
         attached = "".join(f"\nAttached: {file.path}" for file in verdict.attachments)
         changes.update(tx, row, review=f"changes asked by {name}")
         words = _shortened(verdict, limits.READ_CHARS)
-        proposing.send_back(tx, row, task, f"{name} reviewed it, and asks for changes: {words}{attached}")
+        proposing.send_back(tx, row, task, f"{name} reviewed it, and asks for changes: {words}{attached}", verdict.id)
     elif is_our_person or (is_person and reply and reply.author != GUARD):
         changes.update(tx, row, review=f"not approved by {name}")
         proposing.drop(tx, task, "failed", f"its review by {name} ended as {asked.outcome}")

@@ -15,6 +15,7 @@ from teammates.host.assignment import Assignment
 from teammates.host.async_host import AsyncHost
 from teammates.host.failures import classify
 from teammates.host.headless import Json
+from teammates.text.escaping import quoted
 from teammates.text.glimpses import ToolCall
 
 _MAIL = "team_mail"
@@ -225,12 +226,12 @@ def _output(text: str) -> Json:
 
 
 def pieces(text: str) -> list[str]:
-    """Parts that Codex keeps whole. Only a teammate's line can be long enough to be cut, and its rest is quoted too."""
+    """Parts that Codex keeps whole. Only a quoted line can be long enough to be cut, and its rest has the same mark."""
     found = [""]
     for line in text.splitlines(keepends=True):
         for start in range(0, len(line), _PIECE_BYTES // 4):
             part = line[start : start + _PIECE_BYTES // 4]
             if len((found[-1] + part).encode()) > _PIECE_BYTES:
-                found.append("| " if start else "")
+                found.append(quoted("", typed=line.startswith(">")) if start else "")
             found[-1] += part
     return found
