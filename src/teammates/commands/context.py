@@ -87,6 +87,11 @@ class Context:
             self._member = member
         return self._member
 
+    @property
+    def is_read_by_model(self) -> bool:
+        """What is printed in an agent's shell is, and so is what a failing check prints."""
+        return self.surface == "cli" and callers.is_agent(self.home)
+
     def is_person(self, name: str) -> bool:
         return name == HUMAN or any(it.human and key_of(it.name) == key_of(name) for it in self.team.roster())
 

@@ -75,7 +75,7 @@ def _status_text(ctx: Context, summary: MemberSummary, link: str | None) -> str:
 
 
 def ping(ctx: Context, name: str) -> Output:
-    profile = ctx.team.profile(name)
+    (profile,) = as_shown(ctx, [ctx.team.profile(name)])
     now = ctx.team.now()
     if profile.status in ("offline", "unreachable"):
         text = f"{profile.name} is {profile.status}; {people.seen(profile, now)}. Mail to it is queued."

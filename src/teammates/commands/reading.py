@@ -1,5 +1,6 @@
 """These handlers wait for mail, or show it."""
 
+import os
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,7 +12,7 @@ from teammates.protocol.errors import Refused, TimedOut
 from teammates.protocol.messages import Message
 from teammates.protocol.times import moment
 from teammates.text import people, views
-from teammates.text.escaping import json_text
+from teammates.text.escaping import json_text, line
 
 _WAIT_STATUS = {"answer": 0, "approve": 0, "clarify": 6}  # the exit status, by the kind of the message that ends a wait
 _ENDED_WITHOUT_ANSWER = 5
@@ -37,7 +38,7 @@ def recv(ctx: Context, timeout: float | None, notes: bool) -> Output:
 def wait(ctx: Context, id: str, timeout: float | None) -> Output:
     message = ctx.member.wait(id, timeout, mark_seen=False)
     step = people.next_step(message, ctx.run, ctx.member.name)
-    text = views.joined("\n\n", [people.evidence(message, whole=True), step])
+    text = views.joined("\n\n", [people.evidence(message, whole=True, for_model=ctx.is_read_by_model), step])
     status = _WAIT_STATUS.get(message.kind, _ENDED_WITHOUT_ANSWER)
     return Output(message, text, status, printed=lambda: ctx.member.mark_seen([message.id]))
 
@@ -48,7 +49,9 @@ def inbox(ctx: Context, limit: int | None, **filters: Any) -> Output:
     limit = ctx.limit(limit)
     me = ctx.member
     found = me.inbox(limit=limit, mark_seen=False, **filters)
-    empty = "" if found or ctx.json else people.empty_inbox(me.name, me.team.root, me.status().peers, ctx.run)
+    empty = ""
+    if not (found or ctx.json):
+        empty = _mail_goes_to_owner(ctx) or people.empty_inbox(me.name, me.team.root, me.status().peers, ctx.run)
     output = listed(ctx, found, lambda: people.inbox(found, me.name, ctx.run, me.team.now()), empty, limit)
     if filters["mark_read"]:
         return output._replace(printed=lambda: me.mark_seen(message.id for message in found))
@@ -71,14 +74,27 @@ def pending(ctx: Context, limit: int | None) -> Output:
     step = "reply ID TEXT"
     if any(map(views.needs_verdict, found)):
         step += f"; for a review, {ctx.run} diff ID and then {ctx.run} reply ID --kind approve|changes TEXT"
-    return summaries(ctx, found, f"Nothing is pending for {ctx.member.name}.", limit, step)
+    empty = "" if found else _mail_goes_to_owner(ctx) or f"Nothing is pending for {ctx.member.name}."
+    return summaries(ctx, found, empty, limit, step)
+
+
+def _mail_goes_to_owner(ctx: Context) -> str | None:
+    """On a machine that has an owner, an empty list must not say that nothing waits for the person."""
+    owner = ctx.team.name_of_human()
+    profile = ctx.team.profile(owner) if owner else None
+    if profile is None or profile.local or not ctx.is_person(ctx.member.name):
+        return None
+    return line(f"Nothing is here. Mail to human goes to {profile.name} on {profile.machine}, so look there.", 500)
 
 
 def show(ctx: Context, id: str) -> Output:
     message = ctx.team.show(id)
-    step = people.next_step(message, ctx.run, ctx.member.name, is_shown=True)
-    endings = [people.ending(reply) for reply in _closing_replies(ctx.team, message)]
-    return Output(message, views.joined("\n\n", [people.evidence(message, whole=True), *endings, step]))
+    for_model = ctx.is_read_by_model
+    is_nameless = for_model and not (ctx.name or os.environ.get("TEAM_NAME"))  # as is the shell of an MCP client
+    step = people.next_step(message, ctx.run, None if is_nameless else ctx.member.name, is_shown=True)
+    evidence = people.evidence(message, whole=True, for_model=for_model)
+    endings = [people.ending(reply, for_model) for reply in _closing_replies(ctx.team, message)]
+    return Output(message, views.joined("\n\n", [evidence, *endings, step]))
 
 
 def _closing_replies(team: Team, request: Message) -> Iterator[Message]:

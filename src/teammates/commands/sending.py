@@ -72,6 +72,8 @@ def _sent(ctx: Context, message: Message) -> Output:
     remarks = list(message.remarks)
     if _may_pass_for_typed(ctx, message):
         remarks.append(_AS_DATA)
+    if strangers := _agents_of_others(ctx, message):
+        remarks.append(f"This went as data to {', '.join(strangers)}. Your word counts only on machines of your own.")
     if ctx.json:
         return Output(message.to_json() | {"remarks": remarks}, "")
     lines = [people.evidence(message), *(line(remark, 500) for remark in remarks)]
@@ -85,6 +87,13 @@ def _may_pass_for_typed(ctx: Context, message: Message) -> bool:
     roster = ctx.team.roster()
     is_for_model = any(it.harness and it.name in message.to for it in roster) or message.to[0].startswith("@")
     return is_for_model and ctx.is_person(message.sender)
+
+
+def _agents_of_others(ctx: Context, message: Message) -> list[str]:
+    """The recipients of a typed message whose models will read it as a teammate's."""
+    if not message.typed:
+        return []
+    return [it.name for it in ctx.team.roster() if it.harness and it.name in message.to and not it.is_managed]
 
 
 def _changed(ctx: Context, message: Message) -> Output:

@@ -10,18 +10,17 @@ from teammates.protocol.names import HUMAN, key_of
 from teammates.protocol.views import Profile
 from teammates.store import git
 from teammates.store import home as homes
+from teammates.system import users
 
 
 def is_a_members_shell() -> bool:
-    """`--as human` does not change whose shell this is."""
+    """`--as human` does not change whose shell this is. A person may have their own name in `TEAM_NAME`."""
     name = os.environ.get("TEAM_NAME") or HUMAN
-    return key_of(name) != HUMAN or callers.is_agent(None)
+    return key_of(name) not in (HUMAN, key_of(users.login())) or callers.is_agent(None)
 
 
 def as_shown(ctx: Context, members: list[Profile]) -> list[Profile]:
-    """What is printed in an agent's shell is read by its model."""
-    is_for_model = ctx.surface == "cli" and "TEAM_INSIDE" in os.environ
-    return [member.for_models() for member in members] if is_for_model else members
+    return [member.for_models() for member in members] if ctx.is_read_by_model else members
 
 
 def check_may_approve(ctx: Context) -> None:

@@ -6,8 +6,8 @@ from teammates.commands import orders
 from teammates.commands.context import Context, Output
 from teammates.protocol.errors import TeamError
 from teammates.protocol.views import Profile
-from teammates.text import views
-from teammates.text.escaping import line
+from teammates.text import people, views
+from teammates.text.escaping import argument, line
 
 
 def restart(ctx: Context, member: Profile) -> Output:
@@ -38,4 +38,5 @@ def down(ctx: Context, members: list[Profile], down_here: Callable[[Context, Seq
             output.value["stopped"].append(member.name)
         result = f"Stopped {member.name}" if done.text else f"{member.name} was not running"
         lines.append(line(f"{result} on {member.machine}.", 500))
+        lines.append(people.step(ctx.run, "restart", argument(member.name), label="To start it again"))
     return Output(output.value | {"failed": failed}, views.lines(*lines), status=1 if failed else 0)

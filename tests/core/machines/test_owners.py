@@ -5,6 +5,8 @@ import pytest
 from core.local import DAY, HOUR, MINUTE, LocalTeam, deliver, logged, unread
 from core.machines.by_hand import hear, own, presence, written
 from teammates import Refused
+from teammates.commands import reading, sending
+from teammates.commands.context import Context
 from teammates.engine.machines import owning
 from teammates.guard.permissions import grants
 from teammates.net import owner
@@ -47,6 +49,28 @@ def test_a_model_is_told_that_the_owner_is_its_user(wire, bo):
     wire.b.member("human").tell("bo", "The person here has joined too.")
     wire.flush()
     assert f"Teammates (your user is {owner.name}):" in bo.riders(new_run=True)[1]
+
+
+def test_at_the_box_the_person_is_told_that_their_mail_is_on_the_laptop(wire, bo):
+    question = bo.ask("human", "May I?", thread=PERMISSION_THREAD)
+    here = wire.b.member("human", join=False)
+    ctx = Context("cli", member=here)
+    for output in (reading.pending(ctx, None), reading.inbox(ctx, None, all=False, state=None, mark_read=False)):
+        assert "Mail to human goes to user on " in output.whole_text()
+    with pytest.raises(Refused, match=r"waits for user on .*Reply to it there"):
+        here.as_typed().reply("yes", question.id)
+
+
+def test_a_person_is_told_when_their_word_does_not_count_where_it_goes(wire, bo):
+    wire.a.agent("ana")
+    wire.flush()
+
+    def remarks(local, to):
+        ctx = Context("cli", member=local.member("human"), typed=True, json=True)
+        return " ".join(sending.tell(ctx, to, "Drop it.", None, attach=[]).value["remarks"])
+
+    assert "as data" not in remarks(wire.a, "ana,bo")
+    assert "This went as data to ana." in remarks(wire.b, "ana,bo")
 
 
 def test_questions_notes_and_notices_reach_the_owner_and_nobody_else_joins(wire, bo):

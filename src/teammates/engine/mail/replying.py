@@ -119,6 +119,7 @@ def _own_offer(tx: Tx, me: MemberRow, request: Message, closing: bool) -> Offer:
     """A member's offer of a request, if it may still reply. Its first `closing` reply is taken even if it is late."""
     offer = tx.offer_to(request, me.key)
     if offer is None or not offer.request or offer.lane in ("held", "away", *UNSENT):
+        _check_is_not_elsewhere(tx, me, request)
         problem = f"{request.id} is a {request.kind} from {request.sender}, not an open request to {me.name}."
         clarifies = tx.db.select(Offer, "open_replies", request.task, request.id, "clarify", me.key)
         advice = "It needs no reply from you."
@@ -134,6 +135,16 @@ def _own_offer(tx: Tx, me: MemberRow, request: Message, closing: bool) -> Offer:
         if closed or not closing:
             raise Refused("already_closed", f"{request.id} has already ended as {offer.state}. Send a note instead.")
     return offer
+
+
+def _check_is_not_elsewhere(tx: Tx, me: MemberRow, request: Message) -> None:
+    """At a machine that has an owner, the person who types is most likely that owner."""
+    owner = roster.owner(tx) if me.human else None
+    offer = tx.offer_to(request, owner.key) if owner else None
+    if owner and offer and offer.request and not offer.ended:
+        where = roster.machine_name(tx, owner)
+        problem = f"{request.id} waits for {owner.name} on {where}, to whom this machine belongs."
+        raise Refused("not_pending", f"{problem} Reply to it there.", argument="id")
 
 
 def _only_pending(tx: Tx, actor: Actor, asker: str | None) -> str:

@@ -10,6 +10,7 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.names import EVERYONE, GUARD, HERE, HUMAN, key_of, numbered, split
 from teammates.protocol.rows import FREE_NAME, Machine, MemberRow, Offer
 from teammates.protocol.states import Status
+from teammates.system import users
 
 _OUTLAST_LEAVING = ("cost", "tokens", "cost_cap", "token_cap", "removed")  # or leaving and joining would lift a cap
 
@@ -89,13 +90,7 @@ def person_here(tx: Tx) -> MemberRow:
 
 
 def _login() -> str:
-    import pwd
-
-    try:
-        login = os.environ.get("LOGNAME") or os.environ.get("USER") or pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # a container's user often has no entry
-        login = ""
-    login = "".join(letter for letter in login if letter.isalnum() or letter in "_-")
+    login = users.login()
     return login if login and key_of(login) not in (HUMAN, GUARD) else "user"
 
 
