@@ -192,7 +192,7 @@ def test_slash_text_needs_no_quotes_and_replies_to_it_wake_nobody(host, ana):
         "tell zed it's done",
         "ask --knd task ana why?",
         "reply --knd update soon",
-        "reply {id:.15} done",
+        "reply {id:.5} done",
         "reply {id}0 done",
         "reply {id:.15}O done",
         "reply {id}: done",

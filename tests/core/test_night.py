@@ -177,3 +177,15 @@ def test_a_capped_taker_who_has_crashed_unnoticed_keeps_no_request_through_an_ou
     [task] = night.send("A")
     night.play(lambda name, text: "outage", DAY + 2 * HOUR, step=15 * MINUTE)
     assert [receipt.state for receipt in local.team.show(task.id).receipts.values()] == ["timed_out"]
+
+
+def test_a_task_that_comes_again_brings_no_answer_that_another_of_its_workers_was_given(local):
+    bo, cy, ana = local.agent("bo"), local.agent("cy"), local.human()
+    task = ana.ask("bo,cy", "Do it.", "task")
+    for worker in (bo, cy):
+        deliver(worker)
+        ana.reply(f"For {worker.name} alone.", worker.reply("How?", task.id, "clarify").id)
+        deliver(worker)
+    crash(cy)
+    [again] = deliver(local.agent("cy"))
+    assert ("For cy alone." in again.text, "For bo alone." in again.text) == (True, False)

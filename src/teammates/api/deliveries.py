@@ -6,6 +6,7 @@ from teammates.engine.mail import delivering, notices, riding
 from teammates.engine.members import roster, runs
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
+from teammates.guard import permissions
 from teammates.protocol import limits
 from teammates.protocol.messages import Message
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
@@ -107,6 +108,7 @@ def _settled(tx: Tx, offer: Offer) -> list[str]:
     replies = {reply.id: reply for reply in messages.select(tx.db, "replies", request.task)}
     answers = [reply for reply in replies.values() if reply.kind == "answer" and reply.author == request.author]
     pairs = [(replies[answer.re], answer) for answer in answers if answer.re in replies]
+    pairs = [(question, answer) for question, answer in pairs if permissions.may_take_over(offer, question)]
     return [models.settled(question, answer) for question, answer in pairs[-_MOST_SETTLED:]]
 
 

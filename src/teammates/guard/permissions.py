@@ -44,6 +44,11 @@ def may_pass_on(sender: Actor, request: Message, answer: Message) -> bool:
     return request.author == sender.key and not request.by_human
 
 
+def may_take_over(offer: Offer, clarify: Message) -> bool:
+    """Whether a request that comes again brings this clarify and its answer. In a pool, each taker follows the last."""
+    return offer.pool is not None or clarify.author == offer.recipient
+
+
 def check_may_wait(actor: Actor, request: Message) -> None:
     if request.kind not in REQUESTS or not (request.origin == HERE or request.author == actor.key):
         raise Refused("not_a_request", f"{request.id} is not a request sent from here, so no answer to it will come.")

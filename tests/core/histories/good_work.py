@@ -29,12 +29,13 @@ def work(turn, name):
         receiving.hand(turn, member, [delivery] if delivery else [], confirm=False)
     for id, kind, recipient, lane in inside.rows(turn.team, "open_mail"):
         if recipient == name and lane in ("active", "remind", "card"):
+            actor = member.as_human() if lane == "card" else member
             with turn.world.trying(machine):  # Answering one may have ended another.
                 if kind not in REQUESTS:
-                    turn.witness.acts_on(member, id)
-                    turn.call(member.resolve, id, "read")
+                    turn.witness.acts_on(actor, id)
+                    turn.call(actor.resolve, id, "read")
                 elif not inside.rows(turn.team, "awaits", id, name):
-                    sending.reply(turn, member, id, "answer")
+                    sending.reply(turn, actor, id, "answer")
     if name in AGENTS:
         turn.call(member.run_ended)
 

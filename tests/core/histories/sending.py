@@ -50,7 +50,10 @@ def ask_for_a_permission(turn):
     """Or, as a headless worker does that is started again, withdraw what was asked before."""
     agent = turn.agent()
     if turn.chance(0.3):
+        asked = [it for it in turn.team.tasks(agent.name, ended=0) if it.thread == PERMISSION_THREAD]
         turn.call(agent.withdraw_permission_questions)
+        for question in asked:
+            turn.witness.called_off(agent, question.id)
     else:
         text = f"{turn.words(agent, 'body')} {len(turn.witness.sent)}"
         question = turn.call(agent.ask, "human", text, thread=PERMISSION_THREAD, deadline=2 * MINUTE)

@@ -86,7 +86,10 @@ class Witness:
         if message.kind == "update":
             self.updated.add((message.re, member.name))
         if message.kind == "answer":
-            self.parties[text] = {message.author, machine.team.show(message.re).author}
+            request = machine.team.show(message.re)
+            task = self.sent.get(request.task)
+            if not (request.kind == "clarify" and task and task.message.to[0].startswith("@")):  # or any taker is
+                self.parties[text] = {message.author, request.author}
 
     def acts_on(self, member, id):
         """Replying to a message, or working under it, shows that it was read."""
