@@ -50,7 +50,7 @@ def test_every_view_shows_a_change_and_a_redacted_export_names_no_file(project):
     project.reaches(returned, "queued")
     assert project.run("diff", returned.id, "--log")["log"] == "./narwhal.txt:BAD tusk\n"
     assert project.run("diff", idle.id, "--log", status=3)["error"]["message"].startswith("No check has run")
-    branch = f"team/t/task-{task.id}"
+    branch = f"team/t/task-{returned.id}"
     facts = ["2 files +2 -1", "the check passed", "returned once", f"landed as {project.tip[:12]}", branch, "no change"]
     panel = json.dumps(panels.tasks(SimpleNamespace(team=ana.team, name="ana")))
     report = printed(project, "report", "--full")
@@ -92,7 +92,9 @@ def test_the_human_reviews_a_change_in_the_dashboard(project):
             assert "More" in bo.take(task).text
             bo.answer(task, {"hello.txt": "hi there\n"})
             await shows(app, "asked of user · returned once", "Needs you · 1")
-            await pilot.press("home", "v", "enter")
+            await pilot.press("home", "d")
+            await shows(app, "+hi there", "Approve")
+            await pilot.press("v", "enter")
             await shows(app, "approved by user · returned once · landed")
 
     asyncio.run(review())

@@ -362,7 +362,7 @@ def change_cells(change: Change) -> list[Cell]:
         Cell(code.returns(change), "warn"),
         Cell("changes tests" if change.tests else "", "warn"),
         Cell(f"landed as {change.commit[:12]}" if change.landed and change.commit else "", "good"),
-        Cell(line(change.branch, 200), "quiet"),
+        Cell("" if change.landed else line(change.branch, 200), "quiet"),  # a branch that has landed is deleted
     ]
     return [cell for cell in cells if cell]
 

@@ -3,6 +3,8 @@
 A key that opens a dialog waits for that, so that the keys which follow it go into the dialog.
 """
 
+from functools import partial
+
 from textual.screen import Screen
 
 from teammates.protocol.errors import TeamError
@@ -15,7 +17,7 @@ from teammates.text.views import MessageView
 from teammates.ui.dashboard import keys
 from teammates.ui.dashboard.choices import Choice
 from teammates.ui.dashboard.dialogs import Letter, NewTask, Notice, Permission, confirmation
-from teammates.ui.dashboard.readers import CheckLog, Diff, WorkerLog
+from teammates.ui.dashboard.readers import CheckLog, Diff, DiffToJudge, WorkerLog
 from teammates.ui.dashboard.shared import Dashboard
 
 _QUOTED_CHARS = 10_000
@@ -138,17 +140,19 @@ class TeamScreen(Screen[None]):
         await self.app.push_screen(Permission(heading, views.titled_text(request), allow, refuse))
 
     async def action_approve(self) -> None:
-        review = self._message()
+        await self._approve(self._message())
 
+    async def action_send_back(self) -> None:
+        await self._send_back(self._message())
+
+    async def _approve(self, review: Message) -> None:
         def send(text: str) -> None:
             words = ("reply", "--kind=approve", "--", review.id, text.strip() or "Approved.")
             self.dashboard.command("Approved.", *words)
 
         await self.app.push_screen(Letter("Approve this change?", send, self._about(review), "You may add a remark"))
 
-    async def action_send_back(self) -> None:
-        review = self._message()
-
+    async def _send_back(self, review: Message) -> None:
         def send(text: str) -> None:
             self.dashboard.command("Sent back.", "reply", "--kind=changes", "--", review.id, text)
 
@@ -196,7 +200,12 @@ class TeamScreen(Screen[None]):
     # Reading
 
     def action_diff(self) -> None:
-        self.app.push_screen(Diff(self.dashboard.processes, self._message().id))
+        message = self._message()
+        screen = Diff(self.dashboard.processes, message.id)
+        if self._choice().can_judge():
+            verdicts = partial(self._approve, message), partial(self._send_back, message)
+            screen = DiffToJudge(self.dashboard.processes, message.id, *verdicts)
+        self.app.push_screen(screen)
 
     def action_check_log(self) -> None:
         self.app.push_screen(CheckLog(self.dashboard.processes, self._message().id))

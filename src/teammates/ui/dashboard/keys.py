@@ -22,6 +22,10 @@ class Key(NamedTuple):
 
 _SHOWN = {"enter": "Enter", "escape": "Esc", "tab": "Tab", "slash": "/", "question_mark": "?"}
 
+VERDICTS = (
+    Key("v", "approve", "Approve", "Approve a change", Choice.can_judge),
+    Key("x", "send_back", "Send back", "Send a change back", Choice.can_judge),
+)
 ON_MAIL = (
     Key("r", "reply", "Reply", "Reply to a request to you", Choice.can_reply),
     Key("a", "decide", "Allow or refuse", "Allow or refuse a permission", Choice.asks_permission),
@@ -29,8 +33,7 @@ ON_MAIL = (
     Key("s", "steer", "Steer", "Steer a running task", Choice.to_steer),
     Key("d", "diff", "Diff", "Read what a task has changed", Choice.has_diff),
     Key("l", "check_log", "Log", "Read what its check printed", Choice.has_check_log),
-    Key("v", "approve", "Approve", "Approve a change", Choice.can_judge),
-    Key("x", "send_back", "Send back", "Send a change back", Choice.can_judge),
+    *VERDICTS,
     Key("y", "retry", "Retry", "Retry what has failed", Choice.can_retry),
     Key("c", "cancel", "Cancel", "Cancel a request", Choice.can_cancel),
 )

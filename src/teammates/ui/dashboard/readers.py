@@ -2,6 +2,7 @@
 
 import json
 from collections import deque
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import ClassVar
 
@@ -22,6 +23,7 @@ from teammates.ui.dashboard.footer import Footer
 from teammates.ui.dashboard.panes import colour_of
 from teammates.ui.dashboard.processes import Processes
 
+Action = Callable[[], Awaitable[None]]
 _CHARS = 100_000
 _LOG_LINES = 500
 _LOG_LINE_CHARS = 2_000
@@ -76,6 +78,25 @@ class Diff(_Printed):
         for row in printed[:_CHARS].split("\n"):
             text.append(f"{row}\n", colour_of(self, _TONE_OF_DIFF_LINE.get(row[:1], "plain")))
         return text + self.left_out() if len(printed) > _CHARS else text
+
+
+class DiffToJudge(Diff):
+    """The verdict can be given where the change is read."""
+
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(keys.VERDICTS)
+
+    def __init__(self, processes: Processes, id: str, approve: Action, send_back: Action) -> None:
+        super().__init__(processes, id)
+        self._approve = approve
+        self._send_back = send_back
+
+    async def action_approve(self) -> None:
+        self.dismiss()
+        await self._approve()
+
+    async def action_send_back(self) -> None:
+        self.dismiss()
+        await self._send_back()
 
 
 class CheckLog(_Printed):
