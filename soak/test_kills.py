@@ -42,7 +42,7 @@ from teammates.host.joining import JoinAs
 from teammates.host.loop import HostLoop
 log, injected = os.open(sys.argv[1], os.O_WRONLY | os.O_APPEND | os.O_CREAT), []
 class Harness:
-    harness, wakes, injects_while_running, inject = "soak", True, False, injected.append
+    harness, wakes, injects_while_running, is_headless, inject = "soak", True, False, False, injected.append
     stop_run = seat_changed = tell_human = lambda *_: None
 loop = HostLoop(Harness(), ".")
 loop.join(JoinAs("t", sys.argv[2], labels=["pool"]))
