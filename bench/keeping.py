@@ -10,7 +10,7 @@ from demo.sandbox import until
 from rig.network import leave_network
 from rig.night import AGENT, Night
 
-ROUNDS = 5
+ROUNDS = 3
 IDLE_SECONDS = 10
 ALONE = {"pi": ["pi", "-p", "Hello"], "claude": ["claude", "-p", "Hello"], "codex": ["codex", "exec", "Hello"]}
 
@@ -25,8 +25,8 @@ def seconds_to_first_call(model, start):
 
 
 def start_beside_own(report, harness):
-    """Each round is a new repository and team, so ours includes tying it, the check and the worktrees."""
-    own, ours = [], []
+    """The first night is on a new machine, so it includes tying the team, the check, the worktrees and our caches."""
+    own, first, next_night = [], [], []
     for _ in range(ROUNDS):
         with closing(Model()) as model, closing(Night(model, 1)) as night:
 
@@ -37,10 +37,13 @@ def start_beside_own(report, harness):
             model.script(AGENT, "Hello.", "Hello.")
             seconds_to_first_call(model, alone)  # its caches are now warm, as on a machine where it is in use
             own.append(seconds_to_first_call(model, alone))
-            ours.append(seconds_to_first_call(model, lambda night=night: night.start(harness)))
-    more = median(ours) - median(own)
+            first.append(seconds_to_first_call(model, lambda night=night: night.start(harness)))
+            night.backlog.write_text("- Do item 1\n- Do item 2\n")
+            next_night.append(seconds_to_first_call(model, lambda night=night: night.start(harness)))
     report(f"{harness}: by itself, to its first model call", median(own), "s")
-    report(f"{harness}: `team work` takes longer than that by", more, "s", "at most 1 s", more <= 1)
+    for which, times in (("first", first), ("next", next_night)):
+        more = median(times) - median(own)
+        report(f"{harness}: the {which} `team work` takes longer than that by", more, "s", "at most 1 s", more <= 1)
 
 
 def keeping(report, harness):

@@ -14,6 +14,7 @@ from teammates.host.assignment import Assignment
 from teammates.host.joining import JoinAs, persona_in
 from teammates.host.shell import prepared_team, warn
 from teammates.launch import environment
+from teammates.launch.inspecting import inspect_once
 from teammates.launch.reserving import reserve_name
 from teammates.protocol.errors import TeamError
 from teammates.store.home import home_of
@@ -90,7 +91,7 @@ def _is_runnable(launch: object) -> bool:
 
 def _start_for_installed_version(assignment: Assignment, headless: bool, args: list[str]) -> Start:
     start = catalog.start_of(assignment.harness, headless, args)
-    found = catalog.inspect(assignment.harness)
+    found = inspect_once(assignment.harness, assignment.home)
     if found.problem is None:
         return start
     if found.version is None:
