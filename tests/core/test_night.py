@@ -189,3 +189,20 @@ def test_a_task_that_comes_again_brings_no_answer_that_another_of_its_workers_wa
     crash(cy)
     [again] = deliver(local.agent("cy"))
     assert ("For cy alone." in again.text, "For bo alone." in again.text) == (True, False)
+
+
+def test_an_outage_elsewhere_holds_no_request_past_24_hours_for_a_taker_who_has_rejected_it(tmp_path):
+    """Only the asker's machine knows of the rejection."""
+    with Wire.of(tmp_path, 2) as wire:
+        choosy = wire.a.agent("choosy", labels=["dev"])
+        task = wire.a.human().ask("@dev", "A", "task", any=True)
+        night = Night(wire.a, wire.b, turn_clock=wire.later)
+        wire.flush()
+        deliver(choosy)
+        choosy.reply("Not for me.", task.id, "reject")
+        choosy.run_ended()
+        night.play(lambda *_: "outage", 2 * MINUTE)
+        night.play(lambda *_: "outage", DAY - HOUR, step=15 * MINUTE)
+        assert night.receipts([task]) != [("timed_out", 1)]
+        night.play(lambda *_: "outage", 2 * HOUR, step=5 * MINUTE)
+        assert night.receipts([task]) == [("timed_out", 1)]

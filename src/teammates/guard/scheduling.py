@@ -80,7 +80,9 @@ def needs_its_human(member: MemberRow, settings: Settings, is_kept: bool) -> boo
 
 def is_failing(member: MemberRow) -> bool:
     """Whether its model has failed, and no run has ended well since."""
-    return bool(member.failures) if member.machine == HERE else (member.why or "").startswith(FAILING_REASON)
+    if member.machine == HERE:
+        return bool(member.failures)
+    return (member.why or "").startswith((FAILING_REASON, BACKOFF_REASON))
 
 
 def stall_of(member: MemberRow) -> str | None:

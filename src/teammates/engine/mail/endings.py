@@ -6,16 +6,18 @@ the asker's machine commits is the outcome.
 
 from teammates.engine import moves
 from teammates.engine.machines import stranded
-from teammates.engine.mail import awaiting, notices, outbound
+from teammates.engine.mail import awaiting, notices, outbound, pools
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import recovery
+from teammates.protocol import limits
 from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress
 from teammates.protocol.rows import Claim, MemberRow, Offer
 from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, QUEUES, Ending
+from teammates.protocol.times import in_words
 from teammates.store import messages
 
 # The worker's side
@@ -120,8 +122,9 @@ def on_progress(tx: Tx, machine: str, record: Progress) -> None:
     if record.state in ENDINGS:
         ending = record.state
         tx.db.update(offer, attempt=record.attempt, worked=max(offer.worked, record.worked))
-        went_back = not record.final and _return_to_pool(tx, offer, ending, record.reason)
-        if not went_back:
+        if ending == "canceled" and not record.final and machine != HERE and pools.has_outlasted_its_takers(tx, offer):
+            end(tx, offer, "timed_out", f"the models of its takers failed for {in_words(limits.ABSENT_SECONDS)}")
+        elif record.final or not _return_to_pool(tx, offer, ending, record.reason):
             end(tx, offer, ending, record.reason, tell=not recovery.asker_called_it_off(ending, record.final))
     elif offer.lane == "posted" and record.state == "seen":
         moves.apply(tx, offer, "see")
