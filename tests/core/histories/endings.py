@@ -198,7 +198,9 @@ def check_that_mail_has_arrived(world):
         for id in (witness.stored[machine].keys() & witness.sent.keys()) - witness.damaged:
             for file in machine.team.show(id).attachments if witness.sent[id].message.attachments else ():
                 is_whole = not file.missing and Path(file.path).read_bytes() == whole
-                witness.expect(is_whole or (file.missing and machine.was_full), "file_differs", f"{file} is not whole.")
+                # A restored sender's repeat brings no files if the first was pruned while they were on their way.
+                may_miss = machine.was_full or (id, machine) in witness.pruned
+                witness.expect(is_whole or (file.missing and may_miss), "file_differs", f"{file} is not whole.")
         check_order(world, machine)
 
 

@@ -53,6 +53,7 @@ class Witness:
         self.begun = set()  # (request, machine)
         self.returns, self.troubles = {}, defaultdict(int)
         self.damaged = set()  # messages whose files were tampered with
+        self.pruned = set()  # (id, machine)
         self.owners = defaultdict(set)  # for each family of machines, those that it has ever belonged to
         self.orders = {}  # the machine that gave each, and when
         self.withdrawn, self.begun_orders, self.obeyed = set(), set(), set()
@@ -125,6 +126,7 @@ class Witness:
         finally:
             self.stored[machine] = dict(inside.rows(machine.team, "messages"))
         for id in had.keys() - self.stored[machine].keys():
+            self.pruned.add((id, machine))
             self.expect(really and had[id] < before, "pruned_too_young", f"{machine} has pruned {id}.")
         if really:
             self._check_invariants(machine, swept=True)

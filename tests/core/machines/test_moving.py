@@ -455,3 +455,14 @@ def test_a_request_that_both_its_machine_and_one_that_has_adopted_it_send_after_
     moved.reply("y")
     wire.flush()
     assert (moved.recv(0), wire.b.state(asked)) == (None, "answered")
+
+
+def test_a_request_that_is_adopted_follows_its_worker_to_a_machine_that_has_it_and_still_reaches_its_origin(wire):
+    ana, _, cy = wire.a.member("ana"), wire.b.member("bo"), wire.c.member("cy")
+    wire.flush()
+    asked = ana.ask("bo,cy", "x")
+    wire.flush()
+    wire.move("ana", "c")
+    wire.remove("a", "b")
+    moved = wire.move("bo", "c")
+    assert (moved.recv(0).message.id, cy.recv(0).message.id, logged(wire.c, "dropped")) == (asked.id, asked.id, [])

@@ -153,7 +153,7 @@ def _check_sender(tx: Tx, machine: str, mail: Mail) -> None:
     message = mail.message
     known = tx.find_message(message.id)
     from_guard = message.author == GUARD and message.kind in ("notice", "update", "reject", "review")
-    if not (from_guard or tx.db.value("has_held", message.author, machine) or _may_be_adopted(tx, mail)):
+    if not (from_guard or tx.db.value("has_held", message.author, machine) or _may_be_adopted(tx, mail, known)):
         raise Refused("bad_record", f"{message.author!r} is not a name that its machine has held")
     if not all(files.is_safe(message.id, attachment.name) for attachment in message.attachments):
         raise Refused("bad_record", "an attachment's name is not a plain file name")
@@ -161,10 +161,14 @@ def _check_sender(tx: Tx, machine: str, mail: Mail) -> None:
         raise Refused("bad_record", f"the id {message.id} belongs to another message")
 
 
-def _may_be_adopted(tx: Tx, mail: Mail) -> bool:
-    """Whether this may be a request that its machine took on from one that it removed, and is now offering again."""
+def _may_be_adopted(tx: Tx, mail: Mail, known: Message | None) -> bool:
+    """Whether this may be a request that its machine took on from one that it removed, and is now offering again.
+
+    If we still reach all the machines of its author, it must be one that we have, so that its text can be compared.
+    """
     holders = tx.db.column("holders", mail.message.author)
-    return _is_offered_again(mail) and any(roster.unreachable_since(tx, holder) is not None for holder in holders)
+    is_out_of_reach = any(roster.unreachable_since(tx, holder) is not None for holder in holders)
+    return _is_offered_again(mail) and (is_out_of_reach or known is not None)
 
 
 def _is_offered_again(mail: Mail) -> bool:
