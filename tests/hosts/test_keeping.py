@@ -1,6 +1,7 @@
 """A headless worker that dies is started again; `down NAME`, `restart`, `logs` and `remove`."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -138,7 +139,7 @@ def test_a_worker_that_ends_on_purpose_is_not_started_again(wrens, way):
     wait_for_end(kept)
     until(lambda: not wrens.processes(), "everything to end")
     if way == "delete":
-        assert list(wrens.sandbox.team_home.iterdir()) == []
+        assert not os.path.exists(wrens.team.root)
     else:
         assert (len(wrens.events("online", "bo")), "crashed" in wrens.events("offline", "bo")) == (1, False)
 

@@ -5,7 +5,7 @@ import pytest
 from demo.model import Model
 from rig.sandbox import CheckedSandbox
 
-pytest_plugins = ["rig.isolation"]
+pytest_plugins = ["rig.isolation", "rig.long_runs"]
 
 
 @pytest.fixture

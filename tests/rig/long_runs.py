@@ -1,0 +1,32 @@
+"""This pytest plugin marks as `long` what `scripts/soak` runs, and a whole `scripts/test` leaves out.
+
+Besides `soak/`, those are the slowest repeats of a test: on OpenCode and Gemini CLI, or in the modes swim and broker.
+Each test still runs in some other way, and the conformance suites run in every way.
+"""
+
+import pytest
+
+_SLOW_WAYS = {
+    "tests/hosts/": {"opencode", "gemini"},
+    "tests/net/": {"swim", "broker"},
+}
+_IN_EVERY_WAY = ("/test_conformance.py", "/test_transports.py")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses among the tests
+def pytest_collection_modifyitems(items):
+    with_quick_way = {_test_of(item) for item in items if not _is_slow_way(item)}
+    for item in items:
+        if item.nodeid.startswith("soak/") or (_is_slow_way(item) and _test_of(item) in with_quick_way):
+            item.add_marker("long")
+
+
+def _test_of(item):
+    return item.nodeid.partition("[")[0]
+
+
+def _is_slow_way(item):
+    file = item.nodeid.partition("::")[0]
+    words = set(item.name.partition("[")[2].rstrip("]").split("-"))
+    is_slow = any(file.startswith(folder) and ways & words for folder, ways in _SLOW_WAYS.items())
+    return is_slow and not file.endswith(_IN_EVERY_WAY)
