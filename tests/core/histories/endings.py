@@ -126,7 +126,7 @@ def cooperate(world):
     """Everyone answers all that comes. No timer helps here, so a deadlock shows."""
     part_for_good(world)
     for machine in world.live:
-        for name in ("human", GUEST):
+        for name in (*inside.column(machine.team, "person"), GUEST):
             with world.trying(machine):
                 world.call(machine.team.budget, member=name, cost=-1, tokens=-1)
         for name in NAMES:

@@ -27,6 +27,7 @@ QUESTIONS = {
     "seen": "SELECT id, recipient FROM offer WHERE progress = 'seen' OR seen_at IS NOT NULL",
     "dropped": "SELECT detail FROM event WHERE event = 'dropped'",
     "members": "SELECT key FROM member WHERE machine = '' AND NOT gone AND NOT reserved",
+    "person": "SELECT name FROM member JOIN settings ON key = settings.human WHERE NOT gone",
     "gone": "SELECT key FROM member WHERE gone",
     "epoch": "SELECT epoch, iif(member.machine = '', it.machine, member.machine) FROM member, settings AS it"
     " WHERE key = ?",

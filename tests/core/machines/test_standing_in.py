@@ -91,7 +91,28 @@ def test_an_ending_is_told_to_its_asker_in_its_new_place_however_late_it_moves(w
     assert woken_with(moved) == [f'The question {request.id} from ana to bo ended as resolved: bo said "cannot".']
 
 
+def test_an_asker_whose_move_is_heard_of_only_after_a_removal_is_told_that_its_request_was_canceled(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    wire.flush(), wire.part("b")
+    moved = wire.move("ana")
+    wire.remove("a", "b", "c"), wire.join("b", "c")
+    told = f"The question {request.id} from ana to bo ended as canceled: the machine a was removed."
+    assert woken_with(moved) == [told]
+
+
 # Passing on unread mail
+
+
+@pytest.mark.parametrize("reaches_the_asker", [False, True])
+def test_a_moved_asker_gets_an_answer_once_although_its_workers_machine_is_lost(wire, ana, bo, reaches_the_asker):
+    request = ana.ask("bo", "x")
+    wire.flush()
+    moved = wire.move("ana")
+    if not reaches_the_asker:
+        wire.part("b", "c")
+    bo.reply("y", request.id), wire.flush()
+    wire.part("b"), wire.flush(), wire.later(DAY)
+    assert unread(moved) == ["y" if reaches_the_asker else "Before you moved, this answer came from bo:\n\ny"]
 
 
 def test_the_first_200_000_characters_of_a_note_are_passed_on_when_its_machine_is_lost(wire, ana, bo):

@@ -73,8 +73,17 @@ def _adopt_or_end_requests(tx: Tx, id: str, reason: str) -> None:
         if asker and not asker.gone and offer.progress != "superseded" and not _is_adopted(tx, offer):
             _adopt(tx, offer)
         else:
-            ending = offer.ending or "canceled"
-            endings.on_ended(tx, id, Ended(offer.id, offer.recipient, offer.offer, ending, reason, offer.reply))
+            _end(tx, offer, reason)
+
+
+def _end(tx: Tx, offer: Offer, reason: str) -> None:
+    """An asker who went with the machine may have moved without our hearing of it, so it is told where it turns up."""
+    id = offer.origin
+    ending = offer.ending or "canceled"
+    endings.on_ended(tx, id, Ended(offer.id, offer.recipient, offer.offer, ending, reason, offer.reply))
+    asker = tx.find_member(offer.sender)
+    if asker and asker.machine == id and not asker.human and not offer.reply:
+        tx.db.update(offer, untold=True, origin=ELSEWHERE)
 
 
 def _is_adopted(tx: Tx, offer: Offer) -> bool:

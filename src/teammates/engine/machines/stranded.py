@@ -11,6 +11,7 @@ from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery, scheduling
 from teammates.protocol.kinds import CLOSING
+from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import Offer
 
@@ -45,8 +46,10 @@ def _tell_asker(tx: Tx, offer: Offer, at_last: bool) -> None:
     if offer.progress == "superseded" and still_awaits_origin:
         return  # The worker has only moved, and the origin will offer the request again if it returns.
     asker = tx.find_member(offer.sender)
-    if asker and asker.machine != offer.origin:
-        notice = notices.tell_asker(tx, offer, offer.progress, offer.reason, deliver=True)
+    if asker is None or (asker.gone and offer.untold):
+        return
+    if asker.machine != offer.origin:
+        notice = notices.tell_asker(tx, offer, offer.state, offer.reason, deliver=True)
         tx.db.update(offer, reply=notice, untold=False)
 
 
@@ -58,7 +61,7 @@ def _pass_on(tx: Tx, offer: Offer) -> None:
     if not has_moved_away or tx.offer_to(unread, reader.key) is not offer:
         return
     request = tx.find_message(unread.re)
-    text = f"Before you moved, this {unread.kind} came from {unread.sender}:\n\n{unread.body[:_QUOTED_CHARS]}"
+    text = quoted(unread)
     if unread.kind in (*CLOSING, "notice") and request and request.author == reader.key:
         notice = notices.send(tx, reader, text, request)
     elif unread.kind == "note" and not scheduling.is_held(unread, tx.find_member(unread.author), reader):
@@ -66,3 +69,7 @@ def _pass_on(tx: Tx, offer: Offer) -> None:
     else:
         return
     tx.db.update(offer, reply=notice.id if notice else None)
+
+
+def quoted(unread: Message) -> str:
+    return f"Before you moved, this {unread.kind} came from {unread.sender}:\n\n{unread.body[:_QUOTED_CHARS]}"

@@ -22,6 +22,8 @@ def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
     request = tx.find_message(message.re)
     if request and request.origin == HERE and message.kind in CLOSING:
         endings.take_reply(tx, message, request)
+        if not mail.targets and _is_on_third_machine(tx, request.author, machine):
+            _keep_for_moved_asker(tx, message, Target(request.author))
     for target in mail.targets:
         member = tx.find_member(target.recipient)
         if member is None:  # it was a member before this machine started anew
@@ -77,8 +79,15 @@ def _report_nobody(tx: Tx, machine: str, message: Message, target: Target) -> No
     tx.post(machine, Progress(message.id, target.recipient, target.offer, "failed", None, 1, reason))
 
 
+def _is_on_third_machine(tx: Tx, key: str, machine: str) -> bool:
+    member = tx.find_member(key)
+    return member is not None and machine != HERE and member.machine not in (HERE, machine)
+
+
 def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
-    """Treat a reply as unread when its asker moved away, since its sender may never hear where the asker is now."""
+    """Treat a reply as unread when its asker moved away, since its sender may never reach the asker's new machine."""
+    if tx.offer_to(reply, target.recipient):
+        return
     offer = outbound.place(tx, reply, target, "arrive", "next")
     moves.apply(tx, offer, "finish", state="superseded", reason=MOVED)
     stranded.tell(tx, offer)
@@ -107,7 +116,16 @@ def _refusal(tx: Tx, member: MemberRow, message: Message, target: Target, lane: 
 def _has_been_told(tx: Tx, member: MemberRow, notice: Message) -> bool:
     """An asker who has moved may hear of one ending twice: from the machine that it left, and from the worker's."""
     found = tx.db.value("told_before", notice.task, notice.re, notice.offer, notice.origin, notice.body, member.key)
-    return bool(found)
+    return bool(found) or _has_what_is_quoted(tx, member, notice)
+
+
+def _has_what_is_quoted(tx: Tx, member: MemberRow, notice: Message) -> bool:
+    """Whether a notice passes on a reply that has come here by itself."""
+    if notice.origin == HERE or notice.re is None:
+        return False
+    replies = [it for it in endings.closing_replies(tx, notice.task, notice.re) if stranded.quoted(it) == notice.body]
+    offers = [tx.offer_to(reply, member.key) for reply in replies]
+    return any(offer and offer.machine == HERE and offer.progress != "superseded" for offer in offers)
 
 
 def _follow_reply(tx: Tx, message: Message, offer: Offer) -> None:
