@@ -6,7 +6,7 @@ the asker's machine commits is the outcome.
 
 from teammates.engine import moves
 from teammates.engine.machines import stranded
-from teammates.engine.mail import awaiting, notices, outbound, pools
+from teammates.engine.mail import awaiting, failing, notices, outbound
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import recovery
@@ -122,7 +122,7 @@ def on_progress(tx: Tx, machine: str, record: Progress) -> None:
     if record.state in ENDINGS:
         ending = record.state
         tx.db.update(offer, attempt=record.attempt, worked=max(offer.worked, record.worked))
-        if ending == "canceled" and not record.final and machine != HERE and pools.has_outlasted_its_takers(tx, offer):
+        if ending == "canceled" and not record.final and machine != HERE and _has_outlasted_its_takers(tx, offer):
             end(tx, offer, "timed_out", f"the models of its takers failed for {in_words(limits.ABSENT_SECONDS)}")
         elif record.final or not _return_to_pool(tx, offer, ending, record.reason):
             end(tx, offer, ending, record.reason, tell=not recovery.asker_called_it_off(ending, record.final))
@@ -211,6 +211,12 @@ def _return_to_pool(tx: Tx, offer: Offer, ending: Ending, reason: str | None, re
         return False
     offer_again(tx, offer, ending, reason, attempt, reply)
     return True
+
+
+def _has_outlasted_its_takers(tx: Tx, offer: Offer) -> bool:
+    """For a request that a worker elsewhere gives back. Only this machine knows who else could take it."""
+    worker = tx.find_member(offer.recipient)
+    return bool(offer.pool and worker and failing.has_held_too_long(tx, worker, offer, by=tx.now))
 
 
 def _is_notice_to_owner(tx: Tx, offer: Offer) -> bool:

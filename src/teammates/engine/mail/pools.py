@@ -124,12 +124,3 @@ def staffed_at(tx: Tx, offer: Offer) -> float:
             since = member.status_at  # or a machine that comes and goes would keep the request waiting for ever
         latest = max(latest, min(since, tx.now - 1))
     return latest
-
-
-def has_outlasted_its_takers(tx: Tx, offer: Offer) -> bool:
-    """Whether a failing model elsewhere has held a request for 24 hours. Only this machine knows who rejected it."""
-    worker = tx.find_member(offer.recipient)
-    if not (offer.pool and worker and worker.stalled_at and scheduling.is_failing(worker)):
-        return False
-    since = max(worker.stalled_at, tx.message(offer.id).created_at, staffed_at(tx, offer))
-    return tx.clock().after(since, limits.ABSENT_SECONDS) <= tx.now

@@ -1,7 +1,7 @@
 """A member's runs: what follows when one starts, ends, fails or is lost with its process."""
 
 from teammates.engine import moves
-from teammates.engine.mail import awaiting, delivering, endings, inbound, notices, pools
+from teammates.engine.mail import awaiting, delivering, endings, failing, inbound, notices
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery
@@ -123,10 +123,9 @@ def fail(tx: Tx, member: MemberRow, error: str, woken_by: list[Offer], failure: 
 
 
 def _end_if_held_too_long(tx: Tx, member: MemberRow, backoff: int) -> None:
-    """End the requests that this backoff would keep waiting past 24 hours, since some failures cost no attempt."""
-    clock = tx.clock()
+    """End the requests that this backoff would keep waiting past 24 hours."""
     next_try = tx.now + backoff
-    if member.stalled_at is None or clock.after(member.stalled_at, limits.ABSENT_SECONDS) > next_try:
+    if not failing.has_failed_too_long(tx, member, by=next_try):
         return
     error = quote(member.last_error or "")
     reason = f"the model of {member.name} failed for {in_words(limits.ABSENT_SECONDS)} ({error})"
@@ -134,10 +133,7 @@ def _end_if_held_too_long(tx: Tx, member: MemberRow, backoff: int) -> None:
     for label in member.groups:
         held += tx.lanes(label, POOLS, limits.BATCH)
     for offer in held:
-        since = tx.message(offer.id).created_at
-        if offer.pool:  # it is not held up while another member can take it
-            since = max(since, pools.staffed_at(tx, offer))
-        if clock.after(since, limits.ABSENT_SECONDS) <= next_try:
+        if failing.has_held_too_long(tx, member, offer, by=next_try):
             endings.give_up(tx, offer, "timed_out", reason, final=True)
 
 
