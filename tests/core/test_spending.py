@@ -149,7 +149,8 @@ def test_the_teams_cap_counts_and_stops_all_machines_and_is_one_need(tmp_path):
         bo.run_ended(), cy.run_ended(), wire.later(5 * MINUTE)
         assert len(unread(human)) == 1
         found = needs(wire.a.team, wire.a.team.roster(), wire.a.team.tasks())
-        assert [(it.who, it.cure("team")) for it in found] == [("everyone", "team budget --all --tokens none")]
+        cure = "team budget --all --tokens +100k (for no cap: team budget --all --tokens none)"
+        assert [(it.who, it.cure("team")) for it in found] == [("everyone", cure)]
         wire.join("a", "b", wire.add())
         assert wire.c.team.budget()["team"]["reached"] == "100 tokens"
         wire.c.team.budget(tokens=-1), wire.flush()
@@ -182,3 +183,14 @@ def test_the_forms_of_the_command(local, worker):
     for wrong in ({"tokens": "5g"}, {"cost": "-1"}, {"cost": "+1", "tokens": "5"}, {"member": "bo", "all": True}):
         with pytest.raises(Usage):
             budget(local, **wrong)
+
+
+@pytest.mark.parametrize(
+    ("cap", "option", "amount"),
+    [(0, "cost", "+1"), (20, "cost", "+5"), (130, "cost", "+30"), (500, "tokens", "+100k"), (20e6, "tokens", "+5m")],
+)
+def test_the_raise_that_is_offered_lets_the_team_go_on_however_far_it_has_overshot(local, cap, option, amount):
+    local.team.budget(**{option: int(cap)})
+    local.agent("bo").usage(tokens=90_000_000, cost=900)
+    assert local.team.budget()["team"]["raise"] == f"team budget --all --{option} {amount}"
+    assert "stopped" not in budget(local, all=True, **{option: amount})

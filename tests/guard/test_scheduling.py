@@ -12,7 +12,7 @@ QUEUES = ["urgent", "question", "subtask", "task"]
 
 
 def test_the_first_of_several_obstacles_is_named():
-    lift = "`team budget --member bo --cost none` lifts it, and an amount in place of none raises it"
+    lift = "`team budget --member bo --cost +1` raises it, and `team budget --member bo --cost none` lifts it"
     obstacles = [
         ({"blocked": "a dialog"}, "a dialog"),
         ({"halted": True}, "stopped by its human, until they type again"),

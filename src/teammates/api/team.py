@@ -191,7 +191,7 @@ class Team:
 
         Returns `wakes`, the `team`, its `members` by name, and `warnings` of those that a cap in money does not hold.
         The team and each member have `cost`, `cap`, `tokens`, `token_cap` and `priced`, which is false while `cost`
-        is not known. If a cap stops them, `reached` names it, and `lift` is the command that lifts it.
+        is not known. If a cap stops them, `reached` names it, and `raise` and `lift` are commands that do so.
         """
         from teammates.engine.members import budgets
 

@@ -105,5 +105,6 @@ def _standing(who: str, standing: dict[str, Any], run: str, is_cap_known: bool =
     if is_cap_known:
         parts.append(f"cap {' and '.join(caps)}" if caps else "no cap")
     if is_cap_known and standing["lift"]:
-        parts.append(f"stopped until you raise it, or run: {run} {standing['lift'].removeprefix('team ')}")
+        raising, lifting = (run + standing[step].removeprefix("team") for step in ("raise", "lift"))
+        parts += [f"stopped until you raise it: {raising}", f"or lift it: {lifting}"]
     return line(f"{who}: {'; '.join(parts)}", 500)

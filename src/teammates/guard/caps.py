@@ -8,6 +8,9 @@ from teammates.protocol.spending import in_dollars, in_tokens
 
 # These are known before their first model call. Any other harness shows it by reporting tokens and no cost.
 _HARNESSES_WITH_NO_PRICE = ("codex", "gemini")
+# A smaller raise might not pay for one task.
+_LEAST_RAISE_DOLLARS = 1
+_LEAST_RAISE_TOKENS = 100_000
 
 
 def reached(spender: MemberRow | Settings) -> str | None:
@@ -22,17 +25,34 @@ def reached(spender: MemberRow | Settings) -> str | None:
 
 def lifting(spender: MemberRow | Settings) -> str:
     """The words after `team` that lift the caps which have been reached."""
+    return _setting(spender, "none", "none")
+
+
+def raising(spender: MemberRow | Settings) -> str:
+    """The words that allow about a quarter more instead. They count from what has been spent, so work goes on."""
+    dollars = max(_round_quarter(spender.cost_cap or 0), _LEAST_RAISE_DOLLARS)
+    tokens = max(_round_quarter(spender.token_cap or 0), _LEAST_RAISE_TOKENS)
+    count = f"{tokens / 1_000_000:.0f}m" if tokens >= 1_000_000 else f"{tokens / 1_000:.0f}k"
+    return _setting(spender, f"+{dollars:.0f}", f"+{count}")
+
+
+def _round_quarter(cap: float) -> float:
+    """It has one digit that is not zero."""
+    return float(f"{cap / 4:.1g}")
+
+
+def _setting(spender: MemberRow | Settings, cost: str, tokens: str) -> str:
     words = ["budget", _whose(spender)]
     if _has_spent_its_money(spender):
-        words.append("--cost none")
+        words.append(f"--cost {cost}")
     if _has_spent_its_tokens(spender):
-        words.append("--tokens none")
+        words.append(f"--tokens {tokens}")
     return " ".join(words)
 
 
 def describe(spender: MemberRow | Settings) -> str:
     """What follows `has spent its budget`."""
-    return f"of {reached(spender)}; `team {lifting(spender)}` lifts it, and an amount in place of none raises it"
+    return f"of {reached(spender)}; `team {raising(spender)}` raises it, and `team {lifting(spender)}` lifts it"
 
 
 def standing_of(spender: MemberRow | Settings) -> dict[str, Any]:
@@ -44,6 +64,7 @@ def standing_of(spender: MemberRow | Settings) -> dict[str, Any]:
         "token_cap": spender.token_cap,
         "priced": spender.cost > 0,
         "reached": reached(spender),
+        "raise": f"team {raising(spender)}" if reached(spender) else None,
         "lift": f"team {lifting(spender)}" if reached(spender) else None,
     }
 

@@ -71,7 +71,8 @@ def _of_whole_team(team: Team, is_paused: bool) -> Iterator[Need]:
     if budget["reached"]:
         what = f"the team has spent its budget of {budget['reached']}"
         since = Needs(team).stopped_at()
-        cure = "{team}" + budget["lift"].removeprefix("team")
+        raising, lifting = ("{team}" + budget[step].removeprefix("team") for step in ("raise", "lift"))
+        cure = f"{raising} (for no cap: {lifting})"
         yield Need("blocked", "budget", "everyone", what, since, cure, None, f"{since!r} {what}")
 
 
