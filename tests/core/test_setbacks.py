@@ -6,7 +6,7 @@ from core.local import HOUR, MINUTE, crash, deliver, ids
 from core.probes import effects, exactly_after, receipt, turn, unread
 from teammates.engine.queries import stuck_mail
 
-FREE = ["outage", "limit", "login"]
+FREE = ["outage", "limit", "login", "model"]
 
 
 @pytest.fixture

@@ -42,6 +42,7 @@ TEXTS = {
         "API Error: 400 This organization has been disabled.",
         "No API key found for anthropic",
     ],
+    "model": ["404 nope", "400 m2 is not a valid model ID", "The model `m2` does not exist.", "Unknown model: m2"],
     "outage": [
         "",
         " \n",

@@ -6,8 +6,10 @@ from core.local import DAY, HOUR, MINUTE, crash, deliver
 from demo.sandbox import until
 from landing.stepped import stepped
 from rig.project import write
+from teammates.commands import plan_waiting
 from teammates.guard.scheduling import ASKING_REASON
 from teammates.protocol.names import PERMISSION_THREAD
+from teammates.ui.needs import all_needs
 
 
 @pytest.fixture
@@ -94,3 +96,48 @@ def test_the_next_worker_is_told_what_the_asker_has_answered(project):
     (delivery,) = take(cy)
     assert "| Earlier, bo asked: Which colour?\n" in delivery.text
     assert "): Purple.\n" in delivery.text
+
+
+def fail_in_turn(project, agent, failures):
+    """Its backoff is waited out before each."""
+    for failure in failures:
+        project.later(16 * MINUTE)
+        take(agent)
+        agent.run_failed("The provider says no.", failure=failure)
+
+
+@pytest.mark.parametrize("failure", ["login", "model"])
+def test_a_night_ends_once_its_last_worker_is_refused_three_times_and_goes_on_after_a_restart(project, failure):
+    bo, task = begin(project)
+    bo.run_failed("The provider says no.", failure=failure)
+    fail_in_turn(project, bo, [failure])
+    assert project.code.can_move(kept=["bo"])
+    fail_in_turn(project, bo, [failure])
+    assert not project.code.can_move(kept=["bo"])
+    (obstacle,) = plan_waiting.obstacles(project.code, ["@dev"])
+    assert "(The provider says no.), so the tasks wait. Mend the model's name, or the login or key" in obstacle
+    assert [need.cure("team")[:21] for need in all_needs(project.team)] == ["mend its model's name"]
+
+    bo.close()
+    bo, _ = start(project, "bo")
+    take(bo)
+    bo.run_failed("Overloaded.", failure="outage")
+    assert (project.code.can_move(kept=["bo"]), holder_and_attempt(project, task)) == (True, ("@dev", 1))
+
+
+@pytest.mark.parametrize("failures", [["outage"] * 3, ["limit"] * 3, ["model", "model", "outage", "model"]])
+def test_a_night_waits_for_what_may_pass(project, failures):
+    bo, _ = begin(project)
+    bo.run_failed("Overloaded.", failure="outage")
+    fail_in_turn(project, bo, failures)
+    assert project.code.can_move(kept=["bo"])
+
+
+def test_a_night_waits_for_one_worker_s_outage_although_another_is_refused(project):
+    bo, _ = begin(project)
+    bo.run_failed("No such model.", failure="model")
+    fail_in_turn(project, bo, ["model", "model"])
+    cy, _ = start(project, "cy")
+    take(cy)
+    cy.run_failed("Overloaded.", failure="outage")
+    assert (project.code.can_move(kept=["bo", "cy"]), plan_waiting.obstacles(project.code, ["@dev"])) == (True, [])

@@ -113,6 +113,18 @@ def test_a_task_that_breaks_every_worker_is_dead_after_three_tries_and_harms_no_
     assert said.count("dead") == 1 and said.count("given back") >= 2
 
 
+@pytest.mark.long
+def test_a_wrong_model_on_every_worker_ends_the_night_and_the_same_command_carries_on(night_of, model):
+    night = night_of(3)
+    model.always(AGENT, error(404, "The model m2 does not exist."))
+    first, cause = night.work("pi", "claude", "codex", status=5).stdout.splitlines()[:2]
+    assert first.startswith("Answered: 0 of 3. 3 cannot go on without you.")
+    assert cause.startswith("The provider refuses all with @dev (") and "Mend the model's name" in cause
+    model.always(AGENT, do_the_item)
+    night.work("pi", "claude", "codex")
+    assert night.items_landed() == [1, 2, 3]
+
+
 def test_of_two_nights_at_once_the_last_to_end_stops_the_workers(night_of, model):
     night = night_of(1)
     other = night.backlog.with_name("other.md")

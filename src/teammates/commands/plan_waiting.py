@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from teammates.api.codebase import Codebase
 from teammates.api.member import Member
 from teammates.commands.context import Context
-from teammates.guard.scheduling import ASKING_REASON, TEAM_CAP_REASON
+from teammates.guard.scheduling import ASKING_REASON, REFUSED_REASON, TEAM_CAP_REASON
 from teammates.protocol import limits
 from teammates.protocol.names import HUMAN, key_of
 from teammates.protocol.repository import Planned
@@ -19,6 +19,7 @@ from teammates.text.escaping import line
 
 _AWAY = ("offline", "unreachable")
 _START_AGAIN = "`team up` starts members again."
+_MEND_MODEL = "Mend the model's name, or the login or key, and start them again."
 Show = Callable[[list[str], int, int], None]  # takes new lines, how many tasks have ended, and how many there are
 
 
@@ -97,11 +98,23 @@ def _lack_of_takers(roster: list[Profile], label: str, needs_worktree: bool) -> 
         return f"Nobody with {label} has a worktree, so the tasks wait. `team up claude:2{label}` starts two who do."
     if all(member.status in _AWAY for member in takers):
         return f"Nobody with {label} is online, so the tasks wait. {_START_AGAIN}"
+    if error := _refusal_of_all(takers):
+        return f"The provider refuses all with {label} ({error}), so the tasks wait. {_MEND_MODEL}"
     return None
+
+
+def _refusal_of_all(members: list[Profile]) -> str | None:
+    """The provider's words to the first, if it refuses the login or the model of each member that is online."""
+    reasons = [member.why or "" for member in members if member.status not in _AWAY]
+    if not reasons or not all(why.startswith(REFUSED_REASON) for why in reasons):
+        return None
+    return line(reasons[0].removeprefix(f"{REFUSED_REASON}: "), 200)
 
 
 def _lack_of_reviewers(roster: list[Profile], reviewer: str) -> str | None:
     reviewers = _addressed(roster, reviewer)
+    if error := _refusal_of_all(reviewers):
+        return f"Changes wait for a review by {line(reviewer)}, whom the provider refuses ({error}). {_MEND_MODEL}"
     if key_of(reviewer) == HUMAN or any(member.status not in _AWAY for member in reviewers):
         return None
     problem = f"Changes wait for a review by {line(reviewer)}, but no such member is online."

@@ -6,7 +6,8 @@ from teammates.protocol import limits
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import CALLED_OFF, Ending, Failure, State
 
-BLAMELESS: tuple[Failure, ...] = ("outage", "limit", "login")  # these are never the request's fault
+BLAMELESS: tuple[Failure, ...] = ("outage", "limit", "login", "model")  # these are never the request's fault
+_REFUSALS: tuple[Failure, ...] = ("login", "model")  # waiting does not mend these
 
 
 def after_run(offer: Offer, awaits: bool) -> Literal["reset", "keep", "remind", "unanswered"]:
@@ -36,6 +37,11 @@ def after_failure(member: MemberRow, failure: Failure, starts_over: bool) -> Pen
     if starts_over:
         return Penalty(0, costs_attempt=bool(member.overflowed))
     return Penalty(0, costs_attempt=False, blocks=True)
+
+
+def refusals_after(member: MemberRow, failure: Failure) -> int:
+    """How many times in a row its provider has now refused a member's login or its model's name."""
+    return member.refusals + 1 if failure in _REFUSALS else 0
 
 
 def survives_crash(offer: Offer) -> bool:

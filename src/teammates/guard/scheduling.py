@@ -33,6 +33,7 @@ _NO_STALLS = (PAUSE_REASON, TEAM_CAP_REASON, ASKING_REASON)
 # How these reasons begin. They are all that other machines know of a member's trouble.
 OWN_CAP_REASON = "has spent its budget"
 BACKOFF_REASON = "paused after a model error"
+REFUSED_REASON = f"{BACKOFF_REASON} that needs its human"
 FAILING_REASON = "its last model call failed"
 
 
@@ -55,7 +56,7 @@ def own_obstacle(member: MemberRow) -> str | None:
     if member.context_full:
         return "its context is full; compact it, or begin a new conversation"
     if member.backoff_until:
-        return f"{BACKOFF_REASON}: {member.last_error}"
+        return f"{REFUSED_REASON if is_refused(member) else BACKOFF_REASON}: {member.last_error}"
     return own_cap(member)
 
 
@@ -75,7 +76,12 @@ def needs_its_human(member: MemberRow, settings: Settings, is_kept: bool) -> boo
     if member.seat is None:
         return not is_kept
     is_at_dialog = member.blocked not in (None, ASKING_REASON)  # a headless worker's question ends by itself
-    return is_at_dialog or bool(member.halted or member.context_full)
+    return is_at_dialog or bool(member.halted or member.context_full) or is_refused(member)
+
+
+def is_refused(member: MemberRow) -> bool:
+    """Whether its provider keeps refusing its login or its model's name. Once or twice may be a passing fault."""
+    return member.refusals >= limits.REFUSALS
 
 
 def is_failing(member: MemberRow) -> bool:

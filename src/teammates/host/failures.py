@@ -50,6 +50,12 @@ _LOGIN = _any_of(
     r"not logged in",
     r"run /login",
 )
+_NO_SUCH_MODEL = _any_of(
+    r"model[ _]not[ _]found",
+    r"(?:unknown|invalid|unsupported|no such|not a valid) model",
+    r"model(?: \S+)? (?:does not exist|is not (?:found|supported))",
+    r"model identifier is invalid",
+)
 _OUTAGE = _any_of(
     r"overloaded(?:_error)?",
     r"at capacity",
@@ -81,8 +87,10 @@ def classify(text: str, status: int | None = None, retryable: bool = False) -> F
         return "overflow"
     if status in (401, 403, 407) or _LOGIN.search(text):
         return "login"
+    if status == 404 or (status in (400, None) and _NO_SUCH_MODEL.search(text)):
+        return "model"
     if status is not None:
-        return "outage" if status >= 500 or status in (404, 408) else "other"
+        return "outage" if status >= 500 or status == 408 else "other"
     return "outage" if retryable or not text or _OUTAGE.search(text) else "other"
 
 

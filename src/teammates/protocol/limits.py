@@ -39,6 +39,7 @@ BATCH = 500  # timers, or messages to prune or mark, in one transaction
 
 HOPS = 4  # how deep a chain of sub-requests may go
 ATTEMPTS = 3  # at one message, before it is a dead letter
+REFUSALS = 3  # in a row, of a member's login or its model's name, before that is taken to need its human
 RETURNS = 3  # of one task to its worker, before it fails
 WAKES = 100  # of one teammate by one model, in runs that no human started; `team budget` changes it
 WAKES_AT_ONCE = 5  # a send that wakes more members needs --yes

@@ -154,6 +154,7 @@ class MemberRow(Row, table="member"):
     last_words: str | None = None  # the end of its model's latest prose
     asks_for: str | None = None  # what the dialog at which it is blocked is about
     private: str = ""  # the names of those three columns that hold something of its own human's
+    refusals: int = 0  # how many of its last `failures` were for its login or its model's name, since it was started
 
     @property
     def hosted(self) -> bool:

@@ -106,7 +106,7 @@ def leave(tx: Tx, member: MemberRow, how: str = "left the team") -> None:
     end_mail(tx, member, how)
     claims.release(tx, tx.db.select(Claim, "claims_of", member.key), f"its holder {how}")
     seats.give_back(tx, member)
-    tx.change(member, failures=0, backoff_until=None, holds=None, unready=None)
+    tx.change(member, failures=0, refusals=0, backoff_until=None, holds=None, unready=None)
 
 
 def retire_idle_person(tx: Tx) -> None:

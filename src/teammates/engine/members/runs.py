@@ -53,7 +53,7 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
     job which the model started is still running.
     """
     if member.run and (member.failures or member.overflowed):
-        tx.change(member, failures=0, last_error=None, overflowed=False)
+        tx.change(member, failures=0, refusals=0, last_error=None, overflowed=False)
     was_cut_short = member.cut_short
     stop(tx, member)
     delivering.take_back(tx, member, in_flight)
@@ -101,6 +101,7 @@ def fail(tx: Tx, member: MemberRow, error: str, woken_by: list[Offer], failure: 
     tx.log("error", member.key, None, error)
     penalty = recovery.after_failure(member, failure, starts_over)
     tx.change(member, overflowed=failure == "overflow", context_full=penalty.blocks)
+    tx.change(member, refusals=recovery.refusals_after(member, failure))
     tx.recheck(member.key)
     if tx.settings.has_limits and failure in recovery.BLAMELESS:
         from teammates.engine.mail import timing

@@ -33,7 +33,7 @@ def begin(tx: Tx, me: MemberRow, harness: str, wakes: bool, session: str | None)
     """
     roster.describe(tx, me, harness=harness, wakes=wakes)
     capping.warn_if_unpriced(tx, me)
-    tx.change(me, backoff_until=None)  # it may have been started again with the cause mended
+    tx.change(me, backoff_until=None, refusals=0)  # it may have been started again with the cause mended
     if session == SESSION_TO_COME:
         return
     new_session(tx, me, session, remembers=session is not None and session == me.session)

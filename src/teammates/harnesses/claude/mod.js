@@ -30,7 +30,7 @@ const FAILURES = {
   rate_limit: "limit",
   overloaded: "outage",
   server_error: "outage",
-  model_not_found: "outage",
+  model_not_found: "model",
   max_output_tokens: "other",
 };
 

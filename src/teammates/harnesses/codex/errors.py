@@ -18,7 +18,7 @@ _FAILURES: dict[str, Failure] = {
     "serverOverloaded": "outage",
     "internalServerError": "outage",
     "policyCapacityUnavailable": "outage",
-    "modelNotFound": "outage",
+    "modelNotFound": "model",
 }
 
 
