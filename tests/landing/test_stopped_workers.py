@@ -141,3 +141,22 @@ def test_a_night_waits_for_one_worker_s_outage_although_another_is_refused(proje
     take(cy)
     cy.run_failed("Overloaded.", failure="outage")
     assert (project.code.can_move(kept=["bo", "cy"]), plan_waiting.obstacles(project.code, ["@dev"])) == (True, [])
+
+
+@pytest.mark.parametrize("kind", ["clarify", "question"])
+@pytest.mark.parametrize("trouble", ["stopped", "model error"])
+def test_an_answer_follows_its_task_to_the_next_worker_and_does_not_wake_the_last(project, kind, trouble):
+    bo, task = begin(project)
+    question = bo.reply("Which colour?", task.id, "clarify") if kind == "clarify" else bo.ask("human", "Which colour?")
+    bo.run_ended()
+    answer = project.human.reply("Purple.", question.id)
+    cy, _ = start(project, "cy")
+    if trouble == "stopped":
+        bo.close()
+    else:
+        take(bo)
+        bo.run_failed("Overloaded.", [answer.id], "outage")
+    project.later(3 * MINUTE)
+    (delivery,) = take(cy)
+    assert "| Earlier, bo asked: Which colour?\n" in delivery.text and "): Purple.\n" in delivery.text
+    assert project.team.show(answer.id).receipts["bo"].state == "canceled"

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from teammates.engine.mail import delivering, notices, riding
+from teammates.engine.mail import delivering, endings, notices, riding
 from teammates.engine.members import roster, runs
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
@@ -101,13 +101,17 @@ def _for_humans_run(tx: Tx, me: MemberRow) -> str:
 
 
 def _settled(tx: Tx, offer: Offer) -> list[str]:
-    """What its asker has told those who had a request before, so that the next worker need not ask it again."""
+    """What those who had a request before have asked and been told, so that the next worker need not ask again."""
     if offer.offer == 1 and offer.attempt == 1:
         return []
     request = tx.message(offer.id)
     replies = {reply.id: reply for reply in messages.select(tx.db, "replies", request.task)}
     answers = [reply for reply in replies.values() if reply.kind == "answer" and reply.author == request.author]
     pairs = [(replies[answer.re], answer) for answer in answers if answer.re in replies]
+    for question in reversed(messages.select(tx.db, "last_questions_for", request.id, _MOST_SETTLED)):
+        closing = endings.closing_replies(tx, question.task, question.id)
+        pairs += [(question, reply) for reply in closing if reply.kind == "answer"]
+    pairs.sort(key=lambda pair: pair[1].number)
     pairs = [(question, answer) for question, answer in pairs if permissions.may_take_over(offer, question)]
     return [models.settled(question, answer) for question, answer in pairs[-_MOST_SETTLED:]]
 

@@ -44,9 +44,9 @@ def may_pass_on(sender: Actor, request: Message, answer: Message) -> bool:
     return request.author == sender.key and not request.by_human
 
 
-def may_take_over(offer: Offer, clarify: Message) -> bool:
-    """Whether a request that comes again brings this clarify and its answer. In a pool, each taker follows the last."""
-    return offer.pool is not None or clarify.author == offer.recipient
+def may_take_over(offer: Offer, question: Message) -> bool:
+    """Whether a request that comes again brings this question and its answer. In a pool, a taker follows the last."""
+    return offer.pool is not None or question.author == offer.recipient
 
 
 def check_may_wait(actor: Actor, request: Message) -> None:

@@ -127,6 +127,8 @@ SELECT ifnull((SELECT max(number) FROM message), 0) + 1,
 INSERT INTO thread VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET seq = ?3
 -- name: replies
 SELECT * FROM message WHERE task = ? AND re IS NOT NULL ORDER BY number
+-- name: last_questions_for
+SELECT * FROM message WHERE kind = 'question' AND parent = ? ORDER BY number DESC LIMIT ?
 -- name: decisions
 SELECT * FROM message INDEXED BY message_decision WHERE kind = 'decision' AND id NOT IN retired ORDER BY number
 -- name: latest_messages

@@ -83,6 +83,7 @@ CREATE TABLE message (
     body TEXT  -- last, so that reading another column never walks through a long body
 );
 CREATE INDEX message_reply ON message (task) WHERE re IS NOT NULL;
+CREATE INDEX message_question ON message (parent) WHERE kind = 'question' AND parent IS NOT NULL;
 CREATE INDEX message_decision ON message (supersedes) WHERE kind = 'decision';
 
 -- `tags` has a word for each party, the kind and the thread, so that a filter need not read every match of a word.

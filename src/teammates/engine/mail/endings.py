@@ -53,10 +53,28 @@ def let_go(tx: Tx, offer: Offer) -> None:
             end(tx, part, "canceled", f"the request that it was for, {offer.id}, has ended", tell=False)
     for update in early_updates(tx, offer):
         give_up(tx, update, "canceled", "its request has ended")
+    for reply in _unread_replies(tx, offer) if offer.state != "answered" else ():
+        give_up(tx, reply, "canceled", f"{tx.name(offer.recipient)} no longer has {offer.id}, which it was for")
     if tx.settings.has_code and offer.kind == "task":
         call_off_review(tx, offer.id, "the task has ended")
     if offer.origin != HERE:
         stranded.tell(tx, offer)
+
+
+def _unread_replies(tx: Tx, offer: Offer) -> list[Offer]:
+    """The replies to a request's parts that would still wake its worker's model. Its next worker is told of them.
+
+    `awaited_by` cannot find them all, since one that was seen by a run that then failed has lost it.
+    """
+    if "next" not in tx.lane_sizes(offer.recipient) or not tx.member(offer.recipient).harness:
+        return []
+    name = awaiting.name_of(offer.id, offer.recipient)
+    found = []
+    for reply in tx.lanes(offer.recipient, ("next",), limits.BATCH):
+        part = tx.find_message(tx.message(reply.id).re) if reply.kind in (*CLOSING, "notice") else None
+        if part and outbound.awaiter(part) == name:
+            found.append(reply)
+    return found
 
 
 def call_off_review(tx: Tx, task: str, reason: str) -> None:

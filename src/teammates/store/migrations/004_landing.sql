@@ -94,3 +94,4 @@ INSERT INTO spending SELECT '', key, store, 0, member.cost, NULL FROM member, se
 UPDATE settings SET ledger = store, cost = (SELECT total(cost) FROM spending);
 
 ALTER TABLE member ADD refusals INTEGER DEFAULT 0;
+CREATE INDEX message_question ON message (parent) WHERE kind = 'question' AND parent IS NOT NULL;
