@@ -8,7 +8,7 @@ from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
 from teammates.guard import permissions
 from teammates.protocol import limits
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Message, path_as_text
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
 from teammates.protocol.states import BEGUN, QUEUES, RIDING
 from teammates.store import messages
@@ -118,6 +118,7 @@ def _settled(tx: Tx, offer: Offer) -> list[str]:
 
 def _about_folder(tx: Tx, me: MemberRow, offer: Offer) -> list[str]:
     """What a member with a worktree must know of it, for this delivery."""
+    from teammates.api import switching
     from teammates.engine.code import changes, folders, tying
     from teammates.text import code
 
@@ -125,12 +126,15 @@ def _about_folder(tx: Tx, me: MemberRow, offer: Offer) -> list[str]:
     if work is None:
         return []
     change = changes.find(tx, work.id)
-    if work is not offer:
-        return code.on_going_on(work.id, change, is_back=work.lane == "suspended")
     folder = me.folder or ""
-    if change is None:
-        return code.on_review(folder)
-    return code.on_task(folder, tying.require(tx).check, change, changes.typed_verdict(tx, work.id, change))
+    if work is not offer:
+        lines = code.on_going_on(work.id, change, is_back=work.lane == "suspended")
+    elif change is None:
+        lines = code.on_review(folder)
+    else:
+        lines = code.on_task(folder, tying.require(tx).check, change, changes.typed_verdict(tx, work.id, change))
+    held_back = switching.worktree_of(tx, me).folder.state.held_back
+    return lines + code.on_held_back(tuple(map(path_as_text, held_back)))
 
 
 def _without_places(message: Message) -> Message:

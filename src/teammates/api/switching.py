@@ -9,6 +9,7 @@ from contextlib import suppress
 from teammates.api.identity import Identity
 from teammates.api.waiting import FOREVER, UNTIL_RUNG
 from teammates.engine.code import changes, folders, tying
+from teammates.engine.members import seats
 from teammates.engine.transaction import Tx
 from teammates.git.branches import Branches
 from teammates.git.worktree import Worktree
@@ -93,6 +94,7 @@ def give_worktree(tx: Tx, me: Identity, member: MemberRow) -> Callable[[], objec
     """Give a member a worktree. Returns what makes the folder, to be called once the transaction has committed."""
     branches = Branches(tying.require(tx), homes.worktrees_of(tx.db.root))
     worktree = Worktree(branches, member.key)
+    seats.check(tx, member)  # after a crash, the folder must be looked at before a harness starts in it
     folders.give(tx, member, worktree.folder.path)
     if member.seat or (member.run and worktree.folder.exists):  # it is at work there
         return lambda: None

@@ -80,9 +80,13 @@ def concern(branches: Branches, base: str, commit: str) -> str | None:
     changed = between(branches, base, commit)
     if any(file.path.lower() == SETTINGS_FILE for file in changed):
         return f"it changes {SETTINGS_FILE}"
-    if settings := [file.path for file in changed if re.search(_HARNESS_SETTINGS, file.path, re.IGNORECASE)]:
+    if settings := [file.path for file in changed if is_harness_setting(file.path)]:
         return f"it changes a harness's settings, which can widen what agents may do: {listed(settings)}"
     return secret_or_bulk(branches, base, commit, changed)
+
+
+def is_harness_setting(path: str) -> bool:
+    return bool(re.search(_HARNESS_SETTINGS, path, re.IGNORECASE))
 
 
 def secret_or_bulk(branches: Branches, base: str, commit: str, changed: list[Difference]) -> str | None:

@@ -48,6 +48,8 @@ class State(NamedTuple):
     setup: str | None = None  # a digest of what the last setup that succeeded depended on
     is_setting_up: bool = False
     is_checking: bool = False
+    approved: str | None = None  # the commit that its harnesses' settings come from, if changes to them are held back
+    held_back: Sequence[str] = ()  # the paths of those changes
 
 
 class Folder:

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from teammates.git import files
+from teammates.git import files, unapproved
 from teammates.git.command import Git, as_input
 from teammates.git.folder import Folder, pattern_of
 from teammates.protocol import limits
@@ -59,7 +59,8 @@ def read(folder: Folder, base: str) -> Reading:
         folder.git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=as_input(edited + new))
     nested = [path.removesuffix("/") for path in others if path.endswith("/")]
     nested += [path for path, mode in changed.items() if mode == _SUBMODULE]
-    return Reading(folder.git.text("write-tree"), nested + _written_into_empty_submodules(folder), left_out)
+    tree = unapproved.restore(folder, folder.git.text("write-tree"))
+    return Reading(tree, nested + _written_into_empty_submodules(folder), left_out)
 
 
 def peek(folder: Folder) -> str:
@@ -154,6 +155,7 @@ def _ignore_rules_differ(folder: Folder, base: str, paths: list[str]) -> bool:
 def _newly_ignored(folder: Folder, base: str) -> set[str]:
     """A file that this task has added, and now ignores, is no longer meant."""
     added = folder.git.fields("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", base)
+    added = [path for path in added if not unapproved.setting_behind(path)]
     return set(added) & set(folder.git.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from teammates.git import aside, differences, names, preparing, reading, saving, starting, strays
+from teammates.git import aside, differences, names, preparing, reading, saving, starting, strays, unapproved
 from teammates.git.branches import Branches
 from teammates.git.command import GitFailed
 from teammates.git.folder import Folder
@@ -112,8 +112,11 @@ class Worktree:
         if nested:  # first, as filling could write over them
             aside.put(folder, old.branch, nested)
             folder.record(nested=(), setup=None)
-        if nested or old.saved != work.commit:
-            folder.fill(work.commit)
+        shown = unapproved.disarm(folder, work.commit)
+        if nested or old.saved != work.commit or old.approved or shown.approved:
+            folder.record(approved=shown.approved or old.approved)
+            folder.fill(shown.tree)
+            folder.record(approved=shown.approved, held_back=shown.paths)
         own_base = work.base if contents.purpose == "own" else old.own_base
         folder.record(saved=work.commit, base=work.base, own_base=own_base, target=None)
         if old.branch != branch:
@@ -121,7 +124,7 @@ class Worktree:
             folder.record(staged=())
         aside.put(folder, old.branch, reading.untracked(folder))
         folder.show(work.commit, None if is_detached else branch)
-        if failure := preparing.prepare(folder, work.commit, f"{folder.private}/setup.log"):
+        if failure := preparing.prepare(folder, shown.tree, f"{folder.private}/setup.log"):
             self._after_failed_setup(contents, work, failure)
         aside.bring_back(folder, branch)
         folder.record(branch=branch, purpose=contents.purpose, request=contents.request)

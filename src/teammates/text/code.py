@@ -113,6 +113,14 @@ def on_review(folder: str) -> list[str]:
     ]
 
 
+def on_held_back(paths: tuple[str, ...]) -> list[str]:
+    if not paths:
+        return []
+    why = "This work changes a harness's settings, which must not take effect until the human approves."
+    how = "So each change is in NAME.unapproved or NAME.unapproved-deletion, and is saved as NAME."
+    return [f"{why} {how} Edit that file, or delete it to drop the change:", quoted(files(paths))]
+
+
 def on_going_on(task: str, change: Change | None, is_back: bool) -> list[str]:
     """For a reply or an update about a task that the member has begun."""
     lines = [f"Your folder holds the work of {task}."] if is_back else []
