@@ -24,10 +24,10 @@ def project():
         yield project
 
 
-def begin(project):
+def begin(project, to="@dev"):
     """bo has changed one setting, deleted one and added one."""
     bo, folder = start(project, "bo")
-    task = project.human.ask("@dev", "Paint it", "task", any=True)
+    task = project.human.ask(to, "Paint it", "task", any=to == "@dev")
     take(bo)
     write(folder, AS_WRITTEN)
     (folder / ".codex/config.toml").unlink()
@@ -80,7 +80,7 @@ def test_that_worker_can_edit_drop_or_replace_each(project):
 
 @pytest.mark.parametrize("end", [lambda bo: bo.close(), crash], ids=["stopped", "crashed"])
 def test_they_are_gone_before_the_same_worker_is_started_again(project, end):
-    bo, folder, task = begin(project)
+    bo, folder, _ = begin(project, to="bo")
     end(bo)
     project.worker("bo")
     assert settings_in(folder) == HELD_BACK
