@@ -13,6 +13,7 @@ from teammates.api.codebase import Codebase
 from teammates.commands import planning
 from teammates.commands.context import Context
 from teammates.protocol import limits
+from teammates.ui import report_facts
 
 
 class Plan:
@@ -147,6 +148,21 @@ def test_what_failed_is_sent_again_with_what_came_after_it(plan, dev):
     assert (two.after, plan.states(one, two)) == ((one.id,), ["queued", "blocked"])
     assert "Sent again, after ending with no answer: items 1, 2." in plan.told
     assert plan.send() == []
+
+
+def test_an_item_that_has_been_redone_is_not_reported_as_failed(project, plan, dev):
+    def report():
+        with project.open() as team:
+            found = report_facts.gather(team, 0, show_progress=False)
+        return [[ended.id for ended in section] for section in (found.finished, found.failed, found.called_off)]
+
+    one, two = plan.send("One", "Two (after 1)")
+    end(dev, one, "fail")
+    assert report() == [[], [one.id], [two.id]]
+    one, two = plan.send()
+    end(dev, one)
+    end(dev, two, "fail")
+    assert report() == [[one.id], [two.id], []]
 
 
 def test_what_the_human_canceled_stays_so_until_it_is_reworded(project, plan):

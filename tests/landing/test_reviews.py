@@ -6,6 +6,7 @@ from core.local import DAY, MINUTE
 from landing.stepped import assert_landed_once, propose, small_team
 from teammates import Refused
 from teammates.engine.code import changes
+from teammates.ui.needs import all_needs
 
 KEY = "-----BEGIN " + "PRIVATE KEY-----\n"
 
@@ -144,6 +145,7 @@ def test_with_no_reviewer_for_ten_minutes_the_human_is_asked(shop, reviewer):
     shop.later(2)
     (review,) = shop.human.pending()
     assert "no reviewer was there for 10 minutes" in review.body
+    assert [(need.kind, need.id) for need in all_needs(shop.team)] == [("review", review.id)]
     shop.human.reply("Fine", review.id, "approve")
     shop.drain()
     assert_landed_once(shop, task, "new.txt")

@@ -71,6 +71,16 @@ def send(
         return sender_of_plan.send()._replace(moved_from=former)
 
 
+def sent_again(codebase: Codebase) -> set[str | None]:
+    """The tasks, of all plans, whose items have been sent again since."""
+    found: set[str | None] = set()
+    for plan in codebase.plans():
+        tasks = codebase.planned(plan)
+        latest = {matching.exactly(task): task for task in tasks}
+        found |= {task.task for task in tasks if task is not latest[matching.exactly(task)]}
+    return found
+
+
 def _former_name(codebase: Codebase, plan: str, backlog: Backlog) -> str | None:
     """A file that has been moved is known by its items: it shares most of them with a plan whose file is gone."""
     names = codebase.plans()

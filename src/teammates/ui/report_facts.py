@@ -134,6 +134,7 @@ def gather(team: Team, start: float, show_progress: bool) -> Report:
         tallies[ended.worker].add_request(ended)
     idle_humans = {member.name for member in roster if member.human and tallies[member.name] == Tally()}
     all_needs = needs(team, roster, open_tasks)
+    all_ended = _without_redone(team, all_ended)
     return Report(
         needs_human=[need for need in all_needs if need.kind != "stuck"],
         stuck=[need for need in all_needs if need.kind == "stuck"],
@@ -144,6 +145,17 @@ def gather(team: Team, start: float, show_progress: bool) -> Report:
         open=[request for request in open_tasks if not asks_permission(request)],
         members={name: tally for name, tally in tallies.items() if name not in idle_humans and name[0] != "@"},
     )
+
+
+def _without_redone(team: Team, all_ended: list[EndedRequest]) -> list[EndedRequest]:
+    """An item of a plan that did not finish, and was sent again, is told of by its later task."""
+    if not team.has_code() or all(ended.section == "finished" for ended in all_ended):
+        return all_ended
+    from teammates.api.codebase import Codebase
+    from teammates.repo import planning
+
+    redone = planning.sent_again(Codebase(team))
+    return [ended for ended in all_ended if ended.section == "finished" or ended.id not in redone]
 
 
 def _first_tally(member: Profile) -> Tally:
