@@ -11,7 +11,7 @@ from teammates.protocol.states import ENDINGS, OPEN, STATES, Lane
 LANES, EVENTS = (None, *get_args(Lane)), get_args(Event)
 ALLOWED = {
     None: "block brake pool post arrive hold refuse",
-    "next": "start read work propose hand fetch see finish give_up close obey",
+    "next": "start read work propose defer hand fetch see finish give_up close obey",
     "remind": "start read work propose requeue finish give_up close obey",
     **dict.fromkeys(("urgent", "question", "subtask", "task"), "start read work propose finish give_up close obey"),
     "step": "hand fetch see finish give_up close obey",
@@ -103,7 +103,7 @@ def test_the_asker_is_told_of_each_step_that_the_recipient_takes():
 
 def test_only_moves_that_no_reader_would_notice_are_not_logged():
     silent = {(event, lane == "done") for (lane, event), it in TABLE.items() if "log" not in it.effects}
-    while_open = {(event, False) for event in ("launch", "hasten", "resume", "land", "recheck")}
+    while_open = {(event, False) for event in ("launch", "hasten", "defer", "resume", "land", "recheck")}
     assert silent == while_open | {("reopen", True), ("obey", True)}
 
 

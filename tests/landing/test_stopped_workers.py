@@ -159,4 +159,8 @@ def test_an_answer_follows_its_task_to_the_next_worker_and_does_not_wake_the_las
     project.later(3 * MINUTE)
     (delivery,) = take(cy)
     assert "| Earlier, bo asked: Which colour?\n" in delivery.text and "): Purple.\n" in delivery.text
-    assert project.team.show(answer.id).receipts["bo"].state == "superseded"
+    bo.close()
+    bo, _ = start(project, "bo")
+    question = project.human.ask("bo", "Are you there?")
+    (delivery,) = take(bo)
+    assert delivery.ids == [question.id, answer.id]

@@ -68,6 +68,7 @@ Event = Literal[
     "return",  # the worker must mend it
     # The recipient gets any other message:
     "hasten",  # it is now worth a model call of its own
+    "defer",  # it no longer is, so it waits for one that happens anyway
     "hand",  # it is on its way to the model
     "fetch",  # a guest has taken it, and may never give proof that it was seen
     "see",  # there is proof that it was seen
@@ -147,6 +148,7 @@ ROWS: tuple[_Row, ...] = (
     (UNDECIDED,                     "return",  QUEUES,              ("queued",),           ("log", "report", "ring")),
 
     (("early", "run"),              "hasten",  ("next",),           (),                    ("ring",)),
+    (("next",),                     "defer",   ("run",),            (),                    ()),
     (("next", *RIDING),             "hand",    ("handed",),         ("delivered",),        ("log", "report")),
     (UNREAD,                        "fetch",   DONE,                ("delivered",),        ("log", "report")),
     ((*UNREAD, "posted", *DONE),    "see",     DONE,                ("seen",),             ("log", "report")),

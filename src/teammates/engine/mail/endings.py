@@ -54,7 +54,7 @@ def let_go(tx: Tx, offer: Offer) -> None:
     for update in early_updates(tx, offer):
         give_up(tx, update, "canceled", "its request has ended")
     for reply in _unread_replies(tx, offer) if offer.state != "answered" else ():
-        give_up(tx, reply, "superseded", f"{tx.name(offer.recipient)} no longer has {offer.id}, which it was for")
+        moves.apply(tx, reply, "defer", awaited_by=None)
     if tx.settings.has_code and offer.kind == "task":
         call_off_review(tx, offer.id, "the task has ended")
     if offer.origin != HERE:
