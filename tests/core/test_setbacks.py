@@ -98,7 +98,9 @@ def test_trouble_at_the_provider_pauses_for_longer_each_time_at_no_attempt(local
             ("queued", "bo", task.id, f"its model call failed ({failure})"),
         ]
         assert "bo" not in turn(local, pause - 1).rung
-        assert (standing(local), deliver(worker)) == (("blocked", "paused after a model error: no service"), [])
+        is_refused = failure in ("login", "model") and pause > MINUTE  # from the third time
+        why = f"paused after a model error{' that needs its human' if is_refused else ''}: no service"
+        assert (standing(local), deliver(worker)) == (("blocked", why), [])
         assert "bo" in turn(local, 1).rung and local.status("bo") == "idle"
         assert [(it.message.id, it.attempt) for it in deliver(worker)] == [(task.id, 1)]
     assert len(unread(ana)) == len(unread(local.human())) == 1
