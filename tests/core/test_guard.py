@@ -497,6 +497,16 @@ def test_a_model_is_told_of_the_team_once_then_of_changes_and_all_again_after_co
     assert all(it in text for it in ("Designs", "cy @qa", task.id, "build the page", part.id))
 
 
+def test_after_a_compaction_a_model_is_given_the_request_that_it_works_on_whole_and_once(local):
+    ana, bo = local.member("ana"), local.agent("bo")
+    task = ana.ask("bo", f"{'Mind the details. ' * 50}Paint it teal.", "task")
+    deliver(bo)
+    bo.compacted()
+    text = bo.riders(new_run=False)[1]
+    assert (text.count(f"id={task.id}"), text.count("Paint it teal.")) == (1, 1)
+    assert bo.riders(new_run=False) == ([], "")
+
+
 def test_a_reply_to_what_the_human_sent_is_only_a_card(local, bo):
     ana = local.agent("ana")
     question, to_human = ana.as_human().ask("bo", "x"), bo.ask("human", "may I?")

@@ -84,7 +84,8 @@ def transactions(monkeypatch):
 
 @pytest.mark.parametrize("harness", RUNS)
 def test_an_ask_and_its_answer_take_at_most_ten_transactions(start, ana, transactions, harness, monkeypatch):
-    monkeypatch.setattr("teammates.host.loop._LINGER_SECONDS", 60)  # so that a slow machine counts the same
+    for module in ("loop", "seat"):
+        monkeypatch.setattr(f"teammates.host.{module}.LINGER_SECONDS", 60)  # so that a slow machine counts the same
     monkeypatch.setattr("teammates.host.glimpses._DELAY_SECONDS", 60)
     bo, (before, after) = start(harness), RUNS[harness]
     transactions.clear()
@@ -111,7 +112,7 @@ def test_facts_and_a_wake_up_outlast_a_locked_store(start, ana, monkeypatch):
     bo.heard("inject")
     second = ana.ask("bo", "Second?")
     monkeypatch.setattr(limits, "LOCK_SECONDS", 0.05)
-    monkeypatch.setattr("teammates.host.loop._RETRY_SECONDS", 0)
+    monkeypatch.setattr("teammates.host.seat._RETRY_SECONDS", 0)
     with open(f"{ana.team.root}/lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         for line in ({"type": "seen", "ids": [first.id]}, USAGE, ENDED):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from demo.model import call, error
+from demo.model import Gate, call, error
 from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
 
 TOO_LONG = error(400, "prompt is too long: 300000 tokens > 200000 maximum")
@@ -81,6 +81,31 @@ def test_a_worker_whose_context_is_full_gets_the_request_again_in_a_new_conversa
     last = model.requests("bo")[-1]
     assert "You are bo on local" in last.system + last.text
     assert ("Plans the work" in last.text, "The first job." in last.text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "route", ["pi-headless", *(pytest.param(route, marks=pytest.mark.long) for route in ("claude-headless", "pi"))]
+)
+def test_the_call_after_a_compaction_in_the_middle_of_a_run_has_the_whole_request(agents, model, route):
+    def work(request):
+        if request.last_result and not overflows:
+            overflows.append(request)
+            return TOO_LONG
+        if not overflows:
+            return bo.shell("sh long.sh")
+        if "summar" in request.news and "Nothing much." not in request.text:
+            return model.aside
+        return retry
+
+    overflows, retry = [], Gate()
+    model.always("bo", work)
+    model.aside = "<summary>Nothing much.</summary>"
+    ana, bo = agents.member("ana"), Agent(agents, route)
+    (bo.folder / "long.sh").write_text("seq 100000")
+    task = ana.ask("bo", f"{'Mind the details. ' * 20}Paint it teal.", "task")
+    text = retry.wait().text
+    assert "Nothing much." in text
+    assert f"id={task.id}" in text and "Paint it teal." in text and "This is not new" in text
 
 
 JOBS = {

@@ -10,6 +10,7 @@ from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.api.waiting import UNTIL_RUNG
 from teammates.engine.members import glimpses, joining, runs, sessions
+from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
 from teammates.protocol.messages import path_as_text
@@ -109,6 +110,25 @@ class Agent(Member):
             return offer.outcome == "answered" and not me.worktree  # the request may have been to start a job
 
         return self._me.read(look)
+
+    def is_leaving_task(self) -> bool:
+        """Whether its worktree is about to be switched away from the task that it holds."""
+
+        def look(tx: Tx, me: MemberRow) -> bool:
+            if not me.worktree:
+                return False
+            from teammates.engine.code import folders
+
+            settle(tx)
+            contents = folders.wanted(tx, me)
+            held = folders.task_in_folder(tx, me)
+            return contents is not None and (held is None or contents.request != held.id)
+
+        return self._me.write(look)
+
+    def is_stopping(self) -> bool:
+        """Whether its host is to stop the run under way, and has not yet reported its end."""
+        return self._me.read(lambda _, me: bool(me.stopping))
 
     def withdraw_permission_questions(self) -> None:
         """Those of a process that was killed. A yes would allow nothing, and the model would be told to await it."""

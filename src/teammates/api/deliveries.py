@@ -15,6 +15,7 @@ from teammates.store import messages
 from teammates.text import models
 
 _CHARS_AT_ONCE = 4 * limits.READ_CHARS  # once this much has been taken for one model call, the rest waits
+_MOST_AGAIN = 3  # open requests that are given whole after a compaction; the news lists them all
 _MOST_SETTLED = 5  # earlier questions about a request that come with it
 
 
@@ -152,7 +153,19 @@ def _news(tx: Tx, me: MemberRow, new_run: bool, delivered: Offer | None = None) 
     if found is None:
         return ""
     teammates = [profiles.of(tx, member) for member in found.members]
-    return models.news(teammates, found.owed, found.awaited, found.decisions, roster.name_of_human(tx))
+    news = models.news(teammates, found.owed, found.awaited, found.decisions, roster.name_of_human(tx))
+    return _joined(news, *(_again(tx, me, request) for request in found.owed[:_MOST_AGAIN]))
+
+
+def _again(tx: Tx, me: MemberRow, request: Message) -> str:
+    """A request that the model is at work on, whole. The summary that a compaction leaves may have lost any of it."""
+    offer = tx.offer_to(request, me.key)
+    if offer is None or offer.lane != "active":  # any other comes with a frame of its own when it is taken up
+        return ""
+    message = reading.view(tx, request)
+    shown = _without_places(message) if me.worktree else message
+    more = [*_settled(tx, offer), *(_about_folder(tx, me, offer) if me.worktree else ()), models.AFTER_COMPACTION]
+    return models.frame(shown, tx.now, tx.find_message(message.re), more=more)
 
 
 def _joined(*parts: str) -> str:

@@ -31,6 +31,9 @@ class Adapter(Protocol):
     def stop_run(self) -> None:
         """End the run under way, and report `run_ended` as usual."""
 
+    def stop_jobs(self) -> None:
+        """Stop the commands that the harness runs in the background, then report `jobs_stopped`. Headless only."""
+
     def start_over(self) -> None:
         """Begin a new conversation, then report `new_session` and `ready`. Only a headless adapter is asked to."""
 

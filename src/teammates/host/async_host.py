@@ -34,6 +34,9 @@ class AsyncHost:
         """End the run that is under way."""
         raise NotImplementedError
 
+    async def end_background_commands(self) -> None:
+        """For a headless agent whose harness has a way to do that."""
+
     async def begin_conversation(self) -> None:
         """For a headless agent: begin a new conversation, and report `new_session` and `ready`."""
         raise NotImplementedError
@@ -45,6 +48,13 @@ class AsyncHost:
 
     def stop_run(self) -> None:
         self.add_job(self.interrupt)
+
+    def stop_jobs(self) -> None:
+        async def stop() -> None:
+            await self.end_background_commands()
+            self.loop.jobs_stopped()
+
+        self.add_job(stop)
 
     def start_over(self) -> None:
         self.add_job(self.begin_conversation)

@@ -7,6 +7,7 @@ However it ends, the harness ends with it. What is particular to one harness is 
 import asyncio
 import contextlib
 import json
+import os
 import re
 import shutil
 import signal
@@ -19,9 +20,11 @@ from typing import Any
 import psutil
 
 from teammates.host.assignment import Assignment
+from teammates.host.jobs import mark_of
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
 from teammates.system import process_trees
+from teammates.system.processes import HARNESS_OF
 from teammates.system.tether import Tether
 from teammates.text.escaping import visible
 
@@ -133,6 +136,7 @@ class Driver:
             raise TeamError("missing_harness", f"{argv[0]} is not installed, or not on the PATH.")
         self._answering: dict[Hashable, asyncio.Task[None]] = {}
         self._fault: asyncio.Future[None] = asyncio.Future()
+        mark = mark_of(self.assignment.home, self.assignment.team, self.assignment.name)
         with contextlib.closing(Tether()) as tether:  # some harnesses outlive the end of their input
             self.child = await asyncio.create_subprocess_exec(
                 *tether.command(argv, with_descendants=True),
@@ -140,6 +144,7 @@ class Driver:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if self.shows_stderr else subprocess.DEVNULL,
                 limit=limits.ATTACHMENT_BYTES,
+                env=os.environ | {HARNESS_OF: mark},
                 **tether.options(),
             )
             errors = asyncio.create_task(_pass_on(self.child.stderr))

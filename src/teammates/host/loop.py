@@ -7,52 +7,40 @@ can have changed. The loop calls the adapter to hand mail over. It never blocks 
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from teammates.api.agent import Agent, TakenMail
 from teammates.commands import tools
 from teammates.commands.context import Binding, Context, Handler, Output
-from teammates.commands.persona import Persona
-from teammates.commands.preparing import check_join, preparing, read_invite
 from teammates.commands.run import run
 from teammates.commands.spec import Call, Command, Help
-from teammates.host import joining
 from teammates.host.adapter import Adapter, Injection
 from teammates.host.conversations import Conversation
-from teammates.host.facts import Fact, Facts
 from teammates.host.glimpses import Glimpse
-from teammates.host.joining import INSIDE, JoinAs, Joining
+from teammates.host.jobs import Jobs
+from teammates.host.joining import INSIDE, JoinAs
+from teammates.host.seat import LINGER_SECONDS, Seat
 from teammates.host.subagents import Subagents
-from teammates.host.tools import ToolResult, Verdict, already_joined, brief_of, check_edit, definitions_for
+from teammates.host.tools import ToolResult, Verdict, already_joined, check_edit
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.states import Failure
-from teammates.text.escaping import argument, visible
+from teammates.text.escaping import argument
 from teammates.text.glimpses import ToolCall, of_dialog
 
-T = TypeVar("T")
-_RETRY_SECONDS = 2.0  # after a fault of the store, such as a full disk
-_LINGER_SECONDS = 0.5  # for which work that nobody waits on may be put off, to share a transaction
 _LONGEST_SLEEP_SECONDS = 86_400
 
 
-class HostLoop:
+class HostLoop(Seat):
     def __init__(self, adapter: Adapter, folder: str, env: Mapping[str, str] = os.environ) -> None:
-        self.adapter = adapter
-        self.folder = folder
-        self.env = dict(env)
-        self.agent: Agent | None = None
-        self.persona = Persona()
-        self.session: str | None = None  # the harness's id for the conversation; set it before `join`
+        super().__init__(adapter, folder, env)
         self.human_run = False  # a human has prompted the run under way; known outside a team too
         self.bindings: Sequence[Binding] = ()  # for `/team`'s commands in higher layers; the entry point sets them
         self._ready = False
         self._conversation = Conversation()
         self._subagents = Subagents()
-        self._facts = Facts()
-        self._has_urgent_fact = False
+        self._jobs: Jobs | None = None  # only a headless agent's are ours to stop
         self._dialog: tuple[str | None, str | None] = (None, None)  # why it is blocked, and what it asks for
         self._glimpse = Glimpse()
         self._started_by_mail: bool | None = None  # of the run under way; None between runs
@@ -60,103 +48,27 @@ class HostLoop:
         self._last_number = 0  # of an injection
         self._store_knows_of_run = False  # handing mail over starts a run in the store
         self._stopping = False  # the adapter has been asked to stop the run
-        self._pump_at: float | None = None
-        self._last_fault = ""  # so that the human is told of it only once
 
-    # The seat
-
-    def join(self, asked: JoinAs) -> None:
-        """Take a seat, or raise a `TeamError` that says why not. Nothing is delivered until `ready`."""
-        join = Joining(asked, self.folder, self.env)
-        self.record()
-        if self.agent and join.is_for(self.agent):
-            self.close()  # any other seat is kept until the new one is sure
-        agent = join.take_seat(self.adapter.harness, wakes=self.adapter.wakes, session=self.session)
-        self.close()
-        self.agent = agent
-        self.persona = join.persona
+    def _seat_taken(self, agent: Agent) -> None:
         self._conversation = Conversation()
         if self.adapter.is_headless:
+            self._jobs = Jobs(agent)
             self._guarded(agent.withdraw_permission_questions)
         if self.adapter.is_headless and agent.is_resumed:
             self._guarded(lambda: self._conversation.recall(agent))
-        self._pump_within(0)
-        for hint in join.hints:
-            self.adapter.tell_human(visible(hint))
-        self.adapter.seat_changed()
-
-    def prepare_and_join(self, asked: JoinAs, new: bool = False, **network: Any) -> list[str]:
-        """Join as a person has asked, and return remarks to show them.
-
-        With `new`, the team starts afresh. This machine is connected first, if `network` or the environment says so.
-        """
-        check_join(asked.name, asked.about, asked.labels or ())
-        with closing(Context("slash", asked.team, home=self.env.get("TEAM_HOME"))) as ctx:
-            if new and self.agent:
-                if network.get("invite") is not None:
-                    read_invite(ctx, network["invite"])  # it may name the team
-                if self.agent.team.root == ctx.team.root:
-                    self.close()  # or our own seat would keep the team from starting afresh
-            with preparing(ctx, new, self.env, **network) as remarks:
-                self.join(asked._replace(team=ctx.team_name))
-        return remarks
-
-    def leave(self) -> None:
-        self.record()
-        if self.agent:
-            self.agent.leave()
-            self.close()
-            self.adapter.seat_changed()
-
-    def close(self) -> None:
-        """A clean stop: the member stays on the team, offline, and keeps its mail."""
-        agent = self.agent
-        facts = self._facts
-        self._forget_seat()
-        if agent is None:
-            return
-        try:
-            with suppress(TeamError):  # the seat may be another's by now
-                if facts:
-                    facts.record(agent, lambda _: None)
-        finally:
-            joining.close(agent)
 
     def _forget_seat(self) -> None:
-        self.agent = None
+        super()._forget_seat()
+        self._jobs = None
         self._ready = False
-        self._facts = Facts()
-        self._has_urgent_fact = False
         self._dialog = (None, None)
         self._glimpse = Glimpse()
         self._started_by_mail = None
         self._injections = []
         self._store_knows_of_run = False
         self._stopping = False
-        self._pump_at = None
-
-    def brief(self) -> str:
-        """For the system prompt, with the persona's own prompt. It never changes while the seat is held."""
-        return brief_of(self.agent, self.persona, self.adapter.wakes) if self.agent else ""
-
-    def tools(self) -> list[dict[str, Any]]:
-        """They name today's teammates, and a change voids the provider's cache. Ask at `seat_changed`, and once more
-        just before the conversation's first request."""
-        agent = self.agent
-        found = self._guarded(lambda: definitions_for(agent, self.adapter.wakes)) if agent else None
-        return found or tools.definitions(self.agent is not None, self.adapter.wakes, [])
-
-    def environment(self) -> dict[str, str | None]:
-        """Variables for the agent's shell. None means to take one away."""
-        name = self.agent.name if self.agent else None
-        team = self.agent.team.name if self.agent else None
-        return {"TEAM_CHANNEL": team, "TEAM_NAME": name, INSIDE: name, "TEAM_TOKEN": None, "TEAM_LABELS": None}
 
     # Waiting
-
-    def fileno(self) -> int | None:
-        """What to wait on. It changes at `seat_changed`."""
-        return self.agent.bell.fileno() if self.agent else None
 
     def timeout(self) -> float | None:
         """The seconds until `pump` must be called. None if there is no seat."""
@@ -171,14 +83,38 @@ class HostLoop:
             return
         if self._glimpse.is_due():
             self._facts.add(self._glimpse.take(self.folder))
-        deliver = self._ready and self.adapter.wakes
-        holds_back = self._conversation.is_in_doubt if self.adapter.is_headless else None
-        taken = self.after_facts(lambda agent: agent.take_mail(self.adapter.injects_while_running, deliver, holds_back))
+        taken, unwanted = self.after_facts(self._take_mail) or (None, [])
         injection = self._act_on(taken) if taken else None
         if injection:
             self.adapter.inject(injection)
         if taken and taken.held_task:
             self._choose_conversation(taken.held_task)
+        if unwanted:
+            self._stop_jobs(unwanted)
+
+    def _take_mail(self, agent: Agent) -> tuple[TakenMail, list[int]]:
+        """With the jobs that must be stopped. Until they are, there is no mail, and no worktree is switched."""
+        unwanted = self._jobs.unwanted() if self._jobs else []
+        deliver = self._ready and self.adapter.wakes and not unwanted
+        holds_back = self._conversation.is_in_doubt if self.adapter.is_headless else None
+        return agent.take_mail(self.adapter.injects_while_running, deliver, holds_back), unwanted
+
+    def _stop_jobs(self, unwanted: list[int]) -> None:
+        """The harness is asked first if all are to go, since it may wake its model for a job that just dies."""
+        if self._jobs is None or self._jobs.is_stopping:
+            return
+        if self._jobs.are_all(unwanted):
+            self._jobs.is_stopping = True
+            self.adapter.stop_jobs()
+        else:
+            self._jobs.stop(unwanted)
+            self._pump_within(0)
+
+    def jobs_stopped(self) -> None:
+        """The harness has stopped the jobs that it knows of. The rest, such as those started with `&`, end here."""
+        if self._jobs and self._jobs.is_stopping:
+            self._jobs.stop_all()
+            self._pump_within(0)
 
     def _choose_conversation(self, task: str) -> None:
         """A task waits to learn whether it belongs in the present conversation."""
@@ -196,16 +132,6 @@ class HostLoop:
         self.ready(False)
         self.adapter.start_over()
 
-    def record(self) -> None:
-        """Bring the store up to date, for a caller that will read it or will not `pump`."""
-        if self._facts:
-            self.after_facts(lambda _: None)
-
-    def _pump_within(self, seconds: float) -> None:
-        if self.agent:
-            at = time.monotonic() + seconds
-            self._pump_at = at if self._pump_at is None else min(at, self._pump_at)
-
     def _act_on(self, taken: TakenMail) -> Injection | None:
         """Once its transaction has committed, stop the run if it says so, and make an injection of its mail."""
         self._pump_at = time.monotonic() + taken.sleep_seconds
@@ -214,6 +140,8 @@ class HostLoop:
             self.adapter.stop_run()
         if not taken.deliveries:
             return None
+        if self._jobs:
+            self._jobs.run_begins()
         self._last_number += 1
         self._store_knows_of_run = True
         if self._started_by_mail is None:
@@ -225,42 +153,7 @@ class HostLoop:
         self._conversation.note(messages)
         return injection
 
-    def after_facts(self, action: Callable[[Agent], T]) -> T | None:
-        """Do this in the transaction that records the facts. None if there is no seat, or after a fault."""
-
-        def record(agent: Agent) -> T:
-            result = self._facts.record(agent, action)
-            self._has_urgent_fact = False
-            self._last_fault = ""
-            return result
-
-        agent = self.agent
-        return self._guarded(lambda: record(agent)) if agent else None
-
-    def _guarded(self, action: Callable[[], T]) -> T | None:
-        """Our trouble must never become the agent's. Losing the seat ends it; anything else is tried again."""
-        try:
-            return action()
-        except TeamError as error:
-            if error.message != self._last_fault:
-                self.adapter.tell_human(visible(error.message))
-            self._last_fault = error.message
-            self._pump_at = time.monotonic() + _RETRY_SECONDS
-            if joining.seat_is_lost(error):
-                self.close()
-                self.adapter.seat_changed()
-            elif self.agent:
-                self.agent.bell.drain()  # or the next try would come at once
-            return None
-
     # Facts
-
-    def _report(self, fact: Fact, urgent: bool = True) -> None:
-        """A fact matters only on a team."""
-        if self.agent:
-            self._facts.add(fact)
-            self._has_urgent_fact |= urgent
-            self._pump_within(0 if urgent else _LINGER_SECONDS)
 
     def ready(self, ready: bool = True) -> None:
         """The harness has our tools, so mail may be injected. Say so after each join; take it back for a compaction."""
@@ -270,6 +163,8 @@ class HostLoop:
 
     def run_started(self, by_human: bool) -> None:
         """Also when the human types into a run that is under way."""
+        if self._jobs:
+            self._jobs.run_begins()
         self.human_run = self.human_run or by_human
         self._started_by_mail = bool(self._started_by_mail)
         if by_human or not self._store_knows_of_run:
@@ -294,6 +189,7 @@ class HostLoop:
             self.run_failed("its harness stopped the run", "other", received)
             return
         late = self._late(received)
+        self._adopt_jobs()
         if outcome == "ok" or self._stopping:
             in_flight = _ids_in(late)
             said = text if outcome == "ok" else None
@@ -307,12 +203,18 @@ class HostLoop:
         if self._stopping:
             self.run_ended("aborted", received=received)
             return
+        self._adopt_jobs()
         woken_by = _ids_in(self._injections)
         starts_over = self.adapter.is_headless and failure == "overflow"
         self._report(lambda agent: agent.run_failed(error, woken_by, failure, starts_over))
         self._end_run(self._late(received))
         if starts_over:
             self._start_over()
+
+    def _adopt_jobs(self) -> None:
+        jobs = self._jobs
+        if jobs and (left := jobs.run_ended()):
+            self._report(lambda _: jobs.adopt(left))
 
     def _late(self, received: int | None) -> list[Injection]:
         """The injections that had not reached the harness when the run ended."""
@@ -324,6 +226,8 @@ class HostLoop:
         self._end_glimpse()
         self._started_by_mail = True if late else None
         self._injections = late
+        if late and self._jobs:
+            self._jobs.run_begins()
         self._stopping = False
         self._store_knows_of_run = False
         self.human_run = False
@@ -427,7 +331,7 @@ class HostLoop:
         result = tools.call(self.context("tool"), name, arguments, [self.handler_of])
         if self.agent and self._ready:  # the call may have made way for mail, which a `step` that follows will take
             self.agent.bell.drain()
-            self._pump_within(0 if self.adapter.injects_while_running else _LINGER_SECONDS)
+            self._pump_within(0 if self.adapter.injects_while_running else LINGER_SECONDS)
         return result
 
     def run_command(self, call: Call | Help, *bindings: Binding, typed: bool = False) -> Output:

@@ -25,7 +25,6 @@ from teammates.text.escaping import line, quoted
 from teammates.text.glimpses import ToolCall, of_call
 
 REFUSED = "Your user has not allowed this. Do not try it again: find another way, or say in your reply what you need."
-_STOP_SECONDS = 3  # for the host to stop a run whose request has ended; a refusal before that would cost a model call
 _SPARE_SECONDS = 10  # after which the question ends by itself, if this process was killed and could not withdraw it
 
 
@@ -94,11 +93,21 @@ class Permissions:
         try:
             reply = await self._reply_to(agent.team, question)
             why = "only a yes allows it" if reply else f"no answer came in {in_words(self._seconds)}"
-            if reply is None and question.parent and not _is_open(agent.team, agent.team.show(question.parent)):
-                await asyncio.sleep(_STOP_SECONDS)
+            if reply is None:
+                await self._until_run_has_stopped(agent)
         finally:
             _end(agent, question, why)
         return reply is not None and grants(reply)
+
+    async def _until_run_has_stopped(self, agent: Agent) -> None:
+        """A refusal before that would cost a model call. Mostly the harness ends this wait, by no longer asking."""
+        ends_at = time.monotonic() + self._seconds
+        bell = agent.team.listen()
+        while True:
+            bell.drain()
+            if not agent.is_stopping() or time.monotonic() >= ends_at:
+                return
+            await bell.sleep_in_event_loop(ends_at - time.monotonic())
 
     async def _reply_to(self, team: Team, question: Message) -> Message | None:
         """The first reply of the person who was asked. None if the time is up, or the question has ended otherwise."""

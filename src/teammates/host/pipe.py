@@ -132,6 +132,9 @@ class PipeHost(schema.Calls):
     def stop_run(self) -> None:
         self.send(schema.Stop(type="stop"))
 
+    def stop_jobs(self) -> None:
+        self.send(schema.StopJobs(type="stop_jobs"))
+
     def start_over(self) -> None:
         self.send(schema.StartOver(type="start_over"))
 
@@ -287,6 +290,9 @@ class PipeHost(schema.Calls):
 
     def usage(self, tokens: int | None = None, cost: float | None = None) -> None:
         self.loop.usage(tokens, cost)
+
+    def jobs_stopped(self) -> None:
+        self.loop.jobs_stopped()
 
     def compacted(self) -> None:
         self.loop.compacted()

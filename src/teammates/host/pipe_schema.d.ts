@@ -130,6 +130,14 @@ export interface StartOver {
   type: "start_over";
 }
 
+/**
+ * Stop the shell commands that the harness runs in the background, if it has any, then report `jobs_stopped`. Only
+ * a headless agent is sent this, between runs. No mail comes meanwhile.
+ */
+export interface StopJobs {
+  type: "stop_jobs";
+}
+
 export interface Calls {
   /**
    * Take a seat for this `session`, which is the harness's id for the conversation. The host joins as `options` and
@@ -310,6 +318,13 @@ export interface Calls {
     result: null;
   };
   /**
+   * The answer to `stop_jobs`. The host then ends whatever is left of them.
+   */
+  jobs_stopped: {
+    fields: Record<string, never>;
+    result: null;
+  };
+  /**
    * The session has been compacted, so the model must be told of the team again.
    */
   compacted: {
@@ -335,4 +350,4 @@ export interface Calls {
   };
 }
 
-export type HostPush = Inject | Stop | MembershipPush | Notify | StartOver;
+export type HostPush = Inject | Stop | StopJobs | MembershipPush | Notify | StartOver;

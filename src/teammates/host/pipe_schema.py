@@ -166,6 +166,9 @@ class Calls(Protocol):
     def usage(self, tokens: int | None = ..., cost: float | None = ...) -> None:
         """The model has spent this much since the last report. `cost` is in dollars."""
 
+    def jobs_stopped(self) -> None:
+        """The answer to `stop_jobs`. The host then ends whatever is left of them."""
+
     def compacted(self) -> None:
         """The session has been compacted, so the model must be told of the team again."""
 
@@ -213,4 +216,11 @@ class StartOver(TypedDict):
     type: Literal["start_over"]
 
 
-PUSHES = (Inject, Stop, MembershipPush, Notify, StartOver)
+class StopJobs(TypedDict):
+    """Stop the shell commands that the harness runs in the background, if it has any, then report `jobs_stopped`. Only
+    a headless agent is sent this, between runs. No mail comes meanwhile."""
+
+    type: Literal["stop_jobs"]
+
+
+PUSHES = (Inject, Stop, StopJobs, MembershipPush, Notify, StartOver)

@@ -12,7 +12,7 @@ import psutil
 
 from teammates.launch.start import KEEPER
 from teammates.system import marks
-from teammates.system.processes import STARTED_BY_UP
+from teammates.system.processes import HARNESS_OF, STARTED_BY_UP
 
 _NAME = "TEAM_NAME"
 _KILL_SECONDS = 3
@@ -20,7 +20,7 @@ _KILL_SECONDS = 3
 
 def environment(root: str, name: str | None = None) -> dict[str, str]:
     """The caller's, marked. With no name it is for what belongs to the whole team."""
-    env = {variable: value for variable, value in os.environ.items() if variable != _NAME}
+    env = {variable: value for variable, value in os.environ.items() if variable not in (_NAME, HARNESS_OF)}
     env[STARTED_BY_UP] = os.path.realpath(root)
     return env | {_NAME: name} if name else env
 

@@ -17,6 +17,17 @@ def marked(name: str, value: str) -> list[psutil.Process]:
     return found
 
 
+def with_descendants(name: str, value: str) -> set[psutil.Process]:
+    """Those that are marked, and their descendants, which may have been given other variables."""
+    found = set(marked(name, value))
+    pids = {process.pid for process in found}
+    for process in list(found):
+        with suppress(psutil.Error):
+            if process.ppid() not in pids:
+                found.update(process.children(recursive=True))
+    return found
+
+
 def kill(name: str, value: str) -> None:
     for _ in range(_ROUNDS):
         processes = marked(name, value)

@@ -9,6 +9,8 @@ from teammates.system.disk import give_to_owner
 
 # All that `team up` starts has this mark, whose value is the team's folder. An earlier version may have set it.
 STARTED_BY_UP = "TEAM_UP"
+# A headless harness has this mark, and passes it on to its shell commands. Its value names the member.
+HARNESS_OF = "TEAM_HARNESS_OF"
 # A shell gives a background job /dev/null as its input, so the real input is passed to it on descriptor 3.
 _IN_BACKGROUND = 'exec 3<&0; "$@" <&3 3<&- &'
 _RESTARTING = 'failures=0; until "$@" || [ $((failures += 1)) -ge 20 ]; do sleep 1; done'
@@ -52,5 +54,5 @@ def detach(argv: Sequence[str], log: str, stdin: str = "", folder: str | None = 
         given.write(stdin.encode())
         given.seek(0)
         command = ["/bin/sh", "-c", _IN_BACKGROUND, "sh", *argv]
-        env = {name: value for name, value in os.environ.items() if name != STARTED_BY_UP}
+        env = {name: value for name, value in os.environ.items() if name not in (STARTED_BY_UP, HARNESS_OF)}
         subprocess.run(command, stdin=given, stdout=output, stderr=output, cwd=folder, env=env, start_new_session=True)

@@ -21,6 +21,7 @@ declare module "claude-code" {
     prompt: { submit(prompt: { text: string; wait: boolean }): Promise<{ drop?: string }> };
     session: { id(): Promise<string>; usage(): Promise<Cost> };
     tool: {
+      call(call: { tool: "TaskStop"; task_id: string }): Promise<unknown>;
       register(tool: { name: string; description: string; inputSchema: object; isDeferred: boolean }): Promise<void>;
     };
     turn: { abort(turn: { turnId: string }): Promise<void> };
@@ -40,7 +41,7 @@ declare module "claude-code" {
     "classic.StopFailure": [{ error: string; error_details?: string; last_assistant_message?: string }, unknown];
     "prompt.compose": [unknown, { sections: { id: string; text: string; scope: string }[] }];
     "prompt.submit": [Context & { origin: { kind: string }; turnId?: string }, { drop?: string }];
-    "session.compact": [FromAgent & { trigger: string }, { skip?: unknown }];
+    "session.compact": [FromAgent & { trigger: string }, { messages?: readonly object[] }];
     "session.end": [{ reason: string }, unknown];
     "session.load": [unknown, { id?: string }];
     "session.measure": [Cost, unknown];

@@ -3,11 +3,14 @@
 
 /** @import { EngineInterface, On, ToolCallInput } from "claude-code" */
 /** @import { HostProcess, Output } from "../../host/pipe.js" */
-/** @import { HostPush, Mail, Membership, ToolCall } from "../../host/pipe_schema" */
+/** @import { HostPush, Mail, Membership } from "../../host/pipe_schema" */
 /** @import { RunError } from "../../host/runs.js" */
 
-import { AT_DIALOG, Pipe, toolCall } from "../../host/pipe.js";
+import { Pipe, toolCall } from "../../host/pipe.js";
 import { NOT_FOR_SUBAGENTS, Runs } from "../../host/runs.js";
+import { Dialogs } from "./dialogs.js";
+import { FAILURES } from "./errors.js";
+import { Usage } from "./usage.js";
 
 const TOOL_PREFIX = "mcp__team__";
 const HUMAN_ORIGINS = ["composer", "bridge", "sdk", "auto-continuation"];
@@ -16,28 +19,14 @@ const QUIT_MS = 1000;
 const STUCK = "stuck"; // the status at which `headless.py` ends Claude Code
 const CUT_SHORT = "The team has stopped this subagent before it had finished.";
 
-/**
- * Claude Code's names for failures. For any other, such as `invalid_request`, the host reads the error's text.
- * @type {Record<string, RunError["failure"]>}
- */
-const FAILURES = {
-  authentication_failed: "login",
-  oauth_org_not_allowed: "login",
-  account_on_hold: "login",
-  verification_required: "login",
-  cloud_credential_error: "login",
-  billing_error: "limit",
-  rate_limit: "limit",
-  overloaded: "outage",
-  server_error: "outage",
-  model_not_found: "outage",
-  max_output_tokens: "other",
-};
-
 /** @type {Pipe} */
 let pipe;
 /** @type {Runs} */
 let runs;
+/** @type {Dialogs} */
+let dialogs;
+/** @type {Usage} */
+let usage;
 
 /** Whether `headless.py` drives Claude Code, and so deals with its dialogs. */
 let isHeadless = false;
@@ -58,15 +47,8 @@ let turnId;
 let turnError;
 /** Whether the turn is ending while a job runs, or a timer is set, that will start another. */
 let hasBackgroundWork = false;
-/** Whether a permission dialog has opened since the last model call. */
-let askedPermission = false;
-/** @type {string | undefined} Claude Code's words for the kind of dialog that is open. */
-let waitingFor;
-/** @type {Map<string, ToolCall>} The calls that wait for a permission, by their ids. The first has the dialog. */
-const asking = new Map();
-
-/** @type {number | undefined} What the session had cost when usage was last reported. */
-let reportedCost;
+/** @type {string[]} The ids of the commands that a headless agent has put in the background. */
+const jobs = [];
 
 // The host
 
@@ -74,12 +56,14 @@ let reportedCost;
 async function start($) {
   const argv = JSON.parse((await $.env.get("TEAM_HOST")) ?? "");
   isHeadless = argv.includes("--headless");
-  reportedCost = (await $.session.usage()).cost?.usd;
+  const { cost } = await $.session.usage();
   pipe = new Pipe(
     (output) => spawnHost($, argv, output),
     (ms, action) => $.clock.after(ms, action),
   );
   runs = new Runs(pipe);
+  dialogs = new Dialogs(pipe);
+  usage = new Usage(pipe, cost?.usd);
   pipe.listen({ onPush: (push) => onPush($, push), onRestart: () => rejoin($) });
   pipe.start();
   await pipe.within(HOOK_MS, join($));
@@ -140,6 +124,9 @@ async function onPush($, push) {
     case "stop":
       if (turnId) await $.turn.abort({ turnId }).catch(() => {}); // the turn may have ended meanwhile
       break;
+    case "stop_jobs":
+      await stopJobs($);
+      break;
     case "membership":
       toolsOffered = offerTools($, push);
       await toolsOffered;
@@ -151,6 +138,15 @@ async function onPush($, push) {
       $.ui.log(push.text);
       break;
   }
+}
+
+/**
+ * A command that is stopped in this way does not wake the model, as one that is killed would.
+ * @param {EngineInterface} $
+ */
+async function stopJobs($) {
+  for (const id of jobs.splice(0)) await $.tool.call({ tool: "TaskStop", task_id: id }).catch(() => {}); // it may be over
+  pipe.tell("jobs_stopped", {});
 }
 
 /**
@@ -172,7 +168,7 @@ async function startOver($) {
  */
 async function reportSession($, session) {
   hasCalledModel = false;
-  reportedCost = (await $.session.usage()).cost?.usd;
+  usage = new Usage(pipe, (await $.session.usage()).cost?.usd);
   pipe.tell("new_session", { session });
 }
 
@@ -236,23 +232,6 @@ async function checkEdit(call) {
   return typeof path === "string" ? pipe.within(HOOK_MS, pipe.ask("check_edit", { path })) : undefined;
 }
 
-// Dialogs
-
-function reportDialog() {
-  if (isHeadless) return;
-  const tool = waitingFor === "permission prompt" ? asking.values().next().value : undefined;
-  if (tool) pipe.tell("blocked", { why: AT_DIALOG, tool });
-  else pipe.tell("blocked", { why: waitingFor ? `${AT_DIALOG}: ${waitingFor}` : null });
-}
-
-/**
- * This call has been allowed or refused, so the dialog may now be the next one's.
- * @param {string} id
- */
-function stopAsking(id) {
-  if (asking.delete(id) && asking.size > 0) reportDialog();
-}
-
 // Mail
 
 /**
@@ -312,15 +291,18 @@ export function register(on) {
 
   on("session.compact", async (_, e, next) => {
     const result = await next(e);
-    if (e.agentId === undefined && e.trigger !== "precompute" && !result.skip) pipe.tell("compacted", {});
-    return result;
+    if (e.agentId !== undefined || e.trigger === "precompute" || !result.messages) return result;
+    pipe.tell("compacted", {});
+    if (!turnId || e.trigger !== "auto") return result;
+    // The turn goes on with the summary alone, which may have lost the request.
+    const mail = await pipe.within(HOOK_MS, runs.step({ byHuman: false }));
+    if (!mail) return result;
+    runs.handed(mail);
+    return { ...result, messages: [...result.messages, { role: "user", text: mail.text, toolUses: [] }] };
   });
 
   on("session.state", (_, e, next) => {
-    if (isHeadless) return next(e);
-    if (e.waitingFor === "permission prompt") askedPermission = true;
-    waitingFor = e.waitingFor;
-    reportDialog();
+    if (!isHeadless) dialogs.changed(e.waitingFor);
     return next(e);
   });
 
@@ -361,7 +343,7 @@ export function register(on) {
   on("turn.step", async function* ($, e, next) {
     if (e.agentId === undefined) {
       hasCalledModel = true;
-      askedPermission = false;
+      dialogs.askedPermission = false;
       runs.modelCalled();
     } else if ((await pipe.within(HOOK_MS, pipe.ask("subagent_step", { run: e.turnId }))) === false) {
       // Only the main agent's turn can be aborted. A subagent ends when we answer in its model's place.
@@ -371,7 +353,7 @@ export function register(on) {
     }
     const result = yield* next(e);
     if (e.agentId === undefined && result?.answer) pipe.tell("said", { text: result.answer });
-    reportUsage(result?.usage, (await $.session.usage()).cost?.usd);
+    usage.report(result?.usage, (await $.session.usage()).cost?.usd);
     return result;
   });
 
@@ -388,7 +370,7 @@ export function register(on) {
   on("turn.complete", (_, e, next) => {
     if (e.agentId !== undefined) return next(e);
     // When the person says no at a dialog, the turn ends as if with an empty answer, and Claude Code awaits their word.
-    const wasRefused = askedPermission && e.reason === "answer" && !e.answer;
+    const wasRefused = dialogs.askedPermission && e.reason === "answer" && !e.answer;
     if (e.isAborted || wasRefused) runs.ended({ outcome: "aborted" });
     else if (e.reason === "error") runs.failed(turnError ?? { text: "" });
     else runs.ended({ outcome: "ok", text: e.answer, background: hasBackgroundWork });
@@ -411,12 +393,12 @@ export function register(on) {
       const isAttachment = await pipe.within(HOOK_MS, pipe.ask("is_attachment", { path }));
       if (isAttachment) return /** @type {const} */ ({ decision: "allow" });
     }
-    if (e.tool_use_id) asking.set(e.tool_use_id, toolCall(e.tool, e.input));
+    if (e.tool_use_id && !isHeadless) dialogs.startAsking(e.tool_use_id, toolCall(e.tool, e.input));
     return verdict;
   });
 
   on("tool.run", (_, e, next) => {
-    stopAsking(e.tool_use_id);
+    dialogs.stopAsking(e.tool_use_id);
     return next(e);
   });
 
@@ -431,26 +413,14 @@ export function register(on) {
       result = e.tool.startsWith(`${TOOL_PREFIX}team_`) ? await callTeamTool(e) : await next(e);
     } finally {
       pipe.tell("tool_ended", { id });
-      stopAsking(id);
+      dialogs.stopAsking(id);
     }
     if (result.deny) return result;
+    const job = /** @type {{ backgroundTaskId?: string } | undefined} */ (result.result)?.backgroundTaskId;
+    if (job && isHeadless) jobs.push(job);
     if (edit?.verdict === "warn") result = withContext(result, edit.text);
     // After an interruption, or a no at a dialog, there may be no further model call for mail to join.
-    const runGoesOn = !next.signal.aborted && !(askedPermission && result.isError);
-    return e.agentId === undefined && runGoesOn ? withMail($, result, { byHuman: false }) : result;
+    const runGoesOn = !next.signal.aborted && !(dialogs.askedPermission && result.isError);
+    return e.agentId === undefined && turnId && runGoesOn ? withMail($, result, { byHuman: false }) : result;
   });
-}
-
-/**
- * Usage is reported after each model call, so that a cap can stop the run.
- * @param {object | null | undefined} usage of that call
- * @param {number | undefined} totalCost of the session
- */
-function reportUsage(usage, totalCost) {
-  const counts = Object.entries(usage ?? {}).filter(([kind]) => /^(in|out|cache).*tokens$/i.test(kind));
-  const tokens = counts.reduce((sum, [, count]) => sum + Number(count), 0);
-  if (!tokens) return;
-  const cost = totalCost === undefined ? null : Math.max(0, totalCost - (reportedCost ?? 0));
-  pipe.tell("usage", { tokens, cost });
-  reportedCost = totalCost;
 }

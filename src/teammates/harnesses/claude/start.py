@@ -28,7 +28,7 @@ def _plugin(assignment: Assignment) -> str:
     files = {
         ".claude-plugin/plugin.json": json.dumps({"name": "team", "description": "Makes this agent a teammate."}),
         "hooks/hooks.json": json.dumps({"modules": ["./claude/mod.js"]}),
-        "hooks/claude/mod.js": (_PACKAGE / "harnesses/claude/mod.js").read_text("utf-8"),
+        **{f"hooks/claude/{path.name}": path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.js"))},
         "host/pipe.js": (_PACKAGE / "host/pipe.js").read_text("utf-8"),
         "host/runs.js": (_PACKAGE / "host/runs.js").read_text("utf-8"),
     }

@@ -4,6 +4,7 @@ It opens each thread, prints what the model says, and answers requests for permi
 """
 
 import asyncio
+import contextlib
 import json
 import sys
 
@@ -59,6 +60,10 @@ class HeadlessCodex(Bridge, HeadlessHost):
 
     async def begin_conversation(self) -> None:
         await self._take((await self._start_thread())["thread"]["id"])
+
+    async def end_background_commands(self) -> None:
+        with contextlib.suppress(Declined):  # their processes are ended next in any case
+            await self.call("thread/backgroundTerminals/clean", threadId=self.thread)
 
     async def _start_thread(self) -> Json:
         """It is in the server's folder. If we named that, Codex would mark it as trusted in the user's settings."""

@@ -41,6 +41,8 @@ class HeadlessPi(Driver):
             say(request["message"])
         elif method == "setStatus" and request["statusKey"] == "team-start-over":
             self.send({"type": "new_session"})
+        elif method == "setStatus" and request["statusKey"] == "team-stopped":
+            self._close_dialogs()
         elif method == "setStatus" and request["statusKey"] == "team":
             self._on_badge(request.get("statusText"))
 
@@ -56,6 +58,11 @@ class HeadlessPi(Driver):
                 if await asyncio.wait_for(self._permissions.ask("a tool that an extension guards", text), seconds):
                     answer = yes
         self.send({"type": "extension_ui_response", "id": dialog["id"], **answer})
+
+    def _close_dialogs(self) -> None:
+        for id in list(self._answering):
+            self.drop_request(id)
+            self.send({"type": "extension_ui_response", "id": id, "cancelled": True})
 
     def _on_badge(self, badge: str | None) -> None:
         """The extension clears its badge when the member has left, or its seat was taken over."""

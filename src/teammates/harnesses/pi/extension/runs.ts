@@ -49,6 +49,8 @@ export class Runs {
   private dialog?: Dialog;
   /** There has been a compaction since the host was last asked for mail. */
   private justCompacted = false;
+  /** Tools have run, so another model call will follow. */
+  private isBetweenSteps = false;
   private closed = false;
   /** A headless Pi has been told to end. It then aborts its run, which is no failure of the model's. */
   private isEnding = false;
@@ -80,10 +82,14 @@ export class Runs {
       return message && { message };
     });
     pi.on("turn_end", async (event, ctx) => {
+      this.isBetweenSteps = event.outcome === "completed" && event.toolResults.length > 0;
       // With no tool results the run is about to end, and what waits can start a run of its own.
-      if (!this.isJoined() || event.outcome !== "completed" || !event.toolResults.length || ctx.signal?.aborted) return;
+      if (!this.isJoined() || !this.isBetweenSteps || ctx.signal?.aborted) return;
       const message = await this.step({ newRun: false });
       return message && { entries: [...event.entries, { type: "custom_message", ...message }], continue: true };
+    });
+    pi.on("agent_end", () => {
+      this.isBetweenSteps = false;
     });
     pi.on("context", (event) => {
       for (const message of event.messages) {
@@ -147,6 +153,8 @@ export class Runs {
     this.stopping = this.startedBy === "team";
     if (this.stopping) ctx.abort();
     else this.giveBack();
+    // A dialog outlasts the abort, and holds the run open. The process that drives a headless Pi can close it.
+    if (this.stopping && this.isHeadless) ctx.ui.setStatus("team-stopped", "The run has been stopped.");
   }
 
   /** Tell a host that has just taken the seat how things stand. What an earlier one handed over will come again. */
@@ -162,8 +170,12 @@ export class Runs {
     if (!this.startedBy && this.waiting.length) this.end(false);
   }
 
-  compacted(): void {
+  /** If the run goes on, its next model call has only the summary, and no event will come first to add mail to it. */
+  async compacted(willRetry: boolean): Promise<void> {
     this.justCompacted = true;
+    if (!this.isJoined() || !(willRetry || this.isBetweenSteps)) return;
+    const message = await this.step({ newRun: false });
+    if (message) this.pi.sendMessage(message, { deliverAs: "steer" });
   }
 
   /** This session is over, and no mail may come until the next one is ready. */

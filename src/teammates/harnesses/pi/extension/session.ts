@@ -74,10 +74,10 @@ export class Session {
       if (event.reason === "quit") await pipe.quit();
     });
 
-    pi.on("session_compact", async () => {
+    pi.on("session_compact", async ({ willRetry }) => {
       lasting.toolsAreCached = false;
-      this.runs.compacted();
       await pipe.ask("compacted", {});
+      await this.runs.compacted(willRetry);
       lasting.toolsAreCached = this.runs.isRunning();
     });
 
@@ -151,6 +151,9 @@ export class Session {
         break;
       case "stop":
         this.runs.stop(this.ctx);
+        break;
+      case "stop_jobs":
+        this.pipe.tell("jobs_stopped", {}); // Pi runs none itself
         break;
       case "start_over":
         // Only a command may begin a session, so the process that drives a headless Pi is asked to.
