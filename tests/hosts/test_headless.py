@@ -65,7 +65,8 @@ def work(agents, text, *steps):
 
 
 def tool_servers(bo):
-    return [it for it in bo.process.children(recursive=True) if "teammates.harnesses.mcp" in command_of(it)]
+    module = "teammates.harnesses.codex.tools" if bo.harness == "codex" else "teammates.harnesses.mcp"
+    return [it for it in bo.process.children(recursive=True) if f"-m {module}" in command_of(it)]
 
 
 def resume_of(agents, bo):

@@ -44,6 +44,7 @@ def job_of(bo):
         for process in psutil.process_iter(["cwd"]):
             if process.info["cwd"] == str(bo.folder) and process.name() == "sleep" and "987" in command_of(process):
                 return process
+        return None
 
     return until(find, "the job to start")
 

@@ -14,6 +14,7 @@ from teammates.text.escaping import visible
 
 Verdict = Literal["free", "warn", "stop"]
 ToolResult = tuple[str, bool]  # what the model reads, and whether it is an error
+NOT_ON_TEAM: ToolResult = ("You are no longer on the team. Tell your user.", True)
 
 
 class AgentTools:
@@ -42,6 +43,18 @@ class AgentTools:
         if name == "team_join":
             return already_joined(self.agent)
         return tools.call(Context("tool", home=self.agent.team.home, member=self.agent, host=self), name, arguments)
+
+    def refusal(self, meta: dict[str, Any]) -> ToolResult | None:
+        """Why a call may not be made, if there is a reason. `meta` is what an MCP client has sent with it."""
+        if meta.get("x-codex-turn-metadata", {}).get("thread_source") == "subagent":
+            return "Only the main agent is on the team. Report to it instead.", True
+        return None if self.is_open else NOT_ON_TEAM
+
+    def failure(self, error: TeamError) -> ToolResult:
+        """What the model reads of a call that has raised."""
+        if joining.seat_is_lost(error):
+            self.close()
+        return f"Not done. {visible(error.message)}", True
 
     def leave(self) -> None:
         self.agent.leave()

@@ -9,7 +9,6 @@ import psutil
 
 from teammates.api.needs import Needs
 from teammates.api.team import Team
-from teammates.bridges.amq.commands import bridge_of
 from teammates.commands.context import Context, Output
 from teammates.launch import elsewhere, started
 from teammates.launch.panes import Panes
@@ -81,6 +80,8 @@ def _processes(root: str, names: Collection[str] | None) -> list[psutil.Process]
 
 def _still_running(team: Team, chosen: list[str]) -> Iterator[_Running]:
     """Of the `chosen` members, or with none of the whole team."""
+    from teammates.bridges.amq.commands import bridge_of  # imported late, since `team up` loads this module
+
     run = f"team --team {argument(team.name)}"
     for member in team.roster():
         is_live = member.local and member.status != "offline" and not (member.human or member.guest)

@@ -3,10 +3,20 @@
 import hashlib
 import os
 import shutil
+import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from teammates.harnesses import catalog
+
+
+def inspect_meanwhile(names: Iterable[str], home: str) -> list[threading.Thread]:
+    """Begin to ask these harnesses now. Once the threads are done, a start need not ask one that has passed."""
+    threads = [threading.Thread(target=inspect_once, args=(name, home), daemon=True) for name in set(names)]
+    for thread in threads:
+        thread.start()
+    return threads
 
 
 def inspect_once(name: str, home: str) -> catalog.Installed:

@@ -13,6 +13,7 @@ from teammates.commands.context import Context, Output
 from teammates.host.joining import INSIDE, JoinAs
 from teammates.host.shell import prepared_team
 from teammates.launch import conversations, down, elsewhere, remembering, started, starting, wanted
+from teammates.launch.inspecting import inspect_meanwhile
 from teammates.launch.panes import Panes
 from teammates.launch.remembering import Remembered
 from teammates.launch.reserving import reserve_name
@@ -52,6 +53,7 @@ def prepared(
         advice = f"Give some, such as `claude:2 codex@review`, or list them under `members` in {team_file.FILE}."
         raise Usage("usage", f"There are no members to start. {advice}")
     _check_tmux(everyone)
+    inspections = inspect_meanwhile((member.harness for member in everyone), homes.home_of(ctx.home))
     ties = needs_repository or given != Settings()
     ctx.team_name = repository.team_and_checkout(ctx)[0] if ties else _team_for_folders(ctx)
     defaults = _default_settings(ctx, everyone, new) if ties else None
@@ -63,6 +65,8 @@ def prepared(
             startup.reserve()
         if tie and not tie.repo.review and any(_REVIEW_LABEL in member.labels for member in everyone):
             tie.remarks.append(_NO_REVIEWS)
+        for inspection in inspections:
+            inspection.join()
         yield startup
 
 

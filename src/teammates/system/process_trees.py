@@ -1,6 +1,5 @@
 """This module waits for the end of a process, and ends processes together with their descendants."""
 
-import asyncio
 import contextlib
 import os
 import select
@@ -24,6 +23,8 @@ def is_running(process: psutil.Process) -> bool:
 
 async def end_of(pid: int) -> None:
     """Wait, without polling, for a process that need not be our child."""
+    import asyncio  # slow to import, and only a caller that has it already gets here
+
     try:
         if sys.platform == "linux":
             notifier = os.pidfd_open(pid)

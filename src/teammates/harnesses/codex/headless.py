@@ -8,7 +8,7 @@ import contextlib
 import json
 import sys
 
-from teammates.harnesses.codex import calls
+from teammates.harnesses.codex import calls, trust
 from teammates.harnesses.codex.bridge import Bridge, Declined
 from teammates.host.assignment import Assignment
 from teammates.host.async_host import HeadlessHost
@@ -29,6 +29,7 @@ class HeadlessCodex(Bridge, HeadlessHost):
         super().__init__(assignment)
         self._resumed = resumed
         self._permissions = Permissions(assignment)
+        self._config: Json = {}  # what each thread is given on top of the server's settings
         self._patches: dict[str, list[Json]] = {}  # by item, since the request to approve one names no more than that
 
     async def drive(self) -> None:
@@ -54,9 +55,22 @@ class HeadlessCodex(Bridge, HeadlessHost):
 
     async def _begin(self) -> None:
         await self.initialize()
+        await self._settle_trust()
         opened = await (self._resume_thread(self._resumed) if self._resumed else self._start_thread())
         await self._take(opened["thread"]["id"])
         self.note_joined()
+
+    async def _settle_trust(self) -> None:
+        """It holds for our threads alone, and nothing is written to the user's settings."""
+        known: dict[str, Json] = {}
+        for method, params in trust.questions(self.assignment).items():
+            with contextlib.suppress(Declined):
+                known[method] = await self.call(method, **params)
+        if state := trust.hook_state(self.assignment, known.get("hooks/list", {})):
+            self._config["hooks.state"] = state
+        config = known.get("config/read", {}).get("config")  # the user's arguments are in it
+        if self.assignment.worktree and trust.unknown_repository(self.assignment.folder, config, []):
+            self._config["sandbox_mode"] = "workspace-write"
 
     async def begin_conversation(self) -> None:
         await self._take((await self._start_thread())["thread"]["id"])
@@ -67,13 +81,14 @@ class HeadlessCodex(Bridge, HeadlessHost):
 
     async def _start_thread(self) -> Json:
         """It is in the server's folder. If we named that, Codex would mark it as trusted in the user's settings."""
-        return await self.call("thread/start")
+        return await self.call("thread/start", config=self._config)
 
     async def _resume_thread(self, thread: str) -> Json:
         """A thread keeps the model and the permissions that it last had. It is given those that a new one would get."""
-        new = await self.call("thread/start", ephemeral=True, config={"mcp_servers.team.enabled": False})
+        new = await self.call("thread/start", ephemeral=True, config=self._config | {"mcp_servers.team.enabled": False})
         await self.call("thread/unsubscribe", threadId=new["thread"]["id"])
         settings = {name: new[name] for name in ("model", "modelProvider", "approvalPolicy", "approvalsReviewer")}
+        settings["config"] = {name: value for name, value in self._config.items() if name != "sandbox_mode"}
         if new["activePermissionProfile"]:
             settings["permissions"] = new["activePermissionProfile"]["id"]
         else:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import subprocess
 import tempfile
 import time
@@ -46,13 +45,6 @@ def _edit_hook(command: str) -> list[str]:
     return _set("hooks.PreToolUse", [{"matcher": "apply_patch", "hooks": [{"type": "command", "command": command}]}])
 
 
-def _trusted_hook(command: str, listed: dict[str, Any]) -> list[str]:
-    """Our hook, trusted for this launch alone. Codex trusts a hook by a hash, which only its list of hooks has."""
-    hooks = [hook for folder in listed.get("data", []) for hook in folder["hooks"]]
-    state = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks if hook.get("command") == command}
-    return _edit_hook(command) + _set("hooks.state", state) if state else []
-
-
 def _ask_server(settings: list[str], calls: dict[str, Any]) -> dict[str, Any]:
     """Call these methods of a short-lived app-server. Returns the result of each, which is empty if it has failed."""
     messages = [
@@ -75,15 +67,18 @@ def _ask_server(settings: list[str], calls: dict[str, Any]) -> dict[str, Any]:
 
 
 def _prepare(assignment: Assignment) -> tuple[list[str], dict[str, Any] | None]:
-    """The settings for our hook, and Codex's own configuration for the member's folder."""
-    hook_command = shlex.join(python("teammates.harnesses.codex.hook", str(assignment)))
-    calls = {"hooks/list": {"cwds": [assignment.folder]}, "config/read": {"cwd": assignment.folder}}
-    known = _ask_server(_edit_hook(hook_command), calls)
-    return _trusted_hook(hook_command, known["hooks/list"]), known["config/read"].get("config")
+    """The settings for our hook, and Codex's own configuration for the member's folder.
+
+    With a screen it is the terminal UI that opens threads, so these must be known before its server starts.
+    """
+    hook = _edit_hook(trust.hook_command(assignment))
+    known = _ask_server(hook, trust.questions(assignment))
+    state = trust.hook_state(assignment, known["hooks/list"])
+    return hook + _set("hooks.state", state) if state else [], known["config/read"].get("config")
 
 
-def _tools_beside_host(assignment: Assignment, *options: str) -> list[str]:
-    tools = _tools(python("teammates.harnesses.mcp", str(assignment), *options))
+def _tools_beside_host(assignment: Assignment, *seat_file: str) -> list[str]:
+    tools = _tools(python("teammates.harnesses.codex.tools", str(assignment), *seat_file))
     return tools + _set("mcp_servers.team.omit_tools_from", ["deferred"])
 
 
@@ -95,11 +90,8 @@ def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launc
     from teammates.harnesses.codex import arguments  # imported late, since the catalog loads this module
 
     users_settings, resumed = arguments.for_headless(args)
-    hook, config = _prepare(assignment)
-    ours = [*_model(persona), *_tools_beside_host(assignment), *hook]
+    ours = [*_model(persona), *_tools_beside_host(assignment), *_edit_hook(trust.hook_command(assignment))]
     ours += _set("tools.experimental_request_user_input.enabled", False)  # its questions go to a screen, and no further
-    if assignment.worktree and trust.unknown_repository(assignment.folder, config, users_settings):
-        ours += _set("sandbox_mode", "workspace-write")
     server = ["codex", "app-server", *ours, *users_settings]
     return Launch(python("teammates.harnesses.codex.headless", str(assignment), resumed or "", *server))
 
@@ -114,7 +106,7 @@ def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> La
         trust.check_may_edit(assignment.folder, config, args)
     folder = Path(tempfile.mkdtemp(prefix="team-"))  # private, and short enough for a socket's path
     (folder / "seated").touch()
-    tools = _tools_beside_host(assignment, f"--while={folder}/seated")
+    tools = _tools_beside_host(assignment, f"{folder}/seated")
     remote = f"unix://{folder}/socket"
     server = ["codex", "app-server", "--listen", remote, *_model(persona), *tools, *hook, *users_settings]
     _start_server_and_host(server, assignment, folder)

@@ -1,16 +1,38 @@
-"""A Codex on an app-server never asks whether to trust a repository. In one that it has not seen, it is read-only."""
+"""What Codex must trust: our hook, and the repository.
+
+On an app-server it never asks. It skips a hook that is new to it, and is read-only in a repository that is.
+"""
 
 import os
 import re
+import shlex
 from typing import Any
 
+from teammates.host.assignment import Assignment
 from teammates.protocol.errors import Refused
 from teammates.store import git
+from teammates.system.processes import python
 
 _SANDBOX_SETTINGS = ("sandbox_mode", "default_permissions")
 _CHOOSES_SANDBOX = re.compile(
     r"^(-[sp]|--(sandbox|profile|full-auto|yolo|dangerously))|sandbox_mode|_permissions|trust_"
 )
+
+
+def questions(assignment: Assignment) -> dict[str, dict[str, Any]]:
+    """The methods, with their parameters, whose results the functions here need."""
+    return {"hooks/list": {"cwds": [assignment.folder]}, "config/read": {"cwd": assignment.folder}}
+
+
+def hook_command(assignment: Assignment) -> str:
+    return shlex.join(python("teammates.harnesses.codex.hook", str(assignment)))
+
+
+def hook_state(assignment: Assignment, listed: dict[str, Any]) -> dict[str, Any]:
+    """The setting that trusts our hook. Codex trusts a hook by a hash, which only its list of hooks has."""
+    hooks = [hook for folder in listed.get("data", []) for hook in folder["hooks"]]
+    command = hook_command(assignment)
+    return {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks if hook.get("command") == command}
 
 
 def unknown_repository(worktree: str, config: dict[str, Any] | None, args: list[str]) -> str | None:

@@ -10,6 +10,5 @@ from teammates.host.tools import AgentTools
 parser = ArgumentParser()
 parser.add_argument("assignment", type=Assignment.parse)
 parser.add_argument("--brief", action="store_true", help="give the brief as the server's instructions")
-parser.add_argument("--while", dest="seat_file", help="a file that the host removes when it loses the seat")
 given = parser.parse_args()
-asyncio.run(ToolServer(AgentTools.beside_host(given.assignment), given.seat_file).serve(given.brief))
+asyncio.run(ToolServer(AgentTools.beside_host(given.assignment)).serve(given.brief))

@@ -35,11 +35,10 @@ def serve(ctx: Context, home: str | None) -> Output:
 
 
 class ToolServer:
-    """It serves the tools on standard input and output. If `seat_file` is given, they work only while it exists."""
+    """It serves the tools on standard input and output."""
 
-    def __init__(self, tools: AgentTools, seat_file: str | None = None) -> None:
+    def __init__(self, tools: AgentTools) -> None:
         self.tools = tools
-        self._seat_file = seat_file
 
     async def serve(self, brief: bool) -> None:
         instructions = self.tools.brief if brief else None
@@ -59,18 +58,12 @@ class ToolServer:
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
     async def _result_of(self, call: types.CallToolRequestParams) -> ToolResult:
-        meta: dict[str, Any] = dict(call.meta or {})
-        if meta.get("x-codex-turn-metadata", {}).get("thread_source") == "subagent":
-            return "Only the main agent is on the team. Report to it instead.", True
-        host_lost_seat = self._seat_file is not None and not os.path.exists(self._seat_file)
-        if host_lost_seat or not self.tools.is_open:
-            return "You are no longer on the team. Tell your user.", True
+        if refusal := self.tools.refusal(dict(call.meta or {})):
+            return refusal
         try:
             return await self.answer(call.name, call.arguments or {})
         except TeamError as error:
-            if seat_is_lost(error):
-                self.tools.close()
-            return f"Not done. {visible(error.message)}", True
+            return self.tools.failure(error)
 
     async def answer(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         return self.tools.call(name, arguments)
