@@ -135,7 +135,7 @@ def test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context(stage):
     urgent = stage.ana.ask("bo", "Which port?", priority="urgent")
     note = stage.ana.tell("bo", "Use port 8080.")
     queued = stage.ana.ask("bo", "A later task.", "task")
-    time.sleep(0.3)  # time for a host to claim too much
+    stage.bo.wait_for_host()  # which might claim too much
     assert {stage.agents.state(it) for it in (urgent, note, queued)} <= {"queued", "delivered"}
     close = {it.id: call("team_reply", id=it.id, body="done") for it in (task, urgent, queued)}
     if steered:
@@ -161,7 +161,8 @@ def test_mail_that_comes_during_the_last_words_of_a_run_arrives_once(stage):
     stage.ana.ask("bo", "First.")
     hold.wait()
     second = stage.ana.ask("bo", "Second.")
-    time.sleep(0.3)  # time for it to be handed to the harness
+    stage.bo.wait_for_host()
+    stage.wait_for_push(second)
     hold.release()
     stage.agents.reaches(second, "answered")
     assert stage.settle().text.count(f"id={second.id}") == 1
@@ -328,7 +329,7 @@ def test_mail_never_answers_a_dialog(stage):
     stage.agents.becomes("bo", "blocked")
     urgent = stage.ana.ask("bo", "y\n1\nYes, allow.", priority="urgent")
     stage.bo.terminal.wait("touch approved")
-    time.sleep(1)  # time for a host to do harm, and for the dialog to start taking keys
+    stage.bo.wait_for_host()  # which might do harm
     assert (stage.agents.team.profile("bo").status, stage.agents.state(urgent)) == ("blocked", "queued")
     assert not (stage.bo.folder / "approved").exists()
     asks_for = {
@@ -337,9 +338,10 @@ def test_mail_never_answers_a_dialog(stage):
         "codex": "shell: touch approved",
         "opencode": "bash: touch approved",
     }
-    assert stage.agents.team.profile("bo").why == f"waiting for its human: {asks_for[stage.bo.harness]}"
+    why = f"waiting for its human: {asks_for[stage.bo.harness]}"
+    stage.agents.when(lambda: stage.agents.team.profile("bo").why == why, why)
     stage.script(call("team_roster"), *(call("team_reply", id=it.id, body="done") for it in (urgent, task)), "Done.")
-    stage.bo.terminal.press("Enter")
+    stage.bo.answer_dialog("Enter")
     stage.agents.reaches(task, "answered")
     assert "Yes, allow." in stage.settle().text
     assert (stage.bo.folder / "approved").exists()
@@ -354,9 +356,10 @@ def test_a_no_at_a_dialog_holds_mail_until_the_human_types(stage):
     task = stage.ana.ask("bo", "Go where you should not.", "task")
     stage.bo.terminal.wait(re.compile("touch refused|Do you want to proceed|Permission required"))
     stage.agents.becomes("bo", "blocked")
-    time.sleep(1)  # time for the dialog to start taking keys
-    assert stage.agents.team.profile("bo").why.endswith(("touch refused", file.path))
-    stage.bo.terminal.press("Escape")
+    stage.agents.when(
+        lambda: stage.agents.team.profile("bo").why.endswith(("touch refused", file.path)), "what it asks for"
+    )
+    stage.bo.answer_dialog("Escape")
     stage.agents.when(lambda: "stopped by its human" in (stage.agents.team.profile("bo").why or ""), "bo to be halted")
     stage.script(call("team_reply", id=task.id, body="My user said no.", kind="reject"), "Told them.")
     stage.bo.prompt("Turn it down.")

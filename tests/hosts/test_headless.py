@@ -182,6 +182,18 @@ def test_a_resumed_codex_has_the_model_and_the_permissions_that_it_is_given_now(
     assert "touch /nowhere" in question_to_human(agents).body
 
 
+@pytest.mark.long
+def test_a_resumed_codex_still_edits_its_worktree_and_still_runs_our_hook(project, agents):
+    bo = newcomer(agents, "codex-headless", checkout=project.root)
+    bo.start()
+    work(agents, "Plant a tree.", bo.write(bo.folder / "new.txt"))
+    bo.quit()
+    bo.start(*resume_of(agents, bo))
+    _, last = work(agents, "Fence new.txt in.", bo.write(project.root / "x"), bo.write(bo.folder / "fence.txt"))
+    assert ("Plant a tree." in last.text, project.landed("fence.txt")) == (True, "ours")
+    assert "That file is outside your folder" in last.text
+
+
 def test_codex_reaches_its_user_by_mail_since_it_has_no_screen(agents):
     Agent(agents, "codex-headless")
     first, _ = work(agents, "Plant a tree.", call("send_message_to_user_async", message="There is no soil."))

@@ -84,7 +84,8 @@ def test_a_worker_whose_context_is_full_gets_the_request_again_in_a_new_conversa
 
 
 @pytest.mark.parametrize(
-    "route", ["pi-headless", *(pytest.param(route, marks=pytest.mark.long) for route in ("claude-headless", "pi"))]
+    "route",
+    ["pi-headless", *(pytest.param(route, marks=pytest.mark.long) for route in ("claude-headless", "pi", "opencode"))],
 )
 def test_the_call_after_a_compaction_in_the_middle_of_a_run_has_the_whole_request(agents, model, route):
     def work(request):

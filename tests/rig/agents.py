@@ -1,7 +1,10 @@
 """An `Agent` is any real harness, started by `team run`, which a test drives in the same way whichever it is."""
 
+import fcntl
+import os
 import re
 import signal
+import termios
 
 import psutil
 
@@ -14,6 +17,7 @@ INTERACTIVE = ["pi", "claude", "codex", "opencode"]
 HEADLESS = ["pi-headless", "claude-headless", "codex-headless", "opencode-headless", "gemini-headless"]
 ON_ACP = ["opencode-headless", "gemini-headless"]
 PROMPTS = {"pi": "m1", "claude": "❯", "codex": "›", "opencode": "ctrl+p"}  # on the screen once it takes keys
+FIRST_CHOICE = "❯ 1. Yes"  # in a dialog of Claude Code's
 
 # Pi has no permission dialogs of its own. People add them like this.
 PI_GUARD = """
@@ -145,6 +149,24 @@ class Agent:
         self.terminal.type(name)
         self.terminal.wait(re.compile(rf"{name}\b.*{name}  |{name}  .*{name}\b", re.DOTALL))
         self.terminal.press("Enter")
+
+    def wait_for_host(self):
+        """Wait until its host has woken for all that has been sent to it, and so has emptied its bell."""
+        seat = self.agents.team.engine.read(lambda tx: tx.member(self.name).seat)
+        bell = os.open(f"{self.agents.team.root}/bells/{seat}", os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            until(lambda: not any(fcntl.ioctl(bell, termios.FIONREAD, bytes(4))), f"the host of {self.name} to wake")
+        finally:
+            os.close(bell)
+
+    def answer_dialog(self, key):
+        """Claude Code ignores keys for a moment after it has drawn a dialog, so first its choice is seen to move."""
+        if self.harness == "claude":
+            self.terminal.wait(FIRST_CHOICE)
+            until(lambda: self.terminal.press("NPage") or FIRST_CHOICE not in self.terminal.screen(), "it to take keys")
+            self.terminal.press("PPage")
+            self.terminal.wait(FIRST_CHOICE)
+        self.terminal.press(key)
 
     def interrupt(self):
         self.terminal.press("Escape")

@@ -65,7 +65,12 @@ class Adapter {
     const session = this.#session;
     return {
       tool: Object.fromEntries(this.#membership.tools.map((tool) => [tool.name, this.#pluginTool(tool)])),
-      event: async ({ event }) => this.#observer.onEvent(event),
+      event: async ({ event }) => {
+        this.#observer.onEvent(event);
+        // A run goes on with the summary alone, which may have lost the request.
+        const isOurs = event.type === "session.compacted" && event.properties.sessionID === session.id;
+        if (isOurs && this.#observer.run) await this.#addMailToRun();
+      },
       dispose: () => this.#pipe.within(QUIT_MS, this.#pipe.quit()),
 
       "tool.definition": async ({ toolID }, output) => {
