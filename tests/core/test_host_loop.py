@@ -303,7 +303,7 @@ def bash(command):
 def later(monkeypatch):
     """Turn the hosts' clock, and pump one."""
     clock = SimpleNamespace(now=1.0, monotonic=lambda: clock.now)
-    for module in ("loop", "glimpses"):
+    for module in ("loop", "seat", "glimpses"):
         monkeypatch.setattr(f"teammates.host.{module}.time", clock)
 
     def later(loop, seconds):

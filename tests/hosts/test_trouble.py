@@ -105,7 +105,7 @@ def test_the_call_after_a_compaction_in_the_middle_of_a_run_has_the_whole_reques
     (bo.folder / "long.sh").write_text("seq 100000")
     task = ana.ask("bo", f"{'Mind the details. ' * 20}Paint it teal.", "task")
     text = retry.wait().text
-    assert "Nothing much." in text
+    agents.event("compacted", "bo")
     assert f"id={task.id}" in text and "Paint it teal." in text and "This is not new" in text
 
 

@@ -23,6 +23,7 @@ export class Observer {
   #calls = new Set();
   /** @type {Set<string>} The ids of the steps whose usage has been reported, since OpenCode may repeat one. */
   #countedSteps = new Set();
+  #compactionIsReported = false;
   #pipe;
   #runs;
   #session;
@@ -106,12 +107,19 @@ export class Observer {
         if (this.run) this.#endRun(this.run);
         break;
       case "session.compacted":
-        this.#pipe.tell("compacted", {});
+        if (!this.#compactionIsReported) this.#pipe.tell("compacted", {});
+        this.#compactionIsReported = false;
         break;
       case "session.deleted":
         this.#session.deleted();
         break;
     }
+  }
+
+  /** OpenCode does not wait for its event to be heard, so that would come too late for the next model call. */
+  reportCompactionEarly() {
+    this.#compactionIsReported = true;
+    this.#pipe.tell("compacted", {});
   }
 
   /** @param {ToolPart} part */

@@ -65,12 +65,7 @@ class Adapter {
     const session = this.#session;
     return {
       tool: Object.fromEntries(this.#membership.tools.map((tool) => [tool.name, this.#pluginTool(tool)])),
-      event: async ({ event }) => {
-        this.#observer.onEvent(event);
-        // A run goes on with the summary alone, which may have lost the request.
-        const isOurs = event.type === "session.compacted" && event.properties.sessionID === session.id;
-        if (isOurs && this.#observer.run) await this.#addMailToRun();
-      },
+      event: async ({ event }) => this.#observer.onEvent(event),
       dispose: () => this.#pipe.within(QUIT_MS, this.#pipe.quit()),
 
       "tool.definition": async ({ toolID }, output) => {
@@ -82,6 +77,13 @@ class Adapter {
 
       "experimental.chat.system.transform": async ({ sessionID }, output) => {
         if (sessionID === session.id && this.#membership.brief) output.system.push(this.#membership.brief);
+      },
+
+      // The run is about to go on with the summary alone, which may have lost the request.
+      "experimental.compaction.autocontinue": async ({ sessionID }) => {
+        if (sessionID !== session.id) return;
+        this.#observer.reportCompactionEarly();
+        await this.#addMailToRun();
       },
 
       "shell.env": async (_, output) => {
