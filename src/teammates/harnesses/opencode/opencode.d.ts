@@ -113,7 +113,7 @@ export interface Hooks {
   "chat.message"?(input: InSession, output: { message: MessageInfo; parts: Part[] }): Promise<void>;
   "chat.params"?(input: InSession & { agent: string }): Promise<void>;
   "experimental.chat.system.transform"?(input: Partial<InSession>, output: { system: string[] }): Promise<void>;
-  "experimental.compaction.autocontinue"(input: { sessionID: string }): Promise<void>;
+  "experimental.compaction.autocontinue"?(input: InSession): Promise<void>;
   "experimental.text.complete"?(input: InSession, output: { text: string }): Promise<void>;
   "shell.env"?(input: unknown, output: { env: Record<string, string> }): Promise<void>;
   "tool.definition"?(input: { toolID: string }, output: { description: string; jsonSchema?: object }): Promise<void>;
