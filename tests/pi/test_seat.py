@@ -205,7 +205,7 @@ def test_after_a_compaction_the_model_is_told_everything_again(agents, model, an
     summarising.release()
     bo.settled(2)
     request = model.requests("bo")[2]
-    assert task.id not in request.ids
+    assert request.ids.count(task.id) == 1 and "This is not new" in request.news
     assert "You are bo" in request.system
     assert all(part in request.news for part in ("| main", "Plans the work", "Tests things", f"task {task.id}"))
     assert "cy" in request.tools["team_send"]["description"]
