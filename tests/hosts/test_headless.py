@@ -65,7 +65,8 @@ def work(agents, text, *steps):
 
 
 def tool_servers(bo):
-    return [it for it in bo.process.children(recursive=True) if "teammates.harnesses.mcp" in command_of(it)]
+    module = "teammates.harnesses.codex.tools" if bo.harness == "codex" else "teammates.harnesses.mcp"
+    return [it for it in bo.process.children(recursive=True) if f"-m {module}" in command_of(it)]
 
 
 def resume_of(agents, bo):
@@ -179,6 +180,18 @@ def test_a_resumed_codex_has_the_model_and_the_permissions_that_it_is_given_now(
     agents.model.script("bo", bo.shell("touch /nowhere"))
     agents.member("ana").ask("bo", "May you?")
     assert "touch /nowhere" in question_to_human(agents).body
+
+
+@pytest.mark.long
+def test_a_resumed_codex_still_edits_its_worktree_and_still_runs_our_hook(project, agents):
+    bo = newcomer(agents, "codex-headless", checkout=project.root)
+    bo.start()
+    work(agents, "Plant a tree.", bo.write(bo.folder / "new.txt"))
+    bo.quit()
+    bo.start(*resume_of(agents, bo))
+    _, last = work(agents, "Fence new.txt in.", bo.write(project.root / "x"), bo.write(bo.folder / "fence.txt"))
+    assert ("Plant a tree." in last.text, project.landed("fence.txt")) == (True, "ours")
+    assert "That file is outside your folder" in last.text
 
 
 def test_codex_reaches_its_user_by_mail_since_it_has_no_screen(agents):

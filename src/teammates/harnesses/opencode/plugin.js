@@ -79,6 +79,13 @@ class Adapter {
         if (sessionID === session.id && this.#membership.brief) output.system.push(this.#membership.brief);
       },
 
+      // The run is about to go on with the summary alone, which may have lost the request.
+      "experimental.compaction.autocontinue": async ({ sessionID }) => {
+        if (sessionID !== session.id) return;
+        this.#observer.reportCompactionEarly();
+        await this.#addMailToRun();
+      },
+
       "shell.env": async (_, output) => {
         output.env.TEAM_HOST = "";
       },
