@@ -119,4 +119,27 @@ def test_neither_needs_nor_long_reasons_crowd_out_a_failure_or_a_caveat(sandbox,
     facts = [f"…I disabled test {n}." for n in range(3)] + [f"Key {n} is missing" for n in range(5)]
     facts += [] if questions else [f"Job {n}." for n in range(11)]
     assert [fact for fact in facts if fact not in text] == [], text
-    assert questions or len(text.splitlines()) <= 21
+    assert len(text.splitlines()) <= 21
+
+
+@pytest.mark.parametrize(("questions", "failures"), [(3, 0), (3, 4), (5, 5), (8, 1), (15, 0), (30, 9)])
+def test_a_night_fits_the_screen_however_much_needs_you_and_says_where_the_rest_is(sandbox, scene, questions, failures):
+    ana, bo = scene.script("ana"), scene.script("bo")
+    for number in range(15):
+        task = ana.ask("bo", f"Job {number}.", "task")
+        bo.reply("But it is untested. " * 9, task.id, "fail" if number < failures else "answer")
+    ana.ask("bo", "Still to do", "task")
+    asked = [bo.ask("human", f"Question {number}? " + "It is long. " * 20) for number in range(questions)]
+    text = sandbox.run(["team", "report"]).stdout
+    lines = text.splitlines()
+    assert len(lines) <= 21 and max(map(cell_len, lines)) <= 80, text
+    assert all(f"Question {number}?" in text for number in range(min(questions, 5))), text
+    assert all(line.endswith(": team report --full") for line in lines if line.startswith("…and")), text
+    assert f"team reply {asked[-1].id}" in text or "What to do about each: team report --full" in text
+    assert f"team reply {asked[-1].id}" in sandbox.run(["team", "report", "--full"]).stdout
+
+
+@pytest.mark.parametrize("command", ["show", "cancel", "dismiss", "diff"])
+def test_an_id_that_is_too_short_is_said_to_be(sandbox, scene, command):
+    question = scene.script("bo").ask("human", "Which?")
+    assert "is too short for an id" in sandbox.team(command, question.id[-5:], status=3)["error"]["message"]

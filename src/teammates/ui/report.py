@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from teammates.ui.handover import Handover
 
 
-def report(ctx: Context, since: str | None, full: bool = False) -> Output:
+def report(ctx: Context, since: str | None, full: bool = False, above: str = "") -> Output:
+    """`above` is what the caller prints on the same screen."""
     now = ctx.team.now()
     start = moment(since or "12h", now, -1)
     found = gather(ctx.team, start, show_progress=ctx.surface == "cli")
@@ -31,7 +32,7 @@ def report(ctx: Context, since: str | None, full: bool = False) -> Output:
     if not full:
         is_within_default = start >= moment("12h", now, -1)
         option = "" if is_within_default else f" --since {int((now - start) / 3600) + 1}h"
-        return Output(None, Screen(ctx, found, code, f"{ctx.run} report --full{option}").text(head))
+        return Output(None, Screen(ctx, found, code, f"{ctx.run} report --full{option}").text(head, above))
     parts = [views.lines(*head), *report_full.sections(ctx, found, now)]
     if code:
         branches = [line(branch, 300) for branch in code.unlanded]

@@ -1,5 +1,6 @@
 """This module fits a report on one screen. What needs the human has first claim on the lines, and answers the last."""
 
+import math
 import re
 import shutil
 from collections.abc import Sequence
@@ -22,14 +23,12 @@ if TYPE_CHECKING:
 
 _COLUMNS = 80
 _LINES = 24
-_KEPT_FREE = 3  # lines: for the prompt, and for what `team work` says before and after the report
-_MOST_NEEDS = 20  # They are listed even if the screen cannot hold them.
+_KEPT_FREE = 2  # lines: for the prompt, and for what `team work` says after the report
 _MOST_ALIKE = 3  # More needs of these kinds than this are one entry:
 _FLOODS = ("stuck", "held", "dead")
 _FEWEST_LINES = 3  # of a list that is cut short
-_FEWEST_WARNINGS = (
-    5  # So many failures, and so many answers to be wary of, keep their lines however many needs there are.
-)
+_FEWEST_NEEDS = 5  # So many needs keep a line each, whatever else there is.
+_FEWEST_WARNINGS = 5  # If that leaves room, so do this many failures, and this many answers to be wary of.
 _TITLE_CELLS = 28
 _INDENT = "  "
 # An answer's first sentence says that all is done. What its reader must know comes later, with one of these words.
@@ -49,12 +48,13 @@ class Screen:
         self._ctx = ctx
         self._found = found
         self._code = code
+        self._unread = unread_count(ctx.team)
         self._full_command = full_command
         size = shutil.get_terminal_size((_COLUMNS, _LINES)) if ctx.surface == "cli" else (_COLUMNS, _LINES)
         self._width = max(size[0], _COLUMNS // 2)
         self._height = max(size[1], _LINES) - _KEPT_FREE
 
-    def text(self, head: list[str]) -> str:
+    def text(self, head: list[str], above: str) -> str:
         found = self._found
         needs = [*found.needs_human, *found.stuck]
         listed = {need.id for need in needs} | {need.message.task for need in needs if need.message}
@@ -63,45 +63,79 @@ class Screen:
         finished = [ended for ended in found.finished if ended.id not in need_ids]
         if cell_len(" ".join(head)) <= self._width:
             head = [" ".join(head)]
-        top = [*(part for text in head for part in self._wrapped(text)), *self._needs(needs)]
-        bottom = [*self._crashes(), *self._missed_permissions(), *self._footer()]
+        top = [part for text in head for part in self._wrapped(text, most=2)]
         still_open = [self._open(task) for task in found.open if task.id not in listed]
+        room = self._height - self._rows_of([*above.split("\n"), *top, *self._bottom("Whole answers")])
 
-        room = self._height - len(top) - len(bottom)
-        for_finished = len(self._finished(finished, 0))
+        for_failed, for_finished = _kept_for_warnings(failed, finished, room - _fewest_lines_for_needs(needs))
+        of_needs = self._needs(needs, room - for_failed - for_finished)
+        top += of_needs
+        room -= len(of_needs)
         is_roomy = 1 + 2 * len(failed) + _fewest_lines_for_all(finished) <= room
         failures = self._failures(failed, room - for_finished, is_roomy)
         room -= len(failures)
         for_open = min(len(still_open) + 1, _FEWEST_LINES) if still_open else 0
-        if room < for_finished + for_open:  # The headline counts them.
+        if room < for_finished + for_open:
+            bottom = self._bottom("Open requests" if still_open else "Whole answers")  # The two are as long.
             return views.lines(*top, *failures, *self._finished(finished, room), *bottom)
         answers = self._finished(finished, room - for_open)
-        opened = _cut("Open", still_open, room - len(answers))
-        return views.lines(*top, *failures, *answers, *opened, *bottom)
+        opened = self._cut("Open", still_open, room - len(answers))
+        return views.lines(*top, *failures, *answers, *opened, *self._bottom("Whole answers"))
+
+    def _rows_of(self, lines: list[str]) -> int:
+        """A command is never cut, so the terminal may wrap it."""
+        return sum(max(1, math.ceil(cell_len(text) / self._width)) for text in lines)
+
+    def _cut(self, title: str, entries: Sequence[str], room: int) -> list[str]:
+        """Entries of one line under their heading. If not all fit, the last line says where the rest are."""
+        if not entries:
+            return []
+        if len(entries) < room:
+            return [_heading(title, len(entries)), *entries]
+        shown = entries[: max(0, room - 2)]
+        return [_heading(title, len(entries)), *shown, self._more(len(entries) - len(shown))]
+
+    def _more(self, count: int, remark: str = "") -> str:
+        return self._wrapped(f"…and {count:,} more{remark}: {self._full_command}", most=1)[0]
 
     # Needs
 
-    def _needs(self, needs: list[Need]) -> list[str]:
+    def _needs(self, needs: list[Need], room: int) -> list[str]:
+        """As many as fit are given whole, the most pressing first. The others have a line each, or are counted."""
         if not needs:
             return []
-        entries = []
+        groups: list[list[Need]] = []
         for kind in dict.fromkeys(need.kind for need in needs):
             alike = [need for need in needs if need.kind == kind]
-            if kind in _FLOODS and len(alike) > _MOST_ALIKE:
-                entries.append(self._need(alike[0], f" and {len(alike) - 1:,} more like it"))
-            else:
-                entries += [self._need(need) for need in alike]
-        lines = [_heading("Needs you", len(needs)), *(text for entry in entries[:_MOST_NEEDS] for text in entry)]
-        return [*lines, "…and more."] if len(entries) > _MOST_NEEDS else lines
+            groups += [alike] if kind in _FLOODS and len(alike) > _MOST_ALIKE else [[need] for need in alike]
+        shown = groups if len(groups) < room else groups[: max(1, room - 2)]
+        left_out = len(needs) - sum(map(len, shown))
+        spare = room - 1 - len(shown) - bool(left_out)
+        heading = _heading("Needs you", len(needs))
+        lines: list[str] = []
+        is_folded = False
+        for first, *alike in shown:
+            others = f" and {len(alike):,} more like it" if alike else ""
+            entry = self._need(first, others)
+            is_folded = is_folded or len(entry) - 1 > spare
+            lines += self._need(first, others, is_brief=True) if is_folded else entry
+            spare -= len(entry) - 1
+        if is_folded:
+            heading = self._wrapped(f"What to do about each: {self._full_command}", heading, most=1, gap=" ")[0]
+        return [heading, *lines, self._more(left_out)] if left_out else [heading, *lines]
 
-    def _need(self, need: Need, others: str = "") -> list[str]:
+    def _need(self, need: Need, others: str, is_brief: bool = False) -> list[str]:
         cure = need.cure(self._ctx.run)
         what = need.what
         ending = next((ended for ended in self._found.failed if ended.id == need.id), None)
         if ending and need.kind in ("failed", "dead"):
             what = f'"{ending.request}": {_flat(ending.words)}'
-        id = "" if need.message and need.id in cure else id_of(need)
+        id = "" if need.message and need.id in cure and not is_brief else id_of(need)
+        if is_brief and need.message:
+            id = views.id_cell(need.id[-limits.SHORT_ID_CHARS :])
         start = people.dotted(id, TonedText(views.word_cell(need.kind), others), visible(need.who))
+        if is_brief:
+            return self._wrapped(what, start, most=1)
         most = 4 if need.kind == "permission" else 2
         return [*self._wrapped(what, start, most), *self._wrapped(cure, Cell(f"{_INDENT}Next:", "strong"), gap=" ")]
 
@@ -118,7 +152,7 @@ class Screen:
             entries += self._wrapped(_flat(ended.words), start, most)
         if most > 1:
             return [_heading(title, len(failed)), *entries] if failed else []
-        return _cut(title, entries, max(room, _FEWEST_WARNINGS + 2))
+        return self._cut(title, entries, room)
 
     def _finished(self, finished: list[EndedRequest], room: int) -> list[str]:
         """If not all fit on a line each, those with something to be wary of go first, and the rest share lines."""
@@ -127,7 +161,7 @@ class Screen:
         have_landed = all(ended.change and ended.change.landed for ended in finished)
         title = "Finished" if len(finished) == len(self._found.finished) else "Also finished"
         heading = _heading("Landed" if have_landed else title, len(finished))
-        room = max(room, _FEWEST_LINES) - 1
+        room = max(room - 1, 1)
         if len(finished) <= room:
             return [heading, *self._answers(finished, spare=room - len(finished), whole_ids=True)]
         wary = [ended for ended in finished if _is_to_be_read(ended)]
@@ -136,12 +170,12 @@ class Screen:
         spare = room - len(wary) - len(pairs)
         if spare >= 0:
             return [heading, *self._answers(wary, spare), *pairs]
-        shown = wary[: max(room - 1, _FEWEST_WARNINGS)]
+        shown = wary[: room - 1]
         pairs = pairs[: max(0, room - 1 - len(shown))]
         lines = [heading, *self._answers(shown, spare=0), *pairs]
         left_out = len(finished) - len(shown) - 2 * len(pairs)
         with_caveats = f", of which {len(wary) - len(shown):,} may have caveats" if len(shown) < len(wary) else ""
-        return [*lines, f"…and {left_out:,} more{with_caveats}."] if left_out else lines
+        return [*lines, self._more(left_out, with_caveats)] if left_out else lines
 
     def _answers(self, finished: list[EndedRequest], spare: int, whole_ids: bool = False) -> list[str]:
         """A caveat may run on into one of the `spare` lines."""
@@ -170,6 +204,9 @@ class Screen:
 
     # The end
 
+    def _bottom(self, label: str) -> list[str]:
+        return [*self._crashes(), *self._missed_permissions(), *self._footer(label)]
+
     def _crashes(self) -> list[str]:
         counts = [
             f"{line(name)} {'once' if tally.crashes == 1 else f'{tally.crashes:,} times'}"
@@ -187,12 +224,12 @@ class Screen:
             f'Permissions that nobody answered: {len(missed):,}. The last: "{missed[-1].request}"', most=1
         )
 
-    def _footer(self) -> list[str]:
+    def _footer(self, label: str) -> list[str]:
         lines = []
         found = self._found
         if found.finished or found.failed or found.needs_human or found.stuck or found.open:
-            lines.append(people.step(self._full_command, label="Whole answers"))
-        if unread := unread_count(self._ctx.team):
+            lines.append(people.step(self._full_command, label=label))
+        if unread := self._unread:
             mail = people.step(self._ctx.run, "inbox", label=f"{unread:,} unread")
             both = people.dotted(*lines, mail)
             lines = [both] if cell_len(both) <= self._width else [*lines, mail]
@@ -231,14 +268,19 @@ def _fewest_lines_for_all(finished: list[EndedRequest]) -> int:
     return 1 + wary + (len(finished) - wary + 1) // 2 if finished else 0
 
 
-def _cut(title: str, entries: Sequence[str], room: int) -> list[str]:
-    """Entries of one line under their heading. If not all fit, the last line says so."""
-    if not entries:
-        return []
-    room = max(room, _FEWEST_LINES) - 1
-    if len(entries) <= room:
-        return [_heading(title, len(entries)), *entries]
-    return [_heading(title, len(entries)), *entries[: room - 1], f"…and {len(entries) - room + 1:,} more."]
+def _fewest_lines_for_needs(needs: list[Need]) -> int:
+    return min(1 + len(needs), 2 + _FEWEST_NEEDS) if needs else 0
+
+
+def _kept_for_warnings(failed: list[EndedRequest], finished: list[EndedRequest], room: int) -> tuple[int, int]:
+    """The lines that no need may take from these two lists. Each has a heading, and may end by counting the rest."""
+    wary = sum(map(_is_to_be_read, finished))
+    for warnings in range(_FEWEST_WARNINGS, -1, -1):
+        for_failed = min(1 + len(failed), 2 + warnings) if failed else 0
+        for_finished = min(_fewest_lines_for_all(finished), 2 + min(wary, warnings))
+        if for_failed + for_finished <= room:
+            break
+    return for_failed, for_finished
 
 
 def _title(text: str, cells: int = _TITLE_CELLS) -> str:
