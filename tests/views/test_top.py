@@ -29,6 +29,17 @@ async def test_it_shows_who_does_what_and_looking_changes_nothing(sandbox):
 
 
 @in_a_loop
+async def test_ten_rows_show_what_needs_you_and_tab_still_reaches_the_messages(sandbox):
+    scenes.forex(sandbox.team_home)
+    app = dashboard(sandbox)
+    async with app.run_test(size=(80, 10)) as pilot:
+        await shows(app, "Needs you · 2", "The free feed updates", "blocked  tester", "Members", "designer → developer")
+        app.screen.pane("messages").focus()
+        await pilot.pause()
+        await shows(app, "guard →")
+
+
+@in_a_loop
 async def test_the_human_answers_allows_and_retries_in_a_team_of_fifty(sandbox, monkeypatch):
     monkeypatch.setenv("TEAM_NAME", "lead")
     scene = scenes.crowd(sandbox.team_home)

@@ -2,13 +2,15 @@
 
 import json
 import re
+from contextlib import closing
 
 import pytest
 
 from demo.model import Gate, call, say
 from demo.sandbox import artifact_folder, until
-from rig.agents import reply, set_up
+from rig.agents import Agent, reply, set_up, shell
 from rig.machines import Cluster
+from rig.pi import AgentTeam
 from rig.tmux import Terminal
 
 pytestmark = pytest.mark.network
@@ -79,6 +81,25 @@ def test_a_person_gives_steers_allows_reads_and_stops(machine, model):
     assert [it["status"] for it in machine.team("roster") if it["name"] == "bo"] == ["offline"]
     top.press("q")
     top.wait("ended with 0")
+
+
+@pytest.mark.parametrize("harness", ["claude", pytest.param("codex", marks=pytest.mark.long)])
+def test_what_a_headless_harness_asks_for_is_shown_and_allowed(sandbox, model, harness):
+    with closing(AgentTeam(sandbox, model)) as agents:
+        bo = Agent(agents, f"{harness}-headless")
+        model.script("bo", shell(harness, "touch blue"), reply("It is blue."), "Done.")
+        top = shell_running(sandbox, "team top")
+        top.wait("1 idle")
+        top.type("nPaint it\r")
+        top.wait(re.compile(r"permission +bo .*touch blue"))
+        top.wait("a Allow or refuse")
+        top.press("a")
+        pictures(top, artifact_folder(f"top-{harness}") / "permission", "y allows it once")
+        assert "touch blue" in top.screen().partition("bo asks for a permission")[2]
+        assert not (bo.folder / "blue").exists()
+        top.press("y")
+        top.wait("It is blue.")
+        assert (bo.folder / "blue").exists()
 
 
 def test_open_goes_to_a_pane_that_bears_its_members_name(machine, model):

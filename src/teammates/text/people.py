@@ -15,6 +15,7 @@ from teammates.text.escaping import argument, flat, line, visible, word
 from teammates.text.views import Cell, MemberView, MessageView, TaskView, TonedText, id_cell, joined, lines, one_line
 
 SLASH = "/team"  # The value of `run` inside an agent.
+_LONG_QUESTION_CHARS = 30
 
 # Lines that any command may print
 
@@ -77,6 +78,8 @@ def asked_permission(request: Message) -> str:
     """Its text is a question, the action behind bars, and advice. This gives the first two, unescaped."""
     question, *rest = request.body.split("\n")
     action = "\n".join(text.removeprefix("| ") for text in rest if text.startswith("| "))
+    if action and len(question) > _LONG_QUESTION_CHARS:  # a narrow row would be cut before the action
+        return f"{action} · {question}"
     return f"{question} {action}".strip()
 
 

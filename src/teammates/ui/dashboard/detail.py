@@ -103,7 +103,7 @@ class Detail(TeamScreen):
     def _show_thread(self, message: Message) -> None:
         request, *replies = self.dashboard.team.thread(message.id)
         shown = [request, *replies[-_REPLIES:]]
-        title = line(message.thread, 200)
+        title = f"Thread {line(message.thread, 200)}"
         if len(replies) > _REPLIES:
             title += f" · {len(shown)} of {len(replies) + 1}"
         self._show(title, Group(*map(self._boxed, shown)))
@@ -117,11 +117,15 @@ class Detail(TeamScreen):
             (f"  {span(self.dashboard.team.now() - message.created_at)} ago · {message.id}", quiet),
         )
         body = views.titled_text(message)
-        text = Text(f"{visible(body[:_BODY_CHARS])}\n")
+        rows = [Text(visible(body[:_BODY_CHARS]))]
         if len(body) > _BODY_CHARS:
-            text.append(f"… `team show {message.id}` has the rest.\n")
-        for name, receipt in message.receipts.items():
-            colour = colour_of(self, views.tone_of(receipt.state))
-            text.append(f"{name} {line(views.receipt_text(receipt), 300)}  ", colour)
-        text.append("  ".join(f"{name}: {line(value, 300)}" for name, value in views.details(message)), quiet)
+            rows.append(Text(f"… `team show {message.id}` has the rest."))
+        receipts = [
+            Text(f"{name} {line(views.receipt_text(receipt), 300)}", colour_of(self, views.tone_of(receipt.state)))
+            for name, receipt in message.receipts.items()
+        ]
+        if receipts:
+            rows.append(Text("  ").join(receipts))
+        rows += [Text(f"{name}: {line(value, 300)}", quiet) for name, value in views.details(message)]
+        text = Text("\n").join(rows)
         return Panel(text, title=title, title_align="left", border_style=colour_of(self, view.kind.tone))

@@ -22,6 +22,7 @@ from teammates.ui.dashboard.panes import Pane, Table, colour_of
 from teammates.ui.dashboard.shared import Dashboard
 
 _SMALL_TEAM = 10  # More members than this get a column of their own on a wide screen.
+_FEW_ROWS = 16
 _MARKED_AT_ONCE = 1_000
 _MEMBERS_SHARE = 0.35  # of the screen's height, as in top.tcss
 _KEYS_OF_ROWS = ",".join({key.key: None for key in (*keys.ON_ROWS, keys.OPEN)})
@@ -87,8 +88,11 @@ class Overview(TeamScreen):
         self._paint_messages()
         self._paint_extra("claims", board.claim_table())
         self._paint_extra("machines", board.machine_table())
-        self.get_widget_by_id("extras").display = self.pane("claims").display or self.pane("machines").display
+        has_few_rows = self.app.size.height < _FEW_ROWS
+        has_extras = self.pane("claims").display or self.pane("machines").display
+        self.get_widget_by_id("extras").display = has_extras and not has_few_rows
         self.set_class(len(board.roster) > _SMALL_TEAM, "large-team")
+        self.set_class(has_few_rows, "few-rows")
         self.query_one(Footer).follow(self)
 
     def _has_room_for_words(self) -> bool:

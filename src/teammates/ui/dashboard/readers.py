@@ -76,7 +76,10 @@ class Diff(_Printed):
     def drawn(self, printed: str) -> Text:
         text = Text()
         for row in printed[:_CHARS].split("\n"):
-            text.append(f"{row}\n", colour_of(self, _TONE_OF_DIFF_LINE.get(row[:1], "plain")))
+            if row.startswith("diff --git "):
+                text.append(f"\n{row}\n", f"bold {colour_of(self, 'aside')}")
+            else:
+                text.append(f"{row}\n", colour_of(self, _TONE_OF_DIFF_LINE.get(row[:1], "plain")))
         return text + self.left_out() if len(printed) > _CHARS else text
 
 
