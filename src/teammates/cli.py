@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, TextIO
 
-from teammates.commands import callers, parsing
+from teammates.commands import parsing
 from teammates.commands import run as dispatcher
 from teammates.commands.context import Context, Handler, Output, plain
 from teammates.commands.handlers import handler_of as common_handler_of
@@ -92,7 +92,7 @@ def _run(argv: list[str]) -> int:
     if isinstance(call, Call):
         arguments = call.arguments
         ctx = Context("cli", arguments.pop("team"), arguments.pop("as_name"), json=arguments.pop("json"))
-        callers.check_may_run(call, ctx.home)
+        ctx.caller.check_may_run(call)
     else:
         ctx = Context("cli")
     return dispatcher.run(call, ctx, BINDINGS, show=lambda output: _print(output, ctx.json)).status

@@ -32,7 +32,7 @@ def test_the_start_or_the_end_of_an_id_stands_for_the_whole(team):
     assert team("show", first[:12], "--json")["id"] == first
     assert team("show", ask(team, "--after", first[-7:]), "--json")["after"] == [first]
     assert team("reply", first[-6:], "Done", "--as", "bo", "--json")["re"] == first
-    assert "There is no message" in team("show", first[-5:], status=3)
+    assert "too short for an id" in team("show", first[-5:], status=3)
 
 
 def test_a_part_of_several_ids_is_refused_with_them(team):

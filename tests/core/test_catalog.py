@@ -39,6 +39,7 @@ READS = {
     Team.stuck_mail: (),
     Team.remarks_on: (MESSAGE,),
     Team.now: (),
+    Team.show_as_to_models: (),
     Team.new_bell: (),
     Team.until_due: (),
     Team.name_of_human: (),

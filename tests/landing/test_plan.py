@@ -284,6 +284,16 @@ def test_wait_exits_with_5_if_any_task_ends_with_no_answer(plan, dev):
     assert waiter.returncode == 5
 
 
+def test_wait_shows_urgent_mail_to_the_human(plan, dev):
+    plan.write("One")
+    waiter = plan.wait()
+    task = dev.recv(SOON).message
+    dev.tell("human", "The disk is nearly full.", priority="urgent")
+    read_until(waiter.stderr, 'Needs you: urgent · dev · "The disk is nearly full."')
+    dev.reply("Done.", task.id)
+    assert "Answered: 1 of 1." in waiter.communicate(timeout=SOON)[0]
+
+
 def test_wait_follows_a_task_that_replaces_one_of_its_own(plan, dev):
     plan.write("Add one")
     waiter = plan.wait()

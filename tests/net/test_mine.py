@@ -66,6 +66,10 @@ def test_a_person_runs_a_worker_on_their_box_from_their_laptop(machines, model):
     # The person caps it, stops it and starts it, which an agent cannot.
     assert laptop.team("budget", "--member", "bo", "--cost", "7")["members"]["bo"]["cap"] == 7
     assert sam.team.profile("bo").is_managed and box.team("budget")["members"]["bo"]["cap"] == 7
+    until(lambda: "cap $7.00" in laptop.run(["team", "budget"]).stdout, "the laptop to show the cap")
+    log = laptop.run(["team", "logs", "bo"]).stdout
+    assert "began a task from user" in log and "run `team logs bo` on " in log
+    assert refusal(laptop, "logs", "bo", env={"TEAM_NAME": "ana"})["code"] == "needs_human"
     assert refusal(laptop, "down", "bo", env={"TEAM_NAME": "ana"})["code"] == "needs_human"
     assert laptop.team("down", "bo")["stopped"] == ["bo"]
     assert box.roster() == {"user": "unknown", "bo": "offline"}
@@ -83,6 +87,7 @@ def test_a_person_runs_a_worker_on_their_box_from_their_laptop(machines, model):
     box.team("join", "--not-mine")
     until(lambda: not sam.team.profile("bo").is_managed, "the laptop to hear")
     assert refusal(laptop, "restart", "bo")["code"] == "not_here"
+    assert "run `team logs bo` on " in refusal(laptop, "logs", "bo")["message"]
 
 
 def test_each_result_is_told_as_it_is_and_a_member_in_a_pane_keeps_its_key_through_a_failed_start(machines):

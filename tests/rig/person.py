@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 
@@ -13,13 +14,15 @@ _TAKE_TERMINAL = "import os, sys; os.dup2(os.open(sys.argv[1], os.O_RDWR), 0); o
 
 
 def at_terminal(sandbox, argv, *, input="", **options):
-    """Run a program to its end as the foreground job of a terminal, at which `input` is typed. Its output is piped."""
+    """Type a command at a shell's prompt, and then `input`. Returns when it has ended. Its output is piped."""
     keyboard, terminal = os.openpty()
     try:
-        os.write(keyboard, input.encode())
-        start = [sys.executable, "-ISc", _TAKE_TERMINAL, os.ttyname(terminal), *argv]
+        line = b'PS1=; eval "$LINE"; exit 2>/dev/null\n'  # a terminal takes only so long a line
+        os.write(keyboard, line + input.encode())
+        env = (options.pop("env", None) or {}) | {"LINE": shlex.join(map(str, argv)), "PS1": "", "HISTFILE": ""}
+        start = [sys.executable, "-ISc", _TAKE_TERMINAL, os.ttyname(terminal), "bash", "--norc", "--noediting", "-i"]
         pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
-        process = sandbox.spawn(start, start_new_session=True, encoding="utf-8", **pipes, **options)
+        process = sandbox.spawn(start, env=env, start_new_session=True, encoding="utf-8", **pipes, **options)
         stdout, stderr = process.communicate(timeout=WAIT_SECONDS)
     finally:
         os.close(keyboard)

@@ -78,6 +78,10 @@ class Team:
         """Refuse if it had none."""
         self.engine.db.check_exists()
 
+    def show_as_to_models(self) -> None:
+        """From now on, profiles and messages lack what is for people alone, such as what a blocked member asks for."""
+        self.engine.is_read_by_model = True
+
     def now(self) -> float:
         """The time, by the team's clock."""
         return self.engine.clock()

@@ -31,11 +31,10 @@ def budget(
     if member is None and not all and ctx.member.name not in people:
         member = ctx.member.name
     caps = cost_cap(cost), token_cap(tokens)
-    elsewhere = {profile.name for profile in roster if not profile.local}
+    elsewhere = {profile.name for profile in roster if not (profile.local or profile.is_managed)}
     whose = ctx.team.profile(member) if member and caps != (None, None) else None
     if whose and not whose.local:
         found = _cap_elsewhere(ctx, whose, wakes, *caps, from_now=True in from_now)
-        elsewhere.discard(whose.name)
     else:
         found = ctx.team.budget(wakes, member, *caps, from_now=True in from_now)
     lines = [
@@ -92,7 +91,7 @@ def _checked(cap: float, option: str) -> float:
 
 
 def _standing(who: str, standing: dict[str, Any], run: str, is_cap_known: bool = True) -> str:
-    """A member's cap is kept on its own machine."""
+    """The cap of a member on somebody else's machine is theirs to see to."""
     spent = spending.total([(standing["tokens"], standing["cost"])])
     spent = spent._replace(unpriced_tokens=standing.get("unpriced_tokens", spent.unpriced_tokens))
     amount = spending.describe(spent)

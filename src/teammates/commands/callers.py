@@ -5,11 +5,13 @@ It goes by what an agent's shell inherits, and by its ancestors. That stops no p
 
 import os
 from collections.abc import Mapping
+from functools import cached_property
 
 from teammates.commands.spec import Call
 from teammates.protocol.errors import Refused
+from teammates.protocol.names import HUMAN, key_of
 from teammates.store import home as homes
-from teammates.system import ancestors, bells, terminals
+from teammates.system import ancestors, bells, prompts, users
 
 _IN_AN_AGENT = "TEAM_INSIDE"
 _IN_A_WORKTREE = ("TEAM_CHECK", "TEAM_SETUP")  # both run agents' code; the value is the folder
@@ -38,20 +40,59 @@ _OPTIONS_FOR_PEOPLE = {
 }
 
 
-def is_agent(home: str | None) -> bool:
-    """Whether an agent, the check or the setup has started this process.
+class Caller:
+    """Whoever has given one command, for the teams in `home`. Nothing is found out twice."""
 
-    An ancestor counts only if it works for a team in this `home`, so a test suite may still play with teams of its own.
-    """
-    if any(name in os.environ for name in (_IN_AN_AGENT, *_IN_A_WORKTREE)):
-        return True
-    home = os.path.realpath(homes.home_of(home))
-    for process in ancestors.of_this_process():
-        if _is_marked(ancestors.variables_of(process.pid), home):
+    def __init__(self, home: str | None) -> None:
+        self._home = home
+
+    @cached_property
+    def _lineage(self) -> list[ancestors.Process]:
+        return list(ancestors.of_this_process())
+
+    @cached_property
+    def is_agent(self) -> bool:
+        """Whether an agent, the check or the setup has started this process.
+
+        An ancestor counts only if it works for a team in this home, so a test suite may still have teams of its own.
+        """
+        if any(name in os.environ for name in (_IN_AN_AGENT, *_IN_A_WORKTREE)):
             return True
-        if process.name in _HARNESSES and _has_joined(process.pid, home):
-            return True
-    return False
+        home = os.path.realpath(homes.home_of(self._home))
+        for process in self._lineage:
+            if _is_marked(ancestors.variables_of(process.pid), home):
+                return True
+            if process.name in _HARNESSES and _has_joined(process.pid, home):
+                return True
+        return False
+
+    @property
+    def is_a_member(self) -> bool:
+        """Whether this is an agent's or a script's shell, whatever `--as` says. `TEAM_NAME` may name a person."""
+        name = os.environ.get("TEAM_NAME") or HUMAN
+        return key_of(name) not in (HUMAN, key_of(users.login())) or self.is_agent
+
+    @cached_property
+    def has_typed(self) -> bool:
+        """Whether a person has typed this command at a prompt. Some harnesses give their commands a terminal too."""
+        return not _is_in_a_harness() and not self.is_agent and prompts.is_typed(self._lineage)
+
+    def check_may_run(self, call: Call) -> None:
+        """Refuse a command that is for people, if an agent runs it."""
+        name = call.command.name
+        has_option = any(_is_given(call.arguments.get(key)) for key in _OPTIONS_FOR_PEOPLE.get(name, ()))
+        if (name in _FOR_PEOPLE or has_option) and (self.is_agent or (name in _TAKING_KEYS and _is_in_a_harness())):
+            raise refusal(f"run `team {name}`" + (" with these arguments" if has_option else ""))
+
+    def check_is_person(self, to_do: str, folder: str | None = None) -> None:
+        """Refuse in a member's shell, and if `folder` is in a worktree."""
+        worktrees = os.path.realpath(f"{homes.home_of(self._home)}/{homes.WORKTREES}")
+        if self.is_a_member:
+            problem = f"Only the human may {to_do}, and this is a member's shell."
+            raise Refused("needs_human", f"{problem} Run it in your own shell, with no TEAM_NAME.")
+        if folder and os.path.realpath(folder).startswith(f"{worktrees}/"):
+            problem = f"Only the human may {to_do}, and this is a member's worktree."
+            raise Refused("needs_human", f"{problem} Run it outside the team's worktrees.")
 
 
 def _is_marked(variables: Mapping[str, str], home: str) -> bool:
@@ -77,22 +118,8 @@ def _is_another_host(pid: int) -> bool:
     return pid != os.getpid() and not {"teammates.pi_host", "mcp"}.isdisjoint(ancestors.command_of(pid))
 
 
-def is_in_a_harness() -> bool:
+def _is_in_a_harness() -> bool:
     return any(name in os.environ for name in _SET_BY_HARNESSES)
-
-
-def has_typed(home: str | None) -> bool:
-    """Whether a person has typed this command into a terminal. Some harnesses give their commands a terminal too."""
-    is_at_prompt = terminals.is_foreground_job() and not terminals.is_fed()
-    return is_at_prompt and not is_in_a_harness() and not is_agent(home)
-
-
-def check_may_run(call: Call, home: str | None) -> None:
-    """Refuse a command that is for people, if an agent runs it."""
-    name = call.command.name
-    has_option = any(_is_given(call.arguments.get(key)) for key in _OPTIONS_FOR_PEOPLE.get(name, ()))
-    if (name in _FOR_PEOPLE or has_option) and (is_agent(home) or (name in _TAKING_KEYS and is_in_a_harness())):
-        raise refusal(f"run `team {name}`" + (" with these arguments" if has_option else ""))
 
 
 def _is_given(value: object) -> bool:

@@ -59,6 +59,7 @@ class Context:
         self.team_name = team
         self.name = name
         self.home = home
+        self.caller = callers.Caller(home)
         self.json = json
         self.typed = typed  # whether a person has typed the command; a shell's is found out when it matters
         self.host = host  # None unless the command came from inside an agent
@@ -72,6 +73,8 @@ class Context:
             self.close()
         if self._team is None:
             self._team = Team(self.team_name, self.home, create=create)
+            if self.is_read_by_model:
+                self._team.show_as_to_models()
         return self._team
 
     @property
@@ -82,7 +85,7 @@ class Context:
     def member(self) -> Member:
         if self._member is None:
             member = Member(self.name, self.team, join=False, remarks=True)
-            if callers.is_agent(self.home) and self.is_person(member.name):
+            if self.caller.is_agent and self.is_person(member.name):
                 raise callers.refusal(f"act as {member.name}")
             self._member = member
         return self._member
@@ -90,7 +93,7 @@ class Context:
     @property
     def is_read_by_model(self) -> bool:
         """What is printed in an agent's shell is, and so is what a failing check prints."""
-        return self.surface == "cli" and callers.is_agent(self.home)
+        return self.surface == "cli" and self.caller.is_agent
 
     def is_person(self, name: str) -> bool:
         return name == HUMAN or any(it.human and key_of(it.name) == key_of(name) for it in self.team.roster())
@@ -120,7 +123,7 @@ class Context:
 
     def author_of(self, given: str) -> Member:
         """The member that sends a TEXT argument. It is a person's own word only if they typed it in the command."""
-        is_typed = self.typed or (self.surface == "cli" and callers.has_typed(self.home))
+        is_typed = self.typed or (self.surface == "cli" and self.caller.has_typed)
         return self.member.as_typed() if is_typed and not self._is_standard_input(given) else self.member
 
     def _is_standard_input(self, given: str) -> bool:

@@ -91,8 +91,6 @@ def handler_of(command: Command) -> Handler | None:
             from teammates.commands.work import search as handler
         case "repo":
             from teammates.commands.repository import repo as handler
-        case "plan":
-            from teammates.commands.planning import plan as handler
         case "land":
             from teammates.commands.changes import land as handler
         case "diff":

@@ -3,14 +3,13 @@
 from typing import Any, Literal
 
 from teammates.commands.context import Context, Output, listed
-from teammates.commands.standpoint import as_shown
 from teammates.protocol.views import MemberSummary
 from teammates.text import people, views
 from teammates.text.escaping import line
 
 
 def roster(ctx: Context) -> Output:
-    members = as_shown(ctx, ctx.team.roster())
+    members = ctx.team.roster()
     root = people.fields(("root", ctx.team.root))
 
     def text() -> str:
@@ -23,7 +22,6 @@ def roster(ctx: Context) -> Output:
 
 def status(ctx: Context) -> Output:
     summary = ctx.member.status()
-    summary = summary._replace(me=as_shown(ctx, [summary.me])[0])
     link = None
     if summary.networked:
         from teammates.commands import network
@@ -75,7 +73,7 @@ def _status_text(ctx: Context, summary: MemberSummary, link: str | None) -> str:
 
 
 def ping(ctx: Context, name: str) -> Output:
-    (profile,) = as_shown(ctx, [ctx.team.profile(name)])
+    profile = ctx.team.profile(name)
     now = ctx.team.now()
     if profile.status in ("offline", "unreachable"):
         text = f"{profile.name} is {profile.status}; {people.seen(profile, now)}. Mail to it is queued."

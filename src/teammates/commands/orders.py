@@ -1,8 +1,9 @@
-"""`down`, `restart` and `budget` come here for a member of another machine."""
+"""`down`, `restart`, `budget` and `logs` come here for a member of another machine."""
 
-from teammates.commands import standpoint
 from teammates.commands.context import Context
 from teammates.net import orders
+from teammates.protocol.errors import Refused
+from teammates.protocol.names import HUMAN, key_of
 from teammates.protocol.orders import Action, not_yours
 from teammates.protocol.views import Profile
 
@@ -11,7 +12,12 @@ def check(ctx: Context, member: Profile) -> None:
     """Refuse what can be known to be refused before anything is done."""
     if not member.is_managed:
         raise not_yours(member.name, member.machine)
-    standpoint.check_is_the_person(ctx, "stop, start or cap a member of another machine")
+    if ctx.host and ctx.surface == "slash":  # a person has typed it into an agent
+        return
+    to_do = "give an order for a member of another machine"
+    ctx.caller.check_is_person(to_do, ctx.member.folder)
+    if ctx.name and key_of(ctx.name) != HUMAN and not ctx.team.profile(ctx.name).human:
+        raise Refused("needs_human", f"Only the human may {to_do}. Run it with no --as.")
 
 
 def give(

@@ -3,7 +3,6 @@
 from typing import cast
 
 from teammates.commands.context import Context, Output, listed
-from teammates.commands.standpoint import as_shown
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import checked, key_of
 from teammates.protocol.views import MemberSummary, Profile
@@ -64,13 +63,13 @@ def _role(member: Profile, summary: MemberSummary) -> str:
 
 
 def peers(ctx: Context) -> Output:
-    found = as_shown(ctx, ctx.member.peers())
+    found = ctx.member.peers()
     empty = people.with_step(f"{ctx.member.name} has no peers.", f"{ctx.run} discover")
     return listed(ctx, found, lambda: _lines(ctx, found), empty)
 
 
 def discover(ctx: Context) -> Output:
-    found = as_shown(ctx, ctx.team.roster())
+    found = ctx.team.roster()
     empty = f"Nobody is available.\n{people.fields(('root', ctx.team.root))}"
     return listed(ctx, found, lambda: people.with_step(_lines(ctx, found), f"{ctx.run} peer add NAME"), empty)
 

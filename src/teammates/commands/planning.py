@@ -1,6 +1,7 @@
 """`team plan` sends a backlog as tasks, and says in a few lines what became of its items."""
 
 import sys
+from collections.abc import Callable
 
 from teammates.api.codebase import Codebase
 from teammates.commands import plan_waiting, standpoint
@@ -33,13 +34,21 @@ _EXPLAINED: dict[Fate, str] = {
 }
 
 
-def plan(ctx: Context, file: str, to: str | None, wait: bool, limit: str | None = None) -> Output:
+def plan(
+    ctx: Context,
+    file: str,
+    to: str | None,
+    wait: bool,
+    limit: str | None = None,
+    more_needs: Callable[[], list[str]] = list,
+) -> Output:
+    """`ui/alerts.py` is the handler, since `more_needs` come from its layer."""
     backlog = read(file)
     sending = send(ctx, file, backlog, to, limit=limit)
     told = views.lines(*account(sending), *backlog.remarks)
     if wait:
         print(told, file=sys.stderr if ctx.json else sys.stdout, flush=True)
-        return wait_for(ctx, sending)
+        return wait_for(ctx, sending, more_needs)
     if not sending.open_tasks:
         return Output(sending.sent, told)
     obstacles = plan_waiting.obstacles(Codebase(ctx.team), [sending.label] if sending.sent else [])
@@ -76,10 +85,10 @@ def send(ctx: Context, file: str, backlog: Backlog, to: str | None, *, limit: st
     return planning.send(Codebase(team), ctx.name, planning.name_of(file), backlog, to, seconds)
 
 
-def wait_for(ctx: Context, sending: Sending) -> Output:
+def wait_for(ctx: Context, sending: Sending, more_needs: Callable[[], list[str]]) -> Output:
     """Wait until the plan's open tasks have ended, and say how they did."""
     try:
-        tasks = plan_waiting.wait(ctx, sending)
+        tasks = plan_waiting.wait(ctx, sending, more_needs=more_needs)
     except KeyboardInterrupt:
         print("Stopped waiting. The tasks are still open; run this again to go on waiting.", file=sys.stderr)
         return Output(sending.sent, "", INTERRUPTED)

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Any
 
-from teammates.commands import standpoint, team_file
+from teammates.commands import team_file
 from teammates.commands.context import Context, Output
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import path_as_text
@@ -71,7 +71,7 @@ def team_and_checkout(ctx: Context) -> tuple[str, Checkout]:
 
 def _check_is_human(ctx: Context) -> None:
     """The check and the setup run outside every sandbox, so no member may choose them."""
-    if key_of(ctx.name or HUMAN) != HUMAN or standpoint.is_a_members_shell():
+    if key_of(ctx.name or HUMAN) != HUMAN or ctx.caller.is_a_member:
         problem = "Only the human may set what runs in the team's repository."
         raise Refused("needs_human", f"{problem} Run this in your own shell, with no --as and no TEAM_NAME.")
 

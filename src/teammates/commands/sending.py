@@ -61,11 +61,10 @@ def reply(ctx: Context, id: str | None, text: str, kind: str | None, attach: lis
 
 
 def _check_approval(ctx: Context, id: str | None) -> None:
-    from teammates.commands import standpoint
-
+    """A change that waits for the human must not be let through by its own worker."""
     reviews = [request for request in ctx.member.pending() if request.author == GUARD and id in (None, request.id)]
     if reviews and ctx.member.status().me.human:
-        standpoint.check_may_approve(ctx)
+        ctx.caller.check_is_person("approve this", ctx.member.folder)
 
 
 def _sent(ctx: Context, message: Message) -> Output:

@@ -50,6 +50,7 @@ class Engine:
         self.obeys_orders = False  # only the link starts the processes that do
         self.starts_notifier = not home.is_archive(root)
         self.stands_still = home.is_archive(root)  # no timer fires
+        self.is_read_by_model = False  # so its views lack what is for people alone
         self.listens = False  # this process reads when a bell rings, so a read must wait for the ringer's commit
         self._turn = _thread.allocate_lock()  # between this process's threads; the write lock is between processes
         self._tx: Tx
@@ -106,7 +107,7 @@ class Engine:
         try:
             self.db.begin(lock_seconds)
             try:
-                self._tx = Tx(self.db, self.clock())
+                self._tx = Tx(self.db, self.clock(), self.is_read_by_model)
             except BaseException:
                 self.db.release()
                 raise
@@ -269,7 +270,7 @@ class Engine:
             self._raise(error)
         self._thread = _thread.get_ident()
         try:
-            tx = self._tx = Tx(self.db, self.clock())
+            tx = self._tx = Tx(self.db, self.clock(), self.is_read_by_model)
             if check_upkeep and (self._chore(tx) or self._lacks_process(tx)):
                 raise _UpkeepDue
             found = function(tx)

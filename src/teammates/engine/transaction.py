@@ -27,9 +27,10 @@ _POSITIONS_AT_ONCE = 101  # a page of a listing, and one more
 class Tx:
     """The engine's functions read and write through this, and `Engine` acts on its fields when it commits."""
 
-    def __init__(self, db: Database, now: float) -> None:
+    def __init__(self, db: Database, now: float, is_read_by_model: bool = False) -> None:
         self.db = db
         self.now = now
+        self.is_read_by_model = is_read_by_model
         self.inner_failure: BaseException | None = None  # of a transaction inside this one
         self.durable = False  # the commit must be on the disk before the caller goes on
         self.posted = False  # the link has something to send

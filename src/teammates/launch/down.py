@@ -14,7 +14,6 @@ from teammates.commands.context import Context, Output
 from teammates.launch import elsewhere, started
 from teammates.launch.panes import Panes
 from teammates.net.folder import Folder
-from teammates.protocol.errors import Refused
 from teammates.protocol.states import UNTRUSTED
 from teammates.system import process_trees
 from teammates.system.lock import is_held
@@ -42,14 +41,6 @@ def down(ctx: Context, names: Sequence[str] = ()) -> Output:
     lines += [f"Still running: {what}. To stop it: {how}" for what, how in running]
     value = {"stopped": stopped, "running": [entry._asdict() for entry in running]}
     return Output(value, visible("\n".join(lines)))
-
-
-def name_here(team: Team, name: str) -> str:
-    """A member's name as the roster spells it. One on another machine is refused."""
-    member = team.profile(name)
-    if not member.local:
-        raise Refused("not_here", f"{member.name} runs on {member.machine}. Do this there.")
-    return member.name
 
 
 def stop(team: Team, names: Collection[str] | None = None) -> list[str]:

@@ -3,6 +3,7 @@
 import heapq
 import select
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import takewhile
@@ -10,17 +11,19 @@ from typing import Any, NamedTuple
 
 from teammates.api.team import Team
 from teammates.commands.context import Context, Output
-from teammates.launch.down import name_here
 from teammates.launch.log_file import Line, LogFile, Reader
+from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.times import iso
-from teammates.protocol.views import LogEntry
+from teammates.protocol.views import LogEntry, Profile
 from teammates.text import people
-from teammates.text.escaping import json_text, line
+from teammates.text.escaping import argument, json_text, line, visible
 
 _SECONDS_WITH_NO_OUTPUT = 24 * 60 * 60  # how far back it goes for a member that has no log file
+_LINES_IN_AN_ORDER = 100
+_LINE_CHARS_IN_AN_ORDER = 300
 _OF_REQUESTS = (*ENDINGS, "remind", "suspend", "checking", "in_review")
 _OF_MEMBERS = ("online", "offline", "error", "blocked", "unblocked", "compacted", "takeover")
 
@@ -40,13 +43,38 @@ class _Entry(NamedTuple):
 
 
 def logs(ctx: Context, name: str, follow: bool) -> Output:
-    name = name_here(ctx.team, name)
+    member = ctx.team.profile(name)
+    if not member.local:
+        return _from_elsewhere(ctx, member)
+    name = member.name
     entries = _entries(ctx.team, name, follow)
     if ctx.json and follow:
         return Output(None, (json_text(entry.to_json()) for entry in entries))
     if ctx.json:
         return Output(entries, "")
     return Output(None, _text(entries, name))
+
+
+def _from_elsewhere(ctx: Context, member: Profile) -> Output:
+    """An order brings only the end of the log, and cannot follow it."""
+    from teammates.commands import orders
+
+    there = line(f"run `team logs {argument(member.name)}` on {member.machine}", 500)
+    if not member.is_managed:
+        raise Refused("not_here", f"The log of {member.name} is on another machine. To read it, {there}.")
+    rows = [visible(row) for row in orders.give(ctx, member, "log").text.split("\n")]
+    entries = [_Entry(0, None, row) for row in rows]
+    return Output(entries, "\n".join([*rows, f"That is the end of the log. To read all of it, or follow it, {there}."]))
+
+
+def end_of(team: Team, name: str) -> str:
+    """As many of the last lines as the result of an order holds."""
+    rows: deque[str] = deque(maxlen=_LINES_IN_AN_ORDER)
+    for row in _text(_entries(team, name, follow=False), name):
+        rows.append(row if len(row) <= _LINE_CHARS_IN_AN_ORDER else f"{row[:_LINE_CHARS_IN_AN_ORDER]}…")
+    while len("\n".join(rows)) > limits.ABOUT_CHARS:
+        rows.popleft()
+    return "\n".join(rows)
 
 
 def _text(entries: Iterator[_Entry], name: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The link starts this process for an order of the machine's owner. It stops or restarts one member, and reports.
+"""The link starts this process for an order of the machine's owner. It stops or restarts a member, or reads its log.
 
 The link may lack the keys that a worker needs, and they are never written down. So a member starts with the variables
 that its own processes have. While an order has it stopped, a sleeping shell holds those for it.
@@ -14,7 +14,7 @@ import psutil
 from teammates.api.team import Team
 from teammates.commands.context import Context
 from teammates.host.joining import INSIDE
-from teammates.launch import down, remembering, started, up
+from teammates.launch import down, logs, remembering, started, up
 from teammates.launch.remembering import Remembered
 from teammates.net import orders
 from teammates.protocol.errors import Refused, TeamError
@@ -40,6 +40,8 @@ def obey(team: Team, id: str) -> None:
 
 
 def _carry_out(team: Team, action: Action, name: str) -> str:
+    if action == "log":
+        return logs.end_of(team, name)
     member = remembering.require(team, name)
     variables = _variables_of(team.root, name)
     try:

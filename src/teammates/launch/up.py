@@ -8,7 +8,7 @@ from typing import Any
 
 from teammates.api.codebase import Codebase
 from teammates.api.team import Team
-from teammates.commands import repository, standpoint, team_file
+from teammates.commands import repository, team_file
 from teammates.commands.context import Context, Output
 from teammates.host.joining import INSIDE, JoinAs
 from teammates.host.shell import prepared_team
@@ -85,7 +85,7 @@ def restart(ctx: Context, name: str) -> Output:
 
 def _remembered(ctx: Context, headless: bool, args: list[str]) -> tuple[list[Wanted], dict[str, State]]:
     """Nobody may be watching, as after a reboot. So one that cannot be started is reported, and stops no other."""
-    if args and standpoint.is_a_members_shell():  # they would be remembered, and may grant permissions
+    if args and ctx.caller.is_a_member:  # they would be remembered, and may grant permissions
         raise Refused("needs_human", "Only the human may change the arguments that the members were started with.")
     everyone = []
     failures = {}

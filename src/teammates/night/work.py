@@ -19,12 +19,10 @@ from teammates.protocol.repository import Planned
 from teammates.protocol.times import duration, iso
 from teammates.repo.planning import Sending
 from teammates.system import disk
-from teammates.text import people, views
+from teammates.text import views
 from teammates.text.escaping import visible
-from teammates.ui.needs import needs
+from teammates.ui.alerts import alerts
 from teammates.ui.report import report
-
-_MOST_ALERTS = 20
 
 
 def work(
@@ -71,19 +69,14 @@ def _see_through(ctx: Context, startup: Startup, sending: Sending, since: float)
     began_at = min([since, *(team.show(id).created_at for id in sending.open_tasks)])
     if sending.open_tasks:
         _say(*startup.wait_for_members())
-    tasks = plan_waiting.wait(ctx, sending, is_in_vain=lambda: _stands_still(team), more_needs=lambda: _alerts(ctx))
-    summary = report(ctx, iso(began_at))
+    tasks = plan_waiting.wait(ctx, sending, is_in_vain=lambda: _stands_still(team), more_needs=lambda: alerts(ctx))
+    outcome = _outcome(team, tasks)
+    summary = report(ctx, iso(began_at), above=outcome)
     shown = [team.show(task.task) for task in tasks if task.task and task.lane]  # one with no lane has been pruned
     value = {"tasks": plain(shown), "report": summary.value}
     assert isinstance(summary.text, str)
-    text = views.lines(_outcome(team, tasks), summary.text)
+    text = views.lines(outcome, summary.text)
     return Output(value, text, planning.status_of(tasks, sending), lambda: watcher.note_reported(team.root))
-
-
-def _alerts(ctx: Context) -> list[str]:
-    """The needs that neither hold a task up nor end one, such as a worker that keeps dying."""
-    found = [need for need in needs(ctx.team, ctx.team.roster(), [], _MOST_ALERTS) if need.kind in ("urgent", "fault")]
-    return [f"Needs you: {people.dotted(need.kind, need.who, need.what)}" for need in found]
 
 
 def _stands_still(team: Team) -> bool:

@@ -54,6 +54,7 @@ def check_record(record: Record, sent_at: float) -> None:
                 check_text(text, "description", limits.ABOUT_CHARS)
             for text in (record.doing, record.last_words, record.asks_for):
                 check_text(text, "glimpse", limits.GLIMPSE_CHARS)
+            _require(min(record.told_cost_cap or 0, record.told_token_cap or 0) >= 0, "a cap is negative")
         case Progress() | Ended() | CallOff():
             check_text(record.reason, "reason", 2 * limits.ABOUT_CHARS)
         case Claimed():

@@ -1,4 +1,4 @@
-"""An order stops, starts or caps a member of another machine. It comes from that machine's owner.
+"""An order stops, starts or caps a member of another machine, or fetches the end of its log, for its owner.
 
 It must not be carried out when its giver has stopped waiting, however long it has lain at a broker, and no machine
 trusts another's clock. So the member's machine first says that it is `ready`, and acts only if the giver's says `go`
@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from teammates.protocol.errors import Refused
 from teammates.protocol.rows import Row
 
-Action = Literal["down", "restart", "cap"]
+Action = Literal["down", "restart", "cap", "log"]
 Step = Literal["asked", "ready", "go", "begun", "done", "refused", "failed"]
 RESULTS: tuple[Step, ...] = ("done", "refused", "failed")
 

@@ -154,6 +154,9 @@ class MemberRow(Row, table="member"):
     last_words: str | None = None  # the end of its model's latest prose
     asks_for: str | None = None  # what the dialog at which it is blocked is about
     private: str = ""  # the names of those three columns that hold something of its own human's
+    # The caps that its machine has told of, if that is another. They are only shown, and never hold it here.
+    told_cost_cap: float | None = None
+    told_token_cap: int | None = None
 
     @property
     def hosted(self) -> bool:

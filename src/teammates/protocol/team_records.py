@@ -6,8 +6,9 @@ them, and the rest to all. As in `records.py`, a new field goes last, and has a 
 
 from typing import NamedTuple
 
+from teammates.protocol import limits
 from teammates.protocol.messages import Message
-from teammates.protocol.names import split
+from teammates.protocol.names import HERE, split
 from teammates.protocol.orders import Order, OrderStep
 from teammates.protocol.records import MailRecord
 from teammates.protocol.rows import OUTRANKS_NONE, MemberRow
@@ -44,6 +45,8 @@ class Presence(NamedTuple):
     doing: str | None = None
     last_words: str | None = None
     asks_for: str | None = None
+    told_cost_cap: float | None = None
+    told_token_cap: int | None = None
 
 
 class Inherited(NamedTuple):
@@ -153,7 +156,13 @@ Record = (
 
 def presence_of(member: MemberRow) -> Presence:
     private = split(member.private)
-    return Presence._make(None if field in private else getattr(member, field) for field in Presence._fields)
+    presence = Presence._make(None if field in private else getattr(member, field) for field in Presence._fields)
+    if member.machine != HERE:
+        return presence
+    cost_cap = member.cost_cap
+    if cost_cap is not None and not 0 <= cost_cap <= limits.SPENDING:  # an old store may have any number
+        cost_cap = None
+    return presence._replace(told_cost_cap=cost_cap, told_token_cap=member.token_cap)
 
 
 def former_presence_of(member: MemberRow) -> Presence:

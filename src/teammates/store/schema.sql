@@ -47,7 +47,8 @@ CREATE TABLE member (
     roster_told INTEGER, overflowed INTEGER DEFAULT 0, context_full INTEGER DEFAULT 0, stalled_at REAL, warn_at REAL,
     alert TEXT, last_epoch INTEGER DEFAULT -1, worktree INTEGER DEFAULT 0, holds TEXT, unready TEXT,
     prompted INTEGER DEFAULT 0, tokens INTEGER DEFAULT 0, token_cap INTEGER, cut_short INTEGER DEFAULT 0, served TEXT,
-    known_unpriced INTEGER DEFAULT 0, doing TEXT, last_words TEXT, asks_for TEXT, private TEXT DEFAULT ''
+    known_unpriced INTEGER DEFAULT 0, doing TEXT, last_words TEXT, asks_for TEXT, private TEXT DEFAULT '',
+    told_cost_cap REAL, told_token_cap INTEGER
 );
 CREATE INDEX member_handle ON member (handle);
 CREATE INDEX member_present ON member (gone) WHERE NOT gone;

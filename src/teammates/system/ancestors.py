@@ -44,7 +44,7 @@ def variables_of(pid: int) -> dict[str, str]:
 def command_of(pid: int) -> list[str]:
     if sys.platform != "linux":
         return _from_psutil(pid, "cmdline").get("cmdline") or []
-    return _read(pid, "cmdline").split("\0")
+    return _read(pid, "cmdline").removesuffix("\0").split("\0")
 
 
 def _read(pid: int, what: str) -> str:

@@ -18,11 +18,6 @@ def foreground_group() -> int | None:
         os.close(terminal)
 
 
-def is_foreground_job() -> bool:
-    """A shell makes each command that is typed into it the leader of that group. A script's commands are not."""
-    return foreground_group() == os.getpid()
-
-
 def is_fed() -> bool:
     """Whether standard input is a file or a pipe, as in a loop that reads its arguments from one."""
     try:

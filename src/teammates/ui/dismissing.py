@@ -2,8 +2,8 @@
 
 from teammates.api.member import Member
 from teammates.api.needs import Needs
-from teammates.commands import standpoint
 from teammates.commands.context import Context, Output
+from teammates.commands.short_ids import check_is_long_enough
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.messages import is_part_of_id
 from teammates.protocol.names import key_of
@@ -20,8 +20,8 @@ _CHOICES = 10
 def dismiss(ctx: Context, ids: list[str], all: bool) -> Output:
     if bool(ids) == all:
         raise Usage("usage", "Give the ids that `team report` shows, or --all.")
-    if ctx.surface == "cli" and standpoint.is_a_members_shell():
-        raise Refused("needs_human", "Only a person may dismiss what needs them, and this is a member's shell.")
+    if ctx.surface == "cli":
+        ctx.caller.check_is_person("dismiss what needs them")
     found = all_needs(ctx.team)
     chosen = found if all else list({need.key: need for id in ids for need in _named(ctx, found, id)}.values())
     if not chosen:
@@ -49,6 +49,8 @@ def _named(ctx: Context, found: list[Need], id: str) -> list[Need]:
     named = [need for need in found if key_of(need.id) == key_of(id)]
     if not named and is_part_of_id(id):
         named = [need for need in found if need.message and (need.id.startswith(id) or need.id.endswith(id))]
+    if not named:
+        check_is_long_enough(id)
     if len({need.id for need in named}) != 1:
         problem = "is part of several ids" if named else "is not among the things that need you"
         choices = list(dict.fromkeys(need.id for need in named or found))[:_CHOICES]

@@ -11,6 +11,8 @@ def handler_of(command: Command) -> Handler | None:
             from teammates.ui.top import top as handler
         case "report":
             from teammates.ui.report import report as handler
+        case "plan":
+            from teammates.ui.alerts import plan as handler
         case "dismiss":
             from teammates.ui.dismissing import dismiss as handler
         case "export":

@@ -89,7 +89,7 @@ def test_people_are_told_what_it_asks_for_and_its_asker_only_that_it_is_blocked(
     bo.blocked("waiting for its human", "bash: rm -r build")
     wire.flush()
     assert wire.a.team.profile("bo").why == "waiting for its human: bash: rm -r build"
-    assert unread(wire.b.human()) == ['bo is blocked: "waiting for its human: bash: rm -r build".']
+    assert unread(wire.b.human()) == ['bo is blocked: "waiting for its human".\nIt asks for: "bash: rm -r build".']
     wire.later(121)
     [warning] = unread(ana)
     assert warning.startswith('bo is blocked ("waiting for its human"),')

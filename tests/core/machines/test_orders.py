@@ -27,6 +27,18 @@ def step(local, id):
     return local.team.engine.read(ordering.find, id).step
 
 
+def test_a_cap_that_is_set_there_is_shown_here_and_does_not_follow_the_name(wire):
+    wire.b.team.budget(member="bo", cost=5, tokens=900)
+    wire.flush()
+    shown = wire.a.team.budget()["members"]["bo"]
+    assert (shown["cap"], shown["token_cap"]) == (5, 900)
+    wire.b.team.budget(member="bo", cost=-1)
+    wire.flush()
+    assert wire.a.team.budget()["members"]["bo"]["cap"] is None
+    wire.a.agent("bo", takeover=True)
+    assert wire.a.team.budget()["members"] == {}
+
+
 def test_a_cap_is_set_once_however_often_its_records_come(wire):
     id = give(wire.a)
     wire.flush()

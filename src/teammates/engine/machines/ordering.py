@@ -1,6 +1,6 @@
 """Giving orders and obeying them, by the steps in `protocol/orders.py`.
 
-A cap is set here. To stop or start a member, the link starts a process, which calls `begin` and then `finish`.
+A cap is set here. For any other order, the link starts a process, which calls `begin` and then `finish`.
 """
 
 from teammates.engine.members import budgets, roster

@@ -79,8 +79,9 @@ def _on_stall(tx: Tx, member: MemberRow, why: str) -> None:
     human_knows = member.alert or member.halted  # they have been told, or stopped the run themselves
     has_spent_all = (member.cost or member.tokens) and scheduling.own_cap(member)
     if (has_work or member.failures or has_spent_all) and not human_knows:
-        reason = f"{why}: {member.asks_for}" if member.asks_for else why
-        text = f"{member.name} is blocked: {quote(reason)}."
+        text = f"{member.name} is blocked: {quote(why)}."
+        if member.asks_for:  # on a line of its own, which no model is shown
+            text += f"\nIt asks for: {quote(member.asks_for)}."
         notice = notices.send(tx, roster.human(tx), text, thread=BLOCKED_THREAD)
         tx.change(member, alert=notice and notice.id)
     endings.pass_on_unbegun(tx, member, f"{member.name} is blocked")

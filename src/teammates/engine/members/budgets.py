@@ -41,7 +41,7 @@ def _cap_member(tx: Tx, member: MemberRow, wanted: NewCaps) -> None:
     roster.check_here(tx, member)
     cost, tokens = _caps_for(member, wanted)
     tx.change(member, cost_cap=cost, token_cap=tokens)
-    tx.recheck(member.key)
+    tx.recheck(member.key, announce=True)
     tx.to_ring.add(member.key)
 
 
@@ -75,7 +75,8 @@ def on_capped(tx: Tx, machine: str, record: Capped) -> None:
 def current(tx: Tx) -> dict[str, Any]:
     """As `Team.budget` returns it."""
     members = tx.roster()
-    spenders = [it for it in members if it.cost or it.tokens or it.cost_cap is not None or it.token_cap is not None]
+    known = map(_with_known_caps, members)
+    spenders = [it for it in known if it.cost or it.tokens or it.cost_cap is not None or it.token_cap is not None]
     all_spent = total((row.tokens, row.cost) for row in tx.db.select(SpendingRow, "spending_on", IN_ALL))
     return {
         "wakes": scheduling.wake_budget(tx.settings),
@@ -83,3 +84,13 @@ def current(tx: Tx) -> dict[str, Any]:
         "team": caps.standing_of(tx.settings) | {"unpriced_tokens": all_spent.unpriced_tokens},
         "warnings": [warning for member in members if (warning := caps.warning(member, tx.settings))],
     }
+
+
+def _with_known_caps(member: MemberRow) -> MemberRow:
+    """The caps that hold a member are those of its own machine."""
+    if member.machine == HERE:
+        return member
+    shown = MemberRow(key=member.key, name=member.name, handle=member.handle, cost=member.cost, tokens=member.tokens)
+    shown.cost_cap = member.told_cost_cap
+    shown.token_cap = member.told_token_cap
+    return shown

@@ -19,7 +19,7 @@ def of(tx: Tx, member: MemberRow) -> Profile:
     is_present = member.seat or (member.machine != HERE and status in ("idle", "working", "waiting", "blocked"))
     why = "reserved; has not joined yet" if roster.is_reserved(member) else member.why or member.unready
     asks_for = member.asks_for if status == "blocked" else None
-    return Profile(
+    profile = Profile(
         name=member.name,
         about=member.about,
         labels=split(member.labels),
@@ -42,6 +42,7 @@ def of(tx: Tx, member: MemberRow) -> Profile:
         last_words=member.last_words,
         asks_for=asks_for,
     )
+    return profile.for_models() if tx.is_read_by_model else profile
 
 
 def of_all(tx: Tx, members: list[MemberRow]) -> list[Profile]:

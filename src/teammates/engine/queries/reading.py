@@ -12,7 +12,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import WORK, Kind, kind_of
 from teammates.protocol.messages import Message, Receipt, is_id
-from teammates.protocol.names import ELSEWHERE, GUARD, HERE, key_of
+from teammates.protocol.names import BLOCKED_THREAD, ELSEWHERE, GUARD, HERE, key_of
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import INBOX, OWED, POOLS, QUEUES, State
 from teammates.store import messages
@@ -57,7 +57,18 @@ def view(tx: Tx, message: Message) -> Message:
         from teammates.engine.members import spending
 
         spent = spending.on_request(tx, message.id)
+    if tx.is_read_by_model:
+        message = _for_models(message)
     return message.for_reader(tx.db.name, tx.db.root, receipts, change, spent)
+
+
+def _for_models(message: Message) -> Message:
+    """In these two kinds of mail, all after the first line tells a person what a blocked member asks for."""
+    first, _, rest = message.body.partition("\n")
+    is_of_a_blockage = message.author == GUARD and message.thread == BLOCKED_THREAD
+    if rest and (is_of_a_blockage or permissions.asks_permission(message)):
+        return message._replace(body=f"{first}\nOnly a person is shown what it asks for.")
+    return message
 
 
 def views(tx: Tx, found: list[Message]) -> list[Message]:

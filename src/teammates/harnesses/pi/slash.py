@@ -64,10 +64,10 @@ def _check_is_for_person(loop: HostLoop, call: Call, from_start: bool) -> None:
     """`/team` speaks for a person. An agent can start a Pi, and give it any line, also in a persona for `team up`."""
     if from_start and STARTED_BY_UP in loop.env:
         raise Refused("needs_human", "Only a person may use /team, and this is an argument that `team up` gave to Pi.")
-    home = loop.env.get("TEAM_HOME")
+    caller = callers.Caller(loop.env.get("TEAM_HOME"))
     if call.command.name == "join":
-        callers.check_may_run(call, home)
-    elif callers.is_agent(home):
+        caller.check_may_run(call)
+    elif caller.is_agent:
         raise callers.refusal("use /team")
 
 

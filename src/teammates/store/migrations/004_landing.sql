@@ -92,3 +92,6 @@ END;
 UPDATE member SET cost = 0 WHERE cost IS NULL OR cost NOT BETWEEN 0 AND 1e12;
 INSERT INTO spending SELECT '', key, store, 0, member.cost, NULL FROM member, settings WHERE member.cost > 0;
 UPDATE settings SET ledger = store, cost = (SELECT total(cost) FROM spending);
+
+ALTER TABLE member ADD told_cost_cap REAL;
+ALTER TABLE member ADD told_token_cap INTEGER;
