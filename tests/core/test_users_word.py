@@ -175,7 +175,7 @@ def test_at_a_prompt_only_an_argument_is_typed_and_the_sender_is_told_of_the_res
     assert shell.screen().count("This went as data.") == 4
 
 
-@pytest.mark.parametrize("shell", ["bash --norc", "zsh -f", "fish --no-config"])
+@pytest.mark.parametrize("shell", ["bash --norc", "zsh -f", "zsh -f with _ first", "fish --no-config"])
 def test_a_script_is_data_even_if_the_command_takes_its_place_and_a_wrapper_is_none(local, sandbox, shell):
     local.agent("bo")
     for name in ("sh", "bash"):
@@ -187,7 +187,10 @@ def test_a_script_is_data_even_if_the_command_takes_its_place_and_a_wrapper_is_n
         of_scripts += ["./sh", "./bash", "env ./sh", "sh -c 'exec team \"$@\"' -"]
     starts = [*of_person, *of_scripts]
     env = {"TEAM_HOME": local.team.home}
-    terminal = Terminal(sandbox, shell.split(), env=env, rows=100, columns=120)
+    argv = shell.split()[:2]
+    if shell.endswith("_ first"):
+        argv = ["env", "-i", "A=0", "_=/start", *(f"{k}={v}" for k, v in (sandbox.env | env).items()), *argv]
+    terminal = Terminal(sandbox, argv, env=env, rows=100, columns=120)
     terminal.type("alias t=team; /bin/true; cd .\r")
     terminal.type("; ".join(f"{start} tell bo {number}" for number, start in enumerate(starts)) + "; expr 4000 + 242\r")
     terminal.wait("4242")

@@ -7,6 +7,7 @@ script's place with `exec`, but the script's shell leaves a trace in the variabl
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 
 from teammates.system import ancestors, terminals
 from teammates.system.ancestors import Process
@@ -62,8 +63,22 @@ def _has_started_directly(shell: Process, variables: Mapping[str, str]) -> bool:
         return program in (None, ancestors.variables_of(shell.pid).get("_"))
     if program is None or not (_is_this_program(program) or os.path.basename(program) in _WRAPPERS):
         return False
-    names = list(variables)
-    return "PATH" not in names[names.index("_") :] or _is_our_launcher(program)
+    if "PATH" not in variables or "PATH" in _names_before_program(variables):
+        return True
+    return _has_kept_its_place(shell, variables) or _is_our_launcher(program)
+
+
+def _names_before_program(variables: Mapping[str, str]) -> list[str]:
+    return list(takewhile(lambda name: name != "_", variables))
+
+
+def _has_kept_its_place(shell: Process, variables: Mapping[str, str]) -> bool:
+    """A zsh that has inherited `_` leaves it where it stood."""
+    inherited = ancestors.variables_of(shell.pid)
+    before = _names_before_program(inherited)
+    if "_" not in inherited or "PATH" in before:
+        return False
+    return _names_before_program(variables) == [name for name in before if name in variables]
 
 
 def _is_our_launcher(program: str) -> bool:
