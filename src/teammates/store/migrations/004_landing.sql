@@ -95,3 +95,5 @@ UPDATE settings SET ledger = store, cost = (SELECT total(cost) FROM spending);
 
 ALTER TABLE member ADD refusals INTEGER DEFAULT 0;
 CREATE INDEX message_question ON message (parent) WHERE kind = 'question' AND parent IS NOT NULL;
+ALTER TABLE member ADD told_cost_cap REAL;
+ALTER TABLE member ADD told_token_cap INTEGER;
