@@ -14,7 +14,7 @@ def main() -> None:
 
 
 def _start() -> None:
-    import signal
+    import _signal as signal  # type: ignore[import-not-found]  # importing `signal` would build three enums
 
     # Inside an import, KeyboardInterrupt may be swallowed or turned into another error. Nothing needs undoing yet.
     usual = signal.getsignal(signal.SIGINT)

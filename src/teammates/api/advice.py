@@ -1,6 +1,6 @@
 """The remarks that a sender is given beside its receipts, such as that a recipient is offline."""
 
-from teammates.engine.mail import replying
+from teammates.engine.mail import delivering
 from teammates.engine.members import roster
 from teammates.engine.queries import profiles, reading
 from teammates.engine.settling import settle
@@ -48,7 +48,7 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
         found += remarks.misaddressed(message, meant.name)
     if message.kind == "note":
         recipients = {member.key for member in members}
-        unanswered = replying.pending(tx, tx.member(message.author), 5)
+        unanswered = delivering.pending(tx, tx.member(message.author), 5)
         found += remarks.still_open([offer.id for offer in unanswered if offer.sender in recipients])
     if request and message.kind in CLOSING and not tx.member(message.author).worktree:  # its next task comes by itself
         found += remarks.newer(message, reading.count_newer(tx, message.author, request))

@@ -65,9 +65,8 @@ def take_all(tx: Tx, me: MemberRow) -> list[Delivery]:
     while size < _CHARS_AT_ONCE and (delivery := take(tx, me, seen=False, between_runs=between_runs)):
         taken.append(delivery)
         size += len(delivery.text)
-        between_runs = between_runs and notices.only_stops(
-            tx, me, delivery.message
-        )  # then the next task shares its call
+        # The next task shares the call of a notice that only stops the last one.
+        between_runs = between_runs and notices.only_stops(tx, me, delivery.message)
     return taken
 
 

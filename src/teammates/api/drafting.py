@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypedDict
 from teammates.api import advice
 from teammates.api.identity import Identity
 from teammates.api.team import Path
-from teammates.engine.mail import repeats, replying, submitting
+from teammates.engine.mail import submitting
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard.permissions import Actor
@@ -106,7 +106,11 @@ def _what_git_must_add(
     """Only those who want remarks have a folder that we do not manage looked at, as that takes fifty times a send."""
     is_from_checkout = with_remarks and draft.kind == "answer" and draft.where and draft.where.commit
     is_from_worktree = actor.member.worktree and draft.kind in (*CLOSING, *ON_FILES)
-    if not (is_from_worktree or is_from_checkout) or (draft.key and repeats.first_of(tx, actor.member, draft)):
+    if not (is_from_worktree or is_from_checkout):
+        return None
+    from teammates.engine.mail import repeats, replying
+
+    if draft.key and repeats.first_of(tx, actor.member, draft):
         return None
     if not is_from_worktree and replying.request_of(tx, actor, draft).kind != "task":
         return None
@@ -116,7 +120,7 @@ def _what_git_must_add(
 
 
 def send_with_files(me: Identity, draft: Draft, paths: Sequence[Path], by_human: bool, with_remarks: bool) -> Message:
-    from teammates.engine.mail import attachments
+    from teammates.engine.mail import attachments, repeats
     from teammates.store import files
 
     engine = me.team.engine

@@ -5,16 +5,15 @@ from __future__ import annotations  # or those of the inner functions would be w
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Literal, Self, Unpack
+from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 from teammates.api import drafting
-from teammates.api.deliveries import Delivery
 from teammates.api.drafting import Options
 from teammates.api.identity import Identity
 from teammates.api.receiving import Receiver
 from teammates.api.team import Path, Team
 from teammates.api.waiting import Waits
-from teammates.engine.mail import delivering, holding, replying, sending
+from teammates.engine.mail import delivering, holding, sending
 from teammates.engine.members import joining, peers
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import ALL, Tx
@@ -28,6 +27,9 @@ from teammates.protocol.names import labels_of
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import State
 from teammates.protocol.views import ClaimView, MemberSummary, Profile
+
+if TYPE_CHECKING:
+    from teammates.api.deliveries import Delivery
 
 _LOG_SECONDS = 0.1  # how long a mere look at the inbox waits for the lock, to be noted in the log
 
@@ -274,6 +276,8 @@ class Member:
 
     def resolve(self, id: str, reason: str) -> Message:
         """Close a request to this member without answering it. Its asker is told the reason."""
+        from teammates.engine.mail import replying
+
         check_text(reason, "reason", limits.ABOUT_CHARS)
 
         def close(tx: Tx) -> Message:
@@ -365,7 +369,7 @@ class Member:
 
     def pending(self, limit: int | None = None) -> list[Message]:
         """The open requests to this member, oldest first."""
-        offers = self._me.read(replying.pending, ALL if limit is None else limit)
+        offers = self._me.read(delivering.pending, ALL if limit is None else limit)
         return self.team.numbered([offer.message for offer in offers])
 
     def inbox(

@@ -4,8 +4,6 @@ from __future__ import annotations  # or those of the inner functions would be w
 
 from typing import TYPE_CHECKING
 
-from teammates.api import deliveries
-from teammates.api.deliveries import Delivery
 from teammates.api.identity import Identity
 from teammates.api.waiting import UNTIL_RUNG, Wait, Waits
 from teammates.engine.mail import delivering
@@ -18,6 +16,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.rows import MemberRow
 
 if TYPE_CHECKING:
+    from teammates.api.deliveries import Delivery
     from teammates.api.switching import Switcher
 
 
@@ -45,6 +44,8 @@ class Receiver:
         return min(seconds, self._switcher.switch_if_due(tx, me)) if self._switcher and me.worktree else seconds
 
     def mail(self, timeout: float | None, notes: bool, mark_seen: bool) -> Wait[Delivery]:
+        from teammates.api import deliveries
+
         def look(tx: Tx) -> tuple[Delivery | None, float]:
             me = self._me.row(tx)
             if not self._me.has_seat:

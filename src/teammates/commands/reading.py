@@ -1,7 +1,6 @@
 """These handlers wait for mail, or show it."""
 
 import os
-import signal
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -23,6 +22,8 @@ def since_of(ctx: Context, since: str | None) -> float | None:
 
 
 def recv(ctx: Context, timeout: float | None, notes: bool) -> Output:
+    import _signal as signal  # type: ignore[import-not-found]  # as in `__main__.py`
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # being told to stop is not a crash
     delivery = ctx.member.recv(timeout, notes, mark_seen=False)
     if delivery is None:

@@ -1,6 +1,5 @@
 """A transaction holds the rows that it has read, and all that must follow from what it has changed."""
 
-import json
 from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -113,6 +112,7 @@ class Tx:
             assert isinstance(record, Mail | Progress), record
             self.local.append(record)
             return
+        import json
         from binascii import crc32
 
         stream_kind = FILE_STREAM if isinstance(record, Chunk) else MAIL_STREAM

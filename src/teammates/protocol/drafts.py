@@ -9,6 +9,8 @@ from teammates.protocol.messages import Attachment, Place, check_message, check_
 
 if TYPE_CHECKING:
     from teammates.protocol.repository import Planned, Snapshot
+else:  # `NamedTuple` would compile a quoted annotation, and starting the compiler costs each command a millisecond
+    Planned = Snapshot = tuple
 
 _NOT_FOR_A_REPLY = ("thread", "parent", "supersedes", "any", "if_online")
 
@@ -32,9 +34,9 @@ class Draft(NamedTuple):
     yes: bool = False  # wake any number of members
     attachments: tuple[Attachment, ...] = ()
     where: Place | None = None
-    snapshot: "Snapshot | None" = None  # in an answer from a worktree, what it proposes
+    snapshot: Snapshot | None = None  # in an answer from a worktree, what it proposes
     remarks: tuple[str, ...] = ()  # for its sender, of what git has found
-    planned: "Planned | None" = None  # in a task from a plan, its item
+    planned: Planned | None = None  # in a task from a plan, its item
     limit: float | None = None  # seconds of work
     typed: bool = False  # a person typed its text
 

@@ -1,6 +1,6 @@
 """The SQLite database: opening it, its transactions, running the statements of `queries.sql` by name, and its rows.
 
-`migrating` and `failures` are seldom needed, so they are imported only then.
+`failures` is imported before it is needed, since a process with no descriptor left could not import it.
 """
 
 import os

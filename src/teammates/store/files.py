@@ -10,15 +10,11 @@ from contextlib import contextmanager, suppress
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Attachment, check_attachments, is_id
-from teammates.store.home import DATABASE
+from teammates.store.home import DATABASE, path_of_attachment
 from teammates.system.disk import give_to_owner, make_folder, sync, sync_path
 
 _NAME_BYTES = 255
 Path = str | os.PathLike[str]
-
-
-def path_of(root: str, id: str, place: int, name: str) -> str:
-    return f"{root}/files/{id}/{place}/{name}"
 
 
 def is_safe(id: str, name: str) -> bool:
@@ -67,7 +63,7 @@ def keep(root: str, id: str, contents: list[tuple[str, bytes]]) -> tuple[Attachm
 
 
 def write(root: str, id: str, place: int, name: str, start: int, data: bytes) -> str:
-    path = path_of(root, id, place, name)
+    path = path_of_attachment(root, id, place, name)
     make_folder(f"{root}/files/{id}")
     make_folder(os.path.dirname(path))
     with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:

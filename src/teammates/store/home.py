@@ -64,6 +64,10 @@ def worktrees_of(root: str) -> str:
     return f"{home}/{WORKTREES}/{team}"
 
 
+def path_of_attachment(root: str, id: str, place: int, name: str) -> str:
+    return f"{root}/files/{id}/{place}/{name}"
+
+
 def repository_of(root: str) -> str | None:
     """The git folder of the repository that a team is tied to."""
     try:

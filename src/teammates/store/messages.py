@@ -1,13 +1,12 @@
-"""Messages as rows, and the search index over them."""
+"""Messages as rows, and the search index over them. Most need no JSON, which is slow to import."""
 
-import json
 import re
 from functools import lru_cache
 from typing import Any
 
 from teammates.protocol.messages import Attachment, Message, Place, Result
 from teammates.protocol.names import key_of
-from teammates.store import files
+from teammates.store import home
 from teammates.store.database import Database
 
 _SAME = slice(Message._fields.index("thread"), Message._fields.index("attachments"))  # the fields stored unchanged
@@ -39,11 +38,15 @@ def _extras(message: Message) -> str | None:
     later = message.limit, message.typed, message.for_person
     if not (message.attachments or message.where or message.after or any(later)):
         return None
+    import json
+
     attached = [(file.name, file.size, file.checksum, file.missing) for file in message.attachments]
     return json.dumps([attached, message.where, message.after, *later])
 
 
 def save_results(db: Database, message: Message) -> None:
+    import json
+
     for place, result in enumerate(message.results):
         digest = _digest(db, result)
         if not db.value("has_result", digest):
@@ -52,6 +55,7 @@ def save_results(db: Database, message: Message) -> None:
 
 
 def _digest(db: Database, result: Result) -> str:
+    import json
     from hashlib import sha256
 
     if result not in db.digests:
@@ -60,6 +64,8 @@ def _digest(db: Database, result: Result) -> str:
 
 
 def _result(db: Database, digest: str) -> Result:
+    import json
+
     if digest not in db.results:
         task, sender, body, place = db.run("result", digest)[0]
         where = json.loads(place)
@@ -85,9 +91,11 @@ def _message(db: Database, row: Any) -> Message:
     plain: tuple[Any, ...] = *head, *same, bool(by_human), bool(late), number, origin
     if extras is None:
         return Message(*plain)
+    import json
+
     attached, where, after, *later = json.loads(extras)  # older formats have no more
     attachments = tuple(
-        Attachment(name, files.path_of(db.root, id, place, name), *rest) for place, (name, *rest) in enumerate(attached)
+        Attachment(name, home.path_of_attachment(db.root, id, place, name), *rest) for place, (name, *rest) in enumerate(attached)
     )
     results = tuple(_result(db, digest) for digest in db.column("results_of", number)) if after else ()
     rare: tuple[Any, ...] = attachments, where and Place(*where), tuple(after), results

@@ -1,7 +1,7 @@
 """This module escapes other people's text, so that it can send no code to a terminal and cannot pass for ours."""
 
-import json
 import re
+from _json import encode_basestring  # what `json.dumps` calls for a string; importing `json` compiles six patterns
 
 # These are the control characters other than tab and newline, the marks that reorder text, and lone surrogates.
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -37,7 +37,7 @@ def word(text: str) -> str:
     """A name or thread as one token of a header line."""
     if text.replace("-", "").replace("_", "").replace("/", "").isalnum():
         return text
-    return visible(json.dumps(text, ensure_ascii=False)).replace("=", "\\u003d").replace("]", "\\u005d")
+    return visible(encode_basestring(text)).replace("=", "\\u003d").replace("]", "\\u005d")
 
 
 def argument(text: str) -> str:
@@ -51,5 +51,7 @@ def argument(text: str) -> str:
 
 def json_text(value: object) -> str:
     """JSON that is safe to show on a terminal."""
+    import json
+
     text = json.dumps(value, ensure_ascii=False)
     return text if text.isprintable() else json.dumps(value)

@@ -1,6 +1,6 @@
 """This module words what a sender should know beyond the receipts. Models and people are told the same."""
 
-import re
+from itertools import takewhile
 
 from teammates.protocol.changes import Change
 from teammates.protocol.messages import Message
@@ -13,6 +13,7 @@ REPEAT = "This is a repeat of a send with the same id, so nothing new was sent."
 EDITS_LEFT_HERE = "Its worker does not get the edits in your folder until you have landed them, with team_land."
 NOTHING_LANDS = "That task had already ended, so none of its work lands."
 ON_VERDICT = {"approve": "Approved: the change goes on to land.", "changes": "The change goes back to its worker."}
+_GREETINGS = ("hi", "hey", "hello", "dear")
 _NAMED = 5  # So many recipients or requests are named, at most.
 
 
@@ -79,8 +80,14 @@ def on_label(label: str, in_use: set[str]) -> list[str]:
 
 def addressee(message: Message) -> str | None:
     """Whom the body opens by addressing, as in `Hi bo, …` or `@bo …`."""
-    opening = re.match(r"\s*(?:(?:hi|hey|hello|dear) +)?(?:@([\w-]+)|([^,:\n]{1,64})[,:])", message.body[:100], re.I)
-    return opening and (opening[1] or opening[2])
+    opening = message.body[:100].lstrip().partition("\n")[0]
+    first_word, _, rest = opening.partition(" ")
+    if first_word.lower() in _GREETINGS:
+        opening = rest.lstrip()
+    if opening.startswith("@"):
+        return "".join(takewhile(lambda letter: letter.isalnum() or letter in "-_", opening[1:]))
+    name, comma, _ = opening.replace(":", ",").partition(",")
+    return name if comma else None
 
 
 def misaddressed(message: Message, name: str) -> list[str]:

@@ -16,14 +16,18 @@ EVERYDAY = {name for names in JOBS.values() for name in names}
 
 
 def sections() -> Iterator[Section]:
-    """The table, in the order of the help. Most calls are for mail, and those need not import the other sections."""
+    """The table, in the order of the help. Most calls are in the first two sections, and need not import the rest."""
     from teammates.commands.table import mail
 
     yield mail.SECTION
 
-    from teammates.commands.table import agents, amq, code, members, network, pi, tools, views, work
+    from teammates.commands.table import members
 
-    for part in (members, code, work, pi, agents, network, amq, views, tools):
+    yield members.SECTION
+
+    from teammates.commands.table import agents, amq, code, network, pi, tools, views, work
+
+    for part in (code, work, pi, agents, network, amq, views, tools):
         yield part.SECTION
 
 

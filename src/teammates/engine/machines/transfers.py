@@ -9,7 +9,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Attachment, Message
 from teammates.protocol.records import Chunk
-from teammates.store import files
+from teammates.store import files, home
 
 _NO_ROOM = "there was no room for it on the recipient's disk"
 _CHANGED = "the sender's copy of it was changed or deleted"
@@ -24,7 +24,7 @@ def filled(tx: Tx, machine: str, chunk: Chunk) -> Chunk:
     if there and all(offer.outcome for offer in there) and message.kind != "decision":
         return chunk._replace(start=-1)
     try:
-        data = files.read(files.path_of(tx.db.root, chunk.id, chunk.place, chunk.name), chunk.start)
+        data = files.read(home.path_of_attachment(tx.db.root, chunk.id, chunk.place, chunk.name), chunk.start)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
         return chunk._replace(start=-1)
     return chunk._replace(data=binascii.b2a_base64(data, newline=False).decode())
@@ -68,7 +68,7 @@ def arrived(tx: Tx, message: Message) -> tuple[Attachment, ...]:
     problem = next((problem for _, problem in tx.db.run("incoming", message.id)), None)
     found = []
     for place, sent in enumerate(message.attachments):
-        file = sent._replace(path=files.path_of(tx.db.root, message.id, place, sent.name))
+        file = sent._replace(path=home.path_of_attachment(tx.db.root, message.id, place, sent.name))
         if not sent.missing and files.is_whole(file):
             files.seal(file.path)
             found.append(file)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from teammates.engine import moves
 from teammates.engine.mail import awaiting, endings, inbound
-from teammates.engine.transaction import Tx
+from teammates.engine.transaction import ALL, Tx
 from teammates.guard import lifecycle, permissions, scheduling
 from teammates.guard.permissions import Actor
 from teammates.protocol.names import HERE
@@ -32,6 +32,12 @@ def next_for(tx: Tx, member: MemberRow, notes: bool = False, between_runs: bool 
     # A request that is past its deadline is left for its timer to end.
     heads = [offer for offer in heads if not offer.deadline_at or offer.deadline_at > tx.now]
     return min(heads, key=lambda offer: (offer.rank, offer.message)) if heads else None
+
+
+def pending(tx: Tx, me: MemberRow, limit: int = ALL) -> list[Offer]:
+    """The open requests to a member, oldest first."""
+    offers = sorted(tx.lanes(me.key, PENDING, limit, "lane_requests"), key=lambda offer: offer.message)
+    return offers if limit < 0 else offers[:limit]
 
 
 def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:

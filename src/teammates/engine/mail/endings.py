@@ -5,7 +5,6 @@ the asker's machine commits is the outcome.
 """
 
 from teammates.engine import moves
-from teammates.engine.machines import stranded
 from teammates.engine.mail import awaiting, notices, outbound, pools
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
@@ -56,6 +55,8 @@ def let_go(tx: Tx, offer: Offer) -> None:
     if tx.settings.has_code and offer.kind == "task":
         call_off_review(tx, offer.id, "the task has ended")
     if offer.origin != HERE:
+        from teammates.engine.machines import stranded
+
         stranded.tell(tx, offer)
 
 

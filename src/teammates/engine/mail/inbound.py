@@ -3,7 +3,6 @@
 from typing import Any
 
 from teammates.engine import moves
-from teammates.engine.machines import stranded
 from teammates.engine.mail import endings, outbound
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
@@ -32,9 +31,8 @@ def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
             _arrive(tx, message, target, member)
         elif request and request.author == member.key and message.kind in CLOSING:
             _keep_for_moved_asker(tx, message, target)
-        elif (
-            member.gone and member.epoch == FREE_NAME
-        ):  # its new machine was removed, so the sender may never hear of it
+        elif member.gone and member.epoch == FREE_NAME:
+            # Its new machine was removed, so the sender may never hear of it.
             _report_nobody(tx, machine, message, target)
     if machine != HERE and message.kind in REQUESTS:
         outbound.copy_to_asker(tx, message)
@@ -86,6 +84,8 @@ def _is_on_third_machine(tx: Tx, key: str, machine: str) -> bool:
 
 def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
     """Treat a reply as unread when its asker moved away, since its sender may never reach the asker's new machine."""
+    from teammates.engine.machines import stranded
+
     if tx.offer_to(reply, target.recipient):
         return
     offer = outbound.place(tx, reply, target, "arrive", "next")
@@ -123,6 +123,8 @@ def _has_what_is_quoted(tx: Tx, member: MemberRow, notice: Message) -> bool:
     """Whether a notice passes on a reply that has come here by itself."""
     if notice.origin == HERE or notice.re is None:
         return False
+    from teammates.engine.machines import stranded
+
     replies = [it for it in endings.closing_replies(tx, notice.task, notice.re) if stranded.quoted(it) == notice.body]
     offers = [tx.offer_to(reply, member.key) for reply in replies]
     return any(offer and offer.machine == HERE and offer.progress != "superseded" for offer in offers)

@@ -13,7 +13,6 @@ from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD
 from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
-from teammates.protocol.states import PENDING
 
 _LISTED = 20  # the most requests that are listed when a reply with no id is ambiguous
 
@@ -64,12 +63,6 @@ def resolve(tx: Tx, actor: Actor, id: str, reason: str) -> Message:
         endings.give_up(tx, _own_offer(tx, me, request, closing=False), "resolved", reason)
     tx.durable = True
     return request
-
-
-def pending(tx: Tx, me: MemberRow, limit: int = ALL) -> list[Offer]:
-    """The open requests to a member, oldest first."""
-    offers = sorted(tx.lanes(me.key, PENDING, limit, "lane_requests"), key=lambda offer: offer.message)
-    return offers if limit < 0 else offers[:limit]
 
 
 def _keep(tx: Tx, actor: Actor, draft: Draft, request: Message, to: tuple[str, ...], offer: Offer | None) -> Message:
@@ -152,9 +145,9 @@ def _only_pending(tx: Tx, actor: Actor, asker: str | None) -> str:
     me = actor.member
     human = _human_behind(tx, actor)
     most = _LISTED if asker is None else ALL
-    offers = [offer for offer in pending(tx, me, most) if permissions.may_close(actor, offer)]
+    offers = [offer for offer in delivering.pending(tx, me, most) if permissions.may_close(actor, offer)]
     if human and human is not me:
-        offers += pending(tx, human, most)
+        offers += delivering.pending(tx, human, most)
     if asker is not None:
         key = roster.require(tx, asker).key
         offers = [offer for offer in offers if offer.sender == key][:_LISTED]

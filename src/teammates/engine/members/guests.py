@@ -8,7 +8,7 @@ import os
 from typing import NamedTuple
 
 from teammates.engine import moves
-from teammates.engine.mail import endings, notices, replying, submitting
+from teammates.engine.mail import delivering, endings, notices, submitting
 from teammates.engine.members import joining, roster, seats
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
@@ -88,7 +88,7 @@ def untaken(tx: Tx, name: str) -> list[str]:
 
 
 def owes(tx: Tx, name: str, asker: str) -> bool:
-    requests = replying.pending(tx, tx.member(key_of(name)))
+    requests = delivering.pending(tx, tx.member(key_of(name)))
     return any(key_of(tx.name(request.sender)) == key_of(asker) for request in requests)
 
 

@@ -3,7 +3,6 @@
 from teammates.engine.mail import delivering, endings, notices
 from teammates.engine.members import roster, runs
 from teammates.engine.transaction import Tx
-from teammates.guard import alarms
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow
@@ -38,6 +37,8 @@ def give_back(tx: Tx, member: MemberRow, working: bool = False) -> None:
 
 def _mind_what_is_left_behind(tx: Tx, member: MemberRow) -> None:
     """Such a request may move on sooner than its timer was set for."""
+    from teammates.guard import alarms
+
     due = tx.now + limits.RETURN_SECONDS
     for offer in tx.lanes(member.key, BEGUN) if member.worktree else ():
         if alarms.is_left_behind(offer, member):
