@@ -57,10 +57,18 @@ def test_the_kinds_that_tab_offers_are_those_that_the_help_names():
 
 def test_tell_imports_no_other_commands_code():
     script = "import sys; from teammates import cli; cli.run(['tell', 'human', 'x', '--as', 'bo']); print(*sys.modules)"
+    subprocess.check_output([sys.executable, "-c", script])  # the first makes the store
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1].split()
     layers = {name.split(".")[1] for name in loaded if name.startswith("teammates.")}
     assert not layers & {"launch", "ui", "harnesses", "bridges", "host", "net"}
-    needless = ("api.deliveries", "text.models", "engine.mail.replying", "engine.machines", "engine.code", "store.files")
+    needless = (
+        "api.deliveries",
+        "text.models",
+        "engine.mail.replying",
+        "engine.machines",
+        "engine.code",
+        "store.files",
+    )
     assert not {"json", "signal", *(f"teammates.{name}" for name in needless)} & set(loaded)
     assert sum(name.startswith("teammates.") for name in loaded) <= 90  # each costs about 0.4% of the command
     commands = {name.removeprefix("teammates.commands.") for name in loaded if name.startswith("teammates.commands.")}

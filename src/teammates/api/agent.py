@@ -59,7 +59,7 @@ class Agent(Member):
                 self._me.name = joining.name_for(tx, self.name, path_as_text(self.folder))
             me = sessions.enter(tx, self.name, takeover, not numbered, everyone_is_peer)
             self._me.take_seat(tx, me, takeover)
-            self._join(tx, about, labels, when_busy, takeover=True, guest=False)
+            self._me.join(tx, about, labels, when_busy, takeover=True, guest=False)
             self.is_resumed = session is not None and session == me.session
             sessions.begin(tx, me, harness, wakes, session)
 

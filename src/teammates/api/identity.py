@@ -1,15 +1,16 @@
 """Which member this process acts as, and the seat that it holds."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Concatenate, ParamSpec, TypeVar
 
 from teammates.api.team import Team
 from teammates.engine.members import joining, roster, seats
 from teammates.engine.transaction import Tx
-from teammates.protocol.errors import Evicted, Refused, TeamError
-from teammates.protocol.messages import path_as_text
-from teammates.protocol.names import HERE, HUMAN, checked, key_of
+from teammates.protocol import limits
+from teammates.protocol.errors import Evicted, Refused, TeamError, Usage
+from teammates.protocol.messages import check_text, path_as_text
+from teammates.protocol.names import HERE, HUMAN, checked, key_of, labels_of
 from teammates.protocol.rows import MemberRow
 from teammates.system.bells import Bell
 
@@ -51,6 +52,25 @@ class Identity:
         if self._key != me.key or self.name != me.name:
             tx.afterwards.append(lambda: self._remember(me))
         return me
+
+    def join(
+        self,
+        tx: Tx,
+        about: str | None,
+        labels: Sequence[str] | None,
+        when_busy: str | None,
+        takeover: bool,
+        guest: bool,
+    ) -> MemberRow:
+        """Put this member on the roster, or change how it is described. The arguments are those of `Member.join`."""
+        check_text(about, "description", limits.ABOUT_CHARS)
+        if when_busy not in (None, "queue", "reject"):
+            raise Usage("bad_option", f"when_busy is queue or reject, not {when_busy!r}.", ["queue", "reject"])
+        me = joining.enter(tx, self.address, takeover, guest=guest)
+        runs_elsewhere = me.seat and not (self.has_seat or takeover)
+        folder = None if guest or runs_elsewhere else path_as_text(self.folder)
+        joining.introduce(tx, me, about, None if labels is None else labels_of(labels), folder, when_busy)
+        return self.row(tx)
 
     def _enter(self, tx: Tx, before: MemberRow | None, join: bool) -> MemberRow:
         is_elsewhere = before is not None and before.machine != HERE and not before.gone  # `enter` then says where

@@ -22,8 +22,7 @@ from teammates.guard.permissions import Actor
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError, TimedOut, Usage
 from teammates.protocol.kinds import NOTES, REPLIES, WORK, Kind, kind_of
-from teammates.protocol.messages import Message, check_text, path_as_text
-from teammates.protocol.names import labels_of
+from teammates.protocol.messages import Message, check_text
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import State
 from teammates.protocol.views import ClaimView, MemberSummary, Profile
@@ -148,7 +147,7 @@ class Member:
         in the team's repository, which the profile names, and its answers to tasks propose the work there.
         """
         with self.team.engine as tx:
-            me = self._join(tx, about, labels, when_busy, takeover, guest)
+            me = self._me.join(tx, about, labels, when_busy, takeover, guest)
             if not worktree:
                 return profiles.of_all(tx, [me])[0]
             from teammates.api import switching
@@ -156,24 +155,6 @@ class Member:
             make_folder = switching.give_worktree(tx, self._me, me)
         make_folder()
         return self.team.profile(self.name)
-
-    def _join(
-        self,
-        tx: Tx,
-        about: str | None,
-        labels: Sequence[str] | None,
-        when_busy: str | None,
-        takeover: bool,
-        guest: bool,
-    ) -> MemberRow:
-        check_text(about, "description", limits.ABOUT_CHARS)
-        if when_busy not in (None, "queue", "reject"):
-            raise Usage("bad_option", f"when_busy is queue or reject, not {when_busy!r}.", ["queue", "reject"])
-        me = joining.enter(tx, self._me.address, takeover, guest=guest)
-        runs_elsewhere = me.seat and not (self._me.has_seat or takeover)
-        folder = None if guest or runs_elsewhere else path_as_text(self.folder)
-        joining.introduce(tx, me, about, None if labels is None else labels_of(labels), folder, when_busy)
-        return self._me.row(tx)
 
     def leave(self) -> None:
         """Leave the team. Open requests to and from this member end, and so does its unread mail."""

@@ -84,6 +84,11 @@ class Tx:
         """Whether this process has `TEAM_NOTIFY`, or another may have."""
         return bool(self.settings.notifies or processes.notify_command())
 
+    def hasten_timer(self, offer: Offer, due: float) -> None:
+        """Have an offer's timer looked at by this time, at the latest."""
+        self.db.update(offer, due=min(due, offer.due or due))
+        self.due = min(self.due, due)
+
     # Machines and their records
 
     def machines(self) -> list[Machine]:

@@ -105,7 +105,7 @@ def _unreachable(offer: Offer, situation: Situation, start: float, clock: Clock)
     if not offer.warned:
         return Alarm(clock.after(start, limits.RETURN_SECONDS), "warn")
     if offer.pool:  # check again soon, as a member who can take it may come
-        return end._replace(at=min(end.at, clock.now + limits.RETURN_SECONDS))
+        return _or_look_soon(end, clock)
     return end
 
 
@@ -119,7 +119,7 @@ def _proposed(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
     else:
         end = _after(situation.waiting_since, limits.ABSENT_SECONDS, clock, "drop", "its change could not land")
     # Look again soon, since any transaction starts a landing queue that has died.
-    return end._replace(at=min(end.at, clock.now + limits.RETURN_SECONDS))
+    return _or_look_soon(end, clock)
 
 
 def _here(offer: Offer, situation: Situation, clock: Clock) -> Alarm:
@@ -167,7 +167,7 @@ def _left_behind(since: float, situation: Situation, clock: Clock) -> Alarm:
     if situation.staffed_at >= clock.now:
         return _after(since, limits.RETURN_SECONDS, clock, "pass_on", "its worker was stopped")
     end = _after(since, limits.ABSENT_SECONDS, clock, "pass_on", "its worker was stopped")
-    return end._replace(at=min(end.at, clock.now + limits.RETURN_SECONDS))  # a member who can take it may come
+    return _or_look_soon(end, clock)  # a member who can take it may come
 
 
 def _queued(offer: Offer, worker: MemberRow, clock: Clock) -> Alarm:
@@ -186,6 +186,11 @@ def _nobody_there(since: float, clock: Clock) -> Alarm:
 def _look_again_later(clock: Clock) -> Alarm:
     """Somebody is there now, so the time-out is as far off as it can be."""
     return _nobody_there(clock.now, clock)
+
+
+def _or_look_soon(end: Alarm, clock: Clock) -> Alarm:
+    """An ending that is still far off is looked at again meanwhile."""
+    return end._replace(at=min(end.at, clock.now + limits.RETURN_SECONDS))
 
 
 def _after(start: float, seconds: int, clock: Clock, action: Action, why: str) -> Alarm:

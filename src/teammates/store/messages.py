@@ -95,7 +95,8 @@ def _message(db: Database, row: Any) -> Message:
 
     attached, where, after, *later = json.loads(extras)  # older formats have no more
     attachments = tuple(
-        Attachment(name, home.path_of_attachment(db.root, id, place, name), *rest) for place, (name, *rest) in enumerate(attached)
+        Attachment(name, home.path_of_attachment(db.root, id, place, name), *rest)
+        for place, (name, *rest) in enumerate(attached)
     )
     results = tuple(_result(db, digest) for digest in db.column("results_of", number)) if after else ()
     rare: tuple[Any, ...] = attachments, where and Place(*where), tuple(after), results

@@ -62,7 +62,7 @@ def rivalry(tx: Tx, offer: Offer) -> str | None:
 def begin(tx: Tx, offer: Offer, branch: str, base: str) -> ChangeRow:
     """Note that a member works on a task, which it may have taken over from another."""
     before = find(tx, offer.id)
-    into_parent = parent_snapshot(tx, tx.message(offer.id)) is not None
+    into_parent = parent_snapshot(tx.message(offer.id)) is not None
     change = before._replace(base=base) if before else Change(branch, base, into_parent=into_parent)
     row = _keep(tx, offer.id, offer.recipient, change)
     tx.db.update(row, cleared=False)
@@ -86,7 +86,7 @@ def mark_parts_landed(tx: Tx, row: ChangeRow) -> None:
             mark_parts_landed(tx, part)
 
 
-def parent_snapshot(tx: Tx, request: Message) -> tuple[str, str] | None:
+def parent_snapshot(request: Message) -> tuple[str, str] | None:
     """For a sub-task, the branch of its parent, and the commit of it that its sender made for it."""
     where = request.where
     if request.kind == "task" and request.parent and where and where.branch and where.commit:
@@ -96,7 +96,7 @@ def parent_snapshot(tx: Tx, request: Message) -> tuple[str, str] | None:
 
 def could_never_land(tx: Tx, request: Message) -> bool:
     """Whether this is a sub-task whose parent's work has been proposed, or has ended, without it."""
-    parent = tx.find_message(request.parent) if parent_snapshot(tx, request) else None
+    parent = tx.find_message(request.parent) if parent_snapshot(request) else None
     above = parent and tx.offer_to(parent, request.author)
     return above is not None and above.lane not in PENDING
 

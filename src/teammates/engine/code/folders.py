@@ -177,24 +177,24 @@ def contents_for(tx: Tx, work: Offer) -> Contents:
         where = request.where
         is_of_snapshot = not request.after or request.parent
         start = (where.branch or "", where.commit) if where and where.commit and is_of_snapshot else None
-        return Contents(work.id, "review", work.id, start, merges=_answered_before(tx, request))
+        return Contents(work.id, "review", work.id, start, merges=_answered_before(request))
     change = changes.find(tx, work.id)
     returns = change.returns if change else 0
     parts = change.parts if change else ()
-    start = changes.parent_snapshot(tx, request)
+    start = changes.parent_snapshot(request)
     return Contents(
         label=f"{work.id} {work.offer} {returns} {len(parts)}",
         purpose="task",
         request=work.id,
         start=start,
         base=change.base if change else None,
-        merges=_answered_before(tx, request) + parts,
+        merges=_answered_before(request) + parts,
         is_returned=bool(change and change.problem and start is None),
         has_moved=work.offer > 1,
     )
 
 
-def _answered_before(tx: Tx, request: Message) -> tuple[tuple[str, str], ...]:
+def _answered_before(request: Message) -> tuple[tuple[str, str], ...]:
     """For a part that comes after other sub-tasks, their commits. Other work is on the team's branch."""
     if not (request.parent and request.where):
         return ()
@@ -228,7 +228,7 @@ def adopt(tx: Tx, member: MemberRow, task: str, branch: str, base: str) -> None:
     """
     request = tx.find_message(task)
     offer = request and tx.offer_to(request, member.key)
-    if request and changes.parent_snapshot(tx, request):
+    if request and changes.parent_snapshot(request):
         problem = f"{task} is a sub-task, and must begin at its parent's files, which your folder does not hold."
         raise Refused("not_in_folder", f"{problem} End your turn, or run `team recv`, and it comes with them.")
     if offer and offer.lane in PENDING and not changes.rivalry(tx, offer):

@@ -24,7 +24,7 @@ def check_no_open_parts(tx: Tx, offer: Offer) -> None:
     """The work of a sub-task lands only with its parent's, so the parent must wait for it."""
     for part in awaiting.parts(tx, offer):
         worker = tx.find_member(part.recipient)
-        if changes.parent_snapshot(tx, tx.message(part.id)) and (worker is None or worker.worktree):
+        if changes.parent_snapshot(tx.message(part.id)) and (worker is None or worker.worktree):
             problem = f"Your sub-task {part.id} is still open, and its work must land with yours."
             raise Refused("open_sub_task", f"{problem} End your turn, and its answer will wake you; or cancel it.")
 

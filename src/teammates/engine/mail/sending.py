@@ -1,5 +1,7 @@
 """This sends what is not a reply: requests, notes and decisions."""
 
+from typing import Any
+
 from teammates.engine import moves
 from teammates.engine.mail import dependencies, holding, outbound, persons
 from teammates.engine.members import roster, seats
@@ -126,10 +128,10 @@ def current(tx: Tx, actor: Actor) -> Offer | None:
     return max(active, key=lambda offer: (offer.seen_at or offer.since, offer.message), default=None)
 
 
-def at_work(tx: Tx, offer: Offer, **changes: bool) -> None:
+def at_work(tx: Tx, offer: Offer, **changes: Any) -> None:
     """Acting on a request is proof that it was seen, and makes a reminder that is on its way needless."""
     if offer.lane in PENDING:
-        moves.apply(tx, offer, "work", lane=None, state=None, why=None, **changes)
+        moves.apply(tx, offer, "work", **changes)
 
 
 def _pool(tx: Tx, draft: Draft) -> list[Target]:
@@ -209,7 +211,7 @@ def _check_may_come_after(tx: Tx, draft: Draft, parent: Message | None) -> None:
     for needed in map(tx.message, draft.after if draft.kind in ON_FILES else ()):
         change = changes.find(tx, needed.id)
         is_sibling = parent is not None and parent.id == needed.parent and draft.where is not None
-        if changes.parent_snapshot(tx, needed) and not (is_sibling or (change and change.landed)):
+        if changes.parent_snapshot(needed) and not (is_sibling or (change and change.landed)):
             problem = f"{needed.id} is a sub-task, whose work lands only with its parent's."
             raise Refused("bad_dependency", f"{problem} Send this --after {needed.parent} instead.")
 

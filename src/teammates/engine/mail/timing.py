@@ -13,9 +13,8 @@ def review(tx: Tx, worker: MemberRow) -> None:
     for offer in _timed(tx, worker):
         counts = not tx.settings.is_stopped and alarms.counts_as_work(worker, awaiting.awaits_only_people(tx, offer))
         if counts and offer.working_since is None:
-            due = tx.now + time_left(offer)
-            tx.db.update(offer, working_since=tx.now, due=min(due, offer.due or due))
-            tx.due = min(tx.due, due)
+            tx.db.update(offer, working_since=tx.now)
+            tx.hasten_timer(offer, tx.now + time_left(offer))
             tx.to_ring.add(worker.key)  # its host must now mind this timer
         elif not counts:
             _add_up(tx, offer)

@@ -4,7 +4,6 @@ from typing import Any
 
 from teammates.engine.mail import endings, notices
 from teammates.engine.members import roster, runs, seats
-from teammates.engine.members.roster import machine_name
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
@@ -40,10 +39,11 @@ def enter(
 
 
 def _check_may_move(tx: Tx, member: MemberRow, takeover: bool) -> None:
+    machine = roster.machine_name(tx, member)
     if member.human:
-        raise Refused("name_taken", f"{member.name} is a person on {machine_name(tx, member)}. Use another name.")
+        raise Refused("name_taken", f"{member.name} is a person on {machine}. Use another name.")
     if not takeover and member.epoch > FREE_NAME:
-        raise Refused("name_taken", f"{member.name} is a member on {machine_name(tx, member)}. {_OR_TAKE_OVER}")
+        raise Refused("name_taken", f"{member.name} is a member on {machine}. {_OR_TAKE_OVER}")
 
 
 def _replace_guest(tx: Tx, member: MemberRow, takeover: bool) -> None:

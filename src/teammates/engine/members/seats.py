@@ -39,11 +39,9 @@ def _mind_what_is_left_behind(tx: Tx, member: MemberRow) -> None:
     """Such a request may move on sooner than its timer was set for."""
     from teammates.guard import alarms
 
-    due = tx.now + limits.RETURN_SECONDS
     for offer in tx.lanes(member.key, BEGUN) if member.worktree else ():
         if alarms.is_left_behind(offer, member):
-            tx.db.update(offer, due=min(due, offer.due or due))
-            tx.due = min(tx.due, due)
+            tx.hasten_timer(offer, tx.now + limits.RETURN_SECONDS)
 
 
 def check(tx: Tx, member: MemberRow) -> None:

@@ -78,7 +78,7 @@ def show(tx: Tx, id: str) -> Message:
 
 
 def whole_id(tx: Tx, part: str) -> str:
-    ids = [id for (id,) in tx.db.run("ids_with_part", part, limits.SHORT_ID_MESSAGES)]
+    ids = tx.db.column("ids_with_part", part, limits.SHORT_ID_MESSAGES)
     if len(ids) > 1:
         raise Refused("ambiguous_id", f"{part} is part of several ids, such as {', '.join(ids)}.", ids, "id")
     return ids[0] if ids else part
