@@ -4,9 +4,10 @@ import pytest
 
 from teammates.harnesses.pi import cards
 from teammates.protocol.messages import Message, Receipt
-from teammates.text import people, remarks, views
+from teammates.text import people, remarks, tones, views
 from teammates.text.escaping import line
-from teammates.text.views import Cell, MessageView, TonedText
+from teammates.text.tones import Cell, TonedText
+from teammates.text.views import MessageView
 from teammates.ui.colour import paint
 
 ID = "0123456789abcdef"
@@ -32,11 +33,11 @@ def test_text_without_cells_is_never_coloured():
 @pytest.mark.parametrize("most", range(14))
 def test_cutting_toned_text_gives_the_same_words_as_cutting_plain_text(most):
     text = TonedText("a\nb", TonedText(Cell("dead", "bad"), "\x1b"), "tail")
-    assert views.one_line(text, most) == line(text, most)
+    assert tones.one_line(text, most) == line(text, most)
 
 
 def test_a_cell_that_is_cut_keeps_its_tone():
-    assert paint(views.one_line(TonedText("bo ", Cell("failed", "bad")), 7)) == "bo \x1b[31mfail…\x1b[0m"
+    assert paint(tones.one_line(TonedText("bo ", Cell("failed", "bad")), 7)) == "bo \x1b[31mfail…\x1b[0m"
 
 
 def test_a_sub_request_follows_its_parent_and_one_with_no_parent_in_the_list_starts_a_tree():
@@ -64,4 +65,4 @@ def test_only_a_likely_mistake_is_a_warning():
 
 
 def test_every_tone_has_a_colour_in_pi():
-    assert set(cards.COLOURS) == set(views.Tone.__args__)
+    assert set(cards.COLOURS) == set(tones.Tone.__args__)

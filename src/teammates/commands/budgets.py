@@ -10,7 +10,7 @@ from teammates.protocol.errors import Usage
 from teammates.protocol.names import HUMAN, key_of
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.views import Profile
-from teammates.text import views
+from teammates.text import tones
 from teammates.text.escaping import line
 
 _NO_CAP = -1  # as `Team.budget` is told to take a cap away
@@ -44,7 +44,7 @@ def budget(
         _standing("the whole team", found["team"], ctx.run),
         *(line(warning, 500) for warning in found["warnings"]),
     ]
-    return Output(found, views.lines(*lines))
+    return Output(found, tones.lines(*lines))
 
 
 def _cap_elsewhere(

@@ -15,7 +15,7 @@ from teammates.protocol.changes import Change
 from teammates.protocol.errors import Refused, TimedOut, Usage
 from teammates.protocol.messages import Message
 from teammates.protocol.states import ENDINGS
-from teammates.text import code, people, views
+from teammates.text import code, people, tones, views
 from teammates.text.escaping import line, visible
 
 _NOT_LANDED = 5  # as an exit status
@@ -33,12 +33,12 @@ def land(ctx: Context, text: str | None, wait: float | None, set_aside: bool) ->
     task = answer.task or ""
     if wait is None:
         remarks = [line(remark, 500) for remark in answer.remarks]
-        return Output(answer, views.lines(people.evidence(answer), *remarks, people.step(ctx.run, "show", task)))
+        return Output(answer, tones.lines(people.evidence(answer), *remarks, people.step(ctx.run, "show", task)))
     request = _decided(ctx, task, wait)
     has_landed = views.has_state(request, "answered")
     step = people.step(ctx.run, "recv") if views.is_open(request) else None
     return Output(
-        ctx.team.show(answer.id), views.lines(people.evidence(request), step), 0 if has_landed else _NOT_LANDED
+        ctx.team.show(answer.id), tones.lines(people.evidence(request), step), 0 if has_landed else _NOT_LANDED
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from teammates.commands.context import Output
 from teammates.repo.cleaning import Cleared
-from teammates.text import views
+from teammates.text import tones
 from teammates.text.escaping import line
 
 _SHOWN = 20  # of the branches that were deleted. All that is kept is named.
@@ -24,4 +24,4 @@ def output(cleared: Cleared, really: bool) -> Output:
     lines += [f"{kept} the branch {branch}: {why}" for branch, why in cleared.kept_branches.items()]
     if cleared.problem:
         lines.append(f"Any other worktrees and branches stay as they are. {cleared.problem}")
-    return Output({"cleared": asdict(cleared)}, views.lines(*(line(text, _CHARS) for text in lines)))
+    return Output({"cleared": asdict(cleared)}, tones.lines(*(line(text, _CHARS) for text in lines)))

@@ -12,7 +12,7 @@ from teammates.commands.spec import Command, Surface
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import HUMAN, key_of
-from teammates.text import views
+from teammates.text import tones
 from teammates.text.escaping import argument
 
 SHOWN = 50  # items of a list in text, unless --limit says otherwise
@@ -169,5 +169,5 @@ def listed(ctx: Context, items: list[Any], text: Callable[[], str], empty: str, 
     if not items:
         return Output(items, empty)
     if limit and len(items) >= limit:
-        return Output(items, views.lines(text(), f"At most {limit} are shown; --limit shows more."))
+        return Output(items, tones.lines(text(), f"At most {limit} are shown; --limit shows more."))
     return Output(items, text())

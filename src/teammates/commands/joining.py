@@ -11,7 +11,7 @@ from teammates.commands.persona import Persona
 from teammates.commands.preparing import check_join, preparing
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import HUMAN, checked, key_of
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import line
 
 
@@ -66,7 +66,7 @@ def join(
         *(line(remark, 500) for remark in remarks),
         people.step(ctx.run, "recv" if me.worktree else "roster"),
     ]
-    return Output(me.to_json() | {"team": team.name, "root": team.root, "remarks": remarks}, views.lines(*lines))
+    return Output(me.to_json() | {"team": team.name, "root": team.root, "remarks": remarks}, tones.lines(*lines))
 
 
 def leave(ctx: Context) -> Output:

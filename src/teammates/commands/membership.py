@@ -5,7 +5,7 @@ from typing import Any, Literal
 from teammates.commands.context import Context, Output, listed
 from teammates.commands.standpoint import as_shown
 from teammates.protocol.views import MemberSummary
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import line
 
 
@@ -15,9 +15,9 @@ def roster(ctx: Context) -> Output:
 
     def text() -> str:
         now = ctx.team.now()
-        return views.lines(*(people.member(member, now) for member in members), root)
+        return tones.lines(*(people.member(member, now) for member in members), root)
 
-    empty = views.lines(f"Nobody has joined {ctx.team.name}.", root, people.step(ctx.run, "join"))
+    empty = tones.lines(f"Nobody has joined {ctx.team.name}.", root, people.step(ctx.run, "join"))
     return listed(ctx, members, text, empty)
 
 
@@ -53,8 +53,8 @@ def _status_text(ctx: Context, summary: MemberSummary, link: str | None) -> str:
         pending += f", {summary.held} held"
     peers = [f"{name} (primary)" if name == summary.primary else name for name in summary.peers]
     active: list[str] = [
-        views.TonedText(
-            views.id_cell(request.id), f" from={request.sender} kind={request.kind} {people.preview(request)}"
+        tones.TonedText(
+            tones.id_cell(request.id), f" from={request.sender} kind={request.kind} {people.preview(request)}"
         )
         for request in summary.active
     ]
@@ -80,7 +80,7 @@ def ping(ctx: Context, name: str) -> Output:
     if profile.status in ("offline", "unreachable"):
         text = f"{profile.name} is {profile.status}; {people.seen(profile, now)}. Mail to it is queued."
     else:
-        text = views.TonedText("pong: ", people.member(profile, now))
+        text = tones.TonedText("pong: ", people.member(profile, now))
     return Output(profile, text)
 
 
@@ -112,7 +112,7 @@ def pause(ctx: Context) -> Output:
     lines = [f"{ctx.team.name} is paused: mail is kept, and wakes nobody."]
     if away:
         lines.append(f"{_cannot_reach(away)} Members there go on until they hear.")
-    return Output({"paused": True, "unreachable": away}, views.lines(*lines, people.step(ctx.run, "resume")))
+    return Output({"paused": True, "unreachable": away}, tones.lines(*lines, people.step(ctx.run, "resume")))
 
 
 def resume(ctx: Context) -> Output:
@@ -121,7 +121,7 @@ def resume(ctx: Context) -> Output:
     lines = [f"{ctx.team.name} is running."]
     if away:
         lines.append(f"{_cannot_reach(away)} Members there go on as they were, paused or not, until they hear.")
-    return Output({"paused": False, "unreachable": away}, views.lines(*lines, people.step(ctx.run, "tasks")))
+    return Output({"paused": False, "unreachable": away}, tones.lines(*lines, people.step(ctx.run, "tasks")))
 
 
 def _cannot_reach(machines: list[str]) -> str:

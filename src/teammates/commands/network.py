@@ -15,7 +15,7 @@ from teammates.net.problem import Problem
 from teammates.net.programs import find_program
 from teammates.net.settings import NetworkSettings, configure, new_token, read_inviter
 from teammates.protocol.errors import Refused
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import line
 
 
@@ -124,7 +124,7 @@ def broker(ctx: Context, listen: str | None, export: str | None) -> Output:
             "It holds a login and a certificate, but not the token.",
             people.step(next_command),
         ]
-        return Output(value, views.lines(*lines))
+        return Output(value, tones.lines(*lines))
 
     program = find_program("nats-server", "TEAM_NATS_SERVER")
     address = address._replace(host=address.host or own_ip()).free()

@@ -6,7 +6,7 @@ from teammates.commands.context import Context, Output
 from teammates.commands.preparing import preparing
 from teammates.net import owner
 from teammates.protocol.errors import Usage
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import line
 
 
@@ -30,4 +30,4 @@ def join_with_no_member(ctx: Context, new: bool, **options: Any) -> Output:
     team = ctx.team
     value = {"team": team.name, "root": team.root, "owner": found and found._asdict(), "remarks": remarks}
     lines = [f"Joined {team.name}.", *(line(remark, 500) for remark in remarks), people.step(ctx.run, "up MEMBER…")]
-    return Output(value, views.lines(*lines))
+    return Output(value, tones.lines(*lines))

@@ -7,7 +7,7 @@ from teammates.commands.standpoint import as_shown
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.names import checked, key_of
 from teammates.protocol.views import MemberSummary, Profile
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import line
 
 
@@ -32,7 +32,7 @@ def detach(ctx: Context, peer: str | None, all: bool) -> Output:
     ctx.member.remove_peer(None if all else peer)
     title = line(f"Detached from {peer or 'everyone'}. Their mail is held until you allow it.", 200)
     remaining = peers(ctx)
-    return Output(remaining.value, views.lines(title, cast(str, remaining.text)))
+    return Output(remaining.value, tones.lines(title, cast(str, remaining.text)))
 
 
 def peer(ctx: Context, action: str, name: str) -> Output:
@@ -49,7 +49,7 @@ def _lines(ctx: Context, members: list[Profile]) -> str:
         people.dotted(member.name, _role(member, summary), people.status(member, now), people.seen(member, now))
         for member in members
     ]
-    return views.lines(*lines, people.fields(("self", summary.me.name), ("root", ctx.team.root)))
+    return tones.lines(*lines, people.fields(("self", summary.me.name), ("root", ctx.team.root)))
 
 
 def _role(member: Profile, summary: MemberSummary) -> str:

@@ -14,7 +14,7 @@ from teammates.protocol.repository import Planned
 from teammates.protocol.states import POOLS
 from teammates.protocol.views import Profile
 from teammates.repo.planning import PIPED, Sending
-from teammates.text import code, people, views
+from teammates.text import code, people, tones, views
 from teammates.text.escaping import line
 
 _AWAY = ("offline", "unreachable")
@@ -130,7 +130,7 @@ def _needs(ctx: Context) -> list[str]:
     for reader in readers:
         for request in reader.pending():
             what = f"Needs you: {request.kind} from {line(request.sender)}: {people.preview(request, 200)}"
-            found.append(str(views.lines(what, people.next_step(request, ctx.run, reader.name))))
+            found.append(str(tones.lines(what, people.next_step(request, ctx.run, reader.name))))
     found += [f"Needs you: held mail. {people.step('team allow', message.id)}" for message in ctx.team.held(1)]
     return list(dict.fromkeys(found))
 

@@ -14,7 +14,7 @@ from teammates.repo import backlog as backlogs
 from teammates.repo import planning
 from teammates.repo.items import Backlog
 from teammates.repo.planning import Fate, Sending
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import line
 
 _NOT_ALL_ANSWERED = 5  # as an exit status
@@ -36,14 +36,14 @@ _EXPLAINED: dict[Fate, str] = {
 def plan(ctx: Context, file: str, to: str | None, wait: bool, limit: str | None = None) -> Output:
     backlog = read(file)
     sending = send(ctx, file, backlog, to, limit=limit)
-    told = views.lines(*account(sending), *backlog.remarks)
+    told = tones.lines(*account(sending), *backlog.remarks)
     if wait:
         print(told, file=sys.stderr if ctx.json else sys.stdout, flush=True)
         return wait_for(ctx, sending)
     if not sending.open_tasks:
         return Output(sending.sent, told)
     obstacles = plan_waiting.obstacles(Codebase(ctx.team), [sending.label] if sending.sent else [])
-    return Output(sending.sent, views.lines(told, *obstacles, people.step(ctx.run, "top")))
+    return Output(sending.sent, tones.lines(told, *obstacles, people.step(ctx.run, "top")))
 
 
 def read(file: str) -> Backlog:
@@ -85,7 +85,7 @@ def wait_for(ctx: Context, sending: Sending) -> Output:
         return Output(sending.sent, "", INTERRUPTED)
     kept = {task.task for task in Codebase(ctx.team).planned(sending.plan) if task.lane}
     sent = [ctx.team.show(task.id) if task.id in kept else task for task in sending.sent]
-    text = views.lines(tally(tasks), people.step(ctx.run, "report")) if tasks else ""
+    text = tones.lines(tally(tasks), people.step(ctx.run, "report")) if tasks else ""
     return Output(sent, text, status_of(tasks, sending))
 
 

@@ -10,7 +10,7 @@ from teammates.commands.context import SHOWN, Context, Output, listed
 from teammates.protocol.errors import Refused, TimedOut
 from teammates.protocol.messages import Message
 from teammates.protocol.times import moment
-from teammates.text import people, views
+from teammates.text import people, tones, views
 from teammates.text.escaping import json_text, line
 
 _WAIT_STATUS = {"answer": 0, "approve": 0, "clarify": 6}  # the exit status, by the kind of the message that ends a wait
@@ -33,13 +33,13 @@ def recv(ctx: Context, timeout: float | None, notes: bool) -> Output:
     message = delivery.message
     step = people.next_step(message, ctx.run, ctx.member.name)
     where = people.fields(("to", ctx.member.name), ("thread", message.thread), ("root", message.root))
-    return Output(delivery, views.lines(delivery.text, where, step), printed=lambda: ctx.member.mark_seen(delivery.ids))
+    return Output(delivery, tones.lines(delivery.text, where, step), printed=lambda: ctx.member.mark_seen(delivery.ids))
 
 
 def wait(ctx: Context, id: str, timeout: float | None) -> Output:
     message = ctx.member.wait(id, timeout, mark_seen=False)
     step = people.next_step(message, ctx.run, ctx.member.name)
-    text = views.joined("\n\n", [people.evidence(message, whole=True, for_model=ctx.is_read_by_model), step])
+    text = tones.joined("\n\n", [people.evidence(message, whole=True, for_model=ctx.is_read_by_model), step])
     status = _WAIT_STATUS.get(message.kind, _ENDED_WITHOUT_ANSWER)
     return Output(message, text, status, printed=lambda: ctx.member.mark_seen([message.id]))
 
@@ -64,7 +64,7 @@ def summaries(
 ) -> Output:
     def lines() -> str:
         now = ctx.team.now()
-        return views.lines(*(people.summary(message, now) for message in found), people.step(ctx.run, step))
+        return tones.lines(*(people.summary(message, now) for message in found), people.step(ctx.run, step))
 
     return listed(ctx, found, lines, f"{empty}\n{people.fields(('root', ctx.team.root))}", limit)
 
@@ -95,7 +95,7 @@ def show(ctx: Context, id: str) -> Output:
     step = people.next_step(message, ctx.run, None if is_nameless else ctx.member.name, is_shown=True)
     evidence = people.evidence(message, whole=True, for_model=for_model)
     endings = [people.ending(reply, for_model) for reply in _closing_replies(ctx.team, message)]
-    return Output(message, views.joined("\n\n", [evidence, *endings, step]))
+    return Output(message, tones.joined("\n\n", [evidence, *endings, step]))
 
 
 def _closing_replies(team: Team, request: Message) -> Iterator[Message]:

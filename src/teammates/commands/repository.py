@@ -13,7 +13,7 @@ from teammates.repo import settings, tying
 from teammates.repo.settings import Checkout, Settings
 from teammates.repo.tying import Tie
 from teammates.store import home as homes
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import visible
 
 
@@ -32,7 +32,7 @@ def repo(ctx: Context, **options: Any) -> Output:
     value = shown | {"team": tie.team, "red": found.red, "copy": list(found.copy), "remarks": tie.remarks}
     details = people.fields(*(shown | {"commit": tie.tip[:12], "copy": ", ".join(found.copy)}).items())
     step = people.step(ctx.run, "up claude:2 codex@review")
-    return Output(value, views.lines(f"Tied {tie.team}.", details, *map(visible, tie.remarks), step))
+    return Output(value, tones.lines(f"Tied {tie.team}.", details, *map(visible, tie.remarks), step))
 
 
 def settings_of(

@@ -9,7 +9,7 @@ from teammates.protocol.kinds import NOTES, WORK
 from teammates.protocol.messages import Message, is_id, is_part_of_id
 from teammates.protocol.names import GUARD, HUMAN, key_of, split
 from teammates.system import terminals
-from teammates.text import people, views
+from teammates.text import people, tones, views
 from teammates.text.escaping import line
 
 _AS_DATA = "This went as data. Only an argument that you type at the prompt counts as your own word."
@@ -77,7 +77,7 @@ def _sent(ctx: Context, message: Message) -> Output:
     if ctx.json:
         return Output(message.to_json() | {"remarks": remarks}, "")
     lines = [people.evidence(message), *(line(remark, 500) for remark in remarks)]
-    return Output(message, views.lines(*lines, people.next_step(message, ctx.run, message.sender)))
+    return Output(message, tones.lines(*lines, people.next_step(message, ctx.run, message.sender)))
 
 
 def _may_pass_for_typed(ctx: Context, message: Message) -> bool:
@@ -128,4 +128,4 @@ def _one_or_all(id: str | None, all: bool) -> str | None:
 
 def _each(ctx: Context, messages: list[Message], empty: str) -> Output:
     now = ctx.team.now()
-    return listed(ctx, messages, lambda: views.lines(*(people.summary(message, now) for message in messages)), empty)
+    return listed(ctx, messages, lambda: tones.lines(*(people.summary(message, now) for message in messages)), empty)

@@ -4,7 +4,7 @@ from typing import Any
 
 from teammates.commands.context import Context, Output, listed
 from teammates.protocol.views import ClaimView
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import quoted
 
 _FOUND = 20  # messages that a search shows, unless --limit says otherwise
@@ -26,7 +26,7 @@ def claims(ctx: Context) -> Output:
 
 
 def _claims_output(ctx: Context, found: list[ClaimView], title: str, empty: str) -> Output:
-    return listed(ctx, found, lambda: views.lines(title, people.claims(found, ctx.team.now())), empty)
+    return listed(ctx, found, lambda: tones.lines(title, people.claims(found, ctx.team.now())), empty)
 
 
 def decisions(ctx: Context) -> Output:
@@ -34,7 +34,7 @@ def decisions(ctx: Context) -> Output:
 
     def text() -> str:
         now = ctx.team.now()
-        return views.lines(*(views.lines(people.title(decision, now), quoted(decision.body)) for decision in found))
+        return tones.lines(*(tones.lines(people.title(decision, now), quoted(decision.body)) for decision in found))
 
     empty = people.with_step("There are no decisions.", f"{ctx.run} tell '*' TEXT --kind decision")
     return listed(ctx, found, text, empty)
@@ -50,9 +50,9 @@ def search(ctx: Context, words: list[str], limit: int | None, **filters: Any) ->
     def text() -> str:
         now = ctx.team.now()
         entries = [
-            views.lines(people.title(message, now), f"    {people.snippet(message, query)}") for message in found
+            tones.lines(people.title(message, now), f"    {people.snippet(message, query)}") for message in found
         ]
-        return views.lines(*entries, people.step(ctx.run, "show ID"))
+        return tones.lines(*entries, people.step(ctx.run, "show ID"))
 
     items = [message.to_json() | {"snippet": people.snippet(message, query)} for message in found]
     return listed(ctx, items, text, "No message holds all those words.")

@@ -6,14 +6,14 @@ from teammates.commands import orders
 from teammates.commands.context import Context, Output
 from teammates.protocol.errors import TeamError
 from teammates.protocol.views import Profile
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import argument, line
 
 
 def restart(ctx: Context, member: Profile) -> Output:
     state, _, advice = orders.give(ctx, member, "restart").text.partition("\n")
     members = [{"name": member.name, "state": state, "advice": advice or None}]
-    text = views.lines(line(f"{member.name}, on {member.machine}: {state}", 500), line(advice, 500))
+    text = tones.lines(line(f"{member.name}, on {member.machine}: {state}", 500), line(advice, 500))
     return Output({"team": ctx.team.name, "remarks": [], "members": members, "tmux": None}, text)
 
 
@@ -39,4 +39,4 @@ def down(ctx: Context, members: list[Profile], down_here: Callable[[Context, Seq
         result = f"Stopped {member.name}" if done.text else f"{member.name} was not running"
         lines.append(line(f"{result} on {member.machine}.", 500))
         lines.append(people.step(ctx.run, "restart", argument(member.name), label="To start it again"))
-    return Output(output.value | {"failed": failed}, views.lines(*lines), status=1 if failed else 0)
+    return Output(output.value | {"failed": failed}, tones.lines(*lines), status=1 if failed else 0)

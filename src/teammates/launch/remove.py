@@ -2,7 +2,7 @@
 
 from teammates.commands.context import Context, Output
 from teammates.launch import down, remembering
-from teammates.text import views
+from teammates.text import tones
 
 
 def remove(ctx: Context, name: str) -> Output:
@@ -19,4 +19,4 @@ def remove(ctx: Context, name: str) -> Output:
     from teammates.repo import cleaning
 
     cleared = clearing.output(cleaning.for_removal(Codebase(ctx.team), member.name), really=True)
-    return Output(value | cleared.value, views.lines(text, cleared.whole_text()))
+    return Output(value | cleared.value, tones.lines(text, cleared.whole_text()))

@@ -19,7 +19,7 @@ from teammates.protocol.repository import Planned
 from teammates.protocol.times import duration, iso
 from teammates.repo.planning import Sending
 from teammates.system import disk
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import visible
 from teammates.ui.needs import needs
 from teammates.ui.report import report
@@ -76,7 +76,7 @@ def _see_through(ctx: Context, startup: Startup, sending: Sending, since: float)
     shown = [team.show(task.task) for task in tasks if task.task and task.lane]  # one with no lane has been pruned
     value = {"tasks": plain(shown), "report": summary.value}
     assert isinstance(summary.text, str)
-    text = views.lines(_outcome(team, tasks), summary.text)
+    text = tones.lines(_outcome(team, tasks), summary.text)
     return Output(value, text, planning.status_of(tasks, sending), lambda: watcher.note_reported(team.root))
 
 
@@ -102,7 +102,7 @@ def _outcome(team: Team, tasks: list[Planned]) -> str:
     if not still_open:
         return planning.tally(tasks)
     waiting = f"{still_open:,} cannot go on without you. After that, run this again."
-    return views.lines(f"{planning.tally(tasks)} {waiting}", *plan_waiting.obstacles_to(Codebase(team), tasks))
+    return tones.lines(f"{planning.tally(tasks)} {waiting}", *plan_waiting.obstacles_to(Codebase(team), tasks))
 
 
 @contextmanager

@@ -10,9 +10,10 @@ from teammates.protocol.messages import Message
 from teammates.protocol.names import PERMISSION_THREAD
 from teammates.protocol.times import span
 from teammates.protocol.views import ClaimView, Profile
-from teammates.text import views
+from teammates.text import tones, views
 from teammates.text.escaping import argument, flat, line, visible, word
-from teammates.text.views import Cell, MemberView, MessageView, TaskView, TonedText, id_cell, joined, lines, one_line
+from teammates.text.tones import Cell, TonedText, id_cell, joined, lines, one_line
+from teammates.text.views import MemberView, MessageView, TaskView
 
 SLASH = "/team"  # The value of `run` inside an agent.
 
@@ -279,7 +280,7 @@ def _claim_line(claim: ClaimView, now: float) -> str:
 def status(profile: Profile, now: float) -> str:
     """A member's status, with how long it has lasted, why, and how many requests wait."""
     view = MemberView(profile)
-    parts = [views.word_cell(profile.status), f" for {span(now - profile.status_at)}"]
+    parts = [tones.word_cell(profile.status), f" for {span(now - profile.status_at)}"]
     if profile.why:
         parts.append(f" ({view.why})")
     if profile.queued:

@@ -1,6 +1,6 @@
 """This module gives the tones of a command's text their colours on a terminal."""
 
-from teammates.text.views import Cell, Tone, TonedText
+from teammates.text.tones import Cell, Tone, TonedText
 
 _ANSI_CODES: dict[Tone, int] = {
     "strong": 1,

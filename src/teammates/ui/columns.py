@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from teammates.text.views import TonedText, lines
+from teammates.text.tones import TonedText, lines
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:

@@ -12,7 +12,7 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.names import key_of
 from teammates.store import archives
 from teammates.store import home as homes
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import argument, line, visible
 from teammates.ui import inspection, teams
 from teammates.ui.at_rest import at_rest, check_no_symlink, has_store, live_processes
@@ -35,12 +35,12 @@ def delete(ctx: Context, name: str, yes: bool) -> Output:
             cleared = _clear_code(root, really=True)  # first, so that running it again mends an interruption
             doomed = archives.doom(root)
         archives.erase(doomed)
-        return Output(value | cleared.value, visible(views.lines(*lines, cleared.whole_text())))
+        return Output(value | cleared.value, visible(tones.lines(*lines, cleared.whole_text())))
     cleared = _clear_code(root, really=False)
     lines.append(cleared.whole_text())
     if live := live_processes(root):
         lines.append(f"That is refused while these are live: {'; '.join(live)}.")
-    text = people.with_step(visible(views.lines(*lines)), _command_to_delete(team["name"]))
+    text = people.with_step(visible(tones.lines(*lines)), _command_to_delete(team["name"]))
     return Output(value | cleared.value, text)
 
 

@@ -9,7 +9,7 @@ from teammates.protocol.messages import is_part_of_id
 from teammates.protocol.names import key_of
 from teammates.protocol.needs import Need
 from teammates.protocol.states import EDITED
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import line
 from teammates.ui.needs import all_needs, mail_about, unread_mail
 
@@ -34,7 +34,7 @@ def dismiss(ctx: Context, ids: list[str], all: bool) -> Output:
     if len(chosen) > _SHOWN:
         lines.append(f"…and {len(chosen) - _SHOWN:,} more.")
     value = [need.to_json() | {"result": result} for need, result in zip(chosen, results, strict=True)]
-    return Output(value, views.lines(*lines))
+    return Output(value, tones.lines(*lines))
 
 
 def _dismiss(ctx: Context, needs: list[Need]) -> None:
@@ -97,5 +97,5 @@ def _result(need: Need, run: str) -> str:
 
 
 def _text(need: Need, result: str) -> str:
-    heading = people.dotted(views.word_cell(need.kind), line(need.who, 140), line(need.what, 60))
-    return views.lines(views.TonedText("Dismissed: ", heading), result and f"  {line(result, 500)}")
+    heading = people.dotted(tones.word_cell(need.kind), line(need.who, 140), line(need.what, 60))
+    return tones.lines(tones.TonedText("Dismissed: ", heading), result and f"  {line(result, 500)}")

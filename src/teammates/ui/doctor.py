@@ -24,9 +24,9 @@ from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import CRASHED, ENDINGS
 from teammates.protocol.times import span
 from teammates.store import home as homes
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import argument, visible
-from teammates.text.views import Cell, Tone, TonedText
+from teammates.text.tones import Cell, Tone, TonedText
 from teammates.ui import doctor_of_processes, inspection, progress
 from teammates.ui.findings import Finding, Level
 from teammates.ui.needs import all_needs
@@ -69,7 +69,7 @@ def doctor(ctx: Context) -> Output:
     findings += _worktrees_with_no_team(home)
     faults = sum(finding.level == "fault" for finding in findings)
     value = {"ok": not faults, "findings": [finding._asdict() for finding in findings]}
-    return Output(value, views.lines(*map(_text_of, findings), _verdict(faults)), 1 if faults else 0)
+    return Output(value, tones.lines(*map(_text_of, findings), _verdict(faults)), 1 if faults else 0)
 
 
 def _roots(home: str, chosen: str | None) -> list[str]:
@@ -91,7 +91,7 @@ def _worktrees_with_no_team(home: str) -> Iterator[Finding]:
 
 def _text_of(finding: Finding) -> str:
     level = Cell(finding.level.ljust(6), _TONES[finding.level])
-    text = TonedText(level, "  ", visible(views.joined(": ", [finding.team, finding.check, finding.text])))
+    text = TonedText(level, "  ", visible(tones.joined(": ", [finding.team, finding.check, finding.text])))
     if finding.fix:
         return TonedText(text, "\n        ", people.step(visible(finding.fix), label="Fix"))
     return text

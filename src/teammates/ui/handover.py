@@ -11,7 +11,7 @@ from teammates.git.command import GitFailed
 from teammates.protocol.errors import TeamError
 from teammates.protocol.messages import Message, path_as_text
 from teammates.repo import settings, unlanded
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import argument, line
 
 
@@ -47,7 +47,7 @@ class Handover(NamedTuple):
             lines.append(line(f"{self.branch} has no work that your checkout lacks.", 1000))
         if self.pull_request:
             lines.append(people.step(self.pull_request, label="Or open a pull request"))
-        return views.lines(*lines)
+        return tones.lines(*lines)
 
 
 def of(team: Team, open_requests: list[Message]) -> Handover | None:

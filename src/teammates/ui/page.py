@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from teammates.api.team import Team
 from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
-from teammates.text import views
+from teammates.text import tones, views
 from teammates.text.escaping import line, visible
 from teammates.ui import timeline
 
@@ -41,8 +41,8 @@ def _templates() -> Environment:
         "line": line,
         "clock": _clock,
         "receipt": views.receipt_text,
-        "tone": views.tone_of,
-        "kind_tone": views.tone_of_kind,
+        "tone": tones.tone_of,
+        "kind_tone": tones.tone_of_kind,
     }
     templates.globals |= {"details": views.details, "whole_text": views.whole_text}
     return templates

@@ -4,7 +4,7 @@ from teammates.api.team import Team
 from teammates.commands.context import Context, Output
 from teammates.protocol.errors import Usage
 from teammates.protocol.times import iso, moment
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import argument, visible
 from teammates.ui import inspection, progress
 
@@ -24,7 +24,7 @@ def prune(ctx: Context, older_than: str | None, yes: bool) -> Output:
         f"{'Deleted' if yes else 'Would delete'} {what} from before {iso(before)} in {visible(ctx.team.root)}.\n"
         "All that is open, unread, or dead and not dismissed is kept, with its task; so are the current decisions."
     )
-    text = views.lines(text, cleared.whole_text())
+    text = tones.lines(text, cleared.whole_text())
     would_clear = cleared.value and (cleared.value["cleared"]["worktrees"] or cleared.value["cleared"]["branches"])
     if not yes and (pruned.messages or pruned.events or would_clear):
         text = people.with_step(text, f"{ctx.run} prune --older-than {argument(age)} --yes")

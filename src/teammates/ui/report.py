@@ -9,7 +9,7 @@ from teammates.protocol.kinds import WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.times import iso, moment, span
 from teammates.protocol.views import Profile
-from teammates.text import views
+from teammates.text import tones
 from teammates.text.escaping import line, visible
 from teammates.ui import report_full
 from teammates.ui.report_facts import Report, gather
@@ -32,11 +32,11 @@ def report(ctx: Context, since: str | None, full: bool = False) -> Output:
         is_within_default = start >= moment("12h", now, -1)
         option = "" if is_within_default else f" --since {int((now - start) / 3600) + 1}h"
         return Output(None, Screen(ctx, found, code, f"{ctx.run} report --full{option}").text(head))
-    parts = [views.lines(*head), *report_full.sections(ctx, found, now)]
+    parts = [tones.lines(*head), *report_full.sections(ctx, found, now)]
     if code:
         branches = [line(branch, 300) for branch in code.unlanded]
         parts += [report_full.section("Branches with work that has not landed", branches), code.text()]
-    return Output(None, views.joined("\n\n", parts))
+    return Output(None, tones.joined("\n\n", parts))
 
 
 def _handover(team: Team, open_tasks: list[Message]) -> "Handover | None":

@@ -5,7 +5,7 @@ from textwrap import indent
 from teammates.commands.context import Context
 from teammates.protocol import spending
 from teammates.protocol.times import span
-from teammates.text import people, views
+from teammates.text import people, tones, views
 from teammates.text.escaping import argument, line, quoted, visible
 from teammates.ui.columns import columns
 from teammates.ui.needs import Need
@@ -35,19 +35,19 @@ def section(title: str, entries: list[str]) -> str:
     shown = entries[:_SHOWN]
     if len(entries) > _SHOWN:
         shown.append(f"…and {len(entries) - _SHOWN:,} more; --json lists them all.")
-    return views.lines(f"== {title} ({len(entries):,}) ==", *shown)
+    return tones.lines(f"== {title} ({len(entries):,}) ==", *shown)
 
 
 def id_of(need: Need) -> str:
     """What to give to `team dismiss`, unless that is the member whom the need names anyway."""
     if need.message:
-        return views.id_cell(need.id)
-    return "" if need.id == need.who else views.Cell(need.id, "aside")
+        return tones.id_cell(need.id)
+    return "" if need.id == need.who else tones.Cell(need.id, "aside")
 
 
 def _need_text(need: Need, run: str, now: float) -> str:
     heading = people.dotted(
-        id_of(need), views.word_cell(need.kind), visible(need.who), span(now - need.since), need.what
+        id_of(need), tones.word_cell(need.kind), visible(need.who), span(now - need.since), need.what
     )
     return people.with_step(heading, need.cure(run))
 
@@ -65,8 +65,8 @@ def _crash_texts(members: dict[str, Tally], ctx: Context) -> list[str]:
 
 def _ended_text(ended: EndedRequest) -> str:
     heading = people.dotted(
-        views.id_cell(ended.id),
-        views.word_cell(ended.state),
+        tones.id_cell(ended.id),
+        tones.word_cell(ended.state),
         visible(f"{ended.asker} → {ended.worker}"),
         span(ended.queue_seconds + ended.work_seconds),
         ended.spent and spending.describe(ended.spent),
@@ -74,22 +74,22 @@ def _ended_text(ended: EndedRequest) -> str:
     )
     lines = [heading, indent(quoted(ended.words.strip()), "    ")]
     if ended.change:
-        lines.append(views.TonedText("    ", people.dotted(*views.change_cells(ended.change))))
+        lines.append(tones.TonedText("    ", people.dotted(*views.change_cells(ended.change))))
     elif ended.where:
         lines.append(f"    {line(views.place(ended.where).lstrip(), 500)}")
-    return views.lines(*lines)
+    return tones.lines(*lines)
 
 
 def _missed_text(ended: EndedRequest) -> str:
-    return people.dotted(views.id_cell(ended.id), visible(ended.asker), f'"{ended.request}"')
+    return people.dotted(tones.id_cell(ended.id), visible(ended.asker), f'"{ended.request}"')
 
 
 def _tests_text(ended: EndedRequest, run: str) -> str:
     from teammates.text import code
 
     assert ended.change
-    heading = people.dotted(views.id_cell(ended.id), visible(ended.worker), f'"{ended.request}"')
-    return people.with_step(views.lines(heading, f"    {code.files(ended.change.tests)}"), f"{run} diff {ended.id}")
+    heading = people.dotted(tones.id_cell(ended.id), visible(ended.worker), f'"{ended.request}"')
+    return people.with_step(tones.lines(heading, f"    {code.files(ended.change.tests)}"), f"{run} diff {ended.id}")
 
 
 def _member_table(members: dict[str, Tally]) -> str:
@@ -99,10 +99,10 @@ def _member_table(members: dict[str, Tally]) -> str:
     for name, tally in members.items():
         counts = [f"{tally.finished:,}", f"{tally.failed:,}"]
         times = [span(tally.queue_seconds), span(tally.work_seconds)]
-        cost = spending.in_dollars(tally.cost) if tally.cost else views.word_cell("unknown")
+        cost = spending.in_dollars(tally.cost) if tally.cost else tones.word_cell("unknown")
         rows.append([visible(name), *counts, *times, _figure(tally.wakes), _figure(tally.tokens), cost])
-    return views.lines("== Members ==", columns(rows))
+    return tones.lines("== Members ==", columns(rows))
 
 
 def _figure(value: int | None) -> str:
-    return views.word_cell("unknown") if value is None else f"{value:,}"
+    return tones.word_cell("unknown") if value is None else f"{value:,}"

@@ -10,9 +10,10 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from teammates.commands.context import Context
 from teammates.protocol import limits
 from teammates.protocol.messages import Message
-from teammates.text import people, views
+from teammates.text import people, tones, views
 from teammates.text.escaping import line, visible
-from teammates.text.views import Cell, MessageView, TonedText
+from teammates.text.tones import Cell, TonedText
+from teammates.text.views import MessageView
 from teammates.ui.needs import Need, unread_count
 from teammates.ui.report_facts import EndedRequest, Report
 from teammates.ui.report_full import id_of
@@ -74,10 +75,10 @@ class Screen:
         room -= len(failures)
         for_open = min(len(still_open) + 1, _FEWEST_LINES) if still_open else 0
         if room < for_finished + for_open:  # The headline counts them.
-            return views.lines(*top, *failures, *self._finished(finished, room), *bottom)
+            return tones.lines(*top, *failures, *self._finished(finished, room), *bottom)
         answers = self._finished(finished, room - for_open)
         opened = _cut("Open", still_open, room - len(answers))
-        return views.lines(*top, *failures, *answers, *opened, *bottom)
+        return tones.lines(*top, *failures, *answers, *opened, *bottom)
 
     # Needs
 
@@ -101,7 +102,7 @@ class Screen:
         if ending and need.kind in ("failed", "dead"):
             what = f'"{ending.request}": {_flat(ending.words)}'
         id = "" if need.message and need.id in cure else id_of(need)
-        start = people.dotted(id, TonedText(views.word_cell(need.kind), others), visible(need.who))
+        start = people.dotted(id, TonedText(tones.word_cell(need.kind), others), visible(need.who))
         most = 4 if need.kind == "permission" else 2
         return [*self._wrapped(what, start, most), *self._wrapped(cure, Cell(f"{_INDENT}Next:", "strong"), gap=" ")]
 
@@ -113,7 +114,7 @@ class Screen:
         most = 2 if is_roomy else 1
         entries = []
         for ended in failed:
-            state = TonedText(views.word_cell(ended.state), f" by {line(ended.worker)}" if most > 1 else "")
+            state = TonedText(tones.word_cell(ended.state), f" by {line(ended.worker)}" if most > 1 else "")
             start = TonedText(_id(ended, is_whole=is_roomy), " ", people.dotted(_title(ended.request), state))
             entries += self._wrapped(_flat(ended.words), start, most)
         if most > 1:
@@ -223,7 +224,7 @@ def _heading(title: str, count: int) -> str:
 
 def _id(ended: EndedRequest, is_whole: bool) -> str:
     """Every command takes the end of an id for the whole."""
-    return views.id_cell(ended.id if is_whole else ended.id[-limits.SHORT_ID_CHARS :])
+    return tones.id_cell(ended.id if is_whole else ended.id[-limits.SHORT_ID_CHARS :])
 
 
 def _fewest_lines_for_all(finished: list[EndedRequest]) -> int:

@@ -10,7 +10,7 @@ from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.names import key_of
 from teammates.store import archives
 from teammates.store import home as homes
-from teammates.text import people, views
+from teammates.text import people, tones
 from teammates.text.escaping import argument, line
 from teammates.ui import inspection
 from teammates.ui.at_rest import at_rest, check_no_symlink, live_processes
@@ -30,7 +30,7 @@ def restore(ctx: Context, archive: str) -> Output:
     if is_from_elsewhere:
         remarks.append(f"{source} was copied, and is left as it is.")
     remarks += _reopen(root)
-    text = views.lines(
+    text = tones.lines(
         f"Restored {team}.",
         people.fields(("from", source), ("root", root)),
         *(line(remark, 2000) for remark in remarks),

@@ -5,9 +5,10 @@ from typing import Any
 
 from teammates.protocol.messages import Message
 from teammates.protocol.views import MemberSummary
-from teammates.text import views
+from teammates.text import tones, views
 from teammates.text.escaping import line, visible
-from teammates.text.views import MessageView, Tone
+from teammates.text.tones import Tone
+from teammates.text.views import MessageView
 
 Card = dict[str, Any]
 
@@ -47,7 +48,7 @@ def of_message(message: Message, me: str, hints: Sequence[str] = ()) -> Card:
         body = body[:_BODY_CHARS] + "…"
         footer.append(f"The rest: /team show {message.id}")
     footer += hints
-    card = plain(_title(message, me), body, COLOURS[views.tone_of_kind(message.kind)], folds=True)
+    card = plain(_title(message, me), body, COLOURS[tones.tone_of_kind(message.kind)], folds=True)
     return card | {"id": message.id, "at": message.created_at, "hint": "\n".join(line(hint, 300) for hint in footer)}
 
 

@@ -10,9 +10,10 @@ from teammates.harnesses.pi import cards
 from teammates.protocol.messages import Message
 from teammates.protocol.times import span
 from teammates.protocol.views import LogEntry
-from teammates.text import people, views
+from teammates.text import people, tones, views
 from teammates.text.escaping import line
-from teammates.text.views import Cell, MemberView, TaskView
+from teammates.text.tones import Cell
+from teammates.text.views import MemberView, TaskView
 
 Panel = dict[str, Any]
 _ROWS = 200
@@ -63,7 +64,7 @@ def _log_row(entry: LogEntry) -> list[Cell]:
     return [
         Cell(time.strftime("%H:%M:%S", time.localtime(entry.at)), "faint"),
         Cell(entry.member or ""),
-        views.word_cell(entry.event),
+        tones.word_cell(entry.event),
         Cell(people.dotted(*details, entry.id), "quiet"),
     ]
 

@@ -11,7 +11,7 @@ from teammates.protocol.errors import TeamError
 from teammates.protocol.messages import Message
 from teammates.protocol.needs import Need
 from teammates.protocol.views import Profile
-from teammates.text import people, views
+from teammates.text import people, tones, views
 from teammates.text.escaping import line
 from teammates.text.views import MessageView
 from teammates.ui.dashboard import keys
@@ -163,7 +163,7 @@ class TeamScreen(Screen[None]):
         task = next((task for task in self.dashboard.board.tasks if task.id == review.parent), None)
         if task is None or not views.needs_verdict(review):
             return _quoted(review)
-        return views.lines(people.dotted(*MessageView(task).work), _quoted(review))
+        return tones.lines(people.dotted(*MessageView(task).work), _quoted(review))
 
     def action_allow(self) -> None:
         self.dashboard.attempt("Allowed.", "allow", self._message().id)
@@ -194,7 +194,7 @@ class TeamScreen(Screen[None]):
 
         rows = [people.dotted(need.kind, need.who, need.what) for need in needs]
         effects = dict.fromkeys(_EFFECTS_OF_DISMISSING.get(need.kind) for need in needs)
-        about = views.lines(*effects, *(line(row, 500 if len(rows) == 1 else 72) for row in rows))
+        about = tones.lines(*effects, *(line(row, 500 if len(rows) == 1 else 72) for row in rows))
         await self.app.push_screen(confirmation(heading, about, dismiss))
 
     # Reading
@@ -246,7 +246,7 @@ class TeamScreen(Screen[None]):
         member = self._member()
         in_hand = self.dashboard.board.in_hand.get(member.name)
         where = "" if member.local else f" on {member.machine}"
-        about = views.lines(in_hand and f"It is working on: {MessageView(in_hand).preview}", effect)
+        about = tones.lines(in_hand and f"It is working on: {MessageView(in_hand).preview}", effect)
 
         def begin() -> None:
             self.dashboard.begin(member.name, doing, command, "--", member.name)

@@ -7,9 +7,10 @@ from teammates.protocol.messages import Message
 from teammates.protocol.needs import Need
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
-from teammates.text import people, views
+from teammates.text import people, tones, views
 from teammates.text.escaping import flat, line
-from teammates.text.views import Cell, MemberView, MessageView, TaskView
+from teammates.text.tones import Cell
+from teammates.text.views import MemberView, MessageView, TaskView
 from teammates.ui.dashboard.choices import Choice, workers_of
 from teammates.ui.dashboard.panes import REST, Age, Row, Table
 from teammates.ui.needs import needs, unread_count
@@ -67,14 +68,14 @@ class Board:
     def status_counts(self) -> list[Cell]:
         """How many members have each status, leaving out the people; and how much mail the person has not read."""
         counts = Counter(member.status for member in self.roster if not member.human)
-        cells = [Cell(f"{count} {status}", views.tone_of(status)) for status, count in counts.items()]
+        cells = [Cell(f"{count} {status}", tones.tone_of(status)) for status, count in counts.items()]
         return [*cells, Cell(f"{self.unread:,} unread", "aside")] if self.unread else cells
 
     def need_table(self) -> Table:
         return Table((10, 28, REST, _AGE_WIDTH), [self._need_row(need) for need in self.needs])
 
     def _need_row(self, need: Need) -> Row:
-        cells = (views.word_cell(need.kind), Cell(line(need.who), "strong"), Cell(need.what), Age(need.since))
+        cells = (tones.word_cell(need.kind), Cell(line(need.who), "strong"), Cell(need.what), Age(need.since))
         return Row(_identity(need), cells, self.choice(need.message, _member_of(need), need))
 
     def member_table(self, has_room: bool) -> Table:
@@ -124,7 +125,7 @@ class Board:
             )
             for (is_elsewhere, name, is_unreachable), count in sorted(counts.items()):
                 if is_unreachable:
-                    state = views.word_cell("unreachable")
+                    state = tones.word_cell("unreachable")
                 else:
                     state = Cell("reachable" if is_elsewhere else "here", "good")
                 rows.append(Row(name, (Cell(line(name), "strong"), state, Cell(f"{count} on the team", "quiet"))))

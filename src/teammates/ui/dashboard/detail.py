@@ -15,7 +15,7 @@ from teammates.protocol.errors import TeamError
 from teammates.protocol.messages import Message
 from teammates.protocol.times import span
 from teammates.protocol.views import Profile
-from teammates.text import people, views
+from teammates.text import people, tones, views
 from teammates.text.escaping import line, visible
 from teammates.text.views import MessageView
 from teammates.ui.dashboard import keys
@@ -121,7 +121,7 @@ class Detail(TeamScreen):
         if len(body) > _BODY_CHARS:
             text.append(f"… `team show {message.id}` has the rest.\n")
         for name, receipt in message.receipts.items():
-            colour = colour_of(self, views.tone_of(receipt.state))
+            colour = colour_of(self, tones.tone_of(receipt.state))
             text.append(f"{name} {line(views.receipt_text(receipt), 300)}  ", colour)
         text.append("  ".join(f"{name}: {line(value, 300)}" for name, value in views.details(message)), quiet)
         return Panel(text, title=title, title_align="left", border_style=colour_of(self, view.kind.tone))

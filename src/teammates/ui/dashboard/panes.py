@@ -21,7 +21,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from teammates.protocol.times import span
-from teammates.text.views import Cell, Tone
+from teammates.text.tones import Cell, Tone
 from teammates.ui.dashboard.choices import Choice
 
 REST = None  # The width of the column that takes what the others leave.

@@ -17,7 +17,7 @@ from textual.widgets import RichLog, Static
 
 from teammates.protocol.errors import TeamError
 from teammates.text.escaping import line, visible
-from teammates.text.views import Tone
+from teammates.text.tones import Tone
 from teammates.ui.dashboard import keys
 from teammates.ui.dashboard.footer import Footer
 from teammates.ui.dashboard.panes import colour_of
