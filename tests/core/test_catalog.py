@@ -37,7 +37,7 @@ READS = {
     Team.unreachable_machines: (),
     Team.breaches: (),
     Team.stuck_mail: (),
-    Team.remarks_on: (MESSAGE,),
+    Team.hints_on: (MESSAGE,),
     Team.now: (),
     Team.new_bell: (),
     Team.until_due: (),

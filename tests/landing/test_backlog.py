@@ -164,9 +164,9 @@ def test_a_mistake_is_refused_with_its_place(text, words):
 
 
 def test_what_may_have_been_meant_otherwise_is_remarked_on():
-    stray, numbers = read("1. a\n\nLater:\n\n1. b\n2. c (after 1)").remarks
+    stray, numbers = read("1. a\n\nLater:\n\n1. b\n2. c (after 1)").hints
     assert "line 3" in stray and "Nth item of the whole file" in numbers
-    assert read("1. a\n2. b (after 1)").remarks == ()
+    assert read("1. a\n2. b (after 1)").hints == ()
 
 
 def test_limits():

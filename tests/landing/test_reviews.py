@@ -214,7 +214,7 @@ def test_after_treats_changes_as_not_answered(shop, verdict, then):
 def test_a_change_in_review_follows_a_new_setting(shop, review, state):
     shop.tie(review="@nobody")
     task, risky = in_review(shop, {"new.txt": "new"}), in_review(shop, {"team.yaml": "check: 'true'"})
-    assert task.id in shop.tie(review=review).remarks[0]
+    assert task.id in shop.tie(review=review).hints[0]
     shop.drain()
     assert (shop.state(task), shop.state(risky)) == (state, "in_review")
     assert len(shop.human.pending()) == 1 + bool(review)

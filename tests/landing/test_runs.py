@@ -59,13 +59,13 @@ def test_a_reply_with_no_id_is_for_the_task_in_the_folder_though_others_wait(ana
 
 
 def test_a_member_that_hands_out_a_task_is_told_that_its_own_edits_do_not_go_along(tied, bo, cy):
-    def remarks():
+    def hints():
         return " ".join(tied.run("ask", "cy", "Go on", "--kind", "task", "--as", "bo")["remarks"])
 
     bo.member.recv(0)
-    assert "does not get the edits" not in remarks()
+    assert "does not get the edits" not in hints()
     write(bo.folder, {"spec.md": "new"})
-    assert "does not get the edits" in remarks()
+    assert "does not get the edits" in hints()
 
 
 def test_a_worker_that_answers_a_canceled_task_is_told_that_nothing_lands(tied, ana, bo):

@@ -174,9 +174,9 @@ def with_submodule(project):
 
 @pytest.mark.parametrize("setup", ["", "git submodule update --init"], ids=["empty", "filled"])
 def test_an_edit_in_a_submodule_returns_and_is_not_held_against_the_next_task(with_submodule, setup):
-    remarks = with_submodule.tie("--setup", setup, "--check", "true")["remarks"]
+    hints = with_submodule.tie("--setup", setup, "--check", "true")["remarks"]
     ana, bo = pair(with_submodule)
-    assert bo.read("lib/b.txt") == "bee\n" if setup else "Submodules are empty" in remarks[0]
+    assert bo.read("lib/b.txt") == "bee\n" if setup else "Submodules are empty" in hints[0]
     task = begin(ana, bo)
     bo.answer(task, {"lib/b.txt": "mine"})
     assert "changed submodule: lib" in bo.take(task).text

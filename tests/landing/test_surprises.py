@@ -154,8 +154,8 @@ def test_a_copy_of_a_copied_file_waits_for_the_human(tied, ana):
 
 
 def test_settings_that_would_do_nothing_are_remarked_on(project):
-    remarks = " ".join(project.tie("--copy", "absent", "--review", "nobody")["remarks"])
-    assert "No untracked file matches absent" in remarks and "nobody is not on the team" in remarks
+    hints = " ".join(project.tie("--copy", "absent", "--review", "nobody")["remarks"])
+    assert "No untracked file matches absent" in hints and "nobody is not on the team" in hints
 
 
 def test_the_markers_that_a_task_was_given_up_with_do_not_land_as_edits(tied, ana, bo, cy):

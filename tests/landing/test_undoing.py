@@ -30,7 +30,7 @@ def take(project, how):
 
 
 def said(project, **given):
-    return " ".join(project.tie(**given).remarks)
+    return " ".join(project.tie(**given).hints)
 
 
 @pytest.mark.parametrize(("how", "more"), [("--ff", False), ("--no-ff", True), ("--squash", False), ("--squash", True)])
@@ -124,8 +124,8 @@ def test_a_second_machine_is_told_that_its_dropped_commit_stays(two, is_made_aga
         a.git("commit", "--amend", "-m", "Said better")
         a.tie()
     b.git("reset", "--hard", "HEAD~1")
-    remarks = said(b)
-    assert f"stays on {MAIN}: {two.git('log', '--format=%H', MAIN, '--', 'secret.txt')[:12]}" in remarks
+    hints = said(b)
+    assert f"stays on {MAIN}: {two.git('log', '--format=%H', MAIN, '--', 'secret.txt')[:12]}" in hints
     assert said(b) == ""
 
 

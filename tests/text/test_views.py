@@ -4,7 +4,7 @@ import pytest
 
 from teammates.harnesses.pi import cards
 from teammates.protocol.messages import Message, Receipt
-from teammates.text import people, remarks, tones, views
+from teammates.text import hints, people, tones, views
 from teammates.text.escaping import line
 from teammates.text.tones import Cell, TonedText
 from teammates.text.views import MessageView
@@ -59,9 +59,9 @@ def test_a_receipt_is_judged_by_its_fields_and_not_by_its_words():
 
 
 def test_only_a_likely_mistake_is_a_warning():
-    (warning,) = remarks.misaddressed(request(), "cy")
-    (remark,) = remarks.on_label("@qa", set())
-    assert isinstance(warning, remarks.WarningRemark) and not isinstance(remark, remarks.WarningRemark)
+    (warning,) = hints.misaddressed(request(), "cy")
+    (hint,) = hints.on_label("@qa", set())
+    assert isinstance(warning, hints.WarningHint) and not isinstance(hint, hints.WarningHint)
 
 
 def test_every_tone_has_a_colour_in_pi():

@@ -1,4 +1,4 @@
-"""The remarks that a sender is given beside its receipts, such as that a recipient is offline."""
+"""The hints that a sender is given beside its receipts, such as that a recipient is offline."""
 
 from teammates.engine.mail import delivering
 from teammates.engine.members import roster
@@ -10,46 +10,46 @@ from teammates.protocol.drafts import Draft
 from teammates.protocol.kinds import CLOSING, VERDICTS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD
-from teammates.text import remarks
+from teammates.text import hints
 
 
-def as_sent(tx: Tx, draft: Draft, message: Message, with_remarks: bool) -> Message:
+def as_sent(tx: Tx, draft: Draft, message: Message, with_hints: bool) -> Message:
     """A message as its sender gets it back."""
     settle(tx)
     sent = reading.view(tx, tx.message(message.id))
-    if not with_remarks:
+    if not with_hints:
         return sent
-    return sent._replace(remarks=draft.remarks + on_sending(tx, sent, is_repeat=sent.id != draft.id))
+    return sent._replace(hints=draft.hints + on_sending(tx, sent, is_repeat=sent.id != draft.id))
 
 
 def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, ...]:
     if is_repeat:
-        return (remarks.REPEAT,)
+        return (hints.REPEAT,)
     members = [member for name in message.to if (member := roster.find(tx, name))]
     request = tx.find_message(message.re)
     wakes = scheduling.wakes(message, from_asker=request is not None and request.author == message.author)
-    found = remarks.on_recipients(message, [profiles.of(tx, member).for_models() for member in members], wakes)
+    found = hints.on_recipients(message, [profiles.of(tx, member).for_models() for member in members], wakes)
     if message.change and request:
         offer = tx.offer_to(request, message.author)
-        found.insert(0, remarks.on_proposal(message.change, is_open=bool(offer and not offer.ended)))
-        found[1:1] = remarks.on_left_out(message.change)
+        found.insert(0, hints.on_proposal(message.change, is_open=bool(offer and not offer.ended)))
+        found[1:1] = hints.on_left_out(message.change)
     elif message.late and request and request.kind == "task" and tx.member(message.author).worktree:
-        found.insert(0, remarks.NOTHING_LANDS)
+        found.insert(0, hints.NOTHING_LANDS)
     elif request and request.author == GUARD and message.kind in VERDICTS and not message.late:
-        found.insert(0, remarks.ON_VERDICT[message.kind])
+        found.insert(0, hints.ON_VERDICT[message.kind])
     if tx.settings.paused:
-        found.append(remarks.PAUSED)
+        found.append(hints.PAUSED)
     elif tx.settings.capped:
-        found.append(remarks.CAPPED)
+        found.append(hints.CAPPED)
     if message.to[0].startswith("@"):
-        found += remarks.on_label(message.to[0], {label for member in tx.roster() for label in member.groups})
-    addressee = remarks.addressee(message)
+        found += hints.on_label(message.to[0], {label for member in tx.roster() for label in member.groups})
+    addressee = hints.addressee(message)
     if addressee and (meant := roster.find(tx, addressee)):
-        found += remarks.misaddressed(message, meant.name)
+        found += hints.misaddressed(message, meant.name)
     if message.kind == "note":
         recipients = {member.key for member in members}
         unanswered = delivering.pending(tx, tx.member(message.author), 5)
-        found += remarks.still_open([offer.id for offer in unanswered if offer.sender in recipients])
+        found += hints.still_open([offer.id for offer in unanswered if offer.sender in recipients])
     if request and message.kind in CLOSING and not tx.member(message.author).worktree:  # its next task comes by itself
-        found += remarks.newer(message, reading.count_newer(tx, message.author, request))
+        found += hints.newer(message, reading.count_newer(tx, message.author, request))
     return tuple(found)

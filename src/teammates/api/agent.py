@@ -30,7 +30,7 @@ class Agent(Member):
     """The host loop calls these methods, and `engine/members/sessions.py` carries most of them out."""
 
     def __init__(self, name: str, team: Team, folder: str) -> None:
-        super().__init__(name, team, join=False, remarks=True)
+        super().__init__(name, team, join=False, hints=True)
         self.folder = os.path.realpath(folder)
         self.has_code = team.has_code()  # as it was at the start, since the brief must not change
         self.is_resumed = False  # whether it took its seat in the conversation that it had before

@@ -98,7 +98,7 @@ class Codebase:
         subject = item.text.strip().partition("\n")[0][:100]
         options = drafting.Options(any=True, after=after, supersedes=supersedes, subject=subject, limit=limit)
         draft = drafting.draft_of(me, to, body, "task", options, None, item)
-        return drafting.send(me, draft, by_human=False, with_remarks=False)
+        return drafting.send(me, draft, by_human=False, with_hints=False)
 
     def can_move(self, kept: Collection[str]) -> bool:
         """False once all open work waits for a person. `kept` names the members that are started again if they die."""

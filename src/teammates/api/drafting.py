@@ -87,24 +87,24 @@ def _place_of(me: Identity, kind: Kind) -> Place | None:
     return place if kind in CLOSING or place.commit else None
 
 
-def send(me: Identity, draft: Draft, by_human: bool, with_remarks: bool) -> Message:
+def send(me: Identity, draft: Draft, by_human: bool, with_hints: bool) -> Message:
     """A draft that needs git is sent in a second transaction, since git must not run under the write lock."""
     check_draft(draft)
     with me.team.engine as tx:
         actor = Actor(me.row(tx, join=True), by_human)
-        complete = _what_git_must_add(tx, me, actor, draft, with_remarks)
+        complete = _what_git_must_add(tx, me, actor, draft, with_hints)
         if complete is None:
-            return advice.as_sent(tx, draft, submitting.submit(tx, actor, draft), with_remarks)
+            return advice.as_sent(tx, draft, submitting.submit(tx, actor, draft), with_hints)
     draft = complete()
     with me.team.engine as tx:
-        return advice.as_sent(tx, draft, submitting.submit(tx, Actor(me.row(tx), by_human), draft), with_remarks)
+        return advice.as_sent(tx, draft, submitting.submit(tx, Actor(me.row(tx), by_human), draft), with_hints)
 
 
 def _what_git_must_add(
-    tx: Tx, me: Identity, actor: Actor, draft: Draft, with_remarks: bool
+    tx: Tx, me: Identity, actor: Actor, draft: Draft, with_hints: bool
 ) -> Callable[[], Draft] | None:
-    """Only those who want remarks have a folder that we do not manage looked at, as that takes fifty times a send."""
-    is_from_checkout = with_remarks and draft.kind == "answer" and draft.where and draft.where.commit
+    """Only those who want hints have a folder that we do not manage looked at, as that takes fifty times a send."""
+    is_from_checkout = with_hints and draft.kind == "answer" and draft.where and draft.where.commit
     is_from_worktree = actor.member.worktree and draft.kind in (*CLOSING, *ON_FILES)
     if not (is_from_worktree or is_from_checkout):
         return None
@@ -119,7 +119,7 @@ def _what_git_must_add(
     return proposals.prepare(tx, me, actor, draft)
 
 
-def send_with_files(me: Identity, draft: Draft, paths: Sequence[Path], by_human: bool, with_remarks: bool) -> Message:
+def send_with_files(me: Identity, draft: Draft, paths: Sequence[Path], by_human: bool, with_hints: bool) -> Message:
     from teammates.engine.mail import attachments, repeats
     from teammates.store import files
 
@@ -131,10 +131,10 @@ def send_with_files(me: Identity, draft: Draft, paths: Sequence[Path], by_human:
         named = draft._replace(attachments=tuple(Attachment(files.name_of(path), "", 0) for path in paths))
         sender = roster.find(tx, me.address)
         first = repeats.first_of(tx, sender, named) if sender else None
-        return advice.as_sent(tx, draft, first, with_remarks) if first else None
+        return advice.as_sent(tx, draft, first, with_hints) if first else None
 
     if draft.key and (first := engine.read(find_first)):
         attachments.check_same_files(engine, draft, first, paths)
         return first
     with attachments.attached(engine, draft, attachments.read_in(engine, paths)) as whole:
-        return send(me, whole, by_human, with_remarks)
+        return send(me, whole, by_human, with_hints)

@@ -51,18 +51,18 @@ class Member:
         when_busy: str | None = None,
         home: Path | None = None,
         join: bool = True,
-        remarks: bool = False,
+        hints: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
         """With no name it is `TEAM_NAME`, else the human. `team` and `home` are as for `Team`.
 
         `about`, `labels` and `when_busy` are as for `join`. With `join=False` it joins only at its first send. With
-        `remarks`, each sent message says in its `remarks` what its sender should know beyond the receipts.
+        `hints`, each sent message says in its `hints` what its sender should know beyond the receipts.
         """
         self.team = team if isinstance(team, Team) else Team(team, home, create=True, clock=clock)
         self._owns_team = self.team is not team
         self._waits = Waits(self.team)
-        self._remarks = remarks
+        self._hints = hints
         self._by_human = False
         self._is_typed = False
         try:
@@ -252,8 +252,8 @@ class Member:
         if self._is_typed:
             draft = draft._replace(typed=True)
         if paths := options.get("attach"):
-            return drafting.send_with_files(self._me, draft, paths, self._by_human, self._remarks)
-        return drafting.send(self._me, draft, self._by_human, self._remarks)
+            return drafting.send_with_files(self._me, draft, paths, self._by_human, self._hints)
+        return drafting.send(self._me, draft, self._by_human, self._hints)
 
     def resolve(self, id: str, reason: str) -> Message:
         """Close a request to this member without answering it. Its asker is told the reason."""
@@ -393,7 +393,7 @@ class Member:
         """Propose the edits in this member's worktree, as an answer does. Returns that answer, to a guard's task."""
         from teammates.api import proposals
 
-        return proposals.land(self._me, text, self._by_human, self._remarks)
+        return proposals.land(self._me, text, self._by_human, self._hints)
 
     def set_aside(self) -> str | None:
         """Take those edits out of the worktree instead. Returns the branch that keeps them, if there are any."""

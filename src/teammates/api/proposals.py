@@ -26,7 +26,7 @@ from teammates.protocol.repository import Contents, Snapshot, Switched
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import CALLED_OFF, PENDING, PROPOSED, Ending, Lane
 from teammates.store import git as checkouts
-from teammates.text import remarks
+from teammates.text import hints
 
 _MAY_PROPOSE = (*PENDING, *UNDECIDED)
 _NOT_IN_FOLDER = "End your turn, or run `team recv`, and it comes with its own files."
@@ -83,7 +83,7 @@ def _with_snapshot(worktree: Worktree, draft: Draft, parent: str | None) -> Draf
         state = folder.state
         is_sub_task = state.purpose == "task" and state.request == parent
         if not (is_sub_task or (draft.kind == "review" and state.branch)):
-            return draft._replace(where=None, remarks=_on_edits_left_here(worktree))
+            return draft._replace(where=None, hints=_on_edits_left_here(worktree))
         saved, _ = worktree.save()
         worktree.share(is_needed=True)
     return draft._replace(where=Place(folder.path, state.branch, saved.commit))
@@ -95,7 +95,7 @@ def _on_edits_left_here(worktree: Worktree) -> tuple[str, ...]:
     if folder.state.purpose != "own" or folder.is_lost:
         return ()
     has_edits = worktree.branches.has_changes(folder.state.base, reading.peek(folder))
-    return (remarks.EDITS_LEFT_HERE,) if has_edits else ()
+    return (hints.EDITS_LEFT_HERE,) if has_edits else ()
 
 
 def _with_work_saved(worktree: Worktree, draft: Draft, request: str) -> Draft:
@@ -229,7 +229,7 @@ def _offer_of(tx: Tx, member: MemberRow, id: str | None) -> Offer | None:
     return request and tx.offer_to(request, member.key)
 
 
-def land(me: Identity, text: str | None, by_human: bool, with_remarks: bool) -> Message:
+def land(me: Identity, text: str | None, by_human: bool, with_hints: bool) -> Message:
     """Propose a folder's edits. If they are those of an earlier `land` that is still open, this replaces it."""
     now = me.team.now()
     draft = Draft(new_id(now), "answer", text or f"Edits by {me.name}")
@@ -258,7 +258,7 @@ def land(me: Identity, text: str | None, by_human: bool, with_remarks: bool) -> 
         member = me.row(tx)
         if earlier is None:
             proposing.open_own_task(tx, member, task, draft.body)
-        return advice.as_sent(tx, draft, submitting.submit(tx, Actor(member, by_human), draft), with_remarks)
+        return advice.as_sent(tx, draft, submitting.submit(tx, Actor(member, by_human), draft), with_hints)
 
 
 def _check_has_edits(me: Identity, worktree: Worktree, land_text: str) -> None:

@@ -223,7 +223,7 @@ class Team:
         """The request that a message belongs to, with every reply."""
         return self.engine.read(reading.thread, id)
 
-    def remarks_on(self, message: Message) -> tuple[str, ...]:
+    def hints_on(self, message: Message) -> tuple[str, ...]:
         """What a message's sender should know beyond the receipts, as things stand now."""
         return self.engine.read(advice.on_sending, message)
 

@@ -32,8 +32,8 @@ def land(ctx: Context, text: str | None, wait: float | None, set_aside: bool) ->
     answer = ctx.member.land(text and ctx.text(text))
     task = answer.task or ""
     if wait is None:
-        remarks = [line(remark, 500) for remark in answer.remarks]
-        return Output(answer, tones.lines(people.evidence(answer), *remarks, people.step(ctx.run, "show", task)))
+        hints = [line(hint, 500) for hint in answer.hints]
+        return Output(answer, tones.lines(people.evidence(answer), *hints, people.step(ctx.run, "show", task)))
     request = _decided(ctx, task, wait)
     has_landed = views.has_state(request, "answered")
     step = people.step(ctx.run, "recv") if views.is_open(request) else None

@@ -81,7 +81,7 @@ class Context:
     @property
     def member(self) -> Member:
         if self._member is None:
-            member = Member(self.name, self.team, join=False, remarks=True)
+            member = Member(self.name, self.team, join=False, hints=True)
             if callers.is_agent(self.home) and self.is_person(member.name):
                 raise callers.refusal(f"act as {member.name}")
             self._member = member

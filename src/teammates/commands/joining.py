@@ -58,15 +58,15 @@ def join(
         new_labels = labels if any(labels) else None
         me = ctx.member.join(about, new_labels, when_busy or from_file.when_busy, takeover=takeover, worktree=worktree)
 
-    remarks = [*from_file.hints, *prepared]
+    hints = [*from_file.hints, *prepared]
     lines = [
         f"Joined {team.name}.",
         people.fields(("self", me.name), ("labels", ", ".join(me.labels)), ("root", team.root)),
         people.fields(("folder", me.folder if me.worktree else None), ("blocked", me.why if me.worktree else None)),
-        *(line(remark, 500) for remark in remarks),
+        *(line(hint, 500) for hint in hints),
         people.step(ctx.run, "recv" if me.worktree else "roster"),
     ]
-    return Output(me.to_json() | {"team": team.name, "root": team.root, "remarks": remarks}, tones.lines(*lines))
+    return Output(me.to_json() | {"team": team.name, "root": team.root, "remarks": hints}, tones.lines(*lines))
 
 
 def leave(ctx: Context) -> Output:

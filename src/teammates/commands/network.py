@@ -48,7 +48,7 @@ def mode(ctx: Context, **given: str | None) -> Output:
         configure(saved, ctx.team.name, _typed(given)).save(control.folder.settings)
         return status(ctx)
     connected = _connect(ctx, _typed(given), environ={})
-    connected.remarks.append(
+    connected.hints.append(
         "Change the mode on the other machines too. One that does not find this one needs the new invite."
     )
     return reports.with_invite(ctx, connected)
@@ -61,14 +61,14 @@ def rotate(ctx: Context) -> Output:
         control.stop()
         settings.save(control.folder.settings)  # First, so that no failure to start brings the old token back.
         link = control.start(settings)
-    remarks = [
+    hints = [
         "The old token no longer works here. Each machine that is to stay must join with the new invite; "
         "it keeps its mail.",
         f"For one that is not to return, `{ctx.run} net remove MACHINE` ends the requests that wait on it.",
     ]
     if settings.mode == "broker":
-        remarks.append("If the broker is `team broker`, start it again: its login comes from the token.")
-    return reports.with_invite(ctx, Connected(settings, link, remarks))
+        hints.append("If the broker is `team broker`, start it again: its login comes from the token.")
+    return reports.with_invite(ctx, Connected(settings, link, hints))
 
 
 def invite(ctx: Context) -> Output:

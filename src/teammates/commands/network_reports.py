@@ -32,7 +32,7 @@ def lines_for_join(ctx: Context, connected: Connected) -> list[str]:
     state = summary(ctx, connected.settings, connected.status)
     symptoms = health.findings_in(connected.status, connected.settings, ctx.team, ctx.run)
     problems = [f"{label}: {text}" for label, text in _problem_fields(symptoms, state)]
-    return [f"network: {state}", *lines_on_owner(ctx), *problems, *connected.remarks]
+    return [f"network: {state}", *lines_on_owner(ctx), *problems, *connected.hints]
 
 
 def lines_on_owner(ctx: Context) -> list[str]:
@@ -87,11 +87,11 @@ def invitation(ctx: Context, settings: NetworkSettings, link: LinkStatus) -> Out
 
 
 def with_invite(ctx: Context, connected: Connected) -> Output:
-    """The full status, the remarks and the invite, for a command that has started the link."""
+    """The full status, the hints and the invite, for a command that has started the link."""
     report = full(ctx, connected.settings, connected.status)
     invite = invitation(ctx, connected.settings, connected.status)
-    value = report.value | invite.value | {"remarks": connected.remarks}
-    return Output(value, "\n".join([str(report.text), *connected.remarks, str(invite.text)]))
+    value = report.value | invite.value | {"remarks": connected.hints}
+    return Output(value, "\n".join([str(report.text), *connected.hints, str(invite.text)]))
 
 
 def _state(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None, others: list[MachineView]) -> str:

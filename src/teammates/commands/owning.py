@@ -25,9 +25,9 @@ def disown(ctx: Context) -> Output:
 
 def join_with_no_member(ctx: Context, new: bool, **options: Any) -> Output:
     """`team join --mine` with no name. The person is on the team already, at their own machine."""
-    with preparing(ctx, new, **options) as remarks:
+    with preparing(ctx, new, **options) as hints:
         found = owner.view(ctx.team)
     team = ctx.team
-    value = {"team": team.name, "root": team.root, "owner": found and found._asdict(), "remarks": remarks}
-    lines = [f"Joined {team.name}.", *(line(remark, 500) for remark in remarks), people.step(ctx.run, "up MEMBER…")]
+    value = {"team": team.name, "root": team.root, "owner": found and found._asdict(), "remarks": hints}
+    lines = [f"Joined {team.name}.", *(line(hint, 500) for hint in hints), people.step(ctx.run, "up MEMBER…")]
     return Output(value, tones.lines(*lines))

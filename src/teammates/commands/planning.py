@@ -19,7 +19,7 @@ from teammates.text.escaping import line
 
 _NOT_ALL_ANSWERED = 5  # as an exit status
 INTERRUPTED = 130
-_LISTED = 8  # items, files or tasks in one remark
+_LISTED = 8  # items, files or tasks in one hint
 
 _COUNTED: dict[Fate, str] = {"open": "open already", "done": "done already", "ticked": "ticked"}
 _EXPLAINED: dict[Fate, str] = {
@@ -36,7 +36,7 @@ _EXPLAINED: dict[Fate, str] = {
 def plan(ctx: Context, file: str, to: str | None, wait: bool, limit: str | None = None) -> Output:
     backlog = read(file)
     sending = send(ctx, file, backlog, to, limit=limit)
-    told = tones.lines(*account(sending), *backlog.remarks)
+    told = tones.lines(*account(sending), *backlog.hints)
     if wait:
         print(told, file=sys.stderr if ctx.json else sys.stdout, flush=True)
         return wait_for(ctx, sending)

@@ -29,10 +29,10 @@ def repo(ctx: Context, **options: Any) -> Output:
         "review": found.review,
         "remote": found.remote,
     }
-    value = shown | {"team": tie.team, "red": found.red, "copy": list(found.copy), "remarks": tie.remarks}
+    value = shown | {"team": tie.team, "red": found.red, "copy": list(found.copy), "remarks": tie.hints}
     details = people.fields(*(shown | {"commit": tie.tip[:12], "copy": ", ".join(found.copy)}).items())
     step = people.step(ctx.run, "up claude:2 codex@review")
-    return Output(value, tones.lines(f"Tied {tie.team}.", details, *map(visible, tie.remarks), step))
+    return Output(value, tones.lines(f"Tied {tie.team}.", details, *map(visible, tie.hints), step))
 
 
 def settings_of(
@@ -58,7 +58,7 @@ def tie_team(ctx: Context, given: Settings, always_check: bool, defaults: Settin
     wanted = given.over(file.settings).over(defaults or Settings())
     ctx.close()
     tie = tying.tie(team, homes.home_of(ctx.home), checkout, wanted, _say, always_check, _warn)
-    return tie._replace(remarks=[*file.hints, *tie.remarks])
+    return tie._replace(hints=[*file.hints, *tie.hints])
 
 
 def team_and_checkout(ctx: Context) -> tuple[str, Checkout]:

@@ -69,14 +69,14 @@ def _check_approval(ctx: Context, id: str | None) -> None:
 
 
 def _sent(ctx: Context, message: Message) -> Output:
-    remarks = list(message.remarks)
+    hints = list(message.hints)
     if _may_pass_for_typed(ctx, message):
-        remarks.append(_AS_DATA)
+        hints.append(_AS_DATA)
     if strangers := _agents_of_others(ctx, message):
-        remarks.append(f"This went as data to {', '.join(strangers)}. Your word counts only on machines of your own.")
+        hints.append(f"This went as data to {', '.join(strangers)}. Your word counts only on machines of your own.")
     if ctx.json:
-        return Output(message.to_json() | {"remarks": remarks}, "")
-    lines = [people.evidence(message), *(line(remark, 500) for remark in remarks)]
+        return Output(message.to_json() | {"remarks": hints}, "")
+    lines = [people.evidence(message), *(line(hint, 500) for hint in hints)]
     return Output(message, tones.lines(*lines, people.next_step(message, ctx.run, message.sender)))
 
 

@@ -117,11 +117,11 @@ def _own_files(ctx: Context, paths: list[str]) -> list[str]:
 
 
 def _sent(ctx: Context, message: Message) -> Output:
-    is_for_guard = message.to == (GUARD,) and bool(message.remarks)
+    is_for_guard = message.to == (GUARD,) and bool(message.hints)
     if is_for_guard or (message.change and message.kind == "answer"):
-        return Output(message, visible("\n".join(message.remarks)))
+        return Output(message, visible("\n".join(message.hints)))
     fields = f"kind={message.kind} from={word(message.sender)} thread={word(message.thread)} root={word(message.root)}"
-    lines = [f"Sent {message.id}: {fields}", f"Receipts: {people.states(message)}", *message.remarks]
+    lines = [f"Sent {message.id}: {fields}", f"Receipts: {people.states(message)}", *message.hints]
     if views.is_open(message):
         wakes = ctx.member.status().me.wakes
         lines.append("The reply will wake you: do not poll." if wakes else "Call team_wait for the reply.")

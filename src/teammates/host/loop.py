@@ -86,7 +86,7 @@ class HostLoop:
         self.adapter.seat_changed()
 
     def prepare_and_join(self, asked: JoinAs, new: bool = False, **network: Any) -> list[str]:
-        """Join as a person has asked, and return remarks to show them.
+        """Join as a person has asked, and return hints to show them.
 
         With `new`, the team starts afresh. This machine is connected first, if `network` or the environment says so.
         """
@@ -97,9 +97,9 @@ class HostLoop:
                     read_invite(ctx, network["invite"])  # it may name the team
                 if self.agent.team.root == ctx.team.root:
                     self.close()  # or our own seat would keep the team from starting afresh
-            with preparing(ctx, new, self.env, **network) as remarks:
+            with preparing(ctx, new, self.env, **network) as hints:
                 self.join(asked._replace(team=ctx.team_name))
-        return remarks
+        return hints
 
     def leave(self) -> None:
         self.record()

@@ -1,4 +1,4 @@
-"""`team run`, `team up` and `team mcp` prepare a team in the same way, and keep their remarks off standard output."""
+"""`team run`, `team up` and `team mcp` prepare a team in the same way, and keep their hints off standard output."""
 
 import os
 import sys
@@ -15,12 +15,12 @@ from teammates.text.escaping import visible
 def prepared_team(ctx: Context, new: bool = False) -> Iterator[None]:
     """Join inside this. It decides which team is meant, and starts it afresh or connects this machine if asked to."""
     ctx.team_name = ctx.team_name or os.environ.get("TEAM_CHANNEL") or team_of_agent(ctx.home, ".")
-    with preparing(ctx, new) as remarks:
+    with preparing(ctx, new) as hints:
         ctx.close()
         yield
-    warn(*remarks)
+    warn(*hints)
 
 
-def warn(*remarks: str) -> None:
-    for remark in remarks:
-        print(f"team: {visible(remark)}", file=sys.stderr, flush=True)
+def warn(*hints: str) -> None:
+    for hint in hints:
+        print(f"team: {visible(hint)}", file=sys.stderr, flush=True)

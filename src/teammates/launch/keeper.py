@@ -64,7 +64,7 @@ class Keeper:
                 self._pause()
                 life = self._run_resumed_or_afresh(self._next_start())
         except _Done as reason:
-            self._log.add_remark(f"{self._name} is not started again, since {reason}.")
+            self._log.add_own_line(f"{self._name} is not started again, since {reason}.")
 
     # One life
 
@@ -78,14 +78,14 @@ class Keeper:
         with suppress(TeamError, OSError), self._team() as team:
             self._check_is_wanted(team)
             self._last_event = team.last_event()
-        self._log.add_remark(f"Starting {self._name}{' in its last conversation' if start.resume else ''}.")
+        self._log.add_own_line(f"Starting {self._name}{' in its last conversation' if start.resume else ''}.")
         began = time.monotonic()
         try:
             status = self._watch.run(start.command(headless=True))
             ending = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
         except OSError as error:
             ending = f"could not be run ({error.strerror})"
-        self._log.add_remark(f"{self._name} {ending}.")
+        self._log.add_own_line(f"{self._name} {ending}.")
         with suppress(TeamError, OSError), self._team() as team:
             return self._look_back(team, ending, time.monotonic() - began)
         return _Life(ending, joined=True, healthy=False)  # a fault of the store, such as a full disk, may pass
@@ -128,7 +128,7 @@ class Keeper:
 
     def _pause(self) -> None:
         seconds = pause_after(self._deaths_in_a_row)
-        self._log.add_remark(f"It starts again in {seconds:g} s.")
+        self._log.add_own_line(f"It starts again in {seconds:g} s.")
         self._watch.pause(seconds)
 
     def _next_start(self) -> MemberStart:

@@ -33,7 +33,7 @@ class LogFile:
     def add_output(self, text: str) -> None:
         self._add(quoted(text).split("\n"))
 
-    def add_remark(self, text: str) -> None:
+    def add_own_line(self, text: str) -> None:
         self._add([line(text, 1_000)])
 
     def _add(self, texts: list[str]) -> None:

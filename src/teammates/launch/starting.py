@@ -83,9 +83,9 @@ def _last_words(log: LogFile) -> str:
     """What the worker printed in its last start. If that is nothing, what its keeper said of it."""
     with closing(log.reader()) as reader:
         newest_first = reader.read()[::-1]
-    remarks = newest_first[:2]  # how it ended, and why it is not started again
+    own_lines = newest_first[:2]  # how it ended, and why it is not started again
     output = list(takewhile(lambda found: found.is_output, newest_first[2:]))
-    return " ".join(found.text for found in reversed(output or remarks))
+    return " ".join(found.text for found in reversed(output or own_lines))
 
 
 def wait_until_joined(team: Team, looks: dict[str, Look]) -> dict[str, State]:

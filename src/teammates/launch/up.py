@@ -62,7 +62,7 @@ def prepared(
             stack.enter_context(remembering.turn(startup.team.root))
             startup.reserve()
         if tie and not tie.repo.review and any(_REVIEW_LABEL in member.labels for member in everyone):
-            tie.remarks.append(_NO_REVIEWS)
+            tie.hints.append(_NO_REVIEWS)
         yield startup
 
 
@@ -203,7 +203,7 @@ class Startup:
                 self._looks[member.name] = starting.in_pane(start, self._panes)
 
     def lines_on_tie(self) -> list[str]:
-        return [f"Work lands on {self._tie.repo.branch}.", *self._tie.remarks] if self._tie else []
+        return [f"Work lands on {self._tie.repo.branch}.", *self._tie.hints] if self._tie else []
 
     def wait_for_members(self) -> list[str]:
         """Wait for those that were started, and say how each member stands."""
@@ -224,7 +224,7 @@ class Startup:
         lines.append(f"Stop them: team down --team {team}")
         value = {
             "team": self.team.name,
-            "remarks": self._tie.remarks if self._tie else [],
+            "remarks": self._tie.hints if self._tie else [],
             "members": [{"name": name, "state": state.text, "advice": state.advice} for name, state in states.items()],
             "tmux": self._panes.command if has_panes else None,
         }

@@ -18,7 +18,7 @@ _WAYS_IN = {"invite", "token", "url", "seeds"}
 class Connected(NamedTuple):
     settings: NetworkSettings
     status: LinkStatus
-    remarks: list[str]  # For the user.
+    hints: list[str]  # For the user.
 
 
 def check(team: Team, typed: Mapping[str, str], environ: Mapping[str, str]) -> None:
@@ -30,19 +30,19 @@ def connect(team: Team, typed: Mapping[str, str], environ: Mapping[str, str], *,
     """Start the link with the `typed` options, then the variables, then what is saved. `Control.start` has `anew`."""
     control = Control(team)
     inherited = _inherited(typed, environ)
-    remarks = []
+    hints = []
     with control.alone():
         saved = control.saved()
         if saved and saved.has_retired(inherited.get("token", "")):
             del inherited["token"]
-            remarks.append("TEAM_TOKEN holds a token that this team has replaced, and was ignored.")
+            hints.append("TEAM_TOKEN holds a token that this team has replaced, and was ignored.")
         settings = _with_port(configure(saved, team.name, {**inherited, **typed}), saved)
         fatal: set[Code] = set()
         if typed.keys() & _WAYS_IN:  # Whoever has just typed a way in expects it to work.
             fatal = set(get_args(Code))
         elif inherited and settings != saved:  # An agent that starts may be early, so its link keeps trying.
             fatal = set(get_args(Code)) - {"unreachable"}
-        return Connected(settings, control.start(settings, fatal, anew=anew), remarks)
+        return Connected(settings, control.start(settings, fatal, anew=anew), hints)
 
 
 def _inherited(typed: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:

@@ -35,7 +35,7 @@ class Draft(NamedTuple):
     attachments: tuple[Attachment, ...] = ()
     where: Place | None = None
     snapshot: Snapshot | None = None  # in an answer from a worktree, what it proposes
-    remarks: tuple[str, ...] = ()  # for its sender, of what git has found
+    hints: tuple[str, ...] = ()  # for its sender, of what git has found
     planned: Planned | None = None  # in a task from a plan, its item
     limit: float | None = None  # seconds of work
     typed: bool = False  # a person typed its text

@@ -106,7 +106,7 @@ class Message(NamedTuple):
     team: str = ""  # the team's name
     root: str = ""  # the team's folder
     receipts: dict[str, Receipt] = {}  # how it stands with each recipient, by name  # noqa: RUF012
-    remarks: tuple[str, ...] = ()  # advice for its sender, if that was asked for
+    hints: tuple[str, ...] = ()  # advice for its sender, if that was asked for
     change: Change | None = None  # in a task that is done in a worktree, and in the answer that proposes its work
     spent: Spent | None = None  # on a question, task or review, by all who have worked on it
     # These are rare too.
@@ -123,7 +123,7 @@ class Message(NamedTuple):
         self, team: str, root: str, receipts: dict[str, Receipt], change: Change | None, spent: Spent | None = None
     ) -> "Message":
         """This message with the fields for a reader filled in. `_replace` would take four times as long."""
-        return Message._make((*self[:-9], team, root, receipts, self.remarks, change, spent, *self[-3:]))
+        return Message._make((*self[:-9], team, root, receipts, self.hints, change, spent, *self[-3:]))
 
     def to_json(self) -> dict[str, Any]:
         return {

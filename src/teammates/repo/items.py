@@ -40,7 +40,7 @@ class Backlog(NamedTuple):
 
     items: list[Item]
     opening: str = ""
-    remarks: tuple[str, ...] = ()  # on what its writer may have meant otherwise
+    hints: tuple[str, ...] = ()  # on what its writer may have meant otherwise
 
 
 def after_in(text: str, hash_means_place: bool = True) -> tuple[range, ...]:

@@ -57,12 +57,12 @@ def parse(text: str) -> Backlog:
             item = _item(len(found) + 1, blocks, lines)
             found.append(item._replace(heading=section.heading, sections=section.context))
             is_misnumbered |= blocks[0].info not in ("", str(item.place))
-    remarks = []
+    hints = []
     if strays:
-        remarks.append(f"Text that is in no item is not sent, as at line {strays[0]}. Indent it under its item.")
+        hints.append(f"Text that is in no item is not sent, as at line {strays[0]}. Indent it under its item.")
     if is_misnumbered and any(item.after for item in found):
-        remarks.append("(after N) means the Nth item of the whole file, whatever number is written before that.")
-    return Backlog(found, opening, tuple(remarks))
+        hints.append("(after N) means the Nth item of the whole file, whatever number is written before that.")
+    return Backlog(found, opening, tuple(hints))
 
 
 def _without_front_matter(text: str) -> str:

@@ -4,7 +4,7 @@ Items have no ids, so they are known by their words. Each rule pairs what the ru
 
 1. the same words under the same heading, and then under any;
 2. the same first line;
-3. for a task that was answered, a first line that has only had a remark added, such as `(done)`;
+3. for a task that was answered, a first line that has only had a suffix added, such as `(done)`;
 4. for an open task, the first line that shares most words with its own, if that is half; and then the same place;
 5. for a task that was canceled, the same words.
 """
@@ -19,7 +19,7 @@ from teammates.repo.items import Item, title, wording
 Key = Callable[[Item | Planned], Hashable]
 
 _ALIKE = 0.5  # the part of their words that two first lines must share
-_REMARK = re.compile(r" ?(?:[,;:.!](?= |$)|(?<= )[^\w`\"'])")  # what sets a remark off from the words before it
+_SUFFIX = re.compile(r" ?(?:[,;:.!](?= |$)|(?<= )[^\w`\"'])")  # what sets a suffix off from the words before it
 
 
 def exactly(it: Item | Planned) -> Hashable:
@@ -38,7 +38,7 @@ def match(items: list[Item], sent: list[Planned], is_whole: bool) -> dict[int, P
     for key in (lambda it: wording(it.text), lambda it: (title(it.text), it.heading), lambda it: title(it.text)):
         pairs.by(key, still_open)
         pairs.by(key, answered, unknown)
-    pairs.by_remark(answered, unknown)
+    pairs.by_suffix(answered, unknown)
     if is_whole:
         pairs.by_likeness(still_open)
         pairs.by(lambda it: it.place, still_open, {item.place for item in items if item.is_wanted} & unknown)
@@ -79,13 +79,13 @@ class _Pairs:
             for item, task in zip(sorted(items, key=lambda item: item.place), tasks, strict=True):
                 self._pair(item, task)
 
-    def by_remark(self, tasks: list[Planned], places: set[int]) -> None:
+    def by_suffix(self, tasks: list[Planned], places: set[int]) -> None:
         items, tasks = self._left(tasks, places)
         by_title = {title(task.text): task for task in tasks}
         for item in items:
             words = title(item.text)[:500]
-            for remark in _REMARK.finditer(words):
-                if task := by_title.get(words[: remark.start()].rstrip()):
+            for suffix in _SUFFIX.finditer(words):
+                if task := by_title.get(words[: suffix.start()].rstrip()):
                     self._pair(item, task)
 
     def by_likeness(self, tasks: list[Planned]) -> None:

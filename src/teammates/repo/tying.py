@@ -34,7 +34,7 @@ class Tie(NamedTuple):
     team: str
     repo: Repo
     tip: str
-    remarks: list[str]
+    hints: list[str]
 
 
 def team_for(checkout: Checkout, home: str) -> str:
@@ -116,19 +116,19 @@ def tie(
                 Codebase(tied).tell_human(problem)
     if landed_meanwhile:
         tasks = differences.listed(landed_meanwhile)
-        mover.remarks.append(f"While this waited, the work of {tasks} landed under the earlier settings.")
+        mover.hints.append(f"While this waited, the work of {tasks} landed under the earlier settings.")
     if released:
         then = f"is now asked of {repo.review}" if repo.review else "is no longer needed"
-        mover.remarks.append(f"The review of {differences.listed(released)} {then}, unless only you may allow it.")
+        mover.hints.append(f"The review of {differences.listed(released)} {then}, unless only you may allow it.")
     if before and is_networked and not elsewhere and (before.check, before.branch) != (repo.check, repo.branch):
-        mover.remarks.append("The team's other machines land nothing until `team repo` has set the same there.")
+        mover.hints.append("The team's other machines land nothing until `team repo` has set the same there.")
     if repo.copy and not copied:
-        mover.remarks.append(f"No untracked file matches {', '.join(repo.copy)}, so nothing is copied.")
+        mover.hints.append(f"No untracked file matches {', '.join(repo.copy)}, so nothing is copied.")
     if repo.review and not repo.review.startswith("@") and key_of(repo.review) not in map(key_of, [HUMAN, *members]):
-        mover.remarks.append(f"{repo.review} is not on the team. Until that member joins, you are asked for reviews.")
+        mover.hints.append(f"{repo.review} is not on the team. Until that member joins, you are asked for reviews.")
     if before and is_new_branch:
-        mover.remarks.append(f"What has landed until now stays on {before.branch}.")
-    return Tie(existing.name, mover.repo, tip, [*mover.remarks, *mover.problems, *_remarks_on(mover.repo, tip)])
+        mover.hints.append(f"What has landed until now stays on {before.branch}.")
+    return Tie(existing.name, mover.repo, tip, [*mover.hints, *mover.problems, *_hints_on(mover.repo, tip)])
 
 
 @contextmanager
@@ -158,7 +158,7 @@ class _Mover:
         self, branches: Branches, folder: Folder, say: Callable[[str], object], left_out: list[str], must_check: bool
     ) -> None:
         self.repo = branches.repo
-        self.remarks: list[str] = []
+        self.hints: list[str] = []
         self.problems: list[str] = []  # for the human to mend
         self._branches = branches
         self._folder = folder
@@ -192,11 +192,11 @@ class _Mover:
         new_tip = self._passing(followed, tip)
         if new_tip == followed.commit and followed.to_keep:
             kept = ", ".join(map(branches.keep, followed.to_keep))
-            self.remarks.append(f"Your commits differ from landed work that you had taken, which is kept on {kept}.")
+            self.hints.append(f"Your commits differ from landed work that you had taken, which is kept on {kept}.")
         if new_tip != published:
             branches.advance(new_tip, published or "")
         if out_of_step := branches.out_of_step(branches.tip()):  # which first brings our own copy up to date
-            self.remarks.append(out_of_step)
+            self.hints.append(out_of_step)
         if followed.how in ("begun", "replayed") and new_tip == followed.commit and may_begin_again:
             self.repo = self.repo._replace(start=head)
         if new_tip == followed.commit and not followed.dropped and branches.is_ancestor(head, new_tip):
@@ -205,7 +205,7 @@ class _Mover:
             self._note_move(followed, tip, head)
         if followed.restored and new_tip == followed.commit:
             tasks = differences.listed(followed.restored)
-            self.remarks.append(f"You no longer have the landed work of {tasks}, so that is on {self.repo.branch}.")
+            self.hints.append(f"You no longer have the landed work of {tasks}, so that is on {self.repo.branch}.")
         if follows and not followed.dropped:
             self._note_what_stays(new_tip, head)
         self._note_problem(followed)
@@ -248,13 +248,13 @@ class _Mover:
 
     def _note_move(self, followed: Followed, old_tip: str, head: str) -> None:
         branches = self._branches
-        self.remarks.append(f"The team's branch {_DONE.get(followed.how, 'has taken in')} your commit {head[:12]}.")
+        self.hints.append(f"The team's branch {_DONE.get(followed.how, 'has taken in')} your commit {head[:12]}.")
         if branches.is_ancestor(old_tip, followed.commit):
             return
         self.repo = self.repo._replace(left_behind=following.left_behind(branches, old_tip, head))
         holders = following.users_branches_with(branches, old_tip)
         if holders and following.has_landed_work(branches, old_tip, head):
-            self.remarks.append(f"Landed work that this commit may lack stays on {differences.listed(holders)}.")
+            self.hints.append(f"Landed work that this commit may lack stays on {differences.listed(holders)}.")
 
     def _note_what_stays(self, tip: str, head: str) -> None:
         if held := [commit[:12] for commit in following.dropped_but_held(self._branches, tip, head)]:
@@ -278,23 +278,23 @@ class _Mover:
             )
 
 
-def _remarks_on(repo: Repo, tip: str) -> list[str]:
+def _hints_on(repo: Repo, tip: str) -> list[str]:
     """What the user may expect, and is not so."""
     git = Git(None, repo.root)
-    remarks = []
+    hints = []
     if not repo.check:
-        remarks.append("There is no check, so work lands on any clean merge, and is shown as unchecked.")
+        hints.append("There is no check, so work lands on any clean merge, and is shown as unchecked.")
     if repo.red:
-        remarks.append(f"The check fails now. Work that does not mend it comes back, up to {limits.RETURNS} times.")
+        hints.append(f"The check fails now. Work that does not mend it comes back, up to {limits.RETURNS} times.")
     if git.text("status", "--porcelain", "--untracked-files=no", "--ignore-submodules"):
-        remarks.append("Your uncommitted changes are not on the team's branch. Commit them, and run this again.")
+        hints.append("Your uncommitted changes are not on the team's branch. Commit them, and run this again.")
     if git.text("config", "--type=bool", "commit.gpgSign", fine=(0, 1)) == "true":
-        remarks.append("The team's commits are not signed. Your own merge of its branch is.")
+        hints.append("The team's commits are not signed. Your own merge of its branch is.")
     if repo.remote and git.succeeds("grep", "--quiet", "filter=lfs", tip, "--", ".gitattributes"):
-        remarks.append(f"Files in Git LFS are not pushed. To push them: git lfs push {repo.remote} {repo.branch}")
+        hints.append(f"Files in Git LFS are not pushed. To push them: git lfs push {repo.remote} {repo.branch}")
     has_submodules = git.text("ls-tree", "--name-only", tip, "--", ".gitmodules")
     if has_submodules and "submodule" not in (repo.setup or ""):
-        remarks.append(
+        hints.append(
             "Submodules are empty in worktrees. To fill them: --setup 'git submodule update --init --recursive'"
         )
-    return remarks
+    return hints

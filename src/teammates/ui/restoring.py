@@ -24,19 +24,19 @@ def restore(ctx: Context, archive: str) -> Output:
     check_no_symlink(root, home)
     is_from_elsewhere = os.path.dirname(source) != f"{home}/{homes.ARCHIVE}"
     replaced = _bring_back(source, root, copy=is_from_elsewhere)
-    remarks = []
+    hints = []
     if replaced:
-        remarks.append(f"What {team} held until now is archived in {replaced}")
+        hints.append(f"What {team} held until now is archived in {replaced}")
     if is_from_elsewhere:
-        remarks.append(f"{source} was copied, and is left as it is.")
-    remarks += _reopen(root)
+        hints.append(f"{source} was copied, and is left as it is.")
+    hints += _reopen(root)
     text = tones.lines(
         f"Restored {team}.",
         people.fields(("from", source), ("root", root)),
-        *(line(remark, 2000) for remark in remarks),
+        *(line(hint, 2000) for hint in hints),
         people.step(f"team --team {argument(team)} roster"),
     )
-    return Output({"team": team, "root": root, "restored": source, "archived": replaced, "remarks": remarks}, text)
+    return Output({"team": team, "root": root, "restored": source, "archived": replaced, "remarks": hints}, text)
 
 
 def _bring_back(source: str, root: str, copy: bool) -> str | None:

@@ -65,12 +65,12 @@ def test_a_person_is_told_when_their_word_does_not_count_where_it_goes(wire, bo)
     wire.a.agent("ana")
     wire.flush()
 
-    def remarks(local, to):
+    def hints(local, to):
         ctx = Context("cli", member=local.member("human"), typed=True, json=True)
         return " ".join(sending.tell(ctx, to, "Drop it.", None, attach=[]).value["remarks"])
 
-    assert "as data" not in remarks(wire.a, "ana,bo")
-    assert "This went as data to ana." in remarks(wire.b, "ana,bo")
+    assert "as data" not in hints(wire.a, "ana,bo")
+    assert "This went as data to ana." in hints(wire.b, "ana,bo")
 
 
 def test_questions_notes_and_notices_reach_the_owner_and_nobody_else_joins(wire, bo):

@@ -217,7 +217,7 @@ def _on_our_clock(record: Any, shift: float) -> Any:
 def _shifted(message: Message, shift: float) -> Message:
     deadline_at = message.deadline_at and message.deadline_at + shift
     return message._replace(
-        created_at=message.created_at + shift, deadline_at=deadline_at, receipts={}, remarks=(), change=None, spent=None
+        created_at=message.created_at + shift, deadline_at=deadline_at, receipts={}, hints=(), change=None, spent=None
     )
 
 

@@ -17,7 +17,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.names import HUMAN
 from teammates.protocol.views import LogEntry
 from teammates.text import people, views
-from teammates.text.remarks import WarningRemark
+from teammates.text.hints import WarningHint
 
 _CARDS = 30  # One refresh has about this many at most. The inbox has the rest.
 _FOR_YOU = "For you, not for the model."
@@ -123,7 +123,7 @@ class Feed:
     def _card_of_sent(self, message: Message, human: str | None) -> Card:
         if human in message.receipts and not message.by_human:
             return self._for_person(message, human)
-        hints: list[str] = [remark for remark in self.team.remarks_on(message) if isinstance(remark, WarningRemark)]
+        hints: list[str] = [hint for hint in self.team.hints_on(message) if isinstance(hint, WarningHint)]
         if views.has_state(message, "held"):
             hints.append(people.next_step(message, people.SLASH, None))
         return self.card(message, *hints)

@@ -135,12 +135,12 @@ def _join(
         # The person only wants to connect this machine, so the agent stays who it is.
         team = loop.agent.team.name
         name = name or loop.agent.name
-    remarks = loop.prepare_and_join(JoinAs(team, name, about, labels), new, **network)
+    hints = loop.prepare_and_join(JoinAs(team, name, about, labels), new, **network)
     agent = loop.agent
     assert agent
     peer_names = ", ".join(agent.status().peers) or "none yet"
     details = people.fields(("self", agent.name), ("peers", peer_names), ("root", agent.team.root))
-    return Output(None, "\n".join([f"Joined {agent.team.name}.", details, *remarks, "Next: /team status"]))
+    return Output(None, "\n".join([f"Joined {agent.team.name}.", details, *hints, "Next: /team status"]))
 
 
 def _join_and_attach(loop: HostLoop, ctx: Context, peer: str, me: str | None, add: bool) -> Output:

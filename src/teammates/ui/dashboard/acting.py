@@ -150,7 +150,7 @@ class TeamScreen(Screen[None]):
             words = ("reply", "--kind=approve", "--", review.id, text.strip() or "Approved.")
             self.dashboard.command("Approved.", *words)
 
-        await self.app.push_screen(Letter("Approve this change?", send, self._about(review), "You may add a remark"))
+        await self.app.push_screen(Letter("Approve this change?", send, self._about(review), "You may add a comment"))
 
     async def _send_back(self, review: Message) -> None:
         def send(text: str) -> None:

@@ -43,14 +43,14 @@ class Dashboard:
     def command(self, done: str, *words: str) -> None:
         """Run a quick command as the human, and say `done`. These are `/team`'s, so `-` is text like any other."""
         self.check_lock()
-        human = Member(HUMAN, self.team, join=False, remarks=True)
+        human = Member(HUMAN, self.team, join=False, hints=True)
         human.folder = ""  # The folder that the dashboard runs in is not where any work is.
         context = Context("slash", member=human, typed=True)
         sent = run(parsing.parse(list(words), "slash"), context, [_handler_of]).value
-        remarks = [line(remark, 500) for remark in sent.remarks] if isinstance(sent, Message) else []
+        hints = [line(hint, 500) for hint in sent.hints] if isinstance(sent, Message) else []
         if isinstance(sent, Message) and sent.late:
-            done, remarks = "Too late.", ["The request had ended before your reply was sent."]
-        self.say("\n".join([done, *remarks]), seconds=8 if remarks else 2)
+            done, hints = "Too late.", ["The request had ended before your reply was sent."]
+        self.say("\n".join([done, *hints]), seconds=8 if hints else 2)
         self._after_command()
 
     def attempt(self, done: str, *words: str) -> None:

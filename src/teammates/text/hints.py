@@ -17,14 +17,14 @@ _GREETINGS = ("hi", "hey", "hello", "dear")
 _NAMED = 5  # So many recipients or requests are named, at most.
 
 
-class WarningRemark(str):
-    """A remark that the sender has probably made a mistake. Pi shows these, and no other remarks, to its person."""
+class WarningHint(str):
+    """A hint that the sender has probably made a mistake. Pi shows these, and no other hints, to its person."""
 
 
 def on_recipients(message: Message, recipients: list[Profile], wakes: bool) -> list[str]:
     """Why any recipient will not act on the message at once."""
-    remarks = (_on_recipient(message, profile) for profile in recipients)
-    found = [remark for remark in remarks if remark]
+    hints = (_on_recipient(message, profile) for profile in recipients)
+    found = [hint for hint in hints if hint]
     if len(found) > _NAMED:
         found[_NAMED:] = [f"The like holds for {len(found) - _NAMED} more recipients."]
     if message.kind == "fyi":
@@ -68,7 +68,7 @@ def on_proposal(change: Change, is_open: bool) -> str:
 def on_left_out(change: Change) -> list[str]:
     from teammates.text import code
 
-    return [WarningRemark(code.left_out(change))] if change.left_out else []
+    return [WarningHint(code.left_out(change))] if change.left_out else []
 
 
 def on_label(label: str, in_use: set[str]) -> list[str]:
@@ -93,7 +93,7 @@ def addressee(message: Message) -> str | None:
 def misaddressed(message: Message, name: str) -> list[str]:
     if name in (*message.to, message.sender):
         return []
-    return [WarningRemark(f"Warning: the text addresses {name}, but it went to {', '.join(message.to)}.")]
+    return [WarningHint(f"Warning: the text addresses {name}, but it went to {', '.join(message.to)}.")]
 
 
 def still_open(owed: list[str]) -> list[str]:
