@@ -11,7 +11,7 @@ ROOT = Path(teammates.__file__).parent
 TREES = {str(path.relative_to(ROOT)): ast.parse(path.read_text()) for path in ROOT.rglob("*.py")}
 MOVED = {"lane", "progress", "outcome"}
 WRITE = re.compile(
-    r"\btx\.(change|log|post|announce|recheck|flush|track_move|to_ring\.\w+|log_entries\.\w+)$"
+    r"\btx\.(change|log|post|broadcast|recheck|flush|track_move|to_ring\.\w+|log_entries\.\w+)$"
     r"|\bdb\.(update|insert|delete|write|run\w*|commit)$"
 )
 

@@ -75,7 +75,7 @@ class Notifier:
         others = [message for message in mail if message.id not in of_new]
         no_news = {message.id: message for message in others if message.id in of_any or is_of_a_blockage(message)}
         if no_news:
-            self._store.claim([], list(no_news.values()))
+            self._store.take_on([], list(no_news.values()))
         is_all_told = self._announce_mail([message for message in others if message.id not in no_news])
         return is_all_told and announced == len(new)
 
@@ -103,7 +103,7 @@ class Notifier:
             return 0
         for group in [[need] for need in needs] if len(needs) <= room else [needs]:
             mail = [message for need in group for message in telling[need.key]]
-            if self._store.claim(group, mail):
+            if self._store.take_on(group, mail):
                 runs.append(time.monotonic())
                 text = self._text_of(group)
                 message = mail[0] if mail and len(group) == 1 else self._as_notice(text)
@@ -116,7 +116,7 @@ class Notifier:
         for message in mail:
             if time.monotonic() > end and self._store.has_news():
                 return False
-            if self._store.claim([], [message]):
+            if self._store.take_on([], [message]):
                 self._run(
                     message, self._line(f"{message.kind} from {message.sender}", people.preview(message, 200)), []
                 )

@@ -62,7 +62,7 @@ def test_a_team_that_does_not_exist_refuses_only_a_transaction_that_has_someone_
     [
         (lambda tx: None, False),
         (lambda tx: tx.log("pause"), True),
-        (lambda tx: tx.recheck("ana", announce=True), True),
+        (lambda tx: tx.recheck("ana", broadcast=True), True),
         (lambda tx: tx.to_ring.add("ana"), True),
     ],
     ids=["none", "an event", "a status", "mail"],

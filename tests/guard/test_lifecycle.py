@@ -10,7 +10,7 @@ from teammates.protocol.states import ENDINGS, OPEN, STATES, Lane
 
 LANES, EVENTS = (None, *get_args(Lane)), get_args(Event)
 ALLOWED = {
-    None: "block brake pool post arrive hold refuse",
+    None: "defer brake pool post arrive hold refuse",
     "next": "start read work propose hand fetch see finish give_up close obey",
     "remind": "start read work propose requeue finish give_up close obey",
     **dict.fromkeys(("urgent", "question", "subtask", "task"), "start read work propose finish give_up close obey"),
@@ -85,7 +85,7 @@ def test_every_ending_leads_to_done():
 
 def test_only_the_askers_side_commits_and_syncs_an_outcome():
     assert events_with("outcome") == {"close", "obey"}
-    assert events_with("announce") == {"close"}
+    assert events_with("conclude") == {"close"}
     assert events_with("sync") == {"close", "land"}  # the store must know before the team's branch moves
     assert events_with("free") == {"finish", "give_up", "close", "obey"}
 

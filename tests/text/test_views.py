@@ -66,3 +66,8 @@ def test_only_a_likely_mistake_is_a_warning():
 
 def test_every_tone_has_a_colour_in_pi():
     assert set(cards.COLOURS) == set(tones.Tone.__args__)
+
+
+def test_whom_a_body_opens_by_addressing():
+    bodies = ["Hi cy, look", "  DEAR  cy: look", "cy, look", "@cy look", "hey @cy!", "cy\nsaid, no", "Hi cy"]
+    assert [hints.addressee(request()._replace(body=body)) for body in bodies] == [*["cy"] * 5, None, None]

@@ -23,12 +23,12 @@ class Needs:
         """The newest of the human's unread mail that is urgent or is the guard's own, oldest first."""
 
         def find(tx: Tx) -> list[Message]:
-            return reading.numbered(tx, sorted(tx.db.column("alerts", roster.human_key(tx), limit or ALL)))
+            return reading.numbered(tx, sorted(tx.db.column("alerts", roster.key_of_person_here(tx), limit or ALL)))
 
         return self._engine.read(find)
 
     def unread_count(self) -> int:
-        return int(self._engine.read(lambda tx: tx.db.value("count_unread", roster.human_key(tx))))
+        return int(self._engine.read(lambda tx: tx.db.value("count_unread", roster.key_of_person_here(tx))))
 
     def stalls(self) -> dict[str, float]:
         """For each stalled member, when that began. After a model error, a stall lasts until a run ends well."""
@@ -74,10 +74,10 @@ class Needs:
     def not_announced(self, needs: Sequence[Need]) -> list[Need]:
         return self._engine.read(marks.without, "announced", needs)
 
-    def claim(self, needs: Sequence[Need], mail: Sequence[Message]) -> bool:
+    def take_on(self, needs: Sequence[Need], mail: Sequence[Message]) -> bool:
         """Record that these are being announced. False if another notifier was first."""
         with self._engine as tx:
-            return announcing.claim(tx, needs, mail)
+            return announcing.take_on(tx, needs, mail)
 
     def retire_notifier(self) -> bool:
         """False if there is news again, so that it must go on."""

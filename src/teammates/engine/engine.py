@@ -174,7 +174,7 @@ class Engine:
         if tx.posted or tx.to_ring:
             self.db.check_exists()
         if tx.settings.machine:
-            _announce_presences(tx)
+            _broadcast_presences(tx)
         tx.flush()
         if tx.log_entries:
             self.db.run_each("add_event", tx.log_entries)
@@ -323,12 +323,12 @@ class _Within:
         self._engine.__exit__(kind, error, traceback)
 
 
-def _announce_presences(tx: Tx) -> None:
+def _broadcast_presences(tx: Tx) -> None:
     """Tell reachable machines of our members that have changed. The others are told of all when they are back."""
-    for key in tx.presence_changed | tx.glimpses_to_announce:
+    for key in tx.presence_changed | tx.glimpses_to_broadcast:
         member = tx.member(key)
         if member.machine == HERE:
-            tx.announce_presence(member, to_absent=False)
+            tx.broadcast_presence(member, to_absent=False)
 
 
 def start_link(root: str) -> None:

@@ -26,14 +26,14 @@ def each(tx: Tx, items: Sequence[T], act: Callable[[T], None], blame: Callable[[
             settle(tx)
 
     # Faults are rare, so first try all the items under one save point.
-    if not items or attempt(tx, lambda: act_on(items)) is None:
+    if not items or isolate(tx, lambda: act_on(items)) is None:
         return
     for item in items:
-        if error := attempt(tx, lambda: act_on([item])):  # noqa: B023 (called at once)
+        if error := isolate(tx, lambda: act_on([item])):  # noqa: B023 (called at once)
             blame(item, error)
 
 
-def attempt(tx: Tx, act: Callable[[], None]) -> Exception | None:
+def isolate(tx: Tx, act: Callable[[], None]) -> Exception | None:
     """Act under a save point. On a fault, undo it all and return the error. A failure of the disk is raised."""
     settle(tx)
     tx.flush()
@@ -71,4 +71,4 @@ def tell_human(tx: Tx, text: str) -> None:
         if tx.db.value("unread_in_thread", human.key, FAULT_THREAD) < _MOST_UNREAD:
             notices.send(tx, human, f"{text} `team doctor` checks the store.", thread=FAULT_THREAD)
 
-    attempt(tx, tell)  # a fault in telling of a fault must not stop the team either
+    isolate(tx, tell)  # a fault in telling of a fault must not stop the team either

@@ -34,7 +34,7 @@ def _empty_seats(tx: Tx) -> None:
 
 
 def _review_blocked(tx: Tx) -> None:
-    tx.to_review += [id for (id,) in tx.db.run_text(_QUERIES["blocked"])]
+    tx.to_reconsider += [id for (id,) in tx.db.run_text(_QUERIES["deferred"])]
 
 
 def _end_mail_of_the_gone(tx: Tx) -> None:

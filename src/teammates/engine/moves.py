@@ -83,7 +83,7 @@ def _write(tx: Tx, offer: Offer, lane: Lane, wanted: dict[str, Any]) -> None:
 
 
 def _tell(tx: Tx, offer: Offer, effects: frozenset[Effect], entry: str, why: str | None) -> None:
-    """Carry out the effects `log`, `report` and `announce`. `entry` is the word for the log."""
+    """Carry out the effects `log`, `report` and `conclude`. `entry` is the word for the log."""
     # If both sides are here and the worker's has ended, the outcome follows in this transaction and is logged then.
     is_provisional = offer.origin == HERE and offer.progress in ENDINGS and offer.outcome is None
     if "log" in effects and not is_provisional:
@@ -91,7 +91,7 @@ def _tell(tx: Tx, offer: Offer, effects: frozenset[Effect], entry: str, why: str
     # On one machine the sides share a row, so only an ending has to be reported.
     if "report" in effects and (offer.origin != HERE or is_provisional):
         report(tx, offer)
-    if "announce" in effects and offer.outcome:
+    if "conclude" in effects and offer.outcome:
         if offer.machine != HERE:
             ended = Ended(offer.id, offer.recipient, offer.offer, offer.outcome, offer.reason, offer.reply)
             tx.post(offer.machine, ended)
@@ -101,17 +101,17 @@ def _tell(tx: Tx, offer: Offer, effects: frozenset[Effect], entry: str, why: str
 
 
 def report(tx: Tx, offer: Offer, to: list[str] | None = None) -> None:
-    """Tell the asker's side how the offer stands with its recipient. `to` picks some of its `owners`."""
+    """Tell the asker's side how the offer stands with its recipient. `to` picks some of its `asking_machines`."""
     queued = offer.lane in QUEUES and offer.progress == "queued"
     place = tx.position(offer.recipient, offer.rank, offer.message) if queued else None
     final = bool(offer.final or offer.outcome)
     progress = Progress(
         offer.id, offer.recipient, offer.offer, offer.state, place, offer.attempt, offer.reason, final, offer.worked
     )
-    for machine in owners(tx, offer) if to is None else to:
+    for machine in asking_machines(tx, offer) if to is None else to:
         tx.post(machine, progress)
 
 
-def owners(tx: Tx, offer: Offer) -> list[str]:
+def asking_machines(tx: Tx, offer: Offer) -> list[str]:
     """The machines of the asker's side: the one that accepted the message, and any copies of it that sent it too."""
     return [HERE] if offer.origin == HERE else [offer.origin, *tx.db.column("heirs", offer.message)]

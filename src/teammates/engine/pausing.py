@@ -40,7 +40,7 @@ def on_paused(tx: Tx, machine: str, record: Paused) -> None:
     stop_or_go_on(tx, paused=record.paused)
     tx.db.update(settings, pause_counter=record.counter, pause_machine=record.machine)
     tx.log("pause" if record.paused else "resume")
-    tx.announce(record)  # each machine passes it on, since the first may not reach them all
+    tx.broadcast(record)  # each machine passes it on, since the first may not reach them all
 
 
 def stop_or_go_on(tx: Tx, **reasons: bool) -> None:

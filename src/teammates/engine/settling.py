@@ -27,16 +27,16 @@ def settle(tx: Tx) -> None:
                 endings.on_progress(tx, HERE, record)
         elif tx.ended:
             _follow_ending(tx, tx.ended.popleft())
-        elif tx.to_review:
-            dependencies.review(tx, tx.to_review.popleft())
+        elif tx.to_reconsider:
+            dependencies.reconsider(tx, tx.to_reconsider.popleft())
         elif tx.unstaffed:
             label = tx.unstaffed.popleft()
             endings.end_rejected(tx, label)
             pools.serve_free_members(tx, [label])
         elif tx.to_recheck:
-            key, announce = tx.to_recheck.popitem()
+            key, broadcast = tx.to_recheck.popitem()
             if member := tx.find_member(key):
-                _refresh(tx, member, announce)
+                _refresh(tx, member, broadcast)
         else:
             return
 
@@ -49,13 +49,13 @@ def _follow_ending(tx: Tx, id: str) -> None:
         aftermath.follow(tx, tx.message(id))
 
 
-def _refresh(tx: Tx, member: MemberRow, announce: bool) -> None:
+def _refresh(tx: Tx, member: MemberRow, broadcast: bool) -> None:
     """Bring a member's status up to date, and give it work from its labels' pools if it is free."""
     if member.hosted and (tx.settings.capped or scheduling.own_cap(member)):
         from teammates.engine.members import capping
 
         capping.enforce(tx, member)
-    stalls.review(tx, member)
+    stalls.reconsider(tx, member)
     if member.machine == HERE:
         status, why, available = scheduling.status(member, tx.lane_sizes(member.key), tx.settings)
         if (status, why, available) != (member.status, member.why, member.available):
@@ -66,13 +66,13 @@ def _refresh(tx: Tx, member: MemberRow, announce: bool) -> None:
             else:
                 since = tx.now
             tx.change(member, status=status, why=why, available=available, status_at=since)
-            announce = True
-        if announce:
+            broadcast = True
+        if broadcast:
             tx.presence_changed[member.key] = None
         if tx.settings.has_limits:
             from teammates.engine.mail import timing
 
-            timing.review(tx, member)
+            timing.reconsider(tx, member)
     if member.available and not member.gone and roster.is_online(tx, member):
         pools.serve(tx, member)
     if member.labels and not pools.is_next_in_line(tx, member):

@@ -144,10 +144,10 @@ def _assume_outcome(tx: Tx, offer: Offer) -> None:
     stranded.tell(tx, offer, at_last=True)
     # Report once more, since that machine may never hear that the recipient has moved. For mail that is not a request,
     # an unreachable machine is left out, so that it can still offer the mail again when it is back.
-    owners = moves.owners(tx, offer)
+    machines = moves.asking_machines(tx, offer)
     if not offer.request:
-        owners = [machine for machine in owners if roster.unreachable_since(tx, machine) is None]
-    moves.report(tx, offer, owners)
+        machines = [machine for machine in machines if roster.unreachable_since(tx, machine) is None]
+    moves.report(tx, offer, machines)
     moves.apply(tx, offer, "obey", state=offer.progress, untold=offer.request and not offer.reply)
 
 
@@ -178,7 +178,7 @@ def _make_dead(tx: Tx, identity: OfferKey) -> None:
         elif offer:
             endings.give_up(tx, offer, "dead", "its timer failed")
 
-    faults.attempt(tx, end)
+    faults.isolate(tx, end)
     offer = tx.db.get(Offer, *identity)
     if offer and offer.due is not None:
         tx.db.update(offer, due=tx.now + _TRY_AGAIN_SECONDS)

@@ -35,7 +35,7 @@ class Tx:
         self.proposed = False  # the landing queue has something new to look at
         self.orders: list[str] = []  # the ids of orders for each of which a process is to be started
         self.presence_changed: dict[str, None] = {}  # members whose presence goes out at the end
-        self.glimpses_to_announce: dict[str, None] = {}  # the same, but it is no news to anyone here
+        self.glimpses_to_broadcast: dict[str, None] = {}  # the same, but it is no news to anyone here
         self.glimpsed = False  # something has changed that concerns only those who draw the members
         self.presences_heard: list[str] = []  # members of other machines whose presence has come
         self.has_news_for_human = False  # they have mail, or the roster has changed, so the notifier must look
@@ -60,10 +60,10 @@ class Tx:
         self.freed: deque[Offer] = deque()  # requests whose worker's side has ended
         self.local: deque[Mail | Progress] = deque()  # records from this machine to itself
         self.ended: deque[str] = deque()  # requests that others may be waiting for
-        self.to_review: deque[str] = deque()  # requests that may no longer have to wait
+        self.to_reconsider: deque[str] = deque()  # requests that may no longer have to wait
         self.pooled: deque[str] = deque()  # labels whose pools have a new request
         self.unstaffed: deque[str] = deque()  # labels that may have lost a member
-        self.to_recheck: dict[str, bool] = {}  # members whose status may have changed; true to announce it anyway
+        self.to_recheck: dict[str, bool] = {}  # members whose status may have changed; true to broadcast it anyway
         # What has been read or worked out:
         self.results: dict[tuple[str, int], Result] = {}  # so that requests that wait for one answer share it
         self._stored: dict[MemberRow, dict[str, Any]] = {}  # what the store has in the columns that `change` has set
@@ -126,17 +126,17 @@ class Tx:
         self.db.run("add_record", machine, stream_kind, text, filled_from)
         self.posted = True
 
-    def announce(self, record: "Record", to_absent: bool = True) -> None:
+    def broadcast(self, record: "Record", to_absent: bool = True) -> None:
         """Post a record to every other machine."""
         if self.settings.machine:
             for machine in self.machines():
                 if to_absent or machine.reachable:
                     self.post(machine.id, record)
 
-    def announce_presence(self, member: MemberRow, to_absent: bool = True) -> None:
+    def broadcast_presence(self, member: MemberRow, to_absent: bool = True) -> None:
         from teammates.protocol.team_records import presence_of
 
-        self.announce(presence_of(member), to_absent)
+        self.broadcast(presence_of(member), to_absent)
 
     # Members
 
@@ -168,9 +168,9 @@ class Tx:
                 stored[column] = fields[column]
         fields.update(changes)
 
-    def recheck(self, key: str, announce: bool = False) -> None:
-        """Have `settling` work out a member's status again. With `announce`, it goes out even if it is the same."""
-        self.to_recheck[key] = announce or self.to_recheck.get(key, False)
+    def recheck(self, key: str, broadcast: bool = False) -> None:
+        """Have `settling` work out a member's status again. With `broadcast`, it goes out even if it is the same."""
+        self.to_recheck[key] = broadcast or self.to_recheck.get(key, False)
 
     def flush(self) -> None:
         """Write the changes to members."""

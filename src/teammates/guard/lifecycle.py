@@ -41,11 +41,11 @@ T = TypeVar("T")
 
 Event = Literal[
     # The asker's side places an offer:
-    "block",  # it must wait for other requests
+    "defer",  # it must wait for other requests
     "brake",  # the loop brake holds it
     "pool",  # it waits for any free member with a label
     "post",  # it is on its way to another machine
-    "launch",  # it is blocked, braked or pooled no longer, so its row is deleted and it is placed anew
+    "launch",  # it is deferred, braked or pooled no longer, so its row is deleted and it is placed anew
     # It reaches the recipient's machine:
     "arrive",
     "hold",  # from someone who is not a peer
@@ -89,7 +89,7 @@ Effect = Literal[
     "report",  # tell the asker's side the progress
     "outcome",  # store the state as the outcome, not as the progress
     "free",  # free a request's worker, and end the claims and sub-requests that it made for the request
-    "announce",  # tell the recipient's side, the asker's process and the requests that wait for this one
+    "conclude",  # tell the recipient's side, the asker's process and the requests that wait for this one
     "sync",  # put the transaction on the disk before returning
 ]
 
@@ -118,7 +118,7 @@ _Row = tuple[tuple[Lane | None, ...], Event, tuple[Lane | None, ...], tuple[Stat
 # fmt: off
 ROWS: tuple[_Row, ...] = (
     # from                          event      to                   state                  effects
-    (UNPLACED,                      "block",   ("after",),          ("blocked",),          ("log",)),
+    (UNPLACED,                      "defer",   ("after",),          ("blocked",),          ("log",)),
     (UNPLACED,                      "brake",   ("braked",),         ("held",),             ("log",)),
     (UNPLACED,                      "pool",    POOLS,               ("queued",),           ("log",)),
     (UNPLACED,                      "post",    ("away", "posted"),  ("sent",),             ("log",)),
@@ -159,7 +159,7 @@ ROWS: tuple[_Row, ...] = (
 
     (("away", "posted"),            "hear",    (),                  HEARD,                 ("log",)),
     ((*OPEN, *DONE),                "close",   DONE,                ENDINGS,
-                                                               ("outcome", "log", "free", "announce", "sync")),
+                                                               ("outcome", "log", "free", "conclude", "sync")),
     (WITH_RECIPIENT,                "obey",    DONE,                ENDINGS,               ("outcome", "log", "free")),
     (DONE,                          "obey",    DONE,                ENDINGS,               ("outcome",)),
 )

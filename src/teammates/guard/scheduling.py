@@ -92,7 +92,7 @@ def stall_of(member: MemberRow) -> str | None:
     """
     if member.machine == HERE:
         return (own_obstacle(member) if member.seat and member.blocked != ASKING_REASON else None) or member.unready
-    # Of another machine's member, we know only the status that it announces.
+    # Of another machine's member, we know only the status that it broadcasts.
     is_stalled = member.status == "blocked" and member.why not in _NO_STALLS and not member.gone
     return member.why if is_stalled else None
 

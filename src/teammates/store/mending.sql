@@ -1,6 +1,6 @@
 -- What engine/mending.py looks for, once, in a store of format 1.
 
--- name: blocked
+-- name: deferred
 SELECT DISTINCT id FROM offer WHERE lane = 'after'
 -- name: withdrawn
 SELECT told.* FROM offer AS ended

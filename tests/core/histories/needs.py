@@ -24,8 +24,8 @@ def announce(turn):
     store = Needs(turn.team)
     found, mail = turn.call(store.begin_round, all_needs)
     new = store.not_announced(found)
-    assert turn.call(store.claim, new, mail) == bool(new or mail)
-    assert not turn.call(store.claim, new, mail)
+    assert turn.call(store.take_on, new, mail) == bool(new or mail)
+    assert not turn.call(store.take_on, new, mail)
     turn.call(store.retire_notifier)
 
 

@@ -35,9 +35,7 @@ _ASKING = (
     Arg("--deadline", "time it out after 90s or 10m, or at an ISO time", metavar="TIME"),
     Arg("--limit", "stop it and time it out after this much work on it, such as 30m", metavar="TIME"),
     Arg("--any", "give it to the first free member of the @label", "flag"),
-    Arg(
-        "--after", "keep it blocked until that request is answered; may repeat", "list", metavar="ID", completes="asked"
-    ),
+    Arg("--after", "defer it until that request is answered; may repeat", "list", metavar="ID", completes="asked"),
 )
 _ASK_KIND = Arg("--kind", "question (the default), task or review", completes="kind", kinds=WORK)
 _ALL = Arg("--all", "every one", "flag")

@@ -56,5 +56,5 @@ def _serve_pool(tx: Tx, offer: Offer) -> None:
     """Offer the pool to its free members again. The last to be rechecked is served first, and so is the worker."""
     members = [member.key for member in tx.roster() if offer.pool in member.groups]
     for key in sorted(members, key=lambda key: key == offer.recipient):
-        announce = tx.to_recheck.pop(key, False)
-        tx.recheck(key, announce)
+        broadcast = tx.to_recheck.pop(key, False)
+        tx.recheck(key, broadcast)

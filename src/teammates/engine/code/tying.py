@@ -61,7 +61,7 @@ def tie(tx: Tx, repo: Repo, tip: str) -> None:
     counter = next_counter(before.counter if before else 0, tx.now)
     _change(tx, tied=json.dumps(Tied(counter, HERE, repo.branch, repo.check, repo.review, bool(repo.remote))))
     if shared := to_share(tx):
-        tx.announce(shared)
+        tx.broadcast(shared)
 
 
 def revise(tx: Tx, **fields: Any) -> None:
@@ -89,7 +89,7 @@ def on_tied(tx: Tx, machine: str, record: Tied) -> None:
     _change(tx, tied=json.dumps(record._replace(machine=HERE) if is_ours else record))
     if not is_ours and find(tx):  # a reviewer is no command, so it can be taken from another machine
         revise(tx, review=record.review)
-    tx.announce(record)  # each machine passes it on, since the first may not reach them all
+    tx.broadcast(record)  # each machine passes it on, since the first may not reach them all
     tx.proposed = True
 
 

@@ -121,7 +121,7 @@ def _unpark(tx: Tx, machine: str, first: _Parked) -> None:
         ready.append(later)
     for parked in ready:
         tx.db.run("unpark", parked.number)
-        if error := faults.attempt(tx, partial(_apply_parked, tx, machine, parked)):
+        if error := faults.isolate(tx, partial(_apply_parked, tx, machine, parked)):
             _drop(tx, machine, parked.data, error)
 
 

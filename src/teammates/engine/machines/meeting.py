@@ -86,4 +86,4 @@ def on_retired(tx: Tx, machine: str, record: Retired) -> None:
     fresh = tuple(id for id in record.ids if not tx.db.value("is_retired", id))
     if fresh:
         tx.db.run_each("retire", ((id,) for id in fresh))
-        tx.announce(Retired(fresh))
+        tx.broadcast(Retired(fresh))

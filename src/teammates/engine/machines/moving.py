@@ -85,11 +85,11 @@ def _yield_name(tx: Tx, member: MemberRow) -> list[Offer]:
     tx.change(member, seat=None, run=None, stopping=False, backoff_until=None, warn_at=None, reserved=False)
     tx.change(member, holds=None, unready=None, cut_short=False)
     # A machine that cannot hear the new holder would go on counting on this member, as it last saw it here.
-    tx.announce(presence_of(member)._replace(status="offline", why=MOVED, available=False, status_at=tx.now))
+    tx.broadcast(presence_of(member)._replace(status="offline", why=MOVED, available=False, status_at=tx.now))
     tx.change(member, last_epoch=member.epoch)  # If it returns, it must outrank what other machines remember of it.
     dropped = [offer for offer in tx.lanes(member.key, OPEN) if offer.origin != HERE]
     _drop_offers(tx, dropped)
-    if member.key == roster.human_key(tx):  # From now on, the person at this machine is another member.
+    if member.key == roster.key_of_person_here(tx):  # From now on, the person at this machine is another member.
         tx.db.update(tx.settings, human=f"{HUMAN}/{os.urandom(8).hex()}")
     return dropped
 
@@ -106,7 +106,7 @@ def _keep_humans_apart(tx: Tx, other: MemberRow) -> None:
 
     Of two people, an owner keeps it. Otherwise the one on the lower machine id gives way.
     """
-    me = tx.find_member(roster.human_key(tx))
+    me = tx.find_member(roster.key_of_person_here(tx))
     if me is None or me.gone or other.gone or me.handle != other.handle:
         return
     is_owner = other.machine == tx.settings.owner

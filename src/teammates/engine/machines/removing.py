@@ -52,7 +52,7 @@ def _free_names(tx: Tx, id: str) -> None:
             tx.change(member, last_epoch=max(member.last_epoch, member.epoch))  # Other machines may still remember it.
             roster.describe(tx, member, gone=True, epoch=FREE_NAME, available=False, status="offline")
             if tx.db.value("has_held", member.key, HERE):  # A machine that never heard of the move still looks here.
-                tx.announce(former_presence_of(member))
+                tx.broadcast(former_presence_of(member))
 
 
 def _hand_over_mail(tx: Tx, id: str) -> None:

@@ -17,7 +17,7 @@ def send(tx: Tx, worker: MemberRow, offer: Offer, reply: Message) -> None:
         if not reply.late:
             seen_at = offer.seen_at or tx.now
             moves.apply(tx, offer, "finish", state=ENDING_OF[reply.kind], reply=reply.id, seen_at=seen_at)
-        for machine in moves.owners(tx, offer):
+        for machine in moves.asking_machines(tx, offer):
             # The machine that accepted the request commits the outcome, even if its asker has moved or is the guard.
             if asker is None or machine != asker.machine:
                 outbound.post(tx, machine, reply)

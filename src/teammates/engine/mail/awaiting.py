@@ -23,10 +23,10 @@ def replied_at(tx: Tx, offer: Offer) -> float:
 
 
 def has_open_parts(tx: Tx, offer: Offer) -> bool:
-    """Whether a part is under way, or is blocked by `--after` and can still start."""
+    """Whether a part is under way, or is deferred by `--after` and can still start."""
     if tx.db.value("awaits", name_of(offer.id, offer.recipient)):
         return True
-    return any(_can_start(tx, blocked, offer) for blocked in parts(tx, offer)[:_MOST_SEARCHED])
+    return any(_can_start(tx, deferred, offer) for deferred in parts(tx, offer)[:_MOST_SEARCHED])
 
 
 def awaits_only_people(tx: Tx, offer: Offer) -> bool:
@@ -50,13 +50,13 @@ def request_in(name: str) -> str:
     return name.partition(" ")[0]
 
 
-def _can_start(tx: Tx, blocked: Offer, parent: Offer) -> bool:
-    """Whether a blocked part can ever start, which it cannot if it waits, through any chain, for its own parent.
+def _can_start(tx: Tx, deferred: Offer, parent: Offer) -> bool:
+    """Whether a deferred part can ever start, which it cannot if it waits, through any chain, for its own parent.
 
     A chain that cannot be followed to its end, as into another machine, gets the benefit of the doubt for a day.
     """
-    seen = {blocked}
-    todo = [blocked]
+    seen = {deferred}
+    todo = [deferred]
     in_doubt = False
     while todo and len(seen) < _MOST_SEARCHED:
         offer = todo.pop()
@@ -67,7 +67,7 @@ def _can_start(tx: Tx, blocked: Offer, parent: Offer) -> bool:
         seen.update(found)
         todo += found
     if in_doubt or todo:
-        return tx.clock().after(blocked.since, limits.ABSENT_SECONDS) > tx.now
+        return tx.clock().after(deferred.since, limits.ABSENT_SECONDS) > tx.now
     return True
 
 

@@ -79,7 +79,7 @@ def _call_off_elsewhere(tx: Tx, message: Message, how: CallOff, tell: bool) -> b
     """Call off a request that another machine accepted, before its asker moved here."""
     if message.kind not in REQUESTS or len(endings.heard_of(tx, message)) >= len(message.to):
         return False
-    tx.announce(how)
+    tx.broadcast(how)
     _stop_here(tx, message, how)
     text = notices.describe_call_off(message, how.ending, how.reason)
     if tell:

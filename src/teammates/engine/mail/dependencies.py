@@ -1,4 +1,4 @@
-"""A request that is sent with `--after` stays blocked until the requests that it needs have been answered."""
+"""A request that is sent with `--after` is deferred until the requests that it needs have been answered."""
 
 from teammates.engine import moves
 from teammates.engine.mail import endings, outbound
@@ -14,7 +14,7 @@ from teammates.protocol.rows import Offer
 from teammates.store import messages
 
 
-def check_needs(tx: Tx, after: tuple[str, ...]) -> None:
+def check_after(tx: Tx, after: tuple[str, ...]) -> None:
     """Refuse an `--after` that names the wrong messages, or too many."""
     if len(after) > limits.DEPENDENCIES:
         raise Refused("limit", f"A request may come after {limits.DEPENDENCIES} others at most.")
@@ -27,45 +27,45 @@ def check_needs(tx: Tx, after: tuple[str, ...]) -> None:
 
 
 def launch(tx: Tx, message: Message, targets: list[Target]) -> None:
-    """Send a message on its way, or keep it blocked if it has yet to get the results that it waits for."""
+    """Send a message on its way, or defer it if it has yet to get the results that it waits for."""
     if not message.after or message.results:
         outbound.route(tx, message, targets)
         return
     for target in targets:
-        outbound.place(tx, message, target, "block")
+        outbound.place(tx, message, target, "defer")
     tx.db.run_each("add_dependency", [(id, message.id) for id in message.after if tx.find_message(id)])
-    tx.to_review.append(message.id)
+    tx.to_reconsider.append(message.id)
 
 
 def follow(tx: Tx, ended: str) -> None:
-    """A request has ended, so review those that wait for it. Review it too if it was waiting, to clear that away."""
-    tx.to_review += tx.db.column("dependents", ended)
+    """A request has ended, so reconsider those that wait for it. If it was waiting itself, clear that away."""
+    tx.to_reconsider += tx.db.column("dependents", ended)
     if tx.message(ended).after:
-        tx.to_review.append(ended)
+        tx.to_reconsider.append(ended)
 
 
-def review(tx: Tx, id: str) -> None:
-    """Release a blocked request if all that it waits for is answered, or cancel it if any ended otherwise."""
+def reconsider(tx: Tx, id: str) -> None:
+    """Release a deferred request if all that it waits for is answered, or cancel it if any ended otherwise."""
     message = tx.message(id)
-    blocked = [offer for offer in tx.offers(message) if offer.lane == "after"]
-    needed, lost = _needs(tx, message) if blocked else ([], [])
+    deferred = [offer for offer in tx.offers(message) if offer.lane == "after"]
+    needed, lost = _prerequisites(tx, message) if deferred else ([], [])
     if not lost and any(offer.outcome is None for offer in needed):
         return
     tx.db.run("drop_dependencies", id)
     if lost:
-        for offer in blocked:
+        for offer in deferred:
             endings.end(tx, offer, "canceled", f"it was to come after {lost[0]}")
-    elif blocked:
+    elif deferred:
         results = tuple(_result(tx, message, offer, len(needed)) for offer in needed)
         message = tx.cache(message._replace(results=results))
         messages.save_results(tx.db, message)
-        for offer in blocked:
+        for offer in deferred:
             moves.apply(tx, offer, "launch")
-        outbound.route(tx, message, [outbound.target_of(offer) for offer in blocked])
+        outbound.route(tx, message, [outbound.target_of(offer) for offer in deferred])
 
 
-def _needs(tx: Tx, message: Message) -> tuple[list[Offer], list[str]]:
-    """The offers that a request waits for, and a description of each need that can no longer be answered."""
+def _prerequisites(tx: Tx, message: Message) -> tuple[list[Offer], list[str]]:
+    """The offers that a request waits for, and a description of each that can no longer be answered."""
     requests = [tx.find_message(id) for id in message.after]
     offers = [offer for request in requests if request for offer in tx.offers(request)]
     failed = [offer for offer in offers if offer.outcome not in (None, "answered")]

@@ -90,7 +90,7 @@ def on_ended(tx: Tx, machine: str, record: Ended) -> None:
         _mark_late(tx, own_reply)
     stop_worker(tx, offer, record.outcome, record.reason)
     # Copies of the asker's machine may be waiting too. They have our reply, but no other ending unless we report it.
-    others = [] if offer.outcome else [owner for owner in moves.owners(tx, offer) if owner != machine]
+    others = [] if offer.outcome else [other for other in moves.asking_machines(tx, offer) if other != machine]
     moves.apply(tx, offer, "obey", state=record.outcome, reason=record.reason, untold=False)
     if others and not closed_by_own_reply:
         moves.report(tx, offer, others)

@@ -100,7 +100,7 @@ def _refusal(tx: Tx, member: MemberRow, message: Message, target: Target, lane: 
     if member.gone:
         return "failed", f"{member.name} has left the team"
     if target.pool:
-        tx.recheck(member.key, announce=True)  # the asker's machine has marked it as taken, and must hear either way
+        tx.recheck(member.key, broadcast=True)  # the asker's machine has marked it as taken, and must hear either way
         status, _, available = scheduling.status(member, tx.lane_sizes(member.key), tx.settings)
         if lane == "held":
             return "rejected", f"the asker is not a peer of {member.name}"

@@ -26,7 +26,7 @@ _WHY = {
     "card": "suppressed: for the human only",
     "hold": "its sender is not a peer",
     "brake": "the loop brake",
-    "block": "waits for other requests",
+    "defer": "waits for other requests",
 }
 
 

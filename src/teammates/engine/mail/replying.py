@@ -105,7 +105,7 @@ def _replier(tx: Tx, actor: Actor, request: Message) -> Actor:
 
 
 def _human_behind(tx: Tx, actor: Actor) -> MemberRow | None:
-    return tx.find_member(roster.human_key(tx)) if actor.by_human else None
+    return tx.find_member(roster.key_of_person_here(tx)) if actor.by_human else None
 
 
 def _own_offer(tx: Tx, me: MemberRow, request: Message, closing: bool) -> Offer:

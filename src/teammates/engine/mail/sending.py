@@ -30,7 +30,7 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
     parent = _parent(tx, actor, draft) if is_work else None
     if is_work:
         _check_open_limit(tx, targets)
-        dependencies.check_needs(tx, draft.after)
+        dependencies.check_after(tx, draft.after)
     if draft.after and tx.settings.has_code:
         _check_may_come_after(tx, draft, parent)
     if draft.kind == "task" and len(targets) > 1:

@@ -12,7 +12,7 @@ from teammates.protocol.states import ACTIVE, POOLS, QUEUES, Lane
 from teammates.protocol.times import in_words
 
 
-def review(tx: Tx, member: MemberRow) -> None:
+def reconsider(tx: Tx, member: MemberRow) -> None:
     """Act on the start or the end of a stall. After a model error, the stall lasts until a run ends well."""
     if why := scheduling.stall_of(member):
         _on_stall(tx, member, why)

@@ -8,7 +8,7 @@ from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import ACTIVE
 
 
-def review(tx: Tx, worker: MemberRow) -> None:
+def reconsider(tx: Tx, worker: MemberRow) -> None:
     """Start or stop counting for each of a worker's active requests. `moves.py` stops it for one that moves on."""
     for offer in _timed(tx, worker):
         counts = not tx.settings.is_stopped and alarms.counts_as_work(worker, awaiting.awaits_only_people(tx, offer))

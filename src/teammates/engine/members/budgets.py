@@ -67,9 +67,9 @@ def on_capped(tx: Tx, machine: str, record: Capped) -> None:
         return
     tx.db.update(settings, cost_cap=record.cost, token_cap=record.tokens)
     tx.db.update(settings, cap_counter=record.counter, cap_machine=record.machine)
-    tx.announce(record)  # each machine passes it on, since the first may not reach them all
+    tx.broadcast(record)  # each machine passes it on, since the first may not reach them all
     tx.durable = True
-    capping.review_team(tx)
+    capping.reconsider_team(tx)
 
 
 def current(tx: Tx) -> dict[str, Any]:

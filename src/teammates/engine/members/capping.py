@@ -12,7 +12,7 @@ from teammates.protocol.states import ACTIVE
 _GO_ON = "Your last run was stopped, as a budget had been spent. That has been raised, so go on with what is left."
 
 
-def review_team(tx: Tx) -> None:
+def reconsider_team(tx: Tx) -> None:
     """The team's cap stops it as a pause does, on each machine that sees that it has been reached."""
     settings = tx.settings
     is_reached = caps.reached(settings) is not None

@@ -82,7 +82,7 @@ def claim(tx: Tx, member: MemberRow, wanted: list[RepoPath], task: str | None) -
         first_task = same[0].task if same and same[0].task else task
         record = Claimed(new_id(tx.now), member.key, where.glob, where.repository, first_task, tx.now)
         made.append(_add(tx, HERE, record, where.tree))
-        tx.announce(record)
+        tx.broadcast(record)
     if tx.db.value("claim_count") > limits.CLAIMS:
         raise Refused("limit", f"A team may have {limits.CLAIMS:,} claims. Release some, or claim folders.")
     roster.seen_now(tx, member)
@@ -90,12 +90,12 @@ def claim(tx: Tx, member: MemberRow, wanted: list[RepoPath], task: str | None) -
     return made
 
 
-def release(tx: Tx, held: list[Claim], why: str, announce: bool = True) -> list[Claim]:
+def release(tx: Tx, held: list[Claim], why: str, broadcast: bool = True) -> list[Claim]:
     for claim in held:
         tx.db.delete(claim)
         tx.log("release", claim.holder, claim.task, f"{claim.glob}: {why}")
-        if announce:
-            tx.announce(Released(claim.id))
+        if broadcast:
+            tx.broadcast(Released(claim.id))
         tx.durable = True
     return held
 
@@ -142,13 +142,13 @@ def expire(tx: Tx, id: str) -> None:
 
 def start_over(tx: Tx) -> None:
     """In a copy of a store, give our claims new ids, and drop other machines' claims, which they will send again."""
-    for old in release(tx, tx.db.select(Claim, "claims"), "this folder is a copy", announce=False):
+    for old in release(tx, tx.db.select(Claim, "claims"), "this folder is a copy", broadcast=False):
         if old.machine == HERE:
             _add(tx, HERE, Claimed(new_id(tx.now), old.holder, old.glob, old.repository, old.task, tx.now), old.tree)
 
 
 def forget(tx: Tx, machine: str, why: str) -> None:
-    release(tx, [claim for claim in tx.db.select(Claim, "claims") if claim.machine == machine], why, announce=False)
+    release(tx, [claim for claim in tx.db.select(Claim, "claims") if claim.machine == machine], why, broadcast=False)
 
 
 def on_claimed(tx: Tx, machine: str, record: Claimed) -> None:
@@ -159,7 +159,7 @@ def on_claimed(tx: Tx, machine: str, record: Claimed) -> None:
 def on_released(tx: Tx, machine: str, record: Released) -> None:
     if claim := tx.db.get(Claim, record.id):
         # If a person elsewhere broke our claim, say so in our own streams too, behind the claim itself.
-        release(tx, [claim], "released on another machine", announce=claim.machine == HERE)
+        release(tx, [claim], "released on another machine", broadcast=claim.machine == HERE)
 
 
 def _add(tx: Tx, machine: str, record: Claimed, tree: str | None) -> Claim:

@@ -32,4 +32,4 @@ def _set(tx: Tx, me: MemberRow, column: str, text: str | None, is_private: bool)
     tx.change(me, private=private, **{column: text})
     tx.glimpsed = True
     if was_told or (text and not is_private):
-        tx.glimpses_to_announce[me.key] = None
+        tx.glimpses_to_broadcast[me.key] = None

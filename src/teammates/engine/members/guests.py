@@ -54,7 +54,7 @@ def admit(tx: Tx, harness: str, mailbox: str, seen_at: float, about: str | None)
     roster.describe(tx, me, harness=harness, folder=mailbox, wakes=False, about=about)
     if seen_at > me.last_seen:
         tx.change(me, last_seen=seen_at)
-        tx.recheck(me.key, announce=True)
+        tx.recheck(me.key, broadcast=True)
     return me.name
 
 

@@ -19,7 +19,7 @@ def find(tx: Tx, name: str) -> MemberRow | None:
     """The member with this name. While two people's names clash, it is the one on this machine, as is `human`."""
     handle = key_of(name.strip())
     if handle == HUMAN:
-        member = tx.find_member(human_key(tx))
+        member = tx.find_member(key_of_person_here(tx))
         return member if member and not member.gone else None
     return tx.db.first(MemberRow, "member_called", handle)
 
@@ -49,7 +49,7 @@ def resolve(tx: Tx, sender: MemberRow, address: str | None, person: MemberRow | 
     return found
 
 
-def human_key(tx: Tx) -> str:
+def key_of_person_here(tx: Tx) -> str:
     """That of the person at this machine. It holds a slash, which no name may, so no agent can have it."""
     return tx.settings.human
 
@@ -62,7 +62,7 @@ def human(tx: Tx) -> MemberRow:
 def key_of_human(tx: Tx) -> str:
     """The key of `human(tx)`, who does not join for this."""
     person = owner(tx)
-    return person.key if person else human_key(tx)
+    return person.key if person else key_of_person_here(tx)
 
 
 def name_of_human(tx: Tx) -> str | None:
@@ -78,14 +78,16 @@ def owner(tx: Tx) -> MemberRow | None:
 
 def onlooker(tx: Tx) -> MemberRow:
     """Stands in for the person at a machine that has an owner, so that they need not join. It has no row."""
-    return MemberRow(key=human_key(tx), name=HUMAN, handle=HUMAN, human=True, status="unknown", status_at=tx.now)
+    return MemberRow(
+        key=key_of_person_here(tx), name=HUMAN, handle=HUMAN, human=True, status="unknown", status_at=tx.now
+    )
 
 
 def person_here(tx: Tx) -> MemberRow:
     """The person at this machine, who joins on first use."""
-    member = tx.find_member(human_key(tx))
+    member = tx.find_member(key_of_person_here(tx))
     if member is None or member.gone:
-        member = add(tx, human_key(tx), free_name(tx, _login()), human=True)
+        member = add(tx, key_of_person_here(tx), free_name(tx, _login()), human=True)
     return member
 
 
@@ -140,7 +142,7 @@ def describe(tx: Tx, member: MemberRow, **changes: Any) -> None:
     tx.durable = True
     tx.recheck(member.key)
     if member.machine == HERE and tx.settings.machine:
-        tx.announce_presence(member)  # Do not wait for the commit: this must go ahead of any mail in this name.
+        tx.broadcast_presence(member)  # Do not wait for the commit: this must go ahead of any mail in this name.
 
 
 def status_of(tx: Tx, member: MemberRow) -> tuple[Status, float]:

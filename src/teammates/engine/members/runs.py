@@ -29,7 +29,7 @@ def stop(tx: Tx, member: MemberRow) -> None:
     if member.run:
         tx.change(member, run=None, ran_at=tx.now, served=member.serving)
         tx.change(member, serving=None, stopping=False, cut_short=False)
-        tx.recheck(member.key, announce=member.doing is not None)
+        tx.recheck(member.key, broadcast=member.doing is not None)
         tx.change(member, doing=None)
         roster.seen_now(tx, member)
         if tx.settings.machine and (member.tokens or member.cost):

@@ -65,7 +65,7 @@ def run_ended(tx: Tx, me: MemberRow, in_flight: Iterable[str], text: str | None,
     if text and me.sharing:
         shared = Shared(me.key, storable(text[: limits.READ_CHARS]))
         tx.log("shared", me.key, None, shared.text)
-        tx.announce(shared, to_absent=False)
+        tx.broadcast(shared, to_absent=False)
 
 
 def on_shared(tx: Tx, machine: str, record: Shared) -> None:

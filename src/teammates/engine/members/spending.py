@@ -62,7 +62,7 @@ def _raise(tx: Tx, row: SpendingRow, tokens: int, cost: float) -> tuple[int, flo
     _add(tx, row, more_tokens, more_cost)
     if row.task == IN_ALL and (more_tokens or more_cost):
         _add(tx, tx.settings, more_tokens, more_cost)
-        capping.review_team(tx)
+        capping.reconsider_team(tx)
         if member := tx.find_member(row.member):
             _add_up_member(tx, member)
     return more_tokens, more_cost
@@ -96,7 +96,7 @@ def share(tx: Tx, member: MemberRow, at_once: bool = True) -> None:
     for row in rows:
         tx.db.update(row, untold_since=None)
         if row.task == IN_ALL:
-            tx.announce(_record(row), to_absent=False)
+            tx.broadcast(_record(row), to_absent=False)
         elif origin := tx.db.get(Machine, tx.message(row.task).origin):
             tx.post(origin.id, _record(row))
 

@@ -66,7 +66,7 @@ def _is_routine(tx: Tx, event: str, key: str | None, id: str | None) -> bool:
         is_there = recipient is not None and roster.status_of(tx, recipient)[0] in _AT_WORK
         return is_there or (message is not None and message.kind not in REQUESTS)
     if event == "answered":
-        return not (tx.settings.has_code or key == roster.human_key(tx))
+        return not (tx.settings.has_code or key == roster.key_of_person_here(tx))
     return event in _ROUTINE
 
 
@@ -83,7 +83,7 @@ def unannounced_mail(tx: Tx) -> list[Message]:
     return reading.numbered(tx, tx.db.column("unannounced"))
 
 
-def claim(tx: Tx, needs: Sequence[Need], mail: Sequence[Message]) -> bool:
+def take_on(tx: Tx, needs: Sequence[Need], mail: Sequence[Message]) -> bool:
     """Record that these are being announced. False if another notifier was first with all of them."""
     tx.db.update(tx.settings, notifier_at=tx.now)
     new = marks.without(tx, "announced", needs)

@@ -36,7 +36,7 @@ def _close(tx: Tx, need: Need, message: Message) -> None:
     """A stuck request is left open. Its worker may have begun it, and its timer ends it if nobody comes back."""
     match need.kind:
         case "permission" | "asks" | "review":
-            offer = tx.offer_to(message, roster.human_key(tx))
+            offer = tx.offer_to(message, roster.key_of_person_here(tx))
             if offer and offer.lane in PENDING:
                 endings.give_up(tx, offer, "rejected", _REASON)
         case "held":

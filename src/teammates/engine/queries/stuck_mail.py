@@ -59,6 +59,6 @@ def _unsent(tx: Tx) -> Iterator[StuckMail]:
 
 
 def _passed_over(tx: Tx) -> Iterator[StuckMail]:
-    if tx.db.value("unread_in_thread", roster.human_key(tx), FAULT_THREAD):
+    if tx.db.value("unread_in_thread", roster.key_of_person_here(tx), FAULT_THREAD):
         text = "a timer or a record from another machine failed, and was passed over"
         yield StuckMail(text, f"read about it: {{team}} inbox --thread {FAULT_THREAD} --mark-read")
