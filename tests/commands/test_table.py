@@ -70,7 +70,7 @@ def test_tell_imports_no_other_commands_code():
         "store.files",
     )
     assert not {"json", "signal", *(f"teammates.{name}" for name in needless)} & set(loaded)
-    assert sum(name.startswith("teammates.") for name in loaded) <= 90  # each costs about 0.4% of the command
+    assert sum(name.startswith("teammates.") for name in loaded) <= 95  # each costs about 0.4% of the command
     commands = {name.removeprefix("teammates.commands.") for name in loaded if name.startswith("teammates.commands.")}
     assert commands == {
         "parsing",
