@@ -10,8 +10,8 @@ from teammates.protocol.states import ENDINGS, OPEN, STATES, Lane
 
 LANES, EVENTS = (None, *get_args(Lane)), get_args(Event)
 ALLOWED = {
-    None: "block brake pool post arrive hold refuse",
-    "next": "start read work propose defer hand fetch see finish give_up close obey",
+    None: "defer brake pool post arrive hold refuse",
+    "next": "start read work propose ride hand fetch see finish give_up close obey",
     "remind": "start read work propose requeue finish give_up close obey",
     **dict.fromkeys(("urgent", "question", "subtask", "task"), "start read work propose finish give_up close obey"),
     "step": "hand fetch see finish give_up close obey",
@@ -85,7 +85,7 @@ def test_every_ending_leads_to_done():
 
 def test_only_the_askers_side_commits_and_syncs_an_outcome():
     assert events_with("outcome") == {"close", "obey"}
-    assert events_with("announce") == {"close"}
+    assert events_with("conclude") == {"close"}
     assert events_with("sync") == {"close", "land"}  # the store must know before the team's branch moves
     assert events_with("free") == {"finish", "give_up", "close", "obey"}
 
@@ -103,7 +103,7 @@ def test_the_asker_is_told_of_each_step_that_the_recipient_takes():
 
 def test_only_moves_that_no_reader_would_notice_are_not_logged():
     silent = {(event, lane == "done") for (lane, event), it in TABLE.items() if "log" not in it.effects}
-    while_open = {(event, False) for event in ("launch", "hasten", "defer", "resume", "land", "recheck")}
+    while_open = {(event, False) for event in ("launch", "hasten", "ride", "resume", "land", "recheck")}
     assert silent == while_open | {("reopen", True), ("obey", True)}
 
 

@@ -4,9 +4,10 @@ import pytest
 
 from teammates.harnesses.pi import cards
 from teammates.protocol.messages import Message, Receipt
-from teammates.text import people, remarks, views
+from teammates.text import hints, people, tones, views
 from teammates.text.escaping import line
-from teammates.text.views import Cell, MessageView, TonedText
+from teammates.text.tones import Cell, TonedText
+from teammates.text.views import MessageView
 from teammates.ui.colour import paint
 
 ID = "0123456789abcdef"
@@ -32,11 +33,11 @@ def test_text_without_cells_is_never_coloured():
 @pytest.mark.parametrize("most", range(14))
 def test_cutting_toned_text_gives_the_same_words_as_cutting_plain_text(most):
     text = TonedText("a\nb", TonedText(Cell("dead", "bad"), "\x1b"), "tail")
-    assert views.one_line(text, most) == line(text, most)
+    assert tones.one_line(text, most) == line(text, most)
 
 
 def test_a_cell_that_is_cut_keeps_its_tone():
-    assert paint(views.one_line(TonedText("bo ", Cell("failed", "bad")), 7)) == "bo \x1b[31mfail…\x1b[0m"
+    assert paint(tones.one_line(TonedText("bo ", Cell("failed", "bad")), 7)) == "bo \x1b[31mfail…\x1b[0m"
 
 
 def test_a_sub_request_follows_its_parent_and_one_with_no_parent_in_the_list_starts_a_tree():
@@ -58,10 +59,15 @@ def test_a_receipt_is_judged_by_its_fields_and_not_by_its_words():
 
 
 def test_only_a_likely_mistake_is_a_warning():
-    (warning,) = remarks.misaddressed(request(), "cy")
-    (remark,) = remarks.on_label("@qa", set())
-    assert isinstance(warning, remarks.WarningRemark) and not isinstance(remark, remarks.WarningRemark)
+    (warning,) = hints.misaddressed(request(), "cy")
+    (hint,) = hints.on_label("@qa", set())
+    assert isinstance(warning, hints.WarningHint) and not isinstance(hint, hints.WarningHint)
 
 
 def test_every_tone_has_a_colour_in_pi():
-    assert set(cards.COLOURS) == set(views.Tone.__args__)
+    assert set(cards.COLOURS) == set(tones.Tone.__args__)
+
+
+def test_whom_a_body_opens_by_addressing():
+    bodies = ["Hi cy, look", "  DEAR  cy: look", "cy, look", "@cy look", "hey @cy!", "cy\nsaid, no", "Hi cy"]
+    assert [hints.addressee(request()._replace(body=body)) for body in bodies] == [*["cy"] * 5, None, None]

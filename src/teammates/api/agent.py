@@ -31,7 +31,7 @@ class Agent(Member):
     """The host loop calls these methods, and `engine/members/sessions.py` carries most of them out."""
 
     def __init__(self, name: str, team: Team, folder: str) -> None:
-        super().__init__(name, team, join=False, remarks=True)
+        super().__init__(name, team, join=False, hints=True)
         self.folder = os.path.realpath(folder)
         self.has_code = team.has_code()  # as it was at the start, since the brief must not change
         self.is_resumed = False  # whether it took its seat in the conversation that it had before
@@ -60,7 +60,7 @@ class Agent(Member):
                 self._me.name = joining.name_for(tx, self.name, path_as_text(self.folder))
             me = sessions.enter(tx, self.name, takeover, not numbered, everyone_is_peer)
             self._me.take_seat(tx, me, takeover)
-            self._join(tx, about, labels, when_busy, takeover=True, guest=False)
+            self._me.join(tx, about, labels, when_busy, takeover=True, guest=False)
             self.is_resumed = session is not None and session == me.session
             sessions.begin(tx, me, harness, wakes, session)
 

@@ -5,16 +5,15 @@ from __future__ import annotations  # or those of the inner functions would be w
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Literal, Self, Unpack
+from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 from teammates.api import drafting
-from teammates.api.deliveries import Delivery
 from teammates.api.drafting import Options
 from teammates.api.identity import Identity
 from teammates.api.receiving import Receiver
 from teammates.api.team import Path, Team
 from teammates.api.waiting import Waits
-from teammates.engine.mail import delivering, holding, replying, sending
+from teammates.engine.mail import delivering, holding, sending
 from teammates.engine.members import joining, peers
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import ALL, Tx
@@ -23,11 +22,13 @@ from teammates.guard.permissions import Actor
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError, TimedOut, Usage
 from teammates.protocol.kinds import NOTES, REPLIES, WORK, Kind, kind_of
-from teammates.protocol.messages import Message, check_text, path_as_text
-from teammates.protocol.names import labels_of
+from teammates.protocol.messages import Message, check_text
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import State
 from teammates.protocol.views import ClaimView, MemberSummary, Profile
+
+if TYPE_CHECKING:
+    from teammates.api.deliveries import Delivery
 
 _LOG_SECONDS = 0.1  # how long a mere look at the inbox waits for the lock, to be noted in the log
 
@@ -50,18 +51,18 @@ class Member:
         when_busy: str | None = None,
         home: Path | None = None,
         join: bool = True,
-        remarks: bool = False,
+        hints: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
         """With no name it is `TEAM_NAME`, else the human. `team` and `home` are as for `Team`.
 
         `about`, `labels` and `when_busy` are as for `join`. With `join=False` it joins only at its first send. With
-        `remarks`, each sent message says in its `remarks` what its sender should know beyond the receipts.
+        `hints`, each sent message says in its `hints` what its sender should know beyond the receipts.
         """
         self.team = team if isinstance(team, Team) else Team(team, home, create=True, clock=clock)
         self._owns_team = self.team is not team
         self._waits = Waits(self.team)
-        self._remarks = remarks
+        self._hints = hints
         self._by_human = False
         self._is_typed = False
         try:
@@ -146,7 +147,7 @@ class Member:
         in the team's repository, which the profile names, and its answers to tasks propose the work there.
         """
         with self.team.engine as tx:
-            me = self._join(tx, about, labels, when_busy, takeover, guest)
+            me = self._me.join(tx, about, labels, when_busy, takeover, guest)
             if not worktree:
                 return profiles.of_all(tx, [me])[0]
             from teammates.api import switching
@@ -154,24 +155,6 @@ class Member:
             make_folder = switching.give_worktree(tx, self._me, me)
         make_folder()
         return self.team.profile(self.name)
-
-    def _join(
-        self,
-        tx: Tx,
-        about: str | None,
-        labels: Sequence[str] | None,
-        when_busy: str | None,
-        takeover: bool,
-        guest: bool,
-    ) -> MemberRow:
-        check_text(about, "description", limits.ABOUT_CHARS)
-        if when_busy not in (None, "queue", "reject"):
-            raise Usage("bad_option", f"when_busy is queue or reject, not {when_busy!r}.", ["queue", "reject"])
-        me = joining.enter(tx, self._me.address, takeover, guest=guest)
-        runs_elsewhere = me.seat and not (self._me.has_seat or takeover)
-        folder = None if guest or runs_elsewhere else path_as_text(self.folder)
-        joining.introduce(tx, me, about, None if labels is None else labels_of(labels), folder, when_busy)
-        return self._me.row(tx)
 
     def leave(self) -> None:
         """Leave the team. Open requests to and from this member end, and so does its unread mail."""
@@ -269,11 +252,13 @@ class Member:
         if self._is_typed:
             draft = draft._replace(typed=True)
         if paths := options.get("attach"):
-            return drafting.send_with_files(self._me, draft, paths, self._by_human, self._remarks)
-        return drafting.send(self._me, draft, self._by_human, self._remarks)
+            return drafting.send_with_files(self._me, draft, paths, self._by_human, self._hints)
+        return drafting.send(self._me, draft, self._by_human, self._hints)
 
     def resolve(self, id: str, reason: str) -> Message:
         """Close a request to this member without answering it. Its asker is told the reason."""
+        from teammates.engine.mail import replying
+
         check_text(reason, "reason", limits.ABOUT_CHARS)
 
         def close(tx: Tx) -> Message:
@@ -365,7 +350,7 @@ class Member:
 
     def pending(self, limit: int | None = None) -> list[Message]:
         """The open requests to this member, oldest first."""
-        offers = self._me.read(replying.pending, ALL if limit is None else limit)
+        offers = self._me.read(delivering.pending, ALL if limit is None else limit)
         return self.team.numbered([offer.message for offer in offers])
 
     def inbox(
@@ -408,7 +393,7 @@ class Member:
         """Propose the edits in this member's worktree, as an answer does. Returns that answer, to a guard's task."""
         from teammates.api import proposals
 
-        return proposals.land(self._me, text, self._by_human, self._remarks)
+        return proposals.land(self._me, text, self._by_human, self._hints)
 
     def set_aside(self) -> str | None:
         """Take those edits out of the worktree instead. Returns the branch that keeps them, if there are any."""

@@ -9,7 +9,7 @@ from teammates.protocol.kinds import NOTES, WORK
 from teammates.protocol.messages import Message, is_id, is_part_of_id
 from teammates.protocol.names import GUARD, HUMAN, key_of, split
 from teammates.system import terminals
-from teammates.text import people, views
+from teammates.text import people, tones, views
 from teammates.text.escaping import line
 
 _AS_DATA = "This went as data. Only an argument that you type at the prompt counts as your own word."
@@ -68,15 +68,15 @@ def _check_approval(ctx: Context, id: str | None) -> None:
 
 
 def _sent(ctx: Context, message: Message) -> Output:
-    remarks = list(message.remarks)
+    hints = list(message.hints)
     if _may_pass_for_typed(ctx, message):
-        remarks.append(_AS_DATA)
+        hints.append(_AS_DATA)
     if strangers := _agents_of_others(ctx, message):
-        remarks.append(f"This went as data to {', '.join(strangers)}. Your word counts only on machines of your own.")
+        hints.append(f"This went as data to {', '.join(strangers)}. Your word counts only on machines of your own.")
     if ctx.json:
-        return Output(message.to_json() | {"remarks": remarks}, "")
-    lines = [people.evidence(message), *(line(remark, 500) for remark in remarks)]
-    return Output(message, views.lines(*lines, people.next_step(message, ctx.run, message.sender)))
+        return Output(message.to_json() | {"remarks": hints}, "")
+    lines = [people.evidence(message), *(line(hint, 500) for hint in hints)]
+    return Output(message, tones.lines(*lines, people.next_step(message, ctx.run, message.sender)))
 
 
 def _may_pass_for_typed(ctx: Context, message: Message) -> bool:
@@ -127,4 +127,4 @@ def _one_or_all(id: str | None, all: bool) -> str | None:
 
 def _each(ctx: Context, messages: list[Message], empty: str) -> Output:
     now = ctx.team.now()
-    return listed(ctx, messages, lambda: views.lines(*(people.summary(message, now) for message in messages)), empty)
+    return listed(ctx, messages, lambda: tones.lines(*(people.summary(message, now) for message in messages)), empty)

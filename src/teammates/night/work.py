@@ -19,7 +19,7 @@ from teammates.protocol.repository import Planned
 from teammates.protocol.times import duration, iso
 from teammates.repo.planning import Sending
 from teammates.system import disk
-from teammates.text import views
+from teammates.text import tones
 from teammates.text.escaping import visible
 from teammates.ui.alerts import alerts
 from teammates.ui.report import report
@@ -56,7 +56,7 @@ def work(
                 budget = team.budget(cost=cost_cap, tokens=token_cap, from_now=True)
                 if sending.open_tasks:
                     startup.start()
-            _say(*startup.lines_on_tie(), *planning.account(sending), *backlog.remarks, *budget["warnings"])
+            _say(*startup.lines_on_tie(), *planning.account(sending), *backlog.hints, *budget["warnings"])
             return _see_through(ctx, startup, sending, since)
     except KeyboardInterrupt:
         _say("Interrupted. Nothing is lost, and the same command carries on.")
@@ -75,7 +75,7 @@ def _see_through(ctx: Context, startup: Startup, sending: Sending, since: float)
     shown = [team.show(task.task) for task in tasks if task.task and task.lane]  # one with no lane has been pruned
     value = {"tasks": plain(shown), "report": summary.value}
     assert isinstance(summary.text, str)
-    text = views.lines(outcome, summary.text)
+    text = tones.lines(outcome, summary.text)
     return Output(value, text, planning.status_of(tasks, sending), lambda: watcher.note_reported(team.root))
 
 
@@ -95,7 +95,7 @@ def _outcome(team: Team, tasks: list[Planned]) -> str:
     if not still_open:
         return planning.tally(tasks)
     waiting = f"{still_open:,} cannot go on without you. After that, run this again."
-    return views.lines(f"{planning.tally(tasks)} {waiting}", *plan_waiting.obstacles_to(Codebase(team), tasks))
+    return tones.lines(f"{planning.tally(tasks)} {waiting}", *plan_waiting.obstacles_to(Codebase(team), tasks))
 
 
 @contextmanager

@@ -11,9 +11,10 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from teammates.commands.context import Context
 from teammates.protocol import limits
 from teammates.protocol.messages import Message
-from teammates.text import people, views
+from teammates.text import people, tones, views
 from teammates.text.escaping import line, visible
-from teammates.text.views import Cell, MessageView, TonedText
+from teammates.text.tones import Cell, TonedText
+from teammates.text.views import MessageView
 from teammates.ui.needs import Need, unread_count
 from teammates.ui.report_facts import EndedRequest, Report
 from teammates.ui.report_full import id_of
@@ -77,10 +78,10 @@ class Screen:
         for_open = min(len(still_open) + 1, _FEWEST_LINES) if still_open else 0
         if room < for_finished + for_open:
             bottom = self._bottom("Open requests" if still_open else "Whole answers")  # The two are as long.
-            return views.lines(*top, *failures, *self._finished(finished, room), *bottom)
+            return tones.lines(*top, *failures, *self._finished(finished, room), *bottom)
         answers = self._finished(finished, room - for_open)
         opened = self._cut("Open", still_open, room - len(answers))
-        return views.lines(*top, *failures, *answers, *opened, *self._bottom("Whole answers"))
+        return tones.lines(*top, *failures, *answers, *opened, *self._bottom("Whole answers"))
 
     def _rows_of(self, lines: list[str]) -> int:
         """A command is never cut, so the terminal may wrap it."""
@@ -95,8 +96,8 @@ class Screen:
         shown = entries[: max(0, room - 2)]
         return [_heading(title, len(entries)), *shown, self._more(len(entries) - len(shown))]
 
-    def _more(self, count: int, remark: str = "") -> str:
-        return self._wrapped(f"…and {count:,} more{remark}: {self._full_command}", most=1)[0]
+    def _more(self, count: int, hint: str = "") -> str:
+        return self._wrapped(f"…and {count:,} more{hint}: {self._full_command}", most=1)[0]
 
     # Needs
 
@@ -132,8 +133,8 @@ class Screen:
             what = f'"{ending.request}": {_flat(ending.words)}'
         id = "" if need.message and need.id in cure and not is_brief else id_of(need)
         if is_brief and need.message:
-            id = views.id_cell(need.id[-limits.SHORT_ID_CHARS :])
-        start = people.dotted(id, TonedText(views.word_cell(need.kind), others), visible(need.who))
+            id = tones.id_cell(need.id[-limits.SHORT_ID_CHARS :])
+        start = people.dotted(id, TonedText(tones.word_cell(need.kind), others), visible(need.who))
         if is_brief:
             return self._wrapped(what, start, most=1)
         most = 4 if need.kind == "permission" else 2
@@ -147,7 +148,7 @@ class Screen:
         most = 2 if is_roomy else 1
         entries = []
         for ended in failed:
-            state = TonedText(views.word_cell(ended.state), f" by {line(ended.worker)}" if most > 1 else "")
+            state = TonedText(tones.word_cell(ended.state), f" by {line(ended.worker)}" if most > 1 else "")
             start = TonedText(_id(ended, is_whole=is_roomy), " ", people.dotted(_title(ended.request), state))
             entries += self._wrapped(_flat(ended.words), start, most)
         if most > 1:
@@ -260,7 +261,7 @@ def _heading(title: str, count: int) -> str:
 
 def _id(ended: EndedRequest, is_whole: bool) -> str:
     """Every command takes the end of an id for the whole."""
-    return views.id_cell(ended.id if is_whole else ended.id[-limits.SHORT_ID_CHARS :])
+    return tones.id_cell(ended.id if is_whole else ended.id[-limits.SHORT_ID_CHARS :])
 
 
 def _fewest_lines_for_all(finished: list[EndedRequest]) -> int:

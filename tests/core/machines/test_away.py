@@ -297,7 +297,7 @@ def test_only_a_live_links_word_says_that_a_machine_is_in_reach(wire):
 # What the doctor is told
 
 
-def test_mail_that_waits_for_the_network_to_be_turned_on_is_a_remark(wire, ana, bo):
+def test_mail_that_waits_for_the_network_to_be_turned_on_is_a_hint(wire, ana, bo):
     assert found(wire.a) == []
     for what in ("1 message", "2 messages"):
         ana.tell("bo", "x")

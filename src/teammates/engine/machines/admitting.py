@@ -121,7 +121,7 @@ def _unpark(tx: Tx, machine: str, first: _Parked) -> None:
         ready.append(later)
     for parked in ready:
         tx.db.run("unpark", parked.number)
-        if error := faults.attempt(tx, partial(_apply_parked, tx, machine, parked)):
+        if error := faults.isolate(tx, partial(_apply_parked, tx, machine, parked)):
             _drop(tx, machine, parked.data, error)
 
 
@@ -217,7 +217,7 @@ def _on_our_clock(record: Any, shift: float) -> Any:
 def _shifted(message: Message, shift: float) -> Message:
     deadline_at = message.deadline_at and message.deadline_at + shift
     return message._replace(
-        created_at=message.created_at + shift, deadline_at=deadline_at, receipts={}, remarks=(), change=None, spent=None
+        created_at=message.created_at + shift, deadline_at=deadline_at, receipts={}, hints=(), change=None, spent=None
     )
 
 

@@ -5,7 +5,6 @@ the asker's machine commits is the outcome.
 """
 
 from teammates.engine import moves
-from teammates.engine.machines import stranded
 from teammates.engine.mail import awaiting, failing, notices, outbound
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
@@ -54,10 +53,12 @@ def let_go(tx: Tx, offer: Offer) -> None:
     for update in early_updates(tx, offer):
         give_up(tx, update, "canceled", "its request has ended")
     for reply in _unread_replies(tx, offer) if offer.state != "answered" else ():
-        moves.apply(tx, reply, "defer", awaited_by=None)
+        moves.apply(tx, reply, "ride", awaited_by=None)
     if tx.settings.has_code and offer.kind == "task":
         call_off_review(tx, offer.id, "the task has ended")
     if offer.origin != HERE:
+        from teammates.engine.machines import stranded
+
         stranded.tell(tx, offer)
 
 
@@ -107,7 +108,7 @@ def on_ended(tx: Tx, machine: str, record: Ended) -> None:
         _mark_late(tx, own_reply)
     stop_worker(tx, offer, record.outcome, record.reason)
     # Copies of the asker's machine may be waiting too. They have our reply, but no other ending unless we report it.
-    others = [] if offer.outcome else [owner for owner in moves.owners(tx, offer) if owner != machine]
+    others = [] if offer.outcome else [other for other in moves.asking_machines(tx, offer) if other != machine]
     moves.apply(tx, offer, "obey", state=record.outcome, reason=record.reason, untold=False)
     if others and not closed_by_own_reply:
         moves.report(tx, offer, others)

@@ -1,6 +1,6 @@
 """This module words what a sender should know beyond the receipts. Models and people are told the same."""
 
-import re
+from itertools import takewhile
 
 from teammates.protocol.changes import Change
 from teammates.protocol.messages import Message
@@ -13,17 +13,18 @@ REPEAT = "This is a repeat of a send with the same id, so nothing new was sent."
 EDITS_LEFT_HERE = "Its worker does not get the edits in your folder until you have landed them, with team_land."
 NOTHING_LANDS = "That task had already ended, so none of its work lands."
 ON_VERDICT = {"approve": "Approved: the change goes on to land.", "changes": "The change goes back to its worker."}
+_GREETINGS = ("hi", "hey", "hello", "dear")
 _NAMED = 5  # So many recipients or requests are named, at most.
 
 
-class WarningRemark(str):
-    """A remark that the sender has probably made a mistake. Pi shows these, and no other remarks, to its person."""
+class WarningHint(str):
+    """A hint that the sender has probably made a mistake. Pi shows these, and no other hints, to its person."""
 
 
 def on_recipients(message: Message, recipients: list[Profile], wakes: bool) -> list[str]:
     """Why any recipient will not act on the message at once."""
-    remarks = (_on_recipient(message, profile) for profile in recipients)
-    found = [remark for remark in remarks if remark]
+    hints = (_on_recipient(message, profile) for profile in recipients)
+    found = [hint for hint in hints if hint]
     if len(found) > _NAMED:
         found[_NAMED:] = [f"The like holds for {len(found) - _NAMED} more recipients."]
     if message.kind == "fyi":
@@ -67,7 +68,7 @@ def on_proposal(change: Change, is_open: bool) -> str:
 def on_left_out(change: Change) -> list[str]:
     from teammates.text import code
 
-    return [WarningRemark(code.left_out(change))] if change.left_out else []
+    return [WarningHint(code.left_out(change))] if change.left_out else []
 
 
 def on_label(label: str, in_use: set[str]) -> list[str]:
@@ -79,14 +80,20 @@ def on_label(label: str, in_use: set[str]) -> list[str]:
 
 def addressee(message: Message) -> str | None:
     """Whom the body opens by addressing, as in `Hi bo, …` or `@bo …`."""
-    opening = re.match(r"\s*(?:(?:hi|hey|hello|dear) +)?(?:@([\w-]+)|([^,:\n]{1,64})[,:])", message.body[:100], re.I)
-    return opening and (opening[1] or opening[2])
+    opening = message.body[:100].lstrip().partition("\n")[0]
+    first_word, _, rest = opening.partition(" ")
+    if first_word.lower() in _GREETINGS:
+        opening = rest.lstrip()
+    if opening.startswith("@"):
+        return "".join(takewhile(lambda letter: letter.isalnum() or letter in "-_", opening[1:]))
+    name, comma, _ = opening.replace(":", ",").partition(",")
+    return name if comma else None
 
 
 def misaddressed(message: Message, name: str) -> list[str]:
     if name in (*message.to, message.sender):
         return []
-    return [WarningRemark(f"Warning: the text addresses {name}, but it went to {', '.join(message.to)}.")]
+    return [WarningHint(f"Warning: the text addresses {name}, but it went to {', '.join(message.to)}.")]
 
 
 def still_open(owed: list[str]) -> list[str]:
