@@ -8,7 +8,7 @@ def handler_of(command: Command) -> Handler | None:
     handler: Handler | None = None
     match command.name:
         case "setup":
-            from teammates.harnesses.pi.setup import setup as handler
+            from teammates.harnesses.setting_up import setup as handler
         case "mcp":
             from teammates.harnesses.mcp.server import serve as handler
     return handler

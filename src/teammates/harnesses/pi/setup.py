@@ -9,7 +9,7 @@ import os
 import sys
 from pathlib import Path
 
-from teammates.commands.context import Context, Output
+from teammates.commands.context import Output
 from teammates.protocol.errors import Refused
 from teammates.system import disk
 from teammates.text.escaping import visible
@@ -51,7 +51,7 @@ def status() -> tuple[bool | None, str]:
     return True, f"the extension is set up in {path}"
 
 
-def setup(ctx: Context, harness: str, remove: bool) -> Output:
+def change(remove: bool) -> Output:
     path = installed_path()
     present = os.path.lexists(path)
     if present and not (path.is_file() and path.read_text("utf-8", "replace").startswith(_MARK)):
@@ -67,4 +67,4 @@ def setup(ctx: Context, harness: str, remove: bool) -> Output:
             Path(draft).write_text(loader(), "utf-8")
             os.chmod(draft, 0o644)  # it holds no secret, and an image may be built by one user and run by another
         text = f"Wrote {path}\n{_NEXT}"
-    return Output({"harness": harness, "path": str(path), "installed": not remove}, visible(text))
+    return Output({"harness": "pi", "path": str(path), "installed": not remove}, visible(text))
