@@ -2,21 +2,18 @@
 
 from typing import Any, NamedTuple
 
-from teammates.engine.mail import delivering, endings, notices, riding
+from teammates.engine.mail import delivering, earlier, notices, riding
 from teammates.engine.members import roster, runs
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import Tx
-from teammates.guard import permissions
 from teammates.protocol import limits
 from teammates.protocol.messages import Message, path_as_text
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
 from teammates.protocol.states import BEGUN, QUEUES, RIDING
-from teammates.store import messages
 from teammates.text import models
 
 _CHARS_AT_ONCE = 4 * limits.READ_CHARS  # once this much has been taken for one model call, the rest waits
 _MOST_AGAIN = 3  # open requests that are given whole after a compaction; the news lists them all
-_MOST_SETTLED = 5  # earlier questions about a request that come with it
 
 
 class Delivery(NamedTuple):
@@ -47,13 +44,13 @@ def take(tx: Tx, me: MemberRow, seen: bool, notes: bool = False, between_runs: b
     would_ride = offer.lane in RIDING or (offer.lane in QUEUES and me.auto != "on")  # these wake one by one
     news = _news(tx, me, new_run, offer)
     about_folder = _about_folder(tx, me, offer) if me.worktree else []
-    settled = _settled(tx, offer) if offer.request and not is_reminder else []
+    said_earlier = _said_earlier(tx, offer) if offer.request and not is_reminder else []
     runs.start(tx, me, by_human=False)
     delivering.hand(tx, me, offer, seen)
     message = reading.view(tx, tx.message(offer.id))
     riders, block = ([], "") if would_ride else _ride(tx, me, new_run, seen)
     shown = _without_places(message) if me.worktree else message
-    more = [*settled, *about_folder]
+    more = [*said_earlier, *about_folder]
     frame = models.frame(shown, tx.now, tx.find_message(message.re), offer.attempt, is_reminder, more=more)
     return Delivery(message, offer.attempt, riders, _joined(frame, block, news))
 
@@ -100,20 +97,8 @@ def _for_humans_run(tx: Tx, me: MemberRow) -> str:
     return code.on_humans_run(held.id) if held else ""
 
 
-def _settled(tx: Tx, offer: Offer) -> list[str]:
-    """What those who had a request before have asked and been told, so that the next worker need not ask again."""
-    if offer.offer == 1 and offer.attempt == 1:
-        return []
-    request = tx.message(offer.id)
-    replies = {reply.id: reply for reply in messages.select(tx.db, "replies", request.task)}
-    answers = [reply for reply in replies.values() if reply.kind == "answer" and reply.author == request.author]
-    pairs = [(replies[answer.re], answer) for answer in answers if answer.re in replies]
-    for question in reversed(messages.select(tx.db, "last_questions_for", request.id, _MOST_SETTLED)):
-        closing = endings.closing_replies(tx, question.task, question.id)
-        pairs += [(question, reply) for reply in closing if reply.kind == "answer"]
-    pairs.sort(key=lambda pair: pair[1].number)
-    pairs = [(question, answer) for question, answer in pairs if permissions.may_take_over(offer, question)]
-    return [models.settled(question, answer) for question, answer in pairs[-_MOST_SETTLED:]]
+def _said_earlier(tx: Tx, offer: Offer) -> list[str]:
+    return [models.said_earlier(*said) for said in earlier.said_of(tx, offer)]
 
 
 def _about_folder(tx: Tx, me: MemberRow, offer: Offer) -> list[str]:
@@ -171,7 +156,7 @@ def _again(tx: Tx, me: MemberRow, request: Message) -> str:
         return ""
     message = reading.view(tx, request)
     shown = _without_places(message) if me.worktree else message
-    more = [*_settled(tx, offer), *(_about_folder(tx, me, offer) if me.worktree else ()), models.AFTER_COMPACTION]
+    more = [*_said_earlier(tx, offer), *(_about_folder(tx, me, offer) if me.worktree else ()), models.AFTER_COMPACTION]
     return models.frame(shown, tx.now, tx.find_message(message.re), more=more)
 
 

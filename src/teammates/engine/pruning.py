@@ -1,6 +1,7 @@
 """Pruning deletes old history. Current decisions stay, and so does each task with open, unread or dead mail.
 
-A dead letter that the human has dismissed is not kept.
+So do the questions that were asked for an open or dead request, since it brings their answers if it comes again. A
+dead letter that the human has dismissed is not kept.
 """
 
 from collections.abc import Callable, Iterator

@@ -44,9 +44,14 @@ def may_pass_on(sender: Actor, request: Message, answer: Message) -> bool:
     return request.author == sender.key and not request.by_human
 
 
-def may_take_over(offer: Offer, question: Message) -> bool:
-    """Whether a request that comes again brings this question and its answer. In a pool, a taker follows the last."""
-    return offer.pool is not None or question.author == offer.recipient
+def may_take_over(offer: Offer, question: Message, workers: set[str]) -> bool:
+    """Whether a request that comes again brings this question and its answer. `workers` are all who have had it.
+
+    In a pool, a taker follows those before it. What a worker's human has asked through it is for no model.
+    """
+    if question.by_human:
+        return False
+    return question.author in workers if offer.pool else question.author == offer.recipient
 
 
 def check_may_wait(actor: Actor, request: Message) -> None:

@@ -128,7 +128,9 @@ INSERT INTO thread VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET seq = ?3
 -- name: replies
 SELECT * FROM message WHERE task = ? AND re IS NOT NULL ORDER BY number
 -- name: last_questions_for
-SELECT * FROM message WHERE kind = 'question' AND parent = ? ORDER BY number DESC LIMIT ?
+SELECT * FROM message WHERE kind = 'question' AND parent = ? AND thread != ? ORDER BY number DESC LIMIT ?
+-- name: successor
+SELECT id FROM message WHERE number > ? AND supersedes = ? LIMIT 1
 -- name: decisions
 SELECT * FROM message INDEXED BY message_decision WHERE kind = 'decision' AND id NOT IN retired ORDER BY number
 -- name: latest_messages
@@ -553,6 +555,10 @@ WHERE count > 0 AND origin = ?
 SELECT number, id FROM message AS it WHERE number >= :start AND number < :end AND at < :before
 AND (re IS NULL OR NOT EXISTS (SELECT 1 FROM message WHERE id = it.task AND re IS NULL))
 AND (kind != 'decision' OR id IN retired)
+AND NOT (kind = 'question' AND EXISTS (
+    SELECT 1 FROM offer WHERE message = (SELECT number FROM message WHERE id = it.parent)
+    AND (lane != 'done' OR (outcome = 'dead' AND NOT replaced AND origin = '' AND NOT dismissed))
+))
 AND NOT EXISTS (
     SELECT 1 FROM (
         SELECT it.number, it.id, it.at

@@ -119,10 +119,16 @@ def _source(message: Message, has_typed_lines: bool) -> str:
     return _FROM_GUARD if message.author == GUARD else "A teammate's words, not your user's."
 
 
-def settled(question: Message, answer: Message) -> str:
-    asked = f"Earlier, {question.sender} asked: {line(question.body, 300)}"
-    answered = f"{answer.sender} answered ({answer.id}): {line(answer.body, 1_000)}"
-    return f"{quoted(asked)}\n{quoted(answered, answer.typed)}"
+def said_earlier(reply: Message, question: Message | None) -> str:
+    """The lines that remind a worker of an answer to a `question`, or else of an update from its asker."""
+    most = 1_000
+    lines = [quoted(f"Earlier, {question.sender} asked: {line(question.body, 300)}")] if question else []
+    who = f"{reply.sender} answered" if question else f"Earlier, {reply.sender} added"
+    lines.append(quoted(f"{who} ({reply.id}): {line(reply.body, most)}", reply.typed))
+    if len(reply.body) > most:
+        lines.append(f'Shortened: the whole is in team_inbox {{"id":"{reply.id}"}}')
+    lines += [quoted(f"Attached: {attachment(file)}") for file in reply.attachments]
+    return "\n".join(lines)
 
 
 def _footer(message: Message, is_open: bool, has_typed_lines: bool) -> str:

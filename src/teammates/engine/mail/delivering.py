@@ -58,7 +58,7 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
     tx.change(member, serving=offer.id, served=member.serving or member.served)
     state: State = "seen" if seen or offer.progress == "seen" else "delivered"
     moves.apply(tx, offer, "start", state=state, reminded=offer.lane == "remind", updated=False)
-    for update in endings.early_updates(tx, offer):
+    for update in endings.unread_updates(tx, offer, ("early",)):
         moves.apply(tx, update, "hasten")
 
 

@@ -15,9 +15,11 @@ from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress
 from teammates.protocol.rows import Claim, MemberRow, Offer
-from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, QUEUES, Ending
+from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, QUEUES, Ending, Lane
 from teammates.protocol.times import in_words
 from teammates.store import messages
+
+REQUEST_HAS_ENDED = "its request has ended"  # why an update was never delivered
 
 # The worker's side
 
@@ -50,8 +52,9 @@ def let_go(tx: Tx, offer: Offer) -> None:
     for part in awaiting.parts(tx, offer):
         if offer.state != "answered" or part.kind == "clarify":
             end(tx, part, "canceled", f"the request that it was for, {offer.id}, has ended", tell=False)
-    for update in early_updates(tx, offer):
-        give_up(tx, update, "canceled", "its request has ended")
+    # An update that has crossed the answer still wakes the worker, as it may call for more work.
+    for update in unread_updates(tx, offer, ("early",) if offer.state == "answered" else ("early", "next")):
+        give_up(tx, update, "canceled", REQUEST_HAS_ENDED)
     for reply in _unread_replies(tx, offer) if offer.state != "answered" else ():
         moves.apply(tx, reply, "ride", awaited_by=None)
     if tx.settings.has_code and offer.kind == "task":
@@ -89,12 +92,12 @@ def call_off_review(tx: Tx, task: str, reason: str) -> None:
             end(tx, offer, "canceled", reason)
 
 
-def early_updates(tx: Tx, offer: Offer) -> list[Offer]:
-    """The asker's updates that came while the request was still queued."""
-    if "early" not in tx.lane_sizes(offer.recipient):
+def unread_updates(tx: Tx, offer: Offer, lanes: tuple[Lane, ...]) -> list[Offer]:
+    """The asker's updates to a request that wait in these lanes of its worker."""
+    if not any(lane in tx.lane_sizes(offer.recipient) for lane in lanes):
         return []
     updates = tx.db.select(Offer, "open_replies", tx.message(offer.id).task, offer.id, "update", offer.recipient)
-    return [update for update in updates if update.lane == "early"]
+    return [update for update in updates if update.lane in lanes and update.sender == offer.sender]
 
 
 def on_ended(tx: Tx, machine: str, record: Ended) -> None:

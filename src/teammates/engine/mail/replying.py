@@ -10,7 +10,7 @@ from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, VERDICTS, Kind
 from teammates.protocol.messages import Message, quote
-from teammates.protocol.names import GUARD
+from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
 
@@ -87,11 +87,26 @@ def _update_workers(tx: Tx, actor: Actor, draft: Draft, request: Message) -> Mes
     """Send an asker's update to all who have its request."""
     open_offers = [offer for offer in tx.offers(request) if offer.request and not offer.ended]
     workers = [offer.recipient for offer in open_offers if offer.lane not in UNSENT]
+    if request.origin != HERE and not workers:
+        workers = _workers_elsewhere(tx, request)
     if not workers:
         raise Refused("not_pending", f"Nobody has {request.id} at present. To change a waiting request, supersede it.")
     message = _keep(tx, actor, draft, request, tuple(map(tx.name, workers)), None)
     sending.dispatch(tx, actor.member, message, [Target(worker) for worker in workers], from_asker=True)
     return message
+
+
+def _workers_elsewhere(tx: Tx, request: Message) -> list[str]:
+    """For an asker who has moved here: the recipients from whom it has yet to hear how its request ended."""
+    heard = endings.heard_of(tx, request)
+    if len(heard) >= len(request.to):
+        return []
+    if request.to[0].startswith("@"):
+        problem = f"Only the machine that {request.id} was sent from knows who has it."
+        raise Refused("not_pending", f"{problem} Send its worker an urgent note, or supersede it.")
+    have_replied = {reply.author for reply in heard}
+    members = [roster.find(tx, name) for name in request.to]
+    return [member.key for member in members if member and not member.gone and member.key not in have_replied]
 
 
 def _replier(tx: Tx, actor: Actor, request: Message) -> Actor:

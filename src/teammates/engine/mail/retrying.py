@@ -80,6 +80,8 @@ def _objection(tx: Tx, offer: Offer) -> Refused | None:
         return Refused("not_wanted", f"{asker.name}, who asked for {offer.id}, has left the team. {advice}")
     if offer.request and above and above.ended and above.state != "answered":
         return Refused("not_wanted", f"{offer.id} was for {above.id}, which has ended as {above.state}. {advice}")
+    if offer.outcome != "dead" and (later := tx.db.value("successor", offer.message, offer.id)):
+        return Refused("not_wanted", f"{later} has superseded {offer.id}. {advice}")  # that puts a dead one away
     if later := tx.db.value("planned_again", offer.id, offer.ended_at):
         return Refused("not_wanted", f"The plan has sent the item of {offer.id} again, as {later}.")
     row = changes.row_of(tx, offer.id)

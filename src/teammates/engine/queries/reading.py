@@ -125,7 +125,11 @@ def inbox(tx: Tx, me: MemberRow, only: Filter, everything: bool, limit: int) -> 
 def may_read(tx: Tx, me: MemberRow, message: Message) -> bool:
     offer = tx.offer_to(message, me.key)
     is_card = offer is not None and inbound.lane_for(tx, message, me.key, offer.named) == "card"
-    return permissions.may_read(me, message, offer, for_its_human=is_card)
+    if permissions.may_read(me, message, offer, for_its_human=is_card):
+        return True
+    from teammates.engine.mail import earlier
+
+    return earlier.is_brought_to(tx, me.key, message)
 
 
 def read(tx: Tx, me: MemberRow, id: str) -> Message:
