@@ -4,6 +4,7 @@ import pytest
 
 from teammates.harnesses.pi import cards
 from teammates.protocol.messages import Message, Receipt
+from teammates.protocol.names import PERMISSION_THREAD
 from teammates.text import hints, people, tones, views
 from teammates.text.escaping import line
 from teammates.text.tones import Cell, TonedText
@@ -62,6 +63,12 @@ def test_only_a_likely_mistake_is_a_warning():
     (warning,) = hints.misaddressed(request(), "cy")
     (hint,) = hints.on_label("@qa", set())
     assert isinstance(warning, hints.WarningHint) and not isinstance(hint, hints.WarningHint)
+
+
+def test_a_row_shows_what_a_permission_is_asked_for_and_no_advice():
+    asking = request(body="May I use Bash?\n| rm -r build\nReply yes to allow it once.")
+    asking = asking._replace(kind="question", thread=PERMISSION_THREAD)
+    assert MessageView(asking).preview == "May I use Bash? rm -r build"
 
 
 def test_every_tone_has_a_colour_in_pi():

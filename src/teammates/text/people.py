@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
-from teammates.protocol.names import PERMISSION_THREAD
 from teammates.protocol.times import span
 from teammates.protocol.views import ClaimView, Profile
 from teammates.text import tones, views
@@ -16,7 +15,6 @@ from teammates.text.tones import Cell, TonedText, id_cell, joined, lines, one_li
 from teammates.text.views import MemberView, MessageView, TaskView
 
 SLASH = "/team"  # The value of `run` inside an agent.
-_LONG_QUESTION_CHARS = 30
 
 # Lines that any command may print
 
@@ -66,22 +64,9 @@ def preview(message: Message, most: int = 60) -> str:
 
 def gist(message: Message, most: int) -> str:
     """The start of a message, on one line."""
-    if _is_for_permission(message):
-        return line(asked_permission(message), most)
+    if views.is_for_permission(message):
+        return line(views.asked_permission(message), most)
     return flat(message.subject or message.body, most)
-
-
-def _is_for_permission(message: Message) -> bool:
-    return message.kind == "question" and message.thread == PERMISSION_THREAD
-
-
-def asked_permission(request: Message) -> str:
-    """Its text is a question, the action behind bars, and advice. This gives the first two, unescaped."""
-    question, *rest = request.body.split("\n")
-    action = "\n".join(text.removeprefix("| ") for text in rest if text.startswith("| "))
-    if action and len(question) > _LONG_QUESTION_CHARS:  # a narrow row would be cut before the action
-        return f"{action} · {question}"
-    return f"{question} {action}".strip()
 
 
 def evidence(message: Message, whole: bool = False, for_model: bool = False) -> str:
@@ -139,7 +124,7 @@ def next_step(message: Message, run: str, me: str | None, is_shown: bool = False
         return step(run, "diff", id)
     if me and views.is_open(message, me) and views.needs_verdict(message):
         return verdict_steps(message, run)
-    if me and views.is_open(message, me) and _is_for_permission(message):
+    if me and views.is_open(message, me) and views.is_for_permission(message):
         read = None if is_shown else step(run, "show", id, label="Read")
         return lines(read, step(run, "allow", id, label="Allow"), step(run, "reply", id, "no", label="Refuse"))
     if me and views.is_open(message, me):
@@ -228,7 +213,7 @@ def _inbox_entry(message: Message, me: str, run: str, now: float) -> str:
         ("thread", message.thread),
         ("subject", message.subject and f'"{line(message.subject)}"'),
     )
-    start = gist(message, 200) if _is_for_permission(message) else flat(message.body, 200)
+    start = gist(message, 200) if views.is_for_permission(message) else flat(message.body, 200)
     entry = [" · ".join(heading), details, f"  {start}"]
     if is_actionable:
         entry.append(next_step(message, run, me))

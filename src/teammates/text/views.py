@@ -9,13 +9,14 @@ from collections.abc import Iterable
 from teammates.protocol.changes import Change
 from teammates.protocol.kinds import REQUESTS
 from teammates.protocol.messages import Attachment, Message, Place, Receipt
-from teammates.protocol.names import GUARD
+from teammates.protocol.names import GUARD, PERMISSION_THREAD
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
 from teammates.text.escaping import line, quoted
 from teammates.text.tones import Cell, Tone, TonedText, id_cell, joined, one_line, tone_of, tone_of_kind, word_cell
 
 PREVIEW_CHARS = 400  # No cell needs more of a body than this.
+_LONG_QUESTION_CHARS = 30
 
 # Members
 
@@ -77,8 +78,11 @@ class MessageView:
 
     @property
     def preview(self) -> Cell:
-        """The start of the subject, or else of the body."""
-        start = (self.message.subject or self.message.body)[:PREVIEW_CHARS]
+        """The start of the subject, or else of the body. Of a request for a permission, it is what is asked for."""
+        message = self.message
+        if is_for_permission(message):
+            return Cell(line(asked_permission(message), 200))
+        start = (message.subject or message.body)[:PREVIEW_CHARS]
         return Cell(line(" ".join(start.split()), 200))
 
     @property
@@ -159,6 +163,20 @@ def is_open(message: Message, name: str | None = None) -> bool:
 def needs_verdict(message: Message) -> bool:
     """Whether it is the guard's review of a change, which only `approve` or `changes` answers."""
     return message.kind == "review" and message.author == GUARD
+
+
+def is_for_permission(message: Message) -> bool:
+    """Whether it is a headless worker's question whether it may use a tool."""
+    return message.kind == "question" and message.thread == PERMISSION_THREAD
+
+
+def asked_permission(request: Message) -> str:
+    """Its text is a question, the action behind bars, and advice. This gives the first two, unescaped."""
+    question, *rest = request.body.split("\n")
+    action = "\n".join(text.removeprefix("| ") for text in rest if text.startswith("| "))
+    if action and len(question) > _LONG_QUESTION_CHARS:  # a narrow row would be cut before the action
+        return f"{action} · {question}"
+    return f"{question} {action}".strip()
 
 
 def has_state(message: Message, *states: str) -> bool:

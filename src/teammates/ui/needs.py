@@ -96,7 +96,7 @@ def _request_to_human(request: Message, tasks: list[Message]) -> Need:
 
 def _permission(request: Message) -> Need:
     """Nobody should allow what they see only a part of."""
-    asked = people.asked_permission(request)
+    asked = views.asked_permission(request)
     cure = "{team} allow {id} (or {team} reply {id} no)"
     if len(asked) > _PREVIEW_CHARS:
         cure = "{team} show {id}, and then {team} allow {id}"
