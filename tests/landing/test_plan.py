@@ -300,14 +300,17 @@ def test_wait_exits_with_5_if_any_task_ends_with_no_answer(plan, dev):
     assert waiter.returncode == 5
 
 
-def test_wait_shows_urgent_mail_to_the_human(plan, dev):
+def test_wait_shows_urgent_mail_and_faults_once_each(plan, dev):
     plan.write("One")
     waiter = plan.wait()
     task = dev.recv(SOON).message
     dev.tell("human", "The disk is nearly full.", priority="urgent")
     read_until(waiter.stderr, 'Needs you: urgent · dev · "The disk is nearly full."')
+    dev.team.note_crash("dev", "dev keeps dying.")
+    read_until(waiter.stderr, "Needs you: fault · guard · dev keeps dying.")
     dev.reply("Done.", task.id)
-    assert "Answered: 1 of 1." in waiter.communicate(timeout=SOON)[0]
+    printed, shown_later = waiter.communicate(timeout=SOON)
+    assert "Answered: 1 of 1." in printed and "Needs you" not in shown_later
 
 
 def test_wait_follows_a_task_that_replaces_one_of_its_own(plan, dev):
