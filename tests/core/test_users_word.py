@@ -120,7 +120,7 @@ def test_no_view_in_an_agents_shell_shows_what_a_blocked_member_asks_for(local, 
         text = capfd.readouterr().out
         return ["AT-A-DIALOG" in text, "HEADLESS" in text]
 
-    views = ["report", "report --full", "report --json", "history --json", "export", "export --format html"]
+    views = ["report", "report --full", "report --json", "history --json", "export", "export --format html", "doctor"]
     assert [shown(line) for line in views] == [[True, True]] * len(views)
     monkeypatch.setenv("TEAM_INSIDE", "ana")
     monkeypatch.setenv("TEAM_NAME", "ana")
@@ -229,6 +229,39 @@ def test_only_a_person_at_a_terminal_allows_and_never_with_all(sandbox):
         assert (reply["body"], reply["re"], reply["typed"]) == ("yes", id, True)
 
 
+@pytest.mark.parametrize("renamed", [False, True], ids=["as pyenv does", "as Nix does"])
+def test_behind_a_shim_a_person_can_allow_and_is_told_how_to_keep_their_word(local, sandbox, renamed):
+    bo = local.agent("bo")
+    id = bo.ask("human", "May I use Bash?\n| rm -r \x1b[2Jbuild\nReply yes.", thread=PERMISSION_THREAD).id
+    program = sandbox.folder("real bin") / (".team-wrapped" if renamed else "team")
+    shim = sandbox.folder("shims") / "team"
+    claim = f"import sys; sys.argv[0] = {str(shim)!r}" if renamed else ""
+    program.write_text(f"#!{sys.executable}\n{claim}\nfrom teammates.__main__ import main\nmain()\n")
+    shim.write_text(f'#!/usr/bin/env bash\nexec "{program}" "$@"\n')
+    for path in (program, shim):
+        path.chmod(0o755)
+    env = {"TEAM_HOME": local.team.home, "PATH": f"{shim.parent}:{sandbox.env['PATH']}"}
+    shell = Terminal(sandbox, ["bash", "--norc"], env=env, rows=100, columns=400)
+
+    shell.type(f"team allow {id}\ry\r")
+    shell.wait("bo asks: May I use Bash? rm -r \\x1b[2Jbuild\nAllow it once? [y/N]")
+    shell.press("Enter")
+    shell.wait("It is not allowed, and still open.")
+    shell.type(f"clear; CLAUDECODE=1 team allow {id}\r")
+    shell.wait("Only a person can give a permission")
+    shell.type(f"clear; team allow {id}\r")
+    shell.wait("[y/N]")
+    shell.type("y\r")
+    (reply,) = until(lambda: local.team.thread(id)[1:], "the reply")
+    assert (reply.body, reply.typed) == ("yes", True)
+
+    shell.type("team tell bo shim\r")
+    shell.type(shell.wait(re.compile("alias team=.*"))[0] + "\r")
+    shell.type("team tell bo alias; expr 4000 + 242\r")
+    shell.wait("\n4242\n")
+    assert [(message.body, message.typed) for message in local.team.history(2)] == [("shim", False), ("alias", True)]
+
+
 @pytest.mark.parametrize(("name", "status"), [("User", 0), ("bo", 3)])
 def test_a_shell_with_the_persons_own_name_is_no_members(local, person, bo, monkeypatch, name, status):
     monkeypatch.setenv("TEAM_NAME", name)
@@ -241,6 +274,7 @@ AS_A_PERSON = [
 ]
 FOR_PEOPLE = [
     *("top", "allow --all", "pause", "resume", "budget --cost none", "budget 1000", "down", "restart bo"),
+    "logs bo",
     *("dismiss --all", "remove bo", "prune --older-than 1s --yes", "join --new", "net rotate", "work plan.md"),
 ]
 

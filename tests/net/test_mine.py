@@ -1,5 +1,6 @@
 """One person with a laptop and a build box, on real links and with a real headless Pi."""
 
+import json
 from contextlib import closing
 
 import psutil
@@ -69,6 +70,9 @@ def test_a_person_runs_a_worker_on_their_box_from_their_laptop(machines, model):
     until(lambda: "cap $7.00" in laptop.run(["team", "budget"]).stdout, "the laptop to show the cap")
     log = laptop.run(["team", "logs", "bo"]).stdout
     assert "began a task from user" in log and "run `team logs bo` on " in log
+    followed = laptop.run(["team", "--json", "logs", "bo", "--follow"]).stdout.splitlines()
+    assert any("began a task from user" in json.loads(entry)["text"] for entry in followed)
+    assert "Here, `team logs bo` shows the end" in laptop.team("open", "bo")["text"]
     assert refusal(laptop, "logs", "bo", env={"TEAM_NAME": "ana"})["code"] == "needs_human"
     assert refusal(laptop, "down", "bo", env={"TEAM_NAME": "ana"})["code"] == "needs_human"
     assert laptop.team("down", "bo")["stopped"] == ["bo"]

@@ -11,7 +11,7 @@ from teammates.commands.spec import Call
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import HUMAN, key_of
 from teammates.store import home as homes
-from teammates.system import ancestors, bells, prompts, users
+from teammates.system import ancestors, bells, prompts, terminals, users
 
 _IN_AN_AGENT = "TEAM_INSIDE"
 _IN_A_WORKTREE = ("TEAM_CHECK", "TEAM_SETUP")  # both run agents' code; the value is the folder
@@ -26,11 +26,11 @@ _SET_BY_HARNESSES = (
 MARKS_OF_AGENTS = (_IN_AN_AGENT, *_IN_A_WORKTREE, *_SET_BY_HARNESSES)
 
 _TAKING_KEYS = ("top", "open")  # what these commands are then given counts as typed
-# These commands overrule the guard or other members, whatever name they are run under.
+# These commands overrule the guard or other members, whatever name they are run under, or show what only people read.
 _FOR_PEOPLE = (
     *_TAKING_KEYS,
     *("allow", "dismiss", "pause", "resume", "down", "restart", "remove", "delete", "restore", "prune"),
-    *("work", "invite", "mode", "net start", "net stop", "net rotate", "net remove"),
+    *("logs", "work", "invite", "mode", "net start", "net stop", "net rotate", "net remove"),
 )
 _OPTIONS_FOR_PEOPLE = {
     "budget": ("wakes", "cost", "tokens"),
@@ -76,6 +76,11 @@ class Caller:
     def has_typed(self) -> bool:
         """Whether a person has typed this command at a prompt. Some harnesses give their commands a terminal too."""
         return not _is_in_a_harness() and not self.is_agent and prompts.is_typed(self._lineage)
+
+    @property
+    def can_be_asked(self) -> bool:
+        """Whether a person is at this command's keyboard, though a script may have started it."""
+        return not _is_in_a_harness() and not self.is_agent and terminals.has_keyboard()
 
     def check_may_run(self, call: Call) -> None:
         """Refuse a command that is for people, if an agent runs it."""

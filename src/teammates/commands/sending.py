@@ -2,15 +2,16 @@
 
 from typing import Any
 
+from teammates.api.member import Member
 from teammates.commands.context import Context, Output, listed
-from teammates.guard.permissions import asks_permission
+from teammates.guard.permissions import asks_permission, is_yes
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import NOTES, WORK
 from teammates.protocol.messages import Message, is_id, is_part_of_id
 from teammates.protocol.names import GUARD, HUMAN, key_of, split
-from teammates.system import terminals
+from teammates.system import prompts, terminals
 from teammates.text import people, tones, views
-from teammates.text.escaping import line
+from teammates.text.escaping import argument, line, visible
 
 _AS_DATA = "This went as data. Only an argument that you type at the prompt counts as your own word."
 
@@ -70,13 +71,21 @@ def _check_approval(ctx: Context, id: str | None) -> None:
 def _sent(ctx: Context, message: Message) -> Output:
     hints = list(message.hints)
     if _may_pass_for_typed(ctx, message):
-        hints.append(_AS_DATA)
+        hints.append(_why_as_data())
     if strangers := _agents_of_others(ctx, message):
         hints.append(f"This went as data to {', '.join(strangers)}. Your word counts only on machines of your own.")
     if ctx.json:
         return Output(message.to_json() | {"remarks": hints}, "")
     lines = [people.evidence(message), *(line(hint, 500) for hint in hints)]
     return Output(message, tones.lines(*lines, people.next_step(message, ctx.run, message.sender)))
+
+
+def _why_as_data() -> str:
+    program = prompts.program_behind_shim()
+    if program is None:
+        return _AS_DATA
+    cure = f"Type in `team top`, or go round the script with: alias team={argument(argument(program))}"
+    return f"{_AS_DATA} Your `team` is a script, such as pyenv's shim, so even that is data. {cure}"
 
 
 def _may_pass_for_typed(ctx: Context, message: Message) -> bool:
@@ -114,8 +123,21 @@ def retry(ctx: Context, id: str | None, all: bool) -> Output:
 def allow(ctx: Context, id: str | None, all: bool) -> Output:
     id = _one_or_all(id, all)
     if id and asks_permission(request := ctx.team.show(id)) and not views.has_state(request, "held"):
-        return _each(ctx, [ctx.author_of("yes").reply("yes", request.id)], "")
+        return _each(ctx, [_giver_of(ctx, request).reply("yes", request.id)], "")
     return _each(ctx, ctx.member.allow(id), "No mail is held.")
+
+
+def _giver_of(ctx: Context, request: Message) -> Member:
+    """A shim hides that a person has typed the command. They are then asked, so that they type the yes itself."""
+    is_in_doubt = ctx.surface == "cli" and not ctx.typed and not ctx.caller.has_typed
+    may_ask = is_in_doubt and not ctx.json and ctx.caller.can_be_asked
+    if not may_ask or request.id not in [pending.id for pending in ctx.member.pending()]:
+        return ctx.author_of("yes")
+    asked = visible(views.asked_permission(request))
+    if not is_yes(terminals.answer_to(f"{line(request.sender)} asks: {asked}\nAllow it once? [y/N] ")):
+        problem = "It is not allowed, and still open."
+        raise Refused("needs_human", f"{problem} To refuse it: {ctx.run} reply {request.id} no")
+    return ctx.member.as_typed()
 
 
 def _one_or_all(id: str | None, all: bool) -> str | None:

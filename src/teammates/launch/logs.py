@@ -45,7 +45,7 @@ class _Entry(NamedTuple):
 def logs(ctx: Context, name: str, follow: bool) -> Output:
     member = ctx.team.profile(name)
     if not member.local:
-        return _from_elsewhere(ctx, member)
+        return _from_elsewhere(ctx, member, follow)
     name = member.name
     entries = _entries(ctx.team, name, follow)
     if ctx.json and follow:
@@ -55,7 +55,7 @@ def logs(ctx: Context, name: str, follow: bool) -> Output:
     return Output(None, _text(entries, name))
 
 
-def _from_elsewhere(ctx: Context, member: Profile) -> Output:
+def _from_elsewhere(ctx: Context, member: Profile, follow: bool) -> Output:
     """An order brings only the end of the log, and cannot follow it."""
     from teammates.commands import orders
 
@@ -64,6 +64,8 @@ def _from_elsewhere(ctx: Context, member: Profile) -> Output:
         raise Refused("not_here", f"The log of {member.name} is on another machine. To read it, {there}.")
     rows = [visible(row) for row in orders.give(ctx, member, "log").text.split("\n")]
     entries = [_Entry(0, None, row) for row in rows]
+    if ctx.json and follow:
+        return Output(None, (json_text(entry.to_json()) for entry in entries))
     return Output(entries, "\n".join([*rows, f"That is the end of the log. To read all of it, or follow it, {there}."]))
 
 

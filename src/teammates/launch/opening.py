@@ -56,7 +56,8 @@ def _elsewhere(member: Profile) -> str:
     if member.human:
         return f"{name} is a person, on {line(member.machine)}."
     if not member.local:
-        return f"{name} is on the machine {line(member.machine)}{folder}. Run `team open {argument(name)}` there."
+        text = f"{name} is on the machine {line(member.machine)}{folder}. Run `team open {argument(name)}` there."
+        return f"{text} Here, `team logs {argument(name)}` shows the end of its log." if member.is_managed else text
     if member.guest:
         return f"{name} is a guest, which reads its mail in another system."
     if member.status == "offline":

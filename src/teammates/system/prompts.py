@@ -7,6 +7,7 @@ script's place with `exec`, but the script's shell leaves a trace in the variabl
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import takewhile
 
 from teammates.system import ancestors, terminals
@@ -33,6 +34,24 @@ def is_typed(lineage: Iterable[Process]) -> bool:
     return False
 
 
+def program_behind_shim() -> str | None:
+    """This program's own path, if a `team` on PATH is a shell script that stands for it, as pyenv and asdf make."""
+    program = _own_file()
+    if not os.access(program, os.X_OK):
+        return None
+    for folder in os.get_exec_path():
+        with suppress(OSError), open(os.path.join(folder, "team"), "rb") as file:
+            first = file.readline(200)
+            if first.startswith(b"#!") and b"python" not in first and not os.path.samefile(file.name, program):
+                return os.path.abspath(program)
+    return None
+
+
+def _own_file() -> str:
+    """The script that Python was given. One that Nix has renamed puts its wrapper's path in `sys.argv`."""
+    return getattr(sys.modules["__main__"], "__file__", None) or sys.argv[0]
+
+
 def _is_wrapper(process: Process) -> bool:
     """Its own command must end with ours, or there was a script between the two."""
     words = ancestors.command_of(process.pid)[-len(sys.argv) :]
@@ -40,7 +59,7 @@ def _is_wrapper(process: Process) -> bool:
 
 
 def _is_this_program(path: str) -> bool:
-    return os.path.basename(path) == os.path.basename(sys.argv[0])
+    return os.path.basename(path) in (os.path.basename(sys.argv[0]), os.path.basename(_own_file()))
 
 
 def _is_interactive_shell(process: Process) -> bool:

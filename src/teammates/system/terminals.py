@@ -1,4 +1,4 @@
-"""This module says how this process stands to its terminal."""
+"""This module says how this process stands to its terminal, and asks a question there."""
 
 import os
 import stat
@@ -16,6 +16,21 @@ def foreground_group() -> int | None:
         return None
     finally:
         os.close(terminal)
+
+
+def has_keyboard() -> bool:
+    """Whether this process is in its terminal's foreground, and that terminal is its standard input."""
+    return os.isatty(0) and foreground_group() == os.getpgrp()
+
+
+def answer_to(question: str) -> str:
+    """The line that is typed in answer. What was typed or pasted before the question stood there is no answer."""
+    import termios
+
+    with open("/dev/tty", "w", errors="replace") as screen, open("/dev/tty", errors="replace") as keyboard:
+        termios.tcflush(keyboard, termios.TCIFLUSH)
+        print(question, end="", file=screen, flush=True)
+        return keyboard.readline()
 
 
 def is_fed() -> bool:

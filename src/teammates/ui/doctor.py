@@ -62,7 +62,8 @@ def doctor(ctx: Context) -> Output:
     for root in _roots(home, ctx.team_name or os.environ.get("TEAM_CHANNEL")):
         name = os.path.basename(root)
         try:
-            findings += [finding._replace(team=name) for finding in _team(root, home_is_usable=disk.level != "fault")]
+            of_team = _team(root, home_is_usable=disk.level != "fault", is_read_by_model=ctx.is_read_by_model)
+            findings += [finding._replace(team=name) for finding in of_team]
         except OSError as error:
             fix = f"give yourself access to it, or {_LOCAL_DISK}"
             findings.append(Finding("fault", "permissions", str(error), fix))
@@ -166,7 +167,7 @@ def file_system(path: str, mounts: Iterable[Any]) -> str:
 # A team's folder and store, checked without writing to them
 
 
-def _team(root: str, home_is_usable: bool) -> Iterator[Finding]:
+def _team(root: str, home_is_usable: bool, is_read_by_model: bool) -> Iterator[Finding]:
     if not os.path.isdir(root) or homes.DATABASE not in os.listdir(root):
         yield Finding("remark", "store", f"there is no team at {root} yet", "team join")
         return
@@ -186,7 +187,7 @@ def _team(root: str, home_is_usable: bool) -> Iterator[Finding]:
     yield from _seats(root, store.members)
     yield from doctor_of_processes.of_older_versions(root, store.members, run)
     if home_is_usable and not unwritable:
-        yield from _opened_team(root, store.members, run)
+        yield from _opened_team(root, store.members, run, is_read_by_model)
 
 
 def _unwritable(root: str, home_is_usable: bool) -> Iterator[Finding]:
@@ -231,9 +232,11 @@ def _seats(root: str, members: list[MemberRow]) -> Iterator[Finding]:
 # A team, opened as by any command
 
 
-def _opened_team(root: str, members: list[MemberRow], run: str) -> Iterator[Finding]:
+def _opened_team(root: str, members: list[MemberRow], run: str, is_read_by_model: bool) -> Iterator[Finding]:
     try:
         with Team(os.path.basename(root), os.path.dirname(root)) as team:
+            if is_read_by_model:
+                team.show_as_to_models()
             with team.transaction(3):  # A stopped holder of the lock is a fault, though reading would not show it.
                 pass
             yield from _invariants(team, run)

@@ -4,7 +4,7 @@ from teammates.commands.spec import CLI, Arg, Command, Section
 from teammates.commands.table.code import BACKLOG, PLAN_OPTIONS, REPO_OPTIONS
 
 _HEADLESS = Arg("--headless", "as an unattended worker, with no screen", "flag")
-_NAME = Arg("name", "a member of this machine", completes="member")
+_NAME = Arg("name", "a member of this machine, or of one that is `--mine`", completes="member")
 _NEW = Arg("--new", "archive the team's data, and start afresh", "flag")
 _UP_ARGS = (
     Arg(
@@ -76,7 +76,7 @@ SECTION = Section(
         Command(
             "restart",
             "Stop a member that `team up` started, and start it again",
-            (_NAME._replace(help="a member of this machine, or of one that is `--mine`"),),
+            (_NAME,),
             "team restart bo",
             CLI,
         ),
