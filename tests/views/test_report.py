@@ -1,4 +1,5 @@
 import subprocess
+from contextlib import closing
 
 import pytest
 from rich.cells import cell_len
@@ -137,6 +138,19 @@ def test_a_night_fits_the_screen_however_much_needs_you_and_says_where_the_rest_
     assert all(line.endswith(": team report --full") for line in lines if line.startswith("…and")), text
     assert f"team reply {asked[-1].id}" in text or "What to do about each: team report --full" in text
     assert f"team reply {asked[-1].id}" in sandbox.run(["team", "report", "--full"]).stdout
+
+
+def test_a_long_name_of_a_team_neither_cuts_nor_breaks_a_command(sandbox):
+    run = "team --team customer-portal"
+    scene = scenes.Scene(sandbox.team_home, "customer-portal")
+    with closing(scene.team):
+        bo = scene.script("bo")
+        permission = bo.ask("human", f"May I use Bash?\n| {'make; ' * 40}", thread=PERMISSION_THREAD)
+        for number in range(12):
+            bo.ask("human", f"Question {number}?")
+    lines = sandbox.run([*run.split(), "report"]).stdout.splitlines()
+    assert lines[1].endswith("What to do about each: --full, as below") and lines[-1].endswith(f"{run} report --full")
+    assert f"    and then {run} allow {permission.id}" in lines
 
 
 @pytest.mark.parametrize("command", ["show", "cancel", "dismiss", "diff"])

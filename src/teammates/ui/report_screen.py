@@ -32,6 +32,7 @@ _FEWEST_NEEDS = 5  # So many needs keep a line each, whatever else there is.
 _FEWEST_WARNINGS = 5  # If that leaves room, so do this many failures, and this many answers to be wary of.
 _TITLE_CELLS = 28
 _INDENT = "  "
+_BETWEEN_COMMANDS = re.compile(r"(?<=,) (?=and then |or )| (?=\()")
 # An answer's first sentence says that all is done. What its reader must know comes later, with one of these words.
 # Those of the second pattern are as common in good news, so they count only if the first finds nothing.
 _CAVEATS = (
@@ -97,7 +98,12 @@ class Screen:
         return [_heading(title, len(entries)), *shown, self._more(len(entries) - len(shown))]
 
     def _more(self, count: int, hint: str = "") -> str:
-        return self._wrapped(f"…and {count:,} more{hint}: {self._full_command}", most=1)[0]
+        return self._pointing_to_full(f"…and {count:,} more{hint}:")
+
+    def _pointing_to_full(self, text: str, start: str = "") -> str:
+        """A command that would be cut is left to the footer, which has it whole."""
+        rows = self._wrapped(f"{text} {self._full_command}", start, gap=" ")
+        return rows[0] if len(rows) == 1 else self._wrapped(f"{text} --full, as below", start, most=1, gap=" ")[0]
 
     # Needs
 
@@ -122,7 +128,7 @@ class Screen:
             lines += self._need(first, others, is_brief=True) if is_folded else entry
             spare -= len(entry) - 1
         if is_folded:
-            heading = self._wrapped(f"What to do about each: {self._full_command}", heading, most=1, gap=" ")[0]
+            heading = self._pointing_to_full("What to do about each:", heading)
         return [heading, *lines, self._more(left_out)] if left_out else [heading, *lines]
 
     def _need(self, need: Need, others: str, is_brief: bool = False) -> list[str]:
@@ -138,7 +144,17 @@ class Screen:
         if is_brief:
             return self._wrapped(what, start, most=1)
         most = 4 if need.kind == "permission" else 2
-        return [*self._wrapped(what, start, most), *self._wrapped(cure, Cell(f"{_INDENT}Next:", "strong"), gap=" ")]
+        return [*self._wrapped(what, start, most), *self._next(cure)]
+
+    def _next(self, cure: str) -> list[str]:
+        """If it needs a second line, it is broken between its commands, so that each can be copied."""
+        label = Cell(f"{_INDENT}Next:", "strong")
+        rows = self._wrapped(cure, label, gap=" ")
+        if len(rows) == 1:
+            return rows
+        first, *second = _BETWEEN_COMMANDS.split(cure, maxsplit=1)
+        later = [row for text in second for row in self._wrapped(text, 2 * _INDENT, gap="")]
+        return [*self._wrapped(first, label, gap=" "), *later]
 
     # Requests
 
