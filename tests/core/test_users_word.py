@@ -244,7 +244,7 @@ def test_behind_a_shim_a_person_can_allow_and_is_told_how_to_keep_their_word(loc
     shell = Terminal(sandbox, ["bash", "--norc"], env=env, rows=100, columns=400)
 
     shell.type(f"team allow {id}\ry\r")
-    shell.wait("bo asks: May I use Bash? rm -r \\x1b[2Jbuild\nAllow it once? [y/N]")
+    shell.wait("bo asks: May I use Bash?\n| rm -r \\x1b[2Jbuild\nAllow it once? [y/N]")
     shell.press("Enter")
     shell.wait("It is not allowed, and still open.")
     shell.type(f"clear; CLAUDECODE=1 team allow {id}\r")

@@ -133,7 +133,8 @@ def _giver_of(ctx: Context, request: Message) -> Member:
     may_ask = is_in_doubt and not ctx.json and ctx.caller.can_be_asked
     if not may_ask or request.id not in [pending.id for pending in ctx.member.pending()]:
         return ctx.author_of("yes")
-    asked = visible(views.asked_permission(request))
+    question, *rest = visible(request.body).split("\n")
+    asked = "\n".join([question, *(row for row in rest if row.startswith("|"))])  # its advice is for a reply
     if not is_yes(terminals.answer_to(f"{line(request.sender)} asks: {asked}\nAllow it once? [y/N] ")):
         problem = "It is not allowed, and still open."
         raise Refused("needs_human", f"{problem} To refuse it: {ctx.run} reply {request.id} no")
