@@ -165,6 +165,30 @@ def test_an_item_that_has_been_redone_is_not_reported_as_failed(project, plan, d
     assert report() == [[one.id], [two.id], []]
 
 
+@pytest.mark.parametrize("words", ["Mend the login page", "Have auth.py answer 401"])
+def test_an_item_that_failed_and_was_reworded_is_told_of_by_its_later_task(project, plan, dev, words):
+    first, other = plan.send("Mend the login", "Paint it")
+    end(dev, first, "fail")
+    end(dev, other)
+    (second,) = plan.send()
+    end(dev, second, "fail")
+    (third,) = plan.send(words, "Paint it")
+    end(dev, third)
+    with project.open() as team:
+        assert report_facts.gather(team, 0, show_progress=False).failed == []
+    with pytest.raises(Refused, match=f"again, as {third.id}"):
+        project.member("human").retry(second.id)
+    assert plan.send() == []
+
+
+def test_a_failure_is_still_reported_when_another_list_takes_its_plan_s_file(project, plan, dev):
+    (task,) = plan.send("Mend the login")
+    end(dev, task, "fail")
+    plan.send("Paint it")
+    with project.open() as team:
+        assert [ended.id for ended in report_facts.gather(team, 0, show_progress=False).failed] == [task.id]
+
+
 def test_what_the_human_canceled_stays_so_until_it_is_reworded(project, plan):
     one, _ = plan.send("One", "Two (after 1)")
     project.member("human").cancel(one.id)

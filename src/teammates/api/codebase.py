@@ -92,13 +92,21 @@ class Codebase:
         after: Sequence[str],
         supersedes: str | None,
         limit: float | None = None,
+        in_old_words: Sequence[str] = (),
     ) -> Message:
-        """Send an item as a task to a label's pool. Its subject is the first line of its own text."""
+        """Send an item as a task to a label's pool. Its subject is the first line of its own text.
+
+        `in_old_words` are the tasks with which it has failed before it was reworded.
+        """
         me = Identity(sender, self.team)
         subject = item.text.strip().partition("\n")[0][:100]
         options = drafting.Options(any=True, after=after, supersedes=supersedes, subject=subject, limit=limit)
         draft = drafting.draft_of(me, to, body, "task", options, None, item)
-        return drafting.send(me, draft, by_human=False, with_hints=False)
+        task = drafting.send(me, draft, by_human=False, with_hints=False)
+        if in_old_words:
+            with self._engine as tx:
+                plans.reword(tx, in_old_words, item)
+        return task
 
     def can_move(self, kept: Collection[str]) -> bool:
         """False once all open work waits for a person. `kept` names the members that are started again if they die."""

@@ -7,6 +7,8 @@ Items have no ids, so they are known by their words. Each rule pairs what the ru
 3. for a task that was answered, a first line that has only had a suffix added, such as `(done)`;
 4. for an open task, the first line that shares most words with its own, if that is half; and then the same place;
 5. for a task that was canceled, the same words.
+
+A task that has failed is no item's, as that item is to be sent again. Rules 1, 2 and 4 find which item it was.
 """
 
 import re
@@ -20,6 +22,11 @@ Key = Callable[[Item | Planned], Hashable]
 
 _ALIKE = 0.5  # the part of their words that two first lines must share
 _SUFFIX = re.compile(r" ?(?:[,;:.!](?= |$)|(?<= )[^\w`\"'])")  # what sets a suffix off from the words before it
+_LOOSER_KEYS: tuple[Key, ...] = (
+    lambda it: wording(it.text),
+    lambda it: (title(it.text), it.heading),
+    lambda it: title(it.text),
+)
 
 
 def exactly(it: Item | Planned) -> Hashable:
@@ -35,7 +42,7 @@ def match(items: list[Item], sent: list[Planned], is_whole: bool) -> dict[int, P
     # An item that was sent in these very words is not another item's answered task, however alike they are.
     known = {exactly(task) for task in sent}
     unknown = {item.place for item in items if exactly(item) not in known}
-    for key in (lambda it: wording(it.text), lambda it: (title(it.text), it.heading), lambda it: title(it.text)):
+    for key in _LOOSER_KEYS:
         pairs.by(key, still_open)
         pairs.by(key, answered, unknown)
     pairs.by_suffix(answered, unknown)
@@ -43,6 +50,27 @@ def match(items: list[Item], sent: list[Planned], is_whole: bool) -> dict[int, P
         pairs.by_likeness(still_open)
         pairs.by(lambda it: it.place, still_open, {item.place for item in items if item.is_wanted} & unknown)
     pairs.by(lambda it: wording(it.text), [task for task in sent if task.state == "canceled"])
+    return pairs.found
+
+
+def has_failed(task: Planned) -> bool:
+    """Whether it has ended with no answer, and not because somebody wanted that."""
+    return task.state not in (None, "answered", "canceled", "superseded")
+
+
+def reworded(items: list[Item], sent: list[Planned], matched: dict[int, Planned], is_whole: bool) -> dict[int, Planned]:
+    """The failed task of each item that has been given other words since, by place."""
+    latest = {exactly(task): task for task in sent}
+    listed = {exactly(item) for item in items}
+    failed = [task for key, task in latest.items() if key not in listed and task.lane and has_failed(task)]
+    left = [item for item in items if item.is_wanted and item.place not in matched and exactly(item) not in latest]
+    pairs = _Pairs(left)
+    for key in _LOOSER_KEYS:
+        pairs.by(key, failed)
+    if is_whole:
+        pairs.by_likeness(failed)
+    if is_whole and listed & latest.keys():  # or it is another list, in the same file
+        pairs.by(lambda it: it.place, failed)
     return pairs.found
 
 

@@ -95,6 +95,12 @@ def _former_name(codebase: Codebase, plan: str, backlog: Backlog) -> str | None:
     return None
 
 
+def _failures_like(last: Planned | None, earlier: list[Planned]) -> list[str]:
+    """The ids of all the tasks that have failed in the words of this one."""
+    same = [task for task in earlier if matching.exactly(task) == matching.exactly(last)] if last else []
+    return [task.task for task in same if task.task and matching.has_failed(task)]
+
+
 class _Sender:
     def __init__(
         self,
@@ -120,17 +126,19 @@ class _Sender:
 
     def send(self) -> Sending:
         earlier = self._codebase.planned(self._plan)
-        self._matched = matching.match(self._backlog.items, earlier, is_whole=self._plan != PIPED)
+        is_whole = self._plan != PIPED
+        self._matched = matching.match(self._backlog.items, earlier, is_whole)
+        reworded = matching.reworded(self._backlog.items, earlier, self._matched, is_whole)
         self._answered = {task.task for task in earlier if task.state == "answered"}
         ended = {matching.exactly(task): task for task in earlier if task.state not in (None, "answered")}
         for item in in_order(self._backlog):
             if not item.text:
                 continue
-            last = self._matched.get(item.place) or ended.get(matching.exactly(item))
+            last = self._matched.get(item.place) or ended.get(matching.exactly(item)) or reworded.get(item.place)
             fate = self._fate(item, last is not None)
             self._fates[item.place] = fate
             if fate in _SENT:
-                self._send(item, last)
+                self._send(item, last, _failures_like(reworded.get(item.place), earlier))
         return self._summary()
 
     def _fate(self, item: Item, was_sent: bool) -> Fate:
@@ -179,14 +187,14 @@ class _Sender:
                 ids.append(task.task)
         return ids
 
-    def _send(self, item: Item, last: Planned | None) -> None:
+    def _send(self, item: Item, last: Planned | None, in_old_words: list[str]) -> None:
         """A dead letter is superseded too, so that `team retry` cannot make a second task of the item."""
         replaced = last.task if last and last.lane and last.state in (None, "dead") else None
         planned = Planned(self._plan, item.place, item.text, self._files[item.place], heading=item.heading)
         body = body_of(self._backlog, item)
         label = self._to or DEFAULT_LABEL
         self._sent[item.place] = self._codebase.send_planned(
-            self._sender, label, planned, body, self._needs(item), replaced, self._limit
+            self._sender, label, planned, body, self._needs(item), replaced, self._limit, in_old_words
         )
 
     def _summary(self) -> Sending:

@@ -447,6 +447,8 @@ WHERE it.task = ?1 AND later.rowid > it.rowid AND ifnull(created_at, ?2) >= ?2 O
 SELECT DISTINCT plan FROM planned
 -- name: rename_plan
 UPDATE planned SET plan = ?2 WHERE plan = ?1
+-- name: reword_planned
+UPDATE planned SET text = ?2, heading = ?3 WHERE task = ?1
 -- name: set_planned_state
 UPDATE planned SET state = ?2 WHERE task = ?1
 -- name: set_under_way

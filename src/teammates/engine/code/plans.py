@@ -38,6 +38,11 @@ def rename(tx: Tx, old: str, new: str) -> None:
     tx.db.run("rename_plan", old, new)
 
 
+def reword(tx: Tx, tasks: Sequence[str], item: Planned) -> None:
+    """Tasks that have failed go by their item's new words, which is how its later task is known to be theirs."""
+    tx.db.run_each("reword_planned", [(task, item.text, item.heading) for task in tasks])
+
+
 def ending_of(tx: Tx, offer: Offer) -> str | None:
     """How a task has ended. One that nobody meant to cancel is `dropped`, so that its plan sends it again."""
     if offer.outcome != "canceled":
