@@ -23,7 +23,7 @@ def test_what_becomes_of_a_request_that_a_run_left_open(awaits, updated, reminde
 
 @pytest.mark.parametrize("failure", ["outage", "limit", "login", "other"])
 def test_backoff_grows_to_a_quarter_hour_and_only_an_unknown_failure_costs_an_attempt(failure):
-    found = [after_failure(member(failures=count), failure, starts_over=True) for count in range(6)]
+    found = [after_failure(member(failures=count, refusals=count), failure, True) for count in range(6)]
     assert found == [(backoff, failure == "other", False) for backoff in (15, 60, 300, 900, 900, 900)]
 
 

@@ -30,10 +30,21 @@ TEXTS = {
         "API Error: Request rejected (429) · slow down",
         "403 Key limit exceeded",
         "400 Budget has been exceeded!",
-        "API Error: 400 Your credit balance is too low",
+        "429 You exceeded your current quota, please check your plan and billing details. Please retry in 41s.",
+        "429 You exceeded your current quota, please check your plan and billing details.",
+        "You've hit your usage limit. Purchase more credits or try again at 5:10 PM.",
+        "402 You are out of credits. They reset at midnight.",
         "You've hit your usage limit.",
         "413 Request too large on tokens per minute (TPM)",
         "RESOURCE_EXHAUSTED",
+    ],
+    "credit": [
+        "API Error: 400 Your credit balance is too low",
+        "402 status code (no body)",
+        "400 no credit left",
+        "Insufficient Balance",
+        '429 {"error": {"code": "insufficient_quota"}}',
+        "429 You exceeded your current quota. Read the docs: https://platform.openai.com/docs/guides/error-codes.",
     ],
     "login": [
         "401 nope",
@@ -81,6 +92,11 @@ def test_a_status_counts_for_more_than_the_harness_s_wish_to_retry():
 )
 def test_codex_s_error_info(info, failure):
     assert failure_of({"message": "Upgrade to Plus", "codexErrorInfo": info}) == failure
+
+
+def test_codex_has_one_name_for_a_usage_limit_and_an_empty_account():
+    message = "Quota exceeded. Check your plan and billing details."
+    assert failure_of({"message": message, "codexErrorInfo": "usageLimitExceeded"}) == "credit"
 
 
 @pytest.mark.parametrize(

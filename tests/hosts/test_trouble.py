@@ -13,6 +13,7 @@ ERRORS = {
     "other": error(400, "messages.401.content.0: bad day"),
     "login": error(401, "invalid x-api-key"),
     "limit": error(403, "Key limit exceeded"),
+    "credit": error(400, "Your credit balance is too low to access the API."),
     "outage": error(503, "bad day"),
     "overflow": TOO_LONG,
 }

@@ -106,7 +106,7 @@ def fail_in_turn(project, agent, failures):
         agent.run_failed("The provider says no.", failure=failure)
 
 
-@pytest.mark.parametrize("failure", ["login", "model"])
+@pytest.mark.parametrize("failure", ["credit", "login", "model"])
 def test_a_night_ends_once_its_last_worker_is_refused_three_times_and_goes_on_after_a_restart(project, failure):
     bo, task = begin(project)
     bo.run_failed("The provider says no.", failure=failure)
@@ -115,7 +115,7 @@ def test_a_night_ends_once_its_last_worker_is_refused_three_times_and_goes_on_af
     fail_in_turn(project, bo, [failure])
     assert not project.code.can_move(kept=["bo"])
     (obstacle,) = plan_waiting.obstacles(project.code, ["@dev"])
-    assert "(The provider says no.), so the tasks wait. Mend the model's name, or the login or key" in obstacle
+    assert "(The provider says no.), so the tasks wait. Mend the model's name, the login or key" in obstacle
     assert [need.cure("team")[:21] for need in all_needs(project.team)] == ["mend its model's name"]
 
     bo.close()
@@ -123,6 +123,19 @@ def test_a_night_ends_once_its_last_worker_is_refused_three_times_and_goes_on_af
     take(bo)
     bo.run_failed("Overloaded.", failure="outage")
     assert (project.code.can_move(kept=["bo"]), holder_and_attempt(project, task)) == (True, ("@dev", 1))
+
+
+def test_a_second_night_that_is_refused_ends_as_soon_as_the_first(project):
+    bo, _ = begin(project)
+    bo.run_failed("No such model.", failure="model")
+    fail_in_turn(project, bo, ["model", "model"])
+    bo.close()
+    bo, _ = start(project, "bo")
+    for seconds in (0, 16, 61):
+        project.later(seconds)
+        assert take(bo)
+        bo.run_failed("No such model.", failure="model")
+    assert not project.code.can_move(kept=["bo"])
 
 
 @pytest.mark.parametrize("failures", [["outage"] * 3, ["limit"] * 3, ["model", "model", "outage", "model"]])

@@ -19,7 +19,7 @@ from teammates.text.escaping import line
 
 _AWAY = ("offline", "unreachable")
 _START_AGAIN = "`team up` starts members again."
-_MEND_MODEL = "Mend the model's name, or the login or key, and start them again."
+_MEND_MODEL = "Mend the model's name, the login or key, or the account's credit, and start them again."
 Show = Callable[[list[str], int, int], None]  # takes new lines, how many tasks have ended, and how many there are
 
 
@@ -104,7 +104,7 @@ def _lack_of_takers(roster: list[Profile], label: str, needs_worktree: bool) -> 
 
 
 def _refusal_of_all(members: list[Profile]) -> str | None:
-    """The provider's words to the first, if it refuses the login or the model of each member that is online."""
+    """The provider's words to the first, if it keeps refusing each member that is online."""
     reasons = [member.why or "" for member in members if member.status not in _AWAY]
     if not reasons or not all(why.startswith(REFUSED_REASON) for why in reasons):
         return None

@@ -6,8 +6,8 @@ from teammates.protocol import limits
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import CALLED_OFF, Ending, Failure, State
 
-BLAMELESS: tuple[Failure, ...] = ("outage", "limit", "login", "model")  # these are never the request's fault
-_REFUSALS: tuple[Failure, ...] = ("login", "model")  # waiting does not mend these
+_REFUSALS: tuple[Failure, ...] = ("credit", "login", "model")  # waiting does not mend these
+BLAMELESS: tuple[Failure, ...] = ("outage", "limit", *_REFUSALS)  # these are never the request's fault
 
 
 def after_run(offer: Offer, awaits: bool) -> Literal["reset", "keep", "remind", "unanswered"]:
@@ -32,7 +32,9 @@ class Penalty(NamedTuple):
 def after_failure(member: MemberRow, failure: Failure, starts_over: bool) -> Penalty:
     """What a failed model call costs. `starts_over` says that the harness meets an overflow with a new conversation."""
     if failure != "overflow":
-        backoff = limits.BACKOFF_SECONDS[min(member.failures, len(limits.BACKOFF_SECONDS) - 1)]
+        # Refusals are counted by themselves, so that earlier failures do not put off telling the human.
+        earlier = member.refusals if failure in _REFUSALS else member.failures
+        backoff = limits.BACKOFF_SECONDS[min(earlier, len(limits.BACKOFF_SECONDS) - 1)]
         return Penalty(backoff, costs_attempt=failure not in BLAMELESS)
     if starts_over:
         return Penalty(0, costs_attempt=bool(member.overflowed))
@@ -40,7 +42,7 @@ def after_failure(member: MemberRow, failure: Failure, starts_over: bool) -> Pen
 
 
 def refusals_after(member: MemberRow, failure: Failure) -> int:
-    """How many times in a row its provider has now refused a member's login or its model's name."""
+    """How many times in a row its provider has now refused a member for its credit, its login or its model's name."""
     return member.refusals + 1 if failure in _REFUSALS else 0
 
 

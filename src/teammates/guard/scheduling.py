@@ -80,7 +80,7 @@ def needs_its_human(member: MemberRow, settings: Settings, is_kept: bool) -> boo
 
 
 def is_refused(member: MemberRow) -> bool:
-    """Whether its provider keeps refusing its login or its model's name. Once or twice may be a passing fault."""
+    """Whether its provider keeps refusing its account, login or model. Once or twice may be a passing fault."""
     return member.refusals >= limits.REFUSALS
 
 

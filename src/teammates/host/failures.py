@@ -19,6 +19,17 @@ _STATUS = _any_of(
     r"^([45]\d\d)",
     r"(?:status|status[ _]?code|code|http|error|rejected)[\"':= (]+([45]\d\d)",
 )
+_NO_CREDIT = _any_of(
+    r"(?:insufficient|out of|no|not enough|requires more)[ _](?:credits?|balance|funds)",
+    r"credit balance",
+    r"credits (?:are|have been) (?:depleted|exhausted|used up)",
+    r"insufficient_quota",
+    r"payment required",
+    # Google says nearly the same of a limit for each minute, so only OpenAI's and Codex's own forms count.
+    r"exceeded your current quota.{0,200}platform\.openai\.com",
+    r"quota exceeded\. check your plan and billing details",
+)
+_PASSES = _any_of(r"resets?", r"(?:try again|retry) (?:in|at|after) (?:\w+ )?\d\w*")
 _LIMIT = _any_of(
     r"rate[ -]?limit(?:s|ed)?",
     r"rate_limit_(?:error|exceeded)",
@@ -28,8 +39,7 @@ _LIMIT = _any_of(
     r"(?:usage|spend|spending|key|daily|weekly|monthly)[ _]limits?(?:_reached)?",
     r"(?:quota|budget) (?:has been |is |was )?(?:exceeded|exhausted|reached)",
     r"(?:exceeded|exhausted) your (?:\w+ )?(?:quota|budget|capacity)",
-    r"(?:insufficient|out of|no)[ _](?:quota|credits?|balance|funds|budget)",
-    r"credit balance",
+    r"(?:insufficient|out of|no)[ _](?:quota|budget)",
     r"resource[ _]?(?:has been )?exhausted",
 )
 _OVERFLOW = _any_of(
@@ -81,7 +91,9 @@ def classify(text: str, status: int | None = None, retryable: bool = False) -> F
     if status is None or not 400 <= status < 600:
         status = _status_in(text)
     # Providers send a full context, an empty account and a bad key under many a status, so these words come first.
-    if status in (402, 429) or _LIMIT.search(text):
+    if status == 402 or _NO_CREDIT.search(text):
+        return "limit" if _PASSES.search(text) else "credit"
+    if status == 429 or _LIMIT.search(text):
         return "limit"
     if status == 413 or _OVERFLOW.search(text):
         return "overflow"
@@ -92,6 +104,11 @@ def classify(text: str, status: int | None = None, retryable: bool = False) -> F
     if status is not None:
         return "outage" if status >= 500 or status == 408 else "other"
     return "outage" if retryable or not text or _OUTAGE.search(text) else "other"
+
+
+def refine(named: Failure, text: str) -> Failure:
+    """A harness may have one name for a limit that resets and for an empty account. Only the words tell them apart."""
+    return classify(text, 429) if named == "limit" else named
 
 
 def _status_in(text: str) -> int | None:

@@ -17,7 +17,7 @@ from typing import Any, Literal
 from teammates.api.agent import Agent
 from teammates.host import pipe_schema as schema
 from teammates.host.adapter import Injection
-from teammates.host.failures import classify
+from teammates.host.failures import classify, refine
 from teammates.host.joining import INSIDE, JoinAs
 from teammates.host.loop import HostLoop
 from teammates.host.pipe_checks import calls_of, check, check_fields, fields_of_call
@@ -283,7 +283,7 @@ class PipeHost(schema.Calls):
         retryable: bool = False,
         received: int | None = None,
     ) -> None:
-        self.loop.run_failed(text, failure or classify(text, status, retryable), received)
+        self.loop.run_failed(text, refine(failure, text) if failure else classify(text, status, retryable), received)
 
     def blocked(self, why: str | None, tool: schema.ToolCall | None = None, title: str | None = None) -> None:
         self.loop.blocked(why, ToolCall(**tool) if tool else None, title)

@@ -288,7 +288,7 @@ export interface Calls {
   run_failed: {
     fields: {
       text: string;
-      failure?: "outage" | "limit" | "login" | "model" | "overflow" | "other" | null;
+      failure?: "outage" | "limit" | "credit" | "login" | "model" | "overflow" | "other" | null;
       status?: number | null;
       retryable?: boolean;
       received?: number | null;

@@ -154,7 +154,7 @@ class MemberRow(Row, table="member"):
     last_words: str | None = None  # the end of its model's latest prose
     asks_for: str | None = None  # what the dialog at which it is blocked is about
     private: str = ""  # the names of those three columns that hold something of its own human's
-    refusals: int = 0  # how many of its last `failures` were for its login or its model's name, since it was started
+    refusals: int = 0  # how many of its last `failures` were for its credit, login or model, since it was started
     # The caps that its machine has told of, if that is another. They are only shown, and never hold it here.
     told_cost_cap: float | None = None
     told_token_cap: int | None = None

@@ -9,7 +9,7 @@ Ending = Literal[
 State = OpenState | Ending
 Status = Literal["idle", "working", "waiting", "blocked", "offline", "unreachable", "unknown"]
 # Why a model call failed, as its adapter reports it. The first three are never the request's fault.
-Failure = Literal["outage", "limit", "login", "model", "overflow", "other"]
+Failure = Literal["outage", "limit", "credit", "login", "model", "overflow", "other"]
 
 CRASHED = "crashed"  # why an agent is offline, if it did not stop in good order
 UNTRUSTED = "its harness asks whether to trust its folder"  # why an agent that has been started is still offline

@@ -244,7 +244,7 @@ def _cure_of_blocked(member: Profile, start: remembered.Remembered | None) -> st
     else:
         look = "see to it in that agent's own terminal" + (f", or in {folder}" if member.worktree else "")
     if why.startswith(scheduling.REFUSED_REASON):
-        return f"mend its model's name, or its login or key, and start it again; for more: {look}"
+        return f"mend its model's name, login, key or credit, and start it again; for more: {look}"
     if why.startswith(scheduling.BACKOFF_REASON):
         return f"it tries again by itself; if this goes on: {look}"
     return look

@@ -12,7 +12,7 @@ export const FAILURES = {
   account_on_hold: "login",
   verification_required: "login",
   cloud_credential_error: "login",
-  billing_error: "limit",
+  billing_error: "credit",
   rate_limit: "limit",
   overloaded: "outage",
   server_error: "outage",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from teammates.host.failures import classify
+from teammates.host.failures import classify, refine
 from teammates.protocol.states import Failure
 
 _FAILURES: dict[str, Failure] = {
@@ -26,7 +26,8 @@ def failure_of(error: dict[str, Any]) -> Failure:
     """Its `codexErrorInfo` is a name, or a name with details. Those of a failed connection hold its status, if any."""
     info = error.get("codexErrorInfo")
     if not isinstance(info, dict):
-        return _FAILURES.get(info or "") or classify(error["message"])
+        named = _FAILURES.get(info or "")
+        return refine(named, error["message"]) if named else classify(error["message"])
     for details in info.values():
         if isinstance(details, dict) and "httpStatusCode" in details:
             return classify(error["message"], details["httpStatusCode"], retryable=True)
