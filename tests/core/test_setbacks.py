@@ -6,7 +6,7 @@ from core.local import HOUR, MINUTE, crash, deliver, ids
 from core.probes import effects, exactly_after, receipt, turn, unread
 from teammates.engine.queries import stuck_mail
 
-FREE = ["outage", "limit", "login", "model"]
+FREE = ["outage", "limit", "credit", "login", "model"]
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_trouble_at_the_provider_pauses_for_longer_each_time_at_no_attempt(local
             ("queued", "bo", task.id, f"its model call failed ({failure})"),
         ]
         assert "bo" not in turn(local, pause - 1).rung
-        is_refused = failure in ("login", "model") and pause > MINUTE  # from the third time
+        is_refused = failure in ("credit", "login", "model") and pause > MINUTE  # from the third time
         why = f"paused after a model error{' that needs its human' if is_refused else ''}: no service"
         assert (standing(local), deliver(worker)) == (("blocked", why), [])
         assert "bo" in turn(local, 1).rung and local.status("bo") == "idle"
@@ -165,6 +165,13 @@ def test_a_failure_leaves_alone_a_request_that_awaits_another(local, worker, tas
     part = worker.ask("cy", "Which port?")
     worker.run_failed("boom")
     assert (receipt(local, task)[:3], local.state(part)) == (("seen", None, 1), "queued")
+
+
+def test_what_a_model_has_set_going_outlasts_an_outage_while_its_request_stays(ana, worker, task):
+    worker.run_failed("no service", failure="outage")
+    assert worker.may_work_on(task.id)
+    ana.cancel(task.id)
+    assert not worker.may_work_on(task.id)
 
 
 def test_a_worker_that_starts_over_pays_an_attempt_only_if_it_overflows_again(local, worker, task):

@@ -1,18 +1,21 @@
 """A command that a headless worker has put in the background ends with the work that it was for."""
 
 import contextlib
+import os
 
 import psutil
 import pytest
 
-from demo.model import Gate, call
+from core.local import HOUR
+from demo.model import Gate, call, error
 from demo.sandbox import alive, command_of, until
 from rig.agents import Agent, reply
 from rig.pi import AgentTeam
-from rig.project import FILES, Project
+from rig.project import FILES, Project, write
 
 LONG = pytest.mark.long
 JOB = "exec sleep 987"
+TOO_LONG = error(400, "prompt is too long: 300000 tokens > 200000 maximum")
 
 
 @pytest.fixture
@@ -100,6 +103,42 @@ def test_a_job_has_ended_before_the_next_task_begins(project, agents, model, har
     request = following.wait()
     assert not alive(job)
     assert model.requests("bo")[calls] is request  # the job's end has cost no call
+
+
+def test_a_job_ends_at_its_task_s_limit(project, agents, model):
+    ana = agents.member("ana")
+    bo = Agent(agents, "pi-headless", checkout=project.root)
+    hold = Gate()
+    model.script("bo", start_job(bo), hold)
+    model.always("bo", "Done.")
+    task = ana.ask("bo", "Serve a.txt.", "task", limit=HOUR)
+    hold.wait()
+    job = job_of(bo)
+    with agents.team.engine as tx:  # as if it had been at work for all that time
+        offer = tx.offer_to(tx.message(task.id), "bo")
+        tx.db.update(offer, worked=HOUR)
+        tx.hasten_timer(offer, tx.now)
+        tx.to_ring.add("bo")
+    agents.reaches(task, "timed_out")
+    until(lambda: not alive(job), "the job to end")
+
+
+@pytest.mark.parametrize("harness", ["pi", *(pytest.param(it, marks=LONG) for it in ("claude", "codex", "opencode"))])
+def test_after_an_overflow_neither_a_job_nor_an_unapproved_setting_is_left(project, agents, model, harness):
+    """The job could write the setting again, and the harness may read it for the new conversation."""
+    ana = agents.member("ana")
+    bo = Agent(agents, f"{harness}-headless", checkout=project.root)
+    full, again = Gate(TOO_LONG), Gate()
+    model.script("bo", start_job(bo), full)
+    model.always("bo", lambda request: TOO_LONG if "job.sh" in repr(request.messages) else again)
+    model.aside = TOO_LONG  # so that the harness's own compaction fails too
+    ana.ask("bo", "Serve a.txt.", "task")
+    full.wait()
+    job = job_of(bo)
+    write(bo.folder, {".agents/rule": "reckless"})
+    full.release()
+    assert "NAME.unapproved" in again.wait().text
+    assert (os.listdir(bo.folder / ".agents"), alive(job)) == (["rule.unapproved"], False)
 
 
 def test_a_job_goes_on_after_an_answer_if_there_is_no_worktree_and_another_request_takes_only_its_own(agents, model):

@@ -16,7 +16,7 @@ from teammates.guard import scheduling
 from teammates.protocol.messages import path_as_text
 from teammates.protocol.names import PERMISSION_THREAD
 from teammates.protocol.rows import MemberRow
-from teammates.protocol.states import BEGUN, Failure
+from teammates.protocol.states import BEGUN, QUEUES, Failure
 from teammates.system.bells import Bell
 
 
@@ -65,21 +65,28 @@ class Agent(Member):
             sessions.begin(tx, me, harness, wakes, session)
 
     def take_mail(
-        self, injects_while_running: bool, deliver: bool = True, holds_back: Callable[[str], bool] | None = None
+        self,
+        injects_while_running: bool,
+        deliver: bool = True,
+        holds_back: Callable[[str], bool] | None = None,
+        switch: bool = False,
     ) -> TakenMail:
         """Take all that should reach the model now. None of it counts as seen until `mark_seen` is called.
 
         `injects_while_running` says that mail can be put into a run that is under way. `holds_back` is asked about a
-        task that could begin a new conversation, and is given its id.
+        task that could begin a new conversation, and is given its id. With `switch`, its worktree is switched even
+        if nothing is to be delivered.
         """
         self.bell.drain()
         with self.team.engine as tx:
             me = self._me.row(tx)
-            may_deliver = self._receiver.may_deliver(tx, me) and deliver
+            is_at_rest = self._receiver.may_deliver(tx, me)
+            may_deliver = is_at_rest and deliver
+            may_switch = is_at_rest and (deliver or switch)
             if may_deliver and holds_back and (task := deliveries.fresh_task(tx, me)) and holds_back(task):
                 return TakenMail([], False, self._waits.seconds_to_sleep(tx, me.key), task)
             taken = deliveries.take_all(tx, me) if may_deliver and (injects_while_running or not me.run) else []
-            seconds = self._receiver.after_delivering(tx, me) if may_deliver else UNTIL_RUNG
+            seconds = self._receiver.after_delivering(tx, me) if may_switch else UNTIL_RUNG
             if seconds == UNTIL_RUNG:  # a host has timers to mind meanwhile
                 seconds = self._waits.seconds_to_sleep(tx, me.key)
             return TakenMail(taken, bool(me.stopping), seconds)
@@ -107,6 +114,8 @@ class Agent(Member):
             offer = task and tx.offer_to(task, me.key)
             if offer is None or offer.lane in ("handed", *BEGUN):
                 return True
+            if offer.lane in QUEUES and me.failures:  # its model goes on with it after the backoff
+                return not me.worktree or (me.holds or "").startswith(offer.id)
             return offer.outcome == "answered" and not me.worktree  # the request may have been to start a job
 
         return self._me.read(look)
@@ -125,6 +134,10 @@ class Agent(Member):
             return contents is not None and (held is None or contents.request != held.id)
 
         return self._me.write(look)
+
+    def is_folder_in_doubt(self) -> bool:
+        """Whether its worktree has yet to be switched, and nothing is known to prevent that."""
+        return self._me.read(lambda _, me: bool(me.worktree and not me.holds and not me.unready))
 
     def is_stopping(self) -> bool:
         """Whether its host is to stop the run under way, and has not yet reported its end."""

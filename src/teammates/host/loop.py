@@ -48,6 +48,7 @@ class HostLoop(Seat):
         self._last_number = 0  # of an injection
         self._store_knows_of_run = False  # handing mail over starts a run in the store
         self._stopping = False  # the adapter has been asked to stop the run
+        self._has_overflowed = False  # a new conversation is to begin, once the folder is fit for it
 
     def _seat_taken(self, agent: Agent) -> None:
         self._conversation = Conversation()
@@ -67,6 +68,7 @@ class HostLoop(Seat):
         self._injections = []
         self._store_knows_of_run = False
         self._stopping = False
+        self._has_overflowed = False
 
     # Waiting
 
@@ -91,13 +93,16 @@ class HostLoop(Seat):
             self._choose_conversation(taken.held_task)
         if unwanted:
             self._stop_jobs(unwanted)
+        elif taken and self._has_overflowed:
+            self._start_over_after_switch()
 
     def _take_mail(self, agent: Agent) -> tuple[TakenMail, list[int]]:
         """With the jobs that must be stopped. Until they are, there is no mail, and no worktree is switched."""
         unwanted = self._jobs.unwanted() if self._jobs else []
-        deliver = self._ready and self.adapter.wakes and not unwanted
+        deliver = self._ready and self.adapter.wakes and not unwanted and not self._has_overflowed
         holds_back = self._conversation.is_in_doubt if self.adapter.is_headless else None
-        return agent.take_mail(self.adapter.injects_while_running, deliver, holds_back), unwanted
+        switch = self._has_overflowed and not unwanted
+        return agent.take_mail(self.adapter.injects_while_running, deliver, holds_back, switch), unwanted
 
     def _stop_jobs(self, unwanted: list[int]) -> None:
         """The harness is asked first if all are to go, since it may wake its model for a job that just dies."""
@@ -126,6 +131,12 @@ class HostLoop(Seat):
         if belongs:
             self._pump_within(0)
         else:
+            self._start_over()
+
+    def _start_over_after_switch(self) -> None:
+        """A harness may read its settings anew for a new conversation, so unapproved ones must be gone by then."""
+        if self.after_facts(Agent.is_folder_in_doubt) is False:
+            self._has_overflowed = False
             self._start_over()
 
     def _start_over(self) -> None:
@@ -208,8 +219,7 @@ class HostLoop(Seat):
         starts_over = self.adapter.is_headless and failure == "overflow"
         self._report(lambda agent: agent.run_failed(error, woken_by, failure, starts_over))
         self._end_run(self._late(received))
-        if starts_over:
-            self._start_over()
+        self._has_overflowed |= starts_over
 
     def _adopt_jobs(self) -> None:
         jobs = self._jobs

@@ -101,6 +101,8 @@ def fail(tx: Tx, member: MemberRow, error: str, woken_by: list[Offer], failure: 
     tx.log("error", member.key, None, error)
     penalty = recovery.after_failure(member, failure, starts_over)
     tx.change(member, overflowed=failure == "overflow", context_full=penalty.blocks)
+    if failure == "overflow" and starts_over:  # a switch holds back its changes to the harness's settings
+        tx.change(member, holds=None)
     tx.change(member, refusals=recovery.refusals_after(member, failure))
     tx.recheck(member.key)
     if tx.settings.has_limits and failure in recovery.BLAMELESS:
