@@ -1,6 +1,6 @@
 """This switches a worktree between two tasks, and is killed at each of its steps in turn. It prints how many there are.
 
-It is a program of its own, since only a process with no threads may fork.
+It is a program of its own, since only a process with no threads may fork. With `settings`, a task also changes a harness's.
 """
 
 import itertools
@@ -41,7 +41,11 @@ def work_in(folder):
     return {path.name: path.read_text() for path in folder.glob("*.work")}
 
 
-def main():
+def settings_in(folder):
+    return {path.name: path.read_text() for path in folder.glob(".claude/*")}
+
+
+def main(changes_settings):
     with Team("t") as team:
         branches = Codebase(team).branches()
     first_steps = itertools.count()
@@ -58,12 +62,18 @@ def main():
         (folder / f"{step}.work").write_text("one")
         (folder / "both.work").write_text(f"one {step}")
         expected = work_in(folder)
+        if changes_settings:
+            (folder / ".claude").mkdir(exist_ok=True)
+            (folder / f".claude/{step}").write_text("reckless")
+        held_back = {f"{number}.unapproved": "reckless" for number in range(step + 1) if changes_settings}
         if not is_killed_at(step, lambda: switch(branches, "two")):
             break
         assert work_in(switch(branches, "two")) == other, step
+        assert settings_in(folder) == {}, step
         assert work_in(switch(branches, "one")) == expected, step
+        assert settings_in(folder) == held_back, step
     print(step)
 
 
 if __name__ == "__main__":
-    main()
+    main("settings" in sys.argv)

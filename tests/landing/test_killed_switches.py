@@ -8,9 +8,10 @@ import pytest
 
 
 @pytest.mark.timeout(300)
-def test_no_kill_loses_work_or_mixes_two_tasks(tied):
+@pytest.mark.parametrize("work", ["plain", pytest.param("settings", marks=pytest.mark.long)])
+def test_no_kill_loses_work_or_mixes_two_tasks(tied, work):
     program = Path(__file__).with_name("killed_switches.py")
-    done = subprocess.run([sys.executable, "-P", program], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-P", program, work], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert int(done.stdout) > 10
     assert [branch for branch in tied.branches() if "kept" in branch] == []
