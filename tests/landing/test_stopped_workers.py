@@ -98,6 +98,23 @@ def test_the_next_worker_is_told_what_the_asker_has_answered(project):
     assert "): Purple.\n" in delivery.text
 
 
+def test_a_new_conversation_is_told_what_the_asker_has_answered(project):
+    bo, task = begin(project)
+    ask_and_get_an_answer(project, bo, task, meanwhile=lambda _: None)
+    take(bo)
+    bo.run_failed("too long", failure="overflow", starts_over=True)
+    bo.new_session("another")
+    assert "Purple." in take(bo)[0].text
+
+
+def test_so_is_one_that_has_been_summarised(project):
+    bo, task = begin(project)
+    ask_and_get_an_answer(project, bo, task, meanwhile=lambda _: None)
+    take(bo)
+    bo.compacted()
+    assert "Purple." in bo.riders(new_run=False)[1]
+
+
 def fail_in_turn(project, agent, failures):
     """Its backoff is waited out before each."""
     for failure in failures:

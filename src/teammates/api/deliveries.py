@@ -102,7 +102,7 @@ def _for_humans_run(tx: Tx, me: MemberRow) -> str:
 
 def _settled(tx: Tx, offer: Offer) -> list[str]:
     """What those who had a request before have asked and been told, so that the next worker need not ask again."""
-    if offer.offer == 1 and offer.attempt == 1:
+    if offer.offer == 1 and offer.attempt == 1 and offer.seen_at is None:
         return []
     request = tx.message(offer.id)
     replies = {reply.id: reply for reply in messages.select(tx.db, "replies", request.task)}
