@@ -1,6 +1,7 @@
 """This switches a worktree between two tasks, and is killed at each of its steps in turn. It prints how many there are.
 
-It is a program of its own, since only a process with no threads may fork. With `settings`, a task also changes a harness's.
+It is a program of its own, since only a process with no threads may fork.
+With `settings`, a task also changes a harness's.
 """
 
 import itertools

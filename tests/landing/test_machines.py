@@ -134,6 +134,23 @@ def test_while_the_remote_cannot_be_reached_nothing_lands_and_nothing_is_lost(tw
     assert_landed_once(two, task, "bo.txt")
 
 
+def test_while_the_remote_cannot_be_reached_a_worker_that_has_crashed_goes_on_with_its_task(two):
+    task = hand(two, two.bo)
+    write(two.bo.folder, {"half.txt": "begun"})
+    with two.without_remote():
+        two.bo.crash()
+        bo = two.a.worker("bo")
+        bo.take(task)
+        assert bo.read("half.txt") == "begun"
+
+
+def test_while_the_remote_cannot_be_reached_a_worker_starts_although_its_next_task_must_wait(two):
+    task = two.ana.ask("bo", "Do it", "task")
+    with two.without_remote():
+        bo = two.a.worker("bo")
+    bo.take(task)
+
+
 def test_a_machine_whose_check_differs_can_neither_tie_nor_land(two):
     with pytest.raises(Refused, match="differs from the team's"):
         two.b.tie("true")

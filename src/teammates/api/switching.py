@@ -12,6 +12,7 @@ from teammates.engine.code import changes, folders, tying
 from teammates.engine.members import seats
 from teammates.engine.transaction import Tx
 from teammates.git.branches import Branches
+from teammates.git.command import GitFailed
 from teammates.git.worktree import Worktree
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import Message
@@ -102,7 +103,10 @@ def give_worktree(tx: Tx, me: Identity, member: MemberRow) -> Callable[[], objec
 
     def make_folder() -> None:
         with suppress(Refused):  # it holds edits, which the roster now says
-            switch(me, worktree, contents)
+            try:
+                switch(me, worktree, contents)
+            except GitFailed:  # the remote may be down, and the member must start all the same
+                switch(me, worktree, Contents("own", "own"))
 
     return make_folder
 

@@ -52,11 +52,12 @@ class Worktree:
         return LateEdits(state.request, state.branch, differences.listed(edited)) if edited else None
 
     def _tip(self, contents: Contents) -> str:
-        """A member's own branch can do with the team's as we last knew it, if the remote cannot be reached."""
+        """If the remote cannot be reached, work that goes on and a member's own branch can do with the last tip."""
         try:
             return self.branches.tip()
         except GitFailed:
-            if contents.purpose == "own" and (known := self.branches.commit_of(self.branches.repo.branch)):
+            goes_on = self.folder.state.branch == self.branch_for(contents) and not contents.is_returned
+            if (goes_on or contents.purpose == "own") and (known := self.branches.commit_of(self.branches.repo.branch)):
                 return known
             raise
 
