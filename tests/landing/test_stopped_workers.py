@@ -98,6 +98,23 @@ def test_the_next_worker_is_told_what_the_asker_has_answered(project):
     assert "): Purple.\n" in delivery.text
 
 
+def test_a_new_conversation_is_told_what_the_asker_has_answered(project):
+    bo, task = begin(project)
+    ask_and_get_an_answer(project, bo, task, meanwhile=lambda _: None)
+    take(bo)
+    bo.run_failed("too long", failure="overflow", starts_over=True)
+    bo.new_session("another")
+    assert "Purple." in take(bo)[0].text
+
+
+def test_so_is_one_that_has_been_summarised(project):
+    bo, task = begin(project)
+    ask_and_get_an_answer(project, bo, task, meanwhile=lambda _: None)
+    take(bo)
+    bo.compacted()
+    assert "Purple." in bo.riders(new_run=False)[1]
+
+
 def fail_in_turn(project, agent, failures):
     """Its backoff is waited out before each."""
     for failure in failures:
@@ -106,7 +123,7 @@ def fail_in_turn(project, agent, failures):
         agent.run_failed("The provider says no.", failure=failure)
 
 
-@pytest.mark.parametrize("failure", ["login", "model"])
+@pytest.mark.parametrize("failure", ["credit", "login", "model"])
 def test_a_night_ends_once_its_last_worker_is_refused_three_times_and_goes_on_after_a_restart(project, failure):
     bo, task = begin(project)
     bo.run_failed("The provider says no.", failure=failure)
@@ -115,7 +132,7 @@ def test_a_night_ends_once_its_last_worker_is_refused_three_times_and_goes_on_af
     fail_in_turn(project, bo, [failure])
     assert not project.code.can_move(kept=["bo"])
     (obstacle,) = plan_waiting.obstacles(project.code, ["@dev"])
-    assert "(The provider says no.), so the tasks wait. Mend the model's name, or the login or key" in obstacle
+    assert "(The provider says no.), so the tasks wait. Mend the model's name, the login or key" in obstacle
     assert [need.cure("team")[:21] for need in all_needs(project.team)] == ["mend its model's name"]
 
     bo.close()
@@ -123,6 +140,19 @@ def test_a_night_ends_once_its_last_worker_is_refused_three_times_and_goes_on_af
     take(bo)
     bo.run_failed("Overloaded.", failure="outage")
     assert (project.code.can_move(kept=["bo"]), holder_and_attempt(project, task)) == (True, ("@dev", 1))
+
+
+def test_a_second_night_that_is_refused_ends_as_soon_as_the_first(project):
+    bo, _ = begin(project)
+    bo.run_failed("No such model.", failure="model")
+    fail_in_turn(project, bo, ["model", "model"])
+    bo.close()
+    bo, _ = start(project, "bo")
+    for seconds in (0, 16, 61):
+        project.later(seconds)
+        assert take(bo)
+        bo.run_failed("No such model.", failure="model")
+    assert not project.code.can_move(kept=["bo"])
 
 
 @pytest.mark.parametrize("failures", [["outage"] * 3, ["limit"] * 3, ["model", "model", "outage", "model"]])
