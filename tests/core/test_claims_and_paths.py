@@ -27,6 +27,18 @@ def test_a_plain_name_is_taken_for_a_folder_unless_a_file_has_it(ana, tmp_path):
     assert globs(ana.claim("docs", "Makefile", "new.py")) == ["docs/**", "Makefile", "new.py"]
 
 
+def test_brackets_in_a_name_that_exists_are_part_of_it(ana, bo, tmp_path):
+    (tmp_path / "[org]-[repo]").mkdir()
+    for name in ("[id].tsx", "[code].tsx", "{a,b}.txt"):
+        (tmp_path / name).touch()
+    assert globs(ana.claim("[id].tsx", "{a,b}.txt")) == ["[id].tsx", "{a,b}.txt"]
+    assert globs(bo.claim("[code].tsx", "[org]-[repo]")) == ["[code].tsx", "[org]-[repo]/**"]
+    assert globs(bo.claim("[org]-[repo]/*.{c,h}")) == ["[org]-[repo]/*.c", "[org]-[repo]/*.h"]
+    assert [bo.check_edit(name)[0] for name in ("[id].tsx", "d.tsx")] == ["stop", "free"]
+    (tmp_path / "[id].tsx").unlink()
+    assert globs(ana.release("[id].tsx")) == ["[id].tsx"]
+
+
 def test_a_release_that_overlaps_everyones_claims_takes_only_ones_own(local, ana, bo, cy):
     ana.claim("a.py"), bo.claim("b.py"), cy.claim("c.py")
     assert globs(bo.release("*.py")) == ["b.py"]

@@ -41,10 +41,20 @@ def paths_of(texts: Sequence[str], folder: str) -> list[RepoPath]:
         may_be_folder = not os.path.exists(path) and not any(mark in os.path.basename(path) for mark in ".*?")
         if text.endswith("/") or os.path.isdir(path) or may_be_folder:
             where = where._replace(glob=os.path.join(where.glob, "**"))
-        found += [_storable(where._replace(glob=form)) for form in globs.forms(where.glob)]
+        found += [_storable(where._replace(glob=form)) for form in _forms(where)]
         if len(found) > limits.CLAIMS_AT_ONCE:
             raise Refused("limit", f"At most {limits.CLAIMS_AT_ONCE:,} paths can be given at once. Use a folder, or *.")
     return found
+
+
+def _forms(where: RepoPath) -> list[str]:
+    """In as much of a path as exists, brackets and braces are part of the names, as in `pages/[id].tsx`."""
+    existing = where.glob.partition("*")[0].partition("?")[0]
+    while existing and not os.path.lexists(os.path.join(where.tree, existing)):
+        existing = os.path.dirname(existing)
+    if "[" not in existing and "{" not in existing:
+        return globs.forms(where.glob)
+    return [existing + form for form in globs.forms(where.glob.removeprefix(existing))]
 
 
 def _locate(text: str, folder: str) -> RepoPath:
