@@ -5,9 +5,9 @@ from typing import Any
 
 from teammates.commands.context import Context, Output
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import REPLIES, SPELLINGS
+from teammates.protocol.kinds import REPLIES, SPELLINGS, WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import GUARD, key_of
+from teammates.protocol.names import GUARD, key_of, split
 from teammates.protocol.views import Profile
 from teammates.text import models, people, views
 from teammates.text.escaping import quoted, visible, word
@@ -22,6 +22,8 @@ def send(ctx: Context, to: str | None, kind: str, body: str, id: str | None, **o
         request = id or options["supersedes"] or _only_asked(ctx, to)
         message = ctx.member.cancel(request, body or None)
         return Output(message, f"Canceled {message.id}. Receipts: {people.states(message)}")
+    if to and SPELLINGS.get(kind.lower()) in WORK:
+        _check_is_for_others(ctx, to)
     options["attach"] = _own_files(ctx, options["attach"])
     is_reply = SPELLINGS.get(kind.lower()) in REPLIES
     return _sent(ctx, ctx.member.send(to, body, kind, re=id if is_reply else None, **options))
@@ -104,6 +106,15 @@ def search(ctx: Context, query: str, limit: int | None, **filters: Any) -> Outpu
 def wait(ctx: Context, timeout: float | None) -> Output:
     """Only `team mcp` offers this tool, and it answers it by itself, since it must not block meanwhile."""
     raise Refused("woken", "Mail wakes you here, so there is no need to wait. End your turn.")
+
+
+def _check_is_for_others(ctx: Context, to: str) -> None:
+    """A model's request to itself would come back as a teammate's words, and cost a run."""
+    me = ctx.member
+    if key_of(me.name) in map(key_of, split(to)):
+        names = [peer.name for peer in me.peers()[:_LISTED]]
+        others = f", or ask a teammate: {', '.join(map(word, names))}" if names else ""
+        raise Refused("to_oneself", f"You are {word(me.name)}. Do it yourself{others}.", names, "to")
 
 
 def _own_files(ctx: Context, paths: list[str]) -> list[str]:

@@ -1,9 +1,9 @@
-"""This module offers commands to a model as tools: it describes them, and checks and runs the model's calls."""
+"""This module offers commands to a model as tools: it describes them, and runs the model's calls."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from teammates.commands import parsing
+from teammates.commands import tool_arguments
 from teammates.commands.context import Binding, Context
 from teammates.commands.run import run
 from teammates.commands.spec import Arg, Call, Command
@@ -12,8 +12,6 @@ from teammates.protocol.errors import TeamError, Usage
 from teammates.protocol.views import Profile
 from teammates.text.escaping import line, visible, word
 
-_JSON_TYPES = {"count": "integer", "number": "number", "flag": "boolean", "list": "array"}
-_PYTHON_TYPES: dict[str, Any] = {"integer": int, "number": int | float, "boolean": bool, "array": list, "string": str}
 _NAMES_CHARS = 200  # of teammates' names in team_send's description
 
 
@@ -59,16 +57,12 @@ def _schema(tool: Command) -> dict[str, Any]:
 
 
 def _property(arg: Arg) -> dict[str, Any]:
-    schema: dict[str, Any] = {"type": _json_type(arg)}
+    schema: dict[str, Any] = {"type": tool_arguments.json_type(arg)}
     if arg.type == "list":
         schema["items"] = {"type": "string"}
     if arg.help:
         schema["description"] = arg.help
     return schema
-
-
-def _json_type(arg: Arg) -> str:
-    return _JSON_TYPES.get(arg.type, "string")
 
 
 def call(ctx: Context, name: str, given: dict[str, Any], bindings: Sequence[Binding] = ()) -> tuple[str, bool]:
@@ -84,30 +78,4 @@ def _parse(name: str, given: dict[str, Any]) -> Call:
     tool = commands("tool").get(name)
     if tool is None:
         raise Usage("usage", f"There is no tool {name!r}.")
-    fields = [arg.field for arg in tool.args]
-    unknown = sorted(given.keys() - fields)
-    if unknown:
-        raise Usage("usage", f"{name} has no {', '.join(unknown)}. It takes: {', '.join(fields) or 'nothing'}.")
-    return Call(tool, {arg.key: _checked(arg, given.get(arg.field)) for arg in tool.args})
-
-
-def _checked(arg: Arg, value: Any) -> Any:
-    """The value for the handler. Models often write an empty text for nothing, and one text for a list of one."""
-    if value in (None, ""):
-        return parsing.absent(arg) if arg.is_option else ""
-    if arg.type == "list" and isinstance(value, str):
-        return [value]
-    if not _fits(arg, value):
-        wanted = " or ".join(arg.choices) or f"of the type {_json_type(arg)}"
-        raise Usage("usage", f"{arg.field} must be {wanted}.")
-    return value
-
-
-def _fits(arg: Arg, value: Any) -> bool:
-    if not isinstance(value, _PYTHON_TYPES[_json_type(arg)]):
-        return False
-    if isinstance(value, list):
-        return all(isinstance(item, str) for item in value)
-    if isinstance(value, int | float):
-        return 0 <= value < 1e15
-    return not arg.choices or value in arg.choices
+    return Call(tool, tool_arguments.read(tool, given))
