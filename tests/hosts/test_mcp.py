@@ -3,8 +3,11 @@
 import asyncio
 import contextlib
 import sys
+from importlib.metadata import version
 
+import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
+from mcp.shared.exceptions import MCPError
 
 from rig.project import CHECK, Project, write
 from teammates.commands import tools
@@ -36,7 +39,10 @@ def test_a_client_that_cannot_be_woken_asks_for_its_mail(agents, sandbox):
             assert "You are bo on local" in bo.greeting.instructions
             offered = {tool.name: tool.input_schema for tool in (await bo.list_tools()).tools}
             assert offered == {it["name"]: it["parameters"] for it in tools.definitions(True, False, [])}
-            assert "Nothing has come yet." in await use(bo, "team_wait", timeout=0)
+            assert "Nothing has come yet." in await use(bo, "team_wait", timeout="0")
+            assert bo.greeting.server_info.version == version("teammates")
+            reading = {tool.name for tool in (await bo.list_tools()).tools if tool.annotations.read_only_hint}
+            assert reading == {"team_roster", "team_info", "team_search"}
 
             assert "bo cannot be woken" in sandbox.run(["team", "--as", "ana", "ask", "bo", "Which port?"]).stdout
             [asked], note = agents.team.history(), ana.tell("bo", "The build is slow.")
@@ -57,7 +63,8 @@ def test_a_client_that_cannot_be_woken_asks_for_its_mail(agents, sandbox):
 
             assert "ana" in await use(bo, "team_send", failing=True, to="anna", kind="note", body="x")
             assert "timeout must be" in await use(bo, "team_wait", failing=True, timeout="soon")
-            assert "no tool" in await use(bo, "team_fly", failing=True)
+            with pytest.raises(MCPError, match="no tool"):
+                await bo.call_tool("team_fly", {})
 
     asyncio.run(talk())
     assert agents.team.profile("bo").status == "offline"
@@ -93,13 +100,20 @@ def test_a_wait_that_the_client_gave_up_on_takes_no_mail(agents, sandbox):
     asyncio.run(talk())
 
 
-def test_a_client_whose_name_was_taken_over_is_told_so(agents, sandbox):
+def test_a_second_server_takes_the_name_over_only_at_its_first_tool_call_and_the_first_is_told(agents, sandbox):
     async def talk():
         words = ("--team", "local", "--as", "bo")
-        async with client(sandbox, *words) as old, client(sandbox, *words) as new:
-            assert "taken over" in await use(old, "team_roster", failing=True)
-            assert "no longer on the team" in await use(old, "team_roster", failing=True)
-            assert "You are on a team, as bo" in await use(new, "team_join", failing=True)
+        async with client(sandbox, *words) as old:
+            async with client(sandbox, *words) as health_check:
+                assert (await health_check.list_tools()).tools == (await old.list_tools()).tools
+            assert "Nothing has come yet." in await use(old, "team_wait", timeout=0)
+            async with client(sandbox, *words) as new:
+                assert new.greeting.instructions == old.greeting.instructions
+                assert "You are on a team, as bo" in await use(new, "team_join", failing=True)
+                assert "taken over" in await use(old, "team_roster", failing=True)
+                assert "no longer on the team" in await use(old, "team_roster", failing=True)
+                agents.member("ana").ask("bo", "Which of you?")
+                assert "Which of you?" in await use(new, "team_wait")
 
     asyncio.run(talk())
 

@@ -51,7 +51,7 @@ class Joining:
         self._name_was_given = bool(given_name)
         self.labels = asked.labels or split(env.get("TEAM_LABELS", "")) or self.persona.labels
         takeover_is_off = env.get("TEAM_NO_TAKEOVER", "0") not in ("", "0")
-        self._takes_over = self._name_was_given and asked.may_take_over and not started_by and not takeover_is_off
+        self.takes_over = self._name_was_given and asked.may_take_over and not started_by and not takeover_is_off
 
     @property
     def hints(self) -> list[str]:
@@ -66,7 +66,7 @@ class Joining:
         """Whether this is a join as the member that the agent is already."""
         return key_of(agent.team.name) == key_of(self._team_name) and key_of(agent.name) == key_of(self.name)
 
-    def take_seat(self, harness: str, *, wakes: bool, session: str | None = None) -> Agent:
+    def take_seat(self, harness: str, *, wakes: bool, session: str | None = None, only_if_free: bool = False) -> Agent:
         """Join, or raise a `TeamError` that says why not. The caller ends the result with `close`."""
         team = Team(self._team_name, self._home, create=True)
         try:
@@ -78,7 +78,7 @@ class Joining:
                 about=self._asked.about or self.persona.description,
                 labels=self.labels,
                 when_busy=self.persona.when_busy,
-                takeover=self._takes_over,
+                takeover=self.takes_over and not only_if_free,
                 numbered=not (self._name_was_given or self.worktree),
                 everyone_is_peer=self._asked.everyone_is_peer,
             )
@@ -86,6 +86,10 @@ class Joining:
             team.close()
             raise
         return agent
+
+    def open_without_seat(self) -> Agent:
+        """The member, while another process has its seat."""
+        return Agent(self.name, Team(self._team_name, self._home), self.worktree or self._folder)
 
 
 def persona_in(folder: str, home: str) -> Persona:

@@ -2,20 +2,26 @@
 
 import asyncio
 import os
+from importlib.metadata import version
 from typing import Any
 
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 
+from teammates.commands import tool_arguments
 from teammates.commands.context import Context, Output
+from teammates.commands.table import commands
 from teammates.host.joining import INSIDE, JoinAs, Joining, seat_is_lost
 from teammates.host.shell import prepared_team, warn
 from teammates.host.tools import AgentTools, ToolResult
-from teammates.protocol.errors import TeamError
+from teammates.protocol.errors import Refused, TeamError
 from teammates.text.escaping import visible
 
 WAIT_SECONDS = 50  # under the minute after which many clients give up on a call
+_READ_ONLY = ("team_roster", "team_info", "team_search")
+_DESTRUCTIVE = ("team_leave", "team_resolve")
 
 
 def serve(ctx: Context, home: str | None) -> Output:
@@ -26,11 +32,10 @@ def serve(ctx: Context, home: str | None) -> Output:
         os.environ.pop(INSIDE, None)
     with prepared_team(ctx):
         join = Joining(JoinAs(ctx.team_name, ctx.name), os.getcwd(), os.environ)
-        agent = join.take_seat("mcp", wakes=False)
+        server = MailServer(join)
     warn(*join.hints)
-    tools = AgentTools(agent, join.persona, wakes=False)
-    asyncio.run(MailServer(tools).serve(brief=True))
-    tools.close()
+    asyncio.run(server.serve(brief=True))
+    server.tools.close()
     return Output(None, [])
 
 
@@ -42,18 +47,22 @@ class ToolServer:
 
     async def serve(self, brief: bool) -> None:
         instructions = self.tools.brief if brief else None
-        server = Server("team", instructions=instructions, on_list_tools=self._list, on_call_tool=self._call)
+        server = Server(
+            "team",
+            version=version("teammates"),
+            instructions=instructions,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+        )
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     async def _list(self, *_: object) -> types.ListToolsResult:
-        tools = [
-            types.Tool(name=tool["name"], description=tool["description"], input_schema=tool["parameters"])
-            for tool in self.tools.definitions()
-        ]
-        return types.ListToolsResult(tools=tools)
+        return types.ListToolsResult(tools=[_listed(tool) for tool in self.tools.definitions()])
 
     async def _call(self, _: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name not in commands("tool"):
+            raise MCPError(types.INVALID_PARAMS, f"There is no tool {call.name!r}.")
         text, failed = await self._result_of(call)
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
@@ -69,17 +78,44 @@ class ToolServer:
         return self.tools.call(name, arguments)
 
 
-class MailServer(ToolServer):
-    """It holds the seat itself, so it also has `team_wait`, and adds news of mail to the other tools' results."""
+def _listed(tool: dict[str, Any]) -> types.Tool:
+    name = tool["name"]
+    hints = types.ToolAnnotations(
+        read_only_hint=name in _READ_ONLY, destructive_hint=name in _DESTRUCTIVE, open_world_hint=False
+    )
+    return types.Tool(name=name, description=tool["description"], input_schema=tool["parameters"], annotations=hints)
 
-    def __init__(self, tools: AgentTools) -> None:
-        super().__init__(tools)
-        self._agent = tools.agent
+
+class MailServer(ToolServer):
+    """It holds the seat itself, so it also has `team_wait`, and adds news of mail to the other tools' results.
+
+    It takes a name over only at its first tool call, since a client may start a second server just to check on it.
+    """
+
+    def __init__(self, join: Joining) -> None:
+        self._takeover: Joining | None = None  # one that is yet to be made
+        try:
+            agent = join.take_seat("mcp", wakes=False, only_if_free=True)
+        except Refused as error:
+            if error.code not in ("seat_taken", "name_taken") or not join.takes_over:
+                raise
+            agent = join.open_without_seat()
+            self._takeover = join
+        super().__init__(AgentTools(agent, join.persona, wakes=False))
+        self._agent = agent
         self._waiting = asyncio.Lock()
 
+    def _take_over(self, join: Joining) -> None:
+        self._agent = join.take_seat("mcp", wakes=False)
+        self._takeover = None
+        self.tools.close()
+        self.tools = AgentTools(self._agent, join.persona, wakes=False)
+
     async def answer(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        if self._takeover:
+            self._take_over(self._takeover)
         if name == "team_wait":
-            text, failed = await self._wait(arguments.get("timeout"))
+            text, failed = await self._wait(**tool_arguments.read(commands("tool")[name], arguments))
         else:
             text, failed = self.tools.call(name, arguments)
         if failed or not self.tools.is_open:
@@ -108,11 +144,9 @@ class MailServer(ToolServer):
             return ""
         return text
 
-    async def _wait(self, timeout: object) -> ToolResult:
+    async def _wait(self, timeout: float | None) -> ToolResult:
         if timeout is None:
             timeout = WAIT_SECONDS
-        if not isinstance(timeout, int | float) or not 0 <= timeout < 1e15:
-            return "Not done. timeout must be a number of seconds.", True
         if self._waiting.locked():
             return "Not done. Another team_wait is under way.", True
         async with self._waiting:
