@@ -74,12 +74,26 @@ def test_the_environment_and_the_persona_set_up_the_member(agents, sandbox, mode
     assert "model" in bo.shows("modle")
 
 
-@pytest.mark.parametrize(("persona", "cause"), [("name: bo\ndescription: a: b\n", "line 2"), ("model: gpt-0", "gpt-0")])
-def test_a_bad_persona_is_named_and_pi_carries_on(agents, sandbox, model, persona, cause):
-    (sandbox.folder("bo") / "persona.yaml").write_text(persona)
+def test_a_member_whose_persona_s_model_is_missing_is_blocked_until_its_human_chooses_one(agents, sandbox, model, ana):
+    (sandbox.folder("bo") / "persona.yaml").write_text("provider: nowhere\nmodel: gpt-0")
+    agents.member("bo").close()
+    question = ana.ask("bo", "Hello?")
+    bo = agents.rpc("bo")
+    assert '"nowhere/gpt-0"' in agents.becomes("bo", "blocked").why
+    assert "/model" in bo.shows("gpt-0")
+    assert (agents.state(question), model.requests("bo")) == ("queued", [])
+    model.script("bo", reply("ok"), "Done.")
+    bo.send("set_model", provider="bo", modelId="m2")
+    agents.reaches(question, "answered")
+    bo.settled()
+    assert model.requests("bo")[0].model == "m2"
+
+
+def test_a_bad_persona_is_named_and_pi_carries_on(agents, sandbox, model):
+    (sandbox.folder("bo") / "persona.yaml").write_text("name: bo\ndescription: a: b\n")
     model.script("bo", "Hello.")
     bo = agents.rpc("bo", "--team-channel", agents.name, join=False)
-    assert "persona.yaml" in bo.shows(cause)
+    assert "persona.yaml" in bo.shows("line 2")
     bo.prompt("Hello")
     assert not bo.settled()["aborted"]
 

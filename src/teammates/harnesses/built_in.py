@@ -10,7 +10,7 @@ HARNESSES = (
     Harness(
         name="pi",
         program="pi",
-        oldest="1.11.0",
+        oldest="1.3.0",
         install="npm install -g @earendil-works/pi-coding-agent",
         interactive=pi.with_extension,
         headless=pi.headless,
@@ -39,7 +39,7 @@ HARNESSES = (
     Harness(
         name="opencode",
         program="opencode",
-        oldest="1.19.5",
+        oldest="1.18.33",
         install="npm install -g opencode-ai",
         interactive=opencode.with_plugin,
         headless=opencode.headless,

@@ -8,8 +8,8 @@ SECTION = Section(
     (
         Command(
             "setup",
-            "Install the extension into Pi, leaving its settings as they are",
-            (Arg("harness", "pi", choices=("pi",)), Arg("--remove", "take it out again", "flag")),
+            "Let a harness that you start yourself join, leaving its settings as they are",
+            (Arg("harness", "pi or opencode", choices=("pi", "opencode")), Arg("--remove", "take it out again", "flag")),
             "team setup pi",
             CLI,
         ),

@@ -12,11 +12,19 @@ import { AT_DIALOG, toolCall } from "../../host/pipe.js";
 
 /** @type {Record<string, RunError["failure"]>} */
 const FAILURES = { ContextOverflowError: "overflow", ProviderAuthError: "login" };
+const RETRY = "retry"; // the id under which a wait for another try is reported as a tool call
+const RETRYING_MS = 20_000;
 const PATCHED_PATH = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
 
 export class Observer {
   /** @type {Run | undefined} The run under way, as it would be reported if it ended now. */
   run;
+  /** Whether the person has typed in the run under way. */
+  isHumans = false;
+  /** @type {string | undefined} Why the model could not answer mail. */
+  obstacle;
+  /** @type {number | undefined} When the model call that OpenCode keeps trying first failed. */
+  #failingSince;
   /** @type {Map<string, { tool?: ToolCall, title?: string }>} What each open dialog is about, by its id. */
   #dialogs = new Map();
   /** @type {Set<string>} The ids of the tool calls under way, each of which OpenCode reports at all its output. */
@@ -24,6 +32,8 @@ export class Observer {
   /** @type {Set<string>} The ids of the steps whose usage has been reported, since OpenCode may repeat one. */
   #countedSteps = new Set();
   #compactionIsReported = false;
+  /** The run is being aborted because its model call keeps failing. */
+  #hasGivenUp = false;
   #pipe;
   #runs;
   #session;
@@ -80,6 +90,7 @@ export class Observer {
         if (part.type === "tool" && (part.sessionID === id || subagents.has(part.sessionID))) this.#onToolCall(part);
         if (part.type !== "step-finish" || this.#countedSteps.has(part.id)) break;
         this.#countedSteps.add(part.id);
+        if (part.sessionID === id) this.#failingSince = undefined;
         this.#pipe.tell("usage", { tokens: part.tokens.total, cost: part.cost });
         break;
       }
@@ -96,12 +107,14 @@ export class Observer {
   #onOurSession({ type, properties }) {
     switch (type) {
       case "session.status":
+        if (properties.status.type === "retry") this.#onRetry(properties.status);
+        else if (this.#calls.delete(RETRY)) this.#pipe.tell("tool_ended", { id: RETRY });
         if (properties.status.type === "idle" || this.run) break;
         this.run = { outcome: "ok", text: "" };
         this.#runs.started({ byHuman: false });
         break;
       case "session.error":
-        if (this.run) this.run = endedBy(properties.error);
+        if (this.run && !this.#hasGivenUp) this.run = endedBy(properties.error);
         break;
       case "session.idle":
         if (this.run) this.#endRun(this.run);
@@ -122,6 +135,26 @@ export class Observer {
     this.#pipe.tell("compacted", {});
   }
 
+  /** @param {string | undefined} obstacle */
+  setObstacle(obstacle) {
+    this.obstacle = obstacle;
+    this.#reportDialogs();
+  }
+
+  /**
+   * OpenCode may retry for hours. A run that mail started fails instead, so that the team knows and can act.
+   * @param {{ message: string, next: number }} retry
+   */
+  #onRetry({ message, next }) {
+    this.#failingSince ??= Date.now();
+    this.#calls.add(RETRY);
+    this.#pipe.tell("tool_started", { id: RETRY, tool: toolCall("retrying its model call", { description: message }) });
+    if (!this.run || this.isHumans || next - this.#failingSince < RETRYING_MS) return;
+    this.run = { outcome: "failed", error: { text: message, retryable: true } };
+    this.#hasGivenUp = true;
+    this.#session.abort().catch(() => {});
+  }
+
   /** @param {ToolPart} part */
   #onToolCall({ id, tool, state }) {
     if (state.status !== "running") {
@@ -136,6 +169,9 @@ export class Observer {
   /** @param {Run} run */
   #endRun(run) {
     this.run = undefined;
+    this.isHumans = false;
+    this.#failingSince = undefined;
+    this.#hasGivenUp = false;
     this.#countedSteps.clear();
     this.#calls.clear();
     this.#dialogs.clear();
@@ -147,7 +183,7 @@ export class Observer {
 
   #reportDialogs() {
     const [first] = this.#dialogs.values();
-    this.#pipe.tell("blocked", { why: first ? AT_DIALOG : null, ...first });
+    this.#pipe.tell("blocked", { why: first ? AT_DIALOG : (this.obstacle ?? null), ...first });
   }
 }
 

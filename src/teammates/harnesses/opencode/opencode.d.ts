@@ -1,4 +1,4 @@
-// The part of OpenCode's interface for plugins that this adapter uses, and the settings that `start.py` gives it.
+// The part of OpenCode's interface for plugins that this adapter uses, and the settings that it is given.
 
 import type { Tool } from "../../host/pipe_schema.d.ts";
 
@@ -6,11 +6,13 @@ import type { Tool } from "../../host/pipe_schema.d.ts";
 export interface Settings {
   argv: string[];
   tools: Tool[];
-  model: string | null;
-  session: string | null;
-  agent: string | null;
+  model?: string | null;
+  session?: string | null;
+  agent?: string | null;
   /** `--continue` was given. */
-  latest: boolean;
+  latest?: boolean;
+  /** They come from the loader of `team setup opencode` instead, and OpenCode is on no team until its model joins. */
+  isPlain?: boolean;
 }
 
 export interface Model {
@@ -36,6 +38,13 @@ export interface SessionInfo {
 export interface MessageInfo extends Responder {
   id: string;
   role: string;
+  tools?: Record<string, boolean>;
+}
+
+export interface Rule {
+  permission: string;
+  action: string;
+  pattern: string;
 }
 
 export interface Part {
@@ -57,7 +66,14 @@ export type Response<Data> = Promise<{ data?: Data; error?: { data?: { message?:
 
 type ById = { path: { id: string } };
 
+export interface PluginInput {
+  client: Client;
+  directory: string;
+}
+
 export interface Client {
+  app: { agents(): Response<{ name: string; mode: string; hidden?: boolean; permission: Rule[] }[]> };
+  tool: { ids(): Response<string[]> };
   session: {
     abort(request: ById): Response<unknown>;
     create(request: { body: object }): Response<SessionInfo>;
@@ -65,18 +81,17 @@ export interface Client {
     list(): Response<SessionInfo[]>;
     messages(request: ById): Response<{ info: MessageInfo }[]>;
     prompt(request: ById & { body: Responder & { parts: Part[]; noReply: boolean } }): Response<unknown>;
-    update(
-      request: ById & { body: { permission: { permission: string; action: string; pattern: string }[] } },
-    ): Response<unknown>;
+    update(request: ById & { body: { permission: Rule[] } }): Response<unknown>;
   };
   tui: {
     publish(request: { body: { type: "tui.session.select"; properties: { sessionID: string } } }): Response<unknown>;
-    showToast(request: { body: { message: string; variant: "warning" } }): Response<unknown>;
+    showToast(request: { body: { message: string; variant: "warning"; duration?: number } }): Response<unknown>;
   };
 }
 
 type InSession = { sessionID: string };
-type StepFinish = { type: "step-finish"; id: string; tokens: { total?: number }; cost: number };
+type Status = { type: "idle" | "busy" } | { type: "retry"; message: string; next: number };
+type StepFinish = InSession & { type: "step-finish"; id: string; tokens: { total?: number }; cost: number };
 
 export interface ToolPart extends InSession {
   type: "tool";
@@ -94,7 +109,7 @@ export type OpenCodeEvent =
     }
   | { type: "message.part.updated"; properties: { part: StepFinish | ToolPart | { type: "text" } } }
   | { type: "session.created"; properties: { info: SessionInfo } }
-  | { type: "session.status"; properties: InSession & { status: { type: string } } }
+  | { type: "session.status"; properties: InSession & { status: Status } }
   | { type: "session.error"; properties: InSession & { error: SessionError } }
   | { type: "session.idle" | "session.compacted" | "session.deleted"; properties: InSession };
 
@@ -111,7 +126,7 @@ export interface Hooks {
   event?(input: { event: OpenCodeEvent }): Promise<void>;
   dispose?(): Promise<void>;
   "chat.message"?(input: InSession, output: { message: MessageInfo; parts: Part[] }): Promise<void>;
-  "chat.params"?(input: InSession & { agent: string }): Promise<void>;
+  "chat.params"?(input: InSession & { agent: string; message: MessageInfo }): Promise<void>;
   "experimental.chat.system.transform"?(input: Partial<InSession>, output: { system: string[] }): Promise<void>;
   "experimental.compaction.autocontinue"?(input: InSession): Promise<void>;
   "experimental.text.complete"?(input: InSession, output: { text: string }): Promise<void>;

@@ -1,231 +1,31 @@
-// The plugin that makes OpenCode a teammate. It offers the team's tools, and hands mail to the model.
-// OpenCode takes every export of this file for a plugin, so there is only one.
+// The plugin that `team run` gives OpenCode. OpenCode takes every export of this file for a plugin, so there is only one.
 
-/** @import { HostPush, Mail, Membership, Tool } from "../../host/pipe_schema" */
-/** @import { Client, Hooks, MessageInfo, Part, PluginTool, Settings } from "./opencode" */
+/** @import { Hooks, PluginInput, Settings } from "./opencode" */
 
-import { after, spawnHost } from "../../host/node.js";
-import { Pipe } from "../../host/pipe.js";
-import { NOT_FOR_SUBAGENTS, Runs } from "../../host/runs.js";
-import { Observer, pathsWritten } from "./observer.js";
-import { Session } from "./session.js";
+import { after } from "../../host/node.js";
+import { Adapter, standIn } from "./adapter.js";
 
-const HOUSEKEEPING_AGENTS = ["title", "compaction", "summary"]; // their model calls are no part of a run
-const QUIT_MS = 1000;
+const CALL_MS = 20_000;
+
+/** @type {Settings | undefined} There are none if this OpenCode was started by a member, and is not one itself. */
+const settings = process.env.TEAM_HOST ? JSON.parse(process.env.TEAM_HOST) : undefined;
+
+// An OpenCode that wants plugins in another form imports this file, and then never calls it.
+/** @type {ReturnType<typeof standIn> | undefined} */
+let standInHost;
+const deadline = after(CALL_MS, () => {
+  standInHost = settings && standIn(settings);
+});
 
 /**
- * @param {{ client: Client }} input
+ * @param {PluginInput} input
  * @returns {Promise<Hooks>}
  */
 export async function Team({ client }) {
-  if (!process.env.TEAM_HOST) return {}; // this OpenCode was started by a member, and is not one itself
-  const adapter = new Adapter(client, JSON.parse(process.env.TEAM_HOST));
+  deadline.cancel();
+  await standInHost?.quit();
+  if (!settings) return {};
+  const adapter = new Adapter(client, settings);
   await adapter.start();
   return adapter.hooks();
-}
-
-class Adapter {
-  #client;
-  /** @type {Pipe} */
-  #pipe;
-  #runs;
-  #session;
-  #observer;
-  /** @type {Pick<Membership, "brief" | "tools">} */
-  #membership;
-  /** @type {Mail | undefined} Mail that is on its way to start a run. */
-  #waking;
-  /** @type {Map<string, string>} Warnings of teammates' claims, by the id of the tool call whose result gets them. */
-  #warnings = new Map();
-  /** Whether the model is writing a summary of the session, and so is not speaking to anyone. */
-  #isSummarizing = false;
-
-  /**
-   * @param {Client} client
-   * @param {Settings} settings
-   */
-  constructor(client, settings) {
-    this.#client = client;
-    this.#pipe = new Pipe((output) => spawnHost(settings.argv, output), after);
-    this.#runs = new Runs(this.#pipe);
-    this.#session = new Session(client, this.#pipe, settings);
-    this.#observer = new Observer(this.#pipe, this.#runs, this.#session);
-    // OpenCode asks for the tools only once, even if the host has no seat by then.
-    this.#membership = { brief: "", tools: settings.tools };
-  }
-
-  async start() {
-    this.#pipe.listen({ onPush: (push) => this.#onPush(push), onRestart: () => this.#join() });
-    this.#pipe.start();
-    await this.#join();
-  }
-
-  /** @returns {Hooks} */
-  hooks() {
-    const session = this.#session;
-    return {
-      tool: Object.fromEntries(this.#membership.tools.map((tool) => [tool.name, this.#pluginTool(tool)])),
-      event: async ({ event }) => this.#observer.onEvent(event),
-      dispose: () => this.#pipe.within(QUIT_MS, this.#pipe.quit()),
-
-      "tool.definition": async ({ toolID }, output) => {
-        const tool = this.#membership.tools.find(({ name }) => name === toolID);
-        if (!tool) return;
-        output.description = tool.description;
-        output.jsonSchema = tool.parameters;
-      },
-
-      "experimental.chat.system.transform": async ({ sessionID }, output) => {
-        if (sessionID !== session.id || !this.#membership.brief) return;
-        // Each entry becomes a system message, and many self-hosted models take only one.
-        output.system.push([output.system.pop(), this.#membership.brief].filter(Boolean).join("\n\n"));
-      },
-
-      // The run is about to go on with the summary alone, which may have lost the request.
-      "experimental.compaction.autocontinue": async ({ sessionID }) => {
-        if (sessionID !== session.id) return;
-        this.#observer.reportCompactionEarly();
-        await this.#addMailToRun();
-      },
-
-      "shell.env": async (_, output) => {
-        output.env.TEAM_HOST = "";
-      },
-
-      "chat.message": ({ sessionID }, { message, parts }) => this.#onMessage(sessionID, message, parts),
-
-      "chat.params": async ({ sessionID, agent }) => {
-        if (sessionID === session.id && agent !== "title") this.#isSummarizing = HOUSEKEEPING_AGENTS.includes(agent);
-        if (sessionID !== session.id || HOUSEKEEPING_AGENTS.includes(agent)) return;
-        this.#observer.run = { outcome: "ok", text: "" };
-        this.#runs.modelCalled();
-      },
-
-      "experimental.text.complete": async ({ sessionID }, { text }) => {
-        if (sessionID !== session.id || this.#observer.run?.outcome !== "ok") return;
-        this.#observer.run.text = text;
-        if (!this.#isSummarizing) this.#pipe.tell("said", { text });
-      },
-
-      "tool.execute.before": async ({ tool, callID }, { args }) => {
-        for (const path of pathsWritten(tool, args)) {
-          const edit = await this.#pipe.ask("check_edit", { path });
-          if (edit?.verdict === "stop") throw new Error(edit.text);
-          if (edit?.verdict === "warn") this.#warnings.set(callID, edit.text);
-        }
-      },
-
-      "tool.execute.after": async ({ sessionID, callID }, output) => {
-        if (this.#warnings.has(callID)) output.output += `\n\n${this.#warnings.get(callID)}`;
-        this.#warnings.delete(callID);
-        if (sessionID === session.id) await this.#addMailToRun();
-      },
-    };
-  }
-
-  async #join() {
-    await this.#runs.join(this.#session.expectedId);
-    if (this.#observer.run) this.#runs.started({ byHuman: false });
-    this.#pipe.tell("ready", {});
-  }
-
-  /** @param {HostPush} push */
-  async #onPush(push) {
-    switch (push.type) {
-      case "inject":
-        await this.#wake(push);
-        break;
-      case "stop":
-        await this.#session.abort();
-        break;
-      case "membership":
-        this.#membership = push;
-        break;
-      case "notify":
-        await this.#client.tui.showToast({ body: { message: push.text, variant: "warning" } });
-        break;
-    }
-  }
-
-  /**
-   * @param {Tool} tool
-   * @returns {PluginTool}
-   */
-  #pluginTool({ name, description, parameters }) {
-    return {
-      description,
-      args: parameters.properties,
-      execute: async (args, { sessionID }) => {
-        const result = sessionID === this.#session.id ? await this.#pipe.callTool(name, args) : NOT_FOR_SUBAGENTS;
-        return result.text;
-      },
-    };
-  }
-
-  /** Has the tools name the present teammates. That is free before a session's first model call. */
-  async #refreshTools() {
-    this.#membership = (await this.#pipe.ask("membership", {})) ?? this.#membership;
-  }
-
-  /**
-   * Starts a run with this mail, or reports a failed run if OpenCode does not.
-   * @param {Mail} mail
-   */
-  async #wake(mail) {
-    const isUnread = () => this.#waking === mail || (this.#runs.awaitsModelCall(mail) && !this.#observer.run);
-    let problem = "OpenCode started no run";
-    this.#waking = mail;
-    try {
-      if (!this.#session.id) {
-        await this.#refreshTools();
-        await this.#session.findOrCreate();
-      }
-      await this.#session.show();
-      await this.#session.send(mail, { noReply: false });
-      if (isUnread()) await this.#session.prompt([], { noReply: false }); // it joined a run that was just ending
-    } catch (error) {
-      problem = String(error);
-    }
-    if (!isUnread()) return;
-    this.#waking = undefined;
-    this.#runs.received(mail);
-    this.#runs.failed({ text: problem });
-  }
-
-  /** Adds mail after a tool's result. If OpenCode does not take it, it is never seen, and so comes again. */
-  async #addMailToRun() {
-    const mail = await this.#runs.step({ byHuman: false });
-    if (!mail) return;
-    await this.#session.send(mail, { noReply: true }).then(
-      () => this.#runs.handed(mail),
-      () => {},
-    );
-  }
-
-  /**
-   * A message is about to be stored. If the person typed it, the seat follows them, and mail is added to its `parts`.
-   * @param {string} sessionID
-   * @param {MessageInfo} message
-   * @param {Part[]} parts
-   */
-  async #onMessage(sessionID, message, parts) {
-    if (this.#waking && parts[0]?.text === this.#waking.text) {
-      this.#runs.handed(this.#waking);
-      this.#waking = undefined;
-    }
-    if (parts.every((part) => part.synthetic || part.metadata?.team)) return;
-    if (sessionID !== this.#session.id) {
-      const { data: info } = await this.#client.session.get({ path: { id: sessionID } });
-      if (info?.parentID) return; // it is a prompt for a subagent
-      await this.#refreshTools();
-      this.#observer.run = undefined;
-      this.#session.follow(sessionID);
-    }
-    this.#session.responder = { agent: message.agent, model: message.model, variant: message.model?.variant };
-    const mail = await this.#runs.step({ byHuman: true });
-    if (!mail) return;
-    this.#runs.handed(mail);
-    const id = `${parts.at(-1)?.id}t`; // it must sort after the ids of the other parts
-    parts.push({ id, sessionID, messageID: message.id, type: "text", text: mail.text, synthetic: true });
-  }
 }

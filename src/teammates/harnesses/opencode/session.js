@@ -32,7 +32,7 @@ export class Session {
 
   /** The id to give a host that has just started. */
   get expectedId() {
-    return this.id ?? this.#settings.session;
+    return this.id ?? this.#settings.session ?? null;
   }
 
   /**
@@ -58,11 +58,16 @@ export class Session {
     const id = this.#settings.session ?? (await this.#latestId());
     this.responder = await this.#responderOf(id);
     this.follow(id ?? (await dataOf(this.#client.session.create({ body: {} }))).id);
-    // The terminal UI starts listening some seconds after the plugin does, and does not say when.
-    if (process.uptime() >= START_SECONDS) return;
-    for (let seconds = 1; seconds < START_SECONDS; seconds *= 2) {
-      setTimeout(() => this.show().catch(() => {}), seconds * 1000).unref();
-    }
+    repeatWhileStarting(() => this.show());
+  }
+
+  /** The agent that would answer mail, unless that is OpenCode's default one. */
+  async agentName() {
+    if (this.id) return this.responder.agent;
+    if (this.#settings.agent) return this.#settings.agent;
+    const id = this.#settings.session ?? (await this.#latestId());
+    // A session that does not exist is OpenCode's to complain of.
+    return (await this.#responderOf(id).catch(() => this.responder)).agent;
   }
 
   /** Puts the session on the screen. */
@@ -130,11 +135,22 @@ export class Session {
 }
 
 /**
+ * Does something to the screen. That starts listening some seconds after the plugin does, and does not say when.
+ * @param {() => Promise<unknown>} action
+ */
+export function repeatWhileStarting(action) {
+  const attempt = () => action().catch(() => {});
+  attempt();
+  if (process.uptime() >= START_SECONDS) return;
+  for (let seconds = 1; seconds < START_SECONDS; seconds *= 2) setTimeout(attempt, seconds * 1000).unref();
+}
+
+/**
  * OpenCode's client returns its errors, and this throws them.
  * @template Data
  * @param {Response<Data>} response
  */
-async function dataOf(response) {
+export async function dataOf(response) {
   const { data, error } = await response;
   if (error) throw new Error(error.data?.message ?? JSON.stringify(error));
   return /** @type {Data} */ (data);

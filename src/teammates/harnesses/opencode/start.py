@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +12,39 @@ from teammates.host.assignment import Assignment
 from teammates.protocol.errors import Refused
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
+_STRING = r'("(?:[^"\\]|\\.)*")'
+_PURE = (
+    "With --pure or OPENCODE_PURE, OpenCode loads no plugin, and so could get no mail. "
+    "Leave that out, or start it with --headless."
+)
+_OLD = "Nor are its edits checked against claims, or its spending counted, and a cancel does not stop its run."
+
+
+def _users_config() -> dict[str, Any]:
+    """As OpenCode reads it, which is with comments and trailing commas allowed."""
+    text = os.environ.get(_CONFIG, "").removeprefix("\ufeff")
+    for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):
+        text = re.sub(f"{_STRING}|{extra}", lambda found: found[1] or " ", text, flags=re.DOTALL)
+    try:
+        config = json.loads(text.strip() or "{}")
+    except ValueError as error:
+        raise Refused("bad_config", f"{_CONFIG} is not JSON, so we cannot add to it: {error}.") from None
+    if not isinstance(config, dict):
+        raise Refused("bad_config", f"{_CONFIG} must be a JSON object.")
+    return config
 
 
 def _config(persona: Persona, **ours: Any) -> dict[str, str]:
     """OpenCode lays this variable over its files. The user may have set it too."""
-    try:
-        config = dict(json.loads(os.environ.get(_CONFIG) or "{}"))
-    except (ValueError, TypeError):
-        raise Refused("bad_config", f"{_CONFIG} must be a plain JSON object, so that we can add to it.") from None
+    config = _users_config()
     if persona.model:
         config["model"] = f"{persona.provider}/{persona.model}" if persona.provider else persona.model
     for key, value in ours.items():
-        if isinstance(value, dict):
-            config[key] = config.get(key, {}) | value
-        else:
-            config[key] = config.get(key, []) + value
-    return {_CONFIG: json.dumps(config)}
+        theirs = config.get(key) or type(value)()
+        if type(theirs) is not type(value):
+            raise Refused("bad_config", f"{key} in {_CONFIG} has a value of the wrong type.")
+        config[key] = theirs | value if isinstance(value, dict) else theirs + value
+    return {_CONFIG: json.dumps(config, ensure_ascii=False)}  # OpenCode finds {file:PATH} before it reads any escapes
 
 
 def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
@@ -35,6 +53,8 @@ def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> La
 
     from teammates.commands import tools
 
+    if {"--pure", "--pure=true"} & {*args} or os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true", "yes", "on"):
+        raise Refused("no_plugin", _PURE)
     # These options reach only the terminal's half of OpenCode, and a run that mail starts must honour them too.
     parser = ArgumentParser("opencode", add_help=False, allow_abbrev=False)
     for flags in (["--model", "-m"], ["--session", "-s"], ["--agent"]):
@@ -60,6 +80,14 @@ def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launc
 
 
 def with_mcp(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
-    return Launch(
-        ["opencode", *args], _config(persona, mcp={"team": {"type": "local", "command": mcp_command(assignment)}})
-    )
+    """The brief goes in a file, since old versions drop what an MCP server has to tell the model."""
+    from teammates.harnesses.unpacking import unpack
+    from teammates.host.shell import warn
+    from teammates.host.tools import brief_of
+
+    warn(_OLD)
+    agent = assignment.open_without_seat()
+    with agent.team:
+        folder = unpack(assignment.home, {"brief.md": brief_of(agent, persona, wakes=False)})
+    server = {"type": "local", "command": mcp_command(assignment)}
+    return Launch(["opencode", *args], _config(persona, mcp={"team": server}, instructions=[f"{folder}/brief.md"]))

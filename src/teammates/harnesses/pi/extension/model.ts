@@ -5,24 +5,25 @@ import type { ModelChoice } from "../../../host/pipe_schema.d.ts";
 
 type ThinkingLevel = Parameters<ExtensionAPI["setThinkingLevel"]>[0];
 
-/** Gives a warning for the person if Pi cannot use the model. */
+/** If Pi cannot use the model, it gives the cause and the cure. */
 export async function chooseModel(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
   choice: ModelChoice,
 ): Promise<string | undefined> {
-  let warning: string | undefined;
+  let problem: string | undefined;
   if (choice.provider || choice.id) {
     const current = ctx.model ? [ctx.model] : [];
     const model = [...current, ...ctx.modelRegistry.getAvailable()].find((candidate) => fits(candidate, choice));
     const isSet = model && (await pi.setModel(model));
     if (!isSet) {
       const wanted = JSON.stringify([choice.provider, choice.id].filter(Boolean).join("/"));
-      warning = `persona.yaml asks for the model ${wanted}, which Pi does not know or has no key for.`;
+      const cure = "Mend that and start it again, or choose one with /model";
+      problem = `its persona asks for the model ${wanted}, which Pi does not know or has no key for. ${cure}`;
     }
   }
   if (choice.thinking) pi.setThinkingLevel(choice.thinking as ThinkingLevel);
-  return warning;
+  return problem;
 }
 
 function fits(model: { provider: string; id: string }, { provider, id }: ModelChoice): boolean {

@@ -52,6 +52,8 @@ export class Runs {
   /** Tools have run, so another model call will follow. */
   private isBetweenSteps = false;
   private closed = false;
+  /** Why the model could not answer mail. */
+  private obstacle?: string;
   /** A headless Pi has been told to end. It then aborts its run, which is no failure of the model's. */
   private isEnding = false;
 
@@ -165,6 +167,13 @@ export class Runs {
     if (this.dialog) this.block(this.dialog);
   }
 
+  /** Report why no mail may come, or that the reason is gone. */
+  setObstacle(obstacle?: string): void {
+    const isNews = obstacle !== undefined || this.obstacle !== undefined;
+    this.obstacle = obstacle;
+    if (isNews && !this.dialog) this.pipe.tell("blocked", { why: obstacle ?? null });
+  }
+
   /** Let mail that has not started its run be queued again. */
   giveBack(): void {
     if (!this.startedBy && this.waiting.length) this.end(false);
@@ -184,6 +193,7 @@ export class Runs {
     for (const signal of END_SIGNALS) process.off(signal, this.noteEnding);
     await this.pipe.ask("ready", { ready: false });
     if (this.dialog) this.block(undefined);
+    this.setObstacle(undefined); // the next session finds its own
     this.giveBack();
   }
 
@@ -209,7 +219,7 @@ export class Runs {
 
   private block(dialog?: Dialog): void {
     this.dialog = dialog;
-    if (!this.isHeadless) this.pipe.tell("blocked", { why: dialog ? AT_DIALOG : null, ...dialog });
+    if (!this.isHeadless) this.pipe.tell("blocked", { why: dialog ? AT_DIALOG : (this.obstacle ?? null), ...dialog });
   }
 
   private reportUsage(): void {

@@ -11,7 +11,7 @@ import { Screen } from "./screen.ts";
 import { guardEdits, offerTools } from "./tools.ts";
 import { readTranscript, SEAT } from "./transcript.ts";
 
-const NO_TOOLS = "Pi's --tools option leaves out the team_* tools";
+const NO_TOOLS = "Pi's --tools option leaves out the team_* tools. Add them to it, and start it again";
 
 /** What outlasts a session, and /reload. */
 export interface Lasting extends Live {
@@ -23,6 +23,8 @@ export interface Lasting extends Live {
   toolsAreCached: boolean;
   /** `headless.py` drives Pi, and so deals with its dialogs. */
   isHeadless?: boolean;
+  /** Why the persona's model is not the one in use, until the person chooses one. */
+  modelProblem?: string;
 }
 
 export class Session {
@@ -79,6 +81,12 @@ export class Session {
       await pipe.ask("compacted", {});
       await this.runs.compacted(willRetry);
       lasting.toolsAreCached = this.runs.isRunning();
+    });
+
+    pi.on("model_select", ({ source }) => {
+      if (!lasting.modelProblem || source === "restore") return;
+      lasting.modelProblem = undefined;
+      this.reportReadiness();
     });
 
     pi.on("session_tree", () => {
@@ -193,7 +201,9 @@ export class Session {
     if (!member) return;
     this.modelChosen = chooseModel(this.pi, this.ctx, model)
       .catch(String)
-      .then((warning) => warning && this.screen.warn(warning));
+      .then((problem) => {
+        this.lasting.modelProblem = problem;
+      });
   }
 
   /** Brings the shell's variables, the transcript and the screen into line. Only then may mail come. */
@@ -204,12 +214,20 @@ export class Session {
     }
     if (!isSameMember(readTranscript(this.ctx).member, member)) this.pi.appendEntry(SEAT, member ?? {});
     this.screen.setJoined(this.isJoined());
+    this.reportReadiness();
+  }
+
+  private reportReadiness(): void {
     if (!this.isJoined()) return;
-    if (!this.pi.getActiveTools().includes("team_reply")) this.pipe.tell("blocked", { why: NO_TOOLS });
-    else if (this.ctx.hasUI) {
-      // A one-shot `pi -p` has no UI, and is never woken.
-      this.piHasStarted.promise.then(() => this.pipe.tell("ready", {}));
-    }
+    const hasTools = this.pi.getActiveTools().includes("team_reply");
+    const isWoken = this.ctx.hasUI; // a one-shot `pi -p` has no UI
+    this.modelChosen.then(async () => {
+      const obstacle = hasTools ? this.lasting.modelProblem : NO_TOOLS;
+      this.runs.setObstacle(obstacle);
+      if (obstacle) return this.screen.warn(`The team's mail waits: ${obstacle}.`);
+      await this.piHasStarted.promise;
+      if (isWoken) this.pipe.tell("ready", {});
+    });
   }
 
   /** Gives the brief for a run that is about to begin, after a last chance for the tools to name new teammates. */
