@@ -13,7 +13,7 @@ from demo.sandbox import command_of, harness, until
 from rig.agents import PROMPTS, Agent, reply
 from rig.tmux import Terminal
 from teammates.harnesses.entry import Assignment, Persona
-from teammates.harnesses.opencode import start
+from teammates.harnesses.opencode import permissions, start
 from teammates.protocol.errors import Refused
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"
@@ -78,6 +78,30 @@ def test_an_administrator_s_denial_is_not_overridden(agents, sandbox):
     (sandbox.folder("managed") / "opencode.json").write_text(json.dumps({"permission": {"*": "deny", "read": "allow"}}))
     Agent(agents, "opencode", env={"OPENCODE_TEST_MANAGED_CONFIG_DIR": str(sandbox.root / "managed")})
     assert '"build" hide the team_* tools' in agents.becomes("bo", "blocked").why
+
+
+@pytest.mark.parametrize(
+    ("everyone", "agent", "is_hidden"),
+    [
+        (None, None, False),
+        ({"*": "deny", "read": "allow"}, None, True),
+        ({"*": "deny", "team_*": "allow"}, {"bash": "deny"}, False),
+        ({"team_*": "allow"}, {"*": {"*": "deny"}}, True),
+        ({"*": {"*": "deny", "src/*": "allow"}}, None, False),
+    ],
+)
+def test_the_last_rule_for_the_tools_decides(everyone, agent, is_hidden):
+    assert permissions.hides_tools(everyone, agent) == is_hidden
+
+
+@pytest.mark.long
+def test_a_headless_one_whose_agent_hides_the_tools_is_not_started(agents, sandbox, model):
+    folder = sandbox.folder("bo")
+    (sandbox.folder("bo/.opencode/agent") / "checker.md").write_text(CHECKER)
+    env = harnesses.opencode(sandbox, model, "bo", folder) | {CONFIG: '{"default_agent": "checker"}'}
+    done = sandbox.run(["team", "run", "opencode", "--headless", "--team", agents.name], cwd=folder, env=env)
+    assert (done.returncode > 0, "agent checker hide the team's tools" in done.stderr) == (True, True), done.stderr
+    assert not [member for member in agents.team.roster() if not member.human]
 
 
 @pytest.mark.long

@@ -73,10 +73,14 @@ def resume(session: str) -> list[str]:
 
 
 def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+    from teammates.harnesses.opencode.permissions import check_tools_are_offered
+
     if args[:1] == ["--session"]:  # `opencode acp` has no such option, and begins a new conversation
         args = args[2:]
     launch = on_acp("opencode", "acp")(assignment, persona, args)
-    return Launch(launch.argv, _config(persona))
+    env = _config(persona)
+    check_tools_are_offered(env)
+    return Launch(launch.argv, env)
 
 
 def with_mcp(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
