@@ -4,8 +4,6 @@ import os
 import re
 import shlex
 
-import pytest
-
 from demo.model import Gate, call
 from demo.pi import command
 from demo.sandbox import alive, until

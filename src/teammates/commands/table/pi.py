@@ -9,7 +9,10 @@ SECTION = Section(
         Command(
             "setup",
             "Let a harness that you start yourself join, leaving its settings as they are",
-            (Arg("harness", "pi or opencode", choices=("pi", "opencode")), Arg("--remove", "take it out again", "flag")),
+            (
+                Arg("harness", "pi or opencode", choices=("pi", "opencode")),
+                Arg("--remove", "take it out again", "flag"),
+            ),
             "team setup pi",
             CLI,
         ),

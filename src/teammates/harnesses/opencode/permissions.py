@@ -1,4 +1,4 @@
-"""This module asks OpenCode whether its permissions hide our tools from a headless agent, which has no plugin to say so."""
+"""This module asks OpenCode whether it would hide our tools from a headless agent, which has no plugin to say so."""
 
 import json
 import os
@@ -33,7 +33,9 @@ def check_tools_are_offered(env: Mapping[str, str]) -> None:
             return
     agent = config.get("default_agent") or "build"
     if hides_tools(config.get("permission"), config.get("agent", {}).get(agent, {}).get("permission")):
-        problem = f"The permissions of OpenCode's agent {word(agent)} hide the team's tools, so it could answer no mail."
+        problem = (
+            f"The permissions of OpenCode's agent {word(agent)} hide the team's tools, so it could answer no mail."
+        )
         raise Refused("no_tools", f'{problem} End them with "team_*": "allow".')
 
 
