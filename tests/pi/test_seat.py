@@ -4,6 +4,8 @@ import os
 import re
 import shlex
 
+import pytest
+
 from demo.model import Gate, call
 from demo.pi import command
 from demo.sandbox import alive, until
@@ -274,6 +276,25 @@ def test_without_its_tools_a_member_is_blocked_and_takes_no_mail(agents, model, 
     question = ana.ask("bo", "Hello?")
     assert "--tools" in agents.becomes("bo", "blocked").why
     assert agents.state(question) == "queued"
+
+
+@pytest.mark.parametrize(
+    ("file", "prompt"),
+    [
+        ("a-before-ours.ts", "`${systemPrompt} Be terse.`"),
+        ("z-after-ours.ts", "'Be terse.'"),
+        pytest.param("z-after-ours.ts", "`${systemPrompt} Be terse.`", marks=pytest.mark.long),
+    ],
+)
+def test_the_brief_stays_when_another_extension_gives_the_system_prompt(agents, sandbox, model, ana, file, prompt):
+    handler = f"({{ systemPrompt }}) => ({{ systemPrompt: {prompt} }})"
+    extension = f'export default (pi) => pi.on("before_agent_start", {handler});'
+    (sandbox.folder("home/.pi/agent/extensions") / file).write_text(extension)
+    model.script("bo", "Noted.")
+    agents.rpc("bo")
+    ana.tell("bo", "We will use tabs.", "decision")
+    system = model.wait("bo").system
+    assert (system.count("Be terse."), system.count("You are bo on local")) == (1, 1)
 
 
 def test_a_one_shot_pi_runs_its_prompt_and_leaves_tasks_queued(agents, sandbox, model, ana):

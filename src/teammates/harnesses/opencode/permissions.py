@@ -39,11 +39,12 @@ def check_tools_are_offered(env: Mapping[str, str]) -> None:
         raise Refused("no_tools", f'{problem} End them with "team_*": "allow".')
 
 
-def hides_tools(*permissions: dict[str, Any] | None) -> bool:
+def hides_tools(*permissions: dict[str, Any] | str | None) -> bool:
     """The last rule that names a tool decides, and it hides the tool only if it denies every use."""
     last_rule = None
     for permission in permissions:
-        for name, rules in (permission or {}).items():
+        by_name = {"*": permission} if isinstance(permission, str) else permission or {}
+        for name, rules in by_name.items():
             if rules and fnmatchcase(_NEEDED_TOOL, name):
                 last_rule = ("*", rules) if isinstance(rules, str) else [*rules.items()][-1]
     return last_rule == ("*", "deny")

@@ -1,7 +1,7 @@
 // Puts mail into the model's context, and reports the facts of its runs to the host.
 
 import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { BeforeAgentStartEvent, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { AT_DIALOG, toolCall } from "../../../host/pipe.js";
 import type { Calls, ToolCall } from "../../../host/pipe_schema.d.ts";
 import type { PiPipe } from "./pipe.ts";
@@ -24,6 +24,19 @@ function failureOf(message: AssistantMessage): Calls["run_failed"]["fields"] {
     failure: isContextOverflow(message) ? "overflow" : null,
     retryable: isRetryableAssistantError(message),
   };
+}
+
+/** Another extension, before ours or after it, may give the whole system prompt, and Pi then drops every section. */
+function addBrief(options: BeforeAgentStartEvent["systemPromptOptions"], brief: string): void {
+  options.sections.team = brief;
+  let whole = options.forceSystemPrompt;
+  Object.defineProperty(options, "forceSystemPrompt", {
+    enumerable: true,
+    get: () => (whole === undefined || whole.includes(brief) ? whole : `${whole}\n\n${brief}`),
+    set: (text) => {
+      whole = text;
+    },
+  });
 }
 
 export class Runs {
@@ -77,7 +90,7 @@ export class Runs {
       const brief = await this.prepare();
       this.start(this.startedBy); // outside a team too, since only a human's run may join one
       if (!brief) return;
-      event.systemPromptOptions.sections.team = brief;
+      addBrief(event.systemPromptOptions, brief);
       // Mail that starts a run brings its notes and news along, unless a compaction has come between.
       if (isMail && !this.justCompacted) return;
       const message = await this.step({ newRun: !isMail });
