@@ -74,12 +74,26 @@ def test_the_environment_and_the_persona_set_up_the_member(agents, sandbox, mode
     assert "model" in bo.shows("modle")
 
 
-@pytest.mark.parametrize(("persona", "cause"), [("name: bo\ndescription: a: b\n", "line 2"), ("model: gpt-0", "gpt-0")])
-def test_a_bad_persona_is_named_and_pi_carries_on(agents, sandbox, model, persona, cause):
-    (sandbox.folder("bo") / "persona.yaml").write_text(persona)
+def test_a_member_whose_persona_s_model_is_missing_is_blocked_until_its_human_chooses_one(agents, sandbox, model, ana):
+    (sandbox.folder("bo") / "persona.yaml").write_text("provider: nowhere\nmodel: gpt-0")
+    agents.member("bo").close()
+    question = ana.ask("bo", "Hello?")
+    bo = agents.rpc("bo")
+    assert '"nowhere/gpt-0"' in agents.becomes("bo", "blocked").why
+    assert "/model" in bo.shows("gpt-0")
+    assert (agents.state(question), model.requests("bo")) == ("queued", [])
+    model.script("bo", reply("ok"), "Done.")
+    bo.send("set_model", provider="bo", modelId="m2")
+    agents.reaches(question, "answered")
+    bo.settled()
+    assert model.requests("bo")[0].model == "m2"
+
+
+def test_a_bad_persona_is_named_and_pi_carries_on(agents, sandbox, model):
+    (sandbox.folder("bo") / "persona.yaml").write_text("name: bo\ndescription: a: b\n")
     model.script("bo", "Hello.")
     bo = agents.rpc("bo", "--team-channel", agents.name, join=False)
-    assert "persona.yaml" in bo.shows(cause)
+    assert "persona.yaml" in bo.shows("line 2")
     bo.prompt("Hello")
     assert not bo.settled()["aborted"]
 
@@ -262,6 +276,25 @@ def test_without_its_tools_a_member_is_blocked_and_takes_no_mail(agents, model, 
     question = ana.ask("bo", "Hello?")
     assert "--tools" in agents.becomes("bo", "blocked").why
     assert agents.state(question) == "queued"
+
+
+@pytest.mark.parametrize(
+    ("file", "prompt"),
+    [
+        ("a-before-ours.ts", "`${systemPrompt} Be terse.`"),
+        ("z-after-ours.ts", "'Be terse.'"),
+        pytest.param("z-after-ours.ts", "`${systemPrompt} Be terse.`", marks=pytest.mark.long),
+    ],
+)
+def test_the_brief_stays_when_another_extension_gives_the_system_prompt(agents, sandbox, model, ana, file, prompt):
+    handler = f"({{ systemPrompt }}) => ({{ systemPrompt: {prompt} }})"
+    extension = f'export default (pi) => pi.on("before_agent_start", {handler});'
+    (sandbox.folder("home/.pi/agent/extensions") / file).write_text(extension)
+    model.script("bo", "Noted.")
+    agents.rpc("bo")
+    ana.tell("bo", "We will use tabs.", "decision")
+    system = model.wait("bo").system
+    assert (system.count("Be terse."), system.count("You are bo on local")) == (1, 1)
 
 
 def test_a_one_shot_pi_runs_its_prompt_and_leaves_tasks_queued(agents, sandbox, model, ana):

@@ -1,7 +1,7 @@
 // Puts mail into the model's context, and reports the facts of its runs to the host.
 
 import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { BeforeAgentStartEvent, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { AT_DIALOG, toolCall } from "../../../host/pipe.js";
 import type { Calls, ToolCall } from "../../../host/pipe_schema.d.ts";
 import type { PiPipe } from "./pipe.ts";
@@ -24,6 +24,19 @@ function failureOf(message: AssistantMessage): Calls["run_failed"]["fields"] {
     failure: isContextOverflow(message) ? "overflow" : null,
     retryable: isRetryableAssistantError(message),
   };
+}
+
+/** Another extension, before ours or after it, may give the whole system prompt, and Pi then drops every section. */
+function addBrief(options: BeforeAgentStartEvent["systemPromptOptions"], brief: string): void {
+  options.sections.team = brief;
+  let whole = options.forceSystemPrompt;
+  Object.defineProperty(options, "forceSystemPrompt", {
+    enumerable: true,
+    get: () => (whole === undefined || whole.includes(brief) ? whole : `${whole}\n\n${brief}`),
+    set: (text) => {
+      whole = text;
+    },
+  });
 }
 
 export class Runs {
@@ -52,6 +65,8 @@ export class Runs {
   /** Tools have run, so another model call will follow. */
   private isBetweenSteps = false;
   private closed = false;
+  /** Why the model could not answer mail. */
+  private obstacle?: string;
   /** A headless Pi has been told to end. It then aborts its run, which is no failure of the model's. */
   private isEnding = false;
 
@@ -75,7 +90,7 @@ export class Runs {
       const brief = await this.prepare();
       this.start(this.startedBy); // outside a team too, since only a human's run may join one
       if (!brief) return;
-      event.systemPromptOptions.sections.team = brief;
+      addBrief(event.systemPromptOptions, brief);
       // Mail that starts a run brings its notes and news along, unless a compaction has come between.
       if (isMail && !this.justCompacted) return;
       const message = await this.step({ newRun: !isMail });
@@ -165,6 +180,13 @@ export class Runs {
     if (this.dialog) this.block(this.dialog);
   }
 
+  /** Report why no mail may come, or that the reason is gone. */
+  setObstacle(obstacle?: string): void {
+    const isNews = obstacle !== undefined || this.obstacle !== undefined;
+    this.obstacle = obstacle;
+    if (isNews && !this.dialog) this.pipe.tell("blocked", { why: obstacle ?? null });
+  }
+
   /** Let mail that has not started its run be queued again. */
   giveBack(): void {
     if (!this.startedBy && this.waiting.length) this.end(false);
@@ -184,6 +206,7 @@ export class Runs {
     for (const signal of END_SIGNALS) process.off(signal, this.noteEnding);
     await this.pipe.ask("ready", { ready: false });
     if (this.dialog) this.block(undefined);
+    this.setObstacle(undefined); // the next session finds its own
     this.giveBack();
   }
 
@@ -209,7 +232,7 @@ export class Runs {
 
   private block(dialog?: Dialog): void {
     this.dialog = dialog;
-    if (!this.isHeadless) this.pipe.tell("blocked", { why: dialog ? AT_DIALOG : null, ...dialog });
+    if (!this.isHeadless) this.pipe.tell("blocked", { why: dialog ? AT_DIALOG : (this.obstacle ?? null), ...dialog });
   }
 
   private reportUsage(): void {
