@@ -1,8 +1,12 @@
-"""This module has the one error that the demo raises, and says which events of a team are such an error."""
+"""This module has the errors of the demo, and says which events of a team are one."""
 
 
 class DemoError(Exception):
     """A program is missing, has failed, or has kept us waiting for too long. The text is meant for a person."""
+
+
+class Malformed(Exception):
+    """A real provider would refuse this request to a model, for the reason in the text."""
 
 
 def stop_at_trouble(event):

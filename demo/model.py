@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote, urlsplit
 
 from demo.dialects import DIALECTS
-from demo.errors import DemoError
+from demo.errors import DemoError, Malformed
 from demo.script import WAIT_SECONDS, Call, Gate, Reply, Request, Turn, call, error, say
 
 __all__ = ["Call", "Gate", "Model", "Reply", "Request", "Turn", "call", "error", "say"]
@@ -23,7 +23,7 @@ __all__ = ["Call", "Gate", "Model", "Reply", "Request", "Turn", "call", "error",
 class Model:
     def __init__(self):
         self.log = []  # every request, asides too, in order of arrival
-        self.faults = []  # a script that ran out or raised
+        self.faults = []  # a script that ran out or raised, or a request that a provider would refuse
         self.aside = "A summary."  # the step that answers every request without tools
         self._scripts = defaultdict(deque)
         self._defaults = {}
@@ -63,7 +63,7 @@ class Model:
         return found()[0]
 
     def check(self):
-        """Raise an error if a script has run out or has raised one."""
+        """Raise an error if there has been a fault."""
         if self.faults:
             raise DemoError("\n".join(self.faults))
 
@@ -89,11 +89,14 @@ class Model:
         try:
             reply = self._play(error(400, "the script ran out") if step is None else step, request)
         except Exception:
-            with self._changed:
-                self.faults.append(f"{request.agent}'s script raised:\n{traceback.format_exc()}")
-                self._changed.notify_all()
+            self.note_fault(f"{request.agent}'s script raised:\n{traceback.format_exc()}")
             return error(400, "the script raised")
         return replace(reply, calls=[Call(request.tool(each.name), each.args) for each in reply.calls])
+
+    def note_fault(self, text):
+        with self._changed:
+            self.faults.append(text)
+            self._changed.notify_all()
 
     def _next_step(self, request):
         if request.aside:
@@ -140,7 +143,12 @@ class Handler(BaseHTTPRequestHandler):
             self.refuse(404, "no such endpoint")
             return
         body = json.loads(sent)
-        request = replace(dialect.parse(body), agent=unquote(agent), path=path, body=body)
+        try:
+            request = replace(dialect.parse(body), agent=unquote(agent), path=path, body=body)
+        except Malformed as problem:
+            self.server.model.note_fault(f"A provider would refuse {unquote(agent)}'s request: {problem}")
+            self.refuse(400, str(problem))
+            return
         reply = self.server.model.answer(request)
         if reply.status == 200:
             self.respond(200, *dialect.render(reply, request))

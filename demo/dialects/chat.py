@@ -4,7 +4,10 @@ import json
 import uuid
 
 from demo.dialects.events import sse
+from demo.errors import Malformed
 from demo.script import Call, Request, Turn
+
+SYSTEM_ROLES = ("system", "developer")
 
 
 def accepts(path):
@@ -17,12 +20,31 @@ def text_of(content):
     return content or ""
 
 
+def check(messages):
+    """The chat templates of many self-hosted models take one system message. Every provider wants calls paired."""
+    if any(message["role"] in SYSTEM_ROLES for message in messages[1:]):
+        raise Malformed("only the first message may be a system message")
+    awaited = []
+    for message in messages:
+        if message["role"] == "tool":
+            if message.get("tool_call_id") not in awaited:
+                raise Malformed(f"the output for {message.get('tool_call_id')} follows no such call")
+            awaited.remove(message["tool_call_id"])
+        elif awaited:
+            break
+        else:
+            awaited = [call["id"] for call in message.get("tool_calls") or []]
+    if awaited:
+        raise Malformed(f"the call {awaited[0]} is not followed by its output")
+
+
 def parse(body):
+    check(body["messages"])
     system = []
     turns = []
     for message in body["messages"]:
         text = text_of(message.get("content"))
-        if message["role"] in ("system", "developer"):
+        if message["role"] in SYSTEM_ROLES:
             system.append(text)
             continue
         functions = [entry["function"] for entry in message.get("tool_calls") or []]

@@ -3,6 +3,7 @@
 import json
 
 from demo.dialects.events import sse
+from demo.errors import Malformed
 from demo.script import Call, Request, Turn
 
 
@@ -14,7 +15,26 @@ def text_of(parts):
     return "\n".join(part["text"] for part in parts if "text" in part)
 
 
+def names_of(kind, content):
+    return sorted(part[kind]["name"] for part in content["parts"] if kind in part)
+
+
+def check(contents):
+    """The turn after the model's calls must have one response to each, and no other turn may have any."""
+    calls = []
+    for content in contents:
+        if content["role"] not in ("user", "model"):
+            raise Malformed(f"a turn has the role {content['role']}")
+        responses = names_of("functionResponse", content)
+        if responses != calls:
+            raise Malformed(f"the calls {calls} are followed by responses to {responses}")
+        calls = names_of("functionCall", content)
+    if calls:
+        raise Malformed(f"the calls {calls} are followed by no response")
+
+
 def parse(body):
+    check(body["contents"])
     turns = []
     for content in body["contents"]:
         parts = content["parts"]

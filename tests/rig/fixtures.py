@@ -10,7 +10,7 @@ pytest_plugins = ["rig.isolation", "rig.long_runs"]
 
 @pytest.fixture
 def model():
-    """A scripted model. The test fails if a script has run out, or has raised an error."""
+    """A scripted model. The test fails if a script runs out or raises, or if a request is malformed."""
     model = Model()
     yield model
     model.close()

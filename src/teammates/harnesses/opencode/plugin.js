@@ -76,7 +76,9 @@ class Adapter {
       },
 
       "experimental.chat.system.transform": async ({ sessionID }, output) => {
-        if (sessionID === session.id && this.#membership.brief) output.system.push(this.#membership.brief);
+        if (sessionID !== session.id || !this.#membership.brief) return;
+        // Each entry becomes a system message, and many self-hosted models take only one.
+        output.system.push([output.system.pop(), this.#membership.brief].filter(Boolean).join("\n\n"));
       },
 
       // The run is about to go on with the summary alone, which may have lost the request.
