@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from teammates.commands.context import Context, Output
+from teammates.harnesses.codex import setup as codex
 from teammates.harnesses.pi import setup as pi
 
 
@@ -14,6 +15,7 @@ class Setup(NamedTuple):
 
 SETUPS = {
     "pi": Setup(pi.change, pi.status),
+    "codex": Setup(codex.change, codex.status),
 }
 
 
