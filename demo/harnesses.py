@@ -34,8 +34,9 @@ def claude(sandbox, model, agent, folder):
 
 
 def codex(sandbox, model, agent, folder):
+    is_oldest = "/.tools/oldest/" in sandbox.env["PATH"]  # Codex gives no `apply_patch` to a model newer than itself
     (sandbox.folder("home/.codex") / "config.toml").write_text(f"""
-model = "gpt-6.3-astra"
+model = "{"gpt-6-astra" if is_oldest else "gpt-6.3-astra"}"
 model_provider = "mock"
 check_for_update_on_startup = false
 sandbox_workspace_write.exclude_slash_tmp = true  # the scratch home is there, and a real one is not

@@ -9,6 +9,7 @@ import re
 import uuid
 
 from demo.dialects.events import sse
+from demo.errors import Malformed
 from demo.script import Call, Request, Turn
 
 
@@ -20,10 +21,29 @@ def text_of(content):
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
 
 
+def check_calls(items):
+    """Azure wants a call for each output. DeepSeek also wants no other message between a call and its output."""
+    unanswered = set()
+    for item in items:
+        kind = item.get("type", "message")
+        if kind in ("function_call", "custom_tool_call"):
+            unanswered.add(item["call_id"])
+        elif kind in ("function_call_output", "custom_tool_call_output"):
+            if not item.get("call_id"):
+                raise Malformed("A tool's output has no call_id.")
+            if item["call_id"] not in unanswered:
+                raise Malformed(f"No call awaits the output {item['call_id']}.")
+            unanswered.remove(item["call_id"])
+        elif unanswered and item.get("role") != "assistant":
+            raise Malformed(f"A {kind} stands between the call {min(unanswered)} and its output.")
+    if unanswered:
+        raise Malformed(f"The call {min(unanswered)} has no output.")
+
+
 def parse(body):
+    check_calls(body["input"])
     system = [body.get("instructions", "")]
     turns = []
-    called = set()
     offered = list(body.get("tools") or [])
     for item in body["input"]:
         if "tools" in item:
@@ -33,14 +53,12 @@ def parse(body):
         elif "role" in item:
             turns.append(Turn(item["role"], text_of(item["content"])))
         elif item["type"] in ("function_call", "custom_tool_call"):
-            called.add(item["call_id"])
             args = json.loads(item["arguments"]) if "arguments" in item else {"input": item["input"]}
             if not (turns and turns[-1].role == "assistant" and turns[-1].calls):  # parallel calls are one turn
                 turns.append(Turn("assistant", ""))
             turns[-1].calls.append(Call(item["name"], args))
         elif "output" in item:
-            # An output that answers no call is mail, which a script looks for in the user's turns.
-            turns.append(Turn("tool" if item.get("call_id") in called else "user", text_of(item["output"])))
+            turns.append(Turn("tool", text_of(item["output"])))
     tools = {}
     for tool in offered:
         if tool["type"] == "namespace":

@@ -14,7 +14,6 @@ from rig.tmux import Terminal
 from teammates import Member, Refused, Team, cli
 from teammates.commands import tools
 from teammates.commands.context import Context
-from teammates.harnesses.codex.bridge import pieces
 from teammates.protocol.names import PERMISSION_THREAD
 from teammates.system import ancestors
 
@@ -75,12 +74,6 @@ def test_the_users_answer_keeps_its_authority_when_a_scripts_task_comes_again(lo
     text = bo.recv(0).text
     assert [line.endswith("Yes, drop it.") for line in users_lines(text)] == [True]
     assert f"[end {task.id}. {WHO_TYPED}" in text
-
-
-@pytest.mark.parametrize("mark", ["> ", "| "])
-def test_a_line_that_is_cut_for_codex_keeps_its_mark(mark):
-    parts = pieces(f"{mark}{'語' * 1998}> {'語' * 1998}> {'語' * 1998}")
-    assert len(parts) == 3 and all(part.startswith(mark) for part in parts)
 
 
 def test_a_teammates_name_is_set_off_from_what_the_user_typed(local):

@@ -14,7 +14,6 @@ from rig.project import FILES, Project
 from teammates import TeamError
 from teammates.commands.persona import Persona
 from teammates.harnesses import catalog
-from teammates.harnesses.codex import arguments
 from teammates.host.assignment import Assignment
 from teammates.system import process_trees
 
@@ -249,26 +248,6 @@ def test_a_yes_picks_the_narrow_choice_in_a_menu_of_pi_s_and_a_dialog_for_text_i
     human.as_typed().reply("yes", question_to_human(agents).id)
     assert model.wait("bo", count=2).last_result == "Chosen: ,Allow once"
     assert [it.body for it in human.inbox(kind="note")] == ["Refused, since nobody is here to answer: Password?"]
-
-
-def test_a_headless_codex_is_given_its_user_s_options_as_settings():
-    words = ["resume", "ID", "-m", "small", "--sandbox=read-only", "-c", "a=1", "--search", "--add-dir", "/data"]
-    assert arguments.for_headless(words) == (
-        [
-            "--config=a=1",
-            '--config=web_search="live"',
-            '--config=model="small"',
-            '--config=sandbox_mode="read-only"',
-            '--config=sandbox_workspace_write.writable_roots=["/data"]',
-        ],
-        "ID",
-    )
-
-
-@pytest.mark.parametrize("words", [["--profile", "strict"], ["resume", "--last"], ["Hello"], ["-m"]])
-def test_a_headless_codex_refuses_what_it_would_have_to_ignore(words):
-    with pytest.raises(TeamError, match=words[0]):
-        arguments.for_headless(words)
 
 
 @pytest.mark.parametrize("route", HEADLESS)

@@ -68,9 +68,10 @@ def test_a_pi_designer_a_claude_code_developer_and_a_codex_tester_build_the_fore
     assert {it.name: it.harness for it in agents.team.roster() if not it.human} == cast
     first = model.requests("developer")[0]  # the tester joined after it
     assert "tester @qa" in first.tools["mcp__team__team_send"]["description"]
-    # Codex reads its mail as a tool's output, and not as the user's words.
+    # Codex reads its mail as untrusted context, and not as the user's words.
     items = model.requests("tester")[0].body["input"]
-    assert [item["type"] for item in items if history[4].body in json.dumps(item)] == ["function_call_output"]
+    [mail] = [item for item in items if history[4].body in json.dumps(item)]
+    assert mail["content"][0]["text"].startswith("<external_team_mail>")
 
 
 @pytest.mark.parametrize("name", OTHERS)

@@ -29,7 +29,7 @@ HARNESSES = (
     Harness(
         name="codex",
         program="codex",
-        oldest="0.177.4",
+        oldest="0.160.0",
         install="npm install -g @openai/codex",
         interactive=codex.with_server,
         headless=codex.headless,

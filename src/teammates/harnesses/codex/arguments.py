@@ -15,44 +15,65 @@ _KEYS_OF_FLAG = {
     "--approve-for-me": {"approvals_reviewer": "auto_review", "sandbox_mode": "workspace-write"},
     "--dangerously-bypass-approvals-and-sandbox": {"approval_policy": "never", "sandbox_mode": "danger-full-access"},
 }
+_NOT_FOR_A_MEMBER = {
+    "--worktree": "Put it before the `--`, and the team gives the member a worktree.",
+    "--remote": "A member runs on a server of its own.",
+    "--cloud": "A member runs on this machine.",
+}
 
 
-class Headless(NamedTuple):
-    settings: list[str]  # the server's arguments
-    resumed: str | None  # the thread to go on with
+class Given(NamedTuple):
+    """What the user has asked of the server."""
+
+    settings: list[str]  # as it takes them
+    profile: str | None
+    added_folders: list[str]
 
 
-def settings_among(args: list[str]) -> tuple[list[str], list[str]]:
-    """The settings, as a server takes them, and the other words."""
+def _given(args: list[str]) -> tuple[Given, list[str]]:
+    """With the other words."""
     parser = _parser()
-    for flags in _SETTINGS:
+    for flags in (*_SETTINGS, ["--add-dir"]):
         parser.add_argument(*flags, action="append", default=[])
+    parser.add_argument("--profile", "-p")
     options, rest = _parse(parser, args)
-    return [f"--{name}={value}" for name, values in options.items() for value in values], rest
+    for flag in [word.partition("=")[0] for word in rest]:
+        if flag in _NOT_FOR_A_MEMBER:
+            raise Usage("usage", f"Codex's own {flag} cannot be used on a team. {_NOT_FOR_A_MEMBER[flag]}")
+    profile = options.pop("profile")
+    folders = [os.path.abspath(folder) for folder in options.pop("add_dir")]
+    settings = [f"--{name}={value}" for name, values in options.items() for value in values]
+    return Given(settings, profile, folders), rest
 
 
-def for_headless(args: list[str]) -> Headless:
-    """A word that a server cannot honour is refused, since it may have been meant to restrict the agent."""
-    settings, rest = settings_among(args)
+def for_screen(args: list[str]) -> tuple[Given, list[str]]:
+    """With the words for a terminal UI that is attached to a server, which refuses some."""
+    parser = _parser()
+    parser.add_argument("--add-dir", action="append")
+    parser.add_argument("--no-daemon", action="store_true")  # its server is not the shared one in any case
+    return _given(args)[0], _parse(parser, args)[1]
+
+
+def for_headless(args: list[str]) -> tuple[Given, str | None]:
+    """With the thread to go on with. A word that a server cannot honour is refused: it may be meant to restrict."""
+    given, rest = _given(args)
     parser = _parser()
     for flags in (["--model", "-m"], ["--sandbox", "-s"], ["--ask-for-approval", "-a"]):
         parser.add_argument(*flags)
-    parser.add_argument("--add-dir", action="append")
     options, rest = _parse(parser, rest)
     chosen: dict[str, object] = {}
     for flag in [word for word in rest if word in _KEYS_OF_FLAG]:
         chosen |= _KEYS_OF_FLAG[flag]
         rest.remove(flag)
     chosen |= {key: options[option] for option, key in _KEY_OF_OPTION.items() if options[option]}
-    if options["add_dir"]:
-        chosen["sandbox_workspace_write.writable_roots"] = list(map(os.path.abspath, options["add_dir"]))
-    settings += [f"--config={key}={json.dumps(value, ensure_ascii=False)}" for key, value in chosen.items()]
+    settings = [f"--config={key}={json.dumps(value, ensure_ascii=False)}" for key, value in chosen.items()]
+    given = given._replace(settings=given.settings + settings)
     match rest:
         case []:
-            return Headless(settings, None)
+            return given, None
         case ["resume", thread] if not thread.startswith("-"):
-            return Headless(settings, thread)
-    taken = ", ".join(["resume ID", "-c", "--enable", "--disable", "-m", "-s", "-a", "--add-dir", *_KEYS_OF_FLAG])
+            return given, thread
+    taken = ", ".join(["resume ID", "-c", "--enable", "--disable", "-m", "-s", "-a", "-p", "--add-dir", *_KEYS_OF_FLAG])
     raise Usage("usage", f"A headless Codex cannot take `{line(' '.join(rest))}`. It takes: {taken}.")
 
 

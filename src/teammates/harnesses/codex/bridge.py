@@ -6,26 +6,26 @@ Codex calls a session a thread, and a run a turn.
 import asyncio
 import contextlib
 import itertools
+import traceback
+from collections.abc import Iterator
 from functools import partial
 
+from teammates.harnesses.codex import api, mail
+from teammates.harnesses.codex.api import Changed, Declined
 from teammates.harnesses.codex.calls import call_of
 from teammates.harnesses.codex.errors import failure_of
 from teammates.host.adapter import Injection
 from teammates.host.assignment import Assignment
-from teammates.host.async_host import AsyncHost
+from teammates.host.async_host import AsyncHost, Job
 from teammates.host.failures import classify
 from teammates.host.headless import Json
-from teammates.text.escaping import quoted
+from teammates.text.escaping import line
 from teammates.text.glimpses import ToolCall
 
-_MAIL = "team_mail"
-_PIECE_BYTES = 8_000  # Codex cuts the middle out of a tool's output that is much longer
 _TOOLS = ("commandExecution", "fileChange", "mcpToolCall")
-_OBSERVED = ("thread/tokenUsage/updated", "turn/started", "turn/completed", "item/started", "item/completed")
-
-
-class Declined(Exception):
-    """The server answered a call with an error."""
+_MODEL_S_OUTPUT = (*_TOOLS, "agentMessage", "reasoning")
+_STEP_ENDED = "thread/tokenUsage/updated"  # it comes once the step's tools have returned
+_OBSERVED = (_STEP_ENDED, "turn/started", "turn/completed", "item/started", "item/completed")
 
 
 class Bridge(AsyncHost):
@@ -40,8 +40,8 @@ class Bridge(AsyncHost):
         self.tool_calls: dict[str, ToolCall] = {}  # those under way, by their item's id
         self._numbers = itertools.count()
         self._calls: dict[int, asyncio.Future[Json]] = {}
-        self._unseen: dict[str, list[str]] = {}  # ids, by the output that ends their text
-        self._stored: list[str] = []  # ids that wait in the conversation for its first turn
+        self.unfit: str | None = None  # why the member can take no mail
+        self._unread = mail.Unread()
         self._last_injection_of: dict[str, int] = {}  # its number, for each turn that has taken one
         self._received = 0
         self._said = ""
@@ -59,12 +59,16 @@ class Bridge(AsyncHost):
         while True:
             message = await self.read()
             if "method" in message:
-                self.on_message(message["method"], message)
+                with self._blocking_at_faults():
+                    self.on_message(message["method"], message)
             else:
+                self._unread.answer_heard()
                 self._calls.pop(message["id"]).set_result(message)
 
     def on_message(self, method: str, message: Json) -> None:
         """The server has said something that answers no call."""
+        if method == _STEP_ENDED and message["params"].get("threadId") == self.thread:
+            self._unread.step_end_heard()
         if method in _OBSERVED:
             self.add_job(partial(self._observe, method, message["params"]))
 
@@ -73,14 +77,65 @@ class Bridge(AsyncHost):
         answered = self._calls[number] = asyncio.get_running_loop().create_future()
         await self.write({"id": number, "method": method, "params": params})
         answer = await answered
+        if api.is_unknown(method, answer):
+            raise Changed(method)
         if "error" in answer:
             raise Declined(answer["error"]["message"])
         return dict(answer["result"])
 
     async def initialize(self) -> None:
-        about = {"name": "teammates", "version": "1"}
-        await self.call("initialize", clientInfo=about, capabilities={"experimentalApi": True})
+        await self.call("initialize", **api.CLIENT)
         await self.write({"method": "initialized"})
+        for method in api.METHODS:
+            with contextlib.suppress(Declined):
+                await self.call(method)
+
+    # Whether it can take mail
+
+    def add_job(self, job: Job) -> None:
+        super().add_job(partial(self._run_job, job))
+
+    async def _run_job(self, job: Job) -> None:
+        with self._blocking_at_faults():
+            await job()
+
+    @contextlib.contextmanager
+    def _blocking_at_faults(self) -> Iterator[None]:
+        """A host that was started again would meet the same fault, so it stays, and says what is wrong."""
+        try:
+            yield
+        except Changed as error:
+            self.block(api.why_unfit(str(error)))
+        except KeyError as error:  # a field of one of Codex's messages
+            if not self.unfit:
+                traceback.print_exc()
+            self.block(api.why_unfit(error.args[0]))
+        except Declined as error:
+            self.on_declined(error)
+
+    def on_declined(self, error: Declined) -> None:
+        self.block(f"Codex has refused its host: {line(str(error), 200)}. Mend that, and start it again.")
+
+    def block(self, why: str) -> None:
+        if self.thread is None and self.loop.agent is None:
+            self.loop.join(self.assignment.join_as)
+        if why != self.unfit:
+            self.tell_human(f"{self.assignment.name} is blocked: {why}")
+        self.unfit = why
+        self.loop.ready(False)
+        self.loop.blocked(why)
+        self.pump_soon()
+
+    async def lack_of_tools(self, thread: str) -> str | None:
+        """Codex starts a turn without the tools of a server that is still starting, but a call of one waits for it."""
+        try:
+            await self.call("mcpServer/tool/call", threadId=thread, server="team", tool="team_roster", arguments={})
+        except Declined as error:
+            cure = "Allow the MCP server `team` in Codex's settings, or have your administrator do so."
+            return f"Codex has not started its team tools ({line(str(error), 150)}). {cure}"
+        return None
+
+    # The conversation
 
     async def move_to(self, id: str) -> None:
         """Give the seat to this thread. No mail comes until the loop is told that it is `ready`."""
@@ -88,9 +143,9 @@ class Bridge(AsyncHost):
         old = self.thread
         self.thread = id
         self.turn = None
-        self._stored = []
+        self.unfit = None
         self._last_injection_of = {}
-        self._unseen = {}
+        self._unread = mail.Unread()
         self._tokens = {thread: total for thread, total in self._tokens.items() if thread in self._subagents}
         if old:
             self.loop.new_session(id)
@@ -100,35 +155,64 @@ class Bridge(AsyncHost):
             self.loop.session = id
             self.loop.join(self.assignment.join_as)
 
-    async def wait_for_tools(self) -> None:
-        """Codex starts a turn without the tools of a server that is still starting, but a call of one waits for it."""
-        await self.call("mcpServer/tool/call", threadId=self.thread, server="team", tool="team_roster", arguments={})
-
     async def brief(self) -> None:
         """With news of the team, since the next run may be one that its human starts."""
-        content = [{"type": "input_text", "text": self.loop.brief()}]
-        items = [{"type": "message", "role": "developer", "content": content}]
         riders = self.loop.riders(new_run=True)
+        items = [mail.message("developer", self.loop.brief())]
         if riders:
-            items += map(_output, pieces(riders.text))
-            self._stored += riders.ids
+            items.append(mail.as_item(riders.text))
         await self.call("thread/inject_items", threadId=self.thread, items=items)
+        if riders:
+            self._unread.add(riders, in_turn=self.turn is not None)
 
     async def deliver(self, injection: Injection) -> None:
-        """As a tool's output, and not as the user's words. It joins the turn under way, or starts one."""
-        *first, last = pieces(injection.text)
+        """It joins the turn under way, or starts one. During a turn we ask for none, as Esc may just have ended it."""
+        turn = next(reversed(self._last_injection_of), self.turn)
+        with self._failing_if_declined(injection):
+            await self._put(injection)
+            if turn:
+                self._last_injection_of[turn] = injection.number
+                self._unread.add(injection, in_turn=True)
+            else:
+                await self._wake_for([injection])
+
+    async def _wake_for(self, injections: list[Injection]) -> None:
+        """They are in the conversation already."""
+        turn = await self._start_turn()
+        for injection in injections:
+            self._unread.add(injection, in_turn=turn is None)
+        if turn:
+            self._last_injection_of[turn] = injections[-1].number
+            self._mark_seen(injections)
+        else:  # its human's turn, whose start is yet to be observed
+            self._received = injections[-1].number
+
+    @contextlib.contextmanager
+    def _failing_if_declined(self, injection: Injection) -> Iterator[None]:
         try:
-            if first:
-                await self.call("thread/inject_items", threadId=self.thread, items=[*map(_output, first)])
-            output = {"name": _MAIL, "output": last}
-            turn = (await self.call("turn/start", threadId=self.thread, input=[], toolOutput=output))["turn"]["id"]
+            yield
         except Declined as error:
             self._received = max(self._received, injection.number)
             if self.turn is None:
                 self.loop.run_failed(str(error), classify(str(error)))
-        else:
-            self._unseen.setdefault(last, []).extend(injection.ids)
-            self._last_injection_of[turn] = max(self._last_injection_of.get(turn, 0), injection.number)
+
+    async def _put(self, injection: Injection) -> None:
+        await self.call("thread/inject_items", threadId=self.thread, items=[mail.as_item(injection.text)])
+
+    async def _start_turn(self) -> str | None:
+        """None if one is under way. With any input of its own, this would cut that one's model call short."""
+        try:
+            return str((await self.call("turn/start", threadId=self.thread, input=[]))["turn"]["id"])
+        except Declined as error:
+            if "EmptyInput" in str(error):
+                return None
+            raise
+
+    async def _join_turn(self, injection: Injection) -> None:
+        """For what needs no turn of its own."""
+        with contextlib.suppress(Declined):  # it is not marked as seen, and so comes again
+            await self._put(injection)
+            self._unread.add(injection, in_turn=True)
 
     async def interrupt(self) -> None:
         turn = self.turn or next(iter(self._last_injection_of), "")  # its start may not have been reported yet
@@ -147,8 +231,9 @@ class Bridge(AsyncHost):
             self._first_step = False
             self.loop.run_started(by_human=False)
         elif method == "turn/completed":
-            self._ended(event["turn"])
-        elif method == "thread/tokenUsage/updated":
+            await self._ended(event["turn"])
+        elif method == _STEP_ENDED:
+            self._unread.step_ended()
             self._count(event, is_in_turn=self.turn is not None)
         elif method == "item/started":
             await self._item_started(event["item"])
@@ -162,7 +247,7 @@ class Bridge(AsyncHost):
             self._subagents[thread] = event["turn"]["id"]
         elif method == "turn/completed":
             self._subagents.pop(thread, None)
-        elif method == "thread/tokenUsage/updated":
+        elif method == _STEP_ENDED:
             self._count(event, is_in_turn=thread in self._subagents)
         turn = self._subagents.get(thread)
         if turn and not self.loop.subagent_may_go_on(turn):
@@ -182,6 +267,8 @@ class Bridge(AsyncHost):
         self._tokens[event["threadId"]] = usage["total"]["totalTokens"]
 
     async def _item_started(self, item: Json) -> None:
+        if item["type"] in _MODEL_S_OUTPUT:
+            self._mark_seen(self._unread.model_acted())
         if call := call_of(item):
             self.tool_calls[item["id"]] = call
             self.loop.tool_started(item["id"], call)
@@ -192,46 +279,47 @@ class Bridge(AsyncHost):
             riders = self.loop.riders(new_run=self._first_step)
             self._first_step = False
             if riders:
-                await self.deliver(riders)
+                await self._join_turn(riders)
+        if item["type"] == "fileChange":
+            await self._warn_of_clashes([change["path"] for change in item["changes"]])
+
+    async def _warn_of_clashes(self, paths: list[str]) -> None:
+        """With claims in other worktrees. Our hook has let the patch through."""
+        warnings = [text for verdict, text in map(self.loop.check_edit, paths) if verdict == "warn"]
+        if warnings:
+            await self._join_turn(Injection(0, [], "\n".join(warnings)))
 
     async def _item_completed(self, item: Json) -> None:
         if self.tool_calls.pop(item["id"], None):
             self.loop.tool_ended(item["id"])
-        if self._stored:
-            self.loop.seen(self._stored)
-            self._stored = []
-        if item["type"] == "functionCallOutput" and item["name"] == _MAIL:
-            self.loop.seen(self._unseen.pop(str(item["output"]), []))
-        elif item["type"] == "agentMessage":
+        if item["type"] == "agentMessage":
             self._said = item["text"]
             self.loop.said(self._said)
         elif item["type"] == "contextCompaction":
             self.loop.compacted()
+            lost = self._unread.compacted()
             await self.brief()
+            for injection in lost:
+                await self._join_turn(injection)
 
-    def _ended(self, turn: Json) -> None:
+    def _mark_seen(self, injections: list[Injection]) -> None:
+        if ids := [id for injection in injections for id in injection.ids]:
+            self.loop.seen(ids)
+
+    async def _ended(self, turn: Json) -> None:
         self.turn = None
         self.tool_calls.clear()
         self._received = max(self._received, self._last_injection_of.pop(turn["id"], 0))
+        late: list[Injection] = []
         if not self._last_injection_of:
-            self._unseen.clear()
+            read, late = self._unread.turn_ended(is_complete=turn["status"] == "completed")
+            self._mark_seen(read)
+        if late:
+            self._received = late[0].number - 1
         if turn["status"] == "failed":
             self.loop.run_failed(turn["error"]["message"], failure_of(turn["error"]), self._received)
         else:
             self.loop.run_ended("aborted" if turn["status"] == "interrupted" else "ok", self._said, self._received)
-
-
-def _output(text: str) -> Json:
-    return {"type": "function_call_output", "name": _MAIL, "output": text}
-
-
-def pieces(text: str) -> list[str]:
-    """Parts that Codex keeps whole. Only a quoted line can be long enough to be cut, and its rest has the same mark."""
-    found = [""]
-    for line in text.splitlines(keepends=True):
-        for start in range(0, len(line), _PIECE_BYTES // 4):
-            part = line[start : start + _PIECE_BYTES // 4]
-            if len((found[-1] + part).encode()) > _PIECE_BYTES:
-                found.append(quoted("", typed=line.startswith(">")) if start else "")
-            found[-1] += part
-    return found
+        if late:
+            with self._failing_if_declined(late[-1]):
+                await self._wake_for(late)

@@ -9,14 +9,14 @@ import json
 import sys
 
 from teammates.harnesses.codex import calls, trust
-from teammates.harnesses.codex.bridge import Bridge, Declined
+from teammates.harnesses.codex.api import NOT_SERVED, Changed, Declined
+from teammates.harnesses.codex.bridge import Bridge
 from teammates.host.assignment import Assignment
 from teammates.host.async_host import HeadlessHost
 from teammates.host.headless import Json, say
 from teammates.host.permissions import Permissions
 from teammates.protocol.errors import TeamError
 
-_NOT_SERVED = -32601  # JSON-RPC's code for an unknown method
 _SANDBOX_MODES = {
     "readOnly": "read-only",
     "workspaceWrite": "workspace-write",
@@ -38,8 +38,6 @@ class HeadlessCodex(Bridge, HeadlessHost):
         serving = asyncio.create_task(self.serve())
         try:
             await next(asyncio.as_completed([listening, serving]))
-        except Declined as error:
-            raise TeamError("no_session", f"Codex has refused: {error}") from None
         finally:
             listening.cancel()
             serving.cancel()
@@ -51,6 +49,15 @@ class HeadlessCodex(Bridge, HeadlessHost):
     async def read(self) -> Json:
         return await self.receive()
 
+    def on_declined(self, error: Declined) -> None:
+        """As for a conversation that does not exist. Whoever started it may try again with a new one."""
+        raise TeamError("no_session", f"Codex has refused: {error}") from None
+
+    def block(self, why: str) -> None:
+        super().block(why)
+        if not self.has_joined:
+            self.note_joined()
+
     # Threads
 
     async def _begin(self) -> None:
@@ -58,16 +65,19 @@ class HeadlessCodex(Bridge, HeadlessHost):
         await self._settle_trust()
         opened = await (self._resume_thread(self._resumed) if self._resumed else self._start_thread())
         await self._take(opened["thread"]["id"])
-        self.note_joined()
+        if not self.has_joined:
+            self.note_joined()
 
     async def _settle_trust(self) -> None:
         """It holds for our threads alone, and nothing is written to the user's settings."""
         known: dict[str, Json] = {}
         for method, params in trust.questions(self.assignment).items():
-            with contextlib.suppress(Declined):
+            with contextlib.suppress(Declined, Changed):
                 known[method] = await self.call(method, **params)
         if state := trust.hook_state(self.assignment, known.get("hooks/list", {})):
             self._config["hooks.state"] = state
+        else:
+            self.tell_human(trust.NO_HOOK)
         config = known.get("config/read", {}).get("config")  # the user's arguments are in it
         if self.assignment.worktree and trust.unknown_repository(self.assignment.folder, config, []):
             self._config["sandbox_mode"] = "workspace-write"
@@ -76,7 +86,7 @@ class HeadlessCodex(Bridge, HeadlessHost):
         await self._take((await self._start_thread())["thread"]["id"])
 
     async def end_background_commands(self) -> None:
-        with contextlib.suppress(Declined):  # their processes are ended next in any case
+        with contextlib.suppress(Declined, Changed):  # their processes are ended next in any case
             await self.call("thread/backgroundTerminals/clean", threadId=self.thread)
 
     async def _start_thread(self) -> Json:
@@ -97,11 +107,14 @@ class HeadlessCodex(Bridge, HeadlessHost):
 
     async def _take(self, thread: str) -> None:
         is_first = self.thread is None
+        why = await self.lack_of_tools(thread)
         await self.move_to(thread)
         if not (is_first and self.loop.agent and self.loop.agent.is_resumed):
             await self.brief()
-        await self.wait_for_tools()
-        self.loop.ready()
+        if why:
+            self.block(why)
+        else:
+            self.loop.ready()
 
     # What the server says unasked
 
@@ -127,7 +140,7 @@ class HeadlessCodex(Bridge, HeadlessHost):
     async def _answer(self, id: object, method: str, request: Json) -> None:
         result = await self._decide(method, request)
         if result is None:
-            self.send({"id": id, "error": {"code": _NOT_SERVED, "message": "Nobody is at the screen."}})
+            self.send({"id": id, "error": {"code": NOT_SERVED, "message": "Nobody is at the screen."}})
         else:
             self.send({"id": id, "result": result})
 

@@ -1,4 +1,8 @@
-"""Codex runs this before each patch, to learn whether a teammate has claimed one of the files."""
+"""Codex runs this before each patch, to learn whether a teammate has claimed one of the files.
+
+A mere warning is left to the host. Codex would put a hook's words between the call and its output, which DeepSeek
+refuses.
+"""
 
 import json
 import os
@@ -19,8 +23,6 @@ def main(assignment: Assignment) -> None:
     answer = {"hookEventName": "PreToolUse"}
     if "stop" in text_by_verdict:
         answer |= {"permissionDecision": "deny", "permissionDecisionReason": text_by_verdict["stop"]}
-    elif "warn" in text_by_verdict:
-        answer |= {"additionalContext": text_by_verdict["warn"]}
     print(json.dumps({"hookSpecificOutput": answer}))
 
 

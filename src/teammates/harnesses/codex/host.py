@@ -18,7 +18,8 @@ from websockets.asyncio.client import unix_connect
 from websockets.exceptions import ConnectionClosed
 
 from teammates.harnesses.codex import calls
-from teammates.harnesses.codex.bridge import Bridge, Declined
+from teammates.harnesses.codex.api import Declined
+from teammates.harnesses.codex.bridge import Bridge
 from teammates.host.assignment import Assignment
 from teammates.host.headless import Json, until_first
 from teammates.protocol.errors import TeamError
@@ -99,7 +100,8 @@ class CodexHost(Bridge):
         else:
             call = next(reversed(self.tool_calls.values()), None) if "waitingOnApproval" in self._flags else None
         title = request.get("message") or " ".join(asked["question"] for asked in request.get("questions", ()))
-        self.loop.blocked("waiting for its human" if self._flags else None, call, title)
+        if not self.unfit:
+            self.loop.blocked("waiting for its human" if self._flags else None, call, title)
 
     async def _begin(self) -> None:
         await self.initialize()
@@ -109,6 +111,8 @@ class CodexHost(Bridge):
 
     async def _follow(self, id: str) -> None:
         """Move the seat to the conversation on the screen."""
+        if self.unfit and self.thread is None:  # it is Codex that is unfit, and not one conversation
+            return
         try:
             thread = (await self.call("thread/read", threadId=id))["thread"]
         except Declined:
@@ -119,10 +123,8 @@ class CodexHost(Bridge):
         self._requests.clear()
         await self.move_to(id)
         await self._subscribe(id)
-        try:
-            await self.wait_for_tools()
-        except Declined as error:
-            self.loop.blocked(f"its team tools did not start: {error}")
+        if why := await self.lack_of_tools(id):
+            self.block(why)
         else:
             self.loop.ready()
             self.tell_human(visible(f"{self.assignment.name} has the team's tools."))

@@ -1,6 +1,5 @@
 """This module says how `team run` starts Codex: on a private app-server, or with MCP alone if it is too old."""
 
-import json
 import os
 import subprocess
 import tempfile
@@ -9,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from teammates.commands.persona import Persona
-from teammates.harnesses.codex import trust
+from teammates.harnesses.codex import api, settings, trust
+from teammates.harnesses.codex.settings import setting
 from teammates.harnesses.entry import Launch, mcp_command
 from teammates.host.assignment import Assignment
+from teammates.host.shell import warn
 from teammates.protocol.errors import TeamError
 from teammates.system.processes import python, restarting
 from teammates.system.tether import Tether
@@ -19,67 +20,42 @@ from teammates.system.tether import Tether
 _START_SECONDS = 60
 
 
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _set(key: str, value: Any) -> list[str]:
-    return ["-c", f"{key}={_toml(value)}"]
-
-
 def _model(persona: Persona) -> list[str]:
     effort = "none" if persona.thinking_level == "off" else persona.thinking_level
     chosen = {"model": persona.model, "model_reasoning_effort": effort}
-    return [word for key, value in chosen.items() if value for word in _set(key, value)]
+    return [word for key, value in chosen.items() if value for word in setting(key, value)]
 
 
 def _tools(argv: list[str]) -> list[str]:
-    return _set("mcp_servers.team", {"command": argv[0], "args": argv[1:], "default_tools_approval_mode": "approve"})
+    server = {"command": argv[0], "args": argv[1:], "enabled": True, "default_tools_approval_mode": "approve"}
+    return setting("mcp_servers.team", server)
 
 
 def _edit_hook(command: str) -> list[str]:
-    return _set("hooks.PreToolUse", [{"matcher": "apply_patch", "hooks": [{"type": "command", "command": command}]}])
+    return setting("hooks.PreToolUse", [{"matcher": "apply_patch", "hooks": [{"type": "command", "command": command}]}])
 
 
-def _ask_server(settings: list[str], calls: dict[str, Any]) -> dict[str, Any]:
-    """Call these methods of a short-lived app-server. Returns the result of each, which is empty if it has failed."""
-    messages = [
-        {"id": "start", "method": "initialize", "params": {"clientInfo": {"name": "teammates", "version": "1"}}},
-        {"method": "initialized"},
-        *({"id": method, "method": method, "params": params} for method, params in calls.items()),
-    ]
-    results: dict[str, Any] = {}
-    argv = ["codex", "app-server", *settings]
-    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        assert server.stdin and server.stdout
-        os.write(server.stdin.fileno(), "".join(json.dumps(message) + "\n" for message in messages).encode())
-        for answer in map(json.loads, server.stdout):
-            if answer.get("id") in calls:
-                results[answer["id"]] = answer.get("result", {})
-            if len(results) == len(calls):
-                break
-        server.terminate()
-    return {method: results.get(method, {}) for method in calls}
-
-
-def _prepare(assignment: Assignment) -> tuple[list[str], dict[str, Any] | None]:
+def _prepare(assignment: Assignment, users_settings: list[str]) -> tuple[list[str], dict[str, Any] | None]:
     """The settings for our hook, and Codex's own configuration for the member's folder.
 
-    With a screen it is the terminal UI that opens threads, so these must be known before its server starts.
+    With a screen it is the terminal UI that opens threads, so these must be known before its server starts. This is
+    also our last chance to write on that screen.
     """
     hook = _edit_hook(trust.hook_command(assignment))
-    known = _ask_server(hook, trust.questions(assignment))
-    state = trust.hook_state(assignment, known["hooks/list"])
-    return hook + _set("hooks.state", state) if state else [], known["config/read"].get("config")
+    answers = api.ask([*users_settings, *hook], trust.questions(assignment) | {method: {} for method in api.METHODS})
+    lacking = next((method for method in api.METHODS if api.is_unknown(method, answers[method])), None)
+    state = trust.hook_state(assignment, answers["hooks/list"].get("result", {}))
+    if lacking:
+        warn(f"{assignment.name} will be blocked: {api.why_unfit(lacking)}")
+    elif answers["hooks/list"] and not state:
+        warn(trust.NO_HOOK)
+    config = answers["config/read"].get("result", {}).get("config")
+    return hook + setting("hooks.state", state) if state else [], config
 
 
 def _tools_beside_host(assignment: Assignment, *seat_file: str) -> list[str]:
     tools = _tools(python("teammates.harnesses.codex.tools", str(assignment), *seat_file))
-    return tools + _set("mcp_servers.team.omit_tools_from", ["deferred"])
+    return tools + setting("mcp_servers.team.omit_tools_from", ["deferred"])
 
 
 def resume(session: str) -> list[str]:
@@ -89,10 +65,13 @@ def resume(session: str) -> list[str]:
 def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
     from teammates.harnesses.codex import arguments  # imported late, since the catalog loads this module
 
-    users_settings, resumed = arguments.for_headless(args)
+    given, resumed = arguments.for_headless(args)
+    before, after = settings.of_user(given)
     ours = [*_model(persona), *_tools_beside_host(assignment), *_edit_hook(trust.hook_command(assignment))]
-    ours += _set("tools.experimental_request_user_input.enabled", False)  # its questions go to a screen, and no further
-    server = ["codex", "app-server", *ours, *users_settings]
+    ours += setting(
+        "tools.experimental_request_user_input.enabled", False
+    )  # its questions go to a screen, and no further
+    server = ["codex", "app-server", *before, *ours, *after]
     return Launch(python("teammates.harnesses.codex.headless", str(assignment), resumed or "", *server))
 
 
@@ -100,17 +79,18 @@ def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> La
     from teammates.harnesses.codex import arguments  # imported late, since the catalog loads this module
 
     # A terminal UI that is attached to a server passes on only some of the user's settings, so the server gets all.
-    users_settings, _ = arguments.settings_among(args)
-    hook, config = _prepare(assignment)
+    given, words = arguments.for_screen(args)
+    before, after = settings.of_user(given)
+    hook, config = _prepare(assignment, before + after)
     if assignment.worktree:
         trust.check_may_edit(assignment.folder, config, args)
     folder = Path(tempfile.mkdtemp(prefix="team-"))  # private, and short enough for a socket's path
     (folder / "seated").touch()
     tools = _tools_beside_host(assignment, f"{folder}/seated")
     remote = f"unix://{folder}/socket"
-    server = ["codex", "app-server", "--listen", remote, *_model(persona), *tools, *hook, *users_settings]
+    server = ["codex", "app-server", "--listen", remote, *before, *_model(persona), *tools, *hook, *after]
     _start_server_and_host(server, assignment, folder)
-    return Launch(["codex", "--remote", remote, *_model(persona), *args])
+    return Launch(["codex", "--remote", remote, *_model(persona), *words])
 
 
 def _start_server_and_host(server_argv: list[str], assignment: Assignment, folder: Path) -> None:
@@ -138,4 +118,5 @@ def _start_server_and_host(server_argv: list[str], assignment: Assignment, folde
 
 
 def with_mcp(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+    warn("Its model may also miss the brief and the persona's prompt, and no edit is checked against claims.")
     return Launch(["codex", *_model(persona), *_tools(mcp_command(assignment)), *args])
