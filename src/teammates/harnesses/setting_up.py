@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from teammates.commands.context import Context, Output
 from teammates.harnesses.opencode import setup as opencode
+from teammates.harnesses.codex import setup as codex
 from teammates.harnesses.pi import setup as pi
 
 
@@ -16,6 +17,7 @@ class Setup(NamedTuple):
 SETUPS = {
     "pi": Setup(pi.change, pi.status),
     "opencode": Setup(opencode.change, opencode.status),
+    "codex": Setup(codex.change, codex.status),
 }
 
 
