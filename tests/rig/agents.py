@@ -71,12 +71,13 @@ class Agent:
         if checkout:
             self._options.append("--worktree")
         self.terminal = None
+        self.wrapper = []  # a command that prepares something, and then turns into the rest of its words
         if start:
             self.start(*args)
 
     def start(self, *args, on_mcp=False):
         """Returns when a prompt would find it on the team, with its tools. With `on_mcp`, only when it takes keys."""
-        argv = ["team", "run", self.harness, *self._options, "--", *self.args, *args]
+        argv = [*self.wrapper, "team", "run", self.harness, *self._options, "--", *self.args, *args]
         sandbox = self.agents.sandbox
         last_event = self.agents.team.last_event()
         old_log = self.log()

@@ -17,6 +17,7 @@ _IN_AN_AGENT = "TEAM_INSIDE"
 _IN_A_WORKTREE = ("TEAM_CHECK", "TEAM_SETUP")  # both run agents' code; the value is the folder
 # An agent that joins by itself was started with none of those. These are the names of such processes.
 _HARNESSES = ("pi", "pi-rpc", "claude", "codex", "opencode", "gemini")
+_HOSTS = {"teammates.pi_host", "teammates.harnesses.claude.host", "mcp"}  # a word in the command of its host
 # Harnesses set these in their shells, on a team or not.
 _SET_BY_HARNESSES = (
     *("AI_AGENT", "PI_CODING_AGENT", "CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX"),
@@ -115,7 +116,7 @@ def _has_joined(harness: int, home: str) -> bool:
 
 
 def _is_another_host(pid: int) -> bool:
-    return pid != os.getpid() and not {"teammates.pi_host", "mcp"}.isdisjoint(ancestors.command_of(pid))
+    return pid != os.getpid() and not _HOSTS.isdisjoint(ancestors.command_of(pid))
 
 
 def _is_in_a_harness() -> bool:

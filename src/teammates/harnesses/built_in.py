@@ -1,6 +1,7 @@
 """These are the catalog's entries for the harnesses that come with this package."""
 
 from teammates.harnesses.claude import start as claude
+from teammates.harnesses.claude import versions as claude_versions
 from teammates.harnesses.codex import start as codex
 from teammates.harnesses.entry import Harness, on_acp
 from teammates.harnesses.opencode import start as opencode
@@ -19,8 +20,10 @@ HARNESSES = (
     Harness(
         name="claude",
         program="claude",
-        oldest="2.1.358",
-        install="npm install -g @anthropic-ai/claude-code",
+        oldest=claude_versions.OLDEST,
+        install=claude_versions.INSTALL,
+        probe=claude_versions.probe,
+        update=claude_versions.update_command,
         interactive=claude.with_mod,
         headless=claude.headless,
         fallback=claude.with_mcp,

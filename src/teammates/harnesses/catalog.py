@@ -4,6 +4,7 @@ Its entries are in `built_in.py`, and in other packages. Searching those takes t
 imported only when the built-in entries are not enough.
 """
 
+import os
 import re
 import shutil
 import subprocess
@@ -73,7 +74,8 @@ def inspect(name: str) -> Installed:
     harness = harness_of(name)
     if harness.program is None:
         return Installed(name, None)
-    if not shutil.which(harness.program):
+    path = shutil.which(harness.program)
+    if not path:
         return Installed(name, None, f"{name} is not installed, or not on the PATH.", harness.install)
     try:
         argv = [harness.program, "--version"]
@@ -86,7 +88,10 @@ def inspect(name: str) -> Installed:
     version = found[0]
     if [*map(int, version.split("."))] < [*map(int, harness.oldest.split("."))]:
         cause = f"{name} {version} is older than {harness.oldest}, the oldest known to work."
-        return Installed(name, version, cause, harness.install)
+        update = harness.update(os.path.realpath(path)) if harness.update else harness.install
+        return Installed(name, version, cause, update)
+    if why := harness.probe and harness.probe(version):
+        return Installed(name, version, f"{name} {version} does not suit this teammates: {why}. Update both.")
     return Installed(name, version)
 
 

@@ -31,6 +31,8 @@ class Harness(NamedTuple):
     headless: Start | None = None
     fallback: Start | None = None  # used instead of `interactive` for a version that is too old
     resume: Callable[[str], list[str]] | None = None  # from a session's id to the arguments that go on with it
+    probe: Callable[[str], str | None] | None = None  # from a version that is not too old to why it will not work
+    update: Callable[[str], str] | None = None  # from the program's real path to the command that updates that copy
 
 
 def on_acp(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from teammates.commands.context import Context, Output
+from teammates.harnesses.claude import setup as claude
 from teammates.harnesses.pi import setup as pi
 
 
@@ -13,6 +14,7 @@ class Setup(NamedTuple):
 
 
 SETUPS = {
+    "claude": Setup(claude.change, claude.status),
     "pi": Setup(pi.change, pi.status),
 }
 

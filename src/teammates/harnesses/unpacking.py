@@ -8,17 +8,22 @@ from collections.abc import Mapping
 from pathlib import Path
 
 
-def unpack(home: str, files: Mapping[str, str]) -> str:
+def unpack(home: str, files: Mapping[str, str], among: str = ".plugins") -> str:
     """A folder with these files in it, for a harness to load. It never changes, so that no running agent reloads."""
-    folder = Path(home, ".plugins", hashlib.sha256(repr(files).encode()).hexdigest()[:16])
+    folder = Path(home, among, hashlib.sha256(repr(files).encode()).hexdigest()[:16])
     if not folder.exists():
         folder.parent.mkdir(0o700, exist_ok=True)
-        draft = tempfile.mkdtemp(dir=folder.parent)
-        for name, text in files.items():
-            Path(draft, name).parent.mkdir(exist_ok=True)
-            Path(draft, name).write_text(text, "utf-8")
-        try:
-            os.rename(draft, folder)
-        except OSError:  # another `team run` was quicker
-            shutil.rmtree(draft)
+        write_folder(folder, files)
     return str(folder)
+
+
+def write_folder(folder: Path, files: Mapping[str, str]) -> None:
+    """It appears whole, or not at all."""
+    draft = tempfile.mkdtemp(dir=folder.parent)
+    for name, text in files.items():
+        Path(draft, name).parent.mkdir(exist_ok=True)
+        Path(draft, name).write_text(text, "utf-8", "replace")
+    try:
+        os.rename(draft, folder)
+    except OSError:  # another process was quicker
+        shutil.rmtree(draft)

@@ -21,6 +21,7 @@ from teammates.host.failures import classify
 from teammates.host.joining import INSIDE, JoinAs
 from teammates.host.loop import HostLoop
 from teammates.host.pipe_checks import calls_of, check, check_fields, fields_of_call
+from teammates.host.tools import is_attachment
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError, Usage
 from teammates.protocol.names import key_of
@@ -236,15 +237,7 @@ class PipeHost(schema.Calls):
         return self.loop.subagent_may_go_on(run)
 
     def is_attachment(self, path: str) -> bool:
-        agent = self.loop.agent
-        try:
-            # An attachment lies two folders deep, under its message's id. pathlib would be slow to import.
-            message_id = os.path.normpath(path).split(os.sep)[-3]
-            if agent is None or not agent.may_read(message_id):
-                return False
-            return any(os.path.samefile(path, file.path) for file in agent.show(message_id).attachments)
-        except (TeamError, OSError, IndexError, ValueError):
-            return False
+        return self.loop.agent is not None and is_attachment(self.loop.agent, path)
 
     # Calls that report a fact
 

@@ -16,17 +16,21 @@ def host_for(assignment: Assignment) -> PipeHost:
 
 
 def main(assignment: Assignment, is_headless: bool) -> None:
-    terminated = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: terminated.set())
     host = host_for(assignment)
     host.is_headless = is_headless
     # An error that this process survives goes to the team's log. One that ends it goes to the plugin, which shows it.
     with open(f"{assignment.home}/{assignment.team}/log", "a", buffering=1) as log, redirect_stderr(log):
-        host.serve()
-        # When Claude Code exits cleanly, it closes the pipe before its plugin can call `quit`, and then sends SIGTERM.
-        # A crash sends no signal.
-        if host.loop.agent and terminated.wait(_SIGNAL_SECONDS):
-            host.loop.close()
+        serve(host)
+
+
+def serve(host: PipeHost) -> None:
+    terminated = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: terminated.set())
+    host.serve()
+    # When Claude Code exits cleanly, it closes the pipe before its plugin can call `quit`, and then sends SIGTERM.
+    # A crash sends no signal.
+    if host.loop.agent and terminated.wait(_SIGNAL_SECONDS):
+        host.loop.close()
 
 
 if __name__ == "__main__":

@@ -24,10 +24,11 @@ export class Runs {
   /**
    * Has a host that has just started take the seat.
    * @param {string | null} session
+   * @param {Omit<Calls["join"]["fields"], "session">} whom As whom, if `team run` has not said so.
    */
-  async join(session) {
+  async join(session, whom = {}) {
     this.#received = 0;
-    await this.#pipe.ask("join", { session });
+    await this.#pipe.ask("join", { session, ...whom });
   }
 
   /** @param {{ byHuman: boolean }} options */

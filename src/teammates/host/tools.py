@@ -1,5 +1,6 @@
 """This module gives a model the team's tools from a process that delivers no mail, and so has no host loop."""
 
+import os
 from typing import Any, Literal
 
 from teammates.api.agent import Agent
@@ -90,3 +91,15 @@ def check_edit(agent: Agent, path: str) -> tuple[Verdict, str]:
     except TeamError:
         return "free", ""
     return verdict, visible(text)
+
+
+def is_attachment(agent: Agent, path: str) -> bool:
+    """Whether a file is attached to a message that the agent may read."""
+    try:
+        # An attachment lies two folders deep, under its message's id. pathlib would be slow to import.
+        message_id = os.path.normpath(path).split(os.sep)[-3]
+        if not agent.may_read(message_id):
+            return False
+        return any(os.path.samefile(path, file.path) for file in agent.show(message_id).attachments)
+    except (TeamError, OSError, IndexError, ValueError):
+        return False

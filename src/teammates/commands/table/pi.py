@@ -9,7 +9,7 @@ SECTION = Section(
         Command(
             "setup",
             "Install the extension into Pi, leaving its settings as they are",
-            (Arg("harness", "pi", choices=("pi",)), Arg("--remove", "take it out again", "flag")),
+            (Arg("harness", "pi or claude", choices=("pi", "claude")), Arg("--remove", "take it out again", "flag")),
             "team setup pi",
             CLI,
         ),

@@ -11,11 +11,12 @@ import sys
 from teammates.host.assignment import Assignment
 from teammates.host.headless import Driver, Json, say
 from teammates.host.permissions import REFUSED, Permissions
+from teammates.host.tools import is_attachment
 from teammates.protocol.errors import TeamError
 from teammates.text.glimpses import ToolCall
 
 _JOIN_SECONDS = 60
-_NO_MOD = "Claude Code has not joined the team. Mods may be switched off, by --bare or by an administrator's policy."
+_NO_MOD = "Claude Code has not joined the team. Your organization may have switched mods off; then use `team mcp`."
 _NO_DIALOG = "Nobody is at your screen. Decide by yourself, or ask `human` with team_send."
 _CHOOSE_MODEL = ("--model", "--agent")
 _STUCK = "stuck"  # the status with which `mod.js` gives up
@@ -84,15 +85,23 @@ class HeadlessClaude(Driver):
         if tool == "AskUserQuestion":  # a yes would not answer it
             return {"behavior": "deny", "message": _NO_DIALOG}
         call = ToolCall(tool, request["input"])
-        if self._is_check(request) or await self._permissions.ask(tool, _action_of(request["input"]), call):
+        if self._is_granted(request) or await self._permissions.ask(tool, _action_of(request["input"]), call):
             return {"behavior": "allow", "updatedInput": request["input"]}
         return {"behavior": "deny", "message": REFUSED}
 
-    def _is_check(self, request: Json) -> bool:
-        """For a check that no allow rule can spell. The user's own rules and hooks, and the sandbox, still count."""
+    def _is_granted(self, request: Json) -> bool:
+        """For what no allow rule can spell: the check, and under Claude Code's guard, the member's own attachments.
+
+        The rules and hooks of the user and their administrator, and the sandbox, still count.
+        """
         call = request["input"]
-        is_users_wish = request.get("decision_reason_type") in ("rule", "hook") or "matched_ask_rule" in request
-        if request["tool_name"] != "Bash" or call.get("dangerouslyDisableSandbox") or is_users_wish:
+        if request.get("decision_reason_type") in ("rule", "hook") or "matched_ask_rule" in request:
+            return False
+        if request["tool_name"] == "Read":
+            agent = self.assignment.open_without_seat()
+            with agent.team:
+                return is_attachment(agent, str(call.get("file_path")))
+        if request["tool_name"] != "Bash" or call.get("dangerouslyDisableSandbox"):
             return False
         return self._permissions.is_check(call.get("command"))
 

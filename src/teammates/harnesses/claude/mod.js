@@ -1,326 +1,140 @@
-// The mod that makes Claude Code a teammate. It reports Claude Code's events over the pipe, and hands mail to the model.
+// The mod that makes Claude Code a teammate. Its hooks report Claude Code's events, and hand mail to the model.
 // Claude Code skips a hook that fails, so nothing here can stop the agent. It calls a run a "turn".
+//
+// With managed settings, or on a Team or Enterprise plan, Claude Code's guard skips our hooks on `classic.*` and
+// `session.compact`. What those report is then worked out by `errors.js`, `jobs.js` and `compactions.js`.
 
 /** @import { EngineInterface, On, ToolCallInput } from "claude-code" */
-/** @import { HostProcess, Output } from "../../host/pipe.js" */
-/** @import { HostPush, Mail, Membership } from "../../host/pipe_schema" */
 /** @import { RunError } from "../../host/runs.js" */
 
-import { Pipe, toolCall } from "../../host/pipe.js";
-import { NOT_FOR_SUBAGENTS, Runs } from "../../host/runs.js";
-import { Dialogs } from "./dialogs.js";
-import { FAILURES } from "./errors.js";
-import { Usage } from "./usage.js";
+import { toolCall } from "../../host/pipe.js";
+import { NOT_FOR_SUBAGENTS } from "../../host/runs.js";
+import { expectCompaction, hasCompactedAsTyped, hasShrunk } from "./compactions.js";
+import { FAILURES, lastError } from "./errors.js";
+import { hasJobs, noteNotice, noteResult } from "./jobs.js";
+import {
+  dialogs,
+  HOOK_MS,
+  join,
+  pipe,
+  prepareHost,
+  refreshTools,
+  reportCompaction,
+  reportSession,
+  runs,
+  state,
+  takeMail,
+  usage,
+  withContext,
+  withMail,
+} from "./member.js";
+import { descriptions, isTeamTool, TOOL_PREFIX } from "./tools.js";
 
-const TOOL_PREFIX = "mcp__team__";
 const HUMAN_ORIGINS = ["composer", "bridge", "sdk", "auto-continuation"];
-const HOOK_MS = 8000; // Claude Code goes on without a hook after 10 s, and mail that came later would pass for seen
 const QUIT_MS = 1000;
-const STUCK = "stuck"; // the status at which `headless.py` ends Claude Code
 const CUT_SHORT = "The team has stopped this subagent before it had finished.";
+const JOIN = { name: "team-join", description: "Join a team of agents", argumentHint: "TEAM [NAME]" };
 
-/** @type {Pipe} */
-let pipe;
-/** @type {Runs} */
-let runs;
-/** @type {Dialogs} */
-let dialogs;
-/** @type {Usage} */
-let usage;
-
-/** Whether `headless.py` drives Claude Code, and so deals with its dialogs. */
-let isHeadless = false;
-
-/** @type {string | undefined} The member's name, as it is shown under the prompt. */
-let badge;
-let brief = "";
-/** @type {Map<string, string>} The description of each tool that has been registered, by its full name. */
-const descriptions = new Map();
-/** @type {Promise<void> | undefined} It settles once the tools are registered. */
-let toolsOffered;
-/** Whether this session has made a model call, after which a change to the tools voids the provider's cache. */
-let hasCalledModel = false;
-
-/** @type {string | undefined} The id of the main agent's turn under way. */
-let turnId;
-/** @type {RunError | undefined} The error with which that turn is ending. */
+/** @type {RunError | undefined} The error with which the turn is ending. */
 let turnError;
-/** Whether the turn is ending while a job runs, or a timer is set, that will start another. */
-let hasBackgroundWork = false;
-/** @type {string[]} The ids of the commands that a headless agent has put in the background. */
-const jobs = [];
-
-// The host
-
-/** @param {EngineInterface} $ */
-async function start($) {
-  const argv = JSON.parse((await $.env.get("TEAM_HOST")) ?? "");
-  isHeadless = argv.includes("--headless");
-  const { cost } = await $.session.usage();
-  pipe = new Pipe(
-    (output) => spawnHost($, argv, output),
-    (ms, action) => $.clock.after(ms, action),
-  );
-  runs = new Runs(pipe);
-  dialogs = new Dialogs(pipe);
-  usage = new Usage(pipe, cost?.usd);
-  pipe.listen({ onPush: (push) => onPush($, push), onRestart: () => rejoin($) });
-  pipe.start();
-  await pipe.within(HOOK_MS, join($));
-}
+/** @type {boolean | undefined} Whether the turn is ending while a job runs, or a timer is set, that will start another. */
+let hasBackgroundWork;
+/** @type {Set<string>} The ids of the calls under way whose file the host has been asked about. */
+const checkedEdits = new Set();
 
 /**
- * @param {EngineInterface} $
- * @param {string[]} argv
- * @param {Output} output
- * @returns {HostProcess}
+ * Each hook is given Claude Code's interface, the event, and the function that passes the event on.
+ * @param {On} on
  */
-function spawnHost($, argv, output) {
-  const opened = $.process.open({ argv });
-  opened
-    .then(async ({ token }) => {
-      while (true) {
-        const piece = await $.process.read({ token });
-        if ("exit" in piece) return String(piece.exit.signal ?? piece.exit.code);
-        if ("text" in piece) output[piece.stream](piece.text);
-      }
-    })
-    .catch(String)
-    .then(output.ended);
-  // These two fail only if the process has ended, which the loop above reports.
-  return {
-    write: (text) => opened.then(({ token }) => $.process.send({ token, text })).catch(() => {}),
-    kill: () => opened.then(({ token }) => $.process.signal({ token, signal: "SIGKILL" })).catch(() => {}),
-  };
-}
-
-/** @param {EngineInterface} $ */
-async function join($) {
-  await runs.join(await $.session.id());
-  if (turnId) runs.started({ byHuman: false });
-  await toolsOffered;
-  pipe.tell("ready", {});
-}
-
-/**
- * The name may have gone to another process while there was no host.
- * @param {EngineInterface} $
- */
-async function rejoin($) {
-  await join($);
-  const membership = await pipe.ask("membership", {});
-  if (membership && !membership.member) await offerTools($, membership);
-}
-
-/**
- * @param {EngineInterface} $
- * @param {HostPush} push
- */
-async function onPush($, push) {
-  switch (push.type) {
-    case "inject":
-      await wake($, push);
-      break;
-    case "stop":
-      if (turnId) await $.turn.abort({ turnId }).catch(() => {}); // the turn may have ended meanwhile
-      break;
-    case "stop_jobs":
-      await stopJobs($);
-      break;
-    case "membership":
-      toolsOffered = offerTools($, push);
-      await toolsOffered;
-      break;
-    case "start_over":
-      await startOver($);
-      break;
-    case "notify":
-      $.ui.log(push.text);
-      break;
-  }
-}
-
-/**
- * A command that is stopped in this way does not wake the model, as one that is killed would.
- * @param {EngineInterface} $
- */
-async function stopJobs($) {
-  for (const id of jobs.splice(0)) await $.tool.call({ tool: "TaskStop", task_id: id }).catch(() => {}); // it may be over
-  pipe.tell("jobs_stopped", {});
-}
-
-/**
- * In print mode Claude Code has no `session.load`, neither to call nor to hear of.
- * @param {EngineInterface} $
- */
-async function startOver($) {
-  const old = await $.session.id();
-  await $.command.run({ command: "clear" }).catch((error) => $.ui.log(String(error)));
-  const session = await $.session.id();
-  if (session === old) return $.ui.status(STUCK);
-  await reportSession($, session);
-  pipe.tell("ready", {});
-}
-
-/**
- * @param {EngineInterface} $
- * @param {string} session
- */
-async function reportSession($, session) {
-  hasCalledModel = false;
-  usage = new Usage(pipe, (await $.session.usage()).cost?.usd);
-  pipe.tell("new_session", { session });
-}
-
-// The brief and the tools
-
-/**
- * @param {EngineInterface} $
- * @param {Membership} membership
- */
-async function offerTools($, membership) {
-  brief = membership.brief;
-  showBadge($, membership.member ? `[${membership.member.name}]` : undefined);
-  if (!membership.member) return;
-  for (const { name, description, parameters } of membership.tools) {
-    // Registering a tool again would take them all away for a moment, so later descriptions go by `tool.describe`.
-    const known = descriptions.get(TOOL_PREFIX + name);
-    descriptions.set(TOOL_PREFIX + name, description);
-    if (!known) await $.tool.register({ name, description, inputSchema: parameters, isDeferred: false });
-    else if (known !== description) await $.ui.invalidate("tool.describe");
-  }
-}
-
-/**
- * On a screen a status looks like a warning, so there the badge goes among the footer's labels.
- * @param {EngineInterface} $
- * @param {string | undefined} text
- */
-function showBadge($, text) {
-  if (isHeadless) $.ui.status(text);
-  else if (text !== badge) $.ui.invalidate("ui.render");
-  badge = text;
-}
-
-/**
- * Has the tools name the present teammates, if that is still free.
- * @param {EngineInterface} $
- */
-async function refreshTools($) {
-  if (hasCalledModel) return;
-  await toolsOffered; // a prompt can come while they are still being registered
-  const membership = await pipe.within(HOOK_MS, pipe.ask("membership", {}));
-  if (membership) await offerTools($, membership);
-}
-
-/** @param {ToolCallInput} call */
-async function callTeamTool(call) {
-  const { tool, tool_use_id: _, agentId, ...args } = call;
-  const isSubagent = agentId !== undefined;
-  const { text, failed } = isSubagent ? NOT_FOR_SUBAGENTS : await pipe.callTool(tool.slice(TOOL_PREFIX.length), args);
-  return failed ? { deny: text } : { result: text };
-}
-
-/**
- * Asks about teammates' claims, if this call writes a file.
- * @param {ToolCallInput} call
- */
-async function checkEdit(call) {
-  let path;
-  if (call.tool === "Edit" || call.tool === "Write") path = call.file_path;
-  if (call.tool === "NotebookEdit") path = call.notebook_path;
-  return typeof path === "string" ? pipe.within(HOOK_MS, pipe.ask("check_edit", { path })) : undefined;
-}
-
-// Mail
-
-/**
- * @param {EngineInterface} $
- * @param {Mail} mail
- */
-async function wake($, mail) {
-  await refreshTools($);
-  const { drop } = await $.prompt.submit({ text: mail.text, wait: false }).catch(() => ({ drop: "refused" }));
-  if (drop) {
-    runs.received(mail);
-    if (!turnId) runs.ended({ outcome: "aborted" });
-  } else {
-    runs.handed(mail);
-  }
-}
-
-/**
- * Adds the mail for the next model call to a prompt or to a tool's result, and shows it to the person.
- * @template {object} Carrier
- * @param {EngineInterface} $
- * @param {Carrier} carrier
- * @param {{ byHuman: boolean }} options
- */
-async function withMail($, carrier, options) {
-  const mail = await pipe.within(HOOK_MS, runs.step(options));
-  if (!mail) return carrier;
-  runs.handed(mail);
-  if (!isHeadless) $.ui.log(mail.text);
-  return withContext(carrier, mail.text);
-}
-
-/**
- * @template {object} Carrier
- * @param {Carrier & { context?: readonly string[] }} carrier A prompt or a tool's result.
- * @param {string} text What the model should read with it.
- * @returns {Carrier}
- */
-function withContext(carrier, text) {
-  return { ...carrier, context: [...(carrier.context ?? []), text] };
-}
-
-// Hooks. Each is given Claude Code's interface, the event, and the function that passes the event on.
-
-/** @param {On} on */
 export function register(on) {
+  hookSession(on);
+  hookTurns(on);
+  hookTools(on);
+
   on("session.start", async ($, e, next) => {
-    await start($);
+    const hostFile = `${$.plugin.root}/host.json`; // which `team setup claude` writes
+    state.isPlain = await $.fs.exists(hostFile);
+    if (state.isPlain) {
+      await prepareHost($, [...JSON.parse(await $.fs.read(hostFile)), (await $.env.get("TEAM_INSIDE")) ?? ""]);
+      await $.command.register(JOIN);
+    } else {
+      await prepareHost($, JSON.parse((await $.env.get("TEAM_HOST")) ?? ""));
+      hookWhatTheGuardSkips(on);
+      await pipe.within(HOOK_MS, join($, {}));
+    }
     return next(e);
   });
 
+  on("command.run", { command: "team-join" }, async ($, e, next) => {
+    if (!state.isPlain) return next(e);
+    const [team, name = null, ...rest] = e.args.split(/\s+/).filter(Boolean);
+    if (!team || rest.length > 0) return { text: `Usage: /team-join ${JOIN.argumentHint}` };
+    await pipe.within(HOOK_MS, join($, { options: { team, name, new: false } }));
+    const { member } = state;
+    return { text: member ? `${member.name} is on the team ${member.team}.` : "This agent is not on a team." };
+  });
+}
+
+/**
+ * The guard tells the model of each hook that it skips, so a Claude Code that may never join a team gets none of these.
+ * @param {On} on
+ */
+function hookWhatTheGuardSkips(on) {
+  on("session.compact", async (_, e, next) => {
+    const result = await next(e);
+    if (e.agentId !== undefined || e.trigger === "precompute" || !result.messages) return result;
+    reportCompaction();
+    if (!state.turnId || e.trigger !== "auto") return result;
+    // The turn goes on with the summary alone, which may have lost the request.
+    const mail = await takeMail({ byHuman: false });
+    if (!mail) return result;
+    return { ...result, messages: [...result.messages, { role: "user", text: mail.text, toolUses: [] }] };
+  });
+
+  on("classic.StopFailure", (_, e, next) => {
+    turnError = { text: e.last_assistant_message ?? e.error_details ?? "", failure: FAILURES[e.error] };
+    return next(e);
+  });
+
+  on("classic.Stop", (_, e, next) => {
+    hasBackgroundWork = Boolean(e.background_tasks?.length || e.session_crons?.length);
+    return next(e);
+  });
+}
+
+/** @param {On} on */
+function hookSession(on) {
   on("session.load", async ($, e, next) => {
     const result = await next(e);
     if (result.id) await reportSession($, result.id);
     return result;
   });
 
-  on("session.compact", async (_, e, next) => {
-    const result = await next(e);
-    if (e.agentId !== undefined || e.trigger === "precompute" || !result.messages) return result;
-    pipe.tell("compacted", {});
-    if (!turnId || e.trigger !== "auto") return result;
-    // The turn goes on with the summary alone, which may have lost the request.
-    const mail = await pipe.within(HOOK_MS, runs.step({ byHuman: false }));
-    if (!mail) return result;
-    runs.handed(mail);
-    return { ...result, messages: [...result.messages, { role: "user", text: mail.text, toolUses: [] }] };
+  on("command.run", { command: "compact" }, async ($, e, next) => {
+    await expectCompaction($);
+    return next(e);
   });
 
-  on("session.state", (_, e, next) => {
-    if (!isHeadless) dialogs.changed(e.waitingFor);
+  on("session.state", async ($, e, next) => {
+    if (!state.isHeadless) dialogs.changed(e.waitingFor);
+    if (e.status === "idle" && (await hasCompactedAsTyped($))) reportCompaction();
     return next(e);
   });
 
   on("ui.render", { component: "SessionMode" }, (_, e, next) =>
-    next(badge ? { ...e, props: { ...e.props, modes: [badge, ...e.props.modes] } } : e),
+    next(state.member ? { ...e, props: { ...e.props, modes: [`[${state.member.name}]`, ...e.props.modes] } } : e),
   );
 
   on("session.end", async (_, e, next) => {
     if (e.reason !== "clear" && e.reason !== "resume") await pipe.within(QUIT_MS, pipe.quit());
     return next(e);
   });
+}
 
-  on("prompt.compose", async (_, e, next) => {
-    const { sections } = await next(e);
-    return { sections: brief ? [...sections, { id: "team:brief", text: brief, scope: "session" }] : sections };
-  });
-
+/** @param {On} on */
+function hookTurns(on) {
   on("prompt.submit", async ($, e, next) => {
+    if (e.origin.kind === "task-notification") noteNotice(e.text);
     if (!HUMAN_ORIGINS.includes(e.origin.kind)) return next(e);
     if (e.turnId) {
       runs.started({ byHuman: true }); // this prompt waits in a queue, so no mail may go with it
@@ -328,13 +142,13 @@ export function register(on) {
     }
     await refreshTools($);
     const entered = await next(await withMail($, e, { byHuman: true }));
-    if (entered.drop && !turnId) runs.ended({ outcome: "aborted" });
+    if (entered.drop && !state.turnId) runs.ended({ outcome: "aborted" });
     return entered;
   });
 
   on("turn.start", (_, e, next) => {
     if (e.agentId === undefined) {
-      turnId = e.turnId;
+      state.turnId = e.turnId;
       runs.started({ byHuman: false });
     }
     return next(e);
@@ -342,9 +156,10 @@ export function register(on) {
 
   on("turn.step", async function* ($, e, next) {
     if (e.agentId === undefined) {
-      hasCalledModel = true;
+      state.hasCalledModel = true;
       dialogs.askedPermission = false;
       runs.modelCalled();
+      if (hasShrunk(e.messageCount)) reportCompaction();
     } else if ((await pipe.within(HOOK_MS, pipe.ask("subagent_step", { run: e.turnId }))) === false) {
       // Only the main agent's turn can be aborted. A subagent ends when we answer in its model's place.
       yield { kind: "text", index: 0, text: CUT_SHORT };
@@ -357,70 +172,102 @@ export function register(on) {
     return result;
   });
 
-  on("classic.StopFailure", (_, e, next) => {
-    turnError = { text: e.last_assistant_message ?? e.error_details ?? "", failure: FAILURES[e.error] };
-    return next(e);
-  });
-
-  on("classic.Stop", (_, e, next) => {
-    hasBackgroundWork = Boolean(e.background_tasks?.length || e.session_crons?.length);
-    return next(e);
-  });
-
-  on("turn.complete", (_, e, next) => {
+  on("turn.complete", async ($, e, next) => {
     if (e.agentId !== undefined) return next(e);
     // When the person says no at a dialog, the turn ends as if with an empty answer, and Claude Code awaits their word.
     const wasRefused = dialogs.askedPermission && e.reason === "answer" && !e.answer;
-    if (e.isAborted || wasRefused) runs.ended({ outcome: "aborted" });
-    else if (e.reason === "error") runs.failed(turnError ?? { text: "" });
-    else runs.ended({ outcome: "ok", text: e.answer, background: hasBackgroundWork });
-    turnId = undefined;
+    if (e.isAborted || wasRefused) {
+      runs.ended({ outcome: "aborted" });
+    } else if (e.reason === "error") {
+      runs.failed(turnError ?? (await lastError($).catch(() => ({ text: "" }))));
+    } else {
+      const background = hasBackgroundWork ?? (state.member !== null && (await hasJobs($).catch(() => false)));
+      runs.ended({ outcome: "ok", text: e.answer, background });
+    }
+    if (state.turnId === e.turnId) state.turnId = undefined;
     turnError = undefined;
-    hasBackgroundWork = false;
+    hasBackgroundWork = undefined;
     return next(e);
   });
+}
 
+/**
+ * A call meets these in order: `tool.call`, `tool.check`, and `tool.run` if it has been allowed.
+ * @param {On} on
+ */
+function hookTools(on) {
   on("tool.describe", { tool: "mcp__team__team_send" }, async (_, e, next) => {
     const described = await next(e);
     return { ...described, description: descriptions.get(e.tool) ?? described.description };
   });
 
+  on("tool.call", async ($, e, next) => {
+    if (isTeamTool(e.tool) && e.agentId !== undefined) return { deny: NOT_FOR_SUBAGENTS.text };
+    const result = await unlessClaimed(e, () => next(e)).finally(() => {
+      checkedEdits.delete(e.tool_use_id);
+      dialogs.stopAsking(e.tool_use_id);
+    });
+    if (result.deny) return result;
+    if (!result.isError) noteResult(e.tool, result.result);
+    // After an interruption, or a no at a dialog, there may be no further model call for mail to join.
+    const runGoesOn = !next.signal.aborted && !(dialogs.askedPermission && result.isError);
+    return e.agentId === undefined && state.turnId && runGoesOn ? withMail($, result, { byHuman: false }) : result;
+  });
+
   on("tool.check", async (_, e, next) => {
     const verdict = await next(e);
     if (verdict.decision !== "ask") return verdict;
-    if (e.tool === "Read" && !verdict.rule) {
-      const { file_path: path } = /** @type {{ file_path: string }} */ (e.input);
-      const isAttachment = await pipe.within(HOOK_MS, pipe.ask("is_attachment", { path }));
-      if (isAttachment) return /** @type {const} */ ({ decision: "allow" });
-    }
-    if (e.tool_use_id && !isHeadless) dialogs.startAsking(e.tool_use_id, toolCall(e.tool, e.input));
-    return verdict;
+    // The guard lets no mod lift a question, so the dialog may come whatever we say.
+    if (e.tool_use_id && !state.isHeadless) dialogs.startAsking(e.tool_use_id, toolCall(e.tool, e.input));
+    if (verdict.rule || verdict.hook) return verdict;
+    const needsNoLeave = isTeamTool(e.tool) || (await readsAttachment(e.tool, e.input));
+    return needsNoLeave ? /** @type {const} */ ({ decision: "allow" }) : verdict;
   });
 
-  on("tool.run", (_, e, next) => {
-    dialogs.stopAsking(e.tool_use_id);
-    return next(e);
-  });
-
-  on("tool.call", async ($, e, next) => {
-    const edit = await checkEdit(e);
-    if (edit?.verdict === "stop") return { deny: edit.text };
+  on("tool.run", async (_, e, next) => {
     const id = e.tool_use_id;
+    dialogs.stopAsking(id);
     pipe.tell("tool_started", { id, tool: toolCall(e.tool, e) });
-    /** @type {Awaited<ReturnType<typeof next>>} */
-    let result;
     try {
-      result = e.tool.startsWith(`${TOOL_PREFIX}team_`) ? await callTeamTool(e) : await next(e);
+      return isTeamTool(e.tool) ? await callTeamTool(e) : await unlessClaimed(e, () => next(e));
     } finally {
       pipe.tell("tool_ended", { id });
-      dialogs.stopAsking(id);
     }
-    if (result.deny) return result;
-    const job = /** @type {{ backgroundTaskId?: string } | undefined} */ (result.result)?.backgroundTaskId;
-    if (job && isHeadless) jobs.push(job);
-    if (edit?.verdict === "warn") result = withContext(result, edit.text);
-    // After an interruption, or a no at a dialog, there may be no further model call for mail to join.
-    const runGoesOn = !next.signal.aborted && !(dialogs.askedPermission && result.isError);
-    return e.agentId === undefined && turnId && runGoesOn ? withMail($, result, { byHuman: false }) : result;
   });
+}
+
+/** @param {ToolCallInput} call */
+async function callTeamTool(call) {
+  const { tool, tool_use_id: _, ...args } = call;
+  const { text, failed } = await pipe.callTool(tool.slice(TOOL_PREFIX.length), args);
+  return failed ? { deny: text } : { result: text };
+}
+
+/**
+ * @param {string} tool
+ * @param {unknown} input
+ */
+async function readsAttachment(tool, input) {
+  const path = Object(input).file_path;
+  return tool === "Read" && pipe.within(HOOK_MS, pipe.ask("is_attachment", { path }));
+}
+
+/**
+ * Stops a call that would write a teammate's file. That is best done before the person is asked about the call, but
+ * the guard may keep its path from the host until it has been allowed.
+ * @template {{ deny?: string }} Result
+ * @param {ToolCallInput} call
+ * @param {() => Promise<Result>} goOn
+ * @returns {Promise<Result | { deny: string, result?: undefined, isError?: undefined }>}
+ */
+async function unlessClaimed(call, goOn) {
+  let path;
+  if (call.tool === "Edit" || call.tool === "Write") path = call.file_path;
+  if (call.tool === "NotebookEdit") path = call.notebook_path;
+  if (typeof path !== "string" || checkedEdits.has(call.tool_use_id)) return goOn();
+  const edit = await pipe.within(HOOK_MS, pipe.ask("check_edit", { path }));
+  if (edit) checkedEdits.add(call.tool_use_id);
+  if (edit?.verdict === "stop") return { deny: edit.text };
+  const result = await goOn();
+  return edit?.verdict === "warn" && !result.deny ? withContext(result, edit.text) : result;
 }

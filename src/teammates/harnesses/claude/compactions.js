@@ -1,0 +1,41 @@
+// Finds out that the conversation has been compacted, where the guard keeps `session.compact` from us.
+
+/** @import { EngineInterface } from "claude-code" */
+
+/** How many messages the last model call had. */
+let lastCount = 0;
+/** @type {string | undefined} How the conversation began when the person typed /compact. */
+let beginning;
+
+/** The conversation is another, or its compaction is known of. */
+export function forgetConversation() {
+  lastCount = 0;
+  beginning = undefined;
+}
+
+/** @param {number} messageCount Of the model call that is about to be made. */
+export function hasShrunk(messageCount) {
+  const before = lastCount;
+  lastCount = messageCount;
+  return messageCount < before;
+}
+
+/** @param {EngineInterface} $ */
+export async function expectCompaction($) {
+  beginning = await beginningOf($);
+}
+
+/**
+ * Ask when Claude Code has come to rest. The compaction may have failed, or have been stopped.
+ * @param {EngineInterface} $
+ */
+export async function hasCompactedAsTyped($) {
+  const before = beginning;
+  beginning = undefined;
+  return before !== undefined && before !== (await beginningOf($));
+}
+
+/** @param {EngineInterface} $ */
+async function beginningOf($) {
+  return JSON.stringify((await $.session.messages()).slice(0, 2));
+}

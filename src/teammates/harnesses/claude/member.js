@@ -1,0 +1,259 @@
+// The member that this Claude Code is: its host, its seat, and the mail that is handed to its model.
+
+/** @import { EngineInterface } from "claude-code" */
+/** @import { HostPush, JoinOptions, Mail, MemberName, Membership } from "../../host/pipe_schema" */
+
+import { Pipe } from "../../host/pipe.js";
+import { Runs } from "../../host/runs.js";
+import { forgetConversation } from "./compactions.js";
+import { Dialogs } from "./dialogs.js";
+import { stopJobs } from "./jobs.js";
+import { spawnHost } from "./process.js";
+import { offerTools } from "./tools.js";
+import { Usage } from "./usage.js";
+
+export const HOOK_MS = 8000; // Claude Code goes on without a hook after 10 s, and mail that came later would pass for seen
+const STUCK = "stuck"; // the status at which `headless.py` ends Claude Code
+
+/** @type {Pipe} */
+export let pipe;
+/** @type {Runs} */
+export let runs;
+/** @type {Dialogs} */
+export let dialogs;
+/** @type {Usage} */
+export let usage;
+
+export const state = {
+  /** Whether `headless.py` drives Claude Code, and so deals with its dialogs. */
+  isHeadless: false,
+  /** Whether it was started plainly, and not by `team run`, which puts the brief in the system prompt. */
+  isPlain: false,
+  /** @type {MemberName | null} */
+  member: null,
+  /** @type {string | undefined} The id of the main agent's turn under way. */
+  turnId: undefined,
+  /** Whether this session has made a model call, after which a change to the tools voids the provider's cache. */
+  hasCalledModel: false,
+};
+
+/** @type {Promise<void> | undefined} It settles once the tools are registered. */
+let toolsOffered;
+/** @type {string | undefined} Why the model does not have them. Only a new start mends that. */
+let obstacle;
+let hasStartedHost = false;
+
+// The seat
+
+/**
+ * No process is started before the first `join`, and until then the pipe drops whatever it is told.
+ * @param {EngineInterface} $
+ * @param {string[]} argv
+ */
+export async function prepareHost($, argv) {
+  state.isHeadless = argv.includes("--headless");
+  const { cost } = await $.session.usage();
+  pipe = new Pipe(
+    (output) => spawnHost($, argv, output),
+    (ms, action) => $.clock.after(ms, action),
+  );
+  runs = new Runs(pipe);
+  dialogs = new Dialogs(pipe);
+  usage = new Usage(pipe, cost?.usd);
+  pipe.listen({ onPush: (push) => onPush($, push), onRestart: () => rejoin($) });
+}
+
+/**
+ * @param {EngineInterface} $
+ * @param {{ options?: JoinOptions, previous?: MemberName | null }} whom Not needed after `team run`.
+ */
+export async function join($, whom) {
+  if (!hasStartedHost) pipe.start();
+  hasStartedHost = true;
+  await runs.join(await $.session.id(), whom);
+  if (state.turnId) runs.started({ byHuman: false });
+  await toolsOffered;
+  reportReadiness();
+}
+
+/**
+ * The name may have gone to another process while there was no host.
+ * @param {EngineInterface} $
+ */
+async function rejoin($) {
+  await join($, state.isPlain ? { previous: state.member } : {});
+  const membership = await pipe.ask("membership", {});
+  if (membership && !membership.member) await takeUp($, membership);
+}
+
+function reportReadiness() {
+  dialogs.obstructed(obstacle);
+  pipe.tell("ready", { ready: !obstacle });
+}
+
+/**
+ * @param {EngineInterface} $
+ * @param {HostPush} push
+ */
+async function onPush($, push) {
+  switch (push.type) {
+    case "inject":
+      await wake($, push);
+      break;
+    case "stop":
+      if (state.turnId) await $.turn.abort({ turnId: state.turnId }).catch(() => {}); // it may have ended meanwhile
+      break;
+    case "stop_jobs":
+      await stopJobs($);
+      pipe.tell("jobs_stopped", {});
+      break;
+    case "membership":
+      toolsOffered = takeUp($, push);
+      await toolsOffered;
+      if (state.isPlain) await equip($, push);
+      break;
+    case "start_over":
+      await startOver($);
+      break;
+    case "notify":
+      $.ui.log(push.text);
+      break;
+  }
+}
+
+/**
+ * Shows the member's name, and gives the model its tools.
+ * @param {EngineInterface} $
+ * @param {Membership} membership
+ */
+async function takeUp($, { member, tools }) {
+  // On a screen a status looks like a warning, so there the name goes among the footer's labels.
+  if (state.isHeadless) $.ui.status(member ? `[${member.name}]` : undefined);
+  else if (member?.name !== state.member?.name) $.ui.invalidate("ui.render");
+  state.member = member;
+  if (!member || obstacle) return;
+  obstacle = await offerTools($, tools);
+  if (!obstacle) return;
+  $.ui.log(`${member.name} gets no mail: ${obstacle}.`);
+  if (!state.isHeadless) $.ui.status(`${member.name} gets no mail`);
+  reportReadiness();
+}
+
+/**
+ * Has the tools name the present teammates, if that is still free.
+ * @param {EngineInterface} $
+ */
+export async function refreshTools($) {
+  if (state.hasCalledModel) return;
+  await toolsOffered; // a prompt can come while they are still being registered
+  const membership = await pipe.within(HOOK_MS, pipe.ask("membership", {}));
+  if (membership) await takeUp($, membership);
+}
+
+/**
+ * Does for a plainly started Claude Code what `team run` does by its arguments and variables.
+ * @param {EngineInterface} $
+ * @param {Membership} membership
+ */
+async function equip($, { brief, environment }) {
+  if (brief) await addNote($, brief);
+  await $.env.set("TEAM_CHANNEL", environment.TEAM_CHANNEL ?? undefined);
+  await $.env.set("TEAM_NAME", environment.TEAM_NAME ?? undefined);
+  await $.env.set("TEAM_INSIDE", environment.TEAM_INSIDE ?? undefined);
+  await $.env.set("TEAM_TOKEN", undefined);
+  await $.env.set("TEAM_LABELS", undefined);
+}
+
+// Conversations
+
+/**
+ * In print mode Claude Code has no `session.load`, neither to call nor to hear of.
+ * @param {EngineInterface} $
+ */
+async function startOver($) {
+  const old = await $.session.id();
+  await $.command.run({ command: "clear" }).catch((error) => $.ui.log(String(error)));
+  const session = await $.session.id();
+  if (session === old) return $.ui.status(STUCK);
+  await reportSession($, session);
+  reportReadiness();
+}
+
+/**
+ * @param {EngineInterface} $
+ * @param {string} session
+ */
+export async function reportSession($, session) {
+  state.hasCalledModel = false;
+  forgetConversation();
+  usage = new Usage(pipe, (await $.session.usage()).cost?.usd);
+  const membership = state.isPlain && state.member && (await pipe.within(HOOK_MS, pipe.ask("membership", {})));
+  if (membership) await equip($, membership);
+  pipe.tell("new_session", { session });
+}
+
+export function reportCompaction() {
+  forgetConversation();
+  pipe.tell("compacted", {});
+}
+
+// Mail
+
+/**
+ * @param {EngineInterface} $
+ * @param {Mail} mail
+ */
+async function wake($, mail) {
+  await refreshTools($);
+  const { drop } = await $.prompt.submit({ text: mail.text, wait: false }).catch(() => ({ drop: "refused" }));
+  if (drop) {
+    runs.received(mail);
+    if (!state.turnId) runs.ended({ outcome: "aborted" });
+  } else {
+    runs.handed(mail);
+  }
+}
+
+/**
+ * The mail for the next model call, to which the caller must add it.
+ * @param {{ byHuman: boolean }} options
+ */
+export async function takeMail(options) {
+  if (obstacle) return undefined;
+  const mail = await pipe.within(HOOK_MS, runs.step(options));
+  if (mail) runs.handed(mail);
+  return mail;
+}
+
+/**
+ * Adds the mail for the next model call to a prompt or to a tool's result, and shows it to the person.
+ * @template {object} Carrier
+ * @param {EngineInterface} $
+ * @param {Carrier} carrier
+ * @param {{ byHuman: boolean }} options
+ */
+export async function withMail($, carrier, options) {
+  const mail = await takeMail(options);
+  if (!mail) return carrier;
+  if (!state.isHeadless) $.ui.log(mail.text);
+  return withContext(carrier, mail.text);
+}
+
+/**
+ * @template {object} Carrier
+ * @param {Carrier & { context?: readonly string[] }} carrier A prompt or a tool's result.
+ * @param {string} text What the model should read with it.
+ * @returns {Carrier}
+ */
+export function withContext(carrier, text) {
+  return { ...carrier, context: [...(carrier.context ?? []), text] };
+}
+
+/**
+ * Has the model read this at its next call, without waking it.
+ * @param {EngineInterface} $
+ * @param {string} text
+ */
+async function addNote($, text) {
+  await $.session.append({ message: { type: "user", content: [{ type: "text", text }] } });
+}

@@ -1,0 +1,17 @@
+"""This module gathers the files of the plugin, of which Claude Code always gets a copy, since it writes there."""
+
+import json
+from pathlib import Path
+
+_HOST = Path(__file__).parents[2] / "host"
+
+
+def files() -> dict[str, str]:
+    """Their texts by their paths, among which the mod's relative imports hold."""
+    return {
+        ".claude-plugin/plugin.json": json.dumps({"name": "team", "description": "Makes this agent a teammate."}),
+        "hooks/hooks.json": json.dumps({"modules": ["./claude/mod.js"]}),
+        **{f"hooks/claude/{path.name}": path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.js"))},
+        "host/pipe.js": (_HOST / "pipe.js").read_text("utf-8"),
+        "host/runs.js": (_HOST / "runs.js").read_text("utf-8"),
+    }

@@ -1,0 +1,166 @@
+"""Claude Code as people really set it up. `test_claude_ways.py` runs the conformance suite on such set-ups."""
+
+import json
+import os
+
+import pytest
+
+from demo.model import Gate, call, error
+from demo.sandbox import until
+from demo.script import WAIT_SECONDS
+from rig import claude
+from rig.agents import Agent, question_to_human, reply
+from rig.person import typed
+
+LONG = pytest.mark.long
+TOO_LONG = error(400, "prompt is too long: 300000 tokens > 200000 maximum")
+
+
+def managed(agents, route="claude", *args, policy=claude.ANY_POLICY):
+    bo = Agent(agents, route, start=False)
+    bo.wrapper = claude.with_policy(agents.sandbox, policy)
+    bo.start(*args)
+    return bo
+
+
+def answers(agents, body="All 12 tests pass on main."):
+    """Have bo answer a question. Returns the first model call for it."""
+    ana, before = agents.member("ana"), len(agents.model.requests("bo"))
+    agents.model.script("bo", reply(body), "I have replied.")
+    assert ana.wait(ana.ask("bo", "Do the tests pass?").id, WAIT_SECONDS).body == body
+    agents.model.wait("bo", count=before + 2)
+    agents.becomes("bo", "idle")
+    return agents.model.requests("bo")[before]
+
+
+# Under the guard that comes with managed settings
+
+
+def test_under_a_policy_it_has_its_brief_replies_and_pauses_at_a_provider_s_error(agents, model):
+    managed(agents, "claude-headless")
+    assert "You are bo on local" in answers(agents).system
+    model.script("bo", error(429, "slow down"))
+    asked = agents.member("cy").ask("bo", "Again?")
+    assert "slow down" in agents.becomes("bo", "blocked").why
+    assert agents.team.show(asked.id).receipts["bo"][:3] == ("queued", 1, 1)
+
+
+@LONG
+def test_under_a_policy_words_that_repeat_a_refused_call_hang_nothing(agents, model):
+    bo = managed(agents, "claude-headless")
+    said = "I may not run touch refused here."
+    model.script("bo", bo.shell("touch refused"), reply(said), reply("I was refused."), said)
+    ana = agents.member("ana")
+    asked = ana.ask("bo", "Make a file.")
+    typed(agents.sandbox, "reply", question_to_human(agents).id, "no")
+    assert ana.wait(asked.id, WAIT_SECONDS).body == "I was refused."
+    assert "reword it" in model.wait("bo", count=3).last_result
+    model.wait("bo", count=4)
+    agents.becomes("bo", "idle")
+
+
+@LONG
+def test_under_a_policy_the_request_comes_again_soon_after_a_compaction_in_the_middle_of_a_run(agents, model):
+    bo, later = managed(agents, "claude-headless"), Gate()
+    (bo.folder / "long.sh").write_text("seq 100000")
+    model.script("bo", bo.shell("sh long.sh"), TOO_LONG, "<summary>Nothing much.</summary>", call("team_roster"), later)
+    task = agents.member("ana").ask("bo", "Paint it teal.", "task")
+    request = later.wait()
+    assert f"id={task.id}" in request.system + request.news and "Paint it teal." in request.system + request.news
+
+
+@LONG
+@pytest.mark.parametrize("ends", ["between runs", "during a run"])
+def test_under_a_policy_a_task_stays_open_for_as_long_as_its_job_runs(agents, model, ends):
+    bo, ana = managed(agents), agents.member("ana")
+    os.mkfifo(bo.folder / "result")
+    (bo.folder / "suite.sh").write_text("cat result")
+    hold = Gate(call("team_roster"))
+    model.script("bo", call("Bash", command="sh suite.sh", run_in_background=True))
+    model.script("bo", "I am waiting." if ends == "between runs" else hold)
+    model.always("bo", "That is all.")
+    task = ana.ask("bo", "Run the tests.", "task")
+    model.wait("bo", count=2)
+    if ends == "between runs":
+        agents.becomes("bo", "waiting")
+        assert (agents.state(task), len(model.requests("bo"))) == ("seen", 2)
+    (bo.folder / "result").write_text("all passed")
+    bo.terminal.wait_gone("1 shell")
+    hold.release()
+    agents.reaches(task, "unanswered")  # which takes a reminder, and none comes while a job is thought to run
+
+
+# The brief
+
+
+def test_a_resumed_conversation_with_an_agent_file_gets_the_brief_the_persona_and_the_tools(agents):
+    bo = Agent(agents, "claude-headless", start=False)
+    (bo.folder / "persona.yaml").write_text("systemPrompt: Leave the billing folder alone.\n")
+    resume = claude.begin_conversation(bo)
+    bo.start(*resume, *claude.add_agent_file(bo.folder, "Read, mcp__team"), "--append-system-prompt", "Be terse.")
+    request = answers(agents)
+    assert "Mind the walnut." in request.text
+    for text in ("You check code.", "Be terse.", "You are bo on local", "Leave the billing folder alone."):
+        assert text in request.system
+
+
+@LONG
+@pytest.mark.parametrize(
+    "words", [["--system-prompt", "You check code."], ["--permission-mode", "plan"], ["--permission-mode", "dontAsk"]]
+)
+def test_it_has_its_brief_and_replies_with_a_prompt_or_a_mode_of_the_user_s(agents, words):
+    bo = Agent(agents, "claude", args=words); import threading; threading.Timer(8, lambda: print(bo.output())).start()
+    assert "You are bo on local" in answers(agents).system
+
+
+# It is never idle and deaf
+
+
+def with_tool_list(bo):
+    return claude.add_agent_file(bo.folder, "Read, Bash")
+
+
+def with_deny_rule(bo):
+    return ["--disallowedTools=mcp__team"]
+
+
+def with_server_named_team(bo):
+    server = {"command": "team", "args": ["mcp", "--team", "other", "--as", "editor"]}
+    return [f"--mcp-config={json.dumps({'mcpServers': {'team': server}})}"]
+
+
+def with_hooks_off(bo):
+    claude.add_settings(bo.agents.sandbox, disableAllHooks=True)
+    return []
+
+
+def under(policy):
+    def prepare(bo):
+        bo.wrapper = claude.with_policy(bo.agents.sandbox, policy)
+        return []
+
+    return prepare
+
+
+ONLY_THEIR_MODS = {"pluginConfigs": {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": True}}}}
+DEAF = {
+    "Add mcp__team": with_tool_list,
+    "disableAllHooks": with_hooks_off,
+    "deny rule": with_deny_rule,
+    "named `team`": with_server_named_team,
+    "allowedMcpServers": under({"allowedMcpServers": []}),
+    "allowManagedModsOnly": under(ONLY_THEIR_MODS),
+    "--bare": lambda _: ["--bare"],
+}
+
+
+@pytest.mark.parametrize("cause", [*list(DEAF)[:2], *(pytest.param(it, marks=LONG) for it in list(DEAF)[2:])])
+def test_without_its_tools_it_is_blocked_and_says_why(agents, model, cause):
+    bo = Agent(agents, "claude", start=False)
+    bo.start(*DEAF[cause](bo))
+    assert cause in agents.becomes("bo", "blocked").why
+    bo.terminal.wait("bo gets no mail")
+    asked = agents.member("ana").ask("bo", "Are you there?")
+    bo.quit()
+    until(lambda: agents.team.profile("bo").status == "offline", "bo to be offline")
+    assert (agents.state(asked), model.requests("bo")) == ("queued", [])

@@ -1,0 +1,91 @@
+"""After `team setup claude`, a plainly started Claude Code joins from inside its conversation."""
+
+import pytest
+
+from demo import harnesses
+from demo.sandbox import command_of
+from demo.script import WAIT_SECONDS
+from rig import claude
+from rig.agents import Agent, reply, shell
+from rig.tmux import Terminal
+
+
+def test_setting_up_writes_one_folder_which_is_renewed_and_removed(sandbox):
+    path = sandbox.home / ".claude/skills/team"
+    assert sandbox.team("setup", "claude") == {"harness": "claude", "path": str(path), "installed": True}
+    assert "Already set up" in sandbox.run(["team", "setup", "claude"]).stdout
+    (path / "hooks/claude/mod.js").write_text("// of an earlier version")
+    sandbox.team("setup", "claude")
+    assert "export function register" in (path / "hooks/claude/mod.js").read_text()
+    sandbox.team("setup", "claude", "--remove")
+    assert not (sandbox.home / ".claude").exists()
+
+
+@pytest.mark.parametrize("words", [[], ["--remove"]])
+def test_a_skill_of_the_user_s_with_that_name_is_left_alone(sandbox, words):
+    skill = sandbox.folder("home/.claude/skills/team") / "SKILL.md"
+    skill.write_text("Mine.")
+    assert sandbox.team("setup", "claude", *words, status=3)["error"]["code"] == "not_ours"
+    assert list(skill.parent.iterdir()) == [skill]
+
+
+def hosts_of(terminal):
+    children = terminal.process.children(recursive=True)
+    return [child for child in children if any(word.startswith("teammates.") for word in command_of(child))]
+
+
+@pytest.mark.parametrize("has_policy", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model, has_policy):
+    def prompt(text):
+        terminal.paste(text)
+        terminal.wait(text)
+        terminal.press("Enter")
+
+    folder = sandbox.folder("bo")
+    env = harnesses.claude(sandbox, model, "bo", folder)
+    sandbox.team("setup", "claude")
+    argv = ["claude", "--permission-mode=default", "--allowedTools=Bash(sh:*)"]
+    if has_policy:
+        argv = [*claude.with_policy(sandbox), *argv, "--allowedTools=mcp__team"]
+    terminal = Terminal(sandbox, argv, cwd=folder, env=env)
+    terminal.wait("❯")
+    model.script("bo", "Hello to you.")
+    prompt("Mind the walnut.")
+    terminal.wait("Hello to you.")
+    alone = model.wait("bo")
+    assert (hosts_of(terminal), "team_" in str(alone.body), "hook was skipped" in str(alone.body)) == ([], False, False)
+
+    prompt("/team-join local bo")
+    terminal.wait("[bo]")
+    last = agents.team.last_event()
+    [host] = hosts_of(terminal)
+    host.kill()
+    agents.event("online", "bo", after=last)
+    (folder / "look.sh").write_text("echo $TEAM_NAME@$TEAM_CHANNEL")
+    model.script("bo", shell("claude", "sh look.sh"), reply("They pass."), "I have replied.")
+    ana = agents.member("ana")
+    assert ana.wait(ana.ask("bo", "Do the tests pass?").id, WAIT_SECONDS).body == "They pass."
+    woken = model.wait("bo", count=2)
+    assert "Mind the walnut." in woken.text and woken.tool("team_reply") in woken.tools
+    assert (woken.system + woken.text).count("You are bo on local") == 1
+    assert "bo@local" in model.wait("bo", count=3).last_result
+    terminal.wait("I have replied.")
+
+    last = agents.team.last_event()
+    model.script("bo", "<summary>Nothing much.</summary>")
+    prompt("/compact keep it short")
+    agents.event("compacted", "bo", after=last)
+    model.script("bo", reply(), "I have replied again.")
+    agents.reaches(ana.ask("bo", "And now?"), "answered")
+    assert "You are bo on local" in model.wait("bo", "And now?").text
+    terminal.wait("I have replied again.")
+
+
+@pytest.mark.long
+def test_team_run_is_the_same_after_it(agents, sandbox, model):
+    sandbox.team("setup", "claude")
+    bo = Agent(agents, "claude")
+    model.script("bo", reply(), "I have replied.")
+    agents.reaches(agents.member("ana").ask("bo", "Hello?"), "answered")
+    assert str(model.wait("bo", count=2).body).count("You are bo on local") == 1
+    assert len(hosts_of(bo.terminal)) == 1
