@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from demo.errors import DemoError
 
-WAIT_SECONDS = 60  # how long the demo or a test waits for anything before it gives up
+WAIT_SECONDS = 20  # how long the demo or a test waits for anything before it gives up
 
 
 @dataclass

@@ -87,7 +87,9 @@ def test_under_a_policy_a_task_stays_open_for_as_long_as_its_job_runs(agents, mo
     (bo.folder / "result").write_text("all passed")
     bo.terminal.wait_gone("1 shell")
     hold.release()
-    agents.reaches(task, "unanswered")  # which takes a reminder, and none comes while a job is thought to run
+    model.wait("bo", lambda request: "<status>completed" in request.system + request.text)
+    asked = ana.ask("bo", "Is it over?")
+    agents.reaches(asked, "unanswered")  # which takes a reminder, and none comes while a job is thought to run
 
 
 # The brief
@@ -109,7 +111,7 @@ def test_a_resumed_conversation_with_an_agent_file_gets_the_brief_the_persona_an
     "words", [["--system-prompt", "You check code."], ["--permission-mode", "plan"], ["--permission-mode", "dontAsk"]]
 )
 def test_it_has_its_brief_and_replies_with_a_prompt_or_a_mode_of_the_user_s(agents, words):
-    bo = Agent(agents, "claude", args=words); import threading; threading.Timer(8, lambda: print(bo.output())).start()
+    Agent(agents, "claude", args=words)
     assert "You are bo on local" in answers(agents).system
 
 

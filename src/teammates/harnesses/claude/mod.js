@@ -39,6 +39,8 @@ const JOIN = { name: "team-join", description: "Join a team of agents", argument
 let turnError;
 /** @type {boolean | undefined} Whether the turn is ending while a job runs, or a timer is set, that will start another. */
 let hasBackgroundWork;
+/** Whether it has been shown that Claude Code's guard is absent. */
+let hasNoGuard = false;
 /** @type {Set<string>} The ids of the calls under way whose file the host has been asked about. */
 const checkedEdits = new Set();
 
@@ -80,6 +82,11 @@ export function register(on) {
  * @param {On} on
  */
 function hookWhatTheGuardSkips(on) {
+  on("classic.SessionStart", (_, e, next) => {
+    hasNoGuard = true;
+    return next(e);
+  });
+
   on("session.compact", async (_, e, next) => {
     const result = await next(e);
     if (e.agentId !== undefined || e.trigger === "precompute" || !result.messages) return result;
@@ -203,7 +210,7 @@ function hookTools(on) {
 
   on("tool.call", async ($, e, next) => {
     if (isTeamTool(e.tool) && e.agentId !== undefined) return { deny: NOT_FOR_SUBAGENTS.text };
-    const result = await unlessClaimed(e, () => next(e)).finally(() => {
+    const result = await unlessClaimed(e, async () => ((await isHeldByPlanMode($, e)) ? callTeamTool(e) : next(e))).finally(() => {
       checkedEdits.delete(e.tool_use_id);
       dialogs.stopAsking(e.tool_use_id);
     });
@@ -216,9 +223,9 @@ function hookTools(on) {
 
   on("tool.check", async (_, e, next) => {
     const verdict = await next(e);
-    if (verdict.decision !== "ask") return verdict;
+    if (verdict.decision !== "ask" || !e.tool_use_id) return verdict;
     // The guard lets no mod lift a question, so the dialog may come whatever we say.
-    if (e.tool_use_id && !state.isHeadless) dialogs.startAsking(e.tool_use_id, toolCall(e.tool, e.input));
+    if (!state.isHeadless) dialogs.startAsking(e.tool_use_id, toolCall(e.tool, e.input));
     if (verdict.rule || verdict.hook) return verdict;
     const needsNoLeave = isTeamTool(e.tool) || (await readsAttachment(e.tool, e.input));
     return needsNoLeave ? /** @type {const} */ ({ decision: "allow" }) : verdict;
@@ -234,6 +241,17 @@ function hookTools(on) {
       pipe.tell("tool_ended", { id });
     }
   });
+}
+
+/**
+ * Plan mode would ask about each of our tools, whatever the rules allow. Under the guard, that question stands.
+ * @param {EngineInterface} $
+ * @param {ToolCallInput} call
+ */
+async function isHeldByPlanMode($, { tool, tool_use_id: _, ...input }) {
+  if (!hasNoGuard || !isTeamTool(tool)) return false;
+  const verdict = await $.tool.check({ tool, input });
+  return verdict.decision === "ask" && !verdict.rule && /plan mode/.test(verdict.reason ?? "");
 }
 
 /** @param {ToolCallInput} call */
