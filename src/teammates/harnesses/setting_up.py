@@ -6,6 +6,7 @@ from typing import NamedTuple
 from teammates.commands.context import Context, Output
 from teammates.harnesses.opencode import setup as opencode
 from teammates.harnesses.codex import setup as codex
+from teammates.harnesses.claude import setup as claude
 from teammates.harnesses.pi import setup as pi
 
 
@@ -15,6 +16,7 @@ class Setup(NamedTuple):
 
 
 SETUPS = {
+    "claude": Setup(claude.change, claude.status),
     "pi": Setup(pi.change, pi.status),
     "opencode": Setup(opencode.change, opencode.status),
     "codex": Setup(codex.change, codex.status),

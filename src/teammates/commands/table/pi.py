@@ -10,7 +10,7 @@ SECTION = Section(
             "setup",
             "Let a harness that you start yourself join, leaving its settings as they are",
             (
-                Arg("harness", "pi or opencode", choices=("pi", "opencode")),
+                Arg("harness", "which one", choices=("pi", "claude", "codex", "opencode")),
                 Arg("--remove", "take it out again", "flag"),
             ),
             "team setup pi",
