@@ -38,7 +38,7 @@ def load(tmp_path, data):
         f"# mine\n---\n{CLEAN}\n---\n",
         CLEAN.replace("[web, qa]", "web, @qa"),
         CLEAN.replace("[web, qa]", "\n  - web\n  - qa\n  - Web".replace("Web", "web")),
-        CLEAN.replace("reject", "Reject  ") + "tools: {a: [1]}\nharness:\n",
+        CLEAN.replace("reject", "Reject  ") + "colour: {a: [1]}\nharness:\n",
     ],
 )
 def test_every_way_to_save_it_gives_the_same_persona(tmp_path, data):

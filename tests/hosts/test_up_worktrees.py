@@ -156,6 +156,21 @@ def test_a_persona_s_file_gives_a_member_with_a_worktree(project, model):
     assert (labels(project), project.open().profile("tester").about) == ({"tester": ["dev"]}, "Tests")
 
 
+@pytest.mark.long
+def test_an_agent_file_gives_a_member_whose_tool_list_outlasts_a_restart(project, model):
+    agent = "---\ndescription: Reads\ntools: read\nmodel: m2\n---\nOnly read.\n"
+    write(project.root, {".pi/agents/reader.md": agent})
+    harnesses.make_default(project.machine, model, "pi", project.root)
+    assert states(project.run("up", ".pi/agents/reader.md", "--headless")) == {"reader": "started"}
+    (project.root / ".pi/agents/reader.md").unlink()
+    assert states(project.run("restart", "reader")) == {"reader": "started"}
+    model.script("pi", reply(), "Done.")
+    project.run("ask", "reader", "Who are you?", "--wait", "60")
+    first = model.requests("pi")[0]
+    assert [name for name in first.tools if not name.startswith("team_")] == ["read"]
+    assert (first.model, "Only read." in first.system) == ("m2", True)
+
+
 def test_run_names_a_member_with_a_worktree_after_its_harness(project, model):
     argv = ["team", "run", "pi", "--worktree", "--headless", "--", *pi_args(project, model)]
     refused = project.machine.run(argv, cwd=project.root)

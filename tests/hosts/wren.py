@@ -1,12 +1,14 @@
 """Wren is a harness with no model, for tests that are about processes. A request is a Python statement that it runs.
 
-It cannot start while its folder has the file `broken`, nor resume while it has `forgetful`.
+It cannot start while its folder has the file `broken`, nor resume while it has `forgetful`. With `asking` it never
+joins, and with `toolless` it finds out a little after its join that it is blocked.
 """
 
 import os
 import select
 import signal
 import sys
+import time
 
 from teammates.harnesses.entry import Assignment, Harness, Launch
 from teammates.host.loop import HostLoop
@@ -30,7 +32,11 @@ class Wren:
         self.loop = HostLoop(self, assignment.folder, assignment.env)
         self.loop.session = session
         self.loop.join(assignment.join_as)
-        self.loop.ready()
+        if os.path.exists("toolless"):
+            time.sleep(0.5)
+            self.loop.blocked("it has no tools; give it some")
+        else:
+            self.loop.ready()
 
     def seat_changed(self):
         """`serve` looks at the seat each time."""
@@ -57,4 +63,6 @@ if __name__ == "__main__":
     chats = [word.removeprefix("--chat=") for word in sys.argv if word.startswith("--chat=")]
     if os.path.exists("broken") or (chats and os.path.exists("forgetful")):
         sys.exit("wren cannot start")
+    if os.path.exists("asking"):
+        signal.pause()
     Wren(Assignment.parse(sys.argv[1]), chats[0] if chats else f"chat-{os.getpid()}").serve()

@@ -13,6 +13,7 @@ from core.histories import inside
 from demo.sandbox import until
 from teammates import Member
 from teammates.guard import alarms
+from teammates.harnesses.setting_up import SETUPS
 from teammates.net.control import Control
 from teammates.ui.doctor import file_system
 
@@ -46,7 +47,10 @@ def test_with_no_team_and_no_harness_there_are_only_remarks(sandbox):
 
 @pytest.mark.network
 def test_a_healthy_machine_with_real_harnesses(sandbox, store):
-    sandbox.team("setup", "pi")
+    remarks = [it for it in sandbox.team("doctor")["findings"] if it["level"] == "remark"]
+    assert [it["fix"] for it in remarks] == [f"team setup {harness}" for harness in SETUPS]
+    for harness in SETUPS:
+        sandbox.team("setup", harness)
     found = sandbox.team("doctor")
     assert {it["level"] for it in found["findings"]} == {"ok"}
     versions = {it["check"] for it in found["findings"] if it["text"][0].isdigit()}

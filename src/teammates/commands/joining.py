@@ -30,7 +30,11 @@ def join(
 ) -> Output:
     """What is typed counts first, then the persona."""
     about = about and ctx.text(about)
-    from_file = personas.load(persona) if persona else Persona()
+    from_file = Persona()
+    if persona:
+        from teammates.commands import given_persona  # imported late, since it loads YAML
+
+        from_file = given_persona.of_file(persona)
     if about is None:
         about = from_file.description
     labels = labels or from_file.labels or [os.environ.get("TEAM_LABELS", "")]
@@ -59,6 +63,8 @@ def join(
         me = ctx.member.join(about, new_labels, when_busy or from_file.when_busy, takeover=takeover, worktree=worktree)
 
     hints = [*from_file.hints, *prepared]
+    if from_file.has_limits:
+        hints.append(f"The limits in {persona} hold only for an agent that `team run` or `team up` starts from it.")
     lines = [
         f"Joined {team.name}.",
         people.fields(("self", me.name), ("labels", ", ".join(me.labels)), ("root", team.root)),

@@ -1,7 +1,7 @@
-"""`persona.yaml` says who an agent is. Only its name, description and labels are shared with the team."""
+"""A persona says who an agent is. Only its name, description and labels are shared with the team."""
 
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from teammates.protocol.errors import Usage
 from teammates.protocol.names import labels_of, split
@@ -38,6 +38,20 @@ class Persona(NamedTuple):
     harness: str | None = None
     args: tuple[str, ...] = ()  # for the harness, when `team up` starts it
     hints: tuple[str, ...] = ()  # about keys that were ignored
+    # These come only from an agent file, and are in the words of the harness that it was written for.
+    written_for: str | None = None
+    tools: tuple[str, ...] | None = None  # None stands for all
+    disallowed_tools: tuple[str, ...] = ()
+    settings: dict[str, Any] | None = None  # such as its permissions, or its sandbox
+
+    @property
+    def has_limits(self) -> bool:
+        return self.tools is not None or bool(self.disallowed_tools or self.settings)
+
+    @property
+    def decides_what_is_asked(self) -> bool:
+        """If so, we allow nothing on the human's behalf that its harness asks about."""
+        return bool((self.settings or {}).keys() & {"permission", "permissionMode", "approval_policy"})
 
 
 def in_folder(folder: str) -> Persona:

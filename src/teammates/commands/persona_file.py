@@ -12,6 +12,7 @@ from teammates.protocol.names import checked, labels_of, split
 
 OTHER_WORDS = {"about": "description", "tags": "labels"}
 _FIELDS = {"systemPrompt": "system_prompt", "thinkingLevel": "thinking_level"}  # the others are spelled as their keys
+_LIMITS = ("tools", "disallowedTools", "permission", "permissionMode", "sandbox_mode")
 _CHOICES = {
     "when_busy": ("queue", "reject"),
     "thinkingLevel": ("off", "minimal", "low", "medium", "high", "xhigh", "max"),
@@ -21,7 +22,11 @@ _CHOICES = {
 def read(path: str) -> tuple[dict[str, Any], list[str]]:
     """The fields of a `Persona` that the file sets, and hints about the keys that were ignored."""
     file = YamlFile(path, "bad_persona", hints_at_all=False)
-    return fields_of(file.read(READERS, OTHER_WORDS)), file.hints
+
+    def ignore_limit(key: str, node: yaml.Node) -> None:
+        file.hint(node, f"{key} limits nothing here. Use an agent file, or the harness's own options in `args`.")
+
+    return fields_of(file.read(READERS | dict.fromkeys(_LIMITS, ignore_limit), OTHER_WORDS)), file.hints
 
 
 def fields_of(values: dict[str, Any]) -> dict[str, Any]:

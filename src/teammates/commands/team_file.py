@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import yaml
 
+from teammates.commands import given_persona, persona_file
 from teammates.commands import persona as personas
-from teammates.commands import persona_file
 from teammates.commands.persona import Persona
 from teammates.commands.yaml_file import Reader, YamlFile, is_empty, text_of, texts_of
 from teammates.protocol import limits, times
@@ -17,6 +17,7 @@ from teammates.repo.settings import Settings
 
 FILE = "team.yaml"
 _YES = ("true", "yes", "on")
+_PERSONA_FILES = (*given_persona.AGENT_FILES, ".yaml", ".yml")
 _NO = ("false", "no", "off", "none")
 _OTHER_WORDS = {"test": "check", "install": "setup", "reviewer": "review", "environment": "env", "agents": "members"}
 
@@ -100,22 +101,43 @@ class _Reading:
         return members
 
     def _members_named(self, name: str, entry: yaml.Node) -> list[Persona]:
-        if isinstance(entry, yaml.ScalarNode) and entry.value[:1].isdigit():  # `claude:2`, typed with a space
+        if isinstance(entry, yaml.ScalarNode) and re.match(r"\d+(@|$)", entry.value):  # `claude:2`, with a space
             return personas.of_shorthand(f"{name}:{entry.value}")
         members = [Persona()] if is_empty(entry) else self._members_of(entry)
-        return [member._replace(name=member.name or checked(name)) for member in members]
+        has_own_name = isinstance(entry, yaml.MappingNode) and any(key.value == "name" for key, _ in entry.value)
+        return [member._replace(name=(has_own_name and member.name) or checked(name)) for member in members]
 
     def _members_of(self, entry: yaml.Node) -> list[Persona]:
         if not isinstance(entry, yaml.MappingNode):
-            words = re.split(r"[\s,]+", text_of("a member with no keys", entry))
-            return [member for word in filter(None, words) for member in personas.of_shorthand(word)]
+            text = text_of("a member with no keys", entry)
+            words = [text] if os.path.isfile(self._beside(text)) else re.split(r"[\s,]+", text)
+            return [member for word in filter(None, words) for member in self._members_of_word(word)]
         values = self._file.values(entry, _MEMBER_READERS, persona_file.OTHER_WORDS)
         count = values.pop("count", None)
-        return [Persona(**persona_file.fields_of(values))] * (1 if count is None else count)
+        path = values.pop("persona", None)
+        base = self._persona_in(path) if path else Persona()
+        fields = persona_file.fields_of(values)
+        if base.written_for and ("model" in fields or fields.get("harness", base.harness) != base.written_for):
+            base = base._replace(model=None, args=())  # which hold the file's own choice of a model
+        if "args" in fields:
+            fields["args"] = base.args + fields["args"]
+        if base.written_for and not base.has_limits and "harness" in fields:
+            base = base._replace(written_for=None)
+        return [base._replace(**fields)] * (1 if count is None else count)
+
+    def _members_of_word(self, word: str) -> list[Persona]:
+        return [self._persona_in(word)] if word.lower().endswith(_PERSONA_FILES) else personas.of_shorthand(word)
+
+    def _persona_in(self, path: str) -> Persona:
+        return given_persona.named_after_file(self._beside(path))
+
+    def _beside(self, path: str) -> str:
+        return os.path.join(os.path.dirname(self._file.path), os.path.expanduser(path))
 
 
 _MEMBER_READERS: dict[str, Reader] = persona_file.READERS | {
-    "count": lambda key, node: personas.count_of(text_of(key, node))
+    "count": lambda key, node: personas.count_of(text_of(key, node)),
+    "persona": text_of,
 }
 
 

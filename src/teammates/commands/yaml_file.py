@@ -18,11 +18,12 @@ Reader = Callable[[str, yaml.Node], Any]  # turns a key's node into its value, o
 
 _PASTED = {  # what comes along when text is copied from a page or a chat
     ":\u00a0".encode(): "A colon is followed by a no-break space; type an ordinary one",
+    "=\u00a0".encode(): "An equals sign is followed by a no-break space; type an ordinary one",
     b"```": "Take out the ``` lines around the text",
 }
 
 
-class _Loader(yaml.SafeLoader):
+class Loader(yaml.SafeLoader):
     """It takes `@review`, `*.pem` and `! grep TODO` as text. YAML refuses the first two, and drops the `!`."""
 
     def check_plain(self) -> bool:
@@ -101,9 +102,9 @@ class YamlFile:
             self.hint(node, f"{key[:50]!r} is ignored. The keys are {', '.join(dict.fromkeys(spellings.values()))}.")
 
     def _compose(self) -> yaml.Node | None:
-        data = self._contents()
+        data = contents_of(self.path, self._code)
         try:
-            documents = [node for node in yaml.compose_all(data, _Loader) if not is_empty(node)]
+            documents = [node for node in yaml.compose_all(data, Loader) if not is_empty(node)]
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             raise self._mistake(mark.line if mark else 0, _explain(error, data)) from None
@@ -116,19 +117,20 @@ class YamlFile:
             raise self._mistake(documents[1].start_mark.line, "a second document starts here; there may be only one")
         return documents[0] if documents else None
 
-    def _contents(self) -> bytes:
-        try:
-            with open(self.path, "rb") as file:
-                data = file.read(limits.PERSONA_BYTES + 1)
-        except OSError as error:
-            raise Refused(self._code, f"Cannot read {self.path}: {error.strerror}.") from None
-        if len(data) > limits.PERSONA_BYTES:
-            raise Refused("limit", f"{self.path} is over the limit of 1 MiB.")
-        return data
-
     def _mistake(self, line: int, problem: str) -> Refused:
         """`line` counts from 0, as YAML's marks do."""
         return _Mistake(self._code, f"{self.path}, line {line + 1}: {problem}.")
+
+
+def contents_of(path: str, code: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limits.PERSONA_BYTES + 1)
+    except OSError as error:
+        raise Refused(code, f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > limits.PERSONA_BYTES:
+        raise Refused("limit", f"{path} is over the limit of 1 MiB.")
+    return data
 
 
 def _explain(error: yaml.MarkedYAMLError, data: bytes) -> str:
@@ -136,9 +138,8 @@ def _explain(error: yaml.MarkedYAMLError, data: bytes) -> str:
     problem = str(error.problem)
     if error.context_mark:
         problem += f" ({error.context}, from line {error.context_mark.line + 1})"
-    for sign, advice in _PASTED.items():
-        if sign in data:
-            return f"{problem}. {advice}"
+    if advice := advice_on_pasting(data):
+        return f"{problem}. {advice}"
     if "mapping values" in problem:
         return f"{problem}. Put quotes around a value that holds a colon"
     if "'\\t'" in problem:
@@ -146,6 +147,10 @@ def _explain(error: yaml.MarkedYAMLError, data: bytes) -> str:
     if "alias" in problem or "anchor" in problem:
         return f"{problem}. Put quotes around the whole value"
     return problem
+
+
+def advice_on_pasting(data: bytes) -> str | None:
+    return next((advice for sign, advice in _PASTED.items() if sign in data), None)
 
 
 def is_empty(node: yaml.Node) -> bool:

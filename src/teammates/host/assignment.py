@@ -9,7 +9,7 @@ from teammates.api.team import Team
 from teammates.commands import persona as personas
 from teammates.commands.persona import Persona
 from teammates.host import worktrees
-from teammates.host.joining import JoinAs
+from teammates.host.joining import KEPT_PERSONA, JoinAs
 from teammates.protocol.errors import TeamError
 
 
@@ -24,6 +24,7 @@ class Assignment(NamedTuple):
     labels: list[str]
     is_new: bool = False  # whether this start is what put the member on the team
     worktree: bool = False  # whether its folder is a worktree
+    persona_path: str | None = None  # where its persona is kept, unless that is in its folder
 
     @classmethod
     def parse(cls, text: str) -> "Assignment":
@@ -35,7 +36,7 @@ class Assignment(NamedTuple):
     @property
     def env(self) -> dict[str, str]:
         """The variables for the host loop. The real ones are the agent's, and say that its name is in use already."""
-        return {"TEAM_HOME": self.home}
+        return {"TEAM_HOME": self.home} | ({KEPT_PERSONA: self.persona_path} if self.persona_path else {})
 
     @property
     def join_as(self) -> JoinAs:
@@ -53,6 +54,8 @@ class Assignment(NamedTuple):
     def persona(self) -> Persona:
         if self.worktree:
             return worktrees.kept_persona(f"{self.home}/{self.team}", self.folder)
+        if self.persona_path:
+            return worktrees.read_persona(self.persona_path)
         return personas.in_folder(self.folder)
 
     def open_without_seat(self) -> Agent:

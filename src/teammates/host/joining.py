@@ -1,6 +1,7 @@
 """This module chooses the team and the name under which an agent joins, and takes that seat."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from teammates.api.agent import Agent
@@ -13,6 +14,7 @@ from teammates.protocol.names import key_of, split
 from teammates.store import home as homes
 
 INSIDE = "TEAM_INSIDE"  # in an agent's shell, this names the member that everything there was started by
+KEPT_PERSONA = "TEAM_KEPT_PERSONA"  # where `team run` has put a persona that is not in the agent's folder
 _FOLDER_NAME_CHARS = 60  # leaves room for a number, such as `-2`
 
 
@@ -43,9 +45,15 @@ class Joining:
         root = homes.root_of(self._team_name, self._home)
         owner = worktrees.member_of(root, given_name, folder)
         self.worktree = owner.folder if owner else None  # that the member has already
+        was_not_given = persona is None
+        is_for_this_name = env.get("TEAM_NAME", given_name) == given_name  # an agent's shell inherits both
+        if persona is None and env.get(KEPT_PERSONA) and is_for_this_name:
+            with suppress(FileNotFoundError):  # the team has been started afresh
+                persona = worktrees.read_persona(env[KEPT_PERSONA])
         self.persona = persona or persona_in(folder, self._home)
         if self.worktree and self.persona == Persona():
             self.persona = worktrees.kept_persona(root, self.worktree)
+        self._misses_limits = was_not_given and self.persona.has_limits and KEPT_PERSONA not in env
         own_name = self.persona.name or personas.name_of(folder)[:_FOLDER_NAME_CHARS]
         self.name = owner.name if owner else given_name or own_name  # it may yet get a number
         self._name_was_given = bool(given_name)
@@ -57,6 +65,10 @@ class Joining:
     def hints(self) -> list[str]:
         """What to tell the human of an agent that runs in the folder from which it joins."""
         hints = list(self.persona.hints)
+        if self._misses_limits:
+            hints.append(
+                f"{self.name} was not started by `team run` or `team up`, so its agent file's limits do not hold."
+            )
         if self.worktree and not worktrees.is_in(self._folder, self.worktree):
             problem = f"{self.name} has the worktree {self.worktree}, and only edits there can land."
             hints.append(f"{problem} This agent runs in {self._folder}. Start it there, as `team run` does.")

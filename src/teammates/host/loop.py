@@ -16,6 +16,7 @@ from teammates.commands import tools
 from teammates.commands.context import Binding, Context, Handler, Output
 from teammates.commands.run import run
 from teammates.commands.spec import Call, Command, Help
+from teammates.host import readiness
 from teammates.host.adapter import Adapter, Injection
 from teammates.host.conversations import Conversation
 from teammates.host.glimpses import Glimpse
@@ -160,6 +161,8 @@ class HostLoop(Seat):
         self._ready = ready
         if ready:
             self._pump_within(0)
+        if ready and self.agent:
+            readiness.settle(self.agent.team.root, self.agent.name)
 
     def run_started(self, by_human: bool) -> None:
         """Also when the human types into a run that is under way."""

@@ -30,7 +30,7 @@ _SPARE_SECONDS = 10  # after which the question ends by itself, if this process 
 
 def check_of(assignment: Assignment) -> str | None:
     """The team's check, if the member may run it unasked."""
-    if not assignment.worktree:
+    if not assignment.worktree or assignment.persona().decides_what_is_asked:
         return None
     with Team(assignment.team, assignment.home) as team:
         repo = Codebase(team).repo()

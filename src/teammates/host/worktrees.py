@@ -1,7 +1,7 @@
 """This module finds the worktree of the member that an agent is to be, and keeps that member's persona.
 
 No file of ours may be in a worktree, and any `persona.yaml` there is agents' work. So the persona is kept in the team's
-folder instead.
+folder instead. So is one that `team run` was given, since the member's folder does not have it.
 """
 
 import json
@@ -36,17 +36,25 @@ def is_in_any(path: str, home: str) -> bool:
 
 
 def keep_persona(root: str, worktree: str, persona: Persona) -> None:
-    fields = {name: value for name, value in persona._asdict().items() if name not in ("hints", "args")}
-    disk.write(_persona_path(root, worktree), json.dumps(fields).encode())
+    write_persona(persona_path(root, worktree), persona)
 
 
 def kept_persona(root: str, worktree: str) -> Persona:
     try:
-        with open(_persona_path(root, worktree), "rb") as file:
-            return Persona(**json.load(file))
+        return read_persona(persona_path(root, worktree))
     except FileNotFoundError:  # it has joined from a shell
         return Persona()
 
 
-def _persona_path(root: str, worktree: str) -> str:
+def write_persona(path: str, persona: Persona) -> None:
+    fields = {name: value for name, value in persona._asdict().items() if name not in ("hints", "args")}
+    disk.write(path, json.dumps(fields).encode())
+
+
+def read_persona(path: str) -> Persona:
+    with open(path, "rb") as file:
+        return Persona(**json.load(file))
+
+
+def persona_path(root: str, worktree: str) -> str:
     return f"{root}/personas/{os.path.basename(worktree)}.json"

@@ -6,7 +6,7 @@ import shutil
 from teammates.api.team import Team
 from teammates.commands.preparing import NETWORK_VARIABLES
 from teammates.host.assignment import Assignment
-from teammates.host.joining import INSIDE
+from teammates.host.joining import INSIDE, KEPT_PERSONA
 from teammates.protocol.names import key_of
 
 Changes = dict[str, str | None]  # None removes a variable
@@ -24,6 +24,7 @@ def of_member(assignment: Assignment) -> Changes:
         "TEAM_CHANNEL": assignment.team,
         "TEAM_NAME": assignment.name,
         INSIDE: assignment.name,
+        KEPT_PERSONA: assignment.persona_path,
         "PWD": assignment.folder,
     }
 

@@ -1,5 +1,6 @@
 """This module reserves a member's name before its harness starts, and makes its worktree if it is to have one."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 
 from teammates.api.member import Member
@@ -31,7 +32,18 @@ def reserve_name(
     warn(*join.persona.hints)
     labels = split(env.get("TEAM_LABELS", ""))
     is_new = key_of(agent.name) not in earlier_members
-    return Assignment(team.home, agent.team.name, agent.name, folder, harness, labels, is_new, has_worktree)
+    kept = worktrees.persona_path(agent.team.root, folder) if has_worktree else None
+    return Assignment(team.home, agent.team.name, agent.name, folder, harness, labels, is_new, has_worktree, kept)
+
+
+def with_persona(assignment: Assignment, persona: Persona) -> Assignment:
+    """Keep a persona that is not its folder's where the member's processes will find it."""
+    if assignment.worktree:  # it is kept already
+        return assignment
+    digest = hashlib.sha256(key_of(assignment.name).encode()).hexdigest()[:12]
+    path = f"{assignment.home}/{assignment.team}/personas/.{digest}.json"  # no worktree's name begins with a dot
+    worktrees.write_persona(path, persona)
+    return assignment._replace(persona_path=path)
 
 
 def _make_worktree(team: Team, name: str, labels: Sequence[str] | None) -> str:

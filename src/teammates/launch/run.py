@@ -8,29 +8,52 @@ from typing import NoReturn
 from teammates.api.team import Team
 from teammates.commands.context import Context
 from teammates.commands.persona import Persona
-from teammates.harnesses import catalog
+from teammates.harnesses import catalog, restricting
 from teammates.harnesses.entry import Launch, Start
 from teammates.host.assignment import Assignment
 from teammates.host.joining import JoinAs, persona_in
 from teammates.host.shell import prepared_team, warn
-from teammates.launch import environment
+from teammates.launch import environment, neighbours
 from teammates.launch.inspecting import inspect_once
-from teammates.launch.reserving import reserve_name
+from teammates.launch.reserving import reserve_name, with_persona
 from teammates.protocol.errors import TeamError
 from teammates.store.home import home_of
 from teammates.text.escaping import line
 
 
-def run(ctx: Context, harness: str, args: list[str], worktree: bool, headless: bool, new: bool) -> NoReturn:
-    # These two may refuse, which they must do before anything is archived.
+def run(
+    ctx: Context, harness: str, args: list[str], persona: str | None, worktree: bool, headless: bool, new: bool
+) -> NoReturn:
+    # These may refuse, which they must do before anything is archived.
+    harness, given = _harness_and_persona(harness, persona)
+    if given and given.harness in (None, harness):
+        args = [*given.args, *args]
     catalog.start_of(harness, headless, args)
-    persona = persona_in(os.getcwd(), home_of())
+    chosen = given or persona_in(os.getcwd(), home_of())
+    team_was_named = bool(ctx.team_name or os.environ.get("TEAM_CHANNEL"))
     with prepared_team(ctx, new):
         asked = JoinAs(ctx.team_name, ctx.name)
         if worktree and not (ctx.name or os.environ.get("TEAM_NAME")):
-            asked = JoinAs(ctx.team_name, _free_name(ctx, harness, persona), may_take_over=False)
-        assignment = reserve_name(asked, harness, os.getcwd(), os.environ, persona, worktree)
-    become_harness(assignment, assignment.persona() if assignment.worktree else persona, headless, args)
+            asked = JoinAs(ctx.team_name, _free_name(ctx, harness, chosen), may_take_over=False)
+        assignment = reserve_name(asked, harness, os.getcwd(), os.environ, chosen, worktree)
+    if given:
+        assignment = with_persona(assignment, given)
+    if not assignment.worktree:
+        with Team(assignment.team, assignment.home) as team:
+            warn(*neighbours.warnings(team, {assignment.name: assignment.folder}, team_was_named))
+    become_harness(assignment, assignment.persona() if assignment.worktree else chosen, headless, args)
+
+
+def _harness_and_persona(word: str, path: str | None) -> tuple[str, Persona | None]:
+    """A persona's file may stand in the place of its harness."""
+    is_a_file = path is None and not catalog.is_known(word) and os.path.isfile(word)
+    if not (path or is_a_file):
+        return word, None
+    from teammates.launch import wanted  # imported late, since it loads YAML
+
+    persona = wanted.from_file(path or word)
+    harness = (persona.harness or wanted.DEFAULT_HARNESS) if is_a_file else catalog.harness_of(word).name
+    return harness, restricting.fitted(persona, harness)
 
 
 def _free_name(ctx: Context, harness: str, persona: Persona) -> str:
@@ -58,7 +81,7 @@ def _execute(assignment: Assignment, persona: Persona, headless: bool, args: lis
     if assignment.worktree:
         program = catalog.harness_of(assignment.harness).program or args[0]
         _change_environment(environment.of_worktree(assignment, program))
-    launch = _call(start, assignment, persona, args)
+    launch = _call(start, assignment, persona, [*restricting.arguments(persona, assignment.harness), *args])
     _change_environment(launch.env)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited
     try:

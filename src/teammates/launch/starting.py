@@ -1,4 +1,4 @@
-"""This module starts a member in a pane or under a keeper, and waits until it has joined or failed."""
+"""This module starts a member in a pane or under a keeper, and waits until it is ready or has failed."""
 
 import re
 import subprocess
@@ -10,16 +10,22 @@ from typing import NamedTuple
 
 from teammates.api.needs import Needs
 from teammates.api.team import Team
+from teammates.guard.scheduling import PAUSE_REASON, TEAM_CAP_REASON
+from teammates.host import readiness
 from teammates.launch import started, wanted
 from teammates.launch.log_file import LogFile
 from teammates.launch.panes import Panes
 from teammates.launch.start import MemberStart
 from teammates.protocol.errors import Refused
-from teammates.text.escaping import line
+from teammates.protocol.states import UNTRUSTED
+from teammates.protocol.views import Profile
+from teammates.text.escaping import argument, line
 
 _START_SECONDS = 30  # after that a member is reported as starting, since it may be asking its human to log in
 _POLL_SECONDS = 0.25  # a process that dies before it has joined rings no bell
+_READY_POLL_SECONDS = 0.02  # nor does one that becomes ready
 _LAST_WORDS_CHARS = 400
+_WHY_CHARS = 500
 _AT_DIALOG = "waiting for you"
 _ASKS_FOR_TRUST = re.compile(r"\btrust (this|the) [\w ]{1,40}\?", re.IGNORECASE)  # as in "Trust this repository?"
 
@@ -88,32 +94,56 @@ def _last_words(log: LogFile) -> str:
     return " ".join(found.text for found in reversed(output or own_lines))
 
 
-def wait_until_joined(team: Team, looks: dict[str, Look]) -> dict[str, State]:
+def wait_until_ready(team: Team, looks: dict[str, Look]) -> dict[str, State]:
+    """Wait until each is ready, is blocked, waits for its human or has failed, or else until the time is up."""
     bell = team.listen()
     deadline = time.monotonic() + _START_SECONDS
-    waiting = list(looks)
-    states = {}
-    while waiting and time.monotonic() < deadline:
+    states: dict[str, State] = {}
+    while waiting := [name for name in looks if name not in states]:
         bell.drain()
+        is_late = time.monotonic() > deadline
+        # A member whose start has failed may be off the roster again.
+        joined = {member.name: member for member in team.roster() if member.status != "offline"}
         for name in waiting:
-            state = _state_of(team, name, looks[name])
+            if name in joined:
+                state = _of_joined(team, joined[name], is_late)
+            else:
+                state = _of_absent(team, name, looks[name], is_late)
             if state:
                 states[name] = state
-        waiting = [name for name in waiting if name not in states]
-        if waiting:
-            bell.sleep(_POLL_SECONDS)
-    return states | dict.fromkeys(waiting, State("still starting; it may be waiting for you"))
+                readiness.settle(team.root, name)
+        if len(states) < len(looks):
+            bell.sleep(_READY_POLL_SECONDS if looks.keys() - states.keys() <= joined.keys() else _POLL_SECONDS)
+    return states
 
 
-def _state_of(team: Team, name: str, look: Look) -> State | None:
-    """None while the member is starting."""
-    # A member whose start has failed may be off the roster again.
-    joined = [member for member in team.roster() if member.name == name and member.status != "offline"]
-    if not joined:
-        state = look()
-        if state and state.text == _AT_DIALOG:
-            with suppress(Refused):  # it may be off the roster again
-                Needs(team).note_trust_dialog(name, is_open=True)
+def _of_joined(team: Team, member: Profile, is_late: bool) -> State | None:
+    if member.status not in ("idle", "waiting") or not readiness.is_expected(team.root, member.name):
+        return State("started", advice=advice_on(team, member))
+    problem = f"{member.name} has joined, but has not shown that it has the team's tools, so its mail waits."
+    return State("started", advice=f"{problem} {_how_to_look(team, member.name)}") if is_late else None
+
+
+def _of_absent(team: Team, name: str, look: Look, is_late: bool) -> State | None:
+    state = look()
+    if state is None and is_late:
+        state = State("still starting; it may be waiting for you", advice=f"{name} is offline: {UNTRUSTED}.")
+    if state is None or state.failed:
         return state
-    is_blocked = joined[0].status == "blocked"
-    return State("started", advice=f"{name} is blocked: {joined[0].why}" if is_blocked else None)
+    with suppress(Refused):  # it may be off the roster again
+        Needs(team).note_trust_dialog(name, is_open=True)
+    return state._replace(advice=f"{state.advice} {_how_to_look(team, name)}")
+
+
+def advice_on(team: Team, member: Profile) -> str | None:
+    """Why a member that runs is not ready, and what to do."""
+    if member.status != "blocked" and member.why != UNTRUSTED:
+        return None
+    why = line(member.why or "", _WHY_CHARS).rstrip(".")
+    is_the_teams_doing = why in (PAUSE_REASON, TEAM_CAP_REASON)
+    advice = f"{member.name} is {member.status}: {why}."
+    return advice if is_the_teams_doing else f"{advice} {_how_to_look(team, member.name)}"
+
+
+def _how_to_look(team: Team, name: str) -> str:
+    return f"See it: team open {argument(name)} --team {argument(team.name)}"

@@ -10,9 +10,10 @@ from teammates.api.codebase import Codebase
 from teammates.api.team import Team
 from teammates.commands import repository, team_file
 from teammates.commands.context import Context, Output
+from teammates.host import readiness
 from teammates.host.joining import INSIDE, JoinAs
-from teammates.host.shell import prepared_team
-from teammates.launch import conversations, down, elsewhere, remembering, started, starting, wanted
+from teammates.host.shell import prepared_team, warn
+from teammates.launch import conversations, down, elsewhere, neighbours, remembering, started, starting, wanted
 from teammates.launch.inspecting import inspect_meanwhile
 from teammates.launch.panes import Panes
 from teammates.launch.remembering import Remembered
@@ -54,6 +55,7 @@ def prepared(
         raise Usage("usage", f"There are no members to start. {advice}")
     _check_tmux(everyone)
     inspections = inspect_meanwhile((member.harness for member in everyone), homes.home_of(ctx.home))
+    team_was_named = bool(ctx.team_name or os.environ.get("TEAM_CHANNEL"))
     ties = needs_repository or given != Settings()
     ctx.team_name = repository.team_and_checkout(ctx)[0] if ties else _team_for_folders(ctx)
     defaults = _default_settings(ctx, everyone, new) if ties else None
@@ -63,6 +65,7 @@ def prepared(
             startup = Startup(ctx.open(create=True), everyone, tie, failures)
             stack.enter_context(remembering.turn(startup.team.root))
             startup.reserve()
+        warn(*neighbours.warnings(startup.team, startup.folders(), team_was_named))
         if tie and not tie.repo.review and any(_REVIEW_LABEL in member.labels for member in everyone):
             tie.hints.append(_NO_REVIEWS)
         for inspection in inspections:
@@ -159,7 +162,7 @@ class Startup:
             # Whoever has mended the cause of a crash should not have to wait for the keeper's pause to end.
             pausing = [agent.name for agent in found if agent.has_crashed and agent.name in kept]
             if len(found) > len(pausing):
-                self._states |= {agent.name: _already_running(agent) for agent in found}
+                self._states |= {agent.name: _already_running(self.team, agent) for agent in found}
                 continue
             if pausing:
                 down.stop(self.team, pausing)
@@ -196,11 +199,16 @@ class Startup:
             resume = conversations.resume_words(self.team, name, member.harness, member.args)
         self._starts.append((MemberStart(assignment, member.args, resume), now))
 
+    def folders(self) -> dict[str, str]:
+        """Of those that are to be started with no worktree."""
+        return {member.name: member.folder for _, member in self._starts if not member.worktree}
+
     def start(self) -> None:
         if leftovers := started.by_member(self.team.root).keys() & {member.name for _, member in self._starts}:
             down.stop(self.team, [name for name in leftovers if name])  # as of a keeper that has just been killed
         for start, member in self._starts:
             remembering.remember(self.team.root, member)
+            readiness.expect(self.team.root, member.name)
             if member.headless:
                 self._looks[member.name] = starting.under_keeper(start, self.team.root)
             else:
@@ -211,7 +219,7 @@ class Startup:
 
     def wait_for_members(self) -> list[str]:
         """Wait for those that were started, and say how each member stands."""
-        self._states |= starting.wait_until_joined(self.team, self._looks)
+        self._states |= starting.wait_until_ready(self.team, self._looks)
         lines = [f"{name}: {state.text}" for name, state in self._states.items()]
         return lines + [state.advice for state in self._states.values() if state.advice]
 
@@ -236,9 +244,10 @@ class Startup:
         return Output(value, visible("\n".join(lines)), status=1 if failed else 0)
 
 
-def _already_running(agent: Profile) -> State:
+def _already_running(team: Team, agent: Profile) -> State:
     """An upgrade ends the hosts of the older version, and leaves their harnesses in their panes without a seat."""
-    if agent.status != "offline":
-        return State("already running")
+    advice = starting.advice_on(team, agent)
+    if advice or agent.status != "offline":
+        return State("already running", advice=advice)
     cure = "Unless it is starting, or its pane is waiting for you, run `team down` and then `team up` again."
     return State("already running", advice=f"{agent.name} is offline. {cure}")

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from teammates.commands import given_persona, team_file
 from teammates.commands import persona as personas
-from teammates.commands import team_file
 from teammates.commands.persona import Persona
-from teammates.harnesses import catalog
+from teammates.harnesses import catalog, restricting
 from teammates.host import worktrees
 from teammates.launch.remembering import Remembered
 from teammates.protocol import limits
@@ -18,7 +18,7 @@ from teammates.protocol.views import Profile
 from teammates.store import git
 from teammates.store.home import home_of
 
-_DEFAULT_HARNESS = "pi"
+DEFAULT_HARNESS = "pi"
 _DEFAULT_LABEL = "dev"
 
 
@@ -69,29 +69,31 @@ def _named_by(word: str) -> tuple[list[Persona], str | None]:
     has_persona = os.path.isfile(os.path.join(word, personas.FILE))
     if not has_persona and catalog.is_known(re.split("[:@]", word.lower())[0]):
         return personas.of_shorthand(word), None
-    if os.path.exists(word) and worktrees.is_in_any(word, home_of()):
-        raise Refused("in_worktree", f"{word} is in a worktree, whose files agents write. Use your own checkout.")
+    _check_is_users(word)
     if has_persona:
         return [personas.in_folder(word)], os.path.realpath(word)
     if os.path.isfile(word):
-        return [_from_persona_file(word)], None
+        return [from_file(word)], None
     if re.fullmatch(r"[\w-]+[:@][^/]*", word):  # its harness will be refused, with the names of those there are
         return personas.of_shorthand(word), None
     if os.path.isdir(word):
-        raise Refused("no_persona", f"There is no {personas.FILE} in {word}. `team persona` writes one.")
+        advice = "`team persona` writes one. For agent files, name each file."
+        raise Refused("no_persona", f"There is no {personas.FILE} in {word}. {advice}")
     raise Refused(
         "no_persona", f"There is no folder, file or harness called {word}. `team doctor` lists the harnesses."
     )
 
 
-def _from_persona_file(path: str) -> Persona:
-    """Unless it has a name, it is named after its file, or after the folder of a `persona.yaml`."""
-    folder, file = os.path.split(os.path.abspath(path))
-    if file == team_file.FILE:
+def from_file(path: str) -> Persona:
+    _check_is_users(path)
+    if os.path.basename(path) == team_file.FILE:
         raise Usage("usage", f"{team_file.FILE} is no persona. `team up` reads it by itself, if it is given no member.")
-    persona = personas.load(path)
-    named_after = folder if file == personas.FILE else os.path.splitext(file)[0]
-    return persona._replace(name=persona.name or personas.name_of(named_after)[: limits.NAME_CHARS])
+    return given_persona.named_after_file(path)
+
+
+def _check_is_users(path: str) -> None:
+    if os.path.exists(path) and worktrees.is_in_any(path, home_of()):
+        raise Refused("in_worktree", f"{path} is in a worktree, whose files agents write. Use your own checkout.")
 
 
 def _from_team_file() -> list[Persona]:
@@ -100,7 +102,7 @@ def _from_team_file() -> list[Persona]:
 
 
 def _in_folder(persona: Persona, folder: str, args: list[str]) -> Wanted:
-    return Wanted(persona.harness or _DEFAULT_HARNESS, persona, [*persona.args, *args], folder)
+    return Wanted(persona.harness or DEFAULT_HARNESS, persona, [*persona.args, *args], folder)
 
 
 def _in_worktree(persona: Persona, args: list[str]) -> Wanted:
@@ -108,8 +110,9 @@ def _in_worktree(persona: Persona, args: list[str]) -> Wanted:
     harness = persona.harness
     if harness is None:
         name = (persona.name or "").lower()
-        harness = name if catalog.is_known(name) else _DEFAULT_HARNESS
+        harness = name if catalog.is_known(name) else DEFAULT_HARNESS
     persona = persona._replace(name=persona.name or harness, labels=persona.labels or [_DEFAULT_LABEL])
+    persona = restricting.fitted(persona, harness)
     return Wanted(harness, persona, [*persona.args, *args], None)
 
 

@@ -12,7 +12,8 @@ Status = Literal["idle", "working", "waiting", "blocked", "offline", "unreachabl
 Failure = Literal["outage", "limit", "login", "model", "overflow", "other"]
 
 CRASHED = "crashed"  # why an agent is offline, if it did not stop in good order
-UNTRUSTED = "its harness asks whether to trust its folder"  # why an agent that has been started is still offline
+# Why an agent that has been started is still offline:
+UNTRUSTED = "it has started but not joined; its harness may ask whether to trust its folder, or for a login"
 EDITED = "its folder has edits that no task asked for"  # how the reason begins, if these keep a member from its tasks
 
 ENDINGS: tuple[Ending, ...] = get_args(Ending)

@@ -1,6 +1,7 @@
 """`team doctor` says what is wrong and what to do. A fault stops work or risks data, and a remark does neither."""
 
 import os
+import re
 import shutil
 import stat
 import sys
@@ -17,7 +18,7 @@ from teammates.api.team import Team
 from teammates.bridges.amq.commands import bridge_of
 from teammates.commands.context import Context, Output
 from teammates.harnesses import catalog
-from teammates.harnesses.pi import setup as pi_setup
+from teammates.harnesses.setting_up import SETUPS
 from teammates.protocol import limits
 from teammates.protocol.errors import Curable, TeamError
 from teammates.protocol.rows import MemberRow
@@ -56,7 +57,7 @@ _TONES: dict[Level, Tone] = {"ok": "good", "remark": "warn", "fault": "bad"}
 
 def doctor(ctx: Context) -> Output:
     home = homes.home_of(ctx.home)
-    findings = [*_install(), *_harnesses(), _pi_extension()]
+    findings = [*_install(), *_harnesses(), *_setups()]
     disk = _disk(home)
     findings.append(disk)
     for root in _roots(home, ctx.team_name or os.environ.get("TEAM_CHANNEL")):
@@ -126,13 +127,19 @@ def _harnesses() -> Iterator[Finding]:
             yield Finding("ok", harness.name, harness.version or "")
 
 
-def _pi_extension() -> Finding:
-    is_ours, text = pi_setup.status()
-    if is_ours:
-        return Finding("ok", "pi", text)
-    if is_ours is None:
-        return Finding("remark", "pi", "the extension is not set up", "team setup pi")
-    return Finding("remark", "pi", f"{pi_setup.installed_path()} is not from this installation", "team setup pi")
+def _setups() -> Iterator[Finding]:
+    for name, setup in SETUPS.items():
+        cure = f"team setup {name}"
+        try:
+            is_ours, text = setup.status()
+        except (TeamError, OSError) as error:
+            yield Finding("remark", name, f"its set-up cannot be read: {error}", f"mend that; then {cure}")
+            continue
+        if is_ours:
+            yield Finding("ok", name, text)
+        elif is_ours is False or shutil.which(catalog.harness_of(name).program or name):
+            cause = re.sub(rf"[;.] [^;.]*`{cure}`[^;.]*\.?$", "", text)  # the cure has a line of its own
+            yield Finding("remark", name, cause, cure)
 
 
 def _disk(path: str) -> Finding:

@@ -9,7 +9,7 @@ _NEW = Arg("--new", "archive the team's data, and start afresh", "flag")
 _UP_ARGS = (
     Arg(
         "members",
-        "HARNESS[:COUNT][@LABEL] or a persona's file, which get worktrees; or a folder with a persona.yaml",
+        "HARNESS[:COUNT][@LABEL] or an agent file or persona, which get worktrees; or a folder with a persona.yaml",
         "list",
         optional=True,
         metavar="MEMBER",
@@ -28,8 +28,14 @@ SECTION = Section(
             "run",
             "Start your agent in this folder as a member",
             (
-                Arg("harness", "such as pi or claude; `team doctor` lists them"),
+                Arg("harness", "such as pi or claude, which `team doctor` lists; or an agent file"),
                 Arg("args", "after --, the harness's own arguments", "list", optional=True),
+                Arg(
+                    "--persona",
+                    "an agent file or a persona, in place of the folder's",
+                    metavar="FILE",
+                    completes="file",
+                ),
                 Arg("--worktree", "in a folder of its own in the team's repository, from which its work lands", "flag"),
                 _HEADLESS,
                 _NEW,

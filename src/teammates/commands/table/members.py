@@ -14,7 +14,12 @@ SECTION = Section(
             (
                 Arg("--about", "what you do, for teammates to read", metavar="TEXT"),
                 Arg("--label", "be reached as @LABEL; may repeat", "list", into="labels", metavar="LABEL"),
-                Arg("--persona", "take name, description and labels from a file", metavar="FILE", completes="file"),
+                Arg(
+                    "--persona",
+                    "take name, description and labels from a persona or an agent file",
+                    metavar="FILE",
+                    completes="file",
+                ),
                 Arg("--when-busy", "what becomes of requests while you work", choices=("queue", "reject")),
                 Arg("--new", "archive the team's data, and start afresh", "flag"),
                 Arg("--takeover", "take the name from another machine", "flag"),

@@ -25,7 +25,8 @@ class Grants:
     def __init__(self, assignment: Assignment, permissions: Permissions, command: list[str]) -> None:
         self._folder = assignment.folder
         self._permissions = permissions
-        self._may_edit = assignment.worktree and not any(map(_CHOOSES_PERMISSIONS.match, command))
+        is_decided = assignment.persona().decides_what_is_asked or any(map(_CHOOSES_PERMISSIONS.match, command))
+        self._may_edit = assignment.worktree and not is_decided
 
     def cover(self, call: Call) -> bool:
         if call.get("kind") == "edit":

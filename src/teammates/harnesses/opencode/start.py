@@ -7,6 +7,7 @@ from typing import Any
 
 from teammates.commands.persona import Persona
 from teammates.harnesses.entry import Launch, host_command, mcp_command, on_acp
+from teammates.harnesses.restricting import opencode_config
 from teammates.host.assignment import Assignment
 from teammates.protocol.errors import Refused
 
@@ -21,6 +22,7 @@ def _config(persona: Persona, **ours: Any) -> dict[str, str]:
         raise Refused("bad_config", f"{_CONFIG} must be a plain JSON object, so that we can add to it.") from None
     if persona.model:
         config["model"] = f"{persona.provider}/{persona.model}" if persona.provider else persona.model
+    config |= opencode_config(persona, config.get("agent", {}))
     for key, value in ours.items():
         if isinstance(value, dict):
             config[key] = config.get(key, {}) | value
