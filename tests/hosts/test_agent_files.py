@@ -93,6 +93,19 @@ def test_codex_stays_in_the_sandbox_of_its_file_whatever_its_own_settings(agents
 
 
 @LONG
+def test_opencode_keeps_the_limits_in_a_conversation_that_began_without_them(agents, model):
+    model.script("bo", "Hello.", reply(), "Done.")
+    earlier = Agent(agents, "opencode")
+    earlier.prompt("Hi there.")
+    earlier.terminal.wait("Hello.")
+    earlier.quit()
+    with_file(agents, "opencode").start("--continue")
+    agents.reaches(agents.member("ana").ask("bo", "Make a file."), "answered")
+    before, after = model.requests("bo")[:2]
+    assert ("bash" in before.tools, "bash" in after.tools, "Hi there." in after.text) == (True, False, True)
+
+
+@LONG
 def test_a_worker_is_not_granted_an_edit_that_its_file_says_to_ask_for(project, model):
     with contextlib.closing(AgentTeam(project.machine, model, "t")) as agents:
         text = "---\ndescription: Asks\npermission:\n  edit: ask\n---\n"

@@ -48,11 +48,12 @@ def test_with_no_team_and_no_harness_there_are_only_remarks(sandbox):
 @pytest.mark.network
 def test_a_healthy_machine_with_real_harnesses(sandbox, store):
     remarks = [it for it in sandbox.team("doctor")["findings"] if it["level"] == "remark"]
-    assert [it["fix"] for it in remarks] == [f"team setup {harness}" for harness in SETUPS]
-    for harness in SETUPS:
-        sandbox.team("setup", harness)
+    assert "team setup pi" in [it["fix"] for it in remarks]
+    for remark in remarks:
+        sandbox.team(*remark["fix"].split()[1:])
     found = sandbox.team("doctor")
     assert {it["level"] for it in found["findings"]} == {"ok"}
+    assert set(SETUPS) <= {it["check"] for it in found["findings"] if not it["text"][0].isdigit()}
     versions = {it["check"] for it in found["findings"] if it["text"][0].isdigit()}
     assert {"pi", "claude", "codex", "gemini", "opencode"} <= versions
 

@@ -12,7 +12,7 @@ from teammates.commands.persona import Persona
 from teammates.protocol.errors import Refused
 from teammates.text.escaping import line
 
-_OPENCODE_AGENT = "teammate"
+OPENCODE_AGENT = "teammate"
 
 
 def fitted(persona: Persona, harness: str) -> Persona:
@@ -111,7 +111,7 @@ def opencode_config(persona: Persona, agents: dict[str, Any]) -> dict[str, Any]:
         return {}
     rules = persona.settings.get("permission", {}) | {"team_*": "allow"}
     agent = persona.settings | {"mode": "primary", "permission": rules}
-    return {"agent": agents | {_OPENCODE_AGENT: agent}, "default_agent": _OPENCODE_AGENT}
+    return {"agent": agents | {OPENCODE_AGENT: agent}, "default_agent": OPENCODE_AGENT}
 
 
 _ARGUMENTS: dict[str, Callable[[Persona], list[str]]] = {

@@ -135,7 +135,7 @@ def _setups() -> Iterator[Finding]:
         except (TeamError, OSError) as error:
             yield Finding("remark", name, f"its set-up cannot be read: {error}", f"mend that; then {cure}")
             continue
-        if is_ours:
+        if is_ours or (is_ours is None and cure not in text):  # some need no set-up
             yield Finding("ok", name, text)
         elif is_ours is False or shutil.which(catalog.harness_of(name).program or name):
             cause = re.sub(rf"[;.] [^;.]*`{cure}`[^;.]*\.?$", "", text)  # the cure has a line of its own

@@ -7,7 +7,7 @@ from typing import Any
 
 from teammates.commands.persona import Persona
 from teammates.harnesses.entry import Launch, host_command, mcp_command, on_acp
-from teammates.harnesses.restricting import opencode_config
+from teammates.harnesses.restricting import OPENCODE_AGENT, opencode_config
 from teammates.host.assignment import Assignment
 from teammates.protocol.errors import Refused
 
@@ -42,6 +42,8 @@ def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> La
     for flags in (["--model", "-m"], ["--session", "-s"], ["--agent"]):
         parser.add_argument(*flags)
     parser.add_argument("--continue", "-c", action="store_true", dest="latest")
+    if persona.settings:  # or a resumed conversation would go on with its last agent, and that one's rules
+        parser.set_defaults(agent=OPENCODE_AGENT)
     options, _ = parser.parse_known_args(args)
     settings = vars(options)  # `Settings` in `opencode.d.ts`
     settings["argv"] = host_command(assignment)
