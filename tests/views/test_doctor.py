@@ -13,6 +13,7 @@ from core.histories import inside
 from demo.sandbox import until
 from teammates import Member
 from teammates.guard import alarms
+from teammates.harnesses.setting_up import SETUPS
 from teammates.net.control import Control
 from teammates.ui.doctor import file_system
 
@@ -46,9 +47,13 @@ def test_with_no_team_and_no_harness_there_are_only_remarks(sandbox):
 
 @pytest.mark.network
 def test_a_healthy_machine_with_real_harnesses(sandbox, store):
-    sandbox.team("setup", "pi")
+    remarks = [it for it in sandbox.team("doctor")["findings"] if it["level"] == "remark"]
+    assert "team setup pi" in [it["fix"] for it in remarks]
+    for remark in remarks:
+        sandbox.team(*remark["fix"].split()[1:])
     found = sandbox.team("doctor")
     assert {it["level"] for it in found["findings"]} == {"ok"}
+    assert set(SETUPS) <= {it["check"] for it in found["findings"] if not it["text"][0].isdigit()}
     versions = {it["check"] for it in found["findings"] if it["text"][0].isdigit()}
     assert {"pi", "claude", "codex", "gemini", "opencode"} <= versions
 

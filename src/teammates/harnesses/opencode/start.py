@@ -8,6 +8,7 @@ from typing import Any
 
 from teammates.commands.persona import Persona
 from teammates.harnesses.entry import Launch, host_command, mcp_command, on_acp
+from teammates.harnesses.restricting import OPENCODE_AGENT, opencode_config
 from teammates.host.assignment import Assignment
 from teammates.protocol.errors import Refused
 
@@ -39,6 +40,7 @@ def _config(persona: Persona, **ours: Any) -> dict[str, str]:
     config = _users_config()
     if persona.model:
         config["model"] = f"{persona.provider}/{persona.model}" if persona.provider else persona.model
+    config |= opencode_config(persona, config.get("agent", {}))
     for key, value in ours.items():
         theirs = config.get(key) or type(value)()
         if type(theirs) is not type(value):
@@ -60,6 +62,8 @@ def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> La
     for flags in (["--model", "-m"], ["--session", "-s"], ["--agent"]):
         parser.add_argument(*flags)
     parser.add_argument("--continue", "-c", action="store_true", dest="latest")
+    if persona.settings:  # or a resumed conversation would go on with its last agent, and that one's rules
+        parser.set_defaults(agent=OPENCODE_AGENT)
     options, _ = parser.parse_known_args(args)
     settings = vars(options)  # `Settings` in `opencode.d.ts`
     settings["argv"] = host_command(assignment)
