@@ -1,4 +1,4 @@
-"""This module sets up Claude Code, Codex, OpenCode and Gemini CLI as a user would, but on the scripted model.
+"""This module sets up each harness but Pi as a user would, but on the scripted model.
 
 Each one's function prepares the sandbox's home for one agent in one folder, and returns the variables to start it with.
 """
@@ -81,5 +81,76 @@ commandPrefix = ["sh", "sleep"]
 decision = "allow"
 priority = 100
 """)
-    (sandbox.home / ".gemini/trustedFolders.json").write_text(json.dumps({str(folder): "TRUST_FOLDER"}))
     return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": model.url(agent)}
+
+
+def trust_in_gemini(sandbox, folder):
+    """What a user does when they are told to. The other agents on ACP work in a folder that they have never seen."""
+    (sandbox.home / ".gemini/trustedFolders.json").write_text(json.dumps({str(folder): "TRUST_FOLDER"}))
+
+
+def copilot(sandbox, model, agent, folder):
+    return {
+        "COPILOT_PROVIDER_BASE_URL": model.url(agent) + "/v1",
+        "COPILOT_PROVIDER_API_KEY": "dummy",
+        "COPILOT_MODEL": "m",
+        "COPILOT_OFFLINE": "true",
+    }
+
+
+def qwen(sandbox, model, agent, folder):
+    settings = {
+        "security": {"auth": {"selectedType": "openai"}},
+        "tools": {"approvalMode": "default"},  # in its own default a model judges each call, which no script can play
+        "permissions": {"allow": ["Bash(sh *)", "Bash(sleep *)"]},
+        "memory": {"enableManagedAutoMemory": False},  # or it calls the model again after each run
+        "general": {"enableAutoUpdate": False},
+        "privacy": {"usageStatisticsEnabled": False},
+    }
+    (sandbox.folder("home/.qwen") / "settings.json").write_text(json.dumps(settings))
+    return {"OPENAI_BASE_URL": model.url(agent) + "/v1", "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": "m"}
+
+
+def kimi(sandbox, model, agent, folder):
+    rules = [f'[[permission.rules]]\ndecision = "allow"\npattern = "Bash({word} *)"\n' for word in ("sh", "sleep")]
+    (sandbox.folder("home/.kimi-code") / "config.toml").write_text("\n".join(rules))
+    return {
+        "KIMI_MODEL_NAME": "m",
+        "KIMI_MODEL_BASE_URL": model.url(agent) + "/v1",
+        "KIMI_MODEL_API_KEY": "dummy",
+        "KIMI_MODEL_PROVIDER_TYPE": "openai",
+    }
+
+
+def vibe(sandbox, model, agent, folder):
+    (sandbox.folder("home/.vibe") / "config.toml").write_text(f"""
+active_model = "m"
+enable_telemetry = false
+enable_update_checks = false
+tools.bash.allowlist = ["sh", "sleep"]
+
+[[providers]]
+name = "mock"
+api_base = "{model.url(agent)}/v1"
+api_key_env_var = "MOCK_KEY"
+api_style = "openai"
+backend = "generic"
+
+[[models]]
+name = "m"
+alias = "m"
+provider = "mock"
+""")
+    return {"MOCK_KEY": "dummy"}
+
+
+def codebuddy(sandbox, model, agent, folder):
+    settings = {"permissions": {"allow": ["Bash(sh:*)", "Bash(sleep:*)"]}}
+    (sandbox.folder("home/.codebuddy") / "settings.json").write_text(json.dumps(settings))
+    return {
+        "CODEBUDDY_BASE_URL": model.url(agent) + "/v1",
+        "CODEBUDDY_API_KEY": "dummy",
+        "CODEBUDDY_MODEL": "m",
+        "DISABLE_AUTOUPDATER": "1",
+        "DISABLE_TELEMETRY": "1",
+    }

@@ -93,7 +93,7 @@ class Model:
                 self.faults.append(f"{request.agent}'s script raised:\n{traceback.format_exc()}")
                 self._changed.notify_all()
             return error(400, "the script raised")
-        return replace(reply, calls=[Call(request.tool(each.name), each.args) for each in reply.calls])
+        return replace(reply, calls=[request.as_offered(each) for each in reply.calls])
 
     def _next_step(self, request):
         if request.aside:

@@ -17,7 +17,9 @@ from demo.script import WAIT_SECONDS
 
 ROOT = Path(__file__).resolve().parents[1]
 TOOLS = ROOT / ".tools/bin"
-PATH = f"{Path(sys.executable).parent}:{TOOLS}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+OLDEST = ROOT / ".tools/oldest/bin"  # `scripts/soak` puts it on the PATH, to try the oldest version of each harness
+_HARNESSES = f"{OLDEST}:{TOOLS}" if str(OLDEST) in os.get_exec_path() else TOOLS
+PATH = f"{Path(sys.executable).parent}:{_HARNESSES}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 
 def harness(name):

@@ -1,5 +1,6 @@
 """These types hold what a model is asked and what it answers, in no provider's format."""
 
+import json
 import re
 import threading
 import time
@@ -77,6 +78,13 @@ class Request:
         """The name under which the harness offers a tool, since some put a prefix on it."""
         offered = [candidate for candidate in self.tools if candidate.endswith(name)]
         return name if name in self.tools or not offered else offered[0]
+
+    def as_offered(self, call):
+        """A call in the form that the harness takes. Mistral Vibe offers a server's tools only inside a script."""
+        if call.name.startswith("team_") and "run_typescript" in self.tools:
+            code = f"async function main() {{ return await tools.mcp_team.{call.name}({json.dumps(call.args)}); }}"
+            return Call("run_typescript", {"code": code})
+        return Call(self.tool(call.name), call.args)
 
 
 @dataclass

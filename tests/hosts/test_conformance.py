@@ -12,14 +12,11 @@ import pytest
 from demo.model import Gate, Model, call, say
 from demo.sandbox import Sandbox, alive, command_of, until
 from demo.stories import attached
-from rig.agents import HEADLESS, INTERACTIVE, ON_ACP, Agent, question_to_human, reply
+from rig.agents import EVERY_HEADLESS, INTERACTIVE, ON_ACP, Agent, abilities_of, question_to_human, reply
 from rig.person import typed
 from rig.pi import AgentTeam
 
-EVERY = INTERACTIVE + HEADLESS
-STEERED = [
-    route for route in EVERY if route not in ON_ACP
-]  # that protocol cannot reach a run, and has no hook before an edit
+EVERY = INTERACTIVE + EVERY_HEADLESS
 PERSONA = "description: Runs the tests\nlabels: [qa]\nsystemPrompt: You are a fussy tester.\n"
 
 
@@ -94,6 +91,10 @@ def only(*routes):
     return pytest.mark.parametrize("route", routes, indirect=True, scope="module")
 
 
+def that_can(ability, routes=EVERY):
+    return [route for route in routes if getattr(abilities_of(route), ability)]
+
+
 def test_an_idle_agent_is_woken_and_knows_who_it_is(stage):
     stage.script(reply("all green"), "I have replied.")
     asked = stage.ana.ask("bo", "Do the tests pass?")
@@ -103,12 +104,26 @@ def test_an_idle_agent_is_woken_and_knows_who_it_is(stage):
     assert "You are bo on local" in request.system + request.text
     assert "You are a fussy tester." in request.system + request.text
     assert "Designs the pages" in request.text
-    assert "ana" in request.tools[request.tool("team_send")]["description"]
+    if stage.bo.harness == "vibe":  # its model is told of the server, and looks the tools up
+        assert "mcp_team" in request.system
+    else:
+        assert "ana" in request.tools[request.tool("team_send")]["description"]
     assert request.tool("team_wait") not in request.tools
     profile = stage.agents.team.profile("bo")
     assert (profile.harness, profile.about, profile.labels) == (stage.bo.harness, "Runs the tests", ["qa"])
-    spent = stage.agents.event("usage", "bo").detail if stage.bo.route != "opencode-headless" else None
-    assert spent is None or spent["tokens"] >= 110
+
+
+def test_it_reports_what_it_spends_and_counts_nothing_twice(stage):
+    def spent(unit):
+        return sum(event.detail.get(unit) or 0 for event in stage.agents.team.events() if event.event == "usage")
+
+    for _ in range(2):
+        stage.script(reply(), "I have replied.")
+        stage.agents.reaches(stage.ana.ask("bo", "Spend a little."), "answered")
+        stage.settle()
+    wanted = (stage.bo.can.reports_tokens, stage.bo.can.reports_cost)
+    stage.agents.when(lambda: (spent("tokens") >= 220, spent("cost") > 0) == wanted, f"tokens and cost to be {wanted}")
+    assert spent("tokens") <= 110 * len(stage.model.log)
 
 
 @only("claude", "codex")
@@ -128,7 +143,7 @@ def test_its_shell_cannot_act_as_the_person_even_with_no_variables(stage):
 
 
 def test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context(stage):
-    hold, steered = Gate(stage.bo.shell("sleep 0.5")), stage.bo.route in STEERED
+    hold, steered = Gate(stage.bo.shell("sleep 0.5")), stage.bo.can.steers
     stage.script(hold)
     task = stage.ana.ask("bo", "Build it.", "task")
     hold.wait()
@@ -249,7 +264,7 @@ def test_its_own_attachments_can_be_read_without_a_dialog(stage):
     assert "17 failures" in stage.settle().text
 
 
-@only(*STEERED)
+@only(*that_can("stops_edits"))
 def test_an_edit_of_a_claimed_file_is_stopped_and_a_claim_in_another_worktree_is_a_warning(stage):
     git = ["git", "-C", stage.bo.folder, "-c", "user.name=bo", "-c", "user.email=", "-c", "commit.gpgsign=false"]
     for words in (["commit", "-qm", "Start", "--allow-empty"], ["worktree", "add", "-q", "../elsewhere"]):
@@ -380,7 +395,7 @@ def test_esc_before_the_model_has_said_anything_loses_no_mail(stage):
     assert "| We will use tabs." in stage.settle().text
 
 
-@only("claude", "codex", "opencode")
+@only(*(route for route in that_can("reports_compaction", INTERACTIVE) if route != "pi"))  # Pi's is in tests/pi/
 def test_after_a_compaction_it_is_told_its_team_and_its_debts_again(stage):
     stage.script(
         lambda request: call("team_reply", id=request.ids[-1], body="Which page?", kind="clarify"), "I have asked."
@@ -427,7 +442,7 @@ def test_open_requests_follow_it_to_a_new_conversation(stage):
     )
 
 
-@only(*HEADLESS)
+@only(*EVERY_HEADLESS)
 @pytest.mark.parametrize("word", ["no", "yes"])
 def test_a_worker_s_permission_request_is_a_question_to_the_human_that_no_model_reads(stage, word):
     made = stage.bo.folder / f"team_team_reply-{word}"
@@ -447,7 +462,7 @@ def test_a_worker_s_permission_request_is_a_question_to_the_human_that_no_model_
     assert told == [question.id]
 
 
-@only(*HEADLESS)
+@only(*EVERY_HEADLESS)
 def test_a_cancel_withdraws_a_worker_s_question_to_the_human(stage):
     stage.script(stage.bo.shell("touch too-late"), "I have stopped.")
     task = stage.ana.ask("bo", "Make a file.", "task")
@@ -457,7 +472,7 @@ def test_a_cancel_withdraws_a_worker_s_question_to_the_human(stage):
     assert (stage.agents.state(question), (stage.bo.folder / "too-late").exists()) == ("canceled", False)
 
 
-@only(*HEADLESS)
+@only(*EVERY_HEADLESS)
 def test_a_worker_prints_what_its_model_says(stage):
     stage.script("Tabs it is.\x1b[2J")
     stage.ana.tell("bo", "We will use tabs.", "decision")
@@ -465,7 +480,7 @@ def test_a_worker_prints_what_its_model_says(stage):
     until(lambda: "\nTabs it is.\\x1b[2J\n" in stage.bo.output() + "\n", stage.bo.output)
 
 
-@only(*(route for route in STEERED if route != "codex-headless"))  # whose host is the worker itself
+@only(*(route for route in EVERY if route not in (*ON_ACP, "codex-headless")))  # whose host is the worker itself
 def test_the_agent_outlives_our_process_which_comes_back(stage):
     markers = ("teammates.host.plugin", "teammates.harnesses.codex.host", "teammates.pi_host")
     commands = {child: command_of(child) for child in stage.bo.process.children(recursive=True)}
@@ -507,7 +522,7 @@ def test_after_a_crash_nothing_is_left_and_the_request_comes_again(stage):
     assert "attempt=2" in stage.settle().text
 
 
-@only("claude", "codex", "opencode")
+@only(*that_can("bars_subagents", INTERACTIVE))
 def test_a_subagent_cannot_answer_the_member_s_mail(stage):
     errand = {"description": "An errand", "prompt": "Errand: check the mail.", "subagent_type": "general"}
     spawn = {

@@ -65,7 +65,7 @@ def work(agents, text, *steps):
 
 
 def tool_servers(bo):
-    module = "teammates.harnesses.codex.tools" if bo.harness == "codex" else "teammates.harnesses.mcp"
+    module = "teammates.harnesses.codex.tools" if bo.harness == "codex" else "teammates.harnesses.acp.tools"
     return [it for it in bo.process.children(recursive=True) if f"-m {module}" in command_of(it)]
 
 

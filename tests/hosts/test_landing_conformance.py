@@ -6,7 +6,7 @@ import pytest
 
 from demo.model import Gate, call
 from demo.sandbox import until
-from rig.agents import HEADLESS, INTERACTIVE, ON_ACP, Agent, question_to_human
+from rig.agents import EVERY_HEADLESS, INTERACTIVE, Agent, question_to_human
 from rig.pi import AgentTeam
 from rig.project import CHECK, FILES, SOON, Project, write
 
@@ -43,7 +43,7 @@ def ask(agents, text, *steps):
     return task
 
 
-@pytest.mark.parametrize("route", INTERACTIVE + HEADLESS)
+@pytest.mark.parametrize("route", INTERACTIVE + EVERY_HEADLESS)
 def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_on_it(project, agents, model, route):
     root = project.root
     write(root, {"persona.yaml": "systemPrompt: You are a fussy tester.\n"})
@@ -66,7 +66,8 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
     assert (project.landed("first.txt"), agents.team.show(first.id).change.files) == ("good", ("first.txt",))
     request = model.requests("bo")[0]
     assert "You are a fussy tester." in request.system + request.text
-    assert [request.tool(name) in request.tools for name in ("team_land", "team_claim")] == [True, False]
+    if bo.harness != "vibe":  # whose model looks the tools up
+        assert [request.tool(name) in request.tools for name in ("team_land", "team_claim")] == [True, False]
     model.wait("bo", count=len(steps))
 
     branches = []
@@ -76,7 +77,7 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
         return bo.shell(f"sh look.sh {root.name}")
 
     second = ask(agents, "Write the user's own file.", note_branch, bo.write(root / "stray.txt"), answer, "Sent.")
-    if route == "opencode-headless":  # it asks about any other folder
+    if not bo.can.stops_edits and bo.harness != "gemini":  # these ask about any other folder
         agents.member("human").reply("no", question_to_human(agents).id)
     agents.reaches(second, "answered")
     last = model.wait("bo", count=len(steps) + 4)
@@ -84,7 +85,7 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
     slot = "slot=2"  # the landing queue's worktree has the first
     assert f"{slot} in {bo.folder}\ngood\n0" in model.requests("bo")[-3].last_result.replace("\r", "")
     assert not (root / "stray.txt").exists()
-    if route not in ON_ACP:  # those have no hook, and go by their own rules
+    if bo.can.stops_edits:  # the others have no hook, and go by their own rules
         assert "That file is outside your folder" in last.text
     assert agents.team.show(second.id).change.is_empty
     assert project.git("status", "--porcelain", cwd=bo.folder) == ""

@@ -53,13 +53,14 @@ def test_an_outside_harness_answers_mail_although_another_package_is_broken(agen
     install(sandbox, "broken", "raise SystemExit('no')", {"wren": "broken:WREN"})
     folder = sandbox.folder("bo")
     env = harnesses.gemini(sandbox, model, "bo", folder)
+    harnesses.trust_in_gemini(sandbox, folder)
     sandbox.spawn(["team", "run", "robin", "--headless", "--team", agents.name], cwd=folder, env=env)
     agents.event("online", "bo")
     model.script("bo", reply("Robin here"), "Done.")
     ana = agents.member("ana")
     assert ana.wait(ana.ask("bo", "Who is there?").id, 60).body == "Robin here"
     assert agents.team.profile("bo").harness == "robin"
-    assert "opencode, pi, robin, wren." in refusal(sandbox, "cloud", status=2)
+    assert "opencode, pi, qwen, robin, vibe, wren." in refusal(sandbox, "cloud", status=2)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,7 @@ def install_malformed(sandbox, content):
 def test_a_malformed_list_of_entry_points_is_named_in_one_line(sandbox, robin, content):
     install_malformed(sandbox, content)
     said = "The entry_points.txt of garbled is malformed, so any harness that it adds is left out."
-    assert refusal(sandbox, "wren", status=2).endswith(f"pi, robin. {said}")
+    assert refusal(sandbox, "wren", status=2).endswith(f"qwen, robin, vibe. {said}")
     doctor = sandbox.run([sys.executable, "-m", "teammates", "doctor"], env={"PATH": str(sandbox.folder("empty"))})
     assert (doctor.stdout.count(said), doctor.stderr) == (1, "")
 

@@ -177,6 +177,7 @@ def test_a_run_that_mail_starts_uses_the_chosen_model(agents, sandbox, model, ro
 
 def test_any_agent_that_speaks_the_protocol_can_be_a_worker_and_stops_when_it_leaves(agents, sandbox, model):
     env = harnesses.gemini(sandbox, model, "bo", sandbox.folder("bo"))
+    harnesses.trust_in_gemini(sandbox, sandbox.folder("bo"))
     argv = ["team", "run", "acp", "--headless", "--team", "local", "--", "gemini", "--acp"]
     worker = sandbox.spawn(argv, cwd=sandbox.root / "bo", env=env)
     agents.event("online", "bo")  # named after its folder
@@ -291,7 +292,7 @@ def test_a_logged_out_claude_code_is_paused_and_the_roster_says_why(agents, mode
     ("words", "status", "said"),
     [
         (["claude"], 1, "claude is not installed, or not on the PATH. Run: npm install"),
-        (["cloud"], 2, "There are: acp, claude, codex, gemini, opencode, pi."),
+        (["cloud"], 2, "There are: acp, claude, codebuddy, codex, copilot, gemini, kimi, opencode, pi, qwen, vibe."),
         (["../pi"], 2, "is not a harness"),
         (["gemini"], 2, "only with --headless"),
         (["acp", "--headless"], 2, "-- COMMAND"),

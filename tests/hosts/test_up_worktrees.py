@@ -124,7 +124,6 @@ def test_a_new_worktree_is_trusted_as_the_checkout_is_and_has_its_allow_rules(pr
     [
         ("claude", 0, "say in its pane whether to trust"),
         ("codex", 1, "Run `codex` once in {checkout} and trust it"),
-        ("gemini", 1, "Run `gemini` once in {worktree}, and trust the parent folder"),
     ],
 )
 def test_up_says_what_to_do_for_a_harness_that_does_not_trust_its_worktree(project, model, name, status, advice):

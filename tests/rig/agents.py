@@ -5,19 +5,43 @@ import os
 import re
 import signal
 import termios
+from collections import namedtuple
 
 import psutil
 
 from demo import harnesses, pi
 from demo.model import call
 from demo.sandbox import alive, command_of, until
+from rig.long_runs import SOAK_HARNESSES
 from rig.tmux import Terminal
+from teammates.harnesses import built_in, catalog
 
-INTERACTIVE = ["pi", "claude", "codex", "opencode"]
-HEADLESS = ["pi-headless", "claude-headless", "codex-headless", "opencode-headless", "gemini-headless"]
-ON_ACP = ["opencode-headless", "gemini-headless"]
+
+def abilities_of(route):
+    """What the catalog says that a harness can do when it is started in this way. The tests hold it to that."""
+    return catalog.harness_of(route.removesuffix("-headless")).can(route.endswith("-headless"))
+
+
+_NAMED = [harness for harness in built_in.HARNESSES if harness.program]
+INTERACTIVE = [harness.name for harness in _NAMED if harness.interactive]
+EVERY_HEADLESS = [f"{harness.name}-headless" for harness in _NAMED if harness.headless]
+HEADLESS = [route for route in EVERY_HEADLESS if route.removesuffix("-headless") not in SOAK_HARNESSES]
+ON_ACP = [route for route in EVERY_HEADLESS if abilities_of(route).through == "ACP"]
 PROMPTS = {"pi": "m1", "claude": "❯", "codex": "›", "opencode": "ctrl+p"}  # on the screen once it takes keys
 FIRST_CHOICE = "❯ 1. Yes"  # in a dialog of Claude Code's
+
+Tools = namedtuple("Tools", "shell write read path content", defaults=["content"])  # and the names of two arguments
+TOOLS = {
+    "pi": Tools("bash", "write", "read", "path"),
+    "claude": Tools("Bash", "Write", "Read", "file_path"),
+    "opencode": Tools("bash", "write", "read", "filePath"),
+    "gemini": Tools("run_shell_command", "write_file", "read_file", "file_path"),
+    "copilot": Tools("bash", "create", "view", "path", "file_text"),
+    "qwen": Tools("run_shell_command", "write_file", "read_file", "file_path"),
+    "kimi": Tools("Bash", "Write", "Read", "path"),
+    "vibe": Tools("bash", "write_file", "read_file", "path"),
+    "codebuddy": Tools("Bash", "Write", "Read", "file_path"),
+}
 
 # Pi has no permission dialogs of its own. People add them like this.
 PI_GUARD = """
@@ -33,7 +57,12 @@ def set_up(sandbox, model, harness, name, folder):
         (sandbox.root / "guard.ts").write_text(PI_GUARD)
         return [*pi.command(sandbox, model, name)[1:], "-e", sandbox.root / "guard.ts"], {}
     args = ["--permission-mode", "default", "--allowedTools=Write,Bash(sh:*)"] if harness == "claude" else []
-    return args, getattr(harnesses, harness)(sandbox, model, name, folder)
+    env = getattr(harnesses, harness)(sandbox, model, name, folder)
+    if harness == "gemini":  # test_acp.py has what a user meets before this
+        harnesses.trust_in_gemini(sandbox, folder)
+    if harness == "copilot":
+        args = ["--allow-tool=shell(sh)", "--allow-tool=shell(sleep)"]
+    return args, env
 
 
 def worktree_of(sandbox, team, name):
@@ -42,14 +71,13 @@ def worktree_of(sandbox, team, name):
 
 def shell(harness, command):
     """The tool call with which a harness runs a command. Each is set up to ask before `touch`."""
-    if harness == "pi":
+    if harness in ("pi", "vibe"):
         return call("bash", command=command)
     if harness == "codex" and command.startswith("touch"):
         return call("exec_command", cmd=command, sandbox_permissions="require_escalated", justification="May I?")
     if harness == "codex":
         return call("exec_command", cmd=command)
-    tool = {"claude": "Bash", "gemini": "run_shell_command"}.get(harness, "bash")
-    return call(tool, command=command, description="Run it")
+    return call(TOOLS[harness].shell, command=command, description="Run it")
 
 
 class Agent:
@@ -61,6 +89,7 @@ class Agent:
         self.route = route
         self.name = name
         self.harness = route.removesuffix("-headless")
+        self.can = abilities_of(route)
         self.folder = worktree_of(agents.sandbox, agents.name, name) if checkout else agents.sandbox.folder(name)
         self._started_in = checkout or self.folder
         self.args, self.env = set_up(agents.sandbox, agents.model, self.harness, name, self.folder)
@@ -180,15 +209,14 @@ class Agent:
     def write(self, path):
         if self.harness == "codex":
             return call("apply_patch", input=f"*** Begin Patch\n*** Add File: {path}\n+ours\n*** End Patch")
-        field = {"pi": "path", "opencode": "filePath"}.get(self.harness, "file_path")
-        tool = {"claude": "Write", "gemini": "write_file"}.get(self.harness, "write")
-        return call(tool, **{field: str(path)}, content="ours\n")
+        tools = TOOLS[self.harness]
+        return call(tools.write, **{tools.path: str(path), tools.content: "ours\n"})
 
     def read(self, path):
         if self.harness == "codex":
             return self.shell(f"cat {path}")
-        field = {"pi": "path", "opencode": "filePath"}.get(self.harness, "file_path")
-        return call({"claude": "Read", "gemini": "read_file"}.get(self.harness, "read"), **{field: str(path)})
+        tools = TOOLS[self.harness]
+        return call(tools.read, **{tools.path: str(path)})
 
 
 def question_to_human(agents):

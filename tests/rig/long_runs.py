@@ -1,11 +1,13 @@
 """This pytest plugin marks as `long` what `scripts/soak` runs, and a whole `scripts/test` leaves out.
 
 Besides `soak/`, those are the slowest repeats of a test: on OpenCode and Gemini CLI, or in the modes swim and broker.
-Each test still runs in some other way, and the conformance suites run in every way.
+Each test still runs in some other way, and the conformance suites run in every way. Only `scripts/soak`
+installs SOAK_HARNESSES, so every test on one of those is long.
 """
 
 import pytest
 
+SOAK_HARNESSES = {"copilot", "qwen", "kimi", "vibe", "codebuddy"}
 _SLOW_WAYS = {
     "tests/hosts/": {"opencode", "gemini"},
     "tests/net/": {"swim", "broker"},
@@ -17,12 +19,18 @@ _IN_EVERY_WAY = ("/test_conformance.py", "/test_transports.py")
 def pytest_collection_modifyitems(items):
     with_quick_way = {_test_of(item) for item in items if not _is_slow_way(item)}
     for item in items:
-        if item.nodeid.startswith("soak/") or (_is_slow_way(item) and _test_of(item) in with_quick_way):
+        needs_soak = item.nodeid.startswith("soak/") or _is_on_soak_harness(item)
+        if needs_soak or (_is_slow_way(item) and _test_of(item) in with_quick_way):
             item.add_marker("long")
 
 
 def _test_of(item):
     return item.nodeid.partition("[")[0]
+
+
+def _is_on_soak_harness(item):
+    route = item.callspec.params.get("route") if hasattr(item, "callspec") else None
+    return isinstance(route, str) and route.removesuffix("-headless") in SOAK_HARNESSES
 
 
 def _is_slow_way(item):

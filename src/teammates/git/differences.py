@@ -12,7 +12,11 @@ from teammates.protocol.messages import path_as_text
 
 SETTINGS_FILE = "team.yaml"
 # Each harness guards only its own from its model. They hold permissions, hooks and plugins, for every later worker.
-_HARNESS_SETTINGS = r"(^|/)(\.(claude|codex|gemini|opencode|pi|agents)(/|$)|\.mcp\.json$|opencode\.jsonc?$)"
+_HARNESS_FOLDERS = (
+    "claude|codex|gemini|opencode|pi|agents|qwen|kimi|kimi-code|vibe|codebuddy"
+    "|copilot|github/(agents|copilot|extensions|hooks)"
+)
+_HARNESS_SETTINGS = rf"(^|/)(\.({_HARNESS_FOLDERS})(/|$)|\.(github/)?(mcp|lsp)\.json$|opencode\.jsonc?$)"
 _TEST = r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|conftest\.py|[^/]*[._](test|spec)\.\w+|[^/]*Tests?\.\w+)$"
 _KEY_FILE = r"(^|/)id_(rsa|dsa|ecdsa|ed25519)$|\.(p12|pfx|jks|keystore|ppk)$"
 _KEY_TEXT = "-----BEGIN [A-Z0-9 ]*PRIVATE KEY"

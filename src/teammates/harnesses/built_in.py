@@ -2,9 +2,13 @@
 
 from teammates.harnesses.claude import start as claude
 from teammates.harnesses.codex import start as codex
-from teammates.harnesses.entry import Harness, on_acp
+from teammates.harnesses.entry import Abilities, Harness, on_acp
 from teammates.harnesses.opencode import start as opencode
 from teammates.harnesses.pi import start as pi
+
+_EVERYTHING = Abilities(
+    steers=True, stops_edits=True, reports_compaction=True, bars_subagents=True, reports_tokens=True, reports_cost=True
+)
 
 HARNESSES = (
     Harness(
@@ -15,6 +19,8 @@ HARNESSES = (
         interactive=pi.with_extension,
         headless=pi.headless,
         resume=pi.resume,
+        title="Pi",
+        abilities=_EVERYTHING._replace(through="an extension", bars_subagents=None),
     ),
     Harness(
         name="claude",
@@ -25,6 +31,8 @@ HARNESSES = (
         headless=claude.headless,
         fallback=claude.with_mcp,
         resume=claude.resume,
+        title="Claude Code",
+        abilities=_EVERYTHING._replace(through="a mod"),
     ),
     Harness(
         name="codex",
@@ -35,6 +43,8 @@ HARNESSES = (
         headless=codex.headless,
         fallback=codex.with_mcp,
         resume=codex.resume,
+        title="Codex",
+        abilities=_EVERYTHING._replace(through="its app-server", reports_cost=False),
     ),
     Harness(
         name="opencode",
@@ -45,6 +55,9 @@ HARNESSES = (
         headless=opencode.headless,
         fallback=opencode.with_mcp,
         resume=opencode.resume,
+        title="OpenCode",
+        abilities=_EVERYTHING._replace(through="a plugin"),
+        headless_abilities=Abilities(reports_tokens=True, reports_cost=True),
     ),
     Harness(
         name="gemini",
@@ -59,6 +72,70 @@ HARNESSES = (
             max_tokens_is_overflow=True,
             needs_trust=True,
         ),
+        title="Gemini CLI",
+        abilities=Abilities(reports_tokens=True),
+    ),
+    Harness(
+        name="copilot",
+        program="copilot",
+        oldest="1.0.102",
+        install="npm install -g @github/copilot",
+        headless=on_acp(
+            "copilot",
+            "--acp",
+            "--add-dir={attachments}",
+            "--additional-mcp-config={tools}",  # it ignores a server that a session names
+            model_variable="COPILOT_MODEL",
+            server_settings={"tools": ["*"]},
+        ),
+        title="Copilot CLI",
+        abilities=Abilities(reports_tokens=True),
+    ),
+    Harness(
+        name="qwen",
+        program="qwen",
+        oldest="0.24.4",
+        install="npm install -g @qwen-code/qwen-code",
+        headless=on_acp(
+            "qwen",
+            "--acp",
+            "--mcp-config={tools}",
+            # Otherwise it spends a model call on finding each tool, and another on judging each use of it.
+            server_settings={"alwaysLoadTools": True, "trust": True},
+        ),
+        title="Qwen Code",
+        abilities=Abilities(reports_tokens=True),
+    ),
+    Harness(
+        name="kimi",
+        program="kimi",
+        oldest="2.1.0",
+        install="npm install -g @moonshot-ai/kimi-code",
+        headless=on_acp("kimi", "acp"),
+        title="Kimi Code",
+    ),
+    Harness(
+        name="vibe",
+        program="vibe-acp",
+        oldest="3.0.2",
+        install="uv tool install --upgrade mistral-vibe",
+        headless=on_acp("vibe-acp", model_variable="VIBE_ACTIVE_MODEL"),
+        title="Mistral Vibe",
+        abilities=Abilities(reports_tokens=True),
+    ),
+    Harness(
+        name="codebuddy",
+        program="codebuddy",
+        oldest="2.192.0",
+        install="npm install -g @tencent-ai/codebuddy-code",
+        headless=on_acp(
+            "codebuddy",
+            "--acp",
+            "--mcp-config={tools}",
+            model_variable="CODEBUDDY_MODEL",
+            server_settings={"defer_loading": False},  # or it spends a model call on finding each tool
+        ),
+        title="CodeBuddy Code",
     ),
     Harness(name="acp", program=None, headless=on_acp()),  # the user's arguments are the whole command
 )

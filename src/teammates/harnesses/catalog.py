@@ -91,10 +91,17 @@ def inspect(name: str) -> Installed:
 
 
 def installed() -> list[Installed]:
-    """How each harness's program stands, and what is wrong with each outside entry that cannot be used."""
+    """How each harness's program stands, and what is wrong with each outside entry that cannot be used.
+
+    A built-in harness that can only be a worker is left out if it is not installed, since few people have them all.
+    """
     from teammates.harnesses import outside
 
-    found = [inspect(name) for name in sorted(_BUILT_IN) if _BUILT_IN[name].program]
+    found = [
+        inspect(name)
+        for name, harness in sorted(_BUILT_IN.items())
+        if harness.program and (harness.interactive or shutil.which(harness.program))
+    ]
     for name in sorted(outside.names()):
         try:
             harness = outside.load(name)

@@ -1,13 +1,13 @@
 """This module has all that a harness's entry in the catalog is made of. Outside packages import only this one."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from teammates.commands.persona import Persona
 from teammates.host.assignment import Assignment
 from teammates.system.processes import python
 
-__all__ = ["Assignment", "Harness", "Launch", "Persona", "Start", "host_command", "mcp_command", "on_acp"]
+__all__ = ["Abilities", "Assignment", "Harness", "Launch", "Persona", "Start", "host_command", "mcp_command", "on_acp"]
 
 
 class Launch(NamedTuple):
@@ -18,6 +18,18 @@ class Launch(NamedTuple):
 
 
 Start = Callable[[Assignment, Persona, list[str]], Launch]  # the list holds the user's own arguments
+
+
+class Abilities(NamedTuple):
+    """What not every harness can do. The manual's table is drawn from these, and the tests expect them."""
+
+    through: str = "ACP"  # what it is reached through
+    steers: bool = False  # mail reaches the next step of a run that is under way
+    stops_edits: bool = False  # of a claimed file
+    reports_compaction: bool = False  # so that it is told its team and its open requests again
+    bars_subagents: bool | None = False  # from the team's tools; None if it has no subagents
+    reports_tokens: bool = False
+    reports_cost: bool = False
 
 
 class Harness(NamedTuple):
@@ -31,23 +43,36 @@ class Harness(NamedTuple):
     headless: Start | None = None
     fallback: Start | None = None  # used instead of `interactive` for a version that is too old
     resume: Callable[[str], list[str]] | None = None  # from a session's id to the arguments that go on with it
+    title: str = ""  # as its makers call it
+    abilities: Abilities = Abilities()
+    headless_abilities: Abilities | None = None  # if they are not the same
+
+    def can(self, headless: bool) -> Abilities:
+        return (headless and self.headless_abilities) or self.abilities
 
 
 def on_acp(
-    *command: str, model_variable: str | None = None, max_tokens_is_overflow: bool = False, needs_trust: bool = False
+    *command: str,
+    model_variable: str | None = None,
+    max_tokens_is_overflow: bool = False,
+    needs_trust: bool = False,
+    server_settings: Mapping[str, Any] = {},
 ) -> Start:
     """The headless start function for an agent that speaks the Agent Client Protocol when it is run as `command`.
 
     `{attachments}` in a word stands for the folder that holds the member's attachments. `model_variable` is set to
     the persona's model. `max_tokens_is_overflow` says that the stop reason `max_tokens` always means a full context.
     `needs_trust` says that the agent starts our tools before its session begins, unless it does not trust the folder.
+    `{tools}` in a word stands for the JSON of `mcpServers` with our server, which is then not named in each session.
+    `server_settings` are added to that server's entry.
     """
 
     def start(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
+        from teammates.harnesses.acp.options import Options  # its package is slow to import
+
+        options = Options(max_tokens_is_overflow, needs_trust, dict(server_settings))
         words = [word.replace("{attachments}", assignment.attachments_folder) for word in command]
-        flags = {"--max-tokens-is-overflow": max_tokens_is_overflow, "--needs-trust": needs_trust}
-        options = [flag for flag, is_set in flags.items() if is_set]
-        argv = python("teammates.harnesses.acp", *options, str(assignment), *words, *args)
+        argv = python("teammates.harnesses.acp", str(options), str(assignment), *words, *args)
         if model_variable and persona.model:
             return Launch(argv, {model_variable: persona.model})
         return Launch(argv)

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 import psutil
 
 _GRACE_SECONDS = 3
+_POLL_SECONDS = 1
 
 
 def is_running(process: psutil.Process) -> bool:
@@ -22,7 +23,7 @@ def is_running(process: psutil.Process) -> bool:
 
 
 async def end_of(pid: int) -> None:
-    """Wait, without polling, for a process that need not be our child."""
+    """Wait for a process that need not be our child. Where the system can tell us of its end, this does not poll."""
     import asyncio  # slow to import, and only a caller that has it already gets here
 
     try:
@@ -32,6 +33,12 @@ async def end_of(pid: int) -> None:
             notifier = select.kqueue()
             notifier.control([select.kevent(pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)], 0)
     except ProcessLookupError:
+        return
+    except (AttributeError, OSError):  # Python was built without the call, or the kernel does not allow it
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(pid)
+            while is_running(process):
+                await asyncio.sleep(_POLL_SECONDS)
         return
     event_loop = asyncio.get_running_loop()
     ended = asyncio.Event()

@@ -7,13 +7,10 @@ import sys
 if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-from itertools import takewhile
-
 from teammates.harnesses.acp.host import AcpHost
+from teammates.harnesses.acp.options import Options
 from teammates.host.assignment import Assignment
 
-words = sys.argv[1:]  # read by hand, since argparse would drop a `--` from the agent's own command
-flags = list(takewhile(lambda word: word.startswith("--"), words))
-assignment, *command = words[len(flags) :]
-host = AcpHost(Assignment.parse(assignment), "--max-tokens-is-overflow" in flags, "--needs-trust" in flags, command)
-host.main(command)
+options, assignment, *command = sys.argv[1:]  # not by argparse, which would drop a `--` from the agent's own command
+host = AcpHost(Assignment.parse(assignment), Options.parse(options), command)
+host.main(host.supply.command)

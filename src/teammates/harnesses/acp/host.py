@@ -5,16 +5,20 @@ Mail waits for the end of a run, since a second prompt may cancel the first.
 
 import asyncio
 import contextlib
+import math
 import os
 import shutil
 from collections.abc import Iterator
 from typing import Any, cast
 
 import acp
-import psutil
 from acp import schema
+from acp.connection import StreamDirection, StreamEvent
 
-from teammates.harnesses.acp.grants import Grants, as_tool_call, describe_call
+from teammates.harnesses.acp import calls, reports
+from teammates.harnesses.acp.grants import Grants
+from teammates.harnesses.acp.options import Options
+from teammates.harnesses.acp.supply import PATIENCE_SECONDS, ToolSupply, running_servers
 from teammates.host.adapter import Injection
 from teammates.host.assignment import Assignment
 from teammates.host.async_host import HeadlessHost
@@ -24,42 +28,41 @@ from teammates.host.permissions import Permissions
 from teammates.protocol.errors import TeamError
 from teammates.protocol.states import Failure
 from teammates.system import process_trees
-from teammates.system.processes import python
 from teammates.text.escaping import visible
 
 _FROM_MODEL = (schema.AgentMessageChunk, schema.AgentThoughtChunk, schema.ToolCallStart)
-_TOOLS = "teammates.harnesses.mcp"
-_LOGIN_NEEDED = -32000  # the protocol's own code
-_FAILURES: dict[str, Failure] = {"ContextOverflowError": "overflow", "ProviderAuthError": "login"}  # OpenCode's names
 
 
 class AcpHost(HeadlessHost):
     shows_stderr = False
 
-    def __init__(
-        self, assignment: Assignment, max_tokens_is_overflow: bool, needs_trust: bool, command: list[str]
-    ) -> None:
+    def __init__(self, assignment: Assignment, options: Options, command: list[str]) -> None:
         super().__init__(assignment)
-        self._max_tokens_is_overflow = max_tokens_is_overflow
-        self._needs_trust = needs_trust
+        self.supply = ToolSupply(assignment, options, command)
+        self._max_tokens_is_overflow = options.max_tokens_is_overflow
         self._permissions = Permissions(assignment)
         self._grants = Grants(assignment, self._permissions, command)
         self._asking: set[asyncio.Task[bool]] = set()
-        self._calls: dict[str, dict[str, Any]] = {}  # what is known of each tool call of the run, by its id
+        self._calls: dict[str, calls.Call] = {}  # what is known of each tool call of the run, by its id
         self._briefed = False
         self._unseen: list[str] = []  # the ids in the prompt, until the model shows that it has read them
         self._readable: set[str] = set()  # OpenCode asks for a folder, with its path as the title
         self._said = ""
         self._prose_starts = 0  # where in that the words since the last tool call begin
-        self._cost = 0.0
+        self._error: str | None = None  # one that the agent has given as prose, with nothing from the model since
+        self._agent_name = ""
+        self._meter = reports.Meter(self._agent_name)
 
     async def drive(self) -> None:
         shutil.rmtree(self.assignment.attachments_folder, ignore_errors=True)
         os.makedirs(self.assignment.attachments_folder)
-        self._agent = acp.connect_to_agent(cast(acp.Client, self), self.child.stdin, self.child.stdout)
+        client = cast(acp.Client, self)
+        self._agent = acp.connect_to_agent(client, self.child.stdin, self.child.stdout, observers=[self._count])
         try:
             await self._join_and_serve()
         finally:
+            self.drop_request("tools")
+            self.supply.close()
             await self._agent.close()
 
     async def _join_and_serve(self) -> None:
@@ -67,19 +70,35 @@ class AcpHost(HeadlessHost):
             greeting = await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         offers = greeting.agent_capabilities and greeting.agent_capabilities.session_capabilities
         self._may_close = offers is not None and offers.close is not None
+        self._agent_name = greeting.agent_info.name if greeting.agent_info else ""
         await self._begin_session()
-        if self._needs_trust and not _tool_servers():
-            raise TeamError("untrusted", self._advice_on_trust())
+        has_tools = await self._gets_tools()
         self.loop.session = self._session
         self.loop.join(self.assignment.join_as)
         self.note_joined()
-        self.loop.ready()
+        self._report_tools(has_tools)
         await self.serve()
 
-    def _advice_on_trust(self) -> str:
-        problem = f"{self.harness} has not started the team's tools, so it most likely does not trust its folder."
-        trusted = "the parent folder, which holds all the team's worktrees" if self.assignment.worktree else "it"
-        return f"{problem} Run `{self.harness}` once in {self.assignment.folder}, and trust {trusted}."
+    async def _gets_tools(self) -> bool:
+        return not self.supply.is_distrusted() and await self.supply.is_asked_within(PATIENCE_SECONDS)
+
+    def _report_tools(self, has_tools: bool) -> None:
+        """Without them the model could not reply, so it is given no mail."""
+        if has_tools:
+            self.loop.ready()
+            return
+        why = self.supply.why_missing()
+        self.tell_human(visible(why))
+        self.loop.blocked(why)
+        self.answer_later("tools", self._unblock_when_tools_come())
+
+    async def _unblock_when_tools_come(self) -> None:
+        while not await self.supply.is_asked_within(math.inf):
+            pass
+        self.tell_human(f"{self.assignment.name} has the team's tools now.")
+        self.loop.blocked(None)
+        self.loop.ready()
+        self.pump_soon()
 
     @contextlib.contextmanager
     def _starting(self) -> Iterator[None]:
@@ -87,16 +106,15 @@ class AcpHost(HeadlessHost):
             yield
         except acp.RequestError as error:
             advice = "If it is logged out, run it once by itself and log in."
-            raise TeamError("no_session", f"{self.harness} would not start: {_describe(error)} {advice}") from None
+            raise TeamError("no_session", f"{self.harness} would not start: {reports.describe_error(error)} {advice}") from None
 
     async def _begin_session(self) -> None:
-        program, *args = python(_TOOLS, str(self.assignment), "--brief")
-        tools = schema.McpServerStdio(name="team", command=program, args=args, env=[])
+        servers = self.supply.for_new_session()
         with self._starting():
-            self._session = (await self._agent.new_session(self.assignment.folder, mcp_servers=[tools])).session_id
+            self._session = (await self._agent.new_session(self.assignment.folder, mcp_servers=[*servers])).session_id
         self._briefed = False
         self._unseen = []
-        self._cost = 0.0
+        self._meter = reports.Meter(self._agent_name)
 
     def _fail(self, error: str, failure: Failure) -> None:
         self.tell_human(visible(error))
@@ -104,15 +122,16 @@ class AcpHost(HeadlessHost):
 
     async def begin_conversation(self) -> None:
         self.loop.record()
-        old_servers = _tool_servers()
+        old_servers = running_servers()
         if self._may_close:
             with contextlib.suppress(acp.RequestError):
                 await self._agent.close_session(self._session)
         await self._begin_session()
-        if len(_tool_servers()) > len(old_servers):  # it keeps one for each session, for ever
+        has_tools = await self._gets_tools()
+        if len(running_servers()) > len(old_servers):  # it keeps one for each session, for ever
             process_trees.kill(old_servers)
         self.loop.new_session(self._session)
-        self.loop.ready()
+        self._report_tools(has_tools)
 
     async def deliver(self, injection: Injection) -> None:
         self._run = asyncio.create_task(self._prompt(injection))
@@ -136,18 +155,19 @@ class AcpHost(HeadlessHost):
         self._unseen = injection.ids
         self._said = ""
         self._prose_starts = 0
+        self._error = None
         self._calls = {}
         say(injection.text)
         try:
             done = await self._agent.prompt(self._session, [schema.TextContentBlock(type="text", text=text)])
         except acp.RequestError as error:
-            self._fail(_describe(error), _failure_of(error))
+            self._fail(reports.describe_error(error), reports.failure_of(error))
+            return
+        if self._error:
+            self._fail(self._error, classify(self._error))
             return
         if done.stop_reason == "end_turn":
             self._report_seen()
-        tokens = _tokens(done)
-        if tokens:
-            self.loop.usage(tokens, None)
         say(self._said)
         # Some agents stop so before a call that would not fit. From others it may be an answer that was cut short.
         if done.stop_reason == "max_tokens" and (self._unseen or self._max_tokens_is_overflow):
@@ -175,17 +195,28 @@ class AcpHost(HeadlessHost):
             self._briefed = True
             self._unseen = []
 
+    def _count(self, event: StreamEvent) -> None:
+        if event.direction is StreamDirection.INCOMING:
+            tokens, cost = self._meter.read(event.message)
+            if tokens or cost:
+                self.loop.usage(tokens, cost)
+                self.pump_soon()
+
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        is_prose = isinstance(update, schema.AgentMessageChunk) and isinstance(update.content, schema.TextContentBlock)
+        if is_prose and (remark := reports.own_remark(self._agent_name, update.content.text)):
+            level, text = remark
+            if level == "Error":
+                self._error = text
+            return
         if isinstance(update, _FROM_MODEL):
+            self._error = None
             self._report_seen()
         if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress):
             self._note_call(update)
-        if isinstance(update, schema.AgentMessageChunk) and isinstance(update.content, schema.TextContentBlock):
+        if is_prose and update.content.text:
             self._said += update.content.text
             self.loop.said(self._said[self._prose_starts :])
-        elif isinstance(update, schema.UsageUpdate) and update.cost and update.cost.amount > self._cost:
-            self.loop.usage(None, update.cost.amount - self._cost)
-            self._cost = update.cost.amount
         self.pump_soon()
 
     async def request_permission(
@@ -193,7 +224,7 @@ class AcpHost(HeadlessHost):
     ) -> schema.RequestPermissionResponse:
         """Nothing is ever allowed for longer than this one call."""
         call = self._note_call(tool_call)
-        is_allowed = self._is_ours(tool_call) or self._grants.cover(call) or await self._ask(call)
+        is_allowed = self._is_ours(call) or self._grants.cover(call) or await self._ask(call)
         if not is_allowed:  # not every agent says that such a call has failed
             self.loop.tool_ended(tool_call.tool_call_id)
             self.pump_soon()
@@ -203,60 +234,27 @@ class AcpHost(HeadlessHost):
             return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
         return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(outcome="selected", option_id=choice))
 
-    def _note_call(self, update: schema.ToolCallUpdate | schema.ToolCall) -> dict[str, Any]:
-        """Some agents ask about a call by its id alone, after updates that have said what it is."""
+    def _note_call(self, update: schema.ToolCallUpdate | schema.ToolCall) -> calls.Call:
         if update.tool_call_id not in self._calls:
             self._prose_starts = len(self._said)
         call = self._calls.setdefault(update.tool_call_id, {})
-        call |= update.model_dump(exclude_none=True)
+        calls.merge(call, update.model_dump(exclude_none=True))
         if call.get("status") in ("completed", "failed"):
             self.loop.tool_ended(update.tool_call_id)
         else:
-            self.loop.tool_started(update.tool_call_id, as_tool_call(call))
+            self.loop.tool_started(update.tool_call_id, calls.as_tool_call(call))
         self.pump_soon()
         return call
 
-    async def _ask(self, call: dict[str, Any]) -> bool:
-        asking = asyncio.create_task(self._permissions.ask(*describe_call(call), as_tool_call(call)))
+    async def _ask(self, call: calls.Call) -> bool:
+        asking = asyncio.create_task(self._permissions.ask(*calls.describe_call(call), calls.as_tool_call(call)))
         self._asking.add(asking)
         await asyncio.wait([asking])
         self._asking.remove(asking)
         return not asking.cancelled() and asking.result()
 
-    def _is_ours(self, call: schema.ToolCallUpdate) -> bool:
-        """A title alone proves nothing: a shell command's is the command, which the model wrote."""
-        names = [tool["name"] for tool in self.loop.tools()]
-        titles = [f"{prefix}{name}" for prefix in ("team_", "mcp__team__") for name in names]
-        server = (call.field_meta or {}).get("gemini-cli", {}).get("mcp", {}).get("server_name")
-        return call.kind in ("other", None) and (server == "team" or call.title in (*titles, *self._readable))
-
-
-def _tool_servers() -> list[psutil.Process]:
-    return [process for process in psutil.Process().children(recursive=True) if _serves_tools(process)]
-
-
-def _serves_tools(process: psutil.Process) -> bool:
-    try:
-        return _TOOLS in process.cmdline()
-    except psutil.Error:  # it has ended, or is another user's
-        return False
-
-
-def _describe(error: acp.RequestError) -> str:
-    return f"{error} (code {error.code})." + (f" {error.data}" if error.data else "")
-
-
-def _failure_of(error: acp.RequestError) -> Failure:
-    """Gemini CLI gives the provider's status as the code. OpenCode gives its own name for the error, and no status."""
-    if error.code == _LOGIN_NEEDED:
-        return "login"
-    name = error.data.get("errorName") if isinstance(error.data, dict) else None
-    details = "" if name else error.data or ""
-    text = f"{error} {details}".removeprefix("Internal error").lstrip(": ")
-    return _FAILURES.get(str(name)) or classify(text, error.code)
-
-
-def _tokens(done: schema.PromptResponse) -> int:
-    """As Gemini CLI reports them."""
-    counts = (done.field_meta or {}).get("quota", {}).get("token_count", {})
-    return int(counts.get("input_tokens", 0) + counts.get("output_tokens", 0))
+    def _is_ours(self, call: calls.Call) -> bool:
+        """Whether it calls a tool of ours, or asks for a folder of attachments."""
+        if call.get("kind", "other") == "other" and call.get("title") in self._readable:
+            return True
+        return calls.is_ours(call, [tool["name"] for tool in self.loop.tools()])

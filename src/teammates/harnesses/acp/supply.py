@@ -1,0 +1,69 @@
+"""This module gives an agent on ACP our MCP server, and learns whether the agent has asked it for its tools."""
+
+import json
+import os
+import shutil
+
+import psutil
+from acp import schema
+
+from teammates.harnesses.acp.options import TOOLS, Options
+from teammates.host.assignment import Assignment
+from teammates.system.bells import Bell
+from teammates.system.processes import python
+
+PATIENCE_SECONDS = 30  # after which the member is blocked, until the agent does ask
+_SERVER = "teammates.harnesses.acp.tools"
+
+
+class ToolSupply:
+    """The server is named in each new session, unless the agent's command has a place for it."""
+
+    def __init__(self, assignment: Assignment, options: Options, command: list[str]) -> None:
+        self._assignment = assignment
+        self._needs_trust = options.needs_trust
+        folder = f"{assignment.attachments_folder}-tools"  # apart from the team's bells, which others may ring
+        shutil.rmtree(folder, ignore_errors=True)
+        os.makedirs(f"{folder}/bells")
+        self._bell = Bell(folder)
+        program, *args = python(_SERVER, str(assignment), folder, self._bell.name)
+        server = {"command": program, "args": args, **options.server_settings}
+        self.command = [word.replace(TOOLS, json.dumps({"mcpServers": {"team": server}})) for word in command]
+        self._is_in_command = self.command != command
+        self._server = schema.McpServerStdio(name="team", command=program, args=args, env=[])
+
+    def for_new_session(self) -> list[schema.McpServerStdio]:
+        """The servers to name in it. An earlier session's question proves nothing of this one."""
+        self._bell.drain()
+        return [] if self._is_in_command else [self._server]
+
+    async def is_asked_within(self, seconds: float) -> bool:
+        return await self._bell.sleep_in_event_loop(seconds)
+
+    def is_distrusted(self) -> bool:
+        """Whether an agent whose session has begun shows that it does not trust its folder."""
+        return self._needs_trust and not running_servers()
+
+    def why_missing(self) -> str:
+        """The cause and the cure, short enough for a member's status."""
+        harness, name, folder = self._assignment.harness, self._assignment.name, self._assignment.folder
+        if self.is_distrusted():
+            trusted = "the parent folder" if self._assignment.worktree else "it"
+            cause = f"{harness} has no team tools, most likely as it does not trust its folder."
+            return f"{cause} Run `{harness}` once in {folder}, trust {trusted}, and restart {name}."
+        cause = "Its harness has not asked for the team's tools."
+        return f"{cause} Let it use the MCP server `team`, in its settings or its policy, and restart {name}."
+
+    def close(self) -> None:
+        self._bell.close()
+
+
+def running_servers() -> list[psutil.Process]:
+    return [process for process in psutil.Process().children(recursive=True) if _serves_tools(process)]
+
+
+def _serves_tools(process: psutil.Process) -> bool:
+    try:
+        return _SERVER in process.cmdline()
+    except psutil.Error:  # it has ended, or is another user's
+        return False
