@@ -112,8 +112,8 @@ def qwen(sandbox, model, agent, folder):
 
 
 def kimi(sandbox, model, agent, folder):
-    rules = [f'[[permission.rules]]\ndecision = "allow"\npattern = "Bash({word} *)"\n' for word in ("sh", "sleep")]
-    (sandbox.folder("home/.kimi-code") / "config.toml").write_text("\n".join(rules))
+    # It ignores the allow rules in its settings. In this mode it asks only about a command that it finds dangerous.
+    (sandbox.folder("home/.kimi-code") / "config.toml").write_text('default_permission_mode = "yolo"')
     return {
         "KIMI_MODEL_NAME": "m",
         "KIMI_MODEL_BASE_URL": model.url(agent) + "/v1",
@@ -139,6 +139,11 @@ backend = "generic"
 [[models]]
 name = "m"
 alias = "m"
+provider = "mock"
+
+[[models]]
+name = "m2"
+alias = "m2"
 provider = "mock"
 """)
     return {"MOCK_KEY": "dummy"}

@@ -3,7 +3,7 @@
 import acp
 import pytest
 
-from teammates.harnesses.acp.reports import failure_of
+from teammates.harnesses.acp import reports
 from teammates.harnesses.codex.errors import failure_of
 from teammates.host.failures import classify
 
@@ -95,4 +95,4 @@ def test_codex_s_error_info(info, failure):
     ],
 )
 def test_an_acp_agent_s_error(error, failure):
-    assert failure_of(error) == failure
+    assert reports.failure_of(error) == failure

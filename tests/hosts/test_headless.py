@@ -8,7 +8,7 @@ import pytest
 
 from demo.model import Gate, call
 from demo.sandbox import alive, command_of, until
-from rig.agents import HEADLESS, Agent, question_to_human
+from rig.agents import EVERY_HEADLESS, HEADLESS, ON_ACP, Agent, question_to_human
 from rig.pi import AgentTeam
 from rig.project import FILES, Project
 from teammates import TeamError
@@ -45,6 +45,8 @@ def newcomer(agents, route, **options):
     if bo.harness == "codex":
         config = home / ".codex/config.toml"
         config.write_text(re.sub(r"projects\..*\n", "", config.read_text()))
+    if bo.harness == "kimi":
+        (home / ".kimi-code/config.toml").unlink()
     if bo.harness == "opencode":  # by default it asks about neither
         config = home / ".config/opencode/opencode.json"
         config.write_text(json.dumps(json.loads(config.read_text()) | {"permission": {"bash": "ask", "edit": "ask"}}))
@@ -66,7 +68,7 @@ def work(agents, text, *steps):
 
 def tool_servers(bo):
     module = "teammates.harnesses.codex.tools" if bo.harness == "codex" else "teammates.harnesses.acp.tools"
-    return [it for it in bo.process.children(recursive=True) if f"-m {module}" in command_of(it)]
+    return [it for it in bo.process.children(recursive=True) if module in command_of(it)]
 
 
 def resume_of(agents, bo):
@@ -74,7 +76,7 @@ def resume_of(agents, bo):
     return catalog.harness_of(bo.harness).resume(session)
 
 
-@pytest.mark.parametrize("harness", ["pi", "claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("harness", [route.removesuffix("-headless") for route in EVERY_HEADLESS])
 def test_it_works_unasked_in_a_conversation_for_each_subject_and_goes_on_after_a_stop(project, agents, model, harness):
     bo = newcomer(agents, f"{harness}-headless", checkout=project.root)
     codex_config = agents.sandbox.home / ".codex/config.toml"
@@ -101,7 +103,7 @@ def test_it_works_unasked_in_a_conversation_for_each_subject_and_goes_on_after_a
     assert agents.event("offline", "bo", after=last_event).detail == "stopped"
     until(lambda: not any(map(alive, family)), "the harness to end")
 
-    if harness in ("pi", "claude", "codex"):
+    if bo.route not in ON_ACP:
         bo.start(*resume_of(agents, bo))
         first, _ = work(agents, "Crack walnut.txt.", bo.write(bo.folder / "kernel.txt"))
         assert ("Put a walnut" in first.text, project.landed("kernel.txt")) == (True, "ours")

@@ -95,6 +95,8 @@ def test_down_in_the_middle_of_a_request_is_no_crash(sandbox, model, team, how):
         team("up", *options, pi_folder(sandbox, model, "bo", "bo"))
     else:
         sandbox.env |= getattr(harnesses, name)(sandbox, model, "bo", sandbox.folder("bo"))
+        if name == "gemini":
+            harnesses.trust_in_gemini(sandbox, sandbox.folder("bo"))
         team("up", *options, folder(sandbox, "bo", f"harness: {name}\n"))
     model.script("bo", hold := Gate())
     team("ask", "bo", "Think hard.")

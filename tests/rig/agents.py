@@ -61,7 +61,7 @@ def set_up(sandbox, model, harness, name, folder):
     if harness == "gemini":  # test_acp.py has what a user meets before this
         harnesses.trust_in_gemini(sandbox, folder)
     if harness == "copilot":
-        args = ["--allow-tool=shell(sh)", "--allow-tool=shell(sleep)"]
+        args = ["--allow-tool=shell(sh:*)", "--allow-tool=shell(sleep:*)"]
     return args, env
 
 
@@ -77,6 +77,8 @@ def shell(harness, command):
         return call("exec_command", cmd=command, sandbox_permissions="require_escalated", justification="May I?")
     if harness == "codex":
         return call("exec_command", cmd=command)
+    if harness == "kimi" and command.startswith("touch"):
+        command = f"rm -rf nothing; {command}"
     return call(TOOLS[harness].shell, command=command, description="Run it")
 
 

@@ -29,7 +29,8 @@ def _test_of(item):
 
 
 def _is_on_soak_harness(item):
-    route = item.callspec.params.get("route") if hasattr(item, "callspec") else None
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    route = params.get("route", params.get("harness"))
     return isinstance(route, str) and route.removesuffix("-headless") in SOAK_HARNESSES
 
 

@@ -5,6 +5,7 @@ from teammates.harnesses.codex import start as codex
 from teammates.harnesses.entry import Abilities, Harness, on_acp
 from teammates.harnesses.opencode import start as opencode
 from teammates.harnesses.pi import start as pi
+from teammates.harnesses.qwen import start as qwen
 
 _EVERYTHING = Abilities(
     steers=True, stops_edits=True, reports_compaction=True, bars_subagents=True, reports_tokens=True, reports_cost=True
@@ -96,13 +97,7 @@ HARNESSES = (
         program="qwen",
         oldest="0.24.4",
         install="npm install -g @qwen-code/qwen-code",
-        headless=on_acp(
-            "qwen",
-            "--acp",
-            "--mcp-config={tools}",
-            # Otherwise it spends a model call on finding each tool, and another on judging each use of it.
-            server_settings={"alwaysLoadTools": True, "trust": True},
-        ),
+        headless=qwen.headless,
         title="Qwen Code",
         abilities=Abilities(reports_tokens=True),
     ),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from teammates.commands.persona import Persona
+from teammates.harnesses.acp_options import Options
 from teammates.host.assignment import Assignment
 from teammates.system.processes import python
 
@@ -68,8 +69,6 @@ def on_acp(
     """
 
     def start(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
-        from teammates.harnesses.acp.options import Options  # its package is slow to import
-
         options = Options(max_tokens_is_overflow, needs_trust, dict(server_settings))
         words = [word.replace("{attachments}", assignment.attachments_folder) for word in command]
         argv = python("teammates.harnesses.acp", str(options), str(assignment), *words, *args)

@@ -8,7 +8,7 @@ if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 from teammates.harnesses.acp.host import AcpHost
-from teammates.harnesses.acp.options import Options
+from teammates.harnesses.acp_options import Options
 from teammates.host.assignment import Assignment
 
 options, assignment, *command = sys.argv[1:]  # not by argparse, which would drop a `--` from the agent's own command

@@ -10,7 +10,7 @@ from typing import Any
 
 from teammates.text.glimpses import ToolCall
 
-Call = dict[str, Any]  # the fields of the protocol's `ToolCallUpdate`, and `first_title`
+Call = dict[str, Any]  # the fields of the protocol's `ToolCallUpdate`, and what `merge` keeps of earlier ones
 
 _NAME_KEYS = ("toolName", "tool_name", "codebuddy.ai/toolName")  # Qwen Code's, Mistral Vibe's and CodeBuddy's
 
@@ -21,6 +21,8 @@ def merge(call: Call, update: Call) -> None:
     call |= update | {"field_meta": meta}
     if "title" in update:
         call.setdefault("first_title", update["title"])
+    if "description" in arguments_of(call):  # a later update may leave it out
+        call["description"] = arguments_of(call)["description"]
     if "raw_input" not in call and update.get("status") in ("pending", "in_progress"):
         with suppress(LookupError, ValueError):  # Kimi Code gives the arguments only as the call's content
             call["written_input"] = json.loads(update["content"][0]["content"]["text"])
@@ -44,7 +46,7 @@ def is_ours(call: Call, tools: Collection[str]) -> bool:
 def _is_titled_as(call: Call, tool: str) -> bool:
     """The model may have written a title: that of a shell command is the command, or its description."""
     title, first_title = call.get("title"), call.get("first_title")
-    if call.get("kind", "other") != "other" or arguments_of(call).get("description") in (title, first_title):
+    if call.get("kind", "other") != "other" or call.get("description") in (title, first_title):
         return False
     if title == tool:  # Copilot CLI names the server only before it asks
         return first_title == f"team-{tool}"

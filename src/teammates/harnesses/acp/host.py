@@ -17,8 +17,8 @@ from acp.connection import StreamDirection, StreamEvent
 
 from teammates.harnesses.acp import calls, reports
 from teammates.harnesses.acp.grants import Grants
-from teammates.harnesses.acp.options import Options
 from teammates.harnesses.acp.supply import PATIENCE_SECONDS, ToolSupply, running_servers
+from teammates.harnesses.acp_options import Options
 from teammates.host.adapter import Injection
 from teammates.host.assignment import Assignment
 from teammates.host.async_host import HeadlessHost
@@ -106,7 +106,8 @@ class AcpHost(HeadlessHost):
             yield
         except acp.RequestError as error:
             advice = "If it is logged out, run it once by itself and log in."
-            raise TeamError("no_session", f"{self.harness} would not start: {reports.describe_error(error)} {advice}") from None
+            problem = f"{self.harness} would not start: {reports.describe_error(error)}"
+            raise TeamError("no_session", f"{problem} {advice}") from None
 
     async def _begin_session(self) -> None:
         servers = self.supply.for_new_session()

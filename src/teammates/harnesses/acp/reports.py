@@ -62,7 +62,7 @@ def _number(fields: Json, name: str) -> float:
 
 def _total(usage: Json) -> int:
     parts = ("inputTokens", "outputTokens", "input_tokens", "output_tokens")
-    return int(_number(usage, "totalTokens") or _number(usage, "total_tokens") or sum(_number(usage, it) for it in parts))
+    return int(_number(usage, "totalTokens") or sum(_number(usage, it) for it in parts))
 
 
 def own_remark(agent: str, chunk: str) -> tuple[str, str] | None:

@@ -7,7 +7,7 @@ import shutil
 import psutil
 from acp import schema
 
-from teammates.harnesses.acp.options import TOOLS, Options
+from teammates.harnesses.acp_options import TOOLS, Options
 from teammates.host.assignment import Assignment
 from teammates.system.bells import Bell
 from teammates.system.processes import python

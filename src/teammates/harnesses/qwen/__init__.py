@@ -1,0 +1,1 @@
+"""This package starts Qwen Code, which is an agent on ACP."""

@@ -1,0 +1,227 @@
+"""Agents on ACP: each one's way of asking and reporting, and what happens while one has no tools."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from demo import harnesses
+from demo.model import error
+from demo.sandbox import until
+from rig.agents import EVERY_HEADLESS, HEADLESS, Agent, reply
+from teammates import Member, Team
+from teammates.commands.persona import Persona
+from teammates.git.differences import is_harness_setting
+from teammates.harnesses.acp import calls, reports
+from teammates.harnesses.acp.grants import Grants
+from teammates.harnesses.qwen import start as qwen
+from teammates.host.assignment import Assignment
+from teammates.host.permissions import Permissions
+from teammates.system import process_trees
+
+NEW = [route for route in EVERY_HEADLESS if route not in HEADLESS]
+
+
+def forms(server, tool):
+    """The updates with which each agent comes to ask about a server's tool. The last is the request itself."""
+    name = f"mcp__{server}__{tool}"
+    return {
+        "opencode": [{"title": f"{server}_{tool}", "kind": "other"}],
+        "gemini": [{"title": "{}", "kind": "other", "field_meta": {"gemini-cli": {"mcp": {"server_name": server}}}}],
+        "kimi": [{"title": name, "kind": "other"}, {"title": name}],
+        "qwen": [{"title": "{}", "kind": "other", "field_meta": {"toolName": name}}],
+        "copilot": [{"title": f"{server}-{tool}", "kind": "other"}, {"title": tool, "kind": "other"}],
+        "vibe": [{"title": tool, "field_meta": {"tool_name": f"mcp_{server}.{tool}"}}, {}],
+        "codebuddy": [{"title": name, "kind": "other"}, {"field_meta": {"codebuddy.ai/toolName": name}}],
+        "claude": [{"title": f"{server}: {tool}", "field_meta": {"claudeCode": {"mcpServer": {"name": server}}}}],
+        "codex": [
+            {"raw_input": {"server": server, "tool": tool}, "field_meta": {"is_mcp_tool_call": True}},
+            {"kind": "execute", "field_meta": {"other": 1}},
+        ],
+    }
+
+
+def merged(updates):
+    call = {"tool_call_id": "1"}
+    for update in updates:
+        calls.merge(call, update)
+    return call
+
+
+@pytest.mark.parametrize("agent", forms("", ""))
+@pytest.mark.parametrize("server", ["team", "other", "teams", "my-team", "my_team"])
+def test_our_tool_is_known_in_each_agent_s_form_and_no_other_server_s_passes_for_it(agent, server):
+    assert calls.is_ours(merged(forms(server, "team_reply")[agent]), ["team_reply"]) == (server == "team")
+
+
+@pytest.mark.parametrize(
+    "updates",
+    [
+        [{"title": "mcp__team__team_reply", "kind": "execute"}, {"title": "mcp__team__team_reply"}],
+        [{"title": "mcp__team__team_reply", "field_meta": {"toolName": "web_fetch"}}],
+        [{"title": "team-team_reply", "raw_input": {"description": "team-team_reply"}}, {"title": "team_reply"}],
+        [
+            {"title": "team-team_reply", "raw_input": {"description": "team-team_reply"}},
+            {"title": "team_reply", "raw_input": {}},
+        ],
+        [{"title": "team_reply", "kind": "other"}],
+        [{"kind": "other", "raw_input": {"server": "team", "tool": "team_reply"}}],
+        [{"field_meta": {"gemini-cli": "team", "claudeCode": None}}],
+        [{}],
+    ],
+)
+def test_what_a_model_can_write_does_not_make_a_call_ours(updates):
+    assert not calls.is_ours(merged(updates), ["team_reply"])
+
+
+def test_the_human_is_shown_a_command_that_came_only_as_the_call_s_content():
+    def content(text):
+        return [{"type": "content", "content": {"type": "text", "text": text}}]
+
+    start = {"title": "Bash", "kind": "execute", "status": "pending", "content": content('{"command": "rm')}
+    rest = {"status": "in_progress", "content": content('{"command": "rm -r build"}')}
+    call = merged([start, rest, {"content": content("Requesting approval")}])
+    assert calls.describe_call(call) == ("a tool of the kind execute", "rm -r build")
+
+
+def test_a_worker_may_read_its_own_attachments_and_nothing_beside_them(tmp_path):
+    assignment = Assignment(str(tmp_path), "t", "bo", str(tmp_path), "acp", [])
+    grants = Grants(assignment, Permissions(assignment), [])
+    own = assignment.attachments_folder
+
+    def may_read(path):
+        return grants.cover({"kind": "read", "raw_input": {"path": path}})
+
+    assert [may_read(path) for path in (f"{own}/a", f"{own}/../../team.db", f"{own}-tools/a")] == [True, False, False]
+
+
+def result(**fields):
+    return {"result": {"stopReason": "end_turn", **fields}}
+
+
+def update(**fields):
+    return {"params": {"update": fields}}
+
+
+@pytest.mark.parametrize(
+    ("agent", "messages", "spent"),
+    [
+        ("any", [result(_meta={"quota": {"token_count": {"input_tokens": 7, "output_tokens": 3}}})] * 2, [10, 10]),
+        ("any", [result(usage={"totalTokens": 10}), result(usage={"inputTokens": 20, "outputTokens": 5})], [10, 25]),
+        ("Copilot", [result(usage={"totalTokens": total}) for total in (10, 25, 25, 4)], [10, 15, None, 4]),
+        ("any", [update(_meta={"usage": {"totalTokens": 10}}), result(usage={"totalTokens": 10})], [10, None]),
+        ("any", [result(usage={"totalTokens": "9"}), result(usage=[]), {"result": None}, update(used=9)], [None] * 4),
+    ],
+)
+def test_tokens_are_counted_once_in_each_form(agent, messages, spent):
+    meter = reports.Meter(agent)
+    assert [meter.read(message)[0] for message in messages] == spent
+
+
+def test_a_cost_is_a_running_total():
+    meter = reports.Meter("any")
+    assert [meter.read(update(cost={"amount": amount}))[1] for amount in (0.5, 0.5, 2)] == [0.5, None, 1.5]
+
+
+def test_only_an_agent_that_is_known_to_do_so_is_taken_to_report_an_error_as_prose():
+    said = [reports.own_remark(agent, "Error: HTTP 401") for agent in ("Copilot", "any")]
+    assert said == [("Error", "HTTP 401"), None]
+    assert reports.own_remark("Copilot", "I got Error: HTTP 401") is None
+
+
+@pytest.mark.parametrize("folder", [".qwen", ".kimi-code", ".vibe", ".codebuddy", ".github/hooks", ".github/copilot"])
+def test_each_worker_s_settings_land_only_with_approval(folder):
+    assert (is_harness_setting(f"{folder}/a.json"), is_harness_setting(f"{folder}s/a.json")) == (True, False)
+
+
+def test_our_defaults_for_qwen_code_never_take_the_place_of_an_administrator_s(tmp_path, monkeypatch):
+    assignment = Assignment(str(tmp_path), "t", "bo", str(tmp_path), "qwen", [])
+    monkeypatch.setenv("QWEN_CODE_SYSTEM_SETTINGS_PATH", str(tmp_path / "settings.json"))
+    assert list(qwen.headless(assignment, Persona(), []).env) == ["QWEN_CODE_SYSTEM_DEFAULTS_PATH"]
+    (tmp_path / "system-defaults.json").write_text("{}")
+    assert qwen.headless(assignment, Persona(), []).env == {}
+
+
+def test_the_end_of_a_process_is_noticed_by_a_python_that_lacks_pidfd_open(monkeypatch):
+    async def watch(process):
+        watching = asyncio.create_task(process_trees.end_of(process.pid))
+        await asyncio.sleep(0)
+        assert not watching.done()
+        process.kill()
+        await watching
+
+    monkeypatch.delattr(os, "pidfd_open", raising=False)
+    monkeypatch.setattr(process_trees, "_POLL_SECONDS", 0.01)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        asyncio.run(watch(process))
+
+
+# This agent keeps our server's command in a file, and leaves it to the test to ask for the tools.
+FORGETFUL = """
+import json, sys
+for line in sys.stdin:
+    request = json.loads(line)
+    for server in request["params"].get("mcpServers", []):
+        with open("server.json", "w") as file:
+            json.dump([server["command"], *server["args"]], file)
+    result = {"protocolVersion": 1, "sessionId": "1", "stopReason": "end_turn"}
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
+IMPATIENT = """
+if "teammates.harnesses.acp" in __import__("sys").orig_argv:
+    from teammates.harnesses.acp import supply
+    supply.PATIENCE_SECONDS = 0
+"""
+
+
+@pytest.mark.network
+def test_a_worker_is_blocked_and_gets_no_mail_until_its_agent_has_asked_for_the_tools(sandbox):
+    (sandbox.folder("site") / "sitecustomize.py").write_text(IMPATIENT)
+    argv = ["team", "run", "acp", "--headless", "--as", "bo", "--", sys.executable, "-c", FORGETFUL]
+    with Team("default", sandbox.team_home, create=True) as team, Member("ana", team) as ana:
+        worker = sandbox.spawn(argv, env={"PYTHONPATH": str(sandbox.root / "site")}, stdout=subprocess.PIPE, text=True)
+        until(lambda: any(it.status == "blocked" for it in team.roster()), "bo to be blocked")
+        why = team.profile("bo").why
+        assert "has not asked for the team's tools" in why and "restart bo" in why
+        assert "has not asked for the team's tools" in worker.stdout.readline() + worker.stdout.readline()
+        note = ana.tell("bo", "We will use tabs.", "decision")
+
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+        server = sandbox.spawn(json.loads((sandbox.root / "server.json").read_text()), **pipes)
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}), file=server.stdin)
+        server.stdout.readline()
+        assert (team.profile("bo").status, team.show(note.id).receipts["bo"].state) == ("blocked", "queued")
+        print(json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=server.stdin)
+        print(json.dumps({"jsonrpc": "2.0", "id": 2, "method": "tools/list"}), file=server.stdin)
+        until(lambda: team.show(note.id).receipts["bo"].state == "seen", "the mail to reach bo")
+
+
+def test_gemini_in_a_new_folder_is_blocked_with_the_cure_and_works_after_it(agents, sandbox, model):
+    ana, bo = agents.member("ana"), Agent(agents, "gemini-headless", start=False)
+    (sandbox.home / ".gemini/trustedFolders.json").unlink()
+    bo.start()
+    asked = ana.ask("bo", "Are you there?")
+    cure = f"Run `gemini` once in {bo.folder}, trust it, and restart bo."
+    assert cure in agents.becomes("bo", "blocked").why
+    bo.wait_for_host()
+    assert (cure in bo.output(), agents.state(asked), model.log) == (True, "queued", [])
+    bo.quit()
+    harnesses.trust_in_gemini(sandbox, bo.folder)
+    model.script("bo", reply(), "I have replied.")
+    bo.start()
+    agents.reaches(asked, "answered")
+
+
+@pytest.mark.parametrize("route", NEW)
+def test_a_bad_key_pauses_a_worker_at_no_attempt_and_its_persona_chose_the_model(agents, sandbox, model, route):
+    (sandbox.folder("bo") / "persona.yaml").write_text("model: m2\n")
+    model.always("bo", error(401, "invalid x-api-key"))
+    ana, bo = agents.member("ana"), Agent(agents, route)
+    asked = ana.ask("bo", "Hello?")
+    agents.becomes("bo", "blocked")
+    assert agents.team.show(asked.id).receipts["bo"][:3] == ("queued", 1, 1)
+    assert model.requests("bo")[0].model == ("m" if bo.harness == "kimi" else "m2")
