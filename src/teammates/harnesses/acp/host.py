@@ -17,7 +17,7 @@ from acp.connection import StreamDirection, StreamEvent
 
 from teammates.harnesses.acp import calls, reports
 from teammates.harnesses.acp.grants import Grants
-from teammates.harnesses.acp.supply import PATIENCE_SECONDS, ToolSupply, running_servers
+from teammates.harnesses.acp.supply import ToolSupply, running_servers
 from teammates.harnesses.acp_options import Options
 from teammates.host.adapter import Injection
 from teammates.host.assignment import Assignment
@@ -72,15 +72,12 @@ class AcpHost(HeadlessHost):
         self._may_close = offers is not None and offers.close is not None
         self._agent_name = greeting.agent_info.name if greeting.agent_info else ""
         await self._begin_session()
-        has_tools = await self._gets_tools()
+        has_tools = await self.supply.reaches_session(self._agent_name)
         self.loop.session = self._session
         self.loop.join(self.assignment.join_as)
         self.note_joined()
         self._report_tools(has_tools)
         await self.serve()
-
-    async def _gets_tools(self) -> bool:
-        return not self.supply.is_distrusted() and await self.supply.is_asked_within(PATIENCE_SECONDS)
 
     def _report_tools(self, has_tools: bool) -> None:
         """Without them the model could not reply, so it is given no mail."""
@@ -128,7 +125,7 @@ class AcpHost(HeadlessHost):
             with contextlib.suppress(acp.RequestError):
                 await self._agent.close_session(self._session)
         await self._begin_session()
-        has_tools = await self._gets_tools()
+        has_tools = await self.supply.reaches_session(self._agent_name, old_servers)
         if len(running_servers()) > len(old_servers):  # it keeps one for each session, for ever
             process_trees.kill(old_servers)
         self.loop.new_session(self._session)

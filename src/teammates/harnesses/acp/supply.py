@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Sequence
 
 import psutil
 from acp import schema
@@ -14,6 +15,7 @@ from teammates.system.processes import python
 
 PATIENCE_SECONDS = 30  # after which the member is blocked, until the agent does ask
 _SERVER = "teammates.harnesses.acp.tools"
+_SHARE_ONE_SERVER = ("qwen-code",)  # among their sessions; by the names that agents give themselves
 
 
 class ToolSupply:
@@ -40,14 +42,27 @@ class ToolSupply:
     async def is_asked_within(self, seconds: float) -> bool:
         return await self._bell.sleep_in_event_loop(seconds)
 
-    def is_distrusted(self) -> bool:
+    async def reaches_session(self, agent: str, old_servers: Sequence[psutil.Process] = ()) -> bool:
+        """Whether the session that has just begun gets the tools. `old_servers` gave them to the one before.
+
+        An agent may go on with its old server, and ask it nothing. One that is not known to is first given time to ask.
+        """
+
+        def keeps_server() -> bool:
+            return bool(old_servers) and running_servers() == old_servers
+
+        if agent in _SHARE_ONE_SERVER and keeps_server():
+            return True
+        return not self._is_distrusted() and (await self.is_asked_within(PATIENCE_SECONDS) or keeps_server())
+
+    def _is_distrusted(self) -> bool:
         """Whether an agent whose session has begun shows that it does not trust its folder."""
         return self._needs_trust and not running_servers()
 
     def why_missing(self) -> str:
         """The cause and the cure, short enough for a member's status."""
         harness, name, folder = self._assignment.harness, self._assignment.name, self._assignment.folder
-        if self.is_distrusted():
+        if self._is_distrusted():
             trusted = "the parent folder" if self._assignment.worktree else "it"
             cause = f"{harness} has no team tools, most likely as it does not trust its folder."
             return f"{cause} Run `{harness}` once in {folder}, trust {trusted}, and restart {name}."
