@@ -91,7 +91,7 @@ class Model:
         except Exception:
             self.note_fault(f"{request.agent}'s script raised:\n{traceback.format_exc()}")
             return error(400, "the script raised")
-        return replace(reply, calls=[Call(request.tool(each.name), each.args) for each in reply.calls])
+        return replace(reply, calls=[request.as_offered(each) for each in reply.calls])
 
     def note_fault(self, text):
         with self._changed:

@@ -3,7 +3,7 @@
 import acp
 import pytest
 
-from teammates.harnesses.acp.host import _failure_of
+from teammates.harnesses.acp import reports
 from teammates.harnesses.codex.errors import failure_of
 from teammates.host.failures import classify
 
@@ -111,4 +111,4 @@ def test_codex_has_one_name_for_a_usage_limit_and_an_empty_account():
     ],
 )
 def test_an_acp_agent_s_error(error, failure):
-    assert _failure_of(error) == failure
+    assert reports.failure_of(error) == failure
