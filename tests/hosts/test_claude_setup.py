@@ -66,7 +66,10 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     ana = agents.member("ana")
     assert ana.wait(ana.ask("bo", "Do the tests pass?").id, WAIT_SECONDS).body == "They pass."
     woken = model.wait("bo", count=2)
-    import re, json; print("TOOLS", list(woken.tools), re.findall(".{300}mcp__team__team_reply.{100}", json.dumps(woken.body)))
+    import json
+    import re
+
+    print("TOOLS", list(woken.tools), re.findall(".{300}mcp__team__team_reply.{100}", json.dumps(woken.body)))
     assert "Mind the walnut." in woken.text and woken.tool("team_reply") in woken.tools
     assert (woken.system + woken.text).count("You are bo on local") == 1
     assert "bo@local" in model.wait("bo", count=3).last_result

@@ -32,14 +32,18 @@ def begin_conversation(bo):
     model = bo.agents.model
     model.script("before", "Noted.")
     env = bo.env | {"ANTHROPIC_BASE_URL": model.url("before")}
-    done = bo.agents.sandbox.run(["claude", "--print", "--output-format=json", "Mind the walnut."], cwd=bo.folder, env=env)
+    done = bo.agents.sandbox.run(
+        ["claude", "--print", "--output-format=json", "Mind the walnut."], cwd=bo.folder, env=env
+    )
     return ["--resume", json.loads(done.stdout)["session_id"]]
 
 
 def add_hooks_and_plugin(sandbox):
     """Hooks that write their events' names to `hooks.log`, and a mod that sees every call. Returns its arguments."""
     events = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
-    hooks = {it: [{"hooks": [{"type": "command", "command": f"echo {it} >> {sandbox.root}/hooks.log"}]}] for it in events}
+    hooks = {
+        it: [{"hooks": [{"type": "command", "command": f"echo {it} >> {sandbox.root}/hooks.log"}]}] for it in events
+    }
     add_settings(sandbox, hooks=hooks)
     (sandbox.folder("audit/.claude-plugin") / "plugin.json").write_text('{"name": "audit"}')
     (sandbox.folder("audit/hooks") / "hooks.json").write_text('{"modules": ["./mod.js"]}')

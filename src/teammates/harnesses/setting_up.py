@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from teammates.commands.context import Context, Output
-from teammates.harnesses.opencode import setup as opencode
-from teammates.harnesses.codex import setup as codex
 from teammates.harnesses.claude import setup as claude
+from teammates.harnesses.codex import setup as codex
+from teammates.harnesses.opencode import setup as opencode
 from teammates.harnesses.pi import setup as pi
 
 

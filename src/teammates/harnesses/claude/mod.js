@@ -210,7 +210,9 @@ function hookTools(on) {
 
   on("tool.call", async ($, e, next) => {
     if (isTeamTool(e.tool) && e.agentId !== undefined) return { deny: NOT_FOR_SUBAGENTS.text };
-    const result = await unlessClaimed(e, async () => ((await isHeldByPlanMode($, e)) ? callTeamTool(e) : next(e))).finally(() => {
+    const result = await unlessClaimed(e, async () =>
+      (await isHeldByPlanMode($, e)) ? callTeamTool(e) : next(e),
+    ).finally(() => {
       checkedEdits.delete(e.tool_use_id);
       dialogs.stopAsking(e.tool_use_id);
     });

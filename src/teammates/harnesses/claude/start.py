@@ -58,7 +58,9 @@ def _take_appended(args: list[str]) -> tuple[str | None, list[str]]:
     try:
         return "\n\n".join(filter(None, [text, Path(path).read_text("utf-8-sig", "replace")])), args
     except OSError as error:
-        raise Usage("usage", f"The --append-system-prompt-file {line(path)} cannot be read: {error.strerror}.") from None
+        raise Usage(
+            "usage", f"The --append-system-prompt-file {line(path)} cannot be read: {error.strerror}."
+        ) from None
 
 
 def resume(session: str) -> list[str]:
