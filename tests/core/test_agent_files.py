@@ -105,6 +105,7 @@ def test_its_harness_follows_from_where_it_lies_and_what_it_holds(load, place, k
     ("keys", "words"),
     [
         ("tools: '*'", []),
+        ("tools:", ["--tools=", "--strict-mcp-config"]),
         ("tools: []", ["--tools=", "--strict-mcp-config"]),
         ("tools: Read, mcp__db__query", ["--tools=Read", "--strict-mcp-config"]),
         ("disallowedTools: Edit, Bash(git push *)", ["--disallowedTools=Edit", "--disallowedTools=Bash(git push *)"]),
@@ -137,6 +138,7 @@ def test_a_limit_becomes_the_harness_s_own_options(load, keys, words):
         ("a.md", markdown("tools: Read\ntools: Bash"), "given twice"),
         ("a.md", markdown("  tools: Read"), "start of its line"),
         ("a.md", markdown("tool: Read"), "may limit"),
+        ("a.md", markdown("base: &base {tools: Read}\n<<: *base"), "may limit"),
         ("a.md", markdown("tools: [Read, Grep"), "names with commas"),
         ("a.md", markdown("hooks:\n  PreToolUse: [x]"), "may limit"),
         ("a.md", markdown("permission:\n  edit: never"), "allow, ask, deny"),
@@ -159,6 +161,21 @@ def test_on_another_harness_it_keeps_its_prompt_and_is_told_that_its_model_is_lo
     fitted = restricting.fitted(load(markdown("model: sonnet\nskills: [x]")), "pi")
     assert (fitted.system_prompt, fitted.model) == ("Do it.", None)
     assert ["skills" in fitted.hints[0], "sonnet" in fitted.hints[1]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("keys", "rules"),
+    [
+        ("permission: {team_*: allow, '*': deny}", [("*", "deny")]),
+        ("tools: {'*': false, read: true}", [("*", "deny"), ("read", "allow")]),
+        ("tools: {write: false}\npermissions: {edit: {'**/*': deny}}", [("edit", "deny")]),
+        ("tools: {bash: false}\npermission: {'*': allow}", [("*", "allow"), ("bash", "deny")]),
+        ("tools: {bash: true}\npermission: {bash: ask}", [("bash", "ask")]),
+    ],
+)
+def test_in_opencode_no_rule_brings_back_a_tool_that_is_off_and_none_hides_the_team_s(load, keys, rules):
+    config = restricting.opencode_config(load(markdown(keys)), {})
+    assert [*config["agent"]["teammate"]["permission"].items()] == [*rules, ("team_*", "allow")]
 
 
 def test_a_tool_list_in_a_persona_s_yaml_is_said_to_limit_nothing(load):

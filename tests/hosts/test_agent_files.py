@@ -6,9 +6,11 @@ import sys
 
 import pytest
 
-from rig.agents import Agent, question_to_human, reply
+from demo import harnesses
+from demo.sandbox import until
+from rig.agents import Agent, question_to_human, reply, shell
 from rig.pi import AgentTeam
-from rig.project import Project
+from rig.project import SOON, Project, write
 
 LONG = pytest.mark.long
 PROMPT = "You only ever read."
@@ -20,7 +22,8 @@ FILES = {
     "pi": (".pi/agents/reader.md", f"---\ndescription: Reads: no more\ntools: read, grep\n---\n{PROMPT}"),
     "opencode": (
         ".opencode/agents/reader.md",
-        f"---\ndescription: Reads: no more\npermission:\n  '*': deny\n  read: allow\n  grep: allow\n---\n{PROMPT}",
+        "---\ndescription: Reads: no more\ntools:\n  '*': false\n  read: true\n  write: false\n"
+        f"permission:\n  grep: allow\n  edit:\n    '**/*': deny\n---\n{PROMPT}",
     ),
     "codex": (
         ".codex/agents/reader.toml",
@@ -44,6 +47,12 @@ def give_claude_a_server(sandbox):
     path = sandbox.home / ".claude.json"
     server = {"command": sys.executable, "args": ["-m", "teammates", "mcp", "--team=other", "--as=x"]}
     path.write_text(json.dumps(json.loads(path.read_text()) | {"mcpServers": {"mine": server | {"alwaysLoad": True}}}))
+
+
+def let_codex_write(sandbox):
+    config = sandbox.home / ".codex/config.toml"
+    lines = [line for line in config.read_text().splitlines() if not line.startswith("sandbox_mode")]
+    config.write_text("\n".join(['sandbox_mode = "workspace-write"', *lines]))
 
 
 @pytest.fixture
@@ -81,9 +90,7 @@ def test_the_model_has_the_listed_tools_and_the_teams_and_no_other(agents, model
 @pytest.mark.parametrize("route", ["codex", "codex-headless"])
 def test_codex_stays_in_the_sandbox_of_its_file_whatever_its_own_settings(agents, model, route):
     bo = with_file(agents, route)
-    config = agents.sandbox.home / ".codex/config.toml"
-    lines = [line for line in config.read_text().splitlines() if not line.startswith("sandbox_mode")]
-    config.write_text("\n".join(['sandbox_mode = "workspace-write"', *lines]))
+    let_codex_write(agents.sandbox)
     bo.start()
     model.script("bo", bo.shell("echo x > made.txt"), reply(), "Done.")
     agents.reaches(agents.member("ana").ask("bo", "Make a file."), "answered")
@@ -103,6 +110,24 @@ def test_opencode_keeps_the_limits_in_a_conversation_that_began_without_them(age
     agents.reaches(agents.member("ana").ask("bo", "Make a file."), "answered")
     before, after = model.requests("bo")[:2]
     assert ("bash" in before.tools, "bash" in after.tools, "Hi there." in after.text) == (True, False, True)
+
+
+@LONG
+def test_a_codex_with_a_screen_that_is_restarted_stays_in_the_sandbox_of_its_file(project, model):
+    machine = project.machine
+    machine.env |= harnesses.codex(machine, model, "bo", project.root) | {"TMUX_TMPDIR": machine.env["TMPDIR"]}
+    let_codex_write(machine)
+    write(machine.root, {"reader.toml": FILES["codex"][1]})
+    try:
+        for words in (["up", "../reader.toml"], ["restart", "reader"]):
+            assert project.run(*words)["members"][0]["state"] == "started"
+            model.script("bo", shell("codex", "echo x > made.txt"), lambda request: reply(request.last_result)(request))
+            model.script("bo", "Done.")
+            lead = project.member("lead")
+            assert "Read-only" in lead.wait(lead.ask("reader", "Make a file.").id, SOON).body
+            until(lambda: project.open().profile("reader").status == "idle", "its run to end")
+    finally:
+        project.run("down")
 
 
 @LONG

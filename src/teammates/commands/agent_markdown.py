@@ -23,7 +23,7 @@ _KEYS = {
     "permissionmode": "permissionMode",
     "whenbusy": "when_busy",
 }
-_MAY_BE_A_LIMIT = re.compile(r"tool|permission|sandbox|hook|readonly|deny|allow")
+_MAY_BE_A_LIMIT = re.compile(r"tool|permission|sandbox|hook|readonly|deny|allow|^<<$")  # the last merges keys in
 _NOT_APPLIED = ("mcpservers", "skills", "memory", "maxturns", "steps", "maxsteps", "temperature", "extensions")
 _STRICT_MODES = ("default", "manual", "plan", "dontAsk")
 _LAX_MODES = ("acceptEdits", "auto", "bypassPermissions")
@@ -64,8 +64,10 @@ def _known(entries: list[front_matter.Entry]) -> tuple[Keys, list[str]]:
     hints = []
     for typed, node in entries:
         plain = re.sub("[-_]", "", typed.lower())
-        if is_empty(node):
+        if is_empty(node) and _KEYS.get(plain) != "tools":
             continue
+        if is_empty(node):
+            hints.append(f"{typed} is empty, so it has only the team's tools. Leave the line out to give it all.")
         if plain in _KEYS:
             if _KEYS[plain] in keys:
                 raise Refused("bad_value", f"{_KEYS[plain]} is given twice")
@@ -120,6 +122,8 @@ def _names(key: str, node: yaml.Node | None) -> tuple[str, ...] | None:
     """None stands for all tools."""
     if node is None:
         return None
+    if is_empty(node):
+        return ()
     text = ",".join(texts_of(key, node))
     if text.lower() in _ALL_TOOLS:
         return None

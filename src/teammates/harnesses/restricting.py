@@ -13,6 +13,7 @@ from teammates.protocol.errors import Refused
 from teammates.text.escaping import line
 
 OPENCODE_AGENT = "teammate"
+_OPENCODE_EDITS = ("write", "patch", "multiedit")  # they share the permission `edit`
 
 
 def fitted(persona: Persona, harness: str) -> Persona:
@@ -109,8 +110,14 @@ def opencode_config(persona: Persona, agents: dict[str, Any]) -> dict[str, Any]:
     """Adds to the user's `agents`. An agent's rules come after all others, and the last rule that fits is kept."""
     if not persona.settings:
         return {}
-    rules = persona.settings.get("permission", {}) | {"team_*": "allow"}
-    agent = persona.settings | {"mode": "primary", "permission": rules}
+    switches = {
+        "edit" if tool in _OPENCODE_EDITS else tool: "allow" if is_on else "deny"
+        for tool, is_on in persona.settings.get("tools", {}).items()
+    }
+    # A rule for some of its uses would bring back a tool that has been switched off.
+    last = {tool: rule for tool, rule in switches.items() if rule == "deny" and "*" not in tool} | {"team_*": "allow"}
+    rules = switches | persona.settings.get("permission", {})
+    agent = {"mode": "primary", "permission": {tool: rule for tool, rule in rules.items() if tool not in last} | last}
     return {"agent": agents | {OPENCODE_AGENT: agent}, "default_agent": OPENCODE_AGENT}
 
 
