@@ -295,6 +295,7 @@ def test_a_logged_out_claude_code_is_paused_and_the_roster_says_why(agents, mode
         (["claude"], 1, "claude is not installed, or not on the PATH. Run: npm install"),
         (["cloud"], 2, "There are: acp, claude, codebuddy, codex, copilot, gemini, kimi, opencode, pi, qwen, vibe."),
         (["../pi"], 2, "is not a harness"),
+        (["tester.md"], 3, "Cannot read tester.md"),
         (["gemini"], 2, "only with --headless"),
         (["acp", "--headless"], 2, "-- COMMAND"),
         (["acp", "--headless", "--", "nothing-here"], 1, "nothing-here is not installed"),

@@ -48,6 +48,14 @@ class Persona(NamedTuple):
     def has_limits(self) -> bool:
         return self.tools is not None or bool(self.disallowed_tools or self.settings)
 
+    def has_limits_of(self, other: "Persona") -> bool:
+        """A persona that has been kept has lists in place of tuples."""
+        ours, theirs = (
+            (None if it.tools is None else list(it.tools), list(it.disallowed_tools), it.settings)
+            for it in (self, other)
+        )
+        return ours == theirs
+
     @property
     def decides_what_is_asked(self) -> bool:
         """If so, we allow nothing on the human's behalf that its harness asks about."""

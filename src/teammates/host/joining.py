@@ -51,11 +51,13 @@ class Joining:
             with suppress(FileNotFoundError):  # the team has been started afresh
                 persona = worktrees.read_persona(env[KEPT_PERSONA])
         self.persona = persona or persona_in(folder, self._home)
-        if self.worktree and self.persona == Persona():
-            self.persona = worktrees.kept_persona(root, self.worktree)
-        self._misses_limits = was_not_given and self.persona.has_limits and KEPT_PERSONA not in env
+        kept = worktrees.kept_persona(root, self.worktree) if self.worktree else None
+        if kept and self.persona == Persona():
+            self.persona = kept
         own_name = self.persona.name or personas.name_of(folder)[:_FOLDER_NAME_CHARS]
         self.name = owner.name if owner else given_name or own_name  # it may yet get a number
+        self.last_persona = kept or worktrees.given_persona(root, self.name)  # if the team has kept one
+        self._misses_limits = was_not_given and self.last_persona.has_limits and KEPT_PERSONA not in env
         self._name_was_given = bool(given_name)
         self.labels = asked.labels or split(env.get("TEAM_LABELS", "")) or self.persona.labels
         takeover_is_off = env.get("TEAM_NO_TAKEOVER", "0") not in ("", "0")

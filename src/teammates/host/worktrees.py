@@ -6,6 +6,7 @@ folder instead. So is one that `team run` was given, since the member's folder d
 
 import json
 import os
+from contextlib import suppress
 
 from teammates.api.team import Team
 from teammates.commands.persona import Persona
@@ -40,9 +41,23 @@ def keep_persona(root: str, worktree: str, persona: Persona) -> None:
 
 
 def kept_persona(root: str, worktree: str) -> Persona:
+    return _read_if_there(persona_path(root, worktree))
+
+
+def given_persona(root: str, name: str) -> Persona:
+    """The one that `team run` was last given for a member with no worktree."""
+    return _read_if_there(given_persona_path(root, name)) if os.path.isdir(f"{root}/personas") else Persona()
+
+
+def forget_given_persona(root: str, name: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(given_persona_path(root, name))
+
+
+def _read_if_there(path: str) -> Persona:
     try:
-        return read_persona(persona_path(root, worktree))
-    except FileNotFoundError:  # it has joined from a shell
+        return read_persona(path)
+    except FileNotFoundError:  # it has joined from a shell, or with its folder's persona
         return Persona()
 
 
@@ -58,3 +73,10 @@ def read_persona(path: str) -> Persona:
 
 def persona_path(root: str, worktree: str) -> str:
     return f"{root}/personas/{os.path.basename(worktree)}.json"
+
+
+def given_persona_path(root: str, name: str) -> str:
+    import hashlib  # slow to import, and most hosts never need it
+
+    digest = hashlib.sha256(key_of(name).encode()).hexdigest()[:12]
+    return f"{root}/personas/.{digest}.json"  # no worktree's name begins with a dot

@@ -1,6 +1,7 @@
 """`team remove` takes a member off the team, stops it if `team up` started it, and clears its worktree away."""
 
 from teammates.commands.context import Context, Output
+from teammates.host import worktrees
 from teammates.launch import down, remembering
 from teammates.text import tones
 
@@ -10,6 +11,7 @@ def remove(ctx: Context, name: str) -> Output:
     ctx.team.remove(member.name)
     remembering.forget(ctx.team.root, member.name)
     down.stop(ctx.team, [member.name])
+    worktrees.forget_given_persona(ctx.team.root, member.name)
     value = {"removed": member.name}
     text = f"{member.name} was removed from {ctx.team.name}, and its open requests have ended."
     if not member.worktree:

@@ -35,18 +35,19 @@ def run(
         asked = JoinAs(ctx.team_name, ctx.name)
         if worktree and not (ctx.name or os.environ.get("TEAM_NAME")):
             asked = JoinAs(ctx.team_name, _free_name(ctx, harness, chosen), may_take_over=False)
-        assignment = reserve_name(asked, harness, os.getcwd(), os.environ, chosen, worktree)
+        assignment = reserve_name(asked, harness, os.getcwd(), os.environ, chosen, worktree, is_named=bool(given))
     if given:
         assignment = with_persona(assignment, given)
     if not assignment.worktree:
         with Team(assignment.team, assignment.home) as team:
             warn(*neighbours.warnings(team, {assignment.name: assignment.folder}, team_was_named))
-    become_harness(assignment, assignment.persona() if assignment.worktree else chosen, headless, args)
+    become_harness(assignment, assignment.persona() if assignment.persona_path else chosen, headless, args)
 
 
 def _harness_and_persona(word: str, path: str | None) -> tuple[str, Persona | None]:
     """A persona's file may stand in the place of its harness."""
-    is_a_file = path is None and not catalog.is_known(word) and os.path.isfile(word)
+    looks_like_a_file = os.path.isfile(word) or bool(os.path.splitext(word)[1])
+    is_a_file = path is None and looks_like_a_file and not catalog.is_known(word)
     if not (path or is_a_file):
         return word, None
     from teammates.launch import wanted  # imported late, since it loads YAML

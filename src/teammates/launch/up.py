@@ -10,7 +10,8 @@ from teammates.api.codebase import Codebase
 from teammates.api.team import Team
 from teammates.commands import repository, team_file
 from teammates.commands.context import Context, Output
-from teammates.host import readiness
+from teammates.commands.persona import Persona
+from teammates.host import readiness, worktrees
 from teammates.host.joining import INSIDE, JoinAs
 from teammates.host.shell import prepared_team, warn
 from teammates.launch import conversations, down, elsewhere, neighbours, remembering, started, starting, wanted
@@ -162,7 +163,7 @@ class Startup:
             # Whoever has mended the cause of a crash should not have to wait for the keeper's pause to end.
             pausing = [agent.name for agent in found if agent.has_crashed and agent.name in kept]
             if len(found) > len(pausing):
-                self._states |= {agent.name: _already_running(self.team, agent) for agent in found}
+                self._states |= {agent.name: _already_running(self.team, agent, member) for agent in found}
                 continue
             if pausing:
                 down.stop(self.team, pausing)
@@ -244,9 +245,13 @@ class Startup:
         return Output(value, visible("\n".join(lines)), status=1 if failed else 0)
 
 
-def _already_running(team: Team, agent: Profile) -> State:
+def _already_running(team: Team, agent: Profile, member: Wanted) -> State:
     """An upgrade ends the hosts of the older version, and leaves their harnesses in their panes without a seat."""
     advice = starting.advice_on(team, agent)
+    kept = worktrees.kept_persona(team.root, agent.folder) if agent.worktree and agent.folder else Persona()
+    if member.persona.has_limits and not kept.has_limits_of(member.persona):
+        cure = f"Run `team down {argument(agent.name)}`, and then this again."
+        advice = f"{agent.name} does not have the limits that its agent file has now. {cure} {advice or ''}".strip()
     if advice or agent.status != "offline":
         return State("already running", advice=advice)
     cure = "Unless it is starting, or its pane is waiting for you, run `team down` and then `team up` again."
