@@ -10,18 +10,34 @@ import pytest
 from demo import harnesses
 from demo.model import Gate, call, error
 from demo.sandbox import command_of, harness, until
+from hosts.test_agent_files import FILES, with_file
 from rig.agents import PROMPTS, Agent, reply
 from rig.tmux import Terminal
 from teammates.harnesses.entry import Assignment, Persona
-from teammates.harnesses.opencode import permissions, start
+from teammates.harnesses.opencode import probes, start
 from teammates.protocol.errors import Refused
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"
 CHECKER = "---\ndescription: Checks\nmode: primary\npermission:\n  '*': deny\n  read: allow\n---\nYou check code.\n"
 
 
-def launch(home, *args):
-    return start.with_plugin(Assignment(str(home), "local", "bo", str(home), "opencode", []), Persona(), list(args))
+def launch(home, *args, persona=None):
+    assignment = Assignment(str(home), "local", "bo", str(home), "opencode", [])
+    return start.with_plugin(assignment, persona or Persona(), list(args))
+
+
+def deny_everything(sandbox):
+    """The variables with which OpenCode has an administrator's settings."""
+    (sandbox.folder("managed") / "opencode.json").write_text(json.dumps({"permission": {"*": "deny", "read": "allow"}}))
+    return {"OPENCODE_TEST_MANAGED_CONFIG_DIR": str(sandbox.root / "managed")}
+
+
+def refusal_of_headless(agents, bo, *options):
+    argv = ["team", "run", "opencode", "--headless", "--team", agents.name, *options]
+    done = agents.sandbox.run(argv, cwd=bo.folder, env=bo.env)
+    assert (done.returncode > 0, [member for member in agents.team.roster() if not member.human]) == (True, [])
+    assert not list(agents.sandbox.home.glob(".local/state/opencode/locks/*"))
+    return done.stderr
 
 
 def test_the_user_s_own_settings_may_have_comments_and_trailing_commas(tmp_path, monkeypatch):
@@ -75,9 +91,39 @@ def test_an_agent_that_hides_the_tools_is_blocked_until_its_human_prompts_anothe
 
 @pytest.mark.long
 def test_an_administrator_s_denial_is_not_overridden(agents, sandbox):
-    (sandbox.folder("managed") / "opencode.json").write_text(json.dumps({"permission": {"*": "deny", "read": "allow"}}))
-    Agent(agents, "opencode", env={"OPENCODE_TEST_MANAGED_CONFIG_DIR": str(sandbox.root / "managed")})
+    Agent(agents, "opencode", env=deny_everything(sandbox))
     assert '"build" hide the team_* tools' in agents.becomes("bo", "blocked").why
+
+
+@pytest.mark.long
+def test_nor_is_it_for_a_member_from_an_agent_file(agents, sandbox):
+    bo = with_file(agents, "opencode", env=deny_everything(sandbox))
+    refusal = refusal_of_headless(agents, bo, "--persona", sandbox.home / FILES["opencode"][0])
+    assert "in OpenCode's settings hide the team's tools" in refusal
+    bo.start()
+    assert "in OpenCode's settings hide the team_* tools" in agents.becomes("bo", "blocked").why
+
+
+@pytest.mark.long
+def test_no_other_model_takes_the_place_of_the_persona_s_until_its_human_prompts_one(agents, sandbox, model):
+    (sandbox.folder("bo") / "persona.yaml").write_text("provider: nowhere\nmodel: big\n")
+    bo = Agent(agents, "opencode", start=False)
+    assert "nowhere/big, which OpenCode does not know" in refusal_of_headless(agents, bo)
+    agents.member("bo").close()
+    asked = agents.member("ana").ask("bo", "Are you there?")
+    bo.env[CONFIG] = '{"enabled_providers": ["mock"]}'  # so that the screen falls back on the scripted model
+    bo.start()
+    assert '"nowhere/big", which OpenCode does not know' in agents.becomes("bo", "blocked").why
+    bo.terminal.wait("The team's mail waits")
+    assert (agents.state(asked), model.requests("bo")) == ("queued", [])
+    model.script("bo", "Hello.", reply(), "Done.")
+    bo.prompt("Hello?")
+    agents.reaches(asked, "answered")
+
+
+def test_a_provider_with_no_model_is_said_not_to_apply(tmp_path, capsys):
+    launch(tmp_path, persona=Persona(provider="mine"))
+    assert "provider is not applied" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -91,17 +137,14 @@ def test_an_administrator_s_denial_is_not_overridden(agents, sandbox):
     ],
 )
 def test_the_last_rule_for_the_tools_decides(everyone, agent, is_hidden):
-    assert permissions.hides_tools(everyone, agent) == is_hidden
+    assert probes.hides_tools(everyone, agent) == is_hidden
 
 
 @pytest.mark.long
-def test_a_headless_one_whose_agent_hides_the_tools_is_not_started(agents, sandbox, model):
-    folder = sandbox.folder("bo")
+def test_a_headless_one_whose_agent_hides_the_tools_is_not_started(agents, sandbox):
     (sandbox.folder("bo/.opencode/agent") / "checker.md").write_text(CHECKER)
-    env = harnesses.opencode(sandbox, model, "bo", folder) | {CONFIG: '{"default_agent": "checker"}'}
-    done = sandbox.run(["team", "run", "opencode", "--headless", "--team", agents.name], cwd=folder, env=env)
-    assert (done.returncode > 0, "agent checker hide the team's tools" in done.stderr) == (True, True), done.stderr
-    assert not [member for member in agents.team.roster() if not member.human]
+    bo = Agent(agents, "opencode", env={CONFIG: '{"default_agent": "checker"}'}, start=False)
+    assert "agent checker hide the team's tools" in refusal_of_headless(agents, bo)
 
 
 @pytest.mark.long
@@ -147,11 +190,11 @@ def test_a_changed_interface_blocks_the_member_and_is_named(agents, sandbox, cau
     assert f"does not fit this OpenCode ({cause}" in agents.becomes("bo", "blocked").why
 
 
-def test_removing_the_set_up_leaves_no_trace(sandbox):
-    sandbox.folder("home/.config")
+@pytest.mark.parametrize("name", ["opencode", "pi"])
+def test_removing_the_set_up_leaves_no_trace(sandbox, name):
     before = sorted(sandbox.home.rglob("*"))
-    assert os.path.isfile(sandbox.team("setup", "opencode")["path"])
-    sandbox.team("setup", "opencode", "--remove")
+    assert os.path.isfile(sandbox.team("setup", name)["path"])
+    sandbox.team("setup", name, "--remove")
     assert sorted(sandbox.home.rglob("*")) == before
 
 

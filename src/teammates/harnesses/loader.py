@@ -60,8 +60,9 @@ class Loader(NamedTuple):
             os.chmod(draft, 0o644)  # it holds no secret, and an image may be built by one user and run by another
 
     def _remove(self) -> None:
-        """With the loader's folder, and the harness's own above that, if nothing else is in them."""
+        """With the loader's folder, and those above it that `_write` may have made, if nothing else is in them."""
         self.path.unlink()
+        in_home = [folder for folder in self.path.parents if Path.home() in folder.parents]
         with suppress(OSError):
-            self.path.parent.rmdir()
-            self.path.parent.parent.rmdir()
+            for folder in in_home or self.path.parents[:2]:
+                folder.rmdir()

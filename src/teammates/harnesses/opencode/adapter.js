@@ -305,7 +305,7 @@ export class Adapter {
     const hasOtherAgent = message.agent !== this.#session.responder.agent;
     this.#session.responder = { agent: message.agent, model: message.model, variant: message.model?.variant };
     this.#observer.isHumans = true;
-    if (hasOtherAgent) await this.#checkReadiness();
+    if (hasOtherAgent || this.#observer.obstacle) await this.#checkReadiness();
     const mail = await this.#runs.step({ byHuman: true });
     if (!mail) return;
     this.#runs.handed(mail);

@@ -73,6 +73,10 @@ export interface PluginInput {
 
 export interface Client {
   app: { agents(): Response<{ name: string; mode: string; hidden?: boolean; permission: Rule[] }[]> };
+  config: {
+    get(): Response<{ permission?: string | Record<string, string | Record<string, string>> }>;
+    providers(): Response<{ providers: { id: string; models: Record<string, unknown> }[] }>;
+  };
   tool: { ids(): Response<string[]> };
   session: {
     abort(request: ById): Response<unknown>;

@@ -61,13 +61,12 @@ export class Session {
     repeatWhileStarting(() => this.show());
   }
 
-  /** The agent that would answer mail, unless that is OpenCode's default one. */
-  async agentName() {
-    if (this.id) return this.responder.agent;
-    if (this.#settings.agent) return this.#settings.agent;
+  /** The agent and the model that would answer mail, unless they are OpenCode's default ones. */
+  async nextResponder() {
+    if (this.id) return this.responder;
     const id = this.#settings.session ?? (await this.#latestId());
     // A session that does not exist is OpenCode's to complain of.
-    return (await this.#responderOf(id).catch(() => this.responder)).agent;
+    return this.#responderOf(id).catch(() => this.#responderOf(undefined));
   }
 
   /** Puts the session on the screen. */

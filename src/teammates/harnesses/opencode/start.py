@@ -10,6 +10,7 @@ from teammates.commands.persona import Persona
 from teammates.harnesses.entry import Launch, host_command, mcp_command, on_acp
 from teammates.harnesses.restricting import OPENCODE_AGENT, opencode_config
 from teammates.host.assignment import Assignment
+from teammates.host.shell import warn
 from teammates.protocol.errors import Refused
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
@@ -35,11 +36,17 @@ def _users_config() -> dict[str, Any]:
     return config
 
 
+def _model_of(persona: Persona) -> str | None:
+    return f"{persona.provider}/{persona.model}" if persona.provider and persona.model else persona.model
+
+
 def _config(persona: Persona, **ours: Any) -> dict[str, str]:
     """OpenCode lays this variable over its files. The user may have set it too."""
     config = _users_config()
     if persona.model:
-        config["model"] = f"{persona.provider}/{persona.model}" if persona.provider else persona.model
+        config["model"] = _model_of(persona)
+    elif persona.provider:
+        warn("The persona's provider is not applied, since OpenCode needs a model with it.")
     config |= opencode_config(persona, config.get("agent", {}))
     for key, value in ours.items():
         theirs = config.get(key) or type(value)()
@@ -62,6 +69,7 @@ def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> La
     for flags in (["--model", "-m"], ["--session", "-s"], ["--agent"]):
         parser.add_argument(*flags)
     parser.add_argument("--continue", "-c", action="store_true", dest="latest")
+    parser.set_defaults(model=_model_of(persona))
     if persona.settings:  # or a resumed conversation would go on with its last agent, and that one's rules
         parser.set_defaults(agent=OPENCODE_AGENT)
     options, _ = parser.parse_known_args(args)
@@ -77,20 +85,21 @@ def resume(session: str) -> list[str]:
 
 
 def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
-    from teammates.harnesses.opencode.permissions import check_tools_are_offered
+    from teammates.harnesses.opencode import probes
 
     if args[:1] == ["--session"]:  # `opencode acp` has no such option, and begins a new conversation
         args = args[2:]
     launch = on_acp("opencode", "acp")(assignment, persona, args)
     env = _config(persona)
-    check_tools_are_offered(env)
+    probes.check_tools_are_offered(env)
+    if model := _model_of(persona):
+        probes.check_model_is_known(model, env)
     return Launch(launch.argv, env)
 
 
 def with_mcp(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
     """The brief goes in a file, since old versions drop what an MCP server has to tell the model."""
     from teammates.harnesses.unpacking import unpack
-    from teammates.host.shell import warn
     from teammates.host.tools import brief_of
 
     warn(_OLD)
