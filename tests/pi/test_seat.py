@@ -10,10 +10,17 @@ from demo.model import Gate, call
 from demo.pi import command
 from demo.sandbox import alive, until
 from demo.stories import reply
+from rig.agents import Agent
 from rig.pi import host_process
 from teammates import Team
 
 ASK_BACK = [reply("Which branch?", kind="clarify"), "I am waiting."]
+SLOW_TO_START = """
+import { existsSync } from "node:fs";
+export default (pi) => pi.on("session_start", async () => {
+  while (!existsSync("go")) await new Promise((resolve) => setTimeout(resolve, 50));
+});
+"""
 
 
 def waiting_on_a_task(agents, model, ana, *args):
@@ -269,6 +276,18 @@ def test_the_same_name_on_another_team_or_root_gets_none_of_the_mail(agents, san
         assert "roots and names must match" in shown
         assert f"root: {agents.team.root}\n" not in shown
     assert agents.state(question) == "queued"
+
+
+@pytest.mark.long
+def test_a_pi_that_another_extension_keeps_from_starting_is_blocked_meanwhile(agents, sandbox, model, ana):
+    (sandbox.folder("home/.pi/agent/extensions") / "z-slow.ts").write_text(SLOW_TO_START)
+    agents.member("bo").close()
+    question = ana.ask("bo", "Hello?")
+    Agent(agents, "pi-headless")
+    until(lambda: "has not finished starting" in (agents.team.profile("bo").why or ""), "the reason", timeout=60)
+    model.script("bo", reply("ok"), "Done.")
+    (sandbox.folder("bo") / "go").touch()
+    agents.reaches(question, "answered")
 
 
 def test_without_its_tools_a_member_is_blocked_and_takes_no_mail(agents, model, ana):

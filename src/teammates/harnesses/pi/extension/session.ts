@@ -12,6 +12,8 @@ import { guardEdits, offerTools } from "./tools.ts";
 import { readTranscript, SEAT } from "./transcript.ts";
 
 const NO_TOOLS = "Pi's --tools option leaves out the team_* tools. Add them to it, and start it again";
+const STILL_STARTING = "Pi has not finished starting, most likely because of another extension. See its screen or log";
+const START_MS = 20_000;
 
 /** What outlasts a session, and /reload. */
 export interface Lasting extends Live {
@@ -225,8 +227,12 @@ export class Session {
       const obstacle = hasTools ? this.lasting.modelProblem : NO_TOOLS;
       this.runs.setObstacle(obstacle);
       if (obstacle) return this.screen.warn(`The team's mail waits: ${obstacle}.`);
+      if (!isWoken) return;
+      const patience = setTimeout(() => this.runs.setObstacle(STILL_STARTING), START_MS).unref();
       await this.piHasStarted.promise;
-      if (isWoken) this.pipe.tell("ready", {});
+      clearTimeout(patience);
+      this.runs.setObstacle(undefined);
+      this.pipe.tell("ready", {});
     });
   }
 
