@@ -101,15 +101,19 @@ def test_codex_stays_in_the_sandbox_of_its_file_whatever_its_own_settings(agents
 
 @LONG
 def test_opencode_keeps_the_limits_in_a_conversation_that_began_without_them(agents, model):
-    model.script("bo", "Hello.", reply(), "Done.")
+    model.script("bo", "Hello.", reply(), "Done.", "Still here.")
     earlier = Agent(agents, "opencode")
     earlier.prompt("Hi there.")
     earlier.terminal.wait("Hello.")
     earlier.quit()
-    with_file(agents, "opencode").start("--continue")
+    bo = with_file(agents, "opencode")
+    bo.start("--continue")
     agents.reaches(agents.member("ana").ask("bo", "Make a file."), "answered")
-    before, after = model.requests("bo")[:2]
-    assert ("bash" in before.tools, "bash" in after.tools, "Hi there." in after.text) == (True, False, True)
+    bo.terminal.wait("Done.")
+    bo.prompt("And now?")
+    bo.terminal.wait("Still here.")
+    assert ["bash" in request.tools for request in model.requests("bo")] == [True, False, False, False]
+    assert "Hi there." in model.requests("bo")[-1].text
 
 
 @LONG

@@ -56,6 +56,12 @@ def _config(persona: Persona, **ours: Any) -> dict[str, str]:
     return {_CONFIG: json.dumps(config, ensure_ascii=False)}  # OpenCode finds {file:PATH} before it reads any escapes
 
 
+def _with_agent(persona: Persona, args: list[str]) -> list[str]:
+    """Or a resumed conversation would go on with its last agent, and not within the agent file's limits."""
+    is_chosen = any(word.partition("=")[0] == "--agent" for word in args)
+    return ["--agent", OPENCODE_AGENT, *args] if persona.settings and not is_chosen else args
+
+
 def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
     # These are imported late, since the catalog loads this module for every harness.
     from argparse import ArgumentParser
@@ -70,8 +76,7 @@ def with_plugin(assignment: Assignment, persona: Persona, args: list[str]) -> La
         parser.add_argument(*flags)
     parser.add_argument("--continue", "-c", action="store_true", dest="latest")
     parser.set_defaults(model=_model_of(persona))
-    if persona.settings:  # or a resumed conversation would go on with its last agent, and that one's rules
-        parser.set_defaults(agent=OPENCODE_AGENT)
+    args = _with_agent(persona, args)
     options, _ = parser.parse_known_args(args)
     settings = vars(options)  # `Settings` in `opencode.d.ts`
     settings["argv"] = host_command(assignment)
@@ -107,4 +112,5 @@ def with_mcp(assignment: Assignment, persona: Persona, args: list[str]) -> Launc
     with agent.team:
         folder = unpack(assignment.home, {"brief.md": brief_of(agent, persona, wakes=False)})
     server = {"type": "local", "command": mcp_command(assignment)}
-    return Launch(["opencode", *args], _config(persona, mcp={"team": server}, instructions=[f"{folder}/brief.md"]))
+    env = _config(persona, mcp={"team": server}, instructions=[f"{folder}/brief.md"])
+    return Launch(["opencode", *_with_agent(persona, args)], env)
