@@ -182,6 +182,7 @@ export class Runs {
 
   /** Report why no mail may come, or that the reason is gone. */
   setObstacle(obstacle?: string): void {
+    if (this.closed && obstacle) return;
     const isNews = obstacle !== undefined || this.obstacle !== undefined;
     this.obstacle = obstacle;
     if (isNews && !this.dialog) this.pipe.tell("blocked", { why: obstacle ?? null });
