@@ -1,5 +1,7 @@
 """After `team setup claude`, a plainly started Claude Code joins from inside its conversation."""
 
+import re
+
 import pytest
 
 from demo import harnesses
@@ -19,6 +21,16 @@ def test_setting_up_writes_one_folder_which_is_renewed_and_removed(sandbox):
     assert "export function register" in (path / "hooks/claude/mod.js").read_text()
     sandbox.team("setup", "claude", "--remove")
     assert not (sandbox.home / ".claude").exists()
+
+
+def test_setting_up_says_if_a_setting_will_keep_the_mod_out_and_changes_no_setting(sandbox):
+    settings = sandbox.folder("elsewhere") / "settings.json"
+    settings.write_text('{"disableAllHooks": true}')
+    env = {"CLAUDE_CONFIG_DIR": str(settings.parent)}
+    assert "But disableAllHooks in your own" in sandbox.run(["team", "setup", "claude"], env=env).stdout
+    assert (settings.parent / "skills/team").is_dir()
+    sandbox.team("setup", "claude", "--remove", env=env)
+    assert (list(settings.parent.iterdir()), settings.read_text()) == ([settings], '{"disableAllHooks": true}')
 
 
 @pytest.mark.parametrize("words", [[], ["--remove"]])
@@ -53,26 +65,29 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     prompt("Mind the walnut.")
     terminal.wait("Hello to you.")
     alone = model.wait("bo")
-    assert (hosts_of(terminal), "team_" in str(alone.body), "hook was skipped" in str(alone.body)) == ([], False, False)
+    assert (hosts_of(terminal), re.findall("team_|team[:-]join|hook was skipped", str(alone.body))) == ([], [])
 
+    agents.member("bo").close()
+    ana = agents.member("ana")
+    early = ana.ask("bo", "Are you there yet?")
+    model.script("bo", "I have joined.", reply(), "I was asked early.")
     prompt("/team-join local bo")
+    agents.reaches(early, "answered")
+    terminal.wait("I was asked early.")
     terminal.wait("[bo]")
+    first = model.wait("bo", early.body)
+    assert "Mind the walnut." in first.text and first.tool("team_reply") in first.tools
+
     last = agents.team.last_event()
     [host] = hosts_of(terminal)
     host.kill()
     agents.event("online", "bo", after=last)
     (folder / "look.sh").write_text("echo $TEAM_NAME@$TEAM_CHANNEL")
     model.script("bo", shell("claude", "sh look.sh"), reply("They pass."), "I have replied.")
-    ana = agents.member("ana")
     assert ana.wait(ana.ask("bo", "Do the tests pass?").id, WAIT_SECONDS).body == "They pass."
-    woken = model.wait("bo", count=2)
-    import json
-    import re
-
-    print("TOOLS", list(woken.tools), re.findall(".{300}mcp__team__team_reply.{100}", json.dumps(woken.body)))
-    assert "Mind the walnut." in woken.text and woken.tool("team_reply") in woken.tools
+    woken = model.wait("bo", count=6)
     assert (woken.system + woken.text).count("You are bo on local") == 1
-    assert "bo@local" in model.wait("bo", count=3).last_result
+    assert "bo@local" in woken.last_result
     terminal.wait("I have replied.")
 
     last = agents.team.last_event()
@@ -83,6 +98,14 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     agents.reaches(ana.ask("bo", "And now?"), "answered")
     assert "You are bo on local" in model.wait("bo", "And now?").text
     terminal.wait("I have replied again.")
+
+    model.script("bo", reply(), "I have replied afresh.")
+    prompt("/clear")
+    terminal.wait_gone("I have replied again.")
+    agents.reaches(ana.ask("bo", "Who are you?"), "answered")
+    afresh = model.wait("bo", "Who are you?")
+    assert ("You are bo on local" in afresh.text, "And now?" in afresh.text) == (True, False)
+    terminal.wait("I have replied afresh.")
 
 
 @pytest.mark.long

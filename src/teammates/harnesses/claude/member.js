@@ -9,11 +9,12 @@ import { forgetConversation } from "./compactions.js";
 import { Dialogs } from "./dialogs.js";
 import { stopJobs } from "./jobs.js";
 import { spawnHost } from "./process.js";
-import { offerTools } from "./tools.js";
+import { NOT_SHOWN, offerTools, stillHasTools, TAKEN_AWAY, unsuited } from "./tools.js";
 import { Usage } from "./usage.js";
 
 export const HOOK_MS = 8000; // Claude Code goes on without a hook after 10 s, and mail that came later would pass for seen
 const STUCK = "stuck"; // the status at which `headless.py` ends Claude Code
+const INTRODUCTION = "team:joined"; // a command that `setup.py` writes
 
 /** @type {Pipe} */
 export let pipe;
@@ -39,9 +40,15 @@ export const state = {
 
 /** @type {Promise<void> | undefined} It settles once the tools are registered. */
 let toolsOffered;
-/** @type {string | undefined} Why the model does not have them. Only a new start mends that. */
+/** @type {string | undefined} Why the model does not have them. */
 let obstacle;
 let hasStartedHost = false;
+/** Whether a `/team-join` is under way, during which no mail may come. */
+let isJoining = false;
+/** Whether a plainly started Claude Code has shown its model the tools. */
+let isIntroduced = false;
+/** The brief that the conversation of a plainly started Claude Code has. */
+let lastBrief = "";
 
 // The seat
 
@@ -77,6 +84,32 @@ export async function join($, whom) {
 }
 
 /**
+ * Joins as the person has asked with `/team-join`.
+ * @param {EngineInterface} $
+ * @param {JoinOptions} options
+ */
+export async function joinAsTyped($, options) {
+  isJoining = true;
+  reportReadiness();
+  const joined = join($, { options });
+  await pipe.within(HOOK_MS, joined);
+  $.clock.after(0, () => joined.then(() => introduce($))); // no command can be run from inside another
+}
+
+/**
+ * Tools that come late are shown to the model with a person's prompt or a command's, but not with a plugin's, as mail is.
+ * @param {EngineInterface} $
+ */
+async function introduce($) {
+  if (state.member && !obstacle && !isIntroduced) {
+    isIntroduced = true;
+    await $.command.run({ command: INTRODUCTION }).catch(() => obstruct($, NOT_SHOWN));
+  }
+  isJoining = false;
+  reportReadiness();
+}
+
+/**
  * The name may have gone to another process while there was no host.
  * @param {EngineInterface} $
  */
@@ -88,7 +121,20 @@ async function rejoin($) {
 
 function reportReadiness() {
   dialogs.obstructed(obstacle);
-  pipe.tell("ready", { ready: !obstacle });
+  pipe.tell("ready", { ready: !obstacle && !isJoining });
+}
+
+/**
+ * @param {EngineInterface} $
+ * @param {string | undefined} why The model does not have its tools, or undefined if it has them.
+ */
+function obstruct($, why) {
+  if (why === obstacle) return;
+  obstacle = why;
+  const problem = `${state.member?.name} gets no mail`;
+  if (why) $.ui.log(`${problem}: ${why}.`);
+  if (!state.isHeadless) $.ui.status(why && problem);
+  reportReadiness();
 }
 
 /**
@@ -108,9 +154,10 @@ async function onPush($, push) {
       pipe.tell("jobs_stopped", {});
       break;
     case "membership":
-      toolsOffered = takeUp($, push);
+      toolsOffered = takeUp($, push)
+        .then(() => equip($, push))
+        .catch((error) => obstruct($, unsuited(error)));
       await toolsOffered;
-      if (state.isPlain) await equip($, push);
       break;
     case "start_over":
       await startOver($);
@@ -132,20 +179,20 @@ async function takeUp($, { member, tools }) {
   else if (member?.name !== state.member?.name) $.ui.invalidate("ui.render");
   state.member = member;
   if (!member || obstacle) return;
-  obstacle = await offerTools($, tools);
-  if (!obstacle) return;
-  $.ui.log(`${member.name} gets no mail: ${obstacle}.`);
-  if (!state.isHeadless) $.ui.status(`${member.name} gets no mail`);
-  reportReadiness();
+  const why = await offerTools($, tools);
+  if (why) obstruct($, why);
 }
 
 /**
- * Has the tools name the present teammates, if that is still free.
+ * Before a run: checks that the tools are still there, and has them name the present teammates if that is still free.
  * @param {EngineInterface} $
  */
 export async function refreshTools($) {
-  if (state.hasCalledModel) return;
   await toolsOffered; // a prompt can come while they are still being registered
+  if (state.member && (!obstacle || obstacle === TAKEN_AWAY)) {
+    obstruct($, (await stillHasTools($)) ? undefined : TAKEN_AWAY);
+  }
+  if (state.hasCalledModel) return;
   const membership = await pipe.within(HOOK_MS, pipe.ask("membership", {}));
   if (membership) await takeUp($, membership);
 }
@@ -156,7 +203,10 @@ export async function refreshTools($) {
  * @param {Membership} membership
  */
 async function equip($, { brief, environment }) {
-  if (brief) await addNote($, brief);
+  if (!state.isPlain) return;
+  const isNew = brief !== lastBrief; // a host that is started again sends the same
+  lastBrief = brief;
+  if (brief && isNew) await addNote($, brief);
   await $.env.set("TEAM_CHANNEL", environment.TEAM_CHANNEL ?? undefined);
   await $.env.set("TEAM_NAME", environment.TEAM_NAME ?? undefined);
   await $.env.set("TEAM_INSIDE", environment.TEAM_INSIDE ?? undefined);
@@ -185,6 +235,7 @@ async function startOver($) {
  */
 export async function reportSession($, session) {
   state.hasCalledModel = false;
+  lastBrief = "";
   forgetConversation();
   usage = new Usage(pipe, (await $.session.usage()).cost?.usd);
   const membership = state.isPlain && state.member && (await pipe.within(HOOK_MS, pipe.ask("membership", {})));
@@ -193,6 +244,7 @@ export async function reportSession($, session) {
 }
 
 export function reportCompaction() {
+  lastBrief = "";
   forgetConversation();
   pipe.tell("compacted", {});
 }
@@ -205,13 +257,23 @@ export function reportCompaction() {
  */
 async function wake($, mail) {
   await refreshTools($);
-  const { drop } = await $.prompt.submit({ text: mail.text, wait: false }).catch(() => ({ drop: "refused" }));
-  if (drop) {
+  if (!obstacle && (await submit($, mail.text))) {
+    runs.handed(mail);
+  } else {
     runs.received(mail);
     if (!state.turnId) runs.ended({ outcome: "aborted" });
-  } else {
-    runs.handed(mail);
   }
+}
+
+/**
+ * Whether Claude Code has taken this as a prompt. A hook of the user's may refuse it.
+ * @param {EngineInterface} $
+ * @param {string} text
+ */
+async function submit($, text) {
+  const { drop } = await $.prompt.submit({ text, wait: false }).catch((error) => ({ drop: String(error) }));
+  if (drop) $.ui.log(`Claude Code did not take the team's mail: ${drop}`);
+  return !drop;
 }
 
 /**

@@ -16,6 +16,7 @@ import {
   dialogs,
   HOOK_MS,
   join,
+  joinAsTyped,
   pipe,
   prepareHost,
   refreshTools,
@@ -29,6 +30,8 @@ import {
   withMail,
 } from "./member.js";
 import { descriptions, isTeamTool, TOOL_PREFIX } from "./tools.js";
+
+/** @typedef {{ deny: string, result?: undefined, isError?: undefined }} Denial */
 
 const HUMAN_ORIGINS = ["composer", "bridge", "sdk", "auto-continuation"];
 const QUIT_MS = 1000;
@@ -71,7 +74,7 @@ export function register(on) {
     if (!state.isPlain) return next(e);
     const [team, name = null, ...rest] = e.args.split(/\s+/).filter(Boolean);
     if (!team || rest.length > 0) return { text: `Usage: /team-join ${JOIN.argumentHint}` };
-    await pipe.within(HOOK_MS, join($, { options: { team, name, new: false } }));
+    await joinAsTyped($, { team, name, new: false });
     const { member } = state;
     return { text: member ? `${member.name} is on the team ${member.team}.` : "This agent is not on a team." };
   });
@@ -256,7 +259,10 @@ async function isHeldByPlanMode($, { tool, tool_use_id: _, ...input }) {
   return verdict.decision === "ask" && !verdict.rule && /plan mode/.test(verdict.reason ?? "");
 }
 
-/** @param {ToolCallInput} call */
+/**
+ * @param {ToolCallInput} call
+ * @returns {Promise<Denial | { result: string, deny?: undefined, isError?: undefined }>}
+ */
 async function callTeamTool(call) {
   const { tool, tool_use_id: _, ...args } = call;
   const { text, failed } = await pipe.callTool(tool.slice(TOOL_PREFIX.length), args);
@@ -278,7 +284,7 @@ async function readsAttachment(tool, input) {
  * @template {{ deny?: string }} Result
  * @param {ToolCallInput} call
  * @param {() => Promise<Result>} goOn
- * @returns {Promise<Result | { deny: string, result?: undefined, isError?: undefined }>}
+ * @returns {Promise<Result | Denial>}
  */
 async function unlessClaimed(call, goOn) {
   let path;

@@ -1,4 +1,4 @@
-"""`team setup claude` installs the plugin in Claude Code, where it adds the command `/team-join` and nothing else.
+"""`team setup claude` installs the plugin in Claude Code, where it does nothing until `/team-join` is typed.
 
 Claude Code loads a plugin that lies among the user's skills, so one folder is all that it takes, and no setting is
 touched. A mod may import nothing from outside that folder, so it is a copy, which an upgrade leaves behind.
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from teammates.commands.context import Output
 from teammates.harnesses.claude import plugin
-from teammates.harnesses.claude.switches import config_folder
+from teammates.harnesses.claude.switches import config_folder, why_mods_are_off
 from teammates.harnesses.unpacking import write_folder
 from teammates.protocol.errors import Refused
 from teammates.system.processes import python
@@ -21,6 +21,13 @@ from teammates.text.escaping import visible
 _HOST_FILE = "host.json"  # by which the mod knows that it was set up, and we that the folder is ours
 _HOST_MODULE = "teammates.harnesses.claude.host"
 _NEXT = "In Claude Code:  /team-join TEAM NAME\nIn one that is already running, first:  /reload-plugins"
+# The mod runs this command after a join, since only its prompt makes Claude Code show the model the new tools.
+_INTRODUCTION = """---
+description: Is run by /team-join
+disable-model-invocation: true
+---
+Your user has had you join a team. Say so in one line, and do nothing else. Any mail will come by itself.
+"""
 
 
 def installed_path() -> Path:
@@ -28,7 +35,7 @@ def installed_path() -> Path:
 
 
 def _files() -> dict[str, str]:
-    return plugin.files() | {_HOST_FILE: json.dumps(python(_HOST_MODULE))}
+    return plugin.files() | {_HOST_FILE: json.dumps(python(_HOST_MODULE)), "commands/joined.md": _INTRODUCTION}
 
 
 def _installed(name: str) -> str:
@@ -72,4 +79,6 @@ def change(remove: bool) -> Output:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_folder(path, _files())
         text = f"Wrote {path}\n{_NEXT}"
+    if not remove and (why := why_mods_are_off(".", [])):
+        text += f"\nBut {why}."
     return Output({"harness": "claude", "path": str(path), "installed": not remove}, visible(text))

@@ -12,7 +12,11 @@ const NAME_IS_TAKEN =
 const NOT_BY_POLICY =
   "allowedMcpServers in the managed settings lets no mod add the team's tools. Ask your administrator to allow `team mcp`, and use that";
 const LEFT_OUT =
-  "an agent's `tools:` or a deny rule leaves out the team's tools. Add mcp__team to that list, or drop the rule, and start again";
+  "an agent's `tools:`, a deny rule or deniedMcpServers leaves out the team's tools. Add mcp__team to `tools:`, or drop the rule, and start again";
+export const TAKEN_AWAY =
+  "a deny rule or another setting has taken the team's tools away. Undo that, and then type any prompt";
+export const NOT_SHOWN =
+  "Claude Code would not show the team's tools in this conversation. Quit, and use `team run claude -- --continue`";
 
 /** @type {Map<string, string>} The description of each tool that has been registered, by its full name. */
 export const descriptions = new Map();
@@ -33,14 +37,22 @@ export async function offerTools($, tools) {
       const isNew = !isTeamTool(TOOL_PREFIX + tool.name);
       await offer($, tool);
       // Claude Code waits some seconds for each tool that does not appear, so the first such ends the attempt.
-      if (isNew && NEEDED.includes(tool.name) && !(await isListed($, tool))) return LEFT_OUT;
+      if (isNew && NEEDED.includes(tool.name) && !(await isListed($, tool.name))) return LEFT_OUT;
     }
     return undefined;
   } catch (error) {
     if (/allowedMcpServers/.test(String(error))) return NOT_BY_POLICY;
     if (/MCP server/.test(String(error))) return NAME_IS_TAKEN;
-    return `Claude Code has refused the team's tools. Update teammates, or use \`team mcp\` (${error})`;
+    return unsuited(error);
   }
+}
+
+/**
+ * The cause and the cure of an error that we know nothing of, as after a change to Claude Code's interface.
+ * @param {unknown} error
+ */
+export function unsuited(error) {
+  return `Claude Code has refused a call of the team's mod. Update it and teammates, or use \`team mcp\` (${error})`;
 }
 
 /**
@@ -56,9 +68,17 @@ async function offer($, { name, description, parameters }) {
 }
 
 /**
+ * Claude Code applies a change of its settings at once, so tools that have been offered may go again.
  * @param {EngineInterface} $
- * @param {Tool} tool
  */
-async function isListed($, { name }) {
+export function stillHasTools($) {
+  return isListed($, "team_reply").catch(() => false);
+}
+
+/**
+ * @param {EngineInterface} $
+ * @param {string} name
+ */
+async function isListed($, name) {
   return (await $.tool.list()).some((listed) => listed.name === TOOL_PREFIX + name);
 }
