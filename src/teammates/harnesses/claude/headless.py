@@ -16,7 +16,10 @@ from teammates.protocol.errors import TeamError
 from teammates.text.glimpses import ToolCall
 
 _JOIN_SECONDS = 60
-_NO_MOD = "Claude Code has not joined the team. Your organization may have switched mods off; then use `team mcp`."
+_NO_MOD = (
+    "Claude Code has not loaded the team's mod. `team doctor` says whether its version suits. "
+    "If it does, your organization may have switched mods off; then use `team mcp`."
+)
 _NO_DIALOG = "Nobody is at your screen. Decide by yourself, or ask `human` with team_send."
 _CHOOSE_MODEL = ("--model", "--agent")
 _STUCK = "stuck"  # the status with which `mod.js` gives up

@@ -13,7 +13,7 @@ from teammates.system import process_trees
 
 def main(assignment: Assignment, harness_pid: int, why: str) -> None:
     join = joining.Joining(assignment.join_as, assignment.folder, assignment.env)
-    agent = join.take_seat(assignment.harness, wakes=False)
+    agent = join.take_seat(assignment.harness, wakes=True)  # or `team up` would not wait to hear of the block
     try:
         agent.blocked(why)
         asyncio.run(process_trees.end_of(harness_pid))
