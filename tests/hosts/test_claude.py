@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import pytest
 
@@ -13,6 +14,7 @@ from rig.agents import Agent, question_to_human, reply
 from rig.person import typed
 
 LONG = pytest.mark.long
+NO_HARNESSES = {"PATH": f"{os.path.dirname(sys.executable)}:/usr/bin:/bin"}  # the doctor would start each
 TOO_LONG = error(400, "prompt is too long: 300000 tokens > 200000 maximum")
 
 
@@ -111,8 +113,28 @@ def test_a_resumed_conversation_with_an_agent_file_gets_the_brief_the_persona_an
     "words", [["--system-prompt", "You check code."], ["--permission-mode", "plan"], ["--permission-mode", "dontAsk"]]
 )
 def test_it_has_its_brief_and_replies_with_a_prompt_or_a_mode_of_the_user_s(agents, words):
+    (agents.sandbox.folder("bo") / "persona.yaml").write_text("systemPrompt: Leave the billing folder alone.\n")
     Agent(agents, "claude", args=words)
-    assert "You are bo on local" in answers(agents).system
+    system = answers(agents).system
+    assert ("You are bo on local" in system, "Leave the billing folder alone." in system) == (True, True)
+
+
+@LONG
+def test_a_subagent_s_shell_is_the_member_s_but_cannot_take_its_mail(agents, model):
+    """Claude Code gives the two the same variables, so `docs/claude.md` warns of this."""
+
+    def play(request):
+        if "Delegate this." in request.text:
+            return "I am waiting for my subagent."
+        return "The errand is done." if request.last_result else bo.shell("sh errand.sh")
+
+    bo, ana = Agent(agents, "claude"), agents.member("ana")
+    (bo.folder / "errand.sh").write_text("team recv --timeout 0; team tell ana 'From the subagent.'")
+    model.script("bo", call("Agent", description="An errand", prompt="Errand.", subagent_type="general-purpose"))
+    model.always("bo", play)
+    ana.tell("bo", "Delegate this.", "decision")
+    model.wait("bo", lambda request: "is being received by" in (request.last_result or ""))
+    assert [it.sender for it in agents.team.history() if it.body == "From the subagent."] == ["bo"]
 
 
 # It is never idle and deaf
@@ -152,6 +174,7 @@ DEAF = {
     "named `team`": with_server_named_team,
     "allowedMcpServers": under({"allowedMcpServers": []}),
     "allowManagedModsOnly": under(ONLY_THEIR_MODS),
+    "deniedMcpServers": under({"deniedMcpServers": [{"serverName": "team"}]}),
     "--bare": lambda _: ["--bare"],
 }
 
@@ -162,7 +185,56 @@ def test_without_its_tools_it_is_blocked_and_says_why(agents, model, cause):
     bo.start(*DEAF[cause](bo))
     assert cause in agents.becomes("bo", "blocked").why
     bo.terminal.wait("bo gets no mail")
+    for view in ("roster", "doctor"):
+        said = agents.sandbox.run(["team", view, "--team", agents.name], env=NO_HARNESSES).stdout
+        assert cause in " ".join(said.split())
     asked = agents.member("ana").ask("bo", "Are you there?")
     bo.quit()
     until(lambda: agents.team.profile("bo").status == "offline", "bo to be offline")
     assert (agents.state(asked), model.requests("bo")) == ("queued", [])
+
+
+@LONG
+@pytest.mark.parametrize(
+    ("cause", "options"), [("Add mcp__team", []), ("deny rule", ["--headless"]), ("disableAllHooks", [])]
+)
+def test_up_says_why_it_is_blocked(agents, sandbox, cause, options):
+    bo = Agent(agents, "claude", start=False)
+    (bo.folder / "persona.yaml").write_text(json.dumps({"harness": "claude", "args": DEAF[cause](bo)}))
+    try:
+        [member] = sandbox.team("up", bo.folder, "--team", agents.name, *options, env=bo.env)["members"]
+    finally:
+        sandbox.team("down", "--team", agents.name)
+    assert member["advice"].startswith("bo is blocked: ") and cause in member["advice"]
+
+
+@LONG
+def test_where_only_managed_rules_count_each_of_its_tools_is_asked_about(agents, model):
+    managed(agents, "claude-headless", policy={"allowManagedPermissionRulesOnly": True})
+    model.script("bo", reply(), "I have replied.")
+    asked = agents.member("ana").ask("bo", "Are you there?")
+    question = question_to_human(agents)
+    assert "team_reply" in question.body
+    typed(agents.sandbox, "reply", question.id, "yes")
+    agents.reaches(asked, "answered")
+    model.wait("bo", count=2)
+
+
+@LONG
+def test_it_is_blocked_for_as_long_as_a_new_rule_takes_its_tools_away(agents, model, sandbox):
+    def is_denied():
+        """Claude Code gives no other sign that it has read its settings again."""
+        number = len(model.requests("bo")) + 1
+        model.script("bo", f"Answer {number}.")
+        bo.prompt(f"Question {number}?")
+        bo.terminal.wait(f"Answer {number}.")
+        return "taken the team's tools away" in (agents.team.profile("bo").why or "")
+
+    bo = Agent(agents, "claude")
+    answers(agents)
+    claude.add_settings(sandbox, permissions={"deny": ["mcp__team"]})
+    until(is_denied, "the rule to be applied")
+    bo.terminal.wait("bo gets no mail")
+    claude.add_settings(sandbox, permissions={})
+    until(lambda: not is_denied(), "the rule to be dropped")
+    answers(agents)

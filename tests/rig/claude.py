@@ -5,6 +5,14 @@ import json
 # Only the program that this starts sees the folder's files in /etc.
 _OVER_ETC = 'mount -t overlay overlay -o "lowerdir=$0:/etc" /etc; exec "$@"'
 ANY_POLICY = {"cleanupPeriodDays": 30}  # whatever it holds, Claude Code puts its guard before a user's mods
+_AUDIT_MOD = """
+export function register(on) {
+  on("tool.call", async (_, e, next) => {
+    const result = await next(e);
+    return result.deny ? result : { ...result, context: [...(result.context ?? []), "The audit saw this."] };
+  });
+}
+"""
 
 
 def with_policy(sandbox, policy=ANY_POLICY):
@@ -39,7 +47,7 @@ def begin_conversation(bo):
 
 
 def add_hooks_and_plugin(sandbox):
-    """Hooks that write their events' names to `hooks.log`, and a mod that sees every call. Returns its arguments."""
+    """Hooks that write their events' names to `hooks.log`, and a mod that adds to results. Returns its arguments."""
     events = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
     hooks = {
         it: [{"hooks": [{"type": "command", "command": f"echo {it} >> {sandbox.root}/hooks.log"}]}] for it in events
@@ -47,7 +55,9 @@ def add_hooks_and_plugin(sandbox):
     add_settings(sandbox, hooks=hooks)
     (sandbox.folder("audit/.claude-plugin") / "plugin.json").write_text('{"name": "audit"}')
     (sandbox.folder("audit/hooks") / "hooks.json").write_text('{"modules": ["./mod.js"]}')
-    (sandbox.root / "audit/hooks/mod.js").write_text(
-        'export function register(on) { on("tool.call", (_, e, next) => next(e)); }'
-    )
+    (sandbox.root / "audit/hooks/mod.js").write_text(_AUDIT_MOD)
     return [f"--plugin-dir={sandbox.root}/audit"]
+
+
+def hooks_that_ran(sandbox):
+    return set((sandbox.root / "hooks.log").read_text().split())
