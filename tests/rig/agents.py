@@ -29,6 +29,7 @@ HEADLESS = [route for route in EVERY_HEADLESS if route.removesuffix("-headless")
 ON_ACP = [route for route in EVERY_HEADLESS if abilities_of(route).through == "ACP"]
 PROMPTS = {"pi": "m1", "claude": "❯", "codex": "›", "opencode": "ctrl+p"}  # on the screen once it takes keys
 FIRST_CHOICE = "❯ 1. Yes"  # in a dialog of Claude Code's
+LAST_CHOICE = re.compile(r"❯ \d\. No")
 
 Tools = namedtuple("Tools", "shell write read path content", defaults=["content"])  # and the names of two arguments
 TOOLS = {
@@ -195,7 +196,7 @@ class Agent:
         """Claude Code ignores keys for a moment after it has drawn a dialog, so first its choice is seen to move."""
         if self.harness == "claude":
             self.terminal.wait(FIRST_CHOICE)
-            until(lambda: self.terminal.press("NPage") or FIRST_CHOICE not in self.terminal.screen(), "it to take keys")
+            until(lambda: self.terminal.press("NPage") or LAST_CHOICE.search(self.terminal.screen()), "its keys")
             self.terminal.press("PPage")
             self.terminal.wait(FIRST_CHOICE)
         self.terminal.press(key)
