@@ -58,7 +58,7 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     sandbox.team("setup", "claude")
     argv = ["claude", "--permission-mode=default", "--allowedTools=Bash(sh:*)"]
     if has_policy:
-        argv = [*claude.with_policy(sandbox), *argv, "--allowedTools=mcp__team"]
+        argv = [*claude.with_policy(sandbox), *argv]
     terminal = Terminal(sandbox, argv, cwd=folder, env=env)
     terminal.wait("❯")
     model.script("bo", "Hello to you.")

@@ -229,7 +229,7 @@ function hookTools(on) {
   on("tool.check", async (_, e, next) => {
     const verdict = await next(e);
     if (verdict.decision !== "ask" || !e.tool_use_id) return verdict;
-    // The guard lets no mod lift a question, so the dialog may come whatever we say.
+    // Plan mode or a policy may have the dialog come whatever we say.
     if (!state.isHeadless) dialogs.startAsking(e.tool_use_id, toolCall(e.tool, e.input));
     if (verdict.rule || verdict.hook) return verdict;
     const needsNoLeave = isTeamTool(e.tool) || (await readsAttachment(e.tool, e.input));
