@@ -93,6 +93,7 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     last = agents.team.last_event()
     model.script("bo", "<summary>Nothing much.</summary>")
     prompt("/compact keep it short")
+    terminal.wait("Compacted")
     agents.event("compacted", "bo", after=last)
     model.script("bo", reply(), "I have replied again.")
     agents.reaches(ana.ask("bo", "And now?"), "answered")

@@ -17,6 +17,7 @@ export function forgetConversation() {
 export function hasShrunk(messageCount) {
   const before = lastCount;
   lastCount = messageCount;
+  beginning = undefined;
   return messageCount < before;
 }
 
@@ -26,13 +27,13 @@ export async function expectCompaction($) {
 }
 
 /**
- * Ask when Claude Code has come to rest. The compaction may have failed, or have been stopped.
+ * Ask whenever Claude Code comes to rest. The compaction may have failed, or may not have begun yet.
  * @param {EngineInterface} $
  */
 export async function hasCompactedAsTyped($) {
-  const before = beginning;
-  beginning = undefined;
-  return before !== undefined && before !== (await beginningOf($));
+  if (beginning === undefined) return false;
+  const now = await beginningOf($);
+  return beginning !== undefined && beginning !== now; // it may have become known meanwhile
 }
 
 /** @param {EngineInterface} $ */
