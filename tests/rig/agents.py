@@ -200,6 +200,8 @@ class Agent:
             self.terminal.press("PPage")
             self.terminal.wait(FIRST_CHOICE)
         self.terminal.press(key)
+        if self.harness == "claude" and key == "Enter":  # which it may ignore for longer; one too many does nothing
+            until(lambda: FIRST_CHOICE not in self.terminal.screen() or self.terminal.press(key), "the dialog to close")
 
     def interrupt(self):
         self.terminal.press("Escape")
