@@ -55,7 +55,8 @@ stream_max_retries = 0
 
 def opencode(sandbox, model, agent, folder):
     options = {"baseURL": model.url(agent) + "/v1", "apiKey": "dummy"}
-    models = {"m": {"name": "m", "cost": {"input": 10, "output": 100}}, "m2": {"name": "m2"}}
+    limit = {"context": 1_000_000, "output": 32_000}  # on ACP, it reports no cost for a model of unknown size
+    models = {"m": {"name": "m", "cost": {"input": 10, "output": 100}, "limit": limit}, "m2": {"name": "m2"}}
     config = {
         "$schema": "https://opencode.ai/config.json",
         "model": "mock/m",
@@ -114,7 +115,11 @@ def qwen(sandbox, model, agent, folder):
 
 def kimi(sandbox, model, agent, folder):
     # It ignores the allow rules in its settings. In this mode it asks only about a command that it finds dangerous.
-    (sandbox.folder("home/.kimi-code") / "config.toml").write_text('default_permission_mode = "yolo"')
+    (sandbox.folder("home/.kimi-code") / "config.toml").write_text(f"""
+default_permission_mode = "yolo"
+providers.mock = {{ type = "openai", base_url = "{model.url(agent)}/v1", api_key = "dummy" }}
+models.m2 = {{ provider = "mock", model = "m2", max_context_size = 262144 }}
+""")
     return {
         "KIMI_MODEL_NAME": "m",
         "KIMI_MODEL_BASE_URL": model.url(agent) + "/v1",

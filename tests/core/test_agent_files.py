@@ -146,6 +146,10 @@ def test_a_limit_becomes_the_harness_s_own_options(load, keys, words):
         (".claude/agents/a.md", markdown("permission:\n  edit: deny"), "does not take"),
         (".opencode/agents/a.md", markdown("tools: read"), "no list of tools"),
         (".gemini/agents/a.md", markdown("tools: [read_file]"), "no way to hold gemini"),
+        (".codebuddy/agents/a.md", markdown("tools: Read"), "no way to hold codebuddy"),
+        (".kimi-code/agents/a.md", markdown("tools: Read"), "no way to hold kimi"),
+        (".qwen/agents/a.md", markdown("approvalMode: plan"), "may limit"),
+        (".vibe/agents/a.toml", 'description = "Reads"\nenabled_tools = ["grep"]', "only Codex's"),
         ("a.toml", f"{CODEX}[mcp_servers.db]\nenabled = false\n", "limits the agent"),
     ],
 )

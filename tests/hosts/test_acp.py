@@ -7,16 +7,21 @@ import subprocess
 import sys
 
 import pytest
+from acp import schema
 
 from demo import harnesses
-from demo.model import error
+from demo.model import Gate, call, error
 from demo.sandbox import until
-from rig.agents import EVERY_HEADLESS, HEADLESS, Agent, reply
-from teammates import Member, Team
+from rig.agents import EVERY_HEADLESS, HEADLESS, Agent, question_to_human, reply
+from teammates import Member, Team, TeamError
+from teammates.api.agent import Agent as HostedMember
 from teammates.commands.persona import Persona
 from teammates.git.differences import is_harness_setting
-from teammates.harnesses.acp import calls, reports
+from teammates.harnesses import catalog
+from teammates.harnesses.acp import calls, choices, reports
 from teammates.harnesses.acp.grants import Grants
+from teammates.harnesses.acp.quirks import quirks_of
+from teammates.harnesses.built_in import HARNESSES
 from teammates.harnesses.qwen import start as qwen
 from teammates.host.assignment import Assignment
 from teammates.host.permissions import Permissions
@@ -45,10 +50,10 @@ def forms(server, tool):
 
 
 def merged(updates):
-    call = {"tool_call_id": "1"}
+    whole = {"tool_call_id": "1"}
     for update in updates:
-        calls.merge(call, update)
-    return call
+        calls.merge(whole, update)
+    return whole
 
 
 @pytest.mark.parametrize("agent", forms("", ""))
@@ -83,8 +88,8 @@ def test_the_human_is_shown_a_command_that_came_only_as_the_call_s_content():
 
     start = {"title": "Bash", "kind": "execute", "status": "pending", "content": content('{"command": "rm')}
     rest = {"status": "in_progress", "content": content('{"command": "rm -r build"}')}
-    call = merged([start, rest, {"content": content("Requesting approval")}])
-    assert calls.describe_call(call) == ("a tool of the kind execute", "rm -r build")
+    whole = merged([start, rest, {"content": content("Requesting approval")}])
+    assert calls.describe_call(whole) == ("a tool of the kind execute", "rm -r build")
 
 
 def test_a_worker_may_read_its_own_attachments_and_nothing_beside_them(tmp_path):
@@ -96,6 +101,10 @@ def test_a_worker_may_read_its_own_attachments_and_nothing_beside_them(tmp_path)
         return grants.cover({"kind": "read", "raw_input": {"path": path}})
 
     assert [may_read(path) for path in (f"{own}/a", f"{own}/../../team.db", f"{own}-tools/a")] == [True, False, False]
+
+
+def quirks(agent):
+    return quirks_of(schema.InitializeResponse(protocol_version=1, agent_info={"name": agent, "version": "1"}))
 
 
 def result(**fields):
@@ -117,19 +126,56 @@ def update(**fields):
     ],
 )
 def test_tokens_are_counted_once_in_each_form(agent, messages, spent):
-    meter = reports.Meter(agent)
+    meter = reports.Meter(quirks(agent))
     assert [meter.read(message)[0] for message in messages] == spent
 
 
 def test_a_cost_is_a_running_total():
-    meter = reports.Meter("any")
+    meter = reports.Meter(quirks("any"))
     assert [meter.read(update(cost={"amount": amount}))[1] for amount in (0.5, 0.5, 2)] == [0.5, None, 1.5]
 
 
 def test_only_an_agent_that_is_known_to_do_so_is_taken_to_report_an_error_as_prose():
-    said = [reports.own_remark(agent, "Error: HTTP 401") for agent in ("Copilot", "any")]
-    assert said == [("Error", "HTTP 401"), None]
-    assert reports.own_remark("Copilot", "I got Error: HTTP 401") is None
+    copilot, other = (reports.Trouble(quirks(agent)) for agent in ("Copilot", "any"))
+    assert (copilot.take_remark("I got Error: HTTP 401"), copilot.error) == (False, None)
+    assert (copilot.take_remark("Error: HTTP 401"), copilot.error) == (True, ("HTTP 401", "login"))
+    assert (other.take_remark("Error: HTTP 401"), other.error) == (False, None)
+
+
+def test_a_run_of_kimi_code_s_has_failed_if_it_ends_while_the_model_is_due():
+    trouble = reports.Trouble(quirks("Kimi Code CLI"))
+    assert trouble.error[1] == "outage"
+    assert (trouble.take_remark("Compacting conversation context…"), trouble.error[1]) == (True, "overflow")
+    assert (trouble.take_remark("Compaction completed.\n- Messages"), trouble.error[1]) == (True, "outage")
+    trouble.note_answer()
+    assert trouble.error is None
+
+
+def test_a_persona_s_model_that_a_session_does_not_offer_is_refused():
+    models = [{"value": "lab/m2", "name": "m2"}]
+    fields = {"type": "select", "id": "llm", "name": "Model", "category": "model", "currentValue": "", "options": models}
+    options = [schema.SessionConfigOptionSelect.model_validate(fields)]
+    for model in ("m2", "lab/m2"):
+        assert list(choices.changes(options, quirks("any"), model)) == [("llm", "lab/m2")]
+    with pytest.raises(TeamError, match="m3 is not among its harness's: m2"):
+        list(choices.changes(options, quirks("any"), "m3"))
+
+
+@pytest.mark.parametrize("entry", [it for it in HARNESSES if it.program], ids=lambda it: it.name)
+def test_the_guard_warns_of_each_cap_that_the_catalog_says_cannot_hold_a_harness(tmp_path, entry):
+    with Team("t", str(tmp_path / "home"), create=True) as team:
+        options = {"session": "1", "about": None, "labels": None, "when_busy": None}
+        HostedMember("bo", team, str(tmp_path)).take_seat(
+            entry.name, wakes=True, takeover=False, numbered=False, **options
+        )
+        is_held = [not team.budget(**cap)["warnings"] for cap in ({"cost": 5}, {"tokens": 500})]
+    assert is_held == [entry.abilities.reports_cost, entry.abilities.reports_tokens]
+
+
+@pytest.mark.parametrize("name", [it.name for it in HARNESSES if not it.interactive])
+def test_a_worker_is_not_started_with_a_screen(name):
+    with pytest.raises(TeamError, match="only with --headless"):
+        catalog.start_of(name, headless=False)
 
 
 @pytest.mark.parametrize("folder", [".qwen", ".kimi-code", ".vibe", ".codebuddy", ".github/hooks", ".github/copilot"])
@@ -216,12 +262,54 @@ def test_gemini_in_a_new_folder_is_blocked_with_the_cure_and_works_after_it(agen
     agents.reaches(asked, "answered")
 
 
+@pytest.mark.network
+def test_an_agent_that_cannot_start_is_heard(sandbox):
+    done = sandbox.run(["team", "run", "acp", "--headless", "--", "sh", "-c", "echo unknown option >&2; exit 2"])
+    assert (done.returncode, done.stderr.splitlines()[0]) == (1, "unknown option")
+
+
+ERRAND = {"description": "An errand", "prompt": "Errand: check the mail."}
+SPAWNS = {
+    "opencode": call("task", **ERRAND, subagent_type="general"),
+    "copilot": call("task", **ERRAND, name="errand", agent_type="general-purpose"),
+    "qwen": call("agent", **ERRAND, subagent_type="general-purpose", run_in_background=False),
+    "kimi": call("Agent", **ERRAND),
+    "codebuddy": call("Agent", **ERRAND, subagent_type="general-purpose"),
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("harness", SPAWNS)
+def test_on_acp_a_subagent_can_answer_the_member_s_mail(agents, model, harness):
+    def play(request):
+        is_done = "Delegate this." in request.text or request.last_result
+        return "Done." if is_done else call("team_reply", id=asked.id, body="by the subagent")
+
+    hold = Gate(SPAWNS[harness])
+    model.script("bo", hold)
+    model.always("bo", play)
+    ana, bo = agents.member("ana"), Agent(agents, f"{harness}-headless")
+    asked = ana.ask("bo", "Delegate this.")
+    hold.release()
+    if harness == "qwen":  # which asks before it starts one
+        agents.member("human").as_typed().reply("yes", question_to_human(agents).id)
+    assert (ana.wait(asked.id, 60).body, bo.can.bars_subagents) == ("by the subagent", False)
+
+
+def settings_of(sandbox):
+    return {path: path.read_text() for path in sandbox.home.glob(".*/config.toml")}
+
+
 @pytest.mark.parametrize("route", NEW)
-def test_a_bad_key_pauses_a_worker_at_no_attempt_and_its_persona_chose_the_model(agents, sandbox, model, route):
+@pytest.mark.parametrize("status", [401, 404])
+def test_a_provider_s_refusals_cost_no_attempt_and_the_persona_chose_the_model(agents, sandbox, model, route, status):
+    """The second refusal is met too, since some agents give it in other words."""
     (sandbox.folder("bo") / "persona.yaml").write_text("model: m2\n")
-    model.always("bo", error(401, "invalid x-api-key"))
-    ana, bo = agents.member("ana"), Agent(agents, route)
+    model.always("bo", error(status, "no"))
+    ana, bo = agents.member("ana"), Agent(agents, route, start=False)
+    settings = settings_of(sandbox)
+    bo.start()
     asked = ana.ask("bo", "Hello?")
-    agents.becomes("bo", "blocked")
-    assert agents.team.show(asked.id).receipts["bo"][:3] == ("queued", 1, 1)
-    assert model.requests("bo")[0].model == ("m" if bo.harness == "kimi" else "m2")
+    until(lambda: sum(it.event == "error" for it in agents.team.events()) >= 2, bo.output, timeout=60)
+    assert (agents.team.profile("bo").status, agents.team.show(asked.id).receipts["bo"].attempt) == ("blocked", 1)
+    assert (model.requests("bo")[0].model, settings_of(sandbox)) == ("m2", settings)

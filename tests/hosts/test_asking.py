@@ -115,6 +115,7 @@ def test_questions_meet_no_loop_brake_and_earn_the_model_no_more_reminders(scene
     [
         *((path, True) for path in ("src/a.py", ".gitignore")),
         *((path, False) for path in ("../a.py", "out/a.py", ".git", ".gemini/settings.json", "opencode.json")),
+        (".lsp.json", False),
     ],
 )
 def test_an_agent_on_acp_may_edit_its_worktree_but_not_its_own_settings(tmp_path, path, is_covered):

@@ -15,6 +15,7 @@ from demo.stories import attached
 from rig.agents import EVERY_HEADLESS, INTERACTIVE, ON_ACP, Agent, abilities_of, question_to_human, reply
 from rig.person import typed
 from rig.pi import AgentTeam
+from teammates.launch.conversations import resume_words
 
 EVERY = INTERACTIVE + EVERY_HEADLESS
 PERSONA = "description: Runs the tests\nlabels: [qa]\nsystemPrompt: You are a fussy tester.\n"
@@ -117,12 +118,14 @@ def test_it_reports_what_it_spends_and_counts_nothing_twice(stage):
     def spent(unit):
         return sum(event.detail.get(unit) or 0 for event in stage.agents.team.events() if event.event == "usage")
 
+    steps = 2 if stage.bo.route in ("opencode-headless", "vibe-headless") else 4  # docs/acp.md says what these omit
+    least = spent("tokens") + 110 * steps
     for _ in range(2):
         stage.script(reply(), "I have replied.")
         stage.agents.reaches(stage.ana.ask("bo", "Spend a little."), "answered")
         stage.settle()
     wanted = (stage.bo.can.reports_tokens, stage.bo.can.reports_cost)
-    stage.agents.when(lambda: (spent("tokens") >= 220, spent("cost") > 0) == wanted, f"tokens and cost to be {wanted}")
+    stage.agents.when(lambda: (spent("tokens") >= least, spent("cost") > 0) == wanted, f"tokens and cost to be {wanted}")
     assert spent("tokens") <= 110 * len(stage.model.log)
 
 
@@ -196,8 +199,10 @@ def test_a_cancel_stops_the_run_and_the_model_is_told(stage):
     task = stage.ana.ask("bo", "Rewrite everything.", "task")
     hold.wait()
     stage.agents.reaches(task, "seen")
+    last = stage.agents.team.last_event()
     stage.ana.cancel(task.id, "plans have changed")
     assert "plans have changed" in stage.settle().news
+    assert "error" not in [event.event for event in stage.agents.team.events(last)]
 
 
 def test_thirty_wakes_need_no_human(stage):
@@ -279,6 +284,20 @@ def test_an_edit_of_a_claimed_file_is_stopped_and_a_claim_in_another_worktree_is
     assert "Do not edit api/held.py" in last.text
     assert "Your change to free.py may clash" in last.system + last.text
     assert (held.exists(), free.read_text()) == (False, "ours\n")
+
+
+@only(*(route for route in EVERY if route not in that_can("stops_edits")))
+def test_with_no_hook_an_edit_of_a_claimed_file_goes_through(stage):
+    held, human = stage.bo.folder / "held.py", stage.agents.member("human", join=False)
+    stage.ana.claim(str(held))
+    stage.script(stage.bo.write(held), reply(), "I have replied.")
+    task = stage.ana.ask("bo", "Edit it.", "task")
+    stage.agents.when(lambda: human.pending() or stage.agents.state(task) == "answered", "the edit, or a question")
+    for question in human.pending():
+        typed(stage.agents.sandbox, "reply", question.id, "yes")
+    stage.settle()
+    stage.ana.release()
+    assert held.read_text() == "ours\n"
 
 
 @only(*INTERACTIVE)
@@ -517,9 +536,12 @@ def test_after_a_crash_nothing_is_left_and_the_request_comes_again(stage):
         lambda: not any(map(alive, family)), lambda: f"these to end: {[command_of(it) for it in family if alive(it)]}"
     )
     stage.script(reply(), "I have replied.")
-    stage.bo.start()
+    is_on_acp = stage.bo.route in ON_ACP  # whose conversation is new, though `team up` asks for the old one
+    stage.bo.start(*resume_words(stage.agents.team, "bo", stage.bo.harness, []) if is_on_acp else ())
     stage.agents.reaches(task, "answered")
-    assert "attempt=2" in stage.settle().text
+    last = stage.settle()
+    assert "attempt=2" in last.text
+    assert not is_on_acp or last.text.count("Survive this.") == 1
 
 
 @only(*that_can("bars_subagents", INTERACTIVE))

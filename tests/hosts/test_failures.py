@@ -4,6 +4,7 @@ import acp
 import pytest
 
 from teammates.harnesses.acp import reports
+from teammates.harnesses.acp.quirks import Quirks
 from teammates.harnesses.codex.errors import failure_of
 from teammates.host.failures import classify
 
@@ -111,4 +112,4 @@ def test_codex_has_one_name_for_a_usage_limit_and_an_empty_account():
     ],
 )
 def test_an_acp_agent_s_error(error, failure):
-    assert reports.failure_of(error) == failure
+    assert reports.failure_of(error, Quirks()) == failure

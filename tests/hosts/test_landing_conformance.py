@@ -70,6 +70,11 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
         assert [request.tool(name) in request.tools for name in ("team_land", "team_claim")] == [True, False]
     model.wait("bo", count=len(steps))
 
+    if bo.harness == "kimi":  # from here on in its default mode, since in the rig's it asks about no edit
+        agents.becomes("bo", "idle")
+        bo.quit()
+        (project.machine.home / ".kimi-code/config.toml").unlink()
+        bo.start()
     branches = []
 
     def note_branch(_):
@@ -77,6 +82,8 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
         return bo.shell(f"sh look.sh {root.name}")
 
     second = ask(agents, "Write the user's own file.", note_branch, bo.write(root / "stray.txt"), answer, "Sent.")
+    if bo.harness == "kimi":  # which now asks about each command
+        agents.member("human").as_typed().reply("yes", question_to_human(agents).id)
     if not bo.can.stops_edits and bo.harness != "gemini":  # these ask about any other folder
         agents.member("human").reply("no", question_to_human(agents).id)
     agents.reaches(second, "answered")

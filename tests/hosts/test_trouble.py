@@ -6,7 +6,7 @@ import os
 import pytest
 
 from demo.model import Gate, call, error
-from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
+from rig.agents import EVERY_HEADLESS, HEADLESS, INTERACTIVE, Agent, reply
 
 TOO_LONG = error(400, "prompt is too long: 300000 tokens > 200000 maximum")
 ERRORS = {
@@ -66,10 +66,12 @@ def test_a_worker_that_is_logged_out_pauses_at_no_attempt(agents, model, route):
     assert agents.team.show(asked.id).receipts["bo"][:3] == ("queued", 1, 1)
 
 
-@pytest.mark.parametrize("route", HEADLESS)
+@pytest.mark.parametrize("route", EVERY_HEADLESS)
 def test_a_worker_whose_context_is_full_gets_the_request_again_in_a_new_conversation(agents, model, route):
     def work(request):
         if "The first job." in request.text and "The second job." in request.text:
+            return TOO_LONG
+        if "Create a handoff summary" in request.news:  # Kimi Code offers its tools in a compaction too
             return TOO_LONG
         return "Done." if request.last_result else reply()
 

@@ -18,6 +18,9 @@ _HARNESS_OF_FOLDER = {
     ".pi": "pi",
     ".gemini": "gemini",
     ".qwen": "qwen",
+    ".kimi-code": "kimi",
+    ".vibe": "vibe",
+    ".codebuddy": "codebuddy",
     ".github": "copilot",
 }
 _OF_AGENTS = ("agent", "agents")
@@ -29,7 +32,10 @@ def read(path: str) -> Persona:
     try:
         text = re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
         is_toml = path.lower().endswith(".toml")
-        persona = agent_toml.read(text) if is_toml else agent_markdown.read(text, _harness_by_place(path))
+        harness = _harness_by_place(path)
+        if is_toml and harness:  # Codex would ignore its limits
+            raise Refused("bad_value", f"it is an agent of {harness}'s, and only Codex's are read in TOML")
+        persona = agent_toml.read(text) if is_toml else agent_markdown.read(text, harness)
         if not (persona.description or persona.system_prompt):
             raise Refused("bad_value", "it gives nothing: it has neither a description nor instructions")
         if "\0" in f"{persona.description}{persona.system_prompt}{persona.model}":

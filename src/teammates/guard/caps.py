@@ -1,4 +1,4 @@
-"""These rules say which cap has been reached, and whom a cap in money cannot stop."""
+"""These rules say which cap has been reached, and whom a cap cannot stop."""
 
 import math
 from typing import Any
@@ -7,7 +7,8 @@ from teammates.protocol.rows import MemberRow, Settings
 from teammates.protocol.spending import in_dollars, in_tokens
 
 # These are known before their first model call. Any other harness shows it by reporting tokens and no cost.
-_HARNESSES_WITH_NO_PRICE = ("codex", "gemini")
+_HARNESSES_WITH_NO_PRICE = ("codex", "gemini", "copilot", "qwen", "vibe")
+_HARNESSES_WITH_NO_USAGE = ("mcp", "kimi", "codebuddy")
 # A smaller raise might not pay for one task.
 _LEAST_RAISE_DOLLARS = 1
 _LEAST_RAISE_TOKENS = 100_000
@@ -70,13 +71,13 @@ def standing_of(spender: MemberRow | Settings) -> dict[str, Any]:
 
 
 def warning(member: MemberRow, settings: Settings) -> str | None:
-    """What the human must know if a cap in money seems to hold this member, and nothing does."""
+    """What the human must know if a cap seems to hold this member, and nothing does."""
     is_in_money = member.cost_cap is not None or settings.cost_cap is not None
     is_in_tokens = member.token_cap is not None or settings.token_cap is not None
+    if (is_in_money or is_in_tokens) and member.harness in _HARNESSES_WITH_NO_USAGE:
+        return f"{member.name} reports no usage, so no cap counts what it spends."
     if not is_in_money or is_in_tokens:
         return None
-    if member.harness == "mcp":
-        return f"{member.name} reports no usage, so no cap counts what it spends."
     if member.harness not in _HARNESSES_WITH_NO_PRICE and (member.cost or not member.tokens):
         return None
     whose = _whose(settings if member.cost_cap is None else member)

@@ -12,6 +12,7 @@ class Options(NamedTuple):
     max_tokens_is_overflow: bool
     needs_trust: bool
     server_settings: dict[str, Any]
+    model: str | None  # to choose in each session
 
     @classmethod
     def parse(cls, text: str) -> "Options":

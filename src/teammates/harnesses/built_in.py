@@ -109,7 +109,7 @@ HARNESSES = (
         program="kimi",
         oldest="2.1.0",
         install="npm install -g @moonshot-ai/kimi-code",
-        headless=on_acp("kimi", "acp"),
+        headless=on_acp("kimi", "acp", model_in_session=True),
         title="Kimi Code",
     ),
     Harness(
@@ -117,7 +117,7 @@ HARNESSES = (
         program="vibe-acp",
         oldest="3.0.2",
         install="uv tool install --upgrade mistral-vibe",
-        headless=on_acp("vibe-acp", model_variable="VIBE_ACTIVE_MODEL"),
+        headless=on_acp("vibe-acp", model_variable="VIBE_ACTIVE_MODEL", model_in_session=True),
         title="Mistral Vibe",
         abilities=Abilities(reports_tokens=True),
     ),

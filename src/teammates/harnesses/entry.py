@@ -57,6 +57,7 @@ class Harness(NamedTuple):
 def on_acp(
     *command: str,
     model_variable: str | None = None,
+    model_in_session: bool = False,
     max_tokens_is_overflow: bool = False,
     needs_trust: bool = False,
     server_settings: Mapping[str, Any] = {},
@@ -64,14 +65,16 @@ def on_acp(
     """The headless start function for an agent that speaks the Agent Client Protocol when it is run as `command`.
 
     `{attachments}` in a word stands for the folder that holds the member's attachments. `model_variable` is set to
-    the persona's model. `max_tokens_is_overflow` says that the stop reason `max_tokens` always means a full context.
+    the persona's model. With `model_in_session`, that model is chosen among each session's options.
+    `max_tokens_is_overflow` says that the stop reason `max_tokens` always means a full context.
     `needs_trust` says that the agent starts our tools before its session begins, unless it does not trust the folder.
     `{tools}` in a word stands for the JSON of `mcpServers` with our server, which is then not named in each session.
     `server_settings` are added to that server's entry.
     """
 
     def start(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
-        options = Options(max_tokens_is_overflow, needs_trust, dict(server_settings))
+        model = persona.model if model_in_session else None
+        options = Options(max_tokens_is_overflow, needs_trust, dict(server_settings), model)
         words = [word.replace("{attachments}", assignment.attachments_folder) for word in command]
         argv = python("teammates.harnesses.acp", str(options), str(assignment), *words, *args)
         if model_variable and persona.model:

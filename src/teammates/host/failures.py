@@ -46,7 +46,7 @@ _OVERFLOW = _any_of(
     r"context[ _]?(?:window|length|size|limit)[ _]?(?:is |was |has been )?(?:exceeded|exhausted|full|exceeds)",
     r"(?:exceeds?|exceeded|(?:longer|greater) than|out of room in) [\w' ]{0,30}context (?:window|length|size|limit)",
     r"maximum (?:context|prompt) length",
-    r"(?:prompt|input) (?:is )?too long",
+    r"(?:prompt|input) (?:is |as )?too long",
     r"input token count .{0,30}exceeds the maximum",
     r"request_too_large",
 )

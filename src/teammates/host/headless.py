@@ -14,7 +14,8 @@ import signal
 import subprocess
 import sys
 from asyncio.subprocess import Process
-from collections.abc import Awaitable, Coroutine, Hashable
+from collections import deque
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from typing import Any
 
 import psutil
@@ -31,6 +32,7 @@ from teammates.text.escaping import visible
 Json = dict[str, Any]
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _STATUS_SECONDS = 2  # to learn the exit status of a harness that has been stopped
+_LAST_ERROR_LINES = 10
 
 
 def say(text: str) -> None:
@@ -59,11 +61,14 @@ async def until_first(*work: Awaitable[object]) -> bool:
     return False
 
 
-async def _pass_on(errors: asyncio.StreamReader | None) -> None:
-    """A harness's errors may quote the model, so they too are made safe for a terminal."""
+async def _pass_on(errors: asyncio.StreamReader | None, take: Callable[[str], None]) -> None:
     while errors and (line := await errors.readline()):
-        text = _COLOUR.sub("", line.decode(errors="replace").rstrip())
-        print(visible(text) + "\n", end="", file=sys.stderr, flush=True)
+        take(_COLOUR.sub("", line.decode(errors="replace").rstrip()))
+
+
+def _show_error(text: str) -> None:
+    """A harness's errors may quote the model, so they too are made safe for a terminal."""
+    print(visible(text) + "\n", end="", file=sys.stderr, flush=True)
 
 
 class Driver:
@@ -72,7 +77,7 @@ class Driver:
     assignment: Assignment
     child: Process
     has_joined = False
-    shows_stderr = True
+    shows_stderr = True  # or else only its last lines, after a crash
     _family: tuple[psutil.Process, ...] = ()  # noted early, since the harness's crash would orphan them
 
     async def drive(self) -> None:
@@ -142,12 +147,13 @@ class Driver:
                 *tether.command(argv, with_descendants=True),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE if self.shows_stderr else subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
                 limit=limits.ATTACHMENT_BYTES,
                 env=os.environ | {HARNESS_OF: mark},
                 **tether.options(),
             )
-            errors = asyncio.create_task(_pass_on(self.child.stderr))
+            held: deque[str] = deque(maxlen=_LAST_ERROR_LINES)
+            errors = asyncio.create_task(_pass_on(self.child.stderr, _show_error if self.shows_stderr else held.append))
             has_crashed = True
             try:
                 with contextlib.suppress(ConnectionError):
@@ -158,6 +164,8 @@ class Driver:
                 await self._end_family(has_crashed)
                 errors.cancel()
         status = self.child.returncode
+        if has_crashed and held:
+            _show_error("\n".join(held))
         if has_crashed and self.has_joined:
             raise TeamError("crashed", f"{argv[0]} has ended, with status {status}.")
         if has_crashed:

@@ -3,14 +3,15 @@
 import os
 import re
 
+from teammates.git.differences import is_harness_setting
 from teammates.harnesses.acp.calls import Call, arguments_of, paths_in
 from teammates.host import worktrees
 from teammates.host.assignment import Assignment
 from teammates.host.permissions import Permissions
 
 _CHOOSES_PERMISSIONS = re.compile(r"--[\w-]*(approval|permission|policy)")
-# Agents keep their settings, and so their own permissions, in hidden folders and files such as these.
-_SETTINGS = re.compile(r"(^|/)(\.[^/]+/|\.git$|\.env$|\.mcp\.json$|opencode\.jsonc?$)", re.IGNORECASE)
+# An agent that we do not know may keep its settings, and so its own permissions, in any hidden folder.
+_HIDDEN = re.compile(r"(^|/)(\.[^/]+/|\.git$|\.env$)", re.IGNORECASE)
 _FOLDER_ARGUMENTS = ("workdir", "cwd", "dir_path", "directory")
 _TIME_ARGUMENTS = ("timeout", "timeout_seconds", "is_background")
 # Any other might lift a sandbox. `commands` is Copilot CLI's own list of the command's parts.
@@ -47,4 +48,4 @@ class Grants:
     def _is_own_file(self, path: str) -> bool:
         real = os.path.realpath(os.path.join(self._folder, path))
         inside = os.path.relpath(real, os.path.realpath(self._folder))
-        return worktrees.is_in(real, self._folder) and not _SETTINGS.search(inside)
+        return worktrees.is_in(real, self._folder) and not (_HIDDEN.search(inside) or is_harness_setting(inside))

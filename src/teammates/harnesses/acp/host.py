@@ -15,14 +15,14 @@ import acp
 from acp import schema
 from acp.connection import StreamDirection, StreamEvent
 
-from teammates.harnesses.acp import calls, reports
+from teammates.harnesses.acp import calls, choices, reports
 from teammates.harnesses.acp.grants import Grants
+from teammates.harnesses.acp.quirks import CLIENT, Quirks, quirks_of
 from teammates.harnesses.acp.supply import ToolSupply, running_servers
 from teammates.harnesses.acp_options import Options
 from teammates.host.adapter import Injection
 from teammates.host.assignment import Assignment
 from teammates.host.async_host import HeadlessHost
-from teammates.host.failures import classify
 from teammates.host.headless import say
 from teammates.host.permissions import Permissions
 from teammates.protocol.errors import TeamError
@@ -39,7 +39,7 @@ class AcpHost(HeadlessHost):
     def __init__(self, assignment: Assignment, options: Options, command: list[str]) -> None:
         super().__init__(assignment)
         self.supply = ToolSupply(assignment, options, command)
-        self._max_tokens_is_overflow = options.max_tokens_is_overflow
+        self._options = options
         self._permissions = Permissions(assignment)
         self._grants = Grants(assignment, self._permissions, command)
         self._asking: set[asyncio.Task[bool]] = set()
@@ -49,9 +49,9 @@ class AcpHost(HeadlessHost):
         self._readable: set[str] = set()  # OpenCode asks for a folder, with its path as the title
         self._said = ""
         self._prose_starts = 0  # where in that the words since the last tool call begin
-        self._error: str | None = None  # one that the agent has given as prose, with nothing from the model since
-        self._agent_name = ""
-        self._meter = reports.Meter(self._agent_name)
+        self._quirks = Quirks()
+        self._trouble = reports.Trouble(self._quirks)
+        self._meter = reports.Meter(self._quirks)
 
     async def drive(self) -> None:
         shutil.rmtree(self.assignment.attachments_folder, ignore_errors=True)
@@ -67,12 +67,12 @@ class AcpHost(HeadlessHost):
 
     async def _join_and_serve(self) -> None:
         with self._starting():
-            greeting = await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+            greeting = await self._agent.initialize(acp.PROTOCOL_VERSION, CLIENT)
         offers = greeting.agent_capabilities and greeting.agent_capabilities.session_capabilities
         self._may_close = offers is not None and offers.close is not None
-        self._agent_name = greeting.agent_info.name if greeting.agent_info else ""
+        self._quirks = quirks_of(greeting)
         await self._begin_session()
-        has_tools = await self.supply.reaches_session(self._agent_name)
+        has_tools = await self.supply.reaches_session(self._quirks)
         self.loop.session = self._session
         self.loop.join(self.assignment.join_as)
         self.note_joined()
@@ -109,10 +109,13 @@ class AcpHost(HeadlessHost):
     async def _begin_session(self) -> None:
         servers = self.supply.for_new_session()
         with self._starting():
-            self._session = (await self._agent.new_session(self.assignment.folder, mcp_servers=[*servers])).session_id
+            session = await self._agent.new_session(self.assignment.folder, mcp_servers=[*servers])
+            self._session = session.session_id
+            for option, value in choices.changes(session.config_options or (), self._quirks, self._options.model):
+                await self._agent.set_config_option(config_id=option, session_id=self._session, value=value)
         self._briefed = False
         self._unseen = []
-        self._meter = reports.Meter(self._agent_name)
+        self._meter = reports.Meter(self._quirks)
 
     def _fail(self, error: str, failure: Failure) -> None:
         self.tell_human(visible(error))
@@ -125,7 +128,7 @@ class AcpHost(HeadlessHost):
             with contextlib.suppress(acp.RequestError):
                 await self._agent.close_session(self._session)
         await self._begin_session()
-        has_tools = await self.supply.reaches_session(self._agent_name, old_servers)
+        has_tools = await self.supply.reaches_session(self._quirks, old_servers)
         if len(running_servers()) > len(old_servers):  # it keeps one for each session, for ever
             process_trees.kill(old_servers)
         self.loop.new_session(self._session)
@@ -147,33 +150,44 @@ class AcpHost(HeadlessHost):
             asking.cancel()
 
     async def _prompt(self, injection: Injection) -> None:
-        # The protocol has no system prompt, and not every agent reads an MCP server's instructions.
-        text = self._with_copies(injection)
-        text = text if self._briefed else f"{self.loop.brief()}\n\n{text}"
+        blocks = self._blocks_of(self._with_copies(injection))
         self._unseen = injection.ids
         self._said = ""
         self._prose_starts = 0
-        self._error = None
+        self._trouble = reports.Trouble(self._quirks)
         self._calls = {}
         say(injection.text)
         try:
-            done = await self._agent.prompt(self._session, [schema.TextContentBlock(type="text", text=text)])
+            done = await self._agent.prompt(self._session, [*blocks])
         except acp.RequestError as error:
-            self._fail(reports.describe_error(error), reports.failure_of(error))
+            self._fail(reports.describe_error(error), reports.failure_of(error, self._quirks))
             return
-        if self._error:
-            self._fail(self._error, classify(self._error))
+        if done.stop_reason == "end_turn" and self._trouble.error:
+            self._fail(*self._trouble.error)
             return
         if done.stop_reason == "end_turn":
             self._report_seen()
+        if done.stop_reason == "cancelled" and self._quirks.deaf_seconds:
+            await asyncio.sleep(self._quirks.deaf_seconds)
         say(self._said)
         # Some agents stop so before a call that would not fit. From others it may be an answer that was cut short.
-        if done.stop_reason == "max_tokens" and (self._unseen or self._max_tokens_is_overflow):
+        if done.stop_reason == "max_tokens" and (self._unseen or self._options.max_tokens_is_overflow):
             self._fail("The context is full (max_tokens).", "overflow")
         elif self._unseen:
             self.loop.run_failed(done.stop_reason, "other")
         else:
             self.loop.run_ended("ok", self._said)
+
+    def _blocks_of(self, mail: str) -> list[schema.TextContentBlock | schema.EmbeddedResourceContentBlock]:
+        """The protocol has no system prompt, and not every agent reads an MCP server's instructions."""
+        brief = "" if self._briefed else f"{self.loop.brief()}\n\n"
+        if not self._quirks.expands_mentions:
+            return [schema.TextContentBlock(type="text", text=brief + mail)]
+        enclosure = schema.TextResourceContents(uri="team:mail", text=mail)  # in which it looks for no mention
+        return [
+            schema.TextContentBlock(type="text", text=f"{brief}Your mail from the team follows."),
+            schema.EmbeddedResourceContentBlock(type="resource", resource=enclosure),
+        ]
 
     def _with_copies(self, injection: Injection) -> str:
         """The text, with each attachment's path changed to that of a copy which the agent may read."""
@@ -202,13 +216,10 @@ class AcpHost(HeadlessHost):
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         is_prose = isinstance(update, schema.AgentMessageChunk) and isinstance(update.content, schema.TextContentBlock)
-        if is_prose and (remark := reports.own_remark(self._agent_name, update.content.text)):
-            level, text = remark
-            if level == "Error":
-                self._error = text
+        if is_prose and self._trouble.take_remark(update.content.text):
             return
         if isinstance(update, _FROM_MODEL):
-            self._error = None
+            self._trouble.note_answer()
             self._report_seen()
         if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress):
             self._note_call(update)
@@ -239,6 +250,7 @@ class AcpHost(HeadlessHost):
         calls.merge(call, update.model_dump(exclude_none=True))
         if call.get("status") in ("completed", "failed"):
             self.loop.tool_ended(update.tool_call_id)
+            self._trouble.await_answer()
         else:
             self.loop.tool_started(update.tool_call_id, calls.as_tool_call(call))
         self.pump_soon()

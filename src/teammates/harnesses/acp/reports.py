@@ -4,6 +4,7 @@ from typing import Any
 
 import acp
 
+from teammates.harnesses.acp.quirks import Quirks
 from teammates.host.failures import classify
 from teammates.protocol.states import Failure
 
@@ -11,16 +12,18 @@ Json = dict[str, Any]
 
 _LOGIN_NEEDED = -32000  # the protocol's own code
 _FAILURES: dict[str, Failure] = {"ContextOverflowError": "overflow", "ProviderAuthError": "login"}  # OpenCode's names
-# These go by the name that an agent gives itself, so they also hold for one that is started as the harness `acp`.
-_COUNT_THE_WHOLE_SESSION = ("Copilot", "@mistralai/mistral-vibe")
-_SPEAK_AS_THE_MODEL = ("Copilot",)
+_NO_ANSWER = "The model did not answer, and its harness does not say why. Run the harness by itself to see the error."
+# These are Kimi Code's words.
+_COMPACTION_BEGINS = "Compacting conversation context"
+_COMPACTION_ENDS = "Compaction completed."
+_COMPACTION_STALLS = ("Compaction cancelled.", "Compaction is blocked")
 
 
 class Meter:
     """It counts what one session spends. It reads messages as they were sent, since the library drops `usage`."""
 
-    def __init__(self, agent: str) -> None:
-        self._is_running_total = agent in _COUNT_THE_WHOLE_SESSION
+    def __init__(self, quirks: Quirks) -> None:
+        self._is_running_total = quirks.counts_whole_session
         self._tokens = 0
         self._cost = 0.0
         self._counts_each_step = False
@@ -65,22 +68,49 @@ def _total(usage: Json) -> int:
     return int(_number(usage, "totalTokens") or sum(_number(usage, it) for it in parts))
 
 
-def own_remark(agent: str, chunk: str) -> tuple[str, str] | None:
-    """The level and the text of what the agent has sent as its model's words, though they are its own."""
-    level, separator, text = chunk.partition(": ")
-    is_own = agent in _SPEAK_AS_THE_MODEL and separator and text and level in ("Info", "Warning", "Error")
-    return (level, text) if is_own else None
+class Trouble:
+    """It follows one run, for an agent that ends a failed run like any other. `error` holds if the run ends now."""
+
+    def __init__(self, quirks: Quirks) -> None:
+        self._quirks = quirks
+        self.error: tuple[str, Failure] | None = None
+        self.await_answer()
+
+    def await_answer(self) -> None:
+        """The model is due to be called, as after a prompt or a tool's result."""
+        if self._quirks.hides_errors:
+            self.error = (_NO_ANSWER, "outage")
+
+    def note_answer(self) -> None:
+        self.error = None
+
+    def take_remark(self, chunk: str) -> bool:
+        """Whether these are the agent's own words, though it has sent them as its model's."""
+        level, _, text = chunk.partition(": ")
+        if self._quirks.speaks_as_model and text and level in ("Info", "Warning", "Error"):
+            if level == "Error":
+                self.error = (text, classify(text))
+            return True
+        if self._quirks.hides_errors and chunk.startswith(_COMPACTION_BEGINS):
+            self.error = ("The context is full, and could not be compacted.", "overflow")
+            return True
+        if self._quirks.hides_errors and chunk.startswith(_COMPACTION_ENDS):
+            self.await_answer()
+            return True
+        return self._quirks.hides_errors and chunk.startswith(_COMPACTION_STALLS)
 
 
 def describe_error(error: acp.RequestError) -> str:
     details = _part(error.data).get("details") or error.data
-    return f"{error} (code {error.code})." + (f" {details}" if details else "")
+    return f"{error} (code {error.code})." + (f" {details}" if details and str(details) not in str(error) else "")
 
 
-def failure_of(error: acp.RequestError) -> Failure:
+def failure_of(error: acp.RequestError, quirks: Quirks) -> Failure:
     """Gemini CLI gives the provider's status as the code. OpenCode gives its own name for the error, and no status."""
     if error.code == _LOGIN_NEEDED:
         return "login"
+    if error.code in quirks.error_codes:
+        return quirks.error_codes[error.code]
     data = _part(error.data)
     name = data.get("errorName")
     details = "" if name else data.get("details") or error.data or ""

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 import psutil
 from acp import schema
 
+from teammates.harnesses.acp.quirks import Quirks
 from teammates.harnesses.acp_options import TOOLS, Options
 from teammates.host.assignment import Assignment
 from teammates.system.bells import Bell
 from teammates.system.processes import python
 
-PATIENCE_SECONDS = 30  # after which the member is blocked, until the agent does ask
+PATIENCE_SECONDS = 15  # after which the member is blocked, until the agent does ask; `team up` must still be waiting
 _SERVER = "teammates.harnesses.acp.tools"
-_SHARE_ONE_SERVER = ("qwen-code",)  # among their sessions; by the names that agents give themselves
 
 
 class ToolSupply:
@@ -32,17 +32,23 @@ class ToolSupply:
         server = {"command": program, "args": args, **options.server_settings}
         self.command = [word.replace(TOOLS, json.dumps({"mcpServers": {"team": server}})) for word in command]
         self._is_in_command = self.command != command
-        self._server = schema.McpServerStdio(name="team", command=program, args=args, env=[])
+        self._program, self._args = program, args
+        self._sessions = 0
 
     def for_new_session(self) -> list[schema.McpServerStdio]:
-        """The servers to name in it. An earlier session's question proves nothing of this one."""
+        """The servers to name in it. An earlier session's question proves nothing of this one.
+
+        The session's number makes the command a new one, since Mistral Vibe remembers the tools of any that it knows.
+        """
         self._bell.drain()
-        return [] if self._is_in_command else [self._server]
+        self._sessions += 1
+        args = [*self._args, str(self._sessions)]
+        return [] if self._is_in_command else [schema.McpServerStdio(name="team", command=self._program, args=args, env=[])]
 
     async def is_asked_within(self, seconds: float) -> bool:
         return await self._bell.sleep_in_event_loop(seconds)
 
-    async def reaches_session(self, agent: str, old_servers: Sequence[psutil.Process] = ()) -> bool:
+    async def reaches_session(self, quirks: Quirks, old_servers: Sequence[psutil.Process] = ()) -> bool:
         """Whether the session that has just begun gets the tools. `old_servers` gave them to the one before.
 
         An agent may go on with its old server, and ask it nothing. One that is not known to is first given time to ask.
@@ -51,7 +57,7 @@ class ToolSupply:
         def keeps_server() -> bool:
             return bool(old_servers) and running_servers() == old_servers
 
-        if agent in _SHARE_ONE_SERVER and keeps_server():
+        if quirks.shares_one_server and keeps_server():
             return True
         return not self._is_distrusted() and (await self.is_asked_within(PATIENCE_SECONDS) or keeps_server())
 
@@ -67,7 +73,7 @@ class ToolSupply:
             cause = f"{harness} has no team tools, most likely as it does not trust its folder."
             return f"{cause} Run `{harness}` once in {folder}, trust {trusted}, and restart {name}."
         cause = "Its harness has not asked for the team's tools."
-        return f"{cause} Let it use the MCP server `team`, in its settings or its policy, and restart {name}."
+        return f"{cause} Have it trust its folder and allow the MCP server `team`, by its settings or policy, and restart {name}."
 
     def close(self) -> None:
         self._bell.close()

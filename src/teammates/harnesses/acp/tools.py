@@ -27,6 +27,6 @@ class AnnouncingServer(ToolServer):
 
 
 if __name__ == "__main__":
-    assignment, bell_folder, bell = sys.argv[1:]
+    assignment, bell_folder, bell = sys.argv[1:4]
     tools = AgentTools.beside_host(Assignment.parse(assignment))
     asyncio.run(AnnouncingServer(tools, bell_folder, bell).serve(brief=True))
