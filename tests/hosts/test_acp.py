@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from acp import schema
@@ -153,7 +154,14 @@ def test_a_run_of_kimi_code_s_has_failed_if_it_ends_while_the_model_is_due():
 
 def test_a_persona_s_model_that_a_session_does_not_offer_is_refused():
     models = [{"value": "lab/m2", "name": "m2"}]
-    fields = {"type": "select", "id": "llm", "name": "Model", "category": "model", "currentValue": "", "options": models}
+    fields = {
+        "type": "select",
+        "id": "llm",
+        "name": "Model",
+        "category": "model",
+        "currentValue": "",
+        "options": models,
+    }
     options = [schema.SessionConfigOptionSelect.model_validate(fields)]
     for model in ("m2", "lab/m2"):
         assert list(choices.changes(options, quirks("any"), model)) == [("llm", "lab/m2")]
@@ -296,8 +304,10 @@ def test_on_acp_a_subagent_can_answer_the_member_s_mail(agents, model, harness):
     assert (ana.wait(asked.id, 60).body, bo.can.bars_subagents) == ("by the subagent", False)
 
 
-def settings_of(sandbox):
-    return {path: path.read_text() for path in sandbox.home.glob(".*/config.toml")}
+def defaults_of(sandbox):
+    """The model and the mode in Kimi Code's and Mistral Vibe's settings, which our choices must not change."""
+    settings = [tomllib.loads(path.read_text()) for path in sandbox.home.glob(".*/config.toml")]
+    return {key: value for each in settings for key, value in each.items() if key.startswith(("active", "default"))}
 
 
 @pytest.mark.parametrize("route", NEW)
@@ -307,9 +317,9 @@ def test_a_provider_s_refusals_cost_no_attempt_and_the_persona_chose_the_model(a
     (sandbox.folder("bo") / "persona.yaml").write_text("model: m2\n")
     model.always("bo", error(status, "no"))
     ana, bo = agents.member("ana"), Agent(agents, route, start=False)
-    settings = settings_of(sandbox)
+    defaults = defaults_of(sandbox)
     bo.start()
     asked = ana.ask("bo", "Hello?")
     until(lambda: sum(it.event == "error" for it in agents.team.events()) >= 2, bo.output, timeout=60)
     assert (agents.team.profile("bo").status, agents.team.show(asked.id).receipts["bo"].attempt) == ("blocked", 1)
-    assert (model.requests("bo")[0].model, settings_of(sandbox)) == ("m2", settings)
+    assert (model.requests("bo")[0].model, defaults_of(sandbox)) == ("m2", defaults)

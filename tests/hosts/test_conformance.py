@@ -125,7 +125,9 @@ def test_it_reports_what_it_spends_and_counts_nothing_twice(stage):
         stage.agents.reaches(stage.ana.ask("bo", "Spend a little."), "answered")
         stage.settle()
     wanted = (stage.bo.can.reports_tokens, stage.bo.can.reports_cost)
-    stage.agents.when(lambda: (spent("tokens") >= least, spent("cost") > 0) == wanted, f"tokens and cost to be {wanted}")
+    stage.agents.when(
+        lambda: (spent("tokens") >= least, spent("cost") > 0) == wanted, f"tokens and cost to be {wanted}"
+    )
     assert spent("tokens") <= 110 * len(stage.model.log)
 
 

@@ -90,7 +90,8 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
     last = model.wait("bo", count=len(steps) + 4)
     assert branches == [f"team/t/task-{second.id}"]
     slot = "slot=2"  # the landing queue's worktree has the first
-    assert f"{slot} in {bo.folder}\ngood\n0" in model.requests("bo")[-3].last_result.replace("\r", "")
+    seen = model.requests("bo")[-3].last_result.replace("\r", "").replace("\\n", "\n")  # Mistral Vibe gives it as JSON
+    assert f"{slot} in {bo.folder}\ngood\n0" in seen
     assert not (root / "stray.txt").exists()
     if bo.can.stops_edits:  # the others have no hook, and go by their own rules
         assert "That file is outside your folder" in last.text

@@ -3,6 +3,7 @@
 They go by the name that an agent gives itself, so they also hold for one that is started as the harness `acp`.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from acp import schema
@@ -17,11 +18,11 @@ class Quirks(NamedTuple):
     counts_whole_session: bool = False  # the tokens in a prompt's result include those of earlier prompts
     speaks_as_model: bool = False  # it sends its own errors and warnings as the model's words
     hides_errors: bool = False  # after a failed model call it ends the run as if all were well
-    error_codes: dict[int, Failure] = {}  # its own, beside the protocol's
+    error_codes: Mapping[int, Failure] = {}  # its own, beside the protocol's
     deaf_seconds: float = 0  # after a cancel, in which it takes any prompt for canceled too
     shares_one_server: bool = False  # among its sessions, so a new one does not ask for the tools
     expands_mentions: bool = False  # it puts the file that `@PATH` names into a prompt, and asks nobody
-    asking_modes: dict[str, str] = {}  # from a default mode that edits any file unasked, to the one that asks
+    asking_modes: Mapping[str, str] = {}  # from a default mode that edits unasked, to the one that asks
 
 
 _KNOWN = {

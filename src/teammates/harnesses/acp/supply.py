@@ -43,7 +43,11 @@ class ToolSupply:
         self._bell.drain()
         self._sessions += 1
         args = [*self._args, str(self._sessions)]
-        return [] if self._is_in_command else [schema.McpServerStdio(name="team", command=self._program, args=args, env=[])]
+        return (
+            []
+            if self._is_in_command
+            else [schema.McpServerStdio(name="team", command=self._program, args=args, env=[])]
+        )
 
     async def is_asked_within(self, seconds: float) -> bool:
         return await self._bell.sleep_in_event_loop(seconds)
@@ -73,7 +77,8 @@ class ToolSupply:
             cause = f"{harness} has no team tools, most likely as it does not trust its folder."
             return f"{cause} Run `{harness}` once in {folder}, trust {trusted}, and restart {name}."
         cause = "Its harness has not asked for the team's tools."
-        return f"{cause} Have it trust its folder and allow the MCP server `team`, by its settings or policy, and restart {name}."
+        cure = "Have it trust its folder and allow the MCP server `team`, by its settings or policy"
+        return f"{cause} {cure}, and restart {name}."
 
     def close(self) -> None:
         self._bell.close()
