@@ -40,6 +40,11 @@ def check_calls(items):
         raise Malformed(f"The call {min(unanswered)} has no output.")
 
 
+def is_for_title(body):
+    schema = ((body.get("text") or {}).get("format") or {}).get("schema") or {}
+    return "title" in schema.get("properties", {})
+
+
 def parse(body):
     check_calls(body["input"])
     system = [body.get("instructions", "")]
@@ -68,6 +73,8 @@ def parse(body):
     described = tools.get("functions.exec", {}).get("description", "")
     for name, description in re.findall(r"^### `(\w+)`\n(.*?)exec tool declaration", described, re.M | re.S):
         tools[name] = {"type": "scripted", "description": description}
+    if is_for_title(body):
+        tools = {}  # Codex offers some even then, but a request without tools is what counts as an aside
     return Request("\n".join(system), tools, turns, body["model"])
 
 

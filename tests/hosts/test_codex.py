@@ -295,10 +295,3 @@ def test_a_conversation_from_outside_the_team_gets_the_brief_and_the_tools(agent
     bo.start(verb, started["thread_id"])
     last = answer(agents)
     assert ("tangerine" in last.text, last.system.count("You are bo on local")) == (True, 1)
-
-
-def test_setting_it_up_writes_nothing_and_says_what_works_instead(sandbox):
-    refused = sandbox.run(["team", "setup", "codex"])
-    assert (refused.returncode != 0, "team run codex -- fork --last" in refused.stderr) == (True, True)
-    assert sandbox.team("setup", "codex", "--remove")["installed"] is False
-    assert not (sandbox.home / ".codex").exists()

@@ -198,6 +198,8 @@ class Agent:
             until(lambda: self.terminal.press("NPage") or FIRST_CHOICE not in self.terminal.screen(), "it to take keys")
             self.terminal.press("PPage")
             self.terminal.wait(FIRST_CHOICE)
+        if self.harness == "codex":  # it shows the command a moment before the dialog
+            self.terminal.wait("Press enter to confirm")
         self.terminal.press(key)
 
     def interrupt(self):

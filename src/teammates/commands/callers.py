@@ -17,7 +17,8 @@ _IN_AN_AGENT = "TEAM_INSIDE"
 _IN_A_WORKTREE = ("TEAM_CHECK", "TEAM_SETUP")  # both run agents' code; the value is the folder
 # An agent that joins by itself was started with none of those. These are the names of such processes.
 _HARNESSES = ("pi", "pi-rpc", "claude", "codex", "opencode", "gemini")
-_HOSTS = {"teammates.pi_host", "teammates.harnesses.claude.host", "mcp"}  # a word in the command of its host
+# One of these is a word in the command of its host.
+_HOSTS = {"teammates.pi_host", "teammates.harnesses.claude.host", "teammates.harnesses.codex.plain_tools", "mcp"}
 # Harnesses set these in their shells, on a team or not.
 _SET_BY_HARNESSES = (
     *("AI_AGENT", "PI_CODING_AGENT", "CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX"),

@@ -24,6 +24,13 @@ def definitions(joined: bool, wakes: bool, teammates: list[Profile], worktree: b
     ]
 
 
+def every_definition() -> list[dict[str, Any]]:
+    """For a harness that asks only once, before its agent has joined."""
+    outside = definitions(joined=False, wakes=True, teammates=[])
+    inside = [definitions(joined=True, wakes=True, teammates=[], worktree=has) for has in (False, True)]
+    return list({tool["name"]: tool for offered in (outside, *inside) for tool in offered}.values())
+
+
 def _is_offered(tool: Command, joined: bool, wakes: bool, worktree: bool) -> bool:
     if tool.name == "team_join":
         return not joined

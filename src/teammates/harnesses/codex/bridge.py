@@ -254,10 +254,14 @@ class Bridge(AsyncHost):
             await self._interrupt(thread, turn)
 
     async def _is_subagent(self, thread: str) -> bool:
+        return await self.parent_of(thread) is not None
+
+    async def parent_of(self, thread: str) -> str | None:
         try:
-            return bool((await self.call("thread/read", threadId=thread))["thread"]["parentThreadId"])
+            parent = (await self.call("thread/read", threadId=thread))["thread"]["parentThreadId"]
         except Declined:
-            return False
+            return None
+        return str(parent) if parent else None
 
     def _count(self, event: Json, is_in_turn: bool) -> None:
         """Codex also reports its last call's usage when there has been no new one."""
@@ -284,8 +288,8 @@ class Bridge(AsyncHost):
             await self._warn_of_clashes([change["path"] for change in item["changes"]])
 
     async def _warn_of_clashes(self, paths: list[str]) -> None:
-        """With claims in other worktrees. Our hook has let the patch through."""
-        warnings = [text for verdict, text in map(self.loop.check_edit, paths) if verdict == "warn"]
+        """With claims in other worktrees, or with any claim if Codex does not run our hook."""
+        warnings = [text for verdict, text in map(self.loop.check_edit, paths) if verdict != "free"]
         if warnings:
             await self._join_turn(Injection(0, [], "\n".join(warnings)))
 

@@ -1,48 +1,40 @@
-"""With a screen, Codex's host is the app-server's second client, beside the terminal UI.
+"""This is the host of a Codex that `team run` has started with a screen, on a private app-server.
 
-Approval requests reach it too, and it leaves them for the UI to answer. The host's private folder holds the server's
-`socket`, the file `seated` while the member has its seat, and an empty file for each thread that has been given the
-brief.
+The host's private folder holds the server's `socket`, the file `seated` while the member has its seat, and an empty
+file for each thread that has been given the brief.
 """
 
 import asyncio
 import contextlib
-import json
 import shutil
 import sys
 from functools import partial
 from pathlib import Path
 
 import psutil
-from websockets.asyncio.client import unix_connect
 from websockets.exceptions import ConnectionClosed
 
-from teammates.harnesses.codex import calls
 from teammates.harnesses.codex.api import Declined
-from teammates.harnesses.codex.bridge import Bridge
+from teammates.harnesses.codex.attached import Attached
 from teammates.host.assignment import Assignment
 from teammates.host.headless import Json, until_first
 from teammates.protocol.errors import TeamError
 from teammates.system import process_trees
 from teammates.text.escaping import visible
-from teammates.text.glimpses import ToolCall
 
 # A new thread announces itself. One that the human resumes shows only by a report on its goal.
 _OPENED = ("thread/started", "thread/goal/cleared", "thread/goal/updated")
 
 
-class CodexHost(Bridge):
+class CodexHost(Attached):
     def __init__(self, assignment: Assignment, folder: Path) -> None:
         super().__init__(assignment)
         self.folder = folder
-        self._flags: list[str] = []  # what the thread waits for, such as `waitingOnApproval`
-        self._requests: dict[object, Json] = {}  # those that the UI has yet to answer, by id
 
     async def run(self) -> None:
         while not (self.folder / "socket").exists():
             await asyncio.sleep(0.02)
-        async with unix_connect(f"{self.folder}/socket", compression=None, max_size=None, ping_interval=None) as socket:
-            self._socket = socket
+        async with self.connected_to(self.folder / "socket"):
             self.add_job(self._begin)
             await asyncio.gather(self.listen(), self._serve_while_seated())
 
@@ -54,54 +46,17 @@ class CodexHost(Bridge):
             self.tell_human(error.message)
         (self.folder / "seated").unlink(missing_ok=True)
 
-    async def read(self) -> Json:
-        return dict(json.loads(await self._socket.recv()))
-
-    async def write(self, message: Json) -> None:
-        await self._socket.send(json.dumps(message))
-
     def on_message(self, method: str, message: Json) -> None:
         if not (self.folder / "seated").exists():
             return
-        if method in (*_OPENED, "thread/status/changed"):
-            self.add_job(partial(self._observe_screen, method, message["params"]))
-        elif "id" in message or method == "serverRequest/resolved":
-            self.add_job(partial(self._observe_request, message))
+        if method in _OPENED:
+            self.add_job(partial(self._observe_opening, message["params"]))
         super().on_message(method, message)
 
-    async def _observe_screen(self, method: str, event: Json) -> None:
+    async def _observe_opening(self, event: Json) -> None:
         thread = event.get("threadId") or event["thread"]["id"]
-        if method in _OPENED and thread != self.thread:
+        if thread != self.thread:
             await self._follow(thread)
-        elif method not in _OPENED and thread == self.thread:
-            self._flags = event["status"].get("activeFlags", [])
-            if not self._flags:
-                self._requests.clear()
-            self._report_dialog()
-
-    async def _observe_request(self, message: Json) -> None:
-        request = message.get("params") or {}
-        if request.get("threadId") != self.thread:
-            return
-        if "id" in message:
-            self._requests[message["id"]] = request
-        else:
-            self._requests.pop(request["requestId"], None)
-        if self._flags and self._requests:
-            self._report_dialog()
-
-    def _report_dialog(self) -> None:
-        """The status may come before its request, which is then most likely about the newest call."""
-        request = next(iter(self._requests.values()), {})
-        if request.get("command"):
-            call: ToolCall | None = calls.of_command(request["command"])
-        elif request:
-            call = self.tool_calls.get(request.get("itemId", ""))
-        else:
-            call = next(reversed(self.tool_calls.values()), None) if "waitingOnApproval" in self._flags else None
-        title = request.get("message") or " ".join(asked["question"] for asked in request.get("questions", ()))
-        if not self.unfit:
-            self.loop.blocked("waiting for its human" if self._flags else None, call, title)
 
     async def _begin(self) -> None:
         await self.initialize()
@@ -119,8 +74,6 @@ class CodexHost(Bridge):
             return
         if thread["ephemeral"] or thread["parentThreadId"]:
             return
-        self._flags = []
-        self._requests.clear()
         await self.move_to(id)
         await self._subscribe(id)
         if why := await self.lack_of_tools(id):
@@ -134,11 +87,8 @@ class CodexHost(Bridge):
         if not briefed.exists():
             await self.brief()  # also gives a new thread the history without which it cannot be subscribed to
             briefed.touch()
-        found = await self.call("thread/resume", threadId=id, excludeTurns=True)
-        if found["thread"]["status"]["type"] == "active":
-            turn = (await self.call("thread/turns/list", threadId=id, limit=1))["data"][0]
-            self.turn = turn["id"]
-            self.loop.run_started(by_human=any(item["type"] == "userMessage" for item in turn["items"]))
+        if await self.subscribe():
+            self.catch_up_with(await self.newest_turn())
 
 
 async def main(assignment: Assignment, folder: Path, server: int, screen: int) -> None:

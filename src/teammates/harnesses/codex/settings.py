@@ -17,15 +17,25 @@ _MAY_BE_SECRET = ("experimental_bearer_token", "bearer_token", "client_secret", 
 _ENDS_OF_PATH_KEYS = ("_file", "_json", "_dir", "sqlite_home", "writable_roots")
 
 
+def home() -> Path:
+    """The folder with Codex's own settings."""
+    return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
+
+
+def team_server(argv: list[str]) -> Json:
+    """The settings for an MCP server of ours."""
+    return {"command": argv[0], "args": argv[1:], "enabled": True, "default_tools_approval_mode": "approve"}
+
+
 def setting(key: str, value: Any) -> list[str]:
-    return ["-c", f"{key}={_toml(value)}"]
+    return ["-c", f"{key}={as_toml(value)}"]
 
 
-def _toml(value: Any) -> str:
+def as_toml(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+        return "{" + ",".join(f"{as_toml(key)}={as_toml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
+        return "[" + ",".join(map(as_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
@@ -61,7 +71,7 @@ def _of_profile(name: str) -> list[str]:
 def read_profile(name: str) -> Json:
     import tomllib  # imported late, since the catalog loads this module
 
-    path = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser() / f"{name}.config.toml"
+    path = home() / f"{name}.config.toml"
     try:
         profile = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:

@@ -27,8 +27,7 @@ def _model(persona: Persona) -> list[str]:
 
 
 def _tools(argv: list[str]) -> list[str]:
-    server = {"command": argv[0], "args": argv[1:], "enabled": True, "default_tools_approval_mode": "approve"}
-    return setting("mcp_servers.team", server)
+    return setting("mcp_servers.team", settings.team_server(argv))
 
 
 def _edit_hook(command: str) -> list[str]:

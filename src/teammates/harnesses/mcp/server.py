@@ -58,7 +58,7 @@ class ToolServer:
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     async def _list(self, *_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listed(tool) for tool in self.tools.definitions()])
+        return types.ListToolsResult(tools=[as_mcp_tool(tool) for tool in self.tools.definitions()])
 
     async def _call(self, _: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         if call.name not in commands("tool"):
@@ -78,7 +78,7 @@ class ToolServer:
         return self.tools.call(name, arguments)
 
 
-def _listed(tool: dict[str, Any]) -> types.Tool:
+def as_mcp_tool(tool: dict[str, Any]) -> types.Tool:
     name = tool["name"]
     hints = types.ToolAnnotations(
         read_only_hint=name in _READ_ONLY, destructive_hint=name in _DESTRUCTIVE, open_world_hint=False

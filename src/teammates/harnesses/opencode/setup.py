@@ -24,10 +24,7 @@ _NEXT = "Start OpenCode as usual, and tell its model:  Join the team TEAM as NAM
 
 def _loader() -> Loader:
     """It describes every tool, since OpenCode asks for them only once, and no process of ours runs before a join."""
-    outside = tools.definitions(joined=False, wakes=True, teammates=[])
-    inside = [tools.definitions(joined=True, wakes=True, teammates=[], worktree=has) for has in (False, True)]
-    every_tool = {tool["name"]: tool for offered in (outside, *inside) for tool in offered}
-    settings = {"argv": python("teammates.harnesses.opencode.host"), "tools": list(every_tool.values())}
+    settings = {"argv": python("teammates.harnesses.opencode.host"), "tools": tools.every_definition()}
     adapter = str(Path(__file__).with_name("adapter.js"))
     text = mark_of("opencode") + _LOADER.format(adapter=json.dumps(adapter), settings=json.dumps(settings))
     path = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "opencode/plugins/teammates.js"
