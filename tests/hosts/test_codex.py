@@ -9,11 +9,12 @@ import pytest
 from demo.dialects import responses
 from demo.errors import Malformed
 from demo.model import Gate, call
-from demo.sandbox import alive, harness, until
+from demo.sandbox import alive, command_of, harness, until
 from rig.agents import Agent, reply
 from teammates.harnesses.codex import arguments, mail, settings
 from teammates.host.adapter import Injection
 from teammates.protocol.errors import Usage
+from teammates.system import process_trees
 
 network = pytest.mark.network
 LONG = pytest.mark.long
@@ -40,6 +41,15 @@ def managed(sandbox, requirements):
 def configure(sandbox, text):
     config = sandbox.home / ".codex/config.toml"
     config.write_text(f"{text}\n{config.read_text()}")
+
+
+def add_hook(sandbox, bo, command):
+    """A hook of the user's own for patches, which they have trusted."""
+    hooks = [{"matcher": "apply_patch", "hooks": [{"type": "command", "command": command}]}]
+    (sandbox.home / ".codex/hooks.json").write_text(json.dumps({"hooks": {"PreToolUse": hooks}}))
+    listed = sandbox.run(["python", "-c", LIST_HOOKS], cwd=bo.folder).stdout
+    [hook] = json.loads(listed)["data"][0]["hooks"]
+    configure(sandbox, f'hooks.state."{hook["key"]}".trusted_hash = "{hook["currentHash"]}"')
 
 
 def answer(agents, *steps):
@@ -253,6 +263,48 @@ def test_a_policy_that_forbids_our_tools_blocks_it(agents, sandbox, route):
 @network
 @LONG
 @pytest.mark.parametrize("route", BOTH)
+def test_settings_that_keep_it_from_replying_block_it(agents, sandbox, route):
+    bo = Agent(agents, route, start=False)
+    configure(sandbox, 'mcp_servers.team = { command = "team", args = ["mcp"], enabled_tools = ["team_roster"] }')
+    bo.start(on_mcp=True)
+    until(lambda: "bo is blocked" in bo.output(), bo.output)
+    stays_blocked(agents, bo, "Allow the MCP server `team` and its tools")
+
+
+@network
+@LONG
+@pytest.mark.parametrize("route", BOTH)
+def test_a_server_of_the_user_s_that_clashes_with_ours_is_named(agents, sandbox, route):
+    bo = Agent(agents, route, start=False)
+    configure(sandbox, f'mcp_servers.team.url = "{agents.model.url("bo")}/mcp"')
+    options = ["--headless"] if route == "codex-headless" else []
+    ended = sandbox.run(["team", "run", "codex", *options], cwd=bo.folder, env=bo.env)
+    assert ("another name" in ended.stderr, "our hook" in ended.stdout + ended.stderr) == (True, False), ended
+
+
+@network
+@LONG
+@pytest.mark.parametrize("route", BOTH)
+def test_tools_that_have_died_are_started_again_and_else_it_is_blocked(agents, sandbox, route):
+    def kill_tools():
+        modules = {"teammates.harnesses.codex.tools", "teammates.harnesses.codex.standby"}
+        servers = [it for it in bo.process.children(recursive=True) if modules & set(command_of(it)[3:4])]
+        process_trees.kill(servers)
+        until(lambda: not any(map(alive, servers)), "the tools to end")
+
+    bo = Agent(agents, route)
+    kill_tools()
+    answer(agents)
+    (bo.folder / "persona.yaml").write_text("name: [")  # the server reads this as it starts
+    kill_tools()
+    asked = agents.member("ana").ask("bo", "And now?")
+    until(lambda: "Codex lacks its team tools" in (agents.team.profile("bo").why or ""), bo.output)
+    assert (agents.team.profile("bo").status, agents.state(asked)) == ("blocked", "queued")
+
+
+@network
+@LONG
+@pytest.mark.parametrize("route", BOTH)
 def test_a_policy_that_forbids_our_hook_gives_a_warning(agents, sandbox, route):
     policy = 'allow_managed_hooks_only = true\nadditional_developer_instructions = "Mind the company."'
     bo = Agent(agents, route, env=managed(sandbox, policy))
@@ -266,11 +318,7 @@ def test_a_policy_that_forbids_our_hook_gives_a_warning(agents, sandbox, route):
 def test_the_user_s_own_hook_runs_beside_ours(agents, sandbox, route):
     bo = Agent(agents, route, start=False)
     record = sandbox.root / "patches"
-    hooks = [{"matcher": "apply_patch", "hooks": [{"type": "command", "command": f"cat >> {record}"}]}]
-    (sandbox.home / ".codex/hooks.json").write_text(json.dumps({"hooks": {"PreToolUse": hooks}}))
-    listed = sandbox.run(["python", "-c", LIST_HOOKS], cwd=bo.folder).stdout
-    [hook] = json.loads(listed)["data"][0]["hooks"]
-    configure(sandbox, f'hooks.state."{hook["key"]}".trusted_hash = "{hook["currentHash"]}"')
+    add_hook(sandbox, bo, f"cat >> {record}")
     bo.start()
     agents.member("cy").claim(str(bo.folder / "held.py"))
     last = answer(agents, bo.write(bo.folder / "held.py"), bo.write(bo.folder / "free.py"))

@@ -66,8 +66,8 @@ def work(agents, text, *steps):
 
 
 def tool_servers(bo):
-    module = "teammates.harnesses.codex.tools" if bo.harness == "codex" else "teammates.harnesses.acp.tools"
-    return [it for it in bo.process.children(recursive=True) if module in command_of(it)]
+    words = {"hand-over", "teammates.harnesses.codex.tools", "teammates.harnesses.acp.tools"}
+    return [it for it in bo.process.children(recursive=True) if words & set(command_of(it))]
 
 
 def resume_of(agents, bo):

@@ -6,6 +6,8 @@ import os
 import subprocess
 from typing import Any
 
+from teammates.text.escaping import line
+
 Json = dict[str, Any]
 CLIENT = {"clientInfo": {"name": "teammates", "version": "1"}, "capabilities": {"experimentalApi": True}}
 NOT_SERVED = -32601  # JSON-RPC's code for an unknown method
@@ -33,6 +35,12 @@ def why_unfit(lacking: str) -> str:
     return f"this version of Codex has no `{lacking}`, so mail cannot reach it. Update both Codex and teammates."
 
 
+def refusal(error: Declined | str) -> str:
+    """What the server has refused. It merges a server of the user's that is named `team` with ours."""
+    cure = " Give your own MCP server `team` another name." if "`mcp_servers.team`" in str(error) else ""
+    return f"{line(str(error), 300)}.{cure}"
+
+
 def ask(settings: list[str], calls: dict[str, Json]) -> dict[str, Json]:
     """Call these methods of a short-lived app-server. Returns the answer to each, which is empty if there was none."""
     messages = [
@@ -46,7 +54,7 @@ def ask(settings: list[str], calls: dict[str, Json]) -> dict[str, Json]:
         assert server.stdin and server.stdout
         with contextlib.suppress(BrokenPipeError):
             os.write(server.stdin.fileno(), "".join(json.dumps(message) + "\n" for message in messages).encode())
-        for answer in (json.loads(line) for line in server.stdout if line.startswith(b"{")):
+        for answer in (json.loads(text) for text in server.stdout if text.startswith(b"{")):
             if answer.get("id") in calls:
                 answers[answer["id"]] = answer
             if len(answers) == len(calls):

@@ -114,7 +114,7 @@ class Bridge(AsyncHost):
             self.on_declined(error)
 
     def on_declined(self, error: Declined) -> None:
-        self.block(f"Codex has refused its host: {line(str(error), 200)}. Mend that, and start it again.")
+        self.block(f"Codex has refused its host: {api.refusal(error)} Mend that, and start it again.")
 
     def block(self, why: str) -> None:
         if self.thread is None and self.loop.agent is None:
@@ -127,13 +127,25 @@ class Bridge(AsyncHost):
         self.pump_soon()
 
     async def lack_of_tools(self, thread: str) -> str | None:
-        """Codex starts a turn without the tools of a server that is still starting, but a call of one waits for it."""
+        """Codex starts a turn without the tools of a server that is still starting, but a call of one waits for it.
+
+        Settings can take single tools away, so we try the one that every member needs. With no id it does nothing.
+        """
         try:
-            await self.call("mcpServer/tool/call", threadId=thread, server="team", tool="team_roster", arguments={})
+            await self.call("mcpServer/tool/call", threadId=thread, server="team", tool="team_reply", arguments={})
         except Declined as error:
-            cure = "Allow the MCP server `team` in Codex's settings, or have your administrator do so."
-            return f"Codex has not started its team tools ({line(str(error), 150)}). {cure}"
+            cure = "Allow the MCP server `team` and its tools in Codex's settings, or have your administrator do so."
+            return f"Codex lacks its team tools ({line(str(error), 120)}). {cure}"
         return None
+
+    async def mend_tools(self) -> str | None:
+        """Codex does not notice that a server has died, nor start it again unasked. Returns what is still wrong."""
+        assert self.thread
+        if await self.lack_of_tools(self.thread) is None:
+            return None
+        with contextlib.suppress(Declined, Changed):
+            await self.call("config/mcpServer/reload")
+        return await self.lack_of_tools(self.thread)
 
     # The conversation
 
@@ -167,6 +179,11 @@ class Bridge(AsyncHost):
 
     async def deliver(self, injection: Injection) -> None:
         """It joins the turn under way, or starts one. During a turn we ask for none, as Esc may just have ended it."""
+        if self.turn is None and not self._last_injection_of and (why := await self.mend_tools()):
+            self._received = injection.number
+            self.loop.run_failed(why, "outage")
+            self.block(why)
+            return
         turn = next(reversed(self._last_injection_of), self.turn)
         with self._failing_if_declined(injection):
             await self._put(injection)

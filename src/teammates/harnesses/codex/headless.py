@@ -6,9 +6,10 @@ It opens each thread, prints what the model says, and answers requests for permi
 import asyncio
 import contextlib
 import json
+import subprocess
 import sys
 
-from teammates.harnesses.codex import calls, trust
+from teammates.harnesses.codex import api, calls, start, trust
 from teammates.harnesses.codex.api import NOT_SERVED, Changed, Declined
 from teammates.harnesses.codex.bridge import Bridge
 from teammates.host.assignment import Assignment
@@ -33,6 +34,8 @@ class HeadlessCodex(Bridge, HeadlessHost):
         self._patches: dict[str, list[Json]] = {}  # by item, since the request to approve one names no more than that
 
     async def drive(self) -> None:
+        waiting = start.standby(self.assignment, "wait")
+        self._standby = subprocess.Popen(waiting, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0)
         self.add_job(self._begin)
         listening = asyncio.create_task(self.listen())
         serving = asyncio.create_task(self.serve())
@@ -51,7 +54,7 @@ class HeadlessCodex(Bridge, HeadlessHost):
 
     def on_declined(self, error: Declined) -> None:
         """As for a conversation that does not exist. Whoever started it may try again with a new one."""
-        raise TeamError("no_session", f"Codex has refused: {error}") from None
+        raise TeamError("no_session", f"Codex has refused: {api.refusal(error)}") from None
 
     def block(self, why: str) -> None:
         super().block(why)
@@ -76,7 +79,7 @@ class HeadlessCodex(Bridge, HeadlessHost):
                 known[method] = await self.call(method, **params)
         if state := trust.hook_state(self.assignment, known.get("hooks/list", {})):
             self._config["hooks.state"] = state
-        else:
+        elif "config/read" in known:  # or the settings are broken, which is said next
             self.tell_human(trust.NO_HOOK)
         config = known.get("config/read", {}).get("config")  # the user's arguments are in it
         if self.assignment.worktree and trust.unknown_repository(self.assignment.folder, config, []):

@@ -41,20 +41,27 @@ def _prepare(assignment: Assignment, users_settings: list[str]) -> tuple[list[st
     also our last chance to write on that screen.
     """
     hook = _edit_hook(trust.hook_command(assignment))
-    answers = api.ask([*users_settings, *hook], trust.questions(assignment) | {method: {} for method in api.METHODS})
+    tools = _tools(["team"])  # nothing starts them here, but the user's settings may clash with them
+    probes: dict[str, api.Json] = {method: {} for method in api.METHODS}
+    answers = api.ask([*users_settings, *hook, *tools], trust.questions(assignment) | probes)
     lacking = next((method for method in api.METHODS if api.is_unknown(method, answers[method])), None)
     state = trust.hook_state(assignment, answers["hooks/list"].get("result", {}))
     if lacking:
         warn(f"{assignment.name} will be blocked: {api.why_unfit(lacking)}")
+    elif "error" in answers["config/read"]:
+        warn(f"Codex cannot read its settings: {api.refusal(answers['config/read']['error']['message'])}")
     elif answers["hooks/list"] and not state:
         warn(trust.NO_HOOK)
     config = answers["config/read"].get("result", {}).get("config")
     return hook + setting("hooks.state", state) if state else [], config
 
 
-def _tools_beside_host(assignment: Assignment, *seat_file: str) -> list[str]:
-    tools = _tools(python("teammates.harnesses.codex.tools", str(assignment), *seat_file))
-    return tools + setting("mcp_servers.team.omit_tools_from", ["deferred"])
+def _tools_beside_host(argv: list[str]) -> list[str]:
+    return _tools(argv) + setting("mcp_servers.team.omit_tools_from", ["deferred"])
+
+
+def standby(assignment: Assignment, verb: str) -> list[str]:
+    return python("teammates.harnesses.codex.standby", verb, f"{assignment.attachments_folder}-tools", str(assignment))
 
 
 def resume(session: str) -> list[str]:
@@ -66,10 +73,9 @@ def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launc
 
     given, resumed = arguments.for_headless(args)
     before, after = settings.of_user(given)
-    ours = [*_model(persona), *_tools_beside_host(assignment), *_edit_hook(trust.hook_command(assignment))]
-    ours += setting(
-        "tools.experimental_request_user_input.enabled", False
-    )  # its questions go to a screen, and no further
+    tools = _tools_beside_host(standby(assignment, "hand-over"))
+    no_questions = setting("tools.experimental_request_user_input.enabled", False)  # they would go to a screen only
+    ours = [*_model(persona), *tools, *_edit_hook(trust.hook_command(assignment)), *no_questions]
     server = ["codex", "app-server", *before, *ours, *after]
     return Launch(python("teammates.harnesses.codex.headless", str(assignment), resumed or "", *server))
 
@@ -85,7 +91,7 @@ def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> La
         trust.check_may_edit(assignment.folder, config, args)
     folder = Path(tempfile.mkdtemp(prefix="team-"))  # private, and short enough for a socket's path
     (folder / "seated").touch()
-    tools = _tools_beside_host(assignment, f"{folder}/seated")
+    tools = _tools_beside_host(python("teammates.harnesses.codex.tools", str(assignment), f"{folder}/seated"))
     remote = f"unix://{folder}/socket"
     server = ["codex", "app-server", "--listen", remote, *before, *_model(persona), *tools, *hook, *after]
     _start_server_and_host(server, assignment, folder)

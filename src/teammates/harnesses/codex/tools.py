@@ -1,4 +1,4 @@
-"""This process runs our MCP server for one of Codex's conversations, beside the host that holds the seat."""
+"""This process runs our MCP server for Codex, beside the host that holds the seat."""
 
 import asyncio
 import os
@@ -23,5 +23,12 @@ class ToolsWhileSeated(ToolServer):
         return await super().answer(name, arguments)
 
 
+def main(assignment: str, seat_file: str | None = None) -> None:
+    try:
+        asyncio.run(ToolsWhileSeated(Assignment.parse(assignment), seat_file).serve(brief=False))
+    except* BrokenPipeError:  # Codex has given up on its conversation, and says why
+        pass
+
+
 if __name__ == "__main__":
-    asyncio.run(ToolsWhileSeated(Assignment.parse(sys.argv[1]), *sys.argv[2:]).serve(brief=False))
+    main(*sys.argv[1:])

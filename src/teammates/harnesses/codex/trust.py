@@ -13,7 +13,9 @@ from teammates.protocol.errors import Refused
 from teammates.store import git
 from teammates.system.processes import python
 
-NO_HOOK = "Codex does not run our hook, perhaps by its administrator's policy. No edit is checked against claims."
+NO_HOOK = (
+    "Codex does not run our hook, by its settings or its administrator's policy. No edit is checked against claims."
+)
 _SANDBOX_SETTINGS = ("sandbox_mode", "default_permissions")
 _CHOOSES_SANDBOX = re.compile(
     r"^(-[sp]|--(sandbox|profile|full-auto|yolo|dangerously))|sandbox_mode|_permissions|trust_"
