@@ -6,9 +6,8 @@ import tomllib
 import psutil
 import pytest
 
-from demo import harnesses
-from demo.model import Gate, call
-from demo.sandbox import alive, command_of, kill_tree, until
+from demo.model import call
+from demo.sandbox import command_of, kill_tree
 from demo.script import WAIT_SECONDS
 from hosts import test_conformance as suite
 from hosts.test_codex import configure
@@ -24,7 +23,13 @@ JOIN = call("team_join", team="local", name="bo")
 
 @pytest.mark.parametrize(
     "before",
-    [b"", b"a = 1", b"a = 1\n\n\n# Mine.\n", b"\xef\xbb\xbfa = 1\r\n", b"[mcp_servers.teamwork]\ncommand = 'x'  # Mine.\n"],
+    [
+        b"",
+        b"a = 1",
+        b"a = 1\n\n\n# Mine.\n",
+        b"\xef\xbb\xbfa = 1\r\n",
+        b"[mcp_servers.teamwork]\ncommand = 'x'  # Mine.\n",
+    ],
 )
 def test_the_user_s_settings_come_back_byte_for_byte(sandbox, before):
     real = sandbox.folder("dotfiles") / "codex.toml"
@@ -138,7 +143,10 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(plain, agents, sandbox
     bo.terminal.wait("I have replied.")
     woken = model.requests("bo")[-1]
     assert "Mind the walnut." in woken.text
-    assert ((woken.system + woken.text).count("You are bo on local"), "You are bo on local" in woken.system) == (1, True)
+    assert ((woken.system + woken.text).count("You are bo on local"), "You are bo on local" in woken.system) == (
+        1,
+        True,
+    )
     assert ("Do not edit" in woken.text, "Only a person may run" in woken.text) == (True, True)
 
     model.script("bo", call("team_leave"), JOIN, "I may not.")
@@ -184,6 +192,16 @@ def test_conversations_on_one_server_are_members_of_their_own_or_none(plain, age
 def test_a_codex_with_a_server_of_its_own_is_told_what_works_instead(plain, agents):
     last = plain("--no-daemon").is_told("Join local as bo.", JOIN)
     assert "team run codex -- fork 0" in last.last_result
+    assert "bo" not in [profile.name for profile in agents.team.roster()]
+
+
+@LONG
+def test_it_does_not_join_if_it_could_not_reply(plain, agents, sandbox):
+    bo = plain()
+    config = sandbox.home / ".codex/config.toml"
+    config.write_text(f'{config.read_text()}disabled_tools = ["team_reply"]\n')
+    bo.open_screen()
+    assert "Codex lacks its team tools" in bo.is_told("Join local as bo.", JOIN).last_result
     assert "bo" not in [profile.name for profile in agents.team.roster()]
 
 

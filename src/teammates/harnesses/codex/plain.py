@@ -1,7 +1,7 @@
 """This is the host of a plainly started Codex, which is a client of the app-server that all such Codexes share.
 
-That server does not say when a screen has gone. It closes a conversation that has had no subscriber for a minute. So the
-host subscribes only during turns, and it also watches the screens' processes.
+That server does not say when a screen has gone. It closes a conversation that has had no subscriber for a minute.
+So the host subscribes only during turns, and it also watches the screens' processes.
 """
 
 import asyncio
@@ -73,17 +73,25 @@ class PlainHost(Attached):
 
     # Tools
 
+    async def mend_tools(self) -> None:
+        """This very process serves them."""
+
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         """As a job, since a tool may give up the seat."""
+        if self.loop.agent is None and name != "team_join":  # at once, since a join tries a tool
+            return NOT_JOINED
         answer: asyncio.Future[ToolResult] = asyncio.Future()
 
         async def run() -> None:
-            joins = name == "team_join" and self.loop.agent is None
-            answer.set_result(await self._join(arguments) if joins else self.loop.call_tool(name, arguments))
+            if name == "team_join" and self.loop.agent is None:
+                answer.set_result(await self._join_or_say_why(arguments))
+            else:
+                answer.set_result(self.loop.call_tool(name, arguments))
             self.seat_changed()  # with no seat, this ends the host
 
         self.add_job(run)
-        await asyncio.wait([answer, self.running], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [answer, self.running]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not answer.done():
             self.running.result()
             return self._out_of_reach() if name == "team_join" else NOT_JOINED
@@ -92,20 +100,27 @@ class PlainHost(Attached):
             text += f"\nTell your user: {self._for_human.pop(0)}"
         return text, failed
 
-    async def _join(self, arguments: dict[str, Any]) -> ToolResult:
+    async def _join_or_say_why(self, arguments: dict[str, Any]) -> ToolResult:
         try:
-            await self.initialize()
-            thread = (await self.call("thread/read", threadId=self.thread))["thread"]
-            if thread["status"]["type"] == "notLoaded":
-                return self._out_of_reach()
-            if thread["parentThreadId"]:
-                return "Only the main agent can join a team. Report to it instead.", True
-            self.loop.folder = thread["cwd"]
-            await self._watch()
+            return await self._join(arguments)
         except Declined:
+            self.loop.close()
             return self._out_of_reach()
         except (Changed, KeyError) as error:
+            self.loop.close()
             return f"Not done. Tell your user that {api.why_unfit(error.args[0])}", True
+
+    async def _join(self, arguments: dict[str, Any]) -> ToolResult:
+        await self.initialize()
+        thread = (await self.call("thread/read", threadId=self.thread))["thread"]
+        if thread["status"]["type"] == "notLoaded":
+            return self._out_of_reach()
+        if thread["parentThreadId"]:
+            return "Only the main agent can join a team. Report to it instead.", True
+        if why := await self.lack_of_tools(thread["id"]):
+            return f"Not done. Tell your user: {why}", True
+        self.loop.folder = thread["cwd"]
+        await self._watch()
         text, failed = self.loop.call_tool("team_join", arguments)
         if failed:
             return text, True
