@@ -199,7 +199,7 @@ def test_a_codex_with_a_server_of_its_own_is_told_what_works_instead(plain, agen
 def test_it_does_not_join_if_it_could_not_reply(plain, agents, sandbox):
     bo = plain()
     config = sandbox.home / ".codex/config.toml"
-    config.write_text(f'{config.read_text()}disabled_tools = ["team_reply"]\n')
+    config.write_text(config.read_text().replace("env_vars =", 'disabled_tools = ["team_reply"]\nenv_vars ='))
     bo.open_screen()
     assert "Codex lacks its team tools" in bo.is_told("Join local as bo.", JOIN).last_result
     assert "bo" not in [profile.name for profile in agents.team.roster()]
