@@ -75,6 +75,8 @@ def parse(body):
         tools[name] = {"type": "scripted", "description": description}
     if is_for_title(body):
         tools = {}  # Codex offers some even then, but a request without tools is what counts as an aside
+    elif not tools and turns and "CONTEXT CHECKPOINT COMPACTION" in turns[-1].text:
+        tools = {"none": {}}  # a newer Codex offers its tools for a summary, and one script must serve both
     return Request("\n".join(system), tools, turns, body["model"])
 
 

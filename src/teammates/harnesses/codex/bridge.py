@@ -48,6 +48,8 @@ class Bridge(AsyncHost):
         self._tokens: dict[str, int] = {}  # the total of each thread
         self._subagents: dict[str, str] = {}  # the turn under way in each one's thread
         self._first_step = False
+        self._may_only_compact = True  # as the turn of a `/compact` does; false once the turn is known to do more
+        self._summarised: list[Injection] | None = None  # unread mail that a compaction took, while the brief is owed
 
     async def read(self) -> Json:
         raise NotImplementedError
@@ -158,6 +160,8 @@ class Bridge(AsyncHost):
         self.unfit = None
         self._last_injection_of = {}
         self._unread = mail.Unread()
+        self._may_only_compact = True
+        self._summarised = None
         self._tokens = {thread: total for thread, total in self._tokens.items() if thread in self._subagents}
         if old:
             self.loop.new_session(id)
@@ -199,6 +203,7 @@ class Bridge(AsyncHost):
         for injection in injections:
             self._unread.add(injection, in_turn=turn is None)
         if turn:
+            self._may_only_compact = False
             self._last_injection_of[turn] = injections[-1].number
             self._mark_seen(injections)
         else:  # its human's turn, whose start is yet to be observed
@@ -229,7 +234,7 @@ class Bridge(AsyncHost):
         """For what needs no turn of its own."""
         with contextlib.suppress(Declined):  # it is not marked as seen, and so comes again
             await self._put(injection)
-            self._unread.add(injection, in_turn=True)
+            self._unread.add(injection, in_turn=self.turn is not None)
 
     async def interrupt(self) -> None:
         turn = self.turn or next(iter(self._last_injection_of), "")  # its start may not have been reported yet
@@ -288,6 +293,9 @@ class Bridge(AsyncHost):
         self._tokens[event["threadId"]] = usage["total"]["totalTokens"]
 
     async def _item_started(self, item: Json) -> None:
+        if item["type"] != "contextCompaction":
+            self._may_only_compact = False
+            await self._brief_after_compaction()
         if item["type"] in _MODEL_S_OUTPUT:
             self._mark_seen(self._unread.model_acted())
         if call := call_of(item):
@@ -318,10 +326,20 @@ class Bridge(AsyncHost):
             self.loop.said(self._said)
         elif item["type"] == "contextCompaction":
             self.loop.compacted()
-            lost = self._unread.compacted()
-            await self.brief()
-            for injection in lost:
-                await self._join_turn(injection)
+            self.loop.ready(False)
+            self._summarised = self._unread.compacted()
+            if not self._may_only_compact:  # or the turn is just ending, when Codex 0.160.0 may drop what it is given
+                await self._brief_after_compaction()
+
+    async def _brief_after_compaction(self) -> None:
+        lost = self._summarised
+        if lost is None:
+            return
+        self._summarised = None
+        await self.brief()
+        for injection in lost:
+            await self._join_turn(injection)
+        self.loop.ready(not self.unfit)
 
     def _mark_seen(self, injections: list[Injection]) -> None:
         if ids := [id for injection in injections for id in injection.ids]:
@@ -341,6 +359,8 @@ class Bridge(AsyncHost):
             self.loop.run_failed(turn["error"]["message"], failure_of(turn["error"]), self._received)
         else:
             self.loop.run_ended("aborted" if turn["status"] == "interrupted" else "ok", self._said, self._received)
+        self._may_only_compact = not self._last_injection_of
+        await self._brief_after_compaction()
         if late:
             with self._failing_if_declined(late[-1]):
                 await self._wake_for(late)
