@@ -199,6 +199,8 @@ class Agent:
             until(lambda: self.terminal.press("NPage") or LAST_CHOICE.search(self.terminal.screen()), "its keys")
             self.terminal.press("PPage")
             self.terminal.wait(FIRST_CHOICE)
+        if self.harness == "codex":  # it shows the command a moment before the dialog
+            self.terminal.wait("Press enter to confirm")
         self.terminal.press(key)
         if self.harness == "claude" and key == "Enter":  # which it may ignore for longer; one too many does nothing
             until(lambda: FIRST_CHOICE not in self.terminal.screen() or self.terminal.press(key), "the dialog to close")

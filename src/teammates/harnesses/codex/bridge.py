@@ -48,6 +48,8 @@ class Bridge(AsyncHost):
         self._tokens: dict[str, int] = {}  # the total of each thread
         self._subagents: dict[str, str] = {}  # the turn under way in each one's thread
         self._first_step = False
+        self._may_only_compact = True  # as the turn of a `/compact` does; false once the turn is known to do more
+        self._summarised: list[Injection] | None = None  # unread mail that a compaction took, while the brief is owed
 
     async def read(self) -> Json:
         raise NotImplementedError
@@ -114,7 +116,7 @@ class Bridge(AsyncHost):
             self.on_declined(error)
 
     def on_declined(self, error: Declined) -> None:
-        self.block(f"Codex has refused its host: {line(str(error), 200)}. Mend that, and start it again.")
+        self.block(f"Codex has refused its host: {api.refusal(error)} Mend that, and start it again.")
 
     def block(self, why: str) -> None:
         if self.thread is None and self.loop.agent is None:
@@ -127,13 +129,25 @@ class Bridge(AsyncHost):
         self.pump_soon()
 
     async def lack_of_tools(self, thread: str) -> str | None:
-        """Codex starts a turn without the tools of a server that is still starting, but a call of one waits for it."""
+        """Codex starts a turn without the tools of a server that is still starting, but a call of one waits for it.
+
+        Settings can take single tools away, so we try the one that every member needs. With no id it does nothing.
+        """
         try:
-            await self.call("mcpServer/tool/call", threadId=thread, server="team", tool="team_roster", arguments={})
+            await self.call("mcpServer/tool/call", threadId=thread, server="team", tool="team_reply", arguments={})
         except Declined as error:
-            cure = "Allow the MCP server `team` in Codex's settings, or have your administrator do so."
-            return f"Codex has not started its team tools ({line(str(error), 150)}). {cure}"
+            cure = "Allow the MCP server `team` and its tools in Codex's settings, or have your administrator do so."
+            return f"Codex lacks its team tools ({line(str(error), 120)}). {cure}"
         return None
+
+    async def mend_tools(self) -> str | None:
+        """Codex does not notice that a server has died, nor start it again unasked. Returns what is still wrong."""
+        assert self.thread
+        if await self.lack_of_tools(self.thread) is None:
+            return None
+        with contextlib.suppress(Declined, Changed):
+            await self.call("config/mcpServer/reload")
+        return await self.lack_of_tools(self.thread)
 
     # The conversation
 
@@ -146,6 +160,8 @@ class Bridge(AsyncHost):
         self.unfit = None
         self._last_injection_of = {}
         self._unread = mail.Unread()
+        self._may_only_compact = True
+        self._summarised = None
         self._tokens = {thread: total for thread, total in self._tokens.items() if thread in self._subagents}
         if old:
             self.loop.new_session(id)
@@ -167,6 +183,11 @@ class Bridge(AsyncHost):
 
     async def deliver(self, injection: Injection) -> None:
         """It joins the turn under way, or starts one. During a turn we ask for none, as Esc may just have ended it."""
+        if self.turn is None and not self._last_injection_of and (why := await self.mend_tools()):
+            self._received = injection.number
+            self.loop.run_failed(why, "outage")
+            self.block(why)
+            return
         turn = next(reversed(self._last_injection_of), self.turn)
         with self._failing_if_declined(injection):
             await self._put(injection)
@@ -182,6 +203,7 @@ class Bridge(AsyncHost):
         for injection in injections:
             self._unread.add(injection, in_turn=turn is None)
         if turn:
+            self._may_only_compact = False
             self._last_injection_of[turn] = injections[-1].number
             self._mark_seen(injections)
         else:  # its human's turn, whose start is yet to be observed
@@ -212,7 +234,7 @@ class Bridge(AsyncHost):
         """For what needs no turn of its own."""
         with contextlib.suppress(Declined):  # it is not marked as seen, and so comes again
             await self._put(injection)
-            self._unread.add(injection, in_turn=True)
+            self._unread.add(injection, in_turn=self.turn is not None)
 
     async def interrupt(self) -> None:
         turn = self.turn or next(iter(self._last_injection_of), "")  # its start may not have been reported yet
@@ -254,10 +276,14 @@ class Bridge(AsyncHost):
             await self._interrupt(thread, turn)
 
     async def _is_subagent(self, thread: str) -> bool:
+        return await self.parent_of(thread) is not None
+
+    async def parent_of(self, thread: str) -> str | None:
         try:
-            return bool((await self.call("thread/read", threadId=thread))["thread"]["parentThreadId"])
+            parent = (await self.call("thread/read", threadId=thread))["thread"]["parentThreadId"]
         except Declined:
-            return False
+            return None
+        return str(parent) if parent else None
 
     def _count(self, event: Json, is_in_turn: bool) -> None:
         """Codex also reports its last call's usage when there has been no new one."""
@@ -267,6 +293,9 @@ class Bridge(AsyncHost):
         self._tokens[event["threadId"]] = usage["total"]["totalTokens"]
 
     async def _item_started(self, item: Json) -> None:
+        if item["type"] != "contextCompaction":
+            self._may_only_compact = False
+            await self._brief_after_compaction()
         if item["type"] in _MODEL_S_OUTPUT:
             self._mark_seen(self._unread.model_acted())
         if call := call_of(item):
@@ -284,8 +313,8 @@ class Bridge(AsyncHost):
             await self._warn_of_clashes([change["path"] for change in item["changes"]])
 
     async def _warn_of_clashes(self, paths: list[str]) -> None:
-        """With claims in other worktrees. Our hook has let the patch through."""
-        warnings = [text for verdict, text in map(self.loop.check_edit, paths) if verdict == "warn"]
+        """With claims in other worktrees, or with any claim if Codex does not run our hook."""
+        warnings = [text for verdict, text in map(self.loop.check_edit, paths) if verdict != "free"]
         if warnings:
             await self._join_turn(Injection(0, [], "\n".join(warnings)))
 
@@ -297,10 +326,20 @@ class Bridge(AsyncHost):
             self.loop.said(self._said)
         elif item["type"] == "contextCompaction":
             self.loop.compacted()
-            lost = self._unread.compacted()
-            await self.brief()
-            for injection in lost:
-                await self._join_turn(injection)
+            self.loop.ready(False)
+            self._summarised = self._unread.compacted()
+            if not self._may_only_compact:  # or the turn is just ending, when Codex 0.160.0 may drop what it is given
+                await self._brief_after_compaction()
+
+    async def _brief_after_compaction(self) -> None:
+        lost = self._summarised
+        if lost is None:
+            return
+        self._summarised = None
+        await self.brief()
+        for injection in lost:
+            await self._join_turn(injection)
+        self.loop.ready(not self.unfit)
 
     def _mark_seen(self, injections: list[Injection]) -> None:
         if ids := [id for injection in injections for id in injection.ids]:
@@ -320,6 +359,8 @@ class Bridge(AsyncHost):
             self.loop.run_failed(turn["error"]["message"], failure_of(turn["error"]), self._received)
         else:
             self.loop.run_ended("aborted" if turn["status"] == "interrupted" else "ok", self._said, self._received)
+        self._may_only_compact = not self._last_injection_of
+        await self._brief_after_compaction()
         if late:
             with self._failing_if_declined(late[-1]):
                 await self._wake_for(late)
