@@ -8,7 +8,7 @@ SECTION = Section(
     (
         Command(
             "setup",
-            "Let a harness that you start yourself join, leaving its settings as they are",
+            "Let a harness that you start yourself join from inside its conversation",
             (
                 Arg("harness", "which one", choices=("pi", "claude", "codex", "opencode")),
                 Arg("--remove", "take it out again", "flag"),
