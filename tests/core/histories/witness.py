@@ -48,6 +48,7 @@ class Witness:
         self.excused = set()  # requests whose askers need no telling
         self.last_handed = {}  # to each process
         self.parties = {}  # to each secret
+        self.asked_for = {}  # for a secret, the pooled request for which its question was asked
         self.updated = set()  # (request, worker), in the run under way
         self.off = {}  # when each request was called off
         self.begun = set()  # (request, machine)
@@ -91,6 +92,9 @@ class Witness:
             task = self.sent.get(request.task)
             if not (request.kind == "clarify" and task and task.message.to[0].startswith("@")):  # or any taker is
                 self.parties[text] = {message.author, request.author}
+            parent = self.sent.get(request.parent)
+            if request.kind == "question" and not request.by_human and parent and parent.message.to[0].startswith("@"):
+                self.asked_for[text] = request.parent
 
     def acts_on(self, member, id):
         """Replying to a message, or working under it, shows that it was read."""
@@ -171,13 +175,19 @@ class Witness:
         self._check_labels(member, text)
 
     def _check_secrets(self, member, text, message):
-        """An answer is for its two parties and people, and for those to whom one of them hands it on."""
+        """An answer is for its two parties and people, and for those to whom one of them hands it on.
+
+        One that a worker got for a request from a pool is also for that request's later takers.
+        """
         readers = {inside.key_of(member)}
         if message and message.after:
             readers.add("human/" if message.by_human else message.author)
         for secret in re.findall(r"secret-\d+-", text):
             allowed = readers & self.parties.get(secret, readers) or any(it.startswith("human/") for it in readers)
-            self.expect(allowed, "secret_leaks", f"{member.name} has read {secret}, and is no party to it.")
+            has_taken_over = (self.asked_for.get(secret), inside.key_of(member)) in self.read
+            self.expect(
+                allowed or has_taken_over, "secret_leaks", f"{member.name} has read {secret}, and is no party to it."
+            )
 
     def _check_labels(self, member, text):
         for frame in re.findall(r"(?ms).*?(?:^\[end.*?$|\Z)", text) if "words-of-" in text else ():
