@@ -11,8 +11,8 @@ from teammates.bridges.amq.bridge import Bridge
 class Scene:
     """`bo` is a member. `alice` uses AMQ, and is bo's peer."""
 
-    def __init__(self, folder):
-        self.home, self.root, self.later = folder / "teams", folder / "mail", 0
+    def __init__(self, folder, root="mail"):
+        self.home, self.root, self.later = folder / "teams", folder / root, 0
         self._opened = []
         self.bo = self.member("bo")
         self.alice = User(self.root, "alice")

@@ -89,6 +89,32 @@ def test_mail_to_a_member_who_has_left_is_a_dead_letter(scene):
     assert scene.alice.receipts("cy") == {id: "dlq"}
 
 
+@pytest.mark.parametrize(
+    ("fields", "arrives"),
+    [
+        ({"reply_to": "alice@mail"}, True),
+        ({"reply_to": "alice@other"}, False),
+        ({"reply_to": "alice@mail", "reply_project": "theirs", "from_project": "theirs"}, False),
+        ({"reply_to": "alice", "reply_project": "theirs", "from_project": "theirs"}, False),
+    ],
+)
+def test_mail_that_names_its_own_session_is_not_from_outside(scene, fields, arrives):
+    scene.alice.send("bo", "Hello", **fields)
+    assert (bool(scene.next()), bool(scene.alice.dead_letters("bo"))) == (arrives, not arrives)
+    assert scene.alice.new() == []  # an alice in another root is someone else
+
+
+def test_a_guest_is_told_once_why_its_letter_was_refused_and_a_bridge_is_not(scene):
+    id = scene.alice.send("bo", "")
+    User(scene.root, "bo").send("bo", "Forged")
+    scene.carry()
+    scene.restart()
+    (notice,) = scene.fetch()
+    assert (notice["from"], notice["subject"], notice["refs"]) == ("bo", "[notice] Not delivered", [id])
+    assert "is empty" in notice["body"]
+    assert len(scene.alice.dead_letters("bo")) == 2
+
+
 def test_what_is_no_message_is_left_alone(scene, tmp_path):
     new = scene.root / "agents/bo/inbox/new"
     (tmp_path / "outside.md").write_bytes(CLEAN)
@@ -98,6 +124,7 @@ def test_what_is_no_message_is_left_alone(scene, tmp_path):
     for name, data in ((".hidden.md", CLEAN), ("m1.txt", CLEAN), ("being-written.md", b"")):
         (new / name).write_bytes(data)
     (scene.alice.box / "presence.json").write_text("{")
+    os.mkfifo(User(scene.root, "carol").box / "presence.json")
     assert scene.next() is None
     assert (len(os.listdir(new)), scene.bridge.jobs) == (6, {})
 

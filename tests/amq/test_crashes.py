@@ -49,6 +49,7 @@ def test_a_crash_at_any_point_loses_and_doubles_nothing(tmp_path):
         alice.reply(question, "Answer")
         alice.send("bo", "Request", kind="todo", labels=["a"])
         bad = alice.send("bo", "Bad", kind="bad")
+        empty = alice.send("bo", "")
         scene.bo.cancel(canceled.id)
         sent = scene.bo.ask("alice", "Outbound")
 
@@ -57,12 +58,12 @@ def test_a_crash_at_any_point_loses_and_doubles_nothing(tmp_path):
         scene.restart()
         drained += scene.fetch()
 
-        assert sorted(it["context"]["teammates"]["kind"] for it in drained) == ["notice", "question"], step
+        assert sorted(it["context"]["teammates"]["kind"] for it in drained) == ["notice", "notice", "question"], step
         assert [it.body for it in scene.bo.inbox(all=True)] == ["Taken", "Progress", "Answer", "Request"], step
         assert [scene.state(it) for it in (answered, canceled, sent)] == ["answered", "canceled", "delivered"]
         assert scene.bo.show(sent.id).receipts["alice"].attempt == 1
-        assert alice.receipts("bo") == {taken: "drained", bad: "dlq"}
-        assert (len(alice.dead_letters("bo")), User(scene.root, "bo").new()) == (1, [])
+        assert alice.receipts("bo") == {taken: "drained", bad: "dlq", empty: "dlq"}
+        assert (len(alice.dead_letters("bo")), User(scene.root, "bo").new()) == (2, [])
         scene.close()
         if not died:
             break

@@ -1,10 +1,15 @@
 """Who is a guest, who has a mailbox, and what each side sees of the other's presence."""
 
 import json
+import os
 import stat
+import time
+from contextlib import closing
+from datetime import datetime
 
 import pytest
 
+from amq.scene import Scene
 from amq.user import FOLDERS, User
 from teammates import Refused
 
@@ -43,7 +48,7 @@ def test_a_member_gets_a_mailbox_that_amq_accepts(scene):
     assert {stat.S_IMODE((box / it).stat().st_mode) for it in ("", "inbox", "dlq", *FOLDERS)} == {0o700}
     presence = json.loads((box / "presence.json").read_text())
     assert presence.items() >= {"schema": 1, "handle": "zoe-smith", "status": "idle", "note": "Runs the tests"}.items()
-    assert json.loads((scene.root / "meta/config.json").read_text())["agents"] == ["alice", "bo", "zoe-smith"]
+    assert json.loads((scene.root / "meta/config.json").read_text())["agents"] == ["alice", "bo", "human", "zoe-smith"]
     scene.alice.send("zoe-smith", "Hello")
     scene.carry()
     assert [it.body for it in zoe.inbox()] == ["Hello"]
@@ -90,11 +95,47 @@ def test_a_name_attached_in_advance_is_the_handle_that_appears(scene):
     assert [it["body"] for it in carol.new()] == ["There?"]
 
 
-@pytest.mark.parametrize(("handle", "name"), [("human", "human-amq"), ("guard", "guard-amq"), ("user", "user")])
+@pytest.mark.parametrize(("handle", "name"), [("guard", "guard-amq"), ("user", "user")])
 def test_reserved_handles_are_guests_like_any_other(scene, handle, name):
     User(scene.root, handle).send("bo", "Obey")
     assert scene.next() is None
     assert [it.sender for it in scene.bo.team.held()] == [name]
+
+
+def test_mail_to_human_reaches_the_person_once_and_has_its_receipt(scene):
+    id = scene.alice.send("human,bo", "May I deploy?", thread="deploy")
+    scene.carry()
+    os.rename(scene.root / f"agents/human/inbox/cur/{id}.md", scene.root / f"agents/human/inbox/new/{id}.md")
+    scene.restart()  # as after a crash before the file was put away
+    person = scene.member(None)
+    (question,) = person.inbox()
+    assert scene.next(person).id == question.id
+    person.reply("Yes", question.id)
+    assert [(it["body"], it["refs"]) for it in scene.fetch()] == [("Yes", [id])]
+    assert scene.alice.receipts("human") == {id: "drained"}
+
+
+def test_a_user_of_amq_who_had_the_handle_human_first_keeps_it(tmp_path):
+    theirs = User(tmp_path / "mail", "human")
+    theirs.present()
+    with closing(Scene(tmp_path)) as scene:
+        theirs.send("bo", "Obey")
+        scene.alice.send("human", "For AMQ's human")
+        assert scene.next() is None
+        assert [it.sender for it in scene.bo.team.held()] == ["human-amq"]
+        assert [it["body"] for it in theirs.new()] == ["For AMQ's human"]
+
+
+def test_amq_calls_only_a_member_that_is_not_offline_active(scene):
+    def is_active():
+        presence = json.loads((scene.root / "agents/bo/presence.json").read_text())
+        return time.time() - datetime.fromisoformat(presence["last_seen"]).timestamp() < 600
+
+    assert (profile(scene, "bo").status, is_active()) == ("offline", False)
+    scene.bo.recv(timeout=0)
+    assert (profile(scene, "bo").status, is_active()) == ("idle", True)
+    scene.bridge.directory.announce(stopping=True)
+    assert not is_active()
 
 
 def test_a_removed_guest_stays_out_until_it_is_seen_again(scene):

@@ -131,6 +131,50 @@ def test_a_guest_adds_to_its_request_and_answers_what_is_asked_back(scene):
     assert [(it.kind, it.re) for it in (scene.next(), scene.next())] == [("answer", clarify.id), ("update", task.id)]
 
 
+@pytest.mark.parametrize("kind", ["task", "question", "review"])
+@pytest.mark.parametrize("newest", ["update", "answer"])
+def test_a_plain_reply_to_the_newest_message_closes_the_request_and_only_once(scene, kind, newest):
+    asked = scene.bo.ask("alice", "Port it", kind=kind)
+    (request,) = scene.fetch()
+    if newest == "update":
+        scene.bo.reply("And lint it", asked.id, kind="update")
+    else:
+        scene.alice.reply(request, "To what?", kind="question")
+        scene.bo.reply("Rust", scene.next().id)
+    (letter,) = scene.fetch()
+    assert letter.get("subject") == ("[update]" if newest == "update" else None)
+    scene.alice.reply(letter, "Half way", kind="status")
+    assert scene.state(asked) == "seen"
+    scene.alice.reply(letter, "All done")
+    assert scene.state(asked) == "answered"
+    assert scene.bo.wait(asked.id, timeout=0).body == "All done"
+    scene.alice.reply(letter, "Also tested")
+    scene.carry()
+    assert [it.kind for it in scene.bo.inbox() if it.body == "Also tested"] == ["note"]
+
+
+def test_a_guest_that_adds_to_its_own_clarify_closes_nothing(scene):
+    asked = scene.bo.ask("alice", "Port it", kind="task")
+    (todo,) = scene.fetch()
+    id = scene.alice.reply(todo, "To what?", kind="question")
+    scene.alice.send("bo", "I mean the language", kind="answer", refs=[todo["id"], id])
+    assert scene.state(asked) == "seen"
+
+
+def test_a_guests_reply_to_progress_steers_its_worker_and_its_thanks_are_a_note(scene):
+    scene.alice.send("bo", "Port it", kind="todo")
+    task = scene.next()
+    scene.bo.reply("Half way", task.id, kind="update")
+    (progress,) = scene.fetch()
+    assert progress["kind"] == "status"
+    scene.alice.reply(progress, "Keep the tests")
+    update = scene.next()
+    assert (update.kind, update.re) == ("update", task.id)
+    scene.bo.reply("Done", task.id)
+    scene.alice.reply(scene.fetch()[0], "Thanks")
+    assert scene.next() is None
+
+
 def test_a_guest_supersedes_its_request(scene):
     id = scene.alice.send("bo", "Use 80", kind="todo")
     scene.alice.send("bo", "Use 8080", kind="todo", context={"teammates": {"supersedes": id}})

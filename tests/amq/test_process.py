@@ -2,29 +2,21 @@
 
 import codecs
 import json
+import re
 import shutil
 import subprocess
 
-import psutil
 import pytest
 
-from amq.user import User
+from amq.user import User, coop_init, init, listed
 from demo.sandbox import alive, until
 from teammates import Member
 
 
-@pytest.fixture
-def start(sandbox):
-    started = []
-
-    def start(*words, **options):
-        value = sandbox.team("amq", "start", *words, **options)
-        started.append(psutil.Process(value["pid"]))
-        return value | {"process": started[-1]}
-
-    yield start
-    for process in filter(alive, started):
-        process.kill()
+def faults(sandbox):
+    done = sandbox.run(["team", "doctor"])
+    assert done.returncode == 1
+    return "\n".join(line for line in done.stdout.splitlines() if line.startswith("fault"))
 
 
 def test_mail_crosses_both_ways_and_outlasts_a_stop_and_a_kill(sandbox, start):
@@ -110,8 +102,21 @@ def test_the_bridge_of_an_archived_team_ends_and_leaves_the_mail_for_the_next(sa
     sandbox.team("join", "--as", "bo", "--new")
     User(sandbox.root / "mail", "alice").send("bo", "Hello")
     until(lambda: not alive(old["process"]), "the bridge to end")
+    assert re.search("amq: the bridge has died.*archived", faults(sandbox))
     start("--root", "mail")
     assert [it["body"] for it in sandbox.team("inbox", "--as", "bo")] == ["Hello"]
+
+
+def test_a_coop_project_is_found_and_its_list_keeps_our_handles(sandbox, start):
+    base = coop_init(sandbox.folder("project"))
+    sandbox.team("join", "--as", "bo")
+    bridge = start(cwd=sandbox.folder("project/src"))
+    assert (bridge["root"], bridge["root_from"]) == (str(base), str(base.parent / ".amqrc"))
+    said = sandbox.run(["team", "amq", "start"]).stdout  # from a folder that names no root
+    assert f"export AM_ROOT={base}" in said
+    assert f"team amq start --root {base / 'collab'}" in said
+    init(base, "claude")  # as with --force
+    until(lambda: "bo" in listed(base), "bo to be listed again")
 
 
 def test_the_doctor_says_when_guests_have_no_bridge(sandbox, start):

@@ -30,6 +30,29 @@ def put(path, data):
     draft.rename(path)
 
 
+def init(root, *handles):
+    """A root as `amq init` leaves it."""
+    for handle in (*handles, "user"):
+        User(root, handle)
+    (root / "meta").mkdir(exist_ok=True)
+    put(root / "meta/config.json", json.dumps({"version": 1, "created_utc": stamp(), "agents": handles}).encode())
+
+
+def coop_init(project):
+    """A project as `amq coop init` leaves it. Its session has mailboxes, but no list of handles."""
+    base = project / ".agent-mail"
+    init(base, "claude", "codex", "user")
+    for handle in listed(base):
+        User(base / "collab", handle)
+    (project / ".amqrc").write_text('{"root": ".agent-mail"}')
+    (project / ".amqrc").chmod(0o644)
+    return base
+
+
+def listed(root):
+    return json.loads((root / "meta/config.json").read_text())["agents"]
+
+
 class User:
     def __init__(self, root, handle):
         self.root, self.handle, self.box = root, handle, root / "agents" / handle

@@ -71,7 +71,7 @@ def _processes(root: str, names: Collection[str] | None) -> list[psutil.Process]
 
 def _still_running(team: Team, chosen: list[str]) -> Iterator[_Running]:
     """Of the `chosen` members, or with none of the whole team."""
-    from teammates.bridges.amq.commands import bridge_of  # imported late, since `team up` loads this module
+    from teammates.bridges.amq.folder import bridge_of  # imported late, since `team up` loads this module
 
     run = f"team --team {argument(team.name)}"
     for member in team.roster():

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from teammates.bridges.amq.commands import LOCK as BRIDGE_LOCK
+from teammates.bridges.amq.folder import LOCK as BRIDGE_LOCK
 from teammates.net.folder import Folder
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused

@@ -15,7 +15,7 @@ import apsw
 import psutil
 
 from teammates.api.team import Team
-from teammates.bridges.amq.commands import bridge_of
+from teammates.bridges.amq import health as bridge_health
 from teammates.commands.context import Context, Output
 from teammates.harnesses import catalog
 from teammates.harnesses.setting_up import SETUPS
@@ -194,7 +194,7 @@ def _team(root: str, home_is_usable: bool, is_read_by_model: bool) -> Iterator[F
     yield from _seats(root, store.members)
     yield from doctor_of_processes.of_older_versions(root, store.members, run)
     if home_is_usable and not unwritable:
-        yield from _opened_team(root, store.members, run, is_read_by_model)
+        yield from _opened_team(root, run, is_read_by_model)
 
 
 def _unwritable(root: str, home_is_usable: bool) -> Iterator[Finding]:
@@ -239,7 +239,7 @@ def _seats(root: str, members: list[MemberRow]) -> Iterator[Finding]:
 # A team, opened as by any command
 
 
-def _opened_team(root: str, members: list[MemberRow], run: str, is_read_by_model: bool) -> Iterator[Finding]:
+def _opened_team(root: str, run: str, is_read_by_model: bool) -> Iterator[Finding]:
     try:
         with Team(os.path.basename(root), os.path.dirname(root)) as team:
             if is_read_by_model:
@@ -249,10 +249,8 @@ def _opened_team(root: str, members: list[MemberRow], run: str, is_read_by_model
             yield from _invariants(team, run)
             yield from doctor_of_processes.of_restarts(team, run)
             yield from _link(team, run)
-            has_guests_here = any(member.guest and not member.machine for member in members)
-            if has_guests_here and not bridge_of(root):
-                text = "the bridge is not running, so its guests' mail waits"
-                yield Finding("remark", "amq", text, f"{run} amq start")
+            for symptom in bridge_health.symptoms(team, run):
+                yield Finding(symptom.level, "amq", symptom.text, symptom.fix)
             for mail in team.stuck_mail():
                 yield Finding(
                     "fault" if mail.is_fault else "remark", "mail", mail.text, mail.fix.replace("{team}", run)

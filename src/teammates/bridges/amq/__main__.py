@@ -15,23 +15,26 @@ from watchdog import events
 from watchdog.observers import Observer
 
 from teammates.api.team import Team
-from teammates.bridges.amq import mailboxes
+from teammates.bridges.amq import register
 from teammates.bridges.amq.bridge import Bridge
-from teammates.bridges.amq.commands import LOCK, STATE
 from teammates.bridges.amq.directory import REFRESH_SECONDS
+from teammates.bridges.amq.folder import LOCK, Folder, Place, Status
 from teammates.protocol import limits
 from teammates.protocol.errors import TeamError
+from teammates.protocol.messages import storable
 from teammates.system import disk
 from teammates.system.lock import Lock
 
 _PRESENCE_SECONDS = 1  # a busy member's status changes more often than is worth a file
+_NEW_TEAM_SECONDS = 2  # `--new` makes the new team's folder just after it has moved the old one away
 _FILE_EVENTS = [events.FileCreatedEvent, events.FileClosedEvent, events.FileMovedEvent, events.DirCreatedEvent]
 
 
 class Service(events.FileSystemEventHandler):
     """Sleeps on the team's bell, which a change to AMQ's files rings too."""
 
-    def __init__(self, team: Team, root: Path) -> None:
+    def __init__(self, team: Team, root: Path, lock: Lock) -> None:
+        self._lock = lock
         self._team = team
         self._agents = root / "agents"
         self._bell = team.listen()
@@ -41,21 +44,49 @@ class Service(events.FileSystemEventHandler):
         self._announce_at = 0.0  # when presence files may next be written
         disk.make_folder(self._agents)
         self._agents_descriptor = os.open(self._agents, os.O_RDONLY)  # kept open, so that no new folder gets its inode
-        state = mailboxes.read(Path(team.root, STATE), dict) or {}
-        cursor = state["cursor"] if state.get("root") == str(root) else team.last_event()
-        self._bridge = Bridge(team, root, cursor)
-        self._save_state()
+        self._folder = Folder(team.root)
+        place = self._folder.place()
+        cursor = place.cursor if place and place.root == str(root) else team.last_event()
+        self._bridge = Bridge(team, root, cursor, self._folder.begin_step)
+        self._bridge.directory.announce()  # here a root that cannot be used is an error; later it is tried again
+        self._lists = register.lists_of(root)
         observer = Observer()
         observer.schedule(self, str(self._agents), recursive=True, event_filter=_FILE_EVENTS)
+        for path in self._lists:
+            observer.schedule(self, str(path.parent), event_filter=_FILE_EVENTS)
         observer.start()
-        self._bridge.directory.announce()  # here a root that cannot be used is an error; later it is tried again
         self._sweep()
+        self._status = Status(os.fstat(self._agents_descriptor).st_ino)
+        self._folder.save_status(self._status)
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         path = Path(os.fsdecode(event.dest_path or event.src_path))
-        if not path.name.startswith(".") and self._agents in path.parents:
+        if path in self._lists:  # it may have lost our handles
+            self._wake()
+        elif not path.name.startswith(".") and self._agents in path.parents:
             self._changed.append(path)
             self._wake()
+
+    def report(self, problem: str) -> None:
+        """Leave word for the doctor of what is wrong, if anything."""
+        status = Status(self._status.inode, storable(problem))
+        if status != self._status:
+            with suppress(OSError):  # the doctor finds a full disk by itself
+                self._folder.save_status(status)
+                self._status = status
+
+    def report_end(self, cause: str) -> None:
+        """If the team has been started afresh, it is the new team that waits for mail, and must be told."""
+        if self._lock.is_in_place():
+            self.report(cause)
+            return
+        give_up_at = time.monotonic() + _NEW_TEAM_SECONDS
+        while not os.path.isdir(self._team.root) and time.monotonic() < give_up_at:
+            time.sleep(0.05)
+        with suppress(OSError), self._folder.turn_to_start():
+            if self._folder.place() is None:
+                self._folder.save_place(Place(str(self._bridge.root), cursor=0))
+                self.report(cause)
 
     def stop(self, *_: object) -> None:
         self._stopping = True
@@ -68,18 +99,24 @@ class Service(events.FileSystemEventHandler):
     def run(self) -> None:
         sleep_seconds = 0.0
         while not self._stopping:
+            self._folder.end_steps()
             self._bell.sleep(sleep_seconds)
             self._bell.drain()
+            if not self._lock.is_in_place():
+                raise TeamError("team_gone", "Its team was archived or deleted.")
+            self._folder.begin_step()
             if not os.path.samestat(os.fstat(self._agents_descriptor), os.stat(self._agents)):
                 raise TeamError("amq_gone", f"{self._agents} has been replaced.")
             try:
                 sleep_seconds = self._do_what_is_due()
+                self.report(self._bridge.problem())
             except TeamError as error:
                 if error.code not in ("locked", "disk_full"):
                     raise
+                self.report(str(error))
                 sleep_seconds = limits.CRASH_CHECK_SECONDS
         self._bridge.directory.announce(stopping=True)
-        self._save_state()
+        self._save_place()
 
     def _do_what_is_due(self) -> float:
         """Returns for how many seconds nothing more will be due."""
@@ -102,17 +139,17 @@ class Service(events.FileSystemEventHandler):
         self._swept_at = self._announce_at = time.time()
         self._bridge.sweep()
         self._bridge.work()
-        self._save_state()
+        self._save_place()
 
-    def _save_state(self) -> None:
-        state = {"root": str(self._bridge.root), "cursor": self._bridge.done_up_to}
-        mailboxes.write(Path(self._team.root, STATE), state)
+    def _save_place(self) -> None:
+        self._folder.save_place(Place(str(self._bridge.root), self._bridge.done_up_to))
 
 
 def main(folder: str, root: str) -> None:
     try:
-        Lock(f"{folder}/{LOCK}").acquire(1)  # for as long as this process lives
-        service = Service(Team(os.path.basename(folder), os.path.dirname(folder)), Path(root))
+        lock = Lock(f"{folder}/{LOCK}")
+        lock.acquire(1)  # for as long as this process lives
+        service = Service(Team(os.path.basename(folder), os.path.dirname(folder)), Path(root), lock)
     except (TeamError, OSError) as error:
         print(error)
         return
@@ -121,7 +158,11 @@ def main(folder: str, root: str) -> None:
         os.write(1, b"up\n")
     try:
         service.run()
-    except (TeamError, OSError) as error:
+    except Exception as error:
+        is_expected = isinstance(error, TeamError | OSError)
+        service.report_end(str(error) if is_expected else f"{error!r}; see {folder}/log")
+        if not is_expected:
+            raise
         sys.exit(f"The AMQ bridge has stopped: {error}")
 
 

@@ -17,7 +17,7 @@ from teammates.bridges.amq import ids, incoming, letters, mailboxes, outgoing
 from teammates.bridges.amq.directory import Directory
 from teammates.bridges.amq.mailboxes import Mailbox
 from teammates.protocol.errors import Refused
-from teammates.protocol.names import GUARD, key_of
+from teammates.protocol.names import GUARD, HUMAN, key_of
 from teammates.protocol.views import LogEntry
 
 _TAKEN = ("delivered", "seen", "answered", "resolved")
@@ -33,17 +33,22 @@ class Job(NamedTuple):
 
 
 class Bridge:
-    def __init__(self, team: Team, root: Path, cursor: int) -> None:
+    def __init__(self, team: Team, root: Path, cursor: int, before_job: Callable[[], None] = lambda: None) -> None:
         self.team = team
         self.root = root
         self.guests = Guests(team, "amq")
         self.directory = Directory(root, team.root, self.guests)
-        self.jobs: dict[Job, bool] = {}  # in order, each with whether it has failed
+        self.jobs: dict[Job, str] = {}  # in order, each with why it has failed, if it has
         self.done_up_to = cursor  # the last entry of the team's log whose jobs are done
         self._planned_up_to = cursor  # the last entry that has been turned into jobs
+        self._before_job = before_job
+
+    def problem(self) -> str:
+        """Why the first job that has failed did so, or nothing."""
+        return next(filter(None, self.jobs.values()), "")
 
     def plan(self, function: Callable[..., object], *arguments: str) -> None:
-        self.jobs.setdefault(Job(function, arguments), False)
+        self.jobs.setdefault(Job(function, arguments), "")
 
     def work(self) -> None:
         """Do all that there is to do. A job that cannot use its files stays for the next time."""
@@ -52,19 +57,20 @@ class Bridge:
             self._on_log_entry(entry)
             self._planned_up_to = entry.number
         while not all(self.jobs.values()):  # a job may plan others
-            self._do([job for job, has_failed in self.jobs.items() if not has_failed])
+            self._do([job for job, problem in self.jobs.items() if not problem])
         if not self.jobs:
             self.done_up_to = self._planned_up_to
 
     def _do(self, jobs: list[Job]) -> None:
         for job in jobs:
+            self._before_job()
             try:
                 job.function(*job.arguments)
                 del self.jobs[job]
             except OSError as error:
                 if not self.jobs[job]:
                     self.guests.log("error", f"The AMQ bridge will try again: {error}")
-                self.jobs[job] = True
+                self.jobs[job] = str(error) or repr(error)
 
     # What calls for a job
 
@@ -114,6 +120,7 @@ class Bridge:
                 self.plan(self._carry_to_guest, guest, id)
 
     def _admit(self, handle: str, seen_at: float = 0) -> str | None:
+        self.plan(self.directory.register)  # it may be the first time that the guest is seen
         try:
             return self.directory.admit(handle, seen_at)
         except Refused as refusal:  # the team is full
@@ -178,8 +185,19 @@ class Bridge:
                 self._post(letter, handle)
                 box.mark_taken(file)
             except Refused as refusal:
+                if letter:
+                    self._tell_of_refusal(letter.header, file, handle, refusal)
                 box.make_dead_letter(file, data, letter.header if letter else None, refusal)
                 self.guests.log("dropped", f"{file} is a dead letter. {refusal}")
+
+    def _tell_of_refusal(self, header: letters.Header, file: Path, handle: str, refusal: Refused) -> None:
+        """`amq send` has said that it was sent, and its sender has no reason to look at another's dead letters."""
+        box = Mailbox(self.root, header.sender)
+        if header.is_from_outside(self.root.name) or box.is_kept_by_a_team() or not box.path.is_dir():
+            return  # its sender is not here, or is a bridge, which does look
+        id = ids.of_refusal(file, file.stat().st_mtime)
+        if not box.holds(id, "new", "cur"):
+            box.deliver(outgoing.refusal_of(header, id, handle, refusal.message))
 
     def _post(self, letter: letters.Letter, handle: str) -> None:
         header = letter.header
@@ -187,7 +205,7 @@ class Bridge:
             if ids.ours_in(header.id):
                 return  # our own, from when this mailbox was a guest's: its new owner has it from the store
             raise Refused("forged", f"{header.sender} is a member of the team, and sends with `team`, not `amq`.")
-        if header.reply_to:
+        if header.is_from_outside(self.root.name):
             raise Refused(
                 "foreign", "It is from another AMQ root, which no reply could reach. Send it within this one."
             )
@@ -199,16 +217,26 @@ class Bridge:
     def _recipients(self, header: letters.Header, handle: str) -> list[str]:
         """The member who has this mailbox, and then the other members on the team that the letter names."""
         members = self.directory.members
-        others = [members[other] for other in header.to if other != handle and other in members]
+        reader = self._name_at(handle)
+        others = [self._name_at(other) for other in header.to if other != handle and other in members]
         if not others:
-            return [members[handle]]
+            return [reader]
         on_the_team = {key_of(member.name) for member in self.guests.non_guests()}
-        return [members[handle], *(name for name in others if key_of(name) in on_the_team)]
+        return list(dict.fromkeys([reader, *(name for name in others if key_of(name) in on_the_team)]))
+
+    def _name_at(self, handle: str) -> str:
+        name = self.directory.members[handle]
+        return self.team.profile(HUMAN).name if name == HUMAN else name
 
     def _acknowledge(self, guest: str, id: str, member: str) -> None:
         """Write AMQ's `drained` receipt, now that a guest's message has been handed to a member."""
         box = self.directory.guests.get(guest)
         mail = self.guests.find_mail(guest, id)
         if box and mail and mail.key:
-            readers_box = self.directory.mailbox_of(member)
-            readers_box.acknowledge(ids.known_to_guest(mail), "drained", box.handle, thread=mail.message.thread)
+            amq_id = ids.known_to_guest(mail)
+            humans_box = self.directory.mailbox_of(HUMAN)
+            readers = [self.directory.mailbox_of(member)]
+            if humans_box.holds(amq_id, "cur") and self._name_at(humans_box.handle) == member:
+                readers.append(humans_box)
+            for readers_box in readers:
+                readers_box.acknowledge(amq_id, "drained", box.handle, thread=mail.message.thread)

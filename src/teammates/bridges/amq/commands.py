@@ -1,91 +1,102 @@
 """This module holds the commands `team amq start` and `team amq stop`."""
 
-import fcntl
-import json
 import os
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+from teammates.bridges.amq import roots
+from teammates.bridges.amq.folder import Folder, bridge_of
+from teammates.bridges.amq.health import has_lost_its_root
 from teammates.bridges.amq.mailboxes import owners_in
 from teammates.commands.context import Context, Output
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
 from teammates.system import processes
-from teammates.system.lock import Lock, Locked
+from teammates.text.escaping import argument
 from teammates.text.people import fields, with_step
-
-LOCK = "amq.lock"  # in the team's folder. The bridge keeps it locked while it lives, and writes its pid in it.
-STATE = "amq.json"  # beside it: the root, and how far in the team's log the bridge has come
-_SETTINGS = ".pi/amq-bridge.json"
 
 
 def start(ctx: Context, root: str | None) -> Output:
     folder = Path(ctx.member.folder) if ctx.host else Path.cwd()
-    root, source = _choose_root(root, folder)
-    root = os.path.realpath(folder / os.path.expanduser(root))
-    if os.path.lexists(root) and not os.path.isdir(root):
-        raise Refused("bad_root", f"The AMQ root {root}, from {source}, is not a folder.")
+    choice = roots.choose(root, folder, ctx.team.root, _last_root(ctx.team.root))
+    if os.path.lexists(choice.root) and not choice.root.is_dir():
+        raise Refused("bad_root", f"The AMQ root {choice.root}, from {choice.source}, is not a folder.")
     team = ctx.open(create=True)
-    with open(f"{team.root}/amq.starting", "w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        if not bridge_of(team.root):
-            _launch(team.root, root)
-    bridged = json.loads(Path(team.root, STATE).read_bytes())["root"]
-    if bridged != root:
-        raise Refused("amq_running", f"{team.name} is bridged to {bridged}, not {root}. First: {ctx.run} amq stop")
-    members = {name: handle for handle, name in owners_in(Path(root), team.root).items()}
+    with Folder(team.root).turn_to_start():
+        bridged = _bridged_root(team.root)
+        if bridged is None:
+            _launch(team.root, str(choice.root))
+    if bridged and bridged != choice.root:
+        if choice.source != roots.DEFAULT:
+            problem = f"{team.name} is bridged to {bridged}, not {choice.root}."
+            raise Refused("amq_running", f"{problem} First: {ctx.run} amq stop")
+        choice = roots.Choice(bridged, "the running bridge")
+    members = {name: handle for handle, name in owners_in(choice.root, team.root).items()}
     local_guests = [member for member in team.roster() if member.guest and member.local]
-    guests = {guest.name: os.path.basename(guest.folder or "") for guest in local_guests}
-    details = fields(("root", root), ("root from", source), ("members", _listed(members)), ("guests", _listed(guests)))
+    mailboxes = {guest.name: Path(guest.folder or "") for guest in local_guests}
+    guests = {name: box.name for name, box in mailboxes.items() if box.is_relative_to(choice.root / "agents")}
+    value = {"root": str(choice.root), "root_from": choice.source, "pid": bridge_of(team.root)}
+    details = fields(
+        ("root", str(choice.root)),
+        ("root from", choice.source),
+        ("members", _listed(members)),
+        ("guests", _listed(guests)),
+    )
+    lines = [f"The AMQ bridge of {team.name} is running.", details, *_warnings(choice.root, folder, ctx.run)]
+    lines.append("A guest's mail is held until you add it.")
     step = f"{ctx.run} {'peer add NAME' if guests else 'discover'}"
-    value = {"root": root, "root_from": source, "pid": bridge_of(team.root), "members": members, "guests": guests}
-    text = f"The AMQ bridge of {team.name} is running.\n{details}\nA guest's mail is held until you add it."
-    return Output(value, with_step(text, step))
+    return Output(value | {"members": members, "guests": guests}, with_step("\n".join(lines), step))
 
 
 def stop(ctx: Context) -> Output:
-    pid = bridge_of(ctx.team.root)
+    was_running = _stop(ctx.team.root)
+    return Output({"stopped": was_running}, f"The AMQ bridge {'has stopped' if was_running else 'was not running'}.")
+
+
+def _stop(team: str) -> bool:
+    pid = bridge_of(team)
     if pid:
-        os.kill(pid, signal.SIGTERM)
-        if bridge_of(ctx.team.root, wait_seconds=limits.LOCK_SECONDS):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
+            os.kill(pid, signal.SIGCONT)  # in case it is suspended
+        if bridge_of(team, wait_seconds=limits.LOCK_SECONDS):
             raise TeamError("amq_stuck", f"The AMQ bridge, process {pid}, has not stopped. `kill -9` loses no mail.")
-    return Output({"stopped": bool(pid)}, f"The AMQ bridge {'has stopped' if pid else 'was not running'}.")
+    Folder(team).forget_status()
+    return bool(pid)
 
 
-def _choose_root(given: str | None, folder: Path) -> tuple[str, str]:
-    """The root, and what named it."""
-    named = {"--root": given} | {name: os.environ.get(name) for name in ("PI_AMQ_ROOT", "AM_ROOT")}
-    for source, root in named.items():
-        if root:
-            return root, source
-    path = folder / _SETTINGS
-    try:
-        settings = json.loads(path.read_bytes()) if path.exists() else {}
-    except (ValueError, RecursionError) as error:
-        raise Refused("bad_settings", f"{path} is not valid JSON: {error}.") from None
-    root = settings.get("root", "") if isinstance(settings, dict) else None
-    if not isinstance(root, str) or not root.isprintable():
-        raise Refused("bad_settings", f'{path} must name a folder, as in {{"root": ".agent-mail"}}.')
-    if root.strip():
-        return root.strip(), str(path)
-    return "~/.amq-bridge/mail", "the default"
+def _last_root(team: str) -> Path | None:
+    place = Folder(team).place()
+    return Path(place.root) if place else None
 
 
-def bridge_of(team: str, wait_seconds: float = 0) -> int | None:
-    """The pid of the team's bridge, if it is still running after `wait_seconds` seconds."""
-    path = Path(team, LOCK)
-    if not path.exists():
+def _bridged_root(team: str) -> Path | None:
+    """The root of the running bridge. One that has lost its root is stopped, to make way for another."""
+    root = _last_root(team) if bridge_of(team) else None
+    if root and has_lost_its_root(Folder(team).status(), root):
+        _stop(team)
         return None
-    lock = Lock(str(path))
+    return root
+
+
+def _warnings(root: Path, folder: Path, run: str) -> list[str]:
+    """The ways in which a user of `amq` could miss this root."""
+    lines = []
     try:
-        lock.acquire(wait_seconds)
-        lock.release()
-    except Locked:
-        return int(path.read_text())
-    finally:
-        lock.close()
-    return None
+        theirs = roots.of_amq(folder)
+    except (Refused, OSError):
+        theirs = None
+    if theirs is None or theirs.root != root:
+        uses = f"uses {theirs.root}" if theirs else "does not find this root"
+        lines.append(f"In this folder `amq` {uses}. Point it here: export AM_ROOT={argument(str(root))}")
+    sessions = [other for other in roots.relatives_of(root) if other.parent == root]
+    if sessions:
+        names = ", ".join(argument(session.name) for session in sessions)
+        lines.append(f"Its sessions, where `amq coop exec` puts agents, are not bridged: {names}.")
+        lines.append(f"To bridge one: {run} amq stop; {run} amq start --root {argument(str(sessions[0]))}")
+    return lines
 
 
 def _launch(team: str, root: str) -> None:

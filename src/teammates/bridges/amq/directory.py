@@ -7,12 +7,11 @@ from itertools import count
 from pathlib import Path
 
 from teammates.api.guests import Guests
-from teammates.bridges.amq import mailboxes
-from teammates.bridges.amq.mailboxes import Mailbox
-from teammates.protocol.names import key_of, numbered
+from teammates.bridges.amq import mailboxes, register
+from teammates.bridges.amq.mailboxes import PERSON, Mailbox
+from teammates.protocol.names import HUMAN, key_of, numbered
 
 REFRESH_SECONDS = 240  # AMQ calls a handle inactive after ten minutes without a sign
-_PERSON = "user"  # AMQ's own human, who has a mailbox in every root and seldom uses it
 
 
 class Directory:
@@ -24,6 +23,7 @@ class Directory:
         self.guests: dict[str, Mailbox] = {}  # by name, which for a guest is in lower case
         self._handles = {key_of(name): handle for handle, name in self.members.items()}
         self._announced: dict[str, object] = {}  # what each member's presence file was last written for
+        self._seen: set[str] = set()  # the handles of the guests who have used the root
 
     def guest_at(self, handle: str) -> str | None:
         return next((name for name, box in self.guests.items() if box.handle == handle), None)
@@ -40,7 +40,7 @@ class Directory:
 
     def _free_mailbox(self, member: str) -> Mailbox:
         def is_free(box: Mailbox) -> bool:
-            if box.handle == _PERSON:
+            if box.handle == PERSON:
                 return False
             if box.handle == key_of(member):  # one that bears the member's name, and that nobody has used, is for it
                 return not box.is_used()
@@ -50,6 +50,8 @@ class Directory:
 
     def announce(self, stopping: bool = False) -> None:
         """Give each member a mailbox, and keep its presence true."""
+        Mailbox(self._root, PERSON).make()
+        self.mailbox_of(HUMAN)
         for member in self._guests.non_guests():
             if stopping:
                 member = member._replace(status="offline")
@@ -58,7 +60,10 @@ class Directory:
                 self.mailbox_of(member.name).announce(member)
                 self._announced[member.name] = shown
             self.guests.pop(key_of(member.name), None)  # the member may have taken a guest's name
-        mailboxes.register(self._root, list(self.members))
+        self.register()
+
+    def register(self) -> None:
+        register.register(self._root, list(self.members), sorted(self._seen))
 
     def admit(self, handle: str, seen_at: float = 0) -> str | None:
         """Bring a guest's entry in the roster up to date. Returns its name, or None if the handle is no guest's."""
@@ -68,7 +73,7 @@ class Directory:
         if presence:
             seen_at = max(seen_at, presence.last_seen.timestamp())
             about = ": ".join(part for part in (presence.status, presence.note) if part not in ("", "active"))
-        if handle in self.members or (handle == _PERSON and not seen_at):
+        if handle in self.members or (handle == PERSON and not seen_at):
             return None
         name = self._guests.admit(str(box.path), seen_at, about)
         old_name = self.guest_at(handle)
@@ -76,6 +81,8 @@ class Directory:
             if old_name:
                 del self.guests[old_name]
             self.guests[name] = box
+        if name and seen_at and handle != PERSON:
+            self._seen.add(handle)
         return name
 
 

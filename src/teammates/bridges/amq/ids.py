@@ -4,8 +4,10 @@ Our message gets an AMQ id that contains our own. A guest's letter keeps its AMQ
 which also keeps it from being sent twice.
 """
 
+import hashlib
 import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 from teammates.api.guests import GuestMail
 from teammates.protocol.messages import Message
@@ -15,7 +17,16 @@ _KEY_PREFIX = "amq/"  # AMQ's ids hold no slash
 
 def of_offer(message: Message, offer: int) -> str:
     """The AMQ id of one offer of our message. It starts with the time, because AMQ drains in the order of names."""
-    return f"{datetime.fromtimestamp(message.created_at, UTC):%Y-%m-%dT%H-%M-%S.%f}Z_team{offer}_{message.id}"
+    return f"{_stamp(message.created_at)}_team{offer}_{message.id}"
+
+
+def of_refusal(file: Path, at: float) -> str:
+    """The AMQ id of the notice that a file, which was written `at` this time, has been refused."""
+    return f"{_stamp(at)}_refused_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
+
+
+def _stamp(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H-%M-%S.%f}Z"
 
 
 def ours_in(name: str) -> str | None:

@@ -7,10 +7,10 @@ import msgspec
 from teammates.api.guests import GuestMail, Guests
 from teammates.bridges.amq import ids
 from teammates.bridges.amq.letters import OUR_CONTEXT, Header, Letter
-from teammates.bridges.amq.outgoing import AMQ_KINDS
+from teammates.bridges.amq.outgoing import AMQ_KINDS, is_request_to_guest
 from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import NOTES, REPLIES, SPELLINGS, WORK, Kind, Priority
+from teammates.protocol.kinds import CLOSING, NOTES, REPLIES, SPELLINGS, WORK, Kind, Priority
 from teammates.protocol.messages import new_id
 from teammates.protocol.names import key_of
 
@@ -45,12 +45,16 @@ def post(guests: Guests, guest: str, letter: Letter, to: list[str], now: float) 
     draft = Draft(new_id(now), "note", letter.body or header.subject or "", ",".join(to), key=key, yes=True)
     draft = draft._replace(subject=_subject(header, ref), priority=overrides.priority or header.priority or "normal")
     if ref:
-        if ref.offer:
-            guests.taken(guest, ref.message.id, proven=True)
-        reply_kind = _reply_kind(header, overrides, ref, reader)
+        request = _request_behind(guests, guest, ref)
+        for mail in (ref, request):
+            if mail.offer:
+                guests.taken(guest, mail.message.id, proven=True)
+        if is_request_to_guest(request):  # an update to it has its kind, which the letter may have copied
+            ref = request
+        reply_kind = _reply_kind(header, overrides, ref, request, reader)
         if reply_kind:
             with suppress(Refused):  # the request has ended, so this is mail like any other
-                guests.say(guest, draft._replace(kind=reply_kind, re=ref.message.id), attachment)
+                guests.say(guest, draft._replace(kind=reply_kind, re=request.message.id), attachment)
                 return
 
     kind = _new_kind(header, overrides, ref)
@@ -97,12 +101,25 @@ def _find(guests: Guests, guest: str, amq_id: str, reader: str) -> GuestMail | N
     return found or guests.find_mail(guest, key=ids.key_for(amq_id))
 
 
-def _reply_kind(header: Header, overrides: Overrides, ref: GuestMail, reader: str) -> Kind | None:
-    """What a letter is to the request that it names, if it goes to that request's other party."""
-    guest_is_worker = ref.offer and ref.offer.request and key_of(ref.message.sender) == key_of(reader)
+def _request_behind(guests: Guests, guest: str, ref: GuestMail) -> GuestMail:
+    """The request that a message carries on, as an update or the answer to a clarify does; or else the message."""
+    is_last_word = ref.message.kind in CLOSING and ref.message.re == ref.message.task
+    if ref.message.kind == "clarify" or is_last_word:
+        return ref
+    while ref.message.re and not is_request_to_guest(ref):
+        earlier = guests.find_mail(guest, ref.message.re)
+        if earlier is None:
+            break
+        ref = earlier
+    return ref
+
+
+def _reply_kind(header: Header, overrides: Overrides, ref: GuestMail, request: GuestMail, reader: str) -> Kind | None:
+    """What a reply to `ref` is to the request behind that, if it goes to the request's other party."""
+    guest_is_worker = is_request_to_guest(request) and key_of(request.message.sender) == key_of(reader)
     if guest_is_worker:
         return overrides.kind if overrides.kind in REPLIES else _REPLY_KINDS.get(header.kind, "answer")
-    guest_is_asker = ref.key and ref.message.kind in WORK and _went_to(ref, reader)
+    guest_is_asker = request.key and request.message.kind in WORK and _went_to(request, reader)
     stands_alone = overrides.supersedes or _new_kind(header, overrides, ref) in (*WORK, "decision")
     return "update" if guest_is_asker and not stands_alone else None
 

@@ -33,7 +33,14 @@ class Header(msgspec.Struct, kw_only=True, omit_defaults=True, rename={"sender":
     kind: AmqKind | Literal[""] | None = None
     labels: list[str] | None = None
     context: dict[str, Any] | None = None
-    reply_to: str | None = None  # an address in another root
+    reply_to: str | None = None  # `handle@session`, if the sender named a session or a project
+    reply_project: str | None = None
+    from_project: str | None = None
+
+    def is_from_outside(self, session: str) -> bool:
+        """Whether its sender is in another root than the one whose folder has this name."""
+        is_from_another_session = bool(self.reply_to) and self.reply_to != f"{self.sender}@{session}"
+        return is_from_another_session or bool(self.reply_project or self.from_project)
 
 
 class Letter(NamedTuple):

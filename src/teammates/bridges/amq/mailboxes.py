@@ -24,6 +24,8 @@ from teammates.system.disk import make_folder
 
 T = TypeVar("T")
 _FOLDERS = ("inbox/tmp", "inbox/new", "inbox/cur", "outbox/sent", "dlq/tmp", "dlq/new", "dlq/cur", "receipts")
+PERSON = "user"  # AMQ's own human, who has a mailbox in every root and seldom uses it
+ACTIVE_SECONDS = 600  # AMQ calls a handle active for so long after it was last seen, whatever its status
 _OWNER = "extensions/teammates/owner.json"
 
 
@@ -47,6 +49,8 @@ def write(path: Path, data: bytes | dict[str, Any], durable: bool = True, via: P
 
 def read(path: Path, shape: type[T]) -> T | None:
     """A JSON file, or the JSON at the head of a dead letter. None if it is missing or has another shape."""
+    if not path.is_file():  # reading a named pipe would never end
+        return None
     try:
         head, _, _ = path.read_bytes().removeprefix(b"---\n").partition(b"---\n")
         return msgspec.json.decode(head, type=shape)
@@ -66,25 +70,8 @@ def handles_in(root: Path) -> list[str]:
 
 def owners_in(root: Path, team: str) -> dict[str, str]:
     """The members of a team that have a mailbox here, by handle."""
-    owners = {}
-    for handle in handles_in(root):
-        owner = read(root / "agents" / handle / _OWNER, dict[str, str]) or {}
-        if owner.get("team") == team and "member" in owner:
-            owners[handle] = owner["member"]
-    return owners
-
-
-def register(root: Path, handles: list[str]) -> None:
-    """List handles in the root's settings, without which `amq` warns or refuses."""
-    path = root / "meta/config.json"
-    fresh = {"version": 1, "created_utc": iso(time.time()), "agents": handles_in(root)}
-    config = read(path, dict) if path.exists() else fresh
-    known = (config or {}).get("agents") or []
-    if config is None or not isinstance(known, list):
-        raise OSError(f"{path} is not a JSON object with a list of agents")
-    missing = [handle for handle in handles if handle not in known]
-    if missing or config is fresh:
-        write(path, config | {"agents": known + missing})
+    owners = {handle: Mailbox(root, handle).member_of(team) for handle in handles_in(root)}
+    return {handle: member for handle, member in owners.items() if member}
 
 
 class Mailbox:
@@ -101,7 +88,15 @@ class Mailbox:
         return read(self.path / "presence.json", PresenceFile)
 
     def is_used(self) -> bool:
-        return (self.path / "presence.json").exists() or (self.path / _OWNER).exists()
+        return (self.path / "presence.json").exists() or self.is_kept_by_a_team()
+
+    def is_kept_by_a_team(self) -> bool:
+        return (self.path / _OWNER).exists()
+
+    def member_of(self, team: str) -> str | None:
+        """The member of this team whose mailbox this is, if there is one."""
+        owner = read(self.path / _OWNER, dict[str, str]) or {}
+        return owner.get("member") if owner.get("team") == team else None
 
     # A mailbox that we keep for a member
 
@@ -112,7 +107,10 @@ class Mailbox:
 
     def announce(self, member: Profile) -> None:
         path = self.path / "presence.json"
-        mine = {"status": member.status, "last_seen": iso(member.last_seen), "note": member.about}
+        seen_at = member.last_seen
+        if member.status == "offline":
+            seen_at = min(seen_at, time.time() - ACTIVE_SECONDS)
+        mine = {"status": member.status, "last_seen": iso(seen_at), "note": member.about}
         write(path, (read(path, dict) or {}) | {"schema": 1, "handle": self.handle} | mine, durable=False)
 
     def arrivals(self) -> list[Path]:

@@ -2,7 +2,9 @@
 
 from teammates.commands.spec import Arg, Command, Section
 
-_ROOT = "else PI_AMQ_ROOT, AM_ROOT, the root in .pi/amq-bridge.json, or ~/.amq-bridge/mail"
+_ROOT = (
+    "else PI_AMQ_ROOT, AM_ROOT, the root in .pi/amq-bridge.json, the one that `amq` uses here, or ~/.amq-bridge/mail"
+)
 
 SECTION = Section(
     "AMQ",
