@@ -1,4 +1,7 @@
-"""Each mode on loopback: latency, throughput, how soon 25 machines agree and a dead one shows, and the link's size."""
+"""Each mode on loopback: latency, throughput, how soon 25 machines agree and a dead one shows, and the link's size.
+
+Then, on separate networks, what forwarding adds to a question.
+"""
 
 import multiprocessing
 import subprocess
@@ -6,7 +9,7 @@ import time
 
 from common import median, percentile, prose
 from demo.sandbox import until
-from rig.machines import Cluster
+from rig.machines import Cluster, Network
 from rig.network import leave_network
 from teammates import Member
 from teammates.net.settings import MODES
@@ -83,6 +86,46 @@ def among_many(report, mode, cluster, here, there):
     report(f"{mode}: its memory, with any sidecar", size, "MiB", "< 80", size < 80)
 
 
+def answer(home):
+    with Member("bo", "forex", home=home) as bo:
+        for _ in range(PINGS):
+            bo.recv()
+            bo.reply(BODY)
+
+
+def round_trips(here, there, ana):
+    answerer = multiprocessing.get_context("spawn").Process(target=answer, args=(there.team_home,))
+    answerer.start()
+    until(lambda: here.roster().get("bo") == "idle")
+    found = []
+    for _ in range(PINGS):
+        time.sleep(0.01)
+        start = time.perf_counter()
+        ana.wait(ana.ask("bo", BODY).id)
+        found.append((time.perf_counter() - start) * 1000)
+    answerer.join()
+    return found
+
+
+def forwarding(report):
+    """The same two machines, first when neither can be dialed, and then when both can."""
+    with Network() as network, Cluster("mesh", network) as cluster:
+        cluster.add(1)
+        here, there = cluster.machine(), cluster.machine()
+        for machine in (here, there):
+            machine.refuse_callers()
+            cluster.join(machine)
+        ana = here.member("ana")
+        forwarded = median(round_trips(here, there, ana))
+        for machine in (here, there):
+            machine.heal()
+        until(lambda: not any(it["via"] for it in here.team("net", "status")["machines"]))
+        direct = median(round_trips(here, there, ana))
+    report("mesh: a question and its answer, directly, median", direct, "ms")
+    report("mesh: the same, through a forwarder", forwarded, "ms")
+    report("mesh: forwarded, as a multiple of direct", forwarded / direct, "x")
+
+
 def run(report):
     leave_network()
     for mode in MODES:
@@ -90,3 +133,4 @@ def run(report):
             pair = cluster.add(2)
             between_two(report, mode, *pair)
             among_many(report, mode, cluster, *pair)
+    forwarding(report)

@@ -45,6 +45,9 @@ class Probe:
         if envelope:
             self.envelopes.append(envelope)
 
+    def is_removed(self, machine):
+        return False
+
     def lost(self, machine):
         self.losses.append(machine)
 

@@ -44,24 +44,32 @@ def test_an_address_that_the_user_chose_and_lost_is_a_fault(network):
         assert here.team("net", "start", "--listen", ":0")["seed"].startswith("10.77.0.99:")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("mode", DIRECT)
-def test_a_machine_that_only_others_reach_is_named(network, mode):
+def test_a_machine_that_only_others_reach_and_none_forwards_to_is_named(network, mode):
     with Cluster(mode, network) as cluster:
         server, first = cluster.add(2)
+        name, id = (first.team("net", "status")[field] for field in ("name", "machine"))
+        server.team("net", "remove", id)
+        until(lambda: "was removed" in str(first.problems()), first.problems)
         second = cluster.machine()
         second.filter(f"ip saddr {first.address} reject")
         first.filter(f"ip saddr {second.address} reject")
-        name, id = (first.team("net", "status")[field] for field in ("name", "machine"))
-        joined = second.run(["team", "join", "--invite", cluster.invite]).stdout
-        assert all(words in joined for words in ("1 of 2", f"{name} ({id[:8]})", first.address))
-        until(lambda: [it.level for it in first.findings()] == ["fault"], first.findings)
-        assert second.address in first.problems()[0]
+        cluster.join(second)
+        until(lambda: [it.level for it in second.findings()] == ["fault"], second.findings)
+        status = second.run(["team", "net", "status"]).stdout
+        assert all(words in status for words in ("1 of 2", f"{name} ({id[:8]})", first.address, "no machine forwards"))
         assert server.problems() == []
 
         first.team("net", "stop")
         until(lambda: second.findings() == [], second.findings)
+        first.team("join", "--new", "--invite", cluster.invite, "--as", "bo")
+        second.knows("bo")
+        until(lambda: second.findings() == [], second.findings)
+
+        first.team("net", "stop")
         until(lambda: [it.level for it in server.findings()] == ["remark"], server.findings)
-        assert f"({id[:8]}) is unreachable" in server.problems()[0]
+        assert " is unreachable" in server.problems()[0]
 
 
 def test_mail_that_is_not_moving_is_a_fault_on_both_machines(monkeypatch):

@@ -1,6 +1,8 @@
 """Teams whose machines each have a network namespace of their own."""
 
+import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -102,6 +104,81 @@ def test_a_laptop_behind_nat_sleeps_eight_hours_and_loses_nothing(network, mode,
         until(lambda: [it["id"] for it in laptop.team("inbox", "--as", "ana")] == notes)
     assert (len(stored) > 2000) == (mode == "broker")
     assert b"secret" not in stored + (tmp_path / "capture").read_bytes()
+
+
+def seed_of(machine):
+    return machine.team("net", "status")["seed"]
+
+
+def forwarders(machine):
+    """For each machine that is reached, the name of the one that forwards to it, or nothing."""
+    return sorted(it["via"] or "" for it in machine.team("net", "status")["machines"] if it["reachable"])
+
+
+def sends_a_file(sender, recipient, path, size):
+    path.write_bytes(os.urandom(size))
+    sender.tell(recipient.name, "a secret file", attach=[path])
+    (attachment,) = recipient.recv(3 * SOON, notes=True).message.attachments
+    return Path(attachment.path).read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("mode", ["mesh", pytest.param("swim", marks=pytest.mark.long)])
+def test_two_laptops_work_together_through_a_server_and_lose_nothing_with_it(network, mode, tmp_path):
+    with Cluster(mode, network) as cluster:
+        (server,) = cluster.add(1)
+        laptop, box = cluster.machine(), cluster.machine()
+        laptop.refuse_callers()
+        box.refuse_callers()
+        cluster.join(laptop)
+        box.team("join", "--invite", laptop.team("invite")["invite"], "--mine", "--seeds", seed_of(server))
+        ana, bo = laptop.member("ana"), box.member("bo")
+        laptop.knows("bo")
+        names = {it["id"]: it["name"] for it in laptop.team("net", "status")["machines"]}
+        name = names[server.team("net", "status")["machine"]]
+        assert f"yours, via {name}, round trip" in laptop.run(["team", "net", "status"]).stdout
+        until(lambda: laptop.findings() == box.findings() == server.findings() == [], box.findings)
+
+        request = ana.ask("bo", "a secret question")
+        bo.recv(SOON)
+        until(lambda: ana.show(request.id).receipts["bo"].state == "seen" and laptop.roster()["bo"] == "working")
+        bo.reply("a secret answer")
+        assert ana.wait(request.id, SOON).body == "a secret answer"
+        assert sends_a_file(ana, bo, tmp_path / "file", 1 << 20)
+        assert laptop.team("budget", "--member", "bo", "--cost", "7")["members"]["bo"]["cap"] == 7  # An order.
+        assert not any(b"a secret" in it.read_bytes() for it in server.team_home.rglob("*") if it.is_file())
+
+        server.link().suspend()  # So that it dies with these in its hands.
+        notes = [ana.tell("bo", f"note {number}").id for number in range(20)]
+        ana.team.pause()
+        server.kill_link()
+        assert ana.show(notes[0]).receipts["bo"].state == "sent"
+        server.team("net", "start")
+        until(lambda: [it.id for it in bo.inbox()] == notes and bo.team.is_paused(), box.log)
+
+        box.heal()
+        until(lambda: forwarders(laptop) == forwarders(box) == ["", ""], laptop.log)
+        server.team("net", "stop")
+        ana.team.pause(False)
+        until(lambda: not bo.team.is_paused())
+
+
+@pytest.mark.long
+def test_a_connection_that_dies_under_a_file_gives_way_to_a_forwarder_and_that_to_another(network, tmp_path):
+    with Cluster("mesh", network) as cluster:
+        *servers, here, there = cluster.add(4)
+        ana, bo = here.member("ana"), there.member("bo")
+        here.knows("bo")
+        until(lambda: forwarders(here) == ["", "", ""])
+        there.filter(f"ip saddr {here.address} drop")
+        here.filter(f"ip saddr {there.address} drop")
+        assert sends_a_file(ana, bo, tmp_path / "file", 8 << 20)
+
+        first = min(servers, key=lambda server: server.team("net", "status")["machine"])
+        first.team("net", "stop")
+        largest = "\x01" * 1_048_000  # It takes six times that in a batch.
+        ana.tell("bo", largest)
+        assert bo.recv(SOON, notes=True).message.body == largest
+        assert [bool(name) for name in forwarders(here)] == [False, True]
 
 
 def test_a_link_listens_on_a_private_address_and_on_a_public_one_only_if_told(network):

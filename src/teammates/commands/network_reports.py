@@ -131,7 +131,8 @@ def _problem_fields(symptoms: list[Symptom], state: str) -> list[tuple[str, str]
 def _machine_line(machine: MachineView) -> str:
     reach = f"round trip {machine.round_trip_ms} ms" if machine.reachable else "unreachable"
     whose = ", yours" if machine.mine else ""
-    return f"{name_with_id(machine.name, machine.id)}{whose}, {reach}, backlog {machine.backlog}"
+    via = f", via {machine.via}" if machine.via else ""
+    return f"{name_with_id(machine.name, machine.id)}{whose}{via}, {reach}, backlog {machine.backlog}"
 
 
 def _owner_line(found: OwnerView) -> str:

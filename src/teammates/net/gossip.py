@@ -1,8 +1,10 @@
 """Machines with direct links tell each other whom they are connected to, so that one seed leads to everyone.
 
-All of this is hearsay. It suggests where to dial and what to say in a status, and TLS decides who has answered.
+All of this is hearsay. It suggests where to dial, who can forward, and what to say in a status. TLS decides who has
+answered.
 """
 
+from collections.abc import Iterable
 from typing import Annotated
 
 import msgspec
@@ -19,6 +21,7 @@ class Gossip(msgspec.Struct):
     addresses: Annotated[dict[MachineId, str], msgspec.Meta(max_length=MACHINES_MAX)]  # Of those it is connected to.
     names: Annotated[dict[MachineId, MachineName], msgspec.Meta(max_length=MACHINES_MAX + 1)] = {}  # Its own too.
     left: MachineId | None = None  # A machine that it is no longer connected to.
+    forwards_to: Annotated[list[MachineId], msgspec.Meta(max_length=MACHINES_MAX)] = []  # Each until it has `left`.
 
 
 class Hearsay:
@@ -30,9 +33,10 @@ class Hearsay:
         self._own_name = {machine: name}
         self._reaches: dict[str, set[str]] = {}  # For each connected machine, those that it is connected to.
 
-    def write(self, addresses: dict[str, str], left: str | None = None) -> str:
+    def write(self, addresses: dict[str, str], forwards_to: Iterable[str] = (), left: str | None = None) -> str:
         names = {machine: self.names[machine] for machine in addresses if machine in self.names}
-        return msgspec.json.encode(Gossip(self.port, addresses, names | self._own_name, left)).decode()
+        gossip = Gossip(self.port, addresses, names | self._own_name, left, list(forwards_to))
+        return msgspec.json.encode(gossip).decode()
 
     def connected(self, machine: str) -> None:
         self._reaches[machine] = set()

@@ -93,7 +93,7 @@ def _stalled_mail(status: LinkStatus, run: str) -> Iterator[Symptom]:
 
 
 def _reached_only_by_others(status: LinkStatus, run: str) -> Iterator[Symptom]:
-    fix = f"nothing passes between the two until one can reach the other, or all use `{run} mode broker`"
+    fix = f"no machine forwards between the two; let one reach the other, or have all use `{run} mode broker`"
     for machine, other in status.unconnected.items():
         if not other.reached_by_others or machine in status.mismatches:
             continue

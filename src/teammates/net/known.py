@@ -52,8 +52,11 @@ class Known:
         entry = self._entries.get(credential.machine)
         return entry is not None and entry.removed_from == self._store and entry.credential.store == credential.store
 
+    def is_removed(self, machine: str) -> bool:
+        return machine in self._entries and self._entries[machine].removed_from == self._store
+
     def removed(self) -> frozenset[str]:
-        return frozenset(machine for machine, entry in self._entries.items() if entry.removed_from == self._store)
+        return frozenset(filter(self.is_removed, self._entries))
 
     def names(self) -> dict[str, str]:
         """The names of the machines that have been heard and not removed, by id."""

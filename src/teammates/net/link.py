@@ -172,6 +172,9 @@ class Link:
     def leaving(self) -> bool:
         return self._stopped.is_set()
 
+    def is_removed(self, machine: str) -> bool:
+        return self._known.is_removed(machine)
+
     def received(self, packet: bytes) -> None:
         try:
             self._take_packet(packet)
@@ -292,7 +295,13 @@ class Link:
         transport = self._transport
         now = self._now()
         names = self._known.names()
+        contacts = {}
         unconnected = transport.unconnected()
+        for machine, remote in self._exchange.remotes.items():
+            forwarder = transport.forwarder_to(machine)
+            contacts[machine] = _contact(remote, now, via=names.get(forwarder, forwarder[:8]) if forwarder else None)
+            if forwarder and remote.reachable:
+                unconnected.pop(machine, None)
         for machine, other in unconnected.items():
             other.name = names.get(machine, other.name)
         return status.LinkStatus(
@@ -306,7 +315,7 @@ class Link:
             ports=transport.ports,
             fault=None if transport.started else status.Trouble.of(self._fault),
             tries={address: status.Trouble.of(problem) for address, problem in transport.tries.items()},
-            contacts={machine: _contact(remote, now) for machine, remote in self._exchange.remotes.items()},
+            contacts=contacts,
             expected=transport.expected,
             network_stack=self._network_stack,
             unconnected=unconnected,
@@ -317,10 +326,11 @@ class Link:
         )
 
 
-def _contact(remote: Remote, now: float) -> status.Contact:
+def _contact(remote: Remote, now: float, via: str | None) -> status.Contact:
     return status.Contact(
         round_trip_ms=None if remote.round_trip is None else round(remote.round_trip * 1000, 1),
         in_step=remote.in_step,
         name=remote.credential.name,
         stalled_seconds=remote.stalled_seconds(now),
+        via=via,
     )

@@ -19,6 +19,7 @@ class MachineView(NamedTuple):
     round_trip_ms: float | None
     backlog: int  # The records that it has not acknowledged.
     mine: bool  # It belongs to this machine's person.
+    via: str | None  # The name of the machine that forwards between the two.
 
 
 def views(team: Team, status: LinkStatus | None) -> list[MachineView]:
@@ -32,7 +33,9 @@ def views(team: Team, status: LinkStatus | None) -> list[MachineView]:
         reachable = bool(machine.reachable) and machine.id in contacts
         round_trip_ms = contacts[machine.id].round_trip_ms if reachable else None
         backlog = backlogs[machine.id]
-        found.append(MachineView(machine.id, machine.name, reachable, round_trip_ms, backlog, bool(machine.is_ours)))
+        via = contacts[machine.id].via if reachable else None
+        mine = bool(machine.is_ours)
+        found.append(MachineView(machine.id, machine.name, reachable, round_trip_ms, backlog, mine, via))
     return found
 
 

@@ -1,7 +1,8 @@
 """In mesh mode each pair of machines has one WebSocket over mutual TLS, dialed by whichever side can.
 
 A machine's address is the source of its connection, with the port that it says it listens on. Binary messages are
-packets, and text messages are `gossip`. Machines of different versions connect only to exchange credentials.
+packets, and text messages are `gossip`. A pair that has no connection goes on dialing, and meanwhile uses `forwarding`.
+Machines of different versions connect only to exchange credentials.
 """
 
 import asyncio
@@ -10,7 +11,7 @@ import logging
 import random
 import socket
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 import msgspec
@@ -18,11 +19,12 @@ from websockets import Subprotocol
 from websockets.asyncio.client import connect
 from websockets.asyncio.connection import Connection, broadcast
 from websockets.asyncio.server import serve
-from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.exceptions import ConnectionClosedOK, InvalidStatus, WebSocketException
 
 from teammates.net import tls
 from teammates.net.addresses import Address, remembered
-from teammates.net.envelopes import PACKET_BYTES_MAX, VERSION, StreamKind
+from teammates.net.envelopes import VERSION, StreamKind
+from teammates.net.forwarding import MESSAGE_BYTES_MAX, Forwarding
 from teammates.net.gossip import MACHINES_MAX, Gossip, Hearsay
 from teammates.net.listening import OwnAddress
 from teammates.net.problem import Problem
@@ -41,16 +43,17 @@ from teammates.system import disk
 log = logging.getLogger(__name__)
 
 UNSENT_BYTES_MAX = 4 * 1024 * 1024  # For one connection; more than this means that the other end is not reading.
+DEAD_SECONDS = 15  # A connection that brings nothing for this long, though an answer is due, is given up.
 NEWS_SECONDS = 1  # For which new connections are gathered into one piece of gossip.
 PROTOCOLS = [Subprotocol(f"teammates.{version}") for version in range(VERSION, 0, -1)]  # Ours comes first.
 SOCKET_OPTIONS: dict[str, Any] = {
     "subprotocols": PROTOCOLS,
     "compression": None,
-    "max_size": PACKET_BYTES_MAX,
+    "max_size": MESSAGE_BYTES_MAX,
     "open_timeout": CONNECT_SECONDS,
     "close_timeout": 1,
     "ping_interval": 5,
-    "ping_timeout": 15,
+    "ping_timeout": DEAD_SECONDS,
 }
 
 
@@ -66,6 +69,7 @@ class Mesh(Transport):
         self.addresses: dict[str, Address] = {}  # Where to dial each machine.
         self.tasks = asyncio.TaskGroup()
         self._hearsay = Hearsay(self.machine, setup.name)
+        self._forwarding = Forwarding(setup, self)
         self._untold: dict[str, Address] = {}  # The new connections of which the other machines have yet to hear.
         self._dialing: set[str] = set()  # The machines that have a task to keep them connected.
         self._was_answered = False  # By another machine, which may not have said yet who it is.
@@ -83,11 +87,14 @@ class Mesh(Transport):
             await self.own_address.raise_when_moved()
 
     def ready(self, machine: str) -> bool:
-        connection = self.connections.get(machine)
-        return connection is not None and connection.transport.get_write_buffer_size() < UNSENT_BYTES_MAX
+        unsent = self.unsent_bytes(self.forwarder_to(machine) or machine)
+        return unsent is not None and unsent < UNSENT_BYTES_MAX
 
     def send(self, machine: str, packet: bytes, stream_kind: StreamKind | None) -> None:
-        broadcast([self.connections[machine]], packet)  # The one way to send that never waits.
+        if machine in self.connections:
+            self.write(machine, packet)
+        else:
+            self._forwarding.send(machine, packet)
 
     async def flush(self) -> None:
         await asyncio.gather(*(connection.close() for connection in self.connections.values()))
@@ -98,7 +105,7 @@ class Mesh(Transport):
 
     @property
     def expected(self) -> int:
-        return len(self.addresses) or int(self._was_answered)
+        return len(self.addresses.keys() | self._forwarding.offered()) or int(self._was_answered)
 
     def has_moved(self) -> bool:
         return self.own_address.has_moved()
@@ -106,17 +113,21 @@ class Mesh(Transport):
     def lost_address(self) -> Problem | None:
         return self.own_address.why_lost()
 
+    def forwarder_to(self, machine: str) -> str | None:
+        return self._forwarding.forwarder_to(machine)
+
     def unconnected(self) -> dict[str, Unconnected]:
+        offered = self._forwarding.offered()  # That these cannot be dialed is no trouble.
         reached_by_others = self._hearsay.reached_by_others()
         return {
             machine: Unconnected(
                 name=self._hearsay.names.get(machine, ""),
                 address=str(address),
-                trouble=Trouble.of(self.tries.get(str(address))),
+                trouble=None if machine in offered else Trouble.of(self.tries.get(str(address))),
                 reached_by_others=machine in reached_by_others,
             )
             for machine, address in self.addresses.items()
-            if machine not in self.connections and machine not in self.setup.removed
+            if machine not in self.connections and not self.setup.listener.is_removed(machine)
         }
 
     @contextlib.asynccontextmanager
@@ -126,6 +137,15 @@ class Mesh(Transport):
         self._hearsay.port = bound.getsockname()[1]
         async with serve(self._talk, sock=bound, ssl=self._as_server, server_header=None, **SOCKET_OPTIONS):
             yield
+
+    # The connections, for forwarding
+
+    def unsent_bytes(self, machine: str) -> int | None:
+        connection = self.connections.get(machine)
+        return connection.transport.get_write_buffer_size() if connection else None
+
+    def write(self, machine: str, message: bytes) -> None:
+        broadcast([self.connections[machine]], message)  # The one way to send that never waits.
 
     # Whom to dial
 
@@ -227,36 +247,48 @@ class Mesh(Transport):
                 await self._exchange_credentials(connection)
                 return
             address = await self._greet(connection, machine, dialed)
-            async for message in connection:
+            while True:
+                message = await _next_message(connection)
                 if isinstance(message, bytes):
-                    self.setup.listener.received(message)
+                    self._forwarding.received(machine, message)
                 else:
                     self._hear(machine, address, msgspec.json.decode(message, type=Gossip), first=False)
+        except ConnectionClosedOK:
+            pass
         except (OSError, ValueError, RecursionError, Problem, WebSocketException) as error:
             log.info("the connection to %s ended: %s", machine, error)
         finally:
             if self.connections.get(machine) is connection:
-                del self.connections[machine]
-                self._hearsay.disconnected(machine)
-                broadcast(self.connections.values(), self._hearsay.write({}, left=machine))
+                self._disconnect(machine)
+
+    def _disconnect(self, machine: str) -> None:
+        del self.connections[machine]
+        self._hearsay.disconnected(machine)
+        self._forwarding.disconnected(machine)
+        broadcast(self.connections.values(), self._hearsay.write({}, left=machine))
 
     async def _greet(self, connection: Connection, machine: str, dialed: Address | None) -> Address:
         """Exchange the first gossip, and make this the connection to the machine. Returns where that listens."""
         source = connection.remote_address[0]
         others = {other: str(self.addresses[other]) for other in self.connections if other in self.addresses}
-        await connection.send(self._hearsay.write(others))
+        told = set(self.connections)
+        await connection.send(self._hearsay.write(others, self._not_removed(told)))
         # A caller that does not need the connection hangs up without a greeting, and so replaces nothing.
         greeting = msgspec.json.decode(await asyncio.wait_for(connection.recv(), CONNECT_SECONDS), type=Gossip)
         address = dialed or Address(source, greeting.port)
         if machine in self.connections:
             # If both dialed at once, both connections may go. The random pause before the next try settles it.
             self.connections[machine].transport.abort()
+            self._disconnect(machine)  # So the others send again what was being forwarded on it.
         self.connections[machine] = connection
         self.tries[str(address)] = None
         self._hearsay.connected(machine)
+        self._forwarding.connected(machine)
         self._hear(machine, address, greeting, first=True)
         self._tell_others_soon(machine, address)
-        self.send(machine, self.setup.hello, None)
+        for gone in told - self.connections.keys() - {machine}:  # These left while the greetings were under way.
+            broadcast([connection], self._hearsay.write({}, left=gone))
+        self.write(machine, self.setup.hello)
         self.setup.listener.connected(machine)
         return address
 
@@ -269,7 +301,10 @@ class Mesh(Transport):
     def _tell_others(self) -> None:
         news = {machine: str(address) for machine, address in self._untold.items() if machine in self.connections}
         self._untold = {}
-        broadcast(self.connections.values(), self._hearsay.write(news))
+        broadcast(self.connections.values(), self._hearsay.write(news, self._not_removed(news)))
+
+    def _not_removed(self, machines: Iterable[str]) -> list[str]:
+        return [machine for machine in machines if not self.setup.listener.is_removed(machine)]
 
     async def _exchange_credentials(self, connection: Connection) -> None:
         """This is all that passes with a machine of an older version. It tells the user which one to upgrade."""
@@ -284,4 +319,15 @@ class Mesh(Transport):
     def _hear(self, machine: str, address: Address, gossip: Gossip, *, first: bool) -> None:
         others = {other: Address.parse(text) for other, text in gossip.addresses.items()}
         self._hearsay.hear(machine, gossip)
+        self._forwarding.hear(machine, gossip)
         self.learn(machine, address, others, first=first)
+
+
+async def _next_message(connection: Connection) -> str | bytes:
+    """Pings do not end a dead connection that has much unsent, because their time runs only once they have left."""
+    while True:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(DEAD_SECONDS):
+                return await connection.recv()
+        if connection.transport.get_write_buffer_size():
+            connection.transport.abort()

@@ -41,6 +41,7 @@ class Contact(msgspec.Struct):
     in_step: bool  # It is reachable, and we have all the mail that it last said it had for us.
     name: str = ""
     stalled_seconds: float = 0  # How long it has been reachable with a backlog, and acknowledged none of it.
+    via: str | None = None  # The name of the machine that forwards between the two.
 
 
 class Unconnected(msgspec.Struct):

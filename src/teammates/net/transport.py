@@ -27,6 +27,9 @@ class Listener(Protocol):
     def leaving(self) -> bool:
         """Whether the link is stopping, and so takes in nothing more."""
 
+    def is_removed(self, machine: str) -> bool:
+        """Whether the user has removed the machine, and it has not returned since."""
+
     def received(self, packet: bytes) -> None:
         """When this returns, the batch that the packet completes is on disk."""
 
@@ -105,6 +108,10 @@ class Transport(ABC):
 
     def lost_address(self) -> Problem | None:
         """Says so if the user chose an address that this machine no longer has."""
+        return None
+
+    def forwarder_to(self, machine: str) -> str | None:
+        """The machine through which packets go to this one, if they do not go directly."""
         return None
 
     def unconnected(self) -> dict[str, Unconnected]:
