@@ -163,6 +163,27 @@ def test_two_laptops_work_together_through_a_server_and_lose_nothing_with_it(net
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("mode", ["mesh", "swim"])
+def test_a_server_that_was_stopped_is_a_fault_and_is_found_again_by_laptops_that_it_cannot_dial(network, mode):
+    with Cluster(mode, network) as cluster:
+        (server,) = cluster.add(1)
+        here, there = cluster.machine(), cluster.machine()
+        for laptop in (here, there):
+            laptop.refuse_callers()
+            cluster.join(laptop)
+        ana, bo = here.member("ana"), there.member("bo")
+        here.knows("bo")
+        server.team("net", "stop")
+        ana.tell("bo", "while the server is away")
+        until(lambda: here.findings() and here.findings()[0].level == "fault", here.findings, 30)
+        assert server.address in here.findings()[0].text
+        there.kill_link()
+        server.team("net", "start")
+        there.team("net", "start")
+        assert bo.recv(SOON, notes=True)
+
+
+@pytest.mark.long
 def test_a_connection_that_dies_under_a_file_gives_way_to_a_forwarder_and_that_to_another(network, tmp_path):
     with Cluster("mesh", network) as cluster:
         *servers, here, there = cluster.add(4)

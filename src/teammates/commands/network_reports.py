@@ -77,7 +77,8 @@ def invitation(ctx: Context, settings: NetworkSettings, link: LinkStatus) -> Out
     if settings.mode != "broker":
         lines.append(
             f"They must be able to reach {link.seed}. One side of a pair is enough: "
-            "if only the other machine can be reached, make the invite there."
+            "if only the other machine can be reached, make the invite there. "
+            "If neither can, add --seeds with the seed of a machine that both reach."
         )
         if link.lost_address:
             lines.append(f"{link.lost_address.message}; `team net start --listen :0` makes an invite that works.")

@@ -19,6 +19,7 @@ class Swim(Mesh):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._alive: dict[str, Address] = {}  # Each live machine's gossip address.
+        self._losses = 0  # How often a machine has left or failed.
         self._changed = asyncio.Event()
         self._rpc: Rpc | None = None
 
@@ -86,6 +87,7 @@ class Swim(Mesh):
                     self.dial(machine, Address.parse(node.tags["delivery"]))
                     alive[machine] = Address.parse(node.tags["gossip"])
         for machine in self._alive.keys() - alive.keys():
+            self._losses += 1
             self.addresses.pop(machine, None)
             self.setup.listener.lost(machine)
         if alive.items() - self._alive.items():
@@ -93,22 +95,29 @@ class Swim(Mesh):
         self._alive = alive
 
     async def _join(self, sidecar: Sidecar, seed: Address) -> None:
-        """Join through a seed until that works, and again whenever nobody is left. Serf heals partitions itself."""
-        joined = False
+        """Join through a seed until that works, and again after any loss, which may be that of the seed's machine.
+
+        Serf does not call a machine that has left, and that machine may be unable to call this one when it returns.
+        """
+        losses_when_joined = None
         failures = 0
         while True:
-            knows_seed = joined or seed in self._alive.values()
+            knows_seed = losses_when_joined == self._losses or seed in self._alive.values()
             if not (self._alive and knows_seed):
                 async with sidecar.connect() as rpc:
-                    joined = await self._join_once(rpc, seed)
+                    losses_when_joined = self._losses if await self._join_once(rpc, seed) else None
             failures += 1
             await back_off(failures)
 
     async def _join_once(self, rpc: Rpc, seed: Address) -> bool:
         what = str(seed)
         try:
-            complaint = await asyncio.wait_for(rpc.join(what), CONNECT_SECONDS)
-        except TimeoutError as error:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                # Serf makes one join at a time, so a seed that does not answer would hold up the others for 10 s.
+                _, writer = await asyncio.open_connection(*seed)
+                writer.close()
+                complaint = await rpc.join(what)
+        except OSError as error:
             self.tries[what] = unreachable(what, error)
             return False
         if not complaint:
