@@ -77,7 +77,8 @@ def invitation(ctx: Context, settings: NetworkSettings, link: LinkStatus) -> Out
     if settings.mode != "broker":
         lines.append(
             f"They must be able to reach {link.seed}. One side of a pair is enough: "
-            "if only the other machine can be reached, make the invite there."
+            "if only the other machine can be reached, make the invite there. "
+            "If neither can, add --seeds with the seed of a machine that both reach."
         )
         if link.lost_address:
             lines.append(f"{link.lost_address.message}; `team net start --listen :0` makes an invite that works.")
@@ -131,7 +132,8 @@ def _problem_fields(symptoms: list[Symptom], state: str) -> list[tuple[str, str]
 def _machine_line(machine: MachineView) -> str:
     reach = f"round trip {machine.round_trip_ms} ms" if machine.reachable else "unreachable"
     whose = ", yours" if machine.mine else ""
-    return f"{name_with_id(machine.name, machine.id)}{whose}, {reach}, backlog {machine.backlog}"
+    via = f", via {machine.via}" if machine.via else ""
+    return f"{name_with_id(machine.name, machine.id)}{whose}{via}, {reach}, backlog {machine.backlog}"
 
 
 def _owner_line(found: OwnerView) -> str:
