@@ -1,44 +1,23 @@
 """What the link leaves at a broker, and how it rides out a cluster's loss of a node."""
 
-import asyncio
 import contextlib
 import os
 from types import SimpleNamespace
 
-import nats
+import pytest
+from nats.js.errors import APIError
 
 from demo.sandbox import until
 from demo.script import WAIT_SECONDS as SOON
-from rig.machines import Cluster, Machine, free_port
+from net.servers import ask, serve, serve_account, serve_cluster, serve_hosted, streams_at
+from rig.machines import Cluster, Machine
 from rig.released import upgrade
 from teammates import Member
 from teammates.net.envelopes import Credential, Echo, Envelope
 from teammates.net.exchange import Exchange
+from teammates.net.settings import NetworkSettings, new_token, read_invite, write_invite
 
 MIB = 1 << 20
-
-
-def streams_at(url):
-    """The server's streams, by the last word of their names; none while it cannot say."""
-
-    async def ask():
-        async with await nats.connect(url, allow_reconnect=False, max_reconnect_attempts=1) as client:
-            jetstream = client.jetstream(timeout=2)
-            names = [it.config.name for it in await jetstream.streams_info()]
-            return {name.rpartition("_")[2]: await jetstream.stream_info(name) for name in names}
-
-    with contextlib.suppress(OSError, nats.errors.Error):
-        return asyncio.run(ask())
-    return {}
-
-
-def serve(sandbox, name, *arguments):
-    port = free_port()
-    argv = ["nats-server", "-js", "-sd", name, "-n", name, "-a", "127.0.0.1", "-p", port, "-l", f"{name}.log"]
-    server = sandbox.spawn([*argv, *arguments])
-    server.url, server.log = f"nats://127.0.0.1:{port}", sandbox.root / f"{name}.log"
-    until(lambda: server.log.exists() and "Server is ready" in server.log.read_text())
-    return server
 
 
 def test_a_backlog_is_kept_once_and_goes_with_its_machine(sandbox, tmp_path):
@@ -54,6 +33,7 @@ def test_a_backlog_is_kept_once_and_goes_with_its_machine(sandbox, tmp_path):
         ana, bo, cy = here.member("ana"), away.member("bo"), other.member("cy")
         here.knows("bo")
         other.knows("bo")
+        streams_at_first = streams_at(url)
         gone = away.team("net", "status")["machine"]
         away.team("net", "stop")
         (tmp_path / "file").write_bytes(os.urandom(2 * MIB))  # Under 3 as it travels.
@@ -67,6 +47,8 @@ def test_a_backlog_is_kept_once_and_goes_with_its_machine(sandbox, tmp_path):
             here.team("net", "start")
         here.team("net", "remove", gone)
         until(lambda: kept() == 0, kept)
+        until(lambda: streams_at(url)["CARDS"].state.messages == 2)
+        assert gone not in str(ask(url, lambda it: it.consumers_info(streams_at_first["MAIL"].config.name)))
         away.team("net", "start")
         assert "from another sender" in bo.recv(SOON, notes=True).text
 
@@ -89,11 +71,7 @@ def test_a_machine_that_leaves_while_its_backlog_is_repeated_has_it_replaced(tmp
 
 
 def test_mail_outlasts_the_node_of_a_cluster_on_which_the_release_made_the_streams(sandbox, released):
-    routes = [f"nats://127.0.0.1:{free_port()}" for _ in range(3)]
-    nodes = {
-        f"n{at}": serve(sandbox, f"n{at}", "--cluster_name", "c", "--cluster", route, "--routes", ",".join(routes))
-        for at, route in enumerate(routes)
-    }
+    nodes = serve_cluster(sandbox)
     urls = ",".join(it.url for it in nodes.values())
 
     def replicated():
@@ -119,3 +97,136 @@ def test_mail_outlasts_the_node_of_a_cluster_on_which_the_release_made_the_strea
         bo.reply("still here")
         assert ana.wait(request.id, 2 * SOON).body == "still here"
         until(lambda: not here.problems(), here.problems)
+
+
+@pytest.fixture
+def machines():
+    with Cluster("broker") as cluster:
+        yield cluster.machine
+
+
+def faults(machine):
+    return [it.text for it in machine.findings() if it.level == "fault"]
+
+
+def random_file(folder, size):
+    path = folder / f"{size}.bin"
+    path.write_bytes(os.urandom(size))
+    return path
+
+
+def test_a_hosted_account_serves_within_its_limits_and_its_creds_stay_in_their_file(sandbox, machines, tmp_path):
+    tier = {"disk_storage": 64 * MIB, "disk_max_stream_bytes": 8 * MIB, "max_bytes_required": True}
+    tier |= {"streams": 2, "consumer": 10, "max_ack_pending": 8}
+    server = serve_hosted(sandbox, payload=16 * 1024, tiered_limits={"R1": tier})
+    here, there = machines(), machines()
+    started = here.team("net", "start", "--url", server.url, "--creds", server.creds)
+    assert "--creds" in there.team("join", "--invite", started["invite"], status=3)["error"]["message"]
+    there.team("join", "--invite", started["invite"], env={"TEAM_CREDS": str(server.creds)})
+    ana, bo = here.member("ana"), there.member("bo")
+    here.knows("bo")
+    ana.tell("bo", "far over the limit", attach=[random_file(tmp_path, 300_000)])
+    assert bo.recv(SOON, notes=True).message.attachments[0].size == 300_000
+    assert here.findings() == []
+
+    link = here.link()
+    seen = [started, read_invite(started["invite"]), link.cmdline(), link.environ()]
+    seen += [path.read_bytes() for path in here.team_home.rglob("*") if path.is_file()]
+    assert not any(secret in str(seen) for secret in (server.seed, server.jwt))
+    assert str(server.creds) not in str(read_invite(started["invite"]))
+    assert here.team("net", "rotate")["state"] == "waiting for someone to connect"  # There is room for two streams.
+
+
+def test_a_full_broker_is_a_fault_and_holds_up_no_machine_that_is_there(sandbox, machines, tmp_path):
+    url = serve_account(sandbox, {"max_file": 2 * MIB}).url
+    here, there, away = machines(), machines(), machines()
+    invite = here.team("net", "start", "--url", url)["invite"]
+    there.team("join", "--invite", invite)
+    away.team("join", "--invite", invite)
+    ana, bo, cy = here.member("ana"), there.member("bo"), away.member("cy")
+    here.knows("bo", "cy")
+    away.team("net", "stop")
+    ana.tell("cy", "too much", attach=[random_file(tmp_path, 3 * MIB)])
+    until(lambda: "does not keep mail" in str(faults(here)), here.findings)
+    ana.tell("bo", "past it", attach=[random_file(tmp_path, 300_000)])
+    assert bo.recv(SOON, notes=True).message.attachments[0].size == 300_000
+    away.team("net", "start")
+    assert cy.recv(2 * SOON, notes=True).message.attachments[0].size == 3 * MIB
+    until(lambda: here.findings() == [], here.findings)
+    assert "secret" not in here.log() + (here.net / "status.json").read_text()
+
+
+@pytest.mark.long
+def test_a_machine_joins_at_a_broker_that_something_else_has_filled(sandbox, machines):
+    url = serve_account(sandbox, {"max_file": MIB}).url
+    here, there = machines(), machines()
+    invite = here.team("net", "start", "--url", url)["invite"]
+
+    async def fill(jetstream):
+        await jetstream.add_stream(name="OTHER", subjects=["other"])
+        for size in (100_000, 1000, 1):
+            with contextlib.suppress(APIError):
+                while True:
+                    await jetstream.publish("other", bytes(size))
+        return True
+
+    assert ask(url, fill)
+    there.team("join", "--invite", invite)
+    ana, bo = here.member("ana"), there.member("bo")
+    here.knows("bo")
+    ana.tell("bo", "all the same")
+    assert bo.recv(SOON, notes=True)
+    assert ask(url, lambda jetstream: jetstream.delete_stream("OTHER"))
+    until(lambda: here.findings() == there.findings() == [], there.findings)
+
+
+@pytest.mark.long
+def test_a_wrong_token_is_named_on_a_server_of_ones_own_and_rotating_deletes_the_old_streams(sandbox, machines):
+    url = serve(sandbox, "nats").url
+    here, there = machines(), machines()
+
+    def names():
+        return {it.config.name for it in ask(url, lambda jetstream: jetstream.streams_info())}
+
+    invite = here.team("net", "start", "--url", url)["invite"]
+    first = names()
+    forged = write_invite(NetworkSettings("forex", new_token(), "broker", url), [])
+    assert there.team("join", "--invite", forged, status=3)["error"]["code"] == "wrong_token"
+    assert names() == first
+    there.team("join", "--invite", invite)
+    here.team("net", "rotate")
+    invite = here.team("net", "rotate")["invite"]
+    until(lambda: "has replaced it" in str(faults(there)), there.findings)
+    second = names()
+    assert (len(second), second & first) == (2, set())
+    there.team("join", "--invite", invite)
+    until(lambda: there.findings() == [], there.findings)
+
+    # A token that is typed may be that of a new team, and takes nothing from the team that it leaves.
+    assert "wrong token or name" in str(there.team("net", "start", "--token", new_token())["problems"])
+    assert second < names()
+
+
+@pytest.mark.long
+def test_a_new_team_on_a_cluster_outlasts_one_node_and_names_the_loss_of_two(sandbox, machines):
+    nodes = serve_cluster(sandbox)
+    urls = ",".join(it.url for it in nodes.values())
+    here, there = machines(), machines()
+    until(lambda: here.run(["team", "net", "start", "--url", urls]).returncode == 0, "the cluster")
+    there.team("join", "--invite", here.team("invite")["invite"])
+    ana, bo = here.member("ana"), there.member("bo")
+    here.knows("bo")
+    assert [it.config.num_replicas for it in streams_at(nodes["n0"].url).values()] == [3, 3]
+
+    there.team("net", "stop")
+    ana.tell("bo", "kept by two nodes")
+    here.team("net", "stop")
+    nodes.pop(streams_at(nodes["n0"].url)["MAIL"].cluster.leader).kill()
+    there.team("net", "start")
+    assert bo.recv(3 * SOON, notes=True).message.body == "kept by two nodes"
+    here.team("net", "start")
+    until(lambda: here.findings() == there.findings() == [], here.findings, 3 * SOON)
+
+    nodes.popitem()[1].kill()
+    ana.tell("bo", "with one node")
+    until(lambda: "streams there do not answer" in str(faults(here)), here.findings, 2 * SOON)

@@ -124,3 +124,27 @@ def test_a_link_answers_on_a_full_disk():
         """
         done = here.run(["unshare", "-m", "sh", "-ec", script])
         assert (done.returncode, "waiting for someone" in done.stdout) == (0, True), done.stderr
+
+
+@pytest.mark.parametrize("mode", ["mesh", *(pytest.param(it, marks=pytest.mark.long) for it in ("swim", "broker"))])
+def test_an_absent_machine_is_a_fault_once_a_message_waits_for_it_and_so_is_a_frozen_link(mode, monkeypatch):
+    with Cluster(mode) as cluster:
+        here, there = cluster.add(2)
+        ana, _ = here.member("ana"), there.member("bo")
+        here.knows("bo")
+        there.team("net", "stop")
+        until(lambda: [it.level for it in here.findings()] == ["remark"], here.findings)
+        ana.tell("bo", "are you there?")
+        (symptom,) = here.findings()
+        assert (symptom.level, "unreachable" in symptom.text, "1 message waits" in symptom.text) == (
+            "fault",
+            True,
+            True,
+        )
+
+        monkeypatch.setattr(health, "STALLED_SECONDS", 0)
+        link = here.link()
+        link.suspend()
+        (symptom,) = here.findings()
+        link.resume()
+        assert (symptom.level, "does not answer" in symptom.text) == ("fault", True)

@@ -78,12 +78,29 @@ def test_a_change_of_mode_keeps_the_rest():
         ({"seeds": "10.0.0.1:0", "token": TOKEN}, "HOST:PORT"),
         ({"listen": "10.0.0.1:70000"}, "HOST:PORT"),
         ({"url": "ftp://ana:secret@host"}, "tls://HOST:PORT"),
+        ({"url": "tls://ana:secret,more@host"}, "%2C"),
+        ({"url": "host", "creds": "SUsecret"}, "must name a file"),
+        ({"url": "host", "tls_key": __file__}, "needs --tls-cert"),
     ],
 )
 def test_a_bad_option_is_named(options, cause):
     said = str(problem(configure, None, "forex", options))
     assert cause in said
     assert "secret" not in said
+
+
+def test_a_brokers_files_are_kept_as_whole_paths_and_never_go_to_a_new_server(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "user.creds").touch()
+    saved = configure(None, "forex", {"url": "tls://a,tls://b", "creds": "user.creds"})
+    assert saved.creds == str(tmp_path / "user.creds")
+
+    def after_invite(url):
+        invite = write_invite(NetworkSettings("forex", TOKEN, "broker", url), [])
+        return configure(saved, "forex", {"invite": invite}).creds
+
+    assert (after_invite("tls://b"), after_invite("tls://a,tls://c")) == (saved.creds, "")
+    assert configure(saved, "forex", {"creds": ""}).creds == ""
 
 
 def test_settings_are_saved_for_their_owner_alone(tmp_path):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from teammates.commands import network_reports as reports
 from teammates.commands.context import Context, Output
-from teammates.net import connecting, machines, owner
+from teammates.net import connecting, health, machines, owner
 from teammates.net.addresses import Address, own_ip
 from teammates.net.connecting import Connected
 from teammates.net.control import Control
 from teammates.net.problem import Problem
 from teammates.net.programs import find_program
-from teammates.net.settings import NetworkSettings, configure, new_token, read_inviter
+from teammates.net.settings import NetworkSettings, configure, read_inviter
 from teammates.protocol.errors import Refused
 from teammates.text import people, tones
 from teammates.text.escaping import line
@@ -57,7 +57,7 @@ def mode(ctx: Context, **given: str | None) -> Output:
 def rotate(ctx: Context) -> Output:
     _saved_settings(ctx)
     with _sole_control(ctx) as control:
-        settings = configure(control.saved(), ctx.team.name, {"token": new_token()})
+        settings = connecting.rotated(_saved_settings(ctx))
         control.stop()
         settings.save(control.folder.settings)  # First, so that no failure to start brings the old token back.
         link = control.start(settings)
@@ -100,7 +100,7 @@ def remove(ctx: Context, machine: str) -> Output:
 def status(ctx: Context) -> Output:
     control = Control(ctx.team)
     settings = control.saved()
-    link = control.started() if settings and control.is_on() else None
+    link = control.started(health.STALLED_SECONDS) if settings and control.is_on() else None
     return reports.full(ctx, settings, link)
 
 

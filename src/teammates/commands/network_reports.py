@@ -6,11 +6,10 @@ from teammates.commands.context import Context, Output
 from teammates.net import health, machines, owner
 from teammates.net.addresses import Address
 from teammates.net.connecting import Connected
-from teammates.net.health import Symptom
 from teammates.net.machines import MachineView
 from teammates.net.owner import OwnerView
 from teammates.net.settings import NetworkSettings, write_invite
-from teammates.net.status import LinkStatus, name_with_id
+from teammates.net.status import LinkStatus, Symptom, name_with_id
 from teammates.text import people
 from teammates.text.escaping import line
 

@@ -4,7 +4,7 @@ These are the subjects, where KIND is the number of the mail stream or the file 
 
     team.ID.kept.MACHINE.KIND.SENDER   a work queue; the recipient takes a packet off once it is on its own disk
     team.ID.card.MACHINE               the newest credential of each machine, under a name that every version knows
-    team.ID.live.MACHINE               heartbeats, which are not kept
+    team.ID.live.MACHINE               heartbeats, and what the broker has no room for; neither is kept
 
 Nothing rests on the server's word: records stay in the sender's store until the recipient acknowledges them.
 A sender that connects sends all of those again, so it first clears what it left before.
@@ -13,31 +13,35 @@ A sender that connects sends all of those again, so it first clears what it left
 import asyncio
 import contextlib
 import logging
-import ssl
-from typing import Any
-from urllib.parse import urlsplit
+import time
+from math import inf
 
 import nats.errors
-from nats.aio.client import Client
+from msgspec.structs import replace
 from nats.aio.msg import Msg
 from nats.js import api
-from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
+from nats.js.errors import APIError, NotFoundError
 
-from teammates.net import tls
-from teammates.net.envelopes import STREAM_KINDS, StreamKind
+from teammates.net import refusals
+from teammates.net.envelopes import PACKET_BYTES_MAX, PIECE_BYTES_MAX, StreamKind
 from teammates.net.jetstream import BrokerStreams
+from teammates.net.nats_client import ANSWER_SECONDS, NatsClient
 from teammates.net.problem import Problem
-from teammates.net.server import SERVER_NAME
+from teammates.net.publishing import Outgoing, Publisher
 from teammates.net.settings import without_password
-from teammates.net.transport import CONNECT_SECONDS, Setup, Transport, back_off, unreachable, wrong_token
+from teammates.net.status import Symptom
+from teammates.net.transport import CONNECT_SECONDS, Setup, Transport, back_off
 
 log = logging.getLogger(__name__)
 
-UNSENT_PACKETS_MAX = 64
 UNREAD_PACKETS_MAX = 32  # For each kind of stream. It bounds the link's memory when it comes back to a backlog.
+PAYLOAD_BYTES_MIN = 4096  # The server's own answers about a stream need about half of this.
 PING_SECONDS = 5
 ELECTION_SECONDS = 12
-NO_LEADER = 10008  # The server's code for a cluster that cannot answer for now.
+IDLE_CONSUMER_SECONDS = 30  # Then the server deletes it. A link makes new ones whenever it connects.
+STEADY_SECONDS = 10  # A connection that ends sooner has been dropped.
+DROPS_TO_REPORT = 3
+TRIAL_SECONDS = 60  # Between two tries of a full broker, while it shows no more room.
 
 
 class Broker(Transport):
@@ -48,201 +52,237 @@ class Broker(Transport):
         self.seed = without_password(setup.settings.url)
         self._machine = setup.identity.machine
         self._prefix = f"team.{setup.secrets.team_id}"
-        self._client: Client | None = None
+        self._publisher: Publisher | None = None  # While there is a connection.
         self._credentials_at_broker = 1
-        self._unsent: asyncio.Queue[tuple[str, bytes | None]] = asyncio.Queue()  # With no packet, clear the subject.
-        self._consumers = [f"{self._machine}_{stream_kind}" for stream_kind in STREAM_KINDS]
+        self._has_connected = False
+        self._connected_at = -inf
+        self._drops = 0  # In a row.
+        self._last_drop: Problem | None = None
+        self._unreplicated = ""
+        self._other_teams = 0  # At the broker. They are counted only while no other machine has come.
 
     async def run(self) -> None:
         self.started = True
         urls = self.setup.settings.url.split(",")
+        turn = 0
         failures = 0
         while True:
-            url = urls[failures % len(urls)]
+            url = urls[turn % len(urls)]
+            problem = await self._serve(url)
             route = without_password(url)
-            client = Client()
-            ours = False
-            try:
-                ours = await _is_ours(url)
-                await self._connect(client, url, ours)
-                streams = await self._subscribe(client)
-                self.tries |= dict.fromkeys(self.setup.settings.routes)
-                failures = 0
-                await self._carry(client, streams)
-            except (OSError, ImportError, nats.errors.Error) as error:
-                problem = _explain(f"the broker at {route}", error, ours, client.is_connected)
-                if str(problem) != str(self.tries.get(route)):
-                    log.info("%s", problem)
-                self.tries[route] = problem
-            finally:
-                self._client = None
-                with contextlib.suppress(OSError, nats.errors.Error):
-                    await asyncio.wait_for(client.close(), 1)
+            if str(problem) != str(self.tries.get(route)):
+                log.info("%s", problem)
+            self.tries[route] = problem
+            if self._connected_at > -inf:
+                self._drops = 0 if self._is_steady else self._drops + 1
+                self._last_drop = problem
+                self._connected_at = -inf
+                failures = self._drops * len(urls)
+            turn += 1
             failures += 1
             await back_off(failures // len(urls))
 
     def ready(self, machine: str) -> bool:
-        return self.online and self._unsent.qsize() < UNSENT_PACKETS_MAX
+        return self._publisher is not None and self._publisher.has_room
 
     def send(self, machine: str, packet: bytes, stream_kind: StreamKind | None) -> None:
         subject = f"live.{machine}" if stream_kind is None else f"kept.{machine}.{stream_kind}.{self._machine}"
-        self._unsent.put_nowait((f"{self._prefix}.{subject}", packet))
+        if self._publisher:
+            self._publisher.put(Outgoing(machine, f"{self._prefix}.{subject}", packet))
 
     def discard(self, machine: str) -> None:
-        self._unsent.put_nowait((f"{self._prefix}.kept.{machine}.*.{self._machine}", None))
+        if self._publisher:
+            self._publisher.put(Outgoing(machine, f"{self._prefix}.kept.{machine}.*.{self._machine}", None))
 
     async def flush(self) -> None:
-        client = self._client
-        if client:
-            await self._unsent.join()
-            with contextlib.suppress(nats.errors.Error):
-                await client.flush()
+        if self._publisher:
+            await self._publisher.flush()
 
     @property
     def online(self) -> bool:
-        return self._client is not None
+        return self._publisher is not None
 
     @property
     def expected(self) -> int:
         return self._credentials_at_broker - 1  # One is our own.
 
-    async def _connect(self, client: Client, url: str, ours: bool) -> None:
-        async def closed() -> None:
-            self._unsent.put_nowait(("", b""))  # Wakes `_publish`, which then finds the connection closed.
+    @property
+    def _is_steady(self) -> bool:
+        return self._connected_at > -inf and time.monotonic() - self._connected_at > STEADY_SECONDS
 
-        async def complain(error: Exception) -> None:
-            log.info("NATS: %r", error)
+    def symptoms(self) -> list[Symptom]:
+        found = []
+        if self._drops >= DROPS_TO_REPORT and not self._is_steady:
+            text = f"the connection keeps failing: {self._last_drop}"
+            found.append(Symptom("fault", text, "mend the cause, and the link goes on by itself"))
+        if self._publisher and self._publisher.refused:
+            text = f"the broker does not keep mail for machines that are away: {self._publisher.refusal}"
+            fix = "raise the limit at the broker, or bring back or remove the machine whose mail fills it"
+            found.append(Symptom("fault", text, fix))
+        if self._unreplicated:
+            text = f"the team's streams have one replica, so mail stops if that node does: {self._unreplicated}"
+            found.append(Symptom("remark", text, "allow three replicas; the link tries again when it next connects"))
+        if self._other_teams:
+            text = "nobody else has come to the broker with this token and team name, though other teams have"
+            fix = "if the team should be there already, this is a wrong token or name: join with an invite"
+            found.append(Symptom("remark", f"{text}; {fix}", "else wait for the others"))
+        return found
 
-        options: dict[str, Any] = {}
-        if ours:
-            secrets = self.setup.secrets
-            context = tls.Authority(secrets.broker_authority).context()
-            options = {"tls": context, "tls_hostname": tls.HOSTNAME, "token": secrets.broker_password}
-        await client.connect(
-            url,
-            allow_reconnect=False,  # `run` does it, since a server that comes back may have lost its streams.
-            max_reconnect_attempts=1,
-            reconnect_time_wait=0,
-            connect_timeout=CONNECT_SECONDS,
-            flush_timeout=3 * PING_SECONDS,
-            closed_cb=closed,
-            error_cb=complain,
-            **options,
-        )
+    # One connection
 
-    async def _subscribe(self, client: Client) -> BrokerStreams:
-        """Make the team's streams, clear what is out of date there, introduce this machine, and start to receive."""
-        jetstream = client.jetstream(timeout=CONNECT_SECONDS)
-        streams = BrokerStreams(jetstream, self.setup.secrets.team_id)
-        await streams.make()
+    async def _serve(self, url: str) -> Problem:
+        """Connect, and carry packets for as long as that works. Returns why it no longer does."""
+        client = NatsClient()
+        try:
+            await client.open(url, self.setup.settings, self.setup.secrets)
+            streams = BrokerStreams(client.jetstream(timeout=CONNECT_SECONDS), self.setup.secrets.team_id)
+            publisher = Publisher(client, streams, self.setup.listener.wake)
+            await self._prepare(client, streams)
+            await self._introduce(client, streams, publisher)
+            await self._subscribe(client, streams)
+            raise await self._carry(client, streams, publisher)
+        except (OSError, ImportError, Problem, nats.errors.Error) as error:
+            return refusals.explain(f"the broker at {without_password(url)}", error, client, self.setup.settings)
+        finally:
+            self._publisher = None
+            with contextlib.suppress(OSError, nats.errors.Error):
+                await asyncio.wait_for(client.close(), 1)
+
+    async def _prepare(self, client: NatsClient, streams: BrokerStreams) -> None:
+        """Make the team's streams, read their limits, and clear what is out of date there."""
+        settings = self.setup.settings
+        await client.flush(CONNECT_SECONDS)  # The account's limit on a payload comes before this answer.
+        _check_payload(client.max_payload)
+        is_newcomer = settings.invited and not self._has_connected
+        await streams.make(settings.replaced, must_exist=is_newcomer and not client.is_ours)
+        self._unreplicated = streams.unreplicated
+        packet_bytes = min(client.max_payload, streams.packet_bytes_max or PACKET_BYTES_MAX, PACKET_BYTES_MAX)
+        _check_payload(packet_bytes)
+        self.piece_bytes = packet_bytes - (PACKET_BYTES_MAX - PIECE_BYTES_MAX)
+
         await streams.clear(f"{self._prefix}.kept.*.*.{self._machine}")
         for machine in (self._machine, *self.setup.removed):
             await streams.clear(f"{self._prefix}.kept.{machine}.*")  # Version 1 did not name the sender.
+        if self.setup.removed and not self._has_connected:  # Later, one may have returned.
+            await streams.forget(self.setup.removed)
+        if is_newcomer:  # From now on this machine may make the streams again, should the broker lose them.
+            replace(settings, invited=False).save(self.setup.folder.settings)
+        self._has_connected = True
 
-        await client.subscribe(f"{self._prefix}.live.{self._machine}", cb=self._on_live_packet)
-        await jetstream.publish(f"{self._prefix}.card.{self._machine}", self.setup.hello)
+    async def _introduce(self, client: NatsClient, streams: BrokerStreams, publisher: Publisher) -> None:
+        """A full broker may refuse the credential. The others then learn it from this machine's heartbeats."""
+        jetstream = client.jetstream(timeout=CONNECT_SECONDS)
+        card = Outgoing(self._machine, streams.card_subject(self._machine), self.setup.hello)
+        try:
+            await jetstream.publish(card.subject, self.setup.hello)
+        except APIError as error:
+            publisher.note_refusal(card, str(error.description))
         self._credentials_at_broker = (await jetstream.stream_info(streams.credentials)).state.messages
-        await self._make_consumers(client, streams)
-        return streams
+        is_alone = self._credentials_at_broker <= 1 and not self.setup.settings.replaced and not self.setup.removed
+        self._other_teams = len(await streams.other_teams()) if is_alone and not client.is_ours else 0
 
-    async def _make_consumers(self, client: Client, streams: BrokerStreams) -> None:
+    async def _subscribe(self, client: NatsClient, streams: BrokerStreams) -> None:
         """A new consumer starts at the oldest packet left, so those that a crashed run took come first, in order."""
-        consumers = [(streams.credentials, f"{self._prefix}.card.*", self._machine)]
-        for stream_kind, name in zip(STREAM_KINDS, self._consumers, strict=True):
-            consumers.append((streams.mail, f"{self._prefix}.kept.{self._machine}.{stream_kind}.*", name))
-        for stream, _, name in consumers:
-            with contextlib.suppress(NotFoundError):
-                await client.jetstream(timeout=CONNECT_SECONDS).delete_consumer(stream, name)
+        await client.subscribe(streams.live_subject(self._machine), cb=self._on_live_packet)
+        await streams.delete_consumers(self._machine)
 
         # With a node down, a new consumer may have to elect its leader, so all are made at once and given time.
         jetstream = client.jetstream(timeout=ELECTION_SECONDS if streams.clustered else CONNECT_SECONDS)
 
-        async def make(stream: str, subject: str, name: str) -> None:
-            limits = api.ConsumerConfig(max_ack_pending=UNREAD_PACKETS_MAX, ack_wait=120)
+        async def make(stream: str, name: str, subject: str) -> None:
+            limits = api.ConsumerConfig(
+                max_ack_pending=min(UNREAD_PACKETS_MAX, streams.unread_max or UNREAD_PACKETS_MAX),
+                ack_wait=120,
+                inactive_threshold=IDLE_CONSUMER_SECONDS,
+            )
             await jetstream.subscribe(
                 subject, cb=self._on_kept_packet, durable=name, stream=stream, config=limits, manual_ack=True
             )
 
-        await asyncio.gather(*(make(*consumer) for consumer in consumers))
+        await asyncio.gather(*(make(*consumer) for consumer in streams.consumers_of(self._machine)))
 
     async def _on_live_packet(self, message: Msg) -> None:
         self.setup.listener.received(message.data)
 
     async def _on_kept_packet(self, message: Msg) -> None:
+        if not message.subject.endswith(self._machine):
+            self._other_teams = 0
         if not self.setup.listener.leaving:
             self.setup.listener.received(message.data)
             await message.ack()
 
-    async def _carry(self, client: Client, streams: BrokerStreams) -> None:
-        """Publish until the connection fails."""
-        self._unsent = asyncio.Queue()
-        self._client = client
+    async def _carry(self, client: NatsClient, streams: BrokerStreams, publisher: Publisher) -> Exception:
+        """Publish until the connection fails. Returns the cause."""
+        self.tries |= dict.fromkeys(self.setup.settings.routes)
+        self._publisher = publisher
+        self._connected_at = time.monotonic()
         self.setup.listener.connected(None)
-        tasks = [asyncio.create_task(self._publish(client, streams)), asyncio.create_task(_ping(client))]
-        if streams.clustered:
-            tasks.append(asyncio.create_task(self._raise_on_new_leader(streams)))
+        work = (publisher.run(), _ping(client, publisher), self._watch(streams), self._await_room(streams, publisher))
+        tasks = [asyncio.create_task(each) for each in work]
+        for task in tasks:
+            task.add_done_callback(client.fail_with_task)
         try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            done.pop().result()
+            return await asyncio.shield(client.failure)
         finally:
             for task in tasks:
                 task.cancel()
 
-    async def _publish(self, client: Client, streams: BrokerStreams) -> None:
-        while client.is_connected:
-            subject, packet = await self._unsent.get()
-            if self._unsent.qsize() == UNSENT_PACKETS_MAX // 2:
-                self.setup.listener.wake()
-            if packet is None:
-                await streams.clear(subject)
-            elif subject:
-                await client.publish(subject, packet)
-            self._unsent.task_done()
-        raise ConnectionResetError("the connection was closed")
+    async def _watch(self, streams: BrokerStreams) -> None:
+        """Packets are lost while a cluster elects a leader, or a consumer is gone. Connecting anew makes up for it."""
+        first = None
+        while True:
+            try:
+                leaders = await streams.leaders(self._machine)
+            except NotFoundError as error:
+                raise ConnectionResetError("a stream or consumer of the team was deleted") from error
+            except TimeoutError:
+                pass  # An election is under way, or the answer is behind a file.
+            else:
+                first = first or leaders
+                if leaders != first:
+                    raise ConnectionResetError("the cluster has elected a new leader")
+            await asyncio.sleep(PING_SECONDS)
 
-    async def _raise_on_new_leader(self, streams: BrokerStreams) -> None:
-        """Packets and their receipts are lost while a cluster elects a leader. Connecting anew makes up for both."""
-        first = await streams.leaders(self._consumers)
+    async def _await_room(self, streams: BrokerStreams, publisher: Publisher) -> None:
+        """When a broker that was full has room again, leave there what it has missed."""
+        last_room = -inf
+        tried_at = -inf
         while True:
             await asyncio.sleep(PING_SECONDS)
-            with contextlib.suppress(TimeoutError):  # An election is under way, or the answer is behind a file.
-                if await streams.leaders(self._consumers) != first:
-                    raise ConnectionResetError("the cluster has elected a new leader")
+            if not publisher.refused:
+                last_room = -inf
+                continue
+            with contextlib.suppress(TimeoutError):
+                room = await streams.room()
+                has_grown = room > last_room
+                last_room = room
+                if has_grown or time.monotonic() - tried_at > TRIAL_SECONDS:
+                    tried_at = time.monotonic()
+                    size = max(len(outgoing.packet or b"") for outgoing in publisher.refused.values())
+                    if await streams.would_keep(size, self._machine):
+                        self._send_refused_again(publisher)
+
+    def _send_refused_again(self, publisher: Publisher) -> None:
+        log.info("the broker has room again")
+        refused, publisher.refused = publisher.refused, {}
+        for outgoing in refused.values():
+            if outgoing.machine == self._machine:
+                publisher.put(outgoing)  # The credential.
+        for machine in {outgoing.machine for outgoing in refused.values()} - {self._machine}:
+            self.discard(machine)
+            self.setup.listener.connected(machine)
 
 
-async def _ping(client: Client) -> None:
+async def _ping(client: NatsClient, publisher: Publisher) -> None:
     """The client's own pings take half a minute to notice a frozen server behind TLS."""
     while True:
         await asyncio.sleep(PING_SECONDS)
-        await client.flush(3 * PING_SECONDS)
+        await client.flush(ANSWER_SECONDS)
+        if publisher.is_overdue:
+            raise TimeoutError
 
 
-async def _is_ours(url: str) -> bool:
-    """Whether the server greets as `team broker` does. Only one that then proves it gets the derived password."""
-    parts = urlsplit(url)
-    if parts.scheme.startswith("ws") or parts.username:
-        return False
-    async with asyncio.timeout(CONNECT_SECONDS):
-        reader, writer = await asyncio.open_connection(parts.hostname, parts.port or 4222)
-        with contextlib.closing(writer):
-            return f'"server_name":"{SERVER_NAME}"'.encode() in await reader.read(4096)
-
-
-def _explain(what: str, error: Exception, ours: bool, connected: bool) -> Problem:
-    if isinstance(error, ImportError):
-        return Problem("missing_program", f"{what} needs aiohttp: install teammates with its `ws` extra")
-    if isinstance(error, ssl.SSLCertVerificationError):
-        if ours:
-            return wrong_token(what)
-        return Problem("broker_refused", f"{what} is not trusted: {error.verify_message}")
-    if "authorization" in str(error).lower():
-        return Problem("broker_refused", f"{what} wants a login: write it in the URL, as USER:PASSWORD@HOST:PORT")
-    if isinstance(error, nats.errors.SecureConnWantedError):
-        return Problem("broker_refused", f"{what} has no TLS: turn it on there, or write nats:// for tls://")
-    if getattr(error, "err_code", None) == NO_LEADER or (connected and isinstance(error, TimeoutError)):
-        return Problem("unreachable", f"{what} is up, but the team's streams there do not answer")
-    if isinstance(error, ServiceUnavailableError):
-        return Problem("broker_refused", f"{what} has no JetStream: start it with -js")
-    if isinstance(error, APIError):
-        return Problem("broker_refused", f"{what} refuses the team's streams: {error.description}")
-    return unreachable(what, error)
+def _check_payload(limit: int) -> None:
+    if limit < PAYLOAD_BYTES_MIN:
+        cure = f"raise max_payload, or the stream's max_msg_size, to {PAYLOAD_BYTES_MIN} or more"
+        raise Problem("broker_refused", f"it takes messages of only {limit} bytes; {cure}")

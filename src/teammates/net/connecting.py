@@ -9,10 +9,10 @@ from teammates.api.team import Team
 from teammates.net.addresses import Address
 from teammates.net.control import Control
 from teammates.net.problem import Code
-from teammates.net.settings import NetworkSettings, configure, from_variables
+from teammates.net.settings import FILE_OPTIONS, REPLACED_MAX, NetworkSettings, configure, from_variables, new_token
 from teammates.net.status import LinkStatus
 
-_WAYS_IN = {"invite", "token", "url", "seeds"}
+_WAYS_IN = {"invite", "token", "url", "seeds", *FILE_OPTIONS}
 
 
 class Connected(NamedTuple):
@@ -45,11 +45,19 @@ def connect(team: Team, typed: Mapping[str, str], environ: Mapping[str, str], *,
         return Connected(settings, control.start(settings, fatal, anew=anew), hints)
 
 
+def rotated(saved: NetworkSettings) -> NetworkSettings:
+    """The settings with a new token. Only this, and no invite, lets the link delete a token's streams at a broker."""
+    from teammates.net.keys import Secrets
+
+    replaced = (Secrets(saved.token, saved.team).team_id, *saved.replaced)[:REPLACED_MAX]
+    return replace(configure(saved, saved.team, {"token": new_token()}), replaced=replaced if saved.url else ())
+
+
 def _inherited(typed: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
-    """The options that come from variables. An invite overrules all but the address to listen on."""
+    """The options that come from variables. An invite overrules all but those that belong to this machine."""
     options = from_variables(environ)
     if "invite" in typed:
-        return {option: text for option, text in options.items() if option == "listen"}
+        return {option: text for option, text in options.items() if option in ("listen", *FILE_OPTIONS)}
     return options
 
 

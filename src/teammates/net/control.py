@@ -51,9 +51,9 @@ class Control:
         """The link's status, if it answers in time. Like any transaction, this starts a link that has died."""
         return ask(self.engine.root, self.engine.read(streams.settings).link, seconds)
 
-    def started(self) -> LinkStatus:
+    def started(self, seconds: float = START_SECONDS) -> LinkStatus:
         """The status, once the link's own part is up or has failed."""
-        deadline = time.monotonic() + START_SECONDS
+        deadline = time.monotonic() + seconds
         while True:
             status = self.status()
             if status and (status.started or status.fault):

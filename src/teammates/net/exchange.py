@@ -52,6 +52,7 @@ class Exchange:
         self.on = True  # False once the user has turned the network off.
         self.gather_until = 0.0  # No mail leaves before this.
         self.is_copy = False  # True once another machine has shown that the store is behind what it once was.
+        self.piece_bytes = PIECE_BYTES_MAX  # Less at a broker that takes only small messages.
         self._engine = engine
         self._wire = wire
         self._flows_are_current = False  # Whether the flows have the numbers that the store has committed.
@@ -270,8 +271,8 @@ class Exchange:
     def _send_batch(self, remote: Remote, stream_kind: StreamKind, batch: Batch, now: float) -> None:
         self._batches_sent += 1
         data = msgpack.encode(batch)
-        for offset in range(0, len(data), PIECE_BYTES_MAX):
-            part = data[offset : offset + PIECE_BYTES_MAX]
+        for offset in range(0, len(data), self.piece_bytes):
+            part = data[offset : offset + self.piece_bytes]
             self._send(remote, now, Piece(stream_kind, self._batches_sent, offset, len(data), part))
         if stream_kind == MAIL_STREAM and _last_number(batch) - remote.flows[MAIL_STREAM].paused_at >= BURST_RECORDS:
             self.gather_until = now + GATHER_SECONDS

@@ -1,7 +1,6 @@
 """This module says what is wrong with a team's link, and what to do. The doctor and `team net status` show it."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
 
 from teammates.api.team import Team
 from teammates.engine.machines import streams
@@ -9,18 +8,10 @@ from teammates.net.control import Control
 from teammates.net.envelopes import VERSION
 from teammates.net.known import Known
 from teammates.net.settings import NetworkSettings
-from teammates.net.status import LinkStatus, Unconnected, name_with_id
+from teammates.net.status import LinkStatus, Symptom, Unconnected, name_with_id
 from teammates.protocol.errors import TeamError
 
-STALLED_SECONDS = 30
-
-
-class Symptom(NamedTuple):
-    """One thing that is wrong with the link. A `remark` may pass by itself, and a `fault` needs a person."""
-
-    level: Literal["fault", "remark"]
-    text: str
-    fix: str
+STALLED_SECONDS = 20  # For a machine or a link that gives no cause, so that it too is reported within 30 s.
 
 
 def findings(team: Team, run: str = "team") -> list[Symptom]:
@@ -32,7 +23,7 @@ def findings(team: Team, run: str = "team") -> list[Symptom]:
         settings = control.saved()
         if settings is None:
             return [Symptom("fault", f"{control.folder.settings} is missing", "join again, with an invite")]
-        return findings_in(control.started(), settings, team, run)
+        return findings_in(control.started(STALLED_SECONDS), settings, team, run)
     except TeamError as error:
         if error.code == "no_network":
             return [Symptom("fault", error.message, f"run `{run} net start` outside the sandbox")]
@@ -59,6 +50,7 @@ def _of_this_link(status: LinkStatus, settings: NetworkSettings, control: Contro
         yield Symptom("fault", trouble.message, _after_rotating(settings, run))
     elif trouble and not (trouble.code == "other_version" and status.mismatches):  # Those are listed one by one.
         yield Symptom("fault", trouble.message, f"`{run} net start` tries anew; `{run} net stop` works without it")
+    yield from (symptom for symptom in status.symptoms if not (trouble and trouble.message in symptom.text))
     if status.lost_address:
         yield Symptom("fault", status.lost_address.message, f"`{run} net start --listen :0` follows the address")
     if status.failing:
@@ -105,7 +97,10 @@ def _reached_only_by_others(status: LinkStatus, run: str) -> Iterator[Symptom]:
 
 
 def _unreachable(status: LinkStatus, settings: NetworkSettings, control: Control, run: str) -> Iterator[Symptom]:
-    """The machines that cannot be reached, apart from those that another symptom explains."""
+    """The machines that cannot be reached, apart from those that another symptom explains.
+
+    One that is only switched off is no fault, until a message waits for it.
+    """
     known = Known(control.folder.known, control.engine.read(streams.settings).store)
     for machine in control.engine.read(lambda tx: tx.machines()):
         if machine.reachable or machine.id in status.mismatches or machine.id in status.removed_by:
@@ -118,7 +113,15 @@ def _unreachable(status: LinkStatus, settings: NetworkSettings, control: Control
             text += f"; when last heard it had an older release: upgrade teammates on {machine.name}"
         has_other_token = dialed and dialed.trouble and dialed.trouble.code == "wrong_token"
         cure = _after_rotating(settings, run) if has_other_token else "wait for it"
-        yield Symptom("remark", text, f"{cure}; {_if_gone(machine.id, run)}")
+        waiting = _messages_for(machine.id, control)
+        if waiting:
+            text += f"; {waiting:,} {'message waits' if waiting == 1 else 'messages wait'} for it"
+        yield Symptom("fault" if waiting else "remark", text, f"{cure}; {_if_gone(machine.id, run)}")
+
+
+def _messages_for(machine: str, control: Control) -> int:
+    """How many have not arrived there. A backlog would count every change of status too."""
+    return int(control.engine.read(lambda tx: tx.db.column("not_arrived", machine)[0]))
 
 
 def _cause(dialed: Unconnected | None) -> str:

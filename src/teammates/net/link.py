@@ -179,6 +179,7 @@ class Link:
             log.warning("dropped %.200r", str(error))
 
     def connected(self, machine: str | None) -> None:
+        self._exchange.piece_bytes = self._transport.piece_bytes
         self._exchange.connected(machine)
         self.wake()
 
@@ -314,6 +315,7 @@ class Link:
             lost_address=status.Trouble.of(transport.lost_address()),
             failing=self._failures.lasting_cause(now),
             removed_by=self._removed_by,
+            symptoms=transport.symptoms(),
         )
 
 

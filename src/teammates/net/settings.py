@@ -2,13 +2,14 @@
 
 import base64
 import hashlib
+import os
 import re
 import secrets
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import msgspec
 
@@ -24,11 +25,18 @@ VARIABLES = {
     "token": "TEAM_TOKEN",
     "seeds": "TEAM_SEEDS",
     "listen": "TEAM_LISTEN",
+    "creds": "TEAM_CREDS",
+    "tls_ca": "TEAM_TLS_CA",
+    "tls_cert": "TEAM_TLS_CERT",
+    "tls_key": "TEAM_TLS_KEY",
 }
+FILE_OPTIONS = ("creds", "tls_ca", "tls_cert", "tls_key")  # For a broker. They stay on this machine, as paths.
 SCHEMES = {"nats": "nats", "tls": "tls", "ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}
 INVITE_VERSION = 1  # Of the invite's own form, which outlasts versions of the protocol.
 INVITE_CHARACTERS_MAX = 8192
+_PLAIN_IN_LOGIN = "%:@!$&'()*+;=^`{|}<>\"\\"  # Earlier releases send a login as it is written.
 _ID_BYTES = 16  # Of a machine's id.
+REPLACED_MAX = 16  # How many earlier tokens a broker goes on naming as wrong.
 FIRST_CHOSEN_PORT = 32768  # No system hands out a lower one.
 
 
@@ -43,6 +51,12 @@ class NetworkSettings(msgspec.Struct, frozen=True):
     listen: str = ":0"  # With no host, a private one is chosen, and chosen again as a laptop's address changes.
     retired: tuple[str, ...] = ()  # Digests of earlier tokens, which a stale variable must not bring back.
     port_chosen: bool | None = None  # Whether we chose the port, and not the user. Older files do not say.
+    creds: str = ""  # A NATS creds file, or an nkey's seed.
+    tls_ca: str = ""
+    tls_cert: str = ""
+    tls_key: str = ""
+    invited: bool = False  # The token came in an invite to a broker, and its team has not been found there yet.
+    replaced: tuple[str, ...] = ()  # The team's ids before each `net rotate` here, newest first.
 
     @property
     def may_change_port(self) -> bool:
@@ -96,6 +110,7 @@ def from_variables(environ: Mapping[str, str]) -> dict[str, str]:
 def configure(saved: NetworkSettings | None, team: str, options: Mapping[str, str]) -> NetworkSettings:
     """The saved settings, changed by an `invite` and then by the other options. Every way in comes through here."""
     given = {option: text.strip() for option, text in options.items()}
+    invited: dict[str, str] = {}
     if "invite" in given:
         invited = read_invite(given.pop("invite"))
         team = invited.pop("team")
@@ -111,23 +126,45 @@ def configure(saved: NetworkSettings | None, team: str, options: Mapping[str, st
     retired = before.retired
     if saved and token != saved.token:
         retired += (_digest(saved.token),)
-    urls = _items(given.get("url", before.url))
+    is_same_team = (team, token) == (before.team, before.token)
+    url = _broker_urls(given.get("url", before.url))
     seeds = _items(given.get("seeds", ",".join(before.seeds)))
     settings = NetworkSettings(
         team=team,
         token=token,
         mode=mode,
-        url=",".join(_broker_url(url) for url in urls),
+        url=url,
         seeds=tuple(str(Address.parse(seed)) for seed in seeds),
         listen=str(Address.parse(given.get("listen", before.listen), to_listen=True)),
         retired=retired,
         port_chosen=False if "listen" in given else before.port_chosen,
+        invited=before.invited if is_same_team else invited.get("mode") == "broker",
+        replaced=before.replaced if is_same_team else (),
     )
+    settings = msgspec.structs.replace(settings, **_files(given, before, url))
     if not re.fullmatch(r"[\w+/=-]{32,512}", settings.token, re.ASCII):
         raise Problem("bad_option", "that is not a token: it is 32 or more random characters, never a passphrase")
     if mode == "broker" and not settings.url:
         raise Problem("bad_option", "broker mode needs --url; `team broker --listen HOST:PORT` runs a broker")
     return settings
+
+
+def _files(given: dict[str, str], before: NetworkSettings, url: str) -> dict[str, str]:
+    """The saved ones are dropped if the URL names a new server, so that no invite can lead a login elsewhere."""
+    has_new_server = not _servers(url) <= _servers(before.url)
+    files = {option: "" if has_new_server else getattr(before, option) for option in FILE_OPTIONS}
+    for option in given.keys() & FILE_OPTIONS:
+        path = given[option] and os.path.abspath(os.path.expanduser(given[option]))
+        if path and not os.path.isfile(path):  # It is not quoted, in case it is the secret itself.
+            raise Problem("bad_option", f"--{option.replace('_', '-')} (or {VARIABLES[option]}) must name a file")
+        files[option] = path
+    if files["tls_key"] and not files["tls_cert"]:
+        raise Problem("bad_option", "--tls-key needs --tls-cert")
+    return files
+
+
+def _servers(url: str) -> set[str]:
+    return set(_items(without_password(url)))
 
 
 def _mode(given: dict[str, str], before: NetworkSettings) -> Mode:
@@ -218,13 +255,26 @@ def _items(text: str) -> list[str]:
     return list(dict.fromkeys(text.replace(",", " ").split()))
 
 
-def _broker_url(text: str) -> str:
+def _broker_urls(text: str) -> str:
+    urls = []
+    for item in _items(text):
+        url = _broker_url(item)
+        if url is None:
+            cure = "write tls://HOST:PORT (or nats, ws, wss)"
+            if "@" in text:  # Any part may be a piece of a password.
+                raise Problem("bad_option", f"that is not a broker's URL; {cure}, and in a password %2C for a comma")
+            raise Problem("bad_option", f"{item[:80]!r} is not a broker's URL; {cure}")
+        urls.append(url)
+    return ",".join(urls)
+
+
+def _broker_url(text: str) -> str | None:
+    """All before the last `@` is the login, in which any character that would end it is encoded."""
+    scheme, _, rest = (text if "://" in text else f"nats://{text}").partition("://")
+    login, at, server = rest.rpartition("@")
     try:
-        parts = urlsplit(text if "://" in text else f"nats://{text}")
+        parts = urlsplit(f"{scheme}://{quote(login, safe=_PLAIN_IN_LOGIN)}{at}{server}")
         Address.parse(str(Address(parts.hostname or "", parts.port or 1)))  # Only to check it.
-        if text.isprintable():
-            return parts._replace(scheme=SCHEMES[parts.scheme]).geturl()
+        return parts._replace(scheme=SCHEMES[parts.scheme]).geturl() if text.isprintable() else None
     except (ValueError, KeyError, Problem):
-        pass
-    shown = text.rpartition("@")[2][:80]
-    raise Problem("bad_option", f"{shown!r} is not a broker's URL; write tls://HOST:PORT (or nats, ws, wss)")
+        return None

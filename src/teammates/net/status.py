@@ -6,6 +6,7 @@ so a new field needs a default.
 
 import time
 from contextlib import suppress
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -18,6 +19,14 @@ from teammates.system import bells, disk
 
 ASK = b"?"  # On the link's bell, this makes it write its status.
 SPARE_BYTES = 4096  # Kept in the status file, for saying that the disk is full.
+
+
+class Symptom(NamedTuple):
+    """One thing that is wrong with the link. A `remark` may pass by itself, and a `fault` needs a person."""
+
+    level: Literal["fault", "remark"]
+    text: str
+    fix: str
 
 
 class Trouble(msgspec.Struct):
@@ -78,6 +87,7 @@ class LinkStatus(msgspec.Struct):
     lost_address: Trouble | None = None  # The address that the user chose is no longer this machine's.
     failing: str = ""  # Why its steps keep failing.
     removed_by: dict[str, str] = {}  # The names of the machines that say they have removed this one, by id.
+    symptoms: list[Symptom] = []  # Those that only the transport can see.
 
     @property
     def machines_in_step(self) -> int:
@@ -103,7 +113,7 @@ class LinkStatus(msgspec.Struct):
         troubles = [self.tries.get(route) for route in settings.routes]
         if troubles and all(troubles) and not self.online:
             # Any other cause, such as a wrong token, says more than that an address is unreachable.
-            return min(filter(None, troubles), key=lambda trouble: trouble.code == "unreachable")
+            return min(filter(None, troubles), key=lambda trouble: (trouble.code == "unreachable", bool(trouble.cause)))
         return next((trouble for trouble in self.tries.values() if trouble and trouble.code == "other_version"), None)
 
 

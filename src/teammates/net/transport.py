@@ -9,12 +9,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from teammates.net.envelopes import StreamKind
+from teammates.net.envelopes import PIECE_BYTES_MAX, StreamKind
 from teammates.net.folder import Folder
 from teammates.net.keys import MachineKeys, Secrets
 from teammates.net.problem import Problem, Unreachable
 from teammates.net.settings import NetworkSettings
-from teammates.net.status import Unconnected
+from teammates.net.status import Symptom, Unconnected
 
 CONNECT_SECONDS = 4  # Two tries fit in the 10 s within which a fault is named.
 RETRY_SECONDS_MAX = 4
@@ -68,6 +68,7 @@ class Transport(ABC):
         self.started = False  # Whether this machine's own part is up.
         self.seed = ""  # The address to hand out.
         self.ports = ""  # What listens, for status.
+        self.piece_bytes = PIECE_BYTES_MAX  # The most of a batch that fits in a packet, on the present connection.
         self.tries: dict[str, Problem | None] = {}  # How the last try of each address went.
 
     @abstractmethod
@@ -98,6 +99,10 @@ class Transport(ABC):
 
     def discard(self, machine: str) -> None:  # noqa: B027
         """Drop what is kept from this machine for another, ahead of whatever is sent next."""
+
+    def symptoms(self) -> list[Symptom]:
+        """What holds mail up, or may, although there is a connection."""
+        return []
 
     def has_moved(self) -> bool:
         """Whether `seed` is out of date, in which case `run` is about to raise `Moved`."""

@@ -8,6 +8,10 @@ _ROUTE = (
     Arg("--url", "the broker; or TEAM_URL"),
     Arg("--seeds", "machines that are on the team already; or TEAM_SEEDS", metavar="HOST:PORT,…"),
     _LISTEN,
+    Arg("--creds", "a NATS creds file or nkey seed, for the broker; or TEAM_CREDS", metavar="FILE"),
+    Arg("--tls-ca", "the authority of the broker's certificate; or TEAM_TLS_CA", metavar="FILE"),
+    Arg("--tls-cert", "a client certificate for the broker; or TEAM_TLS_CERT", metavar="FILE"),
+    Arg("--tls-key", "the key of that certificate; or TEAM_TLS_KEY", metavar="FILE"),
 )
 _NETWORK = (
     Arg("--mode", "how machines reach each other; or TEAM_MODE", choices=_MODES),
