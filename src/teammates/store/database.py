@@ -33,7 +33,8 @@ _RESERVE_BYTES = 256 << 10
 _HERE = os.path.dirname(__file__)
 FORMAT = len(os.listdir(f"{_HERE}/migrations"))
 _PRAGMAS = (
-    "PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY; PRAGMA journal_size_limit=16777216; PRAGMA foreign_keys=ON"
+    "PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY; PRAGMA journal_size_limit=16777216; PRAGMA foreign_keys=ON;"
+    "PRAGMA checkpoint_fullfsync=ON"  # Or on macOS the WAL is reused while its pages are only in the drive's cache.
 )
 
 

@@ -1,16 +1,23 @@
 """Files that outlast a power cut, and that stay their owner's when root writes them."""
 
+import errno
 import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 Path = str | os.PathLike[str]
+_NOT_OFFERED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
 
 
 def sync(fd: int) -> None:
     if hasattr(fcntl, "F_FULLFSYNC"):  # on macOS, fsync stops at the drive's cache
-        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+        try:
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in _NOT_OFFERED:  # After a real failure, a second sync may claim a false success.
+                raise
+            os.fsync(fd)  # the most that SMB and some other volumes do
     else:
         os.fdatasync(fd)
 
@@ -21,6 +28,22 @@ def sync_path(path: Path) -> None:
         sync(fd)
     finally:
         os.close(fd)
+
+
+def is_same(one: str | None, other: str | None) -> bool:
+    """Whether two paths name one file. Where the disk ignores case, even a real path has several spellings."""
+    if one is None or other is None:
+        return False
+    try:
+        return one == other or os.path.samefile(one, other)
+    except (OSError, ValueError):
+        return False
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """Whether a path, which need not exist, is this folder or lies in it, however either is spelled."""
+    path, folder = os.path.realpath(path), os.path.realpath(folder)
+    return is_same("/".join(path.split("/")[: folder.count("/") + 1]), folder)
 
 
 def give_to_owner(path: Path) -> None:
