@@ -2,11 +2,16 @@
 
 import gc
 import os
+import sys
+
+from teammates import NEEDS_WSL
 
 _INTERRUPTED = 130
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit(NEEDS_WSL)
     try:
         _start()
     except KeyboardInterrupt:
