@@ -5,7 +5,7 @@ import time
 
 from teammates.protocol.errors import Refused
 from teammates.protocol.names import checked, key_of
-from teammates.store import git
+from teammates.store import file_names, git
 from teammates.system import disk
 
 DATABASE = "team.db"
@@ -13,8 +13,7 @@ ARCHIVE = ".archive"
 NETWORK = "net"  # the folder of the machine's key and the network's settings, which outlast `--new`
 WORKTREES = ".worktrees"  # beside the teams, since git must find a worktree even when its team has been archived
 TIE = "repository"  # a file that names the git folder of the team's repository, so that no store need be opened
-_FILE_NAME_BYTES = 255
-_TEAM_BYTES = _FILE_NAME_BYTES - len("-20300131-235959-abcd")  # an archive's name must fit too
+_TEAM_BYTES = file_names.NAME_BYTES - len("-20300131-235959-abcd")  # an archive's name must fit too
 
 
 def home_of(home: str | os.PathLike[str] | None = None) -> str:
@@ -37,25 +36,39 @@ def is_archive(root: str) -> bool:
     return os.path.basename(os.path.dirname(root)) == ARCHIVE
 
 
+def _names_in(folder: str) -> list[str]:
+    return os.listdir(folder) if os.path.isdir(folder) else []
+
+
 def teams_in(folder: str) -> list[str]:
-    names = os.listdir(folder) if os.path.isdir(folder) else []
+    names = _names_in(folder)
     return sorted(name for name in names if name[0] != "." and os.path.exists(f"{folder}/{name}/{DATABASE}"))
 
 
 def root_of(team: str, home: str) -> str:
-    """The team's folder, which need not exist."""
+    """The team's folder, which need not exist. If it does, it is spelled as on the disk, which may ignore case."""
     if os.path.basename(home) == ARCHIVE and team in teams_in(home) and _is_utf8(team):
         return f"{home}/{team}"  # an archive's name may be longer than a team's
     team = checked(team, "team")
     if not _is_utf8(team):
         raise Refused("bad_name", f"The team's name {team!a} needs a UTF-8 locale. Set LANG=C.UTF-8.")
-    if not os.path.isdir(f"{home}/{team}"):
-        team = next((name for name in teams_in(home) if key_of(name) == key_of(team)), team)
+    if team in _names_in(home):
+        return f"{home}/{team}"
+    for name in teams_in(home):
+        if key_of(name) == key_of(team):
+            return f"{home}/{name}"
+    _check_new_team(team)
+    return f"{home}/{team}"
+
+
+def _check_new_team(team: str) -> None:
     size = len(team.encode())
-    if size > _TEAM_BYTES and not os.path.isdir(f"{home}/{team}"):
+    if size > _TEAM_BYTES:
         problem = f"A team's name is a folder's, so it may have {_TEAM_BYTES} bytes in UTF-8; this one has {size}."
         raise Refused("limit", problem)
-    return f"{home}/{team}"
+    if not file_names.is_plain(team):
+        rule = "it cannot hold '\\' or ':', or be the name of a Windows device, such as 'nul'"
+        raise Refused("bad_name", f"{team!r} is not a valid team: its name is a folder's, so {rule}.")
 
 
 def worktrees_of(root: str) -> str:
@@ -65,7 +78,11 @@ def worktrees_of(root: str) -> str:
 
 
 def path_of_attachment(root: str, id: str, place: int, name: str) -> str:
-    return f"{root}/files/{id}/{place}/{name}"
+    folder = f"{root}/files/{id}/{place}"
+    plain = file_names.plain(name)
+    if plain != name and name in _names_in(folder):  # an earlier version has written it
+        return f"{folder}/{name}"
+    return f"{folder}/{plain}"
 
 
 def repository_of(root: str) -> str | None:
