@@ -1,4 +1,7 @@
-"""These rules say whether two globs can name the same file, even one that does not exist yet."""
+"""These rules say whether two globs can name the same file, even one that does not exist yet.
+
+Case and Unicode's forms make no difference, since on macOS they make none, and any machine of a team may be a Mac.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,6 +9,7 @@ from fnmatch import fnmatchcase
 
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
+from teammates.protocol.names import key_of
 
 _ALTERNATIVES = (
     r"(\{[^{}]*,[^{}]*\}"  # {a,b}
@@ -37,8 +41,8 @@ def forms(glob: str) -> list[str]:
 
 
 def ends(glob: str) -> tuple[str, str]:
-    """The text before the first wildcard and after the last. Globs that overlap agree on both."""
-    parts = re.split(r"/?\*\*/?|[*?]", glob)
+    """The text before the first wildcard and after the last, as it is compared. Globs that overlap agree on both."""
+    parts = re.split(r"/?\*\*/?|[*?]", key_of(glob))
     return parts[0], parts[-1]
 
 
@@ -54,6 +58,12 @@ class Comparer:
             raise Refused("limit", "These globs take too long to compare with the team's claims. Use simpler ones.")
 
     def overlap(self, one: str, other: str) -> bool:
+        if self._paths_meet(key_of(one), key_of(other)):
+            return True
+        # Folding makes two letters of some, such as ß, for which one `?` must still stand.
+        return not (one + other).isascii() and self._paths_meet(one, other)
+
+    def _paths_meet(self, one: str, other: str) -> bool:
         return self._meet(one.split("/"), other.split("/"), "**", self._names_meet)
 
     def _names_meet(self, one: str, other: str) -> bool:

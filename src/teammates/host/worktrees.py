@@ -27,7 +27,7 @@ def member_of(root: str, name: str | None, folder: str) -> Profile | None:
 
 
 def is_in(path: str, folder: str) -> bool:
-    return f"{os.path.realpath(path)}/".startswith(f"{os.path.realpath(folder)}/")
+    return disk.is_inside(path, folder)
 
 
 def is_in_any(path: str, home: str) -> bool:

@@ -26,6 +26,7 @@ from teammates.protocol.views import Profile
 from teammates.repo.settings import Settings
 from teammates.repo.tying import Tie
 from teammates.store import home as homes
+from teammates.system import disk
 from teammates.text.escaping import argument, visible
 
 _REVIEW_LABEL = "review"
@@ -107,7 +108,8 @@ def _remembered(ctx: Context, headless: bool, args: list[str]) -> tuple[list[Wan
 
 def _check_tmux(everyone: list[Wanted]) -> None:
     if not all(member.headless for member in everyone) and not shutil.which("tmux"):
-        raise TeamError("missing_tmux", "tmux is not installed. Install it (`apt install tmux`), or use --headless.")
+        cure = "Install it (`brew install tmux` or `apt install tmux`), or use --headless."
+        raise TeamError("missing_tmux", f"tmux is not installed. {cure}")
 
 
 def _team_for_folders(ctx: Context) -> str:
@@ -158,7 +160,7 @@ class Startup:
             if name is None and member.folder is None:
                 name = wanted.name_for(member, self.team.roster(), names)
                 names.append(name)
-            found = [agent for agent in agents if (agent.name == name if name else agent.folder == member.folder)]
+            found = [it for it in agents if (it.name == name if name else disk.is_same(it.folder, member.folder))]
             # Whoever has mended the cause of a crash should not have to wait for the keeper's pause to end.
             pausing = [agent.name for agent in found if agent.has_crashed and agent.name in kept]
             if len(found) > len(pausing):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import apsw
 
+from teammates.protocol.names import key_of
 from teammates.system import bells
 from teammates.system.lock import Lock
 
@@ -15,6 +16,7 @@ def migrate(cursor: apsw.Cursor, root: str, read_format: Callable[[], int]) -> N
     """Do all of it in one transaction. The caller holds the write lock, and rolls back if this fails."""
     migrations = [f"migrations/{name}" for name in sorted(os.listdir(f"{_HERE}/migrations"))]
     cursor.execute("PRAGMA page_size=2048; PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL").fetchall()
+    cursor.connection.create_scalar_function("key_of", lambda *values: key_of(str(values[0])), 1)
     cursor.execute("BEGIN IMMEDIATE")
     found = read_format()  # Read it again, since another process may have been quicker.
     if 0 < found < len(migrations):

@@ -57,7 +57,7 @@ def _output_path(team: Team, output: str | None) -> str | None:
     if output is None or output == "-":
         return None
     path = os.path.abspath(os.path.expanduser(output))
-    if os.path.realpath(path).startswith(os.path.realpath(team.root) + os.sep):
+    if disk.is_inside(path, team.root):
         raise Refused("bad_output", f"{path} is inside the team's store. Write the export somewhere else.")
     return path
 

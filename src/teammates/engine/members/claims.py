@@ -12,12 +12,13 @@ from teammates.guard.permissions import Actor
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import check_text, new_id, path_as_text, quote
-from teammates.protocol.names import HERE
+from teammates.protocol.names import HERE, key_of
 from teammates.protocol.rows import Claim, MemberRow
 from teammates.protocol.team_records import Claimed, Released
 from teammates.protocol.times import in_words, span
 from teammates.protocol.views import ClaimView
 from teammates.store import git
+from teammates.system import disk
 
 
 class RepoPath(NamedTuple):
@@ -120,15 +121,15 @@ def give_up(tx: Tx, actor: Actor, wanted: list[RepoPath]) -> list[Claim]:
     meant = mine or found
     if meant and not permissions.may_release(actor, meant[0]):
         raise Refused("not_yours", f"{explain(tx, found[0])}. Only its holder or the human may release it.")
-    typed = {where.glob for where in wanted}
-    exact = [claim for claim in meant if claim.glob in typed]
+    typed = {key_of(where.glob) for where in wanted}
+    exact = [claim for claim in meant if key_of(claim.glob) in typed]
     return release(tx, exact or meant, "released" if mine else "broken by the human")
 
 
 def check(tx: Tx, me: MemberRow, where: RepoPath) -> tuple[Literal["free", "warn", "stop"], str]:
     roster.seen_now(tx, me)
     found = _overlapping(tx, where, globs.Comparer(), apart_from=me.key)
-    if here := [claim for claim in found if claim.tree == where.tree]:
+    if here := [claim for claim in found if disk.is_same(claim.tree, where.tree)]:
         return "stop", f"Do not edit {where.glob}: {explain(tx, here[0])}. Ask them to release it, or work elsewhere."
     if found:
         elsewhere = "on another machine" if found[0].machine else "in another worktree"
@@ -190,8 +191,9 @@ def _overlapping(tx: Tx, where: RepoPath, comparer: globs.Comparer, apart_from: 
 
 def _same_repository(claim: Claim, where: RepoPath) -> bool:
     """A repository with no origin is known by its path, which says nothing about another machine."""
-    unknown = claim.machine != HERE and (claim.repository.startswith("/") or where.repository.startswith("/"))
-    return unknown or claim.repository == where.repository
+    if claim.repository.startswith("/") or where.repository.startswith("/"):
+        return claim.machine != HERE or disk.is_same(claim.repository, where.repository)
+    return key_of(claim.repository) == key_of(where.repository)
 
 
 def _has_lapsed(tx: Tx, claim: Claim) -> bool:
