@@ -104,6 +104,8 @@ def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_tha
     assert now.partition(b"\n[tui")[0] == config  # Codex notes there which tips it has shown
     assert [path.name for path in bo.folder.iterdir()] == ["persona.yaml"]
     assert not list(Path(sandbox.env["TMPDIR"]).glob("team-*"))[1:]  # the first run's socket is gone
+    assert {path.name for path in Path(sandbox.env["TMPDIR"]).glob("team-*/*")} <= {"socket"}  # macOS would clear it
+    assert len(list(Path(agents.team.root).glob("codex/*/seated"))) == (name == "codex")
 
 
 def test_mail_that_waited_is_shown_by_an_opencode_that_has_no_conversation_yet(agents, model):

@@ -1,8 +1,8 @@
 """With a screen, Codex's host is the app-server's second client, beside the terminal UI.
 
 Approval requests reach it too, and it leaves them for the UI to answer. The host's private folder holds the server's
-`socket`, the file `seated` while the member has its seat, and an empty file for each thread that has been given the
-brief.
+`socket`. Its notes are the file `seated` while the member has its seat, and an empty file for each thread that has been
+given the brief.
 """
 
 import asyncio
@@ -20,6 +20,7 @@ from websockets.exceptions import ConnectionClosed
 from teammates.harnesses.codex import calls
 from teammates.harnesses.codex.api import Declined
 from teammates.harnesses.codex.bridge import Bridge
+from teammates.harnesses.codex.start import notes_folder
 from teammates.host.assignment import Assignment
 from teammates.host.headless import Json, until_first
 from teammates.protocol.errors import TeamError
@@ -35,6 +36,7 @@ class CodexHost(Bridge):
     def __init__(self, assignment: Assignment, folder: Path) -> None:
         super().__init__(assignment)
         self.folder = folder
+        self.notes = notes_folder(assignment, folder)
         self._flags: list[str] = []  # what the thread waits for, such as `waitingOnApproval`
         self._requests: dict[object, Json] = {}  # those that the UI has yet to answer, by id
 
@@ -48,11 +50,11 @@ class CodexHost(Bridge):
 
     async def _serve_while_seated(self) -> None:
         try:
-            if (self.folder / "seated").exists():
+            if (self.notes / "seated").exists():
                 await self.serve()
         except TeamError as error:
             self.tell_human(error.message)
-        (self.folder / "seated").unlink(missing_ok=True)
+        (self.notes / "seated").unlink(missing_ok=True)
 
     async def read(self) -> Json:
         return dict(json.loads(await self._socket.recv()))
@@ -61,7 +63,7 @@ class CodexHost(Bridge):
         await self._socket.send(json.dumps(message))
 
     def on_message(self, method: str, message: Json) -> None:
-        if not (self.folder / "seated").exists():
+        if not (self.notes / "seated").exists():
             return
         if method in (*_OPENED, "thread/status/changed"):
             self.add_job(partial(self._observe_screen, method, message["params"]))
@@ -130,7 +132,7 @@ class CodexHost(Bridge):
             self.tell_human(visible(f"{self.assignment.name} has the team's tools."))
 
     async def _subscribe(self, id: str) -> None:
-        briefed = self.folder / id  # a file, since the thread may outlast this process
+        briefed = self.notes / id  # a file, since the thread may outlast this process
         if not briefed.exists():
             await self.brief()  # also gives a new thread the history without which it cannot be subscribed to
             briefed.touch()
@@ -153,6 +155,7 @@ async def main(assignment: Assignment, folder: Path, server: int, screen: int) -
     host.abandon_seat()
     process_trees.stop(servers)
     shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(host.notes, ignore_errors=True)
 
 
 if __name__ == "__main__":

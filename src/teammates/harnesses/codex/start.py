@@ -14,6 +14,7 @@ from teammates.harnesses.entry import Launch, mcp_command
 from teammates.host.assignment import Assignment
 from teammates.host.shell import warn
 from teammates.protocol.errors import TeamError
+from teammates.system import disk
 from teammates.system.processes import python, restarting
 from teammates.system.tether import Tether
 
@@ -75,6 +76,11 @@ def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launc
     return Launch(python("teammates.harnesses.codex.headless", str(assignment), resumed or "", *server))
 
 
+def notes_folder(assignment: Assignment, socket_folder: Path) -> Path:
+    """The host's files are not beside its socket, since macOS deletes temporary files that are unread for 3 days."""
+    return Path(assignment.home, assignment.team, "codex", socket_folder.name)
+
+
 def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
     from teammates.harnesses.codex import arguments  # imported late, since the catalog loads this module
 
@@ -85,8 +91,9 @@ def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> La
     if assignment.worktree:
         trust.check_may_edit(assignment.folder, config, args)
     folder = Path(tempfile.mkdtemp(prefix="team-"))  # private, and short enough for a socket's path
-    (folder / "seated").touch()
-    tools = _tools_beside_host(assignment, f"{folder}/seated")
+    notes = notes_folder(assignment, folder)
+    disk.write(notes / "seated", b"", durable=False)
+    tools = _tools_beside_host(assignment, f"{notes}/seated")
     remote = f"unix://{folder}/socket"
     server = ["codex", "app-server", "--listen", remote, *before, *_model(persona), *tools, *hook, *after]
     _start_server_and_host(server, assignment, folder)
