@@ -15,7 +15,11 @@ from teammates.net.problem import Problem
 
 EVERYWHERE = ("0.0.0.0", "::")
 TAILNET = ipaddress.ip_network("100.64.0.0/10")
-VIRTUAL = ("docker", "br-", "virbr", "veth", "cni", "podman")  # These lead only to containers and virtual machines.
+TAILNET_IPV6 = "fd7a:115c:a1e0:"
+# These lead only to containers and virtual machines. macOS numbers the bridges to those from 100.
+VIRTUAL = ("docker", "br-", "virbr", "veth", "cni", "podman", "bridge10", "vmnet", "vmenet", "vnic", "vboxnet")
+# Any VPN may have one of these, and many use a tailnet's range. On macOS, Tailscale's own is a `utun` too.
+TUNNELS = ("utun", "tun", "ppp", "ipsec", "zcctun", "CloudflareWARP")
 _HOST_AND_PORT = re.compile(
     r"(?:\[(?P<ipv6>[\w.]*:[\w:.]*)\]|(?P<name>(?:[\w-]{1,63}\.)*[\w-]{0,63})):(?P<port>\d{1,5})", re.ASCII
 )
@@ -75,20 +79,24 @@ class Address(NamedTuple):
 def own_ip(near: Iterable[Address] = (), *, public: bool = False) -> str:
     """This machine's address on a seed's network, else on its tailnet, else a private one, else loopback.
 
-    It is a public one only if `public` is set and there is no private one.
+    It is a public one only if `public` is set and there is no private one. Among private ones, another VPN's is last.
     """
     seeds = [ipaddress.ip_address(seed.host) for seed in near if _is_ip(seed.host)]
     ranks: dict[str, tuple[bool, ...]] = {}
-    for name, family, text, netmask in _addresses_in_use():
+    in_use = list(_addresses_in_use())
+    of_tailscale = {name for name, _, text, _ in in_use if text.startswith(TAILNET_IPV6)}
+    for name, family, text, netmask in in_use:
         if family != socket.AF_INET:
             continue
-        interface = ipaddress.ip_interface(f"{text}/{netmask}")
+        interface = ipaddress.ip_interface(f"{text}/{netmask or 32}")
         ip = interface.ip
         is_near_seed = any(seed in interface.network for seed in seeds)
         leads_nowhere = name.startswith(VIRTUAL) or ip.is_link_local
         if (ip.is_global and not public) or (leads_nowhere and not is_near_seed):
             continue
-        rank = (is_near_seed, ip in TAILNET, not ip.is_loopback, not ip.is_global)
+        is_other_vpn = name.startswith(TUNNELS) and name not in of_tailscale
+        is_tailnet = ip in TAILNET and not is_other_vpn
+        rank = (is_near_seed, is_tailnet, not ip.is_loopback, not ip.is_global, not is_other_vpn)
         ranks[text] = max(rank, ranks.get(text, rank))
     return max(ranks, key=lambda text: ranks[text], default="127.0.0.1")
 

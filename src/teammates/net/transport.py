@@ -4,7 +4,9 @@ It may lose, repeat or reorder them, because the exchange puts that right.
 """
 
 import asyncio
+import errno
 import random
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -121,6 +123,10 @@ async def back_off(failures: int) -> None:
 def unreachable(what: str, error: BaseException) -> Problem:
     if isinstance(error, ConnectionRefusedError):
         return Unreachable(what, "nothing listens there")
+    has_no_route = getattr(error, "errno", None) == errno.EHOSTUNREACH or "no route to host" in str(error).lower()
+    if has_no_route and sys.platform == "darwin":
+        setting = "System Settings > Privacy & Security > Local Network"
+        return Unreachable(what, f"no route to host; if it is up, allow your terminal or editor in {setting}")
     return Unreachable(what, str(error) or "no answer")
 
 
