@@ -58,7 +58,7 @@ def command_of(process):
     """The words of a `psutil.Process`'s command, or none if it has just ended."""
     try:
         return process.cmdline()
-    except psutil.NoSuchProcess:
+    except (psutil.Error, OSError, SystemError):  # macOS gives any of these
         return []
 
 

@@ -1,7 +1,7 @@
 """The link starts this process for an order of the machine's owner. It stops or restarts a member, or reads its log.
 
 The link may lack the keys that a worker needs, and they are never written down. So a member starts with the variables
-that its own processes have. While an order has it stopped, a sleeping shell holds those for it.
+that its own processes have. While an order has it stopped, a sleeping process holds those for it.
 """
 
 import os
@@ -19,10 +19,11 @@ from teammates.launch.remembering import Remembered
 from teammates.net import orders
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.orders import Action, Step
+from teammates.system import ancestors
 from teammates.system.processes import STARTED_BY_UP
 
 _OF_ONE_PROCESS = (STARTED_BY_UP, INSIDE, "TEAM_NAME", "TEAM_CHECK", "TEAM_SETUP", "TEAM_SLOT")
-_WHILE_THE_TEAM_LASTS = 'while [ -d "$1" ]; do sleep 600; done'
+_WHILE_THE_TEAM_LASTS = "import os, sys, time\nwhile os.path.isdir(sys.argv[2]): time.sleep(600)"
 
 
 def obey(team: Team, id: str) -> None:
@@ -82,14 +83,18 @@ def _variables_of(root: str, name: str) -> dict[str, str] | None:
     found = []
     for process in started.by_member(root)[name]:
         with suppress(psutil.Error):
-            found.append((not started.is_keeper(process), process.create_time(), process.pid, process.environ()))
+            if variables := ancestors.variables_of(process.pid):
+                found.append((not started.is_keeper(process), process.create_time(), process.pid, variables))
     return min(found)[-1] if found else None
 
 
 def _hold(root: str, name: str, variables: dict[str, str]) -> None:
-    """The shell has the member's marks, so that `team up`, `down` and `remove` on this machine end it."""
+    """The process has the member's marks, so that `team up`, `down` and `remove` on this machine end it.
+
+    It cannot be a shell, since macOS shows nobody the variables of its own programs.
+    """
     nothing = subprocess.DEVNULL
-    argv = ["/bin/sh", "-c", _WHILE_THE_TEAM_LASTS, f"team: the variables of {name}", root]
+    argv = [sys.executable, "-I", "-S", "-c", _WHILE_THE_TEAM_LASTS, f"team: the variables of {name}", root]
     subprocess.Popen(argv, stdin=nothing, stdout=nothing, stderr=nothing, env=variables, start_new_session=True)
 
 

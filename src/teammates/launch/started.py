@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 
 from teammates.launch.start import KEEPER
-from teammates.system import marks
+from teammates.system import ancestors, marks
 from teammates.system.processes import HARNESS_OF, STARTED_BY_UP
 
 _NAME = "TEAM_NAME"
@@ -29,17 +29,14 @@ def by_member(root: str) -> defaultdict[str | None, list[psutil.Process]]:
     """Under None are those of no member, such as the tmux server. The caller is left out."""
     found = defaultdict(list)
     for process in marks.marked(STARTED_BY_UP, os.path.realpath(root)):
-        with suppress(psutil.Error):
-            if process.pid != os.getpid():
-                found[process.environ().get(_NAME)].append(process)
+        variables = ancestors.variables_of(process.pid)
+        if variables and process.pid != os.getpid():
+            found[variables.get(_NAME)].append(process)
     return found
 
 
 def is_keeper(process: psutil.Process) -> bool:
-    try:
-        return KEEPER in process.cmdline()[:4]
-    except psutil.Error:
-        return False
+    return KEEPER in ancestors.command_of(process.pid)[:4]
 
 
 def kept(root: str) -> set[str]:

@@ -9,7 +9,7 @@ import psutil
 from teammates.git import names, running
 from teammates.protocol.names import GUARD
 from teammates.store import home as homes
-from teammates.system import process_trees
+from teammates.system import ancestors, process_trees
 
 _GRACE_SECONDS = 5.0
 _POLL_SECONDS = 0.02
@@ -17,12 +17,12 @@ _POLL_SECONDS = 0.02
 
 def queue_of(root: str) -> list[psutil.Process]:
     """The shell that starts a team's queue again, and then the queue."""
-    found = []
-    for process in psutil.process_iter(["cmdline"]):
-        match process.info["cmdline"]:
-            case [*_, "-m", "teammates.repo", served] if os.path.realpath(served) == os.path.realpath(root):
-                found.append(process)
-    return sorted(found, key=lambda process: process.info["cmdline"][0] != "/bin/sh")
+    programs = {}
+    for process in psutil.process_iter():
+        match ancestors.command_of(process.pid):
+            case [program, *_, "-m", "teammates.repo", served] if os.path.realpath(served) == os.path.realpath(root):
+                programs[process] = program
+    return sorted(programs, key=lambda process: programs[process] != "/bin/sh")
 
 
 def stop(root: str, queue: list[psutil.Process]) -> None:

@@ -1,4 +1,7 @@
-"""This module finds the processes that started this one. On Linux it reads /proc, as psutil is slow to import."""
+"""This module finds the processes that started this one, and reads any process's command and variables.
+
+On Linux it reads /proc, as psutil is slow to import.
+"""
 
 import os
 import sys
@@ -34,11 +37,11 @@ def find(pid: int) -> Process | None:
 
 
 def variables_of(pid: int) -> dict[str, str]:
-    """Those that it was started with. They are empty if it has ended, or is another user's."""
+    """Those that it was started with. They are empty if it has ended, is another user's, or is a part of macOS."""
     if sys.platform != "linux":
         return _from_psutil(pid, "environ").get("environ") or {}
     entries = (entry.partition("=") for entry in _read(pid, "environ").split("\0"))
-    return {name: value for name, _, value in entries}
+    return {name: value for name, _, value in entries if name}
 
 
 def command_of(pid: int) -> list[str]:
@@ -60,5 +63,5 @@ def _from_psutil(pid: int, *fields: str) -> dict[str, Any]:
 
     try:
         return psutil.Process(pid).as_dict(list(fields))
-    except psutil.Error:
+    except (psutil.Error, OSError, SystemError):  # On macOS, a process that will not be read may cause any of these.
         return {}

@@ -4,16 +4,17 @@ from contextlib import suppress
 
 import psutil
 
+from teammates.system import ancestors
+
 _ROUNDS = 10  # a process may start another just before it is killed
 
 
 def marked(name: str, value: str) -> list[psutil.Process]:
     found = []
     for pid in psutil.pids():
-        with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            if process.environ().get(name) == value:
-                found.append(process)
+        if ancestors.variables_of(pid).get(name) == value:
+            with suppress(psutil.Error):
+                found.append(psutil.Process(pid))
     return found
 
 

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 
 import psutil
 
+from teammates.system import ancestors
+
 _GRACE_SECONDS = 3
 _POLL_SECONDS = 1
 
@@ -49,9 +51,7 @@ async def end_of(pid: int) -> None:
 
 def is_ours(process: psutil.Process) -> bool:
     """Whether it was started by `processes.python`. Any module counts, since an older version may have started it."""
-    with contextlib.suppress(psutil.Error):
-        return any(word.startswith("teammates.") for word in process.cmdline()[:4])
-    return False
+    return any(word.startswith("teammates.") for word in ancestors.command_of(process.pid)[:4])
 
 
 def stop(processes: Iterable[psutil.Process]) -> None:

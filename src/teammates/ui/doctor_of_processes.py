@@ -10,7 +10,7 @@ import psutil
 from teammates.api.team import Team
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import CRASHED
-from teammates.system import bells, installation, marks, process_trees
+from teammates.system import ancestors, bells, installation, marks, process_trees
 from teammates.system.processes import STARTED_BY_UP
 from teammates.text.escaping import argument
 from teammates.ui import inspection
@@ -51,13 +51,13 @@ def of_older_versions(root: str, members: list[MemberRow], run: str) -> Iterator
 
 def _describe(process: psutil.Process, seat: str | None, started_by_up: bool, run: str) -> tuple[str, str]:
     """What a process is, and how to renew it."""
-    words = process.cmdline()
+    words = ancestors.command_of(process.pid)
     if "teammates.net" in words:
         return "the link", f"{run} net stop; {run} net start"
     if "teammates.bridges.amq" in words:
         return "the AMQ bridge", f"{run} amq stop; {run} amq start"
     if "teammates.repo" in words:
         return "the landing queue", "wait, since it ends when it has no proposals"
-    if started_by_up and (name := seat or process.environ().get("TEAM_NAME")):
+    if started_by_up and (name := seat or ancestors.variables_of(process.pid).get("TEAM_NAME")):
         return name, f"{run} down; {run} up"
     return seat or process.name(), "quit it, and start it again"

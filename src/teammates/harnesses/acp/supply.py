@@ -10,6 +10,7 @@ from acp import schema
 
 from teammates.harnesses.acp_options import TOOLS, Options
 from teammates.host.assignment import Assignment
+from teammates.system import ancestors
 from teammates.system.bells import Bell
 from teammates.system.processes import python
 
@@ -78,7 +79,4 @@ def running_servers() -> list[psutil.Process]:
 
 
 def _serves_tools(process: psutil.Process) -> bool:
-    try:
-        return _SERVER in process.cmdline()
-    except psutil.Error:  # it has ended, or is another user's
-        return False
+    return _SERVER in ancestors.command_of(process.pid)
