@@ -175,6 +175,7 @@ def test_text_gives_evidence_and_the_next_step(sandbox, team, text):
     assert "the text addresses cy, but it went to bo" in text("tell", "bo", "Hi cy, see this", "--as", "ana")
 
 
+@pytest.mark.linux
 def test_an_answer_that_could_not_be_printed_is_still_unread(sandbox, team):
     id = team("ask", "bo", "x", "--as", "ana")["id"]
     team("reply", "y", "--as", "bo")

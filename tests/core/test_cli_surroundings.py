@@ -41,7 +41,7 @@ def test_a_body_from_a_closed_standard_input_is_refused(sandbox, shell, stdin):
     assert bodies(sandbox) == ["x"]
 
 
-@pytest.mark.parametrize("stdout", [">&-", ">/dev/full"])
+@pytest.mark.parametrize("stdout", [">&-", pytest.param(">/dev/full", marks=pytest.mark.linux)])
 def test_output_that_is_lost_is_reported_and_nothing_counts_as_seen(sandbox, shell, stdout):
     for words in ("ask bo x", "recv --as bo", "--json roster", "--version", "help"):
         assert "output was lost" in shell(f"team {words} {stdout}", 1).stderr
@@ -50,7 +50,7 @@ def test_output_that_is_lost_is_reported_and_nothing_counts_as_seen(sandbox, she
     assert [it["receipts"]["bo"]["state"] for it in sandbox.team("history")] == ["queued"]
 
 
-@pytest.mark.parametrize("stderr", ["2>&-", "2>/dev/full", "<&- 2>&-"])
+@pytest.mark.parametrize("stderr", ["2>&-", pytest.param("2>/dev/full", marks=pytest.mark.linux), "<&- 2>&-"])
 def test_a_command_needs_no_standard_error(sandbox, shell, stderr):
     shell(f"team tell bo x {stderr}", 0)
     assert shell(f"team tell nobody x {stderr}", 3).stdout == ""
@@ -112,6 +112,7 @@ def test_a_home_that_is_not_utf8_is_refused_in_clear_words(sandbox, words):
     assert "not UTF-8" in error["message"] and not (sandbox.root / LATIN).exists()
 
 
+@pytest.mark.linux
 def test_a_persona_and_an_attachment_may_lie_in_a_folder_that_is_not_utf8(sandbox):
     folder = sandbox.folder(LATIN)
     (folder / "p.yaml").write_text("name: bo\ndescripton: x\n")
@@ -122,6 +123,7 @@ def test_a_persona_and_an_attachment_may_lie_in_a_folder_that_is_not_utf8(sandbo
     assert sandbox.team("persona", "cy", cwd=folder)["path"] == str(folder / "persona.yaml")
 
 
+@pytest.mark.linux
 def test_a_repository_whose_names_are_not_utf8_is_read_and_can_be_stored(tmp_path):
     def run_git(*words):
         user = ["-c", "user.name=a", "-c", "user.email=a@example.com"]

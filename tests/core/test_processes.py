@@ -99,6 +99,7 @@ def test_no_part_of_the_store_can_be_attached_by_any_name(local, ana, tmp_path, 
     assert "a part of a team's store" in caught.value.message
 
 
+@pytest.mark.linux
 def test_a_member_works_in_a_folder_whose_name_is_not_utf8(local, ana, tmp_path, monkeypatch):
     (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
     monkeypatch.chdir(folder)
@@ -136,6 +137,7 @@ def test_following_the_log_ends_with_a_word_when_the_team_starts_anew(sandbox, m
     assert follower.wait(60) == 1 and "archived" in follower.stderr.read()
 
 
+@pytest.mark.linux
 def test_mail_that_could_not_be_printed_is_not_marked_as_read(sandbox, member):
     answer = member.reply("y", member.ask("ana", "x").id)
     assert sandbox.run(["sh", "-c", "team inbox --as ana --mark-read > /dev/full"]).returncode == 1

@@ -92,6 +92,7 @@ assert log_was_kept
     assert len(sandbox.team("inbox", "--as", "bo")) == 401
 
 
+@pytest.mark.linux
 def test_a_send_returns_only_after_the_log_is_synced(sandbox, bo):
     trace = sandbox.root / "trace"
     calls = "trace=pwrite64,fdatasync,fsync,write"
@@ -103,6 +104,7 @@ def test_a_send_returns_only_after_the_log_is_synced(sandbox, bo):
     assert len(re.findall("w+sr", order)) == 5 and "wr" not in order
 
 
+@pytest.mark.linux
 def test_an_idle_receiver_never_wakes(sandbox, bo):
     script = "import teammates; bo = teammates.Member('bo'); print(flush=True); bo.recv(timeout=5); print(flush=True)"
     sandbox.run(["strace", "-o", sandbox.root / "trace", sys.executable, "-c", script])

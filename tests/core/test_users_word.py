@@ -169,6 +169,7 @@ def test_at_a_prompt_only_an_argument_is_typed_and_the_sender_is_told_of_the_res
 
 
 @pytest.mark.parametrize("shell", ["bash --norc", "zsh -f", "zsh -f with _ first", "fish --no-config"])
+@pytest.mark.linux
 def test_a_script_is_data_even_if_the_command_takes_its_place_and_a_wrapper_is_none(local, sandbox, shell):
     local.agent("bo")
     for name in ("sh", "bash"):

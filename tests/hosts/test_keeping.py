@@ -67,6 +67,7 @@ def test_a_pi_that_is_told_to_stop_has_not_crashed_even_if_it_ends_without_a_wor
         driver.resume()
 
 
+@pytest.mark.linux
 def test_a_task_that_kills_its_worker_dies_after_three_tries_and_the_human_is_told_once(wrens):
     wrens.set_in_keepers(FIRST_PAUSE_SECONDS=0.01)
     wrens.up("bo", "--headless")

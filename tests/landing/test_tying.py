@@ -193,7 +193,17 @@ def test_a_change_to_the_shared_settings_is_reported(tied, ana, bo):
 # Kinds of repository
 
 
-@pytest.mark.parametrize("kind", ["shallow", "linked", "linked to a bare one", "sparse", "submodule", "oddly named"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "shallow",
+        "linked",
+        "linked to a bare one",
+        "sparse",
+        "submodule",
+        pytest.param("oddly named", marks=pytest.mark.linux),
+    ],
+)
 def test_work_lands_whatever_kind_of_checkout_the_user_has(project, kind):
     project.commit({"far/x.txt": "far\n"})
     origin, above = f"file://{project.root}", project.machine.root

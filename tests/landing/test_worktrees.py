@@ -56,6 +56,7 @@ def test_a_task_is_not_handed_over_if_the_folder_cannot_be_switched(tied, ana, b
     bo.take(task)
 
 
+@pytest.mark.linux
 def test_files_of_any_name_land_and_are_deleted(tied, ana, bo):
     def names():
         return set(tied.git("ls-tree", "-rz", "--name-only", tied.branch).split("\0"))
@@ -70,6 +71,7 @@ def test_files_of_any_name_land_and_are_deleted(tied, ana, bo):
     assert not names() & set(ODD)
 
 
+@pytest.mark.linux
 def test_conflicts_are_found_in_files_of_any_name(ana, bo, cy):
     task = begin(ana, bo)
     land(ana, cy, dict.fromkeys(ODD, "cy\n"))

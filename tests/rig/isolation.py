@@ -2,7 +2,7 @@
 
 A test has the mark `network` if it uses one of FIXTURES, lies in one of FOLDERS, or carries the mark itself. All the
 others run with plain `pytest -m "not network"`, as any user. If one of those starts a harness, a link or a broker all
-the same, `rig.sandbox` fails it.
+the same, `rig.sandbox` fails it. Those that need Linux for another reason carry the mark `linux`.
 
 A process enters its namespace at its first marked test and stays there, because one that is root only inside a user
 namespace may not go back. The unmarked tests that follow it use no network, so they do not mind.
@@ -41,6 +41,7 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(tryfirst=True)  # before any fixture, of any scope, can start a program
 def pytest_runtest_setup(item):
     CheckedSandbox.network_allowed = False
+    CheckedSandbox.linux_allowed = any(map(item.get_closest_marker, ("linux", "network")))
     if item.get_closest_marker("network"):
         isolate()
         CheckedSandbox.network_allowed = True

@@ -147,7 +147,7 @@ def test_an_export_that_fails_midway_leaves_the_old_file(sandbox, scene):
     assert done.stdout.split() == ["1", "a.md", "old"] and "No space" in done.stderr
 
 
-@pytest.mark.parametrize("name", ["caf\udce9.md", "n" * 255])
+@pytest.mark.parametrize("name", [pytest.param("caf\udce9.md", marks=pytest.mark.linux), "n" * 255])
 def test_an_export_may_have_any_name_that_a_file_may(sandbox, scene, name):
     scene.script("ana").tell("human", "hello")
     export(sandbox, "-o", name)

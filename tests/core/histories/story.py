@@ -27,4 +27,4 @@ def _short(value):
         return f"{value.kind} {value.id}"
     if isinstance(value, list):
         return f"[{', '.join(map(_short, value))}]"
-    return re.sub(r"/dev/shm/\w+", "", str(value))[:32]  # the folder differs from run to run
+    return re.sub(r"(/dev/shm|/private/tmp)/\w+", "", str(value))[:32]  # the folder differs from run to run

@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import fcntl
 import heapq
 import itertools
 import os
 import random
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -18,6 +20,7 @@ from core.histories.witness import Broken, Witness
 from teammates import Refused, TeamError
 
 HEARTBEAT, CATCH_UP = 3, 16  # seconds
+SCRATCH = "/dev/shm" if sys.platform == "linux" else "/private/tmp"
 
 
 class World:
@@ -177,7 +180,7 @@ class World:
 
     def sync(self, fd):
         """Stands in for the system's call, and so knows what a power cut would leave."""
-        path = os.readlink(f"/proc/self/fd/{fd}")
+        path = path_of(fd)
         machine = next((it for it in self.live if path.startswith(f"{it.home}/")), None)
         if machine is None:
             return
@@ -188,16 +191,24 @@ class World:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
+def path_of(fd):
+    if sys.platform == "linux":
+        return os.readlink(f"/proc/self/fd/{fd}")
+    return os.fsdecode(fcntl.fcntl(fd, fcntl.F_GETPATH, bytes(1024)).partition(b"\0")[0])
+
+
 @contextlib.contextmanager
 def small_world(seed, size=3, strict=True):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TEAM_")}
     with contextlib.ExitStack() as stack:
-        world = World(seed, Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm"))), size, strict)
+        folder = stack.enter_context(tempfile.TemporaryDirectory(dir=SCRATCH))
+        world = World(seed, Path(folder), size, strict)
         for change in (
             *inside.small_limits(),
             patch("os.environ", environment | {"LOGNAME": "user"}),
             patch("os.urandom", random.Random(seed).randbytes),
-            patch("os.fdatasync", world.sync),
+            patch("os.fdatasync", world.sync, create=True),
+            patch("teammates.system.disk.fcntl", None),  # so that macOS, too, comes to that call
         ):
             stack.enter_context(change)
         try:
