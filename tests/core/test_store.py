@@ -214,6 +214,7 @@ def test_migrations_run_in_order_once(local, ana, tmp_path, monkeypatch):
 def test_a_new_store_has_the_schema_that_the_migrations_give():
     def schema_of(paths):
         with closing(apsw.Connection(":memory:")) as db:
+            db.create_scalar_function("key_of", str, 1)
             for path in paths:
                 db.execute(path.read_text()).fetchall()
             made = db.execute("SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL")

@@ -42,7 +42,12 @@ def test_a_release_in_another_spelling_takes_only_that_claim(ana, repository):
     assert [claim.glob for claim in ana.release("src/app.py")] == ["src/App.py"]
 
 
-def test_a_claim_stops_an_edit_through_another_spelling_of_its_tree(ana, bo, repository, other_spelling):
+@pytest.mark.parametrize("inodes", ["one", "one for each spelling"])
+def test_a_claim_stops_an_edit_in_another_spelling_of_its_tree(
+    ana, bo, repository, other_spelling, monkeypatch, inodes
+):
+    if inodes != "one":
+        monkeypatch.setattr("os.path.samefile", lambda *_: False)
     ana.claim("a.py")
     bo.folder = str(other_spelling(repository))
     assert bo.check_edit("a.py")[0] == "stop"

@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from teammates.protocol.names import key_of
+
 Path = str | os.PathLike[str]
 _NOT_OFFERED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
 
@@ -35,9 +37,19 @@ def is_same(one: str | None, other: str | None) -> bool:
     if one is None or other is None:
         return False
     try:
-        return one == other or os.path.samefile(one, other)
+        return one == other or os.path.samefile(one, other) or _are_spellings(one, other)
     except (OSError, ValueError):
         return False
+
+
+def _are_spellings(one: str, other: str) -> bool:
+    """Both exist. FUSE may give each spelling an inode of its own, but a folder still lists only one of them."""
+    if one == other or key_of(one) != key_of(other):
+        return one == other
+    above, name = os.path.split(one)
+    other_above, other_name = os.path.split(other)
+    lists_both = name != other_name and {name, other_name} <= set(os.listdir(above))
+    return not lists_both and _are_spellings(above, other_above)
 
 
 def is_inside(path: str, folder: str) -> bool:
