@@ -20,7 +20,7 @@ from teammates.launch import obeying, started, up
 from teammates.net import addresses, transport
 from teammates.repo import stopping
 from teammates.store.database import Database
-from teammates.system import ancestors, disk, marks, process_trees
+from teammates.system import ancestors, disk, marks, process_trees, prompts
 
 AS_WINDOWS = "import sys; sys.platform = 'win32'; sys.modules['fcntl'] = None; "
 MAC = SimpleNamespace(platform="darwin")
@@ -147,6 +147,18 @@ def test_the_address_is_on_the_tailnet_or_else_the_lan(monkeypatch, interfaces, 
 def test_no_route_to_a_host_names_the_setting_on_macos(monkeypatch, platform, error):
     monkeypatch.setattr(transport, "sys", SimpleNamespace(platform=platform))
     assert ("Local Network" in str(transport.unreachable("the seed", error))) == (platform == "darwin")
+
+
+@pytest.mark.parametrize(
+    ("order", "is_typed"),
+    [("PATH PWD SHLVL HOME _", True), ("PATH PWD SHLVL _ A", True), ("PATH _ PWD HOME SHLVL", False)],
+    ids=["typed", "typed after env", "passed on by bash 3.2"],
+)
+def test_a_script_of_the_bash_of_macos_is_not_the_persons_word(monkeypatch, order, is_typed):
+    monkeypatch.setattr(sys, "argv", ["team"])
+    monkeypatch.setattr(ancestors, "variables_of", lambda pid: {})  # macOS hides those of its shells
+    variables = dict.fromkeys(order.split(), "/shims/team")
+    assert prompts._has_started_directly(ancestors.Process(0, "zsh", 0), variables) == is_typed
 
 
 def test_a_missing_tmux_names_both_installers(monkeypatch):

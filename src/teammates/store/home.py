@@ -52,13 +52,20 @@ def root_of(team: str, home: str) -> str:
     team = checked(team, "team")
     if not _is_utf8(team):
         raise Refused("bad_name", f"The team's name {team!a} needs a UTF-8 locale. Set LANG=C.UTF-8.")
-    if team in _names_in(home):
+    if os.path.isdir(f"{home}/{team}") and _is_listed(team, home):
         return f"{home}/{team}"
     for name in teams_in(home):
         if key_of(name) == key_of(team):
             return f"{home}/{name}"
     _check_new_team(team)
     return f"{home}/{team}"
+
+
+def _is_listed(team: str, home: str) -> bool:
+    try:
+        return team in os.listdir(home)
+    except OSError:  # as with no descriptor left, which opening the store will explain
+        return True
 
 
 def _check_new_team(team: str) -> None:

@@ -82,9 +82,15 @@ def _has_started_directly(shell: Process, variables: Mapping[str, str]) -> bool:
         return program in (None, ancestors.variables_of(shell.pid).get("_"))
     if program is None or not (_is_this_program(program) or os.path.basename(program) in _WRAPPERS):
         return False
-    if "PATH" not in variables or "PATH" in _names_before_program(variables):
+    if "PATH" not in variables or _has_program_after_the_rest(variables):
         return True
     return _has_kept_its_place(shell, variables) or _is_our_launcher(program)
+
+
+def _has_program_after_the_rest(variables: Mapping[str, str]) -> bool:
+    """A bash that sorts `_` in puts it before PATH. That of macOS, 3.2, puts it after, but before PWD and SHLVL."""
+    after = variables.keys() - _names_before_program(variables)
+    return "PATH" in variables and "PATH" not in after and not after >= {"PWD", "SHLVL"}
 
 
 def _names_before_program(variables: Mapping[str, str]) -> list[str]:
@@ -95,7 +101,7 @@ def _has_kept_its_place(shell: Process, variables: Mapping[str, str]) -> bool:
     """A zsh that has inherited `_` leaves it where it stood."""
     inherited = ancestors.variables_of(shell.pid)
     before = _names_before_program(inherited)
-    if "_" not in inherited or "PATH" in before:
+    if "_" not in inherited or _has_program_after_the_rest(inherited):
         return False
     return _names_before_program(variables) == [name for name in before if name in variables]
 
