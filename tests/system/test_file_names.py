@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from core.local import Wire, breaches
 from teammates import Refused, Team
 from teammates.launch.log_file import LogFile
-from teammates.store import file_names, home
+from teammates.protocol.names import file_name_of
+from teammates.store import home
 
 PATHS = ["..\\..\\x", "a:b", "C:x", "\\\\host\\share", "NUL", "con .txt", "COM1.tar.gz", ".. ", "...", "\\" * 255]
 PIECES = st.sampled_from(["/", "\\", ":", ".", " ", "nul", "C", "é" * 60])
@@ -26,15 +27,15 @@ def is_one_name(name):
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(PIECES, min_size=1, max_size=8).map("".join).filter(lambda name: len(name.encode()) <= 255))
 def test_any_name_becomes_one_files_name(name):
-    plain = file_names.plain(name)
-    assert is_one_name(plain) and len(plain.encode()) <= 255 and file_names.plain(plain) == plain
+    plain = file_name_of(name)
+    assert is_one_name(plain) and len(plain.encode()) <= 255 and file_name_of(plain) == plain
 
 
 def test_ordinary_names_stay_and_odd_ones_keep_their_extension():
     ordinary = ["a b.txt", ".env", "console.log", "é?.md", "Acme Inc."]
-    assert list(map(file_names.plain, ordinary)) == ordinary
-    assert file_names.plain("12:30.png").endswith("-12_30.png")
-    assert file_names.plain("a:b") != file_names.plain("a\\b")
+    assert list(map(file_name_of, ordinary)) == ordinary
+    assert file_name_of("12:30.png").endswith("-12_30.png")
+    assert file_name_of("a:b") != file_name_of("a\\b")
 
 
 def test_attachments_with_such_names_arrive_whole_under_plain_ones(tmp_path):

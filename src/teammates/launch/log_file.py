@@ -10,8 +10,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import BinaryIO, NamedTuple
 
+from teammates.protocol.names import file_name_of
 from teammates.protocol.times import iso
-from teammates.store import file_names
 from teammates.system import bells, disk
 from teammates.text.escaping import line, quoted, visible
 
@@ -28,8 +28,8 @@ class Line(NamedTuple):
 class LogFile:
     def __init__(self, root: str, name: str) -> None:
         self._folder = f"{root}/logs"
-        self._path = f"{self._folder}/{file_names.plain(name)}.log"
-        self._older_path = f"{self._folder}/{file_names.plain(name)}.old"
+        self._path = f"{self._folder}/{file_name_of(name)}.log"
+        self._older_path = f"{self._folder}/{file_name_of(name)}.old"
 
     def add_output(self, text: str) -> None:
         self._add(quoted(text).split("\n"))

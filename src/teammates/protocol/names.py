@@ -1,4 +1,4 @@
-"""Names of members, teams and labels: what is allowed, and when two are the same."""
+"""Names of members, teams and labels: what is allowed, when two are the same, and which may be a file's."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,10 @@ FAULT_THREAD = "guard/fault"  # of the notices that tell the human of a timer or
 LANDING_THREAD = "guard/landing"  # of the notices that tell the human of trouble with the team's code
 BLOCKED_THREAD = "guard/blocked"  # of the notices that tell the human of a blocked member
 PERMISSION_THREAD = "permission/asked"  # of a headless agent's questions to the human, whose replies no model reads
+FILE_NAME_BYTES = 255
+_SEPARATORS = "/\\:"  # On Windows, a colon names a drive, or a stream inside a file.
+_PORTS = (port + digit for port in ("com", "lpt") for digit in "0123456789¹²³")
+_DEVICES = frozenset(("con", "conin$", "conout$", "prn", "aux", "nul", *_PORTS))
 
 
 def key_of(name: str) -> str:
@@ -69,3 +73,20 @@ def numbered(name: str, number: int) -> str:
 def pair_thread(one: str, other: str) -> str:
     """The thread that mail between two members is in, unless another is given."""
     return "p2p/" + "__".join(sorted((one, other), key=key_of))
+
+
+def is_file_name(name: str) -> bool:
+    """Whether it is no path and no device on any system. Windows ignores a device's extension, and final dots."""
+    is_device = name.partition(".")[0].rstrip().lower() in _DEVICES
+    return bool(name.strip(". ")) and not is_device and not any(mark in name for mark in _SEPARATORS)
+
+
+def file_name_of(name: str) -> str:
+    """The name itself if it may be a file's. Else a checksum, which keeps names apart, and then what may stay of it."""
+    if is_file_name(name):
+        return name
+    from binascii import crc32
+
+    kept = "".join("_" if letter in _SEPARATORS else letter for letter in name).rstrip(". ")
+    front = f"{crc32(name.encode()):08x}-"
+    return front + kept.encode()[len(front) - FILE_NAME_BYTES :].decode(errors="ignore")

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import Attachment, check_attachments, is_id
-from teammates.store.file_names import NAME_BYTES
+from teammates.protocol.names import FILE_NAME_BYTES
 from teammates.store.home import DATABASE, path_of_attachment
 from teammates.system.disk import give_to_owner, make_folder, sync, sync_path
 
@@ -20,7 +20,7 @@ Path = str | os.PathLike[str]
 def is_safe(id: str, name: str) -> bool:
     """Whether a machine can have sent these in good faith. `path_of_attachment` makes the name plain."""
     plain = name.isprintable() and "/" not in name and name not in ("", ".", "..")
-    return is_id(id) and plain and len(name.encode()) <= NAME_BYTES
+    return is_id(id) and plain and len(name.encode()) <= FILE_NAME_BYTES
 
 
 def name_of(path: Path) -> str:

@@ -4,8 +4,8 @@ import os
 import time
 
 from teammates.protocol.errors import Refused
-from teammates.protocol.names import checked, key_of
-from teammates.store import file_names, git
+from teammates.protocol.names import FILE_NAME_BYTES, checked, file_name_of, is_file_name, key_of
+from teammates.store import git
 from teammates.system import disk
 
 DATABASE = "team.db"
@@ -13,7 +13,7 @@ ARCHIVE = ".archive"
 NETWORK = "net"  # the folder of the machine's key and the network's settings, which outlast `--new`
 WORKTREES = ".worktrees"  # beside the teams, since git must find a worktree even when its team has been archived
 TIE = "repository"  # a file that names the git folder of the team's repository, so that no store need be opened
-_TEAM_BYTES = file_names.NAME_BYTES - len("-20300131-235959-abcd")  # an archive's name must fit too
+_TEAM_BYTES = FILE_NAME_BYTES - len("-20300131-235959-abcd")  # an archive's name must fit too
 
 
 def home_of(home: str | os.PathLike[str] | None = None) -> str:
@@ -73,7 +73,7 @@ def _check_new_team(team: str) -> None:
     if size > _TEAM_BYTES:
         problem = f"A team's name is a folder's, so it may have {_TEAM_BYTES} bytes in UTF-8; this one has {size}."
         raise Refused("limit", problem)
-    if not file_names.is_plain(team):
+    if not is_file_name(team):
         rule = "it cannot hold '\\' or ':', or be the name of a Windows device, such as 'nul'"
         raise Refused("bad_name", f"{team!r} is not a valid team: its name is a folder's, so {rule}.")
 
@@ -86,7 +86,7 @@ def worktrees_of(root: str) -> str:
 
 def path_of_attachment(root: str, id: str, place: int, name: str) -> str:
     folder = f"{root}/files/{id}/{place}"
-    plain = file_names.plain(name)
+    plain = file_name_of(name)
     if plain != name and name in _names_in(folder):  # an earlier version has written it
         return f"{folder}/{name}"
     return f"{folder}/{plain}"
