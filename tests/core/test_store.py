@@ -92,6 +92,7 @@ assert log_was_kept
     assert len(sandbox.team("inbox", "--as", "bo")) == 401
 
 
+@pytest.mark.linux
 def test_a_send_returns_only_after_the_log_is_synced(sandbox, bo):
     trace = sandbox.root / "trace"
     calls = "trace=pwrite64,fdatasync,fsync,write"
@@ -103,6 +104,7 @@ def test_a_send_returns_only_after_the_log_is_synced(sandbox, bo):
     assert len(re.findall("w+sr", order)) == 5 and "wr" not in order
 
 
+@pytest.mark.linux
 def test_an_idle_receiver_never_wakes(sandbox, bo):
     script = "import teammates; bo = teammates.Member('bo'); print(flush=True); bo.recv(timeout=5); print(flush=True)"
     sandbox.run(["strace", "-o", sandbox.root / "trace", sys.executable, "-c", script])
@@ -212,6 +214,7 @@ def test_migrations_run_in_order_once(local, ana, tmp_path, monkeypatch):
 def test_a_new_store_has_the_schema_that_the_migrations_give():
     def schema_of(paths):
         with closing(apsw.Connection(":memory:")) as db:
+            db.create_scalar_function("key_of", str, 1)
             for path in paths:
                 db.execute(path.read_text()).fetchall()
             made = db.execute("SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL")

@@ -1,16 +1,25 @@
 """Files that outlast a power cut, and that stay their owner's when root writes them."""
 
+import errno
 import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from teammates.protocol.names import key_of
+
 Path = str | os.PathLike[str]
+_NOT_OFFERED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
 
 
 def sync(fd: int) -> None:
     if hasattr(fcntl, "F_FULLFSYNC"):  # on macOS, fsync stops at the drive's cache
-        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+        try:
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in _NOT_OFFERED:  # After a real failure, a second sync may claim a false success.
+                raise
+            os.fsync(fd)  # the most that SMB and some other volumes do
     else:
         os.fdatasync(fd)
 
@@ -21,6 +30,32 @@ def sync_path(path: Path) -> None:
         sync(fd)
     finally:
         os.close(fd)
+
+
+def is_same(one: str | None, other: str | None) -> bool:
+    """Whether two paths name one file. Where the disk ignores case, even a real path has several spellings."""
+    if one is None or other is None:
+        return False
+    try:
+        return one == other or os.path.samefile(one, other) or _are_spellings(one, other)
+    except (OSError, ValueError):
+        return False
+
+
+def _are_spellings(one: str, other: str) -> bool:
+    """Both exist. FUSE may give each spelling an inode of its own, but a folder still lists only one of them."""
+    if one == other or key_of(one) != key_of(other):
+        return one == other
+    above, name = os.path.split(one)
+    other_above, other_name = os.path.split(other)
+    lists_both = name != other_name and {name, other_name} <= set(os.listdir(above))
+    return not lists_both and _are_spellings(above, other_above)
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """Whether a path, which need not exist, is this folder or lies in it, however either is spelled."""
+    path, folder = os.path.realpath(path), os.path.realpath(folder)
+    return is_same("/".join(path.split("/")[: folder.count("/") + 1]), folder)
 
 
 def give_to_owner(path: Path) -> None:

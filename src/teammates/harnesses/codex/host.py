@@ -1,7 +1,7 @@
 """This is the host of a Codex that `team run` has started with a screen, on a private app-server.
 
-The host's private folder holds the server's `socket`, the file `seated` while the member has its seat, and an empty
-file for each thread that has been given the brief.
+The host's private folder holds the server's `socket`. Its notes are the file `seated` while the member has its seat,
+and an empty file for each thread that has been given the brief.
 """
 
 import asyncio
@@ -16,6 +16,7 @@ from websockets.exceptions import ConnectionClosed
 
 from teammates.harnesses.codex.api import Declined
 from teammates.harnesses.codex.attached import Attached
+from teammates.harnesses.codex.start import notes_folder
 from teammates.host.assignment import Assignment
 from teammates.host.headless import Json, until_first
 from teammates.protocol.errors import TeamError
@@ -30,6 +31,7 @@ class CodexHost(Attached):
     def __init__(self, assignment: Assignment, folder: Path) -> None:
         super().__init__(assignment)
         self.folder = folder
+        self.notes = notes_folder(assignment, folder)
 
     async def run(self) -> None:
         while not (self.folder / "socket").exists():
@@ -40,14 +42,14 @@ class CodexHost(Attached):
 
     async def _serve_while_seated(self) -> None:
         try:
-            if (self.folder / "seated").exists():
+            if (self.notes / "seated").exists():
                 await self.serve()
         except TeamError as error:
             self.tell_human(error.message)
-        (self.folder / "seated").unlink(missing_ok=True)
+        (self.notes / "seated").unlink(missing_ok=True)
 
     def on_message(self, method: str, message: Json) -> None:
-        if not (self.folder / "seated").exists():
+        if not (self.notes / "seated").exists():
             return
         if method in _OPENED:
             self.add_job(partial(self._observe_opening, message["params"]))
@@ -83,7 +85,7 @@ class CodexHost(Attached):
             self.tell_human(visible(f"{self.assignment.name} has the team's tools."))
 
     async def _subscribe(self, id: str) -> None:
-        briefed = self.folder / id  # a file, since the thread may outlast this process
+        briefed = self.notes / id  # a file, since the thread may outlast this process
         if not briefed.exists():
             await self.brief()  # also gives a new thread the history without which it cannot be subscribed to
             briefed.touch()
@@ -103,6 +105,7 @@ async def main(assignment: Assignment, folder: Path, server: int, screen: int) -
     host.abandon_seat()
     process_trees.stop(servers)
     shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(host.notes, ignore_errors=True)
 
 
 if __name__ == "__main__":
