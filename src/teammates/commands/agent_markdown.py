@@ -23,7 +23,9 @@ _KEYS = {
     "permissionmode": "permissionMode",
     "whenbusy": "when_busy",
 }
-_MAY_BE_A_LIMIT = re.compile(r"tool|permission|approval|sandbox|hook|readonly|deny|allow|^<<$")  # the last merges keys in
+_MAY_BE_A_LIMIT = re.compile(
+    r"tool|permission|approval|sandbox|hook|readonly|deny|allow|^<<$"
+)  # the last merges keys in
 _NOT_APPLIED = ("mcpservers", "skills", "memory", "maxturns", "steps", "maxsteps", "temperature", "extensions")
 _STRICT_MODES = ("default", "manual", "plan", "dontAsk")
 _LAX_MODES = ("acceptEdits", "auto", "bypassPermissions")
