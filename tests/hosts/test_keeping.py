@@ -229,8 +229,9 @@ def test_down_restart_and_remove_touch_only_the_member_that_they_name(wrens, opt
 def test_a_window_that_the_person_opens_is_theirs_though_an_agent_ran_the_first_up(wrens):
     wrens.up("bo", env={"TEAM_INSIDE": "lead", "TEAM_NAME": "lead", "CLAUDECODE": "1"})
     sent = wrens.sandbox.root / "sent.json"
-    command = f"exec team --json tell human hello > {sent}"
-    wrens.sandbox.run([*Panes(wrens.team.root).command, "new-window", "sh", "-c", command])
+    tmux = Panes(wrens.team.root).command
+    window = wrens.sandbox.run([*tmux, "new-window", "-P", "-F", "#{pane_id}", "bash", "--norc"]).stdout.strip()
+    wrens.sandbox.run([*tmux, "send-keys", "-t", window, f"team --json tell human hello > {sent}", "Enter"])
     until(lambda: sent.exists() and sent.read_text().endswith("\n"), "the command in the new window")
     assert json.loads(sent.read_text())["typed"]
 
