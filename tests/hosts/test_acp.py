@@ -19,7 +19,7 @@ from teammates.api.agent import Agent as HostedMember
 from teammates.commands.persona import Persona
 from teammates.git.differences import is_harness_setting
 from teammates.harnesses import catalog
-from teammates.harnesses.acp import calls, choices, reports
+from teammates.harnesses.acp import calls, choices, kimi, reports
 from teammates.harnesses.acp.grants import Grants
 from teammates.harnesses.acp.quirks import quirks_of
 from teammates.harnesses.built_in import HARNESSES
@@ -150,6 +150,37 @@ def test_a_run_of_kimi_code_s_has_failed_if_it_ends_while_the_model_is_due():
     assert (trouble.take_remark("Compaction completed.\n- Messages"), trouble.error[1]) == (True, "outage")
     trouble.note_answer()
     assert trouble.error is None
+
+
+GUESS, FULL = ("No answer.", "outage"), ("It is full.", "overflow")
+
+
+def provider_error(status, text):
+    return {"code": "provider.api_error", "message": text, "details": {"statusCode": status}}
+
+
+@pytest.mark.parametrize(
+    ("guess", "ending", "found"),
+    [
+        (GUESS, {"time": 5000, "error": provider_error(402, "Pay.")}, ("Pay.", "credit")),
+        (GUESS, {"time": 5000, "error": provider_error(400, "Bad.")}, ("Bad.", "other")),
+        (GUESS, {"time": 5000, "error": {"code": "model.not_found", "message": "No."}}, ("No.", "model")),
+        (FULL, {"time": 5000, "error": provider_error(402, "Pay.")}, ("Pay.", "credit")),
+        (FULL, {"time": 5000, "error": provider_error(400, "Bad.")}, FULL),
+        (GUESS, {"time": 4999, "error": provider_error(402, "An earlier run's.")}, GUESS),
+        (GUESS, {"time": 5000}, GUESS),
+        (GUESS, {"time": 5000, "error": "in another form"}, GUESS),
+        (GUESS, None, GUESS),
+    ],
+)
+def test_kimi_code_s_error_is_read_from_its_record_if_that_has_it(tmp_path, monkeypatch, guess, ending, found):
+    monkeypatch.setenv("KIMI_CODE_HOME", str(tmp_path))
+    monkeypatch.setattr(kimi, "_LOOK_SECONDS", 0)
+    if ending:
+        record = tmp_path / "sessions/wd/s1/agents/main/wire.jsonl"
+        record.parent.mkdir(parents=True)
+        record.write_text(json.dumps({"type": "turn.ended", **ending}, separators=(",", ":")) + "\n{}\n")
+    assert asyncio.run(kimi.explain(guess, "s1", began_at=5)) == found
 
 
 def test_a_persona_s_model_that_a_session_does_not_offer_is_refused():
@@ -323,3 +354,26 @@ def test_a_provider_s_refusals_cost_no_attempt_and_the_persona_chose_the_model(a
     until(lambda: sum(it.event == "error" for it in agents.team.events()) >= 2, bo.output, timeout=60)
     assert (agents.team.profile("bo").status, agents.team.show(asked.id).receipts["bo"].attempt) == ("blocked", 1)
     assert (model.requests("bo")[0].model, defaults_of(sandbox)) == ("m2", defaults)
+    assert agents.team.engine.read(lambda tx: tx.member("bo").refusals) >= 2  # or `team work` would wait all night
+
+
+@pytest.mark.long
+def test_after_kimi_code_s_compaction_its_next_run_has_the_brief_and_the_whole_request(agents, model):
+    def work(request):
+        if "Create a handoff summary" in request.news:
+            return "Nothing much."
+        return answer if "It is teal." in request.news else "I wait."
+
+    def ask_back(request):
+        return call("team_reply", id=request.ids[-1], kind="clarify", body="Which colour?")
+
+    answer = Gate()
+    model.script("bo", ask_back, error(400, "The prompt is too long: context_length_exceeded"))
+    model.always("bo", work)
+    ana, _ = agents.member("ana"), Agent(agents, "kimi-headless")
+    question = ana.wait(ana.ask("bo", f"{'Mind the details. ' * 20}Paint the door.", "task").id, 60)
+    agents.event("compacted", "bo")
+    agents.becomes("bo", "waiting")
+    ana.reply("It is teal.", question.id)
+    prompt = next(turn.text for turn in answer.wait().messages if "It is teal." in turn.text)
+    assert [text in prompt for text in ("You are bo on local", "Paint the door.", "This is not new")] == [True] * 3

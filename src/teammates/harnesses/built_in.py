@@ -111,6 +111,7 @@ HARNESSES = (
         install="npm install -g @moonshot-ai/kimi-code",
         headless=on_acp("kimi", "acp", model_in_session=True),
         title="Kimi Code",
+        abilities=Abilities(reports_compaction=True),
     ),
     Harness(
         name="vibe",

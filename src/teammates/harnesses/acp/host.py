@@ -45,6 +45,7 @@ class AcpHost(HeadlessHost):
         self._asking: set[asyncio.Task[bool]] = set()
         self._calls: dict[str, calls.Call] = {}  # what is known of each tool call of the run, by its id
         self._briefed = False
+        self._is_briefing = False  # the prompt has the brief, and no compaction has come since
         self._unseen: list[str] = []  # the ids in the prompt, until the model shows that it has read them
         self._readable: set[str] = set()  # OpenCode asks for a folder, with its path as the title
         self._said = ""
@@ -151,6 +152,7 @@ class AcpHost(HeadlessHost):
 
     async def _prompt(self, injection: Injection) -> None:
         blocks = self._blocks_of(self._with_copies(injection))
+        self._is_briefing = not self._briefed
         self._unseen = injection.ids
         self._said = ""
         self._prose_starts = 0
@@ -162,8 +164,8 @@ class AcpHost(HeadlessHost):
         except acp.RequestError as error:
             self._fail(reports.describe_error(error), reports.failure_of(error, self._quirks))
             return
-        if done.stop_reason == "end_turn" and self._trouble.error:
-            self._fail(*self._trouble.error)
+        if done.stop_reason == "end_turn" and (trouble := await self._trouble.explained(self._session)):
+            self._fail(*trouble)
             return
         if done.stop_reason == "end_turn":
             self._report_seen()
@@ -204,7 +206,7 @@ class AcpHost(HeadlessHost):
     def _report_seen(self) -> None:
         if self._unseen:
             self.loop.seen(self._unseen)
-            self._briefed = True
+            self._briefed |= self._is_briefing
             self._unseen = []
 
     def _count(self, event: StreamEvent) -> None:
@@ -216,6 +218,9 @@ class AcpHost(HeadlessHost):
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         is_prose = isinstance(update, schema.AgentMessageChunk) and isinstance(update.content, schema.TextContentBlock)
+        if is_prose and reports.ends_compaction(update.content.text, self._quirks):
+            self._briefed = self._is_briefing = False
+            self.loop.compacted()
         if is_prose and self._trouble.take_remark(update.content.text):
             return
         if isinstance(update, _FROM_MODEL):

@@ -1,9 +1,11 @@
 """Agents on ACP differ in how they report what they have spent and what has gone wrong. This module reads each form."""
 
+import time
 from typing import Any
 
 import acp
 
+from teammates.harnesses.acp import kimi
 from teammates.harnesses.acp.quirks import Quirks
 from teammates.host.failures import classify
 from teammates.protocol.states import Failure
@@ -73,8 +75,15 @@ class Trouble:
 
     def __init__(self, quirks: Quirks) -> None:
         self._quirks = quirks
+        self._began_at = time.time()
         self.error: tuple[str, Failure] | None = None
         self.await_answer()
+
+    async def explained(self, session: str) -> tuple[str, Failure] | None:
+        """`error`, for a run that has ended. Of an agent that hides its errors, that is only a guess until now."""
+        if self.error and self._quirks.hides_errors:
+            return await kimi.explain(self.error, session, self._began_at)
+        return self.error
 
     def await_answer(self) -> None:
         """The model is due to be called, as after a prompt or a tool's result."""
@@ -94,10 +103,14 @@ class Trouble:
         if self._quirks.hides_errors and chunk.startswith(_COMPACTION_BEGINS):
             self.error = ("The context is full, and could not be compacted.", "overflow")
             return True
-        if self._quirks.hides_errors and chunk.startswith(_COMPACTION_ENDS):
+        if ends_compaction(chunk, self._quirks):
             self.await_answer()
             return True
         return self._quirks.hides_errors and chunk.startswith(_COMPACTION_STALLS)
+
+
+def ends_compaction(chunk: str, quirks: Quirks) -> bool:
+    return quirks.hides_errors and chunk.startswith(_COMPACTION_ENDS)
 
 
 def describe_error(error: acp.RequestError) -> str:
