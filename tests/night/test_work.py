@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from demo import harnesses
 from demo.model import Gate, call, error
 from demo.sandbox import until
 from rig.night import AGENT, ask_the_human, do_the_item, step_of
@@ -123,6 +124,31 @@ def test_a_wrong_model_on_every_worker_ends_the_night_and_the_same_command_carri
     model.always(AGENT, do_the_item)
     night.work("pi", "claude", "codex")
     assert night.items_landed() == [1, 2, 3]
+
+
+@pytest.mark.long
+def test_a_worker_with_no_tools_ends_the_night_with_the_whole_cure_and_holds_no_other_up(night_of, model):
+    night = night_of(2)
+    night.env |= harnesses.gemini(night.machine, model, AGENT, night.root)
+    cause = night.work("gemini", status=5).stdout.splitlines()[1]
+    worktrees = os.path.dirname(night.open().profile("gemini").folder)
+    assert cause.endswith(f"Run `gemini` once in {worktrees}, trust it, and restart gemini.")
+    night.work("gemini", "pi")
+    assert night.items_landed() == [1, 2]
+    night.until_nothing_runs()
+
+    harnesses.trust_in_gemini(night.machine, worktrees)
+    night.run("up", "gemini", "--headless")
+    assert night.open().profile("gemini").status == "idle"
+
+
+@pytest.mark.long
+def test_an_empty_account_ends_the_night_though_the_harness_hides_the_error(night_of, model):
+    night = night_of(2)
+    night.env |= harnesses.kimi(night.machine, model, AGENT, night.root)
+    model.always(AGENT, error(402, "Insufficient credits."))
+    cause = night.work("kimi", status=5).stdout.splitlines()[1]
+    assert cause.startswith("The provider refuses all with @dev (402 Insufficient credits.)")
 
 
 def test_of_two_nights_at_once_the_last_to_end_stops_the_workers(night_of, model):

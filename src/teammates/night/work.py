@@ -12,6 +12,7 @@ from teammates.api.codebase import Codebase
 from teammates.api.team import Team
 from teammates.commands import budgets, plan_waiting, planning
 from teammates.commands.context import Context, Output, plain
+from teammates.guard.scheduling import BACKOFF_REASON, OWN_CAP_REASON, TEAM_CAP_REASON
 from teammates.launch import down, remembering, started, up
 from teammates.launch.up import Startup
 from teammates.night import watcher
@@ -20,9 +21,11 @@ from teammates.protocol.times import duration, iso
 from teammates.repo.planning import Sending
 from teammates.system import disk
 from teammates.text import tones
-from teammates.text.escaping import visible
+from teammates.text.escaping import line, visible
 from teammates.ui.alerts import alerts
 from teammates.ui.report import report
+
+_TOLD_BY_REPORT = (BACKOFF_REASON, OWN_CAP_REASON, TEAM_CAP_REASON)
 
 
 def work(
@@ -95,7 +98,14 @@ def _outcome(team: Team, tasks: list[Planned]) -> str:
     if not still_open:
         return planning.tally(tasks)
     waiting = f"{still_open:,} cannot go on without you. After that, run this again."
-    return tones.lines(f"{planning.tally(tasks)} {waiting}", *plan_waiting.obstacles_to(Codebase(team), tasks))
+    obstacles = plan_waiting.obstacles_to(Codebase(team), tasks)
+    return tones.lines(f"{planning.tally(tasks)} {waiting}", *(obstacles or _first_blockage(team)))
+
+
+def _first_blockage(team: Team) -> list[str]:
+    """A harness's own reason ends with the cure, which the report has no room for."""
+    blocked = [it for it in team.roster() if it.status == "blocked" and not (it.why or "").startswith(_TOLD_BY_REPORT)]
+    return [f"{line(member.name)} is blocked: {line(member.why or '', 500)}" for member in blocked[:1]]
 
 
 @contextmanager

@@ -73,9 +73,9 @@ class ToolSupply:
         """The cause and the cure, short enough for a member's status."""
         harness, name, folder = self._assignment.harness, self._assignment.name, self._assignment.folder
         if self._is_distrusted():
-            trusted = "the parent folder" if self._assignment.worktree else "it"
-            cause = f"{harness} has no team tools, most likely as it does not trust its folder."
-            return f"{cause} Run `{harness}` once in {folder}, trust {trusted}, and restart {name}."
+            trusted = os.path.dirname(folder) if self._assignment.worktree else folder  # that has all the worktrees
+            cause = "It has no team tools, most likely as its folder is not trusted."
+            return f"{cause} Run `{harness}` once in {trusted}, trust it, and restart {name}."
         cause = "Its harness has not asked for the team's tools."
         cure = "Have it trust its folder and allow the MCP server `team`, by its settings or policy"
         return f"{cause} {cure}, and restart {name}."
