@@ -12,6 +12,12 @@ from demo.model import Gate, call, error
 from demo.sandbox import until
 from rig.night import AGENT, ask_the_human, do_the_item, step_of
 
+SLOW_TOOLS = """
+import sys, time
+if "teammates.harnesses.acp.tools" in sys.orig_argv:
+    time.sleep(20)  # longer than a host waits for an agent that has not started them
+"""
+
 
 def except_for(item, step):
     return lambda request: step if step_of(request).item == item else do_the_item(request)
@@ -149,6 +155,28 @@ def test_an_empty_account_ends_the_night_though_the_harness_hides_the_error(nigh
     model.always(AGENT, error(402, "Insufficient credits."))
     cause = night.work("kimi", status=5).stdout.splitlines()[1]
     assert cause.startswith("The provider refuses all with @dev (402 Insufficient credits.)")
+
+
+@pytest.mark.long
+def test_a_worker_whose_tools_are_slow_to_start_does_not_end_the_night(night_of, model):
+    night = night_of(1)
+    (night.machine.folder("site") / "sitecustomize.py").write_text(SLOW_TOOLS)
+    night.env |= harnesses.qwen(night.machine, model, AGENT, night.root)
+    night.env["PYTHONPATH"] = str(night.machine.root / "site")
+    model.script(AGENT, lambda request: call("team_reply", id=request.ids[-1], body="Done."), "I have replied.")
+    night.work("qwen")
+
+
+@pytest.mark.long
+def test_the_report_has_the_cost_of_a_run_that_ends_after_its_answer(night_of, model):
+    night = night_of(1)
+    night.env |= harnesses.opencode(night.machine, model, AGENT, night.root)
+    last_step = Gate()
+    model.script(AGENT, lambda request: call("team_reply", id=request.ids[-1], body="Done."), last_step)
+    process = night.start("opencode")
+    assert any(text.startswith("1/1 ") for text in iter(process.stderr.readline, ""))
+    last_step.release()
+    assert "Spent: $0.004 " in night.finish(process, 0).stdout
 
 
 def test_of_two_nights_at_once_the_last_to_end_stops_the_workers(night_of, model):

@@ -4,6 +4,7 @@ import fcntl
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -25,6 +26,7 @@ from teammates.text.escaping import line, visible
 from teammates.ui.alerts import alerts
 from teammates.ui.report import report
 
+_LAST_RUN_SECONDS = 30
 _TOLD_BY_REPORT = (BACKOFF_REASON, OWN_CAP_REASON, TEAM_CAP_REASON)
 
 
@@ -73,6 +75,7 @@ def _see_through(ctx: Context, startup: Startup, sending: Sending, since: float)
     if sending.open_tasks:
         _say(*startup.wait_for_members())
     tasks = plan_waiting.wait(ctx, sending, is_in_vain=lambda: _stands_still(team), more_needs=lambda: alerts(ctx))
+    _let_last_runs_end(team)
     outcome = _outcome(team, tasks)
     summary = report(ctx, iso(began_at), above=outcome)
     shown = [team.show(task.task) for task in tasks if task.task and task.lane]  # one with no lane has been pruned
@@ -89,6 +92,19 @@ def _stands_still(team: Team) -> bool:
         return False
     with remembering.turn(team.root):  # in the middle of a `team restart`, its member has no keeper
         return not code.can_move(started.kept(team.root))
+
+
+def _let_last_runs_end(team: Team) -> None:
+    """A run goes on for a step after its answer, and an agent on ACP says what all of it has cost only at its end."""
+    bell = team.listen()
+    deadline = time.monotonic() + _LAST_RUN_SECONDS
+    while (seconds := deadline - time.monotonic()) > 0:
+        bell.drain()
+        working = [member.name for member in team.roster() if member.status == "working"]
+        finishing = {name for name in working if not team.tasks(name, limit=1, ended=0)}
+        if not (finishing and finishing & started.kept(team.root)):
+            return
+        bell.sleep(seconds)
 
 
 def _outcome(team: Team, tasks: list[Planned]) -> str:

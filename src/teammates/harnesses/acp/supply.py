@@ -15,6 +15,7 @@ from teammates.system.bells import Bell
 from teammates.system.processes import python
 
 PATIENCE_SECONDS = 15  # after which the member is blocked, until the agent does ask; `team up` must still be waiting
+_SLOW_START_SECONDS = 45  # are added while the agent has our server running, which a busy machine is slow to load
 _SERVER = "teammates.harnesses.acp.tools"
 
 
@@ -63,7 +64,12 @@ class ToolSupply:
 
         if quirks.shares_one_server and keeps_server():
             return True
-        return not self._is_distrusted() and (await self.is_asked_within(PATIENCE_SECONDS) or keeps_server())
+        if self._is_distrusted():
+            return False
+        if await self.is_asked_within(PATIENCE_SECONDS) or keeps_server():
+            return True
+        is_starting = any(server not in old_servers for server in running_servers())
+        return is_starting and await self.is_asked_within(_SLOW_START_SECONDS)
 
     def _is_distrusted(self) -> bool:
         """Whether an agent whose session has begun shows that it does not trust its folder."""
