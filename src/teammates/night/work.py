@@ -4,6 +4,7 @@ import fcntl
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -12,6 +13,7 @@ from teammates.api.codebase import Codebase
 from teammates.api.team import Team
 from teammates.commands import budgets, plan_waiting, planning
 from teammates.commands.context import Context, Output, plain
+from teammates.guard.scheduling import BACKOFF_REASON, OWN_CAP_REASON, TEAM_CAP_REASON
 from teammates.launch import down, remembering, started, up
 from teammates.launch.up import Startup
 from teammates.night import watcher
@@ -20,9 +22,12 @@ from teammates.protocol.times import duration, iso
 from teammates.repo.planning import Sending
 from teammates.system import disk
 from teammates.text import tones
-from teammates.text.escaping import visible
+from teammates.text.escaping import line, visible
 from teammates.ui.alerts import alerts
 from teammates.ui.report import report
+
+_LAST_RUN_SECONDS = 30
+_TOLD_BY_REPORT = (BACKOFF_REASON, OWN_CAP_REASON, TEAM_CAP_REASON)
 
 
 def work(
@@ -70,6 +75,7 @@ def _see_through(ctx: Context, startup: Startup, sending: Sending, since: float)
     if sending.open_tasks:
         _say(*startup.wait_for_members())
     tasks = plan_waiting.wait(ctx, sending, is_in_vain=lambda: _stands_still(team), more_needs=lambda: alerts(ctx))
+    _let_last_runs_end(team)
     outcome = _outcome(team, tasks)
     summary = report(ctx, iso(began_at), above=outcome)
     shown = [team.show(task.task) for task in tasks if task.task and task.lane]  # one with no lane has been pruned
@@ -88,6 +94,19 @@ def _stands_still(team: Team) -> bool:
         return not code.can_move(started.kept(team.root))
 
 
+def _let_last_runs_end(team: Team) -> None:
+    """A run goes on for a step after its answer, and an agent on ACP says what all of it has cost only at its end."""
+    bell = team.listen()
+    deadline = time.monotonic() + _LAST_RUN_SECONDS
+    while (seconds := deadline - time.monotonic()) > 0:
+        bell.drain()
+        working = [member.name for member in team.roster() if member.status == "working"]
+        finishing = {name for name in working if not team.tasks(name, limit=1, ended=0)}
+        if not (finishing and finishing & started.kept(team.root)):
+            return
+        bell.sleep(seconds)
+
+
 def _outcome(team: Team, tasks: list[Planned]) -> str:
     if not tasks:
         return ""
@@ -95,7 +114,14 @@ def _outcome(team: Team, tasks: list[Planned]) -> str:
     if not still_open:
         return planning.tally(tasks)
     waiting = f"{still_open:,} cannot go on without you. After that, run this again."
-    return tones.lines(f"{planning.tally(tasks)} {waiting}", *plan_waiting.obstacles_to(Codebase(team), tasks))
+    obstacles = plan_waiting.obstacles_to(Codebase(team), tasks)
+    return tones.lines(f"{planning.tally(tasks)} {waiting}", *(obstacles or _first_blockage(team)))
+
+
+def _first_blockage(team: Team) -> list[str]:
+    """A harness's own reason ends with the cure, which the report has no room for."""
+    blocked = [it for it in team.roster() if it.status == "blocked" and not (it.why or "").startswith(_TOLD_BY_REPORT)]
+    return [f"{line(member.name)} is blocked: {line(member.why or '', 500)}" for member in blocked[:1]]
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from teammates.system.bells import Bell
 from teammates.system.processes import python
 
 PATIENCE_SECONDS = 15  # after which the member is blocked, until the agent does ask; `team up` must still be waiting
+_SLOW_START_SECONDS = 45  # are added while the agent has our server running, which a busy machine is slow to load
 _SERVER = "teammates.harnesses.acp.tools"
 
 
@@ -64,7 +65,12 @@ class ToolSupply:
 
         if quirks.shares_one_server and keeps_server():
             return True
-        return not self._is_distrusted() and (await self.is_asked_within(PATIENCE_SECONDS) or keeps_server())
+        if self._is_distrusted():
+            return False
+        if await self.is_asked_within(PATIENCE_SECONDS) or keeps_server():
+            return True
+        is_starting = any(server not in old_servers for server in running_servers())
+        return is_starting and await self.is_asked_within(_SLOW_START_SECONDS)
 
     def _is_distrusted(self) -> bool:
         """Whether an agent whose session has begun shows that it does not trust its folder."""
@@ -74,9 +80,9 @@ class ToolSupply:
         """The cause and the cure, short enough for a member's status."""
         harness, name, folder = self._assignment.harness, self._assignment.name, self._assignment.folder
         if self._is_distrusted():
-            trusted = "the parent folder" if self._assignment.worktree else "it"
-            cause = f"{harness} has no team tools, most likely as it does not trust its folder."
-            return f"{cause} Run `{harness}` once in {folder}, trust {trusted}, and restart {name}."
+            trusted = os.path.dirname(folder) if self._assignment.worktree else folder  # that has all the worktrees
+            cause = "It has no team tools, most likely as its folder is not trusted."
+            return f"{cause} Run `{harness}` once in {trusted}, trust it, and restart {name}."
         cause = "Its harness has not asked for the team's tools."
         cure = "Have it trust its folder and allow the MCP server `team`, by its settings or policy"
         return f"{cause} {cure}, and restart {name}."
