@@ -23,6 +23,18 @@ def test_setting_up_writes_one_folder_which_is_renewed_and_removed(sandbox):
     assert not (sandbox.home / ".claude").exists()
 
 
+def test_a_folder_that_has_been_moved_to_the_user_s_dotfiles_is_renewed_and_removed_there(sandbox):
+    link = sandbox.home / ".claude/skills/team"
+    sandbox.team("setup", "claude")
+    folder = link.rename(sandbox.root / "dotfiles")
+    link.symlink_to(folder)
+    (folder / "hooks/claude/mod.js").write_text("// of an earlier version")
+    sandbox.team("setup", "claude")
+    assert (link.is_symlink(), "register" in (folder / "hooks/claude/mod.js").read_text()) == (True, True)
+    sandbox.team("setup", "claude", "--remove")
+    assert (link.is_symlink(), folder.exists()) == (False, False)
+
+
 def test_setting_up_says_if_a_setting_will_keep_the_mod_out_and_changes_no_setting(sandbox):
     settings = sandbox.folder("elsewhere") / "settings.json"
     settings.write_text('{"disableAllHooks": true}')
@@ -107,6 +119,39 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     afresh = model.wait("bo", "Who are you?")
     assert ("You are bo on local" in afresh.text, "And now?" in afresh.text) == (True, False)
     terminal.wait("I have replied afresh.")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("has_policy", [False, True])
+def test_it_has_its_tools_after_a_resume_and_its_seat_after_an_upgrade(agents, sandbox, model, has_policy):
+    def answers(text):
+        model.script("bo", reply(), f"So much for {text}")
+        agents.reaches(ana.ask("bo", text), "answered")
+        bo.terminal.wait(f"So much for {text}")
+        agents.becomes("bo", "idle")
+        return model.wait("bo", text)
+
+    ana = agents.member("ana")
+    bo = Agent(agents, "claude", start=False)
+    _, earlier = claude.begin_conversation(bo)
+    sandbox.team("setup", "claude")
+    argv = [*(claude.with_policy(sandbox) if has_policy else []), "claude", *bo.args]
+    bo.terminal = Terminal(sandbox, argv, cwd=bo.folder, env=bo.env)
+    bo.terminal.wait("❯")
+    model.script("bo", "I have joined.", "I have joined here too.")
+    bo.prompt("/team-join local bo")
+    bo.terminal.wait("I have joined.")
+    bo.prompt(f"/resume {earlier}")
+    bo.terminal.wait("I have joined here too.")
+    resumed = answers("the resume.")
+    assert "Mind the walnut." in resumed.text and resumed.tool("team_reply") in resumed.tools
+
+    last = agents.team.last_event()
+    with (sandbox.home / ".claude/skills/team/hooks/claude/jobs.js").open("a") as file:
+        file.write("// of an earlier version")
+    sandbox.team("setup", "claude")
+    agents.event("online", "bo", after=last)
+    assert answers("the upgrade.").text.count("You are bo on local") == 1
 
 
 @pytest.mark.long

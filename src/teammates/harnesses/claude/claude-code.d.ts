@@ -10,6 +10,12 @@ declare module "claude-code" {
 
   type Verdict = { decision: "allow" | "ask" | "deny"; reason?: string; rule?: unknown; hook?: unknown };
   type Note = { type: "user"; content: { type: "text"; text: string }[] };
+  type SeatRef = { plugin: "team"; key: "seat" };
+
+  /** `state.d.ts` adds ours. */
+  export interface PluginState {
+    engine: unknown;
+  }
 
   export interface EngineInterface {
     agent: { list(): Promise<{ status: string }[]> };
@@ -36,6 +42,10 @@ declare module "claude-code" {
       id(): Promise<string>;
       messages(): Promise<{ role: string; text: string }[]>;
       usage(): Promise<Cost>;
+    };
+    state: {
+      get(ref: SeatRef): Promise<{ value: PluginState["team"]["seat"] | undefined }>;
+      set(ref: SeatRef, value: PluginState["team"]["seat"]): Promise<unknown>;
     };
     tool: {
       call(call: { tool: "TaskStop"; task_id: string } | { tool: "CronList" }): Promise<{ result?: unknown }>;

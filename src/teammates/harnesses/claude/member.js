@@ -2,6 +2,7 @@
 
 /** @import { EngineInterface } from "claude-code" */
 /** @import { HostPush, JoinOptions, Mail, MemberName, Membership } from "../../host/pipe_schema" */
+/** @import { Seat } from "./state" */
 
 import { Pipe } from "../../host/pipe.js";
 import { Runs } from "../../host/runs.js";
@@ -43,12 +44,14 @@ let toolsOffered;
 /** @type {string | undefined} Why the model does not have them. */
 let obstacle;
 let hasStartedHost = false;
-/** Whether a `/team-join` is under way, during which no mail may come. */
+/** Whether a plainly started Claude Code may have yet to show its model the tools, so that no mail may come. */
 let isJoining = false;
-/** Whether a plainly started Claude Code has shown its model the tools. */
-let isIntroduced = false;
+/** @type {Set<string>} The conversations in which a plainly started Claude Code has shown its model the tools. */
+const introduced = new Set();
 /** The brief that the conversation of a plainly started Claude Code has. */
 let lastBrief = "";
+/** The member in whose shell a plainly started Claude Code runs, if any. */
+let startedBy = "";
 
 // The seat
 
@@ -84,6 +87,22 @@ export async function join($, whom) {
 }
 
 /**
+ * Claude Code loads the mod afresh when its files change, as at `team setup claude` after an upgrade. By then the
+ * variables that say who has started it are our own.
+ * @param {EngineInterface} $
+ * @param {string[]} argv
+ */
+export async function preparePlainHost($, argv) {
+  const { value: kept } = await $.state.get({ plugin: "team", key: "seat" });
+  startedBy = kept?.startedBy ?? (await $.env.get("TEAM_INSIDE")) ?? "";
+  await prepareHost($, [...argv, startedBy]);
+  if (!kept?.member) return;
+  lastBrief = kept.brief;
+  introduced.add(await $.session.id());
+  await pipe.within(HOOK_MS, join($, { previous: kept.member }));
+}
+
+/**
  * Joins as the person has asked with `/team-join`.
  * @param {EngineInterface} $
  * @param {JoinOptions} options
@@ -101,8 +120,9 @@ export async function joinAsTyped($, options) {
  * @param {EngineInterface} $
  */
 async function introduce($) {
-  if (state.member && !obstacle && !isIntroduced) {
-    isIntroduced = true;
+  const session = await $.session.id();
+  if (state.member && !obstacle && !introduced.has(session)) {
+    introduced.add(session);
     await $.command.run({ command: INTRODUCTION }).catch(() => obstruct($, NOT_SHOWN));
   }
   isJoining = false;
@@ -202,11 +222,14 @@ export async function refreshTools($) {
  * @param {EngineInterface} $
  * @param {Membership} membership
  */
-async function equip($, { brief, environment }) {
+async function equip($, { member, brief, environment }) {
   if (!state.isPlain) return;
   const isNew = brief !== lastBrief; // a host that is started again sends the same
   lastBrief = brief;
   if (brief && isNew) await addNote($, brief);
+  /** @type {Seat} */
+  const seat = { member, brief, startedBy };
+  await $.state.set({ plugin: "team", key: "seat" }, seat);
   await $.env.set("TEAM_CHANNEL", environment.TEAM_CHANNEL ?? undefined);
   await $.env.set("TEAM_NAME", environment.TEAM_NAME ?? undefined);
   await $.env.set("TEAM_INSIDE", environment.TEAM_INSIDE ?? undefined);
@@ -238,9 +261,23 @@ export async function reportSession($, session) {
   lastBrief = "";
   forgetConversation();
   usage = new Usage(pipe, (await $.session.usage()).cost?.usd);
-  const membership = state.isPlain && state.member && (await pipe.within(HOOK_MS, pipe.ask("membership", {})));
-  if (membership) await equip($, membership);
+  if (state.isPlain && state.member) await moveTo($, session);
   pipe.tell("new_session", { session });
+}
+
+/**
+ * A new conversation begins with the tools, but one that is resumed keeps those that it had.
+ * @param {EngineInterface} $
+ * @param {string} session
+ */
+async function moveTo($, session) {
+  isJoining = true;
+  reportReadiness();
+  const membership = await pipe.within(HOOK_MS, pipe.ask("membership", {}));
+  if (membership) await equip($, membership);
+  const messages = await $.session.messages();
+  if (!messages.some(({ role }) => role === "assistant")) introduced.add(session);
+  $.clock.after(0, () => introduce($));
 }
 
 export function reportCompaction() {

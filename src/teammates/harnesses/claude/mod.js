@@ -19,6 +19,7 @@ import {
   joinAsTyped,
   pipe,
   prepareHost,
+  preparePlainHost,
   refreshTools,
   reportCompaction,
   reportSession,
@@ -60,7 +61,7 @@ export function register(on) {
     const hostFile = `${$.plugin.root}/host.json`; // which `team setup claude` writes
     state.isPlain = await $.fs.exists(hostFile);
     if (state.isPlain) {
-      await prepareHost($, [...JSON.parse(await $.fs.read(hostFile)), (await $.env.get("TEAM_INSIDE")) ?? ""]);
+      await preparePlainHost($, JSON.parse(await $.fs.read(hostFile)));
       await $.command.register(JOIN);
     } else {
       await prepareHost($, JSON.parse((await $.env.get("TEAM_HOST")) ?? ""));

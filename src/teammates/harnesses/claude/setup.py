@@ -60,13 +60,15 @@ def status() -> tuple[bool | None, str]:
 
 def change(remove: bool) -> Output:
     path = installed_path()
+    folder = path.resolve()  # it may be a link into the user's dotfiles
     present = os.path.lexists(path)
     if present and not _is_ours():
         raise Refused("not_ours", f"{path} was not written by teammates, so it was left as it is. Move it away first.")
     if remove and not present:
         text = f"There is nothing at {path}."
     elif remove:
-        shutil.rmtree(path)
+        shutil.rmtree(folder)
+        path.unlink(missing_ok=True)
         with contextlib.suppress(OSError):  # each goes only if nothing else is in it
             path.parent.rmdir()
             config_folder().rmdir()
@@ -75,9 +77,9 @@ def change(remove: bool) -> Output:
         text = f"Already set up: {path}\n{_NEXT}"
     else:
         if present:
-            shutil.rmtree(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_folder(path, _files())
+            shutil.rmtree(folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        write_folder(folder, _files())
         text = f"Wrote {path}\n{_NEXT}"
     if not remove and (why := why_mods_are_off(".", [])):
         text += f"\nBut {why}."
