@@ -343,3 +343,34 @@ def test_a_conversation_from_outside_the_team_gets_the_brief_and_the_tools(agent
     bo.start(verb, started["thread_id"])
     last = answer(agents)
     assert ("tangerine" in last.text, last.system.count("You are bo on local")) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "left"),
+    [
+        ("-c sandbox_mode=read-only -c a=1 resume ID", "--config=a=1 resume ID"),
+        ("fork --last -p mine -s read-only", "fork --last -p mine"),
+        ("-s read-only", None),
+        ("-s read-only resume ID Go", None),
+        ("-s read-only resume --last Go", None),
+    ],
+)
+def test_a_screen_that_resumes_leaves_its_permissions_to_the_host_unless_a_prompt_would_come_first(words, left):
+    permissions, rest = arguments.take_permissions(words.split())
+    assert (len(permissions), rest) == (1 if left else 0, (left or words).split())
+
+
+@network
+@LONG
+def test_the_chosen_permissions_hold_on_a_screen_that_resumes_and_in_its_next_conversation(agents, sandbox, model):
+    bo = Agent(agents, "codex", start=False)
+    configure(sandbox, 'sandbox_mode = "workspace-write"')
+    model.script("bo", "Noted.")
+    argv = ["codex", "exec", "--skip-git-repo-check", "--sandbox=danger-full-access", "--json", "Mind the walnut."]
+    thread = json.loads(sandbox.run(argv, cwd=bo.folder, env=bo.env).stdout.splitlines()[0])["thread_id"]
+    bo.start('--config=sandbox_mode="read-only"', "-a", "never", "resume", thread)
+    assert "Mind the walnut." in answer(agents, bo.write(bo.folder / "first.py")).text
+    bo.command("/new")
+    until(lambda: bo.log().count("has the team's tools") == 2, "the new conversation")
+    assert "Mind the walnut." not in answer(agents, bo.write(bo.folder / "second.py")).text
+    assert list(bo.folder.glob("*.py")) == []

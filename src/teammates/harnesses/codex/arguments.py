@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from argparse import ArgumentError, ArgumentParser
 from typing import Any, NamedTuple
 
@@ -15,6 +16,10 @@ _KEYS_OF_FLAG = {
     "--approve-for-me": {"approvals_reviewer": "auto_review", "sandbox_mode": "workspace-write"},
     "--dangerously-bypass-approvals-and-sandbox": {"approval_policy": "never", "sandbox_mode": "danger-full-access"},
 }
+_PERMISSION_KEYS = (
+    *("sandbox_mode", "sandbox_workspace_write", "default_permissions", "permissions", "network"),
+    *("approval_policy", "approvals_reviewer"),
+)
 _NOT_FOR_A_MEMBER = {
     "--worktree": "Put it before the `--`, and the team gives the member a worktree.",
     "--remote": "A member runs on a server of its own.",
@@ -54,19 +59,33 @@ def for_screen(args: list[str]) -> tuple[Given, list[str]]:
     return _given(args)[0], _parse(parser, args)[1]
 
 
+def take_permissions(words: list[str]) -> tuple[list[str], list[str]]:
+    """The permissions that a terminal UI would refuse for `resume` or `fork`, as settings, and the words that are left.
+
+    With a prompt they are left for it to refuse, since that would run before the host could apply them.
+    """
+    chosen, rest = _chosen(words)
+    parser = _parser()
+    parser.add_argument("--config", "-c", action="append", default=[])
+    options, rest = _parse(parser, rest)
+    settings = [f"--config={value}" for value in options["config"]] + chosen
+    permissions = [word for word in settings if re.split("[.=]", word)[1].strip() in _PERMISSION_KEYS]
+    if not (permissions and _only_resumes(rest)):
+        return [], words
+    return permissions, [word for word in settings if word not in permissions] + rest
+
+
+def _only_resumes(words: list[str]) -> bool:
+    parser = _parser()
+    parser.add_argument("--profile", "-p", "--cd", "-C", "--enable", "--disable", "--local-provider")
+    plain = [word for word in _parse(parser, words)[1] if not word.startswith("-")]
+    return plain[:1] in (["resume"], ["fork"]) and len(plain) <= (1 if "--last" in words else 2)
+
+
 def for_headless(args: list[str]) -> tuple[Given, str | None]:
     """With the thread to go on with. A word that a server cannot honour is refused: it may be meant to restrict."""
     given, rest = _given(args)
-    parser = _parser()
-    for flags in (["--model", "-m"], ["--sandbox", "-s"], ["--ask-for-approval", "-a"]):
-        parser.add_argument(*flags)
-    options, rest = _parse(parser, rest)
-    chosen: dict[str, object] = {}
-    for flag in [word for word in rest if word in _KEYS_OF_FLAG]:
-        chosen |= _KEYS_OF_FLAG[flag]
-        rest.remove(flag)
-    chosen |= {key: options[option] for option, key in _KEY_OF_OPTION.items() if options[option]}
-    settings = [f"--config={key}={json.dumps(value, ensure_ascii=False)}" for key, value in chosen.items()]
+    settings, rest = _chosen(rest)
     given = given._replace(settings=given.settings + settings)
     match rest:
         case []:
@@ -75,6 +94,20 @@ def for_headless(args: list[str]) -> tuple[Given, str | None]:
             return given, thread
     taken = ", ".join(["resume ID", "-c", "--enable", "--disable", "-m", "-s", "-a", "-p", "--add-dir", *_KEYS_OF_FLAG])
     raise Usage("usage", f"A headless Codex cannot take `{line(' '.join(rest))}`. It takes: {taken}.")
+
+
+def _chosen(args: list[str]) -> tuple[list[str], list[str]]:
+    """The settings for which options and flags stand, and the other words."""
+    parser = _parser()
+    for flags in (["--model", "-m"], ["--sandbox", "-s"], ["--ask-for-approval", "-a"]):
+        parser.add_argument(*flags)
+    options, rest = _parse(parser, args)
+    chosen: dict[str, object] = {}
+    for flag in [word for word in rest if word in _KEYS_OF_FLAG]:
+        chosen |= _KEYS_OF_FLAG[flag]
+        rest.remove(flag)
+    chosen |= {key: options[option] for option, key in _KEY_OF_OPTION.items() if options[option]}
+    return [f"--config={key}={json.dumps(value, ensure_ascii=False)}" for key, value in chosen.items()], rest
 
 
 def _parser() -> ArgumentParser:

@@ -151,6 +151,12 @@ class Bridge(AsyncHost):
 
     # The conversation
 
+    async def settings_of_new_thread(self, config: Json) -> Json:
+        """A thread keeps the model and the permissions that it last had. Only a new one shows the server's own."""
+        new = await self.call("thread/start", ephemeral=True, config=config | {"mcp_servers.team.enabled": False})
+        await self.call("thread/unsubscribe", threadId=new["thread"]["id"])
+        return new
+
     async def move_to(self, id: str) -> None:
         """Give the seat to this thread. No mail comes until the loop is told that it is `ready`."""
         self.loop.ready(False)

@@ -97,9 +97,8 @@ class HeadlessCodex(Bridge, HeadlessHost):
         return await self.call("thread/start", config=self._config)
 
     async def _resume_thread(self, thread: str) -> Json:
-        """A thread keeps the model and the permissions that it last had. It is given those that a new one would get."""
-        new = await self.call("thread/start", ephemeral=True, config=self._config | {"mcp_servers.team.enabled": False})
-        await self.call("thread/unsubscribe", threadId=new["thread"]["id"])
+        """It is given the model and the permissions that a new one would get."""
+        new = await self.settings_of_new_thread(self._config)
         settings = {name: new[name] for name in ("model", "modelProvider", "approvalPolicy", "approvalsReviewer")}
         settings["config"] = {name: value for name, value in self._config.items() if name != "sandbox_mode"}
         if new["activePermissionProfile"]:

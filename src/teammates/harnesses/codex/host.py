@@ -1,7 +1,8 @@
 """This is the host of a Codex that `team run` has started with a screen, on a private app-server.
 
 The host's private folder holds the server's `socket`, the file `seated` while the member has its seat, and an empty
-file for each thread that has been given the brief.
+file for each thread that has been given the brief. The file `permissions` says that only the server has been told of
+those that the user has chosen, so that the host must give them to each thread.
 """
 
 import asyncio
@@ -30,6 +31,7 @@ class CodexHost(Attached):
     def __init__(self, assignment: Assignment, folder: Path) -> None:
         super().__init__(assignment)
         self.folder = folder
+        self._permissions: Json = {}
 
     async def run(self) -> None:
         while not (self.folder / "socket").exists():
@@ -60,6 +62,8 @@ class CodexHost(Attached):
 
     async def _begin(self) -> None:
         await self.initialize()
+        if (self.folder / "permissions").exists():
+            self._permissions = _permissions_in(await self.settings_of_new_thread({}))
         for thread in sorted((await self.call("thread/loaded/list"))["data"])[::-1]:  # the newest first
             if self.thread is None:
                 await self._follow(thread)
@@ -84,11 +88,22 @@ class CodexHost(Attached):
 
     async def _subscribe(self, id: str) -> None:
         briefed = self.folder / id  # a file, since the thread may outlast this process
-        if not briefed.exists():
+        is_new = not briefed.exists()
+        if is_new and self._permissions:
+            await self.call("thread/settings/update", threadId=id, **self._permissions)
+        if is_new:
             await self.brief()  # also gives a new thread the history without which it cannot be subscribed to
             briefed.touch()
         if await self.subscribe():
             self.catch_up_with(await self.newest_turn())
+            if is_new and self._permissions:  # the turn may have begun without them
+                await self.interrupt()
+
+
+def _permissions_in(settings: Json) -> Json:
+    profile = settings["activePermissionProfile"]
+    sandbox = {"permissions": profile["id"]} if profile else {"sandboxPolicy": settings["sandbox"]}
+    return sandbox | {name: settings[name] for name in ("approvalPolicy", "approvalsReviewer")}
 
 
 async def main(assignment: Assignment, folder: Path, server: int, screen: int) -> None:

@@ -85,12 +85,15 @@ def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> La
 
     # A terminal UI that is attached to a server passes on only some of the user's settings, so the server gets all.
     given, words = arguments.for_screen(args)
-    before, after = settings.of_user(given)
+    permissions, words = arguments.take_permissions(words)
+    before, after = settings.of_user(given._replace(settings=given.settings + permissions))
     hook, config = _prepare(assignment, before + after)
     if assignment.worktree:
         trust.check_may_edit(assignment.folder, config, args)
     folder = Path(tempfile.mkdtemp(prefix="team-"))  # private, and short enough for a socket's path
     (folder / "seated").touch()
+    if permissions:
+        (folder / "permissions").touch()
     tools = _tools_beside_host(python("teammates.harnesses.codex.tools", str(assignment), f"{folder}/seated"))
     remote = f"unix://{folder}/socket"
     server = ["codex", "app-server", "--listen", remote, *before, *_model(persona), *tools, *hook, *after]
