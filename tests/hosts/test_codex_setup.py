@@ -13,6 +13,7 @@ from hosts import test_conformance as suite
 from hosts.test_codex import configure
 from rig.agents import Agent, reply
 from rig.tmux import Terminal
+from teammates.host.joining import JoinAs, Joining
 
 LONG = pytest.mark.long
 JOIN = call("team_join", team="local", name="bo")
@@ -52,6 +53,37 @@ def test_a_file_that_we_made_is_renewed_and_leaves_no_trace(sandbox):
     assert path.read_text() == written
     sandbox.team("setup", "codex", "--remove")
     assert not path.parent.exists()
+
+
+def test_renewing_keeps_what_the_user_has_added_to_our_table(sandbox):
+    path = sandbox.home / ".codex/config.toml"
+    sandbox.team("setup", "codex")
+    edited = path.read_text().replace('"approve"', '"prompt"').replace("env_vars = [", 'env_vars = ["MINE",')
+    edited += "disabled_tools = ['team_claim']\n[mcp_servers.team.tools.team_send]\napproval_mode = 'prompt'\n"
+    path.write_text(edited.replace('command = "', 'command = "/earlier'))
+    sandbox.team("setup", "codex")
+    assert tomllib.loads(path.read_text()) == tomllib.loads(edited)
+    assert "Already set up" in sandbox.run(["team", "setup", "codex"]).stdout
+
+
+@pytest.mark.parametrize("header", ["\ufeff[mcp_servers.team]", "  [mcp_servers.team]", '[ mcp_servers."team" ]'])
+def test_our_table_is_removed_however_an_editor_has_saved_it(sandbox, header):
+    path = sandbox.home / ".codex/config.toml"
+    sandbox.team("setup", "codex")
+    path.write_text(path.read_text().replace("[mcp_servers.team]", header) + "[tui]\nanimations = false\n")
+    sandbox.team("setup", "codex", "--remove")
+    assert tomllib.loads(path.read_text("utf-8-sig")) == {"tui": {"animations": False}}
+
+
+def test_the_folder_that_codex_home_names_stays_and_a_read_only_file_is_left_alone(sandbox):
+    path = sandbox.folder("elsewhere") / "config.toml"
+    env = {"CODEX_HOME": str(path.parent)}
+    sandbox.team("setup", "codex", env=env)
+    sandbox.team("setup", "codex", "--remove", env=env)
+    assert list(path.parent.iterdir()) == []
+    path.touch(0o444)
+    assert "is read-only" in sandbox.team("setup", "codex", env=env, status=3)["error"]["message"]
+    assert path.read_text() == ""
 
 
 @pytest.mark.parametrize(
@@ -186,6 +218,16 @@ def test_conversations_on_one_server_are_members_of_their_own_or_none(plain, age
     bo.process.terminate()
     agents.becomes("cy", "offline")
     agents.becomes("bo", "idle")
+
+
+@LONG
+def test_its_model_can_tell_its_user_of_a_takeover(plain, agents):
+    bo = plain()
+    bo.is_told("Join local as bo.", JOIN)
+    agents.becomes("bo", "idle")
+    other = Joining(JoinAs("local", "bo"), str(bo.folder), {"TEAM_HOME": str(agents.sandbox.team_home)})
+    with contextlib.closing(other.take_seat("mcp", wakes=False).team):
+        assert "taken over" in bo.is_told("Who is there?", call("team_roster")).last_result
 
 
 @LONG

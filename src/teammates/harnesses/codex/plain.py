@@ -79,7 +79,7 @@ class PlainHost(Attached):
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         """As a job, since a tool may give up the seat."""
         if self.loop.agent is None and name != "team_join":  # at once, since a join tries a tool
-            return NOT_JOINED
+            return self.with_notices(NOT_JOINED)
         answer: asyncio.Future[ToolResult] = asyncio.Future()
 
         async def run() -> None:
@@ -94,8 +94,12 @@ class PlainHost(Attached):
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not answer.done():
             self.running.result()
-            return self._out_of_reach() if name == "team_join" else NOT_JOINED
-        text, failed = answer.result()
+            return self._out_of_reach() if name == "team_join" else self.with_notices(NOT_JOINED)
+        return self.with_notices(answer.result())
+
+    def with_notices(self, result: ToolResult) -> ToolResult:
+        """Adds what its human has yet to be told, such as why the seat was lost."""
+        text, failed = result
         while self._for_human:
             text += f"\nTell your user: {self._for_human.pop(0)}"
         return text, failed

@@ -30,7 +30,7 @@ class PlainServer(ToolServer):
         host = self._hosts.get(thread)
         if host is None or host.is_over:
             if call.name != "team_join":
-                return NOT_JOINED
+                return host.with_notices(NOT_JOINED) if host else NOT_JOINED
             host = self._hosts[thread] = PlainHost(thread)
         return await host.call_tool(call.name, call.arguments or {})
 

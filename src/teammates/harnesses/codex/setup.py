@@ -5,8 +5,10 @@ bytes. Codex drops comments when it rewrites its servers, so the table is known 
 """
 
 import contextlib
+import os
 import re
 import shutil
+import stat
 import tomllib
 from pathlib import Path
 
@@ -22,7 +24,8 @@ _MODULE = "teammates.harnesses.codex.plain_tools"
 _HEADER = "[mcp_servers.team]"
 # The table or one inside it, from the two line ends that we put before it to the end of its last value.
 _TABLE = re.compile(
-    r"(\r?\n){0,2}^\[mcp_servers\.team(\.[^\r\n]*)?\][^\r\n]*((\s*\n[ \t]*#[^\r\n]*)*\s*\n[ \t]*[^\s\[#][^\r\n]*)*",
+    r"(\r?\n){0,2}(^|(?<=\ufeff))[ \t]*\[ *mcp_servers\.[\"']?team[\"']?(\.[^\r\n]*)? *\][^\r\n]*"
+    r"((\s*\n[ \t]*#[^\r\n]*)*\s*\n[ \t]*[^\s\[#][^\r\n]*)*",
     re.MULTILINE,
 )
 _FOR_NOTIFYING = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR")
@@ -33,9 +36,15 @@ def _path() -> Path:
     return settings.home() / "config.toml"
 
 
-def _server() -> Json:
+def _wanted(installed: Json) -> Json:
+    """Our table, with all that the user has added to the installed one, which may be a limit on its tools."""
+    ours = settings.team_server(python(_MODULE))
+    wanted = ours | installed | {key: ours[key] for key in ("command", "args", "enabled")}
     passed_on = ["CODEX_HOME", "TEAM_HOME", "TEAM_INSIDE", "TEAM_NOTIFY", *_FOR_NOTIFYING]
-    return settings.team_server(python(_MODULE)) | {"omit_tools_from": ["deferred"], "env_vars": passed_on}
+    for key, needed in {"omit_tools_from": ["deferred"], "env_vars": passed_on}.items():
+        listed = installed[key] if isinstance(installed.get(key), list) else []
+        wanted[key] = listed + [item for item in needed if item not in listed]
+    return wanted
 
 
 def _read() -> str | None:
@@ -67,7 +76,7 @@ def _is_ours(server: Json | None) -> bool:
 
 def _is_current(server: Json) -> bool:
     """Codex leaves out `enabled = true` when it rewrites the table."""
-    return _server().items() <= ({"enabled": True} | server).items()
+    return _wanted(server) == {"enabled": True} | server
 
 
 def status() -> tuple[bool | None, str]:
@@ -95,15 +104,16 @@ def change(remove: bool) -> Output:
     elif server and _is_current(server):
         text = f"Already set up: {path}\n{_NEXT}"
     else:
-        _replace(old, _with_table(_without_table(old) if server else old), _server())
+        wanted = _wanted(server or {})
+        _replace(old, _with_table(_without_table(old) if server else old, wanted), wanted)
         text = f"Added {_HEADER} to {path}\n{_NEXT}"
     return Output({"harness": "codex", "path": str(path), "installed": not remove}, visible(text))
 
 
-def _with_table(text: str | None) -> str:
+def _with_table(text: str | None, server: Json) -> str:
     """The file ends as it did, with a line end or without. One that we make begins with the table."""
     lines = [_HEADER, "# Written by `team setup codex`. `team setup codex --remove` takes it out."]
-    lines += [f"{key} = {settings.as_toml(value)}" for key, value in _server().items()]
+    lines += [f"{key} = {settings.as_toml(value)}" for key, value in server.items()]
     if text is None:
         return "\n".join([*lines, ""])
     line_end = "\r\n" if "\r\n" in text else "\n"
@@ -126,13 +136,16 @@ def _replace(old: str | None, new: str | None, server: Json | None) -> None:
         problem = f"{_path()} lists its MCP servers in a form that we cannot edit, so it was left as it is."
         raise Refused("bad_value", f"{problem} Give each a table of its own, such as [mcp_servers.docs].")
     path = _path().resolve()  # a link into the user's dotfiles stays a link
-    if new is None:
+    if old is not None and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise Refused("bad_value", visible(f"{path} is read-only, so it was left as it is. Make it writable first."))
+    if new is None and not _path().is_symlink():
         path.unlink()
-        with contextlib.suppress(OSError):  # it goes only if nothing else is in it
-            settings.home().rmdir()
+        if not os.environ.get("CODEX_HOME"):  # Codex does not start without a folder that is named there
+            with contextlib.suppress(OSError):  # it goes only if nothing else is in it
+                settings.home().rmdir()
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     with disk.replacing(path) as draft:
-        Path(draft).write_bytes(new.encode("utf-8", "surrogateescape"))
+        Path(draft).write_bytes((new or "").encode("utf-8", "surrogateescape"))
         if old is not None:
             shutil.copymode(path, draft)
