@@ -155,6 +155,17 @@ def test_it_has_its_tools_after_a_resume_and_its_seat_after_an_upgrade(agents, s
 
 
 @pytest.mark.long
+def test_a_join_names_the_cure_if_teammates_has_moved(agents, sandbox):
+    bo = Agent(agents, "claude", start=False)
+    sandbox.team("setup", "claude")
+    (sandbox.home / ".claude/skills/team/host.json").write_text('["/gone/python"]')
+    bo.terminal = Terminal(sandbox, ["claude"], cwd=bo.folder, env=bo.env)
+    bo.terminal.wait("❯")
+    bo.prompt("/team-join local bo")
+    bo.terminal.wait("has been moved or uninstalled")
+
+
+@pytest.mark.long
 def test_team_run_is_the_same_after_it(agents, sandbox, model):
     sandbox.team("setup", "claude")
     bo = Agent(agents, "claude")

@@ -37,6 +37,8 @@ import { descriptions, isTeamTool, TOOL_PREFIX } from "./tools.js";
 const HUMAN_ORIGINS = ["composer", "bridge", "sdk", "auto-continuation"];
 const QUIT_MS = 1000;
 const CUT_SHORT = "The team has stopped this subagent before it had finished.";
+const HOST_FILE = "host.json"; // which `team setup claude` writes
+const MOVED = "teammates has been moved or uninstalled since it was set up. Run `team setup claude` again.";
 const JOIN = { name: "team-join", description: "Join a team of agents", argumentHint: "TEAM [NAME]" };
 
 /** @type {RunError | undefined} The error with which the turn is ending. */
@@ -58,7 +60,7 @@ export function register(on) {
   hookTools(on);
 
   on("session.start", async ($, e, next) => {
-    const hostFile = `${$.plugin.root}/host.json`; // which `team setup claude` writes
+    const hostFile = `${$.plugin.root}/${HOST_FILE}`;
     state.isPlain = await $.fs.exists(hostFile);
     if (state.isPlain) {
       await preparePlainHost($, JSON.parse(await $.fs.read(hostFile)));
@@ -75,6 +77,8 @@ export function register(on) {
     if (!state.isPlain) return next(e);
     const [team, name = null, ...rest] = e.args.split(/\s+/).filter(Boolean);
     if (!team || rest.length > 0) return { text: `Usage: /team-join ${JOIN.argumentHint}` };
+    const [python] = JSON.parse(await $.fs.read(`${$.plugin.root}/${HOST_FILE}`));
+    if (!(await $.fs.exists(python).catch(() => true))) return { text: MOVED };
     await joinAsTyped($, { team, name, new: false });
     const { member } = state;
     return { text: member ? `${member.name} is on the team ${member.team}.` : "This agent is not on a team." };
