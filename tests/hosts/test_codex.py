@@ -362,13 +362,15 @@ def test_a_screen_that_resumes_leaves_its_permissions_to_the_host_unless_a_promp
 
 @network
 @LONG
-def test_the_chosen_permissions_hold_on_a_screen_that_resumes_and_in_its_next_conversation(agents, sandbox, model):
+@pytest.mark.parametrize("words", ['--config=sandbox_mode="read-only" -a never', "-p careful"])
+def test_chosen_permissions_hold_on_a_screen_that_resumes_and_in_its_next_conversation(agents, sandbox, model, words):
     bo = Agent(agents, "codex", start=False)
+    (sandbox.home / ".codex/careful.config.toml").write_text('sandbox_mode = "read-only"\napproval_policy = "never"')
     configure(sandbox, 'sandbox_mode = "workspace-write"')
     model.script("bo", "Noted.")
     argv = ["codex", "exec", "--skip-git-repo-check", "--sandbox=danger-full-access", "--json", "Mind the walnut."]
     thread = json.loads(sandbox.run(argv, cwd=bo.folder, env=bo.env).stdout.splitlines()[0])["thread_id"]
-    bo.start('--config=sandbox_mode="read-only"', "-a", "never", "resume", thread)
+    bo.start(*words.split(), "resume", thread)
     assert "Mind the walnut." in answer(agents, bo.write(bo.folder / "first.py")).text
     bo.command("/new")
     until(lambda: bo.log().count("has the team's tools") == 2, "the new conversation")

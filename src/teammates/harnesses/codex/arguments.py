@@ -69,10 +69,19 @@ def take_permissions(words: list[str]) -> tuple[list[str], list[str]]:
     parser.add_argument("--config", "-c", action="append", default=[])
     options, rest = _parse(parser, rest)
     settings = [f"--config={value}" for value in options["config"]] + chosen
-    permissions = [word for word in settings if re.split("[.=]", word)[1].strip() in _PERMISSION_KEYS]
+    permissions = [word for word in settings if _is_permission(word)]
     if not (permissions and _only_resumes(rest)):
         return [], words
     return permissions, [word for word in settings if word not in permissions] + rest
+
+
+def resumes_with_permissions(words: list[str], settings: list[str]) -> bool:
+    """The conversation would keep those that it had. For a profile's, the terminal UI does not even say so."""
+    return bool({"resume", "fork"} & set(words)) and any(map(_is_permission, settings))
+
+
+def _is_permission(setting: str) -> bool:
+    return re.split("[.=]", setting.removeprefix("--config="))[0].strip() in _PERMISSION_KEYS
 
 
 def _only_resumes(words: list[str]) -> bool:

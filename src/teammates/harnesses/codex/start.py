@@ -92,7 +92,7 @@ def with_server(assignment: Assignment, persona: Persona, args: list[str]) -> La
         trust.check_may_edit(assignment.folder, config, args)
     folder = Path(tempfile.mkdtemp(prefix="team-"))  # private, and short enough for a socket's path
     (folder / "seated").touch()
-    if permissions:
+    if arguments.resumes_with_permissions(words, before + permissions):
         (folder / "permissions").touch()
     tools = _tools_beside_host(python("teammates.harnesses.codex.tools", str(assignment), f"{folder}/seated"))
     remote = f"unix://{folder}/socket"
