@@ -18,7 +18,7 @@ from teammates.text import code, people, tones, views
 from teammates.text.escaping import line
 
 _AWAY = ("offline", "unreachable")
-_START_AGAIN = "`team up` starts members again."
+_START_AGAIN = "`team up` starts those that do not come back by themselves."
 _MEND_MODEL = "Mend the model's name, the login or key, or the account's credit, and start them again."
 Show = Callable[[list[str], int, int], None]  # takes new lines, how many tasks have ended, and how many there are
 
