@@ -118,7 +118,7 @@ def test_it_reports_what_it_spends_and_counts_nothing_twice(stage):
     def spent(unit):
         return sum(event.detail.get(unit) or 0 for event in stage.agents.team.events() if event.event == "usage")
 
-    steps = 2 if stage.bo.route in ("opencode-headless", "vibe-headless") else 4  # docs/acp.md says what these omit
+    steps = 2 if stage.bo.route == "vibe-headless" else 4  # docs/acp.md says what it omits
     least = spent("tokens") + 110 * steps
     for _ in range(2):
         stage.script(reply(), "I have replied.")

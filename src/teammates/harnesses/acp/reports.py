@@ -33,14 +33,15 @@ class Meter:
     def read(self, message: Json) -> tuple[int | None, float | None]:
         """The tokens and the dollars that a message from the agent adds."""
         update = _part(message, "params", "update")
-        return self._tokens_in(update, _part(message, "result")) or None, self._cost_in(update) or None
+        return self._tokens_in(message) or None, self._cost_in(update) or None
 
-    def _tokens_in(self, update: Json, result: Json) -> int:
-        if step := _total(_part(update, "_meta", "usage")):  # from Qwen Code
+    def _tokens_in(self, message: Json) -> int:
+        if step := _total(_usage_of_step(message)):
             self._counts_each_step = True
             return step
         if self._counts_each_step:
             return 0
+        result = _part(message, "result")
         tokens = _total(_part(result, "_meta", "quota", "token_count")) or _total(_part(result, "usage"))
         if not self._is_running_total or not tokens:
             return tokens
@@ -52,6 +53,12 @@ class Meter:
         added = max(0.0, _number(_part(update, "cost"), "amount") - self._cost)
         self._cost += added
         return added
+
+
+def _usage_of_step(message: Json) -> Json:
+    if message.get("method") == "_teammates/step":  # from our plugin in OpenCode
+        return _part(message, "params")
+    return _part(message, "params", "update", "_meta", "usage")  # from Qwen Code
 
 
 def _part(value: Any, *keys: str) -> Json:
