@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import stat
 import time
 from contextlib import closing
@@ -163,3 +164,18 @@ def test_two_teams_on_one_root_see_each_other_as_guests(scene):
     scene.carry()
     scene.bridge = first
     assert scene.state(asked, "cy") == "failed"
+
+
+def test_a_member_keeps_a_mailbox_that_was_deleted(scene):
+    shutil.rmtree(scene.root / "agents/bo")
+    scene.bo.join(about="Has news")
+    scene.carry()
+    scene.restart()
+    scene.alice.send("bo", "Still yours?")
+    assert scene.next().body == "Still yours?"
+
+
+def test_no_handle_of_a_member_is_a_device(scene):
+    scene.member("Nul").join()
+    scene.carry()
+    assert scene.bridge.directory.mailbox_of("Nul").handle == "nul-2"

@@ -72,3 +72,19 @@ def test_mail_in_a_root_that_is_not_bridged_and_a_lost_root_are_faults(sandbox, 
         assert start("--root", claude.root)["members"]["bo"] == "bo"
         bo.ask("claude", "Where is your mailbox?")
         assert "the guest claude, who no longer has a mailbox" in faults(bo)
+
+
+def test_mail_in_an_earlier_root_is_a_fault_and_an_empty_file_is_none(sandbox, start, monkeypatch):
+    alice = User(sandbox.root / "first", "alice")
+    with Member("bo", "default", home=sandbox.team_home) as bo:
+        bo.join()
+        start("--root", alice.root)
+        sandbox.team("amq", "stop")
+        root = start("--root", "second")["root"]
+        with monkeypatch.context() as patch:
+            patch.setattr(health, "STALL_SECONDS", -1)
+            patch.setattr(Folder, "seconds_in_step", lambda _: None)
+            (sandbox.root / "second/agents/bo/inbox/new/unwritten.md").touch()
+            assert faults(bo) == ""
+        alice.send("bo", "Hello")
+        assert faults(bo) == f"mail for bo lies in {alice.root}, but the bridge is on {root}"

@@ -125,3 +125,21 @@ def test_the_doctor_says_when_guests_have_no_bridge(sandbox, start):
     assert "bridge is not running" not in sandbox.run(["team", "doctor"]).stdout
     sandbox.team("amq", "stop")
     assert "bridge is not running" in sandbox.run(["team", "doctor"]).stdout
+
+
+def test_members_keep_their_mailboxes_when_the_team_is_reached_by_a_link_or_is_moved(sandbox, start):
+    link, moved, copy = (sandbox.root / name for name in ("link", "moved", "copy"))
+
+    def handle_of_bo(home):
+        env = {"TEAM_HOME": str(home)}
+        handle = start("--root", "mail", env=env)["members"]["bo"]
+        sandbox.team("amq", "stop", env=env)
+        return handle
+
+    sandbox.team("join", "--as", "bo")
+    link.symlink_to(sandbox.team_home)
+    assert handle_of_bo(sandbox.team_home) == handle_of_bo(link) == "bo"
+    sandbox.team_home.rename(moved)
+    assert handle_of_bo(moved) == "bo"
+    sandbox.run(["cp", "-R", moved, copy])
+    assert handle_of_bo(copy) == "bo-2"

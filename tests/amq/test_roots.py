@@ -98,3 +98,29 @@ def test_a_root_that_we_made_has_amqs_human_and_lists_a_guest_once_it_is_seen(sc
     scene.carry()
     assert listed(scene.root) == ["alice", "bo", "human", "carol"]
     assert "user" not in [it.name for it in scene.bo.roster() if it.guest]
+
+
+def test_a_team_stays_on_its_last_root_unless_that_is_unused_and_amq_finds_another(home):
+    """After a reboot, `team amq start` is run from any folder, and without the `--root` that chose a session."""
+    base = coop_init(home / "elsewhere")
+    with closing(Scene(home, "elsewhere/.agent-mail/collab")) as scene:
+        team = scene.bo.team.root
+        assert chosen(home, team, last=scene.root) == "elsewhere/.agent-mail/collab"
+        assert chosen(home, team, last=home / "deleted") == ".amq-bridge/mail"
+        assert roots.choose(None, base.parent, team, scene.root).root == base
+        scene.alice.present()
+        assert roots.choose(None, base.parent, team, scene.root).root == scene.root
+
+
+def test_a_member_called_agents_makes_no_session(scene):
+    scene.member("agents").join()
+    scene.carry()
+    assert roots.relatives_of(scene.root) == []
+
+
+def test_a_request_that_was_canceled_while_another_root_was_bridged_is_taken_back(scene):
+    request = scene.bo.ask("alice", "Drop the table?")
+    scene.carry()
+    scene.bo.cancel(request.id)
+    scene.restart(cursor=scene.bo.team.last_event())
+    assert scene.alice.new() == []

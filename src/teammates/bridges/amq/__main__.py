@@ -11,11 +11,12 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
 from watchdog import events
 from watchdog.observers import Observer
 
 from teammates.api.team import Team
-from teammates.bridges.amq import register
+from teammates.bridges.amq import mailboxes, register
 from teammates.bridges.amq.bridge import Bridge
 from teammates.bridges.amq.directory import REFRESH_SECONDS
 from teammates.bridges.amq.folder import LOCK, Folder, Place, Status
@@ -45,9 +46,11 @@ class Service(events.FileSystemEventHandler):
         disk.make_folder(self._agents)
         self._agents_descriptor = os.open(self._agents, os.O_RDONLY)  # kept open, so that no new folder gets its inode
         self._folder = Folder(team.root)
-        place = self._folder.place()
-        cursor = place.cursor if place and place.root == str(root) else team.last_event()
-        self._bridge = Bridge(team, root, cursor, self._folder.begin_step)
+        last = self._folder.place() or Place(str(root), team.last_event())
+        self._place = last.moved_to(str(root), team.last_event())
+        if last.team:
+            mailboxes.follow_team(root, last.team, team.root)
+        self._bridge = Bridge(team, root, self._place.cursor, self._folder.begin_step)
         self._bridge.directory.announce()  # here a root that cannot be used is an error; later it is tried again
         self._lists = register.lists_of(root)
         observer = Observer()
@@ -142,7 +145,7 @@ class Service(events.FileSystemEventHandler):
         self._save_place()
 
     def _save_place(self) -> None:
-        self._folder.save_place(Place(str(self._bridge.root), self._bridge.done_up_to))
+        self._folder.save_place(replace(self._place, cursor=self._bridge.done_up_to, team=self._team.root))
 
 
 def main(folder: str, root: str) -> None:

@@ -115,8 +115,9 @@ class Bridge:
             return
         guest = self._admit(handle)
         if guest:
-            dead = filter(None, map(ids.ours_in, self.directory.guests[guest].dead_letters()))
-            for id in (*self.guests.untaken(guest), *dead):
+            box = self.directory.guests[guest]
+            lying_there = [*box.dead_letters(), *(file.name for file in box.arrivals())]
+            for id in (*self.guests.untaken(guest), *filter(None, map(ids.ours_in, lying_there))):
                 self.plan(self._carry_to_guest, guest, id)
 
     def _admit(self, handle: str, seen_at: float = 0) -> str | None:

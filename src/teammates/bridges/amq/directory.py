@@ -9,7 +9,7 @@ from pathlib import Path
 from teammates.api.guests import Guests
 from teammates.bridges.amq import mailboxes, register
 from teammates.bridges.amq.mailboxes import PERSON, Mailbox
-from teammates.protocol.names import HUMAN, key_of, numbered
+from teammates.protocol.names import HUMAN, is_file_name, key_of, numbered
 
 REFRESH_SECONDS = 240  # AMQ calls a handle inactive after ten minutes without a sign
 
@@ -36,11 +36,15 @@ class Directory:
             box.assign(self._team, member)
             self.members[box.handle] = member
             self._handles[key] = box.handle
-        return Mailbox(self._root, self._handles[key])
+        box = Mailbox(self._root, self._handles[key])
+        if not box.is_kept_by_a_team():  # it has been deleted, and unmarked it would pass for a guest's
+            box.assign(self._team, member)
+            self._announced.pop(member, None)
+        return box
 
     def _free_mailbox(self, member: str) -> Mailbox:
         def is_free(box: Mailbox) -> bool:
-            if box.handle == PERSON:
+            if box.handle == PERSON or not is_file_name(box.handle):
                 return False
             if box.handle == key_of(member):  # one that bears the member's name, and that nobody has used, is for it
                 return not box.is_used()
@@ -56,8 +60,9 @@ class Directory:
             if stopping:
                 member = member._replace(status="offline")
             shown = member.status, member.about, member.last_seen // REFRESH_SECONDS
+            box = self.mailbox_of(member.name)
             if self._announced.get(member.name) != shown:
-                self.mailbox_of(member.name).announce(member)
+                box.announce(member)
                 self._announced[member.name] = shown
             self.guests.pop(key_of(member.name), None)  # the member may have taken a guest's name
         self.register()

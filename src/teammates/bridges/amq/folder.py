@@ -17,6 +17,15 @@ LOCK = "amq.lock"  # The bridge keeps it locked while it lives, and writes its p
 class Place(msgspec.Struct):
     root: str
     cursor: int  # how far in the team's log the bridge has come
+    team: str = ""  # the path of the team's folder, by which its members' mailboxes were marked
+    earlier_roots: list[str] = []
+
+    def moved_to(self, root: str, cursor: int) -> "Place":
+        """`cursor` is where to begin if that root is another."""
+        if root == self.root:
+            return self
+        earlier = [other for other in (*self.earlier_roots, self.root) if other != root]
+        return Place(root, cursor, self.team, earlier)
 
 
 class Status(msgspec.Struct):

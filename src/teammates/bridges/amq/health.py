@@ -12,7 +12,7 @@ import psutil
 from teammates.api.guests import Guests
 from teammates.api.team import Team
 from teammates.bridges.amq import mailboxes, roots
-from teammates.bridges.amq.folder import Folder, Status, bridge_of
+from teammates.bridges.amq.folder import Folder, Place, Status, bridge_of
 from teammates.bridges.amq.mailboxes import Mailbox
 from teammates.text.escaping import argument
 
@@ -36,7 +36,7 @@ def symptoms(team: Team, run: str) -> list[Symptom]:
         return list(_of_ended_bridge(team, folder.status(), root, run))
     if stall := _stall(team, pid, root, run):
         return [stall]
-    strays = [*_letters_in_other_roots(team, root, run), *_guests_out_of_reach(team, root, run)]
+    strays = [*_letters_in_other_roots(team, place, run), *_guests_out_of_reach(team, root, run)]
     return strays or [Symptom("ok", f"process {pid} bridges {root}")]
 
 
@@ -85,15 +85,17 @@ def _overlooked_letters(team: Team, root: Path) -> Iterator[Path]:
     for handle in mailboxes.owners_in(root, team.root):
         for letter in Mailbox(root, handle).arrivals():
             with suppress(FileNotFoundError):
-                if time.time() - letter.stat().st_ctime > STALL_SECONDS:
+                file = letter.stat()  # the bridge leaves an empty one for its writer to fill
+                if file.st_size and time.time() - file.st_ctime > STALL_SECONDS:
                     yield letter
 
 
-def _letters_in_other_roots(team: Team, root: Path, run: str) -> Iterator[Symptom]:
+def _letters_in_other_roots(team: Team, place: Place, run: str) -> Iterator[Symptom]:
     """`amq send` says that it has sent a letter also when it is in a root that we do not bridge."""
+    root = Path(place.root)
     members = mailboxes.owners_in(root, team.root)
     relatives = roots.relatives_of(root)
-    for other in sorted({*relatives, roots.default_root()} - {root}):
+    for other in sorted({*relatives, roots.default_root(), *map(Path, place.earlier_roots)} - {root}):
         for handle in members:
             box = Mailbox(other, handle)
             is_ours = box.member_of(team.root) or (other in relatives and not box.is_used())

@@ -74,6 +74,13 @@ def owners_in(root: Path, team: str) -> dict[str, str]:
     return {handle: member for handle, member in owners.items() if member}
 
 
+def follow_team(root: Path, old: str, new: str) -> None:
+    """Let a team's members keep their mailboxes when its folder has a new path. A copy of the folder gets its own."""
+    if old != new and (disk.is_same(old, new) or not os.path.exists(old)):
+        for handle, member in owners_in(root, old).items():
+            Mailbox(root, handle).assign(new, member)
+
+
 class Mailbox:
     def __init__(self, root: Path, handle: str) -> None:
         self.handle = handle
@@ -96,7 +103,7 @@ class Mailbox:
     def member_of(self, team: str) -> str | None:
         """The member of this team whose mailbox this is, if there is one."""
         owner = read(self.path / _OWNER, dict[str, str]) or {}
-        return owner.get("member") if owner.get("team") == team else None
+        return owner.get("member") if disk.is_same(owner.get("team"), team) else None
 
     # A mailbox that we keep for a member
 

@@ -16,6 +16,7 @@ from teammates.protocol.errors import Refused
 
 CONFIG = "meta/config.json"
 DEFAULT = "the default"
+_LAST = "the team's last start"
 _OUR_SETTINGS = ".pi/amq-bridge.json"
 _AMQS_SETTINGS = ".amqrc"
 _USUAL_NAME = ".agent-mail"
@@ -34,9 +35,10 @@ def choose(given: str | None, folder: Path, team: str, last: Path | None) -> Cho
     if named := _in_variable("AM_ROOT", folder) or _in_file(folder / _OUR_SETTINGS, folder):
         return named
     default = Choice(default_root(), DEFAULT)
-    if last in (None, default.root) and _is_in_use(default.root, team):
-        return default
-    return of_amq(folder) or default
+    kept = default if last is None or last == default.root else Choice(last, _LAST)
+    if _is_in_use(kept.root, team):
+        return kept
+    return of_amq(folder) or (kept if _is_root(kept.root) else default)
 
 
 def default_root() -> Path:
@@ -77,7 +79,8 @@ def is_known_as_session(root: Path) -> bool:
 def relatives_of(root: Path) -> list[Path]:
     """The other roots that share a list of handles with this one: the base, and its sessions."""
     base = base_of(root) or root
-    sessions = sorted(path for path in base.glob("[!._]*") if _is_root(path) and not path.is_symlink())
+    folders = (path for path in base.glob("[!._]*") if path.name != "agents")  # a handle may have that name too
+    sessions = sorted(path for path in folders if _is_root(path) and not path.is_symlink())
     return [other for other in (base, *sessions) if other != root]
 
 

@@ -3,7 +3,8 @@
 from teammates.commands.spec import Arg, Command, Section
 
 _ROOT = (
-    "else PI_AMQ_ROOT, AM_ROOT, the root in .pi/amq-bridge.json, the one that `amq` uses here, or ~/.amq-bridge/mail"
+    "else PI_AMQ_ROOT, AM_ROOT, the root in .pi/amq-bridge.json, the one that `amq` uses here, the team's last, "
+    "or ~/.amq-bridge/mail"
 )
 
 SECTION = Section(
