@@ -9,6 +9,7 @@ import pytest
 
 from core.probes import refused
 from teammates import Team, cli
+from teammates.commands.persona import Persona
 from teammates.guard import globs
 from teammates.launch import up
 from teammates.system import disk
@@ -23,7 +24,7 @@ def repository(tmp_path, ana, bo):
 
 @pytest.mark.parametrize(
     ("claimed", "edited"),
-    [("src/App.py", "src/app.py"), ("Src/*.PY", "sRC/a.py"), ("caf\xe9.py", "CAFE\u0301.py"), ("a?.py", "aß.py")],
+    [("src/App.py", "src/app.py"), ("Src/*.PY", "sRC/a.py"), ("caf\xe9.py", "CAFE\u0301.py"), ("a?.py", "Aß.py")],
 )
 def test_a_claim_covers_every_spelling(local, ana, bo, repository, claimed, edited):
     assert [claim.glob for claim in ana.claim(claimed)] == [claimed]
@@ -31,6 +32,12 @@ def test_a_claim_covers_every_spelling(local, ana, bo, repository, claimed, edit
     with refused(local, "claimed"):
         bo.claim(edited)
     assert [claim.glob for claim in ana.release(edited)] == [claimed]
+
+
+@pytest.mark.parametrize("claimed", ["a[\xe9\xe8].py", "a[E\u0301x].py"])
+def test_brackets_may_hold_any_letter(ana, bo, repository, claimed):
+    ana.claim(claimed)
+    assert [bo.check_edit(name)[0] for name in ("a\xe9.py", "ae.py")] == ["stop", "free"]
 
 
 def test_an_accent_still_makes_another_name():
@@ -93,7 +100,7 @@ def test_a_folder_holds_itself_and_what_is_not_yet_in_it_but_not_its_neighbour(t
 def test_up_starts_no_second_member_for_another_spelling_of_a_folder(local, repository, other_spelling, monkeypatch):
     running = local.team.profile("ana")._replace(folder=str(repository), status="idle")
     monkeypatch.setattr(up.Startup, "_running_agents", lambda *_: [running])
-    wanted = SimpleNamespace(name=None, folder=str(other_spelling(repository)))
+    wanted = SimpleNamespace(name=None, folder=str(other_spelling(repository)), persona=Persona())
     startup = up.Startup(local.team, [wanted], None, {})
     startup.reserve()
     assert startup.wait_for_members() == ["ana: already running"]

@@ -6,6 +6,7 @@ Case and Unicode's forms make no difference, since on macOS they make none, and 
 import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from unicodedata import normalize
 
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
@@ -32,18 +33,29 @@ def forms(glob: str) -> list[str]:
         elif part[0] == "{":
             choices = part[1:-1].split(",")
         else:
-            letters = (chr(code) for code in range(32, 127) if chr(code) not in "/*?")
-            choices = [part, *(letter for letter in letters if fnmatchcase(letter, part))]
+            choices = [part, *_letters_in(part)]
         found = [start + choice for start in found for choice in choices]
         if len(found) > limits.GLOB_FORMS:
             raise Refused("limit", f"{glob[:100]!r} has more than {limits.GLOB_FORMS} alternatives. Use * instead.")
     return list(dict.fromkeys(found))
 
 
+def _letters_in(brackets: str) -> list[str]:
+    """Those of ASCII that the brackets stand for, and any others that they name."""
+    composed = normalize("NFC", brackets)
+    letters = [*map(chr, range(32, 127)), *composed]
+    return [letter for letter in dict.fromkeys(letters) if letter not in "/*?" and fnmatchcase(letter, composed)]
+
+
 def ends(glob: str) -> tuple[str, str]:
     """The text before the first wildcard and after the last, as it is compared. Globs that overlap agree on both."""
     parts = re.split(r"/?\*\*/?|[*?]", key_of(glob))
     return parts[0], parts[-1]
+
+
+def _lowered(text: str) -> str:
+    """In lower case, with one letter for each."""
+    return "".join(letter.lower()[0] for letter in text)
 
 
 class Comparer:
@@ -61,7 +73,7 @@ class Comparer:
         if self._paths_meet(key_of(one), key_of(other)):
             return True
         # Folding makes two letters of some, such as ß, for which one `?` must still stand.
-        return not (one + other).isascii() and self._paths_meet(one, other)
+        return not (one + other).isascii() and self._paths_meet(_lowered(one), _lowered(other))
 
     def _paths_meet(self, one: str, other: str) -> bool:
         return self._meet(one.split("/"), other.split("/"), "**", self._names_meet)
