@@ -14,8 +14,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from demo.sandbox import until
+from demo.sandbox import ROOT, until
 from teammates import NEEDS_WSL, TeamError
+from teammates.harnesses.codex import plain
 from teammates.launch import obeying, started, up
 from teammates.net import addresses, transport
 from teammates.repo import stopping
@@ -112,6 +113,22 @@ def test_a_process_that_cannot_be_read_stops_no_search(sandbox, monkeypatch, err
     assert not process_trees.is_ours(psutil.Process()) and not started.is_keeper(psutil.Process())
 
 
+@pytest.mark.parametrize("error", [SystemError, OSError])
+def test_a_codex_screen_is_found_past_unreadable_processes_in_any_spelling(
+    tmp_path, monkeypatch, other_spelling, error
+):
+    def unreadable():
+        raise error
+
+    def screen(pid, name=lambda: "codex"):
+        return SimpleNamespace(pid=pid, name=name, terminal=lambda: "tty", cmdline=list, cwd=lambda: str(folder))
+
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.setattr(psutil, "process_iter", lambda: [screen(1, unreadable), screen(2)])
+    assert plain._screens_in(str(other_spelling(folder))) == [2]
+
+
 def test_a_stopped_members_variables_are_not_held_by_a_program_of_the_system(sandbox):
     root = str(sandbox.root)
     obeying._hold(root, "bo", {"TEAM_UP": root, "TEAM_NAME": "bo", "KEY": "dummy"})
@@ -172,3 +189,6 @@ def test_windows_gets_one_line_that_points_to_wsl(sandbox):
     assert (done.returncode, done.stdout, done.stderr) == (1, "", f"{NEEDS_WSL}\n")
     done = sandbox.run([sys.executable, "-c", AS_WINDOWS + "from teammates import Member"])
     assert done.stderr.endswith(f"ImportError: {NEEDS_WSL}\n")
+    installer = f"import runpy; runpy.run_path({str(ROOT / 'scripts/tools')!r})"  # as scripts/demo starts it
+    done = sandbox.run([sys.executable, "-c", "import shutil, subprocess; " + AS_WINDOWS + installer])
+    assert (done.returncode, done.stderr) == (1, f"{NEEDS_WSL}\n")

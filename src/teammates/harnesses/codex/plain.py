@@ -23,7 +23,7 @@ from teammates.host.headless import Json
 from teammates.host.joining import INSIDE
 from teammates.host.tools import ToolResult
 from teammates.store import home as homes
-from teammates.system import process_trees
+from teammates.system import disk, process_trees
 
 _SOCKET = "app-server-control/app-server-control.sock"
 NOT_JOINED: ToolResult = ("You are not on a team.", True)
@@ -204,9 +204,9 @@ class PlainHost(Attached):
 def _screens_in(folder: str) -> list[int]:
     """The processes of the terminal UIs that were started there. One of them most likely shows the conversation."""
     found = []
-    for process in psutil.process_iter(["name"]):
-        with contextlib.suppress(psutil.Error):
-            is_screen = process.info["name"] == "codex" and process.terminal() and "app-server" not in process.cmdline()
-            if is_screen and process.cwd() == os.path.realpath(folder):
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError, SystemError):  # macOS gives any of these
+            is_screen = process.name() == "codex" and process.terminal() and "app-server" not in process.cmdline()
+            if is_screen and disk.is_same(process.cwd(), folder):
                 found.append(process.pid)
     return found
