@@ -124,7 +124,11 @@ def test_the_doctor_says_when_guests_have_no_bridge(sandbox, start):
     start()
     assert "bridge is not running" not in sandbox.run(["team", "doctor"]).stdout
     sandbox.team("amq", "stop")
-    assert "bridge is not running" in sandbox.run(["team", "doctor"]).stdout
+    quiet = sandbox.run(["team", "doctor"])
+    sandbox.team("ask", "alice", "Are you there?")
+    stalled = sandbox.run(["team", "doctor"])
+    assert ("bridge is not running" in quiet.stdout, quiet.returncode) == (True, 0)
+    assert ("and mail waits for it" in stalled.stdout, stalled.returncode) == (True, 1)
 
 
 def test_members_keep_their_mailboxes_when_the_team_is_reached_by_a_link_or_is_moved(sandbox, start):

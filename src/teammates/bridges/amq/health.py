@@ -57,8 +57,13 @@ def _of_ended_bridge(team: Team, status: Status | None, root: Path, run: str) ->
         cause = status.problem.removesuffix(".") or "it was killed, or the machine was restarted"
         fix = f"{_start(root, run)}, or `{run} amq stop` if you no longer want it"
         yield Symptom("fault", f"the bridge has died, so mail waits on both sides: {cause}", fix)
-    elif any(member.guest and member.local for member in team.roster()):
-        yield Symptom("remark", "the bridge is not running, so its guests' mail waits", _start(root, run))
+        return
+    guests = [member.name for member in team.roster() if member.guest and member.local]
+    has_letters = any(Mailbox(root, handle).arrivals() for handle in mailboxes.owners_in(root, team.root))
+    if has_letters or any(map(Guests(team, "amq").untaken, guests)):
+        yield Symptom("fault", "the bridge is not running, and mail waits for it", _start(root, run))
+    elif guests:
+        yield Symptom("remark", "the bridge is not running, so its guests' mail would wait", _start(root, run))
 
 
 def _stall(team: Team, pid: int, root: Path, run: str) -> Symptom | None:
