@@ -48,7 +48,7 @@ def test_a_stalled_or_dead_bridge_is_a_fault_until_it_is_mended(sandbox, start, 
         bridge.kill()
         until(lambda: "has died, so mail waits on both sides: it was killed" in faults(bo), "the death")
         sandbox.team("amq", "stop")
-        assert faults(bo) == ""
+        assert faults(bo) == "the bridge is not running, and mail waits for it"
 
 
 def test_mail_in_a_root_that_is_not_bridged_and_a_lost_root_are_faults(sandbox, start):
