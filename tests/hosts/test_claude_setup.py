@@ -59,7 +59,7 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     argv = ["claude", "--permission-mode=default", "--allowedTools=Bash(sh:*)"]
     if has_policy:
         argv = [*claude.with_policy(sandbox), *argv]
-    terminal = Terminal(sandbox, argv, cwd=folder, env=env)
+    terminal = Terminal(sandbox, argv, cwd=folder, env=env | {"TEAM_TOKEN": "", "TEAM_URL": ""})
     terminal.wait("❯")
     model.script("bo", "Hello to you.")
     prompt("Mind the walnut.")
@@ -82,12 +82,12 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     [host] = hosts_of(terminal)
     host.kill()
     agents.event("online", "bo", after=last)
-    (folder / "look.sh").write_text("echo $TEAM_NAME@$TEAM_CHANNEL")
+    (folder / "look.sh").write_text("echo $TEAM_NAME@$TEAM_CHANNEL ${TEAM_TOKEN-no token} ${TEAM_URL-no URL}")
     model.script("bo", shell("claude", "sh look.sh"), reply("They pass."), "I have replied.")
     assert ana.wait(ana.ask("bo", "Do the tests pass?").id, WAIT_SECONDS).body == "They pass."
     woken = model.wait("bo", count=6)
     assert (woken.system + woken.text).count("You are bo on local") == 1
-    assert "bo@local" in woken.last_result
+    assert "bo@local no token no URL" in woken.last_result
     terminal.wait("I have replied.")
 
     last = agents.team.last_event()

@@ -33,7 +33,7 @@ class Stage(contextlib.ExitStack):
         (sandbox.folder("bo") / "persona.yaml").write_text(PERSONA)
         subprocess.run(["git", "init", "-q", sandbox.folder("bo")], check=True)
         try:
-            self.bo = Agent(self.agents, route, env={"TEAM_TOKEN": ""})
+            self.bo = Agent(self.agents, route, env={"TEAM_TOKEN": "", "TEAM_URL": ""})
         except BaseException:
             self.close()
             raise
@@ -230,14 +230,15 @@ def test_a_long_and_hostile_body_arrives_whole_and_as_text(stage):
 def test_its_shell_finds_the_team_and_cannot_drain_the_mail(stage):
     """From any folder, as a subagent's would. In a sandbox the command fails and says why; the tools still work."""
     team = f"cd /; {sys.executable} -m teammates"
-    script = f"echo $TEAM_NAME@$TEAM_CHANNEL ${{TEAM_TOKEN-no token}}; {team} recv --timeout 0; {team} tell ana Hello"
+    secrets = "${TEAM_TOKEN-no token} ${TEAM_URL-no URL}"
+    script = f"echo $TEAM_NAME@$TEAM_CHANNEL {secrets}; {team} recv --timeout 0; {team} tell ana Hello"
     (stage.bo.folder / "look.sh").write_text(script)
     stage.script(stage.bo.shell("sh look.sh"), reply(), "I have replied.")
     stage.agents.reaches(stage.ana.ask("bo", "Look around."), "answered")
     stage.settle()
     result = stage.model.requests("bo")[-2].last_result
     sent = [it.sender for it in stage.agents.team.history() if it.body == "Hello"]
-    assert "bo@local no token" in result
+    assert "bo@local no token no URL" in result
     if stage.bo.harness == "codex":
         assert ("sandbox" in result, sent) == (True, []), result
     else:

@@ -204,7 +204,8 @@ def test_after_the_set_up_one_that_was_started_plainly_joins_and_is_woken(agents
 
     ana, folder = agents.member("ana"), sandbox.folder("bo")
     sandbox.team("setup", "opencode")
-    terminal = Terminal(sandbox, ["opencode"], cwd=folder, env=harnesses.opencode(sandbox, model, "bo", folder))
+    env = harnesses.opencode(sandbox, model, "bo", folder) | {"TEAM_TOKEN": "secret", "TEAM_URL": "nats://bo:secret@"}
+    terminal = Terminal(sandbox, ["opencode"], cwd=folder, env=env)
     terminal.wait(PROMPTS["opencode"])
     hold = Gate(call("team_join", team=agents.name, name="bo"))
     model.script("bo", hold, "I have joined.")
@@ -217,7 +218,8 @@ def test_after_the_set_up_one_that_was_started_plainly_joins_and_is_woken(agents
     hold.release()
     terminal.wait("I have joined.")
 
-    model.script("bo", call("bash", command="echo $TEAM_NAME", description="Look"), reply(), call("team_leave"), "Bye.")
+    look = call("bash", command="echo $TEAM_NAME$TEAM_TOKEN$TEAM_URL", description="Look")
+    model.script("bo", look, reply(), call("team_leave"), "Bye.")
     agents.reaches(ana.ask("bo", "Are you there?"), "answered")
     terminal.wait("Bye.")
     _, joined, woken, looked, _, left = model.requests("bo")

@@ -413,7 +413,8 @@ def test_switching_to_a_conversation_of_another_folder_moves_the_member_there(ag
 def test_a_store_that_cannot_be_made_is_named_and_no_other_is_used(agents, sandbox, model):
     (sandbox.root / "file").touch()
     env = {"TEAM_HOME": str(sandbox.root / "file/home"), "TEAM_NAME": "bo", "TEAM_TOKEN": "secret"}
-    model.script("bo", call("bash", command="echo token=$TEAM_TOKEN"), "Done.")
+    env["TEAM_URL"] = "nats://bo:secret@"
+    model.script("bo", call("bash", command="echo token=$TEAM_TOKEN$TEAM_URL"), "Done.")
     bo = agents.rpc("bo", join=False, env=env)
     bo.shows("Not a directory")
     bo.prompt("Look around")

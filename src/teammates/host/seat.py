@@ -9,7 +9,7 @@ from teammates.api.agent import Agent
 from teammates.commands import tools
 from teammates.commands.context import Context
 from teammates.commands.persona import Persona
-from teammates.commands.preparing import check_join, preparing, read_invite
+from teammates.commands.preparing import NETWORK_VARIABLES, check_join, preparing, read_invite
 from teammates.host import joining
 from teammates.host.adapter import Adapter
 from teammates.host.facts import Fact, Facts
@@ -119,7 +119,8 @@ class Seat:
         """Variables for the agent's shell. None means to take one away."""
         name = self.agent.name if self.agent else None
         team = self.agent.team.name if self.agent else None
-        return {"TEAM_CHANNEL": team, "TEAM_NAME": name, INSIDE: name, "TEAM_TOKEN": None, "TEAM_LABELS": None}
+        only_for_the_join = dict.fromkeys((*NETWORK_VARIABLES, "TEAM_LABELS"))  # the token and the URL are secrets
+        return only_for_the_join | {"TEAM_CHANNEL": team, "TEAM_NAME": name, INSIDE: name}
 
     def fileno(self) -> int | None:
         """What to wait on. It changes at `seat_changed`."""

@@ -210,7 +210,10 @@ async function equip($, { brief, environment }) {
   await $.env.set("TEAM_CHANNEL", environment.TEAM_CHANNEL ?? undefined);
   await $.env.set("TEAM_NAME", environment.TEAM_NAME ?? undefined);
   await $.env.set("TEAM_INSIDE", environment.TEAM_INSIDE ?? undefined);
+  await $.env.set("TEAM_MODE", undefined);
+  await $.env.set("TEAM_URL", undefined);
   await $.env.set("TEAM_TOKEN", undefined);
+  await $.env.set("TEAM_SEEDS", undefined);
   await $.env.set("TEAM_LABELS", undefined);
 }
 

@@ -26,6 +26,7 @@ export default async function teammates(pi: ExtensionAPI, python: string, loader
   }
   if (globals.teammates.loader !== loader) return; // a second copy would clash on the flags, and Pi would exit
   delete process.env.TEAM_TOKEN; // the host has it, and the agent's shell must not, even if Pi never joins
+  delete process.env.TEAM_URL; // it may hold a password
   delete process.env.TEAM_HEADLESS; // it is not meant for a Pi that the model starts
 
   pi.registerFlag("team-channel", { type: "string", description: "Join this team" });
