@@ -157,6 +157,55 @@ def test_a_full_broker_is_a_fault_and_holds_up_no_machine_that_is_there(sandbox,
 
 
 @pytest.mark.long
+def test_removing_a_machine_takes_nothing_from_those_that_still_write_to_it(sandbox, machines):
+    url = serve(sandbox, "nats").url
+    here, other, away = machines(), machines(), machines()
+    invite = here.team("net", "start", "--url", url)["invite"]
+    other.team("join", "--invite", invite)
+    away.team("join", "--invite", invite)
+    bo, cy = other.member("bo"), away.member("cy")
+    other.knows("cy")
+    here.knows("cy")
+    gone = away.team("net", "status")["machine"]
+    away.team("net", "stop")
+    notes = [bo.tell("cy", "before the removal").id]
+    other.team("net", "stop")
+    here.team("net", "remove", gone)
+    until(lambda: streams_at(url)["CARDS"].state.messages == 2)
+
+    notes.append(bo.tell("cy", "after it").id)
+    other.team("net", "start")
+    other.team("net", "stop")
+    away.team("net", "start")
+    until(lambda: [it.id for it in cy.inbox()] == notes, cy.inbox, 30)
+
+
+@pytest.mark.long
+def test_rotating_loses_no_mail_and_leaves_none_for_a_machine_that_has_the_old_token(sandbox, machines, tmp_path):
+    url = serve(sandbox, "nats").url
+    here, other, away = machines(), machines(), machines()
+    invite = here.team("net", "start", "--url", url)["invite"]
+    other.team("join", "--invite", invite)
+    away.team("join", "--invite", invite, "--mine")
+    ana, bo, cy = here.member("ana"), other.member("bo"), away.member("cy")
+    here.knows("cy")
+    other.knows("cy")
+    away.team("net", "stop")
+    notes = {ana.tell("cy", "a file", attach=[random_file(tmp_path, 2 * MIB)]).id, bo.tell("cy", "a note").id}
+    ana.team.pause()
+    other.team("net", "stop")
+    invite = here.team("net", "rotate")["invite"]
+    here.team("net", "stop")
+    assert streams_at(url)["MAIL"].state.messages == 0
+
+    for machine in (here, other, away):
+        machine.team("join", "--invite", invite)
+    until(lambda: {it.id for it in cy.inbox()} == notes and cy.team.is_paused(), away.log)
+    assert away.team("net", "status")["owner"]
+    until(lambda: here.findings() == other.findings() == away.findings() == [], here.findings)
+
+
+@pytest.mark.long
 def test_a_machine_joins_at_a_broker_that_something_else_has_filled(sandbox, machines):
     url = serve_account(sandbox, {"max_file": MIB}).url
     here, there = machines(), machines()

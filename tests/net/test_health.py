@@ -17,6 +17,14 @@ def receive(*arguments, real=streams.receive):
     return real(*arguments)
 streams.receive = receive
 """
+FAILS_EVERY_STEP = """
+import os, teammates.net.exchange as exchange
+def step(*arguments, real=exchange.Exchange.step):
+    if os.path.exists(os.environ["HOME"] + "/broken"):
+        raise RuntimeError("out of order")
+    return real(*arguments)
+exchange.Exchange.step = step
+"""
 
 
 @pytest.mark.parametrize("mode", DIRECT)
@@ -86,6 +94,52 @@ def test_mail_that_is_not_moving_is_a_fault_on_both_machines(monkeypatch):
         until(lambda: "acknowledged nothing" in str(here.findings()), here.findings)
         until(lambda: "out of order" in str(there.problems()), there.problems)
         (there.home / "broken").unlink()
+        assert bo.recv(SOON, notes=True)
+        until(lambda: here.findings() == [], here.findings)
+
+
+@pytest.mark.long
+def test_a_link_that_keeps_failing_is_a_fault_for_its_senders_also_through_a_forwarder(network):
+    with Cluster("mesh", network) as cluster:
+        (server,) = cluster.add(1)
+        here, there = cluster.machine(), cluster.machine()
+        there.customize(FAILS_EVERY_STEP)
+        for laptop in (here, there):
+            laptop.refuse_callers()
+            cluster.join(laptop)
+        ana, bo, cy = here.member("ana"), there.member("bo"), server.member("cy")
+        here.knows("bo")
+        server.knows("bo")
+        request = bo.ask("cy", "a question")
+        cy.recv(SOON)
+        (there.home / "broken").touch()
+        ana.tell("bo", "stuck")
+        cy.reply("stuck too")
+        for sender in (server, here):
+            until(lambda sender=sender: [it.level for it in sender.findings()] == ["fault"], sender.findings, 30)
+        for sender in (server, here):
+            (symptom,) = sender.findings()
+            assert ("its link does not answer" in symptom.text, "doctor` on" in symptom.fix) == (True, True)
+        (there.home / "broken").unlink()
+        assert bo.wait(request.id, SOON).body == "stuck too"
+        until(lambda: here.findings() == server.findings() == [], here.findings)
+
+        server.team("net", "remove", there.team("net", "status")["machine"])
+        until(lambda: "was removed" in str(there.findings()) and "is unreachable" in str(there.findings()), there.log)
+        assert "there is a connection" not in str(there.findings())  # The server no longer forwards for it.
+
+
+def test_mail_that_waits_while_the_network_is_off_is_a_fault():
+    with Cluster("mesh") as cluster:
+        here, there = cluster.add(2)
+        ana, bo = here.member("ana"), there.member("bo")
+        here.knows("bo")
+        assert here.team("net", "stop")["problems"] == []
+        ana.tell("bo", "while it is off")
+        (problem,) = here.problems()
+        assert "the network is off; 1 message waits" in problem
+        assert problem in str(here.team("doctor", status=1))
+        here.team("net", "start")
         assert bo.recv(SOON, notes=True)
         until(lambda: here.findings() == [], here.findings)
 

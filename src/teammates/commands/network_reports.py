@@ -43,7 +43,11 @@ def full(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None
     """The output of `team net status`."""
     others = machines.views(ctx.team, link)
     state = _state(ctx, settings, link, others)
-    symptoms = health.findings_in(link, settings, ctx.team, ctx.run) if settings and link else []
+    symptoms = []
+    if settings and link:
+        symptoms = health.findings_in(link, settings, ctx.team, ctx.run)
+    elif settings and state == "off":
+        symptoms = health.findings_while_off(ctx.team, ctx.run)
     belongs_to = owner.view(ctx.team)
     value: dict[str, Any] = {
         "mode": settings.mode if settings else None,

@@ -15,11 +15,11 @@ STALLED_SECONDS = 20  # For a machine or a link that gives no cause, so that it 
 
 
 def findings(team: Team, run: str = "team") -> list[Symptom]:
-    """Faults come first. There are none if all is well or the network is off. `run` is how fixes spell the command."""
+    """Faults come first. There are none if all is well. `run` is how fixes spell the command."""
     control = Control(team)
     try:
         if not control.is_on():
-            return []
+            return findings_while_off(team, run)
         settings = control.saved()
         if settings is None:
             return [Symptom("fault", f"{control.folder.settings} is missing", "join again, with an invite")]
@@ -30,15 +30,26 @@ def findings(team: Team, run: str = "team") -> list[Symptom]:
         return [Symptom("fault", error.message, f"see {control.folder.log}")]
 
 
+def findings_while_off(team: Team, run: str) -> list[Symptom]:
+    """A network that is off is no fault, until a message waits for another machine."""
+    control = Control(team)
+    found = []
+    for machine in control.engine.read(lambda tx: tx.machines()):
+        if waiting := _waiting_for(machine.id, control):
+            text = f"the network is off; {waiting} for {name_with_id(machine.name, machine.id)}"
+            found.append(Symptom("fault", text, f"run `{run} net start`; {_if_gone(machine.id, run)}"))
+    return found
+
+
 def findings_in(status: LinkStatus, settings: NetworkSettings, team: Team, run: str) -> list[Symptom]:
-    """The same, from a status that is already at hand."""
+    """As `findings`, from a status that is already at hand."""
     control = Control(team)
     symptoms = [
         *_of_this_link(status, settings, control, run),
         *_removals(status, run),
         *_other_versions(status, run),
         *_stalled_mail(status, run),
-        *_reached_only_by_others(status, run),
+        *_reached_only_by_others(status, control, run),
         *_unreachable(status, settings, control, run),
     ]
     return sorted(symptoms, key=lambda symptom: symptom.level != "fault")
@@ -84,7 +95,8 @@ def _stalled_mail(status: LinkStatus, run: str) -> Iterator[Symptom]:
             yield Symptom("fault", text, f"run `{run} doctor` on {contact.name}")
 
 
-def _reached_only_by_others(status: LinkStatus, run: str) -> Iterator[Symptom]:
+def _reached_only_by_others(status: LinkStatus, control: Control, run: str) -> Iterator[Symptom]:
+    unreachable = {machine.id for machine in control.engine.read(lambda tx: tx.machines()) if not machine.reachable}
     fix = f"no machine forwards between the two; let one reach the other, or have all use `{run} mode broker`"
     for machine, other in status.unconnected.items():
         if not other.reached_by_others or machine in status.mismatches:
@@ -92,7 +104,7 @@ def _reached_only_by_others(status: LinkStatus, run: str) -> Iterator[Symptom]:
         text = f"{name_with_id(other.name or 'a machine', machine)} is reached by other machines, but not by this one"
         if other.trouble:
             yield Symptom("fault", f"{text}: {other.trouble.message}", fix)
-        else:
+        elif machine not in unreachable:  # Those are listed with the mail that waits for them.
             yield Symptom("remark", f"{text}: {other.address} has not answered yet", fix)
 
 
@@ -106,22 +118,27 @@ def _unreachable(status: LinkStatus, settings: NetworkSettings, control: Control
         if machine.reachable or machine.id in status.mismatches or machine.id in status.removed_by:
             continue
         dialed = status.unconnected.get(machine.id)
-        if dialed and dialed.reached_by_others:
+        if dialed and dialed.reached_by_others and dialed.trouble:
             continue
-        text = f"{name_with_id(machine.name, machine.id)} is unreachable{_cause(dialed)}"
+        cause, cure = _cause(dialed), "wait for it"
+        if machine.id in status.contacts and status.contacts[machine.id].connected:
+            cause = ": there is a connection, but its link does not answer"
+            cure = f"run `{run} doctor` on {machine.name}"
+        elif dialed and dialed.trouble and dialed.trouble.code == "wrong_token":
+            cure = _after_rotating(settings, run)
+        text = f"{name_with_id(machine.name, machine.id)} is unreachable{cause}"
         if known.version_of(machine.id) < VERSION:
             text += f"; when last heard it had an older release: upgrade teammates on {machine.name}"
-        has_other_token = dialed and dialed.trouble and dialed.trouble.code == "wrong_token"
-        cure = _after_rotating(settings, run) if has_other_token else "wait for it"
-        waiting = _messages_for(machine.id, control)
+        waiting = _waiting_for(machine.id, control)
         if waiting:
-            text += f"; {waiting:,} {'message waits' if waiting == 1 else 'messages wait'} for it"
+            text += f"; {waiting} for it"
         yield Symptom("fault" if waiting else "remark", text, f"{cure}; {_if_gone(machine.id, run)}")
 
 
-def _messages_for(machine: str, control: Control) -> int:
-    """How many have not arrived there. A backlog would count every change of status too."""
-    return int(control.engine.read(lambda tx: tx.db.column("not_arrived", machine)[0]))
+def _waiting_for(machine: str, control: Control) -> str:
+    """How many messages have not arrived there, in words, or nothing. A backlog would count changes of status too."""
+    count = control.engine.read(lambda tx: tx.db.column("not_arrived", machine)[0])
+    return f"{count:,} {'message waits' if count == 1 else 'messages wait'}" if count else ""
 
 
 def _cause(dialed: Unconnected | None) -> str:

@@ -19,6 +19,7 @@ class Entry(msgspec.Struct):
     credential: Credential = msgspec.field(name="card")  # The first with its present store. The key is version 1's.
     removed_from: str = ""  # Our store, if the machine was removed.
     version: int = 1  # Of the protocol, when it was last heard.
+    hello: bytes = b""  # Its credential as a broker last showed it. Only the token of that time opens it.
 
 
 class Known:
@@ -69,6 +70,15 @@ class Known:
     def note_version(self, machine: str, version: int) -> None:
         if self.version_of(machine) != version:
             self._save(replace(self._entries[machine], version=version))
+
+    def hello_of(self, machine: str) -> bytes:
+        """Empty if there is none that this version can use."""
+        entry = self._entries.get(machine)
+        return entry.hello if entry and entry.version == VERSION else b""
+
+    def note_hello(self, machine: str, hello: bytes) -> None:
+        if self._entries[machine].hello != hello:
+            self._save(replace(self._entries[machine], hello=hello))
 
     def _save(self, entry: Entry) -> None:
         entries = self._entries | {entry.credential.machine: entry}

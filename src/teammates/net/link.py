@@ -99,6 +99,14 @@ class Link:
         self._missing_since: float | None = None  # When the package was first found to be gone.
         self._next_step: asyncio.Handle = self._loop.call_soon(self._step)
         self._stopped = asyncio.Event()
+        if self.stores:
+            self._recall_machines(engine)
+
+    def _recall_machines(self, engine: Engine) -> None:
+        """Mail is left for an absent machine also if the broker no longer has its credential, as after a removal."""
+        for machine in engine.read(lambda tx: tx.machines()):
+            with suppress(BadPacket):  # There is none, or it is from before the present token.
+                self._take_packet(self._known.hello_of(machine.id))
 
     @property
     def is_copy(self) -> bool:
@@ -215,6 +223,8 @@ class Link:
                 self._removed_by[credential.machine] = credential.name
         else:
             self._take_envelope(credential, envelope)
+            if self.stores and envelope is None:
+                self._known.note_hello(credential.machine, packet)
 
     def _take_envelope(self, credential: Credential, envelope: Envelope | None) -> None:
         if envelope:
@@ -300,7 +310,9 @@ class Link:
         unconnected = transport.unconnected()
         for machine, remote in self._exchange.remotes.items():
             forwarder = transport.forwarder_to(machine)
-            contacts[machine] = _contact(remote, now, via=names.get(forwarder, forwarder[:8]) if forwarder else None)
+            via = names.get(forwarder, forwarder[:8]) if forwarder else None
+            connected = not self.stores and transport.ready(machine) and forwarder not in self._removed_by
+            contacts[machine] = _contact(remote, now, via, connected)
             if forwarder and remote.reachable:
                 unconnected.pop(machine, None)
         for machine, other in unconnected.items():
@@ -328,11 +340,12 @@ class Link:
         )
 
 
-def _contact(remote: Remote, now: float, via: str | None) -> status.Contact:
+def _contact(remote: Remote, now: float, via: str | None, connected: bool) -> status.Contact:
     return status.Contact(
         round_trip_ms=None if remote.round_trip is None else round(remote.round_trip * 1000, 1),
         in_step=remote.in_step,
         name=remote.credential.name,
         stalled_seconds=remote.stalled_seconds(now),
         via=via,
+        connected=connected,
     )

@@ -289,10 +289,10 @@ def _link(team: Team, run: str) -> Iterator[Finding]:
     from teammates.net.control import Control
 
     control = Control(team)
-    if not control.is_on():
+    symptoms = health.findings(team, run)
+    if not symptoms and not control.is_on():
         yield Finding("ok", "link", "off: the team is on this machine")
         return
-    symptoms = health.findings(team, run)
     for symptom in symptoms:
         yield Finding(symptom.level, "link", symptom.text, symptom.fix)
     if any(symptom.level == "fault" for symptom in symptoms):
