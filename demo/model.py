@@ -15,9 +15,9 @@ from urllib.parse import quote, unquote, urlsplit
 
 from demo.dialects import DIALECTS
 from demo.errors import DemoError, Malformed
-from demo.script import WAIT_SECONDS, Call, Gate, Reply, Request, Turn, call, error, say
+from demo.script import DONE, WAIT_SECONDS, Call, Gate, IfCalled, Reply, Request, Turn, call, error, say
 
-__all__ = ["Call", "Gate", "Model", "Reply", "Request", "Turn", "call", "error", "say"]
+__all__ = ["DONE", "Call", "Gate", "Model", "Reply", "Request", "Turn", "call", "error", "say"]
 
 
 class Model:
@@ -101,8 +101,11 @@ class Model:
     def _next_step(self, request):
         if request.aside:
             return self.aside
-        if self._scripts[request.agent]:
-            return self._scripts[request.agent].popleft()
+        script = self._scripts[request.agent]
+        while script:
+            step = script.popleft()
+            if not isinstance(step, IfCalled) or step.fits(request):
+                return step
         return self._defaults.get(request.agent)
 
     def _play(self, step, request):

@@ -114,6 +114,20 @@ def error(status, text="scripted error"):
     return Reply(text, status=status)
 
 
+class IfCalled(str):
+    """Words for the call that follows a reply, which only a harness that cannot end the run by itself makes.
+
+    The step is skipped if the next request begins a new run instead.
+    """
+
+    def fits(self, request):
+        prompts = [turn for turn in request.fresh if turn.role == "user" and not turn.text.startswith("<system-")]
+        return "[team " not in request.news and not prompts
+
+
+DONE = IfCalled("Done.")
+
+
 class Gate:
     """A step that keeps the model thinking until the test calls `release`."""
 

@@ -1,5 +1,7 @@
 """The hints that a sender is given beside its receipts, such as that a recipient is offline."""
 
+from typing import TYPE_CHECKING
+
 from teammates.engine.mail import delivering
 from teammates.engine.members import roster
 from teammates.engine.queries import profiles, reading
@@ -10,7 +12,12 @@ from teammates.protocol.drafts import Draft
 from teammates.protocol.kinds import CLOSING, VERDICTS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD
+from teammates.protocol.rows import Offer
+from teammates.protocol.states import POOLS, QUEUES, RIDING
 from teammates.text import hints
+
+if TYPE_CHECKING:
+    from teammates.text.results import Fate
 
 
 def as_sent(tx: Tx, draft: Draft, message: Message, with_hints: bool) -> Message:
@@ -28,7 +35,10 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
     members = [member for name in message.to if (member := roster.find(tx, name))]
     request = tx.find_message(message.re)
     wakes = scheduling.wakes(message, from_asker=request is not None and request.author == message.author)
-    found = hints.on_recipients(message, [profiles.of(tx, member).for_models() for member in members], wakes)
+    found = hints.on_recipients(message, [profiles.of(tx, member).for_models() for member in members])
+    is_from_model = tx.member(message.author).hosted and not message.by_human
+    if not (wakes or is_from_model):
+        found.append(hints.nobody_woken(message))
     if message.change and request:
         offer = tx.offer_to(request, message.author)
         found.insert(0, hints.on_proposal(message.change, is_open=bool(offer and not offer.ended)))
@@ -37,6 +47,8 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
         found.insert(0, hints.NOTHING_LANDS)
     elif request and request.author == GUARD and message.kind in VERDICTS and not message.late:
         found.insert(0, hints.ON_VERDICT[message.kind])
+    elif is_from_model:
+        found.insert(0, _outcome(tx, message))
     if tx.settings.paused:
         found.append(hints.PAUSED)
     elif tx.settings.capped:
@@ -50,6 +62,39 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
         recipients = {member.key for member in members}
         unanswered = delivering.pending(tx, tx.member(message.author), 5)
         found += hints.still_open([offer.id for offer in unanswered if offer.sender in recipients])
-    if request and message.kind in CLOSING and not tx.member(message.author).worktree:  # its next task comes by itself
+    if request and message.kind in CLOSING and not (is_from_model or tx.member(message.author).worktree):
+        # A model's next mail comes by itself, and so does the next task of a member with a worktree.
         found += hints.newer(message, reading.count_newer(tx, message.author, request))
     return tuple(found)
+
+
+def _outcome(tx: Tx, message: Message) -> str:
+    from teammates.text import results
+
+    fates = {tx.name(offer.recipient): fate for offer in tx.offers(message) if (fate := _fate(tx, offer))}
+    has_released = any(event == "release" for _, event, *_ in tx.log_entries)
+    return results.outcome(message, fates, has_released)
+
+
+def _fate(tx: Tx, offer: Offer) -> "Fate | None":
+    """None if something keeps the recipient from it, which another hint explains."""
+    if offer.lane in POOLS:
+        return "pooled"
+    if offer.lane == "after":
+        return "deferred"
+    if offer.outcome == "rejected":
+        return "rejected"
+    if offer.lane in ("away", "posted"):
+        return "away"
+    if offer.lane in (*RIDING, "early"):
+        return "rides"
+    member = tx.find_member(offer.recipient)
+    if member is None or offer.lane not in ("next", "card", *QUEUES):
+        return None
+    if offer.lane == "card" or member.human:
+        return "shown"
+    if member.status not in ("idle", "waiting", "working"):
+        return None
+    if offer.lane != "next" and delivering.next_for(tx, member) is not offer:
+        return "in line"
+    return "next" if member.status == "working" else "woken"

@@ -9,12 +9,13 @@ from teammates.api.deliveries import Delivery
 from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.api.waiting import UNTIL_RUNG
+from teammates.engine.mail import purposes
 from teammates.engine.members import glimpses, joining, runs, sessions
 from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
 from teammates.protocol.messages import path_as_text
-from teammates.protocol.names import PERMISSION_THREAD
+from teammates.protocol.names import PERMISSION_THREAD, key_of
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import BEGUN, QUEUES, Failure
 from teammates.system.bells import Bell
@@ -33,7 +34,11 @@ class Agent(Member):
     def __init__(self, name: str, team: Team, folder: str) -> None:
         super().__init__(name, team, join=False, hints=True)
         self.folder = os.path.realpath(folder)
-        self.has_code = team.has_code()  # as it was at the start, since the brief must not change
+        # These two are as they were at the start, since the brief must not change.
+        self.has_code = team.has_code()
+        self.has_worktree = self.has_code and any(
+            it.worktree for it in team.roster() if key_of(it.name) == key_of(name)
+        )
         self.is_resumed = False  # whether it took its seat in the conversation that it had before
 
     @property
@@ -138,6 +143,10 @@ class Agent(Member):
     def is_folder_in_doubt(self) -> bool:
         """Whether its worktree has yet to be switched, and nothing is known to prevent that."""
         return self._me.read(lambda _, me: bool(me.worktree and not me.holds and not me.unready))
+
+    def has_served_run(self, asked_back: str | None = None) -> bool:
+        """Whether the run has done all that it began for. `asked_back` is a request that has just had a clarify."""
+        return self._me.read(purposes.is_served, asked_back)
 
     def is_stopping(self) -> bool:
         """Whether its host is to stop the run under way, and has not yet reported its end."""

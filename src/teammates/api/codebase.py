@@ -9,8 +9,11 @@ from teammates.api.team import Team
 from teammates.engine.code import changes, landing, plans, tying
 from teammates.engine.code.landing import Checked
 from teammates.git.branches import Branches
+from teammates.git.command import GitFailed
+from teammates.git.folder import Folder
 from teammates.protocol.changes import Change
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Message, path_as_text
+from teammates.protocol.names import key_of
 from teammates.protocol.repository import EndedTask, Planned, Proposal, Repo
 from teammates.protocol.team_records import Tied
 from teammates.store import home as homes
@@ -36,6 +39,14 @@ class Codebase:
     def branches(self) -> Branches:
         """The repository, for git to work on. It is refused if the team is not tied here."""
         return Branches(self._engine.read(tying.require), self.worktrees)
+
+    def being_edited(self, name: str) -> tuple[str, ...]:
+        """The tracked files that a member has changed for the task in its worktree, as far as git can tell."""
+        folder = Folder(self.branches(), key_of(name))
+        try:
+            return tuple(map(path_as_text, folder.being_edited())) if folder.state.purpose == "task" else ()
+        except GitFailed:
+            return ()
 
     def tied_elsewhere(self) -> Tied | None:
         """What another machine has tied the team to."""

@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 from teammates.engine.mail import delivering, earlier, notices, riding
 from teammates.engine.members import roster, runs
-from teammates.engine.queries import profiles, reading
+from teammates.engine.queries import profiles, reading, short_ids
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.messages import Message, path_as_text
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
 from teammates.protocol.states import BEGUN, QUEUES, RIDING
-from teammates.text import models
+from teammates.text import ids, models, tones
 
-_CHARS_AT_ONCE = 4 * limits.READ_CHARS  # once this much has been taken for one model call, the rest waits
+_CHARS_AT_ONCE = limits.FRAME_CHARS  # once this much has been taken for one model call, the rest waits
 _MOST_AGAIN = 3  # open requests that are given whole after a compaction; the news lists them all
 
 
@@ -52,7 +52,7 @@ def take(tx: Tx, me: MemberRow, seen: bool, notes: bool = False, between_runs: b
     shown = _without_places(message) if me.worktree else message
     more = [*said_earlier, *about_folder]
     frame = models.frame(shown, tx.now, tx.find_message(message.re), offer.attempt, is_reminder, more=more)
-    return Delivery(message, offer.attempt, riders, _joined(frame, block, news))
+    return Delivery(message, offer.attempt, riders, _as_read(tx, frame, block, news))
 
 
 def take_all(tx: Tx, me: MemberRow) -> list[Delivery]:
@@ -85,7 +85,7 @@ def take_riders(tx: Tx, me: MemberRow, new_run: bool) -> tuple[list[str], str]:
     news = _news(tx, me, new_run)
     notes, block = _ride(tx, me, new_run, seen=False)
     about_folder = _for_humans_run(tx, me) if new_run and me.worktree and me.run == "human" else ""
-    return [note.id for note in notes], _joined(block, news, about_folder)
+    return [note.id for note in notes], _as_read(tx, block, news, about_folder)
 
 
 def _for_humans_run(tx: Tx, me: MemberRow) -> str:
@@ -111,7 +111,8 @@ def _about_folder(tx: Tx, me: MemberRow, offer: Offer) -> list[str]:
     if work is None:
         return []
     change = changes.find(tx, work.id)
-    folder = me.folder or ""
+    has_brief = me.hosted and me.harness != "mcp"  # not every MCP client shows its model one
+    folder = None if has_brief else me.folder
     if work is not offer:
         lines = code.on_going_on(work.id, change, is_back=work.lane == "suspended")
     elif change is None:
@@ -161,4 +162,8 @@ def _again(tx: Tx, me: MemberRow, request: Message) -> str:
 
 
 def _joined(*parts: str) -> str:
-    return "\n\n".join(filter(None, parts))
+    return tones.joined("\n\n", parts)
+
+
+def _as_read(tx: Tx, *parts: str) -> str:
+    return str(ids.shortened(_joined(*parts), lambda id: short_ids.short(tx, id)))

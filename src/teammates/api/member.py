@@ -260,6 +260,7 @@ class Member:
         from teammates.engine.mail import replying
 
         check_text(reason, "reason", limits.ABOUT_CHARS)
+        id = self.team.whole_id(id)
 
         def close(tx: Tx) -> Message:
             return reading.views(tx, [replying.resolve(tx, self._actor(tx), id, reason)])[0]
@@ -279,19 +280,19 @@ class Member:
 
         check_text(reason, "reason", limits.ABOUT_CHARS)
         with self.team.engine as tx:
-            return reading.views(tx, [canceling.cancel(tx, self._actor(tx), id, reason)])[0]
+            return reading.views(tx, [canceling.cancel(tx, self._actor(tx), self.team.whole_id(id), reason)])[0]
 
     def retry(self, id: str | None = None) -> list[Message]:
         """Send again a request that is `dead`, `failed`, `unanswered` or `timed_out`; with no id, every dead letter."""
         from teammates.engine.mail import retrying
 
         with self.team.engine as tx:
-            return reading.views(tx, retrying.retry(tx, self._actor(tx), id))
+            return reading.views(tx, retrying.retry(tx, self._actor(tx), id and self.team.whole_id(id)))
 
     def allow(self, id: str | None = None) -> list[Message]:
         """Let one held message through, or all of them. An agent may not."""
         with self.team.engine as tx:
-            return reading.views(tx, holding.allow(tx, self._actor(tx), id))
+            return reading.views(tx, holding.allow(tx, self._actor(tx), id and self.team.whole_id(id)))
 
     # Receiving
 
@@ -314,6 +315,7 @@ class Member:
     def wait(self, id: str, timeout: float | None = None, *, mark_seen: bool = True) -> Message:
         """The message that ends a request, or asks back about it. After a `TimeoutError` the request is still open."""
         self._check_open()
+        id = self.team.whole_id(id)
         message = self._receiver.ending(id, self._by_human, timeout, mark_seen)
         if message is None:
             self._check_open()
@@ -326,7 +328,7 @@ class Member:
 
     def mark_seen(self, ids: Iterable[str]) -> None:
         """Record that these messages are in the model's context, or that a person has read them."""
-        ids = list(ids)
+        ids = [self.team.whole_id(id) for id in ids]
         for start in range(0, len(ids), limits.BATCH):
             self._me.write(delivering.mark_seen, ids[start : start + limits.BATCH], self._by_human)
 
@@ -338,11 +340,11 @@ class Member:
 
     def may_read(self, id: str) -> bool:
         """Whether this member's model may see a message: what it sent or was let through to it, and decisions."""
-        return self._me.read(lambda tx, me: reading.may_read(tx, me, tx.message(id)))
+        return self._me.read(lambda tx, me: reading.may_read(tx, me, tx.message(self.team.whole_id(id))))
 
     def read(self, id: str) -> Message:
         """One of this member's own messages, or a decision. It counts as seen from now on."""
-        return self._me.read(reading.read, id)
+        return self._me.read(reading.read, self.team.whole_id(id))
 
     def roster(self) -> list[Profile]:
         """Everyone on the team."""

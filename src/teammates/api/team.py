@@ -10,16 +10,17 @@ from teammates.api import advice
 from teammates.engine.engine import EVERYTHING, GLIMPSES, Engine
 from teammates.engine.mail import holding, outbound
 from teammates.engine.members import joining, roster, seats
-from teammates.engine.queries import profiles, reading
+from teammates.engine.queries import profiles, reading, short_ids
 from teammates.engine.transaction import ALL, Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import Usage
-from teammates.protocol.messages import Message, path_as_text
+from teammates.protocol.messages import Message, is_part_of_id, path_as_text
 from teammates.protocol.rows import Offer
 from teammates.protocol.states import State
 from teammates.protocol.views import ClaimView, LogEntry, Profile
 from teammates.store import home as homes
 from teammates.system.bells import Bell
+from teammates.text import ids
 
 if TYPE_CHECKING:
     from teammates.engine.pruning import Pruned
@@ -217,15 +218,21 @@ class Team:
 
     def show(self, id: str) -> Message:
         """A message, with its receipts as they stand now."""
-        return self.engine.read(reading.show, id)
+        return self.engine.read(reading.show, self.whole_id(id))
 
-    def whole_id(self, part: str) -> str:
-        """The id that starts or ends so. It is refused if there are several, and if there is none it is `part`."""
-        return self.engine.read(reading.whole_id, part)
+    def whole_id(self, id: str) -> str:
+        """The id for which a short one stands. That is refused if there are several. Any other text comes back."""
+        return self.engine.peek(lambda tx: short_ids.whole(tx, id)) if is_part_of_id(id) else id
+
+    def shortened(self, text: str) -> str:
+        """The text with each message's id cut to its last six characters, or to more if another id ends so too."""
+        if not ids.has_ids(text):
+            return text
+        return self.engine.peek(lambda tx: ids.shortened(text, lambda id: short_ids.short(tx, id)))
 
     def thread(self, id: str) -> list[Message]:
         """The request that a message belongs to, with every reply."""
-        return self.engine.read(reading.thread, id)
+        return self.engine.read(reading.thread, self.whole_id(id))
 
     def hints_on(self, message: Message) -> tuple[str, ...]:
         """What a message's sender should know beyond the receipts, as things stand now."""

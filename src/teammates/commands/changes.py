@@ -17,6 +17,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.states import ENDINGS
 from teammates.text import code, people, tones, views
 from teammates.text.escaping import line, visible
+from teammates.text.ids import Verbatim
 
 _NOT_LANDED = 5  # as an exit status
 
@@ -74,12 +75,14 @@ def diff(ctx: Context, id: str, stat: bool, log: bool) -> Output:
     if log:
         printed = _log_of_check(codebase.branches(), task, change)
         value = change.to_json() | {"id": task, "log": printed}
-        return Output(
-            value, f"{task}: {code.summary(change)}\n{visible(printed) or 'It printed nothing.'}".rstrip("\n")
-        )
+        return Output(value, _under_summary(task, change, printed or "It printed nothing."))
     patch = "" if change.is_empty else patch_of(codebase.branches(), task, change, stat)
     value = change.to_json() | {"id": task, "diff": patch}
-    return Output(value, f"{task}: {code.summary(change)}\n{visible(patch)}".rstrip("\n"))
+    return Output(value, _under_summary(task, change, patch))
+
+
+def _under_summary(task: str, change: Change, text: str) -> str:
+    return tones.lines(f"{task}: {code.summary(change)}", Verbatim(visible(text).rstrip("\n")))
 
 
 def _log_of_check(branches: Branches, task: str, change: Change) -> str:

@@ -3,19 +3,23 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.commands import callers
 from teammates.commands.spec import Command, Surface
 from teammates.protocol import limits
-from teammates.protocol.errors import Refused, Usage
+from teammates.protocol.errors import Refused, TeamError, Usage
 from teammates.protocol.names import HUMAN, key_of
 from teammates.text import tones
 from teammates.text.escaping import argument
 
 SHOWN = 50  # items of a list in text, unless --limit says otherwise
+
+# What a tool's call means for the model's run. With `goes_on` the model must read the result. With `may_end` it need
+# not. With `ends`, the run needs no further model call, unless another call of the same step says `goes_on`.
+Sequel = Literal["goes_on", "may_end", "ends"]
 
 
 class Output(NamedTuple):
@@ -23,6 +27,7 @@ class Output(NamedTuple):
     text: str | Iterable[str]  # lines that are yielded are printed as they come, with or without --json
     status: int = 0
     printed: Callable[[], object] = lambda: None  # called once it is on the screen
+    sequel: Sequel = "goes_on"
 
     def whole_text(self) -> str:
         """The text in one piece and without its tones, for a surface that does not print line by line."""
@@ -128,6 +133,15 @@ class Context:
 
     def _is_standard_input(self, given: str) -> bool:
         return given == "-" and self.surface == "cli"
+
+    def shortened(self, text: str) -> str:
+        """The text with short ids. They stay whole for a program, and if the command has left no team to ask."""
+        if self.json or self._team is None:
+            return text
+        try:
+            return self._team.shortened(text)
+        except TeamError:
+            return text
 
     def paths(self, given: Iterable[str]) -> list[str]:
         """In a shell, paths are relative to the working directory. In an agent, they are relative to its folder."""

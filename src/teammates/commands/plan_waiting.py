@@ -56,11 +56,12 @@ def wait(
             first = len(ended) - len(news) + 1
             lines = [f"{count}/{len(tasks)} {_ending(ctx, task)}" for count, task in enumerate(news, first)]
             if len(ended) == len(tasks):
-                show(lines, len(ended), len(tasks))
+                show([*map(team.shortened, lines)], len(ended), len(tasks))
                 return tasks
             told = needs
             needs = obstacles_to(codebase, tasks) + _needs(ctx) + more_needs()
-            show(lines + [need for need in needs if need not in told], len(ended), len(tasks))
+            lines += [need for need in needs if need not in told]
+            show([*map(team.shortened, lines)], len(ended), len(tasks))
             if gives_up:
                 return tasks
             bell.sleep(min(limits.CRASH_CHECK_SECONDS, team.until_due()))

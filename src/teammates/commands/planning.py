@@ -47,7 +47,7 @@ def plan(
     sending = send(ctx, file, backlog, to, limit=limit)
     told = tones.lines(*account(sending), *backlog.hints)
     if wait:
-        print(told, file=sys.stderr if ctx.json else sys.stdout, flush=True)
+        print(ctx.shortened(told), file=sys.stderr if ctx.json else sys.stdout, flush=True)
         return wait_for(ctx, sending, more_needs)
     if not sending.open_tasks:
         return Output(sending.sent, told)

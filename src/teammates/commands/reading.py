@@ -12,6 +12,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.times import moment
 from teammates.text import people, tones, views
 from teammates.text.escaping import json_text, line
+from teammates.text.ids import Verbatim
 
 _WAIT_STATUS = {"answer": 0, "approve": 0, "clarify": 6}  # the exit status, by the kind of the message that ends a wait
 _ENDED_WITHOUT_ANSWER = 5
@@ -33,7 +34,8 @@ def recv(ctx: Context, timeout: float | None, notes: bool) -> Output:
     message = delivery.message
     step = people.next_step(message, ctx.run, ctx.member.name)
     where = people.fields(("to", ctx.member.name), ("thread", message.thread), ("root", message.root))
-    return Output(delivery, tones.lines(delivery.text, where, step), printed=lambda: ctx.member.mark_seen(delivery.ids))
+    text = tones.lines(Verbatim(delivery.text), where, step)
+    return Output(delivery, text, printed=lambda: ctx.member.mark_seen(delivery.ids))
 
 
 def wait(ctx: Context, id: str, timeout: float | None) -> Output:

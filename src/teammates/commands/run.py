@@ -6,7 +6,7 @@ from teammates.commands import handlers
 from teammates.commands.context import Binding, Context, Handler, Output
 from teammates.commands.short_ids import with_whole_ids
 from teammates.commands.spec import Call, Command, Help
-from teammates.protocol.errors import Usage
+from teammates.protocol.errors import TeamError, Usage
 
 
 def run(
@@ -25,10 +25,15 @@ def run(
             output = _help(call, ctx)
         else:
             output = find_handler(call.command, bindings)(ctx, **with_whole_ids(call, ctx).arguments)
+        if isinstance(output.text, str):
+            output = output._replace(text=ctx.shortened(output.text))
         if show:
             show(output)
         output.printed()
         return output
+    except TeamError as error:
+        error.message = ctx.shortened(error.message)
+        raise
     finally:
         ctx.close()
 

@@ -7,7 +7,7 @@ from teammates.commands.context import Context, Output, listed
 from teammates.guard.permissions import asks_permission, is_yes
 from teammates.protocol.errors import Refused, Usage
 from teammates.protocol.kinds import NOTES, WORK
-from teammates.protocol.messages import Message, is_id, is_part_of_id
+from teammates.protocol.messages import Message, is_id
 from teammates.protocol.names import GUARD, HUMAN, key_of, split
 from teammates.system import prompts, terminals
 from teammates.text import people, tones, views
@@ -54,7 +54,7 @@ def _prepare(ctx: Context, to: str, options: dict[str, Any]) -> None:
 
 
 def reply(ctx: Context, id: str | None, text: str, kind: str | None, attach: list[str], key: str | None) -> Output:
-    if id is None and is_id(ctx.team.whole_id(text) if is_part_of_id(text) else text):
+    if id is None and is_id(ctx.team.whole_id(text)):
         raise Usage("usage", f"The reply to {text} has no text. Write: {ctx.run} reply {text} TEXT")
     if ctx.surface == "cli" and (kind or "").lower() == "approve":
         _check_approval(ctx, id)

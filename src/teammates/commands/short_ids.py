@@ -1,4 +1,4 @@
-"""A person may give a message's id by its start or its end. This module finds the whole id, for the handler."""
+"""A message's id may be given by its end. This module finds the whole id, for the handler."""
 
 from teammates.commands.context import Context
 from teammates.commands.spec import Call
@@ -25,5 +25,5 @@ def with_whole_ids(call: Call, ctx: Context) -> Call:
 
 def check_is_long_enough(given: str) -> None:
     if 0 < len(given) < limits.SHORT_ID_CHARS and is_part_of_id(given.ljust(limits.SHORT_ID_CHARS, "0")):
-        advice = f"Give at least {limits.SHORT_ID_CHARS} characters of its start or its end."
+        advice = f"Give at least {limits.SHORT_ID_CHARS} characters of its end."
         raise Refused("unknown_id", f"{given!r} is too short for an id. {advice}", argument="id")

@@ -11,6 +11,7 @@ from teammates.commands.spec import Arg, Command
 from teammates.protocol.errors import Usage
 
 _JSON_TYPES = {"count": "integer", "number": "number", "flag": "boolean", "list": "array"}
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LARGEST = 1e15
 _ADDED_BY_CLIENTS = {"wait_for_previous"}  # Gemini CLI puts it in every tool's schema, and passes it on
 _WRITTEN_LIST = r"""\s*\[\s*(["']|\]\s*$)"""  # which a path such as `[id]/page.tsx` is not
@@ -35,17 +36,24 @@ def _value_of(arg: Arg, value: Any) -> Any:
     try:
         match arg.type:
             case "list":
-                return _list(value)
+                return [_as_id(arg, item) for item in _list(value)]
             case "flag":
                 return _flag(value)
             case "count":
                 return _count(value)
             case "number":
                 return _number(value)
-        return ",".join(_list(value, may_have_commas=True)) if arg.field == "to" else _choice(arg, _text(value))
+        if arg.field == "to":
+            return ",".join(_list(value, may_have_commas=True))
+        return _as_id(arg, _choice(arg, _text(value)))
     except ValueError:
         wanted = " or ".join(arg.choices) or f"of the type {json_type(arg)}"
         raise Usage("usage", f"{arg.field} must be {wanted}.") from None
+
+
+def _as_id(arg: Arg, text: str) -> str:
+    """An id may have been copied with what stood around it in a frame. Any other argument stays as it is."""
+    return text.strip(" `'\"#.").lower().removeprefix("id=") if arg.completes == "message" else text
 
 
 def _list(value: Any, may_have_commas: bool = False) -> list[str]:
@@ -93,9 +101,9 @@ def _choice(arg: Arg, text: str) -> str:
 
 def _flag(value: Any) -> bool:
     word = str(value).strip().lower()
-    if word not in ("true", "false"):
+    if word not in _FLAGS:
         raise ValueError(value)
-    return word == "true"
+    return _FLAGS[word]
 
 
 def _number(value: Any) -> float:

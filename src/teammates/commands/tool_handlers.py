@@ -3,34 +3,39 @@
 import os
 from typing import Any
 
-from teammates.commands.context import Context, Output
+from teammates.api.agent import Agent
+from teammates.commands.context import Context, Output, Sequel
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import REPLIES, SPELLINGS, WORK
+from teammates.protocol.kinds import CLOSING, REPLIES, SPELLINGS, WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import GUARD, key_of, split
+from teammates.protocol.names import key_of, split
 from teammates.protocol.views import Profile
-from teammates.text import models, people, views
-from teammates.text.escaping import quoted, visible, word
+from teammates.store import git
+from teammates.text import code, models, people, views
+from teammates.text.escaping import line, quoted, visible, word
+from teammates.text.hints import WarningHint
+from teammates.text.results import Outcome, on_reply_to_come
 
 _LISTED = 20  # items of a list, unless the model asks for more
 _FOUND = 10  # the same, for a search
 _MOST_LISTED = 50
 
 
-def send(ctx: Context, to: str | None, kind: str, body: str, id: str | None, **options: Any) -> Output:
-    if kind.lower() in ("task_cancel", "cancel"):
+def send(ctx: Context, to: str | None, kind: str, body: str, id: str | None, wait: bool, **options: Any) -> Output:
+    kind = kind.strip().lower()
+    if kind in ("task_cancel", "cancel"):
         request = id or options["supersedes"] or _only_asked(ctx, to)
         message = ctx.member.cancel(request, body or None)
-        return Output(message, f"Canceled {message.id}. Receipts: {people.states(message)}")
-    if to and SPELLINGS.get(kind.lower()) in WORK:
+        return Output(message, f"Canceled {message.id}.", sequel="may_end")
+    if to and SPELLINGS.get(kind) in WORK:
         _check_is_for_others(ctx, to)
     options["attach"] = _own_files(ctx, options["attach"])
-    is_reply = SPELLINGS.get(kind.lower()) in REPLIES
-    return _sent(ctx, ctx.member.send(to, body, kind, re=id if is_reply else None, **options))
+    is_reply = SPELLINGS.get(kind) in REPLIES
+    return _sent(ctx, ctx.member.send(to, body, kind, re=id if is_reply else None, **options), wait)
 
 
-def reply(ctx: Context, id: str | None, body: str, kind: str | None, attach: list[str]) -> Output:
-    return _sent(ctx, ctx.member.reply(body, id, kind or "answer", _own_files(ctx, attach)))
+def reply(ctx: Context, id: str | None, body: str, kind: str | None, attach: list[str], wait: bool) -> Output:
+    return _sent(ctx, ctx.member.reply(body, id, (kind or "answer").strip(), _own_files(ctx, attach)), wait)
 
 
 def land(ctx: Context, body: str) -> Output:
@@ -39,7 +44,8 @@ def land(ctx: Context, body: str) -> Output:
 
 def resolve(ctx: Context, id: str, reason: str) -> Output:
     message = ctx.member.resolve(id, reason or "no reason given")
-    return Output(message, f"Resolved {message.id}. Receipts: {people.states(message)}")
+    sequel: Sequel = "ends" if _agent(ctx).has_served_run() else "may_end"
+    return Output(message, f"Closed {message.id} unanswered; {word(message.sender)} is told why.", sequel=sequel)
 
 
 def inbox(ctx: Context, id: str | None, offset: int | None, limit: int | None, **filters: Any) -> Output:
@@ -60,7 +66,7 @@ def roster(ctx: Context) -> Output:
     others = [member.for_models() for member in ctx.team.roster() if member.name != ctx.member.name]
     if not others:
         return Output(others, "You have no teammates yet.")
-    lines = [_teammate(member, now) for member in others]
+    lines = [_teammate(member, now) + _whereabouts(ctx, member) for member in others]
     title = models.teammates_title(ctx.team.name_of_human())
     return Output(others, "\n".join([f"{title}, in their own words:", *lines]))
 
@@ -90,7 +96,7 @@ def claim(ctx: Context, globs: list[str], release: bool) -> Output:
         title = "Released"
         claims = ctx.member.release(*globs)
     elif globs:
-        title = "Claimed"
+        title = "Claimed. Teammates' edits are stopped in this folder, and warned of in other clones"
         claims = ctx.member.claim(*globs)
     else:
         title = "Claims"
@@ -127,16 +133,42 @@ def _own_files(ctx: Context, paths: list[str]) -> list[str]:
     return found
 
 
-def _sent(ctx: Context, message: Message) -> Output:
-    is_for_guard = message.to == (GUARD,) and bool(message.hints)
-    if is_for_guard or (message.change and message.kind == "answer"):
-        return Output(message, visible("\n".join(message.hints)))
-    fields = f"kind={message.kind} from={word(message.sender)} thread={word(message.thread)} root={word(message.root)}"
-    lines = [f"Sent {message.id}: {fields}", f"Receipts: {people.states(message)}", *message.hints]
-    if views.is_open(message):
-        wakes = ctx.member.status().me.wakes
-        lines.append("The reply will wake you: do not poll." if wakes else "Call team_wait for the reply.")
-    return Output(message, visible("\n".join(lines)))
+def _sent(ctx: Context, message: Message, wait: bool = False) -> Output:
+    sentences = list(message.hints)
+    waits = wait and message.kind not in CLOSING
+    sequel = _after_waiting(ctx, message) if waits else _after_sending(ctx, message)
+    if views.is_open(message) or (waits and sequel == "ends"):
+        sentences.append(on_reply_to_come(ctx.team.profile(ctx.member.name).wakes, waits and sequel == "ends"))
+    elif waits and not _awaits_reply(ctx, message):
+        sentences.append("You await no reply.")
+    return Output(message, visible(" ".join(sentences).strip()), sequel=sequel)
+
+
+def _after_sending(ctx: Context, message: Message) -> Sequel:
+    if any(isinstance(hint, WarningHint) for hint in message.hints):
+        return "goes_on"
+    if message.kind not in (*CLOSING, "clarify"):
+        return "may_end" if _went_well(message) else "goes_on"
+    asked_back = message.re if message.kind == "clarify" else None
+    return "ends" if _agent(ctx).has_served_run(asked_back) else "may_end"
+
+
+def _after_waiting(ctx: Context, message: Message) -> Sequel:
+    """The model asked to wait before it knew of any trouble, such as that its recipient is offline."""
+    return "ends" if _went_well(message) and _awaits_reply(ctx, message) else "goes_on"
+
+
+def _went_well(message: Message) -> bool:
+    return all(isinstance(hint, Outcome) for hint in message.hints) and not views.has_state(message, "rejected")
+
+
+def _awaits_reply(ctx: Context, message: Message) -> bool:
+    return views.is_open(message) or bool(_asked(ctx))
+
+
+def _agent(ctx: Context) -> Agent:
+    assert isinstance(ctx.member, Agent)  # only a host calls tools
+    return ctx.member
 
 
 def _asked(ctx: Context) -> list[Message]:
@@ -166,3 +198,19 @@ def _listing(ctx: Context, messages: list[Message], query: str = "") -> str:
 def _teammate(member: Profile, now: float) -> str:
     status = "human" if member.human else people.status(member, now)
     return quoted(f"{models.teammate(member, 200)} [{status}]")
+
+
+def _whereabouts(ctx: Context, member: Profile) -> str:
+    """Where a teammate works. A reader with a worktree is given no path, which would tempt it out of its own."""
+    if member.human or not member.folder:
+        return ""
+    if member.worktree:
+        from teammates.api.codebase import Codebase
+
+        edited = Codebase(ctx.team).being_edited(member.name) if member.local else ()
+        return f" in a worktree, editing {code.files(edited)}" if edited else " in a worktree"
+    if _agent(ctx).has_worktree:
+        return ""
+    if not member.local:
+        return line(f" in {member.folder} on {member.machine}", 300)
+    return line(views.place(git.place_of(member.folder)._replace(commit=None)), 300)

@@ -1,10 +1,10 @@
 """This module offers commands to a model as tools: it describes them, and runs the model's calls."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from teammates.commands import tool_arguments
-from teammates.commands.context import Binding, Context
+from teammates.commands.context import Binding, Context, Sequel
 from teammates.commands.run import run
 from teammates.commands.spec import Arg, Call, Command
 from teammates.commands.table import commands
@@ -15,12 +15,20 @@ from teammates.text.escaping import line, visible, word
 _NAMES_CHARS = 200  # of teammates' names in team_send's description
 
 
-def definitions(joined: bool, wakes: bool, teammates: list[Profile], worktree: bool = False) -> list[dict[str, Any]]:
-    """The tools for a model, as name, description and JSON Schema."""
+class ToolResult(NamedTuple):
+    text: str  # what the model reads
+    failed: bool
+    sequel: Sequel = "goes_on"
+
+
+def definitions(
+    joined: bool, wakes: bool, teammates: list[Profile], worktree: bool = False, is_headless: bool = False
+) -> list[dict[str, Any]]:
+    """The tools that a model can use, as name, description and JSON Schema."""
     return [
         {"name": tool.name, "description": _description(tool, teammates), "parameters": _schema(tool)}
         for tool in commands("tool").values()
-        if _is_offered(tool, joined, wakes, worktree)
+        if _is_offered(tool, joined, wakes, worktree, is_headless)
     ]
 
 
@@ -31,7 +39,7 @@ def every_definition() -> list[dict[str, Any]]:
     return list({tool["name"]: tool for offered in (outside, *inside) for tool in offered}.values())
 
 
-def _is_offered(tool: Command, joined: bool, wakes: bool, worktree: bool) -> bool:
+def _is_offered(tool: Command, joined: bool, wakes: bool, worktree: bool, is_headless: bool) -> bool:
     if tool.name == "team_join":
         return not joined
     if tool.name == "team_wait":
@@ -40,6 +48,8 @@ def _is_offered(tool: Command, joined: bool, wakes: bool, worktree: bool) -> boo
         return joined and worktree
     if tool.name == "team_claim":
         return joined and not worktree
+    if tool.name == "team_leave":  # with nobody to let it join again, it would only end a worker's night
+        return joined and not is_headless
     return joined
 
 
@@ -56,11 +66,8 @@ def _with_labels(teammate: Profile) -> str:
 
 
 def _schema(tool: Command) -> dict[str, Any]:
-    properties = {arg.field: _property(arg) for arg in tool.args if not arg.hidden}
-    schema: dict[str, Any] = {"type": "object", "properties": properties}
-    if tool.positionals:
-        schema["required"] = [arg.name for arg in tool.positionals]
-    return schema
+    """Nothing is marked as required. That would be paid for in every call, and a handler refuses what is missing."""
+    return {"type": "object", "properties": {arg.field: _property(arg) for arg in tool.args if not arg.hidden}}
 
 
 def _property(arg: Arg) -> dict[str, Any]:
@@ -72,13 +79,14 @@ def _property(arg: Arg) -> dict[str, Any]:
     return schema
 
 
-def call(ctx: Context, name: str, given: dict[str, Any], bindings: Sequence[Binding] = ()) -> tuple[str, bool]:
-    """Run a tool. Returns its result, and whether that is an error; it raises nothing that a model could cause."""
+def call(ctx: Context, name: str, given: dict[str, Any], bindings: Sequence[Binding] = ()) -> ToolResult:
+    """Run a tool. This raises nothing that a model could cause."""
     try:
-        return run(_parse(name, given), ctx, bindings).whole_text(), False
+        output = run(_parse(name, given), ctx, bindings)
     except TeamError as error:
         confirm = "Call it again with yes: true." if error.code == "needs_yes" else ""
-        return f"Not done. {visible(error.message)} {confirm}".rstrip(), True
+        return ToolResult(f"Not done. {visible(error.message)} {confirm}".rstrip(), True)
+    return ToolResult(output.whole_text(), False, output.sequel)
 
 
 def _parse(name: str, given: dict[str, Any]) -> Call:

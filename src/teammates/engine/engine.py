@@ -252,6 +252,12 @@ class Engine:
         with self as tx:
             return function(tx, *args, **kwargs)
 
+    def peek(self, function: Callable[[Tx], T]) -> T:
+        """Like `read`, for a function that never writes. It does no upkeep, and so starts no process."""
+        if self._thread == _thread.get_ident():
+            return function(self._tx)
+        return self._read(function, check_upkeep=False)
+
     def _read_after_upkeep(self, function: Callable[[Tx], T]) -> T:
         try:
             return self._read(function, check_upkeep=True)

@@ -16,6 +16,7 @@ from teammates.commands import tools
 from teammates.commands.context import Binding, Context, Handler, Output
 from teammates.commands.run import run
 from teammates.commands.spec import Call, Command, Help
+from teammates.commands.tools import ToolResult
 from teammates.host import readiness
 from teammates.host.adapter import Adapter, Injection
 from teammates.host.conversations import Conversation
@@ -24,7 +25,7 @@ from teammates.host.jobs import Jobs
 from teammates.host.joining import INSIDE, JoinAs
 from teammates.host.seat import LINGER_SECONDS, Seat
 from teammates.host.subagents import Subagents
-from teammates.host.tools import ToolResult, Verdict, already_joined, check_edit
+from teammates.host.tools import Verdict, already_joined, check_edit
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.states import Failure
 from teammates.text.escaping import argument
@@ -333,12 +334,11 @@ class HostLoop(Seat):
         return partial(_join_as_tool, self) if command.name == "team_join" else None
 
     def call_tool(self, name: str, arguments: dict[str, Any]) -> ToolResult:
-        """A tool's result, and whether it is an error."""
         if self._has_urgent_fact:
             self._pump_within(0)
             self.pump()
         if self.agent is None and name != "team_join":
-            return "You are not on a team.", True
+            return ToolResult("You are not on a team.", True)
         if self.agent and name == "team_join":
             return already_joined(self.agent)
         result = tools.call(self.context("tool"), name, arguments, [self.handler_of])

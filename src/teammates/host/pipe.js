@@ -149,7 +149,7 @@ export class Pipe {
    */
   async callTool(name, args) {
     const result = /** @type {ToolResult | undefined} */ (await this.#call("tool", { name, arguments: args }));
-    return result ?? { text: NO_ANSWER, failed: true };
+    return result ?? { text: NO_ANSWER, failed: true, sequel: "goes_on" };
   }
 
   /** Stops the host cleanly and for good. If the pipe closed without this, the team would see a crash. */

@@ -226,8 +226,8 @@ class PipeHost(schema.Calls):
         return self.mail(Injection(parts[0].number, messages, text))
 
     def tool(self, name: str, arguments: dict[str, Any]) -> schema.ToolResult:
-        text, failed = self.loop.call_tool(name, arguments)
-        return {"text": text, "failed": failed}
+        text, failed, sequel = self.loop.call_tool(name, arguments)
+        return {"text": text, "failed": failed, "sequel": sequel}
 
     def check_edit(self, path: str) -> schema.EditCheck:
         verdict, text = self.loop.check_edit(path)

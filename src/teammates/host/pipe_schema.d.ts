@@ -67,11 +67,13 @@ export interface ToolCall {
 }
 
 /**
- * What the model should read, and whether it is an error.
+ * What the model should read, and whether it is an error. If the `sequel` of a step's call is `ends`, and that of
+ * every other is `ends` or `may_end`, end the run without another model call, and report `run_ended` as `ok`.
  */
 export interface ToolResult {
   text: string;
   failed: boolean;
+  sequel: "goes_on" | "may_end" | "ends";
 }
 
 /**

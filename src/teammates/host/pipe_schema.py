@@ -71,10 +71,12 @@ class ToolCall(TypedDict):
 
 
 class ToolResult(TypedDict):
-    """What the model should read, and whether it is an error."""
+    """What the model should read, and whether it is an error. If the `sequel` of a step's call is `ends`, and that of
+    every other is `ends` or `may_end`, end the run without another model call, and report `run_ended` as `ok`."""
 
     text: str
     failed: bool
+    sequel: Literal["goes_on", "may_end", "ends"]
 
 
 class EditCheck(TypedDict):

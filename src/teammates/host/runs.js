@@ -7,7 +7,11 @@
 /** @typedef {Omit<Calls["run_failed"]["fields"], "received">} RunError What the harness knows of a failed model call. */
 
 /** @type {ToolResult} What a subagent is told when it calls one of the team's tools. */
-export const NOT_FOR_SUBAGENTS = { text: "Only the main agent is on the team. Report to it instead.", failed: true };
+export const NOT_FOR_SUBAGENTS = {
+  text: "Only the main agent is on the team. Report to it instead.",
+  failed: true,
+  sequel: "goes_on",
+};
 
 export class Runs {
   #pipe;

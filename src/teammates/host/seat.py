@@ -112,7 +112,11 @@ class Seat:
         """They name today's teammates, and a change voids the provider's cache. Ask at `seat_changed`, and once more
         just before the conversation's first request."""
         agent = self.agent
-        found = self._guarded(lambda: definitions_for(agent, self.adapter.wakes)) if agent else None
+        found = (
+            self._guarded(lambda: definitions_for(agent, self.adapter.wakes, self.adapter.is_headless))
+            if agent
+            else None
+        )
         return found or tools.definitions(self.agent is not None, self.adapter.wakes, [])
 
     def environment(self) -> dict[str, str | None]:

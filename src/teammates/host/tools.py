@@ -7,6 +7,7 @@ from teammates.api.agent import Agent
 from teammates.commands import tools
 from teammates.commands.context import Context
 from teammates.commands.persona import Persona
+from teammates.commands.tools import ToolResult
 from teammates.host import joining
 from teammates.host.assignment import Assignment
 from teammates.protocol.errors import TeamError
@@ -14,18 +15,18 @@ from teammates.text import models
 from teammates.text.escaping import visible
 
 Verdict = Literal["free", "warn", "stop"]
-ToolResult = tuple[str, bool]  # what the model reads, and whether it is an error
-NOT_ON_TEAM: ToolResult = ("You are no longer on the team. Tell your user.", True)
+NOT_ON_TEAM = ToolResult("You are no longer on the team. Tell your user.", True)
 
 
 class AgentTools:
     """`is_open` becomes false when the member leaves, or is found to have lost its seat."""
 
-    def __init__(self, agent: Agent, persona: Persona, wakes: bool) -> None:
+    def __init__(self, agent: Agent, persona: Persona, wakes: bool, is_headless: bool = False) -> None:
         self.agent = agent
         self.brief = brief_of(agent, persona, wakes)
         self.is_open = True
         self._wakes = wakes
+        self._is_headless = is_headless
 
     @classmethod
     def beside_host(cls, assignment: Assignment) -> "AgentTools":
@@ -36,7 +37,7 @@ class AgentTools:
         if not self.is_open:
             return []
         try:
-            return definitions_for(self.agent, self._wakes)
+            return definitions_for(self.agent, self._wakes, self._is_headless)
         except TeamError:  # the tools work without what the store would add
             return tools.definitions(joined=True, wakes=self._wakes, teammates=[])
 
@@ -48,14 +49,14 @@ class AgentTools:
     def refusal(self, meta: dict[str, Any]) -> ToolResult | None:
         """Why a call may not be made, if there is a reason. `meta` is what an MCP client has sent with it."""
         if meta.get("x-codex-turn-metadata", {}).get("thread_source") == "subagent":
-            return "Only the main agent is on the team. Report to it instead.", True
+            return ToolResult("Only the main agent is on the team. Report to it instead.", True)
         return None if self.is_open else NOT_ON_TEAM
 
     def failure(self, error: TeamError) -> ToolResult:
         """What the model reads of a call that has raised."""
         if joining.seat_is_lost(error):
             self.close()
-        return f"Not done. {visible(error.message)}", True
+        return ToolResult(f"Not done. {visible(error.message)}", True)
 
     def leave(self) -> None:
         self.agent.leave()
@@ -70,27 +71,29 @@ class AgentTools:
 # The host loop uses these too.
 
 
-def definitions_for(agent: Agent, wakes: bool) -> list[dict[str, Any]]:
-    return tools.definitions(True, wakes, agent.peers(), agent.team.profile(agent.name).worktree)
+def definitions_for(agent: Agent, wakes: bool, is_headless: bool) -> list[dict[str, Any]]:
+    return tools.definitions(True, wakes, agent.peers(), agent.has_worktree, is_headless)
 
 
 def brief_of(agent: Agent, persona: Persona, wakes: bool) -> str:
     """The brief, followed by the persona's own prompt."""
-    brief = models.brief(agent.name, agent.team.name, wakes, agent.has_code)
+    brief = models.brief(
+        agent.name, agent.team.name, wakes, agent.has_code, agent.folder if agent.has_worktree else None
+    )
     return f"{brief}\n\n{persona.system_prompt}" if persona.system_prompt else brief
 
 
 def already_joined(agent: Agent) -> ToolResult:
-    return f"You are on a team, as {agent.name}.", True
+    return ToolResult(f"You are on a team, as {agent.name}.", True)
 
 
 def check_edit(agent: Agent, path: str) -> tuple[Verdict, str]:
     """Whether the agent may write a file, and what to tell it. A fault of ours stops nothing."""
     try:
         verdict, text = agent.check_edit(path)
+        return verdict, visible(agent.team.shortened(text))
     except TeamError:
         return "free", ""
-    return verdict, visible(text)
 
 
 def is_attachment(agent: Agent, path: str) -> bool:

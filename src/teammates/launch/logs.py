@@ -37,9 +37,10 @@ class _Entry(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         return {"at": iso(self.at) if self.at else None, "id": self.id, "text": self.text, "output": self.is_output}
 
-    def shown(self) -> str:
+    def shown(self, team: Team) -> str:
         when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.at)) if self.at else ""
-        return f"{when:19}  {self.id or '':16}  {'| ' if self.is_output else ''}{self.text}"
+        text = f"| {self.text}" if self.is_output else team.shortened(self.text)
+        return f"{when:19}  {team.shortened(self.id or ''):{limits.SHORT_ID_CHARS}}  {text}"
 
 
 def logs(ctx: Context, name: str, follow: bool) -> Output:
@@ -52,7 +53,7 @@ def logs(ctx: Context, name: str, follow: bool) -> Output:
         return Output(None, (json_text(entry.to_json()) for entry in entries))
     if ctx.json:
         return Output(entries, "")
-    return Output(None, _text(entries, name))
+    return Output(None, _text(ctx.team, entries, name))
 
 
 def _from_elsewhere(ctx: Context, member: Profile, follow: bool) -> Output:
@@ -72,17 +73,17 @@ def _from_elsewhere(ctx: Context, member: Profile, follow: bool) -> Output:
 def end_of(team: Team, name: str) -> str:
     """As many of the last lines as the result of an order holds."""
     rows: deque[str] = deque(maxlen=_LINES_IN_AN_ORDER)
-    for row in _text(_entries(team, name, follow=False), name):
+    for row in _text(team, _entries(team, name, follow=False), name):
         rows.append(row if len(row) <= _LINE_CHARS_IN_AN_ORDER else f"{row[:_LINE_CHARS_IN_AN_ORDER]}…")
     while len("\n".join(rows)) > limits.ABOUT_CHARS:
         rows.popleft()
     return "\n".join(rows)
 
 
-def _text(entries: Iterator[_Entry], name: str) -> Iterator[str]:
+def _text(team: Team, entries: Iterator[_Entry], name: str) -> Iterator[str]:
     entry = None
     for entry in entries:
-        yield entry.shown()
+        yield entry.shown(team)
     if entry is None:
         yield f"There is nothing of {name}. Output is kept only of a worker that `team up --headless` started."
 

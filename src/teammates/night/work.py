@@ -61,7 +61,12 @@ def work(
                 budget = team.budget(cost=cost_cap, tokens=token_cap, from_now=True)
                 if sending.open_tasks:
                     startup.start()
-            _say(*startup.lines_on_tie(), *planning.account(sending), *backlog.hints, *budget["warnings"])
+            _say(
+                *startup.lines_on_tie(),
+                *map(ctx.shortened, planning.account(sending)),
+                *backlog.hints,
+                *budget["warnings"],
+            )
             return _see_through(ctx, startup, sending, since)
     except KeyboardInterrupt:
         _say("Interrupted. Nothing is lost, and the same command carries on.")

@@ -153,8 +153,14 @@ _PLAIN_FIELDS = ("kind", "subject", "body", "thread", "task", "re", "parent", "p
 
 
 def new_id(now: float) -> str:
-    """A coarse time and then 48 random bits. The time keeps new ids on few pages of the index."""
-    return f"{int(now) >> 4 & 0xFFFF:04x}{os.urandom(6).hex()}"
+    """A coarse time and then 48 random bits. The time keeps new ids on few pages of the index.
+
+    Its short form never reads as a number, such as 012345 or 12e345, which a model's client would turn into one.
+    """
+    while True:
+        id = f"{int(now) >> 4 & 0xFFFF:04x}{os.urandom(6).hex()}"
+        if not id[-limits.SHORT_ID_CHARS :].replace("e", "", 1).isdigit():
+            return id
 
 
 def is_id(text: str) -> bool:
@@ -162,7 +168,7 @@ def is_id(text: str) -> bool:
 
 
 def is_part_of_id(text: str) -> bool:
-    """Whether it is enough of an id's start or end to stand for the whole."""
+    """Whether it is enough of an id's end to stand for the whole."""
     return limits.SHORT_ID_CHARS <= len(text) < 16 and not text.strip("0123456789abcdef")
 
 

@@ -7,6 +7,7 @@ from teammates.protocol.names import HERE, key_of, split
 from teammates.protocol.states import ENDINGS, Ending, Lane, State, Status
 
 # Values of `MemberRow.roster_told`, below any version of the roster:
+OPEN_ENDED = "open-ended"  # as a member's `run_for`: only the model knows when the run is over
 KNOWS_NOTHING = -1  # its model must be told of its teammates, its open requests and the decisions
 KNOWS_NO_PEERS = 0  # it must be told of its teammates again
 
@@ -158,6 +159,7 @@ class MemberRow(Row, table="member"):
     # The caps that its machine has told of, if that is another. They are only shown, and never hold it here.
     told_cost_cap: float | None = None
     told_token_cap: int | None = None
+    run_for: str | None = None  # the request that began the run under way, or `OPEN_ENDED`; only its machine knows
 
     @property
     def hosted(self) -> bool:

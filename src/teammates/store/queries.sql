@@ -77,11 +77,8 @@ SELECT * FROM spending INDEXED BY spending_untold WHERE member = ? AND untold_si
 INSERT INTO message VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 -- name: message
 SELECT * FROM message WHERE id = ?
--- name: ids_with_part
--- An id's start is in the index. Its end is not, so that is looked for in only the newest messages.
-SELECT id FROM message WHERE id >= ?1 AND id < ?1 || 'g'
-UNION SELECT id FROM message WHERE number > (SELECT max(number) FROM message) - ?2 AND id GLOB '*' || ?1
-LIMIT 10
+-- name: ids_ending_with
+SELECT id FROM message WHERE substr(id, -6) = substr(?1, -6) AND substr(id, -length(?1)) = ?1 LIMIT 10
 -- name: message_number
 SELECT number FROM message WHERE id = ?
 -- name: message_by_key

@@ -49,7 +49,7 @@ CREATE TABLE member (
     prompted INTEGER DEFAULT 0, tokens INTEGER DEFAULT 0, token_cap INTEGER, cut_short INTEGER DEFAULT 0, served TEXT,
     known_unpriced INTEGER DEFAULT 0, doing TEXT, last_words TEXT, asks_for TEXT, private TEXT DEFAULT '',
     refusals INTEGER DEFAULT 0,
-    told_cost_cap REAL, told_token_cap INTEGER
+    told_cost_cap REAL, told_token_cap INTEGER, run_for TEXT
 );
 CREATE INDEX member_handle ON member (handle);
 CREATE INDEX member_present ON member (gone) WHERE NOT gone;
@@ -83,6 +83,7 @@ CREATE TABLE message (
     key TEXT, at REAL, extras TEXT,
     body TEXT  -- last, so that reading another column never walks through a long body
 );
+CREATE INDEX message_short_id ON message (substr(id, -6));
 CREATE INDEX message_reply ON message (task) WHERE re IS NOT NULL;
 CREATE INDEX message_question ON message (parent) WHERE kind = 'question' AND parent IS NOT NULL;
 CREATE INDEX message_decision ON message (supersedes) WHERE kind = 'decision';

@@ -87,12 +87,17 @@ def on_answer(change: Change, branch: str | None) -> list[str]:
 # For a model with a worktree
 
 
-def on_task(folder: str, check: str | None, change: Change, typed_verdict: Message | None = None) -> list[str]:
+def on_worktree(folder: str) -> str:
+    return f"Work in {line(folder, 500)}. Git is done for you: never commit, stash or switch."
+
+
+def on_task(folder: str | None, check: str | None, change: Change, typed_verdict: Message | None = None) -> list[str]:
+    """`folder` is for a reader that has no brief to name it."""
     if change.into_parent:
         then = "hands your edits to the asker"
     else:
         then = f"lands your edits if `{line(check, 300)}` passes" if check else "lands your edits"
-    lines = [f"Work in {line(folder, 500)}. Git is done for you: never commit, stash or switch. Your answer {then}."]
+    lines = [f"{on_worktree(folder)} Your answer {then}." if folder else f"Your answer {then}."]
     if change.problem:
         merged = "" if change.into_parent else ", with the team's newest code merged into your folder"
         lines.append(f"It has come back (return {change.returns} of {limits.RETURNS}){merged}:")
@@ -107,10 +112,9 @@ def _users_objection(verdict: Message) -> list[str]:
     return lines + [quoted(f"Attached: {file.path}") for file in verdict.attachments]
 
 
-def on_review(folder: str) -> list[str]:
-    return [
-        f"The work is in {line(folder, 500)}. Your edits there do not land. Close it with the kind approve or changes."
-    ]
+def on_review(folder: str | None) -> list[str]:
+    where = line(folder, 500) if folder else "your folder"
+    return [f"The work is in {where}. Your edits there do not land. Close it with the kind approve or changes."]
 
 
 def on_held_back(paths: tuple[str, ...]) -> list[str]:

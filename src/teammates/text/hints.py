@@ -21,17 +21,19 @@ class WarningHint(str):
     """A hint that the sender has probably made a mistake. Pi shows these, and no other hints, to its person."""
 
 
-def on_recipients(message: Message, recipients: list[Profile], wakes: bool) -> list[str]:
+def on_recipients(message: Message, recipients: list[Profile]) -> list[str]:
     """Why any recipient will not act on the message at once."""
     hints = (_on_recipient(message, profile) for profile in recipients)
     found = [hint for hint in hints if hint]
     if len(found) > _NAMED:
         found[_NAMED:] = [f"The like holds for {len(found) - _NAMED} more recipients."]
-    if message.kind == "fyi":
-        found.append("Nobody was woken: an fyi is only shown to the recipient's human.")
-    elif not wakes:
-        found.append("Nobody was woken: this rides along with the recipient's next model call.")
     return found
+
+
+def nobody_woken(message: Message) -> str:
+    if message.kind == "fyi":
+        return "Nobody was woken: an fyi is only shown to the recipient's human."
+    return "Nobody was woken: this rides along with the recipient's next model call."
 
 
 def _on_recipient(message: Message, profile: Profile) -> str | None:
@@ -55,7 +57,7 @@ def on_proposal(change: Change, is_open: bool) -> str:
     if change.is_empty:
         return "Nothing has changed in your folder but for any ignored files, so nothing lands. The task is closed."
     if change.problem:
-        then = "End your turn, and it comes back to you." if is_open else "The task has failed."
+        then = "It comes back to you when your turn has ended." if is_open else "The task has failed."
         problem = change.problem.splitlines()[0]
         return f"It cannot land: {word(line(problem, 300))} {then}"
     if change.into_parent:

@@ -106,7 +106,7 @@ def _set_off(message: Message, for_model: bool) -> str:
     """The whole text. A model tells whose words they are by the marks that it knows from frames."""
     if for_model:
         return lines(*views.quoted_text(message))
-    return "  " + visible(views.whole_text(message)).replace("\n", "\n  ")
+    return views.as_written(message, "  " + visible(views.whole_text(message)).replace("\n", "\n  "))
 
 
 def _spent(message: Message) -> str | None:

@@ -13,6 +13,7 @@ from teammates.protocol.names import GUARD, PERMISSION_THREAD
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
 from teammates.text.escaping import line, quoted
+from teammates.text.ids import Verbatim
 from teammates.text.tones import Cell, Tone, TonedText, id_cell, joined, one_line, tone_of, tone_of_kind, word_cell
 
 PREVIEW_CHARS = 400  # No cell needs more of a body than this.
@@ -201,10 +202,15 @@ def quoted_text(message: Message, start: int = 0, end: int | None = None) -> lis
     """A stretch of the whole text, for a model. Only the body can have been typed: results are teammates' words."""
     text = whole_text(message)
     if not message.typed:
-        return [quoted(text[start:end])]
+        return [as_written(message, quoted(text[start:end]))]
     body = message.body[start:end]
     results = text[max(start, len(message.body)) : end].lstrip("\n")
-    return [quoted(part, typed) for part, typed in ((body, True), (results, False)) if part]
+    return [as_written(message, quoted(part, typed)) for part, typed in ((body, True), (results, False)) if part]
+
+
+def as_written(message: Message, text: str) -> str:
+    """Mark a message's text so that no id in it is shortened, unless the words are the guard's own."""
+    return text if message.author == GUARD else Verbatim(text)
 
 
 def titled_text(message: Message) -> str:

@@ -45,14 +45,14 @@ def _dismiss(ctx: Context, needs: list[Need]) -> None:
 
 
 def _named(ctx: Context, found: list[Need], id: str) -> list[Need]:
-    """A message's id may be given by its start or its end."""
+    """A message's id may be given by its end."""
     named = [need for need in found if key_of(need.id) == key_of(id)]
     if not named and is_part_of_id(id):
-        named = [need for need in found if need.message and (need.id.startswith(id) or need.id.endswith(id))]
+        named = [need for need in found if need.message and need.id.endswith(id)]
     if not named:
         check_is_long_enough(id)
     if len({need.id for need in named}) != 1:
-        problem = "is part of several ids" if named else "is not among the things that need you"
+        problem = "is the end of several ids" if named else "is not among the things that need you"
         choices = list(dict.fromkeys(need.id for need in named or found))[:_CHOICES]
         raise Refused("not_a_need", f"{line(id)!r} {problem}. `{ctx.run} report` lists them.", choices, "ids")
     return named

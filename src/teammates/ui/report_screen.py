@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from teammates.commands.context import Context
-from teammates.protocol import limits
 from teammates.protocol.messages import Message
 from teammates.text import people, tones, views
 from teammates.text.escaping import line, visible
@@ -138,8 +137,6 @@ class Screen:
         if ending and need.kind in ("failed", "dead"):
             what = f'"{ending.request}": {_flat(ending.words)}'
         id = "" if need.message and need.id in cure and not is_brief else id_of(need)
-        if is_brief and need.message:
-            id = tones.id_cell(need.id[-limits.SHORT_ID_CHARS :])
         start = people.dotted(id, TonedText(tones.word_cell(need.kind), others), visible(need.who))
         if is_brief:
             return self._wrapped(what, start, most=1)
@@ -165,7 +162,7 @@ class Screen:
         entries = []
         for ended in failed:
             state = TonedText(tones.word_cell(ended.state), f" by {line(ended.worker)}" if most > 1 else "")
-            start = TonedText(_id(ended, is_whole=is_roomy), " ", people.dotted(_title(ended.request), state))
+            start = TonedText(self._id(ended), " ", people.dotted(_title(ended.request), state))
             entries += self._wrapped(_flat(ended.words), start, most)
         if most > 1:
             return [_heading(title, len(failed)), *entries] if failed else []
@@ -180,7 +177,7 @@ class Screen:
         heading = _heading("Landed" if have_landed else title, len(finished))
         room = max(room - 1, 1)
         if len(finished) <= room:
-            return [heading, *self._answers(finished, spare=room - len(finished), whole_ids=True)]
+            return [heading, *self._answers(finished, spare=room - len(finished))]
         wary = [ended for ended in finished if _is_to_be_read(ended)]
         plain = [ended for ended in finished if not _is_to_be_read(ended)]
         pairs = [self._side_by_side(plain[start : start + 2]) for start in range(0, len(plain), 2)]
@@ -194,13 +191,13 @@ class Screen:
         with_caveats = f", of which {len(wary) - len(shown):,} may have caveats" if len(shown) < len(wary) else ""
         return [*lines, self._more(left_out, with_caveats)] if left_out else lines
 
-    def _answers(self, finished: list[EndedRequest], spare: int, whole_ids: bool = False) -> list[str]:
+    def _answers(self, finished: list[EndedRequest], spare: int) -> list[str]:
         """A caveat may run on into one of the `spare` lines."""
         title_cells = max((cell_len(_title(ended.request)) for ended in finished), default=0)
         lines = []
         for ended in finished:
             title = set_cell_size(_title(ended.request), title_cells)
-            start = TonedText(_id(ended, whole_ids), " ", people.dotted(title, *_warnings(ended)))
+            start = TonedText(self._id(ended), " ", people.dotted(title, *_warnings(ended)))
             caveat = _caveat(ended.words)
             entry = self._wrapped(f'"{caveat or _flat(ended.words)}"', start, 2 if caveat and spare else 1)
             spare -= len(entry) - 1
@@ -210,10 +207,13 @@ class Screen:
     def _side_by_side(self, pair: list[EndedRequest]) -> str:
         parts: list[str] = []
         for ended in pair:
-            id = _id(ended, is_whole=False)
+            id = self._id(ended)
             cells = max(1, self._width // 2 - len(id) - 2)
             parts += [id, " ", set_cell_size(_title(ended.request, cells), cells + 1)]
         return TonedText(*parts[:-1], parts[-1].rstrip())
+
+    def _id(self, ended: EndedRequest) -> str:
+        return self._ctx.shortened(tones.id_cell(ended.id))
 
     def _open(self, task: Message) -> str:
         view = MessageView(task)
@@ -254,6 +254,7 @@ class Screen:
 
     def _wrapped(self, text: str, start: str = "", most: int | None = None, gap: str = " · ") -> list[str]:
         """Escaped text, broken between words into at `most` so many lines. `start` goes before it, with its tones."""
+        text, start = self._ctx.shortened(text), self._ctx.shortened(start)
         begun = TonedText(start, gap) if start and text else start
         rows = [""]
         room = self._width - cell_len(begun)
@@ -273,11 +274,6 @@ class Screen:
 
 def _heading(title: str, count: int) -> str:
     return Cell(f"== {title} ({count:,}) ==", "strong")
-
-
-def _id(ended: EndedRequest, is_whole: bool) -> str:
-    """Every command takes the end of an id for the whole."""
-    return tones.id_cell(ended.id if is_whole else ended.id[-limits.SHORT_ID_CHARS :])
 
 
 def _fewest_lines_for_all(finished: list[EndedRequest]) -> int:

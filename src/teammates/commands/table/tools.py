@@ -3,49 +3,54 @@
 from teammates.commands.spec import TOOL, Arg, Command, Section
 from teammates.commands.table.mail import FILTERS
 
-_ATTACH = Arg("--attach", "files", "list")
+_ATTACH = Arg("--attach", type="list")
+_ID = Arg("--id", completes="message")
+_WAIT = Arg("--wait", type="flag")
 
 SECTION = Section(
     "Tools for a model",
     (
         Command(
             "team_send",
-            "Message teammates.",
+            "Message a name, @label, * or human. kind: question, task, review, note (wakes nobody), decision (a rule "
+            "for all), task_cancel. wait ends your turn until the reply. Also takes deadline, supersedes, after.",
             (
-                Arg("--to", "name, a,b, @label, * or human"),
-                Arg("kind", "question|task|review need a reply; note wakes nobody; decision; task_cancel"),
+                Arg("--to"),
+                Arg("kind"),
                 Arg("body"),
-                Arg("--priority", "urgent interrupts"),
-                Arg("--deadline", "e.g. 10m"),
+                _WAIT,
+                Arg("--any", "one of @label", "flag"),
+                Arg("--priority"),
+                _ID,
                 _ATTACH,
-                Arg("--any", "first free @label member", "flag"),
-                Arg("--after", "ids to wait for", "list"),
-                Arg("--supersedes", "id to replace"),
-                Arg("--id", "to cancel"),
-                *(Arg(f"--{name}", hidden=True) for name in ("subject", "thread", "parent")),
+                Arg("--after", type="list", completes="message", hidden=True),
+                *(Arg(f"--{name}", completes="message", hidden=True) for name in ("supersedes", "parent")),
+                *(Arg(f"--{name}", hidden=True) for name in ("deadline", "subject", "thread")),
                 *(Arg(f"--{name}", type="flag", hidden=True) for name in ("yes", "if-online")),
             ),
             surfaces=TOOL,
         ),
         Command(
             "team_reply",
-            "Reply to a request.",
-            (
-                Arg("--id"),
-                Arg("body"),
-                Arg("--kind", "answer (default)|update|clarify|reject|fail|approve|changes"),
-                _ATTACH,
-            ),
+            "Close a request, which ends your turn. kind: answer, reject, fail; clarify or update keeps it open.",
+            (_ID, Arg("body"), Arg("--kind"), *(arg._replace(hidden=True) for arg in (_ATTACH, _WAIT))),
             surfaces=TOOL,
         ),
-        Command("team_resolve", "Close a request unanswered.", (Arg("id"), Arg("reason")), surfaces=TOOL),
+        Command(
+            "team_resolve",
+            "Close one unanswered.",
+            (Arg("id", completes="message"), Arg("reason", optional=True)),
+            surfaces=TOOL,
+        ),
         Command(
             "team_inbox",
-            "List mail, or read one.",
+            "List or read mail.",
             (
-                Arg("--id"),
-                Arg("--offset", type="count"),
-                *(arg._replace(hidden=True) for arg in (*FILTERS, Arg("--all", type="flag"))),
+                _ID,
+                *(
+                    arg._replace(hidden=True)
+                    for arg in (Arg("--offset", type="count"), *FILTERS, Arg("--all", type="flag"))
+                ),
             ),
             surfaces=TOOL,
         ),
@@ -53,20 +58,20 @@ SECTION = Section(
         Command("team_info", "Your open requests.", surfaces=TOOL),
         Command(
             "team_label",
-            "Change your labels.",
+            "Your labels.",
             (Arg("--add", type="list"), Arg("--remove", type="list")),
             surfaces=TOOL,
         ),
         Command(
             "team_claim",
-            "Reserve files before editing.",
+            "Reserve files in a shared folder.",
             (Arg("--globs", type="list"), Arg("--release", type="flag")),
             surfaces=TOOL,
         ),
-        Command("team_land", "Land your edits that no task asked for.", (Arg("body", "what they do"),), surfaces=TOOL),
+        Command("team_land", "Land edits that no task asked for.", (Arg("body"),), surfaces=TOOL),
         Command(
             "team_search",
-            "Search your mail and decisions.",
+            "Search mail.",
             (Arg("query"), *(arg._replace(hidden=True) for arg in FILTERS)),
             surfaces=TOOL,
         ),

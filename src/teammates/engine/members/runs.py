@@ -28,7 +28,7 @@ def start(tx: Tx, member: MemberRow, by_human: bool) -> None:
 def stop(tx: Tx, member: MemberRow) -> None:
     if member.run:
         tx.change(member, run=None, ran_at=tx.now, served=member.serving)
-        tx.change(member, serving=None, stopping=False, cut_short=False)
+        tx.change(member, serving=None, run_for=None, stopping=False, cut_short=False)
         tx.recheck(member.key, broadcast=member.doing is not None)
         tx.change(member, doing=None)
         roster.seen_now(tx, member)
@@ -55,6 +55,7 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
     if member.run and (member.failures or member.overflowed):
         tx.change(member, failures=0, refusals=0, last_error=None, overflowed=False)
     was_cut_short = member.cut_short
+    was_for = member.run_for
     stop(tx, member)
     delivering.take_back(tx, member, in_flight)
     if was_cut_short:
@@ -77,6 +78,7 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
                 endings.give_up_unanswered(tx, offer, f"{member.name} stopped twice without answering")
     if in_flight:
         start(tx, member, by_human=False)
+        tx.change(member, run_for=was_for)  # which that mail has had its part in
 
 
 def _suspend(tx: Tx, offer: Offer) -> None:

@@ -10,7 +10,7 @@ from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import storable
 from teammates.protocol.names import HUMAN
-from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
+from teammates.protocol.rows import KNOWS_NOTHING, OPEN_ENDED, MemberRow, Offer
 from teammates.protocol.states import Failure
 from teammates.protocol.team_records import Shared
 
@@ -53,6 +53,8 @@ def new_session(tx: Tx, me: MemberRow, session: str | None, remembers: bool) -> 
 
 
 def run_started(tx: Tx, me: MemberRow, by_human: bool) -> None:
+    if not me.run:  # no mail has begun it
+        tx.change(me, run_for=OPEN_ENDED)
     runs.start(tx, me, by_human)
     if by_human:
         holding.prompted(tx, me)

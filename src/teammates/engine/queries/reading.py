@@ -8,7 +8,6 @@ from teammates.engine.settling import settle
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import permissions
 from teammates.guard.permissions import Actor
-from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import WORK, Kind, kind_of
 from teammates.protocol.messages import Message, Receipt, is_id
@@ -86,13 +85,6 @@ def show(tx: Tx, id: str) -> Message:
         if offer.lane != "done" and (member := tx.find_member(offer.recipient)):
             seats.check(tx, member)
     return views(tx, [message])[0]
-
-
-def whole_id(tx: Tx, part: str) -> str:
-    ids = tx.db.column("ids_with_part", part, limits.SHORT_ID_MESSAGES)
-    if len(ids) > 1:
-        raise Refused("ambiguous_id", f"{part} is part of several ids, such as {', '.join(ids)}.", ids, "id")
-    return ids[0] if ids else part
 
 
 def thread(tx: Tx, id: str) -> list[Message]:

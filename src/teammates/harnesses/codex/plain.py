@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 from websockets.exceptions import WebSocketException
 
+from teammates.commands.tools import ToolResult
 from teammates.harnesses.codex import api, settings
 from teammates.harnesses.codex.api import Changed, Declined
 from teammates.harnesses.codex.attached import Attached
@@ -21,12 +22,11 @@ from teammates.host.adapter import Injection
 from teammates.host.assignment import Assignment
 from teammates.host.headless import Json
 from teammates.host.joining import INSIDE
-from teammates.host.tools import ToolResult
 from teammates.store import home as homes
 from teammates.system import disk, process_trees
 
 _SOCKET = "app-server-control/app-server-control.sock"
-NOT_JOINED: ToolResult = ("You are not on a team.", True)
+NOT_JOINED = ToolResult("You are not on a team.", True)
 
 
 class PlainHost(Attached):
@@ -99,10 +99,9 @@ class PlainHost(Attached):
 
     def with_notices(self, result: ToolResult) -> ToolResult:
         """Adds what its human has yet to be told, such as why the seat was lost."""
-        text, failed = result
         while self._for_human:
-            text += f"\nTell your user: {self._for_human.pop(0)}"
-        return text, failed
+            result = ToolResult(f"{result.text}\nTell your user: {self._for_human.pop(0)}", result.failed)
+        return result
 
     async def _join_or_say_why(self, arguments: dict[str, Any]) -> ToolResult:
         try:
@@ -112,7 +111,7 @@ class PlainHost(Attached):
             return self._out_of_reach()
         except (Changed, KeyError) as error:
             self.loop.close()
-            return f"Not done. Tell your user that {api.why_unfit(error.args[0])}", True
+            return ToolResult(f"Not done. Tell your user that {api.why_unfit(error.args[0])}", True)
 
     async def _join(self, arguments: dict[str, Any]) -> ToolResult:
         await self.initialize()
@@ -120,24 +119,26 @@ class PlainHost(Attached):
         if thread["status"]["type"] == "notLoaded":
             return self._out_of_reach()
         if thread["parentThreadId"]:
-            return "Only the main agent can join a team. Report to it instead.", True
+            return ToolResult("Only the main agent can join a team. Report to it instead.", True)
         if why := await self.lack_of_tools(thread["id"]):
-            return f"Not done. Tell your user: {why}", True
+            return ToolResult(f"Not done. Tell your user: {why}", True)
         self.loop.folder = thread["cwd"]
         await self._watch()
-        text, failed = self.loop.call_tool("team_join", arguments)
+        text, failed, _ = self.loop.call_tool("team_join", arguments)
         if failed:
-            return text, True
+            return ToolResult(text, True)
         text = text.removesuffix(self.loop.brief()).rstrip()
         await self.brief()  # with more authority than a tool's result has
         self.loop.ready()
         if screens := _screens_in(self.loop.folder):
             self._screens_have_gone = asyncio.create_task(self._stop_after(screens))
-        return text, False
+        return ToolResult(text, False)
 
     def _out_of_reach(self) -> ToolResult:
         problem = "This conversation is not on Codex's shared server, so mail could not wake you."
-        return f"Not done. {problem} Tell your user to quit, and run here: team run codex -- fork {self.thread}", True
+        return ToolResult(
+            f"Not done. {problem} Tell your user to quit, and run here: team run codex -- fork {self.thread}", True
+        )
 
     async def _stop_after(self, screens: list[int]) -> None:
         for pid in screens:

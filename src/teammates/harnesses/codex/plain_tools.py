@@ -11,9 +11,9 @@ import signal
 from mcp import types
 
 from teammates.commands import tools
+from teammates.commands.tools import ToolResult
 from teammates.harnesses.codex.plain import NOT_JOINED, PlainHost
 from teammates.harnesses.mcp.server import ToolServer, as_mcp_tool
-from teammates.host.tools import ToolResult
 
 
 class PlainServer(ToolServer):
@@ -26,7 +26,9 @@ class PlainServer(ToolServer):
     async def _result_of(self, call: types.CallToolRequestParams) -> ToolResult:
         thread = dict(call.meta or {}).get("threadId")
         if not isinstance(thread, str):
-            return "Not done. This Codex does not say which conversation calls. Your user can run: team run codex", True
+            return ToolResult(
+                "Not done. This Codex does not say which conversation calls. Your user can run: team run codex", True
+            )
         host = self._hosts.get(thread)
         if host is None or host.is_over:
             if call.name != "team_join":

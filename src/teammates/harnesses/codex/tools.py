@@ -5,9 +5,10 @@ import os
 import sys
 from typing import Any
 
+from teammates.commands.tools import ToolResult
 from teammates.harnesses.mcp.server import ToolServer
 from teammates.host.assignment import Assignment
-from teammates.host.tools import NOT_ON_TEAM, AgentTools, ToolResult
+from teammates.host.tools import NOT_ON_TEAM, AgentTools
 
 
 class ToolsWhileSeated(ToolServer):

@@ -13,9 +13,10 @@ from mcp.shared.exceptions import MCPError
 from teammates.commands import tool_arguments
 from teammates.commands.context import Context, Output
 from teammates.commands.table import commands
+from teammates.commands.tools import ToolResult
 from teammates.host.joining import INSIDE, JoinAs, Joining, seat_is_lost
 from teammates.host.shell import prepared_team, warn
-from teammates.host.tools import AgentTools, ToolResult
+from teammates.host.tools import AgentTools
 from teammates.protocol.errors import Refused, TeamError
 from teammates.text.escaping import visible
 
@@ -63,7 +64,7 @@ class ToolServer:
     async def _call(self, _: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         if call.name not in commands("tool"):
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {call.name!r}.")
-        text, failed = await self._result_of(call)
+        text, failed, _ = await self._result_of(call)
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
     async def _result_of(self, call: types.CallToolRequestParams) -> ToolResult:
@@ -115,11 +116,13 @@ class MailServer(ToolServer):
         if self._takeover:
             self._take_over(self._takeover)
         if name == "team_wait":
-            text, failed = await self._wait(**tool_arguments.read(commands("tool")[name], arguments))
+            text, failed, sequel = await self._wait(**_read(name, arguments))
         else:
-            text, failed = self.tools.call(name, arguments)
+            text, failed, sequel = self.tools.call(name, arguments)
+        if sequel == "ends" and _read(name, arguments).get("wait"):  # no reply can wake this client, so the call waits
+            text += f"\n\n{(await self._wait(timeout=None)).text}"
         if failed or not self.tools.is_open:
-            return text, failed
+            return ToolResult(text, failed)
         riders = self._take_riders()
         if riders:
             text += f"\n\n{riders}"
@@ -129,7 +132,7 @@ class MailServer(ToolServer):
             text += f"\n\nYou get no task, as {visible(status.me.why or '')}"
         elif waiting:
             text += f"\n\nMail is waiting ({waiting}). Call team_wait for the next."
-        return text, False
+        return ToolResult(text, False)
 
     def _take_riders(self) -> str:
         """What rides along with a result. If the store has a fault, it stays for a later one."""
@@ -148,12 +151,16 @@ class MailServer(ToolServer):
         if timeout is None:
             timeout = WAIT_SECONDS
         if self._waiting.locked():
-            return "Not done. Another team_wait is under way.", True
+            return ToolResult("Not done. Another team_wait is under way.", True)
         async with self._waiting:
             self._agent.listening(True)
             try:
                 delivery = await self._agent.arecv(timeout)
             finally:
                 self._agent.listening(False)
-        text = delivery.text if delivery else "Nothing has come yet."
-        return text, False
+        text = delivery.text if delivery else "Nothing has come yet. Call team_wait to go on waiting."
+        return ToolResult(text, False)
+
+
+def _read(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    return tool_arguments.read(commands("tool")[tool], arguments)

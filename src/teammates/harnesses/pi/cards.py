@@ -1,6 +1,6 @@
 """This module words Pi's cards and badge. It escapes all that a teammate wrote, as Pi passes terminal codes through."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from teammates.protocol.messages import Message
@@ -38,9 +38,9 @@ def warning(title: str) -> Card:
     return plain(title, colour=COLOURS["warn"])
 
 
-def of_message(message: Message, me: str, hints: Sequence[str] = ()) -> Card:
+def of_message(message: Message, me: str, hints: Sequence[str], shortened: Callable[[str], str]) -> Card:
     """The `hints` go under the body."""
-    body = views.titled_text(message)
+    body = shortened(views.as_written(message, views.titled_text(message)))
     footer = [f"Attached: {file.name} ({file.size:,} bytes)" for file in message.attachments]
     if message.sender != me and (work := MessageView(message).work):  # Its own would soon be out of date.
         footer.append(" · ".join(work))
@@ -49,7 +49,8 @@ def of_message(message: Message, me: str, hints: Sequence[str] = ()) -> Card:
         footer.append(f"The rest: /team show {message.id}")
     footer += hints
     card = plain(_title(message, me), body, COLOURS[tones.tone_of_kind(message.kind)], folds=True)
-    return card | {"id": message.id, "at": message.created_at, "hint": "\n".join(line(hint, 300) for hint in footer)}
+    hint = shortened("\n".join(line(hint, 300) for hint in footer))
+    return card | {"id": message.id, "at": message.created_at, "hint": hint}
 
 
 def _title(message: Message, me: str) -> str:

@@ -101,7 +101,7 @@ def _values(agent: Agent | None, arg: Arg) -> Choices:
         labels = {f"@{label}": "everyone with this label" for member in agent.roster() for label in member.labels}
         return _teammates(agent) | labels | {"*": "everyone", HUMAN: "you"}
     return {
-        message.id: f"{message.kind} from {line(message.sender)}: {people.preview(message)}"
+        agent.team.shortened(message.id): f"{message.kind} from {line(message.sender)}: {people.preview(message)}"
         for message in _messages(agent, arg)
     }
 

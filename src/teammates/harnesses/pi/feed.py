@@ -51,7 +51,7 @@ class Feed:
         """The card of a message, whose receipt the feed keeps up to date from now on."""
         self._shown.add(message.id)
         self._to_recheck.add(message.id)
-        return cards.of_message(message, self.agent.name, hints)
+        return cards.of_message(message, self.agent.name, hints, self.team.shortened)
 
     def events(self) -> list[LogEntry]:
         """What has happened since the last refresh. There may be much, so it is read apart from the rest."""
@@ -106,7 +106,8 @@ class Feed:
             case "shared" if who in watched:
                 return cards.plain(f"{who} said", event.detail, folds=True)
             case ending if ending in _BAD_ENDINGS and who == me:
-                return cards.warning(f"The {event.kind} {event.id} from {event.sender} {_BAD_ENDINGS[ending]}")
+                what = f"The {event.kind} {event.id} from {event.sender} {_BAD_ENDINGS[ending]}"
+                return cards.warning(self.team.shortened(what))
         return None
 
     def _card_of_message_in(self, event: LogEntry, human: str | None) -> Card | None:
@@ -147,4 +148,4 @@ class Feed:
                 messages.append(self.team.show(id))
         queued = [message.id for message in messages if views.is_in_a_queue(message)]
         self._to_recheck = set(queued[:_CARDS])
-        return {message.id: cards.receipt(message) for message in messages}
+        return {message.id: self.team.shortened(cards.receipt(message)) for message in messages}

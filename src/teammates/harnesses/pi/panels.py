@@ -20,13 +20,14 @@ _ROWS = 200
 _CELL_CHARS = 300
 
 
-def _panel(title: str, rows: list[list[Cell]], empty: str) -> Panel:
+def _panel(agent: Agent, title: str, rows: list[list[Cell]], empty: str) -> Panel:
     """The extension is sent each cell as a colour and its text."""
     shown = rows or [[Cell(empty, "quiet")]]
-    return {
-        "title": line(title, 100),
-        "rows": [[(cards.COLOURS[cell.tone], line(cell, _CELL_CHARS)) for cell in row] for row in shown],
-    }
+
+    def drawn(cell: Cell) -> tuple[str, str]:
+        return cards.COLOURS[cell.tone], line(agent.team.shortened(cell), _CELL_CHARS)
+
+    return {"title": line(title, 100), "rows": [[drawn(cell) for cell in row] for row in shown]}
 
 
 def roster(agent: Agent) -> Panel:
@@ -34,7 +35,7 @@ def roster(agent: Agent) -> Panel:
     now = agent.team.now()
     members = sorted(agent.roster(), key=lambda member: (member.name != agent.name, member.status == "offline"))
     rows = [_member_row(MemberView(member), agent.name, now) for member in members]
-    return _panel(f"Roster of {agent.team.name}", rows, "Nobody has joined.")
+    return _panel(agent, f"Roster of {agent.team.name}", rows, "Nobody has joined.")
 
 
 def _member_row(view: MemberView, me: str, now: float) -> list[Cell]:
@@ -52,7 +53,7 @@ def _member_row(view: MemberView, me: str, now: float) -> list[Cell]:
 def log(agent: Agent) -> Panel:
     entries = agent.team.events(max(0, agent.team.last_event() - _ROWS))
     rows = [_log_row(entry) for entry in entries if entry.event not in ("usage", "shared")]
-    return _panel("Guard's log, newest first", rows[::-1], "Nothing has happened yet.")
+    return _panel(agent, "Guard's log, newest first", rows[::-1], "Nothing has happened yet.")
 
 
 def _log_row(entry: LogEntry) -> list[Cell]:
@@ -84,7 +85,7 @@ def tasks(agent: Agent) -> Panel:
             rows.append(_task_row(view, agent.name, now))
             if work := view.work:
                 rows.append([Cell(""), Cell(""), Cell(""), Cell(people.dotted(*work), "quiet")])
-    return _panel("Tasks in ← and out →", rows, "There are none. /team ask NAME TEXT makes one.")
+    return _panel(agent, "Tasks in ← and out →", rows, "There are none. /team ask NAME TEXT makes one.")
 
 
 def _task_row(task: TaskView, me: str, now: float) -> list[Cell]:

@@ -102,7 +102,7 @@ def _label(loop: HostLoop, choice: str) -> str:
     if loop.agent is None or not is_id(choice):
         return line(choice)
     message = loop.agent.show(choice)
-    return f"{choice} · {line(message.sender)} · {message.kind} · {people.preview(message)}"
+    return f"{loop.agent.team.shortened(choice)} · {line(message.sender)} · {message.kind} · {people.preview(message)}"
 
 
 # Pi's own handlers

@@ -39,7 +39,8 @@ class Board:
         self.roster = sorted(team.roster(), key=lambda member: (member.human, _STATUS_ORDER.index(member.status)))
         self.tasks = team.tasks(limit=TASKS)
         self.open_tasks = [task for task in self.tasks if views.is_open(task)]
-        self.needs = needs(team, self.roster, self.open_tasks, NEEDS)
+        found = needs(team, self.roster, self.open_tasks, NEEDS)
+        self.needs = [need._replace(what=team.shortened(need.what)) for need in found]
         self.messages = [_shortened(message) for message in reversed(team.history(MESSAGES))]
         self.claims = team.claims()
         self.is_paused = team.is_paused()

@@ -65,7 +65,8 @@ class Detail(TeamScreen):
             elif self._opened.member:
                 self._show_member(self.dashboard.team.profile(self._opened.member.name))
             elif now.need:
-                self._show(now.need.kind, Text(f"{now.need.what}\n\nWhat to do: {visible(now.need.cure('team'))}"))
+                advice = f"{now.need.what}\n\nWhat to do: {visible(now.need.cure('team'))}"
+                self._show(now.need.kind, Text(self.dashboard.team.shortened(advice)))
             else:
                 self._show("Need", Text("This no longer needs you."))
         except TeamError as error:  # It was pruned or removed meanwhile.
@@ -92,7 +93,7 @@ class Detail(TeamScreen):
             "Why": member.why,
             "Doing now": member.doing,
             "Last words": member.last_words,
-            "Open requests": tasks or "None.",
+            "Open requests": team.shortened(tasks) or "None.",
         }
         for title, said in sections.items():
             if said:
@@ -109,23 +110,27 @@ class Detail(TeamScreen):
         self._show(title, Group(*map(self._boxed, shown)))
 
     def _boxed(self, message: Message) -> Panel:
+        shortened = self.dashboard.team.shortened
         view = MessageView(message)
         quiet = colour_of(self, "quiet")
         title = Text.assemble(
             (message.kind, "bold"),
             (f"  {view.parties}", f"bold {colour_of(self, 'plain')}"),
-            (f"  {span(self.dashboard.team.now() - message.created_at)} ago · {message.id}", quiet),
+            (f"  {span(self.dashboard.team.now() - message.created_at)} ago · {shortened(message.id)}", quiet),
         )
         body = views.titled_text(message)
-        rows = [Text(visible(body[:_BODY_CHARS]))]
+        rows = [Text(shortened(views.as_written(message, visible(body[:_BODY_CHARS]))))]
         if len(body) > _BODY_CHARS:
-            rows.append(Text(f"… `team show {message.id}` has the rest."))
+            rows.append(Text(f"… `team show {shortened(message.id)}` has the rest."))
         receipts = [
-            Text(f"{name} {line(views.receipt_text(receipt), 300)}", colour_of(self, tones.tone_of(receipt.state)))
+            Text(
+                f"{name} {shortened(line(views.receipt_text(receipt), 300))}",
+                colour_of(self, tones.tone_of(receipt.state)),
+            )
             for name, receipt in message.receipts.items()
         ]
         if receipts:
             rows.append(Text("  ").join(receipts))
-        rows += [Text(f"{name}: {line(value, 300)}", quiet) for name, value in views.details(message)]
+        rows += [Text(f"{name}: {shortened(line(value, 300))}", quiet) for name, value in views.details(message)]
         text = Text("\n").join(rows)
         return Panel(text, title=title, title_align="left", border_style=colour_of(self, view.kind.tone))

@@ -6,6 +6,7 @@ import { AT_DIALOG, toolCall } from "../../../host/pipe.js";
 import type { Calls, ToolCall } from "../../../host/pipe_schema.d.ts";
 import type { PiPipe } from "./pipe.ts";
 import type { PiMail } from "./schema.d.ts";
+import { Step } from "./step.ts";
 import { MAIL, type MailDetails } from "./transcript.ts";
 
 const RETRY_MS = 200;
@@ -40,6 +41,7 @@ function addBrief(options: BeforeAgentStartEvent["systemPromptOptions"], brief: 
 }
 
 export class Runs {
+  readonly latestStep = new Step();
   /** Who started the run under way, if there is one. */
   private startedBy?: Starter;
   /** Mail that the host sent when Pi turned out not to be idle. */
@@ -97,8 +99,8 @@ export class Runs {
       return message && { message };
     });
     pi.on("turn_end", async (event, ctx) => {
-      this.isBetweenSteps = event.outcome === "completed" && event.toolResults.length > 0;
-      // With no tool results the run is about to end, and what waits can start a run of its own.
+      this.isBetweenSteps = event.outcome === "completed" && event.toolResults.length > 0 && !this.latestStep.isLast();
+      // Otherwise the run is about to end, and what waits can start a run of its own.
       if (!this.isJoined() || !this.isBetweenSteps || ctx.signal?.aborted) return;
       const message = await this.step({ newRun: false });
       return message && { entries: [...event.entries, { type: "custom_message", ...message }], continue: true };
@@ -115,6 +117,7 @@ export class Runs {
     pi.on("message_end", ({ message }) => {
       if (message.role !== "assistant") return;
       this.lastMessage = message;
+      this.latestStep.begin(message);
       const text = wordsOf(message);
       if (text) this.pipe.tell("said", { text });
       this.spent.tokens += message.usage.totalTokens;

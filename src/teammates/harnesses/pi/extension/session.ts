@@ -195,7 +195,7 @@ export class Session {
   }
 
   private offer(membership: Membership): void {
-    offerTools(this.pi, this.pipe, membership.tools, this.lasting.membership?.tools ?? []);
+    offerTools(this.pi, this.pipe, this.runs.latestStep, membership.tools, this.lasting.membership?.tools ?? []);
     this.lasting.membership = membership;
   }
 

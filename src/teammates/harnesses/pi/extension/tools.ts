@@ -7,18 +7,21 @@ import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-age
 import { replaceControlCharacters, Text, TruncatedText } from "@earendil-works/pi-tui";
 import type { Tool } from "../../../host/pipe_schema.d.ts";
 import type { PiPipe } from "./pipe.ts";
+import type { Step } from "./step.ts";
 
 /** Make these the team's tools. Pi cannot drop a tool, so the `earlier` ones that are not among them are switched off. */
-export function offerTools(pi: ExtensionAPI, pipe: PiPipe, tools: Tool[], earlier: Tool[]): void {
+export function offerTools(pi: ExtensionAPI, pipe: PiPipe, step: Step, tools: Tool[], earlier: Tool[]): void {
   for (const { name, description, parameters } of tools) {
     pi.registerTool({
       name,
       label: name,
       description,
       parameters,
-      async execute(_, args) {
-        const { text, failed } = await pipe.callTool(name, args as Record<string, unknown>);
-        return { content: [{ type: "text", text }], details: undefined, isError: failed };
+      executionMode: "sequential", // or a reply could overtake the edit that the model wrote before it
+      async execute(id, args) {
+        const { text, failed, sequel } = await pipe.callTool(name, args as Record<string, unknown>);
+        const terminate = step.allowsEnd(id, sequel);
+        return { content: [{ type: "text", text }], details: undefined, isError: failed, terminate };
       },
       ...renderers(name),
     });

@@ -1,0 +1,28 @@
+"""Our sentences are worded with whole ids. This module shortens them just before a person or a model reads them."""
+
+import re
+from collections.abc import Callable
+
+from teammates.text.tones import Cell, TonedText
+
+_WHOLE_ID = r"(?<![\w/-])[0-9a-f]{16}(?![\w/-]|\.\w)"  # and not one inside a path or the name of a branch
+
+
+class Verbatim(str):
+    """Someone else's text, such as a body or a patch. As a part of a `TonedText`, it is left as it is."""
+
+
+def has_ids(text: str) -> bool:
+    return re.search(_WHOLE_ID, text) is not None
+
+
+def shortened(text: str, short: Callable[[str], str]) -> str:
+    """The text with each id in its `short` form. It keeps its tones."""
+    if isinstance(text, Verbatim):
+        return text
+    if isinstance(text, TonedText):
+        return TonedText(*(shortened(part, short) for part in text.parts))
+    if len(text) < 16:
+        return text
+    replaced = re.sub(_WHOLE_ID, lambda found: short(found[0]), text)
+    return Cell(replaced, text.tone) if isinstance(text, Cell) else replaced
