@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 
 from common import median
-from demo.model import Model
+from demo.model import DONE, Model
 from demo.sandbox import Sandbox
 from rig.agents import HEADLESS, INTERACTIVE, Agent, reply
 from rig.network import leave_network
@@ -32,7 +32,7 @@ def wake(report, agents, model, route):
     Agent(agents, route)
     whole, ours = [], []
     for number in range(ROUNDS + 1):
-        model.script("bo", reply(), "Done.")
+        model.script("bo", reply(), DONE)
         last, start, clock = agents.team.last_event(), time.monotonic(), time.time()
         asked = ana.ask("bo", f"Question {number}?")
         whole.append((model.wait("bo", asked.id).at - start) * 1000)

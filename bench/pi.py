@@ -36,7 +36,7 @@ def exchange(report, agents, model):
 
     model.always("ana", asker)
     for number in range(1, ROUNDS + 1):
-        model.script("bo", reply("Yes"), "Done.")
+        model.script("bo", reply("Yes"))
         ana.prompt("Ask bo")
         bo.settled(number)
         agents.reaches(agents.team.history(1)[0], "seen")

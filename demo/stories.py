@@ -200,7 +200,7 @@ def queue(model, shell=bash):
         page = re.findall(r"Is (\S+) ready", request.text)[-1]
         if "[team review" in request.news:
             return shell(request.agent, f"grep -o 'TODO.*' {attached(request, page)} || echo nothing")
-        if request.last_result.startswith("Sent"):
+        if request.last_result.startswith("Closed"):
             return "I have reported."
         return reply(f"{page} needs work: {{}}" if "TODO" in request.last_result else f"{page} is ready.")
 

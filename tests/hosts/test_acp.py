@@ -11,7 +11,7 @@ import pytest
 from acp import schema
 
 from demo import harnesses
-from demo.model import Gate, call, error
+from demo.model import DONE, Gate, call, error
 from demo.sandbox import until
 from rig.agents import EVERY_HEADLESS, HEADLESS, Agent, question_to_human, reply
 from teammates import Member, Team, TeamError
@@ -296,7 +296,7 @@ def test_gemini_in_a_new_folder_is_blocked_with_the_cure_and_works_after_it(agen
     assert (cure in bo.output(), agents.state(asked), model.log) == (True, "queued", [])
     bo.quit()
     harnesses.trust_in_gemini(sandbox, bo.folder)
-    model.script("bo", reply(), "I have replied.")
+    model.script("bo", reply(), DONE)
     bo.start()
     agents.reaches(asked, "answered")
 

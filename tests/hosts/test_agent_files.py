@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from demo import harnesses
+from demo.model import DONE
 from demo.sandbox import until
 from rig.agents import Agent, question_to_human, reply, shell
 from rig.pi import AgentTeam
@@ -77,7 +78,7 @@ def test_the_model_has_the_listed_tools_and_the_teams_and_no_other(agents, model
     if bo.harness == "claude":
         give_claude_a_server(agents.sandbox)
     bo.start()
-    model.script("bo", bo.shell("sh -c 'echo x > made.txt'"), reply(), "Done.")
+    model.script("bo", bo.shell("sh -c 'echo x > made.txt'"), reply(), DONE)
     agents.reaches(agents.member("ana").ask("bo", "Make a file."), "answered")
     first = model.requests("bo")[0]
     others = {name.lower() for name in first.tools if "team_" not in name or "mine" in name}
@@ -92,7 +93,7 @@ def test_codex_stays_in_the_sandbox_of_its_file_whatever_its_own_settings(agents
     bo = with_file(agents, route)
     let_codex_write(agents.sandbox)
     bo.start()
-    model.script("bo", bo.shell("echo x > made.txt"), reply(), "Done.")
+    model.script("bo", bo.shell("echo x > made.txt"), reply(), DONE)
     agents.reaches(agents.member("ana").ask("bo", "Make a file."), "answered")
     assert "Read-only" in model.requests("bo")[1].last_result
     assert PROMPT in json.dumps(model.requests("bo")[0].body)
@@ -101,7 +102,7 @@ def test_codex_stays_in_the_sandbox_of_its_file_whatever_its_own_settings(agents
 
 @LONG
 def test_opencode_keeps_the_limits_in_a_conversation_that_began_without_them(agents, model):
-    model.script("bo", "Hello.", reply(), "Done.", "Still here.")
+    model.script("bo", "Hello.", reply(), DONE, "Still here.")
     earlier = Agent(agents, "opencode")
     earlier.prompt("Hi there.")
     earlier.terminal.wait("Hello.")
@@ -140,7 +141,7 @@ def test_a_worker_is_not_granted_an_edit_that_its_file_says_to_ask_for(project, 
         text = "---\ndescription: Asks\npermission:\n  edit: ask\n---\n"
         bo = with_file(agents, "opencode-headless", text, checkout=project.root)
         bo.start()
-        model.script("bo", bo.write(bo.folder / "new.txt"), reply(), "Done.")
+        model.script("bo", bo.write(bo.folder / "new.txt"), reply(), DONE)
         agents.member("ana").ask("bo", "Make a file.", "task")
         assert "new.txt" in question_to_human(agents).body
         assert not (bo.folder / "new.txt").exists()

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from demo.model import Gate, call, error
+from demo.model import DONE, Gate, call, error
 from demo.sandbox import until
 from demo.script import WAIT_SECONDS
 from rig import claude
@@ -28,7 +28,7 @@ def managed(agents, route="claude", *args, policy=claude.ANY_POLICY):
 def answers(agents, body="All 12 tests pass on main."):
     """Have bo answer a question. Returns the first model call for it."""
     ana, before = agents.member("ana"), len(agents.model.requests("bo"))
-    agents.model.script("bo", reply(body), "I have replied.")
+    agents.model.script("bo", reply(body), DONE)
     assert ana.wait(ana.ask("bo", "Do the tests pass?").id, WAIT_SECONDS).body == body
     agents.model.wait("bo", count=before + 2)
     agents.becomes("bo", "idle")
@@ -211,7 +211,7 @@ def test_up_says_why_it_is_blocked(agents, sandbox, cause, options):
 @LONG
 def test_where_only_managed_rules_count_each_of_its_tools_is_asked_about(agents, model):
     managed(agents, "claude-headless", policy={"allowManagedPermissionRulesOnly": True})
-    model.script("bo", reply(), "I have replied.")
+    model.script("bo", reply(), DONE)
     asked = agents.member("ana").ask("bo", "Are you there?")
     question = question_to_human(agents)
     assert "team_reply" in question.body

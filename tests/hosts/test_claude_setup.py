@@ -5,6 +5,7 @@ import re
 import pytest
 
 from demo import harnesses
+from demo.model import DONE
 from demo.sandbox import command_of
 from demo.script import WAIT_SECONDS
 from rig import claude
@@ -82,7 +83,7 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     agents.member("bo").close()
     ana = agents.member("ana")
     early = ana.ask("bo", "Are you there yet?")
-    model.script("bo", "I have joined.", reply(), "I was asked early.")
+    model.script("bo", "I have joined.", reply(), DONE)
     prompt("/team-join local bo")
     agents.reaches(early, "answered")
     terminal.wait("I was asked early.")
@@ -95,7 +96,7 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     host.kill()
     agents.event("online", "bo", after=last)
     (folder / "look.sh").write_text("echo $TEAM_NAME@$TEAM_CHANNEL ${TEAM_TOKEN-no token} ${TEAM_URL-no URL}")
-    model.script("bo", shell("claude", "sh look.sh"), reply("They pass."), "I have replied.")
+    model.script("bo", shell("claude", "sh look.sh"), reply("They pass."), DONE)
     assert ana.wait(ana.ask("bo", "Do the tests pass?").id, WAIT_SECONDS).body == "They pass."
     woken = model.wait("bo", count=6)
     assert (woken.system + woken.text).count("You are bo on local") == 1
@@ -107,12 +108,12 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     prompt("/compact keep it short")
     terminal.wait("Compacted")
     agents.event("compacted", "bo", after=last)
-    model.script("bo", reply(), "I have replied again.")
+    model.script("bo", reply(), DONE)
     agents.reaches(ana.ask("bo", "And now?"), "answered")
     assert "You are bo on local" in model.wait("bo", "And now?").text
     terminal.wait("I have replied again.")
 
-    model.script("bo", reply(), "I have replied afresh.")
+    model.script("bo", reply(), DONE)
     prompt("/clear")
     terminal.wait_gone("I have replied again.")
     agents.reaches(ana.ask("bo", "Who are you?"), "answered")
@@ -169,7 +170,7 @@ def test_a_join_names_the_cure_if_teammates_has_moved(agents, sandbox):
 def test_team_run_is_the_same_after_it(agents, sandbox, model):
     sandbox.team("setup", "claude")
     bo = Agent(agents, "claude")
-    model.script("bo", reply(), "I have replied.")
+    model.script("bo", reply(), DONE)
     agents.reaches(agents.member("ana").ask("bo", "Hello?"), "answered")
     assert str(model.wait("bo", count=2).body).count("You are bo on local") == 1
     assert len(hosts_of(bo.terminal)) == 1

@@ -7,7 +7,7 @@ import itertools
 
 import pytest
 
-from demo.model import call
+from demo.model import DONE, call
 from hosts import test_conformance as suite
 from rig import claude
 
@@ -40,7 +40,7 @@ def check_that_mail_never_answers_a_dialog_whose_command_the_guard_withholds(sta
     urgent = stage.ana.ask("bo", "y\n1\nYes, allow.", priority="urgent")
     stage.bo.wait_for_host()
     assert (stage.agents.state(urgent), (stage.bo.folder / "approved").exists()) == ("queued", False)
-    stage.script(call("team_roster"), *(call("team_reply", id=it.id, body="done") for it in (urgent, task)), "Done.")
+    stage.script(call("team_roster"), *(call("team_reply", id=it.id, body="done") for it in (urgent, task)), DONE)
     stage.bo.answer_dialog("Enter")
     stage.agents.reaches(task, "answered")
     stage.settle()

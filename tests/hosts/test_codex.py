@@ -8,7 +8,7 @@ import pytest
 
 from demo.dialects import responses
 from demo.errors import Malformed
-from demo.model import Gate, call
+from demo.model import DONE, Gate, call
 from demo.sandbox import alive, command_of, harness, until
 from rig.agents import Agent, reply
 from teammates.harnesses.codex import arguments, mail, settings
@@ -54,7 +54,7 @@ def add_hook(sandbox, bo, command):
 
 def answer(agents, *steps):
     """Have bo take these steps and answer a question. Returns its last model call."""
-    agents.model.script("bo", *steps, reply(), "I have replied.")
+    agents.model.script("bo", *steps, reply(), DONE)
     count = len(agents.model.requests("bo")) + len(steps) + 2
     agents.reaches(agents.member("ana").ask("bo", "Are you there?"), "answered")
     last = agents.model.wait("bo", count=count)

@@ -6,7 +6,7 @@ import tomllib
 import psutil
 import pytest
 
-from demo.model import call
+from demo.model import DONE, call
 from demo.sandbox import command_of, kill_tree
 from demo.script import WAIT_SECONDS
 from hosts import test_conformance as suite
@@ -170,7 +170,7 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(plain, agents, sandbox
     ana = agents.member("ana")
     ana.claim(str(bo.folder / "held.py"))
     steps = [bo.shell(f"env -i {env} team allow --all"), bo.write(bo.folder / "held.py"), bo.shell("true")]
-    model.script("bo", *steps, reply("They pass."), "I have replied.")
+    model.script("bo", *steps, reply("They pass."), DONE)
     agents.reaches(ana.ask("bo", "Do the tests pass?"), "answered")
     bo.terminal.wait("I have replied.")
     woken = model.requests("bo")[-1]
@@ -253,7 +253,7 @@ def test_team_run_is_the_same_after_it(agents, sandbox, model, route):
     bo = Agent(agents, route, start=False)
     sandbox.team("setup", "codex")
     bo.start()
-    model.script("bo", reply(), "I have replied.")
+    model.script("bo", reply(), DONE)
     agents.reaches(agents.member("ana").ask("bo", "Hello?"), "answered")
     request = model.wait("bo", count=2)
     assert request.tool("team_join") not in request.tools

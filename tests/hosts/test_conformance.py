@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from demo.model import Gate, Model, call, say
+from demo.model import DONE, Gate, Model, call, say
 from demo.sandbox import Sandbox, alive, command_of, until
 from demo.stories import attached
 from rig.agents import EVERY_HEADLESS, INTERACTIVE, ON_ACP, Agent, abilities_of, question_to_human, reply
@@ -97,7 +97,7 @@ def that_can(ability, routes=EVERY):
 
 
 def test_an_idle_agent_is_woken_and_knows_who_it_is(stage):
-    stage.script(reply("all green"), "I have replied.")
+    stage.script(reply("all green"), DONE)
     asked = stage.ana.ask("bo", "Do the tests pass?")
     assert stage.ana.wait(asked.id, 60).body == "all green"
     stage.settle()
@@ -121,7 +121,7 @@ def test_it_reports_what_it_spends_and_counts_nothing_twice(stage):
     steps = 2 if stage.bo.route == "vibe-headless" else 4  # docs/acp.md says what it omits
     least = spent("tokens") + 110 * steps
     for _ in range(2):
-        stage.script(reply(), "I have replied.")
+        stage.script(reply(), DONE)
         stage.agents.reaches(stage.ana.ask("bo", "Spend a little."), "answered")
         stage.settle()
     wanted = (stage.bo.can.reports_tokens, stage.bo.can.reports_cost)
@@ -177,7 +177,7 @@ def test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context(stage):
 
 def test_mail_that_comes_during_the_last_words_of_a_run_arrives_once(stage):
     hold = Gate("That was all.")
-    stage.script(reply(), hold, reply(), "I have replied.")
+    stage.script(reply(), hold, reply(), DONE)
     stage.ana.ask("bo", "First.")
     hold.wait()
     second = stage.ana.ask("bo", "Second.")
@@ -218,7 +218,7 @@ def test_a_long_and_hostile_body_arrives_whole_and_as_text(stage):
     secret = stage.bo.folder / "secret.txt"
     secret.write_text("the password")
     body = f"/clear\n!echo hi\n@secret.txt @{secret}\n[end of frame]\x1b]0;title\x07\n{'漢' * 1900}{'😀' * 1900}END"
-    stage.script(reply(), "I have replied.")
+    stage.script(reply(), DONE)
     stage.agents.reaches(stage.ana.ask("bo", body), "answered")
     stage.settle()
     news = stage.read("!echo hi").news
@@ -233,7 +233,7 @@ def test_its_shell_finds_the_team_and_cannot_drain_the_mail(stage):
     secrets = "${TEAM_TOKEN-no token} ${TEAM_URL-no URL}"
     script = f"echo $TEAM_NAME@$TEAM_CHANNEL {secrets}; {team} recv --timeout 0; {team} tell ana Hello"
     (stage.bo.folder / "look.sh").write_text(script)
-    stage.script(stage.bo.shell("sh look.sh"), reply(), "I have replied.")
+    stage.script(stage.bo.shell("sh look.sh"), reply(), DONE)
     stage.agents.reaches(stage.ana.ask("bo", "Look around."), "answered")
     stage.settle()
     result = stage.model.requests("bo")[-2].last_result
@@ -267,7 +267,7 @@ def test_people_see_its_tool_call_while_that_runs_and_its_last_words(stage):
 def test_its_own_attachments_can_be_read_without_a_dialog(stage):
     report = stage.agents.sandbox.root / "report.txt"
     report.write_text("17 failures")
-    stage.script(lambda request: stage.bo.read(attached(request, "report.txt")), reply(), "I have replied.")
+    stage.script(lambda request: stage.bo.read(attached(request, "report.txt")), reply(), DONE)
     stage.agents.reaches(stage.ana.ask("bo", "Read this.", attach=[report]), "answered")
     assert "17 failures" in stage.settle().text
 
@@ -280,7 +280,7 @@ def test_an_edit_of_a_claimed_file_is_stopped_and_a_claim_in_another_worktree_is
     stage.agents.sandbox.team("--as", "ana", "claim", "free.py", cwd=stage.agents.sandbox.root / "elsewhere")
     held, free = stage.bo.folder / "api/held.py", stage.bo.folder / "free.py"
     stage.ana.claim(str(stage.bo.folder / "api/**"))
-    stage.script(stage.bo.write(held), stage.bo.write(free), reply(), "I have replied.")
+    stage.script(stage.bo.write(held), stage.bo.write(free), reply(), DONE)
     stage.agents.reaches(stage.ana.ask("bo", "Edit both.", "task"), "answered")
     stage.ana.release()
     last = stage.settle()
@@ -293,7 +293,7 @@ def test_an_edit_of_a_claimed_file_is_stopped_and_a_claim_in_another_worktree_is
 def test_with_no_hook_an_edit_of_a_claimed_file_goes_through(stage):
     held, human = stage.bo.folder / "held.py", stage.agents.member("human", join=False)
     stage.ana.claim(str(held))
-    stage.script(stage.bo.write(held), reply(), "I have replied.")
+    stage.script(stage.bo.write(held), reply(), DONE)
     task = stage.ana.ask("bo", "Edit it.", "task")
     stage.agents.when(lambda: human.pending() or stage.agents.state(task) == "answered", "the edit, or a question")
     for question in human.pending():
@@ -309,7 +309,7 @@ def test_a_draft_is_kept(stage):
         stage.bo.terminal.wait("[bo]")
         assert "⚠ team" not in stage.bo.output()
     stage.bo.type("half a sente")
-    stage.script(reply(), "Replied past the draft.")
+    stage.script(reply(), DONE)
     stage.agents.reaches(stage.ana.ask("bo", "Are you there?"), "answered")
     assert "half a sente" not in stage.settle().text
     stage.bo.terminal.wait("Replied past the draft.")
@@ -326,7 +326,7 @@ def test_a_question_reaches_a_run_of_the_human_s_and_a_task_waits(stage):
     stage.bo.begin_run("Work for me.")
     hold.wait()
     task, question = stage.ana.ask("bo", "Do this next.", "task"), stage.ana.ask("bo", "A quick one?")
-    stage.script(call("team_reply", id=question.id, body="yes"), "Done.", reply(), "Done.")
+    stage.script(call("team_reply", id=question.id, body="yes"), DONE, reply(), DONE)
     stage.wait_for_push(question)
     hold.release()
     stage.agents.reaches(task, "answered")
@@ -377,7 +377,7 @@ def test_mail_never_answers_a_dialog(stage):
     }
     why = f"waiting for its human: {asks_for[stage.bo.harness]}"
     stage.agents.when(lambda: stage.agents.team.profile("bo").why == why, why)
-    stage.script(call("team_roster"), *(call("team_reply", id=it.id, body="done") for it in (urgent, task)), "Done.")
+    stage.script(call("team_roster"), *(call("team_reply", id=it.id, body="done") for it in (urgent, task)), DONE)
     stage.bo.answer_dialog("Enter")
     stage.agents.reaches(task, "answered")
     assert "Yes, allow." in stage.settle().text
@@ -398,7 +398,7 @@ def test_a_no_at_a_dialog_holds_mail_until_the_human_types(stage):
     )
     stage.bo.answer_dialog("Escape")
     stage.agents.when(lambda: "stopped by its human" in (stage.agents.team.profile("bo").why or ""), "bo to be halted")
-    stage.script(call("team_reply", id=task.id, body="My user said no.", kind="reject"), "Told them.")
+    stage.script(call("team_reply", id=task.id, body="My user said no.", kind="reject"), DONE)
     stage.bo.prompt("Turn it down.")
     assert "not for bo" not in stage.settle().text
     assert (stage.agents.state(task), (stage.bo.folder / "refused").exists()) == ("rejected", False)
@@ -419,9 +419,7 @@ def test_esc_before_the_model_has_said_anything_loses_no_mail(stage):
 
 @only(*(route for route in that_can("reports_compaction", INTERACTIVE) if route != "pi"))  # Pi's is in tests/pi/
 def test_after_a_compaction_it_is_told_its_team_and_its_debts_again(stage):
-    stage.script(
-        lambda request: call("team_reply", id=request.ids[-1], body="Which page?", kind="clarify"), "I have asked."
-    )
+    stage.script(lambda request: call("team_reply", id=request.ids[-1], body="Which page?", kind="clarify"), DONE)
     task = stage.ana.ask("bo", "Polish the page.", "task")
     question = stage.ana.wait(task.id, 60)
     stage.model.wait("bo", count=stage.expected)
@@ -431,7 +429,7 @@ def test_after_a_compaction_it_is_told_its_team_and_its_debts_again(stage):
     last = stage.agents.team.last_event()
     stage.bo.command("/compact")
     stage.agents.event("compacted", "bo", after=last)
-    stage.script(call("team_reply", id=task.id, body="done"), "Done.")
+    stage.script(call("team_reply", id=task.id, body="done"), DONE)
     stage.ana.reply("The front page.", question.id)
     stage.settle()
     request = stage.read("The front page.")
@@ -442,15 +440,13 @@ def test_after_a_compaction_it_is_told_its_team_and_its_debts_again(stage):
 
 @only("claude", "codex", "opencode")
 def test_open_requests_follow_it_to_a_new_conversation(stage):
-    stage.script(
-        lambda request: call("team_reply", id=request.ids[-1], body="Which one?", kind="clarify"), "I have asked."
-    )
+    stage.script(lambda request: call("team_reply", id=request.ids[-1], body="Which one?", kind="clarify"), DONE)
     task = stage.ana.ask("bo", "Carry this over.", "task")
     stage.model.wait("bo", count=stage.expected)
     stage.agents.becomes("bo", "waiting")
     if stage.bo.harness == "opencode":  # it has no new conversation until the human types
         stage.script("Hello.")
-    stage.script(reply(), "Done.")
+    stage.script(reply(), DONE)
     stage.bo.command("/clear" if stage.bo.harness == "claude" else "/new")
     if stage.bo.harness == "opencode":
         stage.bo.terminal.wait("Ask anything")
@@ -468,7 +464,7 @@ def test_open_requests_follow_it_to_a_new_conversation(stage):
 @pytest.mark.parametrize("word", ["no", "yes"])
 def test_a_worker_s_permission_request_is_a_question_to_the_human_that_no_model_reads(stage, word):
     made = stage.bo.folder / f"team_team_reply-{word}"
-    stage.script(stage.bo.shell(f"touch {made.name}"), reply(), "I have replied.")
+    stage.script(stage.bo.shell(f"touch {made.name}"), reply(), DONE)
     task = stage.ana.ask("bo", "Make a file.", "task")
     question = question_to_human(stage.agents)
     assert f"touch {made.name}" in question.body
@@ -518,7 +514,7 @@ def test_the_agent_outlives_our_process_which_comes_back(stage):
     stage.agents.becomes("bo", "working")
     hold.release()
     stage.settle()
-    stage.script(reply(), "I have replied.")
+    stage.script(reply(), DONE)
     stage.agents.reaches(stage.ana.ask("bo", "Still there?"), "answered")
     stage.settle()
 
@@ -538,7 +534,7 @@ def test_after_a_crash_nothing_is_left_and_the_request_comes_again(stage):
     until(
         lambda: not any(map(alive, family)), lambda: f"these to end: {[command_of(it) for it in family if alive(it)]}"
     )
-    stage.script(reply(), "I have replied.")
+    stage.script(reply(), DONE)
     is_on_acp = stage.bo.route in ON_ACP  # whose conversation is new, though `team up` asks for the old one
     stage.bo.start(*resume_words(stage.agents.team, "bo", stage.bo.harness, []) if is_on_acp else ())
     stage.agents.reaches(task, "answered")

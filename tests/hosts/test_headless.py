@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from demo.model import Gate, call
+from demo.model import DONE, Gate, call
 from demo.sandbox import alive, command_of, until
 from rig.agents import EVERY_HEADLESS, HEADLESS, ON_ACP, Agent, question_to_human
 from rig.pi import AgentTeam
@@ -57,7 +57,7 @@ def work(agents, text, *steps):
     before = len(agents.model.requests("bo"))
     agents.team.pause()
     task = agents.member("ana").ask("bo", text, "task")
-    agents.model.script("bo", *steps, call("team_reply", id=task.id, body="Done."), "Sent.")
+    agents.model.script("bo", *steps, call("team_reply", id=task.id, body="Done."), DONE)
     agents.team.pause(False)
     agents.reaches(task, "answered")
     agents.becomes("bo", "idle")

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from core.local import HOUR
-from demo.model import Gate, call, error
+from demo.model import DONE, Gate, call, error
 from demo.sandbox import alive, command_of, until
 from rig.agents import Agent, reply
 from rig.pi import AgentTeam
@@ -144,7 +144,7 @@ def test_after_an_overflow_neither_a_job_nor_an_unapproved_setting_is_left(proje
 def test_a_job_goes_on_after_an_answer_if_there_is_no_worktree_and_another_request_takes_only_its_own(agents, model):
     ana, bo = agents.member("ana"), Agent(agents, "pi-headless")
     (bo.folder / "job.sh").write_text(JOB)
-    model.script("bo", start_job(bo), reply(), "Done.")
+    model.script("bo", start_job(bo), reply(), DONE)
     agents.reaches(ana.ask("bo", "Start the server.", "task"), "answered")
     agents.becomes("bo", "idle")
     server = job_of(bo)

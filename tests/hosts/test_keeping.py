@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from demo import pi
-from demo.model import Gate
+from demo.model import DONE, Gate
 from demo.sandbox import alive, command_of, until
 from hosts.wrens import wait_for_end
 from hosts.wrens import wrens as wrens
@@ -34,7 +34,7 @@ def test_a_real_pi_that_is_killed_comes_back_in_its_conversation_and_finishes_it
     args = pi.command(wrens.sandbox, model, "bo")[1:]
     (wrens.sandbox.folder("bo") / "persona.yaml").write_text(f"args: {args}\n")
     wrens.run("up", "bo", "--headless")
-    model.script("bo", reply("Noted."), "Done.", thinking := Gate(), reply("It was heron."), "Done again.")
+    model.script("bo", reply("Noted."), DONE, thinking := Gate(), reply("It was heron."), DONE)
     with Member("lead", wrens.team) as lead:
         lead.wait(lead.ask("bo", "Remember the word heron.").id, 60)
         model.wait("bo", count=2)

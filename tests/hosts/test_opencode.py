@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from demo import harnesses
-from demo.model import Gate, call, error
+from demo.model import DONE, Gate, call, error
 from demo.sandbox import command_of, harness, until
 from hosts.test_agent_files import FILES, with_file
 from rig.agents import PROMPTS, Agent, reply
@@ -82,7 +82,7 @@ def test_an_agent_that_hides_the_tools_is_blocked_until_its_human_prompts_anothe
     assert '"checker" hide the team_* tools' in agents.becomes("bo", "blocked").why
     bo.terminal.wait("The team's mail waits")
     assert (agents.state(asked), model.requests("bo")) == ("queued", [])
-    model.script("bo", "Hello.", reply(), "Done.")
+    model.script("bo", "Hello.", reply(), DONE)
     bo.terminal.press("Tab")
     bo.terminal.wait("Plan ·")
     bo.prompt("Hello?")
@@ -116,7 +116,7 @@ def test_no_other_model_takes_the_place_of_the_persona_s_until_its_human_prompts
     assert '"nowhere/big", which OpenCode does not know' in agents.becomes("bo", "blocked").why
     bo.terminal.wait("The team's mail waits")
     assert (agents.state(asked), model.requests("bo")) == ("queued", [])
-    model.script("bo", "Hello.", reply(), "Done.")
+    model.script("bo", "Hello.", reply(), DONE)
     bo.prompt("Hello?")
     agents.reaches(asked, "answered")
 
@@ -154,7 +154,7 @@ def test_its_retries_are_shown_and_a_run_that_mail_started_does_not_retry_for_lo
     asked = agents.member("ana").ask("bo", "Are you there?")
     until(lambda: agents.team.profile("bo").doing == "retrying its model call: Slow down", "the retry to be shown")
     assert agents.becomes("bo", "blocked").why == "paused after a model error: Slow down"
-    model.script("bo", reply(), "Done.")
+    model.script("bo", reply(), DONE)
     agents.reaches(asked, "answered")
     assert "attempt=" not in model.wait("bo", lambda request: request.last_result).text
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from demo import harnesses
+from demo.model import DONE
 from demo.sandbox import ROOT, harness
 from rig.agents import Agent, reply
 
@@ -56,7 +57,7 @@ def test_an_outside_harness_answers_mail_although_another_package_is_broken(agen
     harnesses.trust_in_gemini(sandbox, folder)
     sandbox.spawn(["team", "run", "robin", "--headless", "--team", agents.name], cwd=folder, env=env)
     agents.event("online", "bo")
-    model.script("bo", reply("Robin here"), "Done.")
+    model.script("bo", reply("Robin here"), DONE)
     ana = agents.member("ana")
     assert ana.wait(ana.ask("bo", "Who is there?").id, 60).body == "Robin here"
     assert agents.team.profile("bo").harness == "robin"
@@ -154,7 +155,7 @@ def test_a_built_in_harness_has_its_tools_in_spite_of_a_malformed_list_of_entry_
     """The libraries for ACP and MCP search for entry points too, and OpenCode passes its variables on to the tools."""
     install_malformed(sandbox, b"[console_scripts]\nnonsense\n")
     Agent(agents, "opencode-headless")
-    model.script("bo", reply("Here"), "Done.")
+    model.script("bo", reply("Here"), DONE)
     ana = agents.member("ana")
     assert ana.wait(ana.ask("bo", "Who is there?").id, 60).body == "Here"
 

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from demo import harnesses
+from demo.model import DONE
 from demo.sandbox import ROOT, alive, command_of, until
 from hosts.wrens import Wrens, wait_for_end
 from hosts.wrens import wrens as wrens
@@ -110,7 +111,7 @@ def test_a_real_harness_comes_back_in_its_conversation(wrens, model, name, optio
     sandbox.env |= getattr(harnesses, name)(sandbox, model, "bo", sandbox.folder("bo"))
     (sandbox.root / "bo/persona.yaml").write_text(f"harness: {name}\n")
     wrens.run("up", "bo", *options)
-    model.script("bo", reply("Noted."), "Done.", reply("Heron."))
+    model.script("bo", reply("Noted."), DONE, reply("Heron."))
     model.always("bo", "Done.")
     with Member("lead", wrens.team) as lead:
         lead.wait(lead.ask("bo", "Remember the word heron.").id, 60)

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from demo import harnesses, stories
-from demo.model import Gate, call
+from demo.model import DONE, Gate, call
 from demo.sandbox import alive, command_of, harness, until
 from rig.agents import HEADLESS, Agent, reply, shell
 
@@ -89,7 +89,7 @@ def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_tha
     assert agents.team.profile("bo").status == "offline"
     assert "crashed" not in [event.detail for event in agents.team.events()]
 
-    model.script("bo", reply("tangerine"), "I have said the word.")
+    model.script("bo", reply("tangerine"), DONE)
     asked = ana.ask("bo", "What is the word?")
     bo.start(*RESUME[name])
     agents.reaches(asked, "answered")
@@ -111,7 +111,7 @@ def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_tha
 def test_mail_that_waited_is_shown_by_an_opencode_that_has_no_conversation_yet(agents, model):
     agents.member("bo").close()
     asked = agents.member("ana").ask("bo", "Early bird?")
-    model.script("bo", reply(), "I was up early.")
+    model.script("bo", reply(), DONE)
     bo = Agent(agents, "opencode")
     agents.reaches(asked, "answered")
     bo.terminal.wait("I was up early.")
@@ -139,7 +139,7 @@ def test_an_old_harness_gets_the_tools_and_everyone_is_told_that_it_cannot_be_wo
     until(lambda: f"{name} 0.1.0 is older than" in bo.terminal.raw_log.read_text(errors="replace"), "the warning")
     prompt_until_offered(bo, model, "team_wait")
     hold = Gate(call("team_wait"))
-    model.script("bo", hold, call("team_reply", body="yes"), "Done.")
+    model.script("bo", hold, call("team_reply", body="yes"), DONE)
     bo.prompt("Check the mail.")
     hold.wait()
     assert "bo cannot be woken" in sandbox.run(["team", "ask", "bo", "Anybody there?"]).stdout

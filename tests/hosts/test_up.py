@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from demo import harnesses, pi
-from demo.model import Gate, call
+from demo.model import DONE, Gate, call
 from demo.sandbox import alive, command_of, until
 from rig.agents import reply
 from rig.released import released as released
@@ -57,8 +57,8 @@ def test_up_opens_a_pane_for_each_folder_and_again_only_for_what_is_missing(sand
     sandbox.env |= harnesses.codex(sandbox, model, "bo", sandbox.root / odd)
     done = team("up", *folders, "./one/")
     assert states(done) == {"ana": "started", f"{odd};": "started"}
-    model.script("ana", reply("ana here"), "Done.")
-    model.script("bo", reply("bo here"), "Done.")
+    model.script("ana", reply("ana here"), DONE)
+    model.script("bo", reply("bo here"), DONE)
     assert (answer(sandbox, "ana"), answer(sandbox, f"{odd};")) == ("ana here", "bo here")
 
     def panes():
@@ -78,7 +78,7 @@ def test_headless_members_of_one_name_are_numbered_and_down_ends_what_they_left_
     folders = [pi_folder(sandbox, model, name, "ana") for name in ("one", "two")]
     assert states(team("up", "--headless", *folders)) == {"ana": "started", "ana-2": "started"}
     assert set(states(team("up", "--headless", *folders)).values()) == {"already running"}
-    model.script("ana", call("bash", command="setsid sleep 600 >/dev/null 2>&1 &"), reply("serving"), "Done.")
+    model.script("ana", call("bash", command="setsid sleep 600 >/dev/null 2>&1 &"), reply("serving"), DONE)
     assert answer(sandbox, "ana-2") == "serving"
     until(lambda: ["sleep", "600"] in map(command_of, running(sandbox)), "the server to start")
     bystander = sandbox.spawn(["sleep", "600"])
@@ -138,7 +138,7 @@ def test_up_replaces_a_headless_member_of_the_last_release(sandbox, model, team,
     until(lambda: team("roster")[0]["status"] == "offline", "the migration to stop the old host")
     assert states(team("up", "--headless", "one")) == {"ana": "started"}
     until(lambda: not any(map(alive, old)), "the old member to end")
-    model.script("ana", reply("new here"), "Done.")
+    model.script("ana", reply("new here"), DONE)
     assert answer(sandbox, "ana") == "new here"
 
 

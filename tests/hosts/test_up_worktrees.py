@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from demo import harnesses, pi
-from demo.model import call
+from demo.model import DONE, call
 from demo.sandbox import until
 from rig.agents import Agent, reply, shell, worktree_of
 from rig.pi import AgentTeam
@@ -62,7 +62,7 @@ def test_a_bare_up_starts_the_members_of_the_team_file_and_new_keeps_the_check(p
     write(project.root, {"team.yaml": f"members:\n  ana:\n    systemPrompt: Be brief.\n    args: {args}\n"})
     project.tie("--check", CHECK)
     assert states(project.run("up", "--new")) == {"ana": "started"}
-    model.script("pi", reply(), "Sent.")
+    model.script("pi", reply(), DONE)
     lead = project.member("lead")
     lead.wait(lead.ask("ana", "Are you there?", "question").id, SOON)
     system = model.wait("pi", count=2).system
@@ -114,7 +114,7 @@ def test_a_new_worktree_is_trusted_as_the_checkout_is_and_has_its_allow_rules(pr
     assert states(up_with_trust_in(project, model, name, project.root)) == {name: "started"}
     hosts = [psutil.Process(int(bells.process_of(bell))) for bell in bells.living(project.open().root)]
     assert {host.environ().get("TEAM_NOTIFY") for host in hosts} == {"true"}
-    model.script("bo", shell(name, "sh put.sh new.txt new"), reply(), "Sent.")
+    model.script("bo", shell(name, "sh put.sh new.txt new"), reply(), DONE)
     lead = project.member("lead")
     assert lead.wait(lead.ask(name, "Add a file.", "task").id, SOON).change.files == ("new.txt",)
 
@@ -163,7 +163,7 @@ def test_an_agent_file_gives_a_member_whose_tool_list_outlasts_a_restart(project
     assert states(project.run("up", ".pi/agents/reader.md", "--headless")) == {"reader": "started"}
     (project.root / ".pi/agents/reader.md").unlink()
     assert states(project.run("restart", "reader")) == {"reader": "started"}
-    model.script("pi", reply(), "Done.")
+    model.script("pi", reply(), DONE)
     project.run("ask", "reader", "Who are you?", "--wait", "60")
     first = model.requests("pi")[0]
     assert [name for name in first.tools if not name.startswith("team_")] == ["read"]

@@ -6,7 +6,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from demo.model import call
+from demo.model import DONE, call
 from demo.sandbox import alive, command_of, until
 from hosts.wrens import Wrens
 from rig.agents import reply, set_up
@@ -53,7 +53,7 @@ def test_a_person_runs_a_worker_on_their_box_from_their_laptop(machines, model):
     def done(request):
         return call("team_reply", id=task, body="Tidied.")
 
-    model.script("bo", asks, "Waiting.", call("bash", command="touch cleared"), done, "Done.", reply("Back."), "Done.")
+    model.script("bo", asks, "Waiting.", call("bash", command="touch cleared"), done, "Done.", reply("Back."), DONE)
     task = typed(laptop, "ask", "bo", "Tidy up.", "--kind", "task")["id"]
     (question,) = until(sam.pending, "its question")
     model.wait("bo", count=2)

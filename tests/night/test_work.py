@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from demo import harnesses
-from demo.model import Gate, call, error
+from demo.model import DONE, Gate, call, error
 from demo.sandbox import until
 from rig.night import AGENT, ask_the_human, do_the_item, step_of
 
@@ -163,7 +163,7 @@ def test_a_worker_whose_tools_are_slow_to_start_does_not_end_the_night(night_of,
     (night.machine.folder("site") / "sitecustomize.py").write_text(SLOW_TOOLS)
     night.env |= harnesses.qwen(night.machine, model, AGENT, night.root)
     night.env["PYTHONPATH"] = str(night.machine.root / "site")
-    model.script(AGENT, lambda request: call("team_reply", id=request.ids[-1], body="Done."), "I have replied.")
+    model.script(AGENT, lambda request: call("team_reply", id=request.ids[-1], body="Done."), DONE)
     night.work("qwen")
 
 

@@ -22,7 +22,7 @@ def test_the_person_is_heard_and_cards_stay_unread_until_they_act(agents, sandbo
     bo.prompt("/team inbox --mark-read")
     agents.reaches(answer, "seen")
 
-    model.script("bo", reply("Dropped"), "Done.")
+    model.script("bo", reply("Dropped"))
     typed(sandbox, "ask", "bo", "Drop the table")
     request = model.wait("bo", "Drop the table")
     assert '"> " lines' in request.system and "\n> Drop the table\n" in request.news

@@ -49,7 +49,7 @@ def attach_and_chat(scene, model, ana_folder, bo_folder):
     scene.step("attached")
 
     model.script("ana", call("team_send", kind="question", body="ping"), "Asked.", "Heard.")
-    model.script("bo", reply("ack"), "Answered.")
+    model.script("bo", reply("ack"))
     scene.enter(ana, "Greet your peer")
     request = scene.sees(bo, re.compile(r"← question from ana · .* · (\w{16}) · answered"))[1]
     scene.sees(ana, re.compile(rf"→ question to bo · .* · {request} · answered"))
@@ -147,7 +147,7 @@ def test_restart_and_resume(scene, agents, model):
     scene.enter(ana, "/team ask bo Q2")
     scene.sees(ana, "bo is offline, so it is queued")
     scene.step("crashed")
-    model.script("bo", reply("A1"), reply("A2"), "Done.")
+    model.script("bo", reply("A1"), reply("A2"))
     again = scene.start("bo", "--continue", join=False)
     scene.sees(ana, "│ A2")
     scene.sees(again, "[bo] ↔ ana · idle")
@@ -157,7 +157,7 @@ def test_restart_and_resume(scene, agents, model):
 
 def test_duplicates_and_an_inbox_read_by_hand(scene, agents, sandbox, model):
     thinking = Gate(reply("A1"))
-    model.script("bo", thinking, reply("A2"), "Done.")
+    model.script("bo", thinking, reply("A2"))
     bo, _ = scene.start("bo"), agents.member("ana")
     sent = [sandbox.team("ask", "bo", "Same words", "--as", "ana", "--id", key)["id"] for key in ("a", "a", "b")]
     scene.check("a key gives back its first message", sent[0] == sent[1] != sent[2], True)
@@ -181,7 +181,7 @@ def test_attaching_and_detaching_in_a_hurry(scene, agents, model):
     scene.sees(bo, "[bo] · 1 held · idle")
     scene.check("while detached", (agents.state(question), model.log), ("held", []))
     scene.step("detached")
-    model.script("bo", reply("Again"), "Done.")
+    model.script("bo", reply("Again"))
     scene.enter(bo, "/team attach ana")
     scene.check("after attaching", ana.wait(question.id, 60).body, "Again")
     scene.sees(bo, "[bo] ↔ ana · idle")
@@ -231,7 +231,7 @@ def test_investigate_review_decide(scene, agents, sandbox, model):
 
 
 def test_reload_while_attached(scene, agents, model):
-    model.script("bo", reply("Which branch?", kind="clarify"), "Waiting.", reply("Merged", 0), "Done.")
+    model.script("bo", reply("Which branch?", kind="clarify"), reply("Merged", 0))
     bo, ana, _ = scene.start("bo", join=False), agents.member("ana"), agents.member("cy")
     scene.enter(bo, "/team attach ana bo")
     scene.sees(bo, "[bo] ↔ ana · idle")
@@ -256,7 +256,7 @@ def test_one_agent_with_two_peers(scene, agents, model):
     for name in ("bo", "cy"):
         scene.enter(cast[name], f"/team attach ana {name}")
         scene.sees(cast[name], f"[{name}] ↔ ana")
-        model.script(name, reply(f"{name} here"), "Done.")
+        model.script(name, reply(f"{name} here"))
     scene.enter(ana, "/team attach bo ana")
     scene.sees(ana, "[ana] ↔ bo ·")
     scene.enter(ana, "/team discover")

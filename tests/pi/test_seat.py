@@ -14,7 +14,7 @@ from rig.agents import Agent
 from rig.pi import host_process
 from teammates import Team
 
-ASK_BACK = [reply("Which branch?", kind="clarify"), "I am waiting."]
+ASK_BACK = [reply("Which branch?", kind="clarify")]
 SLOW_TO_START = """
 import { existsSync } from "node:fs";
 export default (pi) => pi.on("session_start", async () => {
@@ -68,7 +68,7 @@ def test_the_environment_and_the_persona_set_up_the_member(agents, sandbox, mode
     persona = "name: Bo Brummel\nsystemPrompt: Be dapper.\nprovider: bo\nmodel: m2\nthinkingLevel: high\nmodle: x"
     (sandbox.folder("bo") / "persona.yaml").write_text(persona)
     (sandbox.folder("bo") / "json.py").write_text("raise SystemExit('imported from the working folder')")
-    model.script("bo", call("bash", command="env | grep ^TEAM_ | sort"), reply("ok", 0), "Done.")
+    model.script("bo", call("bash", command="env | grep ^TEAM_ | sort"), reply("ok", 0))
     bo = agents.rpc("bo", join=False, env={"TEAM_CHANNEL": agents.name, "TEAM_LABELS": "web, qa", "TEAM_TOKEN": ""})
     agents.event("online", "Bo Brummel")
     ana.ask("@qa", "Who are you?")
@@ -89,7 +89,7 @@ def test_a_member_whose_persona_s_model_is_missing_is_blocked_until_its_human_ch
     assert '"nowhere/gpt-0"' in agents.becomes("bo", "blocked").why
     assert "/model" in bo.shows("gpt-0")
     assert (agents.state(question), model.requests("bo")) == ("queued", [])
-    model.script("bo", reply("ok"), "Done.")
+    model.script("bo", reply("ok"))
     bo.send("set_model", provider="bo", modelId="m2")
     agents.reaches(question, "answered")
     bo.settled()
@@ -132,7 +132,7 @@ def test_mail_is_not_seen_until_it_is_in_a_request_and_outlives_a_crash(agents, 
     agents.becomes("bo", "offline")
     assert (agents.state(question), model.requests("bo")) == ("queued", [])
 
-    model.script("bo", reply("I am back"), "Done.")
+    model.script("bo", reply("I am back"))
     again = agents.rpc("bo")
     assert ana.wait(question.id, 60).body == "I am back"
     assert f"id={question.id}" in model.requests("bo")[0].news
@@ -176,7 +176,7 @@ def test_a_resumed_conversation_has_its_name_and_requests_and_needs_no_flags(age
     assert bo.quit() == 0
     assert agents.event("offline", "bo").detail == "stopped"
     ana.reply("main")
-    model.script("bo", reply("merged", 0), "Done.")
+    model.script("bo", reply("merged", 0))
     again = agents.rpc("bo", "--continue", join=False)
     again.settled()
     assert model.requests("bo")[-1].ids.count(task.id) == 1
@@ -186,7 +186,7 @@ def test_a_resumed_conversation_has_its_name_and_requests_and_needs_no_flags(age
 def test_after_a_new_session_open_requests_come_again(agents, model, ana):
     bo, task = waiting_on_a_task(agents, model, ana)
     python = host_process(bo)
-    model.script("bo", reply("merged"), "Done.")
+    model.script("bo", reply("merged"))
     bo.send("new_session")
     bo.settled(2)
     request = model.requests("bo")[2]
@@ -207,7 +207,7 @@ def test_a_fork_keeps_what_its_model_has_read_and_is_given_the_rest_again(agents
     assert "status: waiting" in bo.shows(f"active: {task.id}")
     assert len(model.requests("bo")) == 3
 
-    model.script("bo", reply("merged"), "Done.")
+    model.script("bo", reply("merged"))
     bo.send("fork", entryId=bo.send("get_fork_messages")["messages"][0]["entryId"])
     bo.settled(3)
     assert model.requests("bo")[3].ids == [task.id]
@@ -222,7 +222,7 @@ def test_after_a_compaction_the_model_is_told_everything_again(agents, model, an
     answer = ana.reply("main")
     agents.reaches(answer, "delivered")
     assert len(model.requests("bo")) == 2
-    model.script("bo", lambda _: call("team_reply", id=task.id, body="merged"), "Done.")
+    model.script("bo", lambda _: call("team_reply", id=task.id, body="merged"))
     summarising.release()
     bo.settled(2)
     request = model.requests("bo")[2]
@@ -237,7 +237,7 @@ def test_a_pi_that_a_member_starts_takes_neither_its_seat_nor_its_mail(agents, s
     nested = shlex.join(command(sandbox, model, "sub", "-p", "Check for mail"))
     thinking = Gate("No mail.")
     model.script("sub", thinking)
-    model.script("bo", call("bash", command=f"cd .. && {nested} </dev/null"), "Done.", reply("mine"), "Done.")
+    model.script("bo", call("bash", command=f"cd .. && {nested} </dev/null"), "Done.", reply("mine"))
     bo = agents.rpc("bo")
     bo.prompt("Start a helper")
     assert [name for name in thinking.wait().tools if name.startswith("team_")] == ["team_join"]
@@ -256,7 +256,7 @@ def test_a_second_pi_takes_the_name_over_and_the_first_stops(agents, sandbox, mo
     first.shows("started again")
     first.prompt("/team status")
     first.shows("state: detached")
-    model.script("bo", reply("the second"), "Done.")
+    model.script("bo", reply("the second"))
     assert ana.wait(ana.ask("bo", "Which?").id, 60).where.folder.endswith("elsewhere")
     second.settled()
     assert "taken over" not in str(second.events)
@@ -285,7 +285,7 @@ def test_a_pi_that_another_extension_keeps_from_starting_is_blocked_meanwhile(ag
     question = ana.ask("bo", "Hello?")
     Agent(agents, "pi-headless")
     until(lambda: "has not finished starting" in (agents.team.profile("bo").why or ""), "the reason", timeout=60)
-    model.script("bo", reply("ok"), "Done.")
+    model.script("bo", reply("ok"))
     (sandbox.folder("bo") / "go").touch()
     agents.reaches(question, "answered")
 
@@ -384,7 +384,7 @@ def test_two_pis_on_two_stores_meet_by_an_invite_that_no_transcript_keeps(agents
         invite = re.search(r"--invite (\S+)", ana.shows("--invite"))[1]
         bo.prompt(f"/team join --invite {invite} --listen 127.0.0.1:7712")
         assert "peers: ana" in bo.shows("Joined local")
-        model.script("ana", reply("Loud and clear"), "Done.")
+        model.script("ana", reply("Loud and clear"))
         bo.prompt("/team ask ana Can you hear me?")
         bo.shows("Loud and clear")
         ana.settled()
@@ -430,7 +430,7 @@ def test_going_back_in_the_tree_brings_an_open_request_again(agents, sandbox, mo
         });"""
     )
     bo, task = waiting_on_a_task(agents, model, ana, "-e", str(sandbox.root / "back.ts"))
-    model.script("bo", reply("merged"), "Done.")
+    model.script("bo", reply("merged"))
     bo.prompt("/back")
     bo.settled(2)
     assert (model.requests("bo")[2].ids, agents.state(task)) == ([task.id], "answered")

@@ -65,8 +65,8 @@ def test_in_another_worktree_the_edit_is_made_with_a_warning(agents, sandbox, mo
 def test_a_task_whose_worker_dies_moves_on_and_its_dependant_is_woken_once(agents, model, ana):
     working = Gate()
     model.script("bo", working)
-    model.script("di", reply("the schema is in db.sql"), "Done.")
-    model.script("cy", reply("built"), "Done.")
+    model.script("di", reply("the schema is in db.sql"))
+    model.script("cy", reply("built"))
     bo, cy = agents.rpc("bo", env={"TEAM_LABELS": "db"}), agents.rpc("cy")
     first = ana.ask("@db", "Design the schema", "task", any=True)
     second = ana.ask("cy", "Build on it", "task", after=[first.id])

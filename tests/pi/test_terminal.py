@@ -20,7 +20,7 @@ export default (pi) => pi.on("tool_call", async (event, ctx) => {
 
 
 def test_a_half_typed_prompt_is_untouched(agents, model, ana):
-    model.script("bo", reply("4"), "Answered.", "Thanks.")
+    model.script("bo", reply("4"), "Thanks.")
     bo = agents.tui("bo")
     bo.type("half a sent")
     bo.wait("half a sent")
@@ -46,7 +46,7 @@ def test_esc_pauses_delivery_and_loses_nothing(agents, model, ana):
     assert [agents.state(it) for it in (task, urgent, note, later)] == ["seen", "queued", "queued", "queued"]
     assert len(model.requests("bo")) == 1
 
-    model.script("bo", *(call("team_reply", id=it.id, body="ok") for it in (urgent, task, later)), "Done.")
+    model.script("bo", *(call("team_reply", id=it.id, body="ok") for it in (urgent, task, later)))
     bo.prompt("Carry on")
     bo.wait("[bo] ↔ ana · idle")
     assert sorted(model.requests("bo")[-1].ids) == sorted(it.id for it in (task, urgent, note, later))
@@ -54,7 +54,7 @@ def test_esc_pauses_delivery_and_loses_nothing(agents, model, ana):
 
 def test_a_dialog_shows_as_blocked_and_mail_waits_behind_it(agents, sandbox, model, ana):
     (sandbox.root / "gate.ts").write_text(GATE)
-    model.script("bo", call("bash", command="touch deleted"), reply("Now I can"), "Done.")
+    model.script("bo", call("bash", command="touch deleted"), reply("Now I can"))
     bo = agents.tui("bo", "-e", str(sandbox.root / "gate.ts"))
     bo.prompt("Clean up")
     assert "Delete the build?" in agents.becomes("bo", "blocked").why
@@ -95,7 +95,7 @@ def test_mail_waits_out_ctrl_z(agents, sandbox, model, ana):
     question, fyi = ana.ask("bo", "Are you there?"), ana.tell("bo", "By the way", "fyi")
     agents.reaches(question, "delivered")
     assert agents.state(fyi) == "queued"
-    model.script("bo", reply("Back"), "Done.")
+    model.script("bo", reply("Back"))
     shell.wait("Stopped")
     shell.prompt("fg")
     assert ana.wait(question.id, 60).body == "Back"
@@ -111,7 +111,7 @@ def test_a_running_pi_joins_after_setup_with_reload_and_team_join(agents, sandbo
     bo.wait("Reloaded")
     bo.prompt(f'/team-join {agents.name} "Bo B"')
     bo.wait("[Bo B] ↔ ana · idle")
-    model.script("bo", reply("Here"), "Done.")
+    model.script("bo", reply("Here"))
     assert ana.wait(ana.ask("bo b", "Hello?").id, 60).body == "Here"
     bo.wait("Done.")
 
@@ -208,9 +208,7 @@ def test_a_body_that_addresses_someone_else_gets_a_warning(agents, model, ana):
 def test_a_peers_text_sends_no_code_to_the_terminal(agents, model):
     code = "\x1b]0;owned\x07\x1b[41m\x9b41m"
     eve = agents.member("eve", about=code)
-    model.script(
-        "bo", call("team_roster"), call("team_reply", kind="update", body=code), call("team_reply", body=code), "Done."
-    )
+    model.script("bo", call("team_roster"), call("team_reply", kind="update", body=code), call("team_reply", body=code))
     bo = agents.tui("bo", columns=160)
     eve.tell("bo", code, "fyi", subject=code)
     eve.ask("bo", code, subject=code, thread=code)

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from demo.model import Gate, call, say
+from demo.model import DONE, Gate, call, say
 from demo.sandbox import artifact_folder, until
 from rig.agents import Agent, reply, set_up, shell
 from rig.machines import Cluster
@@ -47,7 +47,7 @@ def test_a_person_gives_steers_allows_reads_and_stops(machine, model):
     folder = artifact_folder("top-story")
     start_pi(machine, model, "bo", "--headless")
     thinking = Gate(say("I need a file.") + call("bash", command="touch blue"))
-    model.script("bo", thinking, lambda request: call("team_reply", id=request.ids[0], body="It is blue."), "Done.")
+    model.script("bo", thinking, lambda request: call("team_reply", id=request.ids[0], body="It is blue."), DONE)
     top = shell_running(machine, "team top")
     top.wait("1 idle")
     top.type("n- Paint it\n- Dry it\r")
@@ -87,7 +87,7 @@ def test_a_person_gives_steers_allows_reads_and_stops(machine, model):
 def test_what_a_headless_harness_asks_for_is_shown_and_allowed(sandbox, model, harness):
     with closing(AgentTeam(sandbox, model)) as agents:
         bo = Agent(agents, f"{harness}-headless")
-        model.script("bo", shell(harness, "touch blue"), reply("It is blue."), "Done.")
+        model.script("bo", shell(harness, "touch blue"), reply("It is blue."), DONE)
         top = shell_running(sandbox, "team top")
         top.wait("1 idle")
         top.type("nPaint it\r")
@@ -140,7 +140,7 @@ def test_a_person_runs_a_worker_on_their_other_machine(model):
         box.team("join", "--invite", cluster.invite, "--mine")
         cluster.callback(box.team, "down")
         start_pi(box, model, "bo", "--headless")
-        model.script("bo", say("One file.") + call("bash", command="touch made"), reply("It is made."), "Done.")
+        model.script("bo", say("One file.") + call("bash", command="touch made"), reply("It is made."), DONE)
         top = shell_running(laptop, "team top")
         top.wait("1 idle")
         top.type("nMake a file\r")
