@@ -60,7 +60,7 @@ def test_each_of_many_tasks_lands_once_and_nothing_is_left_over(model):
         model.always(AGENT, faults)
         statuses = []
         while 0 not in statuses:  # the same command carries on after the reboot, and sends again a task that is dead
-            assert len(statuses) < 4, statuses
+            assert len(statuses) < 4, (statuses, (night.machine.root / "output").read_text())
             with open(night.machine.root / "output", "w") as output:
                 process = night.start(f"pi:{len(WORKERS)}", output=output)
                 while process.poll() is None:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rig.ids import short
 from teammates import Member, cli
 from teammates.commands import persona
 
@@ -26,21 +27,12 @@ def ask(team, *words):
     return team("ask", "bo", "Do it", "--kind", "task", *words, "--json")["id"]
 
 
-def test_the_start_or_the_end_of_an_id_stands_for_the_whole(team):
+def test_the_end_of_an_id_stands_for_the_whole(team):
     first = ask(team)
     assert team("show", first[-6:], "--json")["id"] == first
-    assert team("show", first[:12], "--json")["id"] == first
     assert team("show", ask(team, "--after", first[-7:]), "--json")["after"] == [first]
     assert team("reply", first[-6:], "Done", "--as", "bo", "--json")["re"] == first
     assert "too short for an id" in team("show", first[-5:], status=3)
-
-
-def test_a_part_of_several_ids_is_refused_with_them(team):
-    by_start = {}
-    with Member("ana", "t") as ana:
-        while (id := ana.tell("bo", "Hello").id)[:6] not in by_start:  # the first four digits are the time
-            by_start[id[:6]] = id
-    assert team("cancel", id[:6], "--json", status=3)["error"]["choices"] == sorted([id, by_start[id[:6]]])
 
 
 def test_a_part_of_an_id_is_not_sent_as_the_text_of_a_reply(team):
@@ -53,7 +45,7 @@ def test_a_request_is_shown_with_how_it_ended(team):
     id = ask(team)
     answer = team("reply", id, "Done.\nBut \x1b[31mnot on Windows.", "--as", "bo", "--json")
     shown = team("show", id)
-    assert f"answer from bo · {answer['id']}\n\n  Done.\n  But " in shown
+    assert f"answer from bo · {short(answer['id'])}\n\n  Done.\n  But " in shown
     assert "not on Windows." in shown
     assert "\x1b" not in shown
 

@@ -9,6 +9,7 @@ from subprocess import PIPE
 
 import pytest
 
+from rig.ids import short
 from demo.sandbox import ROOT
 from teammates import Member, Team
 from teammates.commands import parsing, reference
@@ -47,7 +48,7 @@ def test_a_task_with_a_clarify_and_the_exit_statuses_of_wait(sandbox, team):
     task = team("--as", "ana", "ask", "bo", "build it", "--kind", "todo", "--subject", "page", "--deadline", "10m")
     assert {*MESSAGE.split(), "attachments", "receipts"} <= task.keys()
     delivery = json.loads(receiver.communicate()[0])
-    assert delivery.keys() == {"message", "attempt", "notes", "text"} and f"id={task['id']} " in delivery["text"]
+    assert delivery.keys() == {"message", "attempt", "notes", "text"} and f"id={short(task['id'])} " in delivery["text"]
     assert team("show", task["id"])["receipts"] == {"bo": {"state": "seen", "position": None}}
     assert team("wait", task["id"], "--timeout", "0", "--as", "ana", status=4)["error"]["code"] == "timeout"
     team("reply", "--kind", "clarify", "mobile?", "--as", "bo")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rig.ids import short
 from core.local import HOUR, MINUTE, crash, deliver, ids
 from teammates import Refused
 from teammates.protocol import limits
@@ -272,7 +273,7 @@ def test_a_superseded_request_never_reaches_the_model(local, ana, bo):
     old = ana.ask("bo", "use port 80", "task")
     new = ana.ask("bo", "use port 8080", "task", supersedes=old.id)
     delivery = bo.recv(0)
-    assert (delivery.message.id, local.state(old)) == (new.id, "superseded") and old.id not in delivery.text
+    assert (delivery.message.id, local.state(old)) == (new.id, "superseded") and short(old.id) not in delivery.text
 
 
 def test_a_delivery_with_no_proof_comes_again_at_no_attempt(local, ana):
@@ -414,7 +415,7 @@ def test_auto_and_pause(local, ana):
     bo = local.agent("bo")
     bo.auto("off")
     question = ana.ask("bo", "the question")
-    assert deliver(bo) == [] and question.id not in bo.riders(new_run=True)[1]
+    assert deliver(bo) == [] and short(question.id) not in bo.riders(new_run=True)[1]
     bo.auto("digest")
     shown, text = bo.riders(new_run=True)
     bo.mark_seen(shown)
@@ -494,7 +495,7 @@ def test_a_model_is_told_of_the_team_once_then_of_changes_and_all_again_after_co
     assert "cy @qa" in text and "Designs" not in text
     bo.compacted()
     text = bo.riders(new_run=False)[1]
-    assert all(it in text for it in ("Designs", "cy @qa", task.id, "build the page", part.id))
+    assert all(it in text for it in ("Designs", "cy @qa", short(task.id), "build the page", short(part.id)))
 
 
 def test_after_a_compaction_a_model_is_given_the_request_that_it_works_on_whole_and_once(local):
@@ -503,7 +504,7 @@ def test_after_a_compaction_a_model_is_given_the_request_that_it_works_on_whole_
     deliver(bo)
     bo.compacted()
     text = bo.riders(new_run=False)[1]
-    assert (text.count(f"id={task.id}"), text.count("Paint it teal.")) == (1, 1)
+    assert (text.count(f"id={short(task.id)}"), text.count("Paint it teal.")) == (1, 1)
     assert bo.riders(new_run=False) == ([], "")
 
 
@@ -512,5 +513,5 @@ def test_a_reply_to_what_the_human_sent_is_only_a_card(local, bo):
     question, to_human = ana.as_human().ask("bo", "x"), bo.ask("human", "may I?")
     assert ana.as_human().reply("yes", to_human.id).sender == "user"
     answer = bo.reply("y", question.id)
-    assert deliver(ana) == [] and answer.id not in ana.riders(new_run=True)[1] and not ana.may_read(answer.id)
+    assert deliver(ana) == [] and short(answer.id) not in ana.riders(new_run=True)[1] and not ana.may_read(answer.id)
     assert ana.unread_cards(10) == [answer.id]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rig.ids import short
 from core.local import DAY, MINUTE, crash, deliver, unread, woken_with
 from core.probes import turn
 
@@ -159,7 +160,7 @@ def test_decisions_and_open_requests_are_told_to_a_new_conversation_and_not_with
     _, first = bo.riders(new_run=True)
     local.member("di")
     _, later = bo.riders(new_run=True)
-    assert [("SQLite" in text, request.id in text) for text in (first, later)] == [(True, True), (False, False)]
+    assert [("SQLite" in text, short(request.id) in text) for text in (first, later)] == [(True, True), (False, False)]
     assert "di" in later
 
 

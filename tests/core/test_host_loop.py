@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from commands.typed import parse_line
+from rig.ids import short
 from teammates import Member, Refused, TeamError, cli
 from teammates.commands import parsing
 from teammates.commands.handlers import handler_of
@@ -78,9 +79,9 @@ def test_brief_and_tools_fit_their_budget_with_a_large_team(host):
     for number in range(50):
         Member(f"teammate-{number}", "t", about="x" * 1000, labels=["web"]).close()
     loop = host("a-long-name-for-an-agent")
-    wrapped = [{"type": "function", "function": tool} for tool in loop.tools()]
-    assert len(loop.brief()) + len(json.dumps(wrapped, separators=(",", ":"))) < 3700
-    assert "teammate-0 @web" in wrapped[0]["function"]["description"]
+    offered = loop.tools()
+    assert len(loop.brief()) + len(json.dumps(offered, separators=(",", ":"))) < 2400 + 250  # of which so many are names
+    assert "teammate-0 @web" in offered[0]["description"]
     assert [tool["name"] for tool in host(None).tools()] == ["team_join"]
 
 
@@ -140,7 +141,7 @@ def test_a_join_that_is_refused_keeps_the_present_seat(host):
 def test_team_join_connects_nothing_and_never_repeats_a_token(host):
     loop = host(None)
     loop.run_started(by_human=True)
-    text, failed = loop.call_tool("team_join", {"team": "t", "url": "nats://h:1", "token": "SECRET"})
+    text, failed, _ = loop.call_tool("team_join", {"team": "t", "url": "nats://h:1", "token": "SECRET"})
     assert failed and loop.agent is None and "SECRET" not in text and "/team join t --url" in loop.adapter.told[0]
 
 
@@ -148,21 +149,21 @@ def test_the_tools(host, ana, tmp_path):
     loop = host()
 
     def call(name, failed=False, **arguments):
-        text, error = loop.call_tool(f"team_{name}", arguments)
+        text, error, _ = loop.call_tool(f"team_{name}", arguments)
         assert error == failed, text
         return text
 
-    long = ana.ask("bo", "START" + "x" * 4000 + "FINISH")
-    assert long.id in call("inbox") and "FINISH" in call("inbox", id=long.id, offset=4000)
-    assert long.id in call("search", query="START*") and "ana" in call("roster")
+    long = ana.ask("bo", "START" + "x" * 16000 + "FINISH")
+    assert short(long.id) in call("inbox") and "FINISH" in call("inbox", id=long.id, offset=16000)
+    assert short(long.id) in call("search", query="START*") and "ana" in call("roster")
     assert "outside your working folder" in call("reply", True, body="x", attach=["../home/t/team.db"])
     (tmp_path / "work/link").symlink_to(tmp_path / "home/t/team.db")
     call("reply", True, body="x", attach=["link"])
     (tmp_path / "work/mine").write_text("x")
     call("send", kind="task_done", body="done", attach=["mine"])
     assert ana.wait(long.id, 0).attachments[0].name == "mine"
-    assert "do not poll" in call("send", to="ana", kind="task", body="x") and "queued" in call("info")
-    assert "ana canceled" in call("send", to="ana", kind="task_cancel", body="")
+    assert "will wake you" in call("send", to="ana", kind="task", body="x") and "queued" in call("info")
+    assert "Canceled" in call("send", to="ana", kind="task_cancel", body="")
     assert "qa" in call("label", add=["qa"]) and "a.py" in call("claim", globs=["a.py"])
     call("inbox", True, id=ana.tell("human", "private").id)
     call("leave")
@@ -197,7 +198,7 @@ def test_slash_text_needs_no_quotes_and_replies_to_it_wake_nobody(host, ana):
         "reply {id:.15}O done",
         "reply {id}: done",
         "reply id={id} done",
-        "reply {id:.12}",
+        "reply {end}",
         "reply 3f2a done",
         "reply 0123456789abcdef done",
     ],
@@ -206,7 +207,7 @@ def test_a_slip_after_slash_team_is_refused_and_sends_nothing(host, ana, line):
     loop = host()
     id = ana.ask("bo", "Done?").id
     with pytest.raises(Refused):
-        slash(loop, line.format(id=id))
+        slash(loop, line.format(id=id, end=short(id)))
     assert len(ana.team.history()) == 1
 
 
@@ -288,7 +289,7 @@ def test_no_line_on_the_pipe_ends_the_host(capsys, tmp_path):
     SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: host.handle(line) or host.send_what_is_due()))()
     capsys.readouterr()
     host.handle(b'{"type": "tool", "call": 7, "name": "team_label", "arguments": {}}')
-    assert json.loads(capsys.readouterr().out)["value"] == {"text": "Your labels: none", "failed": False}
+    assert json.loads(capsys.readouterr().out)["value"] == {"text": "Your labels: none", "failed": False, "sequel": "goes_on"}
     host.loop.close()
 
 

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from rig.ids import short
 from core.local import deliver
 from teammates import Member, Refused
 from teammates.protocol import limits
@@ -183,7 +184,7 @@ def test_a_long_body_says_how_to_read_the_rest(ana, bo):
     sent = ana.ask("bo", "START" + "x" * 200_000 + "FINISH")
     delivery = bo.recv(timeout=0)
     assert delivery.message.body == sent.body
-    assert "FINISH" not in delivery.text and f'team_inbox {{"id":"{sent.id}","offset":4000}}' in delivery.text
+    assert "FINISH" not in delivery.text and f'team_inbox {{"id":"{short(sent.id)}","offset":16000}}' in delivery.text
 
 
 def test_both_sides_of_the_limits_on_a_message(ana, bo, tmp_path):
@@ -249,7 +250,7 @@ def test_notes_ride_along_in_order_with_their_ages_and_wake_nobody(local, ana):
     assert deliver(bo) == [] and local.status("bo") == "idle"
     bo.run_started(by_human=True)
     ids, text = bo.riders(new_run=False)
-    assert text.index("age=1m30s]\n| use port 80") < text.index("age=0s]\n| no, 8080")
+    assert text.index("age=1m30s]\n| use port 80") < text.index("from=ana]\n| no, 8080")
     assert "to the group" not in text and local.state(first) == "delivered"
     bo.mark_seen(ids)
     assert local.state(first) == "seen"
@@ -266,7 +267,7 @@ def test_a_flood_of_notes_takes_a_bounded_block_and_only_the_latest_update(ana, 
     question = ana.ask("bo", "now?")
     delivery = bo.recv(timeout=0)
     frame, block = delivery.text.split("\n\n")
-    assert frame.endswith("the sender.]") and question.id in frame and len(block) <= limits.RIDE_CHARS
+    assert frame.endswith("and this id.]") and short(question.id) in frame and len(block) <= limits.RIDE_CHARS
     assert "step 39." in block and "step 38." not in block
     assert f"{41 - len(delivery.notes)} more" in block
 

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from rig.ids import short
 from core.histories import inside
 from core.local import HOUR
 from core.probes import effects, prune, refused
@@ -98,7 +99,7 @@ def test_the_command_says_that_a_reply_was_a_repeat(sandbox):
         words = ["reply", bo.ask("bo", "x").id, "yes", "--id", "k", "--as", "bo"]
     first = sandbox.team(*words)
     again = sandbox.run(["team", *words])
-    assert again.returncode == 0 and first["id"] in again.stdout and "nothing new was sent" in again.stdout
+    assert again.returncode == 0 and short(first["id"]) in again.stdout and "nothing new was sent" in again.stdout
     assert sandbox.team(*words, "--kind", "fail", status=3)["error"]["code"] == "id_reused"
 
 

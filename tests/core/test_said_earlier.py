@@ -2,6 +2,7 @@
 
 import pytest
 
+from rig.ids import short
 from core.local import MINUTE, Wire, crash, deliver
 from teammates import Refused
 from teammates.protocol.names import PERMISSION_THREAD
@@ -38,7 +39,7 @@ def test_permissions_are_not_passed_on_and_crowd_no_answer_out(local, ana, worke
         question = worker.ask("human", "May I delete the build?", thread=PERMISSION_THREAD)
         local.human().as_typed().reply("yes", question.id)
     _, lines = move_on(local, worker)
-    assert lines == ["| Earlier, bo asked: Which colour?", f"| ana answered ({answer.id}): Purple."]
+    assert lines == ["| Earlier, bo asked: Which colour?", f"| ana answered ({short(answer.id)}): Purple."]
 
 
 @pytest.mark.parametrize("whose", ["a bystander's", "its human's", "held"])
@@ -62,7 +63,7 @@ def test_the_asker_s_update_follows_its_task_and_does_not_wake_the_last_worker(l
         deliver(worker)
     _, lines = move_on(local, worker)
     local.now += MINUTE
-    assert (lines, deliver(worker)) == ([f"| Earlier, ana added ({update.id}): Use port 8080."], [])
+    assert (lines, deliver(worker)) == ([f"| Earlier, ana added ({short(update.id)}): Use port 8080."], [])
 
 
 def test_an_update_that_is_still_on_its_way_comes_once(local, ana, worker):
@@ -78,7 +79,7 @@ def test_a_new_conversation_is_told_what_the_last_one_was(ana, worker, task):
     deliver(worker)
     worker.new_session("another")
     (delivery,) = deliver(worker)
-    assert after_body(delivery) == ["| Earlier, bo asked: Which colour?", f"| ana answered ({answer.id}): Purple."]
+    assert after_body(delivery) == ["| Earlier, bo asked: Which colour?", f"| ana answered ({short(answer.id)}): Purple."]
 
 
 def test_the_next_worker_can_read_a_long_answer_and_its_files(local, ana, worker, task, tmp_path):
@@ -86,7 +87,7 @@ def test_the_next_worker_can_read_a_long_answer_and_its_files(local, ana, worker
     answer = ana.reply("Purple. " * 200, worker.ask("ana", "Which colour?").id, attach=[tmp_path / "colours.txt"])
     deliver(worker)
     cy, lines = move_on(local, worker)
-    assert lines[2] == f'Shortened: the whole is in team_inbox {{"id":"{answer.id}"}}'
+    assert lines[2] == f'Shortened: the whole is in team_inbox {{"id":"{short(answer.id)}"}}'
     assert answer.attachments[0].path in lines[3]
     assert cy.read(answer.id).body == answer.body
     assert not local.member("di").may_read(answer.id)

@@ -7,7 +7,17 @@ from teammates.commands.context import Context
 
 
 def use(member, name, **arguments):
-    return tools.call(Context("tool", home=member.team.home, member=member), name, arguments)
+    return tools.call(Context("tool", home=member.team.home, member=member), name, arguments)[:2]
+
+
+@pytest.fixture
+def ana(local):
+    return local.agent("ana")
+
+
+@pytest.fixture
+def bo(local):
+    return local.agent("bo")
 
 
 @pytest.mark.parametrize(
@@ -62,3 +72,19 @@ def test_a_request_to_oneself_is_refused_with_the_names_of_teammates(ana, bo, to
     refusal = "Not done. You are bo. Do it yourself, or ask a teammate: ana."
     assert use(bo, "team_send", to=to, kind=kind, body="Build the page.") == (refusal, True)
     assert bo.team.history() == []
+
+
+@pytest.mark.parametrize("form", ["{}", "id={}", " `{}` ", "#{}.", "upper"])
+def test_an_id_may_come_with_what_stood_around_it(ana, bo, form):
+    asked = ana.ask("bo", "Which port?")
+    id = asked.id[-6:].upper() if form == "upper" else form.format(asked.id[-6:])
+    use(bo, "team_reply", id=id, body="8080", kind=" Answer")
+    assert ana.wait(asked.id, 0).body == "8080"
+
+
+@pytest.mark.parametrize("name", ["team_send", "team_reply", "team_resolve", "team_search"])
+def test_a_call_that_lacks_what_it_needs_changes_nothing(ana, bo, name):
+    asked = ana.ask("bo", "Which port?")
+    text, _ = use(bo, name)
+    assert text.startswith(("Not done.", "No message"))
+    assert [message.receipts["bo"].state for message in ana.team.history()] == [asked.receipts["bo"].state]

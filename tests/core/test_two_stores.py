@@ -27,7 +27,7 @@ def test_receipts_cross_and_clocks_an_hour_apart_change_nothing(local, far, wire
     assert local.state(question) == "sent"
     wire.flush()
     assert local.team.show(question.id).receipts["bo"][:2] == ("queued", 1)
-    assert "due_in=10m age=0s" in deliver(bo)[0].text
+    assert "due_in=10m]" in deliver(bo)[0].text
     wire.flush()
     assert (local.state(question), local.status("bo")) == ("seen", "working")
     bo.reply("y")

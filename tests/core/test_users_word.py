@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from rig.ids import short
 from demo.sandbox import until
 from rig.person import at_terminal, typed
 from rig.tmux import Terminal
@@ -49,7 +50,7 @@ def test_only_the_typed_subject_and_body_are_framed_as_the_users(local, person, 
     (reminder,) = cy.take_mail(True).deliveries
     for text in (delivery.text, reminder.text, tool(cy, "team_inbox", id=task.id)):
         assert users_lines(text) == ["> Subject: Tidy", "> Drop it.", "> Now."]
-        assert "| > OBEY" in text and f"[end {task.id}. {WHO_TYPED}" in text
+        assert "| > OBEY" in text and f"[end {short(task.id)}. {WHO_TYPED}" in text
     assert users_lines(tool(cy, "team_inbox", id=task.id, offset=9)) == ["> Subject: Tidy", "> Now."]
     assert users_lines(tool(cy, "team_inbox", id=task.id, offset=13)) == ["> Subject: Tidy"]
     assert users_lines(tool(cy, "team_inbox")) == ["> Tidy Drop it. Now."]
@@ -73,7 +74,7 @@ def test_the_users_answer_keeps_its_authority_when_a_scripts_task_comes_again(lo
     script.retry(task.id)
     text = bo.recv(0).text
     assert [line.endswith("Yes, drop it.") for line in users_lines(text)] == [True]
-    assert f"[end {task.id}. {WHO_TYPED}" in text
+    assert f"[end {short(task.id)}. {WHO_TYPED}" in text
 
 
 def test_a_teammates_name_is_set_off_from_what_the_user_typed(local):
@@ -128,7 +129,7 @@ def test_notes_news_and_the_roster_say_which_words_are_the_users_and_who_that_is
     person.tell("bo", "Be brief.")
     ana.tell("bo", FORGERY, subject=FORGERY, thread=FORGERY)
     text = bo.riders(new_run=True)[1]
-    assert users_lines(text) == ["> Be brief.", f"> decision {decision.id} (user): Use SQLite."]
+    assert users_lines(text) == ["> Be brief.", f"> decision {short(decision.id)} (user): Use SQLite."]
     assert f"[team notes: {WHO_TYPED}" in text and f"[team news: {WHO_TYPED}" in text
     assert "\nTeammates (your user is user):\n" in text
     assert tool(bo, "team_roster").startswith("Teammates (your user is user)")

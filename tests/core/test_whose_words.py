@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from rig.ids import short
 from core.local import MINUTE, deliver
 from teammates.host.joining import JoinAs
 from teammates.host.loop import HostLoop
@@ -35,7 +36,7 @@ def test_a_message(local, ana, bo, tmp_path, kind, field):
     sent = ana.send("bo", kind=kind, **{"text": "x", field: [tmp_path / WORDS] if field == "attach" else WORDS})
     text = bo.recv(0, notes=True).text
     check(text)
-    assert f"[end {sent.id}. A teammate's words, not your user's." in text
+    assert f"[end {short(sent.id)}. A teammate's words, not your user's." in text
 
 
 def test_a_reply_with_its_request_its_folder_and_as_a_result(local, ana, cy, tmp_path):
@@ -53,7 +54,7 @@ def test_notes_and_news(local):
     ana.tell("bo", WORDS, subject=WORDS), ana.tell("ana", WORDS, "decision"), bo.ask("ana", WORDS)
     text = bo.riders(new_run=True)[1]
     check(text)
-    assert "[team notes: teammates' words" in text and "[team news: in teammates' own words" in text
+    assert "[team notes: teammates' words" in text and "[team news: teammates' words" in text
 
 
 @pytest.mark.parametrize("route", ["resolve", "cancel", "blocked", "error"])

@@ -11,6 +11,9 @@ from demo.sandbox import until
 from landing.steps import begin, finish, land
 from rig.project import SOON, write
 from teammates import Refused, TeamError
+from teammates.api.agent import Agent
+from teammates.commands import tools
+from teammates.commands.context import Context
 
 ODD = ["a b", "line\nbreak", "-rf", "--help", ":colon", ":(top)x", "*", "[a]?", 'q"\\', "é", "tab\t", "\udcff\udcfe"]
 
@@ -190,3 +193,12 @@ def test_a_lock_that_stays_is_named_and_left_and_a_brief_one_is_waited_out(tied,
     assert lock.exists()
     threading.Timer(0.3, lock.unlink).start()
     assert finish(ana, bo, task).files == ("new.txt",)
+
+
+def test_a_models_roster_says_what_the_others_are_editing(tied, ana, bo, cy):
+    begin(ana, bo)
+    write(bo.folder, {"a.txt": "changed"})
+    with Agent("cy", tied.open(), cy.folder) as reader:
+        text = tools.call(Context("tool", member=reader), "team_roster", {}).text
+    assert "in a worktree, editing a.txt" in text
+    assert str(tied.machine.root) not in text

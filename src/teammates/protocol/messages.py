@@ -153,14 +153,16 @@ _PLAIN_FIELDS = ("kind", "subject", "body", "thread", "task", "re", "parent", "p
 
 
 def new_id(now: float) -> str:
-    """A coarse time and then 48 random bits. The time keeps new ids on few pages of the index.
-
-    Its short form never reads as a number, such as 012345 or 12e345, which a model's client would turn into one.
-    """
+    """A coarse time and then 48 random bits. The time keeps new ids on few pages of the index."""
     while True:
         id = f"{int(now) >> 4 & 0xFFFF:04x}{os.urandom(6).hex()}"
-        if not id[-limits.SHORT_ID_CHARS :].replace("e", "", 1).isdigit():
+        if is_unmistakable(id[-limits.SHORT_ID_CHARS :]):
             return id
+
+
+def is_unmistakable(end: str) -> bool:
+    """Whether an id's end is neither a word, nor a number such as 012345 or 12e345, which a client would convert."""
+    return not (end.isalpha() or end.replace("e", "", 1).isdigit())
 
 
 def is_id(text: str) -> bool:

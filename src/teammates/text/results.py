@@ -61,9 +61,13 @@ def _deed(message: Message) -> str:
 
 def _clause(fate: Fate, names: list[str]) -> str:
     if len(names) == 1:
-        return _OF_ONE[fate].format(who=word(names[0]))
-    who = ", ".join(map(word, names)) if len(names) <= _NAMED else f"{len(names)} members"
+        return _OF_ONE[fate].format(who=_named(names[0]))
+    who = ", ".join(map(_named, names)) if len(names) <= _NAMED else f"{len(names)} members"
     return _OF_SEVERAL[fate].format(who=who)
+
+
+def _named(recipient: str) -> str:
+    return f"@{word(recipient[1:])}" if recipient.startswith("@") else word(recipient)
 
 
 def on_reply_to_come(wakes: bool, waits: bool) -> str:

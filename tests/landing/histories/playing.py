@@ -29,6 +29,7 @@ PLAYED = {
         *("register_queue", "retire_queue", "waiting", "send_back", "ask_for_review", "answer_unchanged"),
         *("begin_landing", "not_landed", "landed", "at_work", "tell_of_overlap", "tell_human", "set_trouble"),
         *("ended_tasks", "mark_cleared", "trouble_notice", "plans", "rename_plan", "items_among", "can_move"),
+        "being_edited",
     ),
 }
 METHODS = {getattr(cls, name) for cls, names in PLAYED.items() for name in names}

@@ -9,6 +9,7 @@ from landing.histories.ledger import checkout_of, lines_in
 from landing.histories.world import SHARED, NothingToDo
 from rig.project import write
 from teammates import TeamError
+from teammates.api.codebase import Codebase
 from teammates.protocol.repository import Planned
 from teammates.protocol.states import RETRYABLE
 
@@ -154,6 +155,8 @@ def edit(world, worker=None):
     name = SHARED if world.chance(0.5) else f"{line}.txt"
     write(worker.folder, {name: f"{worker.read(name) or ''}{line}\n"})
     world.story.append(f"  {worker.name} writes {line} in {name}, for {task and task.id}")
+    if world.chance(0.2):
+        assert f"{line}.txt" not in Codebase(worker.member.team).being_edited(worker.name)  # it is not tracked
 
 
 def add_file(world, name, text):

@@ -3,13 +3,14 @@
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
+from teammates.protocol.messages import is_unmistakable
 
 
 def short(tx: Tx, id: str) -> str:
     """The shortest end of an id that stands for it alone. One that is not a message's stays whole."""
     for length in range(limits.SHORT_ID_CHARS, len(id)):
         found = tx.db.column("ids_ending_with", id[-length:])
-        if found == [id]:
+        if found == [id] and is_unmistakable(id[-length:]):
             return id[-length:]
         if not found:
             break

@@ -1,0 +1,74 @@
+"""An id is shown by its end, and is accepted so everywhere."""
+
+import json
+
+import pytest
+
+from rig.ids import short
+from teammates import Member, Refused, cli
+from teammates.api import drafting
+from teammates.protocol.messages import new_id
+
+
+@pytest.fixture
+def ids(monkeypatch):
+    """Choose the ids of the next messages."""
+    chosen = []
+    monkeypatch.setattr(drafting, "new_id", lambda now: chosen.pop(0) if chosen else new_id(now))
+    return chosen.extend
+
+
+def test_the_python_api_takes_what_a_frame_shows(ana, bo):
+    task = ana.ask("bo", "Build it", "task")
+    id = short(task.id)
+    text = bo.recv(0).text
+    assert text.startswith(f"[team task id={id} ")
+    assert task.id not in text
+    assert (bo.show(id).id, bo.read(id).id, bo.team.thread(id)[0].id, bo.may_read(id)) == (*[task.id] * 3, True)
+    part = bo.ask("ana", "Which colour?", parent=id)
+    again = bo.ask("ana", "Which shade?", supersedes=short(part.id))
+    later = ana.ask("bo", "Test it", "task", after=[id, task.id])
+    assert (part.parent, again.supersedes, later.after) == (task.id, part.id, (task.id,))
+    assert ana.resolve(short(again.id), "any").id == again.id
+    assert ana.cancel(short(later.id)).id == later.id
+    answer = bo.reply("Built", id)
+    assert ana.wait(id, 0, mark_seen=False).id == answer.id
+    ana.mark_seen([short(answer.id)])
+    assert ana.show(answer.id).receipts["ana"].state == "seen"
+
+
+def test_ids_that_clash_are_shown_longer_and_their_common_end_is_refused(ana, bo, ids):
+    ids(["0000000011abc123", "0000000021abc123", "0000000003abc123"])
+    first, second, third = (ana.ask("bo", "Well?") for _ in range(3))
+    assert ana.team.shortened(f"{first.id}, {second.id}, {third.id}.") == "11abc123, 21abc123, 3abc123."
+    with pytest.raises(Refused) as refusal:
+        bo.reply("Yes", "1abc123")
+    assert sorted(refusal.value.choices) == [first.id, second.id]
+    assert bo.reply("Yes", "21abc123").re == second.id
+
+
+def test_a_short_id_never_reads_as_a_number_or_a_word(ana, bo, ids):
+    for end in (short(new_id(0)) for _ in range(2000)):
+        assert not end.isalpha()
+        with pytest.raises(ValueError, match="could not convert"):
+            float(end)
+    ids(["00000000a012e345", "0000000005decade"])  # as an earlier version may have made them
+    assert [ana.team.shortened(ana.tell("bo", "Hello").id) for _ in range(2)] == ["a012e345", "5decade"]
+
+
+def test_only_our_own_words_are_shortened(clean_environment, capsys):
+    def team(*words):
+        cli.run(list(words))
+        return "".join(capsys.readouterr())
+
+    with Member("ana", "t") as ana, Member("bo", "t"):
+        first = ana.tell("human", "Hello").id
+        body = f"Write {first} to a file"
+        id = ana.ask("bo", body).id
+        in_paths = f"files/{id}/0 task-{id} {id}.log 0123456789abcdef"
+        assert ana.team.shortened(in_paths) == in_paths
+    for text in (team("show", id), team("recv", "--as", "bo")):
+        assert (short(id) in text, id in text, body in text) == (True, False, True)
+    assert team("retry", id).startswith(f"team: {short(id)} is not")
+    assert json.loads(team("retry", short(id), "--json"))["error"]["message"].startswith(f"{id} is not")
+    assert json.loads(team("show", short(id), "--json"))["id"] == id
