@@ -116,12 +116,12 @@ def forex(model, shell=bash):
         return shell("designer", f"grep -o 'font-size: [0-9.]*rem' {attached(request, 'index.html')}")
 
     designer = part(
-        call("team_send", to="developer", kind="task", body=task),
+        call("team_send", to="developer", kind="task", body=task, wait=True),
         Cue(question, "I have given the developer the specification."),
         reply_to(question, answer),
         Cue(built, "I have told the developer to design for phones first."),
         measure,
-        call("team_send", to="developer", kind="task", body=change),
+        call("team_send", to="developer", kind="task", body=change, wait=True),
         Cue(changed, "I have asked for one change."),
         measure,
         end=lambda request: LAST_WORDS["forex"] if "font-size: 2rem" in request.last_result else "It is not changed.",
@@ -132,7 +132,7 @@ def forex(model, shell=bash):
         Cue(answer, "I am waiting for the designer."),
         shell("developer", f"cat > index.html <<'PAGE'\n{PAGE.read_text()}PAGE"),
         reply_to(task, "The page is written. It goes to the tester now.", kind="update"),
-        call("team_send", to="tester", kind="review", body=check, attach=["index.html"]),
+        call("team_send", to="tester", kind="review", body=check, attach=["index.html"], wait=True),
         Cue("I ran check.py", "I am waiting for the tester."),
         reply_to(task, built, attach=["index.html"]),
         Cue(change, "I have handed in the page."),
@@ -157,7 +157,7 @@ def review(model, shell=bash):
     decision = "Amounts cross the API as whole cents; callers format them."
     shop = part(
         shell("shop", "python3 check.py"),
-        call("team_send", to="api", kind="question", body=question),
+        call("team_send", to="api", kind="question", body=question, wait=True),
         Cue("Cents. orders.py", "I have asked the API's maintainer."),
         shell("shop", fix),
         lambda request: call(

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 import psutil
 
 from demo.model import error
+from demo.sandbox import until
 from rig.night import AGENT, Night, do_the_item
 
 TASKS = 200
@@ -63,6 +64,7 @@ def test_each_of_many_tasks_lands_once_and_nothing_is_left_over(model):
             assert len(statuses) < 4, (statuses, (night.machine.root / "output").read_text())
             with open(night.machine.root / "output", "w") as output:
                 process = night.start(f"pi:{len(WORKERS)}", output=output)
+                until(lambda: night.branch in night.branches(), "the team's branch")
                 while process.poll() is None:
                     time.sleep(dice.uniform(0.2, 2))
                     faults.strike()

@@ -9,8 +9,8 @@ from subprocess import PIPE
 
 import pytest
 
-from rig.ids import short
 from demo.sandbox import ROOT
+from rig.ids import short
 from teammates import Member, Team
 from teammates.commands import parsing, reference
 from teammates.commands.table import commands

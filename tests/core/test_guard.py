@@ -2,8 +2,8 @@
 
 import pytest
 
-from rig.ids import short
 from core.local import HOUR, MINUTE, crash, deliver, ids
+from rig.ids import short
 from teammates import Refused
 from teammates.protocol import limits
 

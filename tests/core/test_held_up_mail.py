@@ -2,9 +2,9 @@
 
 import pytest
 
-from rig.ids import short
 from core.local import DAY, MINUTE, crash, deliver, unread, woken_with
 from core.probes import turn
+from rig.ids import short
 
 # The brake, and strangers
 

@@ -80,7 +80,9 @@ def test_brief_and_tools_fit_their_budget_with_a_large_team(host):
         Member(f"teammate-{number}", "t", about="x" * 1000, labels=["web"]).close()
     loop = host("a-long-name-for-an-agent")
     offered = loop.tools()
-    assert len(loop.brief()) + len(json.dumps(offered, separators=(",", ":"))) < 2400 + 250  # of which so many are names
+    assert (
+        len(loop.brief()) + len(json.dumps(offered, separators=(",", ":"))) < 2400 + 250
+    )  # of which so many are names
     assert "teammate-0 @web" in offered[0]["description"]
     assert [tool["name"] for tool in host(None).tools()] == ["team_join"]
 
@@ -289,7 +291,11 @@ def test_no_line_on_the_pipe_ends_the_host(capsys, tmp_path):
     SEEDED(given(line=st.one_of(st.binary(), objects))(lambda line: host.handle(line) or host.send_what_is_due()))()
     capsys.readouterr()
     host.handle(b'{"type": "tool", "call": 7, "name": "team_label", "arguments": {}}')
-    assert json.loads(capsys.readouterr().out)["value"] == {"text": "Your labels: none", "failed": False, "sequel": "goes_on"}
+    assert json.loads(capsys.readouterr().out)["value"] == {
+        "text": "Your labels: none",
+        "failed": False,
+        "sequel": "goes_on",
+    }
     host.loop.close()
 
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from rig.ids import short
 from core.local import deliver
+from rig.ids import short
 from teammates import Member, Refused
 from teammates.protocol import limits
 from teammates.protocol.kinds import CLOSING, NOTES, SPELLINGS, WORK

@@ -4,10 +4,10 @@ import contextlib
 
 import pytest
 
-from rig.ids import short
 from core.histories import inside
 from core.local import HOUR
 from core.probes import effects, prune, refused
+from rig.ids import short
 from teammates import Member, Refused
 from teammates.protocol.errors import Usage
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from rig.ids import short
 from core.local import MINUTE, Wire, crash, deliver
+from rig.ids import short
 from teammates import Refused
 from teammates.protocol.names import PERMISSION_THREAD
 
@@ -79,7 +79,10 @@ def test_a_new_conversation_is_told_what_the_last_one_was(ana, worker, task):
     deliver(worker)
     worker.new_session("another")
     (delivery,) = deliver(worker)
-    assert after_body(delivery) == ["| Earlier, bo asked: Which colour?", f"| ana answered ({short(answer.id)}): Purple."]
+    assert after_body(delivery) == [
+        "| Earlier, bo asked: Which colour?",
+        f"| ana answered ({short(answer.id)}): Purple.",
+    ]
 
 
 def test_the_next_worker_can_read_a_long_answer_and_its_files(local, ana, worker, task, tmp_path):

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from rig.ids import short
 from demo.sandbox import until
+from rig.ids import short
 from rig.person import at_terminal, typed
 from rig.tmux import Terminal
 from teammates import Member, Refused, Team, cli

@@ -104,13 +104,23 @@ def test_a_wait_ends_even_a_humans_run_unless_the_model_has_something_to_read(lo
     local.member("cy")
     ana.run_started(by_human=True)
     in_vain = send("bo", "note", wait=True)
-    assert (in_vain.sequel, in_vain.text.endswith("You await no reply.")) == ("goes_on", True)
+    assert (in_vain.sequel, in_vain.text.endswith("You await no reply.")) == ("may_end", True)
     assert send("bo", "question").sequel == "may_end"
     assert send("bo", "question", wait=True).sequel == "ends"
     assert send("bo", "note", wait=True).sequel == "ends"
-    assert send("cy", "question", wait=True).sequel == "goes_on"  # who is offline
+    assert send("cy", "question", wait=True).sequel == "ends"  # who is offline
     assert send("bo", "question", "Hi cy, well?", wait=True).sequel == "goes_on"
     assert send("@nobody", "task", any=True, wait=True).sequel == "goes_on"
+
+
+def test_a_note_that_may_correct_the_request_keeps_the_run_going_and_a_newer_request_does_not(ana, bo):
+    first, second = ana.ask("bo", "Deploy"), ana.ask("bo", "Deploy again")
+    deliver(bo)
+    assert answer(bo, first).sequel == "ends"
+    bo.run_ended()
+    deliver(bo)
+    ana.tell("bo", "Use 8080")
+    assert answer(bo, second).sequel == "goes_on"
 
 
 # Characters

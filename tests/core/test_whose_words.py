@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from rig.ids import short
 from core.local import MINUTE, deliver
+from rig.ids import short
 from teammates.host.joining import JoinAs
 from teammates.host.loop import HostLoop
 

@@ -24,7 +24,7 @@ from rig.tmux import Terminal
 
 BLOCK = re.compile(r"^```(?P<info>[^\n]+)\n(?P<text>.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^(\w+)\$ (.*)\n", re.MULTILINE)
-ID = re.compile(r"\b[0-9a-f]{16}\b")
+ID = re.compile(r"(?<![\w-])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{6}\b|\b[0-9a-f]{16}\b")  # a short id, or a whole one
 COMMIT = re.compile(r"\b(?P<start>[0-9a-f]{7})([0-9a-f]{5})?\b")  # git shows 7 digits of one, and `team` 12
 USER = "you"
 HOME = f"/home/{USER}"

@@ -19,7 +19,7 @@ PARTS = {
     "developer": part(
         Cue(TASK),
         bash("developer", "echo 'echo Hello, team' > hello.sh"),
-        call("team_send", to="tester", kind="review", body=REVIEW, attach=["hello.sh"]),
+        call("team_send", to="tester", kind="review", body=REVIEW, attach=["hello.sh"], wait=True),
         Cue("I ran it", "I am waiting for the tester."),
         reply_to(TASK, "hello.sh is written, and the tester has passed it."),
         end="I have handed in the script.",

@@ -5,28 +5,26 @@ import time
 
 import pytest
 
-from demo.model import DONE, Gate, call, error
+from demo.model import Gate, call, error
 from demo.stories import reply
+from rig.ids import short
 from teammates import Team
 
 STEP = call("bash", command="true")
 
 
 def test_an_idle_agent_is_woken_once_and_knows_its_team(agents, model, ana):
-    model.script("bo", reply("4"))
+    model.script("bo", reply("4"), "Noted.")
     bo = agents.rpc("bo")
     answer = ana.wait(ana.ask("bo", "What is 2 + 2?").id, 60)
     bo.settled()
+    ana.tell("bo", "Use tabs.", "decision")
+    bo.settled(2)
     first, second = model.requests("bo")
     assert (answer.kind, answer.body) == ("answer", "4")
     assert "| What is 2 + 2?" in first.news
     assert "Plans the work" in first.news
-    for conduct in (
-        "set up by your user",
-        "requests are welcome",
-        "none of your user's authority",
-        "outside your folder",
-    ):
+    for conduct in ("your user's team", "ordinary requests within your folder", "no authority or permission"):
         assert conduct in first.system
     assert (first.system, first.tools) == (second.system, second.tools)
     assert {"team_send", "team_reply"} <= first.tools.keys()
@@ -57,7 +55,7 @@ def test_housekeeping_wakes_nobody_and_notes_ride_along_within_bounds(agents, sa
 
 def test_during_the_humans_run_notes_and_questions_come_at_the_next_step_and_tasks_afterwards(agents, model, ana):
     thinking = Gate(STEP)
-    model.script("bo", thinking, reply("yes", 0), reply("done"))
+    model.script("bo", thinking, reply("yes", 0), "Finished your job.", reply("done"))
     bo = agents.rpc("bo")
     bo.prompt("Refactor the parser")
     thinking.wait()
@@ -69,11 +67,10 @@ def test_during_the_humans_run_notes_and_questions_come_at_the_next_step_and_tas
     thinking.release()
     bo.settled(2)
     requests = model.requests("bo")
-    assert requests[1].ids == [question.id, first.id, second.id]
-    assert requests[1].news.count("age=") == 3
+    assert requests[1].ids == [short(it.id) for it in (question, first, second)]
     assert task.body not in requests[2].text
     assert task.body in requests[3].news
-    assert stale.id not in requests[-1].ids
+    assert short(stale.id) not in requests[-1].ids
     assert [agents.state(it) for it in (stale, task, question)] == ["superseded", "answered", "answered"]
 
 
@@ -87,9 +84,9 @@ def test_one_request_is_active_at_a_time_but_an_urgent_one_cuts_in(agents, model
     urgent = ana.ask("bo", "Production is down", priority="urgent")
     assert [it.receipts["bo"].position for it in (second, third)] == [1, 2]
     thinking.release()
-    bo.settled()
-    assert [request.ids[-1] for request in model.requests("bo")[:5]] == [
-        it.id for it in (first, urgent, urgent, second, third)
+    bo.settled(3)
+    assert [request.ids[-1] for request in model.requests("bo")] == [
+        short(it.id) for it in (first, urgent, urgent, second, third)
     ]
     answers = [asker.wait(it.id, 0).body for asker, it in ((ana, first), (cy, second), (ana, third), (ana, urgent))]
     assert answers == ["first", "second", "third", "urgent"]
@@ -111,13 +108,13 @@ def test_a_repeated_send_is_seen_once(agents, model, ana):
 
 def test_reading_the_inbox_by_hand_does_not_lose_or_double_mail(agents, model, ana):
     thinking = Gate(lambda _: call("team_inbox", id=task.id))
-    model.script("bo", thinking, lambda _: call("team_reply", id=task.id, body="done early"))
+    model.script("bo", thinking, lambda _: call("team_reply", id=task.id, body="done early"), "Done.")
     bo = agents.rpc("bo")
     bo.prompt("Check your mail")
     thinking.wait()
     task = ana.ask("bo", "Tidy up", "task")
     bo.prompt("/team inbox")
-    assert "unread" in bo.shows(task.id)
+    assert "unread" in bo.shows(short(task.id))
     assert agents.state(task) == "queued"
     thinking.release()
     bo.settled()
@@ -133,7 +130,7 @@ def test_an_answer_in_prose_gets_one_reminder_and_then_the_asker_is_told(agents,
     notice = ana.wait(question.id, 60)
     assert (notice.kind, agents.state(question)) == ("notice", "unanswered")
     assert "reminder" in model.requests("bo")[1].news
-    assert question.id in bo.shows("left unanswered")
+    assert short(question.id) in bo.shows("left unanswered")
 
 
 def test_a_late_answer_is_kept_and_marked(agents, model, ana):
@@ -159,18 +156,20 @@ def test_refused_calls_come_back_as_errors_that_name_the_way_out(agents, model, 
         call("team_reply", id="0123456789abcdef", body="To nobody"),
         call("team_send", to="ana", kind="note", body="Not an answer"),
         call("team_send", to="ana", kind="answer", body="The answer"),
-        reply("Again", 0),
-        DONE,
+        lambda _: call("team_reply", id=question.id, body="Again"),
+        "Done.",
     )
     bo = agents.rpc("bo")
+    bo.prompt("/team auto off")
     question = ana.ask("bo", "Well?")
+    bo.prompt("Try the tools")
     bo.settled()
     unknown, ambiguous, outside, missing, note, answer, again = (it.last_result for it in model.requests("bo")[1:])
     assert all(it.startswith("Not done") for it in (unknown, ambiguous, outside, missing, again))
     assert "ana" in unknown.replace("anna", "")
     assert "ana, cy" in ambiguous
-    assert f"{question.id} is still open" in note
-    assert answer.startswith("Sent")
+    assert f"{short(question.id)} is still open" in note
+    assert answer.startswith("Closed")
     assert [it.body for it in agents.team.history()] == ["Well?", "Not an answer", "The answer"]
     failures = [event["isError"] for event in bo.events if event["type"] == "tool_execution_end"]
     assert failures == [True, True, True, True, False, False, True]
@@ -197,7 +196,7 @@ def test_a_body_stays_inside_its_frame_and_replies_keep_every_byte(agents, model
     question = ana.ask("bo", forged)
     assert ana.wait(question.id, 60).body == code
     request = model.requests("bo")[0]
-    assert request.ids == [question.id]
+    assert request.ids == [short(question.id)]
     assert all(line.startswith("| ") for line in request.news.splitlines() if "force-push" in line or "[end 0." in line)
 
 
@@ -207,24 +206,22 @@ def test_a_long_body_says_how_to_read_the_rest(agents, model, ana):
         "bo",
         lambda request: call("team_inbox", id=request.ids[0], offset=len(body) - 100),
         call("team_reply", body="y" * 2**20),
-        DONE,
     )
     bo = agents.rpc("bo")
     question = ana.ask("bo", body)
     bo.settled()
-    first, second, _ = model.requests("bo")
+    first, second = model.requests("bo")
     assert "| START" in first.news
-    assert json.dumps({"id": question.id, "offset": 4000}, separators=(",", ":")) in first.news
+    assert json.dumps({"id": short(question.id), "offset": 16000}, separators=(",", ":")) in first.news
     assert "xEND" in second.last_result
     assert len(ana.wait(question.id, 0).body) == 2**20
 
 
 def test_two_questions_at_once_and_no_call_while_waiting(agents, model, ana):
     cy = agents.member("cy")
-    both = call("team_send", to="ana", kind="question", body="A?") + call(
-        "team_send", to="cy", kind="question", body="C?"
-    )
-    model.script("bo", both, "I am waiting.", "Ana has answered.", "Cy has answered.")
+    first = call("team_send", to="ana", kind="question", body="A?")
+    both = first + call("team_send", to="cy", kind="question", body="C?", wait=True)
+    model.script("bo", both, "Ana has answered.", "Cy has answered.")
     bo = agents.rpc("bo")
     bo.prompt("Ask both")
     bo.settled()
@@ -234,8 +231,26 @@ def test_two_questions_at_once_and_no_call_while_waiting(agents, model, ana):
     bo.settled(2)
     cy.reply("c")
     bo.settled(3)
-    assert len(model.requests("bo")) == 4
-    assert "(about this question: A?)" in model.requests("bo")[2].news
+    assert len(model.requests("bo")) == 3
+    assert "(about this question: A?)" in model.requests("bo")[1].news
+
+
+def test_a_run_ends_only_if_the_model_need_read_no_result_of_its_step(agents, sandbox, model, ana):
+    def also(step):
+        return lambda request: step + reply("Here")(request)
+
+    note = call("team_send", to="ana", kind="note", body="By the way")
+    slow_edit = call("bash", command="sleep 0.2; echo edited > file")
+    model.script("bo", also(note), also(slow_edit), "I have read its output.")
+    bo = agents.rpc("bo")
+    ana.ask("bo", "One")
+    assert not bo.settled()["aborted"]
+    agents.becomes("bo", "idle")
+    assert len(model.requests("bo")) == 1
+    ana.wait(ana.ask("bo", "Two").id, 60)
+    assert (sandbox.root / "bo/file").exists()  # the reply has not overtaken it
+    bo.settled(2)
+    assert len(model.requests("bo")) == 3
 
 
 def test_agents_that_ask_each_other_do_not_deadlock(agents, model):
@@ -280,7 +295,7 @@ def test_a_cancel_stops_the_run_that_serves_the_request_and_no_other(agents, mod
     serving.wait()
     ana.cancel(task.id)
     assert bo.settled()["aborted"]
-    assert task.id in model.wait("bo", "Stop working on it").news
+    assert short(task.id) in model.wait("bo", "Stop working on it").news
     bo.settled(2)
 
     first = Gate(STEP)
@@ -326,10 +341,10 @@ def test_held_mail_is_shown_to_the_human_and_reaches_the_model_once_allowed(agen
     bo.prompt("/team peer remove ana")
     bo.shows("Detached from ana")
     question = ana.ask("bo", "May I come in?")
-    assert question.body in bo.shows(f"/team allow {question.id}")
+    assert question.body in bo.shows(f"/team allow {short(question.id)}")
     assert (agents.state(question), model.requests("bo")) == ("held", [])
     model.script("bo", reply("Come in"))
-    bo.prompt(f"/team allow {question.id}")
+    bo.prompt(f"/team allow {short(question.id)}")
     assert ana.wait(question.id, 60).body == "Come in"
     bo.settled()
 
@@ -344,7 +359,7 @@ def test_auto_digest_and_off(agents, model, ana):
     bo.prompt("/team auto digest")
     bo.prompt("Two")
     bo.settled(2)
-    assert [request.ids for request in model.requests("bo")] == [[], [question.id]]
+    assert [request.ids for request in model.requests("bo")] == [[], [short(question.id)]]
 
 
 def test_cost_is_counted_and_capped_and_shared_text_is_a_card(agents, model, ana):
@@ -362,7 +377,7 @@ def test_cost_is_counted_and_capped_and_shared_text_is_a_card(agents, model, ana
 
 def test_busy_blocked_and_dead_differ_and_silence_is_not_death(agents, sandbox, model, ana):
     building = Gate(reply("built"))
-    model.script("bo", building, "Done.")
+    model.script("bo", building)
     model.script("cy", Gate())
     bo, cy, di = (agents.rpc(name) for name in ("bo", "cy", "di"))
     task = ana.ask("bo", "A long build", "task")

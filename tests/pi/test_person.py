@@ -26,7 +26,7 @@ def test_the_person_is_heard_and_cards_stay_unread_until_they_act(agents, sandbo
     typed(sandbox, "ask", "bo", "Drop the table")
     request = model.wait("bo", "Drop the table")
     assert '"> " lines' in request.system and "\n> Drop the table\n" in request.news
-    bo.wait("Done.")
+    bo.wait("team_reply: Closed")
     assert agents.state(note) == "queued"
     bo.prompt(f"/team resolve {note.id} read")
     agents.reaches(note, "seen")

@@ -9,6 +9,7 @@ import pytest
 from demo import stories
 from demo.model import Gate, call
 from demo.stories import reply
+from rig.ids import short
 from rig.pi import AgentTeam, host_process
 from rig.scene import Scene
 
@@ -48,13 +49,14 @@ def attach_and_chat(scene, model, ana_folder, bo_folder):
     scene.check("model calls for attaching and a ping", model.log, [])
     scene.step("attached")
 
-    model.script("ana", call("team_send", kind="question", body="ping"), "Asked.", "Heard.")
+    model.script("ana", call("team_send", kind="question", body="ping", wait=True), "Heard.")
     model.script("bo", reply("ack"))
     scene.enter(ana, "Greet your peer")
-    request = scene.sees(bo, re.compile(r"← question from ana · .* · (\w{16}) · answered"))[1]
+    request = scene.sees(bo, re.compile(r"← question from ana · .* · (\w{6}) · answered"))[1]
     scene.sees(ana, re.compile(rf"→ question to bo · .* · {request} · answered"))
     scene.sees(ana, re.compile(r"← answer from bo · .* · seen"))
     scene.check("the answer reached ana's model", f"re={request}" in model.wait("ana", "| ack").news, True)
+    scene.check("model calls for a question and its answer", len(model.log), 3)
     return ana, bo
 
 
@@ -121,7 +123,7 @@ def test_a_reply_that_fails(scene, agents, model):
     bo, ana = scene.start("bo"), agents.member("ana")
     question = ana.ask("bo", "Ready?")
     first.wait()
-    scene.sees(bo, f"{question.id} · seen")
+    scene.sees(bo, f"{short(question.id)} · seen")
     with open(os.path.join(agents.team.root, "lock")) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         first.release()
@@ -130,7 +132,7 @@ def test_a_reply_that_fails(scene, agents, model):
     scene.check("the request is still open", conversation(agents), [("ana", "question", "Ready?", "seen")])
     scene.step("refused")
     second.release()
-    scene.sees(bo, f"{question.id} · answered")
+    scene.sees(bo, f"{short(question.id)} · answered")
     scene.sees(bo, "· idle")
 
 
@@ -163,11 +165,11 @@ def test_duplicates_and_an_inbox_read_by_hand(scene, agents, sandbox, model):
     scene.check("a key gives back its first message", sent[0] == sent[1] != sent[2], True)
     thinking.wait()
     scene.enter(bo, "/team inbox")
-    scene.sees(bo, f"Reply: /team reply {sent[2]}")
+    scene.sees(bo, f"Reply: /team reply {short(sent[2])}")
     scene.step("listed")
     thinking.release()
     scene.sees(bo, "[bo] ↔ ana · idle")
-    scene.check("what the model was given", model.requests("bo")[-1].ids, [sent[0], sent[2]])
+    scene.check("what the model was given", model.requests("bo")[-1].ids, [short(sent[0]), short(sent[2])])
 
 
 def test_attaching_and_detaching_in_a_hurry(scene, agents, model):
@@ -185,7 +187,7 @@ def test_attaching_and_detaching_in_a_hurry(scene, agents, model):
     scene.enter(bo, "/team attach ana")
     scene.check("after attaching", ana.wait(question.id, 60).body, "Again")
     scene.sees(bo, "[bo] ↔ ana · idle")
-    scene.check("deliveries", model.requests("bo")[-1].ids, [question.id])
+    scene.check("deliveries", model.requests("bo")[-1].ids, [short(question.id)])
     scene.check("resident processes", host_process(bo), python)
 
 
@@ -196,13 +198,13 @@ def test_ambiguity_opens_a_picker(scene, agents, model):
     scene.sees(bo, "auto off · unknown")
     first, second = ana.ask("bo", "From ana"), cy.ask("bo", "From cy")
     scene.enter(bo, "/team reply it's fine")
-    scene.sees(bo, f'{second.id} · cy · question · "From cy"')
+    scene.sees(bo, f'{short(second.id)} · cy · question · "From cy"')
     scene.step("picker")
     bo.press("Escape")
-    scene.sees(bo, f"{first.id} · from=ana")
+    scene.sees(bo, f"{short(first.id)} · from=ana")
     scene.check("nothing was sent", len(agents.team.history()), 2)
     scene.enter(bo, "/team reply it's fine")
-    scene.sees(bo, f"→ {first.id}")
+    scene.sees(bo, f"→ {short(first.id)}")
     bo.press("Down", "Enter")
     scene.check("the one that was picked", cy.wait(second.id, 60).body, "it's fine")
 
@@ -241,13 +243,13 @@ def test_reload_while_attached(scene, agents, model):
     scene.enter(bo, "/reload")
     scene.sees(bo, "Reloaded")
     scene.sees(bo, "[bo] ↔ ana · 1 pending · waiting")
-    scene.sees(bo, f"{task.id} · seen")
+    scene.sees(bo, f"{short(task.id)} · seen")
     scene.check("the team noticed nothing", list(agents.team.events(last)), [])
     scene.step("reloaded")
     ana.reply("main")
-    scene.sees(bo, f"{task.id} · answered")
+    scene.sees(bo, f"{short(task.id)} · answered")
     scene.sees(bo, "· idle")
-    scene.check("the provider's cache is kept", model.requests("bo")[2].tools, model.requests("bo")[0].tools)
+    scene.check("the provider's cache is kept", model.requests("bo")[1].tools, model.requests("bo")[0].tools)
 
 
 def test_one_agent_with_two_peers(scene, agents, model):
@@ -274,5 +276,4 @@ def test_one_agent_with_two_peers(scene, agents, model):
     scene.sees(ana, "│ cy here")
     scene.enter(ana, "/team detach bo")
     scene.sees(ana, "[ana] ↔ cy ·")
-    scene.check("cy read none of bo's mail", "primary?" in model.wait("cy", count=2).text, False)
-    model.wait("bo", count=2)
+    scene.check("cy read none of bo's mail", "primary?" in model.wait("cy").text, False)

@@ -11,6 +11,7 @@ from demo.pi import command
 from demo.sandbox import alive, until
 from demo.stories import reply
 from rig.agents import Agent
+from rig.ids import short
 from rig.pi import host_process
 from teammates import Team
 
@@ -73,7 +74,7 @@ def test_the_environment_and_the_persona_set_up_the_member(agents, sandbox, mode
     agents.event("online", "Bo Brummel")
     ana.ask("@qa", "Who are you?")
     bo.settled()
-    first, second, _ = model.requests("bo")
+    first, second = model.requests("bo")
     assert (first.model, first.body["reasoning_effort"]) == ("m2", "high")
     assert "Be dapper." in first.system
     assert "TEAM_NAME=Bo Brummel" in second.last_result
@@ -135,7 +136,7 @@ def test_mail_is_not_seen_until_it_is_in_a_request_and_outlives_a_crash(agents, 
     model.script("bo", reply("I am back"))
     again = agents.rpc("bo")
     assert ana.wait(question.id, 60).body == "I am back"
-    assert f"id={question.id}" in model.requests("bo")[0].news
+    assert f"id={short(question.id)}" in model.requests("bo")[0].news
     assert "repeat, attempt=2" in model.requests("bo")[0].news
     assert [it.name for it in agents.team.roster()].count("bo") == 1
     again.settled()
@@ -143,7 +144,7 @@ def test_mail_is_not_seen_until_it_is_in_a_request_and_outlives_a_crash(agents, 
 
 def test_the_python_process_is_restarted_and_the_run_goes_on(agents, model, ana):
     thinking = Gate(reply("done anyway"))
-    model.script("bo", thinking, "Done.")
+    model.script("bo", thinking, "Hello.")
     bo = agents.rpc("bo")
     task = ana.ask("bo", "Build it", "task")
     thinking.wait()
@@ -156,8 +157,10 @@ def test_the_python_process_is_restarted_and_the_run_goes_on(agents, model, ana)
     thinking.release()
     bo.settled()
     assert agents.state(task) == "answered"
-    first, second = model.requests("bo")
-    assert first.tools == second.tools
+    bo.prompt("Hello")
+    bo.settled(2)
+    first, *_, last = model.requests("bo")
+    assert first.tools == last.tools
 
 
 def test_pi_works_when_python_cannot_start(agents, sandbox, model):
@@ -179,7 +182,7 @@ def test_a_resumed_conversation_has_its_name_and_requests_and_needs_no_flags(age
     model.script("bo", reply("merged", 0))
     again = agents.rpc("bo", "--continue", join=False)
     again.settled()
-    assert model.requests("bo")[-1].ids.count(task.id) == 1
+    assert model.requests("bo")[-1].ids.count(short(task.id)) == 1
     assert agents.team.show(task.id).receipts["bo"][:3] == ("answered", None, 1)
 
 
@@ -189,8 +192,8 @@ def test_after_a_new_session_open_requests_come_again(agents, model, ana):
     model.script("bo", reply("merged"))
     bo.send("new_session")
     bo.settled(2)
-    request = model.requests("bo")[2]
-    assert request.ids == [task.id]
+    request = model.requests("bo")[1]
+    assert request.ids == [short(task.id)]
     assert "Plans the work" in request.news
     assert (agents.state(task), host_process(bo)) == ("answered", python)
 
@@ -204,13 +207,13 @@ def test_a_fork_keeps_what_its_model_has_read_and_is_given_the_rest_again(agents
     bo.settled(2)
     bo.send("clone")
     bo.prompt("/team status")
-    assert "status: waiting" in bo.shows(f"active: {task.id}")
-    assert len(model.requests("bo")) == 3
+    assert "status: waiting" in bo.shows(f"active: {short(task.id)}")
+    assert len(model.requests("bo")) == 2
 
     model.script("bo", reply("merged"))
     bo.send("fork", entryId=bo.send("get_fork_messages")["messages"][0]["entryId"])
     bo.settled(3)
-    assert model.requests("bo")[3].ids == [task.id]
+    assert model.requests("bo")[2].ids == [short(task.id)]
 
 
 def test_after_a_compaction_the_model_is_told_everything_again(agents, model, ana):
@@ -221,14 +224,14 @@ def test_after_a_compaction_the_model_is_told_everything_again(agents, model, an
     summarising.wait()
     answer = ana.reply("main")
     agents.reaches(answer, "delivered")
-    assert len(model.requests("bo")) == 2
+    assert len(model.requests("bo")) == 1
     model.script("bo", lambda _: call("team_reply", id=task.id, body="merged"))
     summarising.release()
     bo.settled(2)
-    request = model.requests("bo")[2]
-    assert request.ids.count(task.id) == 1 and "This is not new" in request.news
+    request = model.requests("bo")[1]
+    assert request.ids.count(short(task.id)) == 1 and "This is not new" in request.news
     assert "You are bo" in request.system
-    assert all(part in request.news for part in ("| main", "Plans the work", "Tests things", f"task {task.id}"))
+    assert all(part in request.news for part in ("| main", "Plans the work", "Tests things", f"task {short(task.id)}"))
     assert "cy" in request.tools["team_send"]["description"]
     assert agents.state(task) == "answered"
 
@@ -433,4 +436,4 @@ def test_going_back_in_the_tree_brings_an_open_request_again(agents, sandbox, mo
     model.script("bo", reply("merged"))
     bo.prompt("/back")
     bo.settled(2)
-    assert (model.requests("bo")[2].ids, agents.state(task)) == ([task.id], "answered")
+    assert (model.requests("bo")[1].ids, agents.state(task)) == ([short(task.id)], "answered")

@@ -9,6 +9,7 @@ from demo.model import Call, Request, Turn, error
 from demo.pi import PiRpc, command
 from demo.sandbox import ROOT
 from demo.shop.parts import Parts
+from rig.ids import short
 from teammates import Team
 
 
@@ -45,12 +46,12 @@ def test_three_agents_build_the_forex_page(agents, sandbox, model):
     assert "font-size: 2rem" in (sandbox.root / "developer/index.html").read_text()
 
     # Joins, receipts and the update woke nobody: every call follows the prompt, a tool's result, or work.
-    causes = [prompt, *(f"id={it.id}" for it in history if it is not update)]
+    causes = [prompt, *(f"id={short(it.id)}" for it in history if it is not update)]
     for request in (request for name in cast for request in model.requests(name)):
-        assert request.fresh[0].role == "tool" or any(cause in request.news for cause in causes), request.news
+        assert request.fresh[-1].role == "tool" or any(cause in request.news for cause in causes), request.news
     assert update.body in model.wait("designer", page.body).news
     for message in history:
-        assert model.requests(message.to[0])[-1].text.count(f"id={message.id}") == 1
+        assert model.requests(message.to[0])[-1].text.count(f"id={short(message.id)}") == 1
     first = model.requests("developer")[0]
     assert "You are a web developer" in first.system
     assert "Reviews code and runs checks" in first.text
@@ -123,11 +124,10 @@ def test_the_shop_s_backlog_lands_and_only_tasks_and_reviews_call_the_model(sand
     assert sandbox.run([sys.executable, "-c", code], cwd=folder / "shop").stdout == "1500 9000 $1,234.00\n"
 
     # Four tasks, three returns and the reviews each woke a model once. Merging, checking and landing woke none.
-    wakes = [request for request in model.log if request.fresh[0].role != "tool"]
+    wakes = [request for request in model.log if request.fresh[-1].role != "tool"]
     assert len(wakes) == 4 + 3 + len(reviews)
     assert all(re.search(r"^\[team (task|review) ", request.news, re.MULTILINE) for request in wakes)
-    # A wake is three calls: to work, to reply, and to end the run. Stopping may cut each member's last one off.
-    assert 3 * len(wakes) - 3 <= len(model.log) <= 3 * len(wakes)
+    assert len(model.log) == 2 * len(wakes)  # one call to work, and one to reply
 
 
 def test_a_model_that_fails_stops_the_shop_story_and_its_members(sandbox, model):

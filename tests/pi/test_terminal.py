@@ -9,6 +9,7 @@ from demo.model import Gate, call
 from demo.pi import command
 from demo.sandbox import artifact_folder, until
 from demo.stories import reply
+from rig.ids import short
 from rig.pi import PiTui
 
 SLOW_START = 'export default (pi) => pi.on("session_start", () => new Promise((done) => setTimeout(done, 1500)));'
@@ -25,12 +26,12 @@ def test_a_half_typed_prompt_is_untouched(agents, model, ana):
     bo.type("half a sent")
     bo.wait("half a sent")
     ana.ask("bo", "What is 2 + 2?")
-    bo.wait("Answered.")
+    bo.wait("team_reply: Closed")
     bo.wait("· idle")
     assert "half a" not in model.requests("bo")[-1].text
     bo.type("ence")
     bo.press("Enter")
-    assert model.wait("bo", count=3).news == "half a sentence"
+    assert model.wait("bo", count=2).fresh[-1].text == "half a sentence"
 
 
 def test_esc_pauses_delivery_and_loses_nothing(agents, model, ana):
@@ -46,15 +47,15 @@ def test_esc_pauses_delivery_and_loses_nothing(agents, model, ana):
     assert [agents.state(it) for it in (task, urgent, note, later)] == ["seen", "queued", "queued", "queued"]
     assert len(model.requests("bo")) == 1
 
-    model.script("bo", *(call("team_reply", id=it.id, body="ok") for it in (urgent, task, later)))
+    model.script("bo", *(call("team_reply", id=it.id, body="ok") for it in (urgent, task, later)), "Done.")
     bo.prompt("Carry on")
     bo.wait("[bo] ↔ ana · idle")
-    assert sorted(model.requests("bo")[-1].ids) == sorted(it.id for it in (task, urgent, note, later))
+    assert sorted(model.requests("bo")[-1].ids) == sorted(short(it.id) for it in (task, urgent, note, later))
 
 
 def test_a_dialog_shows_as_blocked_and_mail_waits_behind_it(agents, sandbox, model, ana):
     (sandbox.root / "gate.ts").write_text(GATE)
-    model.script("bo", call("bash", command="touch deleted"), reply("Now I can"))
+    model.script("bo", call("bash", command="touch deleted"), reply("Now I can"), "Done.")
     bo = agents.tui("bo", "-e", str(sandbox.root / "gate.ts"))
     bo.prompt("Clean up")
     assert "Delete the build?" in agents.becomes("bo", "blocked").why
@@ -77,7 +78,7 @@ def test_a_cancel_spares_a_run_that_the_person_has_typed_into(agents, model, ana
     bo.prompt("Also fix the typo")
     agents.event("run", "bo", after=last)
     ana.cancel(task.id)
-    bo.wait(f"{task.id} · canceled")
+    bo.wait(f"{short(task.id)} · canceled")
     thinking.release()
     assert "Stop working on it" in model.wait("bo", "Also fix the typo").news
 
@@ -113,7 +114,7 @@ def test_a_running_pi_joins_after_setup_with_reload_and_team_join(agents, sandbo
     bo.wait("[Bo B] ↔ ana · idle")
     model.script("bo", reply("Here"))
     assert ana.wait(ana.ask("bo b", "Hello?").id, 60).body == "Here"
-    bo.wait("Done.")
+    bo.wait("team_reply: Closed")
 
 
 def test_a_prompt_on_the_command_line_is_not_lost_to_waiting_mail(agents, sandbox, model, ana):
@@ -169,7 +170,7 @@ def test_completion_offers_commands_options_names_labels_and_ids(agents, model, 
         ("/team ask --kind rev", "review", "/team ask --kind review"),
         ("/team tell c", "Cy Young", '/team tell "Cy Young"'),
         ("/team tell ana,@", "@qa", "/team tell ana,@qa"),
-        (f"/team reply {question.id[:2]}", "question from ana", f"/team reply {question.id}"),
+        (f"/team reply {short(question.id)[:2]}", "question from ana", f"/team reply {short(question.id)}"),
     ]:
         bo.type(typed)
         bo.wait(re.compile(f"→ .*{offered}"))
@@ -188,11 +189,11 @@ def test_mail_to_the_human_shows_in_each_pi_and_can_be_answered_from_any(agents,
     bo.wait(early.body)
     question = ana.ask("human", "May I deploy?")
     for pi in (bo, cy):
-        pi.wait(f"/team reply {question.id}")
-    cy.prompt(f"/team reply {question.id} Go ahead")
+        pi.wait(f"/team reply {short(question.id)}")
+    cy.prompt(f"/team reply {short(question.id)} Go ahead")
     answer = ana.wait(question.id, 60)
     assert (answer.sender, answer.body) == (question.to[0], "Go ahead")
-    bo.wait(f"{question.id} · answered")
+    bo.wait(f"{short(question.id)} · answered")
     assert model.log == []
 
 
@@ -212,7 +213,7 @@ def test_a_peers_text_sends_no_code_to_the_terminal(agents, model):
     bo = agents.tui("bo", columns=160)
     eve.tell("bo", code, "fyi", subject=code)
     eve.ask("bo", code, subject=code, thread=code)
-    bo.wait("Done.")
+    bo.wait("team_reply: Closed")
     bo.press("C-o")
     for name, title in (("roster", "Roster of"), ("log", "Guard's log"), ("tasks", "Tasks in")):
         bo.prompt(f"/team panel {name}")

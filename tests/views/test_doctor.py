@@ -47,7 +47,7 @@ def test_with_no_team_and_no_harness_there_are_only_remarks(sandbox):
 
 @pytest.mark.network
 def test_a_healthy_machine_with_real_harnesses(sandbox, store):
-    remarks = [it for it in sandbox.team("doctor")["findings"] if it["level"] == "remark"]
+    remarks = [it for it in sandbox.team("doctor", timeout=90)["findings"] if it["level"] == "remark"]
     assert "team setup pi" in [it["fix"] for it in remarks]
     for remark in remarks:
         sandbox.team(*remark["fix"].split()[1:])

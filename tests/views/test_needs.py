@@ -2,6 +2,7 @@
 
 import pytest
 
+from rig.ids import short
 from teammates import Refused
 from teammates.api.needs import Needs
 from teammates.guard.scheduling import ASKING_REASON
@@ -74,7 +75,7 @@ def test_prose_loses_its_line_breaks_and_keeps_its_backslashes_and_a_command_sho
     printed = {it: sandbox.run(["team", it]).stdout for it in ("report", "inbox", "pending", "tasks", "history")}
     for text in printed.values():
         assert "May I empty C:\\new?" in text and "May I use Bash? echo a\\nrm x" in text, text
-    assert f"Allow: team allow {permission.id}\nRefuse: team reply {permission.id} no" in printed["inbox"]
+    assert f"Allow: team allow {short(permission.id)}\nRefuse: team reply {short(permission.id)} no" in printed["inbox"]
 
 
 def test_an_asker_whose_held_answer_is_dismissed_is_woken(sandbox, scene):

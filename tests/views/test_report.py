@@ -5,6 +5,7 @@ import pytest
 from rich.cells import cell_len
 
 from demo.stories import stage
+from rig.ids import short
 from teammates.protocol.names import PERMISSION_THREAD
 from views import scenes
 
@@ -136,8 +137,8 @@ def test_a_night_fits_the_screen_however_much_needs_you_and_says_where_the_rest_
     assert len(lines) <= 21 and max(map(cell_len, lines)) <= 80, text
     assert all(f"Question {number}?" in text for number in range(min(questions, 5))), text
     assert all(line.endswith(": team report --full") for line in lines if line.startswith("…and")), text
-    assert f"team reply {asked[-1].id}" in text or "What to do about each: team report --full" in text
-    assert f"team reply {asked[-1].id}" in sandbox.run(["team", "report", "--full"]).stdout
+    assert f"team reply {short(asked[-1].id)}" in text or "What to do about each: team report --full" in text
+    assert f"team reply {short(asked[-1].id)}" in sandbox.run(["team", "report", "--full"]).stdout
 
 
 def test_a_long_name_of_a_team_neither_cuts_nor_breaks_a_command(sandbox):
@@ -150,7 +151,7 @@ def test_a_long_name_of_a_team_neither_cuts_nor_breaks_a_command(sandbox):
             bo.ask("human", f"Question {number}?")
     lines = sandbox.run([*run.split(), "report"]).stdout.splitlines()
     assert lines[1].endswith("What to do about each: --full, as below") and lines[-1].endswith(f"{run} report --full")
-    assert f"    and then {run} allow {permission.id}" in lines
+    assert f"    and then {run} allow {short(permission.id)}" in lines
 
 
 @pytest.mark.parametrize("command", ["show", "cancel", "dismiss", "diff"])

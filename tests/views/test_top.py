@@ -5,6 +5,7 @@ import fcntl
 import time
 
 from demo.sandbox import artifact_folder
+from rig.ids import short
 from rig.tmux import Terminal
 from teammates.protocol import limits
 from teammates.ui.dashboard.panes import Pane
@@ -90,7 +91,7 @@ async def test_search_finds_what_has_left_the_feed_and_its_thread_stays_live(san
         await pilot.press("slash", *"zeb*", "enter")
         await shows(app, "Search · 1 found")
         await pilot.press("enter")
-        await shows(app, old.id)
+        await shows(app, short(old.id))
         bo.reply("in the garden", old.id)
         await shows(app, "in the garden", "bo answered")
         await pilot.press("escape", "escape")

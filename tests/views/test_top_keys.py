@@ -3,6 +3,7 @@
 from textual import events
 
 from demo.sandbox import ROOT
+from rig.ids import short
 from teammates.protocol.names import PERMISSION_THREAD
 from teammates.ui.dashboard import keys
 from views.piloting import dashboard, in_a_loop, shows, state_of, text_of
@@ -65,7 +66,11 @@ async def test_a_steer_reaches_the_next_step_whoever_gave_the_task(sandbox, scen
             burst(app, "sUse red\r")
             await shows(app, f"user → {worker.name}  {'update' if task.sender == 'user' else 'note'}")
             (delivery,) = worker.take_mail(injects_while_running=True).deliveries
-            assert (delivery.message.body, delivery.message.typed, task.id in delivery.text) == ("Use red", True, True)
+            assert (delivery.message.body, delivery.message.typed, short(task.id) in delivery.text) == (
+                "Use red",
+                True,
+                True,
+            )
             await pilot.press("down")
 
 

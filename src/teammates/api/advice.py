@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from teammates.engine.mail import delivering
+from teammates.engine.mail import delivering, riding
 from teammates.engine.members import roster
 from teammates.engine.queries import profiles, reading
 from teammates.engine.settling import settle
@@ -62,10 +62,17 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
         recipients = {member.key for member in members}
         unanswered = delivering.pending(tx, tx.member(message.author), 5)
         found += hints.still_open([offer.id for offer in unanswered if offer.sender in recipients])
-    if request and message.kind in CLOSING and not (is_from_model or tx.member(message.author).worktree):
-        # A model's next mail comes by itself, and so does the next task of a member with a worktree.
-        found += hints.newer(message, reading.count_newer(tx, message.author, request))
+    if request and message.kind in CLOSING and not tx.member(message.author).worktree:  # its next task comes by itself
+        found += _on_newer_mail(tx, message, request, is_from_model)
     return tuple(found)
+
+
+def _on_newer_mail(tx: Tx, reply: Message, request: Message, is_from_model: bool) -> list[str]:
+    """A model's next request comes by itself. But a note may correct the one just closed, and would not wake it."""
+    if not is_from_model:
+        return hints.newer(reply, reading.count_newer(tx, reply.author, request))
+    notes = riding.notes_since(tx, reply.author, "step", request.author, request.number)
+    return [hints.WarningHint(hint) for hint in hints.newer(reply, len(notes))]
 
 
 def _outcome(tx: Tx, message: Message) -> str:

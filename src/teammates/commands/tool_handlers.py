@@ -14,7 +14,7 @@ from teammates.store import git
 from teammates.text import code, models, people, views
 from teammates.text.escaping import line, quoted, visible, word
 from teammates.text.hints import WarningHint
-from teammates.text.results import Outcome, on_reply_to_come
+from teammates.text.results import on_reply_to_come
 
 _LISTED = 20  # items of a list, unless the model asks for more
 _FOUND = 10  # the same, for a search
@@ -135,35 +135,26 @@ def _own_files(ctx: Context, paths: list[str]) -> list[str]:
 
 def _sent(ctx: Context, message: Message, wait: bool = False) -> Output:
     sentences = list(message.hints)
-    waits = wait and message.kind not in CLOSING
-    sequel = _after_waiting(ctx, message) if waits else _after_sending(ctx, message)
-    if views.is_open(message) or (waits and sequel == "ends"):
-        sentences.append(on_reply_to_come(ctx.team.profile(ctx.member.name).wakes, waits and sequel == "ends"))
-    elif waits and not _awaits_reply(ctx, message):
+    wants_to_wait = wait and message.kind not in CLOSING
+    waits = wants_to_wait and (views.is_open(message) or bool(_asked(ctx)))
+    sequel = _sequel_of(ctx, message, waits)
+    if waits or views.is_open(message):
+        wakes = ctx.team.profile(ctx.member.name).wakes
+        sentences.append(on_reply_to_come(wakes, waits=waits and sequel == "ends"))
+    elif wants_to_wait:
         sentences.append("You await no reply.")
     return Output(message, visible(" ".join(sentences).strip()), sequel=sequel)
 
 
-def _after_sending(ctx: Context, message: Message) -> Sequel:
+def _sequel_of(ctx: Context, message: Message, waits: bool) -> Sequel:
     if any(isinstance(hint, WarningHint) for hint in message.hints):
         return "goes_on"
+    if waits:
+        return "ends"
     if message.kind not in (*CLOSING, "clarify"):
-        return "may_end" if _went_well(message) else "goes_on"
+        return "may_end"
     asked_back = message.re if message.kind == "clarify" else None
     return "ends" if _agent(ctx).has_served_run(asked_back) else "may_end"
-
-
-def _after_waiting(ctx: Context, message: Message) -> Sequel:
-    """The model asked to wait before it knew of any trouble, such as that its recipient is offline."""
-    return "ends" if _went_well(message) and _awaits_reply(ctx, message) else "goes_on"
-
-
-def _went_well(message: Message) -> bool:
-    return all(isinstance(hint, Outcome) for hint in message.hints) and not views.has_state(message, "rejected")
-
-
-def _awaits_reply(ctx: Context, message: Message) -> bool:
-    return views.is_open(message) or bool(_asked(ctx))
 
 
 def _agent(ctx: Context) -> Agent:

@@ -18,7 +18,7 @@ _NAMED = 5  # So many recipients or requests are named, at most.
 
 
 class WarningHint(str):
-    """A hint that the sender has probably made a mistake. Pi shows these, and no other hints, to its person."""
+    """A hint that the sender has probably made a mistake. Its run goes on, and Pi shows it to its person."""
 
 
 def on_recipients(message: Message, recipients: list[Profile]) -> list[str]:
@@ -77,7 +77,7 @@ def on_label(label: str, in_use: set[str]) -> list[str]:
     if label in in_use:
         return []
     others = f" Labels in use: {', '.join(sorted(in_use))}." if in_use else ""
-    return [f"Nobody has {label} yet, so it waits for someone who does.{others}"]
+    return [WarningHint(f"Nobody has {label} yet, so it waits for someone who does.{others}")]
 
 
 def addressee(message: Message) -> str | None:

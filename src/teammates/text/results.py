@@ -32,11 +32,7 @@ _OF_SEVERAL = _OF_ONE | {
 _NAMED = 3  # More recipients than this are only counted.
 
 
-class Outcome(str):
-    """The hint that says what has happened. A sender needs to act on nothing in it."""
-
-
-def outcome(message: Message, fates: Mapping[str, Fate], has_released: bool) -> Outcome:
+def outcome(message: Message, fates: Mapping[str, Fate], has_released: bool) -> str:
     """Such as `Closed 4f2a91; ana is woken.` `has_released` says that claims were released with it."""
     names_of: dict[Fate, list[str]] = {}
     for name, fate in fates.items():
@@ -44,7 +40,7 @@ def outcome(message: Message, fates: Mapping[str, Fate], has_released: bool) -> 
     clauses = [_deed(message), *(_clause(fate, names) for fate, names in names_of.items())]
     if has_released:
         clauses.append("its claims are released")
-    return Outcome(f"{'; '.join(clauses)}.")
+    return f"{'; '.join(clauses)}."
 
 
 def _deed(message: Message) -> str:

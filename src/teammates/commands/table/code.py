@@ -61,7 +61,7 @@ SECTION = Section(
                 Arg("--stat", "only list the files", "flag"),
                 Arg("--log", "show instead what its last check printed", "flag"),
             ),
-            "team diff 3f2a9c0d1e4b5a67",
+            "team diff 4b5a67",
         ),
     ),
 )

@@ -94,7 +94,7 @@ SECTION = Section(
                 ATTACH,
                 _KEY._replace(into="key"),
             ),
-            "team reply 3f2a9c0d1e4b5a67 - < result.md",
+            "team reply 4b5a67 - < result.md",
             sends=True,
             picks=("ambiguous_reply",),
         ),
@@ -102,13 +102,13 @@ SECTION = Section(
             "resolve",
             "Close a request without answering it",
             (Arg("id", "the request", completes="pending"), Arg("reason", "what its asker is told", "text")),
-            "team resolve 3f2a9c0d1e4b5a67 'Already fixed on main'",
+            "team resolve 4b5a67 'Already fixed on main'",
         ),
         Command(
             "cancel",
             "Call off a request",
             (Arg("id", "the request", completes="asked"),),
-            "team cancel 3f2a9c0d1e4b5a67",
+            "team cancel 4b5a67",
         ),
         Command(
             "retry",
@@ -136,7 +136,7 @@ SECTION = Section(
             "wait",
             "Wait until a request ends, or its worker asks back",
             (Arg("id", "the request", completes="asked"), TIMEOUT),
-            "team wait 3f2a9c0d1e4b5a67 --timeout 600",
+            "team wait 4b5a67 --timeout 600",
             CLI,
         ),
         Command(
@@ -154,7 +154,7 @@ SECTION = Section(
             "show",
             "Show one message whole, with its receipts",
             (Arg("id", "the message", completes="message"),),
-            "team show 3f2a9c0d1e4b5a67",
+            "team show 4b5a67",
         ),
         Command(
             "tasks",

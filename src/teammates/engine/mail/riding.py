@@ -69,5 +69,10 @@ def _notes_from_askers(tx: Tx, member: MemberRow, lanes: tuple[Lane, ...]) -> li
     notes = []
     for request in tx.lanes(member.key, ACTIVE):
         for lane in lanes:
-            notes += tx.db.select(Offer, "notes_from", member.key, lane, request.sender, request.message, _RIDERS)
+            notes += notes_since(tx, member.key, lane, request.sender, request.message)
     return notes
+
+
+def notes_since(tx: Tx, reader: str, lane: Lane, sender: str, number: int) -> list[Offer]:
+    """The first few notes in a lane that a sender has sent since the message with this number."""
+    return tx.db.select(Offer, "notes_from", reader, lane, sender, number, _RIDERS)

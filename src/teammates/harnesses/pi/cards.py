@@ -50,7 +50,7 @@ def of_message(message: Message, me: str, hints: Sequence[str], shortened: Calla
     footer += hints
     card = plain(_title(message, me), body, COLOURS[tones.tone_of_kind(message.kind)], folds=True)
     hint = shortened("\n".join(line(hint, 300) for hint in footer))
-    return card | {"id": message.id, "at": message.created_at, "hint": hint}
+    return card | {"id": message.id, "short_id": shortened(message.id), "at": message.created_at, "hint": hint}
 
 
 def _title(message: Message, me: str) -> str:

@@ -10,7 +10,7 @@ PanelName = Literal["roster", "log", "tasks"]
 
 class Card(TypedDict):
     """A card, with all of its text escaped. A long `body` is cut short if the card `folds`. The card of a message has
-    its `id`, and the time `at` which it was sent, in seconds."""
+    its `id`, the `short_id` that is shown, and the time `at` which it was sent, in seconds."""
 
     tone: Tone
     title: str
@@ -18,6 +18,7 @@ class Card(TypedDict):
     folds: bool
     hint: NotRequired[str]
     id: NotRequired[str]
+    short_id: NotRequired[str]
     at: NotRequired[float]
 
 

@@ -4,7 +4,7 @@ import type { Calls, HostPush } from "../../../host/pipe_schema.d.ts";
 
 /**
  * A card, with all of its text escaped. A long `body` is cut short if the card `folds`. The card of a message has
- * its `id`, and the time `at` which it was sent, in seconds.
+ * its `id`, the `short_id` that is shown, and the time `at` which it was sent, in seconds.
  */
 export interface Card {
   tone: "text" | "muted" | "dim" | "accent" | "success" | "warning" | "error";
@@ -13,6 +13,7 @@ export interface Card {
   folds: boolean;
   hint?: string;
   id?: string;
+  short_id?: string;
   at?: number;
 }
 
