@@ -73,14 +73,20 @@ def _converse(home, count, members):
             member.close()
 
 
+def _id_in_copy(id, copy):
+    """The ends of the copies' ids are spread as those of real ones are, so that they clash as often."""
+    return id and f"{copy:04x}{(int(id[4:], 16) + copy * 0x9E37_79B9_7F4B) % 2**48:012x}"
+
+
 def _multiply(home, copies):
     """Repeat the real rows under new ids and later times. Sending a million through the engine would take minutes."""
     db = apsw.Connection(str(home / "big" / "team.db"))
+    db.create_scalar_function("id_in_copy", _id_in_copy)
     last, last_event = db.execute("SELECT max(number), (SELECT max(number) FROM event) FROM message").get
     for copy in range(1, copies):
         later = copy * 29 * 86_400 / copies
         shifted = {
-            **{column: f"'{copy:04x}' || substr({column}, 5)" for column in ("id", "task", "re", "parent", "reply")},
+            **{column: f"id_in_copy({column}, {copy})" for column in ("id", "task", "re", "parent", "reply")},
             **{column: f"{column} + {later}" for column in ("created_at", "at", "since", "seen_at", "ended_at")},
         }
         with db:

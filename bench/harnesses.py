@@ -35,7 +35,7 @@ def wake(report, agents, model, route):
         model.script("bo", reply(), DONE)
         last, start, clock = agents.team.last_event(), time.monotonic(), time.time()
         asked = ana.ask("bo", f"Question {number}?")
-        whole.append((model.wait("bo", asked.id).at - start) * 1000)
+        whole.append((model.wait("bo", f"Question {number}?").at - start) * 1000)
         ours.append((agents.event("delivered", "bo", after=last).at - clock) * 1000)
         ana.wait(asked.id, 60)
         agents.becomes("bo", "idle")

@@ -29,10 +29,10 @@ def exchange(report, agents, model):
 
     def ask(_):
         asked.append(time.monotonic())
-        return call("team_send", to="bo", kind="question", body="Do the tests pass?")
+        return call("team_send", to="bo", kind="question", body="Do the tests pass?", wait=True)
 
     def asker(request):
-        return ask(request) if request.news.startswith("Ask bo") else "Noted."
+        return ask(request) if request.fresh[-1].text.startswith("Ask bo") else "Noted."
 
     model.always("ana", asker)
     for number in range(1, ROUNDS + 1):
@@ -41,11 +41,10 @@ def exchange(report, agents, model):
         bo.settled(number)
         agents.reaches(agents.team.history(1)[0], "seen")
         agents.becomes("ana", "idle")
-    times = [(request.at - start) * 1000 for start, request in zip(asked, model.requests("bo")[::2], strict=True)]
+    times = [(request.at - start) * 1000 for start, request in zip(asked, model.requests("bo"), strict=True)]
     name = "one model calls team_send -> the other's model request"
     report(f"{name}, median", median(times), "ms", "under 25", median(times) < 25)
     report(f"{name}, p90", percentile(times, 90), "ms")
-    report("model calls for a question and its answer, both agents", len(model.log) / ROUNDS, "calls")
 
     python = host_process(bo)
     time.sleep(1)  # for the last redraw

@@ -21,7 +21,8 @@ class Pipe:
     """One of our processes that a harness calls tools through, in JSON lines."""
 
     def __init__(self, home, *argv):
-        self.process = subprocess.Popen(argv, env={"TEAM_HOME": home}, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        env = {"TEAM_HOME": home, "PATH": os.environ["PATH"]}
+        self.process = subprocess.Popen(argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def tell(self, **fields):
         self.process.stdin.write(json.dumps(fields).encode() + b"\n")
@@ -31,23 +32,24 @@ class Pipe:
         self.tell(**fields)
         return next(found for line in self.process.stdout if answer in (found := json.loads(line)))[answer]
 
+    def close(self):
+        self.process.communicate()
+
 
 class PiPipe(Pipe):
-    name = "cy"
-
-    def __init__(self, home):
+    def __init__(self, home, team="big", name="cy"):
+        self.name = name
         super().__init__(home, sys.executable, "-m", "teammates.pi_host")
-        self.ask("value", type="join", call=1, session=None, options={"team": "big", "name": self.name, "new": False})
+        self.ask("value", type="join", call=1, session=None, options={"team": team, "name": name, "new": False})
 
     def call(self, name, **arguments):
         assert not self.ask("value", type="tool", call=1, name=f"team_{name}", arguments=arguments)["failed"]
 
 
 class McpPipe(Pipe):
-    name = "di"
-
-    def __init__(self, home):
-        super().__init__(home, TEAM, "mcp", "--team", "big", "--as", self.name)
+    def __init__(self, home, team="big", name="di"):
+        self.name = name
+        super().__init__(home, TEAM, "mcp", "--team", team, "--as", name)
         hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
         self.ask("result", jsonrpc="2.0", id=1, method="initialize", params=hello)
         self.tell(jsonrpc="2.0", method="notifications/initialized")
@@ -89,12 +91,13 @@ class Scene:
         yield "roster", bo.roster
 
     def tools(self, pipe):
-        call, id = pipe.call, self.ana.ask(pipe.name, self.body).id
+        call, id = pipe.call, self.ana.team.shortened(self.ana.ask(pipe.name, self.body).id)
         yield "send", lambda: call("send", to="ana", kind="note", body=self.body)
         yield "inbox", lambda: call("inbox")
         yield "reply", lambda: call("reply", id=id, body=self.body)
         yield "info", lambda: call("info")
         yield "roster", lambda: call("roster")
+        yield "read", lambda: call("inbox", id=id)
         yield "claim", lambda: call("claim", globs=[f"{pipe.name}.py"])
 
     def cli(self):
