@@ -1,7 +1,7 @@
 """The commands and tools of a team with code, on a small backlog and on a large one, in a repository of 5,000 files."""
 
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 from common import median, prose, timed
@@ -44,7 +44,8 @@ def steps(shop, size):
     yield "shell show", team("show", landed), ROUNDS
     bo.close()
     for interface, kind in (("Pi's tool", PiPipe), ("MCP", McpPipe)):
-        pipe = kind(shop.asker.team.home, "shop", "bo")
+        with chdir(bo.folder):
+            pipe = kind(shop.asker.team.home, "shop", "bo")
         yield f"{interface} roster", lambda pipe=pipe: pipe.call("roster"), ROUNDS
         yield from land(interface, lambda pipe=pipe: pipe.call("land", body="Edits"))
         pipe.close()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from teammates.text.tones import Cell, TonedText
 
-_WHOLE_ID = r"(?<![\w/-])[0-9a-f]{16}(?![\w/-]|\.\w)"  # and not one inside a path or the name of a branch
+_WHOLE_ID = re.compile(r"(?<![\w/-])[0-9a-f]{16}(?![\w/-]|\.\w)")  # but none in a path or the name of a branch
 
 
 class Verbatim(str):
@@ -13,16 +13,14 @@ class Verbatim(str):
 
 
 def has_ids(text: str) -> bool:
-    return re.search(_WHOLE_ID, text) is not None
+    return _WHOLE_ID.search(text) is not None
 
 
 def shortened(text: str, short: Callable[[str], str]) -> str:
     """The text with each id in its `short` form. It keeps its tones."""
-    if isinstance(text, Verbatim):
+    if len(text) < 16 or isinstance(text, Verbatim):
         return text
     if isinstance(text, TonedText):
-        return TonedText(*(shortened(part, short) for part in text.parts))
-    if len(text) < 16:
-        return text
-    replaced = re.sub(_WHOLE_ID, lambda found: short(found[0]), text)
+        return TonedText(*[shortened(part, short) for part in text.parts])
+    replaced = _WHOLE_ID.sub(lambda found: short(found[0]), text)
     return Cell(replaced, text.tone) if isinstance(text, Cell) else replaced

@@ -8,6 +8,12 @@ from teammates.protocol.messages import is_unmistakable
 
 def short(tx: Tx, id: str) -> str:
     """The shortest end of an id that stands for it alone. One that is not a message's stays whole."""
+    if id not in tx.short_ids:
+        tx.short_ids[id] = _shortest_end(tx, id)
+    return tx.short_ids[id]
+
+
+def _shortest_end(tx: Tx, id: str) -> str:
     for length in range(limits.SHORT_ID_CHARS, len(id)):
         found = tx.db.column("ids_ending_with", id[-length:])
         if found == [id] and is_unmistakable(id[-length:]):
