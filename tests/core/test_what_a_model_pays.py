@@ -143,7 +143,7 @@ def test_a_result_says_on_one_line_what_has_happened(local, ana, bo, tmp_path):
     assert send("human", "question")[1] == "it is shown to user, and wakes no model."
     bo.label(["dev"])
     assert send("@dev", "task", any=True)[1] == "it waits for a free @dev."
-    bo.riders(new_run=False)
+    bo.mark_seen(bo.riders(new_run=False)[0])
     use(bo, "claim", globs=["a.py"])
     assert answer(bo, task).text == f"Closed {short(task.id)}; ana is woken; its claims are released."
 

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from rig.ids import short
 from rig.project import SOON
 from teammates import Refused, Team
 
@@ -35,7 +36,7 @@ def test_the_next_task_begins_on_what_has_landed_and_is_told_of_it(tied, ana, bo
     first = ana.ask("bo", "First", "task")
     second = ana.ask("bo", "Second", "task", after=[first.id])
     bo.do(first, {"one.txt": "1"})
-    assert f"Your task {first.id} has landed" in bo.take(second).text
+    assert f"Your task {short(first.id)} has landed" in bo.take(second).text
     assert bo.read("one.txt") == "1"
 
 
@@ -46,7 +47,7 @@ def test_a_conflict_comes_back_with_markers_and_names_the_other_task(tied, ana, 
     tied.reaches(first, "answered")
     cy.answer(second, {"a.txt": "one\ncy\nthree\n"})
     text = cy.take(second).text
-    assert f"It conflicts in a.txt with the task {first.id} of bo" in text
+    assert f"It conflicts in a.txt with the task {short(first.id)} of bo" in text
     assert "<<<<<<<" in cy.read("a.txt")
     cy.answer(second)
     assert "markers of a conflict are still in a.txt" in cy.take(second).text
@@ -147,7 +148,7 @@ def test_a_task_that_waits_for_a_human_frees_its_worker_and_gets_its_folder_back
     tied.reaches(second, "answered")
     tied.until_queue_ends()
     text = bo.take().text
-    assert (f"Your folder holds the work of {first.id}" in text, "that you are editing" in text) == (True, False)
+    assert (f"Your folder holds the work of {short(first.id)}" in text, "that you are editing" in text) == (True, False)
     assert (bo.read("one.txt"), bo.read("two.txt")) == ("1", None)
     bo.answer(first)
     assert ana.wait(first.id, SOON).change.files == ("one.txt",)

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from rig.ids import short
 from rig.project import SOON
 from teammates import Refused
 from teammates.api.codebase import Codebase
@@ -310,7 +311,7 @@ def test_wait_covers_open_tasks_shows_questions_and_ends_when_all_has_landed(tie
     tied.member("human").reply("That one.", question.id)
     bo.take()
     bo.answer(one, {"one.txt": "1"})
-    read_until(waiter.stderr, f'1/2 {one.id} · "One" · bo answered, landed as')
+    read_until(waiter.stderr, f'1/2 {short(one.id)} · "One" · bo answered, landed as')
     bo.answer(bo.take().message, {"two.txt": "2"})
     (two,) = json.loads(waiter.communicate(timeout=SOON)[0])
     assert (waiter.returncode, two["change"]["landed"], tied.landed("two.txt")) == (0, True, "2")

@@ -3,6 +3,7 @@
 import pytest
 
 from demo.sandbox import until
+from rig.ids import short
 from rig.project import CHECK, SOON, write
 from teammates import Refused
 from teammates.api.agent import Agent
@@ -34,7 +35,7 @@ def test_what_a_human_has_an_agent_do_after_its_answer_stays_in_its_folder(tied,
 def test_a_run_that_a_human_begins_is_told_whose_work_the_folder_holds(ana, bo):
     task = ana.ask("bo", "Work", "task")
     bo.take(task)
-    assert f"your folder holds the work of {task.id}" in prompt(bo)[1]
+    assert f"your folder holds the work of {short(task.id)}" in prompt(bo)[1]
 
 
 def test_an_answer_from_a_folder_that_holds_other_work_is_refused_and_its_task_comes_again(tied, ana, bo):

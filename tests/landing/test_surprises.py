@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from rig.ids import short
 from rig.project import SOON, write
 from teammates import Refused
 
@@ -70,8 +71,8 @@ def test_edits_after_an_answer_are_kept_and_both_their_member_and_the_human_are_
     answer = land(ana, bo, {"one.txt": "1"})
     write(bo.folder, {"a.txt": "a typo mended"})
     ana.ask("bo", "Next", "task")
-    told = f"after its answer to {answer.task} do not land"
-    assert told in bo.take().text and told in tied.told_human()[0]
+    assert f"after its answer to {short(answer.task)} do not land" in bo.take().text
+    assert f"after its answer to {answer.task} do not land" in tied.told_human()[0]
     assert tied.landed("a.txt", answer.change.branch) == "a typo mended"
 
 

@@ -7,6 +7,7 @@ import sys
 from types import SimpleNamespace
 
 from demo.sandbox import until
+from rig.ids import short
 from rig.person import typed
 from rig.project import SOON, write
 from teammates.api.codebase import Codebase
@@ -174,7 +175,7 @@ def test_a_review_says_why_the_human_is_asked_and_the_workers_log_why_its_task_c
     (need,) = needs_of(tied)
     assert need.what.startswith('it changes team.yaml · "Tidy up"')
     typed(tied.machine, "reply", need.id, "Leave that file alone", "--kind", "changes")
-    assert f"{task.id}  returned: user reviewed it, and asks for changes: Leave" in printed(tied, "logs", "bo")
+    assert f"{short(task.id)}  returned: user reviewed it, and asks for changes: Leave" in printed(tied, "logs", "bo")
 
 
 def test_a_task_that_was_given_up_is_a_need_only_if_it_left_work(tied, ana, bo):

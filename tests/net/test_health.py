@@ -5,6 +5,7 @@ import pytest
 from demo.sandbox import until
 from demo.script import WAIT_SECONDS as SOON
 from rig.machines import Cluster
+from rig.sandbox import PLAIN_PATH
 from teammates.net import health
 from teammates.net.settings import read_invite
 
@@ -138,7 +139,7 @@ def test_mail_that_waits_while_the_network_is_off_is_a_fault():
         ana.tell("bo", "while it is off")
         (problem,) = here.problems()
         assert "the network is off; 1 message waits" in problem
-        assert problem in str(here.team("doctor", status=1))
+        assert problem in str(here.team("doctor", status=1, env={"PATH": PLAIN_PATH}))
         here.team("net", "start")
         assert bo.recv(SOON, notes=True)
         until(lambda: here.findings() == [], here.findings)
@@ -154,7 +155,7 @@ def test_a_removed_machine_is_told_so_when_it_comes_back_and_the_cure_works(clus
     (symptom,) = there.findings()
     assert (symptom.level, remover[:8] in symptom.text, "join --new" in symptom.fix) == ("fault", True, True)
     for words in (["net", "status"], ["doctor"]):
-        assert "join --new" in there.run(["team", *words]).stdout
+        assert "join --new" in there.run(["team", *words], env={"PATH": PLAIN_PATH}).stdout
     assert (here.findings(), here.team("net", "status")["machines"]) == ([], [])
 
     there.team("net", "stop")

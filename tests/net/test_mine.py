@@ -6,7 +6,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from demo.model import DONE, call
+from demo.model import call
 from demo.sandbox import alive, command_of, until
 from hosts.wrens import Wrens
 from rig.agents import reply, set_up
@@ -53,7 +53,7 @@ def test_a_person_runs_a_worker_on_their_box_from_their_laptop(machines, model):
     def done(request):
         return call("team_reply", id=task, body="Tidied.")
 
-    model.script("bo", asks, "Waiting.", call("bash", command="touch cleared"), done, "Done.", reply("Back."), DONE)
+    model.script("bo", asks, "Waiting.", call("bash", command="touch cleared"), done, reply("Back."))
     task = typed(laptop, "ask", "bo", "Tidy up.", "--kind", "task")["id"]
     (question,) = until(sam.pending, "its question")
     model.wait("bo", count=2)
@@ -62,7 +62,7 @@ def test_a_person_runs_a_worker_on_their_box_from_their_laptop(machines, model):
     typed(laptop, "allow", permission.id)
     assert sam.wait(task, 60).body == "Tidied."
     assert ((box.root / "bo/cleared").exists(), box.team("show", answer)["typed"]) == (True, True)
-    model.wait("bo", count=5)
+    until(lambda: box.roster()["bo"] == "idle", "its run to end")
 
     # The person caps it, stops it and starts it, which an agent cannot.
     assert laptop.team("budget", "--member", "bo", "--cost", "7")["members"]["bo"]["cap"] == 7
@@ -80,7 +80,6 @@ def test_a_person_runs_a_worker_on_their_box_from_their_laptop(machines, model):
     assert laptop.team("restart", "bo")["members"][0]["state"] == "started"
     assert sam.wait(sam.ask("bo", "Are you there?").id, 60).body == "Back."
     assert any(KEEPER in command_of(it) for it in holders_of_key(box))
-    model.wait("bo", count=7)
 
     # Once it has been stopped on the box, nothing has its key.
     box.team("down", "bo")

@@ -51,7 +51,7 @@ def test_a_healthy_machine_with_real_harnesses(sandbox, store):
     assert "team setup pi" in [it["fix"] for it in remarks]
     for remark in remarks:
         sandbox.team(*remark["fix"].split()[1:])
-    found = sandbox.team("doctor")
+    found = sandbox.team("doctor", timeout=90)
     assert {it["level"] for it in found["findings"]} == {"ok"}
     assert set(SETUPS) <= {it["check"] for it in found["findings"] if not it["text"][0].isdigit()}
     versions = {it["check"] for it in found["findings"] if it["text"][0].isdigit()}
