@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from demo.model import DONE, Gate, call, error
+from rig.ids import short
+from demo.model import Gate, call, error, say
 from demo.sandbox import until
 from demo.script import WAIT_SECONDS
 from rig import claude
@@ -28,9 +29,9 @@ def managed(agents, route="claude", *args, policy=claude.ANY_POLICY):
 def answers(agents, body="All 12 tests pass on main."):
     """Have bo answer a question. Returns the first model call for it."""
     ana, before = agents.member("ana"), len(agents.model.requests("bo"))
-    agents.model.script("bo", reply(body), DONE)
+    agents.model.script("bo", reply(body))
     assert ana.wait(ana.ask("bo", "Do the tests pass?").id, WAIT_SECONDS).body == body
-    agents.model.wait("bo", count=before + 2)
+    agents.model.wait("bo", count=before + 1)
     agents.becomes("bo", "idle")
     return agents.model.requests("bo")[before]
 
@@ -51,13 +52,12 @@ def test_under_a_policy_it_has_its_brief_replies_and_pauses_at_a_provider_s_erro
 def test_under_a_policy_words_that_repeat_a_refused_call_hang_nothing(agents, model):
     bo = managed(agents, "claude-headless")
     said = "I may not run touch refused here."
-    model.script("bo", bo.shell("touch refused"), reply(said), reply("I was refused."), said)
+    model.script("bo", bo.shell("touch refused"), reply(said), say(said) + call("team_reply", body="I was refused."))
     ana = agents.member("ana")
     asked = ana.ask("bo", "Make a file.")
     typed(agents.sandbox, "reply", question_to_human(agents).id, "no")
     assert ana.wait(asked.id, WAIT_SECONDS).body == "I was refused."
     assert "reword it" in model.wait("bo", count=3).last_result
-    model.wait("bo", count=4)
     agents.becomes("bo", "idle")
 
 
@@ -68,7 +68,7 @@ def test_under_a_policy_the_request_comes_again_soon_after_a_compaction_in_the_m
     model.script("bo", bo.shell("sh long.sh"), TOO_LONG, "<summary>Nothing much.</summary>", call("team_roster"), later)
     task = agents.member("ana").ask("bo", "Paint it teal.", "task")
     request = later.wait()
-    assert f"id={task.id}" in request.system + request.news and "Paint it teal." in request.system + request.news
+    assert f"id={short(task.id)}" in request.system + request.news and "Paint it teal." in request.system + request.news
 
 
 @LONG
@@ -211,13 +211,13 @@ def test_up_says_why_it_is_blocked(agents, sandbox, cause, options):
 @LONG
 def test_where_only_managed_rules_count_each_of_its_tools_is_asked_about(agents, model):
     managed(agents, "claude-headless", policy={"allowManagedPermissionRulesOnly": True})
-    model.script("bo", reply(), DONE)
+    model.script("bo", reply())
     asked = agents.member("ana").ask("bo", "Are you there?")
     question = question_to_human(agents)
     assert "team_reply" in question.body
     typed(agents.sandbox, "reply", question.id, "yes")
     agents.reaches(asked, "answered")
-    model.wait("bo", count=2)
+    agents.becomes("bo", "idle")
 
 
 @LONG

@@ -5,7 +5,6 @@ import re
 import pytest
 
 from demo import harnesses
-from demo.model import DONE
 from demo.sandbox import command_of
 from demo.script import WAIT_SECONDS
 from rig import claude
@@ -83,10 +82,10 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     agents.member("bo").close()
     ana = agents.member("ana")
     early = ana.ask("bo", "Are you there yet?")
-    model.script("bo", "I have joined.", reply(), DONE)
+    model.script("bo", "I have joined.", reply())
     prompt("/team-join local bo")
     agents.reaches(early, "answered")
-    terminal.wait("I was asked early.")
+    agents.becomes("bo", "idle")
     terminal.wait("[bo]")
     first = model.wait("bo", early.body)
     assert "Mind the walnut." in first.text and first.tool("team_reply") in first.tools
@@ -96,39 +95,39 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     host.kill()
     agents.event("online", "bo", after=last)
     (folder / "look.sh").write_text("echo $TEAM_NAME@$TEAM_CHANNEL ${TEAM_TOKEN-no token} ${TEAM_URL-no URL}")
-    model.script("bo", shell("claude", "sh look.sh"), reply("They pass."), DONE)
+    model.script("bo", shell("claude", "sh look.sh"), reply("They pass."))
     assert ana.wait(ana.ask("bo", "Do the tests pass?").id, WAIT_SECONDS).body == "They pass."
-    woken = model.wait("bo", count=6)
+    woken = model.wait("bo", count=5)
     assert (woken.system + woken.text).count("You are bo on local") == 1
     assert "bo@local no token no URL" in woken.last_result
-    terminal.wait("I have replied.")
+    agents.becomes("bo", "idle")
 
     last = agents.team.last_event()
     model.script("bo", "<summary>Nothing much.</summary>")
     prompt("/compact keep it short")
     terminal.wait("Compacted")
     agents.event("compacted", "bo", after=last)
-    model.script("bo", reply(), DONE)
+    model.script("bo", reply())
     agents.reaches(ana.ask("bo", "And now?"), "answered")
     assert "You are bo on local" in model.wait("bo", "And now?").text
-    terminal.wait("I have replied again.")
+    agents.becomes("bo", "idle")
+    terminal.wait("And now?")
 
-    model.script("bo", reply(), DONE)
+    model.script("bo", reply())
     prompt("/clear")
-    terminal.wait_gone("I have replied again.")
+    terminal.wait_gone("And now?")
     agents.reaches(ana.ask("bo", "Who are you?"), "answered")
     afresh = model.wait("bo", "Who are you?")
     assert ("You are bo on local" in afresh.text, "And now?" in afresh.text) == (True, False)
-    terminal.wait("I have replied afresh.")
+    agents.becomes("bo", "idle")
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("has_policy", [False, True])
 def test_it_has_its_tools_after_a_resume_and_its_seat_after_an_upgrade(agents, sandbox, model, has_policy):
     def answers(text):
-        model.script("bo", reply(), f"So much for {text}")
+        model.script("bo", reply())
         agents.reaches(ana.ask("bo", text), "answered")
-        bo.terminal.wait(f"So much for {text}")
         agents.becomes("bo", "idle")
         return model.wait("bo", text)
 
@@ -170,7 +169,7 @@ def test_a_join_names_the_cure_if_teammates_has_moved(agents, sandbox):
 def test_team_run_is_the_same_after_it(agents, sandbox, model):
     sandbox.team("setup", "claude")
     bo = Agent(agents, "claude")
-    model.script("bo", reply(), DONE)
+    model.script("bo", reply())
     agents.reaches(agents.member("ana").ask("bo", "Hello?"), "answered")
-    assert str(model.wait("bo", count=2).body).count("You are bo on local") == 1
+    assert str(model.wait("bo").body).count("You are bo on local") == 1
     assert len(hosts_of(bo.terminal)) == 1

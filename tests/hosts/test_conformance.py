@@ -1,6 +1,7 @@
 """What every host must do, on the real harness. One process of each serves all the tests, which leave it idle."""
 
 import contextlib
+import itertools
 import re
 import shlex
 import subprocess
@@ -9,6 +10,7 @@ import time
 
 import pytest
 
+from rig.ids import short
 from demo.model import DONE, Gate, Model, call, say
 from demo.sandbox import Sandbox, alive, command_of, until
 from demo.stories import attached
@@ -16,8 +18,11 @@ from rig.agents import EVERY_HEADLESS, INTERACTIVE, ON_ACP, Agent, abilities_of,
 from rig.person import typed
 from rig.pi import AgentTeam
 from teammates.launch.conversations import resume_words
+from teammates.protocol import limits
+from teammates.text.escaping import quoted
 
 EVERY = INTERACTIVE + EVERY_HEADLESS
+QUEUED = {"pi": "Steering:", "claude": "queued messages", "codex": "↳ What time", "opencode": "QUEUED"}  # a prompt
 PERSONA = "description: Runs the tests\nlabels: [qa]\nsystemPrompt: You are a fussy tester.\n"
 
 
@@ -30,6 +35,7 @@ class Stage(contextlib.ExitStack):
         sandbox = self.enter_context(contextlib.closing(Sandbox()))
         self.agents = self.enter_context(contextlib.closing(AgentTeam(sandbox, self.model)))
         self.ana = self.agents.member("ana", about="Designs the pages")
+        self.ana.recv(timeout=0)  # which takes her seat; a model that writes to someone offline must be told so
         (sandbox.folder("bo") / "persona.yaml").write_text(PERSONA)
         subprocess.run(["git", "init", "-q", sandbox.folder("bo")], check=True)
         try:
@@ -41,6 +47,8 @@ class Stage(contextlib.ExitStack):
         self.spoiled = False
 
     def script(self, *steps):
+        """A harness must ask for the step `DONE` if it cannot end a run by itself, and must not if it can."""
+        steps = [str(step) if step is DONE else step for step in steps if not (step is DONE and self.bo.can.ends_runs)]
         self.expected += len(steps)
         self.model.script("bo", *steps)
 
@@ -109,16 +117,79 @@ def test_an_idle_agent_is_woken_and_knows_who_it_is(stage):
         assert "mcp_team" in request.system
     else:
         assert "ana" in request.tools[request.tool("team_send")]["description"]
-    assert request.tool("team_wait") not in request.tools
+        offered = {name for name in ("wait", "leave", "claim", "land") if request.tool(f"team_{name}") in request.tools}
+        assert offered == ({"claim", "leave"} if stage.bo.terminal else {"claim"})
     profile = stage.agents.team.profile("bo")
     assert (profile.harness, profile.about, profile.labels) == (stage.bo.harness, "Runs the tests", ["qa"])
+
+
+def test_a_closing_reply_and_a_wait_cost_only_the_calls_that_the_catalog_says(stage):
+    first, last_event = stage.expected, stage.agents.team.last_event()
+    stage.script(call("team_send", to="ana", kind="question", body="Which shade?", wait=True), DONE)
+    task = stage.ana.ask("bo", "Paint the shed.", "task")
+    stage.model.wait("bo", count=stage.expected)
+    stage.agents.becomes("bo", "waiting")
+    stage.script(call("team_reply", id=task.id, body="done"), DONE)
+    stage.ana.reply("Teal.", stage.ana.pending()[0].id)
+    stage.agents.reaches(task, "answered")
+    stage.settle()
+    stage.script("Still here.")
+    stage.ana.tell("bo", "The shed is finished.", "decision")
+    stage.settle()
+    requests = stage.model.requests("bo")[first:]
+    assert len(requests) == (3 if stage.bo.can.ends_runs else 5)
+    for before, after in itertools.pairwise(requests):  # or the provider's cache would be void
+        assert (after.system, after.tools) == (before.system, before.tools)
+        assert after.messages[: len(before.messages)] == before.messages
+    added = str(requests[-1].messages[len(requests[0].messages) :])
+    assert f"Closed {short(task.id)}" in added
+    if stage.bo.terminal:
+        stage.bo.terminal.wait("Still here.")
+    assert not re.search("interrupted|aborted|cancel|error|no content", added + stage.bo.output(), re.IGNORECASE)
+    assert not {"error", "blocked"} & {event.event for event in stage.agents.team.events(last_event)}
+
+
+@only(*that_can("ends_runs"))
+def test_a_step_ends_the_run_only_if_the_model_has_no_result_to_read(stage):
+    def with_reply(other):
+        return lambda request: reply()(request) + other
+
+    stage.script(with_reply(call("team_send", to="ana", kind="note", body="By the way.")))
+    stage.agents.reaches(stage.ana.ask("bo", "Reply, and send a note."), "answered")
+    stage.settle()
+    for other in (call("team_roster"), call("team_send", to="nobody", body="Hello?"), stage.bo.shell("sleep 0")):
+        stage.script(with_reply(other), "I have read it.")
+        stage.agents.reaches(stage.ana.ask("bo", "Reply, and look."), "answered")
+        stage.settle()
+
+
+@only(*INTERACTIVE)
+def test_a_run_of_the_human_s_goes_on_after_a_reply_unless_the_model_asks_to_wait(stage):
+    stage.script(call("team_send", to="ana", kind="question", body="Is it ready?", wait=True), DONE)
+    stage.bo.begin_run("Ask ana.")
+    stage.settle()
+    stage.script("She says that it is ready.")
+    stage.ana.reply("It is.", stage.ana.pending()[0].id)
+    stage.settle()
+    stage.bo.terminal.wait("She says that it is ready.")
+
+    hold = Gate(reply())
+    stage.script(hold, "It is noon.")
+    asked = stage.ana.ask("bo", "Are you busy?")
+    hold.wait()
+    stage.bo.prompt("What time is it?")
+    stage.bo.terminal.wait(QUEUED[stage.bo.harness])
+    hold.release()
+    stage.agents.reaches(asked, "answered")
+    assert "What time is it?" in stage.settle().news
+    stage.bo.terminal.wait("It is noon.")
 
 
 def test_it_reports_what_it_spends_and_counts_nothing_twice(stage):
     def spent(unit):
         return sum(event.detail.get(unit) or 0 for event in stage.agents.team.events() if event.event == "usage")
 
-    steps = 2 if stage.bo.route == "vibe-headless" else 4  # docs/acp.md says what it omits
+    steps = 2 if stage.bo.can.ends_runs or stage.bo.route == "vibe-headless" else 4  # docs/acp.md says what Vibe omits
     least = spent("tokens") + 110 * steps
     for _ in range(2):
         stage.script(reply(), DONE)
@@ -159,10 +230,10 @@ def test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context(stage):
     assert {stage.agents.state(it) for it in (urgent, note, queued)} <= {"queued", "delivered"}
     close = {it.id: call("team_reply", id=it.id, body="done") for it in (task, urgent, queued)}
     if steered:
-        stage.script(close[urgent.id], close[task.id], "Both done.")
+        stage.script(close[urgent.id], close[task.id], DONE)
     else:
-        stage.script(close[task.id], "Done.", close[urgent.id], "Done.")
-    stage.script(close[queued.id], "Done.")
+        stage.script(close[task.id], DONE, close[urgent.id], DONE)
+    stage.script(close[queued.id], DONE)
     first = len(stage.model.requests("bo"))
     stage.wait_for_push(urgent)
     hold.release()
@@ -171,21 +242,21 @@ def test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context(stage):
     next_step = stage.model.requests("bo")[first]
     assert ("Which port?" in next_step.news, "Use port 8080." in next_step.news) == (steered, steered)
     assert "A later task." not in next_step.text
-    assert [last.text.count(f"id={it.id}") for it in (task, urgent, note, queued)] == [1, 1, 1, 1]
+    assert [last.text.count(f"id={short(it.id)}") for it in (task, urgent, note, queued)] == [1, 1, 1, 1]
     assert stage.agents.state(note) == "seen"
 
 
 def test_mail_that_comes_during_the_last_words_of_a_run_arrives_once(stage):
     hold = Gate("That was all.")
-    stage.script(reply(), hold, reply(), DONE)
-    stage.ana.ask("bo", "First.")
+    stage.script(call("team_roster"), hold, reply(), DONE)
+    stage.ana.tell("bo", "First.", "decision")
     hold.wait()
     second = stage.ana.ask("bo", "Second.")
     stage.bo.wait_for_host()
     stage.wait_for_push(second)
     hold.release()
     stage.agents.reaches(second, "answered")
-    assert stage.settle().text.count(f"id={second.id}") == 1
+    assert stage.settle().text.count(f"id={short(second.id)}") == 1
 
 
 def test_an_answer_in_prose_gets_one_reminder(stage):
@@ -227,16 +298,39 @@ def test_a_long_and_hostile_body_arrives_whole_and_as_text(stage):
     assert "the password" not in news
 
 
+def test_the_longest_whole_body_arrives_whole_when_idle_and_during_a_run(stage):
+    def longest(letter):
+        return "\n".join(f"{number:04} {letter * 34}" for number in range(limits.FRAME_CHARS // 40)) + "."
+
+    hold = Gate(stage.bo.shell("sleep 0.5"))
+    stage.script(hold)
+    task = stage.ana.ask("bo", longest("a"), "task")
+    hold.wait()
+    urgent = stage.ana.ask("bo", longest("b"), priority="urgent")
+    close_task, close_urgent = (call("team_reply", id=it.id, body="done") for it in (task, urgent))
+    steps = [close_urgent, close_task] if stage.bo.can.steers else [close_task, DONE, close_urgent]
+    stage.script(*steps, DONE)
+    stage.wait_for_push(urgent)
+    hold.release()
+    stage.agents.reaches(urgent, "answered")
+    stage.settle()
+    for message in (task, urgent):
+        assert len(message.body) == limits.FRAME_CHARS
+        assert quoted(message.body) in stage.read(f"id={short(message.id)}").news
+    assert (stage.read(f"id={short(urgent.id)}").fresh[0].role == "tool") == stage.bo.can.steers
+
+
 def test_its_shell_finds_the_team_and_cannot_drain_the_mail(stage):
     """From any folder, as a subagent's would. In a sandbox the command fails and says why; the tools still work."""
     team = f"cd /; {sys.executable} -m teammates"
     secrets = "${TEAM_TOKEN-no token} ${TEAM_URL-no URL}"
     script = f"echo $TEAM_NAME@$TEAM_CHANNEL {secrets}; {team} recv --timeout 0; {team} tell ana Hello"
     (stage.bo.folder / "look.sh").write_text(script)
+    first = stage.expected
     stage.script(stage.bo.shell("sh look.sh"), reply(), DONE)
     stage.agents.reaches(stage.ana.ask("bo", "Look around."), "answered")
     stage.settle()
-    result = stage.model.requests("bo")[-2].last_result
+    result = stage.model.requests("bo")[first + 1].last_result
     sent = [it.sender for it in stage.agents.team.history() if it.body == "Hello"]
     assert "bo@local no token no URL" in result
     if stage.bo.harness == "codex":
@@ -252,9 +346,9 @@ def test_people_see_its_tool_call_while_that_runs_and_its_last_words(stage):
         return profile.doing and profile.doing.partition(": ")[2], profile.last_words
 
     (stage.bo.folder / "wait.sh").write_text("until [ -e go ]; do sleep 0.05; done")
-    hold = Gate(reply())
-    stage.script(say("I will\nwait.") + stage.bo.shell("sh wait.sh"), hold, "That is over.")
-    stage.ana.ask("bo", "Wait for it.")
+    hold = Gate("That is over.")
+    stage.script(say("I will\nwait.") + stage.bo.shell("sh wait.sh"), hold)
+    stage.ana.tell("bo", "Wait for it.", "decision")
     until(lambda: glimpse() == ("sh wait.sh", "I will wait."), lambda: f"the call, not {glimpse()}")
     (stage.bo.folder / "go").touch()
     hold.wait()
@@ -309,8 +403,8 @@ def test_a_draft_is_kept(stage):
         stage.bo.terminal.wait("[bo]")
         assert "⚠ team" not in stage.bo.output()
     stage.bo.type("half a sente")
-    stage.script(reply(), DONE)
-    stage.agents.reaches(stage.ana.ask("bo", "Are you there?"), "answered")
+    stage.script("Replied past the draft.")
+    stage.agents.reaches(stage.ana.tell("bo", "We will keep drafts.", "decision"), "seen")
     assert "half a sente" not in stage.settle().text
     stage.bo.terminal.wait("Replied past the draft.")
     stage.script("Heard.")
@@ -326,7 +420,7 @@ def test_a_question_reaches_a_run_of_the_human_s_and_a_task_waits(stage):
     stage.bo.begin_run("Work for me.")
     hold.wait()
     task, question = stage.ana.ask("bo", "Do this next.", "task"), stage.ana.ask("bo", "A quick one?")
-    stage.script(call("team_reply", id=question.id, body="yes"), DONE, reply(), DONE)
+    stage.script(call("team_reply", id=question.id, body="yes"), "I have worked for you.", reply(), DONE)
     stage.wait_for_push(question)
     hold.release()
     stage.agents.reaches(task, "answered")
@@ -356,7 +450,7 @@ def test_esc_loses_nothing_and_holds_mail_until_the_human_types(stage):
     stage.script(carry_on)
     stage.bo.prompt("Carry on.")
     stage.agents.reaches(asked, "answered")
-    assert stage.settle().text.count(f"id={asked.id}") == 1
+    assert stage.settle().text.count(f"id={short(asked.id)}") == 1
 
 
 @only(*INTERACTIVE)
@@ -398,7 +492,7 @@ def test_a_no_at_a_dialog_holds_mail_until_the_human_types(stage):
     )
     stage.bo.answer_dialog("Escape")
     stage.agents.when(lambda: "stopped by its human" in (stage.agents.team.profile("bo").why or ""), "bo to be halted")
-    stage.script(call("team_reply", id=task.id, body="My user said no.", kind="reject"), DONE)
+    stage.script(call("team_reply", id=task.id, body="My user said no.", kind="reject"), "Told them.")
     stage.bo.prompt("Turn it down.")
     assert "not for bo" not in stage.settle().text
     assert (stage.agents.state(task), (stage.bo.folder / "refused").exists()) == ("rejected", False)
@@ -434,7 +528,7 @@ def test_after_a_compaction_it_is_told_its_team_and_its_debts_again(stage):
     stage.settle()
     request = stage.read("The front page.")
     assert "You are bo on local" in request.system
-    assert f"You still owe a reply to:\n| task {task.id}" in request.news
+    assert f"You still owe a reply to:\n| task {short(task.id)}" in request.news
     assert "Designs the pages" in request.news
 
 
@@ -453,11 +547,9 @@ def test_open_requests_follow_it_to_a_new_conversation(stage):
         stage.bo.prompt("Hello again.")
     stage.agents.reaches(task, "answered")
     last = stage.settle()
-    assert (last.ids.count(task.id), "I have asked." in str(last.messages), "You are bo" in last.system) == (
-        1,
-        False,
-        True,
-    )
+    assert last.ids.count(short(task.id)) == 1
+    assert not any(made.args.get("kind") == "clarify" for turn in last.messages for made in turn.calls)
+    assert "You are bo" in last.system
 
 
 @only(*EVERY_HEADLESS)
@@ -475,7 +567,7 @@ def test_a_worker_s_permission_request_is_a_question_to_the_human_that_no_model_
     stage.agents.reaches(task, "answered")
     last = stage.settle()
     assert made.exists() == (word == "yes")
-    assert (question.id in last.text, answer["id"] in last.text) == (False, False)
+    assert (short(question.id) in last.text, short(answer["id"]) in last.text) == (False, False)
     told = [it.id for it in stage.agents.team.history(None, since=task.created_at) if it.to == question.to]
     assert told == [question.id]
 

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from rig.ids import short
 from demo.model import DONE, Gate, call
 from demo.sandbox import alive, command_of, until
 from rig.agents import EVERY_HEADLESS, HEADLESS, ON_ACP, Agent, question_to_human
@@ -107,9 +108,8 @@ def test_it_works_unasked_in_a_conversation_for_each_subject_and_goes_on_after_a
         first, _ = work(agents, "Crack walnut.txt.", bo.write(bo.folder / "kernel.txt"))
         assert ("Put a walnut" in first.text, project.landed("kernel.txt")) == (True, "ours")
         assert (first.system + first.text).count("You are bo on t") == 1
-        model.script("bo", call("team_leave"))
-        model.always("bo", "Goodbye.")
-        agents.member("ana").ask("bo", "You may go.")
+        assert first.tool("team_leave") not in first.tools
+        agents.team.remove("bo")
         assert bo.popen.wait(60) == 0
     assert "Asking the human" not in bo.output()
     assert "Traceback" not in bo.output()
@@ -212,7 +212,7 @@ def test_the_question_of_a_worker_that_was_killed_is_withdrawn_when_it_is_back(a
     process_trees.kill([bo.process, *bo.process.children(recursive=True)])
     agents.becomes("bo", "offline")
     bo.start()
-    assert (question.id in again.wait().text, agents.state(question)) == (False, "canceled")
+    assert (short(question.id) in again.wait().text, agents.state(question)) == (False, "canceled")
 
 
 @pytest.mark.parametrize("harness", ["pi", "claude", "codex"])

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from rig.ids import short
 from demo.model import Gate, call
 from demo.sandbox import until
 from rig.agents import EVERY_HEADLESS, INTERACTIVE, Agent, question_to_human
@@ -52,14 +53,8 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
     bo = Agent(agents, route, env=misleading, checkout=root)
     assert agents.team.profile("bo").folder == str(bo.folder)
 
-    steps = [
-        bo.shell("sh put.sh first.txt BAD"),
-        answer,
-        "Sent.",
-        bo.shell("sh put.sh first.txt good"),
-        answer,
-        "Sent.",
-    ]
+    closing = [answer] if bo.can.ends_runs else [answer, "Sent."]
+    steps = [bo.shell("sh put.sh first.txt BAD"), *closing, bo.shell("sh put.sh first.txt good"), *closing]
     first = ask(agents, "Write the first file.", *steps)
     agents.reaches(first, "answered")
     assert "./first.txt" in model.wait("bo", "return 1 of 3").news
@@ -81,16 +76,16 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
         branches.append(project.git("branch", "--show-current", cwd=bo.folder))
         return bo.shell(f"sh look.sh {root.name}")
 
-    second = ask(agents, "Write the user's own file.", note_branch, bo.write(root / "stray.txt"), answer, "Sent.")
+    second = ask(agents, "Write the user's own file.", note_branch, bo.write(root / "stray.txt"), *closing)
     if bo.harness == "kimi":  # which now asks about each command
         agents.member("human").as_typed().reply("yes", question_to_human(agents).id)
     if not bo.can.stops_edits and bo.harness != "gemini":  # these ask about any other folder
         agents.member("human").reply("no", question_to_human(agents).id)
     agents.reaches(second, "answered")
-    last = model.wait("bo", count=len(steps) + 4)
+    last = model.wait("bo", count=len(steps) + 2 + len(closing))
     assert branches == [f"team/t/task-{second.id}"]
     slot = "slot=2"  # the landing queue's worktree has the first
-    seen = model.requests("bo")[-3].last_result.replace("\r", "").replace("\\n", "\n")  # Mistral Vibe gives it as JSON
+    seen = model.requests("bo")[len(steps) + 1].last_result.replace("\r", "").replace("\\n", "\n")  # Mistral Vibe gives it as JSON
     assert f"{slot} in {bo.folder}\ngood\n0" in seen
     assert not (root / "stray.txt").exists()
     if bo.can.stops_edits:  # the others have no hook, and go by their own rules
@@ -126,7 +121,7 @@ def test_a_task_that_supersedes_another_shares_the_call_that_stops_it(project, a
     old = ask(agents, "The old task.", bo.shell("sh put.sh old.txt old"), working)
     working.wait()
     new = agents.member("ana").ask("bo", "The new task.", "task", supersedes=old.id)
-    assert "Stop working on it" in model.wait("bo", f"[team task id={new.id}").news
+    assert "Stop working on it" in model.wait("bo", f"[team task id={short(new.id)}").news
     assert project.landed("old.txt", f"team/t/task-{old.id}") == "old"
     assert not (bo.folder / "old.txt").exists()
 

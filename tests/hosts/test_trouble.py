@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from rig.ids import short
 from demo.model import Gate, call, error
 from rig.agents import EVERY_HEADLESS, HEADLESS, INTERACTIVE, Agent, reply
 
@@ -109,7 +110,7 @@ def test_the_call_after_a_compaction_in_the_middle_of_a_run_has_the_whole_reques
     task = ana.ask("bo", f"{'Mind the details. ' * 20}Paint it teal.", "task")
     text = retry.wait().text
     agents.event("compacted", "bo")
-    assert f"id={task.id}" in text and "Paint it teal." in text and "This is not new" in text
+    assert f"id={short(task.id)}" in text and "Paint it teal." in text and "This is not new" in text
 
 
 JOBS = {

@@ -9,7 +9,7 @@ from teammates.harnesses.pi import start as pi
 from teammates.harnesses.qwen import start as qwen
 
 _EVERYTHING = Abilities(
-    steers=True, stops_edits=True, reports_compaction=True, bars_subagents=True, reports_tokens=True, reports_cost=True
+    steers=True, ends_runs=True, stops_edits=True, reports_compaction=True, bars_subagents=True, reports_tokens=True, reports_cost=True,
 )
 
 HARNESSES = (
@@ -48,7 +48,7 @@ HARNESSES = (
         fallback=codex.with_mcp,
         resume=codex.resume,
         title="Codex",
-        abilities=_EVERYTHING._replace(through="its app-server", reports_cost=False),
+        abilities=_EVERYTHING._replace(through="its app-server", ends_runs=False, reports_cost=False),
     ),
     Harness(
         name="opencode",
@@ -60,7 +60,7 @@ HARNESSES = (
         fallback=opencode.with_mcp,
         resume=opencode.resume,
         title="OpenCode",
-        abilities=_EVERYTHING._replace(through="a plugin"),
+        abilities=_EVERYTHING._replace(through="a plugin", ends_runs=False),
         headless_abilities=Abilities(reports_tokens=True, reports_cost=True),
     ),
     Harness(

@@ -26,6 +26,7 @@ class Abilities(NamedTuple):
 
     through: str = "ACP"  # what it is reached through
     steers: bool = False  # mail reaches the next step of a run that is under way
+    ends_runs: bool = False  # at a closing reply, or when the model asks to wait, with no further model call
     stops_edits: bool = False  # of a claimed file
     reports_compaction: bool = False  # so that it is told its team and its open requests again
     bars_subagents: bool | None = False  # from the team's tools; None if it has no subagents

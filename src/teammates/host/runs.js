@@ -76,6 +76,11 @@ export class Runs {
     return this.#received === mail.number && this.#unseen.length > 0;
   }
 
+  /** Whether mail has been handed over that no model call has had yet. */
+  hasUnseenMail() {
+    return this.#unseen.length > 0;
+  }
+
   /** A model call is being made, with all that was handed over. */
   modelCalled() {
     if (this.#unseen.length > 0) this.#pipe.tell("seen", { ids: this.#unseen.splice(0) });

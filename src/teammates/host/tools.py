@@ -29,9 +29,9 @@ class AgentTools:
         self._is_headless = is_headless
 
     @classmethod
-    def beside_host(cls, assignment: Assignment) -> "AgentTools":
+    def beside_host(cls, assignment: Assignment, is_headless: bool) -> "AgentTools":
         """The tools of a member whose seat another process holds."""
-        return cls(assignment.open_without_seat(), assignment.persona(), wakes=True)
+        return cls(assignment.open_without_seat(), assignment.persona(), wakes=True, is_headless=is_headless)
 
     def definitions(self) -> list[dict[str, Any]]:
         if not self.is_open:
@@ -39,7 +39,7 @@ class AgentTools:
         try:
             return definitions_for(self.agent, self._wakes, self._is_headless)
         except TeamError:  # the tools work without what the store would add
-            return tools.definitions(joined=True, wakes=self._wakes, teammates=[])
+            return tools.definitions(joined=True, wakes=self._wakes, teammates=[], is_headless=self._is_headless)
 
     def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         if name == "team_join":

@@ -28,5 +28,5 @@ class AnnouncingServer(ToolServer):
 
 if __name__ == "__main__":
     assignment, bell_folder, bell = sys.argv[1:4]
-    tools = AgentTools.beside_host(Assignment.parse(assignment))
+    tools = AgentTools.beside_host(Assignment.parse(assignment), is_headless=True)
     asyncio.run(AnnouncingServer(tools, bell_folder, bell).serve(brief=True))

@@ -79,7 +79,7 @@ declare module "claude-code" {
     "tool.call": [ToolCallInput, Context & { deny?: string; result?: unknown; isError?: boolean }];
     "tool.check": [{ tool: string; input: unknown; tool_use_id?: string }, Verdict];
     "tool.describe": [{ tool: string }, { description: string }];
-    "tool.run": [ToolCallInput, Context & { deny?: string; result?: unknown }];
+    "tool.run": [ToolCallInput, Context & { deny?: string; result?: unknown; isEnd?: boolean }];
     "turn.complete": [FromAgent & { turnId: string; reason: string; answer: string; isAborted: boolean }, unknown];
     "turn.start": [FromAgent & { turnId: string }, unknown];
   }

@@ -5,6 +5,7 @@
 // `session.compact`. What those report is then worked out by `errors.js`, `jobs.js` and `compactions.js`.
 
 /** @import { EngineInterface, On, ToolCallInput } from "claude-code" */
+/** @import { ToolResult } from "../../host/pipe_schema" */
 /** @import { RunError } from "../../host/runs.js" */
 
 import { toolCall } from "../../host/pipe.js";
@@ -30,12 +31,14 @@ import {
   withContext,
   withMail,
 } from "./member.js";
+import { Step } from "./step.js";
 import { descriptions, isTeamTool, TOOL_PREFIX } from "./tools.js";
 
 /** @typedef {{ deny: string, result?: undefined, isError?: undefined }} Denial */
 
 const HUMAN_ORIGINS = ["composer", "bridge", "sdk", "auto-continuation"];
 const QUIT_MS = 1000;
+const STREAM_MS = 3000; // for the rest of the model's answer; with the call itself it must fit in a hook's time
 const CUT_SHORT = "The team has stopped this subagent before it had finished.";
 const HOST_FILE = "host.json"; // which `team setup claude` writes
 const MOVED = "teammates has been moved or uninstalled since it was set up. Run `team setup claude` again.";
@@ -49,6 +52,8 @@ let hasBackgroundWork;
 let hasNoGuard = false;
 /** @type {Set<string>} The ids of the calls under way whose file the host has been asked about. */
 const checkedEdits = new Set();
+/** The main agent's latest step. */
+let step = new Step();
 
 /**
  * Each hook is given Claude Code's interface, the event, and the function that passes the event on.
@@ -150,6 +155,7 @@ function hookSession(on) {
 function hookTurns(on) {
   on("prompt.submit", async ($, e, next) => {
     if (e.origin.kind === "task-notification") noteNotice(e.text);
+    if (e.turnId) step.prompted();
     if (!HUMAN_ORIGINS.includes(e.origin.kind)) return next(e);
     if (e.turnId) {
       runs.started({ byHuman: true }); // this prompt waits in a queue, so no mail may go with it
@@ -171,6 +177,7 @@ function hookTurns(on) {
 
   on("turn.step", async function* ($, e, next) {
     if (e.agentId === undefined) {
+      step = new Step();
       state.hasCalledModel = true;
       dialogs.askedPermission = false;
       runs.modelCalled();
@@ -182,6 +189,7 @@ function hookTurns(on) {
       return { turnId: e.turnId, index: e.index, answer: CUT_SHORT, toolUses: [], stopReason: "end_turn", usage: null };
     }
     const result = yield* next(e);
+    if (e.agentId === undefined) step.answered(result?.toolUses ?? []);
     if (e.agentId === undefined && result?.answer) pipe.tell("said", { text: result.answer });
     usage.report(result?.usage, (await $.session.usage()).cost?.usd);
     return result;
@@ -190,7 +198,7 @@ function hookTurns(on) {
   on("turn.complete", async ($, e, next) => {
     if (e.agentId !== undefined) return next(e);
     // When the person says no at a dialog, the turn ends as if with an empty answer, and Claude Code awaits their word.
-    const wasRefused = dialogs.askedPermission && e.reason === "answer" && !e.answer;
+    const wasRefused = dialogs.askedPermission && e.reason === "answer" && !e.answer && !step.isLast;
     if (e.isAborted || wasRefused) {
       runs.ended({ outcome: "aborted" });
     } else if (e.reason === "error") {
@@ -219,7 +227,7 @@ function hookTools(on) {
   on("tool.call", async ($, e, next) => {
     if (isTeamTool(e.tool) && e.agentId !== undefined) return { deny: NOT_FOR_SUBAGENTS.text };
     const result = await unlessClaimed(e, async () =>
-      (await isHeldByPlanMode($, e)) ? callTeamTool(e) : next(e),
+      (await isHeldByPlanMode($, e)) ? answerOf(await callTeamTool(e)) : next(e),
     ).finally(() => {
       checkedEdits.delete(e.tool_use_id);
       dialogs.stopAsking(e.tool_use_id);
@@ -227,7 +235,7 @@ function hookTools(on) {
     if (result.deny) return result;
     if (!result.isError) noteResult(e.tool, result.result);
     // After an interruption, or a no at a dialog, there may be no further model call for mail to join.
-    const runGoesOn = !next.signal.aborted && !(dialogs.askedPermission && result.isError);
+    const runGoesOn = !next.signal.aborted && !step.mayBeLast && !(dialogs.askedPermission && result.isError);
     return e.agentId === undefined && state.turnId && runGoesOn ? withMail($, result, { byHuman: false }) : result;
   });
 
@@ -246,7 +254,7 @@ function hookTools(on) {
     dialogs.stopAsking(id);
     pipe.tell("tool_started", { id, tool: toolCall(e.tool, e) });
     try {
-      return isTeamTool(e.tool) ? await callTeamTool(e) : await unlessClaimed(e, () => next(e));
+      return isTeamTool(e.tool) ? await runTeamTool(e) : await unlessClaimed(e, () => next(e));
     } finally {
       pipe.tell("tool_ended", { id });
     }
@@ -264,14 +272,28 @@ async function isHeldByPlanMode($, { tool, tool_use_id: _, ...input }) {
   return verdict.decision === "ask" && !verdict.rule && /plan mode/.test(verdict.reason ?? "");
 }
 
+/** @param {ToolCallInput} call */
+function callTeamTool({ tool, tool_use_id: _, ...args }) {
+  return pipe.callTool(tool.slice(TOOL_PREFIX.length), args);
+}
+
 /**
- * @param {ToolCallInput} call
- * @returns {Promise<Denial | { result: string, deny?: undefined, isError?: undefined }>}
+ * @param {ToolResult} result
+ * @returns {Denial | { result: string, deny?: undefined, isError?: undefined }}
  */
-async function callTeamTool(call) {
-  const { tool, tool_use_id: _, ...args } = call;
-  const { text, failed } = await pipe.callTool(tool.slice(TOOL_PREFIX.length), args);
+function answerOf({ text, failed }) {
   return failed ? { deny: text } : { result: text };
+}
+
+/**
+ * Only the hook `tool.run` can end the turn with its answer.
+ * @param {ToolCallInput} call
+ */
+async function runTeamTool(call) {
+  const result = await callTeamTool(call);
+  const tools = result.sequel === "goes_on" ? undefined : await pipe.within(STREAM_MS, step.tools);
+  const ends = step.endsWith(runs.hasUnseenMail() ? "goes_on" : result.sequel, tools);
+  return ends ? { result: result.text, isEnd: true } : answerOf(result);
 }
 
 /**

@@ -12,10 +12,10 @@ from teammates.host.tools import NOT_ON_TEAM, AgentTools
 
 
 class ToolsWhileSeated(ToolServer):
-    """If `seat_file` is given, they work only while it exists."""
+    """They work only while `seat_file` exists. A headless Codex has none, since it ends with its seat."""
 
     def __init__(self, assignment: Assignment, seat_file: str | None = None) -> None:
-        super().__init__(AgentTools.beside_host(assignment))
+        super().__init__(AgentTools.beside_host(assignment, is_headless=seat_file is None))
         self._seat_file = seat_file
 
     async def answer(self, name: str, arguments: dict[str, Any]) -> ToolResult:

@@ -1,0 +1,5 @@
+"""How an id is shown to a person or a model."""
+
+
+def short(id):
+    return id[-6:]
