@@ -15,6 +15,7 @@ from teammates.text import models
 from teammates.text.escaping import visible
 
 Verdict = Literal["free", "warn", "stop"]
+SEQUEL = "teammates/sequel"  # its key in the `_meta` of a result on MCP, which is for the harness and not the model
 NOT_ON_TEAM = ToolResult("You are no longer on the team. Tell your user.", True)
 
 

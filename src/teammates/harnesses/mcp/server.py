@@ -16,7 +16,7 @@ from teammates.commands.table import commands
 from teammates.commands.tools import ToolResult
 from teammates.host.joining import INSIDE, JoinAs, Joining, seat_is_lost
 from teammates.host.shell import prepared_team, warn
-from teammates.host.tools import AgentTools
+from teammates.host.tools import SEQUEL, AgentTools
 from teammates.protocol.errors import Refused, TeamError
 from teammates.text.escaping import visible
 
@@ -64,8 +64,9 @@ class ToolServer:
     async def _call(self, _: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         if call.name not in commands("tool"):
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {call.name!r}.")
-        text, failed, _ = await self._result_of(call)
-        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+        text, failed, sequel = await self._result_of(call)
+        meta = None if sequel == "goes_on" else {SEQUEL: sequel}
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed, _meta=meta)
 
     async def _result_of(self, call: types.CallToolRequestParams) -> ToolResult:
         if refusal := self.tools.refusal(dict(call.meta or {})):
