@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
-from rig.ids import short
 from demo.model import Gate, call, error, say
 from demo.sandbox import until
 from demo.script import WAIT_SECONDS
 from rig import claude
 from rig.agents import Agent, question_to_human, reply
+from rig.ids import short
 from rig.person import typed
 
 LONG = pytest.mark.long

@@ -11,7 +11,7 @@ from demo.errors import Malformed
 from demo.model import DONE, Gate, call
 from demo.sandbox import alive, command_of, harness, until
 from rig.agents import Agent, reply
-from teammates.harnesses.codex import arguments, mail, settings
+from teammates.harnesses.codex import arguments, ending, mail, settings
 from teammates.host.adapter import Injection
 from teammates.protocol.errors import Usage
 from teammates.system import process_trees
@@ -55,11 +55,9 @@ def add_hook(sandbox, bo, command):
 def answer(agents, *steps):
     """Have bo take these steps and answer a question. Returns its last model call."""
     agents.model.script("bo", *steps, reply(), DONE)
-    count = len(agents.model.requests("bo")) + len(steps) + 2
     agents.reaches(agents.member("ana").ask("bo", "Are you there?"), "answered")
-    last = agents.model.wait("bo", count=count)
     agents.becomes("bo", "idle")
-    return last
+    return agents.model.requests("bo")[-1]
 
 
 def shown(bo):
@@ -163,6 +161,51 @@ def test_mail_that_wakes_a_full_conversation_is_not_lost_in_its_compaction(agent
     ana.tell("bo", "The word is tangerine.", priority="urgent")
     model.wait("bo", lambda request: "Nothing much." in request.text and "tangerine" in request.text)
     assert "Traceback" not in bo.output()
+
+
+# Ending a turn
+
+
+def script(text, output="Script completed"):
+    return [
+        {"type": "custom_tool_call", "call_id": text, "name": "exec", "input": text},
+        {"type": "custom_tool_call_output", "call_id": text, "output": [{"text": output}]},
+    ]
+
+
+MAIL = mail.as_item("Which port?")
+REPLY = "await tools.mcp__team__team_reply({body: 'I have the tools. They work.'})"
+PLAN_CALL, PLAN_OUTPUT = (item | {"call_id": "plan", "name": "update_plan"} for item in (CALL, OUTPUT))
+
+
+@pytest.mark.parametrize(
+    ("items", "ends"),
+    [
+        ([MAIL, CALL, OUTPUT], True),
+        ([MAIL, *script("await tools.exec_command({})"), *script(REPLY)], True),
+        ([MAIL, PLAN_CALL, mail.message("assistant", "So."), CALL, PLAN_OUTPUT, OUTPUT], False),
+        ([MAIL, PLAN_CALL, CALL, OUTPUT], False),
+        ([MAIL, CALL, OUTPUT, MAIL], False),
+        ([MAIL, *script(f"{REPLY}; await tools.exec_command({{}})")], False),
+        ([MAIL, *script(f"{REPLY}; await tools[name]()")], False),
+        ([MAIL, *script(REPLY, "Script failed")], False),
+        ([CALL, OUTPUT], False),
+        ([MAIL, {"type": "new_kind_of_output"}], False),
+    ],
+)
+def test_a_turn_is_ended_only_if_the_transcript_shows_that_the_model_has_nothing_to_read(tmp_path, items, ends):
+    entries = [{"type": "session_meta"}, *({"type": "response_item", "payload": item} for item in items)]
+    (transcript := tmp_path / "rollout.jsonl").write_text("\n".join(map(json.dumps, entries)))
+    assert ending.step_ends_turn({CALL["call_id"]: "ends"}, str(transcript)) == ends
+
+
+@network
+@LONG
+def test_a_codex_that_does_not_know_the_event_of_our_hook_calls_its_model_once_more(agents, sandbox, model):
+    renamed = 'for word; do shift; set -- "$@" "$(printf %s "$word" | sed s/PreModelRequest/NotYetKnown/)"; done'
+    bo = Agent(agents, "codex-headless", env=wrapped(sandbox, f'{renamed}; exec $codex "$@"'))
+    assert "Closed" in answer(agents).last_result
+    assert (len(model.requests("bo")), "our hook" in bo.output()) == (2, False)
 
 
 # Arguments and profiles

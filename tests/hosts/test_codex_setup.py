@@ -170,7 +170,7 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(plain, agents, sandbox
     ana = agents.member("ana")
     ana.claim(str(bo.folder / "held.py"))
     steps = [bo.shell(f"env -i {env} team allow --all"), bo.write(bo.folder / "held.py"), bo.shell("true")]
-    model.script("bo", *steps, reply("They pass."), DONE)
+    model.script("bo", *steps, reply("They pass."), "I have replied.")
     agents.reaches(ana.ask("bo", "Do the tests pass?"), "answered")
     bo.terminal.wait("I have replied.")
     woken = model.requests("bo")[-1]
@@ -255,7 +255,7 @@ def test_team_run_is_the_same_after_it(agents, sandbox, model, route):
     bo.start()
     model.script("bo", reply(), DONE)
     agents.reaches(agents.member("ana").ask("bo", "Hello?"), "answered")
-    request = model.wait("bo", count=2)
+    request = model.wait("bo")
     assert request.tool("team_join") not in request.tools
 
 

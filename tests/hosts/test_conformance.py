@@ -10,11 +10,11 @@ import time
 
 import pytest
 
-from rig.ids import short
 from demo.model import DONE, Gate, Model, call, say
 from demo.sandbox import Sandbox, alive, command_of, until
 from demo.stories import attached
 from rig.agents import EVERY_HEADLESS, INTERACTIVE, ON_ACP, Agent, abilities_of, question_to_human, reply
+from rig.ids import short
 from rig.person import typed
 from rig.pi import AgentTeam
 from teammates.launch.conversations import resume_words
@@ -100,6 +100,11 @@ def only(*routes):
     return pytest.mark.parametrize("route", routes, indirect=True, scope="module")
 
 
+def reply_and(other):
+    """A step that answers the latest message, and makes another call too."""
+    return lambda request: reply()(request) + other
+
+
 def that_can(ability, routes=EVERY):
     return [route for route in routes if getattr(abilities_of(route), ability)]
 
@@ -145,20 +150,17 @@ def test_a_closing_reply_and_a_wait_cost_only_the_calls_that_the_catalog_says(st
     assert f"Closed {short(task.id)}" in added
     if stage.bo.terminal:
         stage.bo.terminal.wait("Still here.")
-    assert not re.search("interrupted|aborted|cancel|error|no content", added + stage.bo.output(), re.IGNORECASE)
+    assert not re.search("(?i:interrupted|aborted|cancel|no content)|[Ee]rror", added + stage.bo.output())
     assert not {"error", "blocked"} & {event.event for event in stage.agents.team.events(last_event)}
 
 
 @only(*that_can("ends_runs"))
 def test_a_step_ends_the_run_only_if_the_model_has_no_result_to_read(stage):
-    def with_reply(other):
-        return lambda request: reply()(request) + other
-
-    stage.script(with_reply(call("team_send", to="ana", kind="note", body="By the way.")))
+    stage.script(reply_and(call("team_send", to="ana", kind="note", body="By the way.")))
     stage.agents.reaches(stage.ana.ask("bo", "Reply, and send a note."), "answered")
     stage.settle()
     for other in (call("team_roster"), call("team_send", to="nobody", body="Hello?"), stage.bo.shell("sleep 0")):
-        stage.script(with_reply(other), "I have read it.")
+        stage.script(reply_and(other), "I have read it.")
         stage.agents.reaches(stage.ana.ask("bo", "Reply, and look."), "answered")
         stage.settle()
 
@@ -248,8 +250,8 @@ def test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context(stage):
 
 def test_mail_that_comes_during_the_last_words_of_a_run_arrives_once(stage):
     hold = Gate("That was all.")
-    stage.script(call("team_roster"), hold, reply(), DONE)
-    stage.ana.tell("bo", "First.", "decision")
+    stage.script(reply_and(call("team_roster")), hold, reply(), DONE)
+    stage.ana.ask("bo", "First.")
     hold.wait()
     second = stage.ana.ask("bo", "Second.")
     stage.bo.wait_for_host()
@@ -317,7 +319,7 @@ def test_the_longest_whole_body_arrives_whole_when_idle_and_during_a_run(stage):
     for message in (task, urgent):
         assert len(message.body) == limits.FRAME_CHARS
         assert quoted(message.body) in stage.read(f"id={short(message.id)}").news
-    assert (stage.read(f"id={short(urgent.id)}").fresh[0].role == "tool") == stage.bo.can.steers
+    assert (f"Closed {short(task.id)}" not in stage.read(f"id={short(urgent.id)}").text) == stage.bo.can.steers
 
 
 def test_its_shell_finds_the_team_and_cannot_drain_the_mail(stage):

@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from rig.ids import short
 from demo.model import DONE, Gate, call
 from demo.sandbox import alive, command_of, until
 from rig.agents import EVERY_HEADLESS, HEADLESS, ON_ACP, Agent, question_to_human
+from rig.ids import short
 from rig.pi import AgentTeam
 from rig.project import FILES, Project
 from teammates import TeamError

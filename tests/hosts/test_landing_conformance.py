@@ -4,10 +4,10 @@ import contextlib
 
 import pytest
 
-from rig.ids import short
 from demo.model import Gate, call
 from demo.sandbox import until
 from rig.agents import EVERY_HEADLESS, INTERACTIVE, Agent, question_to_human
+from rig.ids import short
 from rig.pi import AgentTeam
 from rig.project import CHECK, FILES, SOON, Project, write
 
@@ -85,7 +85,9 @@ def test_work_comes_back_from_a_failed_check_and_lands_and_the_next_task_begins_
     last = model.wait("bo", count=len(steps) + 2 + len(closing))
     assert branches == [f"team/t/task-{second.id}"]
     slot = "slot=2"  # the landing queue's worktree has the first
-    seen = model.requests("bo")[len(steps) + 1].last_result.replace("\r", "").replace("\\n", "\n")  # Mistral Vibe gives it as JSON
+    seen = (
+        model.requests("bo")[len(steps) + 1].last_result.replace("\r", "").replace("\\n", "\n")
+    )  # Mistral Vibe gives it as JSON
     assert f"{slot} in {bo.folder}\ngood\n0" in seen
     assert not (root / "stray.txt").exists()
     if bo.can.stops_edits:  # the others have no hook, and go by their own rules

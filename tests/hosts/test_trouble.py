@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from rig.ids import short
 from demo.model import Gate, call, error
 from rig.agents import EVERY_HEADLESS, HEADLESS, INTERACTIVE, Agent, reply
+from rig.ids import short
 
 TOO_LONG = error(400, "prompt is too long: 300000 tokens > 200000 maximum")
 ERRORS = {

@@ -9,8 +9,15 @@ from teammates.harnesses.pi import start as pi
 from teammates.harnesses.qwen import start as qwen
 
 _EVERYTHING = Abilities(
-    steers=True, ends_runs=True, stops_edits=True, reports_compaction=True, bars_subagents=True, reports_tokens=True, reports_cost=True,
+    steers=True,
+    ends_runs=True,
+    stops_edits=True,
+    reports_compaction=True,
+    bars_subagents=True,
+    reports_tokens=True,
+    reports_cost=True,
 )
+_CODEX = _EVERYTHING._replace(through="its app-server", reports_cost=False)
 
 HARNESSES = (
     Harness(
@@ -48,7 +55,8 @@ HARNESSES = (
         fallback=codex.with_mcp,
         resume=codex.resume,
         title="Codex",
-        abilities=_EVERYTHING._replace(through="its app-server", ends_runs=False, reports_cost=False),
+        abilities=_CODEX._replace(ends_runs=False),
+        headless_abilities=_CODEX,
     ),
     Harness(
         name="opencode",
@@ -61,7 +69,7 @@ HARNESSES = (
         resume=opencode.resume,
         title="OpenCode",
         abilities=_EVERYTHING._replace(through="a plugin", ends_runs=False),
-        headless_abilities=Abilities(reports_tokens=True, reports_cost=True),
+        headless_abilities=Abilities(ends_runs=True, reports_tokens=True, reports_cost=True),
     ),
     Harness(
         name="gemini",

@@ -8,8 +8,9 @@ import contextlib
 import json
 import subprocess
 import sys
+from functools import partial
 
-from teammates.harnesses.codex import api, calls, start, trust
+from teammates.harnesses.codex import api, calls, ending, start, trust
 from teammates.harnesses.codex.api import NOT_SERVED, Changed, Declined
 from teammates.harnesses.codex.bridge import Bridge
 from teammates.host.assignment import Assignment
@@ -32,6 +33,10 @@ class HeadlessCodex(Bridge, HeadlessHost):
         self._permissions = Permissions(assignment)
         self._config: Json = {}  # what each thread is given on top of the server's settings
         self._patches: dict[str, list[Json]] = {}  # by item, since the request to approve one names no more than that
+        self._has_ending_hook = False
+        self._transcript: str | None = None  # the thread's file
+        self._sequels: dict[str, str | None] = {}  # of the calls of MCP tools since the last model call, by their ids
+        self._served_turn: str | None = None  # the last that we have interrupted because it had nothing left to do
 
     async def drive(self) -> None:
         waiting = start.standby(self.assignment, "wait")
@@ -67,7 +72,7 @@ class HeadlessCodex(Bridge, HeadlessHost):
         await self.initialize()
         await self._settle_trust()
         opened = await (self._resume_thread(self._resumed) if self._resumed else self._start_thread())
-        await self._take(opened["thread"]["id"])
+        await self._take(opened["thread"])
         if not self.has_joined:
             self.note_joined()
 
@@ -81,12 +86,15 @@ class HeadlessCodex(Bridge, HeadlessHost):
             self._config["hooks.state"] = state
         elif "config/read" in known:  # or the settings are broken, which is said next
             self.tell_human(trust.NO_HOOK)
+        if ending_state := trust.state_of(known.get("hooks/list", {}), ending.is_our_hook):
+            self._config |= {"hooks.state": state | ending_state, **ending.NO_MARKER}
+            self._has_ending_hook = True
         config = known.get("config/read", {}).get("config")  # the user's arguments are in it
         if self.assignment.worktree and trust.unknown_repository(self.assignment.folder, config, []):
             self._config["sandbox_mode"] = "workspace-write"
 
     async def begin_conversation(self) -> None:
-        await self._take((await self._start_thread())["thread"]["id"])
+        await self._take((await self._start_thread())["thread"])
 
     async def end_background_commands(self) -> None:
         with contextlib.suppress(Declined, Changed):  # their processes are ended next in any case
@@ -107,16 +115,31 @@ class HeadlessCodex(Bridge, HeadlessHost):
             settings["sandbox"] = _SANDBOX_MODES.get(new["sandbox"]["type"])
         return await self.call("thread/resume", threadId=thread, cwd=self.loop.folder, excludeTurns=True, **settings)
 
-    async def _take(self, thread: str) -> None:
+    async def _take(self, thread: Json) -> None:
         is_first = self.thread is None
-        why = await self.lack_of_tools(thread)
-        await self.move_to(thread)
+        why = await self.lack_of_tools(thread["id"])
+        await self.move_to(thread["id"])
+        self._transcript = thread.get("path")
         if not (is_first and self.loop.agent and self.loop.agent.is_resumed):
             await self.brief()
         if why:
             self.block(why)
         else:
             self.loop.ready()
+
+    # Ending a turn
+
+    async def _end_turn_if_served(self, turn: str, sequels: dict[str, str | None]) -> None:
+        """A model call is due, which our hook holds back if a result has said `ends`."""
+        may_end = self._has_ending_hook and self._unread.is_empty()
+        if may_end and ending.step_ends_turn(sequels, self._transcript):
+            self._served_turn = turn
+            await self._interrupt(self.thread, turn)
+        ending.hold_file(self.assignment).unlink(missing_ok=True)
+
+    async def _ended(self, turn: Json) -> None:
+        is_served = turn["id"] == self._served_turn and turn["status"] == "interrupted"
+        await super()._ended(turn | {"status": "completed"} if is_served else turn)
 
     # What the server says unasked
 
@@ -131,10 +154,16 @@ class HeadlessCodex(Bridge, HeadlessHost):
             self._patches[event["item"]["id"]] = event["item"]["changes"]
         elif method == "item/completed":
             self._patches.pop(event["item"]["id"], None)
+            if event["item"]["type"] == "mcpToolCall" and event["threadId"] == self.thread:
+                self._sequels[event["item"]["id"]] = ending.sequel_of(event["item"])
             if event["item"]["type"] == "agentMessage" and event["threadId"] == self.thread:
                 say(event["item"]["text"])
                 if event["item"].get("delivery") == "async":  # the model's way to call for its user's attention
                     self._permissions.tell_human(event["item"]["text"])
+        elif method == "hook/started" and event["run"]["eventName"] == "preModelRequest":
+            if event["threadId"] == self.thread:
+                self.add_job(partial(self._end_turn_if_served, event["turnId"], self._sequels))
+                self._sequels = {}
         elif method == "error":
             say(event["error"]["message"])
         super().on_message(method, message)

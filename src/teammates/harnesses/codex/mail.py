@@ -51,6 +51,9 @@ class Unread:
         else:
             self._in_history.append(injection)
 
+    def is_empty(self) -> bool:
+        return not (self._kept_back or self._in_history)
+
     def step_ended(self) -> None:
         self._steps_observed += 1
 

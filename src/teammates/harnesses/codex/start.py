@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from teammates.commands.persona import Persona
-from teammates.harnesses.codex import api, settings, trust
+from teammates.harnesses.codex import api, ending, settings, trust
 from teammates.harnesses.codex.settings import setting
 from teammates.harnesses.entry import Launch, mcp_command
 from teammates.host.assignment import Assignment
@@ -76,7 +76,8 @@ def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launc
     before, after = settings.of_user(given)
     tools = _tools_beside_host(standby(assignment, "hand-over"))
     no_questions = setting("tools.experimental_request_user_input.enabled", False)  # they would go to a screen only
-    ours = [*_model(persona), *tools, *_edit_hook(trust.hook_command(assignment)), *no_questions]
+    hooks = _edit_hook(trust.hook_command(assignment)) + setting("hooks.PreModelRequest", [{"hooks": [ending.HOOK]}])
+    ours = [*_model(persona), *tools, *hooks, *no_questions]
     server = ["codex", "app-server", *before, *ours, *after]
     return Launch(python("teammates.harnesses.codex.headless", str(assignment), resumed or "", *server))
 

@@ -6,6 +6,7 @@ On an app-server it never asks. It skips a hook that is new to it, and is read-o
 import os
 import re
 import shlex
+from collections.abc import Callable
 from typing import Any
 
 from teammates.host.assignment import Assignment
@@ -32,10 +33,15 @@ def hook_command(assignment: Assignment) -> str:
 
 
 def hook_state(assignment: Assignment, listed: dict[str, Any]) -> dict[str, Any]:
-    """The setting that trusts our hook. Codex trusts a hook by a hash, which only its list of hooks has."""
-    hooks = [hook for folder in listed.get("data", []) for hook in folder["hooks"]]
+    """The setting that trusts our hook for edits."""
     command = hook_command(assignment)
-    return {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks if hook.get("command") == command}
+    return state_of(listed, lambda hook: hook.get("command") == command)
+
+
+def state_of(listed: dict[str, Any], is_ours: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
+    """Codex trusts a hook by a hash, which only its list of hooks has."""
+    hooks = [hook for folder in listed.get("data", []) for hook in folder["hooks"]]
+    return {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks if is_ours(hook)}
 
 
 def unknown_repository(worktree: str, config: dict[str, Any] | None, args: list[str]) -> str | None:

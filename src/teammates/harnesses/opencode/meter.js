@@ -1,4 +1,4 @@
-// The plugin of a headless OpenCode. On ACP, OpenCode itself reports the tokens of only the last step of each run.
+// A plugin of a headless OpenCode. On ACP, OpenCode itself reports the tokens of only the last step of each run.
 // This adds a notification for every step to the protocol's stream, which `harnesses/acp/reports.py` reads.
 
 /** @import { Hooks } from "./opencode" */

@@ -52,6 +52,8 @@ export interface Part {
   id?: string;
   sessionID?: string;
   messageID?: string;
+  /** Only a part of the type `tool` has one. */
+  callID?: string;
   text?: string;
   synthetic?: boolean;
   metadata?: { team?: boolean };
@@ -124,6 +126,9 @@ export interface PluginTool {
 }
 
 type ToolCall = InSession & { tool: string; callID: string };
+/** That of an MCP tool is its server's result. */
+type ToolOutput = { output: string; _meta?: Record<string, unknown> };
+type Message = { info: MessageInfo & InSession; parts: Part[] };
 
 export interface Hooks {
   tool?: Record<string, PluginTool>;
@@ -131,11 +136,13 @@ export interface Hooks {
   dispose?(): Promise<void>;
   "chat.message"?(input: InSession, output: { message: MessageInfo; parts: Part[] }): Promise<void>;
   "chat.params"?(input: InSession & { agent: string; message: MessageInfo }): Promise<void>;
+  "experimental.chat.messages.transform"?(input: unknown, output: { messages: Message[] }): Promise<void>;
   "experimental.chat.system.transform"?(input: Partial<InSession>, output: { system: string[] }): Promise<void>;
   "experimental.compaction.autocontinue"?(input: InSession): Promise<void>;
+  "experimental.session.compacting"?(): Promise<void>;
   "experimental.text.complete"?(input: InSession, output: { text: string }): Promise<void>;
   "shell.env"?(input: unknown, output: { env: Record<string, string> }): Promise<void>;
   "tool.definition"?(input: { toolID: string }, output: { description: string; jsonSchema?: object }): Promise<void>;
   "tool.execute.before"?(input: ToolCall, output: { args: Record<string, unknown> }): Promise<void>;
-  "tool.execute.after"?(input: ToolCall, output: { output: string }): Promise<void>;
+  "tool.execute.after"?(input: ToolCall, output: ToolOutput): Promise<void>;
 }

@@ -99,7 +99,8 @@ def headless(assignment: Assignment, persona: Persona, args: list[str]) -> Launc
     probes.check_tools_are_offered(env)
     if model := _model_of(persona):
         probes.check_model_is_known(model, env)
-    return Launch(launch.argv, _config(persona, plugin=[Path(__file__).with_name("meter.js").as_uri()]))
+    plugins = [Path(__file__).with_name(name).as_uri() for name in ("meter.js", "ending.js")]
+    return Launch(launch.argv, _config(persona, plugin=plugins))
 
 
 def with_mcp(assignment: Assignment, persona: Persona, args: list[str]) -> Launch:
