@@ -105,6 +105,22 @@ def test_a_job_has_ended_before_the_next_task_begins(project, agents, model, har
     assert model.requests("bo")[calls] is request  # the job's end has cost no call
 
 
+@pytest.mark.parametrize("harness", ["codex", *(pytest.param(it, marks=LONG) for it in ("claude", "opencode"))])
+def test_a_job_outlives_a_run_that_is_ended_for_a_model_that_waits(project, agents, model, harness):
+    ana = agents.member("ana")
+    ana.recv(timeout=0)  # or she would be offline, which the model must be told
+    bo = Agent(agents, f"{harness}-headless", checkout=project.root)
+    wait = Gate(call("team_send", to="ana", kind="question", body="Does it work?", wait=True))
+    model.script("bo", start_job(bo), wait, woken := Gate())
+    ana.ask("bo", "Serve a.txt.", "task")
+    wait.wait()
+    job = job_of(bo)
+    wait.release()
+    agents.becomes("bo", "waiting")
+    ana.reply("It does.", ana.pending()[0].id)
+    assert ("It does." in woken.wait().news, alive(job)) == (True, True)
+
+
 def test_a_job_ends_at_its_task_s_limit(project, agents, model):
     ana = agents.member("ana")
     bo = Agent(agents, "pi-headless", checkout=project.root)

@@ -13,11 +13,12 @@ import psutil
 import pytest
 
 from demo import pi
-from demo.model import DONE, Gate
+from demo.model import Gate, say
 from demo.sandbox import alive, command_of, until
 from hosts.wrens import wait_for_end
 from hosts.wrens import wrens as wrens
 from rig.agents import reply
+from rig.ids import short
 from teammates import Member
 from teammates.launch import keeper, log_file
 from teammates.launch.panes import Panes
@@ -34,10 +35,10 @@ def test_a_real_pi_that_is_killed_comes_back_in_its_conversation_and_finishes_it
     args = pi.command(wrens.sandbox, model, "bo")[1:]
     (wrens.sandbox.folder("bo") / "persona.yaml").write_text(f"args: {args}\n")
     wrens.run("up", "bo", "--headless")
-    model.script("bo", reply("Noted."), DONE, thinking := Gate(), reply("It was heron."), DONE)
+    thinking = Gate()
+    model.script("bo", reply("Noted."), thinking, lambda request: say("Done again.") + reply("It was heron.")(request))
     with Member("lead", wrens.team) as lead:
         lead.wait(lead.ask("bo", "Remember the word heron.").id, 60)
-        model.wait("bo", count=2)
         task = lead.ask("bo", "Which word was it?")
         thinking.wait()
         session = wrens.team.session_of("bo")
@@ -254,7 +255,7 @@ def test_logs_have_times_and_ids_and_a_workers_text_stays_text(wrens):
     task = wrens.ask("bo", f"os.write(1, b'\\x1b[2J\\xff\\n{forged}\\n')")
     lines = []
     while len(lines) < 4:
-        when, found, text = follower.stdout.readline().partition(f"  {task}  ")
+        when, found, text = follower.stdout.readline().partition(f"  {short(task)}  ")
         if found:
             assert re.fullmatch(r"[\d-]{10} [\d:]{8}", when)
             lines.append(text.rstrip())

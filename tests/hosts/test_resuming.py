@@ -11,7 +11,6 @@ import psutil
 import pytest
 
 from demo import harnesses
-from demo.model import DONE
 from demo.sandbox import ROOT, alive, command_of, until
 from hosts.wrens import Wrens, wait_for_end
 from hosts.wrens import wrens as wrens
@@ -111,11 +110,9 @@ def test_a_real_harness_comes_back_in_its_conversation(wrens, model, name, optio
     sandbox.env |= getattr(harnesses, name)(sandbox, model, "bo", sandbox.folder("bo"))
     (sandbox.root / "bo/persona.yaml").write_text(f"harness: {name}\n")
     wrens.run("up", "bo", *options)
-    model.script("bo", reply("Noted."), DONE, reply("Heron."))
-    model.always("bo", "Done.")
+    model.script("bo", reply("Noted."), reply("Heron."))
     with Member("lead", wrens.team) as lead:
         lead.wait(lead.ask("bo", "Remember the word heron.").id, 60)
-        model.wait("bo", count=2)
         until(lambda: wrens.team.profile("bo").status == "idle", "the run to end")
         session = wrens.team.session_of("bo")
         wrens.run("down")

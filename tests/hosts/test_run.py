@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from demo import harnesses, stories
-from demo.model import DONE, Gate, call
+from demo.model import DONE, Gate, call, say
 from demo.sandbox import alive, command_of, harness, until
 from rig.agents import HEADLESS, Agent, reply, shell
 
@@ -89,12 +89,13 @@ def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_tha
     assert agents.team.profile("bo").status == "offline"
     assert "crashed" not in [event.detail for event in agents.team.events()]
 
-    model.script("bo", reply("tangerine"), DONE)
+    model.script("bo", lambda request: say("I have said the word.") + reply("tangerine")(request), DONE)
     asked = ana.ask("bo", "What is the word?")
     bo.start(*RESUME[name])
     agents.reaches(asked, "answered")
     bo.terminal.wait("I have said the word.")
-    first, woken, _ = model.requests("bo")
+    agents.becomes("bo", "idle")
+    first, woken, *_ = model.requests("bo")
     assert "Knows her fruit" in first.text
     assert "The word is tangerine." in woken.text
     assert "attempt=" not in woken.news
@@ -111,7 +112,7 @@ def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_tha
 def test_mail_that_waited_is_shown_by_an_opencode_that_has_no_conversation_yet(agents, model):
     agents.member("bo").close()
     asked = agents.member("ana").ask("bo", "Early bird?")
-    model.script("bo", reply(), DONE)
+    model.script("bo", reply(), "I was up early.")
     bo = Agent(agents, "opencode")
     agents.reaches(asked, "answered")
     bo.terminal.wait("I was up early.")

@@ -45,7 +45,6 @@ def test_an_interrupted_night_stops_its_workers_and_the_same_command_carries_on(
     night.until_nothing_runs()
 
     model.script(AGENT, lambda request: call("team_reply", id=step_of(request).id, body="It was written already."))
-    model.script(AGENT, "I have replied.")
     done = night.work(harness)
     assert (night.items_landed(), night.landed("item1.txt")) == ([1, 2, 3], "done")
     assert "Nothing to send. Skipped: 3 open already." in done.stderr
@@ -101,8 +100,8 @@ def test_a_member_whose_setup_has_failed_is_the_same_member_in_the_next_run(nigh
 
 def test_a_cap_ends_the_night_and_the_same_command_spends_as_much_again(night_of):
     night = night_of(3)
-    first = night.work("pi", "--tokens", "500", status=5)  # a call of the model is 110 tokens, and a task three calls
-    assert "the team has spent its budget of 500 tokens" in first.stdout
+    first = night.work("pi", "--tokens", "300", status=5)  # a call of the model is 110 tokens, and a task two calls
+    assert "the team has spent its budget of 300 tokens" in first.stdout
     assert len(night.items_landed()) < 3
     night.work("pi", "--tokens", "2k")
     assert night.items_landed() == [1, 2, 3]
@@ -172,7 +171,8 @@ def test_the_report_has_the_cost_of_a_run_that_ends_after_its_answer(night_of, m
     night = night_of(1)
     night.env |= harnesses.opencode(night.machine, model, AGENT, night.root)
     last_step = Gate()
-    model.script(AGENT, lambda request: call("team_reply", id=request.ids[-1], body="Done."), last_step)
+    looks = call("team_roster")  # so that the reply does not end the run
+    model.script(AGENT, lambda request: call("team_reply", id=request.ids[-1], body="Done.") + looks, last_step)
     process = night.start("opencode")
     assert any(text.startswith("1/1 ") for text in iter(process.stderr.readline, ""))
     last_step.release()
@@ -184,7 +184,7 @@ def test_of_two_nights_at_once_the_last_to_end_stops_the_workers(night_of, model
     other = night.backlog.with_name("other.md")
     other.write_text("- Do item 2\n")
     first_item, second_item = Gate(do_the_item), Gate(do_the_item)
-    model.script(AGENT, first_item, do_the_item, do_the_item, second_item)
+    model.script(AGENT, first_item, do_the_item, second_item)
     first = night.start("pi")
     first_item.wait()
     second = night.start("pi", backlog=other)
