@@ -13,7 +13,7 @@ import pytest
 from demo.model import DONE, Gate, Model, call, say
 from demo.sandbox import Sandbox, alive, command_of, until
 from demo.stories import attached
-from rig.agents import EVERY_HEADLESS, INTERACTIVE, ON_ACP, Agent, abilities_of, question_to_human, reply
+from rig.agents import EVERY_HEADLESS, INTERACTIVE, ON_ACP, Agent, abilities_of, question_to_human, reply, reply_and
 from rig.ids import short
 from rig.person import typed
 from rig.pi import AgentTeam
@@ -22,7 +22,7 @@ from teammates.protocol import limits
 from teammates.text.escaping import quoted
 
 EVERY = INTERACTIVE + EVERY_HEADLESS
-QUEUED = {"pi": "Steering:", "claude": "queued messages", "codex": "↳ What time", "opencode": "QUEUED"}  # a prompt
+QUEUED = {"pi": "Steering:", "claude": "queued messages"}  # on the screen while a prompt waits
 PERSONA = "description: Runs the tests\nlabels: [qa]\nsystemPrompt: You are a fussy tester.\n"
 
 
@@ -100,11 +100,6 @@ def only(*routes):
     return pytest.mark.parametrize("route", routes, indirect=True, scope="module")
 
 
-def reply_and(other):
-    """A step that answers the latest message, and makes another call too."""
-    return lambda request: reply()(request) + other
-
-
 def that_can(ability, routes=EVERY):
     return [route for route in routes if getattr(abilities_of(route), ability)]
 
@@ -166,7 +161,7 @@ def test_a_step_ends_the_run_only_if_the_model_has_no_result_to_read(stage):
 
 
 @only(*INTERACTIVE)
-def test_a_run_of_the_human_s_goes_on_after_a_reply_unless_the_model_asks_to_wait(stage):
+def test_a_run_of_the_human_s_ends_if_the_model_waits_and_they_are_told_the_answer(stage):
     stage.script(call("team_send", to="ana", kind="question", body="Is it ready?", wait=True), DONE)
     stage.bo.begin_run("Ask ana.")
     stage.settle()
@@ -175,6 +170,9 @@ def test_a_run_of_the_human_s_goes_on_after_a_reply_unless_the_model_asks_to_wai
     stage.settle()
     stage.bo.terminal.wait("She says that it is ready.")
 
+
+@only(*that_can("ends_runs", INTERACTIVE))
+def test_what_the_human_types_before_a_closing_reply_is_answered(stage):
     hold = Gate(reply())
     stage.script(hold, "It is noon.")
     asked = stage.ana.ask("bo", "Are you busy?")

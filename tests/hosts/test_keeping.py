@@ -13,11 +13,11 @@ import psutil
 import pytest
 
 from demo import pi
-from demo.model import Gate, say
+from demo.model import Gate, call
 from demo.sandbox import alive, command_of, until
 from hosts.wrens import wait_for_end
 from hosts.wrens import wrens as wrens
-from rig.agents import reply
+from rig.agents import reply, reply_and
 from rig.ids import short
 from teammates import Member
 from teammates.launch import keeper, log_file
@@ -35,8 +35,7 @@ def test_a_real_pi_that_is_killed_comes_back_in_its_conversation_and_finishes_it
     args = pi.command(wrens.sandbox, model, "bo")[1:]
     (wrens.sandbox.folder("bo") / "persona.yaml").write_text(f"args: {args}\n")
     wrens.run("up", "bo", "--headless")
-    thinking = Gate()
-    model.script("bo", reply("Noted."), thinking, lambda request: say("Done again.") + reply("It was heron.")(request))
+    model.script("bo", reply("Noted."), thinking := Gate(), reply_and(call("team_roster"), "It was heron."), "Done again.")
     with Member("lead", wrens.team) as lead:
         lead.wait(lead.ask("bo", "Remember the word heron.").id, 60)
         task = lead.ask("bo", "Which word was it?")

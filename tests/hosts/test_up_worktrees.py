@@ -65,7 +65,7 @@ def test_a_bare_up_starts_the_members_of_the_team_file_and_new_keeps_the_check(p
     model.script("pi", reply(), DONE)
     lead = project.member("lead")
     lead.wait(lead.ask("ana", "Are you there?", "question").id, SOON)
-    system = model.wait("pi", count=2).system
+    system = model.wait("pi").system
     assert ("Be brief." in system, "Mind the gap;" in system) == (True, True)
     assert project.git("status", "--porcelain", "--ignored", cwd=project.open().profile("ana").folder) == ""
     assert project.tie()["check"] == CHECK

@@ -19,7 +19,9 @@ from teammates.harnesses import built_in, catalog
 
 def abilities_of(route):
     """What the catalog says that a harness can do when it is started in this way. The tests hold it to that."""
-    return catalog.harness_of(route.removesuffix("-headless")).can(route.endswith("-headless"))
+    can = catalog.harness_of(route.removesuffix("-headless")).can(route.endswith("-headless"))
+    lacks_hook = route == "codex-headless" and "/.tools/oldest/" in os.environ["PATH"]  # as docs/codex.md says
+    return can._replace(ends_runs=False) if lacks_hook else can
 
 
 _NAMED = [harness for harness in built_in.HARNESSES if harness.program]
@@ -236,3 +238,8 @@ def question_to_human(agents):
 def reply(body="done"):
     """The model's step that answers the latest message."""
     return lambda request: call("team_reply", id=request.ids[-1], body=body)
+
+
+def reply_and(other, body="done"):
+    """The same, with another call in the same step."""
+    return lambda request: reply(body)(request) + other
