@@ -26,12 +26,13 @@ def managed(agents, route="claude", *args, policy=claude.ANY_POLICY):
     return bo
 
 
-def answers(agents, body="All 12 tests pass on main."):
+def answers(agents, *last_words):
     """Have bo answer a question. Returns the first model call for it."""
     ana, before = agents.member("ana"), len(agents.model.requests("bo"))
-    agents.model.script("bo", reply(body))
+    body = "All 12 tests pass on main."
+    agents.model.script("bo", reply(body), *last_words)
     assert ana.wait(ana.ask("bo", "Do the tests pass?").id, WAIT_SECONDS).body == body
-    agents.model.wait("bo", count=before + 1)
+    agents.model.wait("bo", count=before + 1 + len(last_words))
     agents.becomes("bo", "idle")
     return agents.model.requests("bo")[before]
 
@@ -115,7 +116,7 @@ def test_a_resumed_conversation_with_an_agent_file_gets_the_brief_the_persona_an
 def test_it_has_its_brief_and_replies_with_a_prompt_or_a_mode_of_the_user_s(agents, words):
     (agents.sandbox.folder("bo") / "persona.yaml").write_text("systemPrompt: Leave the billing folder alone.\n")
     Agent(agents, "claude", args=words)
-    system = answers(agents).system
+    system = (answers(agents, "Done.") if "plan" in words else answers(agents)).system  # docs/claude.md says why
     assert ("You are bo on local" in system, "Leave the billing folder alone." in system) == (True, True)
 
 

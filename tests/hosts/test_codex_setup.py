@@ -263,6 +263,7 @@ CHECKS = [
     suite.test_it_reports_what_it_spends_and_counts_nothing_twice,
     suite.test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context,
     suite.test_mail_that_comes_during_the_last_words_of_a_run_arrives_once,
+    suite.test_a_closing_reply_and_a_wait_cost_only_the_calls_that_the_catalog_says,
     suite.test_an_answer_in_prose_gets_one_reminder,
     suite.test_a_cancel_stops_the_run_and_the_model_is_told,
     suite.test_thirty_wakes_need_no_human,

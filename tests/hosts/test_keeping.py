@@ -35,7 +35,9 @@ def test_a_real_pi_that_is_killed_comes_back_in_its_conversation_and_finishes_it
     args = pi.command(wrens.sandbox, model, "bo")[1:]
     (wrens.sandbox.folder("bo") / "persona.yaml").write_text(f"args: {args}\n")
     wrens.run("up", "bo", "--headless")
-    model.script("bo", reply("Noted."), thinking := Gate(), reply_and(call("team_roster"), "It was heron."), "Done again.")
+    model.script(
+        "bo", reply("Noted."), thinking := Gate(), reply_and(call("team_roster"), "It was heron."), "Done again."
+    )
     with Member("lead", wrens.team) as lead:
         lead.wait(lead.ask("bo", "Remember the word heron.").id, 60)
         task = lead.ask("bo", "Which word was it?")
