@@ -170,7 +170,7 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(plain, agents, sandbox
     ana = agents.member("ana")
     ana.claim(str(bo.folder / "held.py"))
     steps = [bo.shell(f"env -i {env} team allow --all"), bo.write(bo.folder / "held.py"), bo.shell("true")]
-    model.script("bo", *steps, reply("They pass."), DONE)
+    model.script("bo", *steps, reply("They pass."), "I have replied.")
     agents.reaches(ana.ask("bo", "Do the tests pass?"), "answered")
     bo.terminal.wait("I have replied.")
     woken = model.requests("bo")[-1]
@@ -255,7 +255,7 @@ def test_team_run_is_the_same_after_it(agents, sandbox, model, route):
     bo.start()
     model.script("bo", reply(), DONE)
     agents.reaches(agents.member("ana").ask("bo", "Hello?"), "answered")
-    request = model.wait("bo", count=2)
+    request = model.wait("bo")
     assert request.tool("team_join") not in request.tools
 
 
@@ -263,6 +263,7 @@ CHECKS = [
     suite.test_it_reports_what_it_spends_and_counts_nothing_twice,
     suite.test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context,
     suite.test_mail_that_comes_during_the_last_words_of_a_run_arrives_once,
+    suite.test_a_closing_reply_and_a_wait_cost_only_the_calls_that_the_catalog_says,
     suite.test_an_answer_in_prose_gets_one_reminder,
     suite.test_a_cancel_stops_the_run_and_the_model_is_told,
     suite.test_thirty_wakes_need_no_human,
