@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from teammates.engine import moves
-from teammates.engine.mail import awaiting, endings, inbound, purposes
+from teammates.engine.mail import awaiting, endings, inbound
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import lifecycle, permissions, scheduling
 from teammates.guard.permissions import Actor
@@ -47,6 +47,8 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
             see(tx, offer)
         return
     if member.hosted:
+        from teammates.engine.mail import purposes
+
         purposes.note_delivery(tx, member, offer)
     if member.worktree:
         from teammates.engine.code import folders

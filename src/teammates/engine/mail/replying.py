@@ -128,7 +128,7 @@ def _own_offer(tx: Tx, me: MemberRow, request: Message, closing: bool) -> Offer:
     offer = tx.offer_to(request, me.key)
     if offer is None or not offer.request or offer.lane in ("held", "away", *UNSENT):
         _check_is_not_elsewhere(tx, me, request)
-        problem = f"{request.id} is a {request.kind} from {request.sender}, not an open request to {me.name}."
+        problem = f"The {request.kind} {request.id} from {request.sender} is not an open request to {me.name}."
         clarifies = tx.db.select(Offer, "open_replies", request.task, request.id, "clarify", me.key)
         advice = "It needs no reply from you."
         if clarifies:
