@@ -205,7 +205,7 @@ def test_an_unread_update_does_not_make_a_reply_ambiguous(local, ana):
 def test_an_asker_that_answers_its_own_request_is_pointed_to_the_oldest_clarify(local, ana, bo):
     request = ana.ask("bo", "x")
     first, _ = (bo.reply(text, request.id, "clarify") for text in ("which?", "when?"))
-    problem = f"{request.id} is a question from ana, not an open request to ana."
+    problem = f"The question {request.id} from ana is not an open request to ana."
     with refused(local, "not_pending", f"{problem} Reply to its clarify, {first.id}."):
         ana.reply("this", request.id)
 

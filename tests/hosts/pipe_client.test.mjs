@@ -66,7 +66,11 @@ test("the real host joins, runs a tool, refuses a bad call and quits", async (t)
   const { pipe, pushes, notices, timers } = startClient(t, REAL_HOST);
   await pipe.ask("join", { session: "s", options: { team: "t", name: "bo", new: false } });
   assert.deepEqual(pushes[0].member, { team: "t", name: "bo" });
-  assert.deepEqual(await pipe.callTool("team_label", {}), { text: "Your labels: none", failed: false, sequel: "goes_on" });
+  assert.deepEqual(await pipe.callTool("team_label", {}), {
+    text: "Your labels: none",
+    failed: false,
+    sequel: "goes_on",
+  });
   assert.equal(await pipe.ask("seen", { ids: 7 }), undefined);
   await pipe.quit();
   assert.deepEqual(notices(), ["teammates could not handle that: seen.ids cannot be 7"]);

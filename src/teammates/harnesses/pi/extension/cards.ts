@@ -52,7 +52,9 @@ function drawCard(card: Card, theme: Theme, live: Live, width: number, unfoldKey
 
 /** When the card's message was sent, its id and its receipt. */
 function detailsOf(card: Card, live: Live): string {
-  return [card.at && when(card.at, live), card.short_id ?? card.id, live.receipts.get(card.id ?? "")].filter(Boolean).join(" · ");
+  return [card.at && when(card.at, live), card.short_id ?? card.id, live.receipts.get(card.id ?? "")]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function when(at: number, live: Live): string {
