@@ -233,7 +233,7 @@ def test_mail_for_a_busy_agent_is_seen_only_once_it_is_in_the_context(stage):
     if steered:
         stage.script(close[urgent.id], close[task.id], DONE)
     else:
-        stage.script(close[task.id], DONE, close[urgent.id], DONE)
+        stage.script(close[task.id], "I will read the note.", close[urgent.id], DONE)  # of which the result tells
     stage.script(close[queued.id], DONE)
     first = len(stage.model.requests("bo"))
     stage.wait_for_push(urgent)

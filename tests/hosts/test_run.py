@@ -14,6 +14,7 @@ import pytest
 from demo import harnesses, stories
 from demo.model import DONE, Gate, call, say
 from demo.sandbox import alive, command_of, harness, until
+from demo.script import IfCalled
 from rig.agents import HEADLESS, Agent, reply, shell
 
 pytestmark = pytest.mark.network
@@ -89,11 +90,12 @@ def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_tha
     assert agents.team.profile("bo").status == "offline"
     assert "crashed" not in [event.detail for event in agents.team.events()]
 
-    model.script("bo", lambda request: say("I have said the word.") + reply("tangerine")(request), DONE)
+    said = "I have said the word."  # in each step, since Codex's screen may come too late for the first
+    model.script("bo", lambda request: say(said) + reply("tangerine")(request), IfCalled(said))
     asked = ana.ask("bo", "What is the word?")
     bo.start(*RESUME[name])
     agents.reaches(asked, "answered")
-    bo.terminal.wait("I have said the word.")
+    bo.terminal.wait(said)
     agents.becomes("bo", "idle")
     first, woken, *_ = model.requests("bo")
     assert "Knows her fruit" in first.text
@@ -179,16 +181,18 @@ def test_a_run_that_mail_starts_uses_the_chosen_model(agents, sandbox, model, ro
     assert wanted in request.model + request.path
 
 
-def test_any_agent_that_speaks_the_protocol_can_be_a_worker_and_stops_when_it_leaves(agents, sandbox, model):
+def test_any_agent_that_speaks_the_protocol_can_be_a_worker_and_stops_when_it_is_removed(agents, sandbox, model):
     env = harnesses.gemini(sandbox, model, "bo", sandbox.folder("bo"))
     harnesses.trust_in_gemini(sandbox, sandbox.folder("bo"))
     argv = ["team", "run", "acp", "--headless", "--team", "local", "--", "gemini", "--acp"]
     worker = sandbox.spawn(argv, cwd=sandbox.root / "bo", env=env)
     agents.event("online", "bo")  # named after its folder
-    model.script("bo", reply("here"), call("team_leave"))
+    model.script("bo", reply("here"))
     model.always("bo", "Goodbye.")
     ana = agents.member("ana")
-    assert ana.wait(ana.ask("bo", "Answer, then leave.").id, 60).body == "here"
+    assert ana.wait(ana.ask("bo", "Are you there?").id, 60).body == "here"
+    agents.becomes("bo", "idle")
+    agents.team.remove("bo")
     assert worker.wait(60) == 0
     assert [it.name for it in agents.team.roster()] == ["ana"]
 

@@ -20,8 +20,8 @@ ENDED = {"type": "run_ended", "outcome": "ok", "text": "Done."}
 STEP = {"type": "step", "call": 2, "new_run": False}
 # What each harness says before the model call that reads the mail, and after the tool call that answers it.
 RUNS = {
-    "pi": ([STARTED], [USAGE, STEP, USAGE, ENDED, {"type": "refresh", "call": 3}]),
-    "claude": ([FREE, STARTED], [STEP, ENDED, FREE, USAGE]),
+    "pi": ([STARTED], [USAGE, ENDED, {"type": "refresh", "call": 3}]),
+    "claude": ([FREE, STARTED], [ENDED, FREE, USAGE]),
     "opencode": ([STARTED], [STEP, USAGE, USAGE, FREE, ENDED]),
 }
 

@@ -166,4 +166,4 @@ def _joined(*parts: str) -> str:
 
 
 def _as_read(tx: Tx, *parts: str) -> str:
-    return str(ids.shortened(_joined(*parts), lambda id: short_ids.short(tx, id)))
+    return str(ids.shortened(_joined(*parts), short_ids.shortener(tx.db)))

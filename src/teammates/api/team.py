@@ -222,13 +222,13 @@ class Team:
 
     def whole_id(self, id: str) -> str:
         """The id for which a short one stands. That is refused if there are several. Any other text comes back."""
-        return self.engine.peek(lambda tx: short_ids.whole(tx, id)) if is_part_of_id(id) else id
+        return self.engine.peek(lambda db: short_ids.whole(db, id)) if is_part_of_id(id) else id
 
     def shortened(self, text: str) -> str:
         """The text with each message's id cut to its last six characters, or to more if another id ends so too."""
         if not ids.has_ids(text):
             return text
-        return self.engine.peek(lambda tx: ids.shortened(text, lambda id: short_ids.short(tx, id)))
+        return self.engine.peek(lambda db: ids.shortened(text, short_ids.shortener(db)))
 
     def thread(self, id: str) -> list[Message]:
         """The request that a message belongs to, with every reply."""

@@ -252,11 +252,16 @@ class Engine:
         with self as tx:
             return function(tx, *args, **kwargs)
 
-    def peek(self, function: Callable[[Tx], T]) -> T:
-        """Like `read`, for a function that never writes. It does no upkeep, and so starts no process."""
+    def peek(self, function: Callable[[Database], T]) -> T:
+        """For queries that need not agree with each other. It opens no transaction, and does no upkeep."""
         if self._thread == _thread.get_ident():
-            return function(self._tx)
-        return self._read(function, check_upkeep=False)
+            return function(self.db)
+        with self._turn:
+            try:
+                self.db.prepare_to_read()
+                return function(self.db)
+            except _STORE_ERRORS as error:
+                self._raise(error)
 
     def _read_after_upkeep(self, function: Callable[[Tx], T]) -> T:
         try:

@@ -67,7 +67,6 @@ class Tx:
         self.to_recheck: dict[str, bool] = {}  # members whose status may have changed; true to broadcast it anyway
         # What has been read or worked out:
         self.results: dict[tuple[str, int], Result] = {}  # so that requests that wait for one answer share it
-        self.short_ids: dict[str, str] = {}  # a text often names a message more than once
         self._stored: dict[MemberRow, dict[str, Any]] = {}  # what the store has in the columns that `change` has set
         self._lane_sizes: dict[str, dict[Lane, int]] = {}
         self._positions: dict[tuple[str, int], int] = {}

@@ -193,11 +193,14 @@ class Database:
             raise
         self._changes = self._connection.total_changes()
 
-    def begin_reading(self, after_writer: float | None) -> None:
-        """Begin with no lock. With `after_writer`, first wait that long for a writer under way to commit."""
+    def prepare_to_read(self) -> None:
         self._check_in_place()
         if self._awaits_reconnect:
             self._connect()
+
+    def begin_reading(self, after_writer: float | None) -> None:
+        """Begin with no lock. With `after_writer`, first wait that long for a writer under way to commit."""
+        self.prepare_to_read()
         if after_writer and self._lock:
             self._lock.acquire(after_writer)
             self._lock.release()

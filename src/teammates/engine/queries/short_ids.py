@@ -1,21 +1,33 @@
-"""An id is shown as its last six characters, or more if another id ends so too, and is accepted in that form."""
+"""An id is shown as its last six characters, or more if another id ends so too, and is accepted in that form.
 
-from teammates.engine.transaction import Tx
+Each look is one probe of an index, and needs no transaction.
+"""
+
+from collections.abc import Callable
+
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.protocol.messages import is_unmistakable
+from teammates.store import messages
+from teammates.store.database import Database
 
 
-def short(tx: Tx, id: str) -> str:
-    """The shortest end of an id that stands for it alone. One that is not a message's stays whole."""
-    if id not in tx.short_ids:
-        tx.short_ids[id] = _shortest_end(tx, id)
-    return tx.short_ids[id]
+def shortener(db: Database) -> Callable[[str], str]:
+    """A function from an id to its short form, for one text, which often names a message more than once."""
+    known: dict[str, str] = {}
+
+    def short(id: str) -> str:
+        if id not in known:
+            known[id] = _shortest_end(db, id)
+        return known[id]
+
+    return short
 
 
-def _shortest_end(tx: Tx, id: str) -> str:
+def _shortest_end(db: Database, id: str) -> str:
+    """An id that is not a message's stays whole."""
     for length in range(limits.SHORT_ID_CHARS, len(id)):
-        found = tx.db.column("ids_ending_with", id[-length:])
+        found = db.column("ids_ending_with", id[-length:])
         if found == [id] and is_unmistakable(id[-length:]):
             return id[-length:]
         if not found:
@@ -23,11 +35,11 @@ def _shortest_end(tx: Tx, id: str) -> str:
     return id
 
 
-def whole(tx: Tx, end: str) -> str:
+def whole(db: Database, end: str) -> str:
     """The id that ends so. If there is none, it is `end` itself."""
-    ids = tx.db.column("ids_ending_with", end)
+    ids = db.column("ids_ending_with", end)
     if len(ids) > 1:
-        messages = map(tx.message, ids)
-        each = ", ".join(f"{message.id} ({message.kind} from {message.sender})" for message in messages)
+        found = [message for id in ids for message in messages.select(db, "message", id)]
+        each = ", ".join(f"{message.id} ({message.kind} from {message.sender})" for message in found)
         raise Refused("ambiguous_id", f"{end} is the end of several ids. Give one of: {each}.", ids, "id")
     return ids[0] if ids else end
