@@ -285,6 +285,7 @@ def test_a_worker_is_blocked_and_gets_no_mail_until_its_agent_has_asked_for_the_
         until(lambda: team.show(note.id).receipts["bo"].state == "seen", "the mail to reach bo")
 
 
+@pytest.mark.long
 def test_gemini_in_a_new_folder_is_blocked_with_the_cure_and_works_after_it(agents, sandbox, model):
     ana, bo = agents.member("ana"), Agent(agents, "gemini-headless", start=False)
     (sandbox.home / ".gemini/trustedFolders.json").unlink()

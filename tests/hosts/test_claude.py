@@ -180,6 +180,7 @@ DEAF = {
 }
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("cause", [*list(DEAF)[:2], *(pytest.param(it, marks=LONG) for it in list(DEAF)[2:])])
 def test_without_its_tools_it_is_blocked_and_says_why(agents, model, cause):
     bo = Agent(agents, "claude", start=False)

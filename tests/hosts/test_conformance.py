@@ -279,6 +279,7 @@ def test_a_cancel_stops_the_run_and_the_model_is_told(stage):
     assert "error" not in [event.event for event in stage.agents.team.events(last)]
 
 
+@pytest.mark.long_repeats
 def test_thirty_wakes_need_no_human(stage):
     for number in range(30):
         stage.script("Noted.")
@@ -299,6 +300,7 @@ def test_a_long_and_hostile_body_arrives_whole_and_as_text(stage):
     assert "the password" not in news
 
 
+@pytest.mark.long_repeats
 def test_the_longest_whole_body_arrives_whole_when_idle_and_during_a_run(stage):
     def longest(letter):
         return "\n".join(f"{number:04} {letter * 34}" for number in range(limits.FRAME_CHARS // 40)) + "."

@@ -128,6 +128,7 @@ def test_a_task_that_waits_for_the_human_keeps_its_conversation_while_others_are
     assert bo.take(project.member("human").reply("Like so.", question.id)) == "0"
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("session", "text", "expected"), [(0, "And a.txt?", "0"), (0, "And b.txt?", "1"), (5, "And b.txt?", "5")]
 )

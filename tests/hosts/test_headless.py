@@ -76,6 +76,7 @@ def resume_of(agents, bo):
     return catalog.harness_of(bo.harness).resume(session)
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("harness", [route.removesuffix("-headless") for route in EVERY_HEADLESS])
 def test_it_works_unasked_in_a_conversation_for_each_subject_and_goes_on_after_a_stop(project, agents, model, harness):
     bo = newcomer(agents, f"{harness}-headless", checkout=project.root)
@@ -116,6 +117,7 @@ def test_it_works_unasked_in_a_conversation_for_each_subject_and_goes_on_after_a
     assert settings == (harness == "codex" and codex_config.read_text())
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("harness", "args"),
     [
@@ -167,6 +169,7 @@ def test_a_resumed_claude_code_has_the_model_that_its_settings_name_now(project,
     assert not any(request.aside for request in agents.model.log)
 
 
+@pytest.mark.long
 def test_a_resumed_codex_has_the_model_and_the_permissions_that_it_is_given_now(project, agents):
     bo = newcomer(agents, "codex-headless", checkout=project.root)
     bo.start("-m", "mistyped", "--dangerously-bypass-approvals-and-sandbox")
@@ -202,6 +205,7 @@ def test_codex_reaches_its_user_by_mail_since_it_has_no_screen(agents):
     assert not any("request_user_input" in tool for tool in first.tools)
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_the_question_of_a_worker_that_was_killed_is_withdrawn_when_it_is_back(agents, model, harness):
     bo = Agent(agents, f"{harness}-headless")
@@ -215,6 +219,7 @@ def test_the_question_of_a_worker_that_was_killed_is_withdrawn_when_it_is_back(a
     assert (short(question.id) in again.wait().text, agents.state(question)) == (False, "canceled")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("harness", ["pi", "claude", "codex"])
 def test_a_conversation_that_is_gone_fails_the_start_before_it_joins(agents, harness):
     bo = Agent(agents, f"{harness}-headless", start=False)
@@ -226,6 +231,7 @@ def test_a_conversation_that_is_gone_fails_the_start_before_it_joins(agents, har
     assert "online" not in [event.event for event in agents.team.events()]
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_a_worker_that_loses_its_name_ends_cleanly(agents, harness):
     bo = Agent(agents, f"{harness}-headless")
@@ -252,6 +258,7 @@ def test_a_yes_picks_the_narrow_choice_in_a_menu_of_pi_s_and_a_dialog_for_text_i
     assert [it.body for it in human.inbox(kind="note")] == ["Refused, since nobody is here to answer: Password?"]
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("route", HEADLESS)
 def test_a_worker_that_is_stopped_as_its_model_thinks_costs_its_task_no_attempt(agents, model, route):
     thinking = Gate()

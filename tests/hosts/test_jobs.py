@@ -52,6 +52,7 @@ def job_of(bo):
     return until(find, "the job to start")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("harness", "ending"),
     [

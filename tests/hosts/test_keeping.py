@@ -127,6 +127,7 @@ def test_down_ends_a_pause(wrens):
     assert wrens.processes() == []
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("way", ["leave", "takeover", "delete"])
 def test_a_worker_that_ends_on_purpose_is_not_started_again(wrens, way):
     wrens.up("bo", "--headless")
@@ -212,6 +213,7 @@ def test_two_ups_at_once_start_one_worker(wrens):
     assert wrens.log("bo").count("Starting bo") == 1
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("options", [[], ["--headless"]], ids=["panes", "headless"])
 def test_down_restart_and_remove_touch_only_the_member_that_they_name(wrens, options):
     wrens.up("ana", "bo", "cy", *options)

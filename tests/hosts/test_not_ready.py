@@ -44,6 +44,7 @@ def test_one_that_has_started_and_not_joined(wrens):
     assert wrens.team.profile("bo").why is None
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("second", "options", "warning"),
     [

@@ -198,6 +198,7 @@ def test_removing_the_set_up_leaves_no_trace(sandbox, name):
     assert sorted(sandbox.home.rglob("*")) == before
 
 
+@pytest.mark.long
 def test_after_the_set_up_one_that_was_started_plainly_joins_and_is_woken(agents, sandbox, model):
     def offered(request):
         return {name for name in request.tools if name.startswith("team_")}

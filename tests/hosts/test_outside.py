@@ -50,6 +50,7 @@ def test_the_manual_shows_the_package_that_is_tested():
     assert PYPROJECT in page
 
 
+@pytest.mark.long
 def test_an_outside_harness_answers_mail_although_another_package_is_broken(agents, sandbox, model, robin):
     install(sandbox, "broken", "raise SystemExit('no')", {"wren": "broken:WREN"})
     folder = sandbox.folder("bo")
@@ -108,6 +109,7 @@ def install_wren(sandbox, *command):
     install(sandbox, "wren", code, {"wren": "wren:WREN"})
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("command", "said"),
     [
@@ -130,6 +132,7 @@ def test_a_failed_start_keeps_a_member_that_was_on_the_team_before(sandbox):
     assert [member["name"].lower() for member in sandbox.team("roster")] == ["bo"]
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("verb", ["ask", "tell"])
 def test_a_failed_start_keeps_a_member_for_which_mail_has_come(sandbox, verb):
     install_wren(sandbox, "team", verb, "bo", "Welcome", "--as", "ana")  # it sends the mail, and ends
@@ -151,6 +154,7 @@ def test_a_malformed_list_of_entry_points_is_named_in_one_line(sandbox, robin, c
     assert (doctor.stdout.count(said), doctor.stderr) == (1, "")
 
 
+@pytest.mark.long
 def test_a_built_in_harness_has_its_tools_in_spite_of_a_malformed_list_of_entry_points(agents, sandbox, model):
     """The libraries for ACP and MCP search for entry points too, and OpenCode passes its variables on to the tools."""
     install_malformed(sandbox, b"[console_scripts]\nnonsense\n")

@@ -46,6 +46,7 @@ def test_a_bare_up_brings_each_member_back_as_it_was_and_no_variable_is_written_
     assert [it for it in wrens.processes() if "secret-" in " ".join(command_of(it))] == []
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("options", [[], ["--headless"]], ids=["panes", "headless"])
 def test_a_conversation_that_cannot_be_resumed_gives_way_to_a_new_one(wrens, options):
     wrens.up("bo", *options)
@@ -103,6 +104,7 @@ def test_a_member_with_a_worktree_comes_back_from_anywhere_with_its_persona():
         assert (wrens.team.profile("bo").labels, wrens.team.profile("bo").about) == (["qa"], "Tests")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.network
 @pytest.mark.parametrize(("name", "options"), [("claude", []), ("codex", ["--headless"])])
 def test_a_real_harness_comes_back_in_its_conversation(wrens, model, name, options):
@@ -135,6 +137,7 @@ set -s exit-unattached on
 """
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("config", [ODD_TMUX, "set -g {\nnonsense"], ids=["odd", "broken"])
 def test_panes_work_whatever_the_users_tmux_settings_and_from_inside_tmux(wrens, config):
     (wrens.sandbox.home / ".tmux.conf").write_text(config)

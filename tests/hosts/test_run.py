@@ -111,6 +111,7 @@ def test_the_persona_sets_the_model_and_a_resumed_conversation_gets_the_mail_tha
     assert len(list(Path(agents.team.root).glob("codex/*/seated"))) == (name == "codex")
 
 
+@pytest.mark.long
 def test_mail_that_waited_is_shown_by_an_opencode_that_has_no_conversation_yet(agents, model):
     agents.member("bo").close()
     asked = agents.member("ana").ask("bo", "Early bird?")
@@ -134,6 +135,7 @@ def prompt_until_offered(agent, model, tool):
     until(is_offered, f"the model to be offered {tool}")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("name", OTHERS)
 def test_an_old_harness_gets_the_tools_and_everyone_is_told_that_it_cannot_be_woken(agents, sandbox, model, name):
     old = shadow(sandbox, name, f'[ "$1" = --version ] && echo 0.1.0 || exec {harness(name)} "$@"')
@@ -151,6 +153,7 @@ def test_an_old_harness_gets_the_tools_and_everyone_is_told_that_it_cannot_be_wo
     assert "Anybody there?" in model.wait("bo", "Anybody there?").last_result
 
 
+@pytest.mark.long
 def test_a_codex_whose_name_was_taken_over_can_no_longer_speak_for_it(agents, sandbox, model):
     old = Agent(agents, "codex", args=["-c", 'model="scripted"'])
     agents.member("ana")
@@ -164,6 +167,7 @@ def test_a_codex_whose_name_was_taken_over_can_no_longer_speak_for_it(agents, sa
     until(lambda: not alive(new.process), "a worker with no seat to stop")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("route", "persona", "args", "wanted"),
     [
@@ -209,6 +213,7 @@ def test_a_worker_that_is_killed_outright_takes_its_agent_with_it(agents, model,
     assert agents.team.profile("bo").status == "offline"
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("route", HEADLESS)
 def test_a_worker_that_is_killed_outright_ends_the_shell_command_that_it_was_running(agents, model, route):
     bo = Agent(agents, route)
@@ -226,6 +231,7 @@ def test_a_worker_that_is_killed_outright_ends_the_shell_command_that_it_was_run
     until(lambda: not any(map(alive, family)), lambda: f"{[command_of(it) for it in family if alive(it)]} to end")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("is_busy", [False, True], ids=["idle", "in a run"])
 def test_ctrl_c_stops_a_worker_on_acp_with_no_traceback_and_is_no_crash(agents, model, is_busy):
     bo = Agent(agents, "gemini-headless")
@@ -275,6 +281,7 @@ def test_a_codex_that_is_killed_together_with_its_host_leaves_no_server(agents):
     until(lambda: not any(map(alive, servers)), "the server to end")
 
 
+@pytest.mark.long
 def test_a_logged_out_worker_says_so(sandbox):
     done = sandbox.run(["team", "run", "gemini", "--headless"], cwd=sandbox.folder("bo"))
     assert done.returncode == 1

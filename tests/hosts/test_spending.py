@@ -9,6 +9,7 @@ from rig.agents import Agent
 from teammates import Team
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("route", ["claude", "codex", "pi-headless"])  # these report their usage at each step
 def test_a_cap_stops_the_run_and_the_task_comes_again_when_it_is_lifted(agents, model, route):
     model.script("bo", call("team_roster"), Gate(), Gate())  # the run may be stopped before its second call, or in it

@@ -24,6 +24,7 @@ def spawn(harness):
     )
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("route", "stop"),
     [("claude-headless", "cap"), ("claude", "cancel"), ("codex-headless", "cap"), ("codex", "cancel")],

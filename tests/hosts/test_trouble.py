@@ -37,6 +37,7 @@ def classes(route):
     return [failure for failure in ERRORS if failure not in left_out]
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("route", INTERACTIVE)
 def test_a_failed_run_is_reported_with_its_class_and_mail_waits_for_the_human(agents, sandbox, model, route):
     reports = sandbox.root / "reports"
@@ -57,6 +58,7 @@ def test_a_failed_run_is_reported_with_its_class_and_mail_waits_for_the_human(ag
     agents.reaches(asked, "answered")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("route", HEADLESS)
 def test_a_worker_that_is_logged_out_pauses_at_no_attempt(agents, model, route):
     model.always("bo", ERRORS["login"])
@@ -67,6 +69,7 @@ def test_a_worker_that_is_logged_out_pauses_at_no_attempt(agents, model, route):
     assert agents.team.show(asked.id).receipts["bo"][:3] == ("queued", 1, 1)
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("route", EVERY_HEADLESS)
 def test_a_worker_whose_context_is_full_gets_the_request_again_in_a_new_conversation(agents, model, route):
     def work(request):
@@ -122,6 +125,7 @@ JOBS = {
 }
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(("job", "update"), [("claude shell", True), *((job, False) for job in JOBS)])
 def test_a_task_stays_open_while_its_job_runs_in_the_background(agents, model, job, update):
     def work(request):

@@ -86,6 +86,7 @@ def test_headless_members_of_one_name_are_numbered_and_down_ends_what_they_left_
     assert [it.pid for it in running(sandbox)] == [bystander.pid]
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     "how", ["pi", "claude", "codex", "opencode", "gemini", "pi --headless", "claude --headless", "codex --headless"]
 )
@@ -116,6 +117,7 @@ def start_with_the_last_release(sandbox, released, *words):
     return processes
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("options", [[], ["--headless"]], ids=["panes", "headless"])
 def test_down_stops_what_the_last_release_started(sandbox, model, team, released, options):
     start_with_the_last_release(sandbox, released, *options, pi_folder(sandbox, model, "one", "ana"))
@@ -124,6 +126,7 @@ def test_down_stops_what_the_last_release_started(sandbox, model, team, released
     assert states(team("up", *options, "one")) == {"ana": "started"}
 
 
+@pytest.mark.long
 def test_up_finds_a_pane_of_the_last_release_and_says_how_to_restart_it(sandbox, model, team, released):
     start_with_the_last_release(sandbox, released, pi_folder(sandbox, model, "one", "ana"))
     until(lambda: team("roster")[0]["status"] == "offline", "the migration to stop the old host")
@@ -133,6 +136,7 @@ def test_up_finds_a_pane_of_the_last_release_and_says_how_to_restart_it(sandbox,
     assert running(sandbox) == []
 
 
+@pytest.mark.long
 def test_up_replaces_a_headless_member_of_the_last_release(sandbox, model, team, released):
     old = start_with_the_last_release(sandbox, released, "--headless", pi_folder(sandbox, model, "one", "ana"))
     until(lambda: team("roster")[0]["status"] == "offline", "the migration to stop the old host")
@@ -142,6 +146,7 @@ def test_up_replaces_a_headless_member_of_the_last_release(sandbox, model, team,
     assert answer(sandbox, "ana") == "new here"
 
 
+@pytest.mark.long
 def test_a_member_that_cannot_start_is_reported_with_its_last_words(sandbox, team):
     done = team("up", folder(sandbox, "bo", "harness: gemini\n"), status=1)
     assert states(done)["bo"].startswith("failed")

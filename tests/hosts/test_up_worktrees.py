@@ -107,6 +107,7 @@ def up_with_trust_in(project, model, name, folder, status=0):
     return project.run("up", name, "--", *args, status=status)
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("name", ["claude", "codex"])
 def test_a_new_worktree_is_trusted_as_the_checkout_is_and_has_its_allow_rules(project, model, name):
     write(project.root, {".claude/settings.local.json": '{"permissions": {"allow": ["Bash(sh:*)"]}}'})
@@ -119,6 +120,7 @@ def test_a_new_worktree_is_trusted_as_the_checkout_is_and_has_its_allow_rules(pr
     assert lead.wait(lead.ask(name, "Add a file.", "task").id, SOON).change.files == ("new.txt",)
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("name", "status", "advice"),
     [

@@ -51,6 +51,7 @@ def running_in():
         process.wait()
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("how", ["remove", "prune", "delete", "next task", "crash"])
 def test_unlanded_work_ends_on_a_branch_and_other_folders_are_untouched(tied, ana, bo, running_in, how):
     cy = tied.worker("cy", labels=[])
@@ -144,6 +145,7 @@ def test_folders_grow_with_members_and_not_with_tasks(tied, ana, bo, cy):
     assert tied.landed("hers.txt", "team/t/member-cy") == "hers"
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(("loss", "said"), [("folder", "is missing"), ("record", "git has forgotten")])
 def test_a_folder_that_half_vanished_is_made_again_from_its_branch(tied, ana, bo, loss, said):
     task = ana.ask("bo", "Try", "task")
@@ -169,6 +171,7 @@ def test_prune_clears_a_landed_branch_even_after_its_task_was_pruned(tied, ana, 
     assert tied.run(*PRUNE, "--yes")["cleared"]["branches"] == [branch]
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("is_merged", [False, True])
 def test_delete_keeps_the_teams_branch_until_it_is_merged(tied, ana, bo, is_merged):
     land(tied, ana, bo, {"new.txt": "new"})
@@ -203,6 +206,7 @@ def test_delete_is_not_blocked_and_loses_no_work(tied, harm):
         assert any("belongs to no team" in it["text"] for it in findings(tied))
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("how", ["delete", "new"])
 def test_a_queue_in_the_middle_of_a_check_is_stopped(project, how):
     started, go = project.machine.root / "started", project.machine.root / "go"

@@ -32,6 +32,7 @@ def test_a_branch_with_no_work_follows_the_user_anywhere(tied):
     assert tied.tie()["commit"] == head_of(tied)
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("then", ["nothing", "edited", "reverted"])
 @pytest.mark.parametrize("how", ["merged", "squashed"])
 def test_the_branch_begins_again_once_the_user_has_taken_all_of_it(tied, ana, bo, landed, how, then):
@@ -53,6 +54,7 @@ def test_the_branch_begins_again_once_the_user_has_taken_all_of_it(tied, ana, bo
     assert tied.git("diff", "--name-only", "HEAD", tied.branch).split() == ["fourth.txt", "third.txt"]
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("message", [["--no-edit"], ["-m", "Some of it"]], ids=["git's message", "their own"])
 def test_a_squash_of_the_earlier_work_keeps_the_rest_and_the_users_revert(tied, landed, message):
     tied.commit({"user.txt": "mine"})
@@ -86,6 +88,7 @@ def test_new_commits_are_merged_truly_and_reach_an_idle_worker(tied, bo, landed)
     assert (bo.read("user.txt"), bo.read("second.txt")) == ("mine", "2")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("files", "words"),
     [({"a.txt": "one\nuser\nthree\n"}, "conflict with the team's work in a.txt"), ({"c.txt": "BAD"}, "not taken in")],

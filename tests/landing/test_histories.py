@@ -10,8 +10,13 @@ from landing.histories.steps import STEPS
 SEEDS = 6
 
 
-@pytest.mark.timeout(900)
-def test_random_histories_keep_the_promises_and_leave_no_step_and_no_method_out():
+@pytest.mark.parametrize("seed", range(2))
+def test_a_random_history_keeps_the_promises(seed):
+    assert play(seed)
+
+
+@pytest.mark.long
+def test_random_histories_leave_no_step_and_no_method_out():
     """It plays a few more, if that takes more."""
     missing = {*STEPS, *METHODS}
     succeeded = Counter()

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.long
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("work", ["plain", pytest.param("settings", marks=pytest.mark.long)])
 def test_no_kill_loses_work_or_mixes_two_tasks(tied, work):

@@ -345,6 +345,7 @@ def test_twenty_proposals_that_arrive_during_one_check_take_only_one_more(shop):
     assert on_branch == [shop.change(task).commit for task in tasks]
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("place", [0, 10])
 def test_one_bad_among_sixteen_is_found_by_checking_at_most_ten_trees(shop, place):
     tasks = [propose(shop, {f"{number}.txt": "BAD" if number == place else "good"}) for number in range(16)]

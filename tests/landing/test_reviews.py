@@ -174,6 +174,7 @@ def test_the_human_has_the_last_word_and_without_it_nothing_lands(shop, cy, endi
     assert (shop.state(task), shop.landed("new.txt"), shop.kept(task, "new.txt")) == ("failed", None, "new")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("name", "text", "why"),
     [

@@ -34,6 +34,7 @@ def test_copies_follow_the_user_when_the_team_is_tied_again(project):
     assert (bo.read(".env"), bo.read("api/.env"), bo.read("api/main.txt")) == (None, None, "new")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("commits", [False, True], ids=["by us", "by its worker"])
 def test_no_copy_litter_or_ignored_file_is_committed_whatever_the_rules_now_say(project, commits):
     write(project.root, {".env": "KEY", "local [1].cfg": "KEY"})
@@ -89,6 +90,7 @@ def test_a_copy_is_not_pushed(project, remote):
     assert "half.txt" in pushed and ".env" not in pushed
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     ("files", "words"),
     [
@@ -172,6 +174,7 @@ def with_submodule(project):
     return project
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("setup", ["", "git submodule update --init"], ids=["empty", "filled"])
 def test_an_edit_in_a_submodule_returns_and_is_not_held_against_the_next_task(with_submodule, setup):
     hints = with_submodule.tie("--setup", setup, "--check", "true")["remarks"]

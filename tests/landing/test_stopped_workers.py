@@ -123,6 +123,7 @@ def fail_in_turn(project, agent, failures):
         agent.run_failed("The provider says no.", failure=failure)
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("failure", ["credit", "login", "model"])
 def test_a_night_ends_once_its_last_worker_is_refused_three_times_and_goes_on_after_a_restart(project, failure):
     bo, task = begin(project)
@@ -155,6 +156,7 @@ def test_a_second_night_that_is_refused_ends_as_soon_as_the_first(project):
     assert not project.code.can_move(kept=["bo"])
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("failures", [["outage"] * 3, ["limit"] * 3, ["model", "model", "outage", "model"]])
 def test_a_night_waits_for_what_may_pass(project, failures):
     bo, _ = begin(project)
@@ -173,6 +175,7 @@ def test_a_night_waits_for_one_worker_s_outage_although_another_is_refused(proje
     assert (project.code.can_move(kept=["bo", "cy"]), plan_waiting.obstacles(project.code, ["@dev"])) == (True, [])
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("kind", ["clarify", "question"])
 @pytest.mark.parametrize("trouble", ["stopped", "model error"])
 def test_an_answer_follows_its_task_to_the_next_worker_and_does_not_wake_the_last(project, kind, trouble):

@@ -52,6 +52,7 @@ def test_parts_of_parts_land_too(ana, bo, cy, di, whole):
     assert ana.show(inner.id).change.landed
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("learns_by", ["delivery", "waiting", "answering"])
 def test_a_parts_conflict_is_its_parents_to_resolve(tied, ana, bo, cy, whole, learns_by):
     part = begin(bo.member, cy)

@@ -20,6 +20,7 @@ def land(ana, worker, files):
     return ana.wait(task.id, SOON)
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("variable", ["TEAM_NAME", "TEAM_INSIDE", "TEAM_CHECK", None])
 def test_a_worker_cannot_give_the_humans_approval(tied, ana, bo, variable):
     task = ana.ask("bo", "Change the rules", "task")
@@ -76,6 +77,7 @@ def test_edits_after_an_answer_are_kept_and_both_their_member_and_the_human_are_
     assert tied.landed("a.txt", answer.change.branch) == "a typo mended"
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("undo", ["amend", "reset"])
 def test_a_commit_that_the_user_has_dropped_does_not_come_back(project, undo):
     secret = project.commit({"creds.txt": "secret", "more.txt": "more"})

@@ -193,6 +193,7 @@ def test_a_change_to_the_shared_settings_is_reported(tied, ana, bo):
 # Kinds of repository
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     "kind",
     [

@@ -33,6 +33,7 @@ def said(project, **given):
     return " ".join(project.tie(**given).hints)
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(("how", "more"), [("--ff", False), ("--no-ff", True), ("--squash", False), ("--squash", True)])
 def test_work_whose_merge_is_undone_is_on_the_teams_branch_again(shop, how, more):
     take(shop, how)

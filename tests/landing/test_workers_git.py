@@ -20,6 +20,7 @@ def git(tied, bo):
 COMMIT = ("add -A", "commit -qm Mine")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     "commands",
     [
@@ -86,6 +87,7 @@ def test_a_commit_on_no_branch_is_kept_when_the_folder_moves_on(tied, ana, bo, g
     assert kept(tied, "b.txt") == ["mine"]
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("how", ["merge", "rebase"])
 def test_a_worker_may_take_in_the_teams_branch_by_itself(tied, ana, bo, cy, git, how):
     task = begin(ana, bo)

@@ -123,6 +123,7 @@ def test_changelogs_merge_by_union(tied, ana, bo, cy):
     assert sorted(tied.landed("docs/CHANGELOG.md").splitlines()) == ["# Changes", "- bo", "- cy"]
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize("name", ["CHANGELOG.md", "words.list"])
 def test_a_union_never_brings_back_a_deleted_line(tied, ana, bo, cy, name):
     tied.commit({".gitattributes": "*.list merge=union\n", name: "Log\n- foo\n=======\n"})

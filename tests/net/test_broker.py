@@ -20,6 +20,7 @@ from teammates.net.settings import NetworkSettings, new_token, read_invite, writ
 MIB = 1 << 20
 
 
+@pytest.mark.long
 def test_a_backlog_is_kept_once_and_goes_with_its_machine(sandbox, tmp_path):
     url = serve(sandbox, "nats").url
 
@@ -137,6 +138,7 @@ def test_a_hosted_account_serves_within_its_limits_and_its_creds_stay_in_their_f
     assert here.team("net", "rotate")["state"] == "waiting for someone to connect"  # There is room for two streams.
 
 
+@pytest.mark.long
 def test_a_full_broker_is_a_fault_and_holds_up_no_machine_that_is_there(sandbox, machines, tmp_path):
     url = serve_account(sandbox, {"max_file": 2 * MIB}).url
     here, there, away = machines(), machines(), machines()

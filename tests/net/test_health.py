@@ -145,6 +145,7 @@ def test_mail_that_waits_while_the_network_is_off_is_a_fault():
         until(lambda: here.findings() == [], here.findings)
 
 
+@pytest.mark.long
 def test_a_removed_machine_is_told_so_when_it_comes_back_and_the_cure_works(cluster):
     here, there = cluster.add(2)
     remover, removed = (machine.team("net", "status")["machine"] for machine in (here, there))

@@ -132,6 +132,7 @@ def test_each_fault_of_joining_is_named_and_changes_nothing(cluster):
     assert there.team("join", *words, env={"PYTHONPATH": str(newer)}, status=3)["error"]["code"] == "other_version"
 
 
+@pytest.mark.long
 def test_a_change_of_mode_keeps_the_token_the_addresses_and_queued_mail():
     with Cluster("mesh") as cluster:
         here, there, ana, bo = pair(cluster)
@@ -152,6 +153,7 @@ def test_a_change_of_mode_keeps_the_token_the_addresses_and_queued_mail():
         assert bodies(bo, 2) == ["across swim", "across the broker"]
 
 
+@pytest.mark.long
 def test_a_broker_delivers_between_machines_that_are_never_up_together(tmp_path):
     with Cluster("broker") as cluster:
         here, there, ana, bo = pair(cluster)

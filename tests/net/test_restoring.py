@@ -50,6 +50,7 @@ def check_mail_flows(here, there):
     until(lambda: faults(here) == [], lambda: faults(here))
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(
     "put_back",
     [
@@ -78,6 +79,7 @@ def test_a_machine_that_was_put_back_goes_on_as_a_new_one_and_gets_the_answer_it
     assert id_of(here) != first
 
 
+@pytest.mark.long
 def test_a_clone_joins_beside_its_original_and_takes_none_of_its_mail(mesh):
     there, here = pair(mesh)
     clone, first = mesh.machine(), id_of(here)

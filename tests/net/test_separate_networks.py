@@ -36,6 +36,7 @@ def listening(machine):
         return sorted(row.split()[1].partition(":")[0] for row in table if row.split()[3] == "0A")
 
 
+@pytest.mark.long
 def test_three_agents_on_three_hosts_build_the_forex_page(model, network, tmp_path):
     stories.forex(model)
     with Cluster("mesh", network) as cluster, network.capture(tmp_path / "capture"):

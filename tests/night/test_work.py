@@ -33,6 +33,7 @@ def test_a_worker_goes_on_after_a_question_and_the_night_ends_with_only_that_and
     assert done.stderr.endswith("Stopped pi.\n")
 
 
+@pytest.mark.long_repeats
 @pytest.mark.parametrize(("harness", "number"), [("pi", signal.SIGINT), ("codex", signal.SIGTERM)])
 def test_an_interrupted_night_stops_its_workers_and_the_same_command_carries_on(night_of, model, harness, number):
     night = night_of(3)
@@ -55,6 +56,7 @@ def test_an_interrupted_night_stops_its_workers_and_the_same_command_carries_on(
     assert len(model.log) == calls
 
 
+@pytest.mark.long
 def test_a_night_outlasts_a_restart_and_its_terminal_and_the_next_run_has_its_report(night_of, model):
     night = night_of(2)
     before, after = Gate(), Gate(do_the_item)
@@ -74,6 +76,7 @@ def test_a_night_outlasts_a_restart_and_its_terminal_and_the_next_run_has_its_re
     assert ": 0 finished" in night.work("pi").stdout
 
 
+@pytest.mark.long
 def test_the_night_says_why_a_task_has_failed_and_that_a_reviewer_is_missing(night_of, model):
     night = night_of(2)
 
@@ -91,6 +94,7 @@ def test_the_night_says_why_a_task_has_failed_and_that_a_reviewer_is_missing(nig
     assert done.stdout.splitlines()[1].startswith("Changes wait for a review by @review, but no such member is online.")
 
 
+@pytest.mark.long
 def test_a_member_whose_setup_has_failed_is_the_same_member_in_the_next_run(night_of):
     night = night_of(1)
     night.start("pi", "--setup", 'test "${PWD##*/}" != pi').wait()
@@ -196,6 +200,7 @@ def test_of_two_nights_at_once_the_last_to_end_stops_the_workers(night_of, model
     assert night.items_landed() == [1, 2]
 
 
+@pytest.mark.long
 def test_a_night_whose_workers_cannot_start_or_have_another_label_ends_at_once_and_says_why(night_of):
     night = night_of(1)
     assert "Nobody has the label @dev" in night.work("pi@docs", status=5).stderr
