@@ -14,6 +14,7 @@ from rig.night import AGENT, Night, do_the_item
 TASKS = 200
 WORKERS = ["pi", "pi-2", "pi-3", "pi-4"]
 OUTAGE_SECONDS = 1
+REBOOTS = 30
 
 
 class Faults:
@@ -78,3 +79,22 @@ def test_each_of_many_tasks_lands_once_and_nothing_is_left_over(model):
         assert len(night.git("worktree", "list").splitlines()) == 1 + len(WORKERS) + 1  # the user's, and the queue's
         night.run("delete", "t", "--yes")
         assert (len(night.git("worktree", "list").splitlines()), night.branches()) == (1, ["main", night.branch])
+
+
+def test_a_night_goes_on_after_a_reboot_at_any_moment(model):
+    """A reboot is most harmful in the few milliseconds for which git holds a lock, so this takes many."""
+    dice = random.Random(int(os.environ.get("NIGHT_SEED", 0)))
+    with closing(Night(model, TASKS)) as night, open(night.machine.root / "output", "w") as output:
+        faults = Faults(night, dice)
+        model.always(AGENT, faults)
+        for _ in range(REBOOTS):
+            calls = len(model.log)
+            process = night.start("pi:3", output=output)
+            model.wait(AGENT, count=calls + 3, timeout=120)
+            time.sleep(dice.uniform(0, 0.5))
+            faults.reboot()
+            process.wait()
+        # A task that three reboots have interrupted is dead, and the next run sends it again.
+        assert any(night.start("pi:3", output=output).wait() == 0 for _ in range(2))
+        assert night.items_landed() == list(range(1, TASKS + 1))
+        assert (night.open().breaches(), "Traceback" in night.log()) == ([], False)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -185,15 +186,30 @@ def test_ten_members_get_worktrees_at_once(tied):
     assert tied.branches() == ["main", "team/t/main", *(f"team/t/member-{name}" for name in names)]
 
 
-def test_a_lock_that_stays_is_named_and_left_and_a_brief_one_is_waited_out(tied, ana, bo):
+def test_a_live_gits_lock_is_named_and_left_and_a_brief_one_is_waited_out(tied, ana, bo):
     task = begin(ana, bo)
-    lock = tied.root / f".git/refs/heads/team/t/task-{task.id}.lock"
-    lock.touch()
+    branch = f"refs/heads/team/t/task-{task.id}"
+    lock = tied.root / f".git/{branch}.lock"
+    holder = tied.machine.spawn(["git", "update-ref", "--stdin"], cwd=tied.root, stdin=subprocess.PIPE)
+    holder.stdin.write(f"start\nupdate {branch} HEAD\nprepare\n".encode())
+    holder.stdin.flush()
+    until(lock.exists)
     with pytest.raises(TeamError, match=f"could not be committed.*{lock.name}"):
         bo.answer(task, {"new.txt": "new"})
     assert lock.exists()
-    threading.Timer(0.3, lock.unlink).start()
+    threading.Timer(0.3, holder.stdin.close).start()
     assert finish(ana, bo, task).files == ("new.txt",)
+
+
+def test_locks_that_were_left_at_a_power_cut_are_cleared(tied, ana, bo):
+    task = begin(ana, bo)
+    locks = [tied.root / f".git/refs/heads/{branch}.lock" for branch in (f"team/t/task-{task.id}", tied.branch)]
+    for lock in locks:
+        lock.touch()
+        os.utime(lock, (0, 0))
+    bo.answer(task, {"new.txt": "new"})
+    assert ana.wait(task.id, 60).change.landed
+    assert not any(lock.exists() for lock in locks)
 
 
 def test_a_models_roster_says_what_the_others_are_editing(tied, ana, bo, cy):

@@ -88,7 +88,14 @@ class Git:
         seconds: float = _SECONDS,
     ) -> Done:
         """Run git with `given` as its input. An exit status that is not `fine` raises `GitFailed`."""
-        return self._finish(self._begin(words, env), words, given, fine, seconds)
+        while True:
+            try:
+                return self._finish(self._begin(words, env), words, given, fine, seconds)
+            except GitFailed as failure:
+                from teammates.git import stale_locks  # psutil is slow to import
+
+                if not (self._git_folder and stale_locks.clear(failure.message, self._git_folder)):
+                    raise
 
     def fields_of_both(self, first: Sequence[str], second: Sequence[str]) -> tuple[list[str], list[str]]:
         """`fields` for two commands that only read. They run side by side, since each looks at every file."""
