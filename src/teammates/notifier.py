@@ -130,7 +130,7 @@ class Notifier:
 
     def _line(self, *parts: str) -> str:
         """It begins with a word of ours, so that no program can take it for an option or a file."""
-        return line(people.dotted(f"Team {self._team.name}", *parts), _TEXT_CHARS)
+        return line(self._team.shortened(people.dotted(f"Team {self._team.name}", *parts)), _TEXT_CHARS)
 
     def _as_notice(self, text: str) -> Message:
         """A need that has come with no mail is given the form of the guard's, so the command always gets a message."""

@@ -399,3 +399,22 @@ def test_no_model_is_shown_what_a_teammate_does_says_or_asks_for(later, host, mo
         assert cli.run([command, "--json", "--team", "t", "--as", "cy"]) == 0
         read.append(capsys.readouterr().out)
     assert [("waiting for its human" in text, "diary" in text) for text in read] == [(True, False)] * 5
+
+
+def test_a_wait_ends_no_run_of_an_agent_that_mail_cannot_wake(host, ana):
+    loop = host()
+    asking = {"to": "ana", "kind": "question", "body": "Well?", "wait": True}
+    assert loop.call_tool("team_send", asking).sequel == "ends"
+    loop.ready(False)  # as `pi -p` always is
+    assert loop.call_tool("team_send", asking).sequel == "goes_on"
+
+
+def test_a_run_that_ends_at_a_tools_call_shares_its_last_prose(host):
+    loop = host()
+    loop.agent.share(True)
+    for words in ("The tests pass.", ""):
+        loop.run_started(by_human=False)
+        loop.said(words)
+        loop.run_ended()
+    loop.record()
+    assert [event.detail for event in loop.agent.team.events() if event.event == "shared"] == ["The tests pass."]

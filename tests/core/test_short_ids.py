@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from core.local import deliver
 from rig.ids import short
 from teammates import Member, Refused, cli
 from teammates.api import drafting
+from teammates.commands import tools
+from teammates.commands.context import Context
 from teammates.protocol.messages import new_id
 
 
@@ -72,3 +75,31 @@ def test_only_our_own_words_are_shortened(clean_environment, capsys):
     assert team("retry", id).startswith(f"team: {short(id)} is not")
     assert json.loads(team("retry", short(id), "--json"))["error"]["message"].startswith(f"{id} is not")
     assert json.loads(team("show", short(id), "--json"))["id"] == id
+
+
+def test_no_part_of_what_a_member_wrote_is_shortened(local, capsys):
+    ana, bo = local.member("ana"), local.agent("bo")
+    first = ana.ask("bo", "Well?")
+    deliver(bo)
+    bo.reply(f"See {first.id}", first.id)
+    bo.run_ended()
+    ana.tell("bo", f"A long note on {first.id} {'x' * 2000}")
+    ana.tell("bo", f"A rule on {first.id}", "decision")
+    task = ana.ask("bo", f"A body on {first.id}", "task", subject=f"A subject on {first.id}", after=first.id)
+    read = [delivery.text for delivery in deliver(bo)]
+    bo.run_ended()
+    read += [delivery.text for delivery in deliver(bo)]
+    ana.reply(f"An update on {first.id}", task.id, "update")
+    read += [delivery.text for delivery in deliver(bo)]
+    bo.compacted()
+    read.append(bo.riders(new_run=False)[1])
+    for tool, arguments in (("inbox", {"all": True}), ("info", {}), ("search", {"query": "on"})):
+        read.append(tools.call(Context("tool", home=local.home, member=bo), f"team_{tool}", arguments).text)
+    for words in (["history"], ["tasks"], ["show", task.id], ["inbox", "--all", "--as", "bo"]):
+        assert cli.run(words) == 0
+        read.append(capsys.readouterr().out)
+    text = "\n".join(read)
+    assert f" on {short(first.id)}" not in text
+    assert all(f"{part} on {first.id}" in text for part in ("note", "rule", "body", "subject", "update"))
+    assert (f"Result of {short(first.id)}, from bo" in text, f"Result of {first.id}" in text) == (True, False)
+    assert task.id not in text

@@ -123,6 +123,47 @@ def test_a_note_that_may_correct_the_request_keeps_the_run_going_and_a_newer_req
     assert answer(bo, second).sequel == "goes_on"
 
 
+def test_a_model_does_not_wait_for_a_reply_that_only_its_human_will_get(ana, bo):
+    ana.as_human().ask("bo", "Well?")
+    result = use(ana, "send", to="bo", kind="note", body="Hello", wait=True)
+    assert (result.sequel, result.text.endswith("You await no reply.")) == ("may_end", True)
+
+
+# What is said
+
+
+@pytest.mark.parametrize("mode", ["off", "digest"])
+def test_a_sender_is_told_that_a_request_does_not_wake_its_recipient(ana, bo, mode):
+    bo.auto(mode)
+    assert ". Requests do not wake bo, " in use(ana, "send", to="bo", kind="task", body="Build it").text
+    assert "Requests" not in use(ana, "send", to="bo", kind="decision", body="Use tabs").text
+
+
+def test_resolving_a_note_does_not_claim_to_tell_its_sender(ana, bo):
+    note = ana.tell("bo", "Hello")
+    assert use(bo, "resolve", id=note.id).text == f"The note {short(note.id)} needs no reply; it is marked as read."
+
+
+def test_a_reviewer_is_told_of_the_verdicts(ana, bo):
+    ana.ask("bo", "Look at it", "review")
+    assert "kind approve or changes" in deliver(bo)[0].text
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "refusal"),
+    [
+        ("send", {"to": "bo", "body": "Well?"}, "team_send needs kind."),
+        ("resolve", {"reason": "No"}, "team_resolve needs id."),
+        ("search", {}, "team_search needs query."),
+        ("send", {"kind": "task_cancel", "id": "..."}, "There is no message '...'"),
+    ],
+)
+def test_a_call_that_lacks_what_it_needs_is_told_so(local, ana, bo, tool, arguments, refusal):
+    question = ana.ask("bo", "Well?")
+    result = tools.call(Context("tool", home=ana.team.home, member=ana), f"team_{tool}", arguments)
+    assert (result.failed, refusal in result.text, local.state(question)) == (True, True, "queued")
+
+
 # Characters
 
 

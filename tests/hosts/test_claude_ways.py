@@ -10,6 +10,7 @@ import pytest
 from demo.model import DONE, call
 from hosts import test_conformance as suite
 from rig import claude
+from rig.agents import Agent
 
 pytestmark = [pytest.mark.network, pytest.mark.long]
 
@@ -99,3 +100,12 @@ def test_it_conforms(live, way, check, case):
         print(stage.bo.output()[-4000:], stage.model.describe("bo")[-3000:])
         raise
     assert stage.spoiled or len(stage.model.requests("bo")) == stage.expected
+
+
+def test_a_one_shot_claude_has_its_last_word_though_its_model_asks_to_wait(agents, sandbox, model):
+    agents.member("ana")
+    bo = Agent(agents, "claude", start=False)
+    model.script("bo", call("team_send", to="ana", kind="question", body="Well?", wait=True), "I have asked.")
+    words = ["team", "run", "claude", "--team", agents.name, "--as", "bo", "--", "-p", "Ask ana", *bo.args]
+    done = sandbox.run(words, cwd=bo.folder, env=bo.env)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "I have asked.\n", "")

@@ -125,12 +125,14 @@ def test_an_idle_agent_is_woken_and_knows_who_it_is(stage):
 
 def test_a_closing_reply_and_a_wait_cost_only_the_calls_that_the_catalog_says(stage):
     first, last_event = stage.expected, stage.agents.team.last_event()
-    stage.script(call("team_send", to="ana", kind="question", body="Which shade?", wait=True), DONE)
+    stage.script(call("team_send", to="ana", kind="question", body="Which shade?", wait=True, deadline="1h"), DONE)
     task = stage.ana.ask("bo", "Paint the shed.", "task")
     stage.model.wait("bo", count=stage.expected)
     stage.agents.becomes("bo", "waiting")
     stage.script(call("team_reply", id=task.id, body="done"), DONE)
-    stage.ana.reply("Teal.", stage.ana.pending()[0].id)
+    [question] = stage.ana.pending()
+    assert question.deadline_at  # the harness has passed on an argument that no schema declares
+    stage.ana.reply("Teal.", question.id)
     stage.agents.reaches(task, "answered")
     stage.settle()
     stage.script("Still here.")

@@ -58,6 +58,8 @@ def test_a_client_that_cannot_be_woken_asks_for_its_mail(agents, sandbox):
             waiting = asyncio.ensure_future(use(bo, "team_wait"))
             await use(bo, "team_info")  # other tools are served meanwhile
             assert "under way" in await use(bo, "team_wait", failing=True)
+            sent = await use(bo, "team_send", to="ana", kind="question", body="Which host?", wait=True)
+            assert (sent.startswith("Sent "), "Not done" in sent) == (True, False)
             ana.ask("bo", "And the host?")
             assert "And the host?" in await waiting
 

@@ -1,12 +1,17 @@
 """A harness's folder is switched between its runs, and what its model or its human does meanwhile is not lost."""
 
+import contextlib
+
 import pytest
 
+from core.local import deliver
 from demo.sandbox import until
 from rig.ids import short
 from rig.project import CHECK, SOON, write
 from teammates import Refused
 from teammates.api.agent import Agent
+from teammates.commands import tools
+from teammates.commands.context import Context
 
 
 def prompt(worker):
@@ -87,3 +92,47 @@ def test_the_check_of_a_canceled_proposal_is_stopped_and_the_next_lands(project)
     ana.cancel(slow.id)
     assert ana.wait(quick.id, SOON).change.landed
     assert (project.landed("slow.txt"), project.told_human()) == (None, [])
+
+
+@contextlib.contextmanager
+def hosted(project, name, folder, numbered=False):
+    agent = Agent(name, project.open(), str(folder))
+    wishes = {"session": None, "about": None, "labels": None, "when_busy": None, "takeover": False}
+    agent.take_seat("test", wakes=True, numbered=numbered, **wishes)
+    with agent:
+        yield agent
+
+
+def use(agent, tool, **arguments):
+    return tools.call(Context("tool", home=agent.team.home, member=agent), tool, arguments)
+
+
+@pytest.mark.parametrize("kind", ["task", "review"])
+def test_a_sender_is_told_that_an_idle_worker_is_woken_though_its_folder_is_yet_to_be_switched(tied, bo, kind):
+    with hosted(tied, "bo", bo.folder), hosted(tied, "lead", tied.root) as lead:
+        first, second = (use(lead, "team_send", to="bo", kind=kind, body="Work").text for _ in range(2))
+    assert ("; bo is woken." in first, "it waits its turn." in second) == (True, True)
+
+
+def test_a_wait_does_not_keep_a_model_from_reading_that_its_edits_do_not_go_along(tied, bo, cy):
+    with hosted(tied, "bo", bo.folder) as agent:
+        agent.run_started(by_human=True)
+        write(bo.folder, {"spec.md": "new"})
+        result = use(agent, "team_send", to="cy", kind="task", body="Follow spec.md", wait=True)
+    assert (result.sequel, "does not get the edits" in result.text) == ("goes_on", True)
+
+
+def test_an_agent_that_is_numbered_beside_a_worktree_member_is_not_told_that_it_has_one(tied, bo):
+    with hosted(tied, "bo", tied.root, numbered=True) as second:
+        assert (second.name, second.has_worktree) == ("bo-2", False)
+
+
+def test_a_note_that_crosses_a_proposal_keeps_its_run_going(tied, ana, bo):
+    task = ana.ask("bo", "Work", "task")
+    with hosted(tied, "bo", bo.folder) as agent:
+        until(lambda: deliver(agent), "the task")
+        write(bo.folder, {"one.txt": "1"})
+        ana.tell("bo", "Call it two.txt")
+        result = use(agent, "team_reply", id=task.id, body="Done")
+        assert (result.sequel, "Newer mail from ana" in result.text) == ("goes_on", True)
+        assert "Call it two.txt" in agent.riders(new_run=False)[1]

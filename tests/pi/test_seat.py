@@ -322,7 +322,7 @@ def test_the_brief_stays_when_another_extension_gives_the_system_prompt(agents, 
 def test_a_one_shot_pi_runs_its_prompt_and_leaves_tasks_queued(agents, sandbox, model, ana):
     agents.member("bo")
     task = ana.ask("bo", "For later", "task")
-    model.script("bo", call("team_send", to="ana", kind="note", body="Hello"), "Sent it.")
+    model.script("bo", call("team_send", to="ana", kind="question", body="Hello?", wait=True), "Sent it.")
     argv = command(sandbox, model, "bo", "--team-channel", agents.name, "--agent-name", "bo", "-p", "Greet ana")
     done = sandbox.run(argv, cwd=sandbox.folder("bo"))
     assert (done.returncode, done.stdout, done.stderr) == (0, "Sent it.\n", "")

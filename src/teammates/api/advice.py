@@ -9,10 +9,10 @@ from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
 from teammates.protocol.drafts import Draft
-from teammates.protocol.kinds import CLOSING, VERDICTS
+from teammates.protocol.kinds import CLOSING, ON_FILES, VERDICTS, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD
-from teammates.protocol.rows import Offer
+from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import POOLS, QUEUES, RIDING
 from teammates.text import hints
 
@@ -36,6 +36,8 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
     request = tx.find_message(message.re)
     wakes = scheduling.wakes(message, from_asker=request is not None and request.author == message.author)
     found = hints.on_recipients(message, [profiles.of(tx, member).for_models() for member in members])
+    if message.kind in WORK:
+        found += hints.not_woken_by_requests(message, [member.name for member in members if member.auto != "on"])
     is_from_model = tx.member(message.author).hosted and not message.by_human
     if not (wakes or is_from_model):
         found.append(hints.nobody_woken(message))
@@ -62,17 +64,19 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
         recipients = {member.key for member in members}
         unanswered = delivering.pending(tx, tx.member(message.author), 5)
         found += hints.still_open([offer.id for offer in unanswered if offer.sender in recipients])
-    if request and message.kind in CLOSING and not tx.member(message.author).worktree:  # its next task comes by itself
+    if request and message.kind in CLOSING:
         found += _on_newer_mail(tx, message, request, is_from_model)
     return tuple(found)
 
 
 def _on_newer_mail(tx: Tx, reply: Message, request: Message, is_from_model: bool) -> list[str]:
     """A model's next request comes by itself. But a note may correct the one just closed, and would not wake it."""
-    if not is_from_model:
-        return hints.newer(reply, reading.count_newer(tx, reply.author, request))
-    notes = riding.notes_since(tx, reply.author, "step", request.author, request.number)
-    return [hints.WarningHint(hint) for hint in hints.newer(reply, len(notes))]
+    if is_from_model:
+        notes = riding.notes_since(tx, reply.author, "step", request.author, request.number)
+        return [hints.WarningHint(hint) for hint in hints.newer(reply, len(notes))]
+    if tx.member(reply.author).worktree:  # its next task comes by itself too
+        return []
+    return hints.newer(reply, reading.count_newer(tx, reply.author, request))
 
 
 def _outcome(tx: Tx, message: Message) -> str:
@@ -100,8 +104,19 @@ def _fate(tx: Tx, offer: Offer) -> "Fate | None":
         return None
     if offer.lane == "card" or member.human:
         return "shown"
+    if offer.lane in QUEUES and member.auto != "on":
+        return None
     if member.status not in ("idle", "waiting", "working"):
         return None
-    if offer.lane != "next" and delivering.next_for(tx, member) is not offer:
+    if offer.lane != "next" and not _is_first_in_line(tx, member, offer):
         return "in line"
     return "next" if member.status == "working" else "woken"
+
+
+def _is_first_in_line(tx: Tx, member: MemberRow, offer: Offer) -> bool:
+    """A task or a review is not handed over until the worktree has been switched for it, which takes only a moment."""
+    if member.worktree and not member.run and offer.kind in ON_FILES:
+        from teammates.engine.code import folders
+
+        return folders.next_after_switch(tx, member) is offer
+    return delivering.next_for(tx, member) is offer

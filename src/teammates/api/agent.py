@@ -37,7 +37,7 @@ class Agent(Member):
         # These two are as they were at the start, since the brief must not change.
         self.has_code = team.has_code()
         self.has_worktree = self.has_code and any(
-            it.worktree for it in team.roster() if key_of(it.name) == key_of(name)
+            it.worktree and it.local for it in team.roster() if key_of(it.name) == key_of(name)
         )
         self.is_resumed = False  # whether it took its seat in the conversation that it had before
 
@@ -66,6 +66,7 @@ class Agent(Member):
             me = sessions.enter(tx, self.name, takeover, not numbered, everyone_is_peer)
             self._me.take_seat(tx, me, takeover)
             self._me.join(tx, about, labels, when_busy, takeover=True, guest=False)
+            self.has_worktree = bool(me.worktree)  # it may have got another name than it asked for
             self.is_resumed = session is not None and session == me.session
             sessions.begin(tx, me, harness, wakes, session)
 

@@ -95,7 +95,7 @@ def _on_edits_left_here(worktree: Worktree) -> tuple[str, ...]:
     if folder.state.purpose != "own" or folder.is_lost:
         return ()
     has_edits = worktree.branches.has_changes(folder.state.base, reading.peek(folder))
-    return (hints.EDITS_LEFT_HERE,) if has_edits else ()
+    return (hints.WarningHint(hints.EDITS_LEFT_HERE),) if has_edits else ()
 
 
 def _with_work_saved(worktree: Worktree, draft: Draft, request: str) -> Draft:

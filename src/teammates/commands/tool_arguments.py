@@ -12,6 +12,7 @@ from teammates.protocol.errors import Usage
 
 _JSON_TYPES = {"count": "integer", "number": "number", "flag": "boolean", "list": "array"}
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_NEEDED = {"team_send": ("kind",), "team_resolve": ("id",), "team_search": ("query",)}  # no schema says so
 _LARGEST = 1e15
 _ADDED_BY_CLIENTS = {"wait_for_previous"}  # Gemini CLI puts it in every tool's schema, and passes it on
 _WRITTEN_LIST = r"""\s*\[\s*(["']|\]\s*$)"""  # which a path such as `[id]/page.tsx` is not
@@ -27,6 +28,9 @@ def read(tool: Command, given: dict[str, Any]) -> dict[str, Any]:
     unknown = sorted(given.keys() - fields - _ADDED_BY_CLIENTS)
     if unknown:
         raise Usage("usage", f"{tool.name} has no {', '.join(unknown)}. It takes: {', '.join(fields) or 'nothing'}.")
+    missing = [field for field in _NEEDED.get(tool.name, ()) if given.get(field) in (None, "")]
+    if missing:
+        raise Usage("usage", f"{tool.name} needs {' and '.join(missing)}.")
     return {arg.key: _value_of(arg, given.get(arg.field)) for arg in tool.args}
 
 
@@ -53,7 +57,9 @@ def _value_of(arg: Arg, value: Any) -> Any:
 
 def _as_id(arg: Arg, text: str) -> str:
     """An id may have been copied with what stood around it in a frame. Any other argument stays as it is."""
-    return text.strip(" `'\"#.").lower().removeprefix("id=") if arg.completes == "message" else text
+    if arg.completes != "message":
+        return text
+    return text.strip(" `'\"#.").lower().removeprefix("id=") or text  # with no id, a call may mean another message
 
 
 def _list(value: Any, may_have_commas: bool = False) -> list[str]:

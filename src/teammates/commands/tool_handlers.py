@@ -6,12 +6,12 @@ from typing import Any
 from teammates.api.agent import Agent
 from teammates.commands.context import Context, Output, Sequel
 from teammates.protocol.errors import Refused
-from teammates.protocol.kinds import CLOSING, REPLIES, SPELLINGS, WORK
+from teammates.protocol.kinds import CLOSING, REPLIES, REQUESTS, SPELLINGS, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import key_of, split
 from teammates.protocol.views import Profile
 from teammates.store import git
-from teammates.text import code, models, people, views
+from teammates.text import code, models, people, tones, views
 from teammates.text.escaping import line, quoted, visible, word
 from teammates.text.hints import WarningHint
 from teammates.text.results import on_reply_to_come
@@ -44,6 +44,10 @@ def land(ctx: Context, body: str) -> Output:
 
 def resolve(ctx: Context, id: str, reason: str) -> Output:
     message = ctx.member.resolve(id, reason or "no reason given")
+    if message.kind not in REQUESTS:
+        return Output(
+            message, f"The {message.kind} {message.id} needs no reply; it is marked as read.", sequel="may_end"
+        )
     sequel: Sequel = "ends" if _agent(ctx).has_served_run() else "may_end"
     return Output(message, f"Closed {message.id} unanswered; {word(message.sender)} is told why.", sequel=sequel)
 
@@ -58,7 +62,7 @@ def inbox(ctx: Context, id: str | None, offset: int | None, limit: int | None, *
     readable = [message for message in mail if me.may_read(message.id)]
     if not readable:
         return Output(readable, "Your inbox is empty. Mail comes by itself: do not poll.")
-    return Output(readable, _listing(ctx, readable) + "\nRead one whole with team_inbox {id}.")
+    return Output(readable, tones.lines(_listing(ctx, readable), "Read one whole with team_inbox {id}."))
 
 
 def roster(ctx: Context) -> Output:
@@ -84,7 +88,7 @@ def info(ctx: Context) -> Output:
     )
     owed = _listing(ctx, status.active) or "nothing"
     awaited = _listing(ctx, _asked(ctx)[:_LISTED]) or "nothing"
-    return Output(None, f"{head}\nYou owe: {owed}\nYou await: {awaited}")
+    return Output(None, tones.TonedText(head, "\nYou owe: ", owed, "\nYou await: ", awaited))
 
 
 def label(ctx: Context, add: list[str], remove: list[str]) -> Output:
@@ -136,7 +140,7 @@ def _own_files(ctx: Context, paths: list[str]) -> list[str]:
 def _sent(ctx: Context, message: Message, wait: bool = False) -> Output:
     sentences = list(message.hints)
     wants_to_wait = wait and message.kind not in CLOSING
-    waits = wants_to_wait and (views.is_open(message) or bool(_asked(ctx)))
+    waits = wants_to_wait and (views.is_open(message) or any(map(_wakes_its_asker, _asked(ctx))))
     sequel = _sequel_of(ctx, message, waits)
     if waits or views.is_open(message):
         wakes = ctx.team.profile(ctx.member.name).wakes
@@ -168,6 +172,11 @@ def _asked(ctx: Context) -> list[Message]:
     return [request for request in ctx.team.tasks(name, 10 * _LISTED, ended=0) if request.sender == name]
 
 
+def _wakes_its_asker(request: Message) -> bool:
+    """The reply to what its human or its host has asked in the member's name is not for the model."""
+    return not (request.by_human or views.is_for_permission(request))
+
+
 def _only_asked(ctx: Context, to: str | None) -> str:
     """The id of the one request that a cancel without an id can mean."""
     ids = [request.id for request in _asked(ctx) if to is None or key_of(to) in map(key_of, request.to)]
@@ -182,8 +191,8 @@ def _listing(ctx: Context, messages: list[Message], query: str = "") -> str:
     lines = []
     for message in messages:
         lines.append(f"{models.header(message, now)} {people.states(message)}")
-        lines.append(quoted(people.snippet(message, query), message.typed))
-    return "\n".join(lines)
+        lines.append(views.as_written(message, quoted(people.snippet(message, query), message.typed)))
+    return tones.lines(*lines)
 
 
 def _teammate(member: Profile, now: float) -> str:

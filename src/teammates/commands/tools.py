@@ -66,7 +66,7 @@ def _with_labels(teammate: Profile) -> str:
 
 
 def _schema(tool: Command) -> dict[str, Any]:
-    """Nothing is marked as required. That would be paid for in every call, and a handler refuses what is missing."""
+    """Nothing is marked as required. That would be paid for in every call, and what is missing is refused."""
     return {"type": "object", "properties": {arg.field: _property(arg) for arg in tool.args if not arg.hidden}}
 
 

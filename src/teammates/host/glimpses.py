@@ -19,7 +19,7 @@ class Glimpse:
 
     def __init__(self) -> None:
         self.due_at: float | None = None  # when to `take` the changes, on the monotonic clock
-        self.has_spoken = False  # in the run under way
+        self.words_of_run = ""  # the latest prose of the run under way
         self._calls: dict[str, tuple[ToolCall, bool]] = {}  # those under way, by id, with the newest last
         self._recorded_call: tuple[ToolCall, bool] | None = None
         self._new_words: tuple[str, bool] | None = None
@@ -35,13 +35,13 @@ class Glimpse:
 
     def said(self, text: str, is_private: bool) -> None:
         if text.strip():
-            self.has_spoken = True
+            self.words_of_run = text
             self._new_words = (text, is_private)
             self._schedule()
 
     def run_ended(self) -> None:
         """The store forgets the call by itself."""
-        self.has_spoken = False
+        self.words_of_run = ""
         self._calls.clear()
         self._recorded_call = None
         self._schedule()

@@ -198,8 +198,9 @@ class HostLoop(Seat):
         """`text` is the model's last words. `received` is the number of the last injection that the harness had by
         then; later ones are still on their way, and will start the next run. `background` says that the harness
         still runs a job whose end will wake the model."""
-        if not self._glimpse.has_spoken:
+        if not self._glimpse.words_of_run:
             self.said(text)
+        text = text or self._glimpse.words_of_run  # a run that ends at a tool's call may have none at its very end
         if outcome == "aborted" and self.adapter.is_headless and not self._stopping:  # no human will type to go on
             self.run_failed("its harness stopped the run", "other", received)
             return
@@ -345,7 +346,8 @@ class HostLoop(Seat):
         if self.agent and self._ready:  # the call may have made way for mail, which a `step` that follows will take
             self.agent.bell.drain()
             self._pump_within(0 if self.adapter.injects_while_running else LINGER_SECONDS)
-        return result
+            return result
+        return result._replace(sequel="goes_on")  # no reply can wake it, as in `pi -p`, so this is its only run
 
     def run_command(self, call: Call | Help, *bindings: Binding, typed: bool = False) -> Output:
         """Run a command for the agent's human, or raise a `TeamError`. `bindings` are for an adapter's own commands."""

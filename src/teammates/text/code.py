@@ -4,6 +4,7 @@ from teammates.protocol import limits
 from teammates.protocol.changes import Change
 from teammates.protocol.messages import Message
 from teammates.text.escaping import line, quoted
+from teammates.text.ids import Verbatim
 
 _NAMED_FILES = 8
 _CHECKS = {"passed": "the check passed", "failed": "the check failed", "unchecked": "unchecked"}
@@ -106,7 +107,8 @@ def on_task(folder: str | None, check: str | None, change: Change, typed_verdict
 
 
 def _users_objection(verdict: Message) -> list[str]:
-    lines = ["Your user reviewed it, and asks for changes:", quoted(verdict.body[: limits.READ_CHARS], typed=True)]
+    words = quoted(verdict.body[: limits.READ_CHARS], typed=True)
+    lines = ["Your user reviewed it, and asks for changes:", Verbatim(words)]
     if len(verdict.body) > limits.READ_CHARS:
         lines.append(f"Shortened: `team show {verdict.id}` has the rest.")
     return lines + [quoted(f"Attached: {file.path}") for file in verdict.attachments]
@@ -114,7 +116,7 @@ def _users_objection(verdict: Message) -> list[str]:
 
 def on_review(folder: str | None) -> list[str]:
     where = line(folder, 500) if folder else "your folder"
-    return [f"The work is in {where}. Your edits there do not land. Close it with the kind approve or changes."]
+    return [f"The work is in {where}. Your edits there do not land."]
 
 
 def on_held_back(paths: tuple[str, ...]) -> list[str]:

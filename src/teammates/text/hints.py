@@ -30,6 +30,13 @@ def on_recipients(message: Message, recipients: list[Profile]) -> list[str]:
     return found
 
 
+def not_woken_by_requests(request: Message, names: list[str]) -> list[str]:
+    """`names` are those of its recipients whose `auto` is `digest` or `off`."""
+    receipts = request.receipts
+    waiting = [name for name in names if name in receipts and receipts[name].state == "queued"]
+    return [f"Requests do not wake {name}, so it waits in {name}'s inbox." for name in waiting[:_NAMED]]
+
+
 def nobody_woken(message: Message) -> str:
     if message.kind == "fyi":
         return "Nobody was woken: an fyi is only shown to the recipient's human."

@@ -12,6 +12,14 @@ class Verbatim(str):
     """Someone else's text, such as a body or a patch. As a part of a `TonedText`, it is left as it is."""
 
 
+def verbatim_but_for(text: str, tasks: list[str]) -> str:
+    """Someone else's text, in which we have put a heading over the result of each of these tasks."""
+    if not tasks:
+        return Verbatim(text)
+    pieces = re.split(f"(Result of (?:{'|'.join(map(re.escape, tasks))}), from )", text)
+    return TonedText(*[piece if index % 2 else Verbatim(piece) for index, piece in enumerate(pieces)])
+
+
 def has_ids(text: str) -> bool:
     return _WHOLE_ID.search(text) is not None
 

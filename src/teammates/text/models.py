@@ -91,9 +91,10 @@ def frame(
         marks.append("reminder: you have not replied")
     lines = [header(message, now, *marks)]
     if request is not None:
-        lines.append(quoted(f"(about this {request.kind}: {line(request.subject or request.body, 80)})"))
+        about = quoted(f"(about this {request.kind}: {line(request.subject or request.body, 80)})")
+        lines.append(as_written(request, about))
     if message.subject:
-        lines.append(quoted(f"Subject: {message.subject}", message.typed))
+        lines.append(as_written(message, quoted(f"Subject: {message.subject}", message.typed)))
     text = whole_text(message)
     end = offset + limits.FRAME_CHARS
     lines += quoted_text(message, offset, end)
@@ -126,17 +127,26 @@ def _source(message: Message, has_typed_lines: bool) -> str:
 def said_earlier(reply: Message, question: Message | None) -> str:
     """The lines that remind a worker of an answer to a `question`, or else of an update from its asker."""
     most = 1_000
-    lines = [quoted(f"Earlier, {question.sender} asked: {line(question.body, 300)}")] if question else []
+    lines = []
+    if question:
+        lines.append(_then_text(f"Earlier, {question.sender} asked", question, line(question.body, 300), typed=False))
     who = f"{reply.sender} answered" if question else f"Earlier, {reply.sender} added"
-    lines.append(quoted(f"{who} ({reply.id}): {line(reply.body, most)}", reply.typed))
+    lines.append(_then_text(f"{who} ({reply.id})", reply, line(reply.body, most), reply.typed))
     if len(reply.body) > most:
         lines.append(f'Shortened: the whole is in team_inbox {{"id":"{reply.id}"}}')
     lines += [quoted(f"Attached: {attachment(file)}") for file in reply.attachments]
-    return "\n".join(lines)
+    return tones.lines(*lines)
+
+
+def _then_text(lead: str, message: Message, text: str, typed: bool) -> str:
+    """A quoted line of our words, and then of one line of a message's."""
+    return tones.TonedText(quoted(f"{lead}: ", typed), as_written(message, text))
 
 
 def _footer(message: Message, is_open: bool, has_typed_lines: bool) -> str:
-    if message.kind in REQUESTS and is_open:
+    if message.kind == "review" and is_open:
+        advice = "Close it with team_reply, kind approve or changes."
+    elif message.kind in REQUESTS and is_open:
         advice = "Close it with team_reply and this id."
     elif message.kind in CLOSING:
         advice = "That request is closed; do not reply."
@@ -158,8 +168,7 @@ def riding(notes: list[Message], waiting: int, now: float) -> tuple[str, int]:
         if len(entry) > free_chars:
             if entries:
                 break
-            pointer = f'\nShortened: the rest is in team_inbox {{"id":"{note.id}"}}'
-            entry = entry[: free_chars - len(pointer)] + pointer
+            entry = _cut_note(note, now, free_chars)
         entries.append(entry)
         free_chars -= len(entry) + 1
     if not entries:
@@ -170,11 +179,21 @@ def riding(notes: list[Message], waiting: int, now: float) -> tuple[str, int]:
 
 
 def _note(note: Message, now: float) -> str:
-    text = _subject_and_body(note, limits.RIDE_CHARS)[: limits.RIDE_CHARS]
-    lines = [header(note, now), as_written(note, quoted(text, note.typed))]
+    lines = [header(note, now), as_written(note, _start_of(note))]
     if note.attachments:
         lines.append(f'Has attachments: see team_inbox {{"id":"{note.id}"}}')
     return tones.lines(*lines)
+
+
+def _cut_note(note: Message, now: float, most: int) -> str:
+    head = header(note, now)
+    pointer = f'Shortened: the rest is in team_inbox {{"id":"{note.id}"}}'
+    room = max(0, most - len(head) - len(pointer) - 2)  # for the two line breaks
+    return tones.lines(head, as_written(note, _start_of(note)[:room]), pointer)
+
+
+def _start_of(note: Message) -> str:
+    return quoted(_subject_and_body(note, limits.RIDE_CHARS)[: limits.RIDE_CHARS], note.typed)
 
 
 def _subject_and_body(message: Message, body_chars: int) -> str:
@@ -217,13 +236,13 @@ def news(
         *_section("Current decisions, newest first:", decision_lines, limits.DECISION_CHARS, "team_search"),
     ]
     opening = _MIXED_NEWS_OPENING if _has_typed_lines(lines) else _NEWS_OPENING
-    return "\n".join([opening, *lines, "[end of news]"]) if lines else ""
+    return tones.lines(opening, *lines, "[end of news]") if lines else ""
 
 
 def _summary(message: Message, names: Sequence[str], most: int = 120) -> str:
     """A teammate chooses its own name, so that must not read as a part of what the user typed."""
     start = line(_subject_and_body(message, most + 1), most)
-    return quoted(f"{message.kind} {message.id} ({','.join(map(word, names))}): {start}", message.typed)
+    return _then_text(f"{message.kind} {message.id} ({','.join(map(word, names))})", message, start, message.typed)
 
 
 def _section(title: str, items: list[str], free_chars: int, tool: str) -> list[str]:

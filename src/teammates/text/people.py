@@ -59,7 +59,7 @@ def states(message: Message) -> str:
 
 def preview(message: Message, most: int = 60) -> str:
     """The start of a message, in quotation marks."""
-    return f'"{gist(message, most)}"'
+    return views.as_written(message, f'"{gist(message, most)}"')
 
 
 def gist(message: Message, most: int) -> str:
@@ -77,7 +77,7 @@ def evidence(message: Message, whole: bool = False, for_model: bool = False) -> 
         ("from", message.sender),
         ("to", ", ".join(message.to)),
         ("kind", kind),
-        ("subject", message.subject and line(message.subject, 500 if whole else 80)),
+        ("subject", message.subject and views.as_written(message, line(message.subject, 500 if whole else 80))),
         ("re", message.re and id_cell(message.re)),
         ("parent", message.parent and id_cell(message.parent)),
         ("after", joined(", ", map(id_cell, message.after))),
@@ -91,7 +91,7 @@ def evidence(message: Message, whole: bool = False, for_model: bool = False) -> 
         *(views.change_details(message.change) if message.change else [("work", views.place(message.where).strip())]),
     )
     if not whole:
-        return lines(head, f'body: "{line(message.body, 200)}"')
+        return lines(head, views.as_written(message, f'body: "{line(message.body, 200)}"'))
     return TonedText(head, "\n\n", _set_off(message, for_model))
 
 
@@ -167,7 +167,7 @@ def snippet(message: Message, words: str, most: int = 160) -> str:
     text = f"{message.subject} {message.body}" if message.subject else message.body
     start = max(0, _first_match(text, words) - most // 3)
     shown = line(" ".join(text[start : start + 20 * most].split()), most)
-    return f"…{shown}" if start else shown
+    return views.as_written(message, f"…{shown}" if start else shown)
 
 
 def _first_match(text: str, words: str) -> int:
@@ -211,10 +211,10 @@ def _inbox_entry(message: Message, me: str, run: str, now: float) -> str:
         ("id", id_cell(message.id)),
         ("state", views.receipt_text(receipt)),
         ("thread", message.thread),
-        ("subject", message.subject and f'"{line(message.subject)}"'),
+        ("subject", message.subject and views.as_written(message, f'"{line(message.subject)}"')),
     )
     start = gist(message, 200) if views.is_for_permission(message) else flat(message.body, 200)
-    entry = [" · ".join(heading), details, f"  {start}"]
+    entry = [" · ".join(heading), details, views.as_written(message, f"  {start}")]
     if is_actionable:
         entry.append(next_step(message, run, me))
     elif is_held:

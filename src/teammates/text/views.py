@@ -13,7 +13,7 @@ from teammates.protocol.names import GUARD, PERMISSION_THREAD
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
 from teammates.text.escaping import line, quoted
-from teammates.text.ids import Verbatim
+from teammates.text.ids import verbatim_but_for
 from teammates.text.tones import Cell, Tone, TonedText, id_cell, joined, one_line, tone_of, tone_of_kind, word_cell
 
 PREVIEW_CHARS = 400  # No cell needs more of a body than this.
@@ -210,7 +210,9 @@ def quoted_text(message: Message, start: int = 0, end: int | None = None) -> lis
 
 def as_written(message: Message, text: str) -> str:
     """Mark a message's text so that no id in it is shortened, unless the words are the guard's own."""
-    return text if message.author == GUARD else Verbatim(text)
+    if message.author == GUARD:
+        return text
+    return verbatim_but_for(text, [result.task for result in message.results])
 
 
 def titled_text(message: Message) -> str:

@@ -32,7 +32,8 @@ SECTION = Section(
         ),
         Command(
             "team_reply",
-            "Close a request, which ends your turn. kind: answer, reject, fail; clarify or update keeps it open.",
+            "Close a request, ending your turn. kind: answer, reject, fail; clarify or update keeps it open. "
+            "Takes attach.",
             (_ID, Arg("body"), Arg("--kind"), *(arg._replace(hidden=True) for arg in (_ATTACH, _WAIT))),
             surfaces=TOOL,
         ),
@@ -68,7 +69,7 @@ SECTION = Section(
             (Arg("--globs", type="list"), Arg("--release", type="flag")),
             surfaces=TOOL,
         ),
-        Command("team_land", "Land edits that no task asked for.", (Arg("body"),), surfaces=TOOL),
+        Command("team_land", "Land edits no task asked for.", (Arg("body"),), surfaces=TOOL),
         Command(
             "team_search",
             "Search mail.",

@@ -146,15 +146,21 @@ def _holds_ended_work(tx: Tx, member: MemberRow) -> bool:
 
 def next_contents(tx: Tx, member: MemberRow) -> Contents:
     """What the folder must hold for the member's next delivery."""
-    activity = scheduling.activity_of(member, tx.lanes(member.key, ACTIVE), between_runs=True)
-    first = _first_in_line(tx, member, activity, only_if_ready=False)
-    if first and _only_stops(tx, member, first):
-        first = _first_in_line(tx, member, activity, only_if_ready=False, past_replies=True)
+    first = next_after_switch(tx, member)
     work = first and work_behind(tx, member, first)
     if work and (problem := changes.rivalry(tx, work)):  # a switch would take the branch from its worker's folder
         endings.give_up(tx, work, "rejected", problem)
         return next_contents(tx, member)
     return contents_for(tx, work) if work else _at_rest(tx, member)
+
+
+def next_after_switch(tx: Tx, member: MemberRow) -> Offer | None:
+    """The offer that the member's next run is for, whatever its folder holds now."""
+    activity = scheduling.activity_of(member, tx.lanes(member.key, ACTIVE), between_runs=True)
+    first = _first_in_line(tx, member, activity, only_if_ready=False)
+    if first and _only_stops(tx, member, first):
+        return _first_in_line(tx, member, activity, only_if_ready=False, past_replies=True)
+    return first
 
 
 def _only_stops(tx: Tx, member: MemberRow, offer: Offer) -> bool:

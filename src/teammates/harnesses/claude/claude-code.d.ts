@@ -74,7 +74,7 @@ declare module "claude-code" {
     "session.compact": [FromAgent & { trigger: string }, { messages?: readonly object[] }];
     "session.end": [{ reason: string }, unknown];
     "session.load": [unknown, { id?: string }];
-    "session.start": [unknown, unknown];
+    "session.start": [{ isInteractive?: boolean }, unknown];
     "session.state": [{ status: string; waitingFor?: string }, unknown];
     "tool.call": [ToolCallInput, Context & { deny?: string; result?: unknown; isError?: boolean }];
     "tool.check": [{ tool: string; input: unknown; tool_use_id?: string }, Verdict];

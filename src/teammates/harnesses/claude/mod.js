@@ -52,6 +52,7 @@ let hasBackgroundWork;
 let hasNoGuard = false;
 /** @type {Set<string>} The ids of the calls under way whose file the host has been asked about. */
 const checkedEdits = new Set();
+let hasNoScreen = false;
 /** The main agent's latest step. */
 let step = new Step();
 
@@ -65,6 +66,7 @@ export function register(on) {
   hookTools(on);
 
   on("session.start", async ($, e, next) => {
+    hasNoScreen = e.isInteractive === false;
     const hostFile = `${$.plugin.root}/${HOST_FILE}`;
     state.isPlain = await $.fs.exists(hostFile);
     if (state.isPlain) {
@@ -136,7 +138,7 @@ function hookSession(on) {
   });
 
   on("session.state", async ($, e, next) => {
-    if (!state.isHeadless) dialogs.changed(e.waitingFor);
+    if (!state.isHeadless) dialogs?.changed(e.waitingFor); // `claude -p` has a state before its session has started
     if (e.status === "idle" && (await hasCompactedAsTyped($))) reportCompaction();
     return next(e);
   });
@@ -291,6 +293,7 @@ function answerOf({ text, failed }) {
  */
 async function runTeamTool(call) {
   const result = await callTeamTool(call);
+  if (hasNoScreen && !state.isHeadless) return answerOf(result); // `claude -p` quits after its turn, so no reply wakes it
   const tools = result.sequel === "goes_on" ? undefined : await pipe.within(STREAM_MS, step.tools);
   const ends = step.endsWith(runs.hasUnseenMail() ? "goes_on" : result.sequel, tools);
   return ends ? { result: result.text, isEnd: true } : answerOf(result);

@@ -121,7 +121,7 @@ class MailServer(ToolServer):
         else:
             text, failed, sequel = self.tools.call(name, arguments)
         if sequel == "ends" and _read(name, arguments).get("wait"):  # no reply can wake this client, so the call waits
-            text += f"\n\n{(await self._wait(timeout=None)).text}"
+            text += f"\n\n{await self._wait_after_sending()}"
         if failed or not self.tools.is_open:
             return ToolResult(text, failed)
         riders = self._take_riders()
@@ -147,6 +147,17 @@ class MailServer(ToolServer):
                 raise
             return ""
         return text
+
+    async def _wait_after_sending(self) -> str:
+        """The message has been sent whatever becomes of the wait, so this must not read as a refusal."""
+        if self._waiting.locked():
+            return "Another of your calls is waiting for mail. After that one, call team_wait."
+        try:
+            return (await self._wait(timeout=None)).text
+        except TeamError as error:
+            if seat_is_lost(error):
+                self.tools.close()
+            return f"The wait has failed. {visible(error.message)}"
 
     async def _wait(self, timeout: float | None) -> ToolResult:
         if timeout is None:

@@ -104,13 +104,15 @@ class TeamScreen(Screen[None]):
             if request.sender == choice.me and len(request.receipts) == len(workers):
                 words = ["reply", "--kind=update", "--", request.id]
             elif views.is_open(self.dashboard.team.show(request.id)):
-                subject = f"--subject=About the {request.kind} {request.id}"
+                subject = f"--subject=About the {request.kind} {self.dashboard.team.shortened(request.id)}"
                 words = ["tell", "--priority=urgent", subject, "--", ",".join(workers)]
             else:
                 raise TeamError("not_pending", f"The {request.kind} has ended meanwhile.")
             self.dashboard.command(f"Sent to {names}.", *words, text)
 
-        await self.app.push_screen(Letter(f"Steer {names}", send, _quoted(request), "It reads this at its next step"))
+        await self.app.push_screen(
+            Letter(f"Steer {names}", send, self._quoted(request), "It reads this at its next step")
+        )
 
     async def action_reply(self) -> None:
         request = self._message()
@@ -118,7 +120,7 @@ class TeamScreen(Screen[None]):
         def send(text: str) -> None:
             self.dashboard.command("Replied.", "reply", "--", request.id, text)
 
-        await self.app.push_screen(Letter(f"Reply to {request.sender}", send, _quoted(request)))
+        await self.app.push_screen(Letter(f"Reply to {request.sender}", send, self._quoted(request)))
 
     # Deciding
 
@@ -158,12 +160,17 @@ class TeamScreen(Screen[None]):
 
         await self.app.push_screen(Letter("Send this change back", send, self._about(review), "What must change"))
 
+    def _quoted(self, message: Message) -> str:
+        text = views.titled_text(message)
+        rest = f"… `team show {message.id}` has the rest." if len(text) > _QUOTED_CHARS else ""
+        return self.dashboard.team.shortened(tones.TonedText(views.as_written(message, text[:_QUOTED_CHARS]), rest))
+
     def _about(self, review: Message) -> str:
         """The review's own text may say why a person is asked, as when the change adds a key."""
         task = next((task for task in self.dashboard.board.tasks if task.id == review.parent), None)
         if task is None or not views.needs_verdict(review):
-            return _quoted(review)
-        return tones.lines(people.dotted(*MessageView(task).work), _quoted(review))
+            return self._quoted(review)
+        return tones.lines(people.dotted(*MessageView(task).work), self._quoted(review))
 
     def action_allow(self) -> None:
         self.dashboard.attempt("Allowed.", "allow", self._message().id)
@@ -252,8 +259,3 @@ class TeamScreen(Screen[None]):
             self.dashboard.begin(member.name, doing, command, "--", member.name)
 
         await self.app.push_screen(confirmation(f"{verb} {member.name}{where}?", about, begin))
-
-
-def _quoted(message: Message) -> str:
-    text = views.titled_text(message)
-    return text if len(text) <= _QUOTED_CHARS else f"{text[:_QUOTED_CHARS]}… `team show {message.id}` has the rest."

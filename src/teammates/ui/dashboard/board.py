@@ -4,6 +4,7 @@ from collections import Counter
 
 from teammates.api.team import Team
 from teammates.protocol.messages import Message
+from teammates.protocol.names import GUARD
 from teammates.protocol.needs import Need
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
@@ -41,7 +42,7 @@ class Board:
         self.open_tasks = [task for task in self.tasks if views.is_open(task)]
         found = needs(team, self.roster, self.open_tasks, NEEDS)
         self.needs = [need._replace(what=team.shortened(need.what)) for need in found]
-        self.messages = [_shortened(message) for message in reversed(team.history(MESSAGES))]
+        self.messages = [_for_a_row(team, message) for message in reversed(team.history(MESSAGES))]
         self.claims = team.claims()
         self.is_paused = team.is_paused()
         self.members = {member.name: member for member in self.roster}
@@ -154,11 +155,10 @@ def _member_of(need: Need) -> str:
     return next(iter(need.message.receipts), "") if need.kind == "stuck" and len(need.message.receipts) == 1 else ""
 
 
-def _shortened(message: Message) -> Message:
-    """A body may be a megabyte, of which a row shows only the start."""
-    if len(message.body) <= views.PREVIEW_CHARS:
-        return message
-    return message._replace(body=message.body[: views.PREVIEW_CHARS])
+def _for_a_row(team: Team, message: Message) -> Message:
+    """A body may be a megabyte, of which a row shows only the start. The guard's name messages by whole ids."""
+    start = message.body[: views.PREVIEW_CHARS]
+    return message._replace(body=team.shortened(start) if message.author == GUARD else start)
 
 
 def _member_rows(member: Profile, choice: Choice, awaited: list[str], has_room: bool) -> list[Row]:
