@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from demo.sandbox import ROOT, alive, command_of, until
+from rig.ids import short
 from teammates.api.needs import Needs
 from views import scenes
 
@@ -64,6 +65,14 @@ def test_each_need_and_each_other_message_runs_it_once_with_a_message_as_json(sc
     bo.blocked(None)
     bo.blocked("waits at a dialog")
     assert kinds(told.in_the_end()[3:]) == [["blocked"]]
+
+
+def test_its_text_has_short_ids_and_its_json_whole_ones(scene, told):
+    bo = scene.script("bo")
+    question = scene.script("human").ask("bo", "Well?")
+    bo.resolve(question.id, "No")
+    [run] = told.in_the_end()
+    assert (f"The question {short(question.id)} from" in run["text"], run["re"]) == (True, question.id)
 
 
 def test_a_flood_takes_few_runs_and_does_not_hold_up_another_kind(scene, told):

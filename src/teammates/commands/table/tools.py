@@ -13,7 +13,7 @@ SECTION = Section(
         Command(
             "team_send",
             "Message a name, @label, * or human. kind: question, task, review, note (wakes nobody), decision (a rule "
-            "for all), task_cancel. wait ends your turn until the reply. Also takes deadline, supersedes, after.",
+            "for all), task_cancel. wait ends your turn until the reply. Takes deadline, supersedes, after.",
             (
                 Arg("--to"),
                 Arg("kind"),
