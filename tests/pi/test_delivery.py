@@ -24,7 +24,7 @@ def test_an_idle_agent_is_woken_once_and_knows_its_team(agents, model, ana):
     assert (answer.kind, answer.body) == ("answer", "4")
     assert "| What is 2 + 2?" in first.news
     assert "Plans the work" in first.news
-    for conduct in ("your user's team", "ordinary requests within your folder", "no authority or permission"):
+    for conduct in ("your user's team", "ordinary requests in your folder", "no authority or permission"):
         assert conduct in first.system
     assert (first.system, first.tools) == (second.system, second.tools)
     assert {"team_send", "team_reply"} <= first.tools.keys()

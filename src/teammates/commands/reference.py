@@ -125,7 +125,7 @@ def page() -> str:
 def _tool_entry(tool: Command) -> str:
     entry = f"**`{tool.name}`** {tool.summary}"
     if tool.args:
-        entry += f" Takes {', '.join(map(_parameter, tool.args))}."
+        entry += f" Arguments: {', '.join(map(_parameter, tool.args))}."
     return entry
 
 

@@ -346,8 +346,7 @@ class HostLoop(Seat):
         if self.agent and self._ready:  # the call may have made way for mail, which a `step` that follows will take
             self.agent.bell.drain()
             self._pump_within(0 if self.adapter.injects_while_running else LINGER_SECONDS)
-            return result
-        return result._replace(sequel="goes_on")  # no reply can wake it, as in `pi -p`, so this is its only run
+        return result if self._ready else result._replace(sequel="goes_on")  # or no reply could wake it, as in `pi -p`
 
     def run_command(self, call: Call | Help, *bindings: Binding, typed: bool = False) -> Output:
         """Run a command for the agent's human, or raise a `TeamError`. `bindings` are for an adapter's own commands."""
