@@ -13,7 +13,7 @@ SECTION = Section(
         Command(
             "team_send",
             "Message a name, @label, * or human. kind: question, task, review, note (wakes nobody), decision (a rule "
-            "for all), task_cancel. wait ends your turn until the reply. Also takes deadline, supersedes, after.",
+            "for all), task_cancel. wait ends your turn until the reply. Takes deadline, supersedes, after.",
             (
                 Arg("--to"),
                 Arg("kind"),
@@ -32,7 +32,8 @@ SECTION = Section(
         ),
         Command(
             "team_reply",
-            "Close a request, which ends your turn. kind: answer, reject, fail; clarify or update keeps it open.",
+            "Close a request, ending your turn. kind: answer, reject, fail; clarify or update keeps it open. "
+            "Takes attach.",
             (_ID, Arg("body"), Arg("--kind"), *(arg._replace(hidden=True) for arg in (_ATTACH, _WAIT))),
             surfaces=TOOL,
         ),
@@ -68,7 +69,7 @@ SECTION = Section(
             (Arg("--globs", type="list"), Arg("--release", type="flag")),
             surfaces=TOOL,
         ),
-        Command("team_land", "Land edits that no task asked for.", (Arg("body"),), surfaces=TOOL),
+        Command("team_land", "Land edits no task asked for.", (Arg("body"),), surfaces=TOOL),
         Command(
             "team_search",
             "Search mail.",
