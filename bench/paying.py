@@ -19,6 +19,7 @@ TASK = "Write new.txt."
 REST_SECONDS = 1  # for any call that a harness makes after its member is idle
 _FRAME = re.compile(r"^\[team \w+ id=(\w+).*?^\[end \1.*?\]$", re.MULTILINE | re.DOTALL)
 _NEWS = re.compile(r"^\[team news.*?^\[end of news\]", re.MULTILINE | re.DOTALL)
+_DECLARED = re.compile(r"^### `mcp__team__.*?^```\n", re.MULTILINE | re.DOTALL)
 _RESULT = re.compile(r"(Sent|Closed|Proposed) [^\"\n\\]*")  # some harnesses wrap it
 
 
@@ -35,7 +36,7 @@ def run(report):
 
 
 def question(report, agents, model, route):
-    """Both agents run on the harness. A script's decision sets the asker going, as its person's prompt would."""
+    """Both agents run on the harness. A script's urgent note sets the asker going, as its person's prompt would."""
 
     def play(request):
         if "Ask bo." in request.news:
@@ -49,7 +50,7 @@ def question(report, agents, model, route):
         model.always(name, play)
         Agent(agents, route, name)
         agents.becomes(name, "idle")
-    script.tell("ana", "Ask bo.", "decision")
+    script.tell("ana", "Ask bo.", priority="urgent")
     model.wait("ana", ANSWER)
     calls = at_rest(agents, model, "ana", "bo")
     report(f"{route}: calls for a question and its answer", calls, "calls", "3", calls == 3)
@@ -87,14 +88,21 @@ def characters(report, agents, model, title, brief, body):
     first = model.requests("bo")[0]
     assert brief in first.system + first.text
 
-    ours = {name[name.index("team_") :]: tool for name, tool in first.tools.items() if "team_" in name}
-    tools = json.dumps([{"name": name, **tool} for name, tool in ours.items()], separators=(",", ":"))
-    fixed = len(brief) + len(tools) + len(_NEWS.search(first.text)[0])
-    frame = len(_FRAME.search(first.text)[0]) - len(body)
+    fixed = len(brief) + len(tools_in(first)) + len(_NEWS.search(first.text)[0])
+    frame = len(_FRAME.search(first.text)[0].replace(CHECK, "")) - len(body)
     results = [found[0] for turn in last.messages if turn.role == "tool" and (found := _RESULT.search(turn.text))]
     result = len(results[-1])
     changes = sum((request.system, request.tools) != (first.system, first.tools) for request in model.requests("bo"))
     report(f"  {title}: brief, tools and news", fixed, "characters", "at most 2,400", fixed <= 2400)
-    report(f"  {title}: the frame, less its body", frame, "characters", "at most 180", frame <= 180)
+    report(f"  {title}: the frame, less body and check", frame, "characters", "at most 180", frame <= 180)
     report(f"  {title}: the reply's result", result, "characters", "at most 100", result <= 100)
     report(f"  {title}: calls with another prefix than the first", changes, "", "none", changes == 0)
+
+
+def tools_in(request):
+    """Our tools as the harness sends them, less its prefix on their names. Codex declares them in a script's terms."""
+    script = request.tools.get("functions.exec", {}).get("description", "")
+    if declared := _DECLARED.findall(script):
+        return "".join(declared).replace("mcp__team__", "")
+    ours = {name[name.rindex("team_") :]: tool for name, tool in request.tools.items() if "team_" in name}
+    return json.dumps([{"name": name, **tool} for name, tool in ours.items()], separators=(",", ":"))
