@@ -88,7 +88,8 @@ def characters(report, agents, model, title, brief, body):
     first = model.requests("bo")[0]
     assert brief in first.system + first.text
 
-    fixed = len(brief) + len(tools_in(first)) + len(_NEWS.search(first.text)[0])
+    without_path = brief.replace(agents.team.profile("bo").folder, "")
+    fixed = len(without_path) + len(tools_in(first)) + len(_NEWS.search(first.text)[0])
     frame = len(_FRAME.search(first.text)[0].replace(CHECK, "")) - len(body)
     results = [found[0] for turn in last.messages if turn.role == "tool" and (found := _RESULT.search(turn.text))]
     result = len(results[-1])

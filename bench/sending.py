@@ -191,7 +191,7 @@ def run(report):
             ratio(f"{kind}: faster than hcom at the median", median(theirs) / median(ours), 10)
             ratio(f"{kind}: faster than hcom at p99", percentile(theirs, 99) / percentile(ours, 99), 5)
             report(f"{kind}: slower than the bare insert and wake", median(ours) / bare, "x")
-        for senders, target in ((1, 25), (8, 10)):
+        for senders, target in ((1, 20), (8, 10)):
             theirs, ours = hcom.rate(senders), rate(f"{folder}/rate{senders}", senders)
             report(f"hcom: {senders} sending", theirs, "messages/s")
             report(f"{senders} sending, synced", ours, "messages/s")

@@ -1,13 +1,15 @@
 """These handlers carry out a model's tools. They answer in few words, since a model pays for each."""
 
 import os
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from teammates.api.agent import Agent
 from teammates.commands.context import Context, Output, Sequel
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REPLIES, REQUESTS, SPELLINGS, WORK
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Message, Place
 from teammates.protocol.names import key_of, split
 from teammates.protocol.views import Profile
 from teammates.store import git
@@ -70,7 +72,8 @@ def roster(ctx: Context) -> Output:
     others = [member.for_models() for member in ctx.team.roster() if member.name != ctx.member.name]
     if not others:
         return Output(others, "You have no teammates yet.")
-    lines = [_teammate(member, now) + _whereabouts(ctx, member) for member in others]
+    place_of = cache(git.place_of)  # members often share a folder
+    lines = [_teammate(member, now) + _whereabouts(ctx, member, place_of) for member in others]
     title = models.teammates_title(ctx.team.name_of_human())
     return Output(others, "\n".join([f"{title}, in their own words:", *lines]))
 
@@ -200,7 +203,7 @@ def _teammate(member: Profile, now: float) -> str:
     return quoted(f"{models.teammate(member, 200)} [{status}]")
 
 
-def _whereabouts(ctx: Context, member: Profile) -> str:
+def _whereabouts(ctx: Context, member: Profile, place_of: Callable[[str], Place]) -> str:
     """Where a teammate works. A reader with a worktree is given no path, which would tempt it out of its own."""
     if member.human or not member.folder:
         return ""
@@ -213,4 +216,4 @@ def _whereabouts(ctx: Context, member: Profile) -> str:
         return ""
     if not member.local:
         return line(f" in {member.folder} on {member.machine}", 300)
-    return line(views.place(git.place_of(member.folder)._replace(commit=None)), 300)
+    return line(views.place(place_of(member.folder)._replace(commit=None)), 300)
