@@ -31,7 +31,7 @@ with (
     stories.forex(model)
     for name in ("developer", "tester"):
         agents.rpc(name, cwd=sandbox.home / name)
-    designer = agents.tui("designer", cwd=sandbox.home / "designer", columns=96, rows=32)
+    designer = agents.tui("designer", cwd=sandbox.home / "designer", columns=96, rows=28)
     designer.prompt(prompt)
     testing.wait()
     agents.becomes("developer", "waiting")
