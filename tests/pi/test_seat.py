@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from demo.model import DONE, Gate, call
+from demo.model import Gate, call
 from demo.pi import command
 from demo.sandbox import alive, until
 from demo.stories import reply
@@ -144,7 +144,8 @@ def test_mail_is_not_seen_until_it_is_in_a_request_and_outlives_a_crash(agents, 
 
 def test_the_python_process_is_restarted_and_the_run_goes_on(agents, model, ana):
     thinking = Gate(reply("done anyway"))
-    model.script("bo", thinking, DONE, "Hello.")
+    model.script("bo", thinking)
+    model.always("bo", "Done.")
     bo = agents.rpc("bo")
     task = ana.ask("bo", "Build it", "task")
     thinking.wait()

@@ -61,8 +61,9 @@ def test_a_receipt_is_judged_by_its_fields_and_not_by_its_words():
 
 def test_only_a_likely_mistake_is_a_warning():
     (warning,) = hints.misaddressed(request(), "cy")
-    (hint,) = hints.on_label("@qa", set())
-    assert isinstance(warning, hints.WarningHint) and not isinstance(hint, hints.WarningHint)
+    (unknown_label,) = hints.on_label("@qa", set())
+    (hint,) = hints.still_open(["4f2a91"])
+    assert [isinstance(it, hints.WarningHint) for it in (warning, unknown_label, hint)] == [True, True, False]
 
 
 def test_a_row_shows_what_a_permission_is_asked_for_and_no_advice():
