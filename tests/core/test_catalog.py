@@ -34,6 +34,7 @@ READS = {
     Agent.is_leaving_task: (),
     Agent.is_stopping: (),
     Agent.has_served_run: (),
+    Agent.has_note_since: (MESSAGE,),
     Team.check_exists: (),
     Team.transaction: (),
     Team.is_networked: (),

@@ -121,6 +121,9 @@ def test_a_note_that_may_correct_the_request_keeps_the_run_going_and_a_newer_req
     deliver(bo)
     ana.tell("bo", "Use 8080")
     assert answer(bo, second).sequel == "goes_on"
+    third = ana.ask("bo", "Deploy once more")
+    ana.tell("bo", "Use 9090")
+    assert use(bo, "resolve", id=third.id, reason="No.").sequel == "goes_on"
 
 
 def test_a_model_does_not_wait_for_a_reply_that_only_its_human_will_get(ana, bo):

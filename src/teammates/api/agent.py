@@ -9,12 +9,12 @@ from teammates.api.deliveries import Delivery
 from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.api.waiting import UNTIL_RUNG
-from teammates.engine.mail import purposes
+from teammates.engine.mail import purposes, riding
 from teammates.engine.members import glimpses, joining, runs, sessions
 from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
-from teammates.protocol.messages import path_as_text
+from teammates.protocol.messages import Message, path_as_text
 from teammates.protocol.names import PERMISSION_THREAD, key_of
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import BEGUN, QUEUES, Failure
@@ -148,6 +148,10 @@ class Agent(Member):
     def has_served_run(self, asked_back: str | None = None) -> bool:
         """Whether the run has done all that it began for. `asked_back` is a request that has just had a clarify."""
         return self._me.read(purposes.is_served, asked_back)
+
+    def has_note_since(self, request: Message) -> bool:
+        """Whether a request's asker has sent a note after it, which the model has yet to read."""
+        return bool(self._me.read(lambda tx, me: riding.crossing_notes(tx, me.key, request)))
 
     def is_stopping(self) -> bool:
         """Whether its host is to stop the run under way, and has not yet reported its end."""

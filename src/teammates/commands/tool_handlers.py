@@ -50,8 +50,11 @@ def resolve(ctx: Context, id: str, reason: str) -> Output:
         return Output(
             message, f"The {message.kind} {message.id} needs no reply; it is marked as read.", sequel="may_end"
         )
-    sequel: Sequel = "ends" if _agent(ctx).has_served_run() else "may_end"
-    return Output(message, f"Closed {message.id} unanswered; {word(message.sender)} is told why.", sequel=sequel)
+    asker = word(message.sender)
+    text = f"Closed {message.id} unanswered; {asker} is told why."
+    if _agent(ctx).has_note_since(message):
+        return Output(message, f"{text} A newer note from {asker} is waiting.")
+    return Output(message, text, sequel="ends" if _agent(ctx).has_served_run() else "may_end")
 
 
 def inbox(ctx: Context, id: str | None, offset: int | None, limit: int | None, **filters: Any) -> Output:

@@ -69,10 +69,15 @@ def _notes_from_askers(tx: Tx, member: MemberRow, lanes: tuple[Lane, ...]) -> li
     notes = []
     for request in tx.lanes(member.key, ACTIVE):
         for lane in lanes:
-            notes += notes_since(tx, member.key, lane, request.sender, request.message)
+            notes += _notes_since(tx, member.key, lane, request.sender, request.message)
     return notes
 
 
-def notes_since(tx: Tx, reader: str, lane: Lane, sender: str, number: int) -> list[Offer]:
+def crossing_notes(tx: Tx, worker: str, request: Message) -> list[Offer]:
+    """The notes from a request's asker that would ride along with its worker's next step."""
+    return _notes_since(tx, worker, "step", request.author, request.number)
+
+
+def _notes_since(tx: Tx, reader: str, lane: Lane, sender: str, number: int) -> list[Offer]:
     """The first few notes in a lane that a sender has sent since the message with this number."""
     return tx.db.select(Offer, "notes_from", reader, lane, sender, number, _RIDERS)
