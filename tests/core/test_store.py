@@ -109,7 +109,8 @@ def test_an_idle_receiver_never_wakes(sandbox, bo):
     script = "import teammates; bo = teammates.Member('bo'); print(flush=True); bo.recv(timeout=5); print(flush=True)"
     sandbox.run(["strace", "-o", sandbox.root / "trace", sys.executable, "-c", script])
     waiting = (sandbox.root / "trace").read_text().split('write(1, "\\n"')[1]
-    assert len(re.findall(r"^poll\(.*, [1-9]\d*\)", waiting, re.M)) == 1 and "nanosleep" not in waiting
+    sleeps = re.findall(r"^poll\(.*, [1-9]\d*\)|^ppoll\(.*?\], \d+, (?!\{tv_sec=0, tv_nsec=0\})", waiting, re.M)
+    assert len(sleeps) == 1 and "nanosleep" not in waiting
 
 
 def test_ctrl_z_waits_until_the_lock_is_let_go(sandbox, bo):

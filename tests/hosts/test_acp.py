@@ -256,9 +256,11 @@ for line in sys.stdin:
     print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 """
 IMPATIENT = """
-if "teammates.harnesses.acp" in __import__("sys").orig_argv:
-    from teammates.harnesses.acp import supply
-    supply.PATIENCE_SECONDS = 0
+import sys
+def hasten(event, _):  # not at once, since pydantic cannot be imported while Python 3.15 starts
+    if event == "subprocess.Popen" and (supply := sys.modules.get("teammates.harnesses.acp.supply")):
+        supply.PATIENCE_SECONDS = 0
+sys.addaudithook(hasten)
 """
 
 

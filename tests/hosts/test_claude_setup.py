@@ -58,6 +58,7 @@ def hosts_of(terminal):
     return [child for child in children if any(word.startswith("teammates.") for word in command_of(child))]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("has_policy", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model, has_policy):
     def prompt(text):
