@@ -59,7 +59,7 @@ def hosts_of(terminal):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("has_policy", [False, pytest.param(True, marks=pytest.mark.long)])
+@pytest.mark.parametrize("has_policy", [False, True])
 def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model, has_policy):
     def prompt(text):
         terminal.paste(text)
