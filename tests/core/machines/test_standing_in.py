@@ -115,6 +115,20 @@ def test_a_moved_asker_gets_an_answer_once_although_its_workers_machine_is_lost(
     assert unread(moved) == ["y" if reaches_the_asker else "Before you moved, this answer came from bo:\n\ny"]
 
 
+@pytest.mark.parametrize("reaches_the_asker", [False, True])
+def test_an_answer_that_was_sent_again_after_its_asker_comes_once_although_only_the_old_machine_is_heard(
+    wire, ana, bo, reaches_the_asker
+):
+    request = ana.ask("bo", "x")
+    wire.flush(), wire.part("a"), bo.reply("y", request.id)
+    moved = wire.c.member("ana", join=False)
+    moved.join(takeover=True), wire.carry("c", "b")
+    if not reaches_the_asker:
+        wire.part("b", "c")
+    wire.join("a", "b"), wire.join("a", "c"), wire.flush(), wire.later(DAY), wire.later(DAY)
+    assert unread(moved) == ["y" if reaches_the_asker else "Before you moved, this answer came from bo:\n\ny"]
+
+
 def test_the_first_200_000_characters_of_a_note_are_passed_on_when_its_machine_is_lost(wire, ana, bo):
     bo.tell("ana", "x" * 200_001), wire.flush(), wire.part("b", "c")
     moved = wire.move("ana")

@@ -6,11 +6,10 @@ member who should hear is on another machine, this machine tells that member ins
 `reply` then names the notice.
 """
 
-from teammates.engine.mail import notices
+from teammates.engine.mail import awaiting, notices
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery, scheduling
-from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import Offer
@@ -60,9 +59,8 @@ def _pass_on(tx: Tx, offer: Offer) -> None:
     has_moved_away = offer.progress == "superseded" and reader.machine != HERE
     if not has_moved_away or tx.offer_to(unread, reader.key) is not offer:
         return
-    request = tx.find_message(unread.re)
     text = quoted(unread)
-    if unread.kind in (*CLOSING, "notice") and request and request.author == reader.key:
+    if request := awaiting.request_ended_by(tx, offer):
         notice = notices.send(tx, reader, text, request)
     elif unread.kind == "note" and not scheduling.is_held(unread, tx.find_member(unread.author), reader):
         notice = notices.send(tx, reader, text, unread, kind="update", priority=unread.priority)

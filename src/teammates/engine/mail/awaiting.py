@@ -6,6 +6,8 @@ The *parts* of a request are the sub-requests and clarifies that its worker has 
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
+from teammates.protocol.kinds import CLOSING
+from teammates.protocol.messages import Message
 from teammates.protocol.rows import Offer
 from teammates.protocol.states import ACTIVE, BEGUN, POOLS
 
@@ -84,3 +86,11 @@ def _in_the_way(tx: Tx, offer: Offer) -> list[Offer]:
         takers = roster.other_takers(tx, offer)
         return tx.lanes(takers[0].key, ACTIVE) if len(takers) == 1 else []
     return []
+
+
+def request_ended_by(tx: Tx, offer: Offer) -> Message | None:
+    """The recipient's own request, if this is an offer of the reply or notice that ends it."""
+    if offer.kind not in (*CLOSING, "notice"):
+        return None
+    request = tx.find_message(tx.message(offer.id).re)
+    return request if request and request.author == offer.recipient else None

@@ -15,7 +15,7 @@ from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress
 from teammates.protocol.rows import Claim, MemberRow, Offer
-from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, QUEUES, Ending, Lane
+from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, MOVED, QUEUES, Ending, Lane
 from teammates.protocol.times import in_words
 from teammates.store import messages
 
@@ -105,6 +105,9 @@ def on_ended(tx: Tx, machine: str, record: Ended) -> None:
     offer = _offer_in(tx, record)
     if offer is None or offer.origin == HERE or not roster.are_copies(tx, offer.origin, machine):
         return
+    if record.reason == MOVED and _is_unread_ending(tx, offer):
+        _keep_to_pass_on(tx, offer)
+        return
     own_reply = tx.find_message(offer.reply)
     closed_by_own_reply = own_reply is not None and own_reply.id == record.reply
     if own_reply and not closed_by_own_reply and own_reply.author != GUARD and not own_reply.late:
@@ -115,6 +118,18 @@ def on_ended(tx: Tx, machine: str, record: Ended) -> None:
     moves.apply(tx, offer, "obey", state=record.outcome, reason=record.reason, untold=False)
     if others and not closed_by_own_reply:
         moves.report(tx, offer, others)
+
+
+def _is_unread_ending(tx: Tx, offer: Offer) -> bool:
+    """Whether this is a reply or notice that would have told its recipient how a request of its own had ended."""
+    is_unread = offer.lane != "done" or offer.progress == "superseded"
+    return is_unread and not offer.outcome and awaiting.request_ended_by(tx, offer) is not None
+
+
+def _keep_to_pass_on(tx: Tx, offer: Offer) -> None:
+    """Its machine has sent it after the asker, but may never get it there. With no outcome, `stranded` sees to it."""
+    if offer.lane != "done":
+        moves.apply(tx, offer, "finish", state="superseded", reason=MOVED)
 
 
 def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, stops_run: bool = False) -> None:
