@@ -4,6 +4,7 @@ import contextlib
 import os
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from nats.js.errors import APIError
 
@@ -52,6 +53,33 @@ def test_a_backlog_is_kept_once_and_goes_with_its_machine(sandbox, tmp_path):
         assert gone not in str(ask(url, lambda it: it.consumers_info(streams_at_first["MAIL"].config.name)))
         away.team("net", "start")
         assert "from another sender" in bo.recv(SOON, notes=True).text
+
+
+@pytest.mark.linux
+def test_mail_that_its_recipient_cannot_store_comes_later_although_its_sender_has_gone(sandbox):
+    url = serve(sandbox, "nats").url
+
+    def unsent():
+        name = streams_at(url)["MAIL"].config.name
+        return sum(consumer.num_pending for consumer in ask(url, lambda it: it.consumers_info(name)))
+
+    with Cluster("broker") as cluster:
+        here = cluster.machine()
+        cluster.invite = here.team("net", "start", "--url", url)["invite"]
+        (there,) = cluster.add(1)
+        ana, bo = here.member("ana"), there.member("bo")
+        here.knows("bo")
+        link = there.link()
+        _, most = link.rlimit(psutil.RLIMIT_FSIZE)
+        link.rlimit(psutil.RLIMIT_FSIZE, (0, most))
+        bodies = ["first", "in several packets" * 30_000, "last"]
+        for body in bodies:
+            ana.tell("bo", body)
+        here.team("net", "stop")
+        until(lambda: unsent() == 0, unsent)
+        assert bo.recv(0, notes=True) is None
+        link.rlimit(psutil.RLIMIT_FSIZE, (most, most))
+        assert [bo.recv(SOON, notes=True).message.body for _ in bodies] == bodies
 
 
 def test_a_machine_that_leaves_while_its_backlog_is_repeated_has_it_replaced(tmp_path):

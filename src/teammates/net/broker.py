@@ -14,6 +14,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from functools import partial
 from math import inf
 
 import nats.errors
@@ -41,6 +42,8 @@ ELECTION_SECONDS = 12
 IDLE_CONSUMER_SECONDS = 30  # Then the server deletes it. A link makes new ones whenever it connects.
 STEADY_SECONDS = 10  # A connection that ends sooner has been dropped.
 DROPS_TO_REPORT = 3
+STORE_AGAIN_SECONDS = 1
+UNACKNOWLEDGED_SECONDS = 120  # Then the server sends a packet again.
 TRIAL_SECONDS = 60  # Between two tries of a full broker, while it shows no more room.
 
 
@@ -192,24 +195,29 @@ class Broker(Transport):
         async def make(stream: str, name: str, subject: str) -> None:
             limits = api.ConsumerConfig(
                 max_ack_pending=min(UNREAD_PACKETS_MAX, streams.unread_max or UNREAD_PACKETS_MAX),
-                ack_wait=120,
+                ack_wait=UNACKNOWLEDGED_SECONDS,
                 inactive_threshold=IDLE_CONSUMER_SECONDS,
             )
-            await jetstream.subscribe(
-                subject, cb=self._on_kept_packet, durable=name, stream=stream, config=limits, manual_ack=True
-            )
+            take = partial(self._on_kept_packet, client)
+            await jetstream.subscribe(subject, cb=take, durable=name, stream=stream, config=limits, manual_ack=True)
 
         await asyncio.gather(*(make(*consumer) for consumer in streams.consumers_of(self._machine)))
 
     async def _on_live_packet(self, message: Msg) -> None:
         self.setup.listener.received(message.data)
 
-    async def _on_kept_packet(self, message: Msg) -> None:
+    async def _on_kept_packet(self, client: NatsClient, message: Msg) -> None:
+        """One that cannot be stored stays at the broker, since its sender may be away. Those behind it wait too."""
         if not message.subject.endswith(self._machine):
             self._other_teams = 0
-        if not self.setup.listener.leaving:
-            self.setup.listener.received(message.data)
-            await message.ack()
+        came_at = time.monotonic()
+        while not self.setup.listener.leaving:
+            if self.setup.listener.received(message.data):
+                await message.ack()
+                return
+            if time.monotonic() - came_at > UNACKNOWLEDGED_SECONDS / 2:  # Or the server's repeats would pile up here.
+                client.fail(ConnectionResetError("this machine cannot store its mail"))
+            await asyncio.sleep(STORE_AGAIN_SECONDS)
 
     async def _carry(self, client: NatsClient, streams: BrokerStreams, publisher: Publisher) -> Exception:
         """Publish until the connection fails. Returns the cause."""

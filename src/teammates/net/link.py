@@ -96,6 +96,7 @@ class Link:
         self._removed_by: dict[str, str] = {}  # The names of the machines that say they have removed this one, by id.
         self._fault: Problem | None = None  # Why the transport last failed.
         self._failures = _Failures()
+        self._store_has_failed = False  # Since the last packet came, and for a reason that may pass.
         self._missing_since: float | None = None  # When the package was first found to be gone.
         self._next_step: asyncio.Handle = self._loop.call_soon(self._step)
         self._stopped = asyncio.Event()
@@ -183,11 +184,15 @@ class Link:
     def is_removed(self, machine: str) -> bool:
         return self._known.is_removed(machine)
 
-    def received(self, packet: bytes) -> None:
+    def received(self, packet: bytes) -> bool:
+        self._store_has_failed = False
         try:
             self._take_packet(packet)
-        except (BadPacket, ValueError, OSError) as error:
+        except (BadPacket, ValueError) as error:
             log.warning("dropped %.200r", str(error))
+        except OSError as error:
+            self._note_failure(error)
+        return not self._store_has_failed
 
     def connected(self, machine: str | None) -> None:
         self._exchange.piece_bytes = self._transport.piece_bytes
@@ -231,7 +236,7 @@ class Link:
             self._removed_by.pop(credential.machine, None)  # It talks to us again, as it does with a new store.
         needs_step = self._exchange.received(credential, envelope, self._now())
         if envelope and envelope.piece and self.stores:
-            self._step()  # At once, since a broker forgets the packet when `received` returns.
+            self._step()  # At once, since a broker may forget the packet when `received` returns.
         elif needs_step:
             self.wake()  # What has come from other machines at the same moment shares the step, and its sync.
 
@@ -279,8 +284,7 @@ class Link:
         try:
             again_at = self._exchange.step(self._now())
         except Exception as error:  # A full disk or a stopped lock holder may pass, and nothing was acknowledged.
-            log.error("%s", error, exc_info=not isinstance(error, TeamError))
-            self._failures.add(error, self._now())
+            self._note_failure(error)
             again_at = self._now() + STORE_RETRY_SECONDS
             team_is_gone = isinstance(error, TeamError) and error.code == "team_gone"
             self._exchange.on = not team_is_gone
@@ -288,6 +292,12 @@ class Link:
         self._next_step = self._loop.call_at(self._started_at + again_at, self._step)
         if self.is_copy or not self._exchange.on or self._is_uninstalled():
             self._stopped.set()
+
+    def _note_failure(self, error: Exception) -> None:
+        may_pass = isinstance(error, TeamError | OSError)
+        log.error("%s", error, exc_info=not may_pass)
+        self._failures.add(error, self._now())
+        self._store_has_failed = may_pass
 
     def _is_uninstalled(self) -> bool:
         """The command that stops a link goes with the package, so the link must then stop by itself."""

@@ -52,19 +52,20 @@ class Flow:
         return self.written <= self.acked and self.its_cursor <= self.acked and self.its_acked <= self.received
 
     def assemble(self, run: int, piece: Piece) -> Batch | None:
-        """Add a piece, and return the batch if that completes it. A piece that is out of order is dropped."""
+        """Add a piece, and return the batch if that completes it. A piece that is out of order is dropped.
+
+        The last piece is not kept, so it may be given again if the batch could not be stored.
+        """
         batch_id = (run, piece.batch)
         if piece.offset == 0:
             self.partial_id = batch_id
             self.partial = bytearray()
         if batch_id != self.partial_id or piece.offset != len(self.partial):
             return None
-        self.partial += piece.data
-        if len(self.partial) < piece.size:
+        if len(self.partial) + len(piece.data) < piece.size:
+            self.partial += piece.data
             return None
-        whole = self.partial
-        self.partial = bytearray()
-        return msgpack.decode(whole, type=Batch)
+        return msgpack.decode(self.partial + piece.data, type=Batch)
 
 
 @dataclass

@@ -32,8 +32,11 @@ class Listener(Protocol):
     def is_removed(self, machine: str) -> bool:
         """Whether the user has removed the machine, and it has not returned since."""
 
-    def received(self, packet: bytes) -> None:
-        """When this returns, the batch that the packet completes is on disk."""
+    def received(self, packet: bytes) -> bool:
+        """For a transport that `stores`, the batch that the packet completes is on disk when this returns.
+
+        False means that it could not be stored for now, as on a full disk, and that the packet may be given again.
+        """
 
     def connected(self, machine: str | None) -> None:
         """There is a new connection to a machine (None: to all), so what was sent on the old one may be lost."""
