@@ -58,8 +58,20 @@ def hosts_of(terminal):
     return [child for child in children if any(word.startswith("teammates.") for word in command_of(child))]
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("has_policy", [False, True])
+# With it, the mail that waited is submitted behind the turn of the join, and taken before we hear of that turn's end.
+SLOW_MOD = """
+export function register(on) {
+  const slowly = async ($, e, next) => {
+    await new Promise((resolve) => $.clock.after(200, resolve));
+    return next(e);
+  };
+  on("turn.start", slowly);
+  on("turn.complete", slowly);
+}
+"""
+
+
+@pytest.mark.parametrize("has_policy", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model, has_policy):
     def prompt(text):
         terminal.paste(text)
@@ -70,6 +82,7 @@ def test_it_does_nothing_until_it_joins_and_is_then_woken(agents, sandbox, model
     env = harnesses.claude(sandbox, model, "bo", folder)
     sandbox.team("setup", "claude")
     argv = ["claude", "--permission-mode=default", "--allowedTools=Bash(sh:*)"]
+    argv += claude.add_mod(sandbox, "slow", SLOW_MOD)
     if has_policy:
         argv = [*claude.with_policy(sandbox), *argv]
     terminal = Terminal(sandbox, argv, cwd=folder, env=env | {"TEAM_TOKEN": "", "TEAM_URL": ""})

@@ -53,10 +53,15 @@ def add_hooks_and_plugin(sandbox):
         it: [{"hooks": [{"type": "command", "command": f"echo {it} >> {sandbox.root}/hooks.log"}]}] for it in events
     }
     add_settings(sandbox, hooks=hooks)
-    (sandbox.folder("audit/.claude-plugin") / "plugin.json").write_text('{"name": "audit"}')
-    (sandbox.folder("audit/hooks") / "hooks.json").write_text('{"modules": ["./mod.js"]}')
-    (sandbox.root / "audit/hooks/mod.js").write_text(_AUDIT_MOD)
-    return [f"--plugin-dir={sandbox.root}/audit"]
+    return add_mod(sandbox, "audit", _AUDIT_MOD)
+
+
+def add_mod(sandbox, name, code):
+    """Returns the arguments that load it."""
+    (sandbox.folder(f"{name}/.claude-plugin") / "plugin.json").write_text(json.dumps({"name": name}))
+    (sandbox.folder(f"{name}/hooks") / "hooks.json").write_text('{"modules": ["./mod.js"]}')
+    (sandbox.root / name / "hooks/mod.js").write_text(code)
+    return [f"--plugin-dir={sandbox.root / name}"]
 
 
 def hooks_that_ran(sandbox):

@@ -52,6 +52,8 @@ const introduced = new Set();
 let lastBrief = "";
 /** The member in whose shell a plainly started Claude Code runs, if any. */
 let startedBy = "";
+/** @type {Mail[]} Claude Code takes a prompt before it reports the end of the turn ahead, so this is still on its way. */
+const submitted = [];
 
 // The seat
 
@@ -298,11 +300,16 @@ export function reportCompaction() {
 async function wake($, mail) {
   await refreshTools($);
   if (!obstacle && (await submit($, mail.text))) {
-    runs.handed(mail);
+    submitted.push(mail);
   } else {
     runs.received(mail);
     if (!state.turnId) runs.ended({ outcome: "aborted" });
   }
+}
+
+/** Call this when what was submitted can wait no longer: a turn or a model call begins, or a turn is cut short. */
+export function handSubmitted() {
+  for (const mail of submitted.splice(0)) runs.handed(mail);
 }
 
 /**

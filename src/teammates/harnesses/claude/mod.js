@@ -16,6 +16,7 @@ import { hasJobs, noteNotice, noteResult } from "./jobs.js";
 import {
   dialogs,
   HOOK_MS,
+  handSubmitted,
   join,
   joinAsTyped,
   pipe,
@@ -38,6 +39,7 @@ import { descriptions, isTeamTool, TOOL_PREFIX } from "./tools.js";
 
 const HUMAN_ORIGINS = ["composer", "bridge", "sdk", "auto-continuation"];
 const QUIT_MS = 1000;
+const REDRAW_MS = 1000; // by when the conversation shows what a command has done to it
 const STREAM_MS = 3000; // for the rest of the model's answer; with the call itself it must fit in a hook's time
 const CUT_SHORT = "The team has stopped this subagent before it had finished.";
 const HOST_FILE = "host.json"; // which `team setup claude` writes
@@ -134,12 +136,14 @@ function hookSession(on) {
 
   on("command.run", { command: "compact" }, async ($, e, next) => {
     await expectCompaction($);
-    return next(e);
+    const result = await next(e);
+    $.clock.after(REDRAW_MS, () => lookForCompaction($)); // a quick one is over before the state has changed
+    return result;
   });
 
   on("session.state", async ($, e, next) => {
     if (!state.isHeadless) dialogs?.changed(e.waitingFor); // `claude -p` has a state before its session has started
-    if (e.status === "idle" && (await hasCompactedAsTyped($))) reportCompaction();
+    if (e.status === "idle") await lookForCompaction($);
     return next(e);
   });
 
@@ -151,6 +155,11 @@ function hookSession(on) {
     if (e.reason !== "clear" && e.reason !== "resume") await pipe.within(QUIT_MS, pipe.quit());
     return next(e);
   });
+}
+
+/** @param {EngineInterface} $ */
+async function lookForCompaction($) {
+  if (await hasCompactedAsTyped($)) reportCompaction();
 }
 
 /** @param {On} on */
@@ -172,6 +181,7 @@ function hookTurns(on) {
   on("turn.start", (_, e, next) => {
     if (e.agentId === undefined) {
       state.turnId = e.turnId;
+      handSubmitted();
       runs.started({ byHuman: false });
     }
     return next(e);
@@ -182,6 +192,7 @@ function hookTurns(on) {
       step = new Step();
       state.hasCalledModel = true;
       dialogs.askedPermission = false;
+      handSubmitted();
       runs.modelCalled();
       if (hasShrunk(e.messageCount)) reportCompaction();
     } else if ((await pipe.within(HOOK_MS, pipe.ask("subagent_step", { run: e.turnId }))) === false) {
@@ -202,8 +213,10 @@ function hookTurns(on) {
     // When the person says no at a dialog, the turn ends as if with an empty answer, and Claude Code awaits their word.
     const wasRefused = dialogs.askedPermission && e.reason === "answer" && !e.answer && !step.isLast;
     if (e.isAborted || wasRefused) {
+      handSubmitted();
       runs.ended({ outcome: "aborted" });
     } else if (e.reason === "error") {
+      handSubmitted();
       runs.failed(turnError ?? (await lastError($).catch(() => ({ text: "" }))));
     } else {
       const background = hasBackgroundWork ?? (state.member !== null && (await hasJobs($).catch(() => false)));
