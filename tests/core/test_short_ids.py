@@ -10,7 +10,9 @@ from teammates import Member, Refused, cli
 from teammates.api import drafting
 from teammates.commands import tools
 from teammates.commands.context import Context
+from teammates.protocol.changes import Change
 from teammates.protocol.messages import new_id
+from teammates.text import code, people, tones, views
 
 
 @pytest.fixture
@@ -75,6 +77,22 @@ def test_only_our_own_words_are_shortened(clean_environment, capsys):
     assert team("retry", id).startswith(f"team: {short(id)} is not")
     assert json.loads(team("retry", short(id), "--json"))["error"]["message"].startswith(f"{id} is not")
     assert json.loads(team("show", short(id), "--json"))["id"] == id
+
+
+def test_what_the_guard_quotes_is_not_shortened(ana, bo):
+    other = ana.tell("bo", "Hello").id
+    resolved, canceled = ana.ask("bo", "Well?").id, ana.ask("bo", "And?").id
+    bo.resolve(resolved, f"See {other}")
+    told = ana.recv(0).text
+    assert f'The question {short(resolved)} from ana to bo ended as resolved: bo said "See {other}".' in told
+    assert bo.recv(0).message.id == canceled
+    ana.cancel(canceled, f"See {other}")
+    told = bo.recv(0, notes=True).text
+    assert (f"The question {short(canceled)} " in told, f"See {other}" in told) == (True, True)
+    assert f"See {other}" in ana.team.shortened(people.evidence(ana.show(canceled)))
+    returned = Change("main", "0" * 40, problem=f"The check failed:\nno file for {other}", returns=1)
+    for text in (tones.lines(*code.on_task(None, None, returned)), people.fields(*views.change_details(returned))):
+        assert f"no file for {other}" in ana.team.shortened(text)
 
 
 def test_no_part_of_what_a_member_wrote_is_shortened(local, capsys):

@@ -102,7 +102,7 @@ def on_task(folder: str | None, check: str | None, change: Change, typed_verdict
     if change.problem:
         merged = "" if change.into_parent else ", with the team's newest code merged into your folder"
         lines.append(f"It has come back (return {change.returns} of {limits.RETURNS}){merged}:")
-        lines += _users_objection(typed_verdict) if typed_verdict else [quoted(change.problem)]
+        lines += _users_objection(typed_verdict) if typed_verdict else [Verbatim(quoted(change.problem))]
     return lines + _conflicts(change)
 
 

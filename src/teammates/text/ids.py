@@ -6,6 +6,7 @@ from collections.abc import Callable
 from teammates.text.tones import Cell, TonedText
 
 _WHOLE_ID = re.compile(r"(?<![\w/-])[0-9a-f]{16}(?![\w/-]|\.\w)")  # but none in a path or the name of a branch
+_QUOTATION = re.compile(r'"[^"]*"')
 
 
 class Verbatim(str):
@@ -18,6 +19,16 @@ def verbatim_but_for(text: str, tasks: list[str]) -> str:
         return Verbatim(text)
     pieces = re.split(f"(Result of (?:{'|'.join(map(re.escape, tasks))}), from )", text)
     return TonedText(*[piece if index % 2 else Verbatim(piece) for index, piece in enumerate(pieces)])
+
+
+def verbatim_where_quoted(text: str, body: str) -> str:
+    """A text that shows the guard's `body`. Its own words are its first line, less what that has in quotation marks."""
+    first_line, _, rest = body.partition("\n")
+    quoted_ids = set(_WHOLE_ID.findall(" ".join([*_QUOTATION.findall(first_line), rest])))
+    if not quoted_ids:
+        return text
+    pieces = re.split(f"({_WHOLE_ID.pattern})", text)
+    return TonedText(*[Verbatim(piece) if piece in quoted_ids else piece for piece in pieces])
 
 
 def has_ids(text: str) -> bool:

@@ -80,13 +80,13 @@ def lines(*parts: str | None) -> TonedText:
 
 
 def one_line(text: str, most: int) -> str:
-    """Like `escaping.line`, but it keeps the tones."""
+    """Like `escaping.line`, but it keeps the tones, and any mark that the text is someone else's."""
     if len(text) <= most and text.isprintable():
         return text
     if isinstance(text, Cell):
         return Cell(line(text, most), text.tone)
     if not isinstance(text, TonedText):
-        return line(text, most)
+        return type(text)(line(text, most))
     kept = []
     for part in text.parts:
         kept.append(one_line(part, most))

@@ -13,7 +13,7 @@ from teammates.protocol.names import GUARD, PERMISSION_THREAD
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
 from teammates.text.escaping import line, quoted
-from teammates.text.ids import verbatim_but_for
+from teammates.text.ids import Verbatim, verbatim_but_for, verbatim_where_quoted
 from teammates.text.tones import Cell, Tone, TonedText, id_cell, joined, one_line, tone_of, tone_of_kind, word_cell
 
 PREVIEW_CHARS = 400  # No cell needs more of a body than this.
@@ -147,7 +147,8 @@ def receipt_text(receipt: Receipt) -> str:
     if receipt.reason and receipt.state in ENDINGS:
         details.append(receipt.reason)
     state = word_cell(receipt.state)
-    return TonedText(state, f" ({', '.join(details)})") if details else state
+    text = ", ".join(details)
+    return TonedText(state, " (", verbatim_where_quoted(text, text), ")") if details else state
 
 
 def named_receipt(name: str, receipt: Receipt) -> TonedText:
@@ -209,9 +210,9 @@ def quoted_text(message: Message, start: int = 0, end: int | None = None) -> lis
 
 
 def as_written(message: Message, text: str) -> str:
-    """Mark a message's text so that no id in it is shortened, unless the words are the guard's own."""
+    """Mark a message's text so that no id in it is shortened, but in the guard's own words."""
     if message.author == GUARD:
-        return text
+        return verbatim_where_quoted(text, f"{message.body}\n{message.subject or ''}")
     return verbatim_but_for(text, [result.task for result in message.results])
 
 
@@ -303,7 +304,7 @@ def change_details(change: Change) -> list[tuple[str, str]]:
         ("changed tests", code.files(change.tests)),
         ("left out", code.files(change.left_out)),
         ("conflicts", code.files(change.conflicts)),
-        ("came back", change.problem or ""),
+        ("came back", Verbatim(change.problem or "")),
     ]
 
 

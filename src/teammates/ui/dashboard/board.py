@@ -4,7 +4,6 @@ from collections import Counter
 
 from teammates.api.team import Team
 from teammates.protocol.messages import Message
-from teammates.protocol.names import GUARD
 from teammates.protocol.needs import Need
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
@@ -158,7 +157,7 @@ def _member_of(need: Need) -> str:
 def _for_a_row(team: Team, message: Message) -> Message:
     """A body may be a megabyte, of which a row shows only the start. The guard's name messages by whole ids."""
     start = message.body[: views.PREVIEW_CHARS]
-    return message._replace(body=team.shortened(start) if message.author == GUARD else start)
+    return message._replace(body=team.shortened(views.as_written(message, start)))
 
 
 def _member_rows(member: Profile, choice: Choice, awaited: list[str], has_room: bool) -> list[Row]:

@@ -124,13 +124,15 @@ class Detail(TeamScreen):
             rows.append(Text(f"… `team show {shortened(message.id)}` has the rest."))
         receipts = [
             Text(
-                f"{name} {shortened(line(views.receipt_text(receipt), 300))}",
+                f"{name} {shortened(tones.one_line(views.receipt_text(receipt), 300))}",
                 colour_of(self, tones.tone_of(receipt.state)),
             )
             for name, receipt in message.receipts.items()
         ]
         if receipts:
             rows.append(Text("  ").join(receipts))
-        rows += [Text(f"{name}: {shortened(line(value, 300))}", quiet) for name, value in views.details(message)]
+        rows += [
+            Text(f"{name}: {shortened(tones.one_line(value, 300))}", quiet) for name, value in views.details(message)
+        ]
         text = Text("\n").join(rows)
         return Panel(text, title=title, title_align="left", border_style=colour_of(self, view.kind.tone))
