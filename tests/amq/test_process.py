@@ -119,7 +119,7 @@ def test_a_coop_project_is_found_and_its_list_keeps_our_handles(sandbox, start):
     until(lambda: "bo" in listed(base), "bo to be listed again")
 
 
-def test_the_doctor_says_when_guests_have_no_bridge(sandbox, start):
+def test_the_doctor_and_the_status_say_when_guests_have_no_bridge(sandbox, start):
     User(sandbox.home / ".amq-bridge/mail", "alice").present()
     start()
     assert "bridge is not running" not in sandbox.run(["team", "doctor"]).stdout
@@ -129,6 +129,7 @@ def test_the_doctor_says_when_guests_have_no_bridge(sandbox, start):
     stalled = sandbox.run(["team", "doctor"])
     assert ("bridge is not running" in quiet.stdout, quiet.returncode) == (True, 0)
     assert ("and mail waits for it" in stalled.stdout, stalled.returncode) == (True, 1)
+    assert sandbox.team("net", "status")["problems"] == ["AMQ: the bridge is not running, and mail waits for it"]
 
 
 def test_members_keep_their_mailboxes_when_the_team_is_reached_by_a_link_or_is_moved(sandbox, start):

@@ -99,8 +99,6 @@ def handler_of(command: Command) -> Handler | None:
             from teammates.commands.joining import leave_from_agent as handler
         case "net start":
             from teammates.commands.network import start as handler
-        case "net status":
-            from teammates.commands.network import status as handler
         case "net stop":
             from teammates.commands.network import stop as handler
         case "net rotate":

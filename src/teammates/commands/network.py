@@ -1,7 +1,7 @@
 """These commands join machines into one team. `net/` does the work, and `network_reports` words the results."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from teammates.net.control import Control
 from teammates.net.problem import Problem
 from teammates.net.programs import find_program
 from teammates.net.settings import NetworkSettings, configure, read_inviter
+from teammates.net.status import Symptom
 from teammates.protocol.errors import Refused
 from teammates.text import people, tones
 from teammates.text.escaping import line
@@ -97,11 +98,11 @@ def remove(ctx: Context, machine: str) -> Output:
     return Output({"removed": name}, text)
 
 
-def status(ctx: Context) -> Output:
+def status(ctx: Context, of_bridges: Sequence[Symptom] = ()) -> Output:
     control = Control(ctx.team)
     settings = control.saved()
     link = control.started(health.STALLED_SECONDS) if settings and control.is_on() else None
-    return reports.full(ctx, settings, link)
+    return reports.full(ctx, settings, link, of_bridges)
 
 
 def short_status(ctx: Context) -> str:

@@ -1,5 +1,6 @@
 """This module words what the network commands print: the link's state, its problems, and the invite."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from teammates.commands.context import Context, Output
@@ -39,7 +40,9 @@ def lines_on_owner(ctx: Context) -> list[str]:
     return [f"belongs to: {_owner_line(found)}"] if found else []
 
 
-def full(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None) -> Output:
+def full(
+    ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None, of_bridges: Sequence[Symptom] = ()
+) -> Output:
     """The output of `team net status`."""
     others = machines.views(ctx.team, link)
     state = _state(ctx, settings, link, others)
@@ -48,6 +51,7 @@ def full(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None
         symptoms = health.findings_in(link, settings, ctx.team, ctx.run)
     elif settings and state == "off":
         symptoms = health.findings_while_off(ctx.team, ctx.run)
+    symptoms = [*of_bridges, *symptoms]
     belongs_to = owner.view(ctx.team)
     value: dict[str, Any] = {
         "mode": settings.mode if settings else None,

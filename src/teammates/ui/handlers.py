@@ -19,6 +19,8 @@ def handler_of(command: Command) -> Handler | None:
             from teammates.ui.export import export as handler
         case "doctor":
             from teammates.ui.doctor import doctor as handler
+        case "net status":
+            from teammates.ui.network_status import status as handler
         case "teams":
             from teammates.ui.teams import teams as handler
         case "restore":
