@@ -44,6 +44,7 @@ class Probe:
         self.credentials[credential.machine] = credential
         if envelope:
             self.envelopes.append(envelope)
+        return "done"
 
     def is_removed(self, machine):
         return False

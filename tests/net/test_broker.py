@@ -56,7 +56,8 @@ def test_a_backlog_is_kept_once_and_goes_with_its_machine(sandbox, tmp_path):
 
 
 @pytest.mark.linux
-def test_mail_that_its_recipient_cannot_store_comes_later_although_its_sender_has_gone(sandbox):
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_mail_that_its_recipient_cannot_store_comes_later_although_its_sender_has_gone(sandbox, is_killed):
     url = serve(sandbox, "nats").url
 
     def unsent():
@@ -69,16 +70,22 @@ def test_mail_that_its_recipient_cannot_store_comes_later_although_its_sender_ha
         (there,) = cluster.add(1)
         ana, bo = here.member("ana"), there.member("bo")
         here.knows("bo")
+        ana.tell("bo", "nothing else is on its way")
+        assert bo.recv(SOON, notes=True)
         link = there.link()
         _, most = link.rlimit(psutil.RLIMIT_FSIZE)
         link.rlimit(psutil.RLIMIT_FSIZE, (0, most))
-        bodies = ["first", "in several packets" * 30_000, "last"]
+        bodies = ["in several packets" * 30_000, "next", "last"]
         for body in bodies:
             ana.tell("bo", body)
         here.team("net", "stop")
         until(lambda: unsent() == 0, unsent)
         assert bo.recv(0, notes=True) is None
-        link.rlimit(psutil.RLIMIT_FSIZE, (most, most))
+        if is_killed:
+            there.kill_link()
+            there.team("net", "start")
+        else:
+            link.rlimit(psutil.RLIMIT_FSIZE, (most, most))
         assert [bo.recv(SOON, notes=True).message.body for _ in bodies] == bodies
 
 

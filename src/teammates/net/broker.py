@@ -25,6 +25,7 @@ from nats.js.errors import APIError, NotFoundError
 
 from teammates.net import refusals
 from teammates.net.envelopes import PACKET_BYTES_MAX, PIECE_BYTES_MAX, StreamKind
+from teammates.net.intake import Intake
 from teammates.net.jetstream import BrokerStreams
 from teammates.net.nats_client import ANSWER_SECONDS, NatsClient
 from teammates.net.problem import Problem
@@ -42,7 +43,6 @@ ELECTION_SECONDS = 12
 IDLE_CONSUMER_SECONDS = 30  # Then the server deletes it. A link makes new ones whenever it connects.
 STEADY_SECONDS = 10  # A connection that ends sooner has been dropped.
 DROPS_TO_REPORT = 3
-STORE_AGAIN_SECONDS = 1
 UNACKNOWLEDGED_SECONDS = 120  # Then the server sends a packet again.
 TRIAL_SECONDS = 60  # Between two tries of a full broker, while it shows no more room.
 
@@ -142,8 +142,8 @@ class Broker(Transport):
             publisher = Publisher(client, streams, self.setup.listener.wake)
             await self._prepare(client, streams)
             await self._introduce(client, streams, publisher)
-            await self._subscribe(client, streams)
-            raise await self._carry(client, streams, publisher)
+            intakes = await self._subscribe(client, streams)
+            raise await self._carry(client, streams, publisher, intakes)
         except (OSError, ImportError, Problem, nats.errors.Error) as error:
             return refusals.explain(f"the broker at {without_password(url)}", error, client, self.setup.settings)
         finally:
@@ -184,7 +184,7 @@ class Broker(Transport):
         is_alone = self._credentials_at_broker <= 1 and not self.setup.settings.replaced and not self.setup.removed
         self._other_teams = len(await streams.other_teams()) if is_alone and not client.is_ours else 0
 
-    async def _subscribe(self, client: NatsClient, streams: BrokerStreams) -> None:
+    async def _subscribe(self, client: NatsClient, streams: BrokerStreams) -> list[Intake]:
         """A new consumer starts at the oldest packet left, so those that a crashed run took come first, in order."""
         await client.subscribe(streams.live_subject(self._machine), cb=self._on_live_packet)
         await streams.delete_consumers(self._machine)
@@ -192,41 +192,39 @@ class Broker(Transport):
         # With a node down, a new consumer may have to elect its leader, so all are made at once and given time.
         jetstream = client.jetstream(timeout=ELECTION_SECONDS if streams.clustered else CONNECT_SECONDS)
 
-        async def make(stream: str, name: str, subject: str) -> None:
+        window = min(UNREAD_PACKETS_MAX, streams.unread_max or UNREAD_PACKETS_MAX)
+
+        async def make(stream: str, name: str, subject: str) -> Intake:
             limits = api.ConsumerConfig(
-                max_ack_pending=min(UNREAD_PACKETS_MAX, streams.unread_max or UNREAD_PACKETS_MAX),
+                max_ack_pending=window,
                 ack_wait=UNACKNOWLEDGED_SECONDS,
                 inactive_threshold=IDLE_CONSUMER_SECONDS,
             )
-            take = partial(self._on_kept_packet, client)
+            intake = Intake(self.setup.listener, window)
+            take = partial(self._on_kept_packet, intake)
             await jetstream.subscribe(subject, cb=take, durable=name, stream=stream, config=limits, manual_ack=True)
+            return intake
 
-        await asyncio.gather(*(make(*consumer) for consumer in streams.consumers_of(self._machine)))
+        return await asyncio.gather(*(make(*consumer) for consumer in streams.consumers_of(self._machine)))
 
     async def _on_live_packet(self, message: Msg) -> None:
         self.setup.listener.received(message.data)
 
-    async def _on_kept_packet(self, client: NatsClient, message: Msg) -> None:
-        """One that cannot be stored stays at the broker, since its sender may be away. Those behind it wait too."""
+    async def _on_kept_packet(self, intake: Intake, message: Msg) -> None:
         if not message.subject.endswith(self._machine):
             self._other_teams = 0
-        came_at = time.monotonic()
-        while not self.setup.listener.leaving:
-            if self.setup.listener.received(message.data):
-                await message.ack()
-                return
-            if time.monotonic() - came_at > UNACKNOWLEDGED_SECONDS / 2:  # Or the server's repeats would pile up here.
-                client.fail(ConnectionResetError("this machine cannot store its mail"))
-            await asyncio.sleep(STORE_AGAIN_SECONDS)
+        await intake.add(message)
 
-    async def _carry(self, client: NatsClient, streams: BrokerStreams, publisher: Publisher) -> Exception:
-        """Publish until the connection fails. Returns the cause."""
+    async def _carry(
+        self, client: NatsClient, streams: BrokerStreams, publisher: Publisher, intakes: list[Intake]
+    ) -> Exception:
+        """Carry packets until the connection fails. Returns the cause."""
         self.tries |= dict.fromkeys(self.setup.settings.routes)
         self._publisher = publisher
         self._connected_at = time.monotonic()
         self.setup.listener.connected(None)
         work = (publisher.run(), _ping(client, publisher), self._watch(streams), self._await_room(streams, publisher))
-        tasks = [asyncio.create_task(each) for each in work]
+        tasks = [asyncio.create_task(each) for each in (*work, *(intake.run() for intake in intakes))]
         for task in tasks:
             task.add_done_callback(client.fail_with_task)
         try:

@@ -23,7 +23,7 @@ from teammates.engine.machines import meeting, reaching, streams
 from teammates.engine.transaction import Tx
 from teammates.net.envelopes import PIECE_BYTES_MAX, STREAM_KINDS, Batch, Credential, Envelope, Piece, StreamKind
 from teammates.net.remotes import Remote
-from teammates.protocol.limits import SILENCE_SECONDS
+from teammates.protocol.limits import LOCK_SECONDS, SILENCE_SECONDS
 from teammates.protocol.records import FILE_STREAM, MAIL_STREAM
 
 HEARTBEAT_SECONDS = 3.0
@@ -31,6 +31,7 @@ BATCH_BYTES = 64 * 1024  # Applying this much holds the receiver's lock for some
 BATCHES_IN_FLIGHT = 4  # For each stream. Few, so that records gather into batches and a file cannot crowd out mail.
 BURST_RECORDS = 12  # More than a request and its answer take. After this many without a pause, more will follow.
 GATHER_SECONDS = 0.02  # In such a burst the next batch waits this long, so that records share a sync and a seal.
+LOCK_AGAIN_SECONDS = 1  # The wait for the lock after a failed step. The link answers nobody while it waits.
 
 
 class Wire(Protocol):
@@ -61,6 +62,7 @@ class Exchange:
         self._stamp_before_absence = -inf
         self._next_heartbeat_at = 0.0
         self._batches_sent = 0
+        self._lock_seconds: float = LOCK_SECONDS
 
     # What has happened
 
@@ -128,13 +130,16 @@ class Exchange:
     def step(self, now: float) -> float:
         """Run one transaction, then send what it allows. Returns when to call again if nothing else happens."""
         is_heartbeat = now >= self._next_heartbeat_at
-        with self._engine as tx:
+        transaction = self._engine.within(self._lock_seconds)
+        self._lock_seconds = LOCK_AGAIN_SECONDS  # Until this one has committed.
+        with transaction as tx:
             self.on = bool(tx.settings.networked)
             if is_heartbeat or tx.now - tx.settings.link_ticked_at > SILENCE_SECONDS:  # The wall clock can jump.
                 streams.tick(tx)
             self._update_store(tx, now)
             batches = self._take_batches(tx, now)
         self._flows_are_current = True
+        self._lock_seconds = LOCK_SECONDS
         # Only now are the cursors and the records on disk, so only now may others hear of them.
         for remote, stream_kind, batch in batches:
             self._send_batch(remote, stream_kind, batch, now)

@@ -24,7 +24,7 @@ from teammates.net.remotes import Remote
 from teammates.net.sandboxes import NetworkStack
 from teammates.net.sealing import BadPacket, OtherVersion, Sealer
 from teammates.net.settings import NetworkSettings
-from teammates.net.transport import Moved, Setup, back_off
+from teammates.net.transport import Fate, Moved, Setup, back_off
 from teammates.net.versions import Versions
 from teammates.protocol.errors import TeamError
 from teammates.system import installation
@@ -48,10 +48,14 @@ class _Failures:
         self._last_at = -inf
         self._cause = ""
 
-    def add(self, error: Exception, now: float) -> None:
+    def add(self, error: Exception, now: float) -> bool:
+        """Returns whether it is news, and not the last failure over again."""
+        cause = str(error) if isinstance(error, TeamError) else repr(error)
         self._count = self._count + 1 if now - self._last_at < FAILURES_APART_SECONDS else 1
+        is_news = self._count == 1 or cause != self._cause
         self._last_at = now
-        self._cause = str(error) if isinstance(error, TeamError) else repr(error)
+        self._cause = cause
+        return is_news
 
     def lasting_cause(self, now: float) -> str:
         """Why steps keep failing, or nothing if they do not."""
@@ -96,7 +100,7 @@ class Link:
         self._removed_by: dict[str, str] = {}  # The names of the machines that say they have removed this one, by id.
         self._fault: Problem | None = None  # Why the transport last failed.
         self._failures = _Failures()
-        self._store_has_failed = False  # Since the last packet came, and for a reason that may pass.
+        self._fate: Fate = "done"  # Of the last packet that came.
         self._missing_since: float | None = None  # When the package was first found to be gone.
         self._next_step: asyncio.Handle = self._loop.call_soon(self._step)
         self._stopped = asyncio.Event()
@@ -184,15 +188,15 @@ class Link:
     def is_removed(self, machine: str) -> bool:
         return self._known.is_removed(machine)
 
-    def received(self, packet: bytes) -> bool:
-        self._store_has_failed = False
+    def received(self, packet: bytes) -> Fate:
+        self._fate = "done"
         try:
             self._take_packet(packet)
         except (BadPacket, ValueError) as error:
             log.warning("dropped %.200r", str(error))
         except OSError as error:
             self._note_failure(error)
-        return not self._store_has_failed
+        return self._fate
 
     def connected(self, machine: str | None) -> None:
         self._exchange.piece_bytes = self._transport.piece_bytes
@@ -235,7 +239,11 @@ class Link:
         if envelope:
             self._removed_by.pop(credential.machine, None)  # It talks to us again, as it does with a new store.
         needs_step = self._exchange.received(credential, envelope, self._now())
-        if envelope and envelope.piece and self.stores:
+        piece = envelope.piece if envelope and self.stores else None
+        if piece and piece.offset + len(piece.data) < piece.size:
+            self._fate = "part"
+            self.wake()
+        elif piece:
             self._step()  # At once, since a broker may forget the packet when `received` returns.
         elif needs_step:
             self.wake()  # What has come from other machines at the same moment shares the step, and its sync.
@@ -295,9 +303,10 @@ class Link:
 
     def _note_failure(self, error: Exception) -> None:
         may_pass = isinstance(error, TeamError | OSError)
-        log.error("%s", error, exc_info=not may_pass)
-        self._failures.add(error, self._now())
-        self._store_has_failed = may_pass
+        if self._failures.add(error, self._now()):
+            log.error("%s", error, exc_info=not may_pass)
+        if may_pass:
+            self._fate = "again"
 
     def _is_uninstalled(self) -> bool:
         """The command that stops a link goes with the package, so the link must then stop by itself."""

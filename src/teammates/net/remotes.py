@@ -140,6 +140,6 @@ class Remote:
     def take_piece(self, run: int, piece: Piece) -> None:
         """Raises ValueError for a batch that does not decode."""
         batch = self.flows[piece.stream_kind].assemble(run, piece)
-        if batch is not None:
+        if batch is not None and (piece.stream_kind, batch) not in self.arrived:  # A broker's is given until stored.
             self.arrived.append((piece.stream_kind, batch))
             self.ack_due = True

@@ -9,7 +9,7 @@ import random
 import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from teammates.net.envelopes import PIECE_BYTES_MAX, StreamKind
 from teammates.net.folder import Folder
@@ -20,6 +20,12 @@ from teammates.net.status import Symptom, Unconnected
 
 CONNECT_SECONDS = 4  # Two tries fit in the 10 s within which a fault is named.
 RETRY_SECONDS_MAX = 4
+
+Fate = Literal[
+    "done",  # The batch that the packet completes is on disk, or there is nothing to store.
+    "part",  # It is only in memory until the rest of its batch has come.
+    "again",  # It could not be stored for now, as on a full disk, and may be given again.
+]
 
 
 class Listener(Protocol):
@@ -32,11 +38,8 @@ class Listener(Protocol):
     def is_removed(self, machine: str) -> bool:
         """Whether the user has removed the machine, and it has not returned since."""
 
-    def received(self, packet: bytes) -> bool:
-        """For a transport that `stores`, the batch that the packet completes is on disk when this returns.
-
-        False means that it could not be stored for now, as on a full disk, and that the packet may be given again.
-        """
+    def received(self, packet: bytes) -> Fate:
+        """Take in a packet. Only a transport that `stores` has a use for the result."""
 
     def connected(self, machine: str | None) -> None:
         """There is a new connection to a machine (None: to all), so what was sent on the old one may be lost."""
