@@ -129,6 +129,73 @@ def test_an_answer_that_was_sent_again_after_its_asker_comes_once_although_only_
     assert unread(moved) == ["y" if reaches_the_asker else "Before you moved, this answer came from bo:\n\ny"]
 
 
+@pytest.mark.parametrize("has_read", [False, True])
+def test_an_answer_that_was_quoted_comes_once_although_its_machine_returns(wire, ana, bo, has_read):
+    wire.c.member("cy"), wire.flush()
+    request = ana.ask("bo,cy", "x")
+    wire.flush(), bo.reply("y", request.id), wire.flush(), wire.part("b")
+    moved = wire.move("ana")
+    told = woken_with(moved) if has_read else []
+    wire.join("a", "b", "c")
+    assert told + woken_with(moved) == ["Before you moved, this answer came from bo:\n\ny" if has_read else "y"]
+    moved.cancel(request.id), wire.flush()  # One answer and its quotation are not the endings of two workers.
+    assert (wire.a.state(request, "bo"), wire.a.state(request, "cy")) == ("answered", "canceled")
+
+
+def test_an_answer_that_was_quoted_comes_once_to_a_machine_that_never_had_its_request(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    wire.flush(), bo.reply("y", request.id), wire.flush(), wire.part("b")
+    moved = wire.move("ana")
+    assert len(woken_with(moved)) == 1
+    wire.join("a", "b", "c")
+    assert woken_with(moved) == []
+
+
+@pytest.mark.parametrize("order", ["reply move", "move reply"])
+@pytest.mark.parametrize(("first", "second"), ["ca", "cd", "ba", "bd"])
+def test_an_answer_that_was_read_is_not_quoted_after_a_second_move(wire, ana, bo, order, first, second):
+    wire.join("a", "b", "c", wire.add())
+    request = ana.ask("bo", "x")
+    wire.flush()
+    for step in order.split():
+        if step == "move":
+            moved = wire.move("ana", first)
+        else:
+            bo.reply("y", request.id), wire.flush()
+    assert woken_with(moved) == ["y"]
+    moved.close(), wire.flush()
+    again = wire.move("ana", second)
+    wire.part("b"), wire.later(DAY)
+    assert unread(again) == []
+
+
+def test_an_unread_answer_is_quoted_to_an_asker_who_has_moved_back_when_its_machine_is_lost(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    wire.flush(), bo.reply("y", request.id), wire.flush(), wire.part("b", "c"), wire.move("ana")
+    back = wire.a.member("ana", join=False)
+    back.join(takeover=True), wire.part("b")
+    assert len(woken_with(back)) == 1
+    wire.join("a", "b", "c"), wire.later(DAY)
+    assert unread(back) == []
+
+
+def test_an_answer_that_was_quoted_still_brings_its_file(wire, ana, bo, tmp_path):
+    (tmp_path / "file").write_text("z")
+    request = ana.ask("bo", "x")
+    wire.flush(), bo.reply("y", request.id, attach=[tmp_path / "file"]), wire.flush(), wire.part("b")
+    moved = wire.move("ana")
+    assert len(woken_with(moved)) == 1
+    wire.join("a", "b", "c")
+    assert [file.missing for file in moved.recv(0).message.attachments] == [None]
+
+
+def test_a_note_that_has_followed_its_reader_is_not_quoted_too(wire, ana, bo):
+    bo.tell("ana", "x"), wire.flush(), wire.part("a")
+    moved = wire.move("ana")
+    wire.join("a", "c")
+    assert unread(moved) == ["x"]
+
+
 def test_the_first_200_000_characters_of_a_note_are_passed_on_when_its_machine_is_lost(wire, ana, bo):
     bo.tell("ana", "x" * 200_001), wire.flush(), wire.part("b", "c")
     moved = wire.move("ana")

@@ -6,13 +6,14 @@ member who should hear is on another machine, this machine tells that member ins
 `reply` then names the notice.
 """
 
-from teammates.engine.mail import awaiting, notices
+from teammates.engine.mail import awaiting, endings, notices
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery, scheduling
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import Offer
+from teammates.protocol.states import MOVED
 
 _QUOTED_CHARS = 200_000  # as many as are sure to fit in a body
 
@@ -56,11 +57,15 @@ def _pass_on(tx: Tx, offer: Offer) -> None:
     """Send unread mail after a recipient who has moved. The guard quotes it, as we may not send in another's name."""
     unread = tx.message(offer.id)
     reader = tx.member(offer.recipient)
-    has_moved_away = offer.progress == "superseded" and reader.machine != HERE
-    if not has_moved_away or tx.offer_to(unread, reader.key) is not offer:
+    request = awaiting.request_ended_by(tx, offer)
+    has_moved_away = reader.machine != HERE and offer.reason != endings.TOLD_ALREADY
+    has_moved_back = request and offer.reason == MOVED  # Only of an ending would we have heard that it was read.
+    if offer.progress != "superseded" or not (has_moved_away or has_moved_back):
+        return
+    if tx.offer_to(unread, reader.key) is not offer:
         return
     text = quoted(unread)
-    if request := awaiting.request_ended_by(tx, offer):
+    if request:
         notice = notices.send(tx, reader, text, request)
     elif unread.kind == "note" and not scheduling.is_held(unread, tx.find_member(unread.author), reader):
         notice = notices.send(tx, reader, text, unread, kind="update", priority=unread.priority)

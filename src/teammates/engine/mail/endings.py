@@ -14,12 +14,13 @@ from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress
-from teammates.protocol.rows import Claim, MemberRow, Offer
+from teammates.protocol.rows import Claim, Machine, MemberRow, Offer
 from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, MOVED, QUEUES, Ending, Lane
 from teammates.protocol.times import in_words
 from teammates.store import messages
 
 REQUEST_HAS_ENDED = "its request has ended"  # why an update was never delivered
+TOLD_ALREADY = "another machine has told of this already"  # why a reply or a notice was never delivered
 
 # The worker's side
 
@@ -105,7 +106,7 @@ def on_ended(tx: Tx, machine: str, record: Ended) -> None:
     offer = _offer_in(tx, record)
     if offer is None or offer.origin == HERE or not roster.are_copies(tx, offer.origin, machine):
         return
-    if record.reason == MOVED and _is_unread_ending(tx, offer):
+    if record.reason == MOVED and _is_unread_ending(tx, offer) and tx.member(offer.recipient).machine != machine:
         _keep_to_pass_on(tx, offer)
         return
     own_reply = tx.find_message(offer.reply)
@@ -165,11 +166,26 @@ def on_progress(tx: Tx, machine: str, record: Progress) -> None:
             end(tx, offer, ending, record.reason, tell=not recovery.asker_called_it_off(ending, record.final))
     elif offer.lane == "posted" and record.state == "seen":
         moves.apply(tx, offer, "see")
+        _release_stand_ins(tx, offer)
     elif offer.lane != "done":
         crashed = offer.request and record.attempt > offer.attempt
         moves.apply(tx, offer, "hear", state=record.state, position=record.position, attempt=record.attempt)
         if crashed:
             notices.tell_of_crash(tx, offer, record.reason)
+
+
+def _release_stand_ins(tx: Tx, offer: Offer) -> None:
+    """An asker has read how its request ended, so the machines that it has left need no longer pass that on."""
+    request = awaiting.request_ended_by(tx, offer)
+    if request is None:
+        return
+    offers = tx.db.select(Offer, "offers", offer.message) if offer.offer > 1 else []
+    kept = {(it.machine, it.offer) for it in offers if it.recipient == offer.recipient and it.reason == MOVED}
+    if request.origin != offer.machine:
+        kept.add((request.origin, 1))  # It has had the reply in order to close the request.
+    for machine, number in sorted(kept):
+        if tx.db.get(Machine, machine):
+            tx.post(machine, Ended(offer.id, offer.recipient, number, "superseded", TOLD_ALREADY, None))
 
 
 def take_reply(tx: Tx, reply: Message, request: Message) -> None:
@@ -231,7 +247,9 @@ def end_rejected(tx: Tx, label: str) -> None:
 def heard_of(tx: Tx, request: Message) -> list[Message]:
     """What an asker who has moved here has been told of how its request ended."""
     asker = tx.name(request.author)
-    return [reply for reply in closing_replies(tx, request.task, request.id) if asker in reply.to]
+    replies = [reply for reply in closing_replies(tx, request.task, request.id) if asker in reply.to]
+    offers = [tx.offer_to(reply, request.author) for reply in replies]
+    return [reply for reply, offer in zip(replies, offers, strict=True) if not offer or offer.reason != TOLD_ALREADY]
 
 
 def closing_replies(tx: Tx, task: str | None, id: str) -> list[Message]:

@@ -67,6 +67,9 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
     offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
     if message.re:
         _follow_reply(tx, message, offer)
+        for quotation in _quotations_of(tx, member, message, target):
+            if quotation.progress == "queued":
+                endings.give_up(tx, quotation, "superseded", endings.TOLD_ALREADY)
     if member.human and tx.notifies():
         tx.db.run("add_unannounced", tx.message(message.id).number, tx.now)
         tx.has_news_for_human = True
@@ -96,7 +99,9 @@ def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
 def _refusal(tx: Tx, member: MemberRow, message: Message, target: Target, lane: Lane) -> tuple[Ending, str] | None:
     """The ending and the reason with which a message is turned away, if it is."""
     if message.author == GUARD and message.re and _has_been_told(tx, member, message):
-        return "superseded", "another machine has told of this already"
+        return "superseded", endings.TOLD_ALREADY
+    if _has_had_as_quotation(tx, member, message, target):
+        return "superseded", endings.TOLD_ALREADY
     if member.gone:
         return "failed", f"{member.name} has left the team"
     if target.pool:
@@ -120,14 +125,40 @@ def _has_been_told(tx: Tx, member: MemberRow, notice: Message) -> bool:
 
 
 def _has_what_is_quoted(tx: Tx, member: MemberRow, notice: Message) -> bool:
-    """Whether a notice passes on a reply that has come here by itself."""
+    """Whether a notice passes on a reply or a note that has come here by itself."""
     if notice.origin == HERE or notice.re is None:
         return False
     from teammates.engine.machines import stranded
 
-    replies = [it for it in endings.closing_replies(tx, notice.task, notice.re) if stranded.quoted(it) == notice.body]
-    offers = [tx.offer_to(reply, member.key) for reply in replies]
-    return any(offer and offer.machine == HERE and offer.progress != "superseded" for offer in offers)
+    candidates = [tx.find_message(notice.re), *endings.closing_replies(tx, notice.task, notice.re)]
+    return bool(_offers_here(tx, member, [it for it in candidates if it and stranded.quoted(it) == notice.body]))
+
+
+def _has_had_as_quotation(tx: Tx, member: MemberRow, reply: Message, target: Target) -> bool:
+    """Whether the asker has been handed all that a reply says, by a machine that stood in for the reply's own."""
+    handed = [offer for offer in _quotations_of(tx, member, reply, target) if offer.progress != "queued"]
+    return bool(handed) and not reply.attachments and tx.message(handed[0].id).body.endswith(reply.body)
+
+
+def _quotations_of(tx: Tx, member: MemberRow, reply: Message, target: Target) -> list[Offer]:
+    """The offers here of the notices that have passed a reply on to its asker."""
+    if reply.re is None or reply.kind not in (*CLOSING, "notice"):
+        return []
+    request = tx.find_message(reply.re)  # A request that has ended does not follow its asker.
+    has_never_moved = request and request.origin == HERE and target.offer == 1 and member.last_epoch < 0
+    if has_never_moved or (request and request.author != member.key):
+        return []
+    from teammates.engine.machines import stranded
+
+    text = stranded.quoted(reply)
+    replies = endings.closing_replies(tx, reply.task, reply.re)
+    return _offers_here(tx, member, [it for it in replies if it.author == GUARD and it.body == text])
+
+
+def _offers_here(tx: Tx, member: MemberRow, messages: list[Message]) -> list[Offer]:
+    """The offers by which a member has had these messages on this machine, or will."""
+    offers = [tx.offer_to(message, member.key) for message in messages]
+    return [offer for offer in offers if offer and offer.machine == HERE and offer.progress != "superseded"]
 
 
 def _follow_reply(tx: Tx, message: Message, offer: Offer) -> None:
