@@ -72,6 +72,7 @@ def test_mail_that_its_recipient_cannot_store_comes_later_although_its_sender_ha
         here.knows("bo")
         ana.tell("bo", "nothing else is on its way")
         assert bo.recv(SOON, notes=True)
+        until(lambda: [it["backlog"] for it in there.team("net", "status")["machines"]] == [0], there.log)
         link = there.link()
         _, most = link.rlimit(psutil.RLIMIT_FSIZE)
         link.rlimit(psutil.RLIMIT_FSIZE, (0, most))
