@@ -179,6 +179,16 @@ def test_an_unread_answer_is_quoted_to_an_asker_who_has_moved_back_when_its_mach
     assert unread(back) == []
 
 
+@pytest.mark.parametrize(("first", "second"), ["ba", "bc", "ca"])
+def test_an_unread_answer_is_quoted_after_a_second_move_that_its_machine_never_hears_of(wire, ana, bo, first, second):
+    request = ana.ask("bo", "x")
+    wire.flush(), wire.move("ana", first), wire.part("b", "c"), bo.reply("y", request.id), wire.flush()
+    wire.part("b")
+    again = wire.move("ana", second)
+    wire.remove("b", "a", "c"), wire.flush(), wire.later(DAY)
+    assert unread(again) == ["Before you moved, this answer came from bo:\n\ny"]
+
+
 def test_an_answer_that_was_quoted_still_brings_its_file(wire, ana, bo, tmp_path):
     (tmp_path / "file").write_text("z")
     request = ana.ask("bo", "x")

@@ -57,7 +57,10 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
     if not offer.request:
         if offer.awaited_by:  # with this reply, the model goes back to the request that waited for it
             tx.change(member, serving=awaiting.request_in(offer.awaited_by))
-        moves.apply(tx, offer, "see" if seen else "hand")
+        if seen:
+            endings.mark_read(tx, offer)
+        else:
+            moves.apply(tx, offer, "hand")
         return
     tx.change(member, serving=offer.id, served=member.serving or member.served)
     state: State = "seen" if seen or offer.progress == "seen" else "delivered"
@@ -71,7 +74,7 @@ def see(tx: Tx, offer: Offer) -> None:
     if offer.request and offer.lane in PENDING:
         moves.apply(tx, offer, "read")
     elif not offer.request and offer.lane in lifecycle.UNREAD:
-        moves.apply(tx, offer, "see")
+        endings.mark_read(tx, offer)
 
 
 def mark_seen(tx: Tx, me: MemberRow, ids: Iterable[str], by_human: bool = False) -> None:

@@ -106,7 +106,7 @@ def on_ended(tx: Tx, machine: str, record: Ended) -> None:
     offer = _offer_in(tx, record)
     if offer is None or offer.origin == HERE or not roster.are_copies(tx, offer.origin, machine):
         return
-    if record.reason == MOVED and _is_unread_ending(tx, offer) and tx.member(offer.recipient).machine != machine:
+    if record.reason == MOVED and _is_unread_ending(tx, offer):
         _keep_to_pass_on(tx, offer)
         return
     own_reply = tx.find_message(offer.reply)
@@ -165,8 +165,7 @@ def on_progress(tx: Tx, machine: str, record: Progress) -> None:
         elif record.final or not _return_to_pool(tx, offer, ending, record.reason):
             end(tx, offer, ending, record.reason, tell=not recovery.asker_called_it_off(ending, record.final))
     elif offer.lane == "posted" and record.state == "seen":
-        moves.apply(tx, offer, "see")
-        _release_stand_ins(tx, offer)
+        mark_read(tx, offer)
     elif offer.lane != "done":
         crashed = offer.request and record.attempt > offer.attempt
         moves.apply(tx, offer, "hear", state=record.state, position=record.position, attempt=record.attempt)
@@ -174,9 +173,10 @@ def on_progress(tx: Tx, machine: str, record: Progress) -> None:
             notices.tell_of_crash(tx, offer, record.reason)
 
 
-def _release_stand_ins(tx: Tx, offer: Offer) -> None:
-    """An asker has read how its request ended, so the machines that it has left need no longer pass that on."""
-    request = awaiting.request_ended_by(tx, offer)
+def mark_read(tx: Tx, offer: Offer) -> None:
+    """For mail that is not a request. Once an asker has read an ending, the machines that it has left can forget it."""
+    moves.apply(tx, offer, "see")
+    request = awaiting.request_ended_by(tx, offer) if tx.settings.machine and offer.origin == HERE else None
     if request is None:
         return
     offers = tx.db.select(Offer, "offers", offer.message) if offer.offer > 1 else []

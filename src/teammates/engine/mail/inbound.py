@@ -21,7 +21,7 @@ def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
     request = tx.find_message(message.re)
     if request and request.origin == HERE and message.kind in CLOSING:
         endings.take_reply(tx, message, request)
-        if not mail.targets and _is_on_third_machine(tx, request.author, machine):
+        if not mail.targets and machine != HERE and tx.find_member(request.author):
             _keep_for_moved_asker(tx, message, Target(request.author))
     for target in mail.targets:
         member = tx.find_member(target.recipient)
@@ -78,11 +78,6 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
 def _report_nobody(tx: Tx, machine: str, message: Message, target: Target) -> None:
     reason = "there is no such member on its machine"
     tx.post(machine, Progress(message.id, target.recipient, target.offer, "failed", None, 1, reason))
-
-
-def _is_on_third_machine(tx: Tx, key: str, machine: str) -> bool:
-    member = tx.find_member(key)
-    return member is not None and machine != HERE and member.machine not in (HERE, machine)
 
 
 def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
