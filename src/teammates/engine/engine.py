@@ -55,6 +55,7 @@ class Engine:
         self._turn = _thread.allocate_lock()  # between this process's threads; the write lock is between processes
         self._tx: Tx
         self._thread: int | None = None  # whose turn it is
+        self._is_locked_out = False  # a reader's last wait for the lock was in vain
         self._depth = 0  # how many transactions are open inside the outermost
         _ENGINES.add(self)
 
@@ -115,6 +116,7 @@ class Engine:
             self._turn.release()
             self._raise(error)
         self._thread = _thread.get_ident()
+        self._is_locked_out = False
         return self._tx
 
     def _chore(self, tx: Tx) -> Chore | None:
@@ -268,9 +270,16 @@ class Engine:
             return self._read(function, check_upkeep=True)
         except _UpkeepDue:
             # An empty transaction does the upkeep. If it fails, as on a full disk, the store can still be read.
-            with suppress(TeamError), self.within(_UPKEEP_SECONDS):
-                pass
+            with suppress(TeamError):
+                self._try_upkeep()
         return self._read(function, check_upkeep=False)
+
+    def _try_upkeep(self) -> None:
+        """A command makes many reads, of which only the first should wait for a holder of the lock that is stuck."""
+        seconds = 0 if self._is_locked_out else _UPKEEP_SECONDS
+        self._is_locked_out = True
+        with self.within(seconds):
+            pass
 
     def _read(self, function: Callable[[Tx], T], check_upkeep: bool) -> T:
         self._turn.acquire()

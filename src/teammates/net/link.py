@@ -367,4 +367,5 @@ def _contact(remote: Remote, now: float, via: str | None, connected: bool) -> st
         stalled_seconds=remote.stalled_seconds(now),
         via=via,
         connected=connected,
+        silent=now >= remote.silent_at,
     )

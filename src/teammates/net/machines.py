@@ -30,7 +30,7 @@ def views(team: Team, status: LinkStatus | None) -> list[MachineView]:
     contacts = status.contacts if status else {}
     found = []
     for machine in team.engine.read(lambda tx: tx.machines()):
-        reachable = bool(machine.reachable) and machine.id in contacts
+        reachable = bool(machine.reachable) and machine.id in contacts and not contacts[machine.id].silent
         round_trip_ms = contacts[machine.id].round_trip_ms if reachable else None
         backlog = backlogs[machine.id]
         via = contacts[machine.id].via if reachable else None

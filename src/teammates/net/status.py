@@ -52,6 +52,7 @@ class Contact(msgspec.Struct):
     stalled_seconds: float = 0  # How long it has been reachable with a backlog, and acknowledged none of it.
     via: str | None = None  # The name of the machine that forwards between the two.
     connected: bool = False  # There is a connection to its link, directly or through a forwarder.
+    silent: bool = False  # It has not been heard lately, which a store on a full disk cannot be told.
 
 
 class Unconnected(msgspec.Struct):

@@ -124,6 +124,8 @@ SELECT ifnull((SELECT max(number) FROM message), 0) + 1,
 INSERT INTO thread VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET seq = ?3
 -- name: replies
 SELECT * FROM message WHERE task = ? AND re IS NOT NULL ORDER BY number
+-- name: replies_to_note
+SELECT * FROM message INDEXED BY message_reply WHERE task IS ? AND re = ?
 -- name: last_questions_for
 SELECT * FROM message WHERE kind = 'question' AND parent = ? AND thread != ? ORDER BY number DESC LIMIT ?
 -- name: successor

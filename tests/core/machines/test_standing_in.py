@@ -199,6 +199,15 @@ def test_an_answer_that_was_quoted_still_brings_its_file(wire, ana, bo, tmp_path
     assert [file.missing for file in moved.recv(0).message.attachments] == [None]
 
 
+@pytest.mark.parametrize("has_read", [False, True])
+def test_a_note_that_was_quoted_comes_once_although_its_machine_returns(wire, ana, bo, has_read):
+    bo.tell("ana", "x"), wire.flush(), wire.part("b")
+    moved = wire.move("ana")
+    told = unread(moved) if has_read else []
+    wire.join("a", "b", "c")
+    assert told + unread(moved) == ["Before you moved, this note came from bo:\n\nx" if has_read else "x"]
+
+
 def test_a_note_that_has_followed_its_reader_is_not_quoted_too(wire, ana, bo):
     bo.tell("ana", "x"), wire.flush(), wire.part("a")
     moved = wire.move("ana")

@@ -13,6 +13,7 @@ from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Mail, Progress, Target
 from teammates.protocol.rows import FREE_NAME, MemberRow, Offer
 from teammates.protocol.states import ACTIVE, MOVED, QUEUES, Ending, Lane
+from teammates.store import messages
 
 
 def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
@@ -67,9 +68,9 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
     offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
     if message.re:
         _follow_reply(tx, message, offer)
-        for quotation in _quotations_of(tx, member, message, target):
-            if quotation.progress == "queued":
-                endings.give_up(tx, quotation, "superseded", endings.TOLD_ALREADY)
+    for quotation in _quotations_of(tx, member, message, target):
+        if quotation.progress == "queued":
+            endings.give_up(tx, quotation, "superseded", endings.TOLD_ALREADY)
     if member.human and tx.notifies():
         tx.db.run("add_unannounced", tx.message(message.id).number, tx.now)
         tx.has_news_for_human = True
@@ -129,30 +130,37 @@ def _has_what_is_quoted(tx: Tx, member: MemberRow, notice: Message) -> bool:
     return bool(_offers_here(tx, member, [it for it in candidates if it and stranded.quoted(it) == notice.body]))
 
 
-def _has_had_as_quotation(tx: Tx, member: MemberRow, reply: Message, target: Target) -> bool:
-    """Whether the asker has been handed all that a reply says, by a machine that stood in for the reply's own."""
-    handed = [offer for offer in _quotations_of(tx, member, reply, target) if offer.progress != "queued"]
-    return bool(handed) and not reply.attachments and tx.message(handed[0].id).body.endswith(reply.body)
+def _has_had_as_quotation(tx: Tx, member: MemberRow, message: Message, target: Target) -> bool:
+    """Whether a member has been handed all that a message says, by a machine that stood in for the message's own."""
+    handed = [offer for offer in _quotations_of(tx, member, message, target) if offer.progress != "queued"]
+    return bool(handed) and not message.attachments and tx.message(handed[0].id).body.endswith(message.body)
 
 
-def _quotations_of(tx: Tx, member: MemberRow, reply: Message, target: Target) -> list[Offer]:
-    """The offers here of the notices that have passed a reply on to its asker."""
-    if reply.re is None or reply.kind not in (*CLOSING, "notice"):
-        return []
-    request = tx.find_message(reply.re)  # A request that has ended does not follow its asker.
-    has_never_moved = request and request.origin == HERE and target.offer == 1 and member.last_epoch < 0
-    if has_never_moved or (request and request.author != member.key):
+def _quotations_of(tx: Tx, member: MemberRow, message: Message, target: Target) -> list[Offer]:
+    """The offers here by which the guard has passed a reply or a note on to a member who has moved."""
+    if message.kind == "note" and target.offer > 1:
+        found = messages.select(tx.db, "replies_to_note", message.task, message.id)
+    elif message.re and message.kind in (*CLOSING, "notice") and _may_be_moved_asker(tx, member, message.re, target):
+        found = endings.closing_replies(tx, message.task, message.re)
+    else:
         return []
     from teammates.engine.machines import stranded
 
-    text = stranded.quoted(reply)
-    replies = endings.closing_replies(tx, reply.task, reply.re)
-    return _offers_here(tx, member, [it for it in replies if it.author == GUARD and it.body == text])
+    text = stranded.quoted(message)
+    return _offers_here(tx, member, [it for it in found if it.author == GUARD and it.body == text])
 
 
-def _offers_here(tx: Tx, member: MemberRow, messages: list[Message]) -> list[Offer]:
+def _may_be_moved_asker(tx: Tx, member: MemberRow, id: str, target: Target) -> bool:
+    request = tx.find_message(id)
+    if request is None:  # A request that has ended does not follow its asker.
+        return True
+    has_never_moved = request.origin == HERE and target.offer == 1 and member.last_epoch < 0
+    return request.author == member.key and not has_never_moved
+
+
+def _offers_here(tx: Tx, member: MemberRow, found: list[Message]) -> list[Offer]:
     """The offers by which a member has had these messages on this machine, or will."""
-    offers = [tx.offer_to(message, member.key) for message in messages]
+    offers = [tx.offer_to(message, member.key) for message in found]
     return [offer for offer in offers if offer and offer.machine == HERE and offer.progress != "superseded"]
 
 
