@@ -228,3 +228,41 @@ def test_after_the_set_up_one_that_was_started_plainly_joins_and_is_woken(agents
     assert not offered(woken) & {"team_join", "team_land"}
     assert ("You are bo on local" in woken.system, looked.last_result.strip()) == (True, "bo")
     assert (offered(left), "You are bo" in left.system) == ({"team_join"}, False)
+
+
+# With it, the host hears of an aborted command's result just after the end of its run, as happens now and then anyway.
+LATE_RESULT = """
+import { readFileSync } from "node:fs";
+export const Late = async () => {
+  const { promise, resolve } = Promise.withResolvers();
+  let isArmed = true;
+  return {
+    async event({ event }) {
+      if (event.type !== "session.idle" || !isArmed) return;
+      isArmed = false;
+      const host = Number(readFileSync("host.pid", "utf8"));
+      process.kill(host, "SIGSTOP");
+      setTimeout(resolve, 20);
+      setTimeout(() => process.kill(host, "SIGCONT"), 300);
+    },
+    "tool.execute.after": () => promise,
+  };
+};
+"""
+
+
+@pytest.mark.long
+def test_a_command_that_outlasts_its_canceled_run_takes_no_mail(agents, sandbox, model):
+    ana, bo = agents.member("ana"), Agent(agents, "opencode", start=False)
+    (sandbox.root / "late.js").write_text(LATE_RESULT)
+    bo.env[CONFIG] = json.dumps({"plugin": [(sandbox.root / "late.js").as_uri()]})
+    bo.start()
+    [host] = [it for it in bo.process.children(True) if "teammates.host.plugin" in command_of(it)]
+    (bo.folder / "host.pid").write_text(str(host.pid))
+    (bo.folder / "long.sh").write_text("touch began; sleep 60")
+    model.script("bo", bo.shell("sh long.sh"), "I have stopped.")
+    task = ana.ask("bo", "Build it.", "task")
+    until((bo.folder / "began").exists, "the command to begin")
+    ana.cancel(task.id, "plans have changed")
+    assert model.wait("bo", count=2).text.count("plans have changed") == 1
+    agents.becomes("bo", "idle")

@@ -275,8 +275,13 @@ export class Adapter {
 
   /** Adds mail after a tool's result. If OpenCode does not take it, it is never seen, and so comes again. */
   async #addMailToRun() {
+    if (!this.#observer.run) return; // an aborted command's result may come after the end of its run
     const mail = await this.#runs.step({ byHuman: false });
     if (!mail) return;
+    if (!this.#observer.run) {
+      this.#wake(mail); // the run has ended meanwhile, and the team counts on this mail to start the next
+      return;
+    }
     await this.#session.send(mail, { noReply: true }).then(
       () => this.#runs.handed(mail),
       () => {},
