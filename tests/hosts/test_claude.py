@@ -4,10 +4,11 @@ import json
 import os
 import sys
 
+import psutil
 import pytest
 
 from demo.model import Gate, call, error, say
-from demo.sandbox import until
+from demo.sandbox import alive, until
 from demo.script import WAIT_SECONDS
 from rig import claude
 from rig.agents import Agent, question_to_human, reply
@@ -240,3 +241,59 @@ def test_it_is_blocked_for_as_long_as_a_new_rule_takes_its_tools_away(agents, mo
     claude.add_settings(sandbox, permissions={})
     until(lambda: not is_denied(), "the rule to be dropped")
     answers(agents)
+
+
+# Mail and cancels that meet other work
+
+POKING_MOD = """
+export function register(on) {
+  on("command.run", { command: "poke" }, ($) => {
+    $.clock.after(0, () => $.prompt.submit({ text: "A plugin speaks." }));
+    return { text: "Poked." };
+  });
+  on("session.start", async ($, e, next) => {
+    await $.command.register({ name: "poke", description: "Poke" });
+    return next(e);
+  });
+}
+"""
+
+
+@LONG
+def test_mail_that_is_queued_behind_a_turn_comes_once_after_a_clear(agents, model, sandbox):
+    begun, go = sandbox.root / "begun", sandbox.root / "go"
+    ana, bo, hold = agents.member("ana"), Agent(agents, "claude", start=False), Gate()
+    hook = {"type": "command", "command": f"touch {begun}; until [ -e {go} ]; do sleep 0.05; done"}
+    claude.add_settings(sandbox, hooks={"UserPromptSubmit": [{"hooks": [hook]}]})
+    bo.start(*claude.add_mod(sandbox, "poking", POKING_MOD))
+    model.script("bo", hold, reply(), reply())
+    bo.command("/poke")
+    until(begun.exists, "the plugin's prompt")
+    asked = ana.ask("bo", "Are you there?")
+    agents.reaches(asked, "delivered")
+    go.touch()
+    hold.wait()
+    bo.prompt("/clear")
+    bo.terminal.wait("queued messages")
+    hold.release()
+    agents.reaches(asked, "answered")
+    agents.reaches(ana.ask("bo", "And now?"), "answered")
+    last = model.wait("bo", count=3)
+    assert (last.text.count("Are you there?"), "A plugin speaks." in last.text) == (1, False)
+    agents.becomes("bo", "idle")
+
+
+def test_a_cancel_ends_the_command_that_is_under_way(agents, model):
+    """Claude Code moves it to the background when its turn is aborted, where its end would wake the model."""
+    ana, bo = agents.member("ana"), Agent(agents, "claude")
+    (bo.folder / "long.sh").write_text("echo $$ > new; mv new pid; exec sleep 60")
+    model.script("bo", bo.shell("sh long.sh"), "I have stopped.", reply())
+    task = ana.ask("bo", "Build it.", "task")
+    until((bo.folder / "pid").exists, "the command to begin")
+    command = psutil.Process(int((bo.folder / "pid").read_text()))
+    ana.cancel(task.id, "plans have changed")
+    until(lambda: not alive(command), "the command to end")
+    model.wait("bo", "plans have changed")
+    agents.reaches(ana.ask("bo", "And now?"), "answered")
+    agents.becomes("bo", "idle")
+    assert len(model.requests("bo")) == 3

@@ -42,13 +42,27 @@ export async function hasJobs($) {
   return Object(result).jobs?.length > 0;
 }
 
+/** @param {EngineInterface} $ */
+export async function stopJobs($) {
+  for (const id of [...running]) await stop($, id);
+}
+
+/**
+ * When we abort a turn, Claude Code does not end the command under way, but moves it to the background.
+ * @param {EngineInterface} $
+ * @param {unknown} result Of a call in that turn.
+ */
+export function stopIfLeftRunning($, result) {
+  const id = Object(result).backgroundTaskId;
+  if (id) $.clock.after(0, () => stop($, id)); // outside the call's hook, which is aborted too
+}
+
 /**
  * A command that is stopped in this way does not wake the model, as one that is killed would.
  * @param {EngineInterface} $
+ * @param {string} id
  */
-export async function stopJobs($) {
-  for (const id of [...running]) {
-    running.delete(id);
-    await $.tool.call({ tool: "TaskStop", task_id: id }).catch(() => {}); // it may be over
-  }
+async function stop($, id) {
+  running.delete(id);
+  await $.tool.call({ tool: "TaskStop", task_id: id }).catch(() => {}); // it may be over
 }

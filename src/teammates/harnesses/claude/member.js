@@ -35,6 +35,8 @@ export const state = {
   member: null,
   /** @type {string | undefined} The id of the main agent's turn under way. */
   turnId: undefined,
+  /** @type {string | undefined} The id of the last turn that the team has stopped. */
+  stoppedTurnId: undefined,
   /** Whether this session has made a model call, after which a change to the tools voids the provider's cache. */
   hasCalledModel: false,
 };
@@ -54,6 +56,8 @@ let lastBrief = "";
 let startedBy = "";
 /** @type {Mail[]} Claude Code takes a prompt before it reports the end of the turn ahead, so this is still on its way. */
 const submitted = [];
+/** @type {Set<{ text: string, mail: Mail }>} Our prompts that Claude Code has yet to take, and what each stands for. */
+const queued = new Set();
 
 // The seat
 
@@ -82,6 +86,7 @@ export async function prepareHost($, argv) {
 export async function join($, whom) {
   if (!hasStartedHost) pipe.start();
   hasStartedHost = true;
+  for (const mail of [...submitted, ...[...queued].map((it) => it.mail)]) mail.number = 0; // each host counts anew
   await runs.join(await $.session.id(), whom);
   if (state.turnId) runs.started({ byHuman: false });
   await toolsOffered;
@@ -169,6 +174,7 @@ async function onPush($, push) {
       await wake($, push);
       break;
     case "stop":
+      state.stoppedTurnId = state.turnId;
       if (state.turnId) await $.turn.abort({ turnId: state.turnId }).catch(() => {}); // it may have ended meanwhile
       break;
     case "stop_jobs":
@@ -298,11 +304,23 @@ export function reportCompaction() {
  * @param {Mail} mail
  */
 async function wake($, mail) {
-  await refreshTools($);
-  if (!obstacle && (await submit($, mail.text))) {
-    submitted.push(mail);
+  // A queued prompt outlasts /clear, after which the same mail comes again, perhaps with news.
+  const earlier = [...queued].find(({ text }) => mail.text.startsWith(text));
+  if (earlier) {
+    earlier.mail = mail;
+    const news = mail.text.slice(earlier.text.length).trim();
+    if (news) await addNote($, news);
+    return;
+  }
+  const prompt = { text: mail.text, mail };
+  queued.add(prompt);
+  const isTaken = await refreshTools($)
+    .then(() => !obstacle && submit($, prompt.text))
+    .finally(() => queued.delete(prompt));
+  if (isTaken) {
+    submitted.push(prompt.mail);
   } else {
-    runs.received(mail);
+    runs.received(prompt.mail);
     if (!state.turnId) runs.ended({ outcome: "aborted" });
   }
 }

@@ -12,7 +12,7 @@ import { toolCall } from "../../host/pipe.js";
 import { NOT_FOR_SUBAGENTS } from "../../host/runs.js";
 import { expectCompaction, hasCompactedAsTyped, hasShrunk } from "./compactions.js";
 import { FAILURES, lastError } from "./errors.js";
-import { hasJobs, noteNotice, noteResult } from "./jobs.js";
+import { hasJobs, noteNotice, noteResult, stopIfLeftRunning } from "./jobs.js";
 import {
   dialogs,
   HOOK_MS,
@@ -241,6 +241,7 @@ function hookTools(on) {
 
   on("tool.call", async ($, e, next) => {
     if (isTeamTool(e.tool) && e.agentId !== undefined) return { deny: NOT_FOR_SUBAGENTS.text };
+    const { turnId } = state;
     const result = await unlessClaimed(e, async () =>
       (await isHeldByPlanMode($, e)) ? answerOf(await callTeamTool(e)) : next(e),
     ).finally(() => {
@@ -249,6 +250,7 @@ function hookTools(on) {
     });
     if (result.deny) return result;
     if (!result.isError) noteResult(e.tool, result.result);
+    if (turnId && turnId === state.stoppedTurnId && e.agentId === undefined) stopIfLeftRunning($, result.result);
     // After an interruption, or a no at a dialog, there may be no further model call for mail to join.
     const runGoesOn = !next.signal.aborted && !step.mayBeLast && !(dialogs.askedPermission && result.isError);
     return e.agentId === undefined && state.turnId && runGoesOn ? withMail($, result, { byHuman: false }) : result;
