@@ -39,6 +39,8 @@ def test_reading_goes_on_while_the_lock_is_held(local, ana, bo, monkeypatch, tim
     monkeypatch.setattr(engine, "_UPKEEP_SECONDS", 0.01)
     team, task = local.team, ana.ask("bo", "needle", deadline="1m")
     team.search("needle")
+    waits, within = [], team.engine.within
+    monkeypatch.setattr(team.engine, "within", lambda seconds: waits.append(seconds) or within(seconds))
     local.now += 60 * timer_is_due
     with open(f"{team.root}/lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -47,6 +49,7 @@ def test_reading_goes_on_while_the_lock_is_held(local, ana, bo, monkeypatch, tim
         assert (local.state(task), bo.status().actionable, len(team.roster())) == ("queued", 1, 2)
         assert team.claims() == team.decisions() == team.held() == team.dead_letters() == []
         assert list(team.events())[-1].event == "queued"
+        assert sum(waits) == 0.01 * timer_is_due  # only the first read waits
     local.now += 60
     with team.engine:
         assert local.state(task) == "timed_out"

@@ -203,9 +203,19 @@ def test_an_answer_that_was_quoted_still_brings_its_file(wire, ana, bo, tmp_path
 def test_a_note_that_was_quoted_comes_once_although_its_machine_returns(wire, ana, bo, has_read):
     bo.tell("ana", "x"), wire.flush(), wire.part("b")
     moved = wire.move("ana")
-    told = unread(moved) if has_read else []
+    told = [moved.recv(0, notes=True).message.body] if has_read else []
     wire.join("a", "b", "c")
     assert told + unread(moved) == ["Before you moved, this note came from bo:\n\nx" if has_read else "x"]
+
+
+def test_what_was_read_after_a_move_away_and_back_does_not_come_again(wire, ana, bo):
+    wire.part("b"), wire.move("ana")
+    back = wire.move("ana", "a")
+    note = bo.tell("ana", "x")
+    wire.carry("b", "a"), wire.later(MINUTE)
+    assert back.recv(0, notes=True).message.id == note.id
+    wire.join("a", "b", "c")
+    assert (unread(back), wire.b.state(note, "ana")) == ([], "seen")
 
 
 def test_a_note_that_has_followed_its_reader_is_not_quoted_too(wire, ana, bo):

@@ -65,6 +65,9 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
         ending, reason = refusal
         outbound.place(tx, message, target, "refuse", state=ending, reason=reason)
         return
+    if _has_read_earlier_offer(tx, message, target):
+        endings.mark_read(tx, outbound.place(tx, message, target, "arrive", "run"))
+        return
     offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
     if message.re:
         _follow_reply(tx, message, offer)
@@ -74,6 +77,12 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
     if member.human and tx.notifies():
         tx.db.run("add_unannounced", tx.message(message.id).number, tx.now)
         tx.has_news_for_human = True
+
+
+def _has_read_earlier_offer(tx: Tx, message: Message, target: Target) -> bool:
+    """A sender may hear that a name has moved away and back before it hears that its mail was read."""
+    earlier = tx.offer_to(message, target.recipient) if target.offer > 1 else None
+    return bool(earlier and not earlier.request and earlier.machine == HERE and earlier.progress == "seen")
 
 
 def _report_nobody(tx: Tx, machine: str, message: Message, target: Target) -> None:
