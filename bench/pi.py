@@ -32,7 +32,7 @@ def exchange(report, agents, model):
         return call("team_send", to="bo", kind="question", body="Do the tests pass?", wait=True)
 
     def asker(request):
-        return ask(request) if request.fresh[-1].text.startswith("Ask bo") else "Noted."
+        return ask(request) if "Ask bo" in request.news else "Noted."
 
     model.always("ana", asker)
     for number in range(1, ROUNDS + 1):
