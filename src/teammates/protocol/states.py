@@ -75,4 +75,5 @@ OPEN: tuple[Lane, ...] = tuple(lane for lane in get_args(Lane) if lane != "done"
 
 # Reasons why one machine's side of an offer is `superseded`, although the message goes on:
 MOVED = "the name moved to another machine"
+TOLD_ALREADY = "another machine has told of this already"
 COPIED = "this folder is a copy"

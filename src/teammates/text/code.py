@@ -4,7 +4,7 @@ from teammates.protocol import limits
 from teammates.protocol.changes import Change
 from teammates.protocol.messages import Message
 from teammates.text.escaping import line, quoted
-from teammates.text.ids import Verbatim
+from teammates.text.ids import Verbatim, verbatim_where_quoted
 
 _NAMED_FILES = 8
 _CHECKS = {"passed": "the check passed", "failed": "the check failed", "unchecked": "unchecked"}
@@ -55,6 +55,11 @@ def summary(change: Change) -> str:
     return ", ".join(filter(None, [where, size(change), check(change), review(change), returns(change)]))
 
 
+def as_problem(change: Change, text: str) -> str:
+    """Mark a text that shows why a change came back, so that no id in a reviewer's words or a check's is shortened."""
+    return Verbatim(text) if change.verdict else verbatim_where_quoted(text, change.problem or "")
+
+
 def left_out(change: Change) -> str:
     """A sentence, if any files were left out."""
     if not change.left_out:
@@ -102,7 +107,7 @@ def on_task(folder: str | None, check: str | None, change: Change, typed_verdict
     if change.problem:
         merged = "" if change.into_parent else ", with the team's newest code merged into your folder"
         lines.append(f"It has come back (return {change.returns} of {limits.RETURNS}){merged}:")
-        lines += _users_objection(typed_verdict) if typed_verdict else [Verbatim(quoted(change.problem))]
+        lines += _users_objection(typed_verdict) if typed_verdict else [as_problem(change, quoted(change.problem))]
     return lines + _conflicts(change)
 
 

@@ -13,7 +13,7 @@ from teammates.protocol.names import GUARD, PERMISSION_THREAD
 from teammates.protocol.states import ENDINGS
 from teammates.protocol.views import Profile
 from teammates.text.escaping import line, quoted
-from teammates.text.ids import Verbatim, verbatim_but_for, verbatim_where_quoted
+from teammates.text.ids import verbatim_but_for, verbatim_where_quoted
 from teammates.text.tones import Cell, Tone, TonedText, id_cell, joined, one_line, tone_of, tone_of_kind, word_cell
 
 PREVIEW_CHARS = 400  # No cell needs more of a body than this.
@@ -304,7 +304,7 @@ def change_details(change: Change) -> list[tuple[str, str]]:
         ("changed tests", code.files(change.tests)),
         ("left out", code.files(change.left_out)),
         ("conflicts", code.files(change.conflicts)),
-        ("came back", Verbatim(change.problem or "")),
+        ("came back", code.as_problem(change, change.problem or "")),
     ]
 
 

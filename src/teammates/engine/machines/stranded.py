@@ -6,14 +6,14 @@ member who should hear is on another machine, this machine tells that member ins
 `reply` then names the notice.
 """
 
-from teammates.engine.mail import awaiting, endings, notices
+from teammates.engine.mail import awaiting, notices
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery, scheduling
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import Offer
-from teammates.protocol.states import MOVED
+from teammates.protocol.states import MOVED, TOLD_ALREADY
 
 _QUOTED_CHARS = 200_000  # as many as are sure to fit in a body
 
@@ -58,7 +58,7 @@ def _pass_on(tx: Tx, offer: Offer) -> None:
     unread = tx.message(offer.id)
     reader = tx.member(offer.recipient)
     request = awaiting.request_ended_by(tx, offer)
-    has_moved_away = reader.machine != HERE and offer.reason != endings.TOLD_ALREADY
+    has_moved_away = reader.machine != HERE and offer.reason != TOLD_ALREADY
     has_moved_back = request and offer.reason == MOVED  # Only of an ending would we have heard that it was read.
     if offer.progress != "superseded" or not (has_moved_away or has_moved_back):
         return

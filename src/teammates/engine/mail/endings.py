@@ -15,12 +15,11 @@ from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress
 from teammates.protocol.rows import Claim, Machine, MemberRow, Offer
-from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, MOVED, QUEUES, Ending, Lane
+from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, MOVED, QUEUES, TOLD_ALREADY, Ending, Lane
 from teammates.protocol.times import in_words
 from teammates.store import messages
 
 REQUEST_HAS_ENDED = "its request has ended"  # why an update was never delivered
-TOLD_ALREADY = "another machine has told of this already"  # why a reply or a notice was never delivered
 
 # The worker's side
 

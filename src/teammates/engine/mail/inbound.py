@@ -12,7 +12,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Mail, Progress, Target
 from teammates.protocol.rows import FREE_NAME, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, MOVED, QUEUES, Ending, Lane
+from teammates.protocol.states import ACTIVE, MOVED, QUEUES, TOLD_ALREADY, Ending, Lane
 from teammates.store import messages
 
 
@@ -73,7 +73,7 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
         _follow_reply(tx, message, offer)
     for quotation in _quotations_of(tx, member, message, target):
         if quotation.progress == "queued":
-            endings.give_up(tx, quotation, "superseded", endings.TOLD_ALREADY)
+            endings.give_up(tx, quotation, "superseded", TOLD_ALREADY)
     if member.human and tx.notifies():
         tx.db.run("add_unannounced", tx.message(message.id).number, tx.now)
         tx.has_news_for_human = True
@@ -104,9 +104,9 @@ def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
 def _refusal(tx: Tx, member: MemberRow, message: Message, target: Target, lane: Lane) -> tuple[Ending, str] | None:
     """The ending and the reason with which a message is turned away, if it is."""
     if message.author == GUARD and message.re and _has_been_told(tx, member, message):
-        return "superseded", endings.TOLD_ALREADY
+        return "superseded", TOLD_ALREADY
     if _has_had_as_quotation(tx, member, message, target):
-        return "superseded", endings.TOLD_ALREADY
+        return "superseded", TOLD_ALREADY
     if member.gone:
         return "failed", f"{member.name} has left the team"
     if target.pool:
