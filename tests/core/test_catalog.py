@@ -94,8 +94,12 @@ def test_every_entry_and_every_public_method_is_drawn_and_sometimes_succeeds():
     succeeded = Counter()
     for seed in range(300):
         machines = 3 if seed % 4 == 0 else 1  # One store is quicker.
+        steps = history(seed, machines=machines)
+        left = wanted - set(succeeded)
+        if left <= set(CATALOG) and left.isdisjoint(name for name, _ in steps):
+            continue  # It could show nothing new.
         with small_world(seed, machines, strict=False) as world:
-            for name, choices in history(seed, machines=machines):
+            for name, choices in steps:
                 world.step(name, choices)
         succeeded += world.succeeded
         if wanted <= set(succeeded):
