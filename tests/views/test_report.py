@@ -42,6 +42,14 @@ def test_finished_work_says_where_it_is_and_what_is_not_known_says_so(sandbox, s
     ]
 
 
+def test_an_id_in_an_answer_is_left_as_it_was_written(sandbox, scene):
+    ana, bo = scene.script("ana"), scene.script("bo")
+    task = ana.ask("bo", "job", "task")
+    bo.reply(f"See {task.id}", task.id)
+    text = sandbox.run(["team", "report"]).stdout
+    assert f'{short(task.id)} job · "See {task.id}"' in text
+
+
 def test_a_request_counts_once_by_its_last_ending(sandbox, scene):
     ana = scene.script("ana")
     revived, dead = (scene.dead_letter(ana, name, "job") for name in ("bo", "cy"))

@@ -12,6 +12,7 @@ from teammates.commands.context import Context
 from teammates.protocol.messages import Message
 from teammates.text import people, tones, views
 from teammates.text.escaping import line, visible
+from teammates.text.ids import Verbatim, verbatim_where_quoted
 from teammates.text.tones import Cell, TonedText
 from teammates.text.views import MessageView
 from teammates.ui.needs import Need, unread_count
@@ -163,7 +164,7 @@ class Screen:
         for ended in failed:
             state = TonedText(tones.word_cell(ended.state), f" by {line(ended.worker)}" if most > 1 else "")
             start = TonedText(self._id(ended), " ", people.dotted(_title(ended.request), state))
-            entries += self._wrapped(_flat(ended.words), start, most)
+            entries += self._wrapped(verbatim_where_quoted(_flat(ended.words), ended.words), start, most)
         if most > 1:
             return [_heading(title, len(failed)), *entries] if failed else []
         return self._cut(title, entries, room)
@@ -199,7 +200,7 @@ class Screen:
             title = set_cell_size(_title(ended.request), title_cells)
             start = TonedText(self._id(ended), " ", people.dotted(title, *_warnings(ended)))
             caveat = _caveat(ended.words)
-            entry = self._wrapped(f'"{caveat or _flat(ended.words)}"', start, 2 if caveat and spare else 1)
+            entry = self._wrapped(Verbatim(f'"{caveat or _flat(ended.words)}"'), start, 2 if caveat and spare else 1)
             spare -= len(entry) - 1
             lines += entry
         return lines
@@ -265,11 +266,16 @@ class Screen:
                     rows[-1] = longer
                 elif len(rows) == most:
                     rows[-1] = set_cell_size(longer, max(0, room - 1)).rstrip() + "…"
-                    return [TonedText(begun, rows[0]), *(2 * _INDENT + row for row in rows[1:])]
+                    return _set_under(begun, rows)
                 else:
                     rows.append(piece)
                     room = self._width - 2 * len(_INDENT)
-        return [TonedText(begun, rows[0]), *(2 * _INDENT + row for row in rows[1:])]
+        return _set_under(begun, rows)
+
+
+def _set_under(start: str, rows: list[str]) -> list[str]:
+    """The ids in these rows have been shortened as far as they should be."""
+    return [TonedText(start, Verbatim(rows[0])), *(Verbatim(2 * _INDENT + row) for row in rows[1:])]
 
 
 def _heading(title: str, count: int) -> str:
