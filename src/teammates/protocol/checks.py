@@ -31,6 +31,7 @@ def check_record(record: Record, sent_at: float) -> None:
             _check_message(message)
             _require(len({target.recipient for target in targets}) == len(targets), "a recipient is named twice")
             _require(all(target.pool is None or message.kind in WORK for target in targets), "a note is in a queue")
+            _require(message.kind not in REQUESTS or not any(it.is_read for it in targets), "a request comes as read")
         case Asked(message):
             _check_message(message)
             _require(message.kind in REQUESTS and not message.attachments, "it is no copy of a request")

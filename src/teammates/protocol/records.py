@@ -26,6 +26,7 @@ class Target(NamedTuple):
     named: bool = True  # addressed by name, not as one of a group
     pool: str | None = None  # the label, if the request came from a pool
     worked: float = 0  # the seconds of its limit that earlier workers have used
+    is_read: bool = False  # on another machine, so it is only to be kept
 
 
 class Mail(NamedTuple):

@@ -545,6 +545,10 @@ SELECT 1 FROM outbox WHERE machine = ? AND (filled_from IS NOT NULL OR record ->
 SELECT * FROM offer INDEXED BY offer_open WHERE request AND outcome IS NULL AND origin = ?
 -- name: unsettled_from
 SELECT * FROM offer INDEXED BY offer_due WHERE due IS NOT NULL AND lane = 'done' AND origin = ?
+-- name: stood_in_for
+SELECT * FROM offer INDEXED BY offer_due WHERE due IS NOT NULL AND lane = 'done' AND origin = ?1 AND reply IS NOT NULL
+UNION ALL
+SELECT * FROM offer INDEXED BY offer_unanswered WHERE outcome != 'answered' AND origin = ?1 AND reply IS NOT NULL
 -- name: open_offers_from
 SELECT it.* FROM lane_size CROSS JOIN offer AS it INDEXED BY offer_lane USING (recipient, lane, rank)
 WHERE count > 0 AND origin = ?

@@ -208,6 +208,38 @@ def test_a_note_that_was_quoted_comes_once_although_its_machine_returns(wire, an
     assert told + unread(moved) == ["Before you moved, this note came from bo:\n\nx" if has_read else "x"]
 
 
+@pytest.mark.parametrize("absence", [0, 2 * DAY])
+@pytest.mark.parametrize("moves", ["a", "d", "dc", "ad"])
+@pytest.mark.parametrize("kind", ["note", "answer"])
+def test_what_was_quoted_comes_once_although_its_reader_moves_on(wire, ana, bo, kind, moves, absence):
+    wire.join("a", "b", "c", wire.add())
+    request = ana.ask("bo", "x")
+    wire.flush()
+    bo.tell("ana", "y") if kind == "note" else bo.reply("y", request.id)
+    wire.flush(), wire.part("b")
+    reader = wire.move("ana")
+    assert reader.recv(0, notes=True).message.body == f"Before you moved, this {kind} came from bo:\n\ny"
+    reader.close(), wire.flush(), wire.later(absence)
+    for machine in moves:
+        reader = wire.move("ana", machine)
+    wire.join(*"abcd"), wire.later(MINUTE)
+    assert [body for body in unread(reader) if body.endswith("y")] == []
+
+
+@pytest.mark.parametrize("last", "bd")
+def test_an_ending_that_the_workers_machine_told_comes_once_although_the_asker_moves_on(wire, ana, bo, last):
+    wire.join("a", "b", "c", wire.add())
+    request = ana.ask("bo", "x")
+    wire.flush(), wire.part("a")
+    reader = wire.move("ana")
+    bo.resolve(request.id, "no"), wire.flush()
+    assert len(woken_with(reader)) == 1
+    reader.close(), wire.flush()
+    reader = wire.move("ana", last)
+    wire.join(*"abcd"), wire.later(MINUTE)
+    assert unread(reader) == []
+
+
 def test_what_was_read_after_a_move_away_and_back_does_not_come_again(wire, ana, bo):
     wire.part("b"), wire.move("ana")
     back = wire.move("ana", "a")

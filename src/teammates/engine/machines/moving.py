@@ -128,6 +128,7 @@ def follow(tx: Tx, member: MemberRow) -> None:
         outbound.copy_to_asker(tx, tx.message(id))
     for offer in asked + tx.db.select(Offer, "untold", member.key):
         stranded.tell(tx, offer)
+    stranded.share_what_was_read(tx, member)
 
 
 def _drop_offers(tx: Tx, offers: list[Offer]) -> None:

@@ -6,16 +6,13 @@ member who should hear is on another machine, this machine tells that member ins
 `reply` then names the notice.
 """
 
-from teammates.engine.mail import awaiting, notices
+from teammates.engine.mail import awaiting, notices, outbound, quotations
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery, scheduling
-from teammates.protocol.messages import Message
-from teammates.protocol.names import HERE
-from teammates.protocol.rows import Offer
+from teammates.protocol.names import GUARD, HERE
+from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import MOVED, TOLD_ALREADY
-
-_QUOTED_CHARS = 200_000  # as many as are sure to fit in a body
 
 
 def tell(tx: Tx, offer: Offer, at_last: bool = False) -> None:
@@ -64,7 +61,7 @@ def _pass_on(tx: Tx, offer: Offer) -> None:
         return
     if tx.offer_to(unread, reader.key) is not offer:
         return
-    text = quoted(unread)
+    text = quotations.text_of(unread)
     if request:
         notice = notices.send(tx, reader, text, request)
     elif unread.kind == "note" and not scheduling.is_held(unread, tx.find_member(unread.author), reader):
@@ -74,5 +71,13 @@ def _pass_on(tx: Tx, offer: Offer) -> None:
     tx.db.update(offer, reply=notice.id if notice else None)
 
 
-def quoted(unread: Message) -> str:
-    return f"Before you moved, this {unread.kind} came from {unread.sender}:\n\n{unread.body[:_QUOTED_CHARS]}"
+def share_what_was_read(tx: Tx, member: MemberRow) -> None:
+    """A member has moved again. Its new machine must know what we have told it, or would deliver the original too."""
+    for machine in tx.machines() if member.machine != HERE else ():
+        if machine.reachable:
+            continue
+        for offer in tx.db.select(Offer, "stood_in_for", machine.id):
+            notice = tx.find_message(offer.reply)
+            told = tx.offer_to(notice, member.key) if notice and notice.author == GUARD else None
+            if notice and told and told.progress == "seen" and told.machine != member.machine:
+                outbound.post(tx, member.machine, notice, (outbound.target_of(told)._replace(is_read=True),))

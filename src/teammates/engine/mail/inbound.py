@@ -3,17 +3,16 @@
 from typing import Any
 
 from teammates.engine import moves
-from teammates.engine.mail import endings, outbound
+from teammates.engine.mail import endings, outbound, quotations
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
 from teammates.guard.lifecycle import Event
 from teammates.protocol.kinds import CLOSING, REQUESTS, WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import GUARD, HERE
+from teammates.protocol.names import HERE
 from teammates.protocol.records import Mail, Progress, Target
 from teammates.protocol.rows import FREE_NAME, MemberRow, Offer
 from teammates.protocol.states import ACTIVE, MOVED, QUEUES, TOLD_ALREADY, Ending, Lane
-from teammates.store import messages
 
 
 def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
@@ -30,7 +29,7 @@ def on_mail(tx: Tx, machine: str, mail: Mail) -> None:
             _report_nobody(tx, machine, message, target)
         elif member.machine == HERE or machine == HERE:  # if the name has moved away, the sender offers it again there
             _arrive(tx, message, target, member)
-        elif request and request.author == member.key and message.kind in CLOSING:
+        elif request and request.author == member.key and message.kind in CLOSING and not target.is_read:
             _keep_for_moved_asker(tx, message, target)
         elif member.gone and member.epoch == FREE_NAME:
             # Its new machine was removed, so the sender may never hear of it.
@@ -65,15 +64,13 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
         ending, reason = refusal
         outbound.place(tx, message, target, "refuse", state=ending, reason=reason)
         return
-    if _has_read_earlier_offer(tx, message, target):
+    if target.is_read or _has_read_earlier_offer(tx, message, target):
         endings.mark_read(tx, outbound.place(tx, message, target, "arrive", "run"))
         return
     offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
     if message.re:
         _follow_reply(tx, message, offer)
-    for quotation in _quotations_of(tx, member, message, target):
-        if quotation.progress == "queued":
-            endings.give_up(tx, quotation, "superseded", TOLD_ALREADY)
+    quotations.drop_unread(tx, member, message, target)
     if member.human and tx.notifies():
         tx.db.run("add_unannounced", tx.message(message.id).number, tx.now)
         tx.has_news_for_human = True
@@ -103,9 +100,7 @@ def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
 
 def _refusal(tx: Tx, member: MemberRow, message: Message, target: Target, lane: Lane) -> tuple[Ending, str] | None:
     """The ending and the reason with which a message is turned away, if it is."""
-    if message.author == GUARD and message.re and _has_been_told(tx, member, message):
-        return "superseded", TOLD_ALREADY
-    if _has_had_as_quotation(tx, member, message, target):
+    if quotations.is_old_news(tx, member, message, target):
         return "superseded", TOLD_ALREADY
     if member.gone:
         return "failed", f"{member.name} has left the team"
@@ -121,56 +116,6 @@ def _refusal(tx: Tx, member: MemberRow, message: Message, target: Target, lane: 
         if scheduling.is_too_busy(member, lane, activity, tx.lane_sizes(member.key)):
             return "rejected", f"{member.name} is busy. Ask again later, or ask someone else"
     return None
-
-
-def _has_been_told(tx: Tx, member: MemberRow, notice: Message) -> bool:
-    """An asker who has moved may hear of one ending twice: from the machine that it left, and from the worker's."""
-    found = tx.db.value("told_before", notice.task, notice.re, notice.offer, notice.origin, notice.body, member.key)
-    return bool(found) or _has_what_is_quoted(tx, member, notice)
-
-
-def _has_what_is_quoted(tx: Tx, member: MemberRow, notice: Message) -> bool:
-    """Whether a notice passes on a reply or a note that has come here by itself."""
-    if notice.origin == HERE or notice.re is None:
-        return False
-    from teammates.engine.machines import stranded
-
-    candidates = [tx.find_message(notice.re), *endings.closing_replies(tx, notice.task, notice.re)]
-    return bool(_offers_here(tx, member, [it for it in candidates if it and stranded.quoted(it) == notice.body]))
-
-
-def _has_had_as_quotation(tx: Tx, member: MemberRow, message: Message, target: Target) -> bool:
-    """Whether a member has been handed all that a message says, by a machine that stood in for the message's own."""
-    handed = [offer for offer in _quotations_of(tx, member, message, target) if offer.progress != "queued"]
-    return bool(handed) and not message.attachments and tx.message(handed[0].id).body.endswith(message.body)
-
-
-def _quotations_of(tx: Tx, member: MemberRow, message: Message, target: Target) -> list[Offer]:
-    """The offers here by which the guard has passed a reply or a note on to a member who has moved."""
-    if message.kind == "note" and target.offer > 1:
-        found = messages.select(tx.db, "replies_to_note", message.task, message.id)
-    elif message.re and message.kind in (*CLOSING, "notice") and _may_be_moved_asker(tx, member, message.re, target):
-        found = endings.closing_replies(tx, message.task, message.re)
-    else:
-        return []
-    from teammates.engine.machines import stranded
-
-    text = stranded.quoted(message)
-    return _offers_here(tx, member, [it for it in found if it.author == GUARD and it.body == text])
-
-
-def _may_be_moved_asker(tx: Tx, member: MemberRow, id: str, target: Target) -> bool:
-    request = tx.find_message(id)
-    if request is None:  # A request that has ended does not follow its asker.
-        return True
-    has_never_moved = request.origin == HERE and target.offer == 1 and member.last_epoch < 0
-    return request.author == member.key and not has_never_moved
-
-
-def _offers_here(tx: Tx, member: MemberRow, found: list[Message]) -> list[Offer]:
-    """The offers by which a member has had these messages on this machine, or will."""
-    offers = [tx.offer_to(message, member.key) for message in found]
-    return [offer for offer in offers if offer and offer.machine == HERE and offer.progress != "superseded"]
 
 
 def _follow_reply(tx: Tx, message: Message, offer: Offer) -> None:
