@@ -85,7 +85,7 @@ def test_mail_that_is_not_moving_is_a_fault_on_both_machines(monkeypatch):
     monkeypatch.setattr(health, "STALLED_SECONDS", 2)
     with Cluster("mesh") as cluster:
         (here,), there = cluster.add(1), cluster.machine()
-        there.customize(LOSES_MAIL + "import teammates.net.link as it; it.FAILURES_TO_REPORT = 2")
+        there.customize(LOSES_MAIL + "import teammates.net.failures as it; it.FAILURES_TO_REPORT = 2")
         cluster.join(there)
         ana, bo = here.member("ana"), there.member("bo")
         here.knows("bo")

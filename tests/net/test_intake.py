@@ -10,10 +10,12 @@ from core.local import LocalTeam
 from teammates.net import intake
 from teammates.net.envelopes import Credential, Piece
 from teammates.net.exchange import Exchange
+from teammates.net.failures import Failures
 from teammates.net.remotes import Remote
-from teammates.protocol.errors import TeamError
+from teammates.system.lock import Locked
 
 THERE = Credential("b" * 32, "there", "theirs", 1)
+HELD = Locked("locked", "Another process has the lock", "End it")
 
 
 def take(packets, fates, window=32):
@@ -65,21 +67,28 @@ def test_a_batch_that_is_given_again_waits_in_memory_once():
     assert len(remote.arrived) == 1
 
 
-def test_a_link_waits_only_briefly_for_a_lock_that_it_has_just_failed_to_get(tmp_path, monkeypatch):
+def test_a_step_waits_only_briefly_for_the_lock_unless_it_is_the_last(tmp_path, monkeypatch):
     local = LocalTeam(tmp_path)
-    database, waits = local.team.engine.db, []
-    exchange = Exchange(THERE, local.team.engine, SimpleNamespace(stores=True))
+    exchange, waits = Exchange(THERE, local.team.engine, SimpleNamespace(stores=True)), []
 
     def begin(seconds):
         waits.append(seconds)
-        raise TeamError("locked", "another process has the lock")
+        raise HELD
 
-    for steps_that_fail in (2, 1):
-        with monkeypatch.context() as patch:
-            patch.setattr(database, "begin", begin)
-            for _ in range(steps_that_fail):
-                with pytest.raises(TeamError):
-                    exchange.step(0)
-        exchange.step(0)
+    with monkeypatch.context() as patch:
+        patch.setattr(local.team.engine.db, "begin", begin)
+        for step in (exchange.step, exchange.step, exchange.leave):
+            with pytest.raises(Locked):
+                step(0)
     local.close()
-    assert waits == [10, 1, 10]
+    assert [seconds < 1 for seconds in waits] == [True, True, False]
+
+
+def test_a_lock_that_is_held_is_a_failure_only_after_as_long_as_a_command_waits():
+    failures = Failures()
+    assert not any(failures.add(HELD, now) for now in range(10))
+    failures.note_success()
+    assert [now for now in range(10, 22) if failures.add(HELD, now)] == [20]
+    assert failures.lasting_cause(22) == ""
+    failures.add(HELD, 22)
+    assert failures.lasting_cause(22) == str(HELD)

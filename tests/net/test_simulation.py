@@ -29,10 +29,10 @@ def test_a_seed_decides_all_that_happens():
 def acknowledge_before_syncing(monkeypatch):
     step = Exchange.step
 
-    def without_sync(self, now):
+    def without_sync(self, *arguments):
         with monkeypatch.context() as patch:
             patch.setattr(self._engine.db, "sync", lambda: None)
-            return step(self, now)
+            return step(self, *arguments)
 
     monkeypatch.setattr(Exchange, "step", without_sync)
 

@@ -59,6 +59,10 @@ class Piece(Struct, frozen=True, array_like=True):
     size: Annotated[int, Meta(ge=1, le=BATCH_BYTES_MAX)]  # Of the whole batch.
     data: Annotated[bytes, Meta(max_length=PIECE_BYTES_MAX)]
 
+    @property
+    def is_last(self) -> bool:
+        return self.offset + len(self.data) >= self.size
+
 
 class Envelope(Struct, frozen=True, array_like=True):
     """What one link tells another. It serves as a heartbeat and an acknowledgement, and may also carry records."""

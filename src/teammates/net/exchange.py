@@ -31,7 +31,7 @@ BATCH_BYTES = 64 * 1024  # Applying this much holds the receiver's lock for some
 BATCHES_IN_FLIGHT = 4  # For each stream. Few, so that records gather into batches and a file cannot crowd out mail.
 BURST_RECORDS = 12  # More than a request and its answer take. After this many without a pause, more will follow.
 GATHER_SECONDS = 0.02  # In such a burst the next batch waits this long, so that records share a sync and a seal.
-LOCK_AGAIN_SECONDS = 1  # The wait for the lock after a failed step. The link answers nobody while it waits.
+STEP_LOCK_SECONDS = 0.6  # A step's wait for the lock. It is short, since the link answers nobody meanwhile.
 
 
 class Wire(Protocol):
@@ -62,7 +62,6 @@ class Exchange:
         self._stamp_before_absence = -inf
         self._next_heartbeat_at = 0.0
         self._batches_sent = 0
-        self._lock_seconds: float = LOCK_SECONDS
 
     # What has happened
 
@@ -127,19 +126,16 @@ class Exchange:
 
     # Steps
 
-    def step(self, now: float) -> float:
+    def step(self, now: float, lock_seconds: float = STEP_LOCK_SECONDS) -> float:
         """Run one transaction, then send what it allows. Returns when to call again if nothing else happens."""
         is_heartbeat = now >= self._next_heartbeat_at
-        transaction = self._engine.within(self._lock_seconds)
-        self._lock_seconds = LOCK_AGAIN_SECONDS  # Until this one has committed.
-        with transaction as tx:
+        with self._engine.within(lock_seconds) as tx:
             self.on = bool(tx.settings.networked)
             if is_heartbeat or tx.now - tx.settings.link_ticked_at > SILENCE_SECONDS:  # The wall clock can jump.
                 streams.tick(tx)
             self._update_store(tx, now)
             batches = self._take_batches(tx, now)
         self._flows_are_current = True
-        self._lock_seconds = LOCK_SECONDS
         # Only now are the cursors and the records on disk, so only now may others hear of them.
         for remote, stream_kind, batch in batches:
             self._send_batch(remote, stream_kind, batch, now)
@@ -156,7 +152,7 @@ class Exchange:
         for remote in remotes:
             remote.heard_at = -inf
         self.gather_until = now
-        self.step(now)
+        self.step(now, LOCK_SECONDS)  # No later step makes up for this one.
         for remote in remotes:
             if self._wire.ready(remote.machine):
                 self._send(remote, now, goodbye=True)

@@ -8,13 +8,13 @@ import signal
 import time
 from contextlib import suppress
 from dataclasses import replace
-from math import inf
 
 from teammates.engine.engine import Engine
 from teammates.net import status
 from teammates.net.addresses import PortInUse
 from teammates.net.envelopes import VERSION, Credential, Envelope, StreamKind
 from teammates.net.exchange import Exchange
+from teammates.net.failures import Failures
 from teammates.net.folder import Folder
 from teammates.net.keys import MachineKeys, Secrets
 from teammates.net.known import Known
@@ -29,38 +29,15 @@ from teammates.net.versions import Versions
 from teammates.protocol.errors import TeamError
 from teammates.system import installation
 from teammates.system.bells import Bell
+from teammates.system.lock import Locked
 
 log = logging.getLogger(__name__)
 
 LEAVE_SECONDS = 5  # For handing the rest of the mail to a broker.
 STORE_RETRY_SECONDS = 1
+LOCK_RETRY_SECONDS = 0.1  # Between two waits for the lock, in which the link answers commands and its transport.
 UNINSTALLED_SECONDS = 5  # An upgrade also takes the package away, for a moment.
 PORT_TRIES = 3  # Before a port that we chose is given up. The last run may hold it for a moment more.
-FAILURES_TO_REPORT = 3  # After this many failed steps, the status says that the link keeps failing.
-FAILURES_APART_SECONDS = 12  # Good steps may come between them, as when one batch fails each time that it is sent.
-
-
-class _Failures:
-    """The recent steps that have failed."""
-
-    def __init__(self) -> None:
-        self._count = 0
-        self._last_at = -inf
-        self._cause = ""
-
-    def add(self, error: Exception, now: float) -> bool:
-        """Returns whether it is news, and not the last failure over again."""
-        cause = str(error) if isinstance(error, TeamError) else repr(error)
-        self._count = self._count + 1 if now - self._last_at < FAILURES_APART_SECONDS else 1
-        is_news = self._count == 1 or cause != self._cause
-        self._last_at = now
-        self._cause = cause
-        return is_news
-
-    def lasting_cause(self, now: float) -> str:
-        """Why steps keep failing, or nothing if they do not."""
-        keeps_failing = self._count >= FAILURES_TO_REPORT and now - self._last_at < FAILURES_APART_SECONDS
-        return self._cause[:500] if keeps_failing else ""
 
 
 def _machine_name() -> str:
@@ -99,8 +76,7 @@ class Link:
         self._network_stack = NetworkStack.here()
         self._removed_by: dict[str, str] = {}  # The names of the machines that say they have removed this one, by id.
         self._fault: Problem | None = None  # Why the transport last failed.
-        self._failures = _Failures()
-        self._fate: Fate = "done"  # Of the last packet that came.
+        self._failures = Failures()
         self._missing_since: float | None = None  # When the package was first found to be gone.
         self._next_step: asyncio.Handle = self._loop.call_soon(self._step)
         self._stopped = asyncio.Event()
@@ -189,14 +165,13 @@ class Link:
         return self._known.is_removed(machine)
 
     def received(self, packet: bytes) -> Fate:
-        self._fate = "done"
         try:
-            self._take_packet(packet)
+            return self._take_packet(packet)
         except (BadPacket, ValueError) as error:
             log.warning("dropped %.200r", str(error))
+            return "done"
         except OSError as error:
-            self._note_failure(error)
-        return self._fate
+            return self._note_failure(error)
 
     def connected(self, machine: str | None) -> None:
         self._exchange.piece_bytes = self._transport.piece_bytes
@@ -213,7 +188,7 @@ class Link:
 
     # Packets that arrive
 
-    def _take_packet(self, packet: bytes) -> None:
+    def _take_packet(self, packet: bytes) -> Fate:
         try:
             sender, envelope = self._sealer.open(packet)
         except OtherVersion as other:
@@ -222,7 +197,7 @@ class Link:
             self._admit(other.credential, other.version)
             if self._known.version_of(other.credential.machine) == VERSION:
                 raise  # The packet is from before that machine's upgrade, or was changed on the way.
-            return
+            return "done"
         credential = self._admit(sender, VERSION)
         if credential is None:
             if envelope and not envelope.removed and self._known.was_removed(sender):
@@ -231,22 +206,22 @@ class Link:
             if envelope.store == self._credential.store:
                 self._removed_by[credential.machine] = credential.name
         else:
-            self._take_envelope(credential, envelope)
+            fate = self._take_envelope(credential, envelope)
             if self.stores and envelope is None:
                 self._known.note_hello(credential.machine, packet)
+            return fate
+        return "done"
 
-    def _take_envelope(self, credential: Credential, envelope: Envelope | None) -> None:
+    def _take_envelope(self, credential: Credential, envelope: Envelope | None) -> Fate:
         if envelope:
             self._removed_by.pop(credential.machine, None)  # It talks to us again, as it does with a new store.
         needs_step = self._exchange.received(credential, envelope, self._now())
         piece = envelope.piece if envelope and self.stores else None
-        if piece and piece.offset + len(piece.data) < piece.size:
-            self._fate = "part"
-            self.wake()
-        elif piece:
-            self._step()  # At once, since a broker may forget the packet when `received` returns.
-        elif needs_step:
+        if piece and piece.is_last:
+            return self._step()  # At once, since a broker may forget the packet when `received` returns.
+        if piece or needs_step:
             self.wake()  # What has come from other machines at the same moment shares the step, and its sync.
+        return "part" if piece else "done"
 
     def _admit(self, sender: Credential, version: int) -> Credential | None:
         """Note a machine and its version. Returns its credential as it is known here, if it is to be listened to."""
@@ -283,30 +258,34 @@ class Link:
         if status.ASK in sounds:
             status.write(self._folder, self._status())
 
-    def _step(self) -> None:
+    def _step(self) -> Fate:
+        """Returns what has become of the batches that had arrived."""
         if self.leaving:
-            return
+            return "again"
         for machine in self._exchange.left_with_repeats(self._now()):  # Leave it one copy of its mail.
             self._transport.discard(machine)
             self._exchange.connected(machine)
+        fate: Fate = "done"
         try:
             again_at = self._exchange.step(self._now())
+            self._failures.note_success()
         except Exception as error:  # A full disk or a stopped lock holder may pass, and nothing was acknowledged.
-            self._note_failure(error)
-            again_at = self._now() + STORE_RETRY_SECONDS
+            fate = self._note_failure(error)
+            again_at = self._now() + (LOCK_RETRY_SECONDS if isinstance(error, Locked) else STORE_RETRY_SECONDS)
             team_is_gone = isinstance(error, TeamError) and error.code == "team_gone"
             self._exchange.on = not team_is_gone
         self._next_step.cancel()
         self._next_step = self._loop.call_at(self._started_at + again_at, self._step)
         if self.is_copy or not self._exchange.on or self._is_uninstalled():
             self._stopped.set()
+        return fate
 
-    def _note_failure(self, error: Exception) -> None:
+    def _note_failure(self, error: Exception) -> Fate:
+        """Returns the fate of a packet that has met with this failure."""
         may_pass = isinstance(error, TeamError | OSError)
         if self._failures.add(error, self._now()):
             log.error("%s", error, exc_info=not may_pass)
-        if may_pass:
-            self._fate = "again"
+        return "again" if may_pass else "done"
 
     def _is_uninstalled(self) -> bool:
         """The command that stops a link goes with the package, so the link must then stop by itself."""

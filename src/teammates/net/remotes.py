@@ -62,7 +62,7 @@ class Flow:
             self.partial = bytearray()
         if batch_id != self.partial_id or piece.offset != len(self.partial):
             return None
-        if len(self.partial) + len(piece.data) < piece.size:
+        if not piece.is_last:
             self.partial += piece.data
             return None
         return msgpack.decode(self.partial + piece.data, type=Batch)

@@ -1,0 +1,44 @@
+"""This module decides when the failed steps of a link are worth a line in its log, and a fault in its status."""
+
+from math import inf
+
+from teammates.protocol.errors import TeamError
+from teammates.protocol.limits import LOCK_SECONDS
+from teammates.system.lock import Locked
+
+FAILURES_TO_REPORT = 3  # After this many failed steps, the status says that the link keeps failing.
+FAILURES_APART_SECONDS = 12  # Good steps may come between them, as when one batch fails each time that it is sent.
+
+
+class Failures:
+    """The recent steps that have failed."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._last_at = -inf
+        self._cause = ""
+        self._locked_out_at = inf  # Since when every step has found the lock held.
+
+    def add(self, error: Exception, now: float) -> bool:
+        """Returns whether it is news, and not the last failure over again.
+
+        A step waits only briefly for the lock, so that counts once the steps have waited as long as a command would.
+        """
+        if isinstance(error, Locked):
+            self._locked_out_at = min(self._locked_out_at, now)
+            if now - self._locked_out_at < LOCK_SECONDS:
+                return False
+        cause = str(error) if isinstance(error, TeamError) else repr(error)
+        self._count = self._count + 1 if now - self._last_at < FAILURES_APART_SECONDS else 1
+        is_news = self._count == 1 or cause != self._cause
+        self._last_at = now
+        self._cause = cause
+        return is_news
+
+    def note_success(self) -> None:
+        self._locked_out_at = inf
+
+    def lasting_cause(self, now: float) -> str:
+        """Why steps keep failing, or nothing if they do not."""
+        keeps_failing = self._count >= FAILURES_TO_REPORT and now - self._last_at < FAILURES_APART_SECONDS
+        return self._cause[:500] if keeps_failing else ""
