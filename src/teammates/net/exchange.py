@@ -31,6 +31,7 @@ BATCH_BYTES = 64 * 1024  # Applying this much holds the receiver's lock for some
 BATCHES_IN_FLIGHT = 4  # For each stream. Few, so that records gather into batches and a file cannot crowd out mail.
 BURST_RECORDS = 12  # More than a request and its answer take. After this many without a pause, more will follow.
 GATHER_SECONDS = 0.02  # In such a burst the next batch waits this long, so that records share a sync and a seal.
+NEWCOMER_SECONDS = 3 * SILENCE_SECONDS  # A machine that is lost this soon after another came may not have greeted it.
 STEP_LOCK_SECONDS = 0.6  # A step's wait for the lock. It is short, since the link answers nobody meanwhile.
 
 
@@ -174,17 +175,25 @@ class Exchange:
             self._read_flows(tx, now)
         self._flows_are_current = False  # Until this transaction has committed.
         stored = {machine.id: (machine.store, bool(machine.reachable)) for machine in tx.machines()}
+        lost = set()
         for machine, remote in self.remotes.items():
             credential = remote.credential
             remote.reachable = now < remote.silent_at
             if not remote.reachable:
                 remote.catch_up_to = None
-            if stored.get(machine) != (credential.store, remote.reachable):
+            store, was_reachable = stored.get(machine, ("", False))
+            if store != credential.store:
+                remote.met_at = now
+            elif was_reachable and not remote.reachable:
+                lost.add(machine)
+            if (store, was_reachable) != (credential.store, remote.reachable):
                 meeting.meet(tx, machine, credential.store, credential.name, credential.family)
                 reaching.set_reachable(tx, machine, remote.reachable)
             self._store_acknowledgements(tx, remote)
             if remote.arrived:
                 self._store_batches(tx, remote)
+        if lost:
+            self._tell_newcomers(tx, lost, now)
         self._read_flows(tx, now)
         if tx.catching_up:
             self._finish_catching_up(tx)
@@ -198,6 +207,16 @@ class Exchange:
             for remote in self.remotes.values():
                 remote.catch_up_to = None
                 remote.envelope_due = True
+
+    def _tell_newcomers(self, tx: Tx, lost: set[str], now: float) -> None:
+        """When they were greeted, these machines still counted as reachable, and so were left to speak for themselves.
+
+        One whose disk had just filled, or whose link had just died, has not done so.
+        """
+        absent = [machine for machine in tx.machines() if machine.id in lost]
+        for remote in self.remotes.values():
+            if now - remote.met_at < NEWCOMER_SECONDS and remote.machine not in lost:
+                meeting.send_absent_machines(tx, remote.machine, absent)
 
     def _store_acknowledgements(self, tx: Tx, remote: Remote) -> None:
         for stream_kind, flow in enumerate(remote.flows):

@@ -4,6 +4,7 @@ A machine keeps the name that it first came with, and cannot go back to an earli
 return only with a new store, because its streams are gone.
 """
 
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -27,16 +28,26 @@ class Known:
         self._path = path
         self._store = store
         self._entries = msgspec.json.decode(path.read_bytes(), type=dict[str, Entry]) if path.exists() else {}
+        self._is_saved = True
 
     def admit(self, credential: Credential, own_name: str) -> Credential | None:
         """The credential under the name that is used here, or None if it is out of date or was removed."""
         entry = self._entries.get(credential.machine)
-        if entry is None or (entry.credential.store != credential.store and entry.credential.run < credential.run):
-            entry = Entry(replace(credential, name=self._free_name(credential, own_name)), version=VERSION)
+        if entry is None:
+            entry = self._entries[credential.machine] = self._new_entry(credential, own_name)
+            self._is_saved = False
+        elif entry.credential.store != credential.store and entry.credential.run < credential.run:
+            entry = self._new_entry(credential, own_name)
             self._save(entry)
+        if not self._is_saved:
+            with suppress(OSError):  # On a full disk the store may still have room in its log, and can greet it.
+                self._save(entry)
         if entry.credential.store != credential.store or entry.removed_from == self._store:
             return None
         return replace(credential, name=entry.credential.name)
+
+    def _new_entry(self, credential: Credential, own_name: str) -> Entry:
+        return Entry(replace(credential, name=self._free_name(credential, own_name)), version=VERSION)
 
     def _free_name(self, credential: Credential, own_name: str) -> str:
         taken = {entry.credential.name for machine, entry in self._entries.items() if machine != credential.machine}
@@ -84,3 +95,4 @@ class Known:
         entries = self._entries | {entry.credential.machine: entry}
         disk.write(self._path, msgspec.json.encode(entries))
         self._entries = entries
+        self._is_saved = True

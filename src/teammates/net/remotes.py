@@ -74,6 +74,7 @@ class Remote:
 
     credential: Credential
     reachable: bool = False  # As of the last step.
+    met_at: float = -inf  # When the store first learned of it, if that was in this run.
     heard_at: float = -inf  # When it last showed that it hears us.
     round_trip: float | None = None
     newest: tuple[int, float] = (-1, 0.0)  # The run and the stamp of its newest envelope.

@@ -39,7 +39,7 @@ def greet(tx: Tx, id: str) -> None:
     _send_members(tx, id)
     for claim in _claims_of(tx, HERE):
         tx.post(id, claim)
-    _send_absent_machines(tx, id)
+    send_absent_machines(tx, id, tx.machines())
     send_settled(tx, id)
     spending.send_all(tx, id, is_new=False)
     for decision in messages.select(tx.db, "decisions"):
@@ -57,9 +57,10 @@ def _send_members(tx: Tx, id: str) -> None:
             tx.post(id, former_presence_of(member))
 
 
-def _send_absent_machines(tx: Tx, id: str) -> None:
+def send_absent_machines(tx: Tx, id: str, others: list[Machine]) -> None:
+    """Tell a machine of the members and claims of those of these others that cannot be reached."""
     present = tx.roster()
-    for other in tx.machines():
+    for other in others:
         presences = tuple(presence_of(member) for member in present if member.machine == other.id)
         if presences and not other.reachable and not roster.are_copies(tx, other.id, id):
             tx.post(id, Absent(other.id, other.store, other.name, other.family, presences, _claims_of(tx, other.id)))
