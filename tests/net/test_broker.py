@@ -58,7 +58,7 @@ def test_a_backlog_is_kept_once_and_goes_with_its_machine(sandbox, tmp_path):
 @pytest.mark.linux
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_mail_that_its_recipient_cannot_store_comes_later_although_its_sender_has_gone(sandbox, is_killed):
-    url = serve(sandbox, "nats").url
+    url = serve(sandbox, "nats", config={"max_payload": 8192}).url  # The first body takes about 75 packets.
 
     def unsent():
         name = streams_at(url)["MAIL"].config.name
@@ -289,8 +289,8 @@ def test_a_wrong_token_is_named_on_a_server_of_ones_own_and_rotating_deletes_the
     there.team("join", "--invite", invite)
     until(lambda: there.findings() == [], there.findings)
 
-    # A token that is typed may be that of a new team, and takes nothing from the team that it leaves.
-    assert "wrong token or name" in str(there.team("net", "start", "--token", new_token())["problems"])
+    # A token in a variable may be that of a new team, and takes nothing from the team that it leaves.
+    assert "wrong token or name" in str(there.team("net", "start", env={"TEAM_TOKEN": new_token()})["problems"])
     assert second < names()
 
 

@@ -8,9 +8,9 @@ import pytest
 from demo.sandbox import until
 from net.probe import Probe
 from net.servers import Nkey, ask, serve, serve_account, streams_at, tls_proxy, write_certificate
-from rig.machines import free_port
+from rig.machines import Cluster, Machine, free_port
 from teammates.net import broker, publishing
-from teammates.net.settings import configure, new_token
+from teammates.net.settings import NetworkSettings, configure, new_token
 
 TOKEN = new_token()
 
@@ -37,6 +37,52 @@ def test_a_password_may_be_raw_or_encoded(sandbox, probe, written):
     assert gets_in(probe(f"ana:{written}@{address}"))
     said = str(probe(f"ana:wrong/secret@{address}").problem())
     assert ("refuses the login in the URL" in said, "secret" in said) == (True, False)
+
+
+def test_a_servers_token_that_is_missing_wrong_or_changed_is_named(sandbox, probe):
+    server = serve(sandbox, "nats", "--auth", "first")
+    assert "TOKEN@HOST:PORT" in str(probe(server.url).problem())
+    said = str(probe(f"mistyped@{server.address}").problem())
+    assert ("refuses the token in the URL" in said, "mistyped" in said) == (True, False)
+    ana = probe(f"first@{server.address}")
+    assert (bool(gets_in(ana)), ana.transport.symptoms()) == (True, [])
+    server.kill()
+    server.wait()
+    serve(sandbox, "again", "--auth", "second", "-p", server.address.rpartition(":")[2])
+    until(lambda: "refuses the token in the URL" in str(ana.problem()), ana.problem)
+
+
+def test_a_token_is_named_at_a_server_that_wants_another_login_or_none(sandbox, probe):
+    address = serve(sandbox, "strict", "--user", "ana", "--pass", "secret").address
+    assert "USER:PASSWORD@" in str(probe(f"token@{address}").problem())
+    ana = probe(f"token@{serve(sandbox, 'open').address}")
+    gets_in(ana)
+    assert [(it.level, "ignores the token" in it.text) for it in ana.transport.symptoms()] == [("remark", True)]
+
+
+def test_a_login_is_named_at_the_teams_own_broker(probe):
+    with Cluster("broker") as cluster:
+        cluster.add(1)
+        assert "is `team broker`" in str(probe(cluster.url.replace("//", "//token@")).problem())
+
+
+def test_a_mistyped_token_is_refused_when_it_is_typed_and_changes_nothing(sandbox):
+    server = serve(sandbox, "nats")
+    with contextlib.closing(Machine()) as here, contextlib.closing(Machine()) as there:
+
+        def refusal(machine, *words):
+            return machine.team(*words, status=3)["error"]["message"]
+
+        assert "ignores the token" in refusal(here, "net", "start", "--url", f"token@{server.address}")
+        here.team("net", "start", "--url", server.url, "--token", TOKEN)
+        saved = NetworkSettings.load(here.net / "settings.json")
+        assert (saved.token, saved.untried) == (TOKEN, ())
+        assert "wrong token" in refusal(here, "net", "start", "--token", TOKEN[1:])
+        assert NetworkSettings.load(here.net / "settings.json") == saved
+        assert "wrong token" in refusal(there, "join", "--url", server.url, "--token", TOKEN[1:])
+        assert len(ask(server.url, lambda jetstream: jetstream.streams_info())) == 2
+        there.team("join", "--url", server.url, "--token", TOKEN)
+        until(lambda: there.team("net", "status")["machines"], there.log)
 
 
 def test_an_nkey_gets_in_and_a_wrong_file_is_named_but_not_quoted(sandbox, probe, tmp_path):

@@ -18,7 +18,7 @@ THERE = Credential("b" * 32, "there", "theirs", 1)
 HELD = Locked("locked", "Another process has the lock", "End it")
 
 
-def take(packets, fates, window=32):
+def take(packets, fates, window=32, window_max=None, agrees=True):
     """Packets are named by their sender and number, as in `a1`. Returns what was handed over and acknowledged."""
     happened = []
     fates = fates.split()
@@ -34,8 +34,12 @@ def take(packets, fates, window=32):
         metadata = SimpleNamespace(sequence=SimpleNamespace(stream=int(name[1])))
         return SimpleNamespace(data=name, subject=name[0], metadata=metadata, ack=ack)
 
+    async def widen(window):
+        happened.append(f"widen:{window}")
+        return agrees
+
     async def run():
-        it = intake.Intake(SimpleNamespace(leaving=False, received=received), window)
+        it = intake.Intake(SimpleNamespace(leaving=False, received=received), window, window_max, widen)
         for name in packets.split():
             await it.add(message(name))
         running = asyncio.create_task(it.run())
@@ -51,8 +55,17 @@ def test_the_pieces_of_a_batch_stay_at_the_broker_until_the_last_is_stored():
     assert take("a1 b2 a3", "part done done") == "a1 b2 ack:b2 a3 ack:a1 ack:a3"
 
 
-def test_a_batch_with_more_pieces_than_the_server_sends_at_once_still_comes():
-    assert take("a1 a2 a3", "part part done", window=2) == "a1 a2 ack:a1 a3 ack:a2 ack:a3"
+def test_the_window_grows_to_hold_every_batch_that_is_not_whole():
+    happened = take("a1 b2 a3 b4 a5", "part part part part done", window=2)
+    assert happened == "a1 b2 widen:4 a3 b4 widen:8 a5 ack:a1 ack:a3 ack:a5"
+
+
+def test_a_batch_still_comes_if_the_window_cannot_grow(monkeypatch):
+    batch = ("a1 a2 a3 a4", "part part part done")
+    assert take(*batch, window=2, window_max=3) == "a1 a2 widen:3 a3 ack:a1 a4 ack:a2 ack:a3 ack:a4"
+    assert take(*batch, window=2, agrees=False) == "a1 a2 widen:4 ack:a1 a3 ack:a2 a4 ack:a3 ack:a4"
+    monkeypatch.setattr(intake, "HELD_BYTES_MAX", 3)
+    assert take(*batch, window=2) == "a1 a2 ack:a1 a3 ack:a2 a4 ack:a3 ack:a4"
 
 
 def test_packets_wait_behind_one_that_cannot_be_stored_and_their_repeats_are_dropped(monkeypatch):

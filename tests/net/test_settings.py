@@ -73,6 +73,7 @@ def test_a_change_of_mode_keeps_the_rest():
         ({"mode": "ring"}, "broker, mesh or swim"),
         ({"mode": "broker"}, "needs --url"),
         ({"token": "correct horse"}, "never a passphrase"),
+        ({"token": "secret", "url": "host"}, "TOKEN@HOST:PORT"),
         ({"seeds": "10.0.0.1:7400"}, "token"),
         ({"seeds": "10.0.0.1", "token": TOKEN}, "HOST:PORT"),
         ({"seeds": "10.0.0.1:0", "token": TOKEN}, "HOST:PORT"),

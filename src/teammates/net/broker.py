@@ -26,7 +26,7 @@ from nats.js.errors import APIError, NotFoundError
 from teammates.net import refusals
 from teammates.net.envelopes import PACKET_BYTES_MAX, PIECE_BYTES_MAX, StreamKind
 from teammates.net.intake import Intake
-from teammates.net.jetstream import BrokerStreams
+from teammates.net.jetstream import BrokerStreams, TokenSource
 from teammates.net.nats_client import ANSWER_SECONDS, NatsClient
 from teammates.net.problem import Problem
 from teammates.net.publishing import Outgoing, Publisher
@@ -36,7 +36,7 @@ from teammates.net.transport import CONNECT_SECONDS, Setup, Transport, back_off
 
 log = logging.getLogger(__name__)
 
-UNREAD_PACKETS_MAX = 32  # For each kind of stream. It bounds the link's memory when it comes back to a backlog.
+UNREAD_PACKETS = 32  # For each kind of stream, until a batch has more. It bounds what a backlog sends at once.
 PAYLOAD_BYTES_MIN = 4096  # The server's own answers about a stream need about half of this.
 PING_SECONDS = 5
 ELECTION_SECONDS = 12
@@ -45,6 +45,8 @@ STEADY_SECONDS = 10  # A connection that ends sooner has been dropped.
 DROPS_TO_REPORT = 3
 UNACKNOWLEDGED_SECONDS = 120  # Then the server sends a packet again.
 TRIAL_SECONDS = 60  # Between two tries of a full broker, while it shows no more room.
+_TOKEN_IGNORED = "wants no login, so it ignores the token in the URL and lets anyone in"
+_TOKEN_IGNORED_FIX = "leave the token out of --url, or have the server ask for it"
 
 
 class Broker(Transport):
@@ -62,6 +64,7 @@ class Broker(Transport):
         self._drops = 0  # In a row.
         self._last_drop: Problem | None = None
         self._unreplicated = ""
+        self._ignores_token = False
         self._other_teams = 0  # At the broker. They are counted only while no other machine has come.
 
     async def run(self) -> None:
@@ -125,6 +128,8 @@ class Broker(Transport):
         if self._unreplicated:
             text = f"the team's streams have one replica, so mail stops if that node does: {self._unreplicated}"
             found.append(Symptom("remark", text, "allow three replicas; the link tries again when it next connects"))
+        if self._ignores_token:
+            found.append(Symptom("remark", f"the broker {_TOKEN_IGNORED}", _TOKEN_IGNORED_FIX))
         if self._other_teams:
             text = "nobody else has come to the broker with this token and team name, though other teams have"
             fix = "if the team should be there already, this is a wrong token or name: join with an invite"
@@ -156,8 +161,10 @@ class Broker(Transport):
         settings = self.setup.settings
         await client.flush(CONNECT_SECONDS)  # The account's limit on a payload comes before this answer.
         _check_payload(client.max_payload)
-        is_newcomer = settings.invited and not self._has_connected
-        await streams.make(settings.replaced, must_exist=is_newcomer and not client.is_ours)
+        self._ignores_token = client.has_token and not client.wants_login
+        if self._ignores_token and "url" in settings.untried and not self._has_connected:
+            raise Problem("broker_refused", f"it {_TOKEN_IGNORED}; {_TOKEN_IGNORED_FIX}")
+        await streams.make(settings.replaced, self._token_source(client))
         self._unreplicated = streams.unreplicated
         packet_bytes = min(client.max_payload, streams.packet_bytes_max or PACKET_BYTES_MAX, PACKET_BYTES_MAX)
         _check_payload(packet_bytes)
@@ -168,9 +175,17 @@ class Broker(Transport):
             await streams.clear(f"{self._prefix}.kept.{machine}.*")  # Version 1 did not name the sender.
         if self.setup.removed and not self._has_connected:  # Later, one may have returned.
             await streams.forget(self.setup.removed)
-        if is_newcomer:  # From now on this machine may make the streams again, should the broker lose them.
-            replace(settings, invited=False).save(self.setup.folder.settings)
+        if (settings.invited or settings.untried) and not self._has_connected:
+            # From now on this machine may make the streams again, should the broker lose them.
+            replace(settings, invited=False, untried=()).save(self.setup.folder.settings)
         self._has_connected = True
+
+    def _token_source(self, client: NatsClient) -> TokenSource:
+        if self._has_connected or client.is_ours:  # The certificate of `team broker` has proved the token.
+            return "settled"
+        if self.setup.settings.invited:
+            return "invite"
+        return "typed" if "token" in self.setup.settings.untried else "settled"
 
     async def _introduce(self, client: NatsClient, streams: BrokerStreams, publisher: Publisher) -> None:
         """A full broker may refuse the credential. The others then learn it from this machine's heartbeats."""
@@ -192,7 +207,7 @@ class Broker(Transport):
         # With a node down, a new consumer may have to elect its leader, so all are made at once and given time.
         jetstream = client.jetstream(timeout=ELECTION_SECONDS if streams.clustered else CONNECT_SECONDS)
 
-        window = min(UNREAD_PACKETS_MAX, streams.unread_max or UNREAD_PACKETS_MAX)
+        window = min(UNREAD_PACKETS, streams.unread_max or UNREAD_PACKETS)
 
         async def make(stream: str, name: str, subject: str) -> Intake:
             limits = api.ConsumerConfig(
@@ -200,7 +215,7 @@ class Broker(Transport):
                 ack_wait=UNACKNOWLEDGED_SECONDS,
                 inactive_threshold=IDLE_CONSUMER_SECONDS,
             )
-            intake = Intake(self.setup.listener, window)
+            intake = Intake(self.setup.listener, window, streams.unread_max, partial(streams.widen, stream, name))
             take = partial(self._on_kept_packet, intake)
             await jetstream.subscribe(subject, cb=take, durable=name, stream=stream, config=limits, manual_ack=True)
             return intake

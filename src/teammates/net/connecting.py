@@ -37,6 +37,7 @@ def connect(team: Team, typed: Mapping[str, str], environ: Mapping[str, str], *,
             del inherited["token"]
             hints.append("TEAM_TOKEN holds a token that this team has replaced, and was ignored.")
         settings = _with_port(configure(saved, team.name, {**inherited, **typed}), saved)
+        settings = _with_untried(settings, saved, typed)
         fatal: set[Code] = set()
         if typed.keys() & _WAYS_IN:  # Whoever has just typed a way in expects it to work.
             fatal = set(get_args(Code))
@@ -59,6 +60,16 @@ def _inherited(typed: Mapping[str, str], environ: Mapping[str, str]) -> dict[str
     if "invite" in typed:
         return {option: text for option, text in options.items() if option in ("listen", *FILE_OPTIONS)}
     return options
+
+
+def _with_untried(
+    settings: NetworkSettings, saved: NetworkSettings | None, typed: Mapping[str, str]
+) -> NetworkSettings:
+    """Mark what may hold a typing mistake that a broker would let pass."""
+    if settings.mode != "broker":
+        return settings
+    changed = (option for option in ("token", "url") if getattr(settings, option) != getattr(saved, option, None))
+    return replace(settings, untried=tuple(option for option in changed if option in typed))
 
 
 def _with_port(settings: NetworkSettings, saved: NetworkSettings | None) -> NetworkSettings:

@@ -4,20 +4,30 @@ Their sender may be away for days, so a packet that is let go too early holds up
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 from nats.aio.msg import Msg
 
+from teammates.net.envelopes import BATCH_BYTES_MAX
 from teammates.net.transport import Listener
 
 STORE_AGAIN_SECONDS = 1
+HELD_BYTES_MAX = 4 * BATCH_BYTES_MAX  # Of batches that are not whole. Those of several senders may come mixed.
 
 
 class Intake:
-    """The packets of one consumer, on one connection. The server sends `window` of them without an acknowledgement."""
+    """The packets of one consumer, on one connection. The server sends `window` of them without an acknowledgement.
 
-    def __init__(self, listener: Listener, window: int) -> None:
+    `widen` asks it for a larger window, up to the account's `window_max`, and returns whether it agrees.
+    """
+
+    def __init__(
+        self, listener: Listener, window: int, window_max: int | None, widen: Callable[[int], Awaitable[bool]]
+    ) -> None:
         self._listener = listener
         self._window = window
+        self._window_max = window_max
+        self._widen = widen
         self._queue: asyncio.Queue[Msg] = asyncio.Queue()
         self._unacknowledged: set[int] = set()  # By their numbers in the stream.
         self._parts: list[Msg] = []  # The pieces of batches that are not whole yet, oldest first.
@@ -45,9 +55,20 @@ class Intake:
         self._parts.append(message)
         if fate == "done":  # A subject has one sender, whose pieces come in a row.
             await self._acknowledge([part for part in self._parts if part.subject == message.subject])
-        elif len(self._parts) >= self._window:  # The rest of the batch would never come.
-            await self._acknowledge(self._parts[:1])
+        elif len(self._parts) >= self._window and not await self._make_room():
+            await self._acknowledge(self._parts[:1])  # Or else the rest of the batch would never come.
         return True
+
+    async def _make_room(self) -> bool:
+        """Double the window, as far as the server and this link's memory allow. Returns whether it has grown."""
+        wider = min(2 * self._window, self._window_max or 2 * self._window)
+        if wider == self._window or sum(len(part.data) for part in self._parts) > HELD_BYTES_MAX:
+            return False
+        if await self._widen(wider):
+            self._window = wider
+        else:
+            self._window_max = self._window
+        return self._window == wider
 
     async def _acknowledge(self, messages: list[Msg]) -> None:
         for message in messages:

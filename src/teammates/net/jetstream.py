@@ -8,6 +8,7 @@ import contextlib
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NotFoundError
@@ -28,6 +29,12 @@ STREAM_BYTES_MIN = 16 * 1024
 NO_LEADER = 10008  # The server's code for a cluster that cannot answer for now.
 _NO_STORAGE = 10047
 _OUR_STREAM = re.compile(r"TEAM_[0-9a-f]{32}_CARDS")
+
+TokenSource = Literal[
+    "invite",  # Its team must be at the server.
+    "typed",  # Its team must be there, unless no team is.
+    "settled",  # It may begin a team there.
+]
 
 
 class BrokerStreams:
@@ -52,11 +59,11 @@ class BrokerStreams:
 
     # Making
 
-    async def make(self, replaced: Sequence[str], must_exist: bool) -> None:
+    async def make(self, replaced: Sequence[str], source: TokenSource) -> None:
         """Make those that are missing, and delete those of the `replaced` ids. Raises if the token is wrong."""
         credentials = await self._find(self.credentials)
         if credentials is None:
-            await self._check_token(must_exist)
+            await self._check_token(source)
         former_ids = await self._delete_former(replaced)
         await self._read_limits()
         if credentials is None:
@@ -143,12 +150,17 @@ class BrokerStreams:
         configs = [it.config for it in found if it.config.name != self.credentials]
         return [config for config in configs if _OUR_STREAM.fullmatch(config.name or "")]
 
-    async def _check_token(self, must_exist: bool) -> None:
-        if any(self._team_id in _former_ids(config) for config in await self.other_teams()):
+    async def _check_token(self, source: TokenSource) -> None:
+        others = await self.other_teams()
+        if any(self._team_id in _former_ids(config) for config in others):
             raise Problem("wrong_token", "wrong token: `team net rotate` has replaced it; ask for a new invite")
-        if must_exist:
+        if source == "invite":
             cure = "ask for a new invite, from a machine that is connected"
             raise Problem("wrong_token", f"wrong token: no team there has this token and name; {cure}")
+        if source == "typed" and others:
+            problem = "wrong token: there are teams there, but none has this token and name"
+            cure = "check both, or join with an invite; to begin a new team with this token, give it in TEAM_TOKEN"
+            raise Problem("wrong_token", f"{problem}; {cure}")
 
     async def _delete_former(self, replaced: Sequence[str]) -> list[str]:
         """Returns these ids, with those that they had replaced in their turn, newest first."""
@@ -164,7 +176,7 @@ class BrokerStreams:
                         await self._jetstream.delete_stream(name)
         return list(dict.fromkeys(ids))[:REPLACED_MAX]
 
-    # Clearing
+    # Consumers, and clearing
 
     async def clear(self, subject: str) -> None:
         with _if_allowed("clear old packets"):
@@ -192,6 +204,14 @@ class BrokerStreams:
     async def _is_connected(self, machine: str) -> bool:
         with contextlib.suppress(NotFoundError):
             return bool((await self._jetstream.consumer_info(self.credentials, machine)).push_bound)
+        return False
+
+    async def widen(self, stream: str, consumer: str, window: int) -> bool:
+        """Let a consumer hold this many packets that are not acknowledged. Returns whether the server agrees."""
+        with _if_allowed("let a consumer hold a whole batch"):
+            config = (await self._jetstream.consumer_info(stream, consumer)).config
+            await self._jetstream.add_consumer(stream, config.evolve(max_ack_pending=window))
+            return True
         return False
 
     # Watching

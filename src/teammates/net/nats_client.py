@@ -46,7 +46,10 @@ class NatsClient(Client):
 
     def __init__(self) -> None:
         super().__init__()
-        self.is_ours = False  # Whether the server greets as `team broker` does.
+        self.greets_as_ours = False  # Whether the server greets as `team broker` does.
+        self.is_ours = False  # The same, and no login of the user's is given.
+        self.has_token = False  # Whether the login in the URL is a token.
+        self.wants_login = False
         self.checks_certificate = False  # Of the client.
         self.was_connected = False
         self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()  # Why it is of no use.
@@ -56,6 +59,7 @@ class NatsClient(Client):
 
     async def open(self, url: str, settings: NetworkSettings, secrets: Secrets) -> None:
         options = login.options(url, settings)
+        self.has_token = "token" in options
         scheme = urlsplit(url).scheme
         is_websocket = scheme.startswith("ws")
         if scheme != "ws" and (settings.tls_ca or settings.tls_cert):
@@ -65,7 +69,8 @@ class NatsClient(Client):
             self.checks_certificate = b'"tls_verify":true' in (greeting or b"")
             if self.checks_certificate and not settings.tls_cert:
                 raise WantsCertificate
-            self.is_ours = not options and f'"server_name":"{SERVER_NAME}"'.encode() in (greeting or b"")
+            self.greets_as_ours = f'"server_name":"{SERVER_NAME}"'.encode() in (greeting or b"")
+            self.is_ours = self.greets_as_ours and not options
             options["tls_handshake_first"] = greeting is None
         if self.is_ours:  # Only a server that proves it gets the derived password.
             context = tls.Authority(secrets.broker_authority).context()
@@ -117,6 +122,8 @@ class NatsClient(Client):
 
     async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
         """An account's own limit comes in a second greeting, after the login. The library reads only the first."""
+        if initial_connection:
+            self.wants_login = bool(info.get("auth_required"))
         if info.get("max_payload", 0) > 0:
             self._payload_limit = info["max_payload"]
         await super()._process_info(info, initial_connection)

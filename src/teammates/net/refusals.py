@@ -27,11 +27,14 @@ def explain(what: str, error: Exception, client: NatsClient, settings: NetworkSe
         return Problem("missing_program", f"{what} needs {needs}")
     if isinstance(error, ssl.SSLCertVerificationError) and client.is_ours:
         return wrong_token(what)
+    if isinstance(error, ssl.SSLCertVerificationError) and client.greets_as_ours:
+        cure = "give no login in the URL, and no --creds or --tls options"
+        return Problem("broker_refused", f"{what} is `team broker`, whose login comes from the team's token: {cure}")
     if client.was_connected and _is_silence(error):
         return Problem("unreachable", f"{what} is up, but the team's streams there do not answer")
     if client.checks_certificate and not client.was_connected and isinstance(error, ConnectionError):
         error = WantsCertificate()  # The reset can overtake the alert that says so.
-    refusal = _of_tls(error, settings) or _of_login(error, settings) or _of_jetstream(error)
+    refusal = _of_tls(error, settings) or _of_login(error, client, settings) or _of_jetstream(error)
     return Problem("broker_refused", f"{what} {refusal}") if refusal else unreachable(what, error)
 
 
@@ -54,16 +57,20 @@ def _of_tls(error: Exception, settings: NetworkSettings) -> str | None:
     return None
 
 
-def _of_login(error: Exception, settings: NetworkSettings) -> str | None:
+def _of_login(error: Exception, client: NatsClient, settings: NetworkSettings) -> str | None:
     said = str(error).lower()
     if isinstance(error, Denied):
         return f"refuses: {error}; {_PERMISSIONS}"
     if "authorization" in said or ("authentication" in said and "timeout" not in said):
         if settings.creds:
             return f"refuses the login in {settings.creds}: it is wrong, expired or revoked"
+        if client.has_token:
+            cure = "give the right one in --url, or if it wants another login, USER:PASSWORD@HOST:PORT or --creds FILE"
+            return f"refuses the token in the URL: {cure}"
         if "@" in settings.url:
             return "refuses the login in the URL; if it wants a creds file or an nkey, give --creds FILE"
-        return "wants a login: give --creds FILE, or write it in the URL, as USER:PASSWORD@HOST:PORT"
+        cure = "give --creds FILE, or write it in the URL, as USER:PASSWORD@HOST:PORT or TOKEN@HOST:PORT"
+        return f"wants a login: {cure} (--token is the team's secret, and is not sent to the server)"
     if "maximum" in said and not isinstance(error, APIError):  # Of connections, subscriptions or payload.
         return f"has a limit that the team is over: {said.removeprefix('nats: ')}"
     return None

@@ -56,6 +56,7 @@ class NetworkSettings(msgspec.Struct, frozen=True):
     tls_cert: str = ""
     tls_key: str = ""
     invited: bool = False  # The token came in an invite to a broker, and its team has not been found there yet.
+    untried: tuple[str, ...] = ()  # "token" and "url", if they were typed anew and the broker has yet to take them.
     replaced: tuple[str, ...] = ()  # The team's ids before each `net rotate` here, newest first.
 
     @property
@@ -143,7 +144,9 @@ def configure(saved: NetworkSettings | None, team: str, options: Mapping[str, st
     )
     settings = msgspec.structs.replace(settings, **_files(given, before, url))
     if not re.fullmatch(r"[\w+/=-]{32,512}", settings.token, re.ASCII):
-        raise Problem("bad_option", "that is not a token: it is 32 or more random characters, never a passphrase")
+        problem = "that is not a token: it is 32 or more random characters, never a passphrase"
+        hint = "; a NATS server's own token goes in the URL, as TOKEN@HOST:PORT" if mode == "broker" else ""
+        raise Problem("bad_option", problem + hint)
     if mode == "broker" and not settings.url:
         raise Problem("bad_option", "broker mode needs --url; `team broker --listen HOST:PORT` runs a broker")
     return settings
