@@ -10,13 +10,15 @@ from core.local import LocalTeam
 from teammates.net import intake
 from teammates.net.envelopes import Credential, Piece
 from teammates.net.exchange import Exchange
+from teammates.net.failures import Failures
 from teammates.net.remotes import Remote
-from teammates.protocol.errors import TeamError
+from teammates.system.lock import Locked
 
 THERE = Credential("b" * 32, "there", "theirs", 1)
+HELD = Locked("locked", "Another process has the lock", "End it")
 
 
-def take(packets, fates, window=32):
+def take(packets, fates, window=32, window_max=None, agrees=True):
     """Packets are named by their sender and number, as in `a1`. Returns what was handed over and acknowledged."""
     happened = []
     fates = fates.split()
@@ -32,8 +34,12 @@ def take(packets, fates, window=32):
         metadata = SimpleNamespace(sequence=SimpleNamespace(stream=int(name[1])))
         return SimpleNamespace(data=name, subject=name[0], metadata=metadata, ack=ack)
 
+    async def widen(window):
+        happened.append(f"widen:{window}")
+        return agrees
+
     async def run():
-        it = intake.Intake(SimpleNamespace(leaving=False, received=received), window)
+        it = intake.Intake(SimpleNamespace(leaving=False, received=received), window, window_max, widen)
         for name in packets.split():
             await it.add(message(name))
         running = asyncio.create_task(it.run())
@@ -49,8 +55,17 @@ def test_the_pieces_of_a_batch_stay_at_the_broker_until_the_last_is_stored():
     assert take("a1 b2 a3", "part done done") == "a1 b2 ack:b2 a3 ack:a1 ack:a3"
 
 
-def test_a_batch_with_more_pieces_than_the_server_sends_at_once_still_comes():
-    assert take("a1 a2 a3", "part part done", window=2) == "a1 a2 ack:a1 a3 ack:a2 ack:a3"
+def test_the_window_grows_to_hold_every_batch_that_is_not_whole():
+    happened = take("a1 b2 a3 b4 a5", "part part part part done", window=2)
+    assert happened == "a1 b2 widen:4 a3 b4 widen:8 a5 ack:a1 ack:a3 ack:a5"
+
+
+def test_a_batch_still_comes_if_the_window_cannot_grow(monkeypatch):
+    batch = ("a1 a2 a3 a4", "part part part done")
+    assert take(*batch, window=2, window_max=3) == "a1 a2 widen:3 a3 ack:a1 a4 ack:a2 ack:a3 ack:a4"
+    assert take(*batch, window=2, agrees=False) == "a1 a2 widen:4 ack:a1 a3 ack:a2 a4 ack:a3 ack:a4"
+    monkeypatch.setattr(intake, "HELD_BYTES_MAX", 3)
+    assert take(*batch, window=2) == "a1 a2 ack:a1 a3 ack:a2 a4 ack:a3 ack:a4"
 
 
 def test_packets_wait_behind_one_that_cannot_be_stored_and_their_repeats_are_dropped(monkeypatch):
@@ -65,21 +80,28 @@ def test_a_batch_that_is_given_again_waits_in_memory_once():
     assert len(remote.arrived) == 1
 
 
-def test_a_link_waits_only_briefly_for_a_lock_that_it_has_just_failed_to_get(tmp_path, monkeypatch):
+def test_a_step_waits_only_briefly_for_the_lock_unless_it_is_the_last(tmp_path, monkeypatch):
     local = LocalTeam(tmp_path)
-    database, waits = local.team.engine.db, []
-    exchange = Exchange(THERE, local.team.engine, SimpleNamespace(stores=True))
+    exchange, waits = Exchange(THERE, local.team.engine, SimpleNamespace(stores=True)), []
 
     def begin(seconds):
         waits.append(seconds)
-        raise TeamError("locked", "another process has the lock")
+        raise HELD
 
-    for steps_that_fail in (2, 1):
-        with monkeypatch.context() as patch:
-            patch.setattr(database, "begin", begin)
-            for _ in range(steps_that_fail):
-                with pytest.raises(TeamError):
-                    exchange.step(0)
-        exchange.step(0)
+    with monkeypatch.context() as patch:
+        patch.setattr(local.team.engine.db, "begin", begin)
+        for step in (exchange.step, exchange.step, exchange.leave):
+            with pytest.raises(Locked):
+                step(0)
     local.close()
-    assert waits == [10, 1, 10]
+    assert [seconds < 1 for seconds in waits] == [True, True, False]
+
+
+def test_a_lock_that_is_held_is_a_failure_only_after_as_long_as_a_command_waits():
+    failures = Failures()
+    assert not any(failures.add(HELD, now) for now in range(10))
+    failures.note_success()
+    assert [now for now in range(10, 22) if failures.add(HELD, now)] == [20]
+    assert failures.lasting_cause(22) == ""
+    failures.add(HELD, 22)
+    assert failures.lasting_cause(22) == str(HELD)

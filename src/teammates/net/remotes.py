@@ -62,7 +62,7 @@ class Flow:
             self.partial = bytearray()
         if batch_id != self.partial_id or piece.offset != len(self.partial):
             return None
-        if len(self.partial) + len(piece.data) < piece.size:
+        if not piece.is_last:
             self.partial += piece.data
             return None
         return msgpack.decode(self.partial + piece.data, type=Batch)
@@ -74,6 +74,7 @@ class Remote:
 
     credential: Credential
     reachable: bool = False  # As of the last step.
+    met_at: float = -inf  # When the store first learned of it, if that was in this run.
     heard_at: float = -inf  # When it last showed that it hears us.
     round_trip: float | None = None
     newest: tuple[int, float] = (-1, 0.0)  # The run and the stamp of its newest envelope.
