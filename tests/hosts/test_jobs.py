@@ -30,6 +30,9 @@ def project():
 def agents(project, model):
     with contextlib.closing(AgentTeam(project.machine, model, "t")) as agents:
         yield agents
+    for job in jobs_in(project.machine.root):  # one that was started with `&` is nobody's child
+        with contextlib.suppress(psutil.NoSuchProcess):
+            job.kill()
 
 
 def start_job(bo):
@@ -40,16 +43,14 @@ def start_job(bo):
     return bo.shell("sh job.sh >/dev/null 2>&1 &")
 
 
+def jobs_in(folder):
+    """They are found by their folder, since in a sandbox they have other process ids."""
+    inside = [it for it in psutil.process_iter(["cwd"]) if f"{it.info['cwd']}/".startswith(f"{folder}/")]
+    return [process for process in inside if command_of(process) in (["sleep", "987"], ["sleep", "988"])]
+
+
 def job_of(bo):
-    """It is found by its folder, since in a sandbox it has another process id."""
-
-    def find():
-        for process in psutil.process_iter(["cwd"]):
-            if process.info["cwd"] == str(bo.folder) and process.name() == "sleep" and "987" in command_of(process):
-                return process
-        return None
-
-    return until(find, "the job to start")
+    return until(lambda: jobs_in(bo.folder), "the job to start")[0]
 
 
 @pytest.mark.long_repeats
