@@ -68,8 +68,10 @@ def test_a_conversation_that_cannot_be_resumed_gives_way_to_a_new_one(wrens, opt
         ("gemini", [], False),
     ],
 )
-def test_the_users_own_choice_of_conversation_stands(harness, args, resumes):
+def test_the_users_own_choice_of_conversation_stands(tmp_path, harness, args, resumes):
     class Team:
+        root = str(tmp_path)
+
         def session_of(self, name):
             return "s1"
 
@@ -121,6 +123,18 @@ def test_a_real_harness_comes_back_in_its_conversation(wrens, model, name, optio
         assert wrens.up() == {"bo": "started"}
         assert lead.wait(lead.ask("bo", "Which word was it?").id, 60).body == "Heron."
     assert wrens.team.session_of("bo") == session
+
+
+@pytest.mark.long_repeats
+@pytest.mark.network
+@pytest.mark.parametrize("name", ["pi", "claude", "codex"])
+def test_a_worker_that_has_had_no_message_is_started_once(wrens, model, name):
+    harnesses.make_default(wrens.sandbox, model, "bo", wrens.sandbox.folder("bo"))
+    (wrens.sandbox.root / "bo/persona.yaml").write_text(f"harness: {name}\n")
+    wrens.run("up", "bo", "--headless")
+    wrens.run("down")
+    assert wrens.up() == {"bo": "started"}
+    assert re.findall("Starting bo.*", wrens.log("bo")) == ["Starting bo."] * 2
 
 
 ODD_TMUX = """

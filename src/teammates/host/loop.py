@@ -17,7 +17,7 @@ from teammates.commands.context import Binding, Context, Handler, Output
 from teammates.commands.run import run
 from teammates.commands.spec import Call, Command, Help
 from teammates.commands.tools import ToolResult
-from teammates.host import readiness
+from teammates.host import readiness, unused
 from teammates.host.adapter import Adapter, Injection
 from teammates.host.conversations import Conversation
 from teammates.host.glimpses import Glimpse
@@ -25,10 +25,9 @@ from teammates.host.jobs import Jobs
 from teammates.host.joining import INSIDE, JoinAs
 from teammates.host.seat import LINGER_SECONDS, Seat
 from teammates.host.subagents import Subagents
-from teammates.host.tools import Verdict, already_joined, check_edit
+from teammates.host.tools import Verdict, already_joined, check_edit, line_to_join
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.states import Failure
-from teammates.text.escaping import argument
 from teammates.text.glimpses import ToolCall, of_dialog
 
 _LONGEST_SLEEP_SECONDS = 86_400
@@ -54,6 +53,7 @@ class HostLoop(Seat):
 
     def _seat_taken(self, agent: Agent) -> None:
         self._conversation = Conversation()
+        unused.note_seat(agent, self.adapter.is_headless)
         if self.adapter.is_headless:
             self._jobs = Jobs(agent)
             self._guarded(agent.withdraw_permission_questions)
@@ -153,8 +153,7 @@ class HostLoop(Seat):
             self.adapter.stop_run()
         if not taken.deliveries:
             return None
-        if self._jobs:
-            self._jobs.run_begins()
+        self._note_headless_run()
         self._last_number += 1
         self._store_knows_of_run = True
         if self._started_by_mail is None:
@@ -165,6 +164,11 @@ class HostLoop(Seat):
         self._injections.append(injection)
         self._conversation.note(messages)
         return injection
+
+    def _note_headless_run(self) -> None:
+        if self.agent and self._jobs:
+            unused.note_run(self.agent)
+            self._jobs.run_begins()
 
     # Facts
 
@@ -178,8 +182,7 @@ class HostLoop(Seat):
 
     def run_started(self, by_human: bool) -> None:
         """Also when the human types into a run that is under way."""
-        if self._jobs:
-            self._jobs.run_begins()
+        self._note_headless_run()
         self.human_run = self.human_run or by_human
         self._started_by_mail = bool(self._started_by_mail)
         if by_human or not self._store_knows_of_run:
@@ -379,7 +382,7 @@ def _join_as_tool(
     if not loop.human_run or INSIDE in loop.env:  # or leaving and joining would undo the brake and the cost cap
         raise Refused("needs_human", "You may join a team only when your user has asked. They can run /team join.")
     if any(network.values()):
-        line = _line_to_join(team, network)
+        line = line_to_join(team, network)
         loop.adapter.tell_human(f"The model asked to join a team on other machines. To allow it, run: {line}")
         refusal = f"Only your user can connect this machine. They were shown the line to run: {line}"
         raise Refused("needs_human", refusal)
@@ -387,13 +390,3 @@ def _join_as_tool(
     assert loop.agent
     loop.run_started(by_human=True)
     return Output(None, f"You have joined {loop.agent.team.name} as {loop.agent.name}.\n{loop.brief()}")
-
-
-def _line_to_join(team: str | None, network: dict[str, str | None]) -> str:
-    """What the human would type to join, with the secrets left out."""
-    words = ["/team join", argument(team or "default")]
-    for option, value in network.items():
-        if value:
-            words.append(f"--{option}")
-            words.append("…" if option in ("token", "invite") else argument(value))
-    return " ".join(words)

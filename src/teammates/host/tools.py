@@ -12,7 +12,7 @@ from teammates.host import joining
 from teammates.host.assignment import Assignment
 from teammates.protocol.errors import TeamError
 from teammates.text import models
-from teammates.text.escaping import visible
+from teammates.text.escaping import argument, visible
 
 Verdict = Literal["free", "warn", "stop"]
 SEQUEL = "teammates/sequel"  # its key in the `_meta` of a result on MCP, which is for the harness and not the model
@@ -107,3 +107,13 @@ def is_attachment(agent: Agent, path: str) -> bool:
         return any(os.path.samefile(path, file.path) for file in agent.show(message_id).attachments)
     except (TeamError, OSError, IndexError, ValueError):
         return False
+
+
+def line_to_join(team: str | None, network: dict[str, str | None]) -> str:
+    """What the human would type to join, with the secrets left out."""
+    words = ["/team join", argument(team or "default")]
+    for option, value in network.items():
+        if value:
+            words.append(f"--{option}")
+            words.append("…" if option in ("token", "invite") else argument(value))
+    return " ".join(words)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from teammates.api.team import Team
 from teammates.harnesses import catalog
+from teammates.host import unused
 
 _CHOOSE_ONE = ("--continue", "--resume", "--session", "--session-id", "--no-session", "--fork", "resume", "fork")
 # The same letters mean other things to other harnesses: to Codex, `-c` is a setting and `-s` the sandbox.
@@ -11,10 +12,10 @@ _SHORT_FORMS = {"pi": ("-c", "-r"), "claude": ("-c", "-r"), "opencode": ("-c", "
 
 
 def resume_words(team: Team, name: str, harness: str, args: Sequence[str]) -> list[str]:
-    """There are none if the harness cannot resume, or the user's own `args` choose a conversation."""
+    """There are none if the harness cannot resume or has saved nothing, or the user's `args` choose a conversation."""
     resume = catalog.harness_of(harness).resume
     session = team.session_of(name)
-    if not (resume and session):
+    if not (resume and session) or unused.is_marked(team.root, name):
         return []
     words = resume(session)
     choosing = {*_CHOOSE_ONE, *_SHORT_FORMS.get(harness, ()), *map(_option_in, words[:1])}
