@@ -14,6 +14,7 @@ from teammates.store import home as homes
 from teammates.system import ancestors, bells, prompts, terminals, users
 
 _IN_AN_AGENT = "TEAM_INSIDE"
+_SUBAGENT_OF = "TEAM_SUBAGENT_OF"  # OpenCode's adapter sets it to the member's name
 _IN_A_WORKTREE = ("TEAM_CHECK", "TEAM_SETUP")  # both run agents' code; the value is the folder
 # An agent that joins by itself was started with none of those. These are the names of such processes.
 _HARNESSES = ("pi", "pi-rpc", "claude", "codex", "opencode", "gemini")
@@ -74,6 +75,11 @@ class Caller:
         name = os.environ.get("TEAM_NAME") or HUMAN
         return key_of(name) not in (HUMAN, key_of(users.login())) or self.is_agent
 
+    def check_is_no_subagent_of(self, name: str) -> None:
+        """A subagent's shell has its member's variables, but it may no more act as the member than use its tools."""
+        if key_of(_parent_of_subagent()) == key_of(name):
+            raise Refused("subagent", f"Only the main agent is on the team, as {name}. Report to it instead.")
+
     @cached_property
     def has_typed(self) -> bool:
         """Whether a person has typed this command at a prompt. Some harnesses give their commands a terminal too."""
@@ -123,6 +129,13 @@ def _has_joined(harness: int, home: str) -> bool:
 
 def _is_another_host(pid: int) -> bool:
     return pid != os.getpid() and not _HOSTS.isdisjoint(ancestors.command_of(pid))
+
+
+def _parent_of_subagent() -> str:
+    """The member whose subagent has this shell, if that can be told. In Codex, a subagent has a thread of its own."""
+    thread = os.environ.get("CODEX_THREAD_ID")
+    has_own_thread = thread is not None and thread != os.environ.get("CODEX_SESSION_ID", thread)
+    return os.environ.get(_IN_AN_AGENT if has_own_thread else _SUBAGENT_OF, "")
 
 
 def _is_in_a_harness() -> bool:

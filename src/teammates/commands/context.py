@@ -92,6 +92,7 @@ class Context:
             member = Member(self.name, self.team, join=False, hints=True)
             if self.caller.is_agent and self.is_person(member.name):
                 raise callers.refusal(f"act as {member.name}")
+            self.caller.check_is_no_subagent_of(member.name)
             self._member = member
         return self._member
 

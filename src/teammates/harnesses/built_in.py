@@ -14,6 +14,8 @@ _EVERYTHING = Abilities(
     stops_edits=True,
     reports_compaction=True,
     bars_subagents=True,
+    bars_subagent_commands=True,
+    bars_subagent_scripts=True,
     reports_tokens=True,
     reports_cost=True,
 )
@@ -43,7 +45,7 @@ HARNESSES = (
         fallback=claude.with_mcp,
         resume=claude.resume,
         title="Claude Code",
-        abilities=_EVERYTHING._replace(through="a mod"),
+        abilities=_EVERYTHING._replace(through="a mod", bars_subagent_scripts=False),
     ),
     Harness(
         name="codex",

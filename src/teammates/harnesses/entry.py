@@ -30,6 +30,8 @@ class Abilities(NamedTuple):
     stops_edits: bool = False  # of a claimed file
     reports_compaction: bool = False  # so that it is told its team and its open requests again
     bars_subagents: bool | None = False  # from the team's tools; None if it has no subagents
+    bars_subagent_commands: bool = False  # a subagent's `team` command cannot act as the member
+    bars_subagent_scripts: bool = False  # nor can one in a script that it runs
     reports_tokens: bool = False
     reports_cost: bool = False
 

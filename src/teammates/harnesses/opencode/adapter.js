@@ -118,9 +118,11 @@ export class Adapter {
         await this.#addMailToRun();
       },
 
-      "shell.env": async (_, output) => {
+      "shell.env": async ({ sessionID }, output) => {
+        const { member } = this.#membership;
+        if (member && sessionID && (await this.#isSubagent(sessionID))) output.env.TEAM_SUBAGENT_OF = member.name;
         if (!this.#settings.isPlain) output.env.TEAM_HOST = "";
-        else if (this.#membership.member) {
+        else if (member) {
           for (const [name, value] of Object.entries(this.#membership.environment)) output.env[name] = value ?? "";
         }
       },
@@ -243,6 +245,13 @@ export class Adapter {
     };
   }
 
+  /** @param {string} sessionID */
+  async #isSubagent(sessionID) {
+    if (sessionID === this.#session.id) return false;
+    const { data: info } = await this.#client.session.get({ path: { id: sessionID } });
+    return Boolean(info?.parentID);
+  }
+
   /** Has the tools name the present teammates. That is free before a session's first model call. */
   async #refreshTools() {
     this.#membership = (await this.#pipe.ask("membership", {})) ?? this.#membership;
@@ -301,8 +310,7 @@ export class Adapter {
     }
     if (parts.every((part) => part.synthetic || part.metadata?.team)) return;
     if (sessionID !== this.#session.id) {
-      const { data: info } = await this.#client.session.get({ path: { id: sessionID } });
-      if (info?.parentID) return; // it is a prompt for a subagent
+      if (await this.#isSubagent(sessionID)) return;
       await this.#refreshTools();
       this.#observer.run = undefined;
       this.#session.follow(sessionID);

@@ -141,7 +141,7 @@ export interface Hooks {
   "experimental.compaction.autocontinue"?(input: InSession): Promise<void>;
   "experimental.session.compacting"?(): Promise<void>;
   "experimental.text.complete"?(input: InSession, output: { text: string }): Promise<void>;
-  "shell.env"?(input: unknown, output: { env: Record<string, string> }): Promise<void>;
+  "shell.env"?(input: Partial<InSession>, output: { env: Record<string, string> }): Promise<void>;
   "tool.definition"?(input: { toolID: string }, output: { description: string; jsonSchema?: object }): Promise<void>;
   "tool.execute.before"?(input: ToolCall, output: { args: Record<string, unknown> }): Promise<void>;
   "tool.execute.after"?(input: ToolCall, output: ToolOutput): Promise<void>;
