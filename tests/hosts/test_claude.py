@@ -12,12 +12,10 @@ from demo.sandbox import alive, until
 from demo.script import WAIT_SECONDS
 from rig import claude
 from rig.agents import Agent, question_to_human, reply
-from rig.ids import short
 from rig.person import typed
 
 LONG = pytest.mark.long
 NO_HARNESSES = {"PATH": f"{os.path.dirname(sys.executable)}:/usr/bin:/bin"}  # the doctor would start each
-TOO_LONG = error(400, "prompt is too long: 300000 tokens > 200000 maximum")
 
 
 def managed(agents, route="claude", *args, policy=claude.ANY_POLICY):
@@ -61,16 +59,6 @@ def test_under_a_policy_words_that_repeat_a_refused_call_hang_nothing(agents, mo
     assert ana.wait(asked.id, WAIT_SECONDS).body == "I was refused."
     assert "reword it" in model.wait("bo", count=3).last_result
     agents.becomes("bo", "idle")
-
-
-@LONG
-def test_under_a_policy_the_request_comes_again_soon_after_a_compaction_in_the_middle_of_a_run(agents, model):
-    bo, later = managed(agents, "claude-headless"), Gate()
-    (bo.folder / "long.sh").write_text("seq 100000")
-    model.script("bo", bo.shell("sh long.sh"), TOO_LONG, "<summary>Nothing much.</summary>", call("team_roster"), later)
-    task = agents.member("ana").ask("bo", "Paint it teal.", "task")
-    request = later.wait()
-    assert f"id={short(task.id)}" in request.system + request.news and "Paint it teal." in request.system + request.news
 
 
 @LONG
@@ -119,24 +107,6 @@ def test_it_has_its_brief_and_replies_with_a_prompt_or_a_mode_of_the_user_s(agen
     Agent(agents, "claude", args=words)
     system = (answers(agents, "Done.") if "plan" in words else answers(agents)).system  # docs/claude.md says why
     assert ("You are bo on local" in system, "Leave the billing folder alone." in system) == (True, True)
-
-
-@LONG
-def test_a_subagent_s_shell_is_the_member_s_but_cannot_take_its_mail(agents, model):
-    """Claude Code gives the two the same variables, so `docs/claude.md` warns of this."""
-
-    def play(request):
-        if "Delegate this." in request.text:
-            return "I am waiting for my subagent."
-        return "The errand is done." if request.last_result else bo.shell("sh errand.sh")
-
-    bo, ana = Agent(agents, "claude"), agents.member("ana")
-    (bo.folder / "errand.sh").write_text("team recv --timeout 0; team tell ana 'From the subagent.'")
-    model.script("bo", call("Agent", description="An errand", prompt="Errand.", subagent_type="general-purpose"))
-    model.always("bo", play)
-    ana.tell("bo", "Delegate this.", "decision")
-    model.wait("bo", lambda request: "is being received by" in (request.last_result or ""))
-    assert [it.sender for it in agents.team.history() if it.body == "From the subagent."] == ["bo"]
 
 
 # It is never idle and deaf
@@ -243,44 +213,7 @@ def test_it_is_blocked_for_as_long_as_a_new_rule_takes_its_tools_away(agents, mo
     answers(agents)
 
 
-# Mail and cancels that meet other work
-
-POKING_MOD = """
-export function register(on) {
-  on("command.run", { command: "poke" }, ($) => {
-    $.clock.after(0, () => $.prompt.submit({ text: "A plugin speaks." }));
-    return { text: "Poked." };
-  });
-  on("session.start", async ($, e, next) => {
-    await $.command.register({ name: "poke", description: "Poke" });
-    return next(e);
-  });
-}
-"""
-
-
-@LONG
-def test_mail_that_is_queued_behind_a_turn_comes_once_after_a_clear(agents, model, sandbox):
-    begun, go = sandbox.root / "begun", sandbox.root / "go"
-    ana, bo, hold = agents.member("ana"), Agent(agents, "claude", start=False), Gate()
-    hook = {"type": "command", "command": f"touch {begun}; until [ -e {go} ]; do sleep 0.05; done"}
-    claude.add_settings(sandbox, hooks={"UserPromptSubmit": [{"hooks": [hook]}]})
-    bo.start(*claude.add_mod(sandbox, "poking", POKING_MOD))
-    model.script("bo", hold, reply(), reply())
-    bo.command("/poke")
-    until(begun.exists, "the plugin's prompt")
-    asked = ana.ask("bo", "Are you there?")
-    agents.reaches(asked, "delivered")
-    go.touch()
-    hold.wait()
-    bo.prompt("/clear")
-    bo.terminal.wait("queued messages")
-    hold.release()
-    agents.reaches(asked, "answered")
-    agents.reaches(ana.ask("bo", "And now?"), "answered")
-    last = model.wait("bo", count=3)
-    assert (last.text.count("Are you there?"), "A plugin speaks." in last.text) == (1, False)
-    agents.becomes("bo", "idle")
+# A cancel
 
 
 def test_a_cancel_ends_the_command_that_is_under_way(agents, model):

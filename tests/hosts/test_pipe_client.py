@@ -10,8 +10,9 @@ from demo.sandbox import ROOT, alive, harness, until
 from rig.agents import Agent
 
 
-def test_the_client_against_real_processes(sandbox):
-    tests = Path(__file__).with_name("pipe_client.test.mjs")
+@pytest.mark.parametrize("name", ["pipe_client", "claude_mod"])
+def test_the_tests_that_are_written_in_javascript(sandbox, name):
+    tests = Path(__file__).with_name(f"{name}.test.mjs")
     done = sandbox.run([harness("node"), "--test", "--test-reporter=tap", tests], env={"PYTHON": sys.executable})
     assert done.returncode == 0, done.stdout + done.stderr
 

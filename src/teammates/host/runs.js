@@ -19,6 +19,8 @@ export class Runs {
   #received = 0;
   /** @type {string[]} The ids of the messages that will be in the next model call. */
   #unseen = [];
+  /** @type {string[]} The ids that were last reported as seen, which a host that has died may not have recorded. */
+  #lastSeen = [];
 
   /** @param {Pipe} pipe */
   constructor(pipe) {
@@ -32,7 +34,9 @@ export class Runs {
    */
   async join(session, whom = {}) {
     this.#received = 0;
-    await this.#pipe.ask("join", { session, ...whom });
+    const joined = this.#pipe.ask("join", { session, ...whom });
+    this.seen(this.#lastSeen);
+    await joined;
   }
 
   /** @param {{ byHuman: boolean }} options */
@@ -83,7 +87,14 @@ export class Runs {
 
   /** A model call is being made, with all that was handed over. */
   modelCalled() {
-    if (this.#unseen.length > 0) this.#pipe.tell("seen", { ids: this.#unseen.splice(0) });
+    this.seen(this.#unseen.splice(0));
+  }
+
+  /** @param {string[]} ids Of messages that are in the conversation. */
+  seen(ids) {
+    if (ids.length === 0) return;
+    this.#lastSeen = ids;
+    this.#pipe.tell("seen", { ids });
   }
 
   /** @param {Omit<Calls["run_ended"]["fields"], "received">} ending */
@@ -94,6 +105,7 @@ export class Runs {
 
   /** @param {RunError} error */
   failed(error) {
+    this.#lastSeen = []; // the team has them come again
     this.#unseen = [];
     this.#pipe.tell("run_failed", { ...error, received: this.#received });
   }

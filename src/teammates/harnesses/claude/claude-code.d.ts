@@ -71,6 +71,7 @@ declare module "claude-code" {
     "classic.StopFailure": [{ error: string; error_details?: string; last_assistant_message?: string }, unknown];
     "command.run": [{ args: string }, { text?: string }];
     "prompt.submit": [Context & { text: string; origin: { kind: string }; turnId?: string }, { drop?: string }];
+    "session.append": [FromAgent & { message: { type: string; content: readonly object[] } }, unknown];
     "session.compact": [FromAgent & { trigger: string }, { messages?: readonly object[] }];
     "session.end": [{ reason: string }, unknown];
     "session.load": [unknown, { id?: string }];
@@ -93,10 +94,10 @@ declare module "claude-code" {
   type StreamingHook<Event> = (
     $: EngineInterface,
     event: Event,
-    next: (event: Event) => AsyncGenerator,
+    next: ((event: Event) => AsyncGenerator) & { signal: AbortSignal },
   ) => AsyncGenerator;
 
-  type Matcher = { tool: string } | { command: string };
+  type Matcher = { tool: string } | { command: string } | { door: string };
 
   export interface On {
     <Name extends keyof Hooks>(name: Name, hook: Hook<Hooks[Name][0], Hooks[Name][1]>): void;

@@ -10,6 +10,7 @@ import { forgetConversation } from "./compactions.js";
 import { Dialogs } from "./dialogs.js";
 import { stopJobs } from "./jobs.js";
 import { spawnHost } from "./process.js";
+import { Prompts } from "./prompts.js";
 import { NOT_SHOWN, offerTools, stillHasTools, TAKEN_AWAY, unsuited } from "./tools.js";
 import { Usage } from "./usage.js";
 
@@ -21,6 +22,8 @@ const INTRODUCTION = "team:joined"; // a command that `setup.py` writes
 export let pipe;
 /** @type {Runs} */
 export let runs;
+/** @type {Prompts} */
+export let prompts;
 /** @type {Dialogs} */
 export let dialogs;
 /** @type {Usage} */
@@ -54,10 +57,6 @@ const introduced = new Set();
 let lastBrief = "";
 /** The member in whose shell a plainly started Claude Code runs, if any. */
 let startedBy = "";
-/** @type {Mail[]} Claude Code takes a prompt before it reports the end of the turn ahead, so this is still on its way. */
-const submitted = [];
-/** @type {Set<{ text: string, mail: Mail }>} Our prompts that Claude Code has yet to take, and what each stands for. */
-const queued = new Set();
 
 // The seat
 
@@ -74,6 +73,7 @@ export async function prepareHost($, argv) {
     (ms, action) => $.clock.after(ms, action),
   );
   runs = new Runs(pipe);
+  prompts = new Prompts(runs);
   dialogs = new Dialogs(pipe);
   usage = new Usage(pipe, cost?.usd);
   pipe.listen({ onPush: (push) => onPush($, push), onRestart: () => rejoin($) });
@@ -86,7 +86,7 @@ export async function prepareHost($, argv) {
 export async function join($, whom) {
   if (!hasStartedHost) pipe.start();
   hasStartedHost = true;
-  for (const mail of [...submitted, ...[...queued].map((it) => it.mail)]) mail.number = 0; // each host counts anew
+  prompts.hostChanged();
   await runs.join(await $.session.id(), whom);
   if (state.turnId) runs.started({ byHuman: false });
   await toolsOffered;
@@ -271,6 +271,7 @@ export async function reportSession($, session) {
   state.hasCalledModel = false;
   lastBrief = "";
   forgetConversation();
+  prompts.conversationChanged();
   usage = new Usage(pipe, (await $.session.usage()).cost?.usd);
   if (state.isPlain && state.member) await moveTo($, session);
   pipe.tell("new_session", { session });
@@ -297,6 +298,14 @@ export function reportCompaction() {
   pipe.tell("compacted", {});
 }
 
+/** The turn goes on with the summary alone, which may have lost the brief and the request. Gives what to add to it. */
+export async function reportCompactionInTurn() {
+  const brief = lastBrief;
+  reportCompaction();
+  lastBrief = brief;
+  return [brief, await takeMail({ byHuman: false })].filter(Boolean).join("\n\n");
+}
+
 // Mail
 
 /**
@@ -304,30 +313,14 @@ export function reportCompaction() {
  * @param {Mail} mail
  */
 async function wake($, mail) {
-  // A queued prompt outlasts /clear, after which the same mail comes again, perhaps with news.
-  const earlier = [...queued].find(({ text }) => mail.text.startsWith(text));
-  if (earlier) {
-    earlier.mail = mail;
-    const news = mail.text.slice(earlier.text.length).trim();
-    if (news) await addNote($, news);
-    return;
-  }
-  const prompt = { text: mail.text, mail };
-  queued.add(prompt);
-  const isTaken = await refreshTools($)
-    .then(() => !obstacle && submit($, prompt.text))
-    .finally(() => queued.delete(prompt));
-  if (isTaken) {
-    submitted.push(prompt.mail);
-  } else {
-    runs.received(prompt.mail);
-    if (!state.turnId) runs.ended({ outcome: "aborted" });
-  }
-}
-
-/** Call this when what was submitted can wait no longer: a turn or a model call begins, or a turn is cut short. */
-export function handSubmitted() {
-  for (const mail of submitted.splice(0)) runs.handed(mail);
+  const rest = prompts.merge(mail);
+  if (rest) await addNote($, rest);
+  if (rest !== undefined) return;
+  const isTaken = await prompts.follow(mail, async () => {
+    await refreshTools($);
+    return !obstacle && submit($, mail.text);
+  });
+  if (!isTaken && !state.turnId) runs.ended({ outcome: "aborted" });
 }
 
 /**
@@ -342,14 +335,16 @@ async function submit($, text) {
 }
 
 /**
- * The mail for the next model call, to which the caller must add it.
+ * The text of the mail for the next model call, to which the caller must add it.
  * @param {{ byHuman: boolean }} options
  */
-export async function takeMail(options) {
+async function takeMail(options) {
   if (obstacle) return undefined;
   const mail = await pipe.within(HOOK_MS, runs.step(options));
-  if (mail) runs.handed(mail);
-  return mail;
+  if (!mail) return undefined;
+  const rest = prompts.merge(mail);
+  if (rest === undefined) runs.handed(mail);
+  return rest ?? mail.text;
 }
 
 /**
@@ -360,10 +355,10 @@ export async function takeMail(options) {
  * @param {{ byHuman: boolean }} options
  */
 export async function withMail($, carrier, options) {
-  const mail = await takeMail(options);
-  if (!mail) return carrier;
-  if (!state.isHeadless) $.ui.log(mail.text);
-  return withContext(carrier, mail.text);
+  const text = await takeMail(options);
+  if (!text) return carrier;
+  if (!state.isHeadless) $.ui.log(text);
+  return withContext(carrier, text);
 }
 
 /**

@@ -16,24 +16,24 @@ import { hasJobs, noteNotice, noteResult, stopIfLeftRunning } from "./jobs.js";
 import {
   dialogs,
   HOOK_MS,
-  handSubmitted,
   join,
   joinAsTyped,
   pipe,
   prepareHost,
   preparePlainHost,
+  prompts,
   refreshTools,
   reportCompaction,
+  reportCompactionInTurn,
   reportSession,
   runs,
   state,
-  takeMail,
   usage,
   withContext,
   withMail,
 } from "./member.js";
 import { Step } from "./step.js";
-import { descriptions, isTeamTool, TOOL_PREFIX } from "./tools.js";
+import { descriptions, isTeamTool, runsTeamCommand, TOOL_PREFIX } from "./tools.js";
 
 /** @typedef {{ deny: string, result?: undefined, isError?: undefined }} Denial */
 
@@ -107,12 +107,13 @@ function hookWhatTheGuardSkips(on) {
   on("session.compact", async (_, e, next) => {
     const result = await next(e);
     if (e.agentId !== undefined || e.trigger === "precompute" || !result.messages) return result;
-    reportCompaction();
-    if (!state.turnId || e.trigger !== "auto") return result;
-    // The turn goes on with the summary alone, which may have lost the request.
-    const mail = await takeMail({ byHuman: false });
-    if (!mail) return result;
-    return { ...result, messages: [...result.messages, { role: "user", text: mail.text, toolUses: [] }] };
+    if (!state.turnId || e.trigger !== "auto") {
+      reportCompaction();
+      return result;
+    }
+    const text = await reportCompactionInTurn();
+    if (!text) return result;
+    return { ...result, messages: [...result.messages, { role: "user", text, toolUses: [] }] };
   });
 
   on("classic.StopFailure", (_, e, next) => {
@@ -139,6 +140,15 @@ function hookSession(on) {
     const result = await next(e);
     $.clock.after(REDRAW_MS, () => lookForCompaction($)); // a quick one is over before the state has changed
     return result;
+  });
+
+  // This does the work of our hook on `session.compact`, where that is not called.
+  on("session.append", { door: "compaction" }, async (_, e, next) => {
+    const isSummary = e.message.type === "user" && e.agentId === undefined;
+    if (hasNoGuard || !isSummary || !state.member || !state.turnId) return next(e);
+    const text = await reportCompactionInTurn();
+    if (!text) return next(e);
+    return next({ ...e, message: { ...e.message, content: [...e.message.content, { type: "text", text }] } });
   });
 
   on("session.state", async ($, e, next) => {
@@ -181,18 +191,19 @@ function hookTurns(on) {
   on("turn.start", (_, e, next) => {
     if (e.agentId === undefined) {
       state.turnId = e.turnId;
-      handSubmitted();
+      prompts.hand();
       runs.started({ byHuman: false });
     }
     return next(e);
   });
 
   on("turn.step", async function* ($, e, next) {
+    if (next.signal.aborted) return yield* next(e); // Esc came while the turn's start was held, so no model is called
     if (e.agentId === undefined) {
       step = new Step();
       state.hasCalledModel = true;
       dialogs.askedPermission = false;
-      handSubmitted();
+      prompts.modelCalled();
       runs.modelCalled();
       if (hasShrunk(e.messageCount)) reportCompaction();
     } else if ((await pipe.within(HOOK_MS, pipe.ask("subagent_step", { run: e.turnId }))) === false) {
@@ -213,15 +224,17 @@ function hookTurns(on) {
     // When the person says no at a dialog, the turn ends as if with an empty answer, and Claude Code awaits their word.
     const wasRefused = dialogs.askedPermission && e.reason === "answer" && !e.answer && !step.isLast;
     if (e.isAborted || wasRefused) {
-      handSubmitted();
+      prompts.hand();
+      runs.seen(await prompts.leftInConversation(() => $.session.messages()));
       runs.ended({ outcome: "aborted" });
     } else if (e.reason === "error") {
-      handSubmitted();
+      prompts.hand();
       runs.failed(turnError ?? (await lastError($).catch(() => ({ text: "" }))));
     } else {
       const background = hasBackgroundWork ?? (state.member !== null && (await hasJobs($).catch(() => false)));
       runs.ended({ outcome: "ok", text: e.answer, background });
     }
+    prompts.forgetHanded();
     if (state.turnId === e.turnId) state.turnId = undefined;
     turnError = undefined;
     hasBackgroundWork = undefined;
@@ -240,7 +253,8 @@ function hookTools(on) {
   });
 
   on("tool.call", async ($, e, next) => {
-    if (isTeamTool(e.tool) && e.agentId !== undefined) return { deny: NOT_FOR_SUBAGENTS.text };
+    const speaksAsMember = isTeamTool(e.tool) || (state.member && runsTeamCommand(e));
+    if (speaksAsMember && e.agentId !== undefined) return { deny: NOT_FOR_SUBAGENTS.text };
     const { turnId } = state;
     const result = await unlessClaimed(e, async () =>
       (await isHeldByPlanMode($, e)) ? answerOf(await callTeamTool(e)) : next(e),
