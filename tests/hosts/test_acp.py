@@ -11,9 +11,9 @@ import pytest
 from acp import schema
 
 from demo import harnesses
-from demo.model import DONE, Gate, call, error
+from demo.model import DONE, Gate, Reply, call, error, say
 from demo.sandbox import until
-from rig.agents import EVERY_HEADLESS, HEADLESS, Agent, question_to_human, reply
+from rig.agents import EVERY_HEADLESS, HEADLESS, ON_ACP, Agent, abilities_of, reply
 from teammates import Member, Team, TeamError
 from teammates.api.agent import Agent as HostedMember
 from teammates.commands.persona import Persona
@@ -29,6 +29,8 @@ from teammates.host.permissions import Permissions
 from teammates.system import process_trees
 
 NEW = [route for route in EVERY_HEADLESS if route not in HEADLESS]
+FULL_TOKENS = 990_000
+SUMMARY = Reply("<summary><state_snapshot>Nothing much.</state_snapshot></summary>", input_tokens=FULL_TOKENS)
 
 
 def forms(server, tool):
@@ -211,10 +213,10 @@ def test_the_guard_warns_of_each_cap_that_the_catalog_says_cannot_hold_a_harness
     assert is_held == [entry.abilities.reports_cost, entry.abilities.reports_tokens]
 
 
-@pytest.mark.parametrize("name", [it.name for it in HARNESSES if not it.interactive])
+@pytest.mark.parametrize("name", [f"{it.name}-headless" for it in HARNESSES if not it.interactive])
 def test_a_worker_is_not_started_with_a_screen(name):
     with pytest.raises(TeamError, match="only with --headless"):
-        catalog.start_of(name, headless=False)
+        catalog.start_of(name.removesuffix("-headless"), headless=False)
 
 
 @pytest.mark.parametrize("folder", [".qwen", ".kimi-code", ".vibe", ".codebuddy", ".github/hooks", ".github/copilot"])
@@ -310,34 +312,6 @@ def test_an_agent_that_cannot_start_is_heard(sandbox):
     assert (done.returncode, done.stderr.splitlines()[0]) == (1, "unknown option")
 
 
-ERRAND = {"description": "An errand", "prompt": "Errand: check the mail."}
-SPAWNS = {
-    "opencode": call("task", **ERRAND, subagent_type="general"),
-    "copilot": call("task", **ERRAND, name="errand", agent_type="general-purpose"),
-    "qwen": call("agent", **ERRAND, subagent_type="general-purpose", run_in_background=False),
-    "kimi": call("Agent", **ERRAND),
-    "codebuddy": call("Agent", **ERRAND, subagent_type="general-purpose"),
-}
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("harness", SPAWNS)
-def test_on_acp_a_subagent_can_answer_the_member_s_mail(agents, model, harness):
-    def play(request):
-        is_done = "Delegate this." in request.text or request.last_result
-        return "Done." if is_done else call("team_reply", id=asked.id, body="by the subagent")
-
-    hold = Gate(SPAWNS[harness])
-    model.script("bo", hold)
-    model.always("bo", play)
-    ana, bo = agents.member("ana"), Agent(agents, f"{harness}-headless")
-    asked = ana.ask("bo", "Delegate this.")
-    hold.release()
-    if harness == "qwen":  # which asks before it starts one
-        agents.member("human").as_typed().reply("yes", question_to_human(agents).id)
-    assert (ana.wait(asked.id, 60).body, bo.can.bars_subagents) == ("by the subagent", False)
-
-
 def defaults_of(sandbox):
     """The model and the mode in Kimi Code's and Mistral Vibe's settings, which our choices must not change."""
     settings = [tomllib.loads(path.read_text()) for path in sandbox.home.glob(".*/config.toml")]
@@ -361,7 +335,8 @@ def test_a_provider_s_refusals_cost_no_attempt_and_the_persona_chose_the_model(a
 
 
 @pytest.mark.long
-def test_after_kimi_code_s_compaction_its_next_run_has_the_brief_and_the_whole_request(agents, model):
+@pytest.mark.parametrize("route", [route for route in ON_ACP if abilities_of(route).reports_compaction])
+def test_after_kimi_code_s_compaction_its_next_run_has_the_brief_and_the_whole_request(agents, model, route):
     def work(request):
         if "Create a handoff summary" in request.news:
             return "Nothing much."
@@ -373,10 +348,44 @@ def test_after_kimi_code_s_compaction_its_next_run_has_the_brief_and_the_whole_r
     answer = Gate()
     model.script("bo", ask_back, error(400, "The prompt is too long: context_length_exceeded"))
     model.always("bo", work)
-    ana, _ = agents.member("ana"), Agent(agents, "kimi-headless")
+    ana, _ = agents.member("ana"), Agent(agents, route)
     question = ana.wait(ana.ask("bo", f"{'Mind the details. ' * 20}Paint the door.", "task").id, 60)
     agents.event("compacted", "bo")
     agents.becomes("bo", "waiting")
     ana.reply("It is teal.", question.id)
     prompt = next(turn.text for turn in answer.wait().messages if "It is teal." in turn.text)
     assert [text in prompt for text in ("You are bo on local", "Paint the door.", "This is not new")] == [True] * 3
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("route", [route for route in ON_ACP if not abilities_of(route).reports_compaction])
+def test_after_a_compaction_of_which_acp_says_nothing_the_model_is_not_told_again(agents, model, route):
+    def work(request):
+        last = request.messages[-1]
+        if "summar" in last.text.lower():
+            return SUMMARY
+        step = call("team_roster") if "[team " in last.text else say("Noted.")
+        step.text = "I begin." if len(model.requests("bo")) == 1 else step.text
+        step.input_tokens = 100 if is_compacted() else FULL_TOKENS
+        return step
+
+    def is_compacted():
+        conversations = [repr(request.messages) for request in model.requests("bo")]
+        return any("Nothing much." in it and "I begin." not in it for it in conversations)
+
+    def wake(text):
+        agents.reaches(ana.tell("bo", text, priority="urgent"), "seen")
+        agents.becomes("bo", "idle")
+
+    model.aside = SUMMARY
+    model.always("bo", work)
+    ana, _ = agents.member("ana", about="Designs the pages"), Agent(agents, route)
+    wake(f"First.{' Mind the details.' * 300}")
+    for number in range(4):
+        if not is_compacted():
+            wake(f"Number {number}.{' Mind the details.' * 300}")
+    assert is_compacted(), model.describe("bo")
+    wake("Last.")
+    news = model.wait("bo", "Last.").news
+    assert ("You are bo" in news, "Designs the pages" in news) == (False, False)
+    assert "compacted" not in [it.event for it in agents.team.events()]

@@ -123,6 +123,13 @@ def test_an_idle_agent_is_woken_and_knows_who_it_is(stage):
     assert (profile.harness, profile.about, profile.labels) == (stage.bo.harness, "Runs the tests", ["qa"])
 
 
+@only(*(route for route in EVERY if abilities_of(route).bars_subagents is None))
+def test_it_has_no_tool_that_starts_a_subagent(stage):
+    stage.script("Noted.")
+    stage.ana.tell("bo", "We will work alone.", "decision")
+    assert {name for name in stage.settle().tools if not name.startswith("team_")} == {"bash", "edit", "read", "write"}
+
+
 def test_a_closing_reply_and_a_wait_cost_only_the_calls_that_the_catalog_says(stage):
     first, last_event = stage.expected, stage.agents.team.last_event()
     stage.script(call("team_send", to="ana", kind="question", body="Which shade?", wait=True, deadline="1h"), DONE)

@@ -77,11 +77,11 @@ def resume_of(agents, bo):
 
 
 @pytest.mark.long_repeats
-@pytest.mark.parametrize("harness", [route.removesuffix("-headless") for route in EVERY_HEADLESS])
-def test_it_works_unasked_in_a_conversation_for_each_subject_and_goes_on_after_a_stop(project, agents, model, harness):
-    bo = newcomer(agents, f"{harness}-headless", checkout=project.root)
+@pytest.mark.parametrize("route", EVERY_HEADLESS)
+def test_it_works_unasked_in_a_conversation_for_each_subject_and_goes_on_after_a_stop(project, agents, model, route):
+    bo = newcomer(agents, route, checkout=project.root)
     codex_config = agents.sandbox.home / ".codex/config.toml"
-    settings = harness == "codex" and codex_config.read_text()
+    settings = bo.harness == "codex" and codex_config.read_text()
     bo.start()
 
     _, last = work(
@@ -114,7 +114,7 @@ def test_it_works_unasked_in_a_conversation_for_each_subject_and_goes_on_after_a
         assert bo.popen.wait(60) == 0
     assert "Asking the human" not in bo.output()
     assert "Traceback" not in bo.output()
-    assert settings == (harness == "codex" and codex_config.read_text())
+    assert settings == (bo.harness == "codex" and codex_config.read_text())
 
 
 @pytest.mark.long_repeats

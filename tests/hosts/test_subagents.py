@@ -1,27 +1,93 @@
-"""A subagent outlives the run that started it. What it spends is counted, and it ends with the work that it was for."""
+"""A subagent is no member. What it spends is counted, and it ends with the work that it was for."""
 
 import time
 from contextlib import closing
 
 import pytest
 
-from demo.model import call
+from demo.model import Gate, call
 from demo.sandbox import until
-from rig.agents import Agent
+from rig.agents import EVERY_HEADLESS, INTERACTIVE, Agent, abilities_of
 from teammates import Member, Team
 from teammates.api.agent import Agent as HostedMember
 from teammates.host.subagents import Subagents
 
 STEP_TOKENS = 10_000
 QUIET_SECONDS = 1.5  # a subagent that runs makes several calls in each second
+ERRAND = {"description": "An errand", "prompt": "Errand."}
+IN_VIBE = 'async function main() { return await tools.agents.spawn({name: "errand", message: "Errand."}); }'
+GEMINI_RULES = """rule = [  # on ACP it starts no subagent without a rule, and passes on none of a subagent's questions
+    { toolName = "generalist", decision = "allow", priority = 100 },
+    { toolName = "*", mcpName = "team", decision = "allow", priority = 100 },
+    { toolName = "run_shell_command", commandPrefix = "team", decision = "allow", priority = 100 },
+]"""
+SPAWNS = {
+    "claude": call("Agent", **ERRAND, subagent_type="general-purpose", run_in_background=True),
+    "codex": call("spawn_agent", task_name="errand", message="Errand.", fork_turns="none"),
+    "opencode": call("task", **ERRAND, subagent_type="general"),
+    "gemini": call("invoke_agent", agent_name="generalist", prompt="Errand."),
+    "copilot": call("task", **ERRAND, name="errand", agent_type="general-purpose"),
+    "qwen": call("agent", **ERRAND, subagent_type="general-purpose", run_in_background=False),
+    "kimi": call("Agent", **ERRAND),
+    "vibe": call("run_typescript", code=IN_VIBE),
+    "codebuddy": call("Agent", **ERRAND, subagent_type="general-purpose"),
+}
+WITH_SUBAGENTS = [route for route in INTERACTIVE + EVERY_HEADLESS if abilities_of(route).bars_subagents is not None]
 
 
-def spawn(harness):
-    if harness == "codex":
-        return call("spawn_agent", task_name="errand", message="Errand.", fork_turns="none")
-    return call(
-        "Agent", description="errand", prompt="Errand.", subagent_type="general-purpose", run_in_background=True
+@pytest.mark.long
+@pytest.mark.parametrize("route", WITH_SUBAGENTS)
+def test_a_subagent_speaks_as_its_member_only_where_the_catalog_says(agents, model, route):
+    def play(request):
+        if "Delegate this." not in request.text:
+            return errand.pop(0) if errand else "Done."
+        if own_steps:
+            return own_steps.pop(0)
+        return Gate()  # or its member's run would end, and some harnesses would stop the subagent
+
+    def is_over():
+        for question in human.pending():
+            human.as_typed().reply("yes", question.id)
+        return end.arrived.is_set()
+
+    ana, human, end = agents.member("ana"), agents.member("human"), Gate()
+    bo = Agent(agents, route, start=False)
+    for profile in (".bash_profile", ".bashrc"):  # a login shell forgets the PATH that it was given
+        (agents.sandbox.home / profile).write_text(f"export PATH={agents.sandbox.env['PATH']}")
+    if bo.harness == "gemini":
+        (agents.sandbox.home / ".gemini/policies/subagent.toml").write_text(GEMINI_RULES)
+    bo.start(
+        *{"claude": ["--allowedTools=Bash(team:*)"], "codex": ["--sandbox=danger-full-access"]}.get(bo.harness, [])
     )
+    (bo.folder / "say.sh").write_text('team tell ana "$1"; team join --about "$1"')
+    own_steps = [bo.shell("sh say.sh member"), SPAWNS[bo.harness]]
+    by_tool = call("team_send", to="ana", kind="note", body="tool")
+    errand = [by_tool, bo.shell("team tell ana command"), bo.shell("sh say.sh script"), end]
+    model.always("bo", play)
+    ana.tell("bo", "Delegate this.", "decision")
+    until(is_over, lambda: model.describe("bo")[-3000:])
+    can = bo.can
+    is_barred = {"tool": can.bars_subagents, "command": can.bars_subagent_commands, "script": can.bars_subagent_scripts}
+    heard = {message.body for message in agents.team.history() if message.sender == "bo"}
+    assert {way: way not in heard for way in is_barred} == is_barred, end.request.text[-1500:]
+    assert end.request.text.count("Only the main agent is on the team") >= sum(is_barred.values())
+    assert ("member" in heard, agents.team.profile("bo").about) == (True, "member" if is_barred["script"] else "script")
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_refused"),
+    [
+        ({"TEAM_SUBAGENT_OF": "bo"}, True),
+        ({"TEAM_SUBAGENT_OF": "cy"}, False),
+        ({"CODEX_THREAD_ID": "2", "CODEX_SESSION_ID": "1"}, True),
+        ({"CODEX_THREAD_ID": "1", "CODEX_SESSION_ID": "1"}, False),
+        ({"CODEX_THREAD_ID": "1"}, False),
+    ],
+)
+def test_a_command_is_refused_in_a_shell_that_is_known_to_be_a_subagent_s(sandbox, variables, is_refused):
+    env = {"TEAM_NAME": "bo", "TEAM_INSIDE": "bo"} | variables
+    done = sandbox.run(["team", "join", "--about", "Runs one errand"], env=env)
+    assert (done.returncode, "Only the main agent" in done.stderr) == (3 if is_refused else 0, is_refused)
 
 
 @pytest.mark.long_repeats
@@ -45,7 +111,7 @@ def test_a_subagent_that_never_ends_is_counted_and_is_stopped_by_a_cancel_or_a_c
     model.always("bo", play)
     agents.team.pause()
     task = ana.ask("bo", "Delegate this.", "task")
-    own_steps = [spawn(bo.harness), call("team_reply", id=task.id, kind="update", body="It runs.")]
+    own_steps = [SPAWNS[bo.harness], call("team_reply", id=task.id, kind="update", body="It runs.")]
     agents.team.pause(False)
     agents.when(lambda: (spent := agents.team.show(task.id).spent) and spent.tokens > 3 * STEP_TOKENS, "its tokens")
     if stop == "cap":
