@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -18,6 +19,7 @@ from rig.agents import reply
 from rig.project import Project
 from teammates import Member
 from teammates.commands import parsing
+from teammates.host import unused
 from teammates.launch import conversations
 
 PAGE = (ROOT / "docs/workers.md").read_text()
@@ -135,6 +137,32 @@ def test_a_worker_that_has_had_no_message_is_started_once(wrens, model, name):
     wrens.run("down")
     assert wrens.up() == {"bo": "started"}
     assert re.findall("Starting bo.*", wrens.log("bo")) == ["Starting bo."] * 2
+
+
+@pytest.mark.long
+@pytest.mark.network
+def test_a_worker_keeps_a_conversation_that_it_was_given_though_it_has_had_no_message_there(wrens, model):
+    sandbox, folder = wrens.sandbox, wrens.sandbox.folder("bo")
+    harnesses.make_default(sandbox, model, "bo", folder)
+    (folder / "persona.yaml").write_text("harness: pi\n")
+    model.script("bo", "Noted.", reply())
+    sandbox.run(["pi", "--print", "Remember the word heron."], cwd=folder)
+    wrens.run("up", "bo", "--headless", "--", "--continue")
+    wrens.run("down")
+    wrens.run("up", "bo", "--headless", "--", "--no-themes")
+    wrens.ask("bo", "Which word was it?")
+    assert "heron" in model.wait("bo", "Which word was it?").text
+
+
+def test_the_mark_of_an_unused_conversation_says_nothing_of_another(tmp_path):
+    """The team may have been restored to a time when the member had that other one, or a start may have failed."""
+    root = str(tmp_path)
+    bo = SimpleNamespace(name="bo", team=SimpleNamespace(root=root))
+    unused.note_start(root, "bo", is_new=True)
+    assert not unused.is_marked(root, "bo", "old")
+    unused.note_seat(bo, "new", is_headless=True)
+    unused.note_seat(bo, "old", is_headless=True)
+    assert [unused.is_marked(root, "bo", session) for session in ("old", "new")] == [False, True]
 
 
 ODD_TMUX = """

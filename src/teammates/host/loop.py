@@ -53,7 +53,7 @@ class HostLoop(Seat):
 
     def _seat_taken(self, agent: Agent) -> None:
         self._conversation = Conversation()
-        unused.note_seat(agent, self.adapter.is_headless)
+        unused.note_seat(agent, self.session, self.adapter.is_headless)
         if self.adapter.is_headless:
             self._jobs = Jobs(agent)
             self._guarded(agent.withdraw_permission_questions)

@@ -15,11 +15,17 @@ def resume_words(team: Team, name: str, harness: str, args: Sequence[str]) -> li
     """There are none if the harness cannot resume or has saved nothing, or the user's `args` choose a conversation."""
     resume = catalog.harness_of(harness).resume
     session = team.session_of(name)
-    if not (resume and session) or unused.is_marked(team.root, name):
+    if not (resume and session) or unused.is_marked(team.root, name, session):
         return []
-    words = resume(session)
-    choosing = {*_CHOOSE_ONE, *_SHORT_FORMS.get(harness, ()), *map(_option_in, words[:1])}
-    return [] if choosing.intersection(map(_option_in, args)) else list(words)
+    return [] if is_chosen(harness, args) else list(resume(session))
+
+
+def is_chosen(harness: str, args: Sequence[str]) -> bool:
+    """Whether these arguments say which conversation the harness is to have."""
+    resume = catalog.harness_of(harness).resume
+    own_words = resume("ID")[:1] if resume else []
+    choosing = {*_CHOOSE_ONE, *_SHORT_FORMS.get(harness, ()), *map(_option_in, own_words)}
+    return not choosing.isdisjoint(map(_option_in, args))
 
 
 def _option_in(word: str) -> str:

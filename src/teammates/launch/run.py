@@ -10,10 +10,11 @@ from teammates.commands.context import Context
 from teammates.commands.persona import Persona
 from teammates.harnesses import catalog, restricting
 from teammates.harnesses.entry import Launch, Start
+from teammates.host import unused
 from teammates.host.assignment import Assignment
 from teammates.host.joining import JoinAs, persona_in
 from teammates.host.shell import prepared_team, warn
-from teammates.launch import environment, neighbours
+from teammates.launch import conversations, environment, neighbours
 from teammates.launch.inspecting import inspect_once
 from teammates.launch.reserving import reserve_name, with_persona
 from teammates.protocol.errors import TeamError
@@ -84,6 +85,8 @@ def _execute(assignment: Assignment, persona: Persona, headless: bool, args: lis
         _change_environment(environment.of_worktree(assignment, program))
     launch = _call(start, assignment, persona, [*restricting.arguments(persona, assignment.harness), *args])
     _change_environment(launch.env)
+    is_new = headless and not conversations.is_chosen(assignment.harness, args)
+    unused.note_start(f"{assignment.home}/{assignment.team}", assignment.name, is_new)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited
     try:
         os.execvp(launch.argv[0], launch.argv)
