@@ -28,8 +28,8 @@ def budget(
         raise Usage("usage", "Put a + before both amounts, or before neither.")
     roster = ctx.team.roster()
     people = {HUMAN, *(profile.name for profile in roster if profile.human)}
-    if member is None and not all and ctx.member.name not in people:
-        member = ctx.member.name
+    if member is None and not all and ctx.reader.name not in people:
+        member = ctx.reader.name
     caps = cost_cap(cost), token_cap(tokens)
     elsewhere = {profile.name for profile in roster if not (profile.local or profile.is_managed)}
     whose = ctx.team.profile(member) if member and caps != (None, None) else None

@@ -15,6 +15,7 @@ from teammates.system import ancestors, bells, prompts, terminals, users
 
 _IN_AN_AGENT = "TEAM_INSIDE"
 _SUBAGENT_OF = "TEAM_SUBAGENT_OF"  # OpenCode's adapter sets it to the member's name
+_CODEX_SESSION = "CODEX_SESSION_ID"  # the thread of the main agent
 _IN_A_WORKTREE = ("TEAM_CHECK", "TEAM_SETUP")  # both run agents' code; the value is the folder
 # An agent that joins by itself was started with none of those. These are the names of such processes.
 _HARNESSES = ("pi", "pi-rpc", "claude", "codex", "opencode", "gemini")
@@ -27,6 +28,7 @@ _SET_BY_HARNESSES = (
 )
 
 MARKS_OF_AGENTS = (_IN_AN_AGENT, *_IN_A_WORKTREE, *_SET_BY_HARNESSES)
+MARKS_OF_SUBAGENTS = (_SUBAGENT_OF, _CODEX_SESSION)  # a member that a subagent has started must not inherit these
 
 _TAKING_KEYS = ("top", "open")  # what these commands are then given counts as typed
 # These commands overrule the guard or other members, whatever name they are run under, or show what only people read.
@@ -134,7 +136,8 @@ def _is_another_host(pid: int) -> bool:
 def _parent_of_subagent() -> str:
     """The member whose subagent has this shell, if that can be told. In Codex, a subagent has a thread of its own."""
     thread = os.environ.get("CODEX_THREAD_ID")
-    has_own_thread = thread is not None and thread != os.environ.get("CODEX_SESSION_ID", thread)
+    main_thread = os.environ.get(_CODEX_SESSION)
+    has_own_thread = thread and main_thread and thread != main_thread
     return os.environ.get(_IN_AN_AGENT if has_own_thread else _SUBAGENT_OF, "")
 
 

@@ -88,11 +88,17 @@ class Context:
 
     @property
     def member(self) -> Member:
+        if not self._borrowed:
+            self.caller.check_is_no_subagent_of(self.reader.name)
+        return self.reader
+
+    @property
+    def reader(self) -> Member:
+        """The member, for a command that changes nothing. Its subagents may run those."""
         if self._member is None:
             member = Member(self.name, self.team, join=False, hints=True)
             if self.caller.is_agent and self.is_person(member.name):
                 raise callers.refusal(f"act as {member.name}")
-            self.caller.check_is_no_subagent_of(member.name)
             self._member = member
         return self._member
 

@@ -21,7 +21,7 @@ def roster(ctx: Context) -> Output:
 
 
 def status(ctx: Context) -> Output:
-    summary = ctx.member.status()
+    summary = ctx.reader.status()
     link = None
     if summary.networked:
         from teammates.commands import network

@@ -42,7 +42,7 @@ def peer(ctx: Context, action: str, name: str) -> Output:
 
 
 def _lines(ctx: Context, members: list[Profile]) -> str:
-    summary = ctx.member.status()
+    summary = ctx.reader.status()
     now = ctx.team.now()
     lines = [
         people.dotted(member.name, _role(member, summary), people.status(member, now), people.seen(member, now))
@@ -63,8 +63,8 @@ def _role(member: Profile, summary: MemberSummary) -> str:
 
 
 def peers(ctx: Context) -> Output:
-    found = ctx.member.peers()
-    empty = people.with_step(f"{ctx.member.name} has no peers.", f"{ctx.run} discover")
+    found = ctx.reader.peers()
+    empty = people.with_step(f"{ctx.reader.name} has no peers.", f"{ctx.run} discover")
     return listed(ctx, found, lambda: _lines(ctx, found), empty)
 
 

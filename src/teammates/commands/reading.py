@@ -50,7 +50,7 @@ def inbox(ctx: Context, limit: int | None, **filters: Any) -> Output:
     if limit is None and (filters["all"] or filters["state"]):
         limit = SHOWN  # closed mail has no bound, so even a program gets only the newest
     limit = ctx.limit(limit)
-    me = ctx.member
+    me = ctx.member if filters["mark_read"] else ctx.reader
     found = me.inbox(limit=limit, mark_seen=False, **filters)
     empty = ""
     if not (found or ctx.json):
@@ -73,11 +73,11 @@ def summaries(
 
 def pending(ctx: Context, limit: int | None) -> Output:
     limit = ctx.limit(limit)
-    found = ctx.member.pending(limit)
+    found = ctx.reader.pending(limit)
     step = "reply ID TEXT"
     if any(map(views.needs_verdict, found)):
         step += f"; for a review, {ctx.run} diff ID and then {ctx.run} reply ID --kind approve|changes TEXT"
-    empty = "" if found else _mail_goes_to_owner(ctx) or f"Nothing is pending for {ctx.member.name}."
+    empty = "" if found else _mail_goes_to_owner(ctx) or f"Nothing is pending for {ctx.reader.name}."
     return summaries(ctx, found, empty, limit, step)
 
 
@@ -85,7 +85,7 @@ def _mail_goes_to_owner(ctx: Context) -> str | None:
     """On a machine that has an owner, an empty list must not say that nothing waits for the person."""
     owner = ctx.team.name_of_human()
     profile = ctx.team.profile(owner) if owner else None
-    if profile is None or profile.local or not ctx.is_person(ctx.member.name):
+    if profile is None or profile.local or not ctx.is_person(ctx.reader.name):
         return None
     return line(f"Nothing is here. Mail to human goes to {profile.name} on {profile.machine}, so look there.", 500)
 
@@ -94,7 +94,7 @@ def show(ctx: Context, id: str) -> Output:
     message = ctx.team.show(id)
     for_model = ctx.is_read_by_model
     is_nameless = for_model and not (ctx.name or os.environ.get("TEAM_NAME"))  # as is the shell of an MCP client
-    step = people.next_step(message, ctx.run, None if is_nameless else ctx.member.name, is_shown=True)
+    step = people.next_step(message, ctx.run, None if is_nameless else ctx.reader.name, is_shown=True)
     evidence = people.evidence(message, whole=True, for_model=for_model)
     endings = [people.ending(reply, for_model) for reply in _closing_replies(ctx.team, message)]
     return Output(message, tones.joined("\n\n", [evidence, *endings, step]))
@@ -109,7 +109,7 @@ def _closing_replies(team: Team, request: Message) -> Iterator[Message]:
 
 def tasks(ctx: Context, limit: int | None, since: str | None, mine: bool) -> Output:
     limit = ctx.limit(limit)
-    found = ctx.team.tasks(ctx.member.name if mine else None, limit, since=since_of(ctx, since))
+    found = ctx.team.tasks(ctx.reader.name if mine else None, limit, since=since_of(ctx, since))
     empty = people.with_step("There are no tasks.", f"{ctx.run} ask NAME TEXT --kind task")
     return listed(
         ctx, found, lambda: people.task_tree(found, ctx.team.now(), answers_to(ctx.team, found)), empty, limit

@@ -42,7 +42,7 @@ def decisions(ctx: Context) -> Output:
 
 def search(ctx: Context, words: list[str], limit: int | None, **filters: Any) -> Output:
     query = " ".join(words)
-    me = ctx.member
+    me = ctx.reader
     is_person = ctx.surface == "slash" or me.status().me.human
     reader = None if is_person else me.name  # a person may read all mail, and an agent only its own
     found = ctx.team.search(query, reader=reader, limit=_FOUND if limit is None else limit, **filters)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from teammates.api.agent import Agent
 from teammates.commands import tools
+from teammates.commands.callers import MARKS_OF_SUBAGENTS
 from teammates.commands.context import Context
 from teammates.commands.persona import Persona
 from teammates.commands.preparing import NETWORK_VARIABLES, check_join, preparing, read_invite
@@ -124,7 +125,8 @@ class Seat:
         name = self.agent.name if self.agent else None
         team = self.agent.team.name if self.agent else None
         only_for_the_join = dict.fromkeys((*NETWORK_VARIABLES, "TEAM_LABELS"))  # the token and the URL are secrets
-        return only_for_the_join | {"TEAM_CHANNEL": team, "TEAM_NAME": name, INSIDE: name}
+        inherited = dict.fromkeys(MARKS_OF_SUBAGENTS if self.agent else ())
+        return only_for_the_join | inherited | {"TEAM_CHANNEL": team, "TEAM_NAME": name, INSIDE: name}
 
     def fileno(self) -> int | None:
         """What to wait on. It changes at `seat_changed`."""

@@ -4,6 +4,7 @@ import os
 import shutil
 
 from teammates.api.team import Team
+from teammates.commands.callers import MARKS_OF_SUBAGENTS
 from teammates.commands.preparing import NETWORK_VARIABLES
 from teammates.host.assignment import Assignment
 from teammates.host.joining import INSIDE, KEPT_PERSONA
@@ -19,6 +20,7 @@ def of_member(assignment: Assignment) -> Changes:
     """The agent's shell speaks as the member. What was meant only for the join, such as the token, is removed."""
     return {
         **dict.fromkeys(NETWORK_VARIABLES),
+        **dict.fromkeys(MARKS_OF_SUBAGENTS),
         "TEAM_LABELS": None,
         "TEAM_HOME": assignment.home,
         "TEAM_CHANNEL": assignment.team,
