@@ -35,6 +35,16 @@ export function register(on) {
 }
 """
 
+SLOW_MOD = """
+export function register(on) {
+  on("command.run", { command: "team-join" }, async ($, e, next) => {
+    const result = await next(e);
+    await $.clock.sleep(1000);
+    return result;
+  });
+}
+"""
+
 
 def start(agents, way, *args, settings=None, has_policy=False):
     """`way` is `run` for `team run`, or `plain` for a Claude Code that joins from inside."""
@@ -157,3 +167,34 @@ def test_the_step_after_a_compaction_in_mid_run_has_the_brief_and_the_request(ag
             ]
         step.release()
     assert [it.event for it in agents.team.events(last)].count("compacted") == 1
+
+
+def filling(step):
+    """After this step, Claude Code compacts the conversation before it calls the model again."""
+    step.input_tokens = 990_000
+    return step
+
+
+@pytest.mark.parametrize("way", ["run", "plain"])
+def test_mail_that_a_compaction_overtakes_reaches_the_next_step_once(agents, model, way):
+    """The first compaction keeps the last messages. The second does so only in the plain one's longer conversation."""
+    ana, bo = agents.member("ana"), start(agents, way)
+    model.script("bo", lambda request: filling(reply()(request)))
+    agents.reaches(ana.ask("bo", "Are you there?"), "answered")
+    agents.becomes("bo", "idle")
+    first, second = Gate(filling(call("team_roster"))), Gate()
+    model.script("bo", "<summary>Nothing much.</summary>", first, "<summary>Even less.</summary>", second)
+    ana.tell("bo", "Use tabs.")
+    ana.ask("bo", "Paint it teal.", "task")
+    read = first.wait().system + first.request.text
+    assert [read.count(it) for it in ("Nothing much.", "You are bo on", "| Paint it teal.", "| Use tabs.")] == [1] * 4
+    ana.tell("bo", "Mind the cat.", priority="urgent")
+    bo.wait_for_host()
+    first.release()
+    read = second.wait().system + second.request.text
+    assert [read.count(it) for it in ("Even less.", "You are bo on", "| Paint it teal.", "| Mind the cat.")] == [1] * 4
+
+
+def test_a_plain_one_gets_its_mail_though_another_mod_is_slow_to_let_the_join_end(agents, sandbox):
+    start(agents, "plain", *claude.add_mod(sandbox, "slow", SLOW_MOD))
+    assert "| And now?" in whole_conversation(agents, agents.member("ana"))

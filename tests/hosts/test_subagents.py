@@ -1,5 +1,6 @@
 """A subagent is no member. What it spends is counted, and it ends with the work that it was for."""
 
+import re
 import time
 from contextlib import closing
 
@@ -7,10 +8,18 @@ import pytest
 
 from demo.model import Gate, call
 from demo.sandbox import until
-from rig.agents import EVERY_HEADLESS, INTERACTIVE, Agent, abilities_of
+from hosts.wrens import wrens as wrens
+from rig.agents import EVERY_HEADLESS, INTERACTIVE, PROMPTS, Agent, abilities_of
+from rig.tmux import Terminal
 from teammates import Member, Team
 from teammates.api.agent import Agent as HostedMember
+from teammates.commands import parsing
+from teammates.commands.context import Context
+from teammates.commands.run import run
+from teammates.commands.spec import Call
+from teammates.harnesses.claude import plugin
 from teammates.host.subagents import Subagents
+from teammates.protocol.errors import TeamError
 
 STEP_TOKENS = 10_000
 QUIET_SECONDS = 1.5  # a subagent that runs makes several calls in each second
@@ -62,7 +71,7 @@ def test_a_subagent_speaks_as_its_member_only_where_the_catalog_says(agents, mod
     (bo.folder / "say.sh").write_text('team tell ana "$1"; team join --about "$1"')
     own_steps = [bo.shell("sh say.sh member"), SPAWNS[bo.harness]]
     by_tool = call("team_send", to="ana", kind="note", body="tool")
-    errand = [by_tool, bo.shell("team tell ana command"), bo.shell("sh say.sh script"), end]
+    errand = [by_tool, *map(bo.shell, ["team tell ana command", "sh say.sh script", "team pending"]), end]
     model.always("bo", play)
     ana.tell("bo", "Delegate this.", "decision")
     until(is_over, lambda: model.describe("bo")[-3000:])
@@ -71,6 +80,7 @@ def test_a_subagent_speaks_as_its_member_only_where_the_catalog_says(agents, mod
     heard = {message.body for message in agents.team.history() if message.sender == "bo"}
     assert {way: way not in heard for way in is_barred} == is_barred, end.request.text[-1500:]
     assert end.request.text.count("Only the main agent is on the team") >= sum(is_barred.values())
+    assert "Nothing is pending for bo" in end.request.text
     assert ("member" in heard, agents.team.profile("bo").about) == (True, "member" if is_barred["script"] else "script")
 
 
@@ -82,12 +92,57 @@ def test_a_subagent_speaks_as_its_member_only_where_the_catalog_says(agents, mod
         ({"CODEX_THREAD_ID": "2", "CODEX_SESSION_ID": "1"}, True),
         ({"CODEX_THREAD_ID": "1", "CODEX_SESSION_ID": "1"}, False),
         ({"CODEX_THREAD_ID": "1"}, False),
+        ({"CODEX_THREAD_ID": "1", "CODEX_SESSION_ID": ""}, False),
     ],
 )
 def test_a_command_is_refused_in_a_shell_that_is_known_to_be_a_subagent_s(sandbox, variables, is_refused):
     env = {"TEAM_NAME": "bo", "TEAM_INSIDE": "bo"} | variables
     done = sandbox.run(["team", "join", "--about", "Runs one errand"], env=env)
     assert (done.returncode, "Only the main agent" in done.stderr) == (3 if is_refused else 0, is_refused)
+
+
+def test_a_subagent_may_read_and_claude_code_s_mod_knows_each_command_that_it_may_not_run(tmp_path, monkeypatch):
+    def is_refused(line):
+        command, arguments = parsing.parse(line.split())
+        own = {arg.key: arguments[arg.key] for arg in command.args}
+        try:
+            run(Call(command, own), Context("cli", "t", "bo", home=str(tmp_path)))
+        except TeamError as error:
+            return error.code == "subagent"
+        return False
+
+    with closing(Team("t", str(tmp_path), create=True)) as team, Member("bo", team), Member("ana", team) as ana:
+        id = ana.ask("bo", "Why?").id
+    monkeypatch.setenv("TEAM_SUBAGENT_OF", "bo")
+    reading = [f"show {id}", "inbox", "pending", "tasks --mine", "search why", "status", "peers", "discover", "budget"]
+    acting = ["ask ana x", "tell ana x", "reply x", f"resolve {id} x", f"cancel {id}", f"retry {id}", f"wait {id}"]
+    acting += ["recv", "join", "leave", "label add x", "auto off", "attach ana", "detach ana", "peer add ana"]
+    acting += ["share on", "watch add ana", "land", "claim x", "release"]
+    assert list(filter(is_refused, [*reading, *acting, "inbox --mark-read"])) == [*acting, "inbox --mark-read"]
+    listed = re.search(r"ACTING = (.*?);", plugin.files()["hooks/claude/shell.js"], re.DOTALL)[1]
+    assert set(re.findall(r"\w+", listed)) == {"plan", *(line.split()[0] for line in acting)}
+
+
+@pytest.mark.long_repeats
+def test_a_member_that_a_subagent_has_started_is_no_subagent(wrens):
+    wrens.up("bo", "--headless", env={"TEAM_SUBAGENT_OF": "bo", "CODEX_THREAD_ID": "2", "CODEX_SESSION_ID": "1"})
+    assert wrens.value("bo", "os.system('team tell lead hello')") == "0"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("harness", ["claude", "opencode"])
+def test_an_agent_that_joins_from_inside_is_no_subagent_whoever_has_started_it(agents, model, harness):
+    ana, bo = agents.member("ana"), Agent(agents, harness, start=False)
+    agents.sandbox.team("setup", harness)
+    (bo.folder / "say.sh").write_text("team tell ana hello")
+    env = bo.env | {"CODEX_THREAD_ID": "2", "CODEX_SESSION_ID": "1"}
+    bo.terminal = Terminal(agents.sandbox, [harness, *bo.args], cwd=bo.folder, env=env)
+    bo.terminal.wait(PROMPTS[harness])
+    joining = [] if harness == "claude" else [call("team_join", team="local", name="bo")]
+    model.script("bo", *joining, bo.shell("sh say.sh"), end := Gate())
+    bo.prompt("/team-join local bo" if harness == "claude" else "Join the team.")
+    end.wait()
+    assert [message.body for message in ana.inbox()] == ["hello"]
 
 
 @pytest.mark.long_repeats

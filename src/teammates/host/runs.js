@@ -39,6 +39,15 @@ export class Runs {
     await joined;
   }
 
+  /**
+   * Another conversation has the seat. Open requests come again, unless it `remembers` them.
+   * @param {string | null} session
+   */
+  newSession(session, remembers = false) {
+    if (!remembers) this.#lastSeen = [];
+    this.#pipe.tell("new_session", { session, remembers });
+  }
+
   /** @param {{ byHuman: boolean }} options */
   started({ byHuman }) {
     this.#pipe.tell("run_started", { by_human: byHuman });

@@ -7,6 +7,14 @@ let lastCount = 0;
 /** @type {string | undefined} How the conversation began when the person typed /compact. */
 let beginning;
 
+/**
+ * Only its words say so. If those change, mail is repeated where it need not be, and none is lost.
+ * @param {readonly object[]} summary
+ */
+export function keepsLastMessages(summary) {
+  return /messages after this summary.{0,99}kept verbatim/.test(JSON.stringify(summary));
+}
+
 /** The conversation is another, or its compaction is known of. */
 export function forgetConversation() {
   lastCount = 0;

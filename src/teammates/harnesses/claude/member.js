@@ -6,6 +6,7 @@
 
 import { Pipe } from "../../host/pipe.js";
 import { Runs } from "../../host/runs.js";
+import { runCommand } from "./commands.js";
 import { forgetConversation } from "./compactions.js";
 import { Dialogs } from "./dialogs.js";
 import { stopJobs } from "./jobs.js";
@@ -119,7 +120,7 @@ export async function joinAsTyped($, options) {
   reportReadiness();
   const joined = join($, { options });
   await pipe.within(HOOK_MS, joined);
-  $.clock.after(0, () => joined.then(() => introduce($))); // no command can be run from inside another
+  $.clock.after(0, () => joined.then(() => introduce($)));
 }
 
 /**
@@ -130,7 +131,7 @@ async function introduce($) {
   const session = await $.session.id();
   if (state.member && !obstacle && !introduced.has(session)) {
     introduced.add(session);
-    await $.command.run({ command: INTRODUCTION }).catch(() => obstruct($, NOT_SHOWN));
+    await runCommand($, INTRODUCTION).catch(() => obstruct($, NOT_SHOWN));
   }
   isJoining = false;
   reportReadiness();
@@ -241,6 +242,7 @@ async function equip($, { member, brief, environment }) {
   await $.env.set("TEAM_CHANNEL", environment.TEAM_CHANNEL ?? undefined);
   await $.env.set("TEAM_NAME", environment.TEAM_NAME ?? undefined);
   await $.env.set("TEAM_INSIDE", environment.TEAM_INSIDE ?? undefined);
+  if (member) await $.env.set("CODEX_SESSION_ID", undefined);
   await $.env.set("TEAM_MODE", undefined);
   await $.env.set("TEAM_URL", undefined);
   await $.env.set("TEAM_TOKEN", undefined);
@@ -274,7 +276,7 @@ export async function reportSession($, session) {
   prompts.conversationChanged();
   usage = new Usage(pipe, (await $.session.usage()).cost?.usd);
   if (state.isPlain && state.member) await moveTo($, session);
-  pipe.tell("new_session", { session });
+  runs.newSession(session);
 }
 
 /**
@@ -298,12 +300,16 @@ export function reportCompaction() {
   pipe.tell("compacted", {});
 }
 
-/** The turn goes on with the summary alone, which may have lost the brief and the request. Gives what to add to it. */
-export async function reportCompactionInTurn() {
+/**
+ * The turn goes on with a summary, which may have lost the brief, the request and the latest mail. Gives what to add.
+ * @param {boolean} keepsLastMessages
+ */
+export async function reportCompactionInTurn(keepsLastMessages) {
   const brief = lastBrief;
   reportCompaction();
   lastBrief = brief;
-  return [brief, await takeMail({ byHuman: false })].filter(Boolean).join("\n\n");
+  const text = await takeMail({ byHuman: false });
+  return [brief, ...prompts.besideSummary(text ?? "", keepsLastMessages)].filter(Boolean).join("\n\n");
 }
 
 // Mail
@@ -357,6 +363,7 @@ async function takeMail(options) {
 export async function withMail($, carrier, options) {
   const text = await takeMail(options);
   if (!text) return carrier;
+  prompts.rides(text);
   if (!state.isHeadless) $.ui.log(text);
   return withContext(carrier, text);
 }

@@ -10,7 +10,7 @@
 
 import { toolCall } from "../../host/pipe.js";
 import { NOT_FOR_SUBAGENTS } from "../../host/runs.js";
-import { expectCompaction, hasCompactedAsTyped, hasShrunk } from "./compactions.js";
+import { expectCompaction, hasCompactedAsTyped, hasShrunk, keepsLastMessages } from "./compactions.js";
 import { FAILURES, lastError } from "./errors.js";
 import { hasJobs, noteNotice, noteResult, stopIfLeftRunning } from "./jobs.js";
 import {
@@ -32,8 +32,9 @@ import {
   withContext,
   withMail,
 } from "./member.js";
+import { speaksAs } from "./shell.js";
 import { Step } from "./step.js";
-import { descriptions, isTeamTool, runsTeamCommand, TOOL_PREFIX } from "./tools.js";
+import { descriptions, isTeamTool, TOOL_PREFIX } from "./tools.js";
 
 /** @typedef {{ deny: string, result?: undefined, isError?: undefined }} Denial */
 
@@ -106,14 +107,8 @@ function hookWhatTheGuardSkips(on) {
 
   on("session.compact", async (_, e, next) => {
     const result = await next(e);
-    if (e.agentId !== undefined || e.trigger === "precompute" || !result.messages) return result;
-    if (!state.turnId || e.trigger !== "auto") {
-      reportCompaction();
-      return result;
-    }
-    const text = await reportCompactionInTurn();
-    if (!text) return result;
-    return { ...result, messages: [...result.messages, { role: "user", text, toolUses: [] }] };
+    if (e.agentId === undefined && e.trigger !== "precompute" && result.messages && !state.turnId) reportCompaction();
+    return result;
   });
 
   on("classic.StopFailure", (_, e, next) => {
@@ -142,11 +137,11 @@ function hookSession(on) {
     return result;
   });
 
-  // This does the work of our hook on `session.compact`, where that is not called.
+  // If we added to the messages of `session.compact` instead, those that are kept would lose the mail that rides on them.
   on("session.append", { door: "compaction" }, async (_, e, next) => {
     const isSummary = e.message.type === "user" && e.agentId === undefined;
-    if (hasNoGuard || !isSummary || !state.member || !state.turnId) return next(e);
-    const text = await reportCompactionInTurn();
+    if (!isSummary || !state.member || !state.turnId) return next(e);
+    const text = await reportCompactionInTurn(keepsLastMessages(e.message.content));
     if (!text) return next(e);
     return next({ ...e, message: { ...e.message, content: [...e.message.content, { type: "text", text }] } });
   });
@@ -184,7 +179,10 @@ function hookTurns(on) {
     }
     await refreshTools($);
     const entered = await next(await withMail($, e, { byHuman: true }));
-    if (entered.drop && !state.turnId) runs.ended({ outcome: "aborted" });
+    if (entered.drop && !state.turnId) {
+      prompts.forgetUnanswered();
+      runs.ended({ outcome: "aborted" });
+    }
     return entered;
   });
 
@@ -213,8 +211,11 @@ function hookTurns(on) {
       return { turnId: e.turnId, index: e.index, answer: CUT_SHORT, toolUses: [], stopReason: "end_turn", usage: null };
     }
     const result = yield* next(e);
-    if (e.agentId === undefined) step.answered(result?.toolUses ?? []);
-    if (e.agentId === undefined && result?.answer) pipe.tell("said", { text: result.answer });
+    if (e.agentId === undefined) {
+      step.answered(result?.toolUses ?? []);
+      if (result?.toolUses?.length || result?.stopReason === "end_turn") prompts.forgetUnanswered();
+      if (result?.answer) pipe.tell("said", { text: result.answer });
+    }
     usage.report(result?.usage, (await $.session.usage()).cost?.usd);
     return result;
   });
@@ -235,6 +236,7 @@ function hookTurns(on) {
       runs.ended({ outcome: "ok", text: e.answer, background });
     }
     prompts.forgetHanded();
+    prompts.forgetUnanswered();
     if (state.turnId === e.turnId) state.turnId = undefined;
     turnError = undefined;
     hasBackgroundWork = undefined;
@@ -253,7 +255,7 @@ function hookTools(on) {
   });
 
   on("tool.call", async ($, e, next) => {
-    const speaksAsMember = isTeamTool(e.tool) || (state.member && runsTeamCommand(e));
+    const speaksAsMember = isTeamTool(e.tool) || (state.member && speaksAs(state.member.name, e));
     if (speaksAsMember && e.agentId !== undefined) return { deny: NOT_FOR_SUBAGENTS.text };
     const { turnId } = state;
     const result = await unlessClaimed(e, async () =>

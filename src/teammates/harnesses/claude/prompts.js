@@ -13,12 +13,15 @@
  */
 
 const FRAME = /^\[team \w+ id=([\w-]+)/;
+const NEWS = "[team news";
 const LAST_MESSAGES = 20; // among which a prompt is looked for
 
 export class Prompts {
   #runs;
   /** @type {Set<Prompt>} */
   #unread = new Set();
+  /** @type {string[]} The mail that has joined the conversation since the model last answered. */
+  #unanswered = [];
 
   /** @param {Runs} runs */
   constructor(runs) {
@@ -62,6 +65,28 @@ export class Prompts {
     return added.join("\n\n");
   }
 
+  /** @param {string} text Mail that rides on a person's prompt, or on a tool's result. */
+  rides(text) {
+    this.#unanswered.push(text);
+  }
+
+  /** The model has answered, or its turn is over. */
+  forgetUnanswered() {
+    this.#unanswered = [];
+  }
+
+  /**
+   * What to add to a compaction's summary, so that the next model call has all of its mail, and none of it twice.
+   * @param {string} text What the team sends after a compaction. It repeats the request under way.
+   * @param {boolean} keepsLastMessages Or else only the model that wrote the summary has read the latest mail.
+   */
+  besideSummary(text, keepsLastMessages) {
+    this.hand();
+    const latest = this.#unanswered.flatMap((text) => partsOf({ text })).filter((part) => !part.startsWith(NEWS));
+    const added = partsOf({ text }).filter((part) => !latest.some((it) => idOf(it) && idOf(it) === idOf(part)));
+    return [...added, ...(keepsLastMessages ? [] : new Set(latest))].filter(Boolean);
+  }
+
   /** Each host counts its mail anew. */
   hostChanged() {
     for (const { mail } of this.#unread) mail.number = 0;
@@ -70,6 +95,7 @@ export class Prompts {
   /** A prompt that is on its way outlasts its conversation, but what was added beside it does not. */
   conversationChanged() {
     this.forgetHanded();
+    this.forgetUnanswered();
     for (const prompt of this.#unread) prompt.mail = { ...prompt.submitted, number: prompt.mail.number };
   }
 
@@ -78,6 +104,7 @@ export class Prompts {
     for (const prompt of this.#at("taken")) {
       prompt.stage = "handed";
       this.#runs.handed(prompt.mail);
+      this.#unanswered.push(prompt.mail.text);
     }
   }
 
@@ -111,10 +138,15 @@ export class Prompts {
 
 /**
  * Its frames, notes and news. Each line of a teammate's is quoted, so none of these has an empty line.
- * @param {Mail} mail
+ * @param {{ text: string }} mail
  */
 function partsOf({ text }) {
   return text.split("\n\n");
+}
+
+/** @param {string} part */
+function idOf(part) {
+  return FRAME.exec(part)?.[1];
 }
 
 /**
@@ -122,6 +154,6 @@ function partsOf({ text }) {
  * @param {string} part
  */
 function identityOf(part) {
-  const id = FRAME.exec(part)?.[1];
+  const id = idOf(part);
   return id ? id + part.slice(part.indexOf("\n")) : part;
 }

@@ -1,11 +1,10 @@
 // Offers the team's tools to the model, and finds out whether it really has them.
 
-/** @import { EngineInterface, ToolCallInput } from "claude-code" */
+/** @import { EngineInterface } from "claude-code" */
 /** @import { Tool } from "../../host/pipe_schema" */
 
 export const TOOL_PREFIX = "mcp__team__";
 const NEEDED = ["team_reply", "team_send"];
-const TEAM_COMMAND = /(^|[;&|(\n])\s*team\s+-*[a-z]/;
 
 // Each of these is a cause and its cure, in the 200 characters that a status may have.
 const NAME_IS_TAKEN =
@@ -25,22 +24,6 @@ export const descriptions = new Map();
 /** @param {string} tool */
 export function isTeamTool(tool) {
   return descriptions.has(tool);
-}
-
-/**
- * A subagent's shell has the same variables as its member's. So we go by the command, and cannot see into a script.
- * @param {ToolCallInput} call
- */
-export function runsTeamCommand(call) {
-  return call.tool === "Bash" && TEAM_COMMAND.test(withoutText(String(call.command)));
-}
-
-/**
- * Leaves out what is quoted, and all from a here-document on.
- * @param {string} command
- */
-function withoutText(command) {
-  return command.replace(/\\.|'[^']*'|"(\\.|[^"\\])*"|<<.*/gs, "_");
 }
 
 /**

@@ -73,7 +73,7 @@ export class Adapter {
     this.#client = client;
     this.#pipe = new Pipe((output) => spawnHost(settings.argv, output), after);
     this.#runs = new Runs(this.#pipe);
-    this.#session = new Session(client, this.#pipe, settings);
+    this.#session = new Session(client, this.#runs, settings);
     this.#observer = new Observer(this.#pipe, this.#runs, this.#session);
     this.#settings = settings;
     const tools = settings.tools.filter(({ name }) => !settings.isPlain || name === "team_join");
@@ -120,11 +120,11 @@ export class Adapter {
 
       "shell.env": async ({ sessionID }, output) => {
         const { member } = this.#membership;
-        if (member && sessionID && (await this.#isSubagent(sessionID))) output.env.TEAM_SUBAGENT_OF = member.name;
         if (!this.#settings.isPlain) output.env.TEAM_HOST = "";
         else if (member) {
           for (const [name, value] of Object.entries(this.#membership.environment)) output.env[name] = value ?? "";
         }
+        if (member && sessionID && (await this.#isSubagent(sessionID))) output.env.TEAM_SUBAGENT_OF = member.name;
       },
 
       "chat.message": ({ sessionID }, { message, parts }) => this.#onMessage(sessionID, message, parts),

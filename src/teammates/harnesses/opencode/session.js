@@ -1,6 +1,6 @@
 // The OpenCode session that has the seat: finding it, showing it, and putting mail into it.
 
-/** @import { Pipe } from "../../host/pipe.js" */
+/** @import { Runs } from "../../host/runs.js" */
 /** @import { Mail } from "../../host/pipe_schema" */
 /** @import { Client, Part, Responder, Response, Settings } from "./opencode" */
 
@@ -16,17 +16,17 @@ export class Session {
   /** @type {Map<string, boolean>} The sessions of its subagents, and whether each is at work. */
   subagents = new Map();
   #client;
-  #pipe;
+  #runs;
   #settings;
 
   /**
    * @param {Client} client
-   * @param {Pipe} pipe
+   * @param {Runs} runs
    * @param {Settings} settings
    */
-  constructor(client, pipe, settings) {
+  constructor(client, runs, settings) {
     this.#client = client;
-    this.#pipe = pipe;
+    this.#runs = runs;
     this.#settings = settings;
   }
 
@@ -41,14 +41,14 @@ export class Session {
    */
   follow(id) {
     if (id === this.id) return;
-    this.#pipe.tell("new_session", { session: id, remembers: this.id === undefined });
+    this.#runs.newSession(id, this.id === undefined);
     this.subagents.clear();
     this.id = id;
   }
 
   /** The person has deleted the session, so the command line's choice of one no longer holds. */
   deleted() {
-    this.#pipe.tell("new_session", { session: null });
+    this.#runs.newSession(null);
     this.id = undefined;
     this.#settings = { ...this.#settings, session: null, latest: false };
   }
