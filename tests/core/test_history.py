@@ -119,7 +119,8 @@ def test_a_search_by_state_finds_each_state(local, ana, bo, cy):
     note = ana.tell("bo", "needle")
     for state, message in sent.items():
         expected = {message.id, note.id} if state == "queued" else {message.id}
-        assert {it.id for it in local.team.search("needle", kind=None, state=state) if it.sender == "ana"} == expected
+        typed = state.encode().decode()  # as from a command line, it is not the same object as any in the source
+        assert {it.id for it in local.team.search("needle", kind=None, state=typed) if it.sender == "ana"} == expected
 
 
 def test_a_long_history_is_printed_in_bounded_memory(local, tmp_path):

@@ -55,6 +55,24 @@ def test_reading_goes_on_while_the_lock_is_held(local, ana, bo, monkeypatch, tim
         assert local.state(task) == "timed_out"
 
 
+@pytest.mark.parametrize(("setting", "program"), [("networked", "teammates.net"), ("landing", "teammates.repo")])
+def test_a_read_starts_a_link_or_a_landing_queue_that_is_missing(local, ana, monkeypatch, setting, program):
+    started = []
+    monkeypatch.setattr("teammates.system.processes.detach", lambda command, *_, **__: started.append(command))
+    with local.team.engine as tx:
+        tx.db.update(tx.settings, **{setting: True}, link_ticked_at=tx.now + 60)
+    local.now += 60
+    local.team.roster()
+    assert [program in " ".join(command) for command in started] == [True, True]  # the first never came up
+
+
+def test_a_member_that_works_with_no_process_was_last_seen_when_it_last_acted(local, ana, bo):
+    ana.ask("bo", "x"), bo.recv(0), bo.close(working=True)
+    local.now += 60
+    profile = local.team.profile("bo")
+    assert (profile.status, profile.last_seen) == ("working", local.now - 60)
+
+
 def test_a_refusal_does_not_undo_the_timers_that_were_due(local, ana, bo):
     task = ana.ask("bo", "x", deadline="1m")
     local.now += 60

@@ -28,6 +28,14 @@ def test_globs_overlap_exactly_when_some_path_matches_both():
         assert globs.Comparer().overlap(one, other) == bool(matched[one] & matched[other]), (one, other)
 
 
+@pytest.mark.parametrize(
+    ("one", "other", "overlap"),
+    [("é.py", "É.py", True), ("ma?.py", "maß.py", True), ("é.py", "ü.py", False), ("docs/**", "src/é.py", False)],
+)
+def test_letters_beyond_ascii_are_compared_like_any_other(one, other, overlap):
+    assert globs.Comparer().overlap(one, other) == overlap
+
+
 def test_a_comparer_refuses_to_go_on_when_it_has_done_too_much():
     comparer = globs.Comparer()
     with pytest.raises(Refused, match="too long to compare"):

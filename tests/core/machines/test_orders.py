@@ -47,6 +47,17 @@ def test_a_cap_is_set_once_however_often_its_records_come(wire):
     assert (result.step, result.cost, costs_and_caps(wire.b)) == ("done", 5, {"bo": (0, 5)})
 
 
+@pytest.mark.parametrize("is_link", [False, True])
+def test_only_the_link_starts_a_process_for_an_order(wire, monkeypatch, is_link):
+    started = []
+    monkeypatch.setattr("teammates.system.processes.detach", lambda command, *_, **__: started.append(command[-1]))
+    if is_link:
+        wire.b.set_engines(obeys_orders=True)
+    id = give(wire.a, "restart")
+    wire.flush()
+    assert started == ([id] if is_link else [])
+
+
 def test_only_one_process_begins_an_order_and_its_result_comes_back(wire):
     id = give(wire.a, "restart")
     assert orders.begin(wire.b.team, id) is None

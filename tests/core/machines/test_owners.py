@@ -254,6 +254,12 @@ def test_removing_the_owners_machine_ends_it(wire, bo):
     assert (owner.view(wire.b.team), wire.b.state(waiting), pending(wire.b)) == (None, "failed", ["And now?"])
 
 
+def test_removing_another_machine_leaves_the_owner(wire, bo):
+    wire.remove("c", "b")
+    bo.ask("human", "May I?"), wire.flush()
+    assert pending(wire.a) == ["May I?"]
+
+
 def test_an_owner_who_has_not_been_heard_leaves_the_questions_here(wire):
     with wire.b.team.engine as tx:
         owning.set_owner(tx, "z", "z")
