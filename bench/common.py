@@ -41,6 +41,10 @@ def prose(size, rng=random):
     return " ".join(rng.choices(_WORDS, cum_weights=_WEIGHTS, k=size // 3 + 1))[:size].ljust(size, ".")
 
 
+def copy_store(folder, target):
+    return shutil.copytree(folder, target, ignore=shutil.ignore_patterns("bells"))
+
+
 def big_store(count, members=50):
     """(home, team) of a cached store in which m0, m1, … have exchanged `count` messages over the last 30 days."""
     schema = b"".join(path.read_bytes() for path in sorted(Path(database.__file__).parent.glob("migrations/*")))

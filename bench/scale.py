@@ -3,14 +3,13 @@
 import json
 import os
 import random
-import shutil
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from common import big_store, median, prose, timed
+from common import big_store, copy_store, median, prose, timed
 from teammates import Member
 
 TEAM = str(Path(sys.executable).with_name("team"))
@@ -126,10 +125,6 @@ def measure(scenes, interface, rounds):
     return {label: {command: median(found) for command, found in by.items()} for label, by in times.items()}
 
 
-def copy(home, target):
-    return shutil.copytree(home, target, ignore=shutil.ignore_patterns("bells"))
-
-
 def run(report):
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -138,7 +133,7 @@ def run(report):
             "10,000 pending": Scene(f"{folder}/pending", pending=9_990),
         }
         for count in (100_000, 1_000_000):
-            scenes[f"{count:,} messages"] = Scene(copy(big_store(count)[0], f"{folder}/{count}"), members=2)
+            scenes[f"{count:,} messages"] = Scene(copy_store(big_store(count)[0], f"{folder}/{count}"), members=2)
         os.sync()
         shapes = {f"{count} members": Scene(f"{folder}/{count}m", members=count) for count in (2, 20, 200)}
         shapes |= {f"bodies of {size:,} bytes": Scene(f"{folder}/{size}b", size=size) for size in (10_000, 1 << 20)}

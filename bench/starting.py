@@ -1,10 +1,9 @@
 """The commands that start, find and stop members, and `restore`: with one worker, and with many and a long history."""
 
-import shutil
 from contextlib import closing
 from pathlib import Path
 
-from common import big_store, median, timed
+from common import big_store, copy_store, median, timed
 from demo.model import Model
 from rig.agents import reply
 from rig.network import leave_network
@@ -40,7 +39,7 @@ def members(night, count):
 def restoring(night, messages):
     """From a folder elsewhere, which is copied; and then from the team's own archives, which are moved."""
     elsewhere = night.machine.root / "backup"
-    shutil.copytree(Path(*big_store(messages)), elsewhere, ignore=shutil.ignore_patterns("bells"))
+    copy_store(Path(*big_store(messages)), elsewhere)
 
     def restore(archive):
         return night.machine.team("restore", archive, "--team", "old")["archived"]
