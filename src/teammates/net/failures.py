@@ -1,5 +1,6 @@
 """This module decides when the failed steps of a link are worth a line in its log, and a fault in its status."""
 
+import re
 from math import inf
 
 from teammates.protocol.errors import TeamError
@@ -17,6 +18,7 @@ class Failures:
         self._count = 0
         self._last_at = -inf
         self._cause = ""
+        self._cause_is_lock = False
         self._locked_out_at = inf  # Since when every step has found the lock held.
 
     def add(self, error: Exception, now: float) -> bool:
@@ -24,19 +26,24 @@ class Failures:
 
         A step waits only briefly for the lock, so that counts once the steps have waited as long as a command would.
         """
+        cause = str(error) if isinstance(error, TeamError) else repr(error)
         if isinstance(error, Locked):
             self._locked_out_at = min(self._locked_out_at, now)
             if now - self._locked_out_at < LOCK_SECONDS:
                 return False
-        cause = str(error) if isinstance(error, TeamError) else repr(error)
+            cause = re.sub(r"for over \d+ s", f"for over {LOCK_SECONDS:.0f} s", cause)
         self._count = self._count + 1 if now - self._last_at < FAILURES_APART_SECONDS else 1
         is_news = self._count == 1 or cause != self._cause
         self._last_at = now
         self._cause = cause
+        self._cause_is_lock = isinstance(error, Locked)
         return is_news
 
     def note_success(self) -> None:
+        """One good step shows that the lock is free again. It does not show that any other cause has gone."""
         self._locked_out_at = inf
+        if self._cause_is_lock:
+            self._count = 0
 
     def lasting_cause(self, now: float) -> str:
         """Why steps keep failing, or nothing if they do not."""
