@@ -1,12 +1,14 @@
 """Whatever keeps mail from crossing the bridge is a fault for the doctor, with its cause."""
 
+import json
 import os
 import shutil
 import time
 
 import psutil
+import pytest
 
-from amq.user import User, coop_init
+from amq.user import User, coop_init, put
 from demo.sandbox import until
 from teammates import Member
 from teammates.bridges.amq import health
@@ -36,6 +38,7 @@ def test_a_stalled_or_dead_bridge_is_a_fault_until_it_is_mended(sandbox, start, 
 
         bridge.suspend()
         until(lambda: "is suspended" in faults(bo), "the suspension")
+        assert start("--root", root)["problems"] == [faults(bo)]
         with monkeypatch.context() as patch:  # a process that hangs looks like this one, except for its status
             patch.setattr(psutil, "STATUS_STOPPED", "never")
             patch.setattr(health, "STALL_SECONDS", -1)
@@ -49,6 +52,68 @@ def test_a_stalled_or_dead_bridge_is_a_fault_until_it_is_mended(sandbox, start, 
         until(lambda: "has died, so mail waits on both sides: it was killed" in faults(bo), "the death")
         sandbox.team("amq", "stop")
         assert faults(bo) == "the bridge is not running, and mail waits for it"
+        shutil.rmtree(root)
+        assert faults(bo) == "the bridge is not running, and mail waits for it"
+        bo.team.remove("alice")
+        assert faults(bo) == ""
+
+
+def test_dead_letters_that_nobody_has_dealt_with_are_problems(sandbox, start):
+    alice = User(sandbox.root / "mail", "alice")
+    with Member("bo", "default", home=sandbox.team_home) as bo:
+        bo.join()
+        start("--root", alice.root)
+        alice.send("bo", "")
+        until(lambda: alice.dead_letters("bo") and alice.drain(), "the notice")
+        assert faults(bo) == ""
+        known = set(alice.root.glob("agents/bo/dlq/new/*.md"))
+        put(alice.root / "agents/bo/inbox/new/junk.md", b"junk")
+        until(lambda: "refused a letter for bo, and could tell no sender: The file must" in faults(bo), "the fault")
+        (junk,) = set(alice.root.glob("agents/bo/dlq/new/*.md")) - known
+        junk.unlink()
+        assert faults(bo) == ""
+
+        note = bo.tell("alice", "Hello")
+        alice.bury(until(alice.new)[0], "the disk ate it")
+        until(lambda: bo.show(note.id).receipts["alice"].state == "dead", "the receipt")
+        said = sandbox.run(["team", "net", "status"]).stdout
+        assert "problem: AMQ: a message for alice is a dead letter" in said
+        assert said.endswith(f"fix: team retry {note.id[-6:]}\n")
+        bo.retry(note.id)
+        assert sandbox.team("net", "status")["problems"] == []
+
+
+@pytest.mark.network
+def test_a_root_or_an_inbox_that_may_not_be_read_is_a_fault_until_it_may(sandbox):
+    as_user = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+
+    def team(*words):
+        return json.loads(sandbox.run([*as_user, "team", "--json", *words]).stdout)
+
+    alice = User(sandbox.root / "mail", "alice")
+    with Member("bo", "default", home=sandbox.team_home) as bo:
+        bo.join()
+        bridge = psutil.Process(team("amq", "start", "--root", alice.root)["pid"])
+        folder, inbox = Folder(bo.team.root), alice.root / "agents/bo/inbox/new"
+        try:
+            bo.add_peer("alice")
+            alice.root.chmod(0)
+            bo.tell("alice", "Out")
+            until(lambda: "Permission denied" in folder.status().problem, "the cause")
+            alice.root.chmod(0o700)
+            bo.tell("alice", "Out again")
+            until(lambda: len(alice.new()) == 2 and not folder.status().problem, "the mail")
+
+            inbox.chmod(0o300)
+            (problem,) = team("net", "status")["problems"]
+            assert problem.endswith(f"Permission denied: '{inbox}'")
+            alice.send("bo", "In")
+            until(lambda: str(inbox) in folder.status().problem, "the cause")
+            inbox.chmod(0o700)
+            bo.tell("alice", "Wake up")
+            until(lambda: bo.inbox() and not faults(bo), "the mail")
+        finally:
+            bridge.kill()
 
 
 def test_mail_in_a_root_that_is_not_bridged_and_a_lost_root_are_faults(sandbox, start):

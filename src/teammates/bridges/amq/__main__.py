@@ -108,11 +108,14 @@ class Service(events.FileSystemEventHandler):
             if not self._lock.is_in_place():
                 raise TeamError("team_gone", "Its team was archived or deleted.")
             self._folder.begin_step()
-            if not os.path.samestat(os.fstat(self._agents_descriptor), os.stat(self._agents)):
-                raise TeamError("amq_gone", f"{self._agents} has been replaced.")
             try:
+                self._check_root()
                 sleep_seconds = self._do_what_is_due()
                 self.report(self._bridge.problem())
+            except PermissionError as error:
+                self.report(str(error))
+                self._swept_at = 0.0
+                sleep_seconds = limits.CRASH_CHECK_SECONDS
             except TeamError as error:
                 if error.code not in ("locked", "disk_full"):
                     raise
@@ -120,6 +123,14 @@ class Service(events.FileSystemEventHandler):
                 sleep_seconds = limits.CRASH_CHECK_SECONDS
         self._bridge.directory.announce(stopping=True)
         self._save_place()
+
+    def _check_root(self) -> None:
+        try:
+            agents = os.stat(self._agents)
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise TeamError("amq_gone", f"{self._agents} has been deleted or moved.") from error
+        if not os.path.samestat(os.fstat(self._agents_descriptor), agents):
+            raise TeamError("amq_gone", f"{self._agents} has been replaced.")
 
     def _do_what_is_due(self) -> float:
         """Returns for how many seconds nothing more will be due."""

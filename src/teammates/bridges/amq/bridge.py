@@ -194,7 +194,7 @@ class Bridge:
     def _tell_of_refusal(self, header: letters.Header, file: Path, handle: str, refusal: Refused) -> None:
         """`amq send` has said that it was sent, and its sender has no reason to look at another's dead letters."""
         box = Mailbox(self.root, header.sender)
-        if header.is_from_outside(self.root.name) or box.is_kept_by_a_team() or not box.path.is_dir():
+        if not mailboxes.has_sender_in(self.root, header) or box.is_kept_by_a_team():
             return  # its sender is not here, or is a bridge, which does look
         id = ids.of_refusal(file, file.stat().st_mtime)
         if not box.holds(id, "new", "cur"):

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from teammates.bridges.amq import roots
 from teammates.bridges.amq.folder import Folder, bridge_of
-from teammates.bridges.amq.health import has_lost_its_root
+from teammates.bridges.amq.health import has_lost_its_root, symptoms
 from teammates.bridges.amq.mailboxes import owners_in
 from teammates.commands.context import Context, Output
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
 from teammates.system import processes
-from teammates.text.escaping import argument
+from teammates.text.escaping import argument, line
 from teammates.text.people import fields, with_step
 
 
@@ -37,7 +37,7 @@ def start(ctx: Context, root: str | None) -> Output:
     local_guests = [member for member in team.roster() if member.guest and member.local]
     mailboxes = {guest.name: Path(guest.folder or "") for guest in local_guests}
     guests = {name: box.name for name, box in mailboxes.items() if box.is_relative_to(choice.root / "agents")}
-    value = {"root": str(choice.root), "root_from": choice.source, "pid": bridge_of(team.root)}
+    value: dict[str, object] = {"root": str(choice.root), "root_from": choice.source, "pid": bridge_of(team.root)}
     details = fields(
         ("root", str(choice.root)),
         ("root from", choice.source),
@@ -45,6 +45,9 @@ def start(ctx: Context, root: str | None) -> Output:
         ("guests", _listed(guests)),
     )
     lines = [f"The AMQ bridge of {team.name} is running.", details, *_warnings(choice.root, folder, ctx.run)]
+    faults = [symptom for symptom in symptoms(team, ctx.run) if symptom.level == "fault"]
+    lines += [fields(("problem", line(fault.text, 1000)), ("fix", line(fault.fix or "", 1000))) for fault in faults]
+    value |= {"problems": [fault.text for fault in faults]}
     lines.append("A guest's mail is held until you add it.")
     step = f"{ctx.run} {'peer add NAME' if guests else 'discover'}"
     return Output(value | {"members": members, "guests": guests}, with_step("\n".join(lines), step))

@@ -17,6 +17,7 @@ from teammates.bridges.amq.mailboxes import Mailbox
 from teammates.text.escaping import argument
 
 STALL_SECONDS = 20  # twice the longest wait for the team's lock
+_MEND = "mend that; the bridge tries again by itself"
 
 
 class Symptom(NamedTuple):
@@ -34,9 +35,16 @@ def symptoms(team: Team, run: str) -> list[Symptom]:
     pid = bridge_of(team.root)
     if pid is None:
         return list(_of_ended_bridge(team, folder.status(), root, run))
-    if stall := _stall(team, pid, root, run):
-        return [stall]
-    strays = [*_letters_in_other_roots(team, place, run), *_guests_out_of_reach(team, root, run)]
+    try:
+        if stall := _stall(team, pid, root, run):
+            return [stall]
+        strays = [
+            *_letters_in_other_roots(team, place, run),
+            *_guests_out_of_reach(team, root, run),
+            *_unknown_refusals(team, root),
+        ]
+    except OSError as error:
+        return [Symptom("fault", f"the bridge's root cannot be read: {error}", _MEND)]
     return strays or [Symptom("ok", f"process {pid} bridges {root}")]
 
 
@@ -44,6 +52,8 @@ def has_lost_its_root(status: Status | None, root: Path) -> bool:
     """Whether the folder that a running bridge watches is no longer the root's. It finds out only when next woken."""
     try:
         return status is not None and os.stat(root / "agents").st_ino != status.inode
+    except PermissionError:
+        return False
     except OSError:
         return True
 
@@ -59,7 +69,9 @@ def _of_ended_bridge(team: Team, status: Status | None, root: Path, run: str) ->
         yield Symptom("fault", f"the bridge has died, so mail waits on both sides: {cause}", fix)
         return
     guests = [member.name for member in team.roster() if member.guest and member.local]
-    has_letters = any(Mailbox(root, handle).arrivals() for handle in mailboxes.owners_in(root, team.root))
+    has_letters = False
+    with suppress(OSError):  # a root that is no longer bridged may have been deleted
+        has_letters = any(Mailbox(root, handle).arrivals() for handle in mailboxes.owners_in(root, team.root))
     if has_letters or any(map(Guests(team, "amq").untaken, guests)):
         yield Symptom("fault", "the bridge is not running, and mail waits for it", _start(root, run))
     elif guests:
@@ -79,8 +91,7 @@ def _stall(team: Team, pid: int, root: Path, run: str) -> Symptom | None:
     if has_lost_its_root(status, root):
         return Symptom("fault", f"the bridge's root {root} has been deleted or replaced", _start(root, run))
     if status and status.problem:
-        fix = "mend that; the bridge tries again by itself"
-        return Symptom("fault", f"the bridge cannot do all its work: {status.problem.removesuffix('.')}", fix)
+        return Symptom("fault", f"the bridge cannot do all its work: {status.problem.removesuffix('.')}", _MEND)
     if seconds is None and (letter := next(_overlooked_letters(team, root), None)):
         return Symptom("fault", f"the system has not told the bridge of {letter}", restart)
     return None
@@ -103,11 +114,22 @@ def _letters_in_other_roots(team: Team, place: Place, run: str) -> Iterator[Symp
     for other in sorted({*relatives, roots.default_root(), *map(Path, place.earlier_roots)} - {root}):
         for handle in members:
             box = Mailbox(other, handle)
-            is_ours = box.member_of(team.root) or (other in relatives and not box.is_used())
-            if is_ours and box.arrivals():
-                text = f"mail for {handle} lies in {other}, but the bridge is on {root}"
-                fix = f"{run} amq stop; {_start(other, run)}; or delete it from {box.path / 'inbox/new'}"
-                yield Symptom("fault", text, fix)
+            with suppress(OSError):  # that root may be someone else's
+                is_ours = box.member_of(team.root) or (other in relatives and not box.is_used())
+                if is_ours and box.arrivals():
+                    text = f"mail for {handle} lies in {other}, but the bridge is on {root}"
+                    fix = f"{run} amq stop; {_start(other, run)}; or delete it from {box.path / 'inbox/new'}"
+                    yield Symptom("fault", text, fix)
+
+
+def _unknown_refusals(team: Team, root: Path) -> Iterator[Symptom]:
+    for handle in mailboxes.owners_in(root, team.root):
+        box = Mailbox(root, handle)
+        if causes := list(box.refusals_that_nobody_knows().values()):
+            what = "a letter" if len(causes) == 1 else f"{len(causes):,} letters"
+            text = f"the bridge has refused {what} for {handle}, and could tell no sender: {causes[-1]}"
+            fix = f"see `amq dlq list --me {handle}`; then delete from {box.path / 'dlq/new'} what you have read"
+            yield Symptom("fault", text.removesuffix("."), fix)
 
 
 def _guests_out_of_reach(team: Team, root: Path, run: str) -> Iterator[Symptom]:

@@ -60,7 +60,12 @@ def read(path: Path, shape: type[T]) -> T | None:
 
 def _files(folder: Path) -> list[Path]:
     """Messages, in the order in which AMQ takes them. Like AMQ, this follows no symbolic link."""
-    return sorted(path for path in folder.glob("[!.]*.md") if path.is_file() and not path.is_symlink())
+    try:
+        names = os.listdir(folder)  # `glob` would take a folder that it may not read for an empty one
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    paths = (folder / name for name in names if name.endswith(".md") and not name.startswith("."))
+    return sorted(path for path in paths if path.is_file() and not path.is_symlink())
 
 
 def handles_in(root: Path) -> list[str]:
@@ -72,6 +77,11 @@ def owners_in(root: Path, team: str) -> dict[str, str]:
     """The members of a team that have a mailbox here, by handle."""
     owners = {handle: Mailbox(root, handle).member_of(team) for handle in handles_in(root)}
     return {handle: member for handle, member in owners.items() if member}
+
+
+def has_sender_in(root: Path, header: Header) -> bool:
+    """Whether a letter's sender has a mailbox here, and so can learn what has become of it."""
+    return not header.is_from_outside(root.name) and Mailbox(root, header.sender).path.is_dir()
 
 
 def follow_team(root: Path, old: str, new: str) -> None:
@@ -153,6 +163,22 @@ class Mailbox:
         write(self.path / f"dlq/new/{name}.md", b"---\n%b\n---\n%b" % (head.encode(), data))
         self.acknowledge(id, "dlq", header.sender if header else "", detail=why.message)
         file.unlink()
+
+    def refusals_that_nobody_knows(self) -> dict[Path, str]:
+        """The new dead letters whose senders could not be told, each with its cause."""
+        found = {}
+        for path in _files(self.path / "dlq/new"):
+            envelope = read(path, _DeadLetterHeader)
+            if envelope and envelope.retry_state == "ready" and not self._is_from_this_root(path):
+                found[path] = envelope.failure_detail or envelope.failure_reason
+        return found
+
+    def _is_from_this_root(self, dead_letter: Path) -> bool:
+        try:
+            header = letters.parse(dead_letter.read_bytes().partition(b"\n---\n")[2]).header
+        except (Refused, FileNotFoundError):
+            return False
+        return has_sender_in(self.path.parent.parent, header)
 
     def keep_sent(self, letter: Letter) -> None:
         write(self.path / f"outbox/sent/{letter.header.id}.md", letter.to_bytes(), durable=False)
