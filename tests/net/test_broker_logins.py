@@ -83,6 +83,8 @@ def test_a_mistyped_token_is_refused_when_it_is_typed_and_changes_nothing(sandbo
         assert len(ask(server.url, lambda jetstream: jetstream.streams_info())) == 2
         there.team("join", "--url", server.url, "--token", TOKEN)
         until(lambda: there.team("net", "status")["machines"], there.log)
+        there.team("net", "start", "--token", TOKEN[1:], env={"TEAM_TOKEN": TOKEN[1:]})  # As the refusal advises.
+        assert "with --token" in str(there.team("net", "start", env={"TEAM_TOKEN": TOKEN})["remarks"])
 
 
 def test_an_nkey_gets_in_and_a_wrong_file_is_named_but_not_quoted(sandbox, probe, tmp_path):

@@ -1,13 +1,18 @@
 """What the status and the doctor say of a link, and that they stop saying it."""
 
+import contextlib
+import json
+import re
+
 import pytest
 
 from demo.sandbox import until
 from demo.script import WAIT_SECONDS as SOON
-from rig.machines import Cluster
+from rig.machines import Cluster, Machine
 from rig.sandbox import PLAIN_PATH
 from teammates.net import health
-from teammates.net.settings import read_invite
+from teammates.net.keys import Secrets
+from teammates.net.settings import NetworkSettings, new_token, read_invite
 
 DIRECT = ["mesh", "swim"]
 LOSES_MAIL = """
@@ -17,6 +22,12 @@ def receive(*arguments, real=streams.receive):
         raise RuntimeError("out of order")
     return real(*arguments)
 streams.receive = receive
+"""
+NEVER_ANSWERS = """
+import os
+if os.environ.get("DEAF"):
+    import teammates.net.control as control, teammates.net.health as health
+    control.ask, health.STALLED_SECONDS = lambda *_: None, 0
 """
 FAILS_EVERY_STEP = """
 import os, teammates.net.exchange as exchange
@@ -211,4 +222,30 @@ def test_an_absent_machine_is_a_fault_once_a_message_waits_for_it_and_so_is_a_fr
         link.suspend()
         (symptom,) = here.findings()
         link.resume()
-        assert (symptom.level, "does not answer" in symptom.text) == ("fault", True)
+        assert (symptom.level, f"suspended; resume it with `kill -CONT {link.pid}`" in symptom.text) == ("fault", True)
+
+
+def test_the_status_of_a_link_that_does_not_answer_is_a_problem_and_no_error():
+    with contextlib.closing(Machine()) as here:
+        here.customize(NEVER_ANSWERS)
+        here.team("net", "start", "--listen", "127.0.0.1:0")
+        pid = here.link().pid
+        (problem,) = here.team("net", "status", env={"DEAF": "1"})["problems"]
+        assert problem.startswith(f"the link, process {pid}, does not answer")
+
+
+def test_the_teams_broker_takes_the_token_of_the_next_command_and_a_wrong_one_has_a_fix():
+    with Cluster("broker") as cluster:
+        (here,) = cluster.add(1)
+
+        def login(token):
+            folder = here.root / "export"
+            here.team("broker", "--listen", "127.0.0.1:4222", "--export", folder, env={"TEAM_TOKEN": token})
+            return json.loads((folder / "nats.conf").read_text())["authorization"]["token"]
+
+        old = NetworkSettings.load(here.net / "settings.json")
+        other = new_token()
+        assert login(other) == Secrets(other, old.team).broker_password
+        said = here.run(["team", "net", "rotate"]).stdout
+        assert re.search(r"^link: wrong token: .* start it again.*\nfix: run `team", said, re.MULTILINE | re.DOTALL)
+        assert login(old.token) == login("") != Secrets(old.token, old.team).broker_password

@@ -101,7 +101,10 @@ def remove(ctx: Context, machine: str) -> Output:
 def status(ctx: Context, of_bridges: Sequence[Symptom] = ()) -> Output:
     control = Control(ctx.team)
     settings = control.saved()
-    link = control.started(health.STALLED_SECONDS) if settings and control.is_on() else None
+    try:
+        link = control.started(health.STALLED_SECONDS) if settings and control.is_on() else None
+    except Problem as problem:
+        return reports.full(ctx, settings, None, [health.of_missing_status(problem, control, ctx.run), *of_bridges])
     return reports.full(ctx, settings, link, of_bridges)
 
 
@@ -152,6 +155,8 @@ def _prepare_broker(ctx: Context, address: Address, folder: Path | None) -> tupl
     with _sole_control(ctx) as control:
         settings = control.saved() or configure(None, ctx.team.name, options)
         settings.save(control.folder.settings)
+    if token and not settings.has_retired(token):  # The next command will take it too, and only then is it saved.
+        settings = configure(settings, ctx.team.name, options)
     folder = folder or control.folder.broker
     server.write_server_files(folder, Secrets(settings.token, settings.team), address)
     return {"url": url, "folder": str(folder)}, f"{ctx.run} net start --mode broker --url {url}"

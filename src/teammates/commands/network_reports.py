@@ -41,9 +41,9 @@ def lines_on_owner(ctx: Context) -> list[str]:
 
 
 def full(
-    ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None, of_bridges: Sequence[Symptom] = ()
+    ctx: Context, settings: NetworkSettings | None, link: LinkStatus | None, found: Sequence[Symptom] = ()
 ) -> Output:
-    """The output of `team net status`."""
+    """The output of `team net status`. `found` holds the symptoms that the link's status cannot show."""
     others = machines.views(ctx.team, link)
     state = _state(ctx, settings, link, others)
     symptoms = []
@@ -51,7 +51,7 @@ def full(
         symptoms = health.findings_in(link, settings, ctx.team, ctx.run)
     elif settings and state == "off":
         symptoms = health.findings_while_off(ctx.team, ctx.run)
-    symptoms = [*of_bridges, *symptoms]
+    symptoms = [*found, *symptoms]
     belongs_to = owner.view(ctx.team)
     value: dict[str, Any] = {
         "mode": settings.mode if settings else None,
@@ -72,7 +72,7 @@ def full(
         *(("machine", _machine_line(machine)) for machine in others),
         *_problem_fields(symptoms, state),
     )
-    if state == "off":
+    if state == "off" and (settings or not found):  # Starting a network does not mend a bridge.
         text = people.with_step(text, f"{ctx.run} net start")
     return Output(value, text)
 
@@ -124,9 +124,9 @@ def _state(ctx: Context, settings: NetworkSettings | None, link: LinkStatus | No
 
 
 def _problem_fields(symptoms: list[Symptom], state: str) -> list[tuple[str, str]]:
-    """Labels and texts for the first few symptoms, without any that would only repeat the state."""
+    """Labels and texts for the first few symptoms. One that the state has told gets only its fix."""
     untold = [symptom for symptom in symptoms if symptom.text not in state]
-    fields = []
+    fields = [("fix", line(it.fix, 1000)) for it in symptoms if it.text in state and it.level == "fault"]
     for symptom in untold[:_PROBLEMS_SHOWN]:
         fields.append(("problem", line(symptom.text, 1000)))
         if symptom.level == "fault":

@@ -13,6 +13,10 @@ from teammates.net.settings import FILE_OPTIONS, REPLACED_MAX, NetworkSettings, 
 from teammates.net.status import LinkStatus
 
 _WAYS_IN = {"invite", "token", "url", "seeds", *FILE_OPTIONS}
+_IGNORED_TOKEN = (
+    "TEAM_TOKEN holds a token that this team has replaced, and was ignored. "
+    "If it is the right one after all, give it once with --token."
+)
 
 
 class Connected(NamedTuple):
@@ -35,9 +39,10 @@ def connect(team: Team, typed: Mapping[str, str], environ: Mapping[str, str], *,
         saved = control.saved()
         if saved and saved.has_retired(inherited.get("token", "")):
             del inherited["token"]
-            hints.append("TEAM_TOKEN holds a token that this team has replaced, and was ignored.")
+            if "token" not in typed:
+                hints.append(_IGNORED_TOKEN)
         settings = _with_port(configure(saved, team.name, {**inherited, **typed}), saved)
-        settings = _with_untried(settings, saved, typed)
+        settings = _with_untried(settings, saved, typed, inherited)
         fatal: set[Code] = set()
         if typed.keys() & _WAYS_IN:  # Whoever has just typed a way in expects it to work.
             fatal = set(get_args(Code))
@@ -63,12 +68,13 @@ def _inherited(typed: Mapping[str, str], environ: Mapping[str, str]) -> dict[str
 
 
 def _with_untried(
-    settings: NetworkSettings, saved: NetworkSettings | None, typed: Mapping[str, str]
+    settings: NetworkSettings, saved: NetworkSettings | None, typed: Mapping[str, str], inherited: Mapping[str, str]
 ) -> NetworkSettings:
-    """Mark what may hold a typing mistake that a broker would let pass."""
+    """Mark what may hold a typing mistake that a broker would let pass. A token that TEAM_TOKEN has too holds none."""
     if settings.mode != "broker":
         return settings
-    changed = (option for option in ("token", "url") if getattr(settings, option) != getattr(saved, option, None))
+    options = ("url",) if settings.token == inherited.get("token", "").strip() else ("token", "url")
+    changed = (option for option in options if getattr(settings, option) != getattr(saved, option, None))
     return replace(settings, untried=tuple(option for option in changed if option in typed))
 
 

@@ -3,7 +3,9 @@
 import fcntl
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import psutil
 
 from teammates.api.team import Team
 from teammates.engine.machines import removing, streams
@@ -63,9 +65,19 @@ class Control:
                 if problem:
                     raise problem
             if time.monotonic() > deadline:
-                logs = f"{self.folder.log} and {self.engine.root}/log"
-                raise Problem("link_failed", f"the link does not answer; see {logs}")
+                raise Problem("link_failed", self._why_silent())
             time.sleep(POLL_SECONDS)
+
+    def _why_silent(self) -> str:
+        logs = f"see {self.folder.log} and {self.engine.root}/log"
+        bell = self.engine.read(streams.settings).link
+        if not (bell and bells.is_alive(self.engine.root, bell)):
+            return f"the link does not answer; {logs}"
+        pid = bells.process_of(bell)
+        with suppress(psutil.Error, ValueError):
+            if psutil.Process(int(pid)).status() == psutil.STATUS_STOPPED:
+                return f"the link does not answer, because it is suspended; resume it with `kill -CONT {pid}`"
+        return f"the link, process {pid}, does not answer; {logs}"
 
     # Starting
 

@@ -25,9 +25,14 @@ def findings(team: Team, run: str = "team") -> list[Symptom]:
             return [Symptom("fault", f"{control.folder.settings} is missing", "join again, with an invite")]
         return findings_in(control.started(STALLED_SECONDS), settings, team, run)
     except TeamError as error:
-        if error.code == "no_network":
-            return [Symptom("fault", error.message, f"run `{run} net start` outside the sandbox")]
-        return [Symptom("fault", error.message, f"see {control.folder.log}")]
+        return [of_missing_status(error, control, run)]
+
+
+def of_missing_status(error: TeamError, control: Control, run: str) -> Symptom:
+    """The fault of a link that has not said how it is."""
+    if error.code == "no_network":
+        return Symptom("fault", error.message, f"run `{run} net start` outside the sandbox")
+    return Symptom("fault", error.message, f"see {control.folder.log}")
 
 
 def findings_while_off(team: Team, run: str) -> list[Symptom]:

@@ -26,7 +26,8 @@ def explain(what: str, error: Exception, client: NatsClient, settings: NetworkSe
             needs = "aiohttp: install teammates with its `ws` extra"
         return Problem("missing_program", f"{what} needs {needs}")
     if isinstance(error, ssl.SSLCertVerificationError) and client.is_ours:
-        return wrong_token(what)
+        restart = "if `team broker` began before the token was changed, start it again"
+        return Problem("wrong_token", f"{wrong_token(what)}, or {restart}")
     if isinstance(error, ssl.SSLCertVerificationError) and client.greets_as_ours:
         cure = "give no login in the URL, and no --creds or --tls options"
         return Problem("broker_refused", f"{what} is `team broker`, whose login comes from the team's token: {cure}")
