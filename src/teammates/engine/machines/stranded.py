@@ -6,7 +6,7 @@ member who should hear is on another machine, this machine tells that member ins
 `reply` then names the notice.
 """
 
-from teammates.engine.mail import awaiting, notices, outbound, quotations
+from teammates.engine.mail import awaiting, notices, outbound
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery, scheduling
@@ -61,7 +61,7 @@ def _pass_on(tx: Tx, offer: Offer) -> None:
         return
     if tx.offer_to(unread, reader.key) is not offer:
         return
-    text = quotations.text_of(unread)
+    text = notices.quotation_of(unread)
     if request:
         notice = notices.send(tx, reader, text, request)
     elif unread.kind == "note" and not scheduling.is_held(unread, tx.find_member(unread.author), reader):

@@ -12,6 +12,8 @@ from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import State
 
+_QUOTED_CHARS = 200_000  # as many as are sure to fit in a body
+
 
 def send(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **fields: Any) -> Message | None:
     """Send a message from the guard, unless the member has left."""
@@ -79,3 +81,7 @@ def describe_ending(tx: Tx, offer: Offer, outcome: State, reason: str | None) ->
 def describe_call_off(request: Message, ending: State, reason: str | None) -> str:
     """For a reader who knows whose request it is."""
     return f"The {request.kind} {request.id} ended as {ending}: {reason}."
+
+
+def quotation_of(unread: Message) -> str:
+    return f"Before you moved, this {unread.kind} came from {unread.sender}:\n\n{unread.body[:_QUOTED_CHARS]}"

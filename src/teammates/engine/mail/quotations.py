@@ -1,6 +1,6 @@
 """The guard quotes mail to a member who has moved, and the original may come too. This sees that only one is read."""
 
-from teammates.engine.mail import endings
+from teammates.engine.mail import endings, notices
 from teammates.engine.transaction import Tx
 from teammates.protocol.kinds import CLOSING
 from teammates.protocol.messages import Message
@@ -9,12 +9,6 @@ from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import TOLD_ALREADY
 from teammates.store import messages
-
-_QUOTED_CHARS = 200_000  # as many as are sure to fit in a body
-
-
-def text_of(unread: Message) -> str:
-    return f"Before you moved, this {unread.kind} came from {unread.sender}:\n\n{unread.body[:_QUOTED_CHARS]}"
 
 
 def is_old_news(tx: Tx, member: MemberRow, message: Message, target: Target) -> bool:
@@ -43,7 +37,8 @@ def _has_what_is_quoted(tx: Tx, member: MemberRow, notice: Message) -> bool:
     if notice.origin == HERE or notice.re is None:
         return False
     candidates = [tx.find_message(notice.re), *endings.closing_replies(tx, notice.task, notice.re)]
-    return bool(_offers_had(tx, member, [it for it in candidates if it and text_of(it) == notice.body]))
+    quoted = [it for it in candidates if it and notices.quotation_of(it) == notice.body]
+    return bool(_offers_had(tx, member, quoted))
 
 
 def _quotations_of(tx: Tx, member: MemberRow, message: Message, target: Target) -> list[Offer]:
@@ -54,7 +49,7 @@ def _quotations_of(tx: Tx, member: MemberRow, message: Message, target: Target) 
         found = endings.closing_replies(tx, message.task, message.re)
     else:
         return []
-    text = text_of(message)
+    text = notices.quotation_of(message)
     return _offers_had(tx, member, [it for it in found if it.author == GUARD and it.body == text])
 
 
