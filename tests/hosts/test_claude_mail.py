@@ -195,6 +195,22 @@ def test_mail_that_a_compaction_overtakes_reaches_the_next_step_once(agents, mod
     assert [read.count(it) for it in ("Even less.", "You are bo on", "| Paint it teal.", "| Mind the cat.")] == [1] * 4
 
 
+def test_under_a_policy_mail_that_a_compaction_overtakes_reaches_the_step_after_the_next(agents, model):
+    ana, bo = agents.member("ana"), start(agents, "run", has_policy=True)
+    model.script("bo", lambda request: filling(reply()(request)))
+    agents.reaches(ana.ask("bo", "Are you there?"), "answered")
+    agents.becomes("bo", "idle")
+    first, last = Gate(filling(call("team_roster"))), Gate()
+    model.script("bo", "<summary>Nothing much.</summary>", first)
+    model.script("bo", "<summary>Even less.</summary>", call("team_roster"), last)
+    ana.ask("bo", "Paint it teal.", "task")
+    first.wait()
+    ana.tell("bo", "Mind the cat.", priority="urgent")
+    bo.wait_for_host()
+    first.release()
+    assert [last.wait().text.count(it) for it in ("Even less.", "| Paint it teal.", "| Mind the cat.")] == [1] * 3
+
+
 def test_a_plain_one_gets_its_mail_though_another_mod_is_slow_to_let_the_join_end(agents, sandbox):
     start(agents, "plain", *claude.add_mod(sandbox, "slow", SLOW_MOD))
     assert "| And now?" in whole_conversation(agents, agents.member("ana"))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from teammates.engine import moves
-from teammates.engine.mail import endings, outbound, quotations
+from teammates.engine.mail import endings, outbound
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
 from teammates.guard.lifecycle import Event
@@ -70,7 +70,10 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
     offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
     if message.re:
         _follow_reply(tx, message, offer)
-    quotations.drop_unread(tx, member, message, target)
+    if tx.settings.machine:
+        from teammates.engine.mail import quotations
+
+        quotations.drop_unread(tx, member, message, target)
     if member.human and tx.notifies():
         tx.db.run("add_unannounced", tx.message(message.id).number, tx.now)
         tx.has_news_for_human = True
@@ -100,8 +103,11 @@ def _keep_for_moved_asker(tx: Tx, reply: Message, target: Target) -> None:
 
 def _refusal(tx: Tx, member: MemberRow, message: Message, target: Target, lane: Lane) -> tuple[Ending, str] | None:
     """The ending and the reason with which a message is turned away, if it is."""
-    if quotations.is_old_news(tx, member, message, target):
-        return "superseded", TOLD_ALREADY
+    if tx.settings.machine:
+        from teammates.engine.mail import quotations
+
+        if quotations.is_old_news(tx, member, message, target):
+            return "superseded", TOLD_ALREADY
     if member.gone:
         return "failed", f"{member.name} has left the team"
     if target.pool:

@@ -7,7 +7,7 @@
 import { Pipe } from "../../host/pipe.js";
 import { Runs } from "../../host/runs.js";
 import { runCommand } from "./commands.js";
-import { forgetConversation } from "./compactions.js";
+import { forgetConversation, keepsLastMessages } from "./compactions.js";
 import { Dialogs } from "./dialogs.js";
 import { stopJobs } from "./jobs.js";
 import { spawnHost } from "./process.js";
@@ -302,14 +302,24 @@ export function reportCompaction() {
 
 /**
  * The turn goes on with a summary, which may have lost the brief, the request and the latest mail. Gives what to add.
- * @param {boolean} keepsLastMessages
+ * @param {boolean} keepsLatestMail
  */
-export async function reportCompactionInTurn(keepsLastMessages) {
+export async function reportCompactionInTurn(keepsLatestMail) {
   const brief = lastBrief;
   reportCompaction();
   lastBrief = brief;
   const text = await takeMail({ byHuman: false });
-  return [brief, ...prompts.besideSummary(text ?? "", keepsLastMessages)].filter(Boolean).join("\n\n");
+  return [brief, ...prompts.besideSummary(text ?? "", keepsLatestMail)].filter(Boolean).join("\n\n");
+}
+
+/**
+ * For a compaction that shows only in the model call after it. The mail that it has dropped is added for the next.
+ * @param {EngineInterface} $
+ */
+export async function reportCompactionLate($) {
+  reportCompaction();
+  const latest = prompts.latestExceptRequests();
+  if (latest && !keepsLastMessages((await $.session.messages()).slice(0, 2))) await addNote($, latest);
 }
 
 // Mail

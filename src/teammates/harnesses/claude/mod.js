@@ -25,6 +25,7 @@ import {
   refreshTools,
   reportCompaction,
   reportCompactionInTurn,
+  reportCompactionLate,
   reportSession,
   runs,
   state,
@@ -203,7 +204,7 @@ function hookTurns(on) {
       dialogs.askedPermission = false;
       prompts.modelCalled();
       runs.modelCalled();
-      if (hasShrunk(e.messageCount)) reportCompaction();
+      if (hasShrunk(e.messageCount)) await reportCompactionLate($);
     } else if ((await pipe.within(HOOK_MS, pipe.ask("subagent_step", { run: e.turnId }))) === false) {
       // Only the main agent's turn can be aborted. A subagent ends when we answer in its model's place.
       yield { kind: "text", index: 0, text: CUT_SHORT };

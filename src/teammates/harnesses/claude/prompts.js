@@ -13,6 +13,7 @@
  */
 
 const FRAME = /^\[team \w+ id=([\w-]+)/;
+const REQUEST = /^\[team (question|task|review) /;
 const NEWS = "[team news";
 const LAST_MESSAGES = 20; // among which a prompt is looked for
 
@@ -82,9 +83,22 @@ export class Prompts {
    */
   besideSummary(text, keepsLastMessages) {
     this.hand();
-    const latest = this.#unanswered.flatMap((text) => partsOf({ text })).filter((part) => !part.startsWith(NEWS));
+    const latest = this.#latest();
     const added = partsOf({ text }).filter((part) => !latest.some((it) => idOf(it) && idOf(it) === idOf(part)));
-    return [...added, ...(keepsLastMessages ? [] : new Set(latest))].filter(Boolean);
+    return [...added, ...(keepsLastMessages ? [] : latest)].filter(Boolean);
+  }
+
+  /** After a compaction, the team itself repeats the requests. */
+  latestExceptRequests() {
+    return this.#latest()
+      .filter((part) => !REQUEST.test(part))
+      .join("\n\n");
+  }
+
+  /** The frames and notes that have come since the model last answered. */
+  #latest() {
+    const parts = new Set(this.#unanswered.flatMap((text) => partsOf({ text })));
+    return [...parts].filter((part) => !part.startsWith(NEWS));
   }
 
   /** Each host counts its mail anew. */
