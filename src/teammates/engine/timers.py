@@ -108,6 +108,8 @@ def _act_on(tx: Tx, offer: Offer, alarm: alarms.Alarm) -> None:
         case "time_out" if offer.origin == HERE and offer.lane in _NOT_HERE:
             endings.end(tx, offer, "timed_out", alarm.why)
         case "expire" | "time_out":  # we are the worker's side; after a deadline, no other member may take it either
+            if alarm.action == "expire":
+                endings.stop_worker(tx, offer, "timed_out", alarm.why)
             endings.give_up(tx, offer, "timed_out", alarm.why, final=alarm.action == "expire")
         case "overrun":
             from teammates.engine.mail import timing

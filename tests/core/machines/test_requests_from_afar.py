@@ -112,3 +112,16 @@ def test_mail_that_waits_for_the_network_is_reported_whichever_machine_it_is_for
     wire.flush()
     ana.tell("cy", "x")
     assert [it.text for it in wire.a.team.stuck_mail()] == [f"the network is off, and holds up 1 message for {id}"]
+
+
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_a_worker_is_told_once_to_stop_when_its_own_machine_is_first_to_see_the_deadline(wire, ana, bo, is_apart):
+    request = ana.ask("bo", "x", deadline=60)
+    wire.flush(), deliver(bo)
+    if is_apart:
+        wire.part("a")
+    wire.later(60)
+    stop = f"The question {request.id} from ana to bo ended as timed_out: its deadline passed. Stop working on it."
+    assert [delivery.message.body for delivery in deliver(bo)] == [stop]
+    wire.join("a", "b", "c")
+    assert deliver(bo) == []
