@@ -4,6 +4,7 @@ import pytest
 
 from core.local import DAY, HOUR, MINUTE, crash, deliver, ids, logged, unread
 from core.probes import receipt, refused, turn
+from teammates import Refused
 from teammates.protocol import limits
 
 
@@ -224,3 +225,16 @@ def test_a_waiting_worker_is_idle_once_its_request_is_resolved(local, bo, task):
     assert local.status("bo") == "waiting"
     bo.resolve(task.id, "no need")
     assert local.status("bo") == "idle"
+
+
+@pytest.mark.parametrize("names_its_parent", [False, True])
+@pytest.mark.parametrize("ending", ["canceled", "superseded"])
+def test_a_worker_cannot_hand_out_a_part_of_what_has_just_been_called_off(ana, bo, cy, ending, names_its_parent):
+    task = ana.ask("bo", "x", "task")
+    deliver(bo)
+    ana.cancel(task.id) if ending == "canceled" else ana.ask("bo", "y", "task", supersedes=task.id)
+    with pytest.raises(Refused, match=f"has ended as {ending}, so nothing was sent"):
+        bo.ask("cy", "part", parent=task.id if names_its_parent else None)
+    assert unread(cy) == []
+    bo.run_ended(), deliver(bo), bo.ask("cy", "other")
+    assert unread(cy) == ["other"]

@@ -16,7 +16,7 @@ from teammates.protocol.messages import Message
 from teammates.protocol.names import HUMAN, PERMISSION_THREAD, checked, key_of, pair_thread, split
 from teammates.protocol.records import Target
 from teammates.protocol.rows import MemberRow, Offer
-from teammates.protocol.states import ACTIVE, OWED, PENDING
+from teammates.protocol.states import ACTIVE, CALLED_OFF, OWED, PENDING
 
 
 def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
@@ -29,6 +29,7 @@ def send(tx: Tx, actor: Actor, draft: Draft) -> Message:
     names = tuple(tx.name(target.recipient) for target in targets)
     parent = _parent(tx, actor, draft) if is_work else None
     if is_work:
+        _check_is_wanted(tx, actor, draft, parent)
         _check_open_limit(tx, targets)
         dependencies.check_after(tx, draft.after)
     if draft.after and tx.settings.has_code:
@@ -186,6 +187,18 @@ def _parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
     if mine and draft.thread != PERMISSION_THREAD:  # or a model that is refused at every run would be reminded for ever
         at_work(tx, mine, reminded=False)
     return parent
+
+
+def _check_is_wanted(tx: Tx, actor: Actor, draft: Draft, parent: Message | None) -> None:
+    """Refuse a part of work that has been called off. A run that is being stopped may still be in a step."""
+    me = actor.member
+    if actor.by_human or draft.thread == PERMISSION_THREAD:
+        return
+    is_being_stopped = me.stopping and me.run == "team" and not draft.parent
+    request = tx.find_message(me.serving) if is_being_stopped else parent
+    offer = tx.offer_to(request, me.key) if request else None
+    if offer and offer.ended and (offer.state in CALLED_OFF or (is_being_stopped and offer.state == "timed_out")):
+        raise Refused("not_wanted", f"This is for {offer.id}, which has ended as {offer.state}, so nothing was sent.")
 
 
 def _check_open_limit(tx: Tx, targets: list[Target]) -> None:
