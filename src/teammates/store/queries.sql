@@ -267,9 +267,12 @@ SELECT * FROM message WHERE number = ?
 SELECT * FROM offer INDEXED BY offer_unanswered
 WHERE outcome != 'answered' AND outcome = 'dead' AND replaced = 0 AND origin = '' AND NOT dismissed
 -- name: told_before
+-- The last value says that it is a quotation. One of those that was left unread here does not count.
 SELECT 1 FROM message INDEXED BY message_reply CROSS JOIN offer ON offer.message = number
-WHERE task = ? AND re = ? AND message.offer = ? AND message.origin != ? AND body = ? AND author = 'guard'
-AND recipient = ? AND outcome IS NULL
+WHERE task IS ? AND re = ? AND message.offer = ? AND message.origin != ? AND body = ? AND author = 'guard'
+AND recipient = ? AND outcome IS NULL AND NOT (? AND progress = 'superseded')
+-- name: undone
+SELECT 1 FROM message INDEXED BY message_reply WHERE task = ? AND re = ? AND supersedes = ? AND author = 'guard'
 -- name: called_off_here
 -- The notice that an asker gets of its own call-off is the only one that names no offer.
 SELECT 1 FROM message INDEXED BY message_reply WHERE task = ? AND re = ? AND kind = 'notice' AND origin = ''
@@ -575,6 +578,7 @@ AND NOT EXISTS (
     OR EXISTS (
         SELECT 1 FROM offer WHERE message = part.number AND (
             lane != 'done' OR (request AND outcome IS NULL) OR ended_at >= :before
+            OR (origin NOT IN ('', '?') AND (untold OR (outcome IS NULL AND progress = 'superseded')))
             OR (outcome = 'dead' AND NOT replaced AND origin = '' AND NOT dismissed)
         )
     )

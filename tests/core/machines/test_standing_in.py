@@ -293,3 +293,55 @@ def test_an_answer_is_passed_on_to_nobody_but_its_asker(wire, ana, bo, reader):
     wire.part("b")
     hear(wire.a, "b", Mail(answer._replace(receipts={}), (Target(reader),)))
     assert (unread(member), unread(wire.move(reader))) == (["y"], [])
+
+
+def test_a_quotation_has_the_subject(wire, ana, bo):
+    bo.tell("ana", "x", subject="y"), wire.flush(), wire.part("b")
+    assert unread(wire.move("ana")) == ['Before you moved, this note came from bo, with the subject "y":\n\nx']
+
+
+@pytest.mark.parametrize("new", [[], ["y"]])
+def test_a_note_that_is_called_off_takes_its_quotation_with_it(wire, ana, bo, new):
+    note = bo.tell("ana", "x")
+    wire.flush(), wire.part("b")
+    moved = wire.move("ana")
+    bo.tell("ana", "y", supersedes=note.id) if new else bo.cancel(note.id)
+    wire.join("a", "b", "c")
+    assert unread(moved) == new
+
+
+@pytest.mark.parametrize(("moves", "is_removed"), [("d", False), ("d", True), ("dc", False)])
+@pytest.mark.parametrize("kind", ["note", "answer"])
+def test_an_unread_quotation_follows_its_reader_once_although_the_machine_that_made_it_is_lost(
+    wire, ana, bo, kind, moves, is_removed
+):
+    wire.join("a", "b", "c", wire.add())
+    request = ana.ask("bo", "x")
+    wire.flush()
+    bo.tell("ana", "y") if kind == "note" else bo.reply("y", request.id)
+    wire.flush(), wire.part("b"), wire.move("ana"), wire.part("a")
+    if is_removed:
+        wire.remove("a", *"bcd")
+    for machine in moves:
+        reader = wire.move("ana", machine)
+    assert reader.recv(0, notes=True).message.body == f"Before you moved, this {kind} came from bo:\n\ny"
+    wire.join(*("bcd" if is_removed else "abcd")), wire.later(MINUTE)
+    assert [body for body in unread(reader) if body.endswith("y")] == []
+
+
+def test_prune_keeps_unread_mail_that_may_yet_have_to_be_quoted(wire, ana, bo):
+    bo.tell("ana", "x"), wire.flush(), wire.part("b", "c")
+    moved = wire.move("ana")
+    prune(wire, wire.a), wire.part("b"), wire.flush()
+    assert unread(moved) == ["Before you moved, this note came from bo:\n\nx"]
+
+
+def test_prune_keeps_an_ending_that_its_asker_has_not_been_told(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    wire.flush(), wire.part("a"), bo.resolve(request.id, "no"), wire.later(2 * DAY), prune(wire, wire.b)
+    assert len(woken_with(wire.move("ana"))) == 1
+
+
+def prune(wire, local):
+    local.member("al").tell("al", "the newest message stays"), wire.later(HOUR)
+    list(local.team.prune(local.now, really=True))

@@ -62,8 +62,11 @@ def _pass_on(tx: Tx, offer: Offer) -> None:
     if tx.offer_to(unread, reader.key) is not offer:
         return
     text = notices.quotation_of(unread)
-    if request:
-        notice = notices.send(tx, reader, text, request)
+    if notices.is_quotation(unread):  # Its original may have been dropped in its favour.
+        same = {field: getattr(unread, field) for field in ("kind", "re", "offer", "priority")}
+        notice = notices.send(tx, reader, unread.body, unread, **same)
+    elif request:
+        notice = notices.send(tx, reader, text, request, offer=unread.offer)
     elif unread.kind == "note" and not scheduling.is_held(unread, tx.find_member(unread.author), reader):
         notice = notices.send(tx, reader, text, unread, kind="update", priority=unread.priority)
     else:

@@ -15,7 +15,7 @@ from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress
 from teammates.protocol.rows import Claim, Machine, MemberRow, Offer
-from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, MOVED, QUEUES, TOLD_ALREADY, Ending, Lane
+from teammates.protocol.states import CALLED_OFF, COPIED, ENDING_OF, ENDINGS, MOVED, QUEUES, TOLD_ALREADY, Ending, Lane
 from teammates.protocol.times import in_words
 from teammates.store import messages
 
@@ -113,11 +113,24 @@ def on_ended(tx: Tx, machine: str, record: Ended) -> None:
     if own_reply and not closed_by_own_reply and own_reply.author != GUARD and not own_reply.late:
         _mark_late(tx, own_reply)
     stop_worker(tx, offer, record.outcome, record.reason)
+    if own_reply and offer.kind in ("note", "update") and _is_called_off(record):
+        _withdraw_quotation(tx, own_reply, record)
     # Copies of the asker's machine may be waiting too. They have our reply, but no other ending unless we report it.
     others = [] if offer.outcome else [other for other in moves.asking_machines(tx, offer) if other != machine]
     moves.apply(tx, offer, "obey", state=record.outcome, reason=record.reason, untold=False)
     if others and not closed_by_own_reply:
         moves.report(tx, offer, others)
+
+
+def _is_called_off(record: Ended) -> bool:
+    """By its sender or a human, and not because it goes, or has gone, another way."""
+    return record.outcome in CALLED_OFF and record.reason not in (MOVED, COPIED, TOLD_ALREADY)
+
+
+def _withdraw_quotation(tx: Tx, quotation: Message, record: Ended) -> None:
+    for offer in tx.offers(quotation):
+        if offer.origin == HERE and offer.lane != "done":
+            end(tx, offer, record.outcome, record.reason)
 
 
 def _is_unread_ending(tx: Tx, offer: Offer) -> bool:
@@ -244,11 +257,18 @@ def end_rejected(tx: Tx, label: str) -> None:
 
 
 def heard_of(tx: Tx, request: Message) -> list[Message]:
-    """What an asker who has moved here has been told of how its request ended."""
+    """What an asker who has moved here has been told of how its request ended: each ending that stands, once."""
     asker = tx.name(request.author)
     replies = [reply for reply in closing_replies(tx, request.task, request.id) if asker in reply.to]
     offers = [tx.offer_to(reply, request.author) for reply in replies]
-    return [reply for reply, offer in zip(replies, offers, strict=True) if not offer or offer.reason != TOLD_ALREADY]
+    heard = [reply for reply, offer in zip(replies, offers, strict=True) if not offer or offer.reason != TOLD_ALREADY]
+    undone = [reply for reply in replies if is_undone(tx, reply)]
+    return [it for it in heard if it not in undone and not any(notices.quotes(it, other) for other in heard + undone)]
+
+
+def is_undone(tx: Tx, ending: Message) -> bool:
+    """Whether an asker who has moved here has been told that its request goes on after this reply or notice."""
+    return bool(tx.db.value("undone", ending.task, ending.re, ending.id))
 
 
 def closing_replies(tx: Tx, task: str | None, id: str) -> list[Message]:
@@ -264,6 +284,7 @@ def _return_to_pool(tx: Tx, offer: Offer, ending: Ending, reason: str | None, re
     if attempt is None or (ending == "rejected" and not roster.other_takers(tx, offer)):
         return False
     offer_again(tx, offer, ending, reason, attempt, reply)
+    notices.tell_of_going_on(tx, offer, f"{tx.name(offer.recipient)} has turned it down, so it goes to another")
     return True
 
 

@@ -9,7 +9,7 @@ from teammates.guard import scheduling
 from teammates.guard.lifecycle import Event
 from teammates.protocol.kinds import CLOSING, REQUESTS, WORK
 from teammates.protocol.messages import Message
-from teammates.protocol.names import HERE
+from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Mail, Progress, Target
 from teammates.protocol.rows import FREE_NAME, MemberRow, Offer
 from teammates.protocol.states import ACTIVE, MOVED, QUEUES, TOLD_ALREADY, Ending, Lane
@@ -51,7 +51,7 @@ def lane_for(tx: Tx, message: Message, key: str, named: bool) -> Lane:
     if request is None or request.kind not in REQUESTS:
         return scheduling.lane_of(message, named, request=None, offer=None, to_asker=False)
     to_asker = request.author == key
-    if to_asker and request.origin != HERE and _was_called_off_here(tx, request, message):
+    if to_asker and request.origin != HERE and _is_past_waiting_for(tx, request, message):
         return "card" if request.by_human else "run"  # nobody is waiting for it any more
     offer = tx.db.get(Offer, request.number, message.author, message.offer) if to_asker else tx.offer_to(request, key)
     return scheduling.lane_of(message, named, request, offer, to_asker)
@@ -127,13 +127,19 @@ def _follow_reply(tx: Tx, message: Message, offer: Offer) -> None:
         tx.db.update(offer, awaited_by=outbound.awaiter(request))
         if tx.settings.has_limits:  # its reader may have been waiting for a human until now
             tx.recheck(offer.recipient)
+    elif message.author == GUARD and (undone := tx.find_message(message.supersedes)):
+        unread = tx.offer_to(undone, offer.recipient)
+        if unread and unread.lane == "next":
+            moves.apply(tx, unread, "ride", awaited_by=None)
     elif offer.lane == "run" and message.kind == "update":
         older = tx.db.first(Offer, "previous_update", message.task, message.author, message.number, offer.recipient)
         if older and older.lane == "run":
             endings.give_up(tx, older, "superseded", "a later update replaces it")
 
 
-def _was_called_off_here(tx: Tx, request: Message, reply: Message) -> bool:
-    """Whether this reply crossed the cancel of an asker who has moved here."""
-    is_closing = reply.kind in CLOSING
-    return is_closing and bool(tx.db.value("called_off_here", request.task, request.id, tx.name(request.author)))
+def _is_past_waiting_for(tx: Tx, request: Message, reply: Message) -> bool:
+    """For an asker who has moved here: whether this reply crossed its cancel, or the request goes on in spite of it."""
+    if reply.kind not in CLOSING:
+        return False
+    was_called_off = tx.db.value("called_off_here", request.task, request.id, tx.name(request.author))
+    return bool(was_called_off) or endings.is_undone(tx, reply)

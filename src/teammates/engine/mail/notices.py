@@ -13,6 +13,7 @@ from teammates.protocol.rows import MemberRow, Offer
 from teammates.protocol.states import State
 
 _QUOTED_CHARS = 200_000  # as many as are sure to fit in a body
+_QUOTATION_OPENS = "Before you moved, this "
 
 
 def send(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **fields: Any) -> Message | None:
@@ -66,6 +67,14 @@ def tell_of_crash(tx: Tx, offer: Offer, reason: str | None) -> None:
     send(tx, tx.asker(offer.sender), text, tx.message(offer.id), kind="update")
 
 
+def tell_of_going_on(tx: Tx, ended: Offer, why: str) -> None:
+    """An asker who has moved has no receipts, and would take the reply or notice to this offer for the end."""
+    asker = tx.find_member(ended.sender)
+    if ended.request and ended.reply and asker and asker.machine != HERE:
+        text = f"The {ended.kind} {ended.id} is still open: {why}."
+        send(tx, asker, text, tx.message(ended.id), kind="update", supersedes=ended.reply)
+
+
 def only_stops(tx: Tx, reader: MemberRow, message: Message) -> bool:
     """Whether a message just says that a request to its reader has ended, which gives a model nothing to do."""
     request = tx.find_message(message.re) if message.kind == "notice" else None
@@ -84,4 +93,14 @@ def describe_call_off(request: Message, ending: State, reason: str | None) -> st
 
 
 def quotation_of(unread: Message) -> str:
-    return f"Before you moved, this {unread.kind} came from {unread.sender}:\n\n{unread.body[:_QUOTED_CHARS]}"
+    subject = f", with the subject {quote(unread.subject)}" if unread.subject else ""
+    return f"{_QUOTATION_OPENS}{unread.kind} came from {unread.sender}{subject}:\n\n{unread.body[:_QUOTED_CHARS]}"
+
+
+def is_quotation(message: Message) -> bool:
+    return message.author == GUARD and message.body.startswith(_QUOTATION_OPENS)
+
+
+def quotes(notice: Message, original: Message) -> bool:
+    """A request that is tried again may end in the same words twice, so the offer must be the same too."""
+    return notice.author == GUARD and notice.offer == original.offer and notice.body == quotation_of(original)

@@ -28,7 +28,8 @@ def drop_unread(tx: Tx, member: MemberRow, original: Message, target: Target) ->
 
 def _has_been_told(tx: Tx, member: MemberRow, notice: Message) -> bool:
     """An asker who has moved may hear of one ending twice: from the machine that it left, and from the worker's."""
-    found = tx.db.value("told_before", notice.task, notice.re, notice.offer, notice.origin, notice.body, member.key)
+    alike = notice.task, notice.re, notice.offer, notice.origin, notice.body
+    found = tx.db.value("told_before", *alike, member.key, notices.is_quotation(notice))
     return bool(found) or _has_what_is_quoted(tx, member, notice)
 
 
@@ -37,8 +38,7 @@ def _has_what_is_quoted(tx: Tx, member: MemberRow, notice: Message) -> bool:
     if notice.origin == HERE or notice.re is None:
         return False
     candidates = [tx.find_message(notice.re), *endings.closing_replies(tx, notice.task, notice.re)]
-    quoted = [it for it in candidates if it and notices.quotation_of(it) == notice.body]
-    return bool(_offers_had(tx, member, quoted))
+    return bool(_offers_had(tx, member, [it for it in candidates if it and notices.quotes(notice, it)]))
 
 
 def _quotations_of(tx: Tx, member: MemberRow, message: Message, target: Target) -> list[Offer]:
@@ -49,8 +49,7 @@ def _quotations_of(tx: Tx, member: MemberRow, message: Message, target: Target) 
         found = endings.closing_replies(tx, message.task, message.re)
     else:
         return []
-    text = notices.quotation_of(message)
-    return _offers_had(tx, member, [it for it in found if it.author == GUARD and it.body == text])
+    return _offers_had(tx, member, [it for it in found if notices.quotes(it, message)])
 
 
 def _may_be_moved_asker(tx: Tx, member: MemberRow, id: str, target: Target) -> bool:

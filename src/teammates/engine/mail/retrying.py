@@ -1,7 +1,7 @@
 """A request that has ended with no result can be tried again."""
 
 from teammates.engine.code import changes
-from teammates.engine.mail import canceling, dependencies, outbound
+from teammates.engine.mail import canceling, dependencies, notices, outbound
 from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
 from teammates.guard.permissions import Actor
@@ -40,6 +40,7 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
         tx.db.run("forget_needs", offer.id)  # whatever befalls it from now on happens anew
         if row := changes.row_of(tx, offer.id):
             changes.update(tx, row, returns=0)
+        notices.tell_of_going_on(tx, offer, "it is being tried again")
         dependencies.launch(tx, tx.message(offer.id), [outbound.next_target(offer, attempt=1)._replace(worked=0)])
         settle(tx)
         tx.to_ring.add(offer.sender)
