@@ -36,7 +36,7 @@ def supersede(tx: Tx, actor: Actor, new: Draft) -> None:
     if old.kind != "decision":
         check_may(tx, actor, old, "supersede")
         permissions.check_may_withdraw(old)
-    _call_off(tx, actor, old, CallOff(old.id, "superseded", f"{new.id} replaces it"))
+    _call_off(tx, actor, old, CallOff(old.id, "superseded", new.id + endings.REPLACES_IT))
 
 
 def on_call_off(tx: Tx, machine: str, record: CallOff) -> None:

@@ -15,11 +15,12 @@ from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import GUARD, HERE
 from teammates.protocol.records import Ended, Progress
 from teammates.protocol.rows import Claim, Machine, MemberRow, Offer
-from teammates.protocol.states import CALLED_OFF, COPIED, ENDING_OF, ENDINGS, MOVED, QUEUES, TOLD_ALREADY, Ending, Lane
+from teammates.protocol.states import CALLED_OFF, ENDING_OF, ENDINGS, MOVED, QUEUES, TOLD_ALREADY, Ending, Lane
 from teammates.protocol.times import in_words
 from teammates.store import messages
 
 REQUEST_HAS_ENDED = "its request has ended"  # why an update was never delivered
+REPLACES_IT = " replaces it"  # after the id of the message that supersedes another
 
 # The worker's side
 
@@ -124,7 +125,7 @@ def on_ended(tx: Tx, machine: str, record: Ended) -> None:
 
 def _is_called_off(record: Ended) -> bool:
     """By its sender or a human, and not because it goes, or has gone, another way."""
-    return record.outcome in CALLED_OFF and record.reason not in (MOVED, COPIED, TOLD_ALREADY)
+    return record.outcome == "canceled" or (record.reason or "").endswith(REPLACES_IT)
 
 
 def _withdraw_quotation(tx: Tx, quotation: Message, record: Ended) -> None:
