@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from core.histories import inside
-from core.local import HOUR
+from core.local import HOUR, woken_with
 from core.probes import effects, prune, refused
 from rig.ids import short
 from teammates import Member, Refused
@@ -118,6 +118,27 @@ def test_sending_a_replys_kind_refuses_the_options_that_do_not_fit(local, ana, b
     with pytest.raises(TypeError if option == "no_such_option" else Usage):
         bo.send("ana", "yes", "answer", **{option: "1h" if option == "deadline" else question.id})
     assert local.state(question) == "queued"
+
+
+@pytest.mark.parametrize("link", ["re", "parent", "supersedes", "after"])
+def test_a_repeat_is_known_by_the_short_id_of_a_request_that_has_been_pruned(local, ana, bo, link):
+    request = ana.ask("bo", "x")
+
+    def send():
+        if link == "re":
+            return bo.reply("y", short(request.id), key="once")
+        return ana.ask("bo", "y", id="once", **{link: short(request.id)})
+
+    first = send()
+    for open_request in (request, first):
+        with contextlib.suppress(Refused):
+            ana.cancel(open_request.id)
+    woken_with(ana), woken_with(bo)
+    local.now += 100
+    ana.mark_seen([ana.tell("ana", "the newest message stays").id])
+    list(local.team.prune(local.now - 50, really=True))
+    assert local.team.whole_id(short(request.id)) != request.id
+    assert send().id == first.id
 
 
 def test_waiting_for_a_repeat_of_a_pruned_request_says_what_became_of_it(local, ana, bo):

@@ -3,6 +3,7 @@
 import pytest
 
 from core.local import MINUTE, woken_with
+from teammates import Refused
 
 
 def is_open(asker, request):
@@ -73,3 +74,15 @@ def test_a_second_failure_in_the_same_words_as_one_that_was_quoted_is_told_too(w
     wire.join("a", "b", "c"), wire.a.human().retry(request.id), wire.flush()
     bo.reply("no", request.id, "fail"), wire.flush()
     assert woken_with(moved) == ["no"]
+
+
+def test_a_failed_request_that_it_has_superseded_is_not_tried_again(wire, ana, bo):
+    request = ana.ask("bo", "x")
+    wire.flush()
+    moved = wire.move("ana")
+    bo.reply("no", request.id, "fail"), wire.flush()
+    moved.ask("bo", "y", supersedes=request.id), wire.flush()
+    with pytest.raises(Refused):
+        wire.a.human().retry(request.id)
+    assert woken_with(moved) == ["no"]
+    assert (wire.a.state(request), set(woken_with(bo))) == ("superseded", {"y"})

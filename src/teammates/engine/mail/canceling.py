@@ -11,7 +11,7 @@ from teammates.protocol.messages import Message, quote
 from teammates.protocol.names import HERE
 from teammates.protocol.records import CallOff
 from teammates.protocol.rows import Offer
-from teammates.protocol.states import Ending
+from teammates.protocol.states import RETRYABLE, Ending
 
 
 def cancel(tx: Tx, actor: Actor, id: str, why: str | None = None) -> Message:
@@ -77,7 +77,11 @@ def _call_off(tx: Tx, actor: Actor, message: Message, how: CallOff) -> bool:
 
 def _call_off_elsewhere(tx: Tx, message: Message, how: CallOff, tell: bool) -> bool:
     """Call off a request that another machine accepted, before its asker moved here."""
-    if message.kind not in REQUESTS or len(endings.heard_of(tx, message)) >= len(message.to):
+    if message.kind not in REQUESTS:
+        return False
+    if len(endings.heard_of(tx, message)) >= len(message.to):
+        if how.ending == "superseded":  # Its own machine must not try it again.
+            tx.broadcast(how)
         return False
     tx.broadcast(how)
     _stop_here(tx, message, how)
@@ -93,7 +97,9 @@ def _call_off_elsewhere(tx: Tx, message: Message, how: CallOff, tell: bool) -> b
 def _stop_here(tx: Tx, message: Message, how: CallOff) -> None:
     """End whichever side of each offer this machine has."""
     for offer in tx.offers(message):
-        if offer.origin == HERE:
+        if offer.origin == HERE and offer.outcome in (RETRYABLE if how.ending == "superseded" else ("dead",)):
+            put_away(tx, offer, how.ending, how.reason)
+        elif offer.origin == HERE:
             endings.end(tx, offer, how.ending, how.reason, tell=False)
         else:
             endings.stop_worker(tx, offer, how.ending, how.reason)

@@ -3,6 +3,7 @@
 import json
 
 from teammates.engine.transaction import Tx
+from teammates.protocol import limits
 from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import WORK
@@ -58,9 +59,13 @@ def _digest(draft: Draft) -> str:
     to = sorted(key_of(name) for name in split(draft.to or ""))
     files = [file.name for file in draft.attachments]
     what = draft.kind, draft.body, draft.subject, draft.thread, draft.priority, files
-    links = draft.re, draft.parent, draft.supersedes, sorted(draft.after), bool(draft.any)
-    limit = [draft.limit] if draft.limit else []  # so that what an older version kept still matches
-    return sha256(json.dumps([to, what, links, *limit]).encode()).hexdigest()[:32]
+    links = _end_of(draft.re), _end_of(draft.parent), _end_of(draft.supersedes), sorted(map(_end_of, draft.after))
+    return sha256(json.dumps([to, what, links, bool(draft.any), draft.limit]).encode()).hexdigest()[:32]
+
+
+def _end_of(id: str | None) -> str:
+    """Once a message has been pruned, its short id can no longer be made whole."""
+    return (id or "")[-limits.SHORT_ID_CHARS :]
 
 
 def _is_asked_again(tx: Tx, reply: Message) -> bool:
