@@ -2,8 +2,12 @@
 
 /** @import { EngineInterface } from "claude-code" */
 
+const FEW_MESSAGES = 50; // more than a compaction leaves
+
 /** How many messages the last model call had. */
 let lastCount = 0;
+/** @type {string | undefined} The first of them, if they were few. */
+let lastOpening;
 /** @type {string | undefined} How the conversation began when the person typed /compact. */
 let beginning;
 
@@ -18,15 +22,23 @@ export function keepsLastMessages(summary) {
 /** The conversation is another, or its compaction is known of. */
 export function forgetConversation() {
   lastCount = 0;
+  lastOpening = undefined;
   beginning = undefined;
 }
 
-/** @param {number} messageCount Of the model call that is about to be made. */
-export function hasShrunk(messageCount) {
-  const before = lastCount;
+/**
+ * A long conversation shrinks. One of a few huge messages may not, but it opens with other words.
+ * @param {EngineInterface} $
+ * @param {number} messageCount Of the model call that is about to be made.
+ */
+export async function hasCompactedSinceLastCall($, messageCount) {
+  const opening = messageCount < FEW_MESSAGES ? (await $.session.messages())[0]?.text : undefined;
+  const opensOtherwise = opening !== undefined && lastOpening !== undefined && opening !== lastOpening;
+  const hasShrunk = messageCount < lastCount;
   lastCount = messageCount;
+  lastOpening = opening;
   beginning = undefined;
-  return messageCount < before;
+  return hasShrunk || opensOtherwise;
 }
 
 /** @param {EngineInterface} $ */

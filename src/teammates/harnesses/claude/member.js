@@ -295,8 +295,12 @@ async function moveTo($, session) {
 }
 
 export function reportCompaction() {
-  lastBrief = "";
   forgetConversation();
+  tellOfCompaction();
+}
+
+function tellOfCompaction() {
+  lastBrief = "";
   pipe.tell("compacted", {});
 }
 
@@ -317,7 +321,7 @@ export async function reportCompactionInTurn(keepsLatestMail) {
  * @param {EngineInterface} $
  */
 export async function reportCompactionLate($) {
-  reportCompaction();
+  tellOfCompaction();
   const latest = prompts.latestExceptRequests();
   if (latest && !keepsLastMessages((await $.session.messages()).slice(0, 2))) await addNote($, latest);
 }

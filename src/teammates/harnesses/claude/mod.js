@@ -10,7 +10,7 @@
 
 import { toolCall } from "../../host/pipe.js";
 import { NOT_FOR_SUBAGENTS } from "../../host/runs.js";
-import { expectCompaction, hasCompactedAsTyped, hasShrunk, keepsLastMessages } from "./compactions.js";
+import { expectCompaction, hasCompactedAsTyped, hasCompactedSinceLastCall, keepsLastMessages } from "./compactions.js";
 import { FAILURES, lastError } from "./errors.js";
 import { hasJobs, noteNotice, noteResult, stopIfLeftRunning } from "./jobs.js";
 import {
@@ -204,7 +204,7 @@ function hookTurns(on) {
       dialogs.askedPermission = false;
       prompts.modelCalled();
       runs.modelCalled();
-      if (hasShrunk(e.messageCount)) await reportCompactionLate($);
+      if (await hasCompactedSinceLastCall($, e.messageCount)) await reportCompactionLate($);
     } else if ((await pipe.within(HOOK_MS, pipe.ask("subagent_step", { run: e.turnId }))) === false) {
       // Only the main agent's turn can be aborted. A subagent ends when we answer in its model's place.
       yield { kind: "text", index: 0, text: CUT_SHORT };
