@@ -8,6 +8,7 @@ import pytest
 
 from demo.model import call
 from rig.agents import HEADLESS, INTERACTIVE, Agent
+from rig.ids import short
 from rig.pi import AgentTeam
 
 pytestmark = pytest.mark.network
@@ -42,5 +43,7 @@ def test_nothing_is_lost_or_doubled(sandbox, model, route):
             agents.reaches(message, "answered" if message.id in requests else "seen")
         agents.becomes("bo", "idle")
         last = model.requests("bo")[-1]
-        assert {message.body: last.text.count(f"id={message.id}") for message in sent} == {it.body: 1 for it in sent}
+        assert {message.body: last.text.count(f"id={short(message.id)}") for message in sent} == {
+            it.body: 1 for it in sent
+        }
         assert all(request.news.strip() for request in model.requests("bo"))
