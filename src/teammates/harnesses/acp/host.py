@@ -249,7 +249,8 @@ class AcpHost(HeadlessHost):
         return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(outcome="selected", option_id=choice))
 
     def _note_call(self, update: schema.ToolCallUpdate | schema.ToolCall) -> calls.Call:
-        if update.tool_call_id not in self._calls:
+        has_ended = update.status in ("completed", "failed")
+        if has_ended or update.tool_call_id not in self._calls:  # CodeBuddy reports a call before the words ahead of it
             self._prose_starts = len(self._said)
         call = self._calls.setdefault(update.tool_call_id, {})
         calls.merge(call, update.model_dump(exclude_none=True))
