@@ -71,6 +71,7 @@ test("a new host is told again of what was last seen, but not if that was in ano
 test("a shell command speaks as the member only if it runs a `team` command that acts, under that name", () => {
   const speaking = [
     ...["team reply 'done'", "cd /; team --as Bo join", "ls && team land", "x=$(team recv)", "ls\nteam recv"],
+    ...["team label qa", "team watch add ana", "team auto off"],
     ...["team --team diff tell ana hi", "team inbox --mark-read", 'team --as "$TEAM_NAME" leave', "x=`team recv`"],
     ...["for i in 1 2; do team tell ana $i; done", "A=1 timeout 5 .venv/bin/team ask ana 'Why?'", "team \\\n  land"],
     ...["cat >a <<'E'\nIt's done.\nE\nteam reply done", "cat <<E | team reply -\nDone.\nE", "# It's over\nteam land"],
@@ -79,6 +80,7 @@ test("a shell command speaks as the member only if it runs a `team` command that
   const others = [
     ...["ls team", "cd team; grep team reply", "steam ask", "git commit -m 'a; team land'", 'echo "a | team tell"'],
     ...["cat <<E\nteam land\nE", "dirs=(team docs)", "ls # then; team land", "ls \\\n  team plan"],
+    ...["team label list", "team watch", "team auto --json"],
     ...["team diff abc", "team show abc", "team inbox", "team --help", "team reply --help", "team search reply"],
     ...["team --as cy tell ana hi", "team join --as=cy", "team run pi --as cy --headless", "team up pi"],
   ];

@@ -115,6 +115,7 @@ def test_a_subagent_may_read_and_claude_code_s_mod_knows_each_command_that_it_ma
         id = ana.ask("bo", "Why?").id
     monkeypatch.setenv("TEAM_SUBAGENT_OF", "bo")
     reading = [f"show {id}", "inbox", "pending", "tasks --mine", "search why", "status", "peers", "discover", "budget"]
+    reading += ["label list", "watch list", "auto"]
     acting = ["ask ana x", "tell ana x", "reply x", f"resolve {id} x", f"cancel {id}", f"retry {id}", f"wait {id}"]
     acting += ["recv", "join", "leave", "label add x", "auto off", "attach ana", "detach ana", "peer add ana"]
     acting += ["share on", "watch add ana", "land", "claim x", "release"]

@@ -83,7 +83,7 @@ def ping(ctx: Context, name: str) -> Output:
 
 
 def label(ctx: Context, labels: list[str]) -> Output:
-    me = ctx.member
+    me = ctx.reader if labels[:1] in ([], ["list"]) else ctx.member
     match labels:
         case ["list", *_]:
             found = me.label()
@@ -100,8 +100,9 @@ def label(ctx: Context, labels: list[str]) -> Output:
 
 def auto(ctx: Context, mode: Literal["on", "digest", "off"] | None) -> Output:
     effects = {"on": "wake the model", "digest": "only ride along", "off": "stay in the inbox"}
-    found = ctx.member.auto(mode)
-    return Output({"auto": found}, f"auto: {found}. Requests to {ctx.member.name} {effects[found]}.")
+    me = ctx.member if mode else ctx.reader
+    found = me.auto(mode)
+    return Output({"auto": found}, f"auto: {found}. Requests to {me.name} {effects[found]}.")
 
 
 def pause(ctx: Context) -> Output:

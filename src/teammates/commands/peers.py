@@ -85,7 +85,8 @@ def share(ctx: Context, mode: str) -> Output:
 def watch(ctx: Context, action: str | None, name: str | None) -> Output:
     if action in ("add", "remove") and name is None:
         raise Usage("usage", f"Say whom: {ctx.run} watch {action} NAME")
-    names = ctx.member.watch(add=name if action == "add" else None, remove=name if action == "remove" else None)
+    me = ctx.member if action in ("add", "remove") else ctx.reader
+    names = me.watch(add=name if action == "add" else None, remove=name if action == "remove" else None)
     text = people.fields(("watching", ", ".join(names) or "nobody"))
     if names:
         text += "\nYou see a member's turns only while it has `share on`."

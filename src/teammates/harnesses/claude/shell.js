@@ -8,6 +8,8 @@ export const ACTING = [
   ...["ask", "tell", "reply", "resolve", "cancel", "retry", "recv", "wait", "join", "leave", "label", "auto"],
   ...["attach", "detach", "peer", "share", "watch", "plan", "land", "claim", "release"],
 ];
+/** Those of them that only show a setting, unless they are given one. */
+const SETTINGS = ["label", "auto", "watch"];
 const WITH_VALUE = ["--as", "--team"];
 /** What may stand before a program's name. */
 const LEADING = /^(\w+=.*|[!{]|-.*|[\d.]+[smh]?|if|then|elif|else|while|until|do|env|exec|time|timeout|nohup|xargs)$/s;
@@ -56,6 +58,8 @@ function actsAs(name, words) {
   const as = args.includes("--as") ? (args[args.indexOf("--as") + 1] ?? name) : name;
   const isAnother = as.toLowerCase() !== name.toLowerCase() && !as.includes("$");
   if (isAnother || args.includes("--help") || args.includes("-h")) return false;
-  const command = args.find((word, at) => !word.startsWith("-") && !WITH_VALUE.includes(args[at - 1] ?? ""));
-  return ACTING.includes(command ?? "") || args.includes("--mark-read");
+  const named = args.filter((word, at) => !word.startsWith("-") && !WITH_VALUE.includes(args[at - 1] ?? ""));
+  const [command = "", action = "list"] = named;
+  if (SETTINGS.includes(command) && action === "list") return false;
+  return ACTING.includes(command) || args.includes("--mark-read");
 }
