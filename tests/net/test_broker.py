@@ -130,7 +130,8 @@ def test_mail_outlasts_the_node_of_a_cluster_on_which_the_release_made_the_strea
 
         nodes[leader].kill()
         request = ana.ask("bo", "with two nodes")
-        assert bo.recv(2 * SOON).message.id == request.id
+        delivery = bo.recv(2 * SOON)
+        assert delivery and delivery.message.id == request.id, f"{here.log()}\n{there.log()}"
         bo.reply("still here")
         assert ana.wait(request.id, 2 * SOON).body == "still here"
         until(lambda: not here.problems(), here.problems)
