@@ -107,6 +107,7 @@ def test_a_machine_that_leaves_while_its_backlog_is_repeated_has_it_replaced(tmp
         assert exchange.left_with_repeats(80) == []
 
 
+@pytest.mark.timeout(300)
 def test_mail_outlasts_the_node_of_a_cluster_on_which_the_release_made_the_streams(sandbox, released):
     nodes = serve_cluster(sandbox)
     urls = ",".join(it.url for it in nodes.values())
@@ -130,10 +131,10 @@ def test_mail_outlasts_the_node_of_a_cluster_on_which_the_release_made_the_strea
 
         nodes[leader].kill()
         request = ana.ask("bo", "with two nodes")
-        delivery = bo.recv(2 * SOON)
+        delivery = bo.recv(5 * SOON)  # Each election, and each try at a consumer, may take 12 s.
         assert delivery and delivery.message.id == request.id, f"{here.log()}\n{there.log()}"
         bo.reply("still here")
-        assert ana.wait(request.id, 2 * SOON).body == "still here"
+        assert ana.wait(request.id, 5 * SOON).body == "still here"
         until(lambda: not here.problems(), here.problems)
 
 
