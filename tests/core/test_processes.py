@@ -73,6 +73,19 @@ def test_a_member_that_works_with_no_process_was_last_seen_when_it_last_acted(lo
     assert (profile.status, profile.last_seen) == ("working", local.now - 60)
 
 
+def test_a_send_counts_as_having_been_seen(local, ana, bo):
+    local.now += 60
+    ana.tell("bo", "x")
+    assert local.team.profile("ana").last_seen == local.now
+
+
+def test_a_transaction_knows_of_a_timer_that_it_has_just_set(local, bo):
+    ana = Member("ana", local.team)
+    with local.team.engine:
+        ana.ask("bo", "x", deadline=30)
+        assert local.team.until_due() == 30
+
+
 def test_a_refusal_does_not_undo_the_timers_that_were_due(local, ana, bo):
     task = ana.ask("bo", "x", deadline="1m")
     local.now += 60

@@ -250,6 +250,13 @@ def test_what_was_read_after_a_move_away_and_back_does_not_come_again(wire, ana,
     assert (unread(back), wire.b.state(note, "ana")) == ([], "seen")
 
 
+def test_mail_that_arrives_after_its_reader_has_moved_is_not_queued_at_the_old_machine(wire, ana, bo):
+    note = bo.tell("ana", "x")
+    wire.c.member("ana", join=False).join(takeover=True)
+    wire.carry("c", "a"), wire.carry("b", "a")
+    assert wire.a.team.show(note.id).receipts == {}
+
+
 def test_a_note_that_has_followed_its_reader_is_not_quoted_too(wire, ana, bo):
     bo.tell("ana", "x"), wire.flush(), wire.part("a")
     moved = wire.move("ana")
