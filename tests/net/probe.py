@@ -73,6 +73,8 @@ class Probe:
         asyncio.run_coroutine_threadsafe(self.transport.flush(), self._loop).result()
 
     def close(self):
-        if self._thread.is_alive():
-            self._loop.call_soon_threadsafe(self._task.cancel)
-        self._thread.join()
+        """A cancel is lost if it meets a `wait_for` that is just ending, so it is repeated."""
+        while self._thread.is_alive():
+            with contextlib.suppress(RuntimeError):  # The loop has just closed.
+                self._loop.call_soon_threadsafe(self._task.cancel)
+            self._thread.join(2)
