@@ -15,7 +15,7 @@ from teammates.net.remotes import Remote
 from teammates.system.lock import Locked
 
 THERE = Credential("b" * 32, "there", "theirs", 1)
-HELD = Locked("locked", "Another process has the lock", "End it")
+HELD = Locked("it", holder=None, seconds=10)
 
 
 def take(packets, fates, window=32, window_max=None, agrees=True):
@@ -105,7 +105,7 @@ def test_a_lock_that_is_held_is_a_failure_only_after_as_long_as_a_command_waits(
     assert failures.lasting_cause(22) == ""
     failures.add(HELD, 22)
     assert failures.lasting_cause(22) == str(HELD)
-    failures.add(Locked("locked", "Process 7 has held it for over 1 s", "End it"), 23)
+    failures.add(Locked("it", holder=7, seconds=1), 23)
     assert "for over 10 s" in failures.lasting_cause(23)
     failures.note_success()
     assert failures.lasting_cause(23) == ""

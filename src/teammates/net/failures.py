@@ -1,6 +1,5 @@
 """This module decides when the failed steps of a link are worth a line in its log, and a fault in its status."""
 
-import re
 from math import inf
 
 from teammates.protocol.errors import TeamError
@@ -31,7 +30,7 @@ class Failures:
             self._locked_out_at = min(self._locked_out_at, now)
             if now - self._locked_out_at < LOCK_SECONDS:
                 return False
-            cause = re.sub(r"for over \d+ s", f"for over {LOCK_SECONDS:.0f} s", cause)
+            cause = str(Locked(error.path, error.holder, LOCK_SECONDS))
         self._count = self._count + 1 if now - self._last_at < FAILURES_APART_SECONDS else 1
         is_news = self._count == 1 or cause != self._cause
         self._last_at = now

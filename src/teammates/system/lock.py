@@ -17,7 +17,19 @@ _SPIN_SECONDS = 0.0002  # about one commit: a receiver is rung just before the s
 
 
 class Locked(Curable):
-    """Another process has held the lock for too long."""
+    """Another process has held the lock for too long. `holder` is its id, if the lock's file says that."""
+
+    def __init__(self, path: str, holder: int | None, seconds: float) -> None:
+        who = "Another process" if holder is None else f"Process {holder}"
+        how = "" if holder is None else f" (kill -CONT {holder})"
+        cause = f"{who} has held {path} for over {seconds:.0f} s"
+        super().__init__("locked", cause, f"If it is stopped, resume it{how} or end it")
+        self.path = path
+        self.holder = holder
+        self.seconds = seconds
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self.path, self.holder, self.seconds)
 
 
 class Lock:
@@ -63,11 +75,7 @@ class Lock:
 
     def _locked(self, seconds: float) -> Locked:
         holder = os.pread(self._file.number, 10, 0).strip()
-        held = f"has held {self.path} for over {seconds:.0f} s"
-        if not holder.isdigit():
-            return Locked("locked", f"Another process {held}", "If it is stopped, resume it or end it")
-        cure = f"If it is stopped, resume it (kill -CONT {int(holder)}) or end it"
-        return Locked("locked", f"Process {int(holder)} {held}", cure)
+        return Locked(self.path, int(holder) if holder.isdigit() else None, seconds)
 
     def _try(self) -> bool:
         try:
