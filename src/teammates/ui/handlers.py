@@ -1,5 +1,7 @@
 """This binds the commands for seeing and mending a team to their handlers, and imports each only when it runs."""
 
+import gc
+
 from teammates.commands.context import Handler
 from teammates.commands.spec import Command
 
@@ -8,7 +10,7 @@ def handler_of(command: Command) -> Handler | None:
     handler: Handler | None = None
     match command.name:
         case "top":
-            from teammates.ui.top import top as handler
+            handler = _import_top()
         case "report":
             from teammates.ui.report import report as handler
         case "plan":
@@ -32,3 +34,14 @@ def handler_of(command: Command) -> Handler | None:
         case "completion":
             from teammates.ui.completion import completion as handler
     return handler
+
+
+def _import_top() -> Handler:
+    """Textual's imports make much that lives to the end, and searching it for garbage would delay the first screen."""
+    gc.disable()
+    try:
+        from teammates.ui.top import top
+    finally:
+        gc.freeze()
+        gc.enable()
+    return top

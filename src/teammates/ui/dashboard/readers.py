@@ -13,7 +13,7 @@ from textual.binding import BindingType
 from textual.containers import Container, VerticalScroll
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import RichLog, Static
+from textual.widgets import Static
 
 from teammates.protocol.errors import TeamError
 from teammates.text.escaping import line, visible
@@ -120,6 +120,8 @@ class WorkerLog(Reader):
         super().__init__()
         self._processes = processes
         self._name_of_member = name
+        from textual.widgets import RichLog  # slow to import
+
         self._page = RichLog(max_lines=4 * _LOG_LINES, min_width=20, wrap=True, id="text")
         self._page.border_title = Content(f"The log of {line(name)}, which is headless")
         self._entries: deque[bytes] = deque(maxlen=_LOG_LINES)
