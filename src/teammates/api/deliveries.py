@@ -147,7 +147,7 @@ def _news(tx: Tx, me: MemberRow, new_run: bool, delivered: Offer | None = None) 
         return ""
     teammates = [profiles.of(tx, member) for member in found.members]
     news = models.news(teammates, found.owed, found.awaited, found.decisions, roster.name_of_human(tx))
-    return _joined(news, *(_again(tx, me, request) for request in found.owed[:_MOST_AGAIN]))
+    return tones.joined("\n\n", [news, *(_again(tx, me, request) for request in found.owed[:_MOST_AGAIN])])
 
 
 def _again(tx: Tx, me: MemberRow, request: Message) -> str:
@@ -161,9 +161,6 @@ def _again(tx: Tx, me: MemberRow, request: Message) -> str:
     return models.frame(shown, tx.now, tx.find_message(message.re), more=more)
 
 
-def _joined(*parts: str) -> str:
-    return tones.joined("\n\n", parts)
-
-
 def _as_read(tx: Tx, *parts: str) -> str:
-    return str(ids.shortened(_joined(*parts), short_ids.shortener(tx.db)))
+    short = short_ids.shortener(tx.db)
+    return "\n\n".join([ids.shortened(part, short) for part in parts if part])

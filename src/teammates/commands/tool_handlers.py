@@ -9,7 +9,7 @@ from teammates.api.agent import Agent
 from teammates.commands.context import Context, Output, Sequel
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REPLIES, REQUESTS, SPELLINGS, WORK
-from teammates.protocol.messages import Message, Place
+from teammates.protocol.messages import Message
 from teammates.protocol.names import key_of, split
 from teammates.protocol.views import Profile
 from teammates.store import git
@@ -72,11 +72,12 @@ def inbox(ctx: Context, id: str | None, offset: int | None, limit: int | None, *
 
 def roster(ctx: Context) -> Output:
     now = ctx.team.now()
-    others = [member.for_models() for member in ctx.team.roster() if member.name != ctx.member.name]
+    me = _agent(ctx)
+    others = [member.for_models() for member in ctx.team.roster() if member.name != me.name]
     if not others:
         return Output(others, "You have no teammates yet.")
-    place_of = cache(git.place_of)  # members often share a folder
-    lines = [_teammate(member, now) + _whereabouts(ctx, member, place_of) for member in others]
+    in_folder = cache(_in_folder)  # members often share a folder
+    lines = [_teammate(member, now) + _whereabouts(me, member, in_folder) for member in others]
     title = models.teammates_title(ctx.team.name_of_human())
     return Output(others, "\n".join([f"{title}, in their own words:", *lines]))
 
@@ -206,17 +207,21 @@ def _teammate(member: Profile, now: float) -> str:
     return quoted(f"{models.teammate(member, 200)} [{status}]")
 
 
-def _whereabouts(ctx: Context, member: Profile, place_of: Callable[[str], Place]) -> str:
+def _whereabouts(reader: Agent, member: Profile, in_folder: Callable[[str], str]) -> str:
     """Where a teammate works. A reader with a worktree is given no path, which would tempt it out of its own."""
     if member.human or not member.folder:
         return ""
     if member.worktree:
         from teammates.api.codebase import Codebase
 
-        edited = Codebase(ctx.team).being_edited(member.name) if member.local else ()
+        edited = Codebase(reader.team).being_edited(member.name) if member.local else ()
         return f" in a worktree, editing {code.files(edited)}" if edited else " in a worktree"
-    if _agent(ctx).has_worktree:
+    if reader.has_worktree:
         return ""
     if not member.local:
         return line(f" in {member.folder} on {member.machine}", 300)
-    return line(views.place(place_of(member.folder)._replace(commit=None)), 300)
+    return in_folder(member.folder)
+
+
+def _in_folder(folder: str) -> str:
+    return line(views.place(git.place_of(folder)._replace(commit=None)), 300)

@@ -1,7 +1,9 @@
 """A transaction holds the rows that it has read, and all that must follow from what it has changed."""
 
+import os
 from collections import deque
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from teammates.guard.clock import Clock
@@ -91,6 +93,10 @@ class Tx:
         self.due = min(self.due, due)
 
     # Machines and their records
+
+    @cached_property
+    def name_of_this_machine(self) -> str:
+        return os.uname().nodename
 
     def machines(self) -> list[Machine]:
         """The other machines of the team."""
@@ -219,6 +225,13 @@ class Tx:
         if key not in self._lane_sizes:
             self._lane_sizes[key] = dict(self.db.run("lane_sizes", key))
         return self._lane_sizes[key]
+
+    def read_all_lane_sizes(self, members: list[MemberRow]) -> None:
+        """For a whole roster, one query is quicker than one for each."""
+        found: dict[str, dict[Lane, int]] = {member.key: {} for member in members}
+        for key, lane, size in self.db.run("all_lane_sizes"):
+            found.setdefault(key, {})[lane] = size
+        self._lane_sizes = found | self._lane_sizes
 
     def lanes(self, key: str, lanes: tuple[Lane, ...], limit: int = ALL, query: str = "lane") -> list[Offer]:
         """A member's offers in these lanes, at most `limit` from each."""

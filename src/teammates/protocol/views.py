@@ -34,6 +34,8 @@ class Profile(NamedTuple):
 
     def for_models(self) -> "Profile":
         """The profile without what is for people alone: `doing`, `last_words` and what the member asks for."""
+        if not (self.doing or self.last_words or self.asks_for):
+            return self
         why = self.why.removesuffix(f": {self.asks_for}") if self.why and self.asks_for else self.why
         return self._replace(why=why, doing=None, last_words=None, asks_for=None)
 

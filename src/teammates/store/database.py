@@ -25,7 +25,8 @@ R = TypeVar("R", bound=Row)
 FAILURES = (apsw.Error, OSError)
 BROKEN_RULE = apsw.ConstraintError  # the one failure that says nothing about the disk
 # APSW prepares a statement anew once this many others have run since, and one listing runs a hundred.
-_CACHED_STATEMENTS = 512
+# It searches the cache from end to end for each statement, so a larger one is slower.
+_CACHED_STATEMENTS = 192
 _FIRST = itemgetter(0)
 _WAL_PAGES = 1000  # SQLite's WAL is moved into the database once it is this long
 _ON = array("i", [1])  # `file_control` takes the address of a C int

@@ -155,6 +155,8 @@ FROM offer LEFT JOIN member ON key = recipient WHERE message = ? AND NOT replace
 SELECT * FROM offer WHERE message = ? AND recipient = ? ORDER BY offer DESC LIMIT 1
 -- name: lane_sizes
 SELECT lane, sum(count) FROM lane_size WHERE recipient = ? AND count > 0 GROUP BY lane
+-- name: all_lane_sizes
+SELECT recipient, lane, sum(count) FROM lane_size WHERE count > 0 GROUP BY recipient, lane
 -- name: filled_lanes
 SELECT DISTINCT recipient, lane FROM lane_size WHERE count > 0
 -- name: drop_empty_lanes

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from teammates.text.tones import Cell, TonedText
 
-_WHOLE_ID = re.compile(r"(?<![\w/-])[0-9a-f]{16}(?![\w/-]|\.\w)")  # but none in a path or the name of a branch
+# But none in a path or the name of a branch. A search is quicker if the pattern starts with the id's first digit.
+_WHOLE_ID = re.compile(r"[0-9a-f](?<![\w/-].)[0-9a-f]{15}(?![\w/-]|\.\w)")
 _QUOTATION = re.compile(r'"[^"]*"')
 
 

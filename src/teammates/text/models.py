@@ -203,7 +203,7 @@ def _subject_and_body(message: Message, body_chars: int) -> str:
 
 def teammate(profile: Profile, most: int = 400) -> str:
     """A member on one line, with at `most` so many characters of its description."""
-    who = " ".join([word(profile.name), *(f"@{label}" for label in profile.labels)])
+    who = " @".join([word(profile.name), *profile.labels])
     if profile.gone:
         return f"{who} has left"
     about = " ".join(profile.about.split())

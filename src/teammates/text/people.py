@@ -267,12 +267,11 @@ def _claim_line(claim: ClaimView, now: float) -> str:
 
 def status(profile: Profile, now: float) -> str:
     """A member's status, with how long it has lasted, why, and how many requests wait."""
-    view = MemberView(profile)
     parts = [tones.word_cell(profile.status), f" for {span(now - profile.status_at)}"]
     if profile.why:
-        parts.append(f" ({view.why})")
+        parts.append(f" ({MemberView(profile).why})")
     if profile.queued:
-        parts.append(f", {view.queued}")
+        parts.append(f", {MemberView(profile).queued}")
     return TonedText(*parts)
 
 

@@ -95,7 +95,7 @@ def call_off_review(tx: Tx, task: str, reason: str) -> None:
 
 def unread_updates(tx: Tx, offer: Offer, lanes: tuple[Lane, ...]) -> list[Offer]:
     """The asker's updates to a request that wait in these lanes of its worker."""
-    if not any(lane in tx.lane_sizes(offer.recipient) for lane in lanes):
+    if tx.lane_sizes(offer.recipient).keys().isdisjoint(lanes):
         return []
     updates = tx.db.select(Offer, "open_replies", tx.message(offer.id).task, offer.id, "update", offer.recipient)
     return [update for update in updates if update.lane in lanes and update.sender == offer.sender]

@@ -3,7 +3,6 @@
 from typing import Any
 
 from teammates.engine.mail import outbound
-from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.protocol.kinds import Kind
 from teammates.protocol.messages import Message, new_id, quote
@@ -22,7 +21,7 @@ def send(tx: Tx, to: MemberRow, text: str, about: Message | None = None, **field
         return None
     is_of_this_machine = about is None and fields.get("thread") != BLOCKED_THREAD  # as are its ids and commands
     if to.human and to.machine != HERE and is_of_this_machine:
-        text = f"On {roster.name_of_this_machine()}: {text}"
+        text = f"On {tx.name_of_this_machine}: {text}"
     message = keep(tx, to, text, about, **fields)
     outbound.route(tx, message, [Target(to.key)])
     return message

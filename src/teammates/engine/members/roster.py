@@ -1,6 +1,5 @@
 """The roster: finding members by name or address, adding and describing them, and telling whether they are there."""
 
-import os
 from typing import Any
 
 from teammates.engine.transaction import Tx
@@ -196,13 +195,9 @@ def _family(tx: Tx, id: str) -> str:
     return machine.family if machine else id
 
 
-def name_of_this_machine() -> str:
-    return os.uname().nodename
-
-
 def machine_name(tx: Tx, member: MemberRow) -> str:
     if member.machine == HERE:
-        return name_of_this_machine()
+        return tx.name_of_this_machine
     machine = tx.db.get(Machine, member.machine)
     return machine.name if machine else member.machine
 

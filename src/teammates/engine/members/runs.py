@@ -27,10 +27,10 @@ def start(tx: Tx, member: MemberRow, by_human: bool) -> None:
 
 def stop(tx: Tx, member: MemberRow) -> None:
     if member.run:
-        tx.change(member, run=None, ran_at=tx.now, served=member.serving)
-        tx.change(member, serving=None, run_for=None, stopping=False, cut_short=False)
         tx.recheck(member.key, broadcast=member.doing is not None)
-        tx.change(member, doing=None)
+        tx.change(member, run=None, ran_at=tx.now, served=member.serving, serving=None)
+        if member.run_for or member.stopping or member.cut_short or member.doing is not None:
+            tx.change(member, run_for=None, stopping=False, cut_short=False, doing=None)
         roster.seen_now(tx, member)
         if tx.settings.machine and (member.tokens or member.cost):
             from teammates.engine.members import spending

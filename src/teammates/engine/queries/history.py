@@ -1,6 +1,5 @@
 """Looking back: messages and events by time, and search."""
 
-import json
 from bisect import bisect_left
 from functools import partial
 from itertools import pairwise
@@ -63,6 +62,8 @@ def events(tx: Tx, after: int, since: float | None, limit: int) -> list[LogEntry
 def _event(tx: Tx, row: tuple[Any, ...]) -> LogEntry:
     number, at, event, key, id, detail, sender, to, kind, thread = row
     if event == "usage":
+        import json
+
         detail = json.loads(detail)
     member = key and tx.name(key)
     return LogEntry(number, at, event, member, id, detail, sender, split(to or ""), kind, thread, tx.db.root)
@@ -73,6 +74,8 @@ def is_indexed(tx: Tx) -> bool:
 
 
 def search(tx: Tx, words: str, only: Filter, reader: str | None, limit: int) -> list[Message]:
+    import json
+
     query = messages.match_query(words, reader, only.author, only.kind, only.thread)
     among = _candidates(tx, only)
     if not query or among == []:
@@ -92,6 +95,8 @@ def search(tx: Tx, words: str, only: Filter, reader: str | None, limit: int) -> 
 
 def _candidates(tx: Tx, only: Filter) -> list[int] | None:
     """The messages that a filter on the state leaves, if they are few. This spares reading every match."""
+    import json
+
     if only.actionable:
         found = tx.db.column("actionable_messages", _FEW)
     elif only.state and only.state not in ("answered", "seen"):

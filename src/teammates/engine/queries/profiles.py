@@ -52,7 +52,9 @@ def of_all(tx: Tx, members: list[MemberRow]) -> list[Profile]:
 
 def everyone(tx: Tx) -> list[Profile]:
     seats.check_all(tx)
-    return of_all(tx, tx.roster())
+    members = tx.roster()
+    tx.read_all_lane_sizes(members)
+    return of_all(tx, members)
 
 
 def named(tx: Tx, name: str) -> Profile:
