@@ -303,12 +303,15 @@ def test_whoever_watches_a_team_is_woken_when_it_goes(here, archive, command):
         assert select.select([bell], [], [], 0)[0]
 
 
-def test_time_in_an_archive_counts_towards_no_time_out(here):
+@pytest.mark.parametrize("reads", [0, 1, 250])
+def test_time_in_an_archive_counts_towards_no_time_out(here, reads):
     with Team("t", here.team_home, clock=lambda: time.time() - 3 * 86_400) as team:
         task = Member("ana", team).ask("bo", "Build it", "task")
         path = team.archive()
     with Team(os.path.basename(path), os.path.dirname(path)) as archived:
         assert archived.show(task.id).receipts["bo"].state == "queued"
+        for _ in range(reads):  # each is an entry in the log
+            Member("bo", archived, join=False).inbox()
     here.team("restore", path)
     assert here.team("show", task.id)["receipts"]["bo"]["state"] == "queued"
     with Team("t", here.team_home, clock=lambda: time.time() + 2 * 86_400) as team:

@@ -279,3 +279,17 @@ def test_a_store_written_by_a_release_opens_whole(tmp_path):
             assert bo.recv(0).message.body == "yes" and bo.reply("done").re == team.history()[0].id
             assert [it.body for it in bo.pending()] == ["check it"]
     assert kept
+
+
+@pytest.mark.network
+def test_a_restore_on_a_full_disk_restores_nothing_and_can_be_run_again(sandbox):
+    done = in_small_disk(
+        sandbox,
+        """team tell bo old >/dev/null; team join --new --as cy >/dev/null; archive=$(ls "$TEAM_HOME/.archive")
+        cat /dev/zero > "$TEAM_HOME/filler" 2>/dev/null
+        team restore "$archive"; echo $?
+        rm "$TEAM_HOME/filler"; team history | grep -c note
+        team restore "$archive" >/dev/null; team history | grep -c note
+        """,
+    )
+    assert (done.stdout.split(), "is full" in done.stderr) == (["1", "0", "1"], True)

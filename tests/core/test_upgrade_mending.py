@@ -368,3 +368,38 @@ def test_an_old_key_repeats_only_its_own_message(upgrade):
     assert ana.tell("Bo", "x", id="k").id == upgrade.kept["first"]
     with pytest.raises(Refused, match="was used for a different message"):
         ana.tell("cy", "x", id="k")
+
+
+@pytest.mark.parametrize("then", ["team('a').pause(False)", "team('a').pause()"], ids=["resumed", "paused again"])
+def test_a_pause_under_the_release_counts_towards_no_time_out(upgrade, then):
+    local = upgrade(
+        f"""
+        member("bo")
+        kept["task"] = member("ana").ask("bo", "Build it", "task").id
+        team("a").pause()
+        now += {3 * DAY}
+        {then}
+    """,
+        later=3 * DAY + 5,
+    )
+    local.team.pause(False)
+    assert upgrade.state("task") == "queued"
+    local.now += DAY
+    assert upgrade.state("task") == "timed_out"
+
+
+def test_a_key_of_the_release_tells_messages_apart_after_its_own_is_pruned(upgrade):
+    local = upgrade(
+        """
+        bo = member("bo")
+        kept["note"] = member("ana").tell("bo", "One", id="k").id
+        bo.inbox(mark_read=True)
+    """,
+        later=2 * DAY,
+    )
+    ana = local.member("ana")
+    ana.tell("bo", "The newest")
+    assert list(local.team.prune(local.now - DAY, really=True))[-1].messages == 1
+    assert ana.tell("bo", "One", id="k").id == upgrade.kept["note"]
+    with pytest.raises(Refused, match="different message"):
+        ana.tell("bo", "Two", id="k")

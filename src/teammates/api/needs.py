@@ -10,8 +10,9 @@ from teammates.engine.queries import reading
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard.permissions import Actor
 from teammates.protocol.messages import Message
+from teammates.protocol.names import key_of
 from teammates.protocol.needs import Need
-from teammates.protocol.rows import MemberRow
+from teammates.protocol.rows import MemberRow, Offer
 
 
 class Needs:
@@ -34,6 +35,26 @@ class Needs:
         """For each stalled member, when that began. After a model error, a stall lasts until a run ends well."""
         stalled = self._engine.read(lambda tx: tx.db.select(MemberRow, "members_stalled"))
         return {member.name: member.stalled_at or 0 for member in stalled}
+
+    def unwanted(self, dead_letters: Sequence[Message]) -> set[str]:
+        """The ids of those that `retry` would refuse or put away."""
+
+        def find(tx: Tx) -> set[str]:
+            from teammates.engine.mail import retrying
+
+            dead = [offer for letter in dead_letters for offer in tx.offers(letter) if offer.outcome == "dead"]
+            return {offer.id for offer in dead if retrying.objection(tx, offer)}
+
+        return self._engine.read(find) if dead_letters else set()
+
+    def rejections(self, labels: set[str]) -> dict[str, set[str]]:
+        """By the id of each request in these labels' pools that anyone has rejected, the names of those who have."""
+
+        def find(tx: Tx) -> dict[str, set[str]]:
+            waiting = [offer for label in labels for offer in tx.db.select(Offer, "pool_rejected", key_of(label))]
+            return {offer.id: set(map(tx.name, roster.rejecters(tx, offer))) for offer in waiting}
+
+        return self._engine.read(find) if labels else {}
 
     def stopped_at(self) -> float:
         """When the team was last paused, or stopped by its cap."""

@@ -104,15 +104,16 @@ class Team:
         return target
 
     def note_restored(self) -> None:
-        """Call this first on a team that is back from an archive. Its time there then counts only towards deadlines."""
+        """Call this on an archive just before it is brought back. Its time there then counts only towards deadlines."""
         from teammates.engine import pausing
 
+        stood_still = self.engine.stands_still
         self.engine.stands_still = True
         try:
             with self.engine as tx:
                 pausing.note_return(tx)
         finally:
-            self.engine.stands_still = False
+            self.engine.stands_still = stood_still
 
     # Waiting for changes
 

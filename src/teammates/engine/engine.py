@@ -180,7 +180,7 @@ class Engine:
             _broadcast_presences(tx)
         tx.flush()
         if tx.log_entries:
-            self.db.run_each("add_event", tx.log_entries)
+            self._write_log(tx)
         if tx.settings.networked and self._lacks_link(tx):
             self.db.update(tx.settings, link=None, link_started_at=tx.now)
             tx.afterwards.append(lambda: start_link(self.root))
@@ -198,6 +198,14 @@ class Engine:
         if tx.glimpsed:
             self._ring([GLIMPSES])
         self.db.commit()
+
+    def _write_log(self, tx: Tx) -> None:
+        """An archive has stood still since the last entry of its log, which would be forgotten with the next."""
+        if self.stands_still:
+            from teammates.engine import pausing
+
+            pausing.note_standstill(tx, tx.last_event_at)
+        self.db.run_each("add_event", tx.log_entries)
 
     def _ring(self, topics: list[str]) -> None:
         """Wake each process that listens to one of these topics, and forget those that have died."""

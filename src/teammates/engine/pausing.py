@@ -13,8 +13,7 @@ def pause(tx: Tx, paused: bool) -> None:
 
 
 def note_return(tx: Tx) -> None:
-    """The team is back from an archive, where it has stood still since the last entry of its log."""
-    note_standstill(tx, tx.last_event_at)
+    """The team is to come back from an archive. Any entry in an archive's log notes how long it has stood still."""
     for member in tx.roster():
         if member.holds:  # its worktree was not archived, and may have been used since
             tx.change(member, holds=None)
@@ -24,7 +23,9 @@ def note_return(tx: Tx) -> None:
 
 def note_standstill(tx: Tx, since: float) -> None:
     """The time since then is to count only towards deadlines."""
-    if not tx.settings.is_stopped:  # or it will be noted when the team is resumed
+    if tx.settings.is_stopped:  # it will be noted when the team is resumed
+        return
+    if not tx.db.run("extend_uncounted_time", since, tx.now):
         tx.db.run("add_uncounted_time", tx.now, max(0, tx.now - since))
 
 

@@ -1,15 +1,15 @@
 """Pruning deletes old history. Current decisions stay, and so does each task with open, unread or dead mail.
 
-So do the questions that were asked for an open or dead request, since it brings their answers if it comes again. A
-dead letter that the human has dismissed is not kept. What we may yet have to tell a member who has moved, in the place
-of another machine, is kept.
+So do the questions that were asked for an open or dead request, since it brings their answers if it comes again, and
+the requests that it came after, since it points to their answers' files. A dead letter that the human has dismissed is
+not kept. What we may yet have to tell a member who has moved, in the place of another machine, is kept.
 """
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from teammates.engine.engine import Engine
-from teammates.engine.mail import attachments
+from teammates.engine.mail import attachments, repeats
 from teammates.engine.queries import history
 from teammates.engine.transaction import Tx
 from teammates.protocol import limits
@@ -87,6 +87,7 @@ def _messages(tx: Tx, job: _Job, batch: range) -> int:
     if not (parts and job.really):
         return len(parts)
     for number, id, has_extras in parts:
+        repeats.outlast(tx, number)
         tx.db.run_with("prune_message", {"number": number})
         if has_extras:
             tx.afterwards.append(lambda id=id: files.remove(tx.db.root, id))  # type: ignore[misc]

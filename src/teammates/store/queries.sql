@@ -12,6 +12,9 @@ SELECT *, (SELECT at FROM event ORDER BY number DESC LIMIT 1), (SELECT min(catch
 SELECT * FROM uncounted_time
 -- name: add_uncounted_time
 INSERT INTO uncounted_time VALUES (?, ?); DELETE FROM uncounted_time WHERE rowid <= last_insert_rowid() - 200
+-- name: extend_uncounted_time
+UPDATE uncounted_time SET ended_at = ?2, seconds = seconds + ?2 - ?1
+WHERE rowid = (SELECT max(rowid) FROM uncounted_time) AND ended_at = ?1 AND ?2 >= ?1 RETURNING 1
 -- name: add_setback
 INSERT OR IGNORE INTO setback SELECT 'message', ifnull(max(number), 0) + 1 FROM message
 UNION ALL SELECT 'event', ifnull(max(number), 0) + 1 FROM event
@@ -84,11 +87,15 @@ SELECT number FROM message WHERE id = ?
 -- name: message_by_key
 SELECT * FROM message WHERE id = (SELECT id FROM sent WHERE author = ? AND key = ?)
 -- name: sent
-SELECT id, digest, created_at FROM sent WHERE author = ? AND key = ?
+SELECT id, digest, created_at, files FROM sent WHERE author = ? AND key = ?
 -- name: was_sent
 SELECT 1 FROM sent WHERE author = ? AND id = ? LIMIT 1
 -- name: add_sent
-INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?)
+-- name: sent_without_digest
+SELECT sent.author, sent.key, kind, body FROM message JOIN sent USING (author, key, id) WHERE number = ? AND digest IS NULL
+-- name: set_digest
+UPDATE sent SET digest = ?3 WHERE author = ?1 AND key = ?2
 -- name: free_key
 UPDATE message SET key = NULL WHERE id = (SELECT id FROM sent WHERE author = ? AND key = ?)
 -- name: set_origin
@@ -576,6 +583,10 @@ AND NOT EXISTS (
     ) AS part
     WHERE part.number >= :last OR part.at >= :before
     OR EXISTS (SELECT 1 FROM change WHERE task = part.id AND landing)
+    OR EXISTS (
+        SELECT 1 FROM result CROSS JOIN handed_on USING (digest) CROSS JOIN offer USING (message) WHERE task = part.id
+        AND (lane != 'done' OR (outcome = 'dead' AND NOT replaced AND origin = '' AND NOT dismissed))
+    )
     OR EXISTS (SELECT 1 FROM dependency WHERE needs = part.id) OR EXISTS (SELECT 1 FROM outbox WHERE filled_from = part.id)
     OR EXISTS (
         SELECT 1 FROM offer WHERE message = part.number AND (
@@ -589,6 +600,8 @@ AND NOT EXISTS (
 SELECT number, id, extras IS NOT NULL FROM message WHERE id = ?1
 UNION ALL SELECT number, id, extras IS NOT NULL FROM message WHERE task = ?1 AND re IS NOT NULL
 -- name: prune_message
+INSERT OR IGNORE INTO retired SELECT old.id FROM message AS new JOIN message AS old ON old.id = new.supersedes
+WHERE new.number = :number AND old.task = old.id;
 DELETE FROM search WHERE rowid = :number; DELETE FROM message WHERE number = :number
 -- name: prune_events
 DELETE FROM event WHERE number >= ? AND number < ? AND at < ?

@@ -95,13 +95,14 @@ CREATE VIRTUAL TABLE search USING fts5 (text, tags, content='', contentless_dele
 CREATE TABLE thread (author TEXT, thread TEXT, seq INTEGER, PRIMARY KEY (author, thread)) WITHOUT ROWID;
 
 -- Each key (`--id`) that a sender has given, with a digest of what it sent. A row outlives its message, so that a
--- repeat never doubles it. Format 1 kept no digest.
+-- repeat never doubles it. Format 1 kept no digest. `files` has each file's name, size and checksum.
 CREATE TABLE sent (
-    author TEXT NOT NULL, key TEXT NOT NULL, id TEXT NOT NULL, digest TEXT, created_at REAL NOT NULL,
+    author TEXT NOT NULL, key TEXT NOT NULL, id TEXT NOT NULL, digest TEXT, created_at REAL NOT NULL, files TEXT,
     PRIMARY KEY (author, key)
 ) WITHOUT ROWID;
 
--- The decisions that have been replaced. A row outlives both decisions, so that the old one never returns.
+-- The decisions that have been replaced, and the requests whose successors have been pruned. A row outlives both
+-- messages, so that the old one never returns.
 CREATE TABLE retired (id TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- `message` waits for the request `needs`, which cannot be pruned meanwhile.
@@ -113,6 +114,7 @@ CREATE INDEX dependency_message ON dependency (message);
 
 -- An answer as it is handed to the requests that waited for it: kept once, however many those are.
 CREATE TABLE result (digest TEXT PRIMARY KEY, task TEXT NOT NULL, sender TEXT NOT NULL, place TEXT, body TEXT NOT NULL);
+CREATE INDEX result_task ON result (task);
 CREATE TABLE handed_on (
     message INTEGER NOT NULL REFERENCES message (number) ON DELETE CASCADE, place INTEGER NOT NULL,
     digest TEXT NOT NULL REFERENCES result (digest), PRIMARY KEY (message, place)

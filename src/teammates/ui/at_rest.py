@@ -38,14 +38,18 @@ def at_rest(root: str, refusal: str) -> Iterator[None]:
         try:
             if not lock.is_in_place():
                 raise Refused("team_gone", f"{root} has just been moved or deleted by another process.")
-            if live := live_processes(root):
-                raise Refused("team_live", f"{refusal} while these are live: {'; '.join(live)}.")
+            check_none_live(root, refusal)
             stopping.stop(root, stopping.queue_of(root))
             for bell in bells.living(root):  # Whoever only listens will find the team gone.
                 bells.ring(root, bell)
             yield
         finally:
             lock.release()
+
+
+def check_none_live(root: str, refusal: str) -> None:
+    if live := live_processes(root):
+        raise Refused("team_live", f"{refusal} while these are live: {'; '.join(live)}.")
 
 
 def live_processes(root: str) -> list[str]:

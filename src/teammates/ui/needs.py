@@ -53,7 +53,7 @@ def needs(team: Team, roster: list[Profile], tasks: list[Message], most: int | N
         *(_about("urgent", alert, _READ) for alert in alerts if alert.author != GUARD),
         *_blocked(team, roster, is_paused),
         *(_about("held", message, "{team} allow {id}") for message in team.held(most)),
-        *(_about("dead", it, _cure_of_dead(it, roster, team.now())) for it in team.dead_letters(most)),
+        *_dead(team, most),
     ]
     asked_about = {request.re or request.parent for request in requests}  # These wait for the human, not for a worker.
     others = [*code.ended, *_stuck(team, roster, [task for task in tasks if task.id not in asked_about], code.items)]
@@ -119,10 +119,11 @@ def _about(kind: NeedKind, message: Message, cure_template: str) -> Need:
     )
 
 
-def _cure_of_dead(message: Message, roster: list[Profile], now: float) -> str:
-    is_overdue = message.deadline_at is not None and message.deadline_at <= now
-    asker_has_left = message.kind in REQUESTS and message.sender not in [GUARD, *(member.name for member in roster)]
-    return "{team} cancel {id}" if is_overdue or asker_has_left else "{team} retry {id}"
+def _dead(team: Team, most: int | None) -> Iterator[Need]:
+    letters = team.dead_letters(most)
+    unwanted = Needs(team).unwanted(letters)
+    for letter in letters:
+        yield _about("dead", letter, "{team} cancel {id}" if letter.id in unwanted else "{team} retry {id}")
 
 
 def _is_a_fault(team: Team, notice: Message, listed: set[str]) -> bool:
@@ -277,6 +278,7 @@ def _stuck(team: Team, roster: list[Profile], tasks: list[Message], items: set[s
     stopped = [away[name] for name in starts]
     startable = _pools_of(stopped)
     startable_with_worktrees = _pools_of([member for member in stopped if member.worktree])
+    rejections = Needs(team).rejections({task.to[0] for task in tasks if task.to[0].startswith("@")})
     for task in tasks:
         if views.needs_verdict(task):  # With no reviewer, it goes to the human by itself.
             continue
@@ -291,7 +293,7 @@ def _stuck(team: Team, roster: list[Profile], tasks: list[Message], items: set[s
                     restart = f"{{team}} restart {_literal(argument(recipient))}" if recipient in starts else None
                     yield _stuck_need(task, recipient, f"is {worker.status}", since, restart)
             elif recipient.startswith("@"):
-                able = takers.get(recipient.casefold(), set()) - {task.sender}
+                able = takers.get(recipient.casefold(), set()) - {task.sender, *rejections.get(task.id, ())}
                 since = max(task.created_at, left_at.get(recipient.casefold(), 0))
                 needs_worktree = task.id in items
                 if able & with_worktrees if needs_worktree else able:

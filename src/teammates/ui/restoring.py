@@ -13,7 +13,9 @@ from teammates.store import home as homes
 from teammates.text import people, tones
 from teammates.text.escaping import argument, line
 from teammates.ui import inspection
-from teammates.ui.at_rest import at_rest, check_no_symlink, live_processes
+from teammates.ui.at_rest import at_rest, check_no_symlink, check_none_live
+
+_REFUSAL = "The archive cannot be restored"
 
 
 def restore(ctx: Context, archive: str) -> Output:
@@ -29,7 +31,7 @@ def restore(ctx: Context, archive: str) -> Output:
         hints.append(f"What {team} held until now is archived in {replaced}")
     if is_from_elsewhere:
         hints.append(f"{source} was copied, and is left as it is.")
-    hints += _reopen(root)
+    hints += _remarks_on(root)
     text = tones.lines(
         f"Restored {team}.",
         people.fields(("from", source), ("root", root)),
@@ -45,12 +47,30 @@ def _bring_back(source: str, root: str, copy: bool) -> str | None:
         if os.path.isdir(root):
             locks.enter_context(at_rest(root, f"{os.path.basename(root)} cannot be replaced"))
         if copy:
-            if live := live_processes(source):
-                raise Refused("team_live", f"{source} cannot be copied while these are live: {'; '.join(live)}.")
+            check_none_live(source, f"{source} cannot be copied")
             source = archives.copy_in(source, root)
-        else:
-            locks.enter_context(at_rest(source, "The archive cannot be restored"))
+        check_none_live(source, _REFUSAL)
+        _make_ready(source)
+        locks.enter_context(at_rest(source, _REFUSAL))
         return archives.bring_back(source, root)
+
+
+def _make_ready(archive: str) -> None:
+    """Note the archive's return, and turn its network off, as `join --new` does.
+
+    This comes before the move, so that a kill or a full disk cannot leave a team for which it has not been done.
+    """
+    from teammates.net.control import Control
+
+    if inspection.inspect(archive).problem:
+        return
+    try:
+        with Team(os.path.basename(archive), os.path.dirname(archive), start_link=False) as team:
+            team.note_restored()
+            Control(team).switch_off()
+    except TeamError as error:
+        if error.code != "damaged":
+            raise
 
 
 def _archive_at(given: str, home: str) -> str:
@@ -78,14 +98,10 @@ def _destination(archive: str, home: str, chosen: str | None) -> str:
     return root
 
 
-def _reopen(root: str) -> list[str]:
-    """Leave the restored team with its network off, as `join --new` does. Returns what to say of it."""
-    from teammates.net.control import Control
-
+def _remarks_on(root: str) -> list[str]:
     if problem := inspection.inspect(root).problem:
         return [f"It cannot be used as it is: {problem.message}."]
     with suppress(TeamError), Team(os.path.basename(root), os.path.dirname(root), start_link=False) as team:
-        team.note_restored()
-        Control(team).switch_off()
+        team.roster()
         return network_is_off(root)
     return ["It could not be opened. `team doctor` says why."]

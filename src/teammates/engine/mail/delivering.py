@@ -9,7 +9,7 @@ from teammates.guard import lifecycle, permissions, scheduling
 from teammates.guard.permissions import Actor
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, PENDING, QUEUES, RIDING, State
+from teammates.protocol.states import ACTIVE, BEGUN, PENDING, QUEUES, RIDING, State
 
 
 def next_for(tx: Tx, member: MemberRow, notes: bool = False, between_runs: bool = False) -> Offer | None:
@@ -57,6 +57,8 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
     if not offer.request:
         if offer.awaited_by:  # with this reply, the model goes back to the request that waited for it
             tx.change(member, serving=awaiting.request_in(offer.awaited_by))
+        elif offer.kind == "update" and offer.lane == "next":
+            _go_back_to_updated(tx, member, offer)
         if seen:
             endings.mark_read(tx, offer)
         else:
@@ -67,6 +69,13 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
     moves.apply(tx, offer, "start", state=state, reminded=offer.lane == "remind", updated=False)
     for update in endings.unread_updates(tx, offer, ("early",)):
         moves.apply(tx, update, "hasten")
+
+
+def _go_back_to_updated(tx: Tx, member: MemberRow, update: Offer) -> None:
+    """With its asker's update, the model goes back to a request."""
+    request = tx.message(update.id).re
+    if request in [offer.id for offer in tx.lanes(member.key, BEGUN)]:
+        tx.change(member, serving=request)
 
 
 def see(tx: Tx, offer: Offer) -> None:

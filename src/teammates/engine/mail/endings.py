@@ -5,7 +5,7 @@ the asker's machine commits is the outcome.
 """
 
 from teammates.engine import moves
-from teammates.engine.mail import awaiting, failing, notices, outbound
+from teammates.engine.mail import awaiting, failing, notices, outbound, purposes
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import recovery
@@ -151,9 +151,8 @@ def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, stops
     is_with_worker = offer.lane != "done" and offer.machine == HERE and offer.progress in ("delivered", "seen")
     if is_with_worker and offer.request and offer.kind != "clarify":
         worker = tx.member(offer.recipient)
-        is_serving_it = worker.hosted and (worker.run, worker.serving) == ("team", offer.id)
-        if is_serving_it and (stops_run or outcome in CALLED_OFF):
-            tx.change(worker, stopping=True)
+        if worker.hosted and (stops_run or outcome in CALLED_OFF) and purposes.is_serving(tx, worker, offer):
+            tx.change(worker, stopping=True, serving=offer.id)
         text = f"{notices.describe_ending(tx, offer, outcome, reason)} Stop working on it."
         notices.send(tx, worker, text, tx.message(offer.id))
 

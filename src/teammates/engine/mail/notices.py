@@ -66,10 +66,17 @@ def tell_of_crash(tx: Tx, offer: Offer, reason: str | None) -> None:
     send(tx, tx.asker(offer.sender), text, tx.message(offer.id), kind="update")
 
 
-def tell_of_going_on(tx: Tx, ended: Offer, why: str) -> None:
-    """An asker who has moved has no receipts, and would take the reply or notice to this offer for the end."""
+def tell_of_going_on(tx: Tx, ended: Offer, why: str, if_unread: bool = False) -> None:
+    """An asker who has moved has no receipts, and would take the reply or notice to this offer for the end.
+
+    With `if_unread`, a model or a script on this machine is told too, if that ending has yet to wake it.
+    """
     asker = tx.find_member(ended.sender)
-    if ended.request and ended.reply and asker and asker.machine != HERE:
+    if not (ended.request and ended.reply and asker):
+        return
+    ending = tx.find_message(ended.reply) if if_unread and not asker.human else None
+    unread = tx.offer_to(ending, asker.key) if ending else None
+    if asker.machine != HERE or (unread and unread.lane == "next"):
         text = f"The {ended.kind} {ended.id} is still open: {why}."
         send(tx, asker, text, tx.message(ended.id), kind="update", supersedes=ended.reply)
 

@@ -33,6 +33,18 @@ def _request_behind(tx: Tx, offer: Offer) -> str | None:
     return tx.message(offer.id).re if offer.kind == "update" else None
 
 
+def is_serving(tx: Tx, member: MemberRow, offer: Offer) -> bool:
+    """Whether the run under way is at work on a request. After another that came in between, it goes back to that."""
+    if member.run != "team" or member.serving is None:
+        return False
+    if member.serving == offer.id:
+        return True
+    in_hand = [other.id for other in tx.lanes(member.key, ACTIVE) if other.kind != "clarify"]
+    if offer.id not in in_hand or member.serving in in_hand:
+        return False
+    return member.run_for == offer.id or not awaiting.awaits(tx, offer)
+
+
 def is_served(tx: Tx, member: MemberRow, asked_back: str | None) -> bool:
     """Whether the run has nothing left to do. `asked_back` is a request to which the model has just sent a clarify."""
     if member.run != "team" or member.run_for in (None, OPEN_ENDED):

@@ -7,7 +7,7 @@ from teammates.protocol import limits
 from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import WORK
-from teammates.protocol.messages import Message
+from teammates.protocol.messages import Attachment, Message
 from teammates.protocol.names import HUMAN, key_of, split
 from teammates.protocol.rows import MemberRow
 from teammates.protocol.states import PENDING
@@ -18,9 +18,9 @@ def first_of(tx: Tx, sender: MemberRow, draft: Draft) -> Message | None:
     rows = tx.db.run("sent", sender.key, draft.key)
     if not rows:
         return None
-    id, digest, created_at = rows[0]
+    id, digest, created_at, files = rows[0]
     first = tx.find_message(id)
-    if digest and digest != _digest(draft):
+    if digest and digest not in (_digest(draft), _digest_of_text(draft.kind, draft.body)):
         raise reused(draft, id)
     if not digest and first and _differs(first, draft):
         raise reused(draft, id)
@@ -30,6 +30,8 @@ def first_of(tx: Tx, sender: MemberRow, draft: Draft) -> Message | None:
     if first:
         return first
     made = Message(id, sender.name, tuple(split(draft.to or "")), draft.kind, draft.body, "", created_at, sender.key)
+    attached = [Attachment(name, "", size, crc, "it was pruned") for name, size, crc in json.loads(files or "[]")]
+    made = made._replace(attachments=tuple(attached))
     task = id if draft.kind in WORK else None
     return tx.cache(made._replace(subject=draft.subject, thread=draft.thread or "", re=draft.re, task=task))
 
@@ -37,7 +39,14 @@ def first_of(tx: Tx, sender: MemberRow, draft: Draft) -> Message | None:
 def remember(tx: Tx, sender: MemberRow, draft: Draft) -> None:
     """From now on the key stands for this draft, and no longer for a reply to an earlier offer."""
     tx.db.run("free_key", sender.key, draft.key)
-    tx.db.run("add_sent", sender.key, draft.key, draft.id, _digest(draft), tx.now)
+    files = [(file.name, file.size, file.checksum) for file in draft.attachments]
+    tx.db.run("add_sent", sender.key, draft.key, draft.id, _digest(draft), tx.now, json.dumps(files) if files else None)
+
+
+def outlast(tx: Tx, number: int) -> None:
+    """A message is about to be pruned. If format 1 has left its key with no digest, give that one of its text."""
+    for author, key, kind, body in tx.db.run("sent_without_digest", number):
+        tx.db.run("set_digest", author, key, _digest_of_text(kind, body))
 
 
 def reused(draft: Draft, first: str) -> Refused:
@@ -54,13 +63,21 @@ def _differs(first: Message, draft: Draft) -> bool:
 
 def _digest(draft: Draft) -> str:
     """A hash of all that a repeat must share with the first. It omits the deadline, which a script may recompute."""
-    from hashlib import sha256
-
     to = sorted(key_of(name) for name in split(draft.to or ""))
     files = [file.name for file in draft.attachments]
     what = draft.kind, draft.body, draft.subject, draft.thread, draft.priority, files
     links = _end_of(draft.re), _end_of(draft.parent), _end_of(draft.supersedes), sorted(map(_end_of, draft.after))
-    return sha256(json.dumps([to, what, links, bool(draft.any), draft.limit]).encode()).hexdigest()[:32]
+    return _hash([to, what, links, bool(draft.any), draft.limit])
+
+
+def _digest_of_text(kind: str, body: str) -> str:
+    return _hash([kind, body])
+
+
+def _hash(parts: list[object]) -> str:
+    from hashlib import sha256
+
+    return sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 def _end_of(id: str | None) -> str:

@@ -30,7 +30,7 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
         if _is_overdue(tx, tx.message(id)):
             drop_deadline(tx, tx.message(id))
     for offer in sorted(offers, key=lambda offer: offer.message):  # a parent must be open again before its parts
-        if refusal := _objection(tx, offer):
+        if refusal := objection(tx, offer):
             if id is not None:
                 raise refusal
             canceling.put_away(tx, offer, "canceled", "it was no longer wanted when it was retried")
@@ -40,7 +40,7 @@ def retry(tx: Tx, actor: Actor, id: str | None) -> list[Message]:
         tx.db.run("forget_needs", offer.id)  # whatever befalls it from now on happens anew
         if row := changes.row_of(tx, offer.id):
             changes.update(tx, row, returns=0)
-        notices.tell_of_going_on(tx, offer, "it is being tried again")
+        notices.tell_of_going_on(tx, offer, "it is being tried again", if_unread=True)
         dependencies.launch(tx, tx.message(offer.id), [outbound.next_target(offer, attempt=1)._replace(worked=0)])
         settle(tx)
         tx.to_ring.add(offer.sender)
@@ -66,7 +66,7 @@ def _is_overdue(tx: Tx, message: Message) -> bool:
     return message.deadline_at is not None and message.deadline_at <= tx.now
 
 
-def _objection(tx: Tx, offer: Offer) -> Refused | None:
+def objection(tx: Tx, offer: Offer) -> Refused | None:
     """Why working on this again would be wasted."""
     message = tx.message(offer.id)
     asker = tx.find_member(offer.sender)
@@ -81,6 +81,10 @@ def _objection(tx: Tx, offer: Offer) -> Refused | None:
         return Refused("not_wanted", f"{asker.name}, who asked for {offer.id}, has left the team. {advice}")
     if offer.request and above and above.ended and above.state != "answered":
         return Refused("not_wanted", f"{offer.id} was for {above.id}, which has ended as {above.state}. {advice}")
+    if offer.request and message.parent and not parent:
+        return Refused("not_wanted", f"{offer.id} was for {message.parent}, which has ended and been pruned. {advice}")
+    if offer.outcome != "dead" and tx.db.value("is_retired", offer.id):
+        return Refused("not_wanted", f"Another request has superseded {offer.id}. {advice}")
     if offer.outcome != "dead" and (later := tx.db.value("successor", offer.message, offer.id)):
         return Refused("not_wanted", f"{later} has superseded {offer.id}. {advice}")  # that puts a dead one away
     if later := tx.db.value("planned_again", offer.id, offer.ended_at):

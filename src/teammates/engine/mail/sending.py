@@ -190,12 +190,16 @@ def _parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
 
 
 def _check_is_wanted(tx: Tx, actor: Actor, draft: Draft, parent: Message | None) -> None:
-    """Refuse a part of work that has been called off. A run that is being stopped may still be in a step."""
+    """Refuse a part of work that has been called off.
+
+    A run that is being stopped may still be in a step, and nothing can stop a script before it reads the notice.
+    """
     me = actor.member
     if actor.by_human or draft.thread == PERMISSION_THREAD:
         return
     is_being_stopped = me.stopping and me.run == "team" and not draft.parent
-    request = tx.find_message(me.serving) if is_being_stopped else parent
+    is_unaware = me.run == "team" and not (me.hosted or parent) and "next" in tx.lane_sizes(me.key)
+    request = tx.find_message(me.serving) if is_being_stopped or is_unaware else parent
     offer = tx.offer_to(request, me.key) if request else None
     if offer and offer.ended and (offer.state in CALLED_OFF or (is_being_stopped and offer.state == "timed_out")):
         raise Refused("not_wanted", f"This is for {offer.id}, which has ended as {offer.state}, so nothing was sent.")

@@ -215,11 +215,14 @@ def check_here(tx: Tx, member: MemberRow) -> None:
 
 def other_takers(tx: Tx, offer: Offer) -> list[MemberRow]:
     """Who could take this request, apart from its asker and the member who has it now."""
-    earlier = tx.db.select(Offer, "offers", offer.message)
-    have_rejected = {old.recipient for old in earlier if old.outcome == "rejected"}
-    left_out = {offer.sender, offer.recipient, *have_rejected}
+    left_out = {offer.sender, offer.recipient, *rejecters(tx, offer)}
     takers = [member for member in tx.roster() if offer.pool in member.groups and member.key not in left_out]
     return _fit_for_code(tx, offer, takers) if tx.settings.has_code else takers
+
+
+def rejecters(tx: Tx, offer: Offer) -> set[str]:
+    """The keys of the members who have turned this request down."""
+    return {old.recipient for old in tx.db.select(Offer, "offers", offer.message) if old.outcome == "rejected"}
 
 
 def _fit_for_code(tx: Tx, offer: Offer, takers: list[MemberRow]) -> list[MemberRow]:

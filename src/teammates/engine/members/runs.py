@@ -55,6 +55,7 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
     if member.run and (member.failures or member.overflowed):
         tx.change(member, failures=0, refusals=0, last_error=None, overflowed=False)
     was_cut_short = member.cut_short
+    was_stopped = member.stopping
     was_for = member.run_for
     stop(tx, member)
     delivering.take_back(tx, member, in_flight)
@@ -72,6 +73,8 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
                 tx.db.update(offer, reminded=False, updated=False)
                 if member.worktree and not (background or in_flight):
                     _suspend(tx, offer)
+            case "remind" | "unanswered" if was_stopped:
+                inbound.requeue(tx, offer, "its run was stopped for another request")
             case "remind":
                 moves.apply(tx, offer, "remind", why="the run ended with no reply")
             case "unanswered":

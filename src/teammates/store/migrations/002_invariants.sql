@@ -9,9 +9,13 @@ ALTER TABLE settings ADD paused_at REAL NOT NULL DEFAULT 0;
 ALTER TABLE settings ADD slept REAL NOT NULL DEFAULT 0;
 ALTER TABLE settings ADD boot TEXT NOT NULL DEFAULT '';
 ALTER TABLE settings ADD mended INTEGER NOT NULL DEFAULT 1;
+-- The pauses and resumes in the log, but for those that only repeated the last.
+CREATE TEMP TABLE switch AS SELECT number, at, event FROM (
+    SELECT number, at, event, lag(event) OVER (ORDER BY number) AS earlier FROM event WHERE event IN ('pause', 'resume')
+) WHERE event IS NOT earlier;
 -- If machines disagree on a pause, the one that is paused wins.
 UPDATE settings SET human = 'human/' || store, family = machine, pause_counter = paused, pause_machine = machine,
-    paused_at = ifnull((SELECT at FROM event WHERE event = 'pause' ORDER BY number DESC LIMIT 1), 0),
+    paused_at = ifnull((SELECT at FROM switch WHERE event = 'pause' ORDER BY number DESC LIMIT 1), 0),
     mended = machine = '' AND NOT EXISTS (SELECT 1 FROM member);
 
 ALTER TABLE member ADD overflowed INTEGER DEFAULT 0;
@@ -133,6 +137,10 @@ INSERT OR IGNORE INTO retired SELECT supersedes FROM message WHERE kind = 'decis
 
 -- When each sleep of the machine, or pause of the team, ended, and how long it was.
 CREATE TABLE lull (ended_at REAL NOT NULL, seconds REAL NOT NULL);
+INSERT INTO lull SELECT at, max(0, at - paused_at)
+FROM (SELECT *, lag(at) OVER (ORDER BY number) AS paused_at FROM switch)
+WHERE event = 'resume' AND paused_at IS NOT NULL ORDER BY number;
+DROP TABLE switch;
 
 -- Where the clock went back: the first row after that, in `message` or in `event`. Between two, rows are in order of time.
 CREATE TABLE setback (name TEXT NOT NULL, number INTEGER NOT NULL, PRIMARY KEY (name, number)) WITHOUT ROWID;

@@ -1,0 +1,98 @@
+"""Which run is stopped when a request is called off, and what that costs the worker's other requests."""
+
+import pytest
+
+from core.local import MINUTE, deliver, ids
+from core.probes import refused
+
+
+@pytest.fixture
+def worker(local):
+    return local.agent("bo")
+
+
+def answer_urgent_question(ana, worker, cy, task):
+    question = ana.ask("bo", "Quick?", priority="urgent")
+    assert ids(deliver(worker)) == [question.id]
+    worker.reply("Yes", question.id)
+
+
+def answer_two_urgent_questions(ana, worker, cy, task):
+    for _ in range(2):
+        answer_urgent_question(ana, worker, cy, task)
+
+
+def answer_clarify(ana, worker, cy, task):
+    part = worker.ask("cy", "Do a part", "task")
+    clarify = cy.reply("Which?", part.id, "clarify")
+    assert ids(deliver(worker)) == [clarify.id]
+    worker.reply("That", clarify.id)
+
+
+def be_woken_by_update(ana, worker, cy, task):
+    worker.reply("Under way", task.id, "update")
+    worker.run_ended()
+    update = ana.reply("Also the docs", task.id, "update")
+    assert ids(deliver(worker)) == [update.id]
+
+
+INTERRUPTIONS = [answer_urgent_question, answer_two_urgent_questions, answer_clarify, be_woken_by_update]
+
+
+@pytest.mark.parametrize("meanwhile", INTERRUPTIONS)
+def test_a_cancel_stops_a_run_that_has_gone_back_to_the_request(local, ana, worker, cy, task, meanwhile):
+    meanwhile(ana, worker, cy, task)
+    assert not worker.is_stopping()
+    ana.cancel(task.id)
+    assert worker.is_stopping()
+    with refused(local, "not_wanted"):
+        worker.ask("cy", "More of it", "task")
+
+
+@pytest.mark.parametrize("meanwhile", INTERRUPTIONS)
+def test_so_does_its_limit(local, ana, worker, cy, meanwhile):
+    task = ana.ask("bo", "Build it", "task", limit="5m")
+    deliver(worker)
+    meanwhile(ana, worker, cy, task)
+    local.now += 5 * MINUTE
+    assert (local.state(task), worker.is_stopping()) == ("timed_out", True)
+
+
+def test_a_run_that_is_busy_with_another_open_request_goes_on(ana, worker, task):
+    ana.ask("bo", "Quick?", priority="urgent")
+    deliver(worker)
+    ana.cancel(task.id)
+    assert not worker.is_stopping()
+
+
+def test_a_run_for_a_question_goes_on_when_a_request_that_only_waits_is_canceled(ana, worker, cy, task):
+    worker.ask("cy", "Do a part", "task")
+    worker.run_ended()
+    question = ana.ask("bo", "And this?")
+    deliver(worker)
+    worker.reply("Yes", question.id)
+    ana.cancel(task.id)
+    assert not worker.is_stopping()
+
+
+def test_runs_that_are_stopped_for_other_requests_cost_a_task_nothing(local, worker, cy, task):
+    for _ in range(3):
+        question = cy.ask("bo", "Quick?", priority="urgent")
+        deliver(worker)
+        cy.cancel(question.id)
+        assert worker.is_stopping()
+        worker.run_ended()
+        notice, again = deliver(worker)
+        assert (notice.message.re, again.message.id, again.attempt) == (question.id, task.id, 1)
+    worker.run_ended()
+    assert ["reminder" in it.text for it in deliver(worker)] == [True]
+
+
+def test_a_script_can_send_no_part_of_a_canceled_task_until_it_has_been_told(local, ana, bo, cy):
+    task = ana.ask("bo", "Build it", "task")
+    bo.recv(0)
+    ana.cancel(task.id)
+    with refused(local, "not_wanted"):
+        bo.ask("cy", "A part", "task")
+    assert bo.recv(0).message.kind == "notice"
+    assert bo.ask("cy", "Something else", "task").parent is None
