@@ -74,6 +74,8 @@ READS = {
     Needs.unread_count: (),
     Needs.stalls: (),
     Needs.stopped_at: (),
+    Needs.unwanted: ([],),
+    Needs.rejections: ({"@qa"},),
     Needs.has_news: (),
     Needs.not_dismissed: ([],),
     Needs.not_announced: ([],),

@@ -137,6 +137,7 @@ def test_a_retry_is_for_a_request_with_no_result_and_drops_a_deadline_that_has_p
     worker.run_ended(), deliver(worker), worker.run_ended()
     with refused(local, "not_yours"):
         cy.retry(task.id)
+    ana.wait(task.id, 0)
     with effects(local) as seen:
         assert [it.id for it in ana.retry(task.id)] == [task.id]
     assert seen.log == [("retry", "bo", task.id, None), ("queued", "bo", task.id, None)]

@@ -126,7 +126,7 @@ def test_a_dead_letter_that_nobody_can_want_is_not_revived(local, ana, bo, why):
         local.now += 10 * MINUTE
     else:
         ana.leave() if why == "asker" else human.cancel(parent.id)
-    assert cures(local, "dead") == [f"team {'retry' if why == 'parent' else 'cancel'} {part.id}"]
+    assert cures(local, "dead") == [f"team cancel {part.id}"]
     if why != "deadline":  # one that is named goes on without it
         with refused(local, "not_wanted") as caught:
             human.retry(part.id)

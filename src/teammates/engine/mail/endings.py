@@ -5,7 +5,7 @@ the asker's machine commits is the outcome.
 """
 
 from teammates.engine import moves
-from teammates.engine.mail import awaiting, failing, notices, outbound, purposes
+from teammates.engine.mail import awaiting, failing, notices, outbound
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import recovery
@@ -150,6 +150,8 @@ def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, stops
     """Tell a worker who has been handed a request that it has ended. If it was called off, stop the run for it."""
     is_with_worker = offer.lane != "done" and offer.machine == HERE and offer.progress in ("delivered", "seen")
     if is_with_worker and offer.request and offer.kind != "clarify":
+        from teammates.engine.mail import purposes
+
         worker = tx.member(offer.recipient)
         if worker.hosted and (stops_run or outcome in CALLED_OFF) and purposes.is_serving(tx, worker, offer):
             tx.change(worker, stopping=True, serving=offer.id)
