@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.local import HOUR, MINUTE, crash, deliver, ids
+from core.local import HOUR, MINUTE, crash, deliver, ids, logged
 from core.probes import effects, exactly_after, receipt, turn, unread
 from teammates.engine.queries import stuck_mail
 
@@ -263,3 +263,15 @@ def test_mail_stands_still_only_if_an_idle_agent_has_left_it_for_over_thirty_sec
     assert [(it.text, it.is_fault) for it in found()] == [("bo has been in one run for 2h", False)]
     worker.run_ended()
     assert found() == []
+
+
+def test_an_asker_is_not_woken_for_a_crash_during_a_pause_and_is_soon_after_it(local, ana, worker, task):
+    crash(worker)
+    local.team.roster()
+    local.team.pause()
+    local.now += HOUR
+    assert ana.recv(0) is None
+    local.team.pause(False)
+    local.now += 2 * MINUTE
+    assert ana.recv(0).message.kind == "update"
+    assert logged(local, "fault") == []

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from guard.rows import agent, member, message, offer
-from teammates.guard import addressing, globs, lifecycle, permissions, recovery, scheduling
+from teammates.guard import addressing, caps, globs, lifecycle, permissions, recovery, scheduling
 from teammates.guard.alarms import Situation, alarm
 from teammates.guard.clock import Clock, first_due, has_been_away
 from teammates.guard.permissions import Actor
@@ -211,3 +211,8 @@ def test_a_note_or_a_workers_update_wakes_only_if_it_is_urgent(kind):
 )
 def test_the_brake_counts_only_what_a_model_sends_unattended(sender, by_human, spends):
     assert scheduling.spends_a_wake(message(by_human=by_human), sender, False) == spends
+
+
+@pytest.mark.parametrize(("cap", "step"), [(2_000_000, "+500k"), (4_000_000, "+1m")])
+def test_a_cap_on_tokens_is_raised_by_a_round_quarter(cap, step):
+    assert caps.raising(Settings(tokens=cap, token_cap=cap)).endswith(f"--tokens {step}")

@@ -8,6 +8,7 @@ from landing.stepped import stepped
 from rig.project import write
 from teammates.commands import plan_waiting
 from teammates.guard.scheduling import ASKING_REASON
+from teammates.protocol import limits
 from teammates.protocol.names import PERMISSION_THREAD
 from teammates.ui.needs import all_needs
 
@@ -197,3 +198,21 @@ def test_an_answer_follows_its_task_to_the_next_worker_and_does_not_wake_the_las
     question = project.human.ask("bo", "Are you there?")
     (delivery,) = take(bo)
     assert delivery.ids == [question.id, answer.id]
+
+
+def test_a_night_waits_only_so_long_for_trouble_with_landing_to_pass(project):
+    bo, task = begin(project)
+    bo.reply("Done", task.id)
+    bo.close()
+    project.code.set_trouble("the remote is down")
+    project.local.now += limits.TROUBLE_SECONDS - 1
+    assert project.code.can_move(kept=())
+    project.local.now += 1
+    assert not project.code.can_move(kept=())
+
+
+def test_a_night_is_not_over_while_a_worker_has_mail_that_is_about_to_wake_it(project):
+    start(project, "bo")
+    assert not project.code.can_move(kept=())
+    project.human.ask("bo", "Which colour?")
+    assert project.code.can_move(kept=())

@@ -7,6 +7,7 @@ from teammates import Refused
 from teammates.engine.machines import meeting, reaching
 from teammates.engine.members import roster
 from teammates.protocol import limits
+from teammates.protocol.states import TOLD_ALREADY
 from teammates.protocol.team_records import presence_of
 
 
@@ -466,3 +467,23 @@ def test_a_request_that_is_adopted_follows_its_worker_to_a_machine_that_has_it_a
     wire.remove("a", "b")
     moved = wire.move("bo", "c")
     assert (moved.recv(0).message.id, cy.recv(0).message.id, logged(wire.c, "dropped")) == (asked.id, asked.id, [])
+
+
+def test_an_ending_that_has_been_told_in_an_absent_machines_place_can_be_pruned(wire, bo, asked):
+    wire.part("a")
+    ana = wire.move("ana", "c")
+    bo.resolve(asked.id, "cannot"), wire.flush()
+    assert woken_with(ana) == [resolved(asked)]
+    wire.later(DAY), wire.later(DAY)
+    bo.tell("bo", "The newest message always stays")
+    list(wire.b.team.prune(wire.b.now - 1, really=True))
+    assert [it.kind for it in wire.b.team.history()] == ["note"]
+
+
+def test_a_machine_that_an_answer_has_passed_through_forgets_it_once_it_is_read(wire, bo, asked):
+    wire.move("ana", "c")
+    answer = bo.reply("y")
+    wire.flush()
+    assert woken_with(wire.move("ana", "a")) == ["y"]
+    wire.flush()
+    assert wire.c.team.show(answer.id).receipts["ana"].reason == TOLD_ALREADY
