@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from core.local import DAY, MINUTE, crash, deliver, ids, woken_with
+from core.local import DAY, MINUTE, crash, deliver, woken_with
 from core.probes import refused
 from teammates import Refused
 from teammates.ui.needs import all_needs
@@ -66,16 +66,20 @@ def test_a_superseded_request_is_not_retried_once_its_successor_is_pruned(local,
         ana.retry(old.id)
 
 
-def test_an_answers_file_stays_while_a_request_that_came_after_it_is_open(local, ana, bo, cy):
+def test_an_answers_file_stays_while_a_request_that_came_after_it_is_open_or_can_be_retried(local, ana, bo, cy):
     Path("result.txt").write_text("42")
     first = ana.ask("bo", "Make it", "task")
     second = ana.ask("cy", "Use it", "task", after=[first.id])
     (file,) = bo.reply("See the file", first.id, attach=["result.txt"]).attachments
     ana.wait(first.id, 0)
     prune(local)
+    cy.reply("It broke", cy.recv(0).message.id, "fail")  # which stays unread, and so keeps the request
+    prune(local)
+    ana.retry(second.id)
     assert file.path in cy.recv(0).text
     assert Path(file.path).read_text() == "42"
-    ana.wait(cy.reply("Used", second.id).re, 0)
+    cy.reply("Used", second.id)
+    ana.inbox(mark_read=True)
     prune(local)
     assert is_pruned(local, first) and not Path(file.path).exists()
 
@@ -101,7 +105,7 @@ def test_a_worker_is_not_told_to_stop_a_request_that_has_come_again(local, ana):
     local.now += MINUTE
     assert local.state(task) == "timed_out"
     ana.retry(task.id)
-    assert ids(deliver(worker)) == [task.id]
+    assert [delivery.ids for delivery in deliver(worker)] == [[task.id]]
 
 
 def test_an_asker_is_not_woken_by_an_ending_that_a_retry_has_undone(local, bo):

@@ -403,3 +403,5 @@ def test_a_key_of_the_release_tells_messages_apart_after_its_own_is_pruned(upgra
     assert ana.tell("bo", "One", id="k").id == upgrade.kept["note"]
     with pytest.raises(Refused, match="different message"):
         ana.tell("bo", "Two", id="k")
+    with pytest.raises(Refused, match="different message"):
+        ana.tell("ana", "One", id="k")

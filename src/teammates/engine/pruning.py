@@ -1,8 +1,9 @@
 """Pruning deletes old history. Current decisions stay, and so does each task with open, unread or dead mail.
 
-So do the questions that were asked for an open or dead request, since it brings their answers if it comes again, and
-the requests that it came after, since it points to their answers' files. A dead letter that the human has dismissed is
-not kept. What we may yet have to tell a member who has moved, in the place of another machine, is kept.
+So do the questions that were asked for an open or dead request, since it brings their answers if it comes again. A
+request that is open or could be retried keeps those that it came after, since it points to their answers' files. A
+dead letter that the human has dismissed is not kept. What we may yet have to tell a member who has moved, in the place
+of another machine, is kept.
 """
 
 from collections.abc import Callable, Iterator

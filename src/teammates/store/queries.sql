@@ -93,7 +93,7 @@ SELECT 1 FROM sent WHERE author = ? AND id = ? LIMIT 1
 -- name: add_sent
 INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?)
 -- name: sent_without_digest
-SELECT sent.author, sent.key, kind, body FROM message JOIN sent USING (author, key, id) WHERE number = ? AND digest IS NULL
+SELECT author, key, id FROM message JOIN sent USING (author, key, id) WHERE number = ? AND digest IS NULL
 -- name: set_digest
 UPDATE sent SET digest = ?3 WHERE author = ?1 AND key = ?2
 -- name: free_key
@@ -585,7 +585,7 @@ AND NOT EXISTS (
     OR EXISTS (SELECT 1 FROM change WHERE task = part.id AND landing)
     OR EXISTS (
         SELECT 1 FROM result CROSS JOIN handed_on USING (digest) CROSS JOIN offer USING (message) WHERE task = part.id
-        AND (lane != 'done' OR (outcome = 'dead' AND NOT replaced AND origin = '' AND NOT dismissed))
+        AND (lane != 'done' OR (outcome IN ('dead', 'failed', 'unanswered', 'timed_out') AND NOT replaced))
     )
     OR EXISTS (SELECT 1 FROM dependency WHERE needs = part.id) OR EXISTS (SELECT 1 FROM outbox WHERE filled_from = part.id)
     OR EXISTS (

@@ -69,7 +69,7 @@ def _make_ready(archive: str) -> None:
             team.note_restored()
             Control(team).switch_off()
     except TeamError as error:
-        if error.code != "damaged":
+        if error.code in ("disk_full", "locked"):  # these pass; a store with any other trouble is restored as it is
             raise
 
 
@@ -101,7 +101,7 @@ def _destination(archive: str, home: str, chosen: str | None) -> str:
 def _remarks_on(root: str) -> list[str]:
     if problem := inspection.inspect(root).problem:
         return [f"It cannot be used as it is: {problem.message}."]
-    with suppress(TeamError), Team(os.path.basename(root), os.path.dirname(root), start_link=False) as team:
-        team.roster()
+    with suppress(TeamError), Team(os.path.basename(root), os.path.dirname(root)) as team:
+        team.roster()  # which starts the landing queue, if proposals wait
         return network_is_off(root)
     return ["It could not be opened. `team doctor` says why."]

@@ -9,7 +9,7 @@ from teammates.guard import lifecycle, permissions, scheduling
 from teammates.guard.permissions import Actor
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, BEGUN, PENDING, QUEUES, RIDING, State
+from teammates.protocol.states import ACTIVE, BEGUN, INTERRUPTED, PENDING, QUEUES, RIDING, State
 
 
 def next_for(tx: Tx, member: MemberRow, notes: bool = False, between_runs: bool = False) -> Offer | None:
@@ -57,7 +57,7 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
     if not offer.request:
         if offer.awaited_by:  # with this reply, the model goes back to the request that waited for it
             tx.change(member, serving=awaiting.request_in(offer.awaited_by))
-        elif offer.kind == "update" and offer.lane == "next":
+        elif offer.kind == "update" and offer.lane == "next" and member.serving is None:
             _go_back_to_updated(tx, member, offer)
         if seen:
             endings.mark_read(tx, offer)
@@ -66,7 +66,12 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
         return
     tx.change(member, serving=offer.id, served=member.serving or member.served)
     state: State = "seen" if seen or offer.progress == "seen" else "delivered"
-    moves.apply(tx, offer, "start", state=state, reminded=offer.lane == "remind", updated=False)
+    if offer.reason == INTERRUPTED:  # so this reminder does not count
+        moves.apply(tx, offer, "start", state=state, updated=False, reason=None)
+    else:
+        moves.apply(tx, offer, "start", state=state, reminded=offer.lane == "remind", updated=False)
+    for notice in endings.stop_notices(tx, offer, "run"):
+        endings.end(tx, notice, "canceled", "its request has come again")
     for update in endings.unread_updates(tx, offer, ("early",)):
         moves.apply(tx, update, "hasten")
 

@@ -148,15 +148,25 @@ def _keep_to_pass_on(tx: Tx, offer: Offer) -> None:
 
 def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, stops_run: bool = False) -> None:
     """Tell a worker who has been handed a request that it has ended. If it was called off, stop the run for it."""
-    is_with_worker = offer.lane != "done" and offer.machine == HERE and offer.progress in ("delivered", "seen")
-    if is_with_worker and offer.request and offer.kind != "clarify":
+    if offer.lane == "done" or offer.machine != HERE or not offer.request or offer.kind == "clarify":
+        return
+    worker = tx.find_member(offer.recipient)
+    # A request that is tried again is queued, although the run for the last try may still be under way.
+    if worker and (offer.progress in ("delivered", "seen") or (offer.offer > 1 and worker.serving == offer.id)):
         from teammates.engine.mail import purposes
 
-        worker = tx.member(offer.recipient)
         if worker.hosted and (stops_run or outcome in CALLED_OFF) and purposes.is_serving(tx, worker, offer):
             tx.change(worker, stopping=True, serving=offer.id)
         text = f"{notices.describe_ending(tx, offer, outcome, reason)} Stop working on it."
         notices.send(tx, worker, text, tx.message(offer.id))
+
+
+def stop_notices(tx: Tx, offer: Offer, lane: Lane) -> list[Offer]:
+    """The notices in a lane that tell a worker to stop an earlier try at a request which has come again."""
+    if not offer.request or offer.offer == 1 or offer.recipient == offer.sender:
+        return []
+    found = tx.db.select(Offer, "open_replies", tx.message(offer.id).task, offer.id, "notice", offer.recipient)
+    return [notice for notice in found if notice.lane == lane and notice.origin == HERE]
 
 
 def _offer_in(tx: Tx, record: Progress | Ended) -> Offer | None:

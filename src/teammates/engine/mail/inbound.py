@@ -68,8 +68,8 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
         endings.mark_read(tx, outbound.place(tx, message, target, "arrive", "run"))
         return
     offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
-    if offer.request and target.offer > 1:
-        _withdraw_stop_notices(tx, message, member)
+    for notice in endings.stop_notices(tx, offer, "next"):  # it is withdrawn once the request is handed over
+        moves.apply(tx, notice, "ride")
     if message.re:
         _follow_reply(tx, message, offer)
     if tx.settings.machine:
@@ -79,15 +79,6 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
     if member.human and tx.notifies():
         tx.db.run("add_unannounced", tx.message(message.id).number, tx.now)
         tx.has_news_for_human = True
-
-
-def _withdraw_stop_notices(tx: Tx, request: Message, worker: MemberRow) -> None:
-    """A request has come again, so its worker must not be told to stop working on it."""
-    if worker.key == request.author:
-        return
-    for notice in tx.db.select(Offer, "open_replies", request.task, request.id, "notice", worker.key):
-        if notice.lane == "next" and notice.origin == HERE:
-            endings.end(tx, notice, "canceled", "its request has come again")
 
 
 def _has_read_earlier_offer(tx: Tx, message: Message, target: Target) -> bool:

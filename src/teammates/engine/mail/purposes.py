@@ -34,15 +34,16 @@ def _request_behind(tx: Tx, offer: Offer) -> str | None:
 
 
 def is_serving(tx: Tx, member: MemberRow, offer: Offer) -> bool:
-    """Whether the run under way is at work on a request. After another that came in between, it goes back to that."""
-    if member.run != "team" or member.serving is None:
+    """Whether the run under way is at work on a request, or will go back to it after another that came in between."""
+    if member.run != "team":
         return False
     if member.serving == offer.id:
         return True
-    in_hand = [other.id for other in tx.lanes(member.key, ACTIVE) if other.kind != "clarify"]
-    if offer.id not in in_hand or member.serving in in_hand:
+    if offer.lane != "active":
         return False
-    return member.run_for == offer.id or not awaiting.awaits(tx, offer)
+    if member.run_for == offer.id or offer.since > member.ran_at:
+        return True
+    return member.serving is not None and not (offer.updated or awaiting.awaits(tx, offer))
 
 
 def is_served(tx: Tx, member: MemberRow, asked_back: str | None) -> bool:

@@ -20,9 +20,7 @@ def first_of(tx: Tx, sender: MemberRow, draft: Draft) -> Message | None:
         return None
     id, digest, created_at, files = rows[0]
     first = tx.find_message(id)
-    if digest and digest not in (_digest(draft), _digest_of_text(draft.kind, draft.body)):
-        raise reused(draft, id)
-    if not digest and first and _differs(first, draft):
+    if _differs(draft, digest or (_likeness(first) if first else None)):
         raise reused(draft, id)
     if first and _is_asked_again(tx, first):
         return None
@@ -44,9 +42,9 @@ def remember(tx: Tx, sender: MemberRow, draft: Draft) -> None:
 
 
 def outlast(tx: Tx, number: int) -> None:
-    """A message is about to be pruned. If format 1 has left its key with no digest, give that one of its text."""
-    for author, key, kind, body in tx.db.run("sent_without_digest", number):
-        tx.db.run("set_digest", author, key, _digest_of_text(kind, body))
+    """A message is about to be pruned. If format 1 has left its key with no digest, its likeness takes that place."""
+    for author, key, id in tx.db.run("sent_without_digest", number):
+        tx.db.run("set_digest", author, key, _likeness(tx.message(id)))
 
 
 def reused(draft: Draft, first: str) -> Refused:
@@ -54,11 +52,19 @@ def reused(draft: Draft, first: str) -> Refused:
     return Refused("id_reused", f"{problem} Give this one an id of its own.")
 
 
-def _differs(first: Message, draft: Draft) -> bool:
-    """Compare without a digest, which format 1 did not keep. Groups are left out, as their members may change."""
+def _likeness(message: Message) -> str:
+    """What can be compared without a digest, which format 1 did not keep. It is a JSON list."""
+    return json.dumps([_hash([message.kind, message.body]), message.re, [key_of(name) for name in message.to]])
+
+
+def _differs(draft: Draft, known: str | None) -> bool:
+    """Compare with a digest or a likeness. For the latter, groups are left out, as their members may change."""
+    if not (known and known.startswith("[")):
+        return known not in (None, _digest(draft))
+    text, re, to = json.loads(known)
     named = {key_of(name) for name in split(draft.to or "") if name[0] not in "@*"} - {HUMAN}
-    is_same = (first.kind, first.body) == (draft.kind, draft.body) and draft.re in (None, first.re)
-    return not (is_same and named <= set(map(key_of, first.to)))
+    is_same = text == _hash([draft.kind, draft.body]) and _end_of(draft.re) in ("", _end_of(re))
+    return not (is_same and named <= set(to))
 
 
 def _digest(draft: Draft) -> str:
@@ -68,10 +74,6 @@ def _digest(draft: Draft) -> str:
     what = draft.kind, draft.body, draft.subject, draft.thread, draft.priority, files
     links = _end_of(draft.re), _end_of(draft.parent), _end_of(draft.supersedes), sorted(map(_end_of, draft.after))
     return _hash([to, what, links, bool(draft.any), draft.limit])
-
-
-def _digest_of_text(kind: str, body: str) -> str:
-    return _hash([kind, body])
 
 
 def _hash(parts: list[object]) -> str:

@@ -198,11 +198,13 @@ def _check_is_wanted(tx: Tx, actor: Actor, draft: Draft, parent: Message | None)
     if actor.by_human or draft.thread == PERMISSION_THREAD:
         return
     is_being_stopped = me.stopping and me.run == "team" and not draft.parent
-    is_unaware = me.run == "team" and not (me.hosted or parent) and "next" in tx.lane_sizes(me.key)
+    is_unaware = me.run == "team" and not (me.hosted or me.human or draft.parent) and "next" in tx.lane_sizes(me.key)
     request = tx.find_message(me.serving) if is_being_stopped or is_unaware else parent
     offer = tx.offer_to(request, me.key) if request else None
     if offer and offer.ended and (offer.state in CALLED_OFF or (is_being_stopped and offer.state == "timed_out")):
-        raise Refused("not_wanted", f"This is for {offer.id}, which has ended as {offer.state}, so nothing was sent.")
+        advice = " If it is for something else, receive your mail first." if is_unaware else ""
+        problem = f"This is for {offer.id}, which has ended as {offer.state}, so nothing was sent."
+        raise Refused("not_wanted", problem + advice)
 
 
 def _check_open_limit(tx: Tx, targets: list[Target]) -> None:

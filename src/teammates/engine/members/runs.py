@@ -10,7 +10,7 @@ from teammates.protocol.kinds import ON_FILES
 from teammates.protocol.messages import quote
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, BEGUN, POOLS, QUEUES, Failure
+from teammates.protocol.states import ACTIVE, BEGUN, INTERRUPTED, POOLS, QUEUES, Failure
 from teammates.protocol.times import in_words
 
 
@@ -55,7 +55,7 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
     if member.run and (member.failures or member.overflowed):
         tx.change(member, failures=0, refusals=0, last_error=None, overflowed=False)
     was_cut_short = member.cut_short
-    was_stopped = member.stopping
+    interrupted = _at_work_on(tx, member) if member.stopping else []
     was_for = member.run_for
     stop(tx, member)
     delivering.take_back(tx, member, in_flight)
@@ -73,8 +73,8 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
                 tx.db.update(offer, reminded=False, updated=False)
                 if member.worktree and not (background or in_flight):
                     _suspend(tx, offer)
-            case "remind" | "unanswered" if was_stopped:
-                inbound.requeue(tx, offer, "its run was stopped for another request")
+            case _ if offer in interrupted:
+                moves.apply(tx, offer, "remind", reason=INTERRUPTED, why=INTERRUPTED)
             case "remind":
                 moves.apply(tx, offer, "remind", why="the run ended with no reply")
             case "unanswered":
@@ -82,6 +82,12 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
     if in_flight:
         start(tx, member, by_human=False)
         tx.change(member, run_for=was_for)  # which that mail has had its part in
+
+
+def _at_work_on(tx: Tx, member: MemberRow) -> list[Offer]:
+    from teammates.engine.mail import purposes
+
+    return [offer for offer in tx.lanes(member.key, ("active",)) if purposes.is_serving(tx, member, offer)]
 
 
 def _suspend(tx: Tx, offer: Offer) -> None:
