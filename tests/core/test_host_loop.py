@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+from contextlib import ExitStack
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -15,12 +17,14 @@ from teammates import Member, Refused, TeamError, cli
 from teammates.commands import parsing
 from teammates.commands.handlers import handler_of
 from teammates.commands.table import commands
+from teammates.host.jobs import mark_of
 from teammates.host.joining import JoinAs
 from teammates.host.loop import HostLoop
 from teammates.host.pipe import PipeHost
 from teammates.protocol.team_records import presence_of
 from teammates.protocol.times import moment
 from teammates.store.database import Database
+from teammates.system.processes import HARNESS_OF
 from teammates.text.glimpses import ToolCall
 
 SEEDED = settings(
@@ -418,3 +422,23 @@ def test_a_run_that_ends_at_a_tools_call_shares_its_last_prose(host):
         loop.run_ended()
     loop.record()
     assert [event.detail for event in loop.agent.team.events() if event.event == "shared"] == ["The tests pass."]
+
+
+@pytest.mark.parametrize("canceled", [0, 1], ids=["the first", "the urgent one"])
+def test_a_cancel_ends_only_the_job_that_began_while_the_run_served_that_request(host, ana, monkeypatch, canceled):
+    monkeypatch.setattr(Recorder, "is_headless", True)
+    loop = host()
+    env = os.environ | {HARNESS_OF: mark_of(ana.team.home, "t", "bo")}
+    tasks, jobs = [], []
+    with ExitStack() as cleanup:
+        for priority in ("normal", "urgent"):
+            tasks.append(ana.ask("bo", "Build it", "task", priority=priority))
+            loop.seen([id for injection in loop.step(new_run=False) for id in injection.ids])
+            jobs.append(cleanup.enter_context(subprocess.Popen(["sleep", "60"], env=env, start_new_session=True)))
+            cleanup.callback(jobs[-1].kill)
+        ana.cancel(tasks[canceled].id)
+        loop.pump()
+        loop.run_ended("aborted")
+        loop.pump()
+        jobs[canceled].wait(30)
+        assert jobs[1 - canceled].poll() is None

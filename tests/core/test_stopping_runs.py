@@ -77,7 +77,7 @@ def test_a_cancel_stops_the_run_for_an_earlier_try(local, ana, worker, cy):
     ana.cancel(task.id)
     assert worker.is_stopping()
     worker.run_ended()
-    assert "ended as canceled" in deliver(worker)[0].text
+    assert "ended as canceled" in deliver(worker)[-1].text
 
 
 def test_a_run_for_a_question_goes_on_when_a_request_that_only_waits_is_canceled(ana, worker, cy, task):
@@ -88,6 +88,42 @@ def test_a_run_for_a_question_goes_on_when_a_request_that_only_waits_is_canceled
     worker.reply("Yes", question.id)
     ana.cancel(task.id)
     assert not worker.is_stopping()
+
+
+def test_an_update_on_a_request_that_only_waits_does_not_make_the_run_its_own(local, ana, worker, cy, task):
+    worker.ask("cy", "Do a part", "task")
+    worker.run_ended()
+    local.now += 1
+    ana.ask("bo", "This first", "task", priority="urgent")
+    deliver(worker)
+    local.now += 1
+    worker.reply("Still waiting", task.id, "update")
+    ana.cancel(task.id)
+    assert not worker.is_stopping()
+
+
+def test_a_cancel_stops_a_run_that_the_end_of_a_job_has_begun(ana, worker, task):
+    worker.run_ended(background=True)
+    worker.run_started(by_human=False)
+    ana.cancel(task.id)
+    assert worker.is_stopping()
+
+
+def test_a_run_for_a_try_that_has_timed_out_is_told_to_stop_although_there_is_another(local, ana, worker):
+    task = ana.ask("bo", "Build it", "task", deadline="1m")
+    deliver(worker)
+    local.now += MINUTE
+    ana.retry(task.id)
+    assert [it.message.kind for it in deliver(worker)] == ["notice"]
+
+
+def test_a_script_that_has_read_of_a_cancel_may_ask_whatever_other_mail_it_has(ana, bo, cy):
+    task = ana.ask("bo", "Build it", "task")
+    bo.recv(0)
+    ana.cancel(task.id)
+    bo.inbox(mark_read=True)
+    cy.reply("Yes", bo.ask("cy", "One thing").id)
+    assert bo.ask("cy", "Another").parent is None
 
 
 def interrupt(worker, cy):

@@ -288,8 +288,10 @@ def test_a_restore_on_a_full_disk_restores_nothing_and_can_be_run_again(sandbox)
         """team tell bo old >/dev/null; team join --new --as cy >/dev/null; archive=$(ls "$TEAM_HOME/.archive")
         cat /dev/zero > "$TEAM_HOME/filler" 2>/dev/null
         team restore "$archive"; echo $?
+        cp -r "$TEAM_HOME/.archive/$archive" elsewhere
+        team restore elsewhere --team default 2>&1 | grep -c "not be copied"
         rm "$TEAM_HOME/filler"; team history | grep -c note
         team restore "$archive" >/dev/null; team history | grep -c note
         """,
     )
-    assert (done.stdout.split(), "is full" in done.stderr) == (["1", "0", "1"], True)
+    assert (done.stdout.split(), "is full" in done.stderr) == (["1", "1", "0", "1"], True)

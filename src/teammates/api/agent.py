@@ -26,6 +26,7 @@ class TakenMail(NamedTuple):
     stop: bool  # the request that this run serves was called off or has passed its limit, or a cap was reached
     sleep_seconds: float  # until mail must be taken again, unless the bell rings
     held_task: str | None = None  # the task that is next, and that the caller has asked to hold back
+    turned_from: str | None = None  # the request that the run served, if this mail has turned it to another
 
 
 class Agent(Member):
@@ -91,11 +92,13 @@ class Agent(Member):
             may_switch = is_at_rest and (deliver or switch)
             if may_deliver and holds_back and (task := deliveries.fresh_task(tx, me)) and holds_back(task):
                 return TakenMail([], False, self._waits.seconds_to_sleep(tx, me.key), task)
+            was_serving = me.serving
             taken = deliveries.take_all(tx, me) if may_deliver and (injects_while_running or not me.run) else []
             seconds = self._receiver.after_delivering(tx, me) if may_switch else UNTIL_RUNG
             if seconds == UNTIL_RUNG:  # a host has timers to mind meanwhile
                 seconds = self._waits.seconds_to_sleep(tx, me.key)
-            return TakenMail(taken, bool(me.stopping), seconds)
+            turned_from = None if me.serving == was_serving else was_serving
+            return TakenMail(taken, bool(me.stopping), seconds, turned_from=turned_from)
 
     def riders(self, new_run: bool) -> tuple[list[str], str]:
         """The ids and text of what may ride along with a model call that is about to happen anyway."""

@@ -39,6 +39,8 @@ def take(tx: Tx, me: MemberRow, seen: bool, notes: bool = False, between_runs: b
     offer = delivering.next_for(tx, me, notes, between_runs)
     if offer is None:
         return None
+    if (between_runs or not me.run) and delivering.put_off_if_outdated(tx, me, offer):
+        return take(tx, me, seen, notes, between_runs)
     new_run = not me.run
     is_reminder = offer.lane == "remind"
     would_ride = offer.lane in RIDING or (offer.lane in QUEUES and me.auto != "on")  # these wake one by one

@@ -22,7 +22,7 @@ def mark_of(home: str, team: str, name: str) -> str:
 
 
 class Jobs:
-    """Each job works for the request that the run in which it began was for."""
+    """Each job works for the request that the run served when the job began."""
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
@@ -34,6 +34,13 @@ class Jobs:
     def run_begins(self) -> None:
         if self._before_run is None:
             self._before_run = set(self._sessions())
+
+    def turn_from(self, request: str) -> None:
+        """Another request has come into the run, so the jobs until now are this one's."""
+        if self._before_run is not None:
+            jobs = self._sessions().keys() - self._before_run
+            self._request_of |= dict.fromkeys(jobs, request)
+            self._before_run |= jobs
 
     def run_ended(self) -> set[int]:
         """The jobs that it has left. Give them to `adopt`, before the store knows that the run is over."""

@@ -153,6 +153,8 @@ class HostLoop(Seat):
             self.adapter.stop_run()
         if not taken.deliveries:
             return None
+        if self._jobs and taken.turned_from:
+            self._jobs.turn_from(taken.turned_from)
         self._note_headless_run()
         self._last_number += 1
         self._store_knows_of_run = True

@@ -77,8 +77,11 @@ def copy_in(source: str, root: str) -> str:
                 if not os.path.islink(path):
                     disk.sync_path(path)
         disk.move(draft, target)
-    except BaseException:
+    except BaseException as error:
         shutil.rmtree(draft, ignore_errors=True)
+        if isinstance(error, shutil.Error):
+            _, _, cause = error.args[0][0]  # of the first file that failed
+            raise TeamError("io", f"{source} could not be copied, so nothing was restored: {cause}.") from None
         raise
     return target
 

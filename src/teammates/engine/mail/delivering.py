@@ -70,10 +70,29 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
         moves.apply(tx, offer, "start", state=state, updated=False, reason=None)
     else:
         moves.apply(tx, offer, "start", state=state, reminded=offer.lane == "remind", updated=False)
-    for notice in endings.stop_notices(tx, offer, "run"):
-        endings.end(tx, notice, "canceled", "its request has come again")
+    if offer.offer > 1 and offer.sender != member.key:
+        _withdraw_stop_notices(tx, offer)
     for update in endings.unread_updates(tx, offer, ("early",)):
         moves.apply(tx, update, "hasten")
+
+
+def put_off_if_outdated(tx: Tx, member: MemberRow, offer: Offer) -> bool:
+    """A notice to stop a request wakes nobody if that has come again. It rides, in case the new try is called off."""
+    if offer.kind != "notice" or offer.lane != "next":
+        return False
+    request = tx.find_message(tx.message(offer.id).re)
+    again = tx.offer_to(request, member.key) if request and request.author != member.key else None
+    if again is None or again.lane not in QUEUES:
+        return False
+    moves.apply(tx, offer, "ride")
+    return True
+
+
+def _withdraw_stop_notices(tx: Tx, offer: Offer) -> None:
+    """Those that `put_off_if_outdated` has kept, now that the request is handed over again."""
+    for notice in tx.db.select(Offer, "open_replies", tx.message(offer.id).task, offer.id, "notice", offer.recipient):
+        if notice.lane == "run" and notice.origin == HERE:
+            endings.end(tx, notice, "canceled", "its request has come again")
 
 
 def _go_back_to_updated(tx: Tx, member: MemberRow, update: Offer) -> None:

@@ -156,17 +156,18 @@ def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, stops
         from teammates.engine.mail import purposes
 
         if worker.hosted and (stops_run or outcome in CALLED_OFF) and purposes.is_serving(tx, worker, offer):
-            tx.change(worker, stopping=True, serving=offer.id)
+            tx.change(worker, stopping=True)
         text = f"{notices.describe_ending(tx, offer, outcome, reason)} Stop working on it."
         notices.send(tx, worker, text, tx.message(offer.id))
 
 
-def stop_notices(tx: Tx, offer: Offer, lane: Lane) -> list[Offer]:
-    """The notices in a lane that tell a worker to stop an earlier try at a request which has come again."""
-    if not offer.request or offer.offer == 1 or offer.recipient == offer.sender:
-        return []
-    found = tx.db.select(Offer, "open_replies", tx.message(offer.id).task, offer.id, "notice", offer.recipient)
-    return [notice for notice in found if notice.lane == lane and notice.origin == HERE]
+def untold(tx: Tx, worker: MemberRow, most: int) -> list[Offer]:
+    """The requests to a member that have ended, as it will learn from a notice that it has not yet seen."""
+    unseen = tx.lanes(worker.key, ("next", "handed"), most)
+    found = [tx.message(offer.id) for offer in unseen if offer.kind == "notice"]
+    requests = [tx.find_message(notice.re) for notice in found]
+    offers = [tx.offer_to(request, worker.key) for request in requests if request]
+    return [offer for offer in offers if offer]
 
 
 def _offer_in(tx: Tx, record: Progress | Ended) -> Offer | None:

@@ -68,8 +68,6 @@ def _arrive(tx: Tx, message: Message, target: Target, member: MemberRow) -> None
         endings.mark_read(tx, outbound.place(tx, message, target, "arrive", "run"))
         return
     offer = outbound.place(tx, message, target, "hold") if held else outbound.place(tx, message, target, "arrive", lane)
-    for notice in endings.stop_notices(tx, offer, "next"):  # it is withdrawn once the request is handed over
-        moves.apply(tx, notice, "ride")
     if message.re:
         _follow_reply(tx, message, offer)
     if tx.settings.machine:

@@ -41,7 +41,7 @@ def is_serving(tx: Tx, member: MemberRow, offer: Offer) -> bool:
         return True
     if offer.lane != "active":
         return False
-    if member.run_for == offer.id or offer.since > member.ran_at:
+    if member.run_for == offer.id or (offer.seen_at or offer.since) > member.ran_at:
         return True
     return member.serving is not None and not (offer.updated or awaiting.awaits(tx, offer))
 

@@ -169,7 +169,7 @@ def _only_pending(tx: Tx, actor: Actor, asker: str | None) -> str:
     if me.worktree and any(offer.seen_at for offer in offers):  # it can mean none that it has yet to be given
         offers = [offer for offer in offers if offer.seen_at]
     if len(offers) == 1 and offers[0].seen_at is None:
-        offers = _called_off(tx, me) + offers  # the reply may be meant for one that it does not know has ended
+        offers = endings.untold(tx, me, _LISTED) + offers  # it may mean one that it does not know has ended
     if len(offers) == 1:
         return offers[0].id
     if not offers:
@@ -179,15 +179,6 @@ def _only_pending(tx: Tx, actor: Actor, asker: str | None) -> str:
     count = f"{len(offers)} or more" if len(offers) >= _LISTED else str(len(offers))
     problem = f"Ambiguous reply: {count} requests may be meant, so the reply needs an id.\nPending:{lines}"
     raise Refused("ambiguous_reply", problem, [offer.id for offer in offers], "id")
-
-
-def _called_off(tx: Tx, me: MemberRow) -> list[Offer]:
-    """The requests to a member that have ended, as it will learn from a notice that it has not yet seen."""
-    unseen = tx.lanes(me.key, ("next", "handed"), _LISTED)
-    notices = [tx.message(offer.id) for offer in unseen if offer.kind == "notice"]
-    requests = [tx.find_message(notice.re) for notice in notices]
-    offers = [tx.offer_to(request, me.key) for request in requests if request]
-    return [offer for offer in offers if offer]
 
 
 def _summary(message: Message) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from teammates.engine import moves
-from teammates.engine.mail import dependencies, holding, outbound, persons
+from teammates.engine.mail import dependencies, endings, holding, outbound, persons
 from teammates.engine.members import roster, seats
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
@@ -197,14 +197,17 @@ def _check_is_wanted(tx: Tx, actor: Actor, draft: Draft, parent: Message | None)
     me = actor.member
     if actor.by_human or draft.thread == PERMISSION_THREAD:
         return
-    is_being_stopped = me.stopping and me.run == "team" and not draft.parent
-    is_unaware = me.run == "team" and not (me.hosted or me.human or draft.parent) and "next" in tx.lane_sizes(me.key)
-    request = tx.find_message(me.serving) if is_being_stopped or is_unaware else parent
-    offer = tx.offer_to(request, me.key) if request else None
-    if offer and offer.ended and (offer.state in CALLED_OFF or (is_being_stopped and offer.state == "timed_out")):
-        advice = " If it is for something else, receive your mail first." if is_unaware else ""
-        problem = f"This is for {offer.id}, which has ended as {offer.state}, so nothing was sent."
-        raise Refused("not_wanted", problem + advice)
+    if draft.parent:
+        meant = [tx.offer_to(parent, me.key)] if parent else []
+    elif me.run != "team" or me.human or (me.hosted and not me.stopping) or (parent and parent.id == me.serving):
+        return
+    else:
+        meant = [*endings.untold(tx, me, limits.BATCH)]
+    for offer in meant:
+        if offer and (offer.ending in CALLED_OFF or (offer.ending == "timed_out" and me.stopping and not draft.parent)):
+            advice = "" if me.hosted or draft.parent else " If it is for something else, receive your mail first."
+            problem = f"This is for {offer.id}, which has ended as {offer.state}, so nothing was sent."
+            raise Refused("not_wanted", problem + advice)
 
 
 def _check_open_limit(tx: Tx, targets: list[Target]) -> None:
