@@ -76,5 +76,6 @@ OPEN: tuple[Lane, ...] = tuple(lane for lane in get_args(Lane) if lane != "done"
 # Reasons why one machine's side of an offer is `superseded`, although the message goes on:
 MOVED = "the name moved to another machine"
 TOLD_ALREADY = "another machine has told of this already"
-INTERRUPTED = "its run was stopped for another request"  # why a request comes again, with a reminder that is free
 COPIED = "this folder is a copy"
+
+INTERRUPTED = "its run was stopped for another request"  # why a request comes again, with a reminder that is free

@@ -11,7 +11,7 @@ from teammates.store.database import Database
 
 _SAME = slice(Message._fields.index("thread"), Message._fields.index("attachments"))  # the fields stored unchanged
 _FOR_A_READER = Message._fields[Message._fields.index("team") : Message._fields.index("limit")]
-_UNREAD = tuple(Message._field_defaults[field] for field in _FOR_A_READER)  # no row has these
+_NOT_STORED = tuple(Message._field_defaults[field] for field in _FOR_A_READER)
 _ANYONE = "*"  # the party to a decision, or to a request whose worker is not known when it is indexed
 # Scripts that are written without spaces. Each letter is indexed as a word, and a query finds them in a row.
 _UNSPACED = "([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff])"
@@ -101,7 +101,7 @@ def _message(db: Database, row: Any) -> Message:
         for place, (name, *rest) in enumerate(attached)
     )
     results = tuple(_result(db, digest) for digest in db.column("results_of", number)) if after else ()
-    rare: tuple[Any, ...] = attachments, where and Place(*where), tuple(after), results, *_UNREAD, *later
+    rare: tuple[Any, ...] = attachments, where and Place(*where), tuple(after), results, *_NOT_STORED, *later
     return Message(*plain, *rare)
 
 

@@ -197,17 +197,25 @@ def _check_is_wanted(tx: Tx, actor: Actor, draft: Draft, parent: Message | None)
     me = actor.member
     if actor.by_human or draft.thread == PERMISSION_THREAD:
         return
-    if draft.parent:
-        meant = [tx.offer_to(parent, me.key)] if parent else []
-    elif me.run != "team" or me.human or (me.hosted and not me.stopping) or (parent and parent.id == me.serving):
-        return
+    if parent and draft.parent:
+        named = tx.offer_to(parent, me.key)
+        unwanted = [named] if named and named.ending in CALLED_OFF else []
     else:
-        meant = [*endings.untold(tx, me, limits.BATCH)]
-    for offer in meant:
-        if offer and (offer.ending in CALLED_OFF or (offer.ending == "timed_out" and me.stopping and not draft.parent)):
-            advice = "" if me.hosted or draft.parent else " If it is for something else, receive your mail first."
-            problem = f"This is for {offer.id}, which has ended as {offer.state}, so nothing was sent."
-            raise Refused("not_wanted", problem + advice)
+        unwanted = _unknowingly_served(tx, me, parent)
+    if unwanted:
+        problem = f"This is for {unwanted[0].id}, which has ended as {unwanted[0].state}, so nothing was sent."
+        advice = "" if me.hosted or draft.parent else " If it is for something else, receive your mail first."
+        raise Refused("not_wanted", problem + advice)
+
+
+def _unknowingly_served(tx: Tx, me: MemberRow, in_hand: Message | None) -> list[Offer]:
+    """The requests that a run may still be at work on, as it has yet to learn that they are not wanted."""
+    may_be_unaware = me.stopping if me.hosted else me.serving is not None
+    is_on_open_request = in_hand is not None and in_hand.id == me.serving
+    if me.run != "team" or me.human or not may_be_unaware or is_on_open_request:
+        return []
+    stops = (*CALLED_OFF, "timed_out") if me.hosted else CALLED_OFF
+    return [offer for offer in endings.untold(tx, me, limits.BATCH) if offer.ending in stops]
 
 
 def _check_open_limit(tx: Tx, targets: list[Target]) -> None:
