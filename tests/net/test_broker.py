@@ -117,6 +117,10 @@ def test_mail_outlasts_the_node_of_a_cluster_on_which_the_release_made_the_strea
         copies = [it.current for stream in found.values() for it in stream.cluster.replicas or ()]
         return copies == [True] * 4 and found
 
+    def elections():
+        lines = [f"{name}: {line}" for name, node in nodes.items() for line in node.log.read_text().splitlines()]
+        return [line for line in lines if "leader" in line or "RAFT" in line or "[WRN]" in line]
+
     with contextlib.closing(Machine()) as here, contextlib.closing(Machine()) as there:
         here.env |= released
         until(lambda: here.run(["team", "net", "start", "--url", urls]).returncode == 0, "the cluster")
@@ -132,7 +136,7 @@ def test_mail_outlasts_the_node_of_a_cluster_on_which_the_release_made_the_strea
         nodes[leader].kill()
         request = ana.ask("bo", "with two nodes")
         delivery = bo.recv(5 * SOON)  # Each election, and each try at a consumer, may take 12 s.
-        assert delivery and delivery.message.id == request.id, f"{here.log()}\n{there.log()}"
+        assert delivery and delivery.message.id == request.id, "\n".join([here.log(), there.log(), *elections()])
         bo.reply("still here")
         assert ana.wait(request.id, 5 * SOON).body == "still here"
         until(lambda: not here.problems(), here.problems)
