@@ -209,10 +209,9 @@ class Engine:
 
     def _ring(self, topics: list[str]) -> None:
         """Wake each process that listens to one of these topics, and forget those that have died."""
-        for topic in topics:
-            for bell in self.db.column("listeners", topic):
-                if not bells.ring(self.root, bell):
-                    self.db.run("unlisten", bell)
+        for bell in self.db.column_of_each("listeners", topics):
+            if not bells.ring(self.root, bell):
+                self.db.run("unlisten", bell)
 
     def _lacks_link(self, tx: Tx) -> bool:
         """Whether a link must be started. The check also wakes a live link, if this transaction gave it work."""

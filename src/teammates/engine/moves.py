@@ -65,20 +65,17 @@ def apply(
 def _write(tx: Tx, offer: Offer, lane: Lane, wanted: dict[str, Any]) -> None:
     """Store the move. Only the columns that differ are written, which spares the indexes of the others."""
     from_lane = offer.lane
-    fields = offer.__dict__
     wanted["lane"] = lane
     wanted["since"] = tx.now
-    changes: dict[str, Any] = {}
-    for column, value in wanted.items():
-        if fields[column] != value:
-            changes[column] = fields[column] = value
+    changed = offer.change(wanted)
     due = first_due(offer)
     if due != offer.due:
-        changes["due"] = offer.due = due
+        offer.due = due
+        changed.append("due")
     if from_lane is None:
         tx.db.insert(offer)
     else:
-        tx.db.write(offer, changes)
+        tx.db.write(offer, changed)
     tx.track_move(offer, from_lane, lane)
 
 

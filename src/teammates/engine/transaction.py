@@ -28,20 +28,21 @@ _POSITIONS_AT_ONCE = 101  # a page of a listing, and one more
 class Tx:
     """The engine's functions read and write through this, and `Engine` acts on its fields when it commits."""
 
+    inner_failure: BaseException | None = None  # of a transaction inside this one
+    durable = False  # the commit must be on the disk before the caller goes on
+    posted = False  # the link has something to send
+    proposed = False  # the landing queue has something new to look at
+    glimpsed = False  # something has changed that concerns only those who draw the members
+    has_news_for_human = False  # they have mail, or the roster has changed, so the notifier must look
+
     def __init__(self, db: Database, now: float, is_read_by_model: bool = False) -> None:
         self.db = db
         self.now = now
         self.is_read_by_model = is_read_by_model
-        self.inner_failure: BaseException | None = None  # of a transaction inside this one
-        self.durable = False  # the commit must be on the disk before the caller goes on
-        self.posted = False  # the link has something to send
-        self.proposed = False  # the landing queue has something new to look at
         self.orders: list[str] = []  # the ids of orders for each of which a process is to be started
         self.presence_changed: dict[str, None] = {}  # members whose presence goes out at the end
         self.glimpses_to_broadcast: dict[str, None] = {}  # the same, but it is no news to anyone here
-        self.glimpsed = False  # something has changed that concerns only those who draw the members
         self.presences_heard: list[str] = []  # members of other machines whose presence has come
-        self.has_news_for_human = False  # they have mail, or the roster has changed, so the notifier must look
         self.to_ring: set[str] = set()  # the keys of members whose bells are rung at the end
         self.log_entries: list[tuple[float, str, str | None, str | None, str | None]] = []  # new entries of the log
         self.afterwards: list[Callable[[], object]] = []  # called after the commit, with no lock held
@@ -51,7 +52,7 @@ class Tx:
         """Start with nothing cached or left to settle, and read the settings and the time of the next timer."""
         (opening,) = self.db.run("opening")
         last_event_at, catch_up_until, due = opening[-3:]
-        self.settings = self.db.load(Settings, opening)
+        self.settings = self.db.load(Settings, opening[:-3])
         self.last_event_at: float = last_event_at or 0
         self.catching_up = catch_up_until is not None  # with some machine, whose mail must wait
         self.due: float = due  # when upkeep is next needed
@@ -169,11 +170,10 @@ class Tx:
     def change(self, member: MemberRow, **changes: Any) -> None:
         """Change a member. `flush` writes only the net change, which is often none, as when a run follows a run."""
         stored = self._stored.setdefault(member, {})
-        fields = member.__dict__
-        for column in changes:
+        for column, value in changes.items():
             if column not in stored:
-                stored[column] = fields[column]
-        fields.update(changes)
+                stored[column] = getattr(member, column)
+            setattr(member, column, value)
 
     def recheck(self, key: str, broadcast: bool = False) -> None:
         """Have `settling` work out a member's status again. With `broadcast`, it goes out even if it is the same."""
@@ -182,13 +182,12 @@ class Tx:
     def flush(self) -> None:
         """Write the changes to members."""
         for member, stored in self._stored.items():
-            fields = member.__dict__
-            self.db.write(member, {column: fields[column] for column, old in stored.items() if fields[column] != old})
+            self.db.write(member, [column for column, old in stored.items() if getattr(member, column) != old])
         self._stored.clear()
 
     def stored_value(self, member: MemberRow, column: str) -> Any:
         """A member's column as the store has it, without the changes that have yet to be flushed."""
-        return self._stored.get(member, {}).get(column, member.__dict__[column])
+        return self._stored.get(member, {}).get(column, getattr(member, column))
 
     # Messages
 

@@ -11,7 +11,7 @@ soon afterwards. Each of the two times that by its own clock.
 from typing import Literal, NamedTuple
 
 from teammates.protocol.errors import Refused
-from teammates.protocol.rows import Row
+from teammates.protocol.rows import Row, table
 
 Action = Literal["down", "restart", "cap", "log"]
 Step = Literal["asked", "ready", "go", "begun", "done", "refused", "failed"]
@@ -39,7 +39,8 @@ class OrderStep(NamedTuple):
     tokens: int | None = None
 
 
-class OrderRow(Row, table="member_order"):
+@table("member_order")
+class OrderRow(Row):
     """An order, on either machine."""
 
     id: str

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from teammates.protocol import limits
 from teammates.protocol.changes import Change
-from teammates.protocol.rows import Row
+from teammates.protocol.rows import Row, table
 
 
 class Repo(NamedTuple):
@@ -107,7 +107,8 @@ class Planned(NamedTuple):
     label: str | None = None  # whose pool its task was sent to, likewise
 
 
-class RepositoryRow(Row, table="repository"):
+@table("repository")
+class RepositoryRow(Row):
     """The one row about the team's code."""
 
     id: int = 1
@@ -118,7 +119,8 @@ class RepositoryRow(Row, table="repository"):
     alert: str | None = None  # the notice that told the human of that
 
 
-class ChangeRow(Row, table="change"):
+@table("change")
+class ChangeRow(Row):
     """One task's change. The columns after `shown` are used only on its worker's machine."""
 
     task: str

@@ -1,6 +1,8 @@
 """The rows that the store keeps and the guard reads. Fields stand in the order of the table's columns."""
 
-from typing import Any, ClassVar, Literal, dataclass_transform
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from typing import Any, ClassVar, Literal, TypeVar, cast, dataclass_transform
 
 from teammates.protocol.kinds import Kind
 from teammates.protocol.names import HERE, key_of, split
@@ -18,29 +20,65 @@ OUTRANKS_NONE = -2  # sent only to say that a machine once held the name
 IN_ALL = ""  # as `SpendingRow.task`, for a member's total
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
 class Row:
-    """The base of every row. It is like a dataclass, but importing `dataclasses` would slow every command."""
+    """The base of every row. With `table` it is like a dataclass, but importing those would slow every command."""
 
+    __slots__ = ()
     table: ClassVar[str]
     columns: ClassVar[tuple[str, ...]]
     identity: ClassVar[tuple[str, ...]]  # the first columns, which are the primary key
     defaults: ClassVar[dict[str, Any]]
-
-    def __init_subclass__(cls, table: str, keys: int = 1) -> None:
-        cls.table = table
-        cls.columns = tuple(cls.__annotations__)
-        cls.identity = cls.columns[:keys]
-        cls.defaults = {column: getattr(cls, column, None) for column in cls.columns}
+    values_of: ClassVar[Callable[["Row"], tuple[Any, ...]]]  # one for each column
 
     def __init__(self, **fields: Any) -> None:
-        self.__dict__ = self.defaults | fields
+        self.fill((self.defaults | fields).values())
+
+    def fill(self, values: Iterable[Any]) -> None:
+        """Set every field. The first call compiles this method anew as one assignment, which is ten times as fast."""
+        compiled: dict[str, Any] = {}
+        exec(f"def fill(row, values): {', '.join(f'row.{column}' for column in self.columns)} = values", compiled)
+        type(self).fill = compiled["fill"]  # type: ignore[method-assign]
+        self.fill(values)
+
+    def change(self, wanted: dict[str, Any]) -> list[str]:
+        """Set fields of this object alone, and return the names of those that were different."""
+        changed = []
+        for column, value in wanted.items():
+            if getattr(self, column) != value:
+                setattr(self, column, value)
+                changed.append(column)
+        return changed
+
+    def fields(self) -> dict[str, Any]:
+        return {column: getattr(self, column) for column in self.columns}
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.__dict__})"
+        return f"{type(self).__name__}({self.fields()})"
 
 
-class Settings(Row, table="settings"):
+R = TypeVar("R", bound=Row)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def table(name: str, keys: int = 1) -> Callable[[type[R]], type[R]]:
+    """Make a class's fields the columns of a table. They become slots, which only a new class can have."""
+
+    def with_slots(declared: type[R]) -> type[R]:
+        columns = tuple(declared.__annotations__)
+        rest = {key: value for key, value in vars(declared).items() if key not in (*columns, "__dict__", "__weakref__")}
+        cls = cast(type[R], type(declared.__name__, (Row,), rest | {"__slots__": columns}))
+        cls.table = name
+        cls.columns = columns
+        cls.identity = columns[:keys]
+        cls.defaults = {column: getattr(declared, column, None) for column in columns}
+        cls.values_of = attrgetter(*columns)
+        return cls
+
+    return with_slots
+
+
+@table("settings")
+class Settings(Row):
     """The one row about the team as a whole."""
 
     store: str  # random; a new store starts new streams
@@ -88,7 +126,8 @@ class Settings(Row, table="settings"):
         return bool(self.paused or self.capped)
 
 
-class MemberRow(Row, table="member"):
+@table("member")
+class MemberRow(Row):
     """A member, of this machine or another."""
 
     key: str  # what other rows know the member by
@@ -171,7 +210,8 @@ class MemberRow(Row, table="member"):
         return ["@" + key_of(label) for label in split(self.labels)]
 
 
-class Offer(Row, table="offer", keys=3):
+@table("offer", keys=3)
+class Offer(Row):
     """One message to one recipient. On one machine both sides share the row; across two, each has its own."""
 
     message: int  # the message's number
@@ -224,7 +264,8 @@ class Offer(Row, table="offer", keys=3):
         return self.ending is not None
 
 
-class Claim(Row, table="claim"):
+@table("claim")
+class Claim(Row):
     """A member's reservation of the paths that one glob matches."""
 
     id: str
@@ -240,7 +281,8 @@ class Claim(Row, table="claim"):
     due: float | None  # when to see whether it has expired; none for another machine's claim
 
 
-class SpendingRow(Row, table="spending", keys=3):
+@table("spending", keys=3)
+class SpendingRow(Row):
     """What one member has spent, as one machine has counted it."""
 
     task: str  # the request that it was spent on, or `IN_ALL`
@@ -251,7 +293,8 @@ class SpendingRow(Row, table="spending", keys=3):
     untold_since: float | None = None  # since when other machines have been behind on it
 
 
-class Machine(Row, table="machine"):
+@table("machine")
+class Machine(Row):
     """Another machine of the team."""
 
     id: str

@@ -5,23 +5,22 @@
 
 import os
 from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import cache
-from operator import itemgetter
-from typing import Any, TypeVar
+from operator import attrgetter, itemgetter
+from typing import Any
 
 import apsw
 
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.messages import Result
-from teammates.protocol.rows import Row
+from teammates.protocol.rows import R, Row
 from teammates.store import failures, home
 from teammates.system import disk
 from teammates.system.lock import Lock
 
-R = TypeVar("R", bound=Row)
 FAILURES = (apsw.Error, OSError)
 BROKEN_RULE = apsw.ConstraintError  # the one failure that says nothing about the disk
 # APSW prepares a statement anew once this many others have run since, and one listing runs a hundred.
@@ -290,6 +289,9 @@ class Database:
         self.check_writing()
         self._connection.executemany(QUERIES[query], values)
 
+    def column_of_each(self, query: str, values: Iterable[Any]) -> list[Any]:
+        return list(map(_FIRST, self._connection.executemany(QUERIES[query], zip(values))))
+
     def value(self, query: str, *values: Any) -> Any:
         """The single value that a query gives, or None."""
         return self._execute(QUERIES[query], values).get
@@ -317,27 +319,26 @@ class Database:
         row: R | None = self._loaded.get(key)
         if row is None:
             row = self._loaded[key] = cls.__new__(cls)
-            row.__dict__ = fields = cls.defaults.copy()  # a dict of the right size is quicker to fill
-            fields.update(zip(cls.columns, values))  # noqa: B905 (a query may add columns of its own)
+            row.fill(values)
         return row
 
     def insert(self, row: R) -> R:
         self.check_writing()
-        values = tuple(row.__dict__.values())
+        values = type(row).values_of(row)
         self._execute(_insert(row.table, len(values)), values)
         self._loaded[type(row), values[: len(row.identity)]] = row
         return row
 
     def update(self, row: Row, **changes: Any) -> None:
         """Change a row and its object. Only what differs is written, which spares the other columns' indexes."""
-        fields = row.__dict__
-        self.write(row, {column: value for column, value in changes.items() if fields[column] != value})
+        self.write(row, row.change(changes))
 
-    def write(self, row: Row, changes: dict[str, Any]) -> None:
-        if changes:
+    def write(self, row: Row, columns: list[str]) -> None:
+        """Store these columns, as the row's object has them."""
+        if columns:
             self.check_writing()
-            row.__dict__.update(changes)
-            self._execute(_update(row.table, row.identity, tuple(changes)), (*changes.values(), *_identity(row)))
+            statement, values_of = _update(row.table, row.identity, *columns)
+            self._execute(statement, values_of(row))
 
     def delete(self, row: Row) -> None:
         self.check_writing()
@@ -352,7 +353,7 @@ class Database:
 
 
 def _identity(row: Row) -> tuple[Any, ...]:
-    return tuple(map(row.__dict__.get, row.identity))
+    return tuple(getattr(row, column) for column in row.identity)
 
 
 def _where(identity: tuple[str, ...]) -> str:
@@ -365,5 +366,7 @@ def _insert(table: str, columns: int) -> str:
 
 
 @cache
-def _update(table: str, identity: tuple[str, ...], columns: tuple[str, ...]) -> str:
-    return f"UPDATE {table} SET {', '.join(f'{column} = ?' for column in columns)} WHERE {_where(identity)}"
+def _update(table: str, identity: tuple[str, ...], *columns: str) -> tuple[str, Callable[[Row], tuple[Any, ...]]]:
+    """The statement, and a function that gives its values for a row."""
+    statement = f"UPDATE {table} SET {', '.join(f'{column} = ?' for column in columns)} WHERE {_where(identity)}"
+    return statement, attrgetter(*columns, *identity)

@@ -42,5 +42,14 @@ def shortened(text: str, short: Callable[[str], str]) -> str:
         return text
     if isinstance(text, TonedText):
         return TonedText(*[shortened(part, short) for part in text.parts])
-    replaced = _WHOLE_ID.sub(lambda found: short(found[0]), text)
+    replaced = shortened_as_plain(text, short)
     return Cell(replaced, text.tone) if isinstance(text, Cell) else replaced
+
+
+def shortened_as_plain(text: str, short: Callable[[str], str]) -> str:
+    """The same for a model, which has no use for tones."""
+    if isinstance(text, Verbatim):
+        return text
+    if isinstance(text, TonedText):
+        return "".join([part if len(part) < 16 else shortened_as_plain(part, short) for part in text.parts])
+    return _WHOLE_ID.sub(lambda found: short(found[0]), text)

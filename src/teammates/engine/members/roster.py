@@ -113,7 +113,7 @@ def add(tx: Tx, key: str, name: str, **fields: Any) -> MemberRow:
         at_least = member.epoch if member.machine == HERE else max(member.epoch, member.last_epoch) + 1
         fresh.epoch = max(fresh.epoch, at_least)
         kept = {column: getattr(member, column) for column in _OUTLAST_LEAVING}
-        tx.db.update(member, **(fresh.__dict__ | kept))
+        tx.db.update(member, **(fresh.fields() | kept))
     tx.db.run("add_holder", key, HERE)
     tx.log("reserve" if member.reserved else "join", key)
     describe(tx, member)
