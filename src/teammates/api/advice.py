@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from teammates.engine.mail import delivering, riding
+from teammates.engine.mail import delivering
 from teammates.engine.members import roster
 from teammates.engine.queries import profiles, reading
 from teammates.engine.settling import settle
@@ -72,6 +72,8 @@ def on_sending(tx: Tx, message: Message, is_repeat: bool = False) -> tuple[str, 
 def _on_newer_mail(tx: Tx, reply: Message, request: Message, is_from_model: bool) -> list[str]:
     """A model's next request comes by itself. But a note may correct the one just closed, and would not wake it."""
     if is_from_model:
+        from teammates.engine.mail import riding
+
         notes = riding.crossing_notes(tx, reply.author, request)
         return [hints.WarningHint(hint) for hint in hints.newer(reply, len(notes))]
     if tx.member(reply.author).worktree:  # its next task comes by itself too

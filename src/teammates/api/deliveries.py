@@ -165,4 +165,4 @@ def _again(tx: Tx, me: MemberRow, request: Message) -> str:
 
 def _as_read(tx: Tx, *parts: str) -> str:
     short = short_ids.shortener(tx.db)
-    return "\n\n".join([ids.shortened_as_plain(part, short) for part in parts if part])
+    return "\n\n".join([ids.shortened(part, short) for part in parts if part])

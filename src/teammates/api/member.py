@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, Self, Unpack
 
-from teammates.api import drafting
-from teammates.api.drafting import Options
 from teammates.api.identity import Identity
 from teammates.api.receiving import Receiver
 from teammates.api.team import Path, Team
 from teammates.api.waiting import Waits
-from teammates.engine.mail import delivering, holding, sending
+from teammates.engine.mail import delivering
 from teammates.engine.members import joining, peers
 from teammates.engine.queries import profiles, reading
 from teammates.engine.transaction import ALL, Tx
@@ -29,6 +27,7 @@ from teammates.protocol.views import ClaimView, MemberSummary, Profile
 
 if TYPE_CHECKING:
     from teammates.api.deliveries import Delivery
+    from teammates.api.drafting import Options
 
 _LOG_SECONDS = 0.1  # how long a mere look at the inbox waits for the lock, to be noted in the log
 
@@ -248,6 +247,8 @@ class Member:
         return self._send(to, text, kind_of(kind, REPLIES), {"attach": attach, "id": key}, re=id)
 
     def _send(self, to: str | None, text: str, kind: Kind, options: Options, re: str | None = None) -> Message:
+        from teammates.api import drafting
+
         draft = drafting.draft_of(self._me, to, text, kind, options, re)
         if self._is_typed:
             draft = draft._replace(typed=True)
@@ -291,6 +292,8 @@ class Member:
 
     def allow(self, id: str | None = None) -> list[Message]:
         """Let one held message through, or all of them. An agent may not."""
+        from teammates.engine.mail import holding
+
         with self.team.engine as tx:
             return reading.views(tx, holding.allow(tx, self._actor(tx), id and self.team.whole_id(id)))
 
@@ -407,6 +410,7 @@ class Member:
 
     def claim(self, *globs: str) -> list[ClaimView]:
         """Reserve paths, relative to `folder`, for the request in hand if there is one. An overlap is refused."""
+        from teammates.engine.mail import sending
         from teammates.engine.members import claims
 
         wanted = claims.paths_of(globs, self.folder)

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self
 
-from teammates.api import advice
 from teammates.engine.engine import EVERYTHING, GLIMPSES, Engine
-from teammates.engine.mail import holding, outbound
-from teammates.engine.members import joining, roster, seats
+from teammates.engine.mail import outbound
+from teammates.engine.members import roster, seats
 from teammates.engine.queries import profiles, reading, short_ids
 from teammates.engine.transaction import ALL, Tx
 from teammates.protocol import limits
@@ -155,10 +154,14 @@ class Team:
 
     def name_for(self, name: str, folder: str) -> str:
         """The name that a persona gets in a folder: its own, with a number if another folder uses that."""
+        from teammates.engine.members import joining
+
         return self.engine.read(joining.name_for, name, path_as_text(folder))
 
     def remove(self, name: str) -> None:
         """Take a member of this machine off the team, as if it had left."""
+        from teammates.engine.members import joining
+
         with self.engine as tx:
             joining.leave(tx, roster.require(tx, name), "was removed")
 
@@ -237,6 +240,8 @@ class Team:
 
     def hints_on(self, message: Message) -> tuple[str, ...]:
         """What a message's sender should know beyond the receipts, as things stand now."""
+        from teammates.api import advice
+
         return self.engine.read(advice.on_sending, message)
 
     def history(self, limit: int | None = 50, since: float | None = None) -> list[Message]:
@@ -282,6 +287,8 @@ class Team:
 
     def held(self, limit: int | None = None) -> list[Message]:
         """The mail on this machine that waits for a human to allow it."""
+        from teammates.engine.mail import holding
+
         return self._messages_of(self.engine.read(holding.held, limit or ALL), limit)
 
     def dead_letters(self, limit: int | None = None) -> list[Message]:

@@ -3,9 +3,8 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.commands import callers
 from teammates.commands.spec import Command, Surface
@@ -14,6 +13,9 @@ from teammates.protocol.errors import Refused, TeamError, Usage
 from teammates.protocol.names import HUMAN, key_of
 from teammates.text import tones
 from teammates.text.escaping import argument
+
+if TYPE_CHECKING:
+    from teammates.api.member import Member
 
 SHOWN = 50  # items of a list in text, unless --limit says otherwise
 
@@ -55,7 +57,7 @@ class Context:
         name: str | None = None,
         *,
         home: str | None = None,
-        member: Member | None = None,
+        member: "Member | None" = None,
         host: Host | None = None,
         json: bool = False,
         typed: bool = False,
@@ -87,15 +89,17 @@ class Context:
         return self.open()
 
     @property
-    def member(self) -> Member:
+    def member(self) -> "Member":
         if not self._borrowed:
             self.caller.check_is_no_subagent_of(self.reader.name)
         return self.reader
 
     @property
-    def reader(self) -> Member:
+    def reader(self) -> "Member":
         """The member, for a command that changes nothing. Its subagents may run those."""
         if self._member is None:
+            from teammates.api.member import Member
+
             member = Member(self.name, self.team, join=False, hints=True)
             if self.caller.is_agent and self.is_person(member.name):
                 raise callers.refusal(f"act as {member.name}")
@@ -133,7 +137,7 @@ class Context:
             raise Refused("limit", "The body is over the limit of 1 MiB (1,048,576 bytes). Send it with --attach.")
         return data.decode(errors="surrogateescape")  # what is not UTF-8 is refused with the rest of the checks
 
-    def author_of(self, given: str) -> Member:
+    def author_of(self, given: str) -> "Member":
         """The member that sends a TEXT argument. It is a person's own word only if they typed it in the command."""
         is_typed = self.typed or (self.surface == "cli" and self.caller.has_typed)
         return self.member.as_typed() if is_typed and not self._is_standard_input(given) else self.member

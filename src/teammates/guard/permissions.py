@@ -1,14 +1,16 @@
 """These rules say who may read what, and who may overrule whom. Commands, tools and the API all ask here."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from teammates.protocol.drafts import Draft
 from teammates.protocol.errors import Refused
 from teammates.protocol.kinds import CLOSING, REQUESTS
 from teammates.protocol.messages import Message
 from teammates.protocol.names import GUARD, HERE, PERMISSION_THREAD
 from teammates.protocol.rows import Claim, MemberRow, Offer
 from teammates.protocol.states import PENDING, RIDING
+
+if TYPE_CHECKING:
+    from teammates.protocol.drafts import Draft
 
 YES = ("yes", "y", "ok", "allow", "approve")
 
@@ -95,11 +97,11 @@ def is_yes(text: str) -> bool:
     return text.strip().rstrip(".!").casefold() in YES
 
 
-def _says_yes(reply: Message | Draft) -> bool:
+def _says_yes(reply: "Message | Draft") -> bool:
     return reply.kind == "answer" and is_yes(reply.body)
 
 
-def check_may_grant(actor: Actor, request: Message, reply: Draft) -> None:
+def check_may_grant(actor: Actor, request: Message, reply: "Draft") -> None:
     if asks_permission(request) and _says_yes(reply) and not (reply.typed and actor.is_person):
         problem = "Only a person can give a permission, and this yes was not typed by one, so it is still open."
         raise Refused("needs_human", f"{problem} Use `team top`, or type at a terminal: team allow {request.id}")

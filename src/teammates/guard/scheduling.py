@@ -4,16 +4,18 @@ A member works on one request at a time. `ADMITS` says which other requests may 
 """
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from teammates.guard.addressing import is_peer
 from teammates.protocol import limits
-from teammates.protocol.drafts import Draft
 from teammates.protocol.kinds import CLOSING, WORK
 from teammates.protocol.messages import Message
 from teammates.protocol.names import HERE, PERMISSION_THREAD, split
 from teammates.protocol.rows import MemberRow, Offer, Settings
 from teammates.protocol.states import ACTIVE, CALLED_OFF, CRASHED, QUEUES, UNTRUSTED, Lane, Status
+
+if TYPE_CHECKING:
+    from teammates.protocol.drafts import Draft
 
 LaneSizes = Mapping[Lane, int]  # how many messages a member has in each lane that is not empty
 Activity = Literal["idle", "working", "on a request", "waiting"]
@@ -202,7 +204,7 @@ def takes_from_pool(status: Status, available: bool, has_parent: bool) -> bool:
 # The loop brake
 
 
-def wakes(message: Message | Draft, from_asker: bool = False) -> bool:
+def wakes(message: "Message | Draft", from_asker: bool = False) -> bool:
     """Whether this message is worth a model call of its own."""
     if message.kind in ("note", "update"):
         return message.priority == "urgent" or from_asker

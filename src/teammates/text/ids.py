@@ -38,18 +38,21 @@ def has_ids(text: str) -> bool:
 
 def shortened(text: str, short: Callable[[str], str]) -> str:
     """The text with each id in its `short` form. It keeps its tones."""
-    if len(text) < 16 or isinstance(text, Verbatim):
-        return text
     if isinstance(text, TonedText):
-        return TonedText(*[shortened(part, short) for part in text.parts])
-    replaced = shortened_as_plain(text, short)
+        return TonedText(*_shortened_pieces(text, short))
+    if isinstance(text, Verbatim) or not has_ids(text):
+        return text
+    replaced = _WHOLE_ID.sub(lambda found: short(found[0]), text)
     return Cell(replaced, text.tone) if isinstance(text, Cell) else replaced
 
 
-def shortened_as_plain(text: str, short: Callable[[str], str]) -> str:
-    """The same for a model, which has no use for tones."""
-    if isinstance(text, Verbatim):
-        return text
-    if isinstance(text, TonedText):
-        return "".join([part if len(part) < 16 else shortened_as_plain(part, short) for part in text.parts])
-    return _WHOLE_ID.sub(lambda found: short(found[0]), text)
+def _shortened_pieces(text: TonedText, short: Callable[[str], str]) -> list[str]:
+    pieces = []
+    for part in text.parts:
+        if len(part) < 16:
+            pieces.append(part)
+        elif isinstance(part, TonedText):
+            pieces += _shortened_pieces(part, short)
+        else:
+            pieces.append(shortened(part, short))
+    return pieces

@@ -99,7 +99,10 @@ def is_next_in_line(tx: Tx, member: MemberRow) -> bool:
 
 def _has_moved_lately(tx: Tx, member: MemberRow) -> bool:
     status, since = roster.status_of(tx, member)
-    return status == "idle" or tx.clock().after(max(since, member.ran_at), limits.STALLED_SECONDS) > tx.now
+    moved_at = max(since, member.ran_at)
+    if status == "idle" or tx.now - moved_at < limits.STALLED_SECONDS:
+        return True
+    return tx.clock().after(moved_at, limits.STALLED_SECONDS) > tx.now
 
 
 def takes_work(tx: Tx, member: MemberRow) -> bool:
