@@ -20,7 +20,7 @@ from teammates.protocol.team_records import Shared
 def started(monkeypatch):
     """The folders for which a link would have been started."""
     started = []
-    monkeypatch.setattr("teammates.engine.engine.start_link", started.append)
+    monkeypatch.setattr("teammates.engine.background.start_link", started.append)
     return started
 
 

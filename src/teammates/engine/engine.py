@@ -16,14 +16,13 @@ from teammates.protocol.errors import Refused, TeamError
 from teammates.protocol.names import HERE
 from teammates.store import home
 from teammates.store.database import FAILURES, Database, MustWrite
-from teammates.system import bells, processes, sleep
+from teammates.system import bells, sleep
 from teammates.system.bells import Bell
 
 P = ParamSpec("P")
 T = TypeVar("T")
 EVERYTHING = "*"  # the topic of a bell that is rung for every change
 GLIMPSES = "*glimpses"  # the topic for what `EVERYTHING` leaves out: what members are doing from moment to moment
-_START_SECONDS = 5  # after starting a link or a landing queue, leave it this long to come up
 _UPKEEP_SECONDS = 2  # how long a reader waits for the lock to apply timers, before it reads without them
 _SHORTEST_SLEEP = 2  # seconds; a shorter sleep of the machine cannot be told from noise between two clocks
 _STORE_ERRORS = (*FAILURES, UnicodeEncodeError)  # those that `_raise` may turn into a `TeamError`
@@ -181,16 +180,10 @@ class Engine:
         tx.flush()
         if tx.log_entries:
             self._write_log(tx)
-        if tx.settings.networked and self._lacks_link(tx):
-            self.db.update(tx.settings, link=None, link_started_at=tx.now)
-            tx.afterwards.append(lambda: start_link(self.root))
-        if tx.settings.landing and self._lacks_queue(tx):
-            self.db.update(tx.settings, queue=None, queue_started_at=tx.now)
-            tx.afterwards.append(lambda: _start_queue(self.root))
-        if tx.orders and self.obeys_orders:
-            tx.afterwards.append(lambda: _start_obeying(self.root, tx.orders))
-        if tx.notifies() and self.db.exists:
-            self._see_to_notifier(tx)
+        if tx.settings.networked or tx.settings.landing or tx.orders or tx.notifies():
+            from teammates.engine import background
+
+            background.see_to_all(tx, self)
         if (tx.log_entries or tx.presence_changed or tx.to_ring) and self.db.changed:
             # Ring before the commit, or a writer that died between the two would leave mail that wakes nobody.
             # Whoever wakes waits for the lock before it reads, and so sees the commit.
@@ -213,39 +206,12 @@ class Engine:
             if not bells.ring(self.root, bell):
                 self.db.run("unlisten", bell)
 
-    def _lacks_link(self, tx: Tx) -> bool:
-        """Whether a link must be started. The check also wakes a live link, if this transaction gave it work."""
-        link = tx.settings.link
-        if link and bells.ring(self.root, link, b"." if tx.posted else b""):
-            return False
-        return self.starts_link and abs(tx.now - tx.settings.link_started_at) > _START_SECONDS
-
-    def _lacks_queue(self, tx: Tx) -> bool:
-        """The same for the landing queue. One that ran in an agent's sandbox could neither commit nor check."""
-        queue = tx.settings.queue
-        if queue and bells.ring(self.root, queue, b"." if tx.proposed else b""):
-            return False
-        may_start = self.starts_queue and not processes.is_sandboxed()
-        return may_start and abs(tx.now - tx.settings.queue_started_at) > _START_SECONDS
-
-    def _see_to_notifier(self, tx: Tx) -> None:
-        from teammates.engine.needs import announcing
-
-        announcing.note_changes(tx)
-        if tx.settings.unannounced and self._lacks_notifier(tx):
-            self.db.update(tx.settings, notifier_at=tx.now)
-            tx.afterwards.append(lambda: _start_notifier(self.root))
-
-    def _lacks_notifier(self, tx: Tx) -> bool:
-        from teammates.engine.needs import announcing
-
-        return self.starts_notifier and processes.may_notify() and not announcing.has_notifier(tx)
-
     def _lacks_process(self, tx: Tx) -> bool:
-        settings = tx.settings
-        if settings.unannounced and self._lacks_notifier(tx):
-            return True
-        return (settings.networked and self._lacks_link(tx)) or (settings.landing and self._lacks_queue(tx))
+        if not (tx.settings.networked or tx.settings.landing or tx.settings.unannounced):
+            return False
+        from teammates.engine import background
+
+        return background.is_any_missing(tx, self)
 
     # Reading
 
@@ -357,24 +323,6 @@ def _broadcast_presences(tx: Tx) -> None:
         member = tx.member(key)
         if member.machine == HERE:
             tx.broadcast_presence(member, to_absent=False)
-
-
-def start_link(root: str) -> None:
-    processes.detach(processes.python("teammates.net", root), f"{root}/log", folder="/")
-
-
-def _start_queue(root: str) -> None:
-    processes.detach(processes.restarting(processes.python("teammates.repo", root)), f"{root}/log", folder="/")
-
-
-def _start_obeying(root: str, orders: list[str]) -> None:
-    for id in orders:
-        processes.detach(processes.python("teammates.launch.obeying", root, id), f"{root}/log", folder="/")
-
-
-def _start_notifier(root: str) -> None:
-    """It leaves this process's folder, where an agent may have put a file for the command to run or import."""
-    processes.detach(processes.python("teammates.notifier", root), f"{root}/log", folder="/")
 
 
 _ENGINES: set[Engine] = set()  # those that are open

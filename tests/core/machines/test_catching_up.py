@@ -330,7 +330,7 @@ def test_hearsay_brings_back_no_machine_that_was_removed_here(wire, ana, bo):
 
 def test_a_link_is_started_at_most_every_five_seconds_unless_that_is_allowed(wire, monkeypatch):
     started = []
-    monkeypatch.setattr("teammates.engine.engine.start_link", lambda root: started.append(wire.a.now - then))
+    monkeypatch.setattr("teammates.engine.background.start_link", lambda root: started.append(wire.a.now - then))
     then = wire.a.now
     wire.a.set_engines(starts_link=True)
     for seconds in (0, 5, 1, 1):
