@@ -75,8 +75,9 @@ def text(machine, *words):
 
 
 def spoil(root, fault):
+    change = "DELETE FROM settings" if fault == "settings" else "PRAGMA user_version = 99"
     with closing(apsw.Connection(str(root / "team.db"))) as db:
-        db.execute("PRAGMA user_version = 99; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        db.execute(f"{change}; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
     if fault == "damaged":
         (root / "team.db").write_bytes(b"garbage!" * 1000)
 
@@ -279,7 +280,7 @@ def test_neither_touches_a_team_with_anything_live(here, archive):
     assert stores(here) == [("archive", ["old"]), ("t", ["new"])]
 
 
-@pytest.mark.parametrize("fault", ["damaged", "newer"])
+@pytest.mark.parametrize("fault", ["damaged", "newer", "settings"])
 def test_both_work_on_a_store_that_cannot_be_read_unless_a_process_waits_there(here, archive, fault):
     with Team("t", here.team_home) as team:
         bell = team.engine.bell()
@@ -292,6 +293,21 @@ def test_both_work_on_a_store_that_cannot_be_read_unless_a_process_waits_there(h
     assert mail(here.net.parent) == ["old"]
     assert fault in text(here, "restore", spoiled) and (here.net.parent / "team.db").read_bytes() == before
     assert here.team("delete", "t", "--yes")["problem"] and stores(here) == [("archive", ["old"])]
+
+
+@pytest.mark.parametrize("words", [["roster"], ["tell", "bo", "hello"]])
+def test_a_store_that_has_lost_its_settings_is_called_damaged(here, words):
+    spoil(here.net.parent, "settings")
+    assert here.team(*words, status=1)["error"]["code"] == "damaged"
+
+
+def test_an_archive_whose_return_cannot_be_noted_stays_where_it_is(here, archive):
+    lock = here.team_home / ".archive" / archive / "lock"
+    lock.unlink()
+    lock.symlink_to(lock)
+    assert here.team("restore", archive, status=1)["error"]["code"] == "io"
+    lock.unlink()
+    assert stores(here) == [("archive", ["old"]), ("t", ["new"])]
 
 
 @pytest.mark.parametrize("command", ["delete", "restore"])

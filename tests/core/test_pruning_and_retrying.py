@@ -5,19 +5,19 @@ from pathlib import Path
 import pytest
 
 from core.local import DAY, MINUTE, crash, deliver, woken_with
-from core.probes import refused
+from core.probes import prune, refused
 from teammates import Refused
 from teammates.ui.needs import all_needs
 
 
-def prune(local):
+def prune_a_month_later(local):
     """Let a month pass in a pause, so that no timer fires, and prune all that may go."""
     local.team.pause()
     local.now += 30 * DAY
     local.team.pause(False)
     with local.member("filler") as filler:
         filler.tell("filler", "The newest message always stays")
-    list(local.team.prune(local.now - DAY, really=True))
+    prune(local, DAY)
 
 
 def is_pruned(local, message):
@@ -43,7 +43,7 @@ def dead_part(local, ana, bo):
 
 
 def test_the_part_of_a_canceled_task_is_not_retried_once_that_is_pruned(local, bo, dead_part):
-    prune(local)
+    prune_a_month_later(local)
     assert dead_part.parent not in [it.id for it in local.team.history(None)]
     with refused(local, "not_wanted"):
         bo.retry(dead_part.id)
@@ -60,7 +60,7 @@ def test_a_superseded_request_is_not_retried_once_its_successor_is_pruned(local,
     bo.reply("It broke", old.id, "fail")  # which stays unread, and so keeps the request
     new = ana.ask("cy", "The new way", "task", supersedes=old.id)
     ana.wait(cy.reply("Done", new.id).re, 0)
-    prune(local)
+    prune_a_month_later(local)
     assert (is_pruned(local, old), is_pruned(local, new)) == (False, True)
     with refused(local, "not_wanted"):
         ana.retry(old.id)
@@ -72,15 +72,15 @@ def test_an_answers_file_stays_while_a_request_that_came_after_it_is_open_or_can
     second = ana.ask("cy", "Use it", "task", after=[first.id])
     (file,) = bo.reply("See the file", first.id, attach=["result.txt"]).attachments
     ana.wait(first.id, 0)
-    prune(local)
+    prune_a_month_later(local)
     cy.reply("It broke", cy.recv(0).message.id, "fail")  # which stays unread, and so keeps the request
-    prune(local)
+    prune_a_month_later(local)
     ana.retry(second.id)
     assert file.path in cy.recv(0).text
     assert Path(file.path).read_text() == "42"
     cy.reply("Used", second.id)
     ana.inbox(mark_read=True)
-    prune(local)
+    prune_a_month_later(local)
     assert is_pruned(local, first) and not Path(file.path).exists()
 
 
@@ -88,7 +88,7 @@ def test_a_key_knows_its_files_after_its_message_is_pruned(local, ana, bo):
     Path("report.txt").write_text("one")
     first = ana.tell("bo", "The report", id="k", attach=["report.txt"])
     bo.inbox(mark_read=True)
-    prune(local)
+    prune_a_month_later(local)
     assert is_pruned(local, first)
     assert ana.tell("bo", "The report", id="k", attach=["report.txt"]).id == first.id
     Path("report.txt").write_text("two")

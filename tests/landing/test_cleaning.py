@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -249,6 +250,16 @@ def test_a_restored_member_gets_its_own_task_back_in_a_folder_that_was_used_mean
     tied.run("restore", archive)
     assert run_as_bo("recv", "--timeout", str(SOON))["message"]["id"] == first
     assert tied.git("branch", "--show-current", cwd=folder) == f"team/t/task-{first}"
+
+
+def test_reading_an_archive_leaves_nothing_beside_it(tied):
+    tied.run("--as", "bo", "join", "--worktree")
+    tied.run("ask", "bo", "Do it", "--kind", "task")
+    tied.run("--as", "bo", "join", "--new")
+    archive = Path(tied.run("teams")[-1]["root"])
+    for command in ("repo", "report", "tasks"):
+        tied.run("--team", archive.name, command)
+    assert list(archive.parent.iterdir()) == [archive]
 
 
 def test_the_doctor_finds_a_teams_branch_that_is_checked_out_or_gone(tied):

@@ -50,7 +50,7 @@ class Tx:
 
     def reset(self) -> None:
         """Start with nothing cached or left to settle, and read the settings and the time of the next timer."""
-        (opening,) = self.db.run("opening")
+        opening = self.db.opening()
         last_event_at, catch_up_until, due = opening[-3:]
         self.settings = self.db.load(Settings, opening[:-3])
         self.last_event_at: float = last_event_at or 0

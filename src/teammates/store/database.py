@@ -26,6 +26,7 @@ BROKEN_RULE = apsw.ConstraintError  # the one failure that says nothing about th
 # APSW prepares a statement anew once this many others have run since, and one listing runs a hundred.
 # It searches the cache from end to end for each statement, so a larger one is slower.
 _CACHED_STATEMENTS = 192
+NO_SETTINGS = "it does not have its one row of settings"
 _FIRST = itemgetter(0)
 _WAL_PAGES = 1000  # SQLite's WAL is moved into the database once it is this long
 _ON = array("i", [1])  # `file_control` takes the address of a C int
@@ -298,6 +299,13 @@ class Database:
 
     def column(self, query: str, *values: Any) -> list[Any]:
         return list(map(_FIRST, self._execute(QUERIES[query], values)))
+
+    def opening(self) -> tuple[Any, ...]:
+        """What every transaction reads first: the settings, and the times that say whether upkeep is due."""
+        rows: list[tuple[Any, ...]] = self._execute(QUERIES["opening"]).fetchall()
+        if len(rows) != 1:
+            raise apsw.CorruptError(NO_SETTINGS)
+        return rows[0]
 
     def pragma(self, text: str) -> list[Any]:
         return self._execute(f"PRAGMA {text}").fetchall()

@@ -79,7 +79,9 @@ def _check_new_team(team: str) -> None:
 
 
 def worktrees_of(root: str) -> str:
-    """The folder that holds a team's worktrees."""
+    """The folder that holds a team's worktrees. An archive has none, and what git needs to read for it goes with it."""
+    if is_archive(root):
+        return f"{root}/{WORKTREES}"
     home, team = os.path.split(root)
     return f"{home}/{WORKTREES}/{team}"
 

@@ -13,7 +13,7 @@ from teammates.protocol.errors import TeamError
 from teammates.protocol.repository import Repo
 from teammates.protocol.rows import MemberRow
 from teammates.store import home as homes
-from teammates.store.database import FORMAT, QUERIES
+from teammates.store.database import FORMAT, NO_SETTINGS, QUERIES
 from teammates.store.home import DATABASE
 from teammates.system import bells
 
@@ -56,6 +56,8 @@ def _read(db: apsw.Connection, verify: Callable[[], None] | None) -> Inspection:
         db.set_progress_handler(lambda: bool(verify()), _STEPS)
         if (verdict := db.pragma("integrity_check", 1)) != "ok":
             raise apsw.CorruptError(verdict)
+    if db.execute("SELECT count(*) FROM settings").get != 1:
+        raise apsw.CorruptError(NO_SETTINGS)
     rows = db.execute(QUERIES["members"])
     # A store of an older format has fewer columns.
     members = [MemberRow(**dict(zip(MemberRow.columns, row, strict=False))) for row in rows]

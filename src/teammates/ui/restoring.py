@@ -25,13 +25,14 @@ def restore(ctx: Context, archive: str) -> Output:
     team = os.path.basename(root)
     check_no_symlink(root, home)
     is_from_elsewhere = os.path.dirname(source) != f"{home}/{homes.ARCHIVE}"
-    replaced = _bring_back(source, root, copy=is_from_elsewhere)
+    problem = inspection.inspect(source).problem
+    replaced = _bring_back(source, root, copy=is_from_elsewhere, is_usable=not problem)
     hints = []
     if replaced:
         hints.append(f"What {team} held until now is archived in {replaced}")
     if is_from_elsewhere:
         hints.append(f"{source} was copied, and is left as it is.")
-    hints += _remarks_on(root)
+    hints += [f"It cannot be used as it is: {problem.message}."] if problem else _remarks_on(root)
     text = tones.lines(
         f"Restored {team}.",
         people.fields(("from", source), ("root", root)),
@@ -41,7 +42,7 @@ def restore(ctx: Context, archive: str) -> Output:
     return Output({"team": team, "root": root, "restored": source, "archived": replaced, "remarks": hints}, text)
 
 
-def _bring_back(source: str, root: str, copy: bool) -> str | None:
+def _bring_back(source: str, root: str, copy: bool, is_usable: bool) -> str | None:
     """Move or copy an archive into a team's place. Returns where what was there has been archived, if anything was."""
     with ExitStack() as locks:
         if os.path.isdir(root):
@@ -50,7 +51,8 @@ def _bring_back(source: str, root: str, copy: bool) -> str | None:
             check_none_live(source, f"{source} cannot be copied")
             source = archives.copy_in(source, root)
         check_none_live(source, _REFUSAL)
-        _make_ready(source)
+        if is_usable:
+            _make_ready(source)
         locks.enter_context(at_rest(source, _REFUSAL))
         return archives.bring_back(source, root)
 
@@ -62,14 +64,12 @@ def _make_ready(archive: str) -> None:
     """
     from teammates.net.control import Control
 
-    if inspection.inspect(archive).problem:
-        return
     try:
         with Team(os.path.basename(archive), os.path.dirname(archive), start_link=False) as team:
             team.note_restored()
             Control(team).switch_off()
     except TeamError as error:
-        if error.code in ("disk_full", "locked"):  # these pass; a store with any other trouble is restored as it is
+        if error.code != "damaged":  # only that will not pass, so such a store is restored as it is
             raise
 
 
@@ -99,8 +99,6 @@ def _destination(archive: str, home: str, chosen: str | None) -> str:
 
 
 def _remarks_on(root: str) -> list[str]:
-    if problem := inspection.inspect(root).problem:
-        return [f"It cannot be used as it is: {problem.message}."]
     with suppress(TeamError), Team(os.path.basename(root), os.path.dirname(root)) as team:
         team.roster()  # which starts the landing queue, if proposals wait
         return network_is_off(root)

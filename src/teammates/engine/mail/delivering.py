@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from teammates.engine import moves
-from teammates.engine.mail import awaiting, endings, inbound
+from teammates.engine.mail import awaiting, endings, inbound, notices
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import lifecycle, permissions, scheduling
 from teammates.guard.permissions import Actor
@@ -80,8 +80,8 @@ def put_off_if_outdated(tx: Tx, member: MemberRow, offer: Offer) -> bool:
     """A notice to stop a request wakes nobody if that has come again. It rides, in case the new try is called off."""
     if offer.kind != "notice" or offer.lane != "next":
         return False
-    request = tx.find_message(tx.message(offer.id).re)
-    again = tx.offer_to(request, member.key) if request and request.author != member.key else None
+    request = notices.request_stopped_by(tx, member, tx.message(offer.id))
+    again = tx.offer_to(request, member.key) if request else None
     if again is None or again.lane not in QUEUES:
         return False
     moves.apply(tx, offer, "ride")

@@ -83,8 +83,12 @@ def tell_of_going_on(tx: Tx, ended: Offer, why: str, if_unread: bool = False) ->
 
 def only_stops(tx: Tx, reader: MemberRow, message: Message) -> bool:
     """Whether a message just says that a request to its reader has ended, which gives a model nothing to do."""
+    return request_stopped_by(tx, reader, message) is not None
+
+
+def request_stopped_by(tx: Tx, reader: MemberRow, message: Message) -> Message | None:
     request = tx.find_message(message.re) if message.kind == "notice" else None
-    return request is not None and request.author != reader.key
+    return request if request and request.author != reader.key else None
 
 
 def describe_ending(tx: Tx, offer: Offer, outcome: State, reason: str | None) -> str:
