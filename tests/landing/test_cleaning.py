@@ -258,7 +258,7 @@ def test_reading_an_archive_leaves_nothing_beside_it(tied):
     tied.run("--as", "bo", "join", "--new")
     archive = Path(tied.run("teams")[-1]["root"])
     for command in ("repo", "report", "tasks"):
-        tied.run("--team", archive.name, command)
+        tied.run("--team", archive.name, command, env={"TEAM_HOME": str(archive.parent)})
     assert list(archive.parent.iterdir()) == [archive]
 
 
