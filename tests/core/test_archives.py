@@ -12,6 +12,7 @@ import pytest
 
 from demo.sandbox import until
 from rig.machines import Machine
+from rig.sandbox import POWERLESS
 from teammates import Member, Refused, Team
 from teammates.commands.context import Context
 from teammates.commands.preparing import preparing
@@ -203,6 +204,24 @@ def test_restore_copies_a_folder_that_lies_elsewhere(here):
     here.team("restore", "backup", "--team", "t")
     assert mail(here.net.parent) == mail(here.root / "backup") == ["old", "with a file"]
     assert here.run(["cat", here.team("show", id)["attachments"][0]["path"]]).stdout == "attached"
+
+
+@pytest.mark.network
+def test_a_backup_that_is_read_only_is_restored_as_a_team_that_is_not(here):
+    (here.root / "file").write_text("attached")
+    here.team("tell", "bo", "with a file", "--attach", "file")
+    shutil.copytree(here.net.parent, here.root / "backup")
+    here.run(["chmod", "-R", "a-w", "backup"])
+    for words in (["restore", "backup", "--team", "t"], ["tell", "bo", "later", "--attach", "backup/team.db"]):
+        assert here.run([*POWERLESS, "team", *words]).returncode == 0
+    assert mail(here.net.parent) == ["old", "with a file", "later"]
+    assert not any(path.stat().st_mode & 0o222 for path in (here.net.parent / "files").rglob("file"))
+
+
+@pytest.mark.network
+def test_an_archive_that_is_read_only_is_called_so(here, archive):
+    here.run(["chmod", "-R", "a-w", str(here.team_home / ".archive" / archive)])
+    assert "it is read-only here" in here.run([*POWERLESS, "team", "delete", archive, "--yes"]).stderr
 
 
 def test_restore_takes_only_an_archive(here, archive):

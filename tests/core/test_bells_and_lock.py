@@ -11,13 +11,12 @@ import psutil
 import pytest
 
 from demo.sandbox import until
+from rig.sandbox import POWERLESS
 from teammates import Member, TeamError
 from teammates.store import home
 from teammates.system import bells, lock
 from teammates.system.bells import Bell
 from teammates.system.lock import Lock, Locked
-
-POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]  # root too must then heed a file's mode
 
 
 @pytest.fixture

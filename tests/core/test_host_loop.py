@@ -424,21 +424,50 @@ def test_a_run_that_ends_at_a_tools_call_shares_its_last_prose(host):
     assert [event.detail for event in loop.agent.team.events() if event.event == "shared"] == ["The tests pass."]
 
 
+def start_job(ana, cleanup):
+    env = os.environ | {HARNESS_OF: mark_of(ana.team.home, "t", "bo")}
+    job = cleanup.enter_context(subprocess.Popen(["sleep", "60"], env=env, start_new_session=True))
+    cleanup.callback(job.kill)
+    return job
+
+
 @pytest.mark.parametrize("canceled", [0, 1], ids=["the first", "the urgent one"])
 def test_a_cancel_ends_only_the_job_that_began_while_the_run_served_that_request(host, ana, monkeypatch, canceled):
     monkeypatch.setattr(Recorder, "is_headless", True)
     loop = host()
-    env = os.environ | {HARNESS_OF: mark_of(ana.team.home, "t", "bo")}
     tasks, jobs = [], []
     with ExitStack() as cleanup:
         for priority in ("normal", "urgent"):
             tasks.append(ana.ask("bo", "Build it", "task", priority=priority))
             loop.seen([id for injection in loop.step(new_run=False) for id in injection.ids])
-            jobs.append(cleanup.enter_context(subprocess.Popen(["sleep", "60"], env=env, start_new_session=True)))
-            cleanup.callback(jobs[-1].kill)
+            loop.pump()
+            jobs.append(start_job(ana, cleanup))
         ana.cancel(tasks[canceled].id)
         loop.pump()
         loop.run_ended("aborted")
         loop.pump()
         jobs[canceled].wait(30)
         assert jobs[1 - canceled].poll() is None
+
+
+def test_a_job_that_begins_after_an_interruption_is_the_tasks(host, ana, monkeypatch):
+    monkeypatch.setattr(Recorder, "is_headless", True)
+    monkeypatch.setattr(Recorder, "stop_jobs", lambda _: loop.jobs_stopped(), raising=False)
+    loop = host()
+    task = ana.ask("bo", "Build it", "task")
+    loop.seen(loop.step(new_run=False)[0].ids)
+    urgent = ana.ask("bo", "This first", "task", priority="urgent")
+    loop.seen(loop.step(new_run=False)[0].ids)
+    loop.pump()
+    with ExitStack() as cleanup:
+        rejected = start_job(ana, cleanup)
+        loop.call_tool("team_reply", {"id": urgent.id, "kind": "reject", "body": "No"})
+        loop.pump()
+        wanted = start_job(ana, cleanup)
+        loop.run_ended(background=True)
+        loop.pump()
+        rejected.wait(30)
+        assert wanted.poll() is None
+        ana.cancel(task.id)
+        loop.pump()
+        wanted.wait(30)

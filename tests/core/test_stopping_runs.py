@@ -36,7 +36,90 @@ def be_woken_by_update(ana, worker, cy, task):
     assert ids(deliver(worker)) == [update.id]
 
 
-INTERRUPTIONS = [answer_urgent_question, answer_two_urgent_questions, answer_clarify, be_woken_by_update]
+def be_woken_by_job(ana, worker, cy, task):
+    worker.run_ended(background=True)
+    worker.run_started(by_human=False)
+
+
+def answer_question_before_job_ends(ana, worker, cy, task):
+    worker.run_ended(background=True)
+    answer_urgent_question(ana, worker, cy, task)
+    be_woken_by_job(ana, worker, cy, task)
+
+
+def answer_question_after_job_ends(ana, worker, cy, task):
+    be_woken_by_job(ana, worker, cy, task)
+    answer_urgent_question(ana, worker, cy, task)
+
+
+def ask_back_about_urgent_question(ana, worker, cy, task):
+    question = ana.ask("bo", "Quick?", priority="urgent")
+    deliver(worker)
+    worker.reply("Which?", question.id, "clarify")
+
+
+def be_handed_urgent_question(ana, worker, cy, task):
+    ana.ask("bo", "Quick?", priority="urgent")
+    assert worker.take_mail(True).deliveries
+
+
+INTERRUPTIONS = [
+    answer_urgent_question,
+    answer_two_urgent_questions,
+    answer_clarify,
+    be_woken_by_update,
+    be_woken_by_job,
+    answer_question_before_job_ends,
+    answer_question_after_job_ends,
+    ask_back_about_urgent_question,
+    be_handed_urgent_question,
+]
+
+
+@pytest.mark.parametrize("meanwhile", INTERRUPTIONS)
+def test_what_a_run_does_next_belongs_to_the_request_that_it_has_gone_back_to(local, ana, worker, cy, task, meanwhile):
+    meanwhile(ana, worker, cy, task)
+    worker.usage(50_000, None)
+    assert worker.last_served() == worker.ask("cy", "More of it", "task").parent == task.id
+    assert local.team.show(task.id).spent.tokens == 50_000
+
+
+def test_so_do_its_last_words(ana, worker, cy, task):
+    worker.run_ended(text="I will begin soon")
+    deliver(worker)
+    answer_urgent_question(ana, worker, cy, task)
+    worker.run_ended(text="It is in x.py")
+    assert "It is in x.py" in ana.wait(task.id, 0).body
+
+
+def test_the_end_of_a_run_belongs_to_the_request_that_it_closed_last(ana, worker, cy, task):
+    answer_urgent_question(ana, worker, cy, task)
+    worker.reply("Done", task.id)
+    assert worker.last_served() == task.id
+    question = ana.ask("bo", "And this?")
+    deliver(worker)
+    worker.reply("Yes", question.id)
+    assert worker.last_served() == question.id
+
+
+def test_an_answer_for_a_waiting_request_lets_the_run_finish_the_one_in_hand(ana, worker, cy, task):
+    part = worker.ask("cy", "Do a part", "task")
+    worker.run_ended()
+    urgent = ana.ask("bo", "This first", "task", priority="urgent")
+    deliver(worker)
+    cy.reply("Done", part.id)
+    deliver(worker)
+    assert worker.last_served() == worker.ask("cy", "A part of this", "task").parent == urgent.id
+    worker.reply("Done", urgent.id)
+    assert worker.last_served() == task.id
+
+
+def test_a_cancel_stops_the_run_that_mail_begins_which_came_too_late_for_the_last(ana, worker, task):
+    urgent = ana.ask("bo", "This first", "task", priority="urgent")
+    worker.take_mail(True)
+    worker.run_ended([urgent.id], background=True)
+    ana.cancel(urgent.id)
+    assert (worker.is_stopping(), worker.last_served()) == (True, urgent.id)
 
 
 @pytest.mark.parametrize("meanwhile", INTERRUPTIONS)
@@ -102,11 +185,13 @@ def test_an_update_on_a_request_that_only_waits_does_not_make_the_run_its_own(lo
     assert not worker.is_stopping()
 
 
-def test_a_cancel_stops_a_run_that_the_end_of_a_job_has_begun(ana, worker, task):
-    worker.run_ended(background=True)
-    worker.run_started(by_human=False)
+def test_a_run_that_its_humans_job_has_begun_goes_on_when_a_waiting_request_is_canceled(ana, worker, cy, task):
+    worker.ask("cy", "Do a part", "task")
+    worker.run_ended()
+    worker.run_started(by_human=True)
+    be_woken_by_job(ana, worker, cy, task)
     ana.cancel(task.id)
-    assert worker.is_stopping()
+    assert not worker.is_stopping()
 
 
 def test_a_run_for_a_try_that_has_timed_out_is_told_to_stop_although_there_is_another(local, ana, worker):
@@ -146,6 +231,12 @@ def test_runs_that_are_stopped_for_other_requests_cost_a_task_nothing(local, wor
         assert (notice.message.re, again.message.id, again.attempt) == (question.id, task.id, 1)
     worker.run_ended()
     assert ["reminder" in it.text for it in deliver(worker)] == [True]
+
+
+def test_such_a_task_goes_on_although_it_has_sent_a_part_away(worker, cy, task):
+    worker.ask("cy", "Do one half, and I will do the other", "task")
+    interrupt(worker, cy)
+    assert ids(deliver(worker))[1:] == [task.id]
 
 
 def test_such_a_task_goes_on_although_another_request_waits(worker, cy, task):

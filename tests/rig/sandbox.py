@@ -11,6 +11,7 @@ from demo.sandbox import Sandbox
 HARNESSES = ("pi", "claude", "codex", "opencode", "gemini")
 # These use the network, or need privilege.
 NETWORK_PROGRAMS = (*HARNESSES, "chromium", "nats-server", "serf", "setpriv", "unshare")
+POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]  # root too must then heed a file's mode
 NETWORK_COMMANDS = ("net start", "broker", "--invite")
 # macOS has none of these.
 LINUX_PROGRAMS = ("strace", "setsid", "timeout", "flock")

@@ -9,7 +9,7 @@ from teammates.api.deliveries import Delivery
 from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.api.waiting import UNTIL_RUNG
-from teammates.engine.mail import purposes, riding
+from teammates.engine.mail import purposes, riding, serving
 from teammates.engine.members import glimpses, joining, runs, sessions
 from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
@@ -23,10 +23,10 @@ from teammates.system.bells import Bell
 
 class TakenMail(NamedTuple):
     deliveries: list[Delivery]
-    stop: bool  # the request that this run serves was called off or has passed its limit, or a cap was reached
+    stop: bool  # a request that this run serves was called off or has passed its limit, or a cap was reached
     sleep_seconds: float  # until mail must be taken again, unless the bell rings
     held_task: str | None = None  # the task that is next, and that the caller has asked to hold back
-    turned_from: str | None = None  # the request that the run served, if this mail has turned it to another
+    in_hand: str | None = None  # the request that the run is at work on
 
 
 class Agent(Member):
@@ -92,13 +92,11 @@ class Agent(Member):
             may_switch = is_at_rest and (deliver or switch)
             if may_deliver and holds_back and (task := deliveries.fresh_task(tx, me)) and holds_back(task):
                 return TakenMail([], False, self._waits.seconds_to_sleep(tx, me.key), task)
-            was_serving = me.serving
             taken = deliveries.take_all(tx, me) if may_deliver and (injects_while_running or not me.run) else []
             seconds = self._receiver.after_delivering(tx, me) if may_switch else UNTIL_RUNG
             if seconds == UNTIL_RUNG:  # a host has timers to mind meanwhile
                 seconds = self._waits.seconds_to_sleep(tx, me.key)
-            turned_from = None if me.serving == was_serving else was_serving
-            return TakenMail(taken, bool(me.stopping), seconds, turned_from=turned_from)
+            return TakenMail(taken, bool(me.stopping), seconds, in_hand=serving.in_hand(tx, me))
 
     def riders(self, new_run: bool) -> tuple[list[str], str]:
         """The ids and text of what may ride along with a model call that is about to happen anyway."""
@@ -110,7 +108,7 @@ class Agent(Member):
 
     def last_served(self) -> str | None:
         """The id of the request that the run under way is for, or that the last run was for."""
-        return self._me.read(lambda _, me: me.serving if me.run else me.served)
+        return self._me.read(lambda tx, me: serving.in_hand(tx, me) if me.run else me.served)
 
     def may_work_on(self, id: str | None) -> bool:
         """Whether no cap has been reached, and work that the model has set going for this request is still wanted."""

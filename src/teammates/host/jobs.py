@@ -29,22 +29,25 @@ class Jobs:
         self._mark = mark_of(agent.team.home, agent.team.name, agent.name)
         self._before_run: set[int] | None = None  # sessions, such as the harness's own; None between runs
         self._request_of: dict[int, str | None] = {}  # by session
+        self._in_hand: str | None = None  # the request that the run under way is at work on
         self.is_stopping = False
 
     def run_begins(self) -> None:
         if self._before_run is None:
             self._before_run = set(self._sessions())
 
-    def turn_from(self, request: str) -> None:
-        """Another request has come into the run, so the jobs until now are this one's."""
-        if self._before_run is not None:
+    def turn_to(self, request: str | None) -> None:
+        """The run is at work on this request. If it had another in hand, the jobs until now are that one's."""
+        last, self._in_hand = self._in_hand, request
+        if last not in (None, request) and self._before_run is not None:
             jobs = self._sessions().keys() - self._before_run
-            self._request_of |= dict.fromkeys(jobs, request)
+            self._request_of |= dict.fromkeys(jobs, last)
             self._before_run |= jobs
 
     def run_ended(self) -> set[int]:
         """The jobs that it has left. Give them to `adopt`, before the store knows that the run is over."""
         before, self._before_run = self._before_run, None
+        self._in_hand = None
         if before is None:
             return set()
         sessions = self._sessions()

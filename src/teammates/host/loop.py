@@ -151,10 +151,10 @@ class HostLoop(Seat):
         if taken.stop and not self._stopping:
             self._stopping = True
             self.adapter.stop_run()
+        if self._jobs:
+            self._jobs.turn_to(taken.in_hand)
         if not taken.deliveries:
             return None
-        if self._jobs and taken.turned_from:
-            self._jobs.turn_from(taken.turned_from)
         self._note_headless_run()
         self._last_number += 1
         self._store_knows_of_run = True

@@ -164,8 +164,8 @@ class MemberRow(Row):
     session: str | None = None  # the harness's id for the model's conversation
     run: Literal["human", "team"] | None = None  # who started the run under way
     ran_at: float = 0  # when the last run started or ended
-    serving: str | None = None  # the request that this run is for
-    stopping: bool = False  # the run is to be stopped, as when that request was called off
+    serving: str | None = None  # the ids of the requests that this run has taken up; see `engine/mail/serving.py`
+    stopping: bool = False  # the run is to be stopped, as when one of those was called off
     blocked: str | None = None  # what it needs its human for; with no seat, that it has crashed or cannot start
     halted: bool = False  # its human stopped the last run
     backoff_until: float | None = None

@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import shutil
+import stat
 from contextlib import suppress
 
 from teammates.protocol.errors import TeamError
@@ -70,12 +71,7 @@ def copy_in(source: str, root: str) -> str:
     draft = f"{os.path.dirname(target)}/{_COPY}{os.urandom(4).hex()}"
     try:
         shutil.copytree(source, draft, symlinks=True, ignore=lambda folder, _: ["bells"] if folder == source else [])
-        os.chmod(draft, 0o700)
-        for folder, _, names in os.walk(draft):
-            for path in (folder, *(f"{folder}/{name}" for name in names)):
-                disk.give_to_owner(path)
-                if not os.path.islink(path):
-                    disk.sync_path(path)
+        _make_ours(draft)
         disk.move(draft, target)
     except BaseException as error:
         shutil.rmtree(draft, ignore_errors=True)
@@ -84,6 +80,19 @@ def copy_in(source: str, root: str) -> str:
             raise TeamError("io", f"{source} could not be copied, so nothing was restored: {cause}.") from None
         raise
     return target
+
+
+def _make_ours(copy: str) -> None:
+    """A copy has the owner and the modes of its source, which may be a backup that is read-only."""
+    os.chmod(copy, 0o700)
+    for folder, _, names in os.walk(copy):
+        for path in (folder, *(f"{folder}/{name}" for name in names)):
+            disk.give_to_owner(path)
+            if os.path.islink(path):
+                continue
+            if path == folder or not folder.startswith(f"{copy}/files"):  # attachments are never written again
+                os.chmod(path, os.stat(path).st_mode | stat.S_IWUSR)
+            disk.sync_path(path)
 
 
 def doom(root: str) -> str:

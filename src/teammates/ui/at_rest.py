@@ -9,6 +9,7 @@ from teammates.net.folder import Folder
 from teammates.protocol import limits
 from teammates.protocol.errors import Refused
 from teammates.repo import stopping
+from teammates.store import failures
 from teammates.store import home as homes
 from teammates.system import bells
 from teammates.system.lock import Lock, is_held
@@ -33,7 +34,11 @@ def at_rest(root: str, refusal: str) -> Iterator[None]:
 
     The landing queue is no reason to refuse, since nobody started it and it may wait for a day. It is stopped.
     """
-    with closing(Lock(f"{root}/lock")) as lock:
+    try:
+        lock = Lock(f"{root}/lock")
+    except OSError as error:
+        raise failures.explain(root, error) from error
+    with closing(lock):
         lock.acquire(limits.LOCK_SECONDS)
         try:
             if not lock.is_in_place():

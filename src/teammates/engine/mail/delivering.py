@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from teammates.engine import moves
-from teammates.engine.mail import awaiting, endings, inbound, notices
+from teammates.engine.mail import endings, inbound, notices, serving
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import lifecycle, permissions, scheduling
 from teammates.guard.permissions import Actor
 from teammates.protocol.names import HERE
 from teammates.protocol.rows import KNOWS_NOTHING, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, BEGUN, INTERRUPTED, PENDING, QUEUES, RIDING, State
+from teammates.protocol.states import ACTIVE, INTERRUPTED, PENDING, QUEUES, RIDING, State
 
 
 def next_for(tx: Tx, member: MemberRow, notes: bool = False, between_runs: bool = False) -> Offer | None:
@@ -54,17 +54,16 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
         from teammates.engine.code import folders
 
         folders.resume(tx, member, offer)
+    if offer.lane not in RIDING:
+        serving.take_up(tx, member, offer)
     if not offer.request:
-        if offer.awaited_by:  # with this reply, the model goes back to the request that waited for it
-            tx.change(member, serving=awaiting.request_in(offer.awaited_by))
-        elif offer.kind == "update" and offer.lane == "next" and member.serving is None:
-            _go_back_to_updated(tx, member, offer)
         if seen:
             endings.mark_read(tx, offer)
         else:
             moves.apply(tx, offer, "hand")
         return
-    tx.change(member, serving=offer.id, served=member.serving or member.served)
+    if seen:
+        serving.turn_to(tx, member, offer)
     state: State = "seen" if seen or offer.progress == "seen" else "delivered"
     if offer.reason == INTERRUPTED:  # so this reminder does not count
         moves.apply(tx, offer, "start", state=state, updated=False, reason=None)
@@ -95,13 +94,6 @@ def _withdraw_stop_notices(tx: Tx, offer: Offer) -> None:
             endings.end(tx, notice, "canceled", "its request has come again")
 
 
-def _go_back_to_updated(tx: Tx, member: MemberRow, update: Offer) -> None:
-    """With its asker's update, the model goes back to a request."""
-    request = tx.message(update.id).re
-    if request in [offer.id for offer in tx.lanes(member.key, BEGUN)]:
-        tx.change(member, serving=request)
-
-
 def see(tx: Tx, offer: Offer) -> None:
     """Record that a message was seen, unless it is held. A request that was read out of turn keeps its place."""
     if offer.request and offer.lane in PENDING:
@@ -116,6 +108,7 @@ def mark_seen(tx: Tx, me: MemberRow, ids: Iterable[str], by_human: bool = False)
         offer = tx.offer_to(message, me.key) if message else None
         if offer and offer.machine == HERE and permissions.is_reader(Actor(me, by_human), offer):
             see(tx, offer)
+            serving.turn_to(tx, me, offer)
 
 
 def take_back(tx: Tx, member: MemberRow, keep: frozenset[str] = frozenset()) -> None:

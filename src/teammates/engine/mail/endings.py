@@ -5,7 +5,7 @@ the asker's machine commits is the outcome.
 """
 
 from teammates.engine import moves
-from teammates.engine.mail import awaiting, failing, notices, outbound
+from teammates.engine.mail import awaiting, failing, notices, outbound, serving
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import recovery
@@ -151,12 +151,13 @@ def stop_worker(tx: Tx, offer: Offer, outcome: Ending, reason: str | None, stops
     if offer.lane == "done" or offer.machine != HERE or not offer.request or offer.kind == "clarify":
         return
     worker = tx.find_member(offer.recipient)
+    if worker is None:
+        return
+    is_served = offer.id in serving.taken_up(tx, worker)
     # A request that is tried again is queued, although the run for the last try may still be under way.
-    if worker and (offer.progress in ("delivered", "seen") or (offer.offer > 1 and worker.serving == offer.id)):
-        from teammates.engine.mail import purposes
-
-        if worker.hosted and (stops_run or outcome in CALLED_OFF) and purposes.is_serving(tx, worker, offer):
-            tx.change(worker, stopping=True)
+    if offer.progress in ("delivered", "seen") or (offer.offer > 1 and is_served):
+        if is_served and worker.hosted and worker.run == "team" and (stops_run or outcome in CALLED_OFF):
+            serving.stop_run(tx, worker)
         text = f"{notices.describe_ending(tx, offer, outcome, reason)} Stop working on it."
         notices.send(tx, worker, text, tx.message(offer.id))
 

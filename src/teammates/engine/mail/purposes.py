@@ -33,19 +33,6 @@ def _request_behind(tx: Tx, offer: Offer) -> str | None:
     return tx.message(offer.id).re if offer.kind == "update" else None
 
 
-def is_serving(tx: Tx, member: MemberRow, offer: Offer) -> bool:
-    """Whether the run under way is at work on a request, or will go back to it after another that came in between."""
-    if member.run != "team":
-        return False
-    if member.serving == offer.id:
-        return True
-    if offer.lane != "active":
-        return False
-    if member.run_for == offer.id or (offer.seen_at or offer.since) > member.ran_at:
-        return True
-    return member.serving is not None and not (offer.updated or awaiting.awaits(tx, offer))
-
-
 def is_served(tx: Tx, member: MemberRow, asked_back: str | None) -> bool:
     """Whether the run has nothing left to do. `asked_back` is a request to which the model has just sent a clarify."""
     if member.run != "team" or member.run_for in (None, OPEN_ENDED):

@@ -1,6 +1,6 @@
 """This sends replies, and finds the request that each is for."""
 
-from teammates.engine.mail import answering, delivering, endings, sending
+from teammates.engine.mail import answering, delivering, endings, sending, serving
 from teammates.engine.members import roster
 from teammates.engine.transaction import ALL, Tx
 from teammates.guard import permissions
@@ -31,6 +31,7 @@ def reply(tx: Tx, actor: Actor, draft: Draft) -> Message:
         sending.at_work(tx, offer, updated=True)
     elif message.kind == "clarify":
         sending.at_work(tx, offer, reminded=False)
+        serving.put_aside(tx, actor.member, offer)
     elif is_proposal(actor.member, offer, message.kind):
         from teammates.engine.code import proposing
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from teammates.engine import moves
-from teammates.engine.mail import dependencies, endings, holding, outbound, persons
+from teammates.engine.mail import dependencies, endings, holding, outbound, persons, serving
 from teammates.engine.members import roster, seats
 from teammates.engine.transaction import Tx
 from teammates.guard import scheduling
@@ -120,13 +120,14 @@ def dispatch(tx: Tx, me: MemberRow, message: Message, targets: list[Target], fro
 
 
 def current(tx: Tx, actor: Actor) -> Offer | None:
-    """The request that a member is working on: the open one that it was handed last."""
+    """The open request that a member is working on: the one that its run has in hand, or else the one handed last."""
     if actor.by_human or actor.member.run == "human" or actor.member.guest:  # a guest has all its requests at once
         return None
     active = [offer for offer in tx.lanes(actor.key, ACTIVE) if offer.kind != "clarify"]
     if actor.member.holds:  # in a worktree, it is the one whose files are there
         active = [offer for offer in active if actor.member.holds.startswith(offer.id)] or active
-    return max(active, key=lambda offer: (offer.seen_at or offer.since, offer.message), default=None)
+    in_hand = serving.in_hand(tx, actor.member)
+    return max(active, key=lambda it: (it.id == in_hand, it.seen_at or it.since, it.message), default=None)
 
 
 def at_work(tx: Tx, offer: Offer, **changes: Any) -> None:
@@ -211,7 +212,7 @@ def _check_is_wanted(tx: Tx, actor: Actor, draft: Draft, parent: Message | None)
 def _unknowingly_served(tx: Tx, me: MemberRow, in_hand: Message | None) -> list[Offer]:
     """The requests that a run may still be at work on, as it has yet to learn that they are not wanted."""
     may_be_unaware = me.stopping if me.hosted else me.serving is not None
-    is_on_open_request = in_hand is not None and in_hand.id == me.serving
+    is_on_open_request = in_hand is not None and in_hand.id == serving.in_hand(tx, me)
     if me.run != "team" or me.human or not may_be_unaware or is_on_open_request:
         return []
     stops = (*CALLED_OFF, "timed_out") if me.hosted else CALLED_OFF

@@ -1,7 +1,7 @@
 """What follows when a cap is reached: runs are stopped, their work is put back, and the human is told."""
 
 from teammates.engine import pausing
-from teammates.engine.mail import awaiting, inbound, notices, stalls
+from teammates.engine.mail import awaiting, inbound, notices, serving, stalls
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import caps
@@ -35,9 +35,10 @@ def enforce(tx: Tx, agent: MemberRow) -> None:
     if not agent.run:
         put_back(tx, agent)
     elif agent.run == "team" and not agent.cut_short:
-        tx.change(agent, stopping=True, cut_short=True)
+        serving.stop_run(tx, agent)
+        tx.change(agent, cut_short=True)
         tx.to_ring.add(agent.key)
-        tx.log("capped", agent.key, agent.serving, "its run is stopped, as a budget has been spent")
+        tx.log("capped", agent.key, serving.in_hand(tx, agent), "its run is stopped, as a budget has been spent")
 
 
 def after_stop(tx: Tx, agent: MemberRow, in_flight: frozenset[str]) -> None:

@@ -1,7 +1,7 @@
 """A member's runs: what follows when one starts, ends, fails or is lost with its process."""
 
 from teammates.engine import moves
-from teammates.engine.mail import awaiting, delivering, endings, failing, inbound, notices
+from teammates.engine.mail import awaiting, delivering, endings, failing, inbound, notices, serving
 from teammates.engine.members import roster
 from teammates.engine.transaction import Tx
 from teammates.guard import recovery
@@ -28,7 +28,7 @@ def start(tx: Tx, member: MemberRow, by_human: bool) -> None:
 def stop(tx: Tx, member: MemberRow) -> None:
     if member.run:
         tx.recheck(member.key, broadcast=member.doing is not None)
-        tx.change(member, run=None, ran_at=tx.now, served=member.serving, serving=None)
+        tx.change(member, run=None, ran_at=tx.now, served=serving.in_hand(tx, member), serving=None)
         if member.run_for or member.stopping or member.cut_short or member.doing is not None:
             tx.change(member, run_for=None, stopping=False, cut_short=False, doing=None)
         roster.seen_now(tx, member)
@@ -41,7 +41,7 @@ def stop(tx: Tx, member: MemberRow) -> None:
 def note_last_words(tx: Tx, member: MemberRow, text: str) -> None:
     """Keep them with the request that the run was for. What a model says to its own human is not for an asker."""
     for offer in tx.lanes(member.key, ACTIVE) if member.run == "team" else ():
-        if offer.id == member.serving:
+        if offer.id == serving.in_hand(tx, member):
             is_whole = len(text) <= limits.LAST_WORDS_CHARS
             tx.db.update(offer, last_words=text if is_whole else f"{text[: limits.LAST_WORDS_CHARS]}…")
 
@@ -55,7 +55,7 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
     if member.run and (member.failures or member.overflowed):
         tx.change(member, failures=0, refusals=0, last_error=None, overflowed=False)
     was_cut_short = member.cut_short
-    interrupted = _at_work_on(tx, member) if member.stopping else []
+    interrupted = serving.taken_up(tx, member) if member.stopping else []
     was_for = member.run_for
     stop(tx, member)
     delivering.take_back(tx, member, in_flight)
@@ -69,12 +69,12 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
         if background:
             tx.db.update(offer, updated=True)
         match recovery.after_run(offer, awaiting.awaits(tx, offer)):
+            case _ if offer.id in interrupted and offer.lane == "active":
+                moves.apply(tx, offer, "remind", reason=INTERRUPTED, why=INTERRUPTED)
             case "reset":
                 tx.db.update(offer, reminded=False, updated=False)
                 if member.worktree and not (background or in_flight):
                     _suspend(tx, offer)
-            case _ if offer in interrupted:
-                moves.apply(tx, offer, "remind", reason=INTERRUPTED, why=INTERRUPTED)
             case "remind":
                 moves.apply(tx, offer, "remind", why="the run ended with no reply")
             case "unanswered":
@@ -82,12 +82,9 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
     if in_flight:
         start(tx, member, by_human=False)
         tx.change(member, run_for=was_for)  # which that mail has had its part in
-
-
-def _at_work_on(tx: Tx, member: MemberRow) -> list[Offer]:
-    from teammates.engine.mail import purposes
-
-    return [offer for offer in tx.lanes(member.key, ("active",)) if purposes.is_serving(tx, member, offer)]
+        for offer in tx.lanes(member.key, ("active", "handed")):
+            if offer.id in in_flight:
+                serving.take_up(tx, member, offer)
 
 
 def _suspend(tx: Tx, offer: Offer) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from teammates.engine.mail import holding, timing
+from teammates.engine.mail import holding, serving, timing
 from teammates.engine.members import capping, glimpses, joining, roster, runs, spending
 from teammates.engine.transaction import Tx
 from teammates.guard.scheduling import ASKING_REASON
@@ -11,7 +11,7 @@ from teammates.protocol.errors import Refused
 from teammates.protocol.messages import storable
 from teammates.protocol.names import HUMAN
 from teammates.protocol.rows import KNOWS_NOTHING, OPEN_ENDED, MemberRow, Offer
-from teammates.protocol.states import ACTIVE, Failure
+from teammates.protocol.states import Failure
 from teammates.protocol.team_records import Shared
 
 SESSION_TO_COME = ""  # in place of a session's id, from a harness that will call `new_session` once it knows
@@ -55,8 +55,8 @@ def new_session(tx: Tx, me: MemberRow, session: str | None, remembers: bool) -> 
 def run_started(tx: Tx, me: MemberRow, by_human: bool) -> None:
     if not me.run:  # no mail has begun it
         tx.change(me, run_for=OPEN_ENDED)
-        if not by_human and me.served in [offer.id for offer in tx.lanes(me.key, ACTIVE)]:
-            tx.change(me, serving=me.served)  # the harness has, as when a job for that request has ended
+        if not by_human:
+            serving.go_on(tx, me)
     runs.start(tx, me, by_human)
     if by_human:
         holding.prompted(tx, me)

@@ -7,6 +7,7 @@ of one twice or late.
 import json
 import os
 
+from teammates.engine.mail import serving
 from teammates.engine.members import capping
 from teammates.engine.transaction import Tx
 from teammates.guard import caps
@@ -38,7 +39,7 @@ def count(tx: Tx, me: MemberRow, tokens: int | None, cost: float | None) -> None
 
 def _task_of(tx: Tx, me: MemberRow) -> Message | None:
     """What a report of usage is for. It may come after its run has ended, or after the next request was handed over."""
-    request = tx.find_message(me.serving)
+    request = tx.find_message(serving.in_hand(tx, me))
     offer = request and tx.offer_to(request, me.key)
     if not me.run or (offer and offer.progress == "delivered"):
         request = tx.find_message(me.served)
