@@ -471,3 +471,16 @@ def test_a_job_that_begins_after_an_interruption_is_the_tasks(host, ana, monkeyp
         ana.cancel(task.id)
         loop.pump()
         wanted.wait(30)
+
+
+def test_a_question_that_interrupts_a_task_costs_what_was_spent_until_its_answer(host, ana):
+    loop = host()
+    requests = []
+    for kind, priority in (("task", "normal"), ("question", "urgent")):
+        requests.append(ana.ask("bo", "Well?", kind, priority=priority))
+        loop.seen(loop.step(new_run=False)[0].ids)
+        loop.pump()
+    for request, tokens in zip(reversed(requests), (100, 50_000), strict=True):
+        loop.usage(tokens, None)
+        loop.call_tool("team_reply", {"id": request.id, "body": "Done"})
+    assert [ana.show(request.id).spent.tokens for request in requests] == [50_000, 100]

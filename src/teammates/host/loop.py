@@ -301,8 +301,8 @@ class HostLoop(Seat):
         self._store_knows_of_run = False
 
     def usage(self, tokens: int | None, cost: float | None) -> None:
-        """What was spent since the last report."""
-        self._report(lambda agent: agent.usage(tokens, cost), urgent=False)
+        """What was spent since the last report. It can wait, unless a reply could turn the run to another request."""
+        self._report(lambda agent: agent.usage(tokens, cost), urgent=len(self._injections) > 1)
 
     # Questions
 
