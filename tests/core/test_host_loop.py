@@ -484,3 +484,20 @@ def test_a_question_that_interrupts_a_task_costs_what_was_spent_until_its_answer
         loop.usage(tokens, None)
         loop.call_tool("team_reply", {"id": request.id, "body": "Done"})
     assert [ana.show(request.id).spent.tokens for request in requests] == [50_000, 100]
+
+
+def test_a_run_that_its_humans_job_may_have_begun_serves_no_request(host, ana):
+    loop = host()
+    task = ana.ask("bo", "Build it", "task")
+    loop.seen(loop.step(new_run=False)[0].ids)
+    loop.run_ended(background=True)
+    for by_human in (True, False):
+        loop.run_started(by_human)
+        loop.run_ended(text="For my user alone", background=True)
+    loop.run_started(by_human=False)
+    loop.usage(5000, None)
+    loop.record()
+    assert ana.show(task.id).spent is None
+    ana.cancel(task.id)
+    loop.pump()
+    assert loop.adapter.stops == 0

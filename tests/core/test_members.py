@@ -261,6 +261,11 @@ def test_a_cap_is_a_finite_number(local, bo):
         local.team.budget(cost=float("inf"))
 
 
+def test_a_name_is_not_taken_for_the_loop_brake(local, bo):
+    with refused(local, "bad_option", "wakes is a whole number, not 'bo'."):
+        local.team.budget("bo", tokens=100)
+
+
 @pytest.mark.parametrize("figure", [float("nan"), float("inf"), -100.0])
 def test_a_senseless_cost_does_not_switch_a_cap_off(local, figure):
     bo = local.agent("bo")

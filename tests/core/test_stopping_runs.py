@@ -58,6 +58,13 @@ def ask_back_about_urgent_question(ana, worker, cy, task):
     worker.reply("Which?", question.id, "clarify")
 
 
+def ask_back_and_go_on_after_urgent_question(ana, worker, cy, task):
+    question = ana.ask("bo", "Quick?", priority="urgent")
+    deliver(worker)
+    worker.reply("Which?", task.id, "clarify")
+    worker.reply("Yes", question.id)
+
+
 def be_handed_urgent_question(ana, worker, cy, task):
     ana.ask("bo", "Quick?", priority="urgent")
     assert worker.take_mail(True).deliveries
@@ -72,6 +79,7 @@ INTERRUPTIONS = [
     answer_question_before_job_ends,
     answer_question_after_job_ends,
     ask_back_about_urgent_question,
+    ask_back_and_go_on_after_urgent_question,
     be_handed_urgent_question,
 ]
 
@@ -185,13 +193,45 @@ def test_an_update_on_a_request_that_only_waits_does_not_make_the_run_its_own(lo
     assert not worker.is_stopping()
 
 
-def test_a_run_that_its_humans_job_has_begun_goes_on_when_a_waiting_request_is_canceled(ana, worker, cy, task):
-    worker.ask("cy", "Do a part", "task")
-    worker.run_ended()
-    worker.run_started(by_human=True)
+def test_a_run_that_a_job_has_begun_is_not_for_a_request_that_only_waits(ana, worker, cy, task):
+    worker.run_ended(background=True)
+    question = ana.ask("bo", "And this?")
+    deliver(worker)
+    worker.ask("cy", "Do you know?")
     be_woken_by_job(ana, worker, cy, task)
-    ana.cancel(task.id)
+    assert worker.ask("cy", "A part", "task").parent == task.id
+    ana.cancel(question.id)
     assert not worker.is_stopping()
+
+
+def test_the_answer_to_a_clarify_takes_the_run_back_to_its_request(ana, worker, cy, task):
+    urgent = ana.ask("bo", "This first", "task", priority="urgent")
+    deliver(worker)
+    ana.reply("That", worker.reply("Which?", urgent.id, "clarify").id)
+    deliver(worker)
+    assert worker.last_served() == worker.ask("cy", "A part", "task").parent == urgent.id
+
+
+@pytest.mark.parametrize("kind", ["answer", "clarify"])
+def test_so_does_news_of_a_part_if_the_request_in_hand_waits(local, ana, worker, cy, task, kind):
+    part = worker.ask("cy", "Do a part", "task")
+    local.now += 1
+    ana.ask("bo", "This first", "task", priority="urgent")
+    deliver(worker)
+    worker.ask("ana", "A part of this", "task")
+    cy.reply("Well", part.id, kind)
+    deliver(worker)
+    assert worker.ask("ana", "Do you know?").parent == task.id
+
+
+def test_a_cap_that_is_reached_as_a_model_begins_to_wait_brings_no_reminder(local, worker, cy, task):
+    local.team.budget(member="bo", tokens=100)
+    worker.ask("cy", "Do a part", "task")
+    worker.usage(200, None)
+    assert worker.is_stopping()
+    worker.run_ended()
+    local.team.budget(member="bo", tokens=1000)
+    assert task.id not in ids(deliver(worker))
 
 
 def test_a_run_for_a_try_that_has_timed_out_is_told_to_stop_although_there_is_another(local, ana, worker):

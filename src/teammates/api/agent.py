@@ -167,9 +167,12 @@ class Agent(Member):
 
     # Facts
 
-    def run_started(self, by_human: bool) -> None:
-        """The model has begun to run; or its human has typed into a run that is under way."""
-        self._me.write(sessions.run_started, by_human)
+    def run_started(self, by_human: bool, human_has_job: bool = False) -> None:
+        """The model has begun to run; or its human has typed into a run that is under way.
+
+        `human_has_job` says that a run which the harness begins by itself may be for them.
+        """
+        self._me.write(sessions.run_started, by_human, human_has_job)
 
     def run_ended(self, in_flight: Iterable[str] = (), text: str | None = None, background: bool = False) -> None:
         """The run has ended well, with `text` as the model's last words.

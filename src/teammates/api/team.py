@@ -204,6 +204,8 @@ class Team:
         """
         from teammates.engine.members import budgets
 
+        if not isinstance(wakes, int | None):  # such as a member's name, which comes second
+            raise Usage("bad_option", f"wakes is a whole number, not {wakes!r}.")
         for cap in (cost, tokens):
             if cap is not None and not abs(cap) < float("inf"):
                 raise Usage("bad_option", f"A cap is a finite number, not {cap}.")

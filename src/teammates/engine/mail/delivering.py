@@ -56,14 +56,14 @@ def hand(tx: Tx, member: MemberRow, offer: Offer, seen: bool) -> None:
         folders.resume(tx, member, offer)
     if offer.lane not in RIDING:
         serving.take_up(tx, member, offer)
+        if seen:
+            serving.turn_to(tx, member, offer)
     if not offer.request:
         if seen:
             endings.mark_read(tx, offer)
         else:
             moves.apply(tx, offer, "hand")
         return
-    if seen:
-        serving.turn_to(tx, member, offer)
     state: State = "seen" if seen or offer.progress == "seen" else "delivered"
     if offer.reason == INTERRUPTED:  # so this reminder does not count
         moves.apply(tx, offer, "start", state=state, updated=False, reason=None)
@@ -107,8 +107,9 @@ def mark_seen(tx: Tx, me: MemberRow, ids: Iterable[str], by_human: bool = False)
         message = tx.find_message(id)
         offer = tx.offer_to(message, me.key) if message else None
         if offer and offer.machine == HERE and permissions.is_reader(Actor(me, by_human), offer):
+            if offer.lane in ("handed", "active"):
+                serving.turn_to(tx, me, offer)
             see(tx, offer)
-            serving.turn_to(tx, me, offer)
 
 
 def take_back(tx: Tx, member: MemberRow, keep: frozenset[str] = frozenset()) -> None:

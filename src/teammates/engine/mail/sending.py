@@ -127,6 +127,9 @@ def current(tx: Tx, actor: Actor) -> Offer | None:
     if actor.member.holds:  # in a worktree, it is the one whose files are there
         active = [offer for offer in active if actor.member.holds.startswith(offer.id)] or active
     in_hand = serving.in_hand(tx, actor.member)
+    asked = tx.find_message(in_hand)
+    if asked and asked.kind == "clarify" and (part := tx.find_message(asked.task)):
+        in_hand = part.parent
     return max(active, key=lambda it: (it.id == in_hand, it.seen_at or it.since, it.message), default=None)
 
 

@@ -29,7 +29,7 @@ def in_hand(tx: Tx, member: MemberRow) -> str | None:
 
 
 def take_up(tx: Tx, member: MemberRow, offer: Offer) -> None:
-    """A message is on its way to the model, which goes on with what it has in hand until it sees a new request."""
+    """A message is on its way to the model, which goes on with what it has in hand until it sees that."""
     request = _request_behind(tx, member, offer)
     if request is None:
         return
@@ -54,24 +54,40 @@ def _request_behind(tx: Tx, member: MemberRow, offer: Offer) -> str | None:
 
 
 def turn_to(tx: Tx, member: MemberRow, offer: Offer) -> None:
-    """The model has seen a message. If that is one of the run's requests, it is now the one in hand."""
-    ids = member.serving.split() if member.serving else []
-    if offer.id in ids[:-1]:
-        ids.remove(offer.id)
-        tx.change(member, serving=" ".join([*ids, offer.id]))
+    """The model sees a message, and so has the request behind it in hand. Call this before that is recorded."""
+    ids = taken_up(tx, member)
+    request = _request_behind(tx, member, offer) if len(ids) > 1 else None
+    if request in ids[:-1] and (offer.request or not _comes_first(tx, member, ids[-1])):
+        tx.change(member, serving=" ".join([*(id for id in ids if id != request), request]))
+
+
+def _comes_first(tx: Tx, member: MemberRow, id: str) -> bool:
+    """Whether a model will finish this request before it acts on news of another."""
+    active = [offer for offer in tx.lanes(member.key, ACTIVE) if offer.id == id]
+    return any(tx.message(id).priority == "urgent" and not awaiting.awaits(tx, offer) for offer in active)
 
 
 def put_aside(tx: Tx, member: MemberRow, offer: Offer) -> None:
-    """The model has asked back about a request, so it goes on with the others, if it has any."""
-    if others := [id for id in taken_up(tx, member) if id != offer.id]:
-        tx.change(member, serving=" ".join(others))
+    """The model has asked back about a request, so it goes on with the others first."""
+    ids = taken_up(tx, member)
+    if offer.id in ids:
+        tx.change(member, serving=" ".join([offer.id, *(id for id in ids if id != offer.id)]))
 
 
 def go_on(tx: Tx, member: MemberRow) -> None:
-    """The harness has begun a run by itself, as when a job has ended. That may have been any request's job."""
-    going_on = [offer for offer in tx.lanes(member.key, ACTIVE) if member.served or offer.updated]
-    going_on.sort(key=lambda offer: (offer.id == member.served, offer.since))
+    """The harness has begun a run by itself, as when a job has ended. A request that only waits is less likely its."""
+    active = sorted(tx.lanes(member.key, ACTIVE), key=lambda offer: (offer.id == member.served, offer.since))
+    going_on = [offer for offer in active if offer.updated] or active
     tx.change(member, serving=" ".join(offer.id for offer in going_on) or None)
+
+
+def interrupted(tx: Tx, member: MemberRow) -> list[Offer]:
+    """The requests with which a stopped run would have gone on. One with a part away may have had more to do here."""
+    ids = taken_up(tx, member)
+    offers = [offer for offer in tx.lanes(member.key, ("active",)) if offer.id in ids]
+    if member.cut_short:  # the call that passed the cap may be the one with which the model began to wait
+        return [offer for offer in offers if not awaiting.awaits(tx, offer)]
+    return [offer for offer in offers if all(part.kind != "clarify" for part in awaiting.parts(tx, offer))]
 
 
 def stop_run(tx: Tx, member: MemberRow) -> None:

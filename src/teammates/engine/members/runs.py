@@ -55,7 +55,7 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
     if member.run and (member.failures or member.overflowed):
         tx.change(member, failures=0, refusals=0, last_error=None, overflowed=False)
     was_cut_short = member.cut_short
-    interrupted = serving.taken_up(tx, member) if member.stopping else []
+    interrupted = serving.interrupted(tx, member) if member.stopping else []
     was_for = member.run_for
     stop(tx, member)
     delivering.take_back(tx, member, in_flight)
@@ -69,7 +69,7 @@ def end(tx: Tx, member: MemberRow, in_flight: frozenset[str] = frozenset(), back
         if background:
             tx.db.update(offer, updated=True)
         match recovery.after_run(offer, awaiting.awaits(tx, offer)):
-            case _ if offer.id in interrupted and offer.lane == "active":
+            case _ if offer in interrupted:
                 moves.apply(tx, offer, "remind", reason=INTERRUPTED, why=INTERRUPTED)
             case "reset":
                 tx.db.update(offer, reminded=False, updated=False)

@@ -52,10 +52,10 @@ def new_session(tx: Tx, me: MemberRow, session: str | None, remembers: bool) -> 
     tx.change(me, session=session)
 
 
-def run_started(tx: Tx, me: MemberRow, by_human: bool) -> None:
+def run_started(tx: Tx, me: MemberRow, by_human: bool, human_has_job: bool) -> None:
     if not me.run:  # no mail has begun it
         tx.change(me, run_for=OPEN_ENDED)
-        if not by_human:
+        if not (by_human or human_has_job):
             serving.go_on(tx, me)
     runs.start(tx, me, by_human)
     if by_human:
