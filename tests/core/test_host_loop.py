@@ -501,3 +501,31 @@ def test_a_run_that_its_humans_job_may_have_begun_serves_no_request(host, ana):
     ana.cancel(task.id)
     loop.pump()
     assert loop.adapter.stops == 0
+
+
+def test_a_run_of_its_humans_that_has_left_no_job_does_not_hide_a_tasks_job_from_a_cancel(host, ana):
+    loop = host()
+    loop.run_started(by_human=True)
+    loop.run_ended()
+    task = ana.ask("bo", "Build it", "task")
+    loop.seen(loop.step(new_run=False)[0].ids)
+    loop.run_ended(background=True)
+    loop.run_started(by_human=False)
+    loop.usage(5000, None)
+    loop.record()
+    ana.cancel(task.id)
+    loop.pump()
+    assert (loop.adapter.stops, ana.show(task.id).spent.tokens) == (1, 5000)
+
+
+def test_no_asker_is_given_the_words_of_a_run_that_a_job_of_unknown_origin_has_begun(host, ana):
+    loop = host()
+    task = ana.ask("bo", "Build it", "task")
+    loop.seen(loop.step(new_run=False)[0].ids)
+    loop.run_ended(text="I will begin soon")
+    loop.run_started(by_human=False)
+    loop.run_ended(text="For my user alone")
+    loop.seen(loop.step(new_run=False)[0].ids)
+    loop.run_ended()
+    loop.record()
+    assert "I will begin soon" in ana.wait(task.id, 0).body

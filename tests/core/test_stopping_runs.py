@@ -160,6 +160,16 @@ def test_an_update_to_another_request_does_not_hide_a_run_from_a_cancel(local, a
     assert worker.is_stopping()
 
 
+def test_nor_does_it_take_the_run_over(local, ana, worker, cy, task):
+    worker.ask("cy", "Do a part", "task")
+    worker.run_ended()
+    question = ana.ask("bo", "And this?")
+    deliver(worker)
+    ana.reply("No hurry", task.id, "update")
+    deliver(worker)
+    assert worker.last_served() == worker.ask("cy", "Do you know?").parent == question.id
+
+
 def test_a_cancel_stops_the_run_for_an_earlier_try(local, ana, worker, cy):
     task = ana.ask("bo", "Build it", "task", deadline="1m")
     deliver(worker)

@@ -174,13 +174,15 @@ class Agent(Member):
         """
         self._me.write(sessions.run_started, by_human, human_has_job)
 
-    def run_ended(self, in_flight: Iterable[str] = (), text: str | None = None, background: bool = False) -> None:
+    def run_ended(
+        self, in_flight: Iterable[str] = (), text: str | None = None, background: bool = False, is_private: bool = False
+    ) -> None:
         """The run has ended well, with `text` as the model's last words.
 
         `in_flight` are the ids that were handed over too late for it. `background` says that the harness still runs
-        a job for the model, and will wake it with the result.
+        a job for the model, and will wake it with the result. No asker is given the words if it `is_private`.
         """
-        self._me.write(sessions.run_ended, in_flight, text, background)
+        self._me.write(sessions.run_ended, in_flight, text, background, is_private)
 
     def run_aborted(self) -> None:
         """Its human has stopped the run."""

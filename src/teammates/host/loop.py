@@ -45,7 +45,7 @@ class HostLoop(Seat):
         self._dialog: tuple[str | None, str | None] = (None, None)  # why it is blocked, and what it asks for
         self._glimpse = Glimpse()
         self._started_by_mail: bool | None = None  # of the run under way; None between runs
-        self._human_has_job = False  # a run of theirs may have left one, whose end will start another
+        self._human_has_job = False  # a run of theirs has left one, whose end will start another
         self._injections: list[Injection] = []  # those of the run under way
         self._last_number = 0  # of an injection
         self._store_knows_of_run = False  # handing mail over starts a run in the store
@@ -211,13 +211,14 @@ class HostLoop(Seat):
         if outcome == "aborted" and self.adapter.is_headless and not self._stopping:  # no human will type to go on
             self.run_failed("its harness stopped the run", "other", received)
             return
-        self._human_has_job = self.human_run or (self._human_has_job and background)
+        self._human_has_job = background and (self.human_run or self._human_has_job)
         late = self._late(received)
         self._adopt_jobs()
         if outcome == "ok" or self._stopping:
             in_flight = _ids_in(late)
             said = text if outcome == "ok" else None
-            self._report(lambda agent: agent.run_ended(in_flight, said, background))
+            is_private = self._is_private()
+            self._report(lambda agent: agent.run_ended(in_flight, said, background, is_private))
         else:
             self._report(lambda agent: agent.run_aborted())
         self._end_run(late)
@@ -227,7 +228,6 @@ class HostLoop(Seat):
         if self._stopping:
             self.run_ended("aborted", received=received)
             return
-        self._human_has_job |= self.human_run
         self._adopt_jobs()
         woken_by = _ids_in(self._injections)
         starts_over = self.adapter.is_headless and failure == "overflow"

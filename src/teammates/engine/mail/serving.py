@@ -57,14 +57,15 @@ def turn_to(tx: Tx, member: MemberRow, offer: Offer) -> None:
     """The model sees a message, and so has the request behind it in hand. Call this before that is recorded."""
     ids = taken_up(tx, member)
     request = _request_behind(tx, member, offer) if len(ids) > 1 else None
-    if request in ids[:-1] and (offer.request or not _comes_first(tx, member, ids[-1])):
+    if request in ids[:-1] and (offer.request or not _comes_first(tx, member, ids[-1], offer)):
         tx.change(member, serving=" ".join([*(id for id in ids if id != request), request]))
 
 
-def _comes_first(tx: Tx, member: MemberRow, id: str) -> bool:
+def _comes_first(tx: Tx, member: MemberRow, id: str, news: Offer) -> bool:
     """Whether a model will finish this request before it acts on news of another."""
-    active = [offer for offer in tx.lanes(member.key, ACTIVE) if offer.id == id]
-    return any(tx.message(id).priority == "urgent" and not awaiting.awaits(tx, offer) for offer in active)
+    if news.kind != "update" and tx.message(id).priority != "urgent":
+        return False
+    return any(offer.id == id and not awaiting.awaits(tx, offer) for offer in tx.lanes(member.key, ACTIVE))
 
 
 def put_aside(tx: Tx, member: MemberRow, offer: Offer) -> None:

@@ -62,8 +62,10 @@ def run_started(tx: Tx, me: MemberRow, by_human: bool, human_has_job: bool) -> N
         holding.prompted(tx, me)
 
 
-def run_ended(tx: Tx, me: MemberRow, in_flight: Iterable[str], text: str | None, background: bool) -> None:
-    if text and text.strip():
+def run_ended(
+    tx: Tx, me: MemberRow, in_flight: Iterable[str], text: str | None, background: bool, is_private: bool
+) -> None:
+    if text and text.strip() and not is_private:
         runs.note_last_words(tx, me, storable(text.strip()))
     runs.end(tx, me, frozenset(in_flight), background)
     if text and me.sharing:
