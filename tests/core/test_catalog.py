@@ -28,6 +28,7 @@ READS = {
     Member.pending: (),
     Member.as_human: (),
     Member.as_typed: (),
+    Agent.count_due: (),
     Agent.last_served: (),
     Agent.may_work_on: (ID,),
     Agent.is_folder_in_doubt: (),

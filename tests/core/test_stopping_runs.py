@@ -36,6 +36,14 @@ def be_woken_by_update(ana, worker, cy, task):
     assert ids(deliver(worker)) == [update.id]
 
 
+def be_woken_by_clarify(ana, worker, cy, task):
+    part = worker.ask("cy", "Do a part", "task")
+    worker.run_ended()
+    clarify = cy.reply("Which?", part.id, "clarify")
+    assert ids(deliver(worker)) == [clarify.id]
+    worker.reply("That", clarify.id)
+
+
 def be_woken_by_job(ana, worker, cy, task):
     worker.run_ended(background=True)
     worker.run_started(by_human=False)
@@ -75,6 +83,7 @@ INTERRUPTIONS = [
     answer_two_urgent_questions,
     answer_clarify,
     be_woken_by_update,
+    be_woken_by_clarify,
     be_woken_by_job,
     answer_question_before_job_ends,
     answer_question_after_job_ends,
@@ -168,6 +177,46 @@ def test_nor_does_it_take_the_run_over(local, ana, worker, cy, task):
     ana.reply("No hurry", task.id, "update")
     deliver(worker)
     assert worker.last_served() == worker.ask("cy", "Do you know?").parent == question.id
+
+
+def test_a_cancel_stops_a_run_that_is_answering_a_clarify_about_its_part(local, ana, worker, cy, task):
+    part = worker.ask("cy", "Do a part", "task")
+    worker.run_ended()
+    cy.reply("Which?", part.id, "clarify")
+    deliver(worker)
+    ana.cancel(task.id)
+    assert worker.is_stopping()
+    with refused(local, "not_wanted"):
+        worker.ask("cy", "More of it", "task")
+
+
+def test_a_run_that_is_told_of_a_blocked_part_is_for_its_parent(local, ana, worker, task):
+    di = local.agent("di")
+    worker.ask("di", "Do a part", "task")
+    worker.run_ended()
+    deliver(di)
+    di.run_aborted()
+    local.now += 3 * MINUTE
+    assert "di is blocked" in deliver(worker)[0].text
+    worker.usage(9000, None)
+    ana.cancel(task.id)
+    assert (worker.is_stopping(), ana.show(task.id).spent.tokens) == (True, 9000)
+
+
+@pytest.mark.parametrize("is_retried", [False, True])
+def test_no_part_is_sent_for_a_request_whose_deadline_has_just_passed(local, ana, worker, cy, task, is_retried):
+    worker.ask("cy", "Do a part", "task")
+    worker.run_ended()
+    question = ana.ask("bo", "And this?", deadline="1m")
+    deliver(worker)
+    local.now += MINUTE
+    if is_retried:
+        ana.retry(question.id)
+    fate = "and will come again" if is_retried else "as timed_out"
+    with refused(local, "not_wanted", f"This is for {question.id}, which has ended {fate}, so nothing was sent."):
+        worker.ask("cy", "Do you know?")
+    deliver(worker)
+    assert worker.ask("cy", "Something else").body == "Something else"
 
 
 def test_a_cancel_stops_the_run_for_an_earlier_try(local, ana, worker, cy):

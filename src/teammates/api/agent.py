@@ -9,7 +9,7 @@ from teammates.api.deliveries import Delivery
 from teammates.api.member import Member
 from teammates.api.team import Team
 from teammates.api.waiting import UNTIL_RUNG
-from teammates.engine.mail import purposes, riding, serving
+from teammates.engine.mail import delivering, purposes, riding, serving
 from teammates.engine.members import glimpses, joining, runs, sessions
 from teammates.engine.settling import settle
 from teammates.engine.transaction import Tx
@@ -101,6 +101,14 @@ class Agent(Member):
     def riders(self, new_run: bool) -> tuple[list[str], str]:
         """The ids and text of what may ride along with a model call that is about to happen anyway."""
         return self._me.write(deliveries.take_riders, new_run)
+
+    def read(self, id: str) -> Message:
+        self._me.read(deliveries.take_if_next, self.team.whole_id(id))
+        return super().read(id)
+
+    def count_due(self) -> int:
+        """How many messages are due once the run under way has ended. Mail that must wait longer is left out."""
+        return self._me.read(delivering.count_due)
 
     def unread_cards(self, limit: int) -> list[str]:
         """The ids of the newest unread mail for this member's human alone, oldest first."""

@@ -416,7 +416,7 @@ class Member:
         wanted = claims.paths_of(globs, self.folder)
         with self.team.engine as tx:
             actor = self._actor(tx, join=True)
-            task = sending.current(tx, actor)
+            task = sending.current(tx, actor, on_files=True)
             return claims.views(tx, claims.claim(tx, actor.member, wanted, task.id if task else None))
 
     def release(self, *globs: str) -> list[ClaimView]:

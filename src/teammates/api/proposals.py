@@ -36,7 +36,7 @@ def prepare(tx: Tx, me: Identity, actor: Actor, draft: Draft) -> Callable[[], Dr
     """Read what the store knows. Returns what completes the draft, to be called once the transaction has ended."""
     member = actor.member
     if draft.kind in ON_FILES:
-        current = sending.current(tx, actor)
+        current = sending.current(tx, actor, on_files=True)
         parent = draft.parent or (current.id if current else None)
         return partial(_with_snapshot, switching.worktree_of(tx, member), draft, parent)
     request = replying.request_of(tx, actor, draft)

@@ -34,6 +34,14 @@ def next_for(tx: Tx, member: MemberRow, notes: bool = False, between_runs: bool 
     return min(heads, key=lambda offer: (offer.rank, offer.message)) if heads else None
 
 
+def count_due(tx: Tx, member: MemberRow) -> int:
+    if scheduling.obstacle(member, tx.settings):
+        return 0
+    sizes = tx.lane_sizes(member.key)
+    activity = scheduling.activity_of(member, tx.lanes(member.key, ACTIVE), between_runs=True)
+    return sum(sizes[lane] for lane in scheduling.open_lanes(member, activity, sizes))
+
+
 def pending(tx: Tx, me: MemberRow, limit: int = ALL) -> list[Offer]:
     """The open requests to a member, oldest first."""
     offers = sorted(tx.lanes(me.key, PENDING, limit, "lane_requests"), key=lambda offer: offer.message)

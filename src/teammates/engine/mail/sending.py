@@ -119,18 +119,21 @@ def dispatch(tx: Tx, me: MemberRow, message: Message, targets: list[Target], fro
     dependencies.launch(tx, message, targets)
 
 
-def current(tx: Tx, actor: Actor) -> Offer | None:
-    """The open request that a member is working on: the one that its run has in hand, or else the one handed last."""
-    if actor.by_human or actor.member.run == "human" or actor.member.guest:  # a guest has all its requests at once
+def current(tx: Tx, actor: Actor, on_files: bool) -> Offer | None:
+    """The open request that a member is working on: the one that its run has in hand, or else the one handed last.
+
+    What is done `on_files` in a worktree is for the task whose files are there, unless the run is for others alone.
+    """
+    me = actor.member
+    if actor.by_human or me.run == "human" or me.guest:  # a guest has all its requests at once
         return None
     active = [offer for offer in tx.lanes(actor.key, ACTIVE) if offer.kind != "clarify"]
-    if actor.member.holds:  # in a worktree, it is the one whose files are there
-        active = [offer for offer in active if actor.member.holds.startswith(offer.id)] or active
-    in_hand = serving.in_hand(tx, actor.member)
-    asked = tx.find_message(in_hand)
-    if asked and asked.kind == "clarify" and (part := tx.find_message(asked.task)):
-        in_hand = part.parent
-    return max(active, key=lambda it: (it.id == in_hand, it.seen_at or it.since, it.message), default=None)
+    taken_up = serving.taken_up(tx, me)
+    held = next((offer for offer in active if me.holds and me.holds.startswith(offer.id)), None)
+    if held and on_files and held.id in taken_up:
+        return held
+    in_hand = (serving.parent_behind(tx, me, taken_up[-1]) or taken_up[-1]) if taken_up else None
+    return max(active, key=lambda it: (it.id == in_hand, it is held, it.seen_at or it.since, it.message), default=None)
 
 
 def at_work(tx: Tx, offer: Offer, **changes: Any) -> None:
@@ -173,7 +176,7 @@ def _find_parent(tx: Tx, actor: Actor, draft: Draft) -> Message | None:
     """The request that the draft names, or else the one that its sender is working on."""
     if draft.parent:
         return tx.message(draft.parent)
-    offer = current(tx, actor)
+    offer = current(tx, actor, draft.kind in ON_FILES)
     return tx.message(offer.id) if offer else None
 
 
@@ -207,19 +210,26 @@ def _check_is_wanted(tx: Tx, actor: Actor, draft: Draft, parent: Message | None)
     else:
         unwanted = _unknowingly_served(tx, me, parent)
     if unwanted:
-        problem = f"This is for {unwanted[0].id}, which has ended as {unwanted[0].state}, so nothing was sent."
+        fate = f"has ended as {unwanted[0].state}" if unwanted[0].ending else "has ended and will come again"
+        problem = f"This is for {unwanted[0].id}, which {fate}, so nothing was sent."
         advice = "" if me.hosted or draft.parent else " If it is for something else, receive your mail first."
         raise Refused("not_wanted", problem + advice)
 
 
 def _unknowingly_served(tx: Tx, me: MemberRow, in_hand: Message | None) -> list[Offer]:
     """The requests that a run may still be at work on, as it has yet to learn that they are not wanted."""
-    may_be_unaware = me.stopping if me.hosted else me.serving is not None
-    is_on_open_request = in_hand is not None and in_hand.id == serving.in_hand(tx, me)
-    if me.run != "team" or me.human or not may_be_unaware or is_on_open_request:
+    if me.run != "team" or me.human or not (me.serving or me.stopping):
+        return []
+    last = serving.last_turned_to(me)
+    if in_hand is not None and in_hand.id == last:
+        return []
+    untold = endings.untold(tx, me, limits.BATCH)
+    if me.hosted and not me.stopping:  # a deadline stops no run
+        return [offer for offer in untold if offer.id == last]
+    if in_hand is not None and in_hand.id == serving.in_hand(tx, me):
         return []
     stops = (*CALLED_OFF, "timed_out") if me.hosted else CALLED_OFF
-    return [offer for offer in endings.untold(tx, me, limits.BATCH) if offer.ending in stops]
+    return [offer for offer in untold if offer.ending in stops]
 
 
 def _check_open_limit(tx: Tx, targets: list[Target]) -> None:

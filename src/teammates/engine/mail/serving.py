@@ -28,18 +28,25 @@ def in_hand(tx: Tx, member: MemberRow) -> str | None:
     return taken_up(tx, member)[-1] if member.serving else None
 
 
+def last_turned_to(member: MemberRow) -> str | None:
+    """The same, even if it has ended. The model may not know that yet."""
+    return member.serving.rpartition(" ")[2] if member.serving else None
+
+
 def take_up(tx: Tx, member: MemberRow, offer: Offer) -> None:
     """A message is on its way to the model, which goes on with what it has in hand until it sees that."""
     request = _request_behind(tx, member, offer)
     if request is None:
         return
     ids = taken_up(tx, member)
-    if request in ids:
+    parent = parent_behind(tx, member, offer.id) if offer.kind == "clarify" else None
+    new = [id for id in (parent, request) if id and id not in ids]
+    if not new:
         return
     if ids:
         tx.change(member, served=ids[-1])
         ids = _unfinished(tx, member, ids)
-    tx.change(member, serving=" ".join([request, *ids]))
+    tx.change(member, serving=" ".join([*new, *ids]))
 
 
 def _request_behind(tx: Tx, member: MemberRow, offer: Offer) -> str | None:
@@ -47,10 +54,21 @@ def _request_behind(tx: Tx, member: MemberRow, offer: Offer) -> str | None:
         return offer.id
     if offer.awaited_by:
         return awaiting.request_in(offer.awaited_by)
-    if offer.kind != "update":
-        return None
-    updated = tx.message(offer.id).re
-    return updated if updated in [begun.id for begun in tx.lanes(member.key, BEGUN)] else None
+    if offer.kind == "update" and (updated := tx.message(offer.id).re) in _begun(tx, member):
+        return updated
+    return parent_behind(tx, member, offer.id)
+
+
+def parent_behind(tx: Tx, member: MemberRow, id: str) -> str | None:
+    """If this message is about a part that the member has sent away, the open request whose part that is."""
+    begun = _begun(tx, member)
+    message = tx.find_message(id) if begun else None
+    part = tx.find_message(message.task) if message and message.re else None
+    return part.parent if part and part.author == member.key and part.parent in begun else None
+
+
+def _begun(tx: Tx, member: MemberRow) -> list[str]:
+    return [offer.id for offer in tx.lanes(member.key, BEGUN)]
 
 
 def turn_to(tx: Tx, member: MemberRow, offer: Offer) -> None:

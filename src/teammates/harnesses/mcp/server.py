@@ -127,11 +127,10 @@ class MailServer(ToolServer):
         riders = self._take_riders()
         if riders:
             text += f"\n\n{riders}"
-        status = self._agent.status()
-        waiting = status.actionable - len(status.active) + status.unread
-        if status.me.worktree and status.me.status == "blocked":
-            text += f"\n\nYou get no task, as {visible(status.me.why or '')}"
-        elif waiting:
+        me = self._agent.status().me
+        if me.worktree and me.status == "blocked":
+            text += f"\n\nYou get no task, as {visible(me.why or '')}"
+        elif waiting := self._agent.count_due():
             text += f"\n\nMail is waiting ({waiting}). Call team_wait for the next."
         return ToolResult(text, False)
 
