@@ -190,6 +190,26 @@ def test_a_cancel_stops_a_run_that_is_answering_a_clarify_about_its_part(local, 
         worker.ask("cy", "More of it", "task")
 
 
+def test_such_a_clarify_does_not_tie_that_parent_to_a_run_for_another_request(ana, worker, cy, task):
+    part = worker.ask("cy", "Do a part", "task")
+    worker.run_ended()
+    ana.ask("bo", "And this?")
+    deliver(worker)
+    clarify = cy.reply("Which?", part.id, "clarify")
+    deliver(worker)
+    worker.reply("That", clarify.id)
+    ana.cancel(task.id)
+    assert not worker.is_stopping()
+
+
+def test_a_task_may_send_a_part_after_a_question_that_interrupted_it_has_timed_out(local, ana, worker, cy, task):
+    question = ana.ask("bo", "Quick?", priority="urgent", deadline="1m")
+    deliver(worker)
+    local.now += MINUTE
+    worker.reply("Yes", question.id)
+    assert worker.ask("cy", "Do a part", "task").parent == task.id
+
+
 def test_a_run_that_is_told_of_a_blocked_part_is_for_its_parent(local, ana, worker, task):
     di = local.agent("di")
     worker.ask("di", "Do a part", "task")

@@ -151,30 +151,32 @@ def test_a_client_is_told_only_of_mail_that_a_wait_would_bring(agents, sandbox):
         async with client(sandbox, "--team", "local", "--as", "bo") as bo:
             ana.tell("bo", "For your human", "fyi")
             agents.team.pause()
-            for body in ("One", "Two"):
-                ana.ask("bo", body, "task")
+            first = ana.ask("bo", "One", "task")
+            ana.ask("bo", "Two", "task")
             assert "Mail is waiting" not in await use(bo, "team_roster")
             agents.team.pause(False)
             assert "Mail is waiting (2)" in await use(bo, "team_roster")
             assert "Mail is waiting" not in await use(bo, "team_wait")
-            assert "Mail is waiting (1)" in await use(bo, "team_reply", body="Done")
+            assert "Mail is waiting (1)" in await use(bo, "team_reply", id=first.id, body="Done")
 
     asyncio.run(talk())
 
 
-def test_a_task_that_a_client_reads_by_its_id_is_the_parent_of_its_parts(agents, sandbox):
+def test_a_client_that_has_read_an_answer_by_its_id_sends_no_part_of_a_canceled_task(agents, sandbox):
     ana, cy = agents.member("ana"), agents.member("cy")
 
     async def talk():
         async with client(sandbox, "--team", "local", "--as", "bo") as bo:
             task = ana.ask("bo", "Build it", "task")
-            await use(bo, "team_inbox", id=task.id)
+            await use(bo, "team_wait")
             await use(bo, "team_send", to="cy", kind="task", body="Do a part")
             [part] = cy.pending()
-            assert part.parent == task.id
             await use(bo, "team_wait", timeout=0)
             await use(bo, "team_inbox", id=cy.reply("Done", part.id).id)
             ana.cancel(task.id)
-            assert "ended as canceled" in await use(bo, "team_send", failing=True, to="cy", kind="task", body="More")
+            more = {"to": "cy", "kind": "task", "body": "More"}
+            assert "receive your mail first" in await use(bo, "team_send", failing=True, **more)
+            await use(bo, "team_wait")
+            await use(bo, "team_send", **more)
 
     asyncio.run(talk())

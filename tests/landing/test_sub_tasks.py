@@ -92,10 +92,11 @@ def test_a_member_may_have_its_half_done_work_reviewed(tied, ana, bo, cy, whole)
     assert tied.landed("half.txt") == "half"
 
 
-def test_what_is_asked_for_a_question_is_not_a_part_of_the_task_in_the_folder(ana, bo, cy):
+def test_during_a_question_only_work_on_files_is_a_part_of_the_task_in_the_folder(ana, bo, cy):
     task = ana.ask("bo", "Work", "task")
     bo.take(task)
     bo.member.ask("cy", "Do a part", "task")
     question = ana.ask("bo", "Quick?", priority="urgent")
     assert bo.member.recv(SOON).message.id == question.id
     assert bo.member.ask("ana", "Which?").parent == question.id
+    assert bo.member.ask("cy", "Another part", "task").parent == task.id

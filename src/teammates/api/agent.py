@@ -102,10 +102,6 @@ class Agent(Member):
         """The ids and text of what may ride along with a model call that is about to happen anyway."""
         return self._me.write(deliveries.take_riders, new_run)
 
-    def read(self, id: str) -> Message:
-        self._me.read(deliveries.take_if_next, self.team.whole_id(id))
-        return super().read(id)
-
     def count_due(self) -> int:
         """How many messages are due once the run under way has ended. Mail that must wait longer is left out."""
         return self._me.read(delivering.count_due)

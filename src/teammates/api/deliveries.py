@@ -70,14 +70,6 @@ def take_all(tx: Tx, me: MemberRow) -> list[Delivery]:
     return taken
 
 
-def take_if_next(tx: Tx, me: MemberRow, id: str) -> None:
-    """An MCP client that reads its next message by id has it as if it had waited. A worktree must first be switched."""
-    offer = delivering.next_for(tx, me) if me.harness == "mcp" and not me.worktree else None
-    if offer and offer.id == id:
-        runs.start(tx, me, by_human=False)
-        delivering.hand(tx, me, offer, seen=True)
-
-
 def fresh_task(tx: Tx, me: MemberRow) -> str | None:
     """The id of the task that is next for a member with a worktree, if its model needs nothing that it knows now.
 

@@ -88,8 +88,7 @@ class Machine:
         else:
             member = Agent(name, self.team, folder)
             wishes = {"about": None, "labels": LABELS[name], "when_busy": "reject" if name == "di" else None}
-            harness = "mcp" if name == "cy" else "test"  # which takes a message by reading it
-            call(member.take_seat, harness, wakes=True, session=session, takeover=takeover, numbered=False, **wishes)
+            call(member.take_seat, "test", wakes=True, session=session, takeover=takeover, numbered=False, **wishes)
         if name not in self.names:
             self.names.append(name)
         self.processes[name], self.unconfirmed[name] = member, []

@@ -122,17 +122,18 @@ def dispatch(tx: Tx, me: MemberRow, message: Message, targets: list[Target], fro
 def current(tx: Tx, actor: Actor, on_files: bool) -> Offer | None:
     """The open request that a member is working on: the one that its run has in hand, or else the one handed last.
 
-    What is done `on_files` in a worktree is for the task whose files are there, unless the run is for others alone.
+    What is done `on_files` in a worktree is for the task whose files are there.
     """
     me = actor.member
     if actor.by_human or me.run == "human" or me.guest:  # a guest has all its requests at once
         return None
     active = [offer for offer in tx.lanes(actor.key, ACTIVE) if offer.kind != "clarify"]
-    taken_up = serving.taken_up(tx, me)
     held = next((offer for offer in active if me.holds and me.holds.startswith(offer.id)), None)
-    if held and on_files and held.id in taken_up:
+    if held and on_files:
         return held
-    in_hand = (serving.parent_behind(tx, me, taken_up[-1]) or taken_up[-1]) if taken_up else None
+    in_hand = serving.in_hand(tx, me)
+    if in_hand:
+        in_hand = serving.parent_behind(tx, me, in_hand) or in_hand
     return max(active, key=lambda it: (it.id == in_hand, it is held, it.seen_at or it.since, it.message), default=None)
 
 
@@ -212,24 +213,24 @@ def _check_is_wanted(tx: Tx, actor: Actor, draft: Draft, parent: Message | None)
     if unwanted:
         fate = f"has ended as {unwanted[0].state}" if unwanted[0].ending else "has ended and will come again"
         problem = f"This is for {unwanted[0].id}, which {fate}, so nothing was sent."
-        advice = "" if me.hosted or draft.parent else " If it is for something else, receive your mail first."
+        advice = (
+            "" if draft.parent or (me.hosted and me.wakes) else " If it is for something else, receive your mail first."
+        )
         raise Refused("not_wanted", problem + advice)
 
 
 def _unknowingly_served(tx: Tx, me: MemberRow, in_hand: Message | None) -> list[Offer]:
     """The requests that a run may still be at work on, as it has yet to learn that they are not wanted."""
-    if me.run != "team" or me.human or not (me.serving or me.stopping):
+    last = serving.in_hand(tx, me)
+    if me.run == "human" or me.human or (in_hand is not None and in_hand.id == last):
         return []
-    last = serving.last_turned_to(me)
-    if in_hand is not None and in_hand.id == last:
-        return []
-    untold = endings.untold(tx, me, limits.BATCH)
-    if me.hosted and not me.stopping:  # a deadline stops no run
-        return [offer for offer in untold if offer.id == last]
-    if in_hand is not None and in_hand.id == serving.in_hand(tx, me):
+    if me.hosted and not me.stopping:  # a deadline stops no run, and an MCP client may act between two runs
+        last = last if me.run else me.served
+        return [offer for offer in endings.untold(tx, me, limits.BATCH) if offer.id == last]
+    if not (last or me.stopping):
         return []
     stops = (*CALLED_OFF, "timed_out") if me.hosted else CALLED_OFF
-    return [offer for offer in untold if offer.ending in stops]
+    return [offer for offer in endings.untold(tx, me, limits.BATCH) if offer.ending in stops]
 
 
 def _check_open_limit(tx: Tx, targets: list[Target]) -> None:

@@ -28,25 +28,21 @@ def in_hand(tx: Tx, member: MemberRow) -> str | None:
     return taken_up(tx, member)[-1] if member.serving else None
 
 
-def last_turned_to(member: MemberRow) -> str | None:
-    """The same, even if it has ended. The model may not know that yet."""
-    return member.serving.rpartition(" ")[2] if member.serving else None
-
-
 def take_up(tx: Tx, member: MemberRow, offer: Offer) -> None:
     """A message is on its way to the model, which goes on with what it has in hand until it sees that."""
     request = _request_behind(tx, member, offer)
     if request is None:
         return
     ids = taken_up(tx, member)
-    parent = parent_behind(tx, member, offer.id) if offer.kind == "clarify" else None
-    new = [id for id in (parent, request) if id and id not in ids]
-    if not new:
+    if request in ids:
         return
     if ids:
         tx.change(member, served=ids[-1])
         ids = _unfinished(tx, member, ids)
-    tx.change(member, serving=" ".join([*new, *ids]))
+    if not ids and offer.kind == "clarify" and (parent := parent_behind(tx, member, offer.id)):
+        tx.change(member, serving=f"{parent} {request}")  # the model may go on with it after the answer
+    else:
+        tx.change(member, serving=" ".join([request, *ids]))
 
 
 def _request_behind(tx: Tx, member: MemberRow, offer: Offer) -> str | None:
@@ -81,9 +77,10 @@ def turn_to(tx: Tx, member: MemberRow, offer: Offer) -> None:
 
 def _comes_first(tx: Tx, member: MemberRow, id: str, news: Offer) -> bool:
     """Whether a model will finish this request before it acts on news of another."""
-    if news.kind != "update" and tx.message(id).priority != "urgent":
-        return False
-    return any(offer.id == id and not awaiting.awaits(tx, offer) for offer in tx.lanes(member.key, ACTIVE))
+    active = [offer for offer in tx.lanes(member.key, ACTIVE) if offer.id == id]
+    if active and news.kind == "update":
+        return True
+    return any(tx.message(id).priority == "urgent" and not awaiting.awaits(tx, offer) for offer in active)
 
 
 def put_aside(tx: Tx, member: MemberRow, offer: Offer) -> None:
