@@ -213,9 +213,8 @@ def _check_is_wanted(tx: Tx, actor: Actor, draft: Draft, parent: Message | None)
     if unwanted:
         fate = f"has ended as {unwanted[0].state}" if unwanted[0].ending else "has ended and will come again"
         problem = f"This is for {unwanted[0].id}, which {fate}, so nothing was sent."
-        advice = (
-            "" if draft.parent or (me.hosted and me.wakes) else " If it is for something else, receive your mail first."
-        )
+        is_told_anyway = me.hosted and me.wakes
+        advice = "" if draft.parent or is_told_anyway else " If it is for something else, receive your mail first."
         raise Refused("not_wanted", problem + advice)
 
 
