@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from demo.errors import DemoError
 
-WAIT_SECONDS = 20  # how long the demo or a test waits for anything before it gives up
+WAIT_SECONDS = 60  # until the demo or a test gives up waiting; a harness can take over 20 to start on a busy machine
 
 
 @dataclass
