@@ -29,7 +29,6 @@ INTERACTIVE = [harness.name for harness in _NAMED if harness.interactive]
 EVERY_HEADLESS = [f"{harness.name}-headless" for harness in _NAMED if harness.headless]
 HEADLESS = [route for route in EVERY_HEADLESS if route.removesuffix("-headless") not in SOAK_HARNESSES]
 ON_ACP = [route for route in EVERY_HEADLESS if abilities_of(route).through == "ACP"]
-START_SECONDS = 60  # on a busy machine, some harnesses need over 20 s
 PROMPTS = {"pi": "m1", "claude": "❯", "codex": "›", "opencode": "ctrl+p"}  # on the screen once it takes keys
 FIRST_CHOICE = "❯ 1. Yes"  # in a dialog of Claude Code's
 LAST_CHOICE = re.compile(r"❯ \d\. No")
@@ -132,7 +131,7 @@ class Agent:
             return f"{self.name} has the team's tools." in self.log().removeprefix(old_log)
 
         if not on_mcp:
-            until(online, lambda: f"{self.name} to join:\n{self.output()}", START_SECONDS)
+            until(online, lambda: f"{self.name} to join:\n{self.output()}")
         if not on_mcp and self.route == "codex":  # the others hold a prompt back until the tools are there
             until(has_tools, lambda: f"{self.name} to have its tools:\n{self.output()}")
         if self.terminal:
