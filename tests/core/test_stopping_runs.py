@@ -330,13 +330,13 @@ def test_a_script_that_has_read_of_a_cancel_may_ask_whatever_other_mail_it_has(a
     assert bo.ask("cy", "Another").parent is None
 
 
-def interrupt(worker, cy):
+def interrupt(worker, cy, background=False):
     """Have the run stopped for a question."""
     question = cy.ask("bo", "Quick?", priority="urgent")
     deliver(worker)
     cy.cancel(question.id)
     assert worker.is_stopping()
-    worker.run_ended()
+    worker.run_ended(background=background)
     return question
 
 
@@ -355,6 +355,11 @@ def test_runs_that_are_stopped_for_other_requests_cost_a_task_nothing(local, wor
 def test_such_a_task_goes_on_although_it_has_sent_a_part_away(worker, cy, task):
     worker.ask("cy", "Do one half, and I will do the other", "task")
     interrupt(worker, cy)
+    assert ids(deliver(worker))[1:] == [task.id]
+
+
+def test_such_a_task_goes_on_although_a_job_is_running(worker, cy, task):
+    interrupt(worker, cy, background=True)
     assert ids(deliver(worker))[1:] == [task.id]
 
 

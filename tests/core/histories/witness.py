@@ -137,11 +137,16 @@ class Witness:
 
     @contextlib.contextmanager
     def ending_a_run(self, machine, agent, background):
-        """No reminder comes after an update, during background work, or while a sub-request waits for others."""
+        """No reminder comes after an update, during background work, or while a sub-request waits for others.
+
+        A run that was stopped is the exception: the requests with which it would have gone on come again at once.
+        """
         machine.team.until_due()
+        was_stopped = agent.is_stopping()
         before = inside.column(machine.team, "to_be_reminded", agent.name)
         yield
-        for id in sorted({*inside.column(machine.team, "to_be_reminded", agent.name)} - {*before}):
+        after = [] if was_stopped else inside.column(machine.team, "to_be_reminded", agent.name)
+        for id in sorted({*after} - {*before}):
             if background or (id, agent.name) in self.updated:
                 self.breach("early_reminder", f"{agent.name} is reminded of {id}, though it has shown progress.")
             if inside.rows(machine.team, "awaits_others", id, agent.name):
