@@ -58,6 +58,7 @@ QUESTIONS = {
         WHERE lane != 'done' AND machine = '' AND message.kind IN {(*CLOSING, "notice")}""",
     "awaits": "SELECT 1 FROM offer WHERE awaited_by = ?1 || ' ' || ?2 AND lane != 'after'",
     "to_be_reminded": "SELECT id FROM offer WHERE recipient = ? AND lane = 'remind'",
+    "to_be_reminded_as": "SELECT id FROM offer WHERE recipient = ? AND lane = 'remind' AND reason = ?",
     # A sub-request that comes after work of others, none of which waits for anything in its turn.
     "awaits_others": """SELECT 1 FROM offer AS it WHERE awaited_by = ?1 || ' ' || ?2 AND lane = 'after' AND NOT EXISTS (
         SELECT 1 FROM dependency JOIN offer AS needed ON needed.id = needs WHERE dependency.message = it.id AND (

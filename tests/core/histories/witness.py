@@ -9,6 +9,7 @@ from typing import NamedTuple
 from core.histories import inside, story
 from teammates import TeamError
 from teammates.protocol.kinds import REQUESTS
+from teammates.protocol.states import INTERRUPTED
 
 CATCH_UP_SECONDS = 15
 QUIET_SECONDS = 20 * 60
@@ -145,8 +146,9 @@ class Witness:
         was_stopped = agent.is_stopping()
         before = inside.column(machine.team, "to_be_reminded", agent.name)
         yield
-        after = [] if was_stopped else inside.column(machine.team, "to_be_reminded", agent.name)
-        for id in sorted({*after} - {*before}):
+        after = inside.column(machine.team, "to_be_reminded", agent.name)
+        interrupted = inside.column(machine.team, "to_be_reminded_as", agent.name, INTERRUPTED) if was_stopped else []
+        for id in sorted({*after} - {*before, *interrupted}):
             if background or (id, agent.name) in self.updated:
                 self.breach("early_reminder", f"{agent.name} is reminded of {id}, though it has shown progress.")
             if inside.rows(machine.team, "awaits_others", id, agent.name):
